@@ -1,0 +1,34 @@
+"""diff for decision trees and tree ensembles: a proof of equivalence, or an input where two models differ."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dtbdd.app.load import load as load
+    from dtbdd.app.load import parse as parse
+    from dtbdd.errors import Error as Error
+    from dtbdd.trees.tree import Tree as Tree
+
+# Names load on first use, which keeps the command line quick to start.
+_HOMES = {
+    "Error": "dtbdd.errors",
+    "Tree": "dtbdd.trees.tree",
+    "load": "dtbdd.app.load",
+    "parse": "dtbdd.app.load",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "learn":
+        return importlib.import_module("dtbdd.learn")
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("dtbdd")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dtbdd' has no attribute {name!r}")
+    globals()[name] = value = getattr(importlib.import_module(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "learn"]

@@ -1,0 +1,1 @@
+"""The front door: the only part of dtbdd that knows ensembles."""

@@ -1,0 +1,89 @@
+"""The `dtbdd` command. It loads only the subcommand that is asked for, and turns every failure into one line."""
+
+import contextlib
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+from dtbdd.app.cli.output import EXIT_ERROR, EXIT_INTERRUPTED, printable, show_json
+from dtbdd.errors import Error
+
+# Each is the function `command` in the module of that name.
+COMMANDS = ["compare", "crosscheck", "diff", "info", "draw", "convert", "predict"]
+COMMANDS += ["simplify", "rules", "dedupe", "prove", "verify", "learn"]
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return importlib.import_module(f"dtbdd.app.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="dtbdd")
+def _program() -> None:
+    """diff for decision trees and tree ensembles."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line and return its exit code. A command's return value is that code."""
+    try:
+        # Not `_program.main`, which would exit with 1, our "different", on a closed pipe.
+        with _program.make_context("dtbdd", list(arguments)) as context:
+            code = _program.invoke(context)
+        sys.stdout.flush()
+        return int(code or 0)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return EXIT_ERROR
+    except (KeyboardInterrupt, click.Abort):
+        _complain(arguments, "interrupted", "interrupted")
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:
+        _discard_output()
+    except click.ClickException as error:
+        _complain(arguments, "usage", error.format_message())
+    except Error as error:
+        _complain(arguments, error.kind, str(error))
+    except MemoryError:
+        _complain(arguments, "limit", "out of memory")
+    except OSError as error:
+        _complain(arguments, "input", f"{error.filename or 'output'}: {(error.strerror or str(error)).lower()}")
+    except (Exception, SystemExit) as error:
+        if os.environ.get("DTBDD_TRACEBACK"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        cause = f"{type(error).__name__}: {error}"
+        _complain(arguments, "internal", f"internal failure ({cause}); DTBDD_TRACEBACK=1 shows where")
+    return EXIT_ERROR
+
+
+def _complain(arguments: Sequence[str], kind: str, message: str) -> None:
+    line = printable(" ".join(message.splitlines()))
+    with contextlib.suppress(OSError):
+        print(f"dtbdd: {line}", file=sys.stderr)
+    try:
+        if "--json" in arguments:
+            show_json({"error": {"kind": kind, "message": line}})
+        sys.stdout.flush()
+    except OSError:
+        _discard_output()
+
+
+def _discard_output() -> None:
+    """Keep the interpreter's last flush from failing again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def main() -> None:
+    # Nothing here gains from BLAS threads, and starting them is a large part of importing NumPy.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))

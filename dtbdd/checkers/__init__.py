@@ -1,0 +1,1 @@
+"""Verdicts, budgets, fingerprints, and one file per tree engine."""

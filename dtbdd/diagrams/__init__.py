@@ -1,0 +1,1 @@
+"""Binary decision diagrams through dd, and the bridge to pyeda."""

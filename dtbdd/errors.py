@@ -1,0 +1,83 @@
+"""Every error that dtbdd raises on purpose. `kind` is the word that `--json` prints."""
+
+import importlib
+from types import ModuleType
+
+
+class Error(Exception):
+    """The root of dtbdd's errors. The message is one line."""
+
+    kind = "error"
+
+
+class InputError(Error, ValueError):
+    """A file, model or row is missing, damaged or inconsistent."""
+
+    kind = "input"
+
+
+class ParseError(InputError):
+    """A text breaks its grammar. The message names the line and the column."""
+
+    kind = "syntax"
+
+    @classmethod
+    def at(cls, text: str, offset: int, cause: str) -> "ParseError":
+        line, column = text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
+        return cls(f"line {line}, column {column}: {cause}")
+
+
+class UnsupportedError(Error):
+    """The input is valid but uses something that dtbdd does not model. The message names it."""
+
+    kind = "unsupported"
+
+
+class ScopeError(Error, ValueError):
+    """The models share no inputs or no outputs that could be compared."""
+
+    kind = "scope"
+
+
+class UsageError(Error, ValueError):
+    """An argument or option has a value that makes no sense."""
+
+    kind = "usage"
+
+
+class LimitError(Error):
+    """An input is past one of the limits in `dtbdd.limits`."""
+
+    kind = "limit"
+
+
+class DependencyError(Error, ImportError):
+    """An optional package is missing. The message says what to install."""
+
+    kind = "dependency"
+
+
+class InternalError(Error):
+    """dtbdd caught itself in a contradiction, and gives no answer rather than a wrong one."""
+
+    kind = "internal"
+
+
+class UndecidedError(Error):
+    """An unknown verdict was used as a yes or a no."""
+
+    kind = "undecided"
+
+
+class NotEquivalentError(Error, AssertionError):
+    """`assert_equivalent` has no proof: the models differ, or the budget ran out."""
+
+    kind = "not-equivalent"
+
+
+def require(module: str, purpose: str, install: str) -> ModuleType:
+    """Import an optional module, or say what to install for `purpose`."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise DependencyError(f"{purpose} needs {module.partition('.')[0]}: install {install}") from error

@@ -1,0 +1,18 @@
+"""Sizes past which input is refused, and the memory that an engine may use. All are far above real models."""
+
+from dtbdd.errors import LimitError
+
+FILE_BYTES = 2**30
+UNPACKED_BYTES = 2**31
+NODES = 50_000_000
+FEATURES = 1_000_000
+OUTPUTS = 100_000
+LEAF_VALUES = 250_000_000
+NESTING = 500
+ENGINE_BYTES = 2**31
+
+
+def check(count: int, limit: int, what: str) -> None:
+    """Refuse `count` of `what` if that is past `limit`."""
+    if count > limit:
+        raise LimitError(f"{count:,} {what} is past the limit of {limit:,}")

@@ -1,0 +1,1 @@
+"""Propositions, the axioms of decision trees, derivations and their checker."""

@@ -1,0 +1,1 @@
+"""Smaller trees and distinct trees."""

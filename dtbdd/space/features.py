@@ -1,0 +1,116 @@
+"""What a model reads: its features, and how a user's value becomes the number that its tests see."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+
+from dtbdd import limits
+from dtbdd.errors import InputError
+from dtbdd.space.floats import MAX64
+from dtbdd.space.values import Value, ValueSet, spell
+
+_PLACEHOLDER = re.compile(r"(?:Column_|f|x|)(\d{1,9})")
+_COLUMN_NAME = re.compile(r"x(0|[1-9][0-9]{0,8})")
+
+
+class Kind(StrEnum):
+    NUMERIC = "numeric"
+    BOOLEAN = "boolean"
+    NOMINAL = "nominal"
+
+
+class Naming(StrEnum):
+    """How a model's features are told apart."""
+
+    NAMES = "names"  # A library model with fixed, named columns.
+    POSITIONS = "positions"  # A library model with fixed columns that we call x0, x1, ...
+    FREE = "free"  # A model in the notation: it lists just the names that it tests.
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One input of a model.
+
+    With `categories`, tests see a value's position in that list, its *code*. A value that is not listed gets the
+    code `unseen` (-1 or NaN), or is rejected if that is None. `coded` says that the library also takes codes in
+    place of values, as LightGBM does from a plain array. A nominal feature without `categories` takes codes only.
+    """
+
+    name: str
+    kind: Kind = Kind.NUMERIC
+    float32: bool = False  # The model casts its input to float32 before any test.
+    missing: bool = False  # The model accepts NaN.
+    infinite: bool = False  # The model accepts infinities.
+    categories: tuple[Value, ...] | None = None
+    unseen: float | None = -1.0
+    coded: bool = False
+
+    def __post_init__(self) -> None:
+        if self.unseen is not None and math.isnan(self.unseen):
+            object.__setattr__(self, "unseen", math.nan)  # One NaN object, so that equal features compare equal.
+
+    @cached_property
+    def codes(self) -> dict[Value, int]:
+        return {value: code for code, value in enumerate(self.categories or ())}
+
+    def code_of(self, value: Value) -> float | None:
+        """The code of a category, or None if the model rejects it."""
+        if isinstance(value, float) and math.isnan(value):
+            return math.nan if self.missing else None
+        return self.codes.get(value, self.unseen)
+
+    @property
+    def accepted(self) -> ValueSet:
+        """Every number that this feature's tests can see."""
+        if self.kind is Kind.BOOLEAN:
+            return ValueSet.points((0, 1), self.missing)
+        if self.categories is not None and not self.coded:
+            unseen = [] if self.unseen is None else [self.unseen]
+            return ValueSet.points([*range(len(self.categories)), *unseen], self.missing or math.nan in unseen)
+        end = math.inf if self.infinite else MAX64
+        return ValueSet(((-end, end),), self.missing)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A model's features, in column order."""
+
+    features: tuple[Feature, ...]
+    naming: Naming = Naming.FREE
+
+    def __post_init__(self) -> None:
+        limits.check(len(self.features), limits.FEATURES, "features")
+        if len(self.index) < len(self.features):
+            name = Counter(self.names).most_common(1)[0][0]
+            raise InputError(f"two features are named {spell(name)}")
+
+    @classmethod
+    def of_library(cls, names: Sequence[str] | None, features: Sequence[Feature]) -> "Schema":
+        """The schema of a library model: `features` under `names`. Placeholders such as f3 count as no names."""
+        if names is not None and len(names) not in (0, len(features)):
+            raise InputError(f"{len(names)} feature names for {len(features)} features")
+        given = [] if names is None else [str(name) for name in names]
+        matches = map(_PLACEHOLDER.fullmatch, given)
+        named = not all(
+            name == "" or (m and int(m[1]) == i) for i, (name, m) in enumerate(zip(given, matches, strict=True))
+        )
+        renamed = (replace(f, name=(named and given[i]) or f"x{i}") for i, f in enumerate(features))
+        return cls(tuple(renamed), Naming.NAMES if named else Naming.POSITIONS)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.features)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+
+def column_number(name: str) -> int | None:
+    """N for the name xN, which stands for column N of a model without names."""
+    match = _COLUMN_NAME.fullmatch(name)
+    return int(match[1]) if match else None

@@ -1,0 +1,120 @@
+"""Users' rows (arrays, data frames, mappings) as the float64 matrix that a model's tests see."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from dtbdd.errors import InputError
+from dtbdd.space.arrays import Array
+from dtbdd.space.features import Feature, Kind, Naming, Schema, column_number
+from dtbdd.space.floats import round32
+from dtbdd.space.values import spell
+
+
+def encode(schema: Schema, rows: Any) -> Array:
+    """The matrix for `rows`: a 2-D array, a data frame, a mapping from names to values or columns, or mappings.
+
+    Where a library takes both categories and their codes, a plain array of numbers holds codes, as it does there.
+    """
+    if hasattr(rows, "toarray"):
+        raise InputError("sparse rows are ambiguous, as libraries differ on what an absent entry means; densify them")
+    if isinstance(rows, list | tuple) and rows and all(isinstance(row, Mapping) for row in rows):
+        names = [name for name in rows[0] if all(name in row for row in rows)]
+        count, columns = len(rows), _by_name(schema, {name: [row[name] for row in rows] for name in names})
+    elif isinstance(rows, Mapping):
+        count = max((np.size(column) for column in rows.values()), default=1)
+        columns = _by_name(schema, rows)
+    elif hasattr(rows, "columns"):
+        count, columns = len(rows), _by_name(schema, {name: rows[name] for name in rows.columns}, ordered=True)
+    else:
+        table = _as_table(rows)
+        return _matrix(schema, len(table), _by_position(schema, list(table.T)), numbers_are_codes=table.dtype != object)
+    return _matrix(schema, count, columns, numbers_are_codes=False)
+
+
+def _as_table(rows: Any) -> Array:
+    try:
+        table = np.asarray(rows)
+    except ValueError as error:
+        raise InputError("the rows have unequal lengths") from error
+    if table.dtype.kind not in "biuf":
+        table = np.asarray(rows, dtype=object)
+    if table.ndim != 2:
+        raise InputError(f"expected a table of rows, got an array of shape {table.shape}; put a single row in a list")
+    return table
+
+
+def _by_name(schema: Schema, given: Mapping[Any, Any], ordered: bool = False) -> list[Any]:
+    columns = {str(name).replace(" ", "_"): column for name, column in given.items()}
+    columns |= {str(name): column for name, column in given.items()}
+    absent = [name for name in schema.names if name not in columns]
+    if not absent:
+        return [columns[name] for name in schema.names]
+    if ordered and schema.naming is not Naming.NAMES and all(column_number(name) is not None for name in schema.names):
+        return _by_position(schema, list(given.values()))
+    raise InputError(f"the rows have no column {spell(absent[0])}")
+
+
+def _by_position(schema: Schema, columns: list[Any]) -> list[Any]:
+    if len(columns) == len(schema.features):
+        return columns
+    numbers = [column_number(name) for name in schema.names]
+    if schema.naming is Naming.FREE and all(number is not None and number < len(columns) for number in numbers):
+        return [columns[number] for number in numbers if number is not None]
+    raise InputError(f"the rows have {len(columns)} columns, but the model reads {len(schema.features)}")
+
+
+def _matrix(schema: Schema, count: int, columns: list[Any], numbers_are_codes: bool) -> Array:
+    matrix = np.empty((count, len(columns)))
+    for position, (feature, column) in enumerate(zip(schema.features, columns, strict=True)):
+        values = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None).reshape(-1)
+        if len(values) not in (1, count):
+            raise InputError(f"column {spell(feature.name)} has {len(values)} values where others have {count}")
+        matrix[:, position] = encode_column(feature, values, numbers_are_codes or _holds_codes(feature, values))
+    return matrix
+
+
+def _holds_codes(feature: Feature, values: Array) -> bool:
+    """Numbers given for categories that are all words can only be codes."""
+    words = feature.coded and all(isinstance(category, str) for category in feature.categories or ())
+    return words and not any(isinstance(value, str) for value in values.tolist())
+
+
+def encode_column(feature: Feature, values: Array, by_code: bool) -> Array:
+    """What the tests on `feature` see for each value. Values that the model rejects are an error."""
+    if feature.categories is not None and not (by_code and feature.coded):
+        codes = [feature.code_of(math.nan if _is_missing(value) else value) for value in values.tolist()]
+        _refuse(feature, values, np.array([code is None for code in codes], dtype=bool), "is not one of its categories")
+        return np.array(codes, dtype=np.float64)
+    if values.dtype.kind in "biuf":
+        numbers = values.astype(np.float64)
+    else:
+        numbers = np.array([_number(feature, row, value) for row, value in enumerate(values.tolist())])
+    if feature.float32:
+        numbers = round32(numbers)
+    if not feature.missing:
+        _refuse(feature, values, np.isnan(numbers), "is missing, which this model does not accept")
+    if not feature.infinite:
+        _refuse(feature, values, np.isinf(numbers), "is too large for this model")
+    if feature.kind is Kind.BOOLEAN:
+        _refuse(feature, values, (numbers != 0) & (numbers != 1) & ~np.isnan(numbers), "is neither 0 nor 1")
+    return numbers
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or (isinstance(value, float) and math.isnan(value))
+
+
+def _number(feature: Feature, row: int, value: Any) -> float:
+    try:
+        return math.nan if _is_missing(value) else float(value)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"row {row + 1}, feature {spell(feature.name)}: {value!r} is not a number") from error
+
+
+def _refuse(feature: Feature, values: Array, bad: Array, cause: str) -> None:
+    if bad.any():
+        row = int(bad.argmax())
+        raise InputError(f"row {row + 1}, feature {spell(feature.name)}: {values.tolist()[row]!r} {cause}")

@@ -1,0 +1,1 @@
+"""Decision trees as flat arrays, their notation, measures and operations."""

@@ -1,0 +1,134 @@
+"""Loops over the flat layout of trees: nodes in preorder, so that a split's yes child comes right after it."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+cdef enum:
+    GT = 2  # As in `Op`.
+    IN = 5
+
+
+def preorder(const uint8_t[::1] leaf, const int64_t[::1] yes, const int64_t[::1] no, const int64_t[::1] roots):
+    """The nodes that `roots` reach, in preorder. A bad link raises ValueError(tree, node, cause)."""
+    cdef Py_ssize_t size = leaf.shape[0], count = 0, top, tree
+    cdef int64_t node
+    order = np.empty(size, np.int64)
+    cdef int64_t[::1] out = order, stack = np.empty(size + 2, np.int64)
+    cdef uint8_t[::1] seen = np.zeros(size, np.uint8)
+    for tree in range(roots.shape[0]):
+        stack[0], top = roots[tree], 1
+        while top:
+            top -= 1
+            node = stack[top]
+            if not 0 <= node < size:
+                raise ValueError(tree, node, "is out of range")
+            if seen[node]:
+                raise ValueError(tree, node, "is reached twice (a cycle or a shared node)")
+            seen[node], out[count] = 1, node
+            count += 1
+            if not leaf[node]:
+                stack[top], stack[top + 1] = no[node], yes[node]
+                top += 2
+    return order[:count]
+
+
+def link(const int32_t[::1] split):
+    """Each node's no child (-1 at leaves) and the roots, given which nodes split. None if the last tree is cut off."""
+    cdef Py_ssize_t size = split.shape[0], node, top = 0, trees = 0
+    no_array, root_array = np.full(size, -1, np.int32), np.empty(size, np.int32)
+    cdef int32_t[::1] no = no_array, roots = root_array, waiting = np.empty(size, np.int32)
+    with nogil:
+        for node in range(size):
+            if node == 0 or split[node - 1] < 0:
+                if top:
+                    top -= 1
+                    no[waiting[top]] = node
+                else:
+                    roots[trees] = node
+                    trees += 1
+            if split[node] >= 0:
+                waiting[top] = node
+                top += 1
+    return None if top else (no_array, root_array[:trees].copy())
+
+
+def depths(const int32_t[::1] no, const uint8_t[::1] continues):
+    """Each node's depth. A node that `continues` a multiway split lies as deep as its parent."""
+    result = np.zeros(no.shape[0], np.int32)
+    cdef int32_t[::1] depth = result
+    cdef Py_ssize_t node
+    for node in range(no.shape[0]):
+        if no[node] >= 0:
+            depth[node + 1] = depth[node] + 1
+            depth[no[node]] = depth[node] + 1 - continues[no[node]]
+    return result
+
+
+def intern(const uint64_t[::1] first, const uint64_t[::1] second):
+    """Number the distinct pairs by first appearance. Returns each pair's number, and where each number first stands."""
+    cdef Py_ssize_t size = first.shape[0], row, count = 0
+    cdef uint64_t slot, slots = 2
+    cdef int32_t found
+    while slots < <uint64_t>(2 * size):
+        slots *= 2
+    number_array, place_array = np.empty(size, np.int32), np.empty(size, np.int32)
+    cdef int32_t[::1] numbers = number_array, places = place_array, table = np.zeros(slots, np.int32)
+    with nogil:
+        for row in range(size):
+            slot = (first[row] ^ (first[row] >> 29)) * 0x9E3779B97F4A7C15ULL + second[row]
+            slot = (slot ^ (slot >> 32)) * 0xD6E8FEB86659FD93ULL
+            slot = (slot ^ (slot >> 32)) & (slots - 1)
+            while True:
+                found = table[slot] - 1
+                if found < 0:
+                    found, places[count], table[slot] = count, row, count + 1
+                    count += 1
+                    break
+                if first[places[found]] == first[row] and second[places[found]] == second[row]:
+                    break
+                slot = (slot + 1) & (slots - 1)
+            numbers[row] = found
+    return number_array, place_array[:count].copy()
+
+
+def descend(nodes, const double[:, ::1] rows):
+    """The leaf that each row reaches in each tree of `nodes`, as an array of shape (trees, rows)."""
+    cdef const int32_t[::1] split = nodes.split, no = nodes.no, roots = nodes.roots, feature = nodes.splits.feature
+    cdef const uint8_t[::1] op = nodes.splits.op, missing = nodes.splits.missing.view(np.uint8)
+    cdef const double[::1] bound = nodes.splits.bounds
+    cdef const int64_t[::1] starts = nodes.splits.set_intervals[0]
+    cdef const double[:, ::1] intervals = nodes.splits.set_intervals[1]
+    if len(nodes.splits) and nodes.splits.feature.max() >= rows.shape[1]:
+        raise ValueError("the rows are narrower than the tests")
+    result = np.empty((roots.shape[0], rows.shape[0]), np.int32)
+    cdef int32_t[:, ::1] leaves = result
+    cdef Py_ssize_t tree, row, low, high, middle
+    cdef int32_t node, test
+    cdef double value
+    cdef bint yes
+    with nogil:
+        for tree in range(roots.shape[0]):
+            for row in range(rows.shape[0]):
+                node = roots[tree]
+                while split[node] >= 0:
+                    test = split[node]
+                    value = rows[row, feature[test]]
+                    if value != value:
+                        yes = missing[test]
+                    elif op[test] < IN:
+                        yes = (value <= bound[test]) != (op[test] >= GT)
+                    else:
+                        low, high = starts[<Py_ssize_t>bound[test]], starts[<Py_ssize_t>bound[test] + 1]
+                        yes = False
+                        while low < high and not yes:
+                            middle = (low + high) // 2
+                            if value < intervals[middle, 0]:
+                                high = middle
+                            elif value > intervals[middle, 1]:
+                                low = middle + 1
+                            else:
+                                yes = True
+                    node = node + 1 if yes else no[node]
+                leaves[tree, row] = node
+    return result

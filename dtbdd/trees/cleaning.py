@@ -1,0 +1,75 @@
+"""Zantema's strip and clean, for tests of every kind: narrow what a feature can be, and drop the tests this decides."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dtbdd.errors import InputError
+from dtbdd.space.rows import encode_column
+from dtbdd.space.values import Value, ValueSet, spell
+from dtbdd.trees.nodes import NO_ROUTE, Nodes
+from dtbdd.trees.tree import Tree
+
+
+def strip(tree: Tree, name: str, value: Value) -> Tree:
+    """Replace each test on the feature `name` by the branch that `value` takes."""
+    if name not in tree.schema.index:
+        return tree
+    position = tree.schema.index[name]
+    (number,) = encode_column(tree.schema.features[position], np.array([value], dtype=object), by_code=False)
+    nodes, no = tree.nodes.tolist(), tree.nodes.no.tolist()
+    kept, pending = [], [0]
+    while pending:
+        node = pending.pop()
+        split = nodes[node]
+        if isinstance(split, int):
+            kept.append(node)
+        elif split.feature != position:
+            kept.append(node)
+            pending += no[node], node + 1
+        elif number in split.passing:
+            pending.append(node + 1)
+        elif nodes[no[node]] == NO_ROUTE:
+            raise InputError(f"a multiway split on {spell(name)} has no branch for {spell(value)}")
+        else:
+            pending.append(no[node])
+    return keep(tree, kept)
+
+
+def clean(tree: Tree) -> Tree:
+    """Drop every test that the tests above it decide."""
+    nodes, no = tree.nodes.tolist(), tree.nodes.no.tolist()
+    live = [feature.accepted for feature in tree.schema.features]
+    kept = []
+    # An entry is a node to visit, or a feature with the values that it has from then on.
+    pending: list[int | tuple[int, ValueSet]] = [0]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, tuple):
+            live[item[0]] = item[1]
+            continue
+        split = nodes[item]
+        if isinstance(split, int):
+            kept.append(item)
+            continue
+        feature, passing = split.feature, split.passing
+        yes_values, no_values = live[feature] & passing, live[feature] & ~passing
+        # A last case stays even if it is dead: what is left could not be written without it.
+        if no_values and (yes_values or nodes[no[item]] == NO_ROUTE):
+            kept.append(item)
+            pending += (feature, live[feature]), no[item], (feature, no_values), item + 1, (feature, yes_values)
+        else:
+            pending.append(no[item] if no_values else item + 1)
+    return keep(tree, kept)
+
+
+def keep(tree: Tree, kept: Sequence[int]) -> Tree:
+    """The tree made of the nodes `kept`, which are in preorder."""
+    rows = np.asarray(kept)
+    return replace(
+        tree,
+        nodes=Nodes(tree.nodes.splits, tree.nodes.split[rows]),
+        label=None if tree.label is None else tree.label[rows],
+        values=None if tree.values is None else tree.values[rows],
+    )

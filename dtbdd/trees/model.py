@@ -1,0 +1,116 @@
+"""What trees, votes and sums have in common."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dtbdd import limits
+from dtbdd.errors import InputError, UsageError
+from dtbdd.space.arrays import Array, frozen
+from dtbdd.space.features import Schema
+from dtbdd.space.rows import encode
+from dtbdd.space.values import Value, spell
+from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes
+
+_LEAVES_PER_BATCH = 2**21
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Model:
+    """An immutable model made of trees. Subclasses say how the leaves that a row reaches become its output."""
+
+    schema: Schema
+    nodes: Nodes
+    classes: tuple[Value, ...] | None = None  # None for a regressor.
+    indexed: bool = False  # The classes are just positions: the real labels were not stored.
+    source: str = ""  # The library and kind of model that this was read from.
+    notes: tuple[str, ...] = ()  # What the reader decided; printed with every result's scope.
+
+    def __post_init__(self) -> None:
+        tested, width = self.nodes.splits.feature, len(self.schema.features)
+        if len(tested) and tested.max() >= width:
+            raise InputError(f"a split tests feature {tested.max()}, but the model has {width} features")
+        if self.classes is not None and len(set(self.classes)) != max(len(self.classes), 1):
+            raise InputError("the list of classes is empty or names one twice")
+
+    @property
+    def size(self) -> int:
+        """The number of internal nodes."""
+        return self.nodes.size
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The columns that `predict` expects of an array."""
+        return self.schema.names
+
+    @property
+    def outputs(self) -> int:
+        """The number of scores per row; 0 for a model that has labels only."""
+        return 0
+
+    def predict(self, X: Any) -> Array:
+        """Each row's label, or a regressor's value. `X` is an array, a data frame, or mappings from names to values."""
+        if self.classes is None:
+            values = self._on_rows(self._values_at, X)
+            return values[:, 0] if values.shape[1] == 1 else values
+        uniform = len({type(label) for label in self.classes}) == 1
+        return np.array(self.classes, dtype=None if uniform else object)[self._on_rows(self._labels_at, X)]
+
+    def scores(self, X: Any) -> Array:
+        """Each row's raw scores, before any link function, with shape (rows, outputs)."""
+        if not self.outputs:
+            raise UsageError("this model has labels only, and no scores")
+        return self._on_rows(self._scores_at, X)
+
+    def _labels_at(self, leaves: Array) -> Array:
+        """Positions in `classes`, for `leaves` of shape (trees, rows)."""
+        raise NotImplementedError
+
+    def _scores_at(self, leaves: Array) -> Array:
+        """Raw scores in the library's own arithmetic, for `leaves` of shape (trees, rows)."""
+        raise NotImplementedError
+
+    def _values_at(self, leaves: Array) -> Array:
+        """The scores after the link function."""
+        return self._scores_at(leaves)
+
+    def _on_rows(self, output: Callable[[Array], Array], rows: Any) -> Array:
+        encoded, results = encode(self.schema, rows), []
+        batch = max(1, _LEAVES_PER_BATCH // max(1, len(self.nodes.roots) * max(1, self.outputs)))
+        for start in range(0, max(len(encoded), 1), batch):
+            leaves = self.nodes.descend(encoded[start : start + batch])
+            stuck = np.argwhere(self.nodes.split[leaves.T] == NO_ROUTE)
+            if len(stuck):
+                row, tree = stuck[0]
+                parent = self.nodes.path(leaves[tree, row])[-1][0]
+                name = spell(self.schema.names[self.nodes.splits.feature[self.nodes.split[parent]]])
+                raise InputError(f"row {start + row + 1}: a multiway split on {name} has no branch for its value")
+            results.append(output(leaves))
+        return np.concatenate(results)
+
+    def _checked_labels(self, label: Any) -> Array:
+        """`label` with a position in `classes` at every leaf and 0 elsewhere."""
+        if self.classes is None or np.shape(label) != (len(self.nodes),):
+            raise InputError("labels need a list of classes and one entry per node")
+        label = np.where(self.nodes.split == LEAF, label, 0)
+        if not 0 <= label.min() <= label.max() < len(self.classes):
+            raise InputError("a leaf refers to a class that does not exist")
+        return frozen(label, np.int32)
+
+    def _checked_values(self, values: Any) -> Array:
+        """`values` with a finite row at every leaf and zeros elsewhere."""
+        if np.ndim(values) != 2 or len(values) != len(self.nodes) or np.shape(values)[1] == 0:
+            raise InputError("leaf values need one row per node")
+        limits.check(np.size(values), limits.LEAF_VALUES, "leaf values")
+        values = np.where((self.nodes.split == LEAF)[:, None], values, 0.0)
+        if not np.isfinite(values).all():
+            node = np.argwhere(~np.isfinite(values))[0, 0]
+            tree = np.searchsorted(self.nodes.roots, node, side="right") - 1
+            raise InputError(f"tree {tree}: a leaf value is not finite")
+        return frozen(values, np.float64)
+
+    def __repr__(self) -> str:
+        trees = f"{len(self.nodes.roots):,} trees, " if len(self.nodes.roots) != 1 else ""
+        return f"<{type(self).__name__}: {trees}{self.size:,} splits on {len(self.schema.features):,} features>"

@@ -1,0 +1,68 @@
+"""A single decision tree."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from dtbdd.errors import InputError
+from dtbdd.space.arrays import Array
+from dtbdd.trees.model import Model
+from dtbdd.trees.printing import notation
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Tree(Model):
+    """A decision tree whose leaves hold a label, scores, or both. Get one from `parse`, `load` or a learner.
+
+    `str(tree)` is its notation. `==` compares shapes; `compare` compares functions.
+    """
+
+    label: Array | None = None  # Per node, a position in `classes`.
+    values: Array | None = None  # Per node, a row of scores.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.nodes.roots) != 1:
+            raise InputError(f"a tree has one root, not {len(self.nodes.roots)}")
+        if self.classes is not None or self.values is None:
+            object.__setattr__(self, "label", self._checked_labels(self.label))
+        if self.values is not None:
+            object.__setattr__(self, "values", self._checked_values(self.values))
+        if self.classes is not None and self.outputs not in (0, len(self.classes)):
+            raise InputError(f"{self.outputs} scores per leaf for {len(self.classes)} classes")
+
+    @property
+    def outputs(self) -> int:
+        return 0 if self.values is None else self.values.shape[1]
+
+    def _labels_at(self, leaves: Array) -> Array:
+        assert self.label is not None
+        return self.label[leaves[0]]
+
+    def _scores_at(self, leaves: Array) -> Array:
+        assert self.values is not None
+        return self.values[leaves[0]]
+
+    def __str__(self) -> str:
+        return notation(self)
+
+    @cached_property
+    def _identity(self) -> tuple[object, ...]:
+        features = self.schema.features
+        return (
+            tuple(
+                node if isinstance(node, int) else (features[node.feature], node._replace(feature=0))
+                for node in self.nodes.tolist()
+            ),
+            None if self.classes is None else tuple(self.classes[i] for i in self._leaf_labels()),
+            None if self.values is None else self.values.tobytes(),
+        )
+
+    def _leaf_labels(self) -> list[int]:
+        assert self.label is not None
+        return self.label[self.nodes.split == -1].tolist()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tree) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)

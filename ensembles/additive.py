@@ -1,0 +1,90 @@
+"""A sum of trees: boosted models, and forests that average."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from dtbdd import limits
+from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.space.arrays import Array, frozen
+from dtbdd.space.floats import MAX32
+from dtbdd.trees.model import Model
+from ensembles.arithmetic import Arithmetic, per_output, runtime_scores
+from ensembles.links import LabelRule, Link
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Additive(Model):
+    """Raw scores `base + scale * (sum of the leaves reached) / divisor`, a link function, and a label rule.
+
+    Get one from `dtbdd.load`. A classifier has one score per class, or one score for two classes.
+    """
+
+    values: Array  # Per node, a row of scores.
+    first_output: Array  # Per tree, the output at which its rows start.
+    base: Array  # Per output.
+    scale: float = 1.0
+    divisor: float = 1.0
+    link: Link = field(default_factory=Link)
+    rule: LabelRule | None = None  # None for a regressor.
+    arithmetic: Arithmetic = field(default_factory=Arithmetic)
+    labels_only: bool = False  # The library shows no scores, as in a weighted vote.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "values", self._checked_values(self.values))
+        object.__setattr__(self, "base", frozen(self.base, np.float64))
+        if self.base.ndim != 1 or not np.isfinite([*self.base, self.scale, self.divisor]).all() or self.divisor == 0:
+            raise InputError("the base, the scale or the divisor of the scores is not a usable number")
+        limits.check(len(self.base), limits.OUTPUTS, "outputs")
+        first, last = np.asarray(self.first_output), len(self.base) - self.values.shape[1]
+        if first.shape != self.nodes.roots.shape or last < 0 or ((first < 0) | (first > last)).any():
+            raise InputError(f"a tree feeds an output that does not exist; the model has {len(self.base)}")
+        object.__setattr__(self, "first_output", frozen(first, np.int32))
+        self._check_labelling()
+        self._check_arithmetic()
+
+    def _check_labelling(self) -> None:
+        if (self.rule is None) != (self.classes is None) or (self.labels_only and self.rule is None):
+            raise InputError("a classifier needs both its classes and a label rule")
+        if self.rule is not None and self.classes is not None:
+            scores, classes = len(self.base), len(self.classes)
+            if not (scores == classes if self.rule.cut is None else classes == 2 and scores <= 2):
+                raise InputError(f"{scores} scores do not fit {classes} classes")
+
+    def _check_arithmetic(self) -> None:
+        arithmetic, trees = self.arithmetic, len(self.nodes.roots)
+        if arithmetic.base_first and (self.scale, self.divisor) != (1, 1):
+            raise InputError("a sum that starts at its base cannot be scaled")
+        if list(arithmetic.groups) != sorted({start for start in arithmetic.groups if 0 < start < trees}):
+            raise InputError("the partial sums do not divide the trees")
+        if arithmetic.addends is not None:
+            if np.shape(arithmetic.addends) != self.values.shape:
+                raise InputError("the runtime's leaf values do not match the stored ones")
+            object.__setattr__(
+                self, "arithmetic", replace(arithmetic, addends=self._checked_values(arithmetic.addends))
+            )
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums = per_output(self, np.maximum.reduceat(np.abs(self.values), self.nodes.roots)) if trees else 0
+            largest = np.max(sums * max(1, abs(self.scale), abs(self.scale / self.divisor)) + np.abs(self.base))
+        if not largest * max(1, self.link.slope) <= (
+            MAX32 if arithmetic.float32 or arithmetic.output32 else math.ldexp(1, 1000)
+        ):
+            raise UnsupportedError("the leaves are so large that their sum can overflow, which is not modelled")
+
+    @property
+    def outputs(self) -> int:
+        return 0 if self.labels_only else len(self.base)
+
+    def _scores_at(self, leaves: Array) -> Array:
+        return runtime_scores(self, leaves).astype(np.float64)
+
+    def _values_at(self, leaves: Array) -> Array:
+        return self.link(runtime_scores(self, leaves)).astype(np.float64)
+
+    def _labels_at(self, leaves: Array) -> Array:
+        assert self.rule is not None
+        if self.rule.cut is not None:
+            return (self._scores_at(leaves)[:, -1] > self.rule.cut).astype(np.intp)
+        return (self._values_at if self.rule.after_link else self._scores_at)(leaves).argmax(axis=1)

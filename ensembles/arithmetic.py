@@ -1,0 +1,74 @@
+"""How a library adds up leaves in floating point, and how far that can be from the exact sum."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dtbdd.space.arrays import Array
+
+if TYPE_CHECKING:
+    from ensembles.additive import Additive
+
+
+@dataclass(frozen=True, eq=False)
+class Arithmetic:
+    """A runtime's steps for one row on one thread: add the leaves in tree order, scale, divide, add the base."""
+
+    float32: bool = False  # Every step rounds to float32.
+    base_first: bool = False  # The sum starts at the base. Only without a scale or a divisor.
+    output32: bool = False  # The result is rounded to float32, whatever the steps were.
+    groups: tuple[int, ...] = ()  # The trees at which a new partial sum starts. Partial sums are then added in order.
+    addends: Array | None = None  # Per node, what the runtime adds in place of the stored value.
+
+    @property
+    def unit(self) -> float:
+        """The relative error of one step."""
+        return 2.0**-24 if self.float32 else 2.0**-53
+
+
+def runtime_scores(model: "Additive", leaves: Array) -> Array:
+    """The raw scores that the model's library computes at `leaves`, in its own precision."""
+    arithmetic = model.arithmetic
+    dtype = np.float32 if arithmetic.float32 else np.float64
+    values = model.values if arithmetic.addends is None else arithmetic.addends
+    width, rows = values.shape[1], leaves.shape[1]
+    with np.errstate(over="ignore", invalid="ignore"):
+        base = model.base.astype(dtype)
+        total = np.zeros((rows, len(base)), dtype)
+        for start, stop in pairwise((0, *arithmetic.groups, len(leaves))):
+            partial = np.zeros_like(total) + (base if arithmetic.base_first and start == 0 else dtype(0))
+            firsts = model.first_output[start:stop]
+            for first in np.unique(firsts) if width < len(base) else firsts[:1]:
+                terms = values[leaves[start:stop][firsts == first]].astype(dtype, copy=False)
+                terms[0] += partial[:, first : first + width]
+                # Unlike sum, which adds pairwise, cumsum adds in order.
+                partial[:, first : first + width] = np.cumsum(terms, axis=0, out=terms)[-1]
+            total += partial
+        total = total * dtype(model.scale) / dtype(model.divisor)
+        total = total if arithmetic.base_first else total + base
+        return total.astype(np.float32) if arithmetic.output32 else total
+
+
+def per_output(model: "Additive", per_tree: Array) -> Array:
+    """Add up one row per tree, each at the outputs that its tree feeds."""
+    totals = np.zeros(len(model.base))
+    np.add.at(totals, model.first_output[:, None] + np.arange(per_tree.shape[1]), per_tree)
+    return totals
+
+
+def rounding_bound(model: "Additive") -> Array:
+    """Per output, a bound on |runtime score - exact score|. It holds for any order of adding, so for threads too."""
+    arithmetic, roots = model.arithmetic, model.nodes.roots
+    factor = abs(model.scale / model.divisor)
+    magnitude, replaced = np.abs(model.base), np.zeros(len(model.base))
+    if len(roots):
+        magnitude = magnitude + factor * per_output(model, np.maximum.reduceat(np.abs(model.values), roots))
+        if arithmetic.addends is not None:
+            replaced = factor * per_output(model, np.maximum.reduceat(np.abs(arithmetic.addends - model.values), roots))
+    # One rounding per tree, and a few for the casts, the scale, the divisor and the base.
+    steps = per_output(model, np.ones((len(roots), model.values.shape[1]))) + len(arithmetic.groups) + 6
+    relative = np.expm1(steps * arithmetic.unit) + arithmetic.output32 * 2.0**-23
+    underflow = steps * max(factor, 1.0) * (2.0**-149 if arithmetic.float32 or arithmetic.output32 else 5e-324)
+    return (magnitude + replaced) * relative + replaced + underflow

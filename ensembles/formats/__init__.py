@@ -1,0 +1,1 @@
+"""One reader per library, votes from the notation, and the snapshot."""

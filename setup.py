@@ -1,0 +1,18 @@
+"""Compiles every .pyx file. All other settings are in pyproject.toml."""
+
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+# A fused multiply-add would round differently from the libraries that we emulate.
+FLAGS = [] if sys.platform == "win32" else ["-O2", "-g0", "-ffp-contract=off"]
+DIRECTIVES = {"language_level": 3, "boundscheck": False, "wraparound": False, "cdivision": True}
+DIRECTIVES |= {"initializedcheck": False, "auto_pickle": False}
+
+sources = sorted(path for package in ("dtbdd", "ensembles") for path in Path(package).rglob("*.pyx"))
+extensions = [
+    Extension(".".join(path.with_suffix("").parts), [path.as_posix()], extra_compile_args=FLAGS) for path in sources
+]
+setup(ext_modules=cythonize(extensions, compiler_directives=DIRECTIVES))
