@@ -31,7 +31,7 @@ class Arithmetic:
 def runtime_scores(model: "Additive", leaves: Array) -> Array:
     """The raw scores that the model's library computes at `leaves`, in its own precision."""
     arithmetic = model.arithmetic
-    dtype = np.float32 if arithmetic.float32 else np.float64
+    dtype: type[np.floating] = np.float32 if arithmetic.float32 else np.float64
     values = model.values if arithmetic.addends is None else arithmetic.addends
     width, rows = values.shape[1], leaves.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
