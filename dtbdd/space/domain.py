@@ -1,0 +1,108 @@
+"""The user's say on which inputs count."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from dtbdd import files
+from dtbdd.errors import Error, ParseError, UsageError
+from dtbdd.space.values import Value, as_value, spell
+
+
+@dataclass(frozen=True)
+class Range:
+    """The values of one feature. A field left at None keeps its default."""
+
+    min: float | None = None
+    max: float | None = None
+    integer: bool | None = None
+    missing: bool | None = None
+    infinite: bool | None = None
+    values: tuple[Value, ...] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Domain:
+    """Narrows or widens the inputs that a verdict covers. Inputs that either model rejects are never covered.
+
+    `features` maps a name to settings: `min`, `max`, `integer`, `missing`, `infinite`, or a list of `values`.
+    `one_hot` maps a group's name to its columns, of which exactly one is 1.
+    """
+
+    missing: bool = True
+    infinite: bool = False
+    dtype: str | None = None  # "float32" or "float64".
+    match: str | None = None  # "name" or "position".
+    features: Mapping[str, Any] = field(default_factory=dict)
+    one_hot: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in ("missing", "infinite"):
+            _expect(isinstance(getattr(self, name), bool), name, "true or false", getattr(self, name))
+        object.__setattr__(self, "dtype", getattr(self.dtype, "__name__", self.dtype))
+        _expect(self.dtype in (None, "float32", "float64"), "dtype", "float32 or float64", self.dtype)
+        _expect(self.match in (None, "name", "position"), "match", "name or position", self.match)
+        _expect(isinstance(self.features, Mapping), "features", "a table of features", self.features)
+        _expect(isinstance(self.one_hot, Mapping), "one_hot", "a table of groups", self.one_hot)
+        object.__setattr__(self, "features", {str(k): _range(str(k), given) for k, given in self.features.items()})
+        for group, names in self.one_hot.items():
+            listed = isinstance(names, list | tuple) and len(names) > 0 and all(isinstance(n, str) for n in names)
+            _expect(listed, f"one_hot.{spell(str(group))}", "a list of feature names", names)
+        object.__setattr__(self, "one_hot", {str(group): tuple(names) for group, names in self.one_hot.items()})
+
+
+def read_domain(path: files.StrPath) -> Domain:
+    """The domain in a TOML file, whose keys are the arguments of `Domain`."""
+    import tomllib
+
+    with files.naming(path):
+        text = files.read_text(path)
+        try:
+            settings = tomllib.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise ParseError(f"not valid TOML: {error}") from error
+        _check_keys(settings, Domain, "")
+        return Domain(**settings)
+
+
+def _expect(holds: bool, name: str, wanted: str, given: Any) -> None:
+    if not holds:
+        raise UsageError(f"{name} must be {wanted}, not {given!r:.60}")
+
+
+def _check_keys(settings: Mapping[str, Any], kind: type, place: str) -> None:
+    known = [entry.name for entry in fields(kind)]
+    for key in settings:
+        if key not in known:
+            raise UsageError(f"{place}unknown setting {spell(str(key))}; known are {', '.join(known)}")
+
+
+def _range(name: str, given: Any) -> Range:
+    if isinstance(given, Range):
+        return given
+    place = f"features.{spell(name)}"
+    _expect(isinstance(given, Mapping), place, "a table of settings such as min and max", given)
+    _check_keys(given, Range, f"{place}: ")
+    settings = {key: value for key, value in given.items() if value is not None}
+    for key, value in settings.items():
+        if key == "values":
+            _expect(isinstance(value, list | tuple | range), f"{place}.values", "a list", value)
+            try:
+                settings[key] = tuple(dict.fromkeys(map(as_value, value)))
+            except Error as error:
+                raise UsageError(f"{place}.values: {error}") from error
+        elif key in ("min", "max"):
+            settings[key] = _end(f"{place}.{key}", value)
+        else:
+            _expect(isinstance(value, bool), f"{place}.{key}", "true or false", value)
+    return Range(**settings)
+
+
+def _end(place: str, value: Any) -> float:
+    try:
+        number = math.nan if isinstance(value, str | bool) else float(value)
+    except (TypeError, OverflowError):
+        number = math.nan
+    _expect(not math.isnan(number), place, "a number", value)
+    return number

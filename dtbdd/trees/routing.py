@@ -1,0 +1,86 @@
+"""What a multiway split without a default does to the scope."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dtbdd.errors import ScopeError
+from dtbdd.space.arrays import Array
+from dtbdd.space.cells import Cells, columns_of
+from dtbdd.space.splits import Op
+from dtbdd.space.values import spell
+from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import NO_ROUTE
+
+if TYPE_CHECKING:
+    from dtbdd.trees.cells import CellTrees
+
+
+def unroutable_cells(models: Sequence[Model], cells: Cells, trees: "CellTrees") -> dict[int, set[int]]:
+    """The cells, by axis, that can leave the scope without hiding any input that all models accept.
+
+    Those are cells that some tree never routes, and cells that no test on their axis routes: an accepted input with
+    such a value meets no test on that axis, so any other value gives the same outputs.
+    """
+    starts = np.cumsum([0, *(len(model.nodes) for model in models)])
+    cases = [_cases(model, number, cells) for number, model in enumerate(models)]
+    blamed = np.concatenate([blame for blame, _, _ in cases])[trees.origin]
+    dropped = {}
+    for axis in np.unique(blamed[trees.test == NO_ROUTE]).tolist():
+        every = (1 << int(cells.grid.sizes[axis])) - 1
+        listed = [listing.get(axis, 0) for _, listing, _ in cases]
+        closed = all(axis not in open_axes for _, _, open_axes in cases)
+        lost = every & ~(listed[0] | listed[-1]) if closed else 0
+        for root in trees.roots.tolist():
+            owner, routed = np.searchsorted(starts, trees.origin[root], side="right") - 1, 0
+            for leaf, live in _leaves(trees, root, axis):
+                if trees.test[leaf] != NO_ROUTE:
+                    routed |= live
+                elif blamed[leaf] == axis and len(models) == 2 and (stuck := live & listed[1 - owner]):
+                    _refuse(cells, axis, stuck.bit_length() - 1, owner)
+            lost |= every & ~routed
+        if lost:
+            dropped[axis] = {cell for cell in range(every.bit_length()) if lost >> cell & 1}
+    return dropped
+
+
+def _cases(model: Model, number: int, cells: Cells) -> tuple[Array, dict[int, int], set[int]]:
+    """Per node, the axis that a dead end is on; per axis, the cells that cases list; the axes with other tests."""
+    nodes, column = model.nodes, columns_of(cells.scope, number)[model.nodes.splits.feature]
+    inner = np.flatnonzero(nodes.split >= 0)
+    axis, otherwise = cells.column_axis[column[nodes.split[inner]]], nodes.no[inner]
+    blame = np.full(len(nodes), -1)
+    blame[otherwise] = axis
+    closed = (nodes.split[otherwise] == NO_ROUTE) | nodes.continues[otherwise]
+    listed: dict[int, int] = {}
+    for row in np.flatnonzero(nodes.splits.op >= Op.CASE).tolist():
+        passes = nodes.splits[row].passing.holds(cells.codes[number, column[row]])
+        on = int(cells.column_axis[column[row]])
+        listed[on] = listed.get(on, 0) | int.from_bytes(np.packbits(passes, bitorder="little").tobytes(), "little")
+    return blame, listed, set(axis[~closed].tolist())
+
+
+def _leaves(trees: "CellTrees", root: int, axis: int) -> Iterator[tuple[int, int]]:
+    """Each leaf of a tree, with the cells of `axis` that reach it."""
+    pending = [(root, (1 << int(trees.grid.sizes[axis])) - 1)]
+    while pending:
+        node, live = pending.pop()
+        test = trees.test[node]
+        if test < 0:
+            yield node, live
+        elif trees.grid.test_axis[test] == axis:
+            left = trees.grid.left_cells(test)
+            pending += (node + 1, live & left), (trees.right[node], live & ~left)
+        else:
+            pending += (node + 1, live), (trees.right[node], live)
+
+
+def _refuse(cells: Cells, axis: int, cell: int, model: int) -> None:
+    column, point = int(np.flatnonzero(cells.column_axis == axis)[0]), cells.plain_point.copy()
+    point[axis] = cell
+    name, value = spell(cells.scope.columns[column].name), spell(cells.row(point)[column])
+    raise ScopeError(
+        f"the {('left', 'right')[model]} model has a split on {name} with no branch for {value}, which the other lists;"
+        " add that branch or a default (*:), or leave the value out with --domain"
+    )
