@@ -1,0 +1,193 @@
+"""CatBoost's JSON models. Its binary files and live models are read through CatBoost's own export to JSON."""
+
+import json
+import math
+import os
+import tempfile
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dtbdd import limits
+from dtbdd.errors import InputError, UnsupportedError, require
+from dtbdd.space.arrays import Array
+from dtbdd.space.splits import Splits
+from dtbdd.space.values import Value, spell
+from dtbdd.trees.nodes import LEAF, Nodes
+from ensembles.additive import Additive
+from ensembles.formats.catboost_columns import Columns
+from ensembles.formats.entries import Entry
+from ensembles.links import LabelRule, Link
+
+_CLASSIFYING = {"Logloss", "CrossEntropy", "Focal", "MultiClass", "MultiClassOneVsAll"}
+_MULTILABEL = {"MultiLogloss", "MultiCrossEntropy"}
+_EXPONENTIAL = {"Poisson", "Tweedie"}
+_RAW = {
+    *("RMSE", "MAE", "MAPE", "Quantile", "MultiQuantile", "LogLinQuantile", "Lq", "Huber", "Expectile", "LogCosh"),
+    *("MultiRMSE", "MultiRMSEWithMissingValues", "Cox", "SurvivalAft", "RMSPE", "GroupQuantile"),
+    *("PairLogit", "PairLogitPairwise", "YetiRank", "YetiRankPairwise", "QueryRMSE", "QuerySoftMax"),
+    *("QueryCrossEntropy", "LambdaMart", "StochasticFilter", "StochasticRank"),
+    *("PythonUserDefinedPerObject", "PythonUserDefinedMultiTarget", "custom"),
+}
+
+
+def read_json(doc: Any) -> Additive:
+    """The model that `save_model(..., format="json")` wrote, parsed."""
+    return _read(Entry(doc))
+
+
+def read_cbm(data: bytes) -> Additive:
+    """The model in a `.cbm` file. This needs catboost."""
+    catboost = require("catboost", "a .cbm file", "catboost, or save the model with format='json'")
+    # CatBoost trusts the size that the header states.
+    if len(data) < 8 or int.from_bytes(data[4:8], "little") > len(data) - 8:
+        raise InputError("the CatBoost model is cut off")
+    try:
+        model = catboost.CatBoost().load_model(blob=data)
+    except (catboost.CatBoostError, ValueError) as error:
+        raise InputError(f"CatBoost cannot read the file: {_last_line(error)}") from error
+    return _read(_exported(model))
+
+
+def read_object(obj: Any) -> Additive:
+    """The model in a fitted `CatBoostClassifier`, `CatBoostRegressor`, `CatBoostRanker` or `CatBoost`."""
+    kinds = {kind.__name__ for kind in type(obj).__mro__}
+    if "CatBoost" not in kinds:
+        raise UnsupportedError(f"{type(obj).__name__} is not a CatBoost model")
+    if not obj.is_fitted():
+        raise InputError(f"the {type(obj).__name__} is not fitted")
+    return _read(_exported(obj), classifies="CatBoostClassifier" in kinds)
+
+
+def _exported(model: Any) -> Entry:
+    import catboost
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, "model.json")
+        try:
+            model.save_model(path, format="json")
+            with open(path, encoding="utf-8", errors="replace") as file:
+                return Entry(json.load(file))
+        except (catboost.CatBoostError, ValueError, RecursionError) as error:
+            raise UnsupportedError(f"CatBoost cannot export this model's trees: {_last_line(error)}") from error
+
+
+def _last_line(error: Exception) -> str:
+    return str(error).strip().rpartition("\n")[2].rpartition(": ")[2]
+
+
+def _read(root: Entry, classifies: bool = False) -> Additive:
+    columns, info = Columns(root["features_info"]), root.get("model_info", {})
+    oblivious = "oblivious_trees" in root
+    trees = root["oblivious_trees" if oblivious else "trees"].each()
+    _check_unfolded_size(trees)
+    parts = [(_oblivious_tree if oblivious else _nested_tree)(tree, columns) for tree in trees]
+    scale, bias = _scale_and_bias(root.get("scale_and_bias", [1, []]))
+    outputs = parts[0][1].shape[1] if parts else max(len(bias), 1)
+    if any(leaves.shape[1] != outputs for _, leaves in parts) or (len(bias) != outputs and bias.any()):
+        raise InputError("the trees and the bias disagree on the number of outputs")
+    split = np.concatenate([np.empty(0, np.int32), *(split for split, _ in parts)])
+    limits.check(len(split) * outputs, limits.LEAF_VALUES, "leaf values")
+    values = np.zeros((len(split), outputs))
+    values[split == LEAF] = np.concatenate([values[:0], *(leaves for _, leaves in parts)])
+    loss = _loss(info)
+    model = Additive(
+        schema=columns.schema,
+        nodes=Nodes(Splits.of(columns.splits), split),
+        values=values,
+        first_output=np.zeros(len(parts), np.int32),
+        base=bias if len(bias) == outputs else np.zeros(outputs),
+        scale=scale,
+        source=f"CatBoost {loss}",
+        notes=columns.notes,
+    )
+    if loss in _MULTILABEL:
+        return replace(model, link=Link("sigmoid"), notes=(*model.notes, "each label is an output with a probability"))
+    if not (classifies or loss in _CLASSIFYING or (loss.startswith("Python") and "class_params" in info)):
+        return replace(model, link=Link("exp" if loss in _EXPONENTIAL else "identity"))
+    classes, indexed = _classes(info, outputs)
+    link = Link("sigmoid" if outputs == 1 or loss == "MultiClassOneVsAll" else "softmax")
+    return replace(model, classes=classes, indexed=indexed, link=link, rule=LabelRule(_cut(info, outputs)))
+
+
+def _check_unfolded_size(trees: list[Entry]) -> None:
+    nodes = sum(2 << min(len(tree.get("splits", []).each()), 60) for tree in trees)
+    limits.check(nodes - len(trees), limits.NODES, "nodes")
+
+
+def _oblivious_tree(tree: Entry, columns: Columns) -> tuple[Array, Array]:
+    """The rows of the splits in preorder, and the leaves' values. Split k sets bit k of a leaf's index."""
+    splits, values = tree.get("splits", []).each(), tree["leaf_values"].numbers()
+    if len(values) == 0 or len(values) % 2 ** len(splits):
+        tree["leaf_values"].fail(f"has {len(values)} entries for {2 ** len(splits)} leaves")
+    preorder = [LEAF]
+    for split in splits:
+        preorder = [columns.row(split), *preorder, *preorder]
+    # The yes branch comes first and sets its bit, so preorder meets the leaves from the last to the first.
+    return np.array(preorder, np.int32), values.reshape(2 ** len(splits), -1)[::-1]
+
+
+def _nested_tree(tree: Entry, columns: Columns) -> tuple[Array, Array]:
+    preorder, leaves, pending = [], [], [tree]
+    while pending:
+        node = pending.pop()
+        if "split" in node:
+            preorder.append(columns.row(node["split"]))
+            pending += node["left"], node["right"]
+        else:
+            value = node["value"].content
+            preorder.append(LEAF)
+            leaves.append(value if isinstance(value, list) else [value])
+    return np.array(preorder, np.int32), Entry(leaves, f"the values of {tree.path}").table()
+
+
+def _scale_and_bias(entry: Entry) -> tuple[float, Array]:
+    if len(parts := entry.each()) != 2:
+        entry.fail("is not a scale and a bias")
+    return parts[0].number(), parts[1].numbers() if isinstance(parts[1].content, list) else np.array(
+        [parts[1].number()]
+    )
+
+
+def _unpacked(entry: Entry) -> Entry:
+    """Some releases keep parts of `model_info` as JSON inside a string."""
+    if not isinstance(entry.content, str):
+        return entry
+    try:
+        return Entry(json.loads(entry.content), entry.path)
+    except (ValueError, RecursionError):
+        entry.fail("is not valid JSON")
+
+
+def _loss(info: Entry) -> str:
+    holder = info if "loss_function" in info else _unpacked(info.get("params", {}))
+    loss = _unpacked(holder.get("loss_function", {})).get("type", "custom").text()
+    if loss not in _CLASSIFYING | _MULTILABEL | _EXPONENTIAL | _RAW:
+        raise UnsupportedError(f"the CatBoost loss {spell(loss[:40])} is not modelled")
+    return loss
+
+
+def _classes(info: Entry, outputs: int) -> tuple[tuple[Value, ...], bool]:
+    """The labels, and whether they are mere positions."""
+    params = _unpacked(info.get("class_params" if "class_params" in info else "multiclass_params", {}))
+    names = [name.value() for name in params.get("class_names", []).each()]
+    positions = params.get("class_to_label", list(range(max(outputs, 2)))).numbers().tolist()
+    if not all(position.is_integer() and 0 <= position < (len(names) or math.inf) for position in positions):
+        params.fail("refers to a class that it does not name")
+    if not names:
+        return tuple(map(int, positions)), "class_to_label" not in params
+    if params.get("class_label_type", "").text() == "Float":
+        names = [name if isinstance(name, str) else float(name) for name in names]
+    return tuple(names[int(position)] for position in positions), False
+
+
+def _cut(info: Entry, outputs: int) -> float | None:
+    if outputs > 1:
+        return None
+    entry = _unpacked(info.get("binclass_probability_threshold", 0.5))
+    if not 0 <= (probability := entry.number()) <= 1:
+        entry.fail("is not a probability")
+    if probability in (0, 1):
+        return math.copysign(math.ldexp(1, 1001), probability - 0.5)  # Past every score that a model can have.
+    return -math.log(1 / probability - 1) + 0.0

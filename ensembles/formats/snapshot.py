@@ -1,0 +1,250 @@
+"""The JSON snapshot: any model without loss, readable without the library that trained it."""
+
+import json
+import math
+from collections.abc import Callable
+from enum import Enum
+from typing import Any, TypeVar
+
+import numpy as np
+
+from dtbdd.errors import UnsupportedError
+from dtbdd.space.arrays import Array
+from dtbdd.space.features import Feature, Kind, Naming, Schema
+from dtbdd.space.splits import Op, Splits
+from dtbdd.space.values import Value, ValueSet, as_value, spell
+from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import LEAF, Nodes
+from dtbdd.trees.tree import Tree
+from ensembles.additive import Additive
+from ensembles.arithmetic import Arithmetic
+from ensembles.formats.catboost_hash import HashedFeature
+from ensembles.formats.entries import Entry
+from ensembles.links import LabelRule, Link
+from ensembles.majority import Majority
+
+VERSION = 1
+
+_Choice = TypeVar("_Choice", bound=Enum)
+_NOT_FINITE = {"Infinity": math.inf, "-Infinity": -math.inf}
+_UNSEEN = {"other": -1.0, "missing": math.nan, "rejected": None}
+_COMMON_KEYS = "dtbdd kind source notes naming features classes indexed splits nodes"
+_KEYS = {
+    "tree": "labels values",
+    "majority": "labels",
+    "additive": "values first_output base scale divisor link rule arithmetic labels_only",
+}
+_FEATURE_FLAGS = "float32", "missing", "infinite", "coded"
+_ARITHMETIC_FLAGS = "float32", "base_first", "output32"
+
+
+def write_json(model: Model) -> str:
+    """The snapshot of `model`: strict JSON with one top-level key per line."""
+    splits, leaves = model.nodes.splits, model.nodes.split == LEAF
+    op_names = [op.name.lower() for op in Op]
+    document = {
+        "dtbdd": VERSION,
+        "kind": "additive" if isinstance(model, Additive) else "majority" if isinstance(model, Majority) else "tree",
+        "source": model.source,
+        "notes": model.notes,
+        "naming": model.schema.naming,
+        "features": [_feature_fields(feature) for feature in model.schema.features],
+        "classes": model.classes,
+        "indexed": bool(model.indexed),
+        "splits": {
+            "op": [op_names[op] for op in splits.op.tolist()],
+            "feature": splits.feature,
+            "threshold": _spelled(splits.threshold),
+            "missing": splits.missing,
+            "sets": [_spelled(np.ravel(members.intervals)) for members in splits.sets],
+        },
+        "nodes": model.nodes.split,
+    }
+    if isinstance(model, Tree | Majority) and model.label is not None:
+        document["labels"] = model.label[leaves]
+    if isinstance(model, Tree | Additive) and model.values is not None:
+        document["values"] = model.values[leaves]
+    if isinstance(model, Additive):
+        document |= _sum_fields(model, leaves)
+    encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain)
+    return "{\n" + ",\n".join(f'"{key}": {encoder.encode(entry)}' for key, entry in document.items()) + "\n}\n"
+
+
+def _plain(thing: Any) -> Any:
+    return thing.tolist() if isinstance(thing, np.ndarray) else as_value(thing)
+
+
+def _spelled(numbers: Array) -> list[float | str]:
+    return [json.dumps(number) if math.isinf(number) else number for number in numbers.tolist()]
+
+
+def _feature_fields(feature: Feature) -> dict[str, Any]:
+    return {
+        "name": feature.name,
+        "kind": feature.kind,
+        **{flag: bool(getattr(feature, flag)) for flag in _FEATURE_FLAGS},
+        "categories": feature.categories,
+        "unseen": "rejected" if feature.unseen is None else "missing" if math.isnan(feature.unseen) else "other",
+        "hashed": isinstance(feature, HashedFeature),
+    }
+
+
+def _sum_fields(model: Additive, leaves: Array) -> dict[str, Any]:
+    arithmetic = model.arithmetic
+    return {
+        "first_output": model.first_output,
+        "base": model.base,
+        "scale": model.scale,
+        "divisor": model.divisor,
+        "link": {"name": model.link.name, "slope": model.link.slope},
+        "rule": model.rule and {"cut": model.rule.cut, "after_link": bool(model.rule.after_link)},
+        "arithmetic": {
+            **{flag: bool(getattr(arithmetic, flag)) for flag in _ARITHMETIC_FLAGS},
+            "groups": arithmetic.groups,
+            "addends": None if arithmetic.addends is None else arithmetic.addends[leaves],
+        },
+        "labels_only": bool(model.labels_only),
+    }
+
+
+def read_json(doc: Any) -> Model:
+    """The model in a parsed snapshot."""
+    root = Entry(doc)
+    if (version := root["dtbdd"].integer()) != VERSION:
+        raise UnsupportedError(f"the snapshot has version {version}, and this release reads {VERSION}; upgrade dtbdd")
+    if (kind := root["kind"].text()) not in _KEYS:
+        root["kind"].fail(f"is none of {', '.join(_KEYS)}")
+    _only(root, *_COMMON_KEYS.split(), *_KEYS[kind].split())
+    nodes = Nodes(_read_splits(root["splits"]), root["nodes"].integers())
+    fields: dict[str, Any] = {
+        "schema": Schema(tuple(map(_read_feature, root["features"].each())), _choice(root["naming"], Naming)),
+        "nodes": nodes,
+        "classes": _optional(root, "classes", _read_values),
+        "indexed": root["indexed"].flag(),
+        "source": root["source"].text(),
+        "notes": tuple(note.text() for note in root["notes"].each()),
+    }
+    _check_routes(nodes, root["nodes"])
+    if kind == "additive":
+        return _read_sum(root, nodes, fields)
+    if kind == "tree" and "classes" not in root and "labels" not in root:
+        return Tree(values=_per_node(root["values"], nodes, Entry.table), **fields)
+    if "classes" not in root:
+        root.get("classes", None).fail("is missing")
+    label = _per_node(root["labels"], nodes, Entry.integers)
+    if kind == "majority":
+        return Majority._from_arrays(label, **fields)
+    values = _per_node(root["values"], nodes, Entry.table) if "values" in root else None
+    return Tree(label=label, values=values, **fields)
+
+
+def _only(entry: Entry, *known: str) -> None:
+    """Refuse a key that this release would ignore: it could change what the model computes."""
+    if unknown := [name for name in entry.names() if name not in known]:
+        entry.fail(f"has the unknown key {spell(unknown[0][:40])}")
+
+
+def _optional(entry: Entry, key: str, read: Callable[[Entry], Any]) -> Any:
+    return read(entry[key]) if key in entry else None
+
+
+def _choice(entry: Entry, choices: type[_Choice]) -> _Choice:
+    name = entry.text().upper()
+    if name not in choices.__members__:
+        entry.fail(f"is none of {', '.join(choices.__members__).lower()}")
+    return choices[name]
+
+
+def _read_values(entry: Entry) -> tuple[Value, ...]:
+    values = tuple(item.value() for item in entry.each())
+    return values if len(set(values)) == len(values) else entry.fail("lists a value twice")
+
+
+def _read_bounds(entry: Entry) -> Array:
+    if isinstance(entry.content, list):
+        entry = Entry([_NOT_FINITE.get(x, x) if type(x) is str else x for x in entry.content], entry.path)
+    return entry.numbers()
+
+
+def _read_feature(entry: Entry) -> Feature:
+    _only(entry, "name", "kind", "categories", "unseen", "hashed", *_FEATURE_FLAGS)
+    if (unseen := entry["unseen"].text()) not in _UNSEEN:
+        entry["unseen"].fail(f"is none of {', '.join(_UNSEEN)}")
+    return (HashedFeature if entry["hashed"].flag() else Feature)(
+        entry["name"].text(),
+        _choice(entry["kind"], Kind),
+        categories=_optional(entry, "categories", _read_values),
+        unseen=_UNSEEN[unseen],
+        **{flag: entry[flag].flag() for flag in _FEATURE_FLAGS},
+    )
+
+
+def _read_set(entry: Entry) -> ValueSet:
+    ends = _read_bounds(entry)
+    if len(ends) % 2 or not (ends[::2] <= ends[1::2]).all():
+        entry.fail("is not a list of low and high ends")
+    return ValueSet.of(ends.reshape(-1, 2).tolist())
+
+
+def _read_splits(entry: Entry) -> Splits:
+    _only(entry, "op", "feature", "threshold", "missing", "sets")
+    op = np.array([_choice(name, Op) for name in entry["op"].each()], dtype=np.uint8)
+    feature, threshold, missing = (
+        entry["feature"].integers(),
+        _read_bounds(entry["threshold"]),
+        entry["missing"].flags(),
+    )
+    if not len(op) == len(feature) == len(threshold) == len(missing):
+        entry.fail("has lists of unequal lengths")
+    if (feature != feature.astype(np.int32)).any():
+        entry["feature"].fail("holds a number that is too large")
+    if threshold[op == Op.TRUE].any():
+        entry["threshold"].fail("must be 0 for a Boolean test")
+    return Splits(op, feature, threshold, missing, tuple(map(_read_set, entry["sets"].each())))
+
+
+def _check_routes(nodes: Nodes, entry: Entry) -> None:
+    """Only the last case of a multiway split may lead nowhere."""
+    inner = np.flatnonzero(nodes.split >= 0)
+    dead_end = nodes.split < LEAF
+    dead_end[nodes.no[inner[nodes.splits.op[nodes.split[inner]] >= Op.CASE]]] = False
+    if dead_end.any():
+        entry.fail(f"has a branch that leads nowhere, at {dead_end.argmax()}")
+
+
+def _per_node(entry: Entry, nodes: Nodes, read: Callable[[Entry], Array]) -> Array:
+    """Spread one item per leaf over all nodes."""
+    items, leaves = read(entry), nodes.split == LEAF
+    if len(items) != leaves.sum():
+        entry.fail(f"has {len(items)} entries for {leaves.sum()} leaves")
+    spread = np.zeros((len(nodes), *items.shape[1:]) if len(items) or items.ndim == 1 else (len(nodes), 1), items.dtype)
+    if len(items):
+        spread[leaves] = items
+    return spread
+
+
+def _read_rule(entry: Entry) -> LabelRule:
+    _only(entry, "cut", "after_link")
+    return LabelRule(_optional(entry, "cut", Entry.number), entry["after_link"].flag())
+
+
+def _read_sum(root: Entry, nodes: Nodes, fields: dict[str, Any]) -> Additive:
+    link, arithmetic = root["link"], root["arithmetic"]
+    _only(link, "name", "slope")
+    _only(arithmetic, "groups", "addends", *_ARITHMETIC_FLAGS)
+    return Additive(
+        values=_per_node(root["values"], nodes, Entry.table),
+        first_output=root["first_output"].integers(),
+        base=root["base"].numbers(),
+        scale=root["scale"].number(),
+        divisor=root["divisor"].number(),
+        link=Link(link["name"].text(), link["slope"].number()),
+        rule=_optional(root, "rule", _read_rule),
+        arithmetic=Arithmetic(
+            groups=tuple(arithmetic["groups"].integers().tolist()),
+            addends=_per_node(arithmetic["addends"], nodes, Entry.table) if "addends" in arithmetic else None,
+            **{flag: arithmetic[flag].flag() for flag in _ARITHMETIC_FLAGS},
+        ),
+        labels_only=root["labels_only"].flag(),
+        **fields,
+    )
