@@ -6,6 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dtbdd.app.load import load as load
     from dtbdd.app.load import parse as parse
+    from dtbdd.app.proofs import prove as prove
+    from dtbdd.app.proofs import verify as verify
+    from dtbdd.app.propositions import from_formula as from_formula
+    from dtbdd.app.propositions import rules as rules
+    from dtbdd.app.propositions import to_bdd as to_bdd
+    from dtbdd.app.propositions import to_formula as to_formula
+    from dtbdd.app.propositions import to_pyeda as to_pyeda
+    from dtbdd.app.save import save as save
     from dtbdd.errors import Error as Error
     from dtbdd.trees.tree import Tree as Tree
 
@@ -15,6 +23,14 @@ _HOMES = {
     "Tree": "dtbdd.trees.tree",
     "load": "dtbdd.app.load",
     "parse": "dtbdd.app.load",
+    "save": "dtbdd.app.save",
+    "prove": "dtbdd.app.proofs",
+    "verify": "dtbdd.app.proofs",
+    "from_formula": "dtbdd.app.propositions",
+    "rules": "dtbdd.app.propositions",
+    "to_bdd": "dtbdd.app.propositions",
+    "to_formula": "dtbdd.app.propositions",
+    "to_pyeda": "dtbdd.app.propositions",
 }
 __all__ = sorted(_HOMES)
 

@@ -20,6 +20,7 @@ from dtbdd.trees.printing import listed
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
 from ensembles.formats import snapshot
+from ensembles.formats.catboost_hash import HashedFeature, is_made_up
 from ensembles.majority import Majority
 
 _OTHER_FORMATS = {".onnx", ".txt", ".ubj", ".cbm", ".bst", ".pkl", ".pickle", ".joblib", ".pmml", ".xml", ".csv"}
@@ -89,10 +90,16 @@ def _single_tree(model: Additive) -> Tree:
 def _refuse_losses(model: Model, on: str, missing: bool) -> None:
     if model.classes is None and model.outputs > 1:
         raise UnsupportedError(f"the notation cannot say {model.outputs} outputs per leaf; {_USE_SNAPSHOT}")
+    tested = [model.schema.features[column] for column in np.unique(model.nodes.splits.feature)]
+    for feature in tested:
+        if isinstance(feature, HashedFeature) and any(map(is_made_up, feature.categories or ())):
+            raise UnsupportedError(
+                f"the notation cannot say the hashed values of {spell(feature.name)}; {_USE_SNAPSHOT}"
+            )
     losses = {}
     if model.classes is not None and model.outputs and on != "label":
         losses["the class scores"] = "--on label"
-    if missing and any(model.schema.features[tested].missing for tested in np.unique(model.nodes.splits.feature)):
+    if missing and any(feature.missing for feature in tested):
         losses["where NaN goes"] = "--no-missing"
     if losses:
         raise UnsupportedError(

@@ -8,7 +8,7 @@ from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.floats import round32
 from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import Value, ValueSet, spell
-from ensembles.formats.catboost_hash import HashedFeature, category_hash, category_with
+from ensembles.formats.catboost_hash import HashedFeature, category_hash, category_with, is_made_up
 from ensembles.formats.entries import Entry
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
@@ -70,7 +70,7 @@ class Columns:
         if name is not None and category_hash(name) == hashed:
             return int(name) if _WHOLE_NUMBER.fullmatch(name) else name
         category = category_with(hashed)
-        if str(category).endswith("-unnamed"):
+        if is_made_up(category):
             self.notes = ("categories ending in -unnamed stand for hashes; saving as JSON with pool= keeps the names",)
         return category
 

@@ -41,6 +41,10 @@ def category_with(hashed: int) -> Value:
     return _common_categories()[hashed] if hashed in _common_categories() else _made_up(hashed)
 
 
+def is_made_up(category: Value) -> bool:
+    return isinstance(category, str) and category.endswith(_UNNAMED)
+
+
 @functools.cache
 def _common_categories() -> dict[int, Value]:
     values: list[Value] = [*range(-1, 2100), *string.ascii_letters, "", "True", "False", "true", "false", "nan"]
@@ -84,7 +88,7 @@ def _pair(first: int, second: int) -> int:
 
 
 def _city_hash(data: bytes) -> int:
-    """CityHash64 of version 1.0.2, in its low 64 bits."""
+    """The early CityHash64 that CatBoost uses, in the low 64 bits of the result."""
     size = len(data)
 
     def at(offset: int, width: int = 8) -> int:

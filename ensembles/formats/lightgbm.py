@@ -69,7 +69,7 @@ def read_text(text: str, all_rounds: bool = False) -> Additive:
 
 def read_object(obj: Any, all_rounds: bool = False) -> Additive:
     """The model in a `Booster`, or in a fitted `LGBMClassifier`, `LGBMRegressor` or `LGBMRanker`."""
-    is_estimator = hasattr(obj, "get_params")
+    is_estimator = hasattr(obj, "fit")
     booster = getattr(obj, "booster_", None) if is_estimator else obj
     if is_estimator and booster is None:
         raise InputError(f"the {type(obj).__name__} is not fitted")

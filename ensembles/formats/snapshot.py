@@ -94,9 +94,9 @@ def _sum_fields(model: Additive, leaves: Array) -> dict[str, Any]:
     return {
         "first_output": model.first_output,
         "base": model.base,
-        "scale": model.scale,
-        "divisor": model.divisor,
-        "link": {"name": model.link.name, "slope": model.link.slope},
+        "scale": float(model.scale),
+        "divisor": float(model.divisor),
+        "link": {"name": model.link.name, "slope": float(model.link.slope)},
         "rule": model.rule and {"cut": model.rule.cut, "after_link": bool(model.rule.after_link)},
         "arithmetic": {
             **{flag: bool(getattr(arithmetic, flag)) for flag in _ARITHMETIC_FLAGS},

@@ -1,0 +1,135 @@
+import dataclasses
+import json
+import math
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dtbdd
+from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.space.features import Feature, Kind, Naming, Schema
+from dtbdd.space.splits import Op, Split
+from dtbdd.space.values import ValueSet
+from dtbdd.trees.nodes import LEAF, Nodes
+from ensembles import Additive
+from ensembles.arithmetic import Arithmetic
+from ensembles.formats.catboost_hash import HashedFeature
+from ensembles.formats.snapshot import read_json, write_json
+from ensembles.links import LabelRule, Link
+from tests.formats.damaging import damaged_json, loads_or_is_refused
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+def models():
+    """Between them, these set every field of every class to something other than its default."""
+    features = (
+        Feature("a\ud800\n", float32=True, missing=True, infinite=True),
+        Feature("b", Kind.NOMINAL, missing=True, categories=("é", 2**70, 0.5, True), unseen=math.nan, coded=True),
+        HashedFeature("c", Kind.NOMINAL, categories=("red",), unseen=None),
+    )
+    nodes = [Split(Op.LT, 0, math.inf, missing=True), Split(Op.GE, 0, 5e-324), LEAF, LEAF]
+    nodes += [Split(Op.IN, 1, members=ValueSet.of([(-math.inf, 0), (2, 2)])), LEAF, LEAF]
+    common = {"schema": Schema(features, Naming.NAMES), "source": "test", "notes": ("a note",)}
+    tree, two = common | {"nodes": Nodes.of(nodes)}, common | {"nodes": Nodes.of([*nodes, LEAF])}
+    values = np.array([[0.1, -0.0]] * 8) * np.arange(8)[:, None]
+    return {
+        "multiway": dtbdd.parse('outlook{sunny: p(1, 1.5), "3" | 3: true}'),
+        "tree": dtbdd.Tree(**tree, classes=(1, 0), indexed=True, label=np.arange(7) % 2, values=values[:7]),
+        "regressor": dtbdd.Tree(**tree, values=values[:7]),
+        "majority": dtbdd.parse("majority(p(true, false), [x <= 3](a, false), q{u: a, *: true})"),
+        "additive": Additive(
+            **two,
+            values=values,
+            first_output=np.array([0, 1]),
+            base=np.array([0.1, 0.2, 1e-300]),
+            scale=0.3,
+            divisor=3,
+            link=Link("softmax", 2),
+            classes=("x", "y", "z"),
+            rule=LabelRule(after_link=True),
+            arithmetic=Arithmetic(float32=True, output32=True, groups=(1,), addends=values + 1e-9),
+        ),
+        "binary": Additive(
+            **two,
+            values=values[:, :1],
+            first_output=np.zeros(2, int),
+            base=np.array([-1.0]),
+            classes=(False, True),
+            rule=LabelRule(cut=0.0),
+            arithmetic=Arithmetic(base_first=True),
+            labels_only=True,
+        ),
+        "empty": Additive(**common, nodes=Nodes.of([]), values=np.zeros((0, 1)), first_output=np.zeros(0), base=[1.0]),
+    }
+
+
+def contents(thing):
+    """Everything that `thing` holds, with the types of its labels and the bits of its arrays."""
+    if dataclasses.is_dataclass(thing):
+        return type(thing), {field.name: contents(getattr(thing, field.name)) for field in dataclasses.fields(thing)}
+    if isinstance(thing, Nodes):
+        return contents(thing.splits), contents(thing.split)
+    if isinstance(thing, np.ndarray):
+        return thing.dtype, thing.shape, thing.tobytes()
+    return [(type(item), contents(item)) for item in thing] if isinstance(thing, tuple) else thing
+
+
+def document(name):
+    return json.loads(write_json(models()[name]), parse_constant=pytest.fail)
+
+
+@pytest.mark.parametrize("name", models())
+def test_nothing_is_lost(name):
+    assert contents(read_json(document(name))) == contents(models()[name])
+
+
+def test_the_models_above_use_every_field():
+    """A field added to a model fails here until one of `models` sets it, and then above until the snapshot holds it."""
+    fields, used, pending = set(), set(), list(models().values())
+    while pending:
+        thing = pending.pop()
+        if isinstance(thing, tuple):
+            pending += thing
+        elif dataclasses.is_dataclass(thing) and not isinstance(thing, ValueSet):
+            for field in dataclasses.fields(thing):
+                value = getattr(thing, field.name)
+                fields.add(field)
+                pending.append(value)
+                if isinstance(value, np.ndarray) or value != field.default:
+                    used.add(field)
+    assert not {field.name for field in fields - used}
+
+
+@pytest.mark.parametrize("name", ["multiway", "tree", "majority", "additive"])
+def test_snapshots_of_version_1_open(name):
+    stored = json.loads((SAMPLES / f"snapshot-1-{name}.json").read_text())
+    assert contents(read_json(stored)) == contents(models()[name])
+
+
+@pytest.mark.parametrize(
+    ("changes", "error", "message"),
+    [
+        ({"dtbdd": 2}, UnsupportedError, "version 2.*upgrade"),
+        ({"clip": 1}, InputError, "unknown key clip"),
+        ({"base": None}, InputError, "base is missing"),
+        ({"base": ["0.1"]}, InputError, "base must hold numbers"),
+        ({"values": [[1, 2]]}, InputError, "values has 1 entries for 5 leaves"),
+        ({"nodes": [0, -1]}, InputError, "lacks a child"),
+        ({"nodes": [9, -1, -1]}, InputError, "does not exist"),
+        ({"nodes": [0, -1, -2]}, InputError, "leads nowhere"),
+        ({"link": {"name": "cube", "slope": 1}}, UnsupportedError, "cube"),
+    ],
+)
+def test_bad_snapshots_are_refused(changes, error, message):
+    with pytest.raises(error, match=message):
+        read_json(document("additive") | changes)
+
+
+@pytest.mark.parametrize("name", models())
+def test_damaged_snapshots_load_or_are_refused(name):
+    whole, seeded = document(name), random.Random(0)
+    for _ in range(150):
+        loads_or_is_refused(read_json, damaged_json(whole, seeded))
