@@ -198,7 +198,8 @@ class _Parser:
         op = _COMPARISONS[self.advance()]
         if not _NUMBER.fullmatch(self.token) and self.token not in ("inf", "-inf"):
             self.unexpected("a number")
-        return _Test(op, name, float(self.advance()))
+        token = self.advance()
+        return _Test(op, name, float(token if token.endswith("inf") else self.value(token)))
 
     def case(self, multiway: _Multiway) -> None:
         if multiway.seen and self.accept("*"):

@@ -14,6 +14,7 @@ class Tree(Model):
     """A decision tree whose leaves hold a label, scores, or both. Get one from `parse`, `load` or a learner.
 
     `str(tree)` is its notation. `==` compares shapes; `compare` compares functions.
+    Trees with two classes combine with `~`, `&`, `|` and `^`, where the higher class counts as true.
     """
 
     label: Array | None = None  # Per node, a position in `classes`.
@@ -44,6 +45,27 @@ class Tree(Model):
 
     def __str__(self) -> str:
         return notation(self)
+
+    def __invert__(self) -> "Tree":
+        from dtbdd.trees.operations import negate
+
+        return negate(self)
+
+    def __and__(self, other: "Tree | bool") -> "Tree":
+        return self._combine("&", other)
+
+    def __or__(self, other: "Tree | bool") -> "Tree":
+        return self._combine("|", other)
+
+    def __xor__(self, other: "Tree | bool") -> "Tree":
+        return self._combine("^", other)
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+
+    def _combine(self, symbol: str, other: object) -> "Tree":
+        from dtbdd.trees.operations import combine
+
+        return combine(symbol, self, other) if isinstance(other, Tree | bool) else NotImplemented
 
     @cached_property
     def _identity(self) -> tuple[object, ...]:

@@ -22,6 +22,8 @@ def read(source: Any, *, trust_pickle: bool = False, all_rounds: bool = False) -
         return _read_object(source, all_rounds)
     with files.naming(source):
         content = identify(files.read_bytes(source))
+        if content.format == "notation":
+            return _reader("formula").read_text(content.body, source)
         if content.format != "pickle":
             return _read_content(content, all_rounds)
         thing, notes = _reader("pickles").unpickle(content.body, trust_pickle)
@@ -79,4 +81,8 @@ def _read_object(thing: Any, all_rounds: bool) -> Model:
             return _reader(library).read_object(thing, all_rounds)
         case "catboost" | "onnx" as library:
             return _reader(library).read_object(thing)
+    from dtbdd.logic import formulas
+
+    if formulas.is_proposition(thing):
+        return formulas.tree_of(thing)
     raise UnsupportedError(f"{type(thing).__name__} is not a model that dtbdd reads; pass a fitted model or a path")

@@ -1,0 +1,52 @@
+"""`dtbdd prove`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from dtbdd import files
+from dtbdd.app.cli.options import json_option, reading_options, timeout_option
+from dtbdd.app.cli.output import show, show_json
+from dtbdd.errors import UndecidedError
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@click.option("-o", "--output", metavar="FILE", help="Save the proof, for `dtbdd verify`, instead of showing it.")
+@timeout_option
+@reading_options
+@json_option
+def command(a: str, b: str, output: str | None, timeout: float, read: Callable[[str], Any], as_json: bool) -> int:
+    """Derive the Boolean tree B from A with the four axioms.
+
+    Exits 0 with a proof, 1 with an input where the trees differ, 2 on an error, and 3 if time runs out.
+    """
+    from dtbdd.app.proofs import NoProofError, provable, prove
+    from dtbdd.logic.narration import narrate
+
+    if output is not None:
+        files.check_output(output, (a, b))
+    try:
+        proof = prove(provable(a, read(a)), provable(b, read(b)), timeout=timeout)
+    except NoProofError as error:
+        show_json(error.result.to_dict()) if as_json else show(str(error.result))
+        return 1
+    except UndecidedError as error:
+        show_json({"verdict": "unknown", "witness": None, "reason": str(error)}) if as_json else show(
+            f"unknown: {error}"
+        )
+        return 3
+    if output is not None:
+        files.write(output, proof.dumps(), (a, b))
+    steps = len(proof.steps)
+    if as_json:
+        records = list(proof.records()) if output is None else None
+        show_json({"verdict": "equivalent", "witness": None, "steps": steps, "output": output, "proof": records})
+        return 0
+    show(f"equivalent: a proof of {steps:,} step{'s' * (steps != 1)}" + ("" if output is None else f" is in {output}"))
+    if output is None:
+        for line in narrate(proof):
+            show(line)
+    return 0

@@ -1,0 +1,51 @@
+"""Trees to and from formulas, pyeda expressions, BDDs and rules."""
+
+from typing import Any
+
+from dtbdd.app.load import load
+from dtbdd.checkers.budget import Budget, OutOfBudget
+from dtbdd.diagrams import conversion
+from dtbdd.errors import UndecidedError, UsageError
+from dtbdd.logic.formulas import Formula, formula_of, is_proposition, parse_formula, tree_of
+from dtbdd.logic.minimising import minimised_rules
+from dtbdd.logic.rules import Rule, leaf_rules
+from dtbdd.trees.boolean import boolean_tree, single_tree
+from dtbdd.trees.tree import Tree
+
+
+def from_formula(formula: Any) -> Tree:
+    """A clean tree for a formula: text such as `(p & q) | ~r`, a `Formula`, a pyeda function or a BDD of dd."""
+    if isinstance(formula, str):
+        formula = parse_formula(formula)
+    if not is_proposition(formula):
+        raise UsageError(f"from_formula takes a formula, not {type(formula).__name__}; `load` reads files and models")
+    return tree_of(formula)
+
+
+def to_formula(model: Any) -> Formula:
+    """The formula of a two-class Boolean tree, unsimplified: 4n connectives for a tree of size n."""
+    return formula_of(load(model))
+
+
+def to_pyeda(model: Any) -> Any:
+    """A two-class Boolean tree as a pyeda expression."""
+    return conversion.to_pyeda(load(model))
+
+
+def to_bdd(model: Any, manager: Any = None) -> Any:
+    """A two-class Boolean tree as a BDD of dd: in `manager`, which gets any attributes it lacks, or in a new one."""
+    return conversion.to_bdd(load(model), manager)
+
+
+def rules(model: Any, *, minimise: bool = False, timeout: float = 60) -> list[Rule]:
+    """A tree as rules, one per leaf that an input can reach.
+
+    With `minimise`, Espresso shortens the rules of a Boolean tree within `timeout` seconds, and the result is checked.
+    """
+    tree, budget = single_tree(load(model), "writing rules"), Budget(timeout)
+    if not minimise:
+        return leaf_rules(tree)
+    try:
+        return minimised_rules(boolean_tree(tree, "minimising rules"), budget)
+    except OutOfBudget as spent:
+        raise UndecidedError(f"the rules were not minimised: {spent}") from None

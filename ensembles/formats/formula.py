@@ -1,0 +1,30 @@
+"""Text that is a formula rather than a tree."""
+
+import os
+
+from dtbdd import files
+from dtbdd.errors import ParseError
+from dtbdd.trees.model import Model
+from ensembles.formats import notation
+
+
+def read_text(text: str, path: files.StrPath = "") -> Model:
+    """A model in the notation, or a formula's tree. Only the file's name tells the attribute `p` from the leaf."""
+    extension = os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]
+    if extension == ".formula":
+        return _read_formula(text)
+    try:
+        return notation.parse(text)
+    except ParseError as as_notation:
+        if extension == ".dt":
+            raise
+        try:
+            return _read_formula(text)
+        except ParseError:
+            raise as_notation from None
+
+
+def _read_formula(text: str) -> Model:
+    from dtbdd.logic.formulas import parse_formula, tree_of
+
+    return tree_of(parse_formula(text))
