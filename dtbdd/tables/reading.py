@@ -1,0 +1,182 @@
+"""From a CSV file to a `Table`: find the delimiter and the header, and skip what is no data."""
+
+import csv
+import io
+import itertools
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dtbdd import files, limits
+from dtbdd.errors import InputError, UsageError
+from dtbdd.space.values import spell
+from dtbdd.tables import cells
+from dtbdd.tables.table import Table
+
+_DELIMITERS = "\t;|,"  # A comma is last, as it also occurs inside numbers.
+_DECLARATION = re.compile(r'"?sep=(.)"?[ ,;\t]*\n', re.IGNORECASE)
+_SAMPLE = 200
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_OTHER_FORMATS = {b"PK\x03\x04": "a workbook or a zip file", b"\xd0\xcf\x11\xe0": "a workbook", b"PAR1": "Parquet"}
+
+
+class _Record(NamedTuple):
+    line: int
+    fields: list[str]
+
+
+def read_table(
+    path: files.StrPath,
+    *,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+) -> Table:
+    """The table in a CSV file. An option left at None is told from the content; the encoding is then Unicode."""
+    if decimal not in (None, ".", ","):
+        raise UsageError(f"the decimal mark is . or , and not {decimal!r}")
+    delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise UsageError(f"the delimiter is one character or the word tab, not {delimiter!r}")
+    with files.naming(path):
+        text = _text(files.read_bytes(path), encoding)
+        if declared := _DECLARATION.match(text):
+            text, delimiter = text[declared.end() - 1 :], delimiter or declared[1]
+        delimiter = delimiter or max(_DELIMITERS, key=lambda candidate: _regularity(text, candidate))
+        notes: list[str] = []
+        records = _rectangle(list(_records(text, delimiter)), notes)
+        if header is None:
+            header = _has_header(records)
+            notes += [] if header else [f"line {records[0].line} is data, not a header: the columns are x0, x1, ..."]
+        names = records[0].fields if header else [f"x{at}" for at in range(len(records[0].fields))]
+        body = [record for record in records[header:] if record.fields != names]  # Joined files repeat the header.
+        if not body:
+            raise InputError("there are no rows below the header")
+        columns = list(zip(*(record.fields for record in body), strict=True))
+        _refuse_totals(body[-1], columns)
+        kept = _named_columns(names, columns, notes)
+    lines = [record.line for record in body]
+    return Table(os.fspath(path), tuple(kept), list(kept.values()), lines, delimiter, decimal, notes)
+
+
+def _text(data: bytes, encoding: str | None) -> str:
+    for magic, kind in _OTHER_FORMATS.items():
+        if data.startswith(magic) and b"\0" in data:
+            raise InputError(f"this is {kind}, not CSV; save the table as CSV")
+    try:
+        text = files.decode(data if encoding is None else data.decode(encoding).encode())
+    except LookupError as error:
+        raise UsageError(f"{encoding!r} is not a text encoding") from error
+    except UnicodeError as error:
+        raise InputError(f"not {encoding} text: {error}") from error
+    except InputError as error:
+        raise InputError(f"{error}, or name its encoding, as in --encoding cp1252") from error
+    if "\0" in text:
+        raise InputError("not CSV text: it holds zero bytes; if it is UTF-16, give --encoding utf-16-le")
+    return text.rstrip("\x1a")
+
+
+def _records(text: str, delimiter: str) -> Iterator[_Record]:
+    """Every row that is not empty, without the spaces round its fields."""
+    # The extra line is swallowed only by a quote that never closes.
+    reader = csv.reader(io.StringIO(text + "\n\x1a"), delimiter=delimiter, skipinitialspace=True)
+    line = 1
+    try:
+        for row in reader:
+            if row and row[-1].endswith("\x1a"):
+                if row != ["\x1a"]:
+                    raise InputError(f"line {line}: a quote opens and never closes")
+            elif any(fields := [field.strip() for field in row]):
+                yield _Record(line, fields)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"line {line}: a field is too long; does a quote open and never close?") from error
+
+
+def _regularity(text: str, delimiter: str) -> tuple[float, bool]:
+    """The share of the first rows that `delimiter` cuts into the same number of fields."""
+    widths: list[int] = []
+    try:
+        widths.extend(len(record.fields) for record in itertools.islice(_records(text[: 2**20], delimiter), _SAMPLE))
+    except InputError:
+        widths.append(1)
+    common = Counter(width for width in widths if width > 1).most_common(1)
+    return (common[0][1] / len(widths), True) if common else (0.0, delimiter == ",")
+
+
+def _rectangle(records: list[_Record], notes: list[str]) -> list[_Record]:
+    """The rows from the header on, all of one width."""
+    if not records:
+        raise InputError("there are no rows")
+    sample = records[:_SAMPLE]
+    widths = Counter(len(record.fields) for record in sample)
+    width = max(widths, key=lambda width: (widths[width], width))
+    limits.check(width, limits.FEATURES, "columns")
+    filled = sorted(sum(map(bool, record.fields)) for record in sample)[len(sample) // 2]
+    start = next(at for at, record in enumerate(records) if not _is_title(record.fields, width, filled))
+    if start:
+        notes.append(f"skipped the text above line {records[start].line}")
+    first, kept = records[start], []
+    while len(first.fields) > width and not first.fields[-1]:
+        first.fields.pop()
+    width = len(first.fields)
+    for record in records[start:]:
+        fields = record.fields
+        if len(fields) == width or (len(fields) > width and not any(fields[width:])):
+            del fields[width:]
+            kept.append(record)
+        elif not fields[0].startswith("#"):
+            raise InputError(
+                f"line {record.line} has {len(fields)} field{'s' * (len(fields) != 1)}, but line {first.line} has "
+                f"{width}; remove notes from the table, and quote values that hold the delimiter"
+            )
+    return kept
+
+
+def _is_title(fields: list[str], width: int, filled: int) -> bool:
+    """Whether a row is far emptier than a usual one, which has `filled` of `width` fields."""
+    used = sum(map(bool, fields))
+    if len(fields) != width and fields[0].startswith("#"):
+        return True
+    if len(fields) == width and (fields[-1] or all(cells.is_number(field) for field in fields if field)):
+        return False
+    return used < filled and used <= max(2, filled // 2)
+
+
+def _has_header(records: list[_Record]) -> bool:
+    first, below = records[0].fields, [record.fields for record in records[1:_SAMPLE]]
+    words = [(at, text) for at, text in enumerate(first) if not (cells.is_number(text) or cells.is_missing(text))]
+    if not any(map(cells.is_number, first)):
+        return True
+    if first in ([str(at) for at in range(len(first))], ["", *map(str, range(len(first) - 1))]):
+        # These are the names that pandas gives to unnamed columns, but they could be a row too.
+        if not first[0] or any("." in text for row in below for text in row):
+            return True
+        raise InputError(f"line {records[0].line} can be a header or a row of numbers; give --header or --no-header")
+    if any(cells.is_number(row[at]) for at, _ in words for row in below):
+        return True
+    fractions = any(cells.is_number(text) and not text.isdigit() for text in first)
+    return not fractions and not all(any(row[at] == text for row in below) for at, text in words)
+
+
+def _refuse_totals(last: _Record, columns: list[tuple[str, ...]]) -> None:
+    at, text = next(((at, text) for at, text in enumerate(last.fields) if text), (0, ""))
+    if _TOTAL.fullmatch(text) and columns[at].count(text) == 1 and len(columns[at]) > 2:
+        raise InputError(f"line {last.line} holds totals, not data; remove it")
+
+
+def _named_columns(names: list[str], columns: list[tuple[str, ...]], notes: list[str]) -> dict[str, tuple[str, ...]]:
+    kept: dict[str, tuple[str, ...]] = {}
+    for at, (name, column) in enumerate(zip(names, columns, strict=True)):
+        if name in kept:
+            raise InputError(f"two columns are named {spell(name)}")
+        if name not in ("", "Unnamed: 0"):
+            kept[name] = column
+        elif any(column):
+            if kept:
+                raise InputError(f"column {at + 1} holds values but has no name in the header")
+            notes.append(f"skipped column {at + 1}, which has no name, as row labels")
+    return kept

@@ -1,0 +1,145 @@
+"""A table of text cells, and its columns as numbers or values."""
+
+import contextlib
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from dtbdd import files
+from dtbdd.errors import InputError, UsageError
+from dtbdd.space.arrays import Array
+from dtbdd.space.values import Value, spell
+from dtbdd.tables import cells
+
+_PLAIN_NUMBERS = re.compile(r"[0-9eE+.-]*")
+_MOST_LISTED = 40
+_MOST_NUMBERED_CATEGORIES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Named columns of text. Each column gets its type when it is asked for."""
+
+    path: str
+    names: tuple[str, ...]
+    columns: Sequence[Sequence[str]]
+    lines: Sequence[int]  # Where each row starts in the file.
+    delimiter: str = ","
+    decimal: str | None = None  # None: tell it from the numbers.
+    notes: list[str] = field(default_factory=list)  # What was skipped or assumed, for the user to see.
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def position(self, name: str) -> int:
+        """Where the column `name` stands. Case counts only if it tells two columns apart."""
+        if name in self.names:
+            return self.names.index(name)
+        alike = [at for at, other in enumerate(self.names) if other.casefold() == name.strip().casefold()]
+        if len(alike) != 1:
+            raise UsageError(f"{self.path}: no column {spell(name)}; the columns are {self.listing()}")
+        return alike[0]
+
+    def listing(self) -> str:
+        more = len(self.names) - _MOST_LISTED
+        return ", ".join(map(spell, self.names[:_MOST_LISTED])) + (f" and {more:,} more" if more > 0 else "")
+
+    def without(self, names: Sequence[str]) -> "Table":
+        dropped = {self.position(name) for name in names}
+        kept = [at for at in range(len(self.names)) if at not in dropped]
+        return replace(self, names=tuple(self.names[at] for at in kept), columns=[self.columns[at] for at in kept])
+
+    def take(self, rows: Sequence[int]) -> "Table":
+        columns = [[column[row] for row in rows] for column in self.columns]
+        return replace(self, columns=columns, lines=[self.lines[row] for row in rows])
+
+    def numbers(self, at: int, advice: str = "") -> Array:
+        """A column as float64, with NaN for what is missing."""
+        column = self.columns[at]
+        if (plain := self._plain_numbers(at)) is not None:
+            return plain
+        decimal, meaning = self.decimal_of(at), {}
+        for text in dict.fromkeys(column):
+            value = math.nan if cells.is_missing_number(text) else cells.number(text, decimal)
+            if value is None:
+                mark = f" with the decimal mark '{decimal}'" if cells.is_number(text) else ""
+                raise self.fault(at, text, f"is not a number{mark}{advice}")
+            meaning[text] = float(value)
+        return np.array([meaning[text] for text in column], dtype=np.float64)
+
+    def values(self, at: int) -> Array:
+        """A column as objects: all truth values, all numbers or all words, with None for what is missing."""
+        column = self.columns[at]
+        texts = [text for text in dict.fromkeys(column) if not cells.is_missing(text)]
+        meaning: dict[str, Value | None] = {text: cells.truth(text) for text in texts}
+        if None in meaning.values() and all(map(cells.is_number, texts)):
+            decimal = self.decimal_of(at)
+            meaning = {text: _plainest(cells.number(text, decimal)) for text in texts}
+        if None in meaning.values():
+            meaning = {text: text for text in texts}
+        return np.array([meaning.get(text) for text in column], dtype=object)
+
+    def is_numeric(self, at: int) -> bool:
+        """Whether a column is meant as numbers. A stray word does not turn measurements into categories."""
+        if self._plain_numbers(at) is not None:
+            return True
+        counts = Counter(text for text in self.columns[at] if not cells.is_missing_number(text))
+        numbers = {text for text in counts if cells.is_number(text) or cells.is_decorated_number(text)}
+        if len(numbers) == len(counts):
+            return bool(numbers)
+        if 2 * sum(counts[text] for text in numbers) <= counts.total():
+            return False
+        # Such as 2, 4, more: a few whole numbers beside words that recur.
+        graded = len(numbers) <= _MOST_NUMBERED_CATEGORIES and all(text.isdigit() for text in numbers)
+        return not (graded and all(counts[text] > 1 for text in counts.keys() - numbers))
+
+    def decimal_of(self, at: int) -> str:
+        """A column's decimal mark. 1,234 alone does not show it, and is refused."""
+        column = self.columns[at]
+        if decimal := self.decimal or cells.proven_decimal(column):
+            return decimal
+        if len(self._decimals) == 1:
+            return next(iter(self._decimals))
+        for text in dict.fromkeys(column):
+            if ("," in text or ("." in text and self.delimiter == ";")) and cells.is_number(text):
+                readings = f"{cells.number(text, '.')} or {cells.number(text, ',')}"
+                raise self.fault(at, text, f"can mean {readings}; give --decimal . or --decimal ,")
+        return "."
+
+    @cached_property
+    def _decimals(self) -> set[str]:
+        return {decimal for column in self.columns if (decimal := cells.proven_decimal(set(column)))}
+
+    def _plain_numbers(self, at: int) -> Array | None:
+        """The quick way through a column that Python reads as it is."""
+        joined = "".join(self.columns[at])
+        if _PLAIN_NUMBERS.fullmatch(joined) and ("." not in joined or self.decimal_of(at) == "."):
+            with contextlib.suppress(ValueError):
+                return np.array([float(text or "nan") for text in self.columns[at]], dtype=np.float64)
+        return None
+
+    def fault(self, at: int, text: str, cause: str) -> InputError:
+        """An error about the first cell of a column that holds `text`."""
+        line, shown = self.lines[self.columns[at].index(text)], text if len(text) <= 60 else text[:57] + "..."
+        return InputError(f"{self.path}: line {line}, column {spell(self.names[at])}: {shown!r} {cause}")
+
+    @contextlib.contextmanager
+    def naming_lines(self) -> Iterator[None]:
+        """Make errors about "row N" of this table name the file and its line."""
+        with files.naming(self.path):
+            try:
+                yield
+            except InputError as error:
+                error.args = (re.sub(r"^row (\d+)", lambda row: f"line {self.lines[int(row[1]) - 1]}", str(error)),)
+                raise
+
+
+def _plainest(number: int | float | None) -> int | float | None:
+    if isinstance(number, float) and number.is_integer() and abs(number) < 2**53:
+        return int(number)
+    return number if number is not None and math.isfinite(number) else None
