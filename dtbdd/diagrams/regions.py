@@ -1,0 +1,59 @@
+"""Compare two votes as BDDs, region by region where the whole is too large."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from dtbdd.diagrams.compiling import Compiler
+from dtbdd.diagrams.managers import ManagerFactory, TooLargeError
+from dtbdd.diagrams.orders import by_reach
+from dtbdd.diagrams.voting import winners
+from dtbdd.trees.plain import Plain, PlainSpace, Region, tests_of
+
+
+def find_difference(
+    space: PlainSpace, trees: Sequence[Plain], left_members: int, factory: ManagerFactory, most_nodes: int
+) -> Region | None:
+    """A region where the vote of the first `left_members` clean trees differs from that of the rest, if any."""
+    todo: list[tuple[Sequence[Plain], Region]] = [(trees, {})]
+    too_many = math.inf  # Trees of this size have failed before, so they are split without another try.
+    while todo:
+        trees, region = todo.pop()
+        size, test = _survey(trees)
+        if size < too_many:
+            try:
+                compiler = Compiler(space, by_reach(space, trees), factory, most_nodes)
+                found = _difference_in(compiler, trees, left_members, region)
+            except TooLargeError:
+                if not size:
+                    raise
+                too_many = size
+            else:
+                if found is not None:
+                    return found
+                continue
+        axis, *halves = space.divide(region, test)
+        todo += [([space.strip(axis, cells, tree) for tree in trees], region | {axis: cells}) for cells in halves]
+    return None
+
+
+def _survey(trees: Sequence[Plain]) -> tuple[int, int]:
+    """The number of internal nodes, and the root test that random descents meet most often."""
+    size, reach = 0, defaultdict[int, float](float)
+    for tree in trees:
+        for test, depth in tests_of(tree):
+            size += 1
+            reach[test] += 0.5**depth
+    roots = [tree[0] for tree in trees if not isinstance(tree, int)]
+    return size, max(roots, key=reach.__getitem__, default=-1)
+
+
+def _difference_in(compiler: Compiler, trees: Sequence[Plain], left_members: int, region: Region) -> Region | None:
+    manager = compiler.manager
+    ballots = [compiler.tree(tree) for tree in trees]
+    left, right = winners(manager, [ballots[:left_members], ballots[left_members:]])
+    for label, here in left.items():
+        there = right.get(label, manager.false)
+        if here != there and (found := compiler.solve(manager.ite(there, manager.false, here), region)) is not None:
+            return found
+    return None

@@ -1,0 +1,79 @@
+"""`auto` for trees and votes: the cheap checks first, then `walk` and `sat` side by side."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from dtbdd.checkers import walk
+from dtbdd.checkers._walk import Walk
+from dtbdd.checkers.brute import first_difference
+from dtbdd.checkers.budget import Budget, OutOfBudget
+from dtbdd.checkers.protocol import Engine, Outcome, Verdict, Votes, only_votes
+from ensembles.engines import sat
+from ensembles.engines.members import sort_members
+
+_UNDECIDED = Outcome(Verdict.UNKNOWN, reason="the time ran out")
+_GLANCE_SECONDS = 0.02
+_PAIR_SECONDS_PER_NODE = 1e-6
+_PROBE_POINTS = 1024
+_PROBE_CELLS = 2**20
+
+
+def run(question: Votes, budget: Budget) -> Outcome:
+    walking = partial(_walk_on, walk.start(question))  # Every turn takes up where the last one stopped.
+    # Two trees are nearly always a matter for `walk`, so it gets long turns before any process is started.
+    pair_seconds = _PAIR_SECONDS_PER_NODE * len(question.label) if question.is_pair else 0.0
+    turns: list[tuple[str, Callable[[Votes, Budget], Outcome], float]] = [
+        ("walk", walking, _GLANCE_SECONDS + pair_seconds),
+        ("cancel", _cancel, 1.0),
+        ("probe", _probe, 0.05),
+        ("walk", walking, 1.5 if question.is_pair else 0.0),
+        ("sat", sat.run_briefly, 0.08),
+        ("walk", walking, 0.15),
+    ]
+    for name, attempt, seconds in turns:
+        if seconds:
+            outcome = Engine(name, only_votes, attempt).decide(question, budget.part(seconds))
+            if outcome.verdict is not Verdict.UNKNOWN:
+                return outcome
+            budget.check()
+    return _race(question, walking, budget)
+
+
+def _walk_on(state: Walk, question: Votes, budget: Budget) -> Outcome:
+    box = next(walk.finds(state, budget), None)
+    return Outcome(Verdict.EQUIVALENT) if box is None else Outcome(Verdict.DIFFERENT, box.point())
+
+
+def _cancel(question: Votes, budget: Budget) -> Outcome:
+    """Two votes of the very same members are equivalent, in whatever order they list them."""
+    members = sort_members(question)
+    return _UNDECIDED if members.left or members.right else Outcome(Verdict.EQUIVALENT)
+
+
+def _probe(question: Votes, budget: Budget) -> Outcome:
+    """Try random points: models that were trained apart differ on a good share of them."""
+    generator, grid = np.random.default_rng(0), question.grid
+    batch = max(1, min(_PROBE_POINTS // 4, _PROBE_CELLS // (grid.axes + len(question.trees.roots))))
+    for _ in range(0, _PROBE_POINTS, batch):
+        budget.check()
+        if found := first_difference(question, grid.random_points(batch, generator)):
+            return found
+    return _UNDECIDED
+
+
+def _race(question: Votes, walking: Callable[[Votes, Budget], Outcome], budget: Budget) -> Outcome:
+    """`sat` in a worker, while `walk` goes on here. Neither starts over, so the loser costs at most half the time."""
+    from dtbdd.checkers.isolation import Job, WorkerError
+
+    budget.report("walk and sat")
+    with contextlib.suppress(WorkerError), Job(budget, sat.decide, question) as job:
+        while not job.finished:
+            budget.check()
+            with contextlib.suppress(OutOfBudget):
+                return replace(walking(question, budget.part(_GLANCE_SECONDS)), engine="walk")
+        return replace(job.result(), engine="sat")
+    return replace(walking(question, budget), engine="walk")

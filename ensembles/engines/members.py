@@ -1,0 +1,30 @@
+"""Which members two votes have in common."""
+
+from collections import Counter
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from dtbdd.checkers.protocol import Votes
+
+
+class Members(NamedTuple):
+    """Each member as the nodes of the first tree that is identical to it. A repeated member is listed repeatedly."""
+
+    shared: list[range]
+    left: list[range]
+    right: list[range]
+
+
+def sort_members(question: Votes) -> Members:
+    """The members of both sides, and those that only one side has."""
+    trees = question.trees
+    content = np.where(trees.test < 0, ~question.label, trees.test)  # In preorder, this fixes the shape too.
+    first: dict[bytes, range] = {}
+    spans = [
+        first.setdefault(content[start:stop].tobytes(), range(start, stop))
+        for start, stop in pairwise([*trees.roots.tolist(), len(content)])
+    ]
+    left, right = Counter(spans[: question.left_members]), Counter(spans[question.left_members :])
+    return Members(*(list(members.elements()) for members in (left & right, left - right, right - left)))

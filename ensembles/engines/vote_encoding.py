@@ -1,0 +1,92 @@
+"""Two votes as clauses, linear in the number of nodes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from dtbdd.checkers.protocol import Votes
+from dtbdd.diagrams.voting import Ballot, winners
+from dtbdd.space.arrays import Array
+from ensembles.engines.clauses import Clauses
+from ensembles.engines.members import sort_members
+
+_LONGEST_PATH = 12
+_MOST_CASES = 16
+
+
+class Encoding:
+    """The votes differ exactly if the clauses can be satisfied under one of `cases`, each a list of assumptions.
+
+    A variable says that an axis's cell is below some number. Clauses chain these, so a solution is one point.
+    """
+
+    def __init__(self, question: Votes, clauses: Clauses) -> None:
+        self._question, self._grid, self._clauses = question, question.trees.grid, clauses
+        self._below: dict[int, dict[int, int]] = defaultdict(dict)
+        self._tests: dict[int, int] = {}
+        members = sort_members(question)
+        ballots = {nodes: self._member(nodes) for nodes in dict.fromkeys(n for group in members for n in group)}
+        for variables in self._below.values():
+            for low, high in pairwise(sorted(variables)):
+                clauses.add([-variables[low], variables[high]])
+        shared, *sides = ([ballots[nodes] for nodes in group] for group in members)
+        left, right = winners(clauses, sides, shared)
+        for label in left.keys() & right.keys():
+            clauses.add([-left[label], -right[label]])
+        # Starting from a label lets propagation alone refute a long chain.
+        self.cases: list[list[int]] = [[signal] for signal in left.values()] if len(left) <= _MOST_CASES else [[]]
+
+    def point(self, solution: Sequence[int]) -> Array:
+        """The cells that a solution stands for."""
+        holds = set(solution)
+        point = np.zeros(self._grid.axes, dtype=np.int32)
+        for axis, variables in self._below.items():
+            point[axis] = max((cell for cell, variable in variables.items() if variable not in holds), default=0)
+        return point
+
+    def _member(self, nodes: range) -> Ballot:
+        """A clause per leaf: its path implies its label. A variable stands in for the start of a long path."""
+        clauses, span = self._clauses, slice(nodes.start, nodes.stop)
+        tests, labels = self._question.trees.test[span], self._question.label[span]
+        used = sorted(set(labels[tests < 0].tolist()))
+        ballot = dict(zip(used, clauses.one_of(len(used)), strict=True))
+        pending: list[list[int]] = [[]]  # For each node still to come, the ways to miss it.
+        for test, label in zip(tests.tolist(), labels.tolist(), strict=True):
+            missed = pending.pop()
+            if test < 0:
+                clauses.add([*missed, ballot[label]])
+                continue
+            if len(missed) >= _LONGEST_PATH:
+                missed = [clauses.any(missed)]
+            goes_left = self._tests.get(test) or self._test(test)
+            pending += [*missed, goes_left], [*missed, -goes_left]
+        return ballot
+
+    def _test(self, test: int) -> int:
+        grid, clauses = self._grid, self._clauses
+        axis = int(grid.test_axis[test])
+        runs = [self._is_below(axis, int(grid.test_cut[test]))]
+        if grid.loose[axis]:
+            ordered = int(grid.ordered[axis])
+            for start, stop in _runs(grid.left_cells(test) >> ordered):
+                runs.append(clauses.all([-self._is_below(axis, ordered + start), self._is_below(axis, ordered + stop)]))
+        self._tests[test] = clauses.any(runs)
+        return self._tests[test]
+
+    def _is_below(self, axis: int, cell: int) -> int:
+        if not 0 < cell < self._grid.sizes[axis]:
+            return self._clauses.true if cell else self._clauses.false
+        if cell not in self._below[axis]:
+            self._below[axis][cell] = self._clauses.variable()
+        return self._below[axis][cell]
+
+
+def _runs(bits: int) -> list[tuple[int, int]]:
+    """Where each run of ones starts and stops."""
+    edges, changes = [], bits ^ (bits << 1)
+    while changes:
+        edges.append((changes & -changes).bit_length() - 1)
+        changes &= changes - 1
+    return list(zip(edges[::2], edges[1::2], strict=True))
