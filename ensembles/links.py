@@ -19,6 +19,7 @@ def _softmax(raw: Array) -> Array:
 _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "identity": lambda raw: raw,
     "sigmoid": lambda raw: 1 / (1 + np.exp(-raw)),
+    "sigmoid/100": lambda raw: 1 / (1 + np.exp(-raw)) / 100,  # onnxmltools ends a binary LightGBM forest so.
     "softmax": _softmax,
     "exp": np.exp,
     "softplus": lambda raw: np.logaddexp(raw, 0),

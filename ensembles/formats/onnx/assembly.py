@@ -1,0 +1,106 @@
+"""Make one `Additive` of a graph's outputs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dtbdd.errors import UnsupportedError
+from dtbdd.space.values import Value, as_value, spell
+from dtbdd.trees.nodes import Nodes
+from ensembles.additive import Additive
+from ensembles.arithmetic import Arithmetic
+from ensembles.formats.onnx.graph import Graph
+from ensembles.formats.onnx.layout import joined
+from ensembles.formats.onnx.sums import Sum
+from ensembles.formats.onnx.tensors import SOME_OF_SOFTMAX, Complement, Label, Scores, Tensor, unmodelled
+from ensembles.formats.onnx.tracing import Trace
+from ensembles.links import LabelRule, Link
+
+
+def _sorted_out(outputs: list[Tensor]) -> tuple[Label | None, Scores | None]:
+    labels, scores = [], []
+    for output in outputs:
+        match output:
+            case Label():
+                labels.append(output)
+            case Scores() if output.dtype.kind == "f":
+                scores.append(output)
+            case Complement(paired=True):
+                scores.append(output.of)
+            case np.ndarray():  # The list of classes, which some exports add.
+                pass
+            case _:
+                raise unmodelled("an output that is neither a label nor a score")
+    if len(labels) > 1 or not (labels or scores):
+        raise UnsupportedError(f"the graph has {len(labels)} label outputs; export one model with one target")
+    together = joined(scores) if scores else None
+    if together and together.link == SOME_OF_SOFTMAX:
+        raise unmodelled("an output that holds only some columns of a softmax")
+    return labels[0] if labels else None, together
+
+
+def _check_agreement(label: Label, scores: Scores) -> None:
+    """An `Additive` has one sum behind both its label and its scores."""
+    second = scores.picked_from and scores.picked_from[0].sum is label.sum and scores.picked_from[1] == (1,)
+    if label.sum is not scores.sum and not (second and label.sum.width == 2 and label.cut is not None):
+        raise UnsupportedError(
+            "in onnxruntime this graph's label does not follow from its scores (as with two base values for one "
+            "column of weights), which is not modelled; keep one of the two outputs"
+        )
+    if label.link not in ("identity", scores.link):
+        raise unmodelled("a label that is picked after another link than that of the scores")
+
+
+def _key_notes(keys: tuple[Value, ...] | None, classes: tuple[Value, ...]) -> list[str]:
+    if keys is None or keys == classes:
+        return []
+    if set(keys) == set(classes):
+        raise UnsupportedError("a ZipMap that lists the classes in another order than the label does is not modelled")
+    ours, theirs = (", ".join(map(spell, values)) for values in (classes, keys))
+    return [f"onnxruntime gives the labels {ours}, though the scores are keyed {theirs}"]
+
+
+def _two_classes(total: Sum, link: Link, rule: LabelRule) -> tuple[Sum, Link]:
+    """Make the last score, with the link, the second class's, and drop the first where nothing reads it."""
+    if link.name == "softmax" and total.columns_match(-1):
+        link = Link("sigmoid", 2.0)
+    return total.columns([1]) if rule.cut is not None and link.name != "softmax" else total, link
+
+
+def assemble(graph: Graph) -> Additive:
+    trace = Trace(graph)
+    label, scores = _sorted_out(trace.outputs)
+    shown = scores or label
+    assert shown is not None
+    total, link, classes, rule, notes = (label or shown).sum, Link(shown.link), None, None, trace.notes
+    if label:
+        classes = tuple(map(as_value, label.classes))
+        rule = LabelRule(label.cut, after_link=label.link != "identity")
+        if scores:
+            _check_agreement(label, scores)
+            notes += _key_notes(scores.keys, classes)
+        if total.width == 2:
+            total, link = _two_classes(total, link, rule)
+
+    width = max(part.values.shape[1] for part in total.parts)
+    parts = [part.widened(width, total.width) for part in total.parts]
+    counts = [len(part.first) for part in parts]
+    arithmetic = Arithmetic(float32=total.float32, output32=total.output32 and not total.float32)
+    if max(counts) > 1:
+        arithmetic = replace(arithmetic, groups=tuple(np.cumsum(counts[:-1], dtype=int).tolist()))
+    return Additive(
+        schema=trace.schema,
+        nodes=parts[0].nodes if len(parts) == 1 else Nodes.join([part.nodes for part in parts]),
+        values=parts[0].values if len(parts) == 1 else np.concatenate([part.values for part in parts]),
+        first_output=np.concatenate([part.first for part in parts]),
+        base=total.base,
+        scale=total.scale,
+        divisor=total.divisor,
+        link=link,
+        classes=classes,
+        rule=rule,
+        arithmetic=arithmetic,
+        labels_only=scores is None,
+        source=f"ONNX from {spell(graph.producer)}" if graph.producer else "ONNX",
+        notes=tuple(notes),
+    )

@@ -1,0 +1,131 @@
+"""The parts of an ONNX file that decide what it computes: inputs, constants, nodes and outputs."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.space.arrays import Array
+from dtbdd.space.values import spell
+from ensembles.formats.onnx.message import Message
+
+_DTYPES = {1: "f4", 2: "u1", 3: "i1", 4: "u2", 5: "i2", 6: "i4", 7: "i8", 8: "O", 9: "?", 11: "f8"}
+_NO_ATTRIBUTE = Message(b"", 0, 0)
+
+
+def element_type(code: int) -> np.dtype:
+    if code not in _DTYPES:
+        name = {10: "float16", 16: "bfloat16"}.get(code, f"number {code}")
+        raise UnsupportedError(f"the ONNX element type {name} is not modelled; export with float or double")
+    return np.dtype(_DTYPES[code])
+
+
+def _tensor(message: Message) -> Array:
+    if message.integer(14):
+        raise UnsupportedError("tensors in external files are not read; save the model as one file")
+    dtype, shape = element_type(message.integer(2)), message.integers(1).tolist()
+    if dtype.kind == "O":
+        values = np.array(message.texts(6), dtype=object)
+    elif 9 in message:
+        raw = message.blobs(9)[-1]
+        values = np.frombuffer(raw, dtype.newbyteorder("<"), len(raw) // dtype.itemsize)
+    elif dtype.kind == "f":
+        values = message.floats(4 if dtype.itemsize == 4 else 10, dtype.itemsize)
+    else:
+        values = message.integers(7 if dtype.itemsize == 8 else 5)
+    if len(shape) > 8 or not all(0 <= size < 2**31 for size in shape) or math.prod(shape) != len(values):
+        raise InputError(f"the tensor {spell(message.text(8))} does not hold as many values as its shape says")
+    return values.astype(dtype).reshape(shape if len(values) else 0)
+
+
+class Node:
+    """One operator. An absent attribute reads as its default, or as an empty list."""
+
+    def __init__(self, message: Message) -> None:
+        self.inputs, self.outputs = message.texts(1), message.texts(2)
+        self.name, self.op, self.domain = message.text(3), message.text(4), message.text(7)
+        attributes = message.messages(5)
+        self._attributes = {attribute.text(1): attribute for attribute in attributes}
+        if len(self._attributes) < len(attributes):
+            raise InputError(f"{self}: an attribute is given twice")
+
+    def __str__(self) -> str:
+        return f"the {spell(self.op)} node" + (f" {spell(self.name)}" if self.name else "")
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._attributes
+
+    def _get(self, name: str) -> Message:
+        return self._attributes.get(name, _NO_ATTRIBUTE)
+
+    def integer(self, name: str, default: int = 0) -> int:
+        return self._get(name).integer(3) if name in self else default
+
+    def number(self, name: str) -> float:
+        return float(self._get(name).floats(2)[-1:].sum())
+
+    def text(self, name: str, default: str) -> str:
+        return self._get(name).text(4, default)
+
+    def integers(self, name: str) -> Array:
+        return self._get(name).integers(8)
+
+    def floats(self, name: str) -> Array:
+        return self._get(name).floats(7)
+
+    def texts(self, name: str) -> list[str]:
+        return self._get(name).texts(9)
+
+    def codes(self, name: str, words: tuple[str, ...]) -> Array:
+        return self._get(name).codes(9, words)
+
+    def tensor(self, name: str) -> Array:
+        return _tensor(self._get(name).message(5)) if name in self else np.empty(0)
+
+
+class Input(NamedTuple):
+    name: str
+    dtype: np.dtype
+    shape: tuple[int | None, ...]  # None where the file leaves a size open.
+
+
+@dataclass(frozen=True)
+class Graph:
+    inputs: list[Input]
+    constants: dict[str, Array]
+    nodes: list[Node]
+    outputs: list[str]
+    producer: str
+
+
+def _input(message: Message) -> Input:
+    name, kind = message.text(1), message.message(2)
+    if 1 not in kind:
+        raise UnsupportedError(f"the input {spell(name)} is not a tensor; export the model with a tensor of numbers")
+    tensor = kind.message(1)
+    sizes = [size.integer(1) for size in tensor.message(2).messages(1)]
+    return Input(name, element_type(tensor.integer(1)), tuple(size if size > 0 else None for size in sizes))
+
+
+def decode(data: bytes) -> Graph:
+    model = Message(bytes(data), 0, len(data))
+    if 7 not in model or 8 not in model:
+        raise InputError("the ONNX data has no graph or no operator set; it may be cut off")
+    if 25 in model:
+        raise UnsupportedError("functions defined in the ONNX file are not modelled; inline them with onnx.inliner")
+    graph = model.message(7)
+    if 15 in graph:
+        raise UnsupportedError("sparse ONNX constants are not modelled; store them as dense tensors")
+    tensors = graph.messages(5)
+    constants = {tensor.text(8): _tensor(tensor) for tensor in tensors}
+    if len(constants) < len(tensors):
+        raise InputError("two constants of the graph have the same name")
+    return Graph(
+        inputs=[_input(entry) for entry in graph.messages(11) if entry.text(1) not in constants],
+        constants=constants,
+        nodes=[Node(node) for node in graph.messages(1)],
+        outputs=[entry.text(1) for entry in graph.messages(12)],
+        producer=model.text(2),
+    )

@@ -1,0 +1,227 @@
+"""Operators that move values about without changing them: reshaping, picking and joining columns, casts."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dtbdd import limits
+from dtbdd.errors import InputError
+from dtbdd.space.arrays import Array
+from ensembles.formats.onnx.graph import Node, element_type
+from ensembles.formats.onnx.kernels import class_labels
+from ensembles.formats.onnx.sums import side_by_side
+from ensembles.formats.onnx.tensors import (
+    DOUBLE,
+    FLOAT,
+    ROWS,
+    SOME_OF_SOFTMAX,
+    Columns,
+    Complement,
+    Label,
+    RowTotal,
+    Scores,
+    Shape,
+    ShapeOf,
+    Stack,
+    Tensor,
+    unmodelled,
+)
+
+Shaped = Columns | Scores | Label | RowTotal
+
+
+def integers(node: Node, name: str, given: Tensor | None) -> list[int]:
+    """A list that older operator sets keep in an attribute, and newer ones in a constant input."""
+    if given is None:
+        return node.integers(name).tolist()
+    if not isinstance(given, np.ndarray) or given.dtype.kind != "i":
+        raise unmodelled(f"a computed list of {name}")
+    return given.ravel().tolist()
+
+
+def _shaped(tensor: Tensor | None) -> Shaped:
+    if not isinstance(tensor, Shaped):
+        raise unmodelled()
+    return tensor
+
+
+def _reshaped(tensor: Shaped, shape: Sequence[int]) -> Tensor:
+    """Axes of length 1 may come and go, but each row must stay a row."""
+    if [size for size in shape if size != 1] != [size for size in tensor.shape if size != 1]:
+        raise unmodelled("a shape that mixes rows and columns")
+    return replace(tensor, shape=tuple(shape))
+
+
+def identity(node: Node, tensor: Tensor) -> Tensor:
+    return tensor
+
+
+def constant(node: Node) -> Tensor:
+    if "value" in node:
+        return node.tensor("value")
+    if "value_float" in node or "value_floats" in node:
+        return node.floats("value_floats") if "value_floats" in node else np.array(node.number("value_float"), FLOAT)
+    if "value_int" in node or "value_ints" in node:
+        return node.integers("value_ints") if "value_ints" in node else np.array(node.integer("value_int"))
+    raise unmodelled("this kind of constant")
+
+
+def shape_of(node: Node, tensor: Tensor) -> Tensor:
+    if "start" in node or "end" in node:
+        raise unmodelled()
+    return ShapeOf(_shaped(tensor).shape)
+
+
+def constant_of_shape(node: Node, shape: Tensor) -> Tensor:
+    value = node.tensor("value") if "value" in node else np.zeros(1, FLOAT)
+    if not isinstance(shape, ShapeOf) or value.size != 1:
+        raise unmodelled()
+    return np.full([abs(size) for size in shape.shape], value.item(), value.dtype)  # One row stands for all.
+
+
+def reshape(node: Node, tensor: Tensor, shape: Tensor | None = None) -> Tensor:
+    tensor, sizes = _shaped(tensor), integers(node, "shape", shape)
+    sizes = [tensor.shape[axis] if size == 0 and axis < len(tensor.shape) else size for axis, size in enumerate(sizes)]
+    if sizes == [ROWS, -1]:
+        sizes[1] = -math.prod(tensor.shape)
+    return _reshaped(tensor, sizes)
+
+
+def flatten(node: Node, tensor: Tensor) -> Tensor:
+    tensor, axis = _shaped(tensor), node.integer("axis", 1)
+    return _reshaped(tensor, [math.prod(tensor.shape[:axis]), math.prod(tensor.shape[axis:])])
+
+
+def squeeze(node: Node, tensor: Tensor, axes: Tensor | None = None) -> Tensor:
+    tensor = _shaped(tensor)
+    dropped = {axis % len(tensor.shape) for axis in integers(node, "axes", axes)}
+    kept = [size for axis, size in enumerate(tensor.shape) if (axis not in dropped if dropped else size != 1)]
+    return _reshaped(tensor, kept)
+
+
+def unsqueeze(node: Node, tensor: Tensor, axes: Tensor | None = None) -> Tensor:
+    tensor, added = _shaped(tensor), integers(node, "axes", axes)
+    shape = list(tensor.shape)
+    for axis in sorted(axis % (len(tensor.shape) + len(added)) for axis in added):
+        shape.insert(axis, 1)
+    return _reshaped(tensor, shape)
+
+
+def is_column_axis(shape: Shape, axis: int) -> bool:
+    return len(shape) == 2 and shape[0] == ROWS and axis in (1, -1)
+
+
+def _table(tensor: Tensor, axis: int) -> Columns | Scores:
+    if not isinstance(tensor, Columns | Scores) or not is_column_axis(tensor.shape, axis):
+        raise unmodelled()
+    return tensor
+
+
+def _picked(tensor: Columns | Scores, picks: Sequence[int]) -> Columns | Scores:
+    width = tensor.shape[1]
+    if not picks or not all(-width <= pick < width for pick in picks):
+        raise InputError(f"it picks no column, or one beyond the {width} that there are")
+    columns, shape = [pick % width for pick in picks], (ROWS, len(picks))
+    if isinstance(tensor, Columns):
+        return Columns(tensor.features[columns], tensor.narrowed[columns], tensor.dtype, shape)
+    link = SOME_OF_SOFTMAX if tensor.link == "softmax" else tensor.link
+    return Scores(tensor.sum.columns(columns), tensor.dtype, shape, link, (tensor, tuple(columns)))
+
+
+def _looked_up(table: Array, label: Label) -> Label:
+    if table.ndim != 1 or label.classes.dtype.kind != "i":
+        raise unmodelled()
+    if label.classes.min() < 0 or label.classes.max() >= len(table):
+        raise InputError(f"a class index is beyond the {len(table)} labels that it lists")
+    return replace(label, classes=table[label.classes])
+
+
+def gather(node: Node, tensor: Tensor, picks: Tensor) -> Tensor:
+    if isinstance(tensor, np.ndarray) and isinstance(picks, Label):
+        return _looked_up(tensor, picks)
+    if not isinstance(picks, np.ndarray) or picks.ndim > 1:
+        raise unmodelled()
+    result = _picked(_table(tensor, node.integer("axis")), integers(node, "indices", picks))
+    return result if picks.ndim else replace(result, shape=(ROWS,))
+
+
+def extract(node: Node, tensor: Tensor, picks: Tensor) -> Tensor:
+    if isinstance(tensor, np.ndarray) and isinstance(picks, Label):
+        return replace(_looked_up(tensor, picks), shape=(1, ROWS))
+    return _picked(_table(tensor, 1), integers(node, "indices", picks))
+
+
+def slice_columns(node: Node, tensor: Tensor, *given: Tensor | None) -> Tensor:
+    names = "starts", "ends", "axes", "steps"
+    starts, ends, axes, steps = (integers(node, name, (*given, *[None] * 4)[i]) for i, name in enumerate(names))
+    if not len(starts) == len(ends) == len(axes) == 1 or steps not in ([], [1]):
+        raise unmodelled()
+    table = _table(tensor, axes[0])
+    return _picked(table, range(table.shape[1])[starts[0] : ends[0]])
+
+
+def joined(members: Sequence[Scores]) -> Scores:
+    """The columns of all `members`, side by side."""
+    first = members[0]
+    if len(members) == 1:
+        return first
+    if first.picked_from and all(m.picked_from and m.picked_from[0] is first.picked_from[0] for m in members):
+        whole = first.picked_from[0]
+        if [c for m in members if m.picked_from for c in m.picked_from[1]] == list(range(whole.sum.width)):
+            return whole
+    if any(member.link != first.link or "softmax" in member.link for member in members):
+        raise unmodelled("joining scores that have gone through a softmax, or through different links,")
+    total = side_by_side([member.sum for member in members])
+    return Scores(total, first.dtype, (ROWS, total.width), first.link)
+
+
+def concat(node: Node, *tensors: Tensor) -> Tensor:
+    axis = node.integer("axis", 1)
+    match tensors:
+        case (Complement(of=scores, paired=False), second) if second is scores and is_column_axis(scores.shape, axis):
+            if scores.link == "sigmoid":
+                return Scores(scores.sum.mirrored(), scores.dtype, (ROWS, 2), "sigmoid")
+            return Complement(scores, paired=True)
+    members = [tensor for tensor in tensors if isinstance(tensor, Scores)]
+    if members and len(members) == len(tensors):
+        if axis == 0 and all(member.shape == (1, ROWS, members[0].sum.width) for member in members):
+            return Stack(tuple(members))
+        if all(is_column_axis(member.shape, axis) for member in members):
+            return joined(members)
+    inputs = [tensor for tensor in tensors if isinstance(tensor, Columns) and is_column_axis(tensor.shape, axis)]
+    if not inputs or len(inputs) < len(tensors) or len({columns.dtype for columns in inputs}) > 1:
+        raise unmodelled()
+    limits.check(sum(len(columns.features) for columns in inputs), limits.FEATURES, "columns")
+    features, narrowed = np.concatenate([c.features for c in inputs]), np.concatenate([c.narrowed for c in inputs])
+    return Columns(features, narrowed, inputs[0].dtype, (ROWS, len(features)))
+
+
+def cast(node: Node, tensor: Tensor) -> Tensor:
+    dtype = element_type(node.integer("to"))
+    match tensor:
+        case np.ndarray() if (dtype.kind == "O") == (tensor.dtype.kind == "O"):
+            return tensor.astype(dtype)
+        case Label() if (dtype.kind == "O") == (tensor.classes.dtype.kind == "O"):
+            return replace(tensor, classes=tensor.classes.astype(dtype))
+        case Columns() if dtype in (FLOAT, DOUBLE, tensor.dtype):
+            return replace(tensor, dtype=dtype, narrowed=tensor.narrowed | (dtype == FLOAT))
+        case Scores() if dtype in (FLOAT, DOUBLE):
+            if dtype == FLOAT and tensor.link == "identity" and not (tensor.sum.float32 or tensor.sum.output32):
+                tensor = replace(tensor, sum=replace(tensor.sum, output32=True))
+            return replace(tensor, dtype=dtype)
+        case RowTotal() if dtype.kind == "i" and dtype.itemsize >= 4:
+            return replace(tensor, truncated=True)
+    raise unmodelled(f"a cast to {'string' if dtype.kind == 'O' else dtype.name} at this place")
+
+
+def zip_map(node: Node, tensor: Tensor) -> Tensor:
+    keys = tuple(class_labels(node).tolist())
+    if isinstance(tensor, Complement) and tensor.paired and len(keys) == 2:
+        return Complement(replace(tensor.of, keys=keys), paired=True)
+    if not isinstance(tensor, Scores):
+        raise unmodelled()
+    if tensor.shape != (ROWS, len(keys)):
+        raise InputError(f"{len(keys)} labels do not fit {tensor.sum.width} scores")
+    return replace(tensor, keys=keys)

@@ -1,0 +1,84 @@
+"""What a tensor of the graph holds, as a function of the input. In a shape, ROWS stands for the number of rows."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dtbdd.errors import UnsupportedError
+from dtbdd.space.arrays import Array
+from dtbdd.space.values import Value
+from ensembles.formats.onnx.sums import Sum
+
+ROWS = -1
+FLOAT = np.dtype(np.float32)
+DOUBLE = np.dtype(np.float64)
+SOME_OF_SOFTMAX = "part of a softmax"
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Columns of the model's input."""
+
+    features: Array
+    narrowed: Array  # Per column, whether it has been cast to float32.
+    dtype: np.dtype
+    shape: Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """A link function of a sum of trees."""
+
+    sum: Sum
+    dtype: np.dtype
+    shape: Shape
+    link: str = "identity"
+    picked_from: "tuple[Scores, tuple[int, ...]] | None" = None
+    keys: tuple[Value, ...] | None = None  # What a ZipMap calls the columns.
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    """One of `classes`: by a cut on the last column of `sum`, or else by the largest column after `link`."""
+
+    sum: Sum
+    classes: Array
+    shape: Shape
+    cut: float | None = None
+    link: str = "identity"
+
+
+@dataclass(frozen=True, eq=False)
+class RowTotal:
+    """The sum over the columns of exponentials: the denominator of a softmax that is spelled out."""
+
+    of: Scores
+    shape: Shape
+    truncated: bool = False
+
+
+class Complement(NamedTuple):
+    """1 - p for a probability p, or with `paired` the two columns 1 - p and p."""
+
+    of: Scores
+    paired: bool = False
+
+
+class Stack(NamedTuple):
+    """Members' scores along a new first axis."""
+
+    members: tuple[Scores, ...]
+
+
+class ShapeOf(NamedTuple):
+    shape: Shape
+
+
+Tensor = Array | Columns | Scores | Label | RowTotal | Complement | Stack | ShapeOf
+
+
+def unmodelled(what: str = "this use of it") -> UnsupportedError:
+    return UnsupportedError(f"{what} is not modelled; export the trees alone, without steps before or after them")
