@@ -68,7 +68,7 @@ class Additive(Model):
         with np.errstate(over="ignore", invalid="ignore"):
             sums = per_output(self, np.maximum.reduceat(np.abs(self.values), self.nodes.roots)) if trees else 0
             largest = np.max(sums * max(1, abs(self.scale), abs(self.scale / self.divisor)) + np.abs(self.base))
-        if not largest * max(1, self.link.slope) <= (
+        if not float(largest) * max(1, self.link.slope) <= (
             MAX32 if arithmetic.float32 or arithmetic.output32 else math.ldexp(1, 1000)
         ):
             raise UnsupportedError("the leaves are so large that their sum can overflow, which is not modelled")

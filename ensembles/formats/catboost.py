@@ -1,16 +1,20 @@
 """CatBoost's JSON models. Its binary files and live models are read through CatBoost's own export to JSON."""
 
+import importlib.util
 import json
 import math
 import os
+import subprocess
+import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from dtbdd import limits
-from dtbdd.errors import InputError, UnsupportedError, require
+from dtbdd.errors import DependencyError, InputError, UnsupportedError
 from dtbdd.space.arrays import Array
 from dtbdd.space.splits import Splits
 from dtbdd.space.values import Value, spell
@@ -20,6 +24,12 @@ from ensembles.formats.catboost_columns import Columns
 from ensembles.formats.entries import Entry
 from ensembles.links import LabelRule, Link
 
+_EXPORT_STANDARD_INPUT = """
+import sys
+sys.path[:] = sys.argv[2:]
+import catboost
+catboost.CatBoost().load_model(blob=sys.stdin.buffer.read()).save_model(sys.argv[1], format="json")
+"""
 _CLASSIFYING = {"Logloss", "CrossEntropy", "Focal", "MultiClass", "MultiClassOneVsAll"}
 _MULTILABEL = {"MultiLogloss", "MultiCrossEntropy"}
 _EXPONENTIAL = {"Poisson", "Tweedie"}
@@ -38,16 +48,23 @@ def read_json(doc: Any) -> Additive:
 
 
 def read_cbm(data: bytes) -> Additive:
-    """The model in a `.cbm` file. This needs catboost."""
-    catboost = require("catboost", "a .cbm file", "catboost, or save the model with format='json'")
-    # CatBoost trusts the size that the header states.
+    """The model in a `.cbm` file. This needs catboost, which runs in a child process as damaged files can crash it."""
+    if importlib.util.find_spec("catboost") is None:
+        raise DependencyError("a .cbm file needs catboost: install it, or save the model with format='json'")
     if len(data) < 8 or int.from_bytes(data[4:8], "little") > len(data) - 8:
         raise InputError("the CatBoost model is cut off")
-    try:
-        model = catboost.CatBoost().load_model(blob=data)
-    except (catboost.CatBoostError, ValueError) as error:
-        raise InputError(f"CatBoost cannot read the file: {_last_line(error)}") from error
-    return _read(_exported(model))
+
+    def export(path: str) -> None:
+        command = [sys.executable, "-I", "-c", _EXPORT_STANDARD_INPUT, path, *filter(None, map(str, sys.path))]
+        try:
+            child = subprocess.run(command, input=data, capture_output=True, timeout=120 + len(data) / 1e6)
+        except subprocess.TimeoutExpired:
+            raise InputError("CatBoost cannot read the file: it does not finish") from None
+        if child.returncode:
+            cause = _last_line(child.stderr.decode(errors="replace")) if child.returncode == 1 else "it crashes"
+            raise InputError(f"CatBoost cannot read the file or export its trees: {cause}")
+
+    return _read(_exported(export))
 
 
 def read_object(obj: Any) -> Additive:
@@ -57,24 +74,32 @@ def read_object(obj: Any) -> Additive:
         raise UnsupportedError(f"{type(obj).__name__} is not a CatBoost model")
     if not obj.is_fitted():
         raise InputError(f"the {type(obj).__name__} is not fitted")
-    return _read(_exported(obj), classifies="CatBoostClassifier" in kinds)
+
+    def export(path: str) -> None:
+        import catboost
+
+        try:
+            obj.save_model(path, format="json")
+        except catboost.CatBoostError as error:
+            raise UnsupportedError(f"CatBoost cannot export this model's trees: {_last_line(str(error))}") from error
+
+    return _read(_exported(export), classifies="CatBoostClassifier" in kinds)
 
 
-def _exported(model: Any) -> Entry:
-    import catboost
-
+def _exported(export: Callable[[str], None]) -> Entry:
+    """The JSON that `export` writes to the path it is given."""
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "model.json")
+        export(path)
         try:
-            model.save_model(path, format="json")
             with open(path, encoding="utf-8", errors="replace") as file:
                 return Entry(json.load(file))
-        except (catboost.CatBoostError, ValueError, RecursionError) as error:
-            raise UnsupportedError(f"CatBoost cannot export this model's trees: {_last_line(error)}") from error
+        except (ValueError, RecursionError) as error:
+            raise InputError("CatBoost's export of the model is not valid JSON") from error
 
 
-def _last_line(error: Exception) -> str:
-    return str(error).strip().rpartition("\n")[2].rpartition(": ")[2]
+def _last_line(message: str) -> str:
+    return message.strip().rpartition("\n")[2].rpartition(": ")[2]
 
 
 def _read(root: Entry, classifies: bool = False) -> Additive:

@@ -183,7 +183,7 @@ def _read_set(entry: Entry) -> ValueSet:
     ends = _read_bounds(entry)
     if len(ends) % 2 or not (ends[::2] <= ends[1::2]).all():
         entry.fail("is not a list of low and high ends")
-    return ValueSet.of(ends.reshape(-1, 2).tolist())
+    return ValueSet.of(zip(ends[::2], ends[1::2], strict=True))
 
 
 def _read_splits(entry: Entry) -> Splits:

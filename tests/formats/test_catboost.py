@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 from dtbdd.errors import DependencyError, InputError, LimitError, UnsupportedError
+from dtbdd.space.domain import Domain
+from dtbdd.trees.cells import cut
 from ensembles.formats.catboost import read_cbm, read_json, read_object
 from ensembles.formats.catboost_hash import category_hash, category_with
 from tests.formats.damaging import damaged_json, loads_or_is_refused
@@ -120,6 +122,14 @@ def test_a_sum_of_models():
     assert_matches(read_object(fitted), fitted)
 
 
+def test_categories_compare_by_hash_with_or_without_their_names(tmp_path):
+    fitted = fit()
+    named = read_json(exported(fitted, tmp_path, pool=cb.Pool(data()[0], cat_features=["colour", "size"])))
+    trees = cut([named, read_object(fitted)], Domain())[1]
+    half = len(trees.test) // 2
+    np.testing.assert_array_equal(trees.test[:half], trees.test[half:])
+
+
 def test_a_pool_names_the_categories(tmp_path):
     fitted = fit()
     named = read_json(exported(fitted, tmp_path, pool=cb.Pool(data()[0], cat_features=["colour", "size"])))
@@ -158,6 +168,12 @@ def test_what_is_not_modelled_is_refused_by_name(monkeypatch):
     monkeypatch.setitem(sys.modules, "catboost", None)
     with pytest.raises(DependencyError, match="format='json'"):
         read_cbm(b"CBM1")
+
+
+def test_a_crash_of_catboost_is_an_error(monkeypatch):
+    monkeypatch.setattr("ensembles.formats.catboost._EXPORT_STANDARD_INPUT", "import os; os._exit(139)")
+    with pytest.raises(InputError, match="crashes"):
+        read_cbm(b"CBM1" + bytes(8))
 
 
 def sample(name="oblivious"):
