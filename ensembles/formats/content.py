@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from dtbdd import files, limits
 from dtbdd.errors import InputError, LimitError, ParseError, UnsupportedError
+from ensembles.formats import treefarms
 
 _PICKLE = re.compile(rb"\x80[\x02-\x05]|\(?l?(?:p0\n)?c(?:copy_?reg\n_reconstructor|catboost\.core\n\w+)\n")
 _UBJSON = re.compile(rb"\{(?:[LlI]\x00|[iU][\x00-\x1f]|[$#])")
@@ -101,6 +102,8 @@ def _document(document: Any) -> Content:
         raise UnsupportedError("LightGBM's JSON dump changes some thresholds; use save_model('model.txt')")
     if "nodeid" in keys:
         raise UnsupportedError(_XGBOOST_DUMP)
+    if treefarms.recognises(document):
+        return Content("treefarms", document)
     raise UnsupportedError(f"this JSON is not a model; {_KNOWN}")
 
 

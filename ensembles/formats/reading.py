@@ -11,6 +11,7 @@ from dtbdd.errors import InputError, UnsupportedError, UsageError
 from dtbdd.trees.model import Model
 from ensembles.formats import notation
 from ensembles.formats.content import Content, identify
+from ensembles.formats.subclasses import refuse_overrides
 
 # XGBoost's and LightGBM's estimators derive from scikit-learn's, so that comes last.
 _LIBRARIES = ("dtbdd", "xgboost", "lightgbm", "catboost", "onnx", "sklearn")
@@ -68,7 +69,12 @@ def _read_object(thing: Any, all_rounds: bool) -> Model:
         if content.format == "pickle":
             raise UsageError("these bytes are a pickle; unpickle them yourself, or pass the file's path")
         return _read_content(content, all_rounds)
-    match library_of(thing):
+    if isinstance(thing, dict) and _reader("treefarms").recognises(thing):
+        return _reader("treefarms").read_json(thing)
+    library = None if isinstance(thing, type) else library_of(thing)
+    if library is not None and library != "dtbdd":
+        refuse_overrides(thing, library)
+    match library:
         case "dtbdd" if hasattr(thing, "fit"):
             if not isinstance(getattr(thing, "tree_", None), Model):
                 raise InputError(f"this {type(thing).__name__} is not fitted; call fit first")
@@ -77,10 +83,10 @@ def _read_object(thing: Any, all_rounds: bool) -> Model:
             sklearn = _reader("sklearn")
             inner = sklearn.unwrap(thing)
             return sklearn.read_object(thing) if inner is thing else _read_object(inner, all_rounds)
-        case "xgboost" | "lightgbm" as library:
-            return _reader(library).read_object(thing, all_rounds)
-        case "catboost" | "onnx" as library:
-            return _reader(library).read_object(thing)
+        case "xgboost" | "lightgbm" as name:
+            return _reader(name).read_object(thing, all_rounds)
+        case "catboost" | "onnx" as name:
+            return _reader(name).read_object(thing)
     from dtbdd.logic import formulas
 
     if formulas.is_proposition(thing):

@@ -13,6 +13,7 @@ from dtbdd.space.splits import Op
 from dtbdd.space.values import Value, as_value
 from dtbdd.trees.nodes import Nodes
 from dtbdd.trees.tree import Tree
+from ensembles.formats.subclasses import refuse_overrides
 
 
 def read_tree(estimator: Any) -> Tree:
@@ -30,6 +31,11 @@ def describe(estimator: Any, missing: bool) -> dict[str, Any]:
         "classes": classes_of(estimator),
         "source": f"scikit-learn {type(estimator).__name__}",
     }
+
+
+def kinds_of(estimator: Any) -> list[str]:
+    """The names of the scikit-learn classes that `estimator` is an instance of."""
+    return [kind.__name__ for kind in type(estimator).__mro__ if str(kind.__module__).startswith("sklearn.")]
 
 
 def classes_of(estimator: Any) -> tuple[Value, ...] | None:
@@ -50,6 +56,10 @@ def read_members(members: Sequence[Any], columns: Sequence[Array] | None = None)
 
     Rows are padded with zeros where a member knows fewer classes than another.
     """
+    for member in members:
+        if "BaseDecisionTree" not in kinds_of(member):
+            raise UnsupportedError(f"a {type(member).__name__} as a member is not modelled; members must be single trees")
+        refuse_overrides(member, "sklearn")
     trees = [member.tree_ for member in members]
     if not trees:
         raise InputError("the ensemble has no trees")

@@ -1,0 +1,192 @@
+"""XGBoost models from JSON, UBJSON and live objects. Files are read without XGBoost."""
+
+import math
+import re
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from dtbdd import limits
+from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.space.arrays import Array
+from dtbdd.space.features import Feature, Kind, Schema
+from dtbdd.space.floats import round32
+from dtbdd.space.splits import Op
+from dtbdd.space.values import Value, spell
+from dtbdd.trees.nodes import Nodes
+from ensembles.additive import Additive
+from ensembles.arithmetic import Arithmetic
+from ensembles.formats import ubjson
+from ensembles.formats.entries import Entry
+from ensembles.formats.xgboost_objectives import base_margin, label_rule, link_of
+from ensembles.formats.xgboost_trees import count, floats, integers, read_trees, with_missing_value
+
+_ESTIMATOR_TYPE = re.compile(r'"_estimator_type":\s*"(\w+)"')
+
+
+def read_json(document: Any, all_rounds: bool = False) -> Additive:
+    """The model in a parsed JSON or UBJSON file, as XGBoost's estimators run it after loading that file."""
+    return _read(Entry(document), all_rounds)
+
+
+def read_object(thing: Any, all_rounds: bool = False) -> Additive:
+    """The model in a `Booster`, which uses all its rounds, or in a fitted estimator, which stops at the best."""
+    if hasattr(thing, "save_raw"):
+        return _read(_saved(thing), all_rounds=True, in_place=False)
+    if not hasattr(thing, "get_booster"):
+        raise UnsupportedError(f"{type(thing).__name__} is not a model; pass an XGBoost Booster or estimator")
+    if not hasattr(thing, "_Booster"):
+        raise InputError(f"this {type(thing).__name__} is not fitted; call fit first")
+    classifies = any(kind.__name__ == "XGBClassifier" for kind in type(thing).__mro__)
+    model = _read(_saved(thing.get_booster()), all_rounds, role="classifier" if classifies else "regressor")
+    missing = math.nan if thing.missing is None else float(round32(thing.missing))
+    if math.isnan(missing):
+        return model
+    notes = (*model.notes, f"{spell(missing)} counts as missing; a saved XGBoost file does not keep that")
+    return replace(model, nodes=with_missing_value(model.nodes, missing), notes=notes)
+
+
+def _saved(booster: Any) -> Entry:
+    try:
+        return Entry(ubjson.loads(bytes(booster.save_raw("ubj"))))
+    except ValueError as error:  # XGBoostError is one.
+        raise InputError("this Booster holds no model that it can save; train or load one first") from error
+
+
+def _read(document: Entry, all_rounds: bool, in_place: bool = True, role: str | None = None) -> Additive:
+    learner, version = document["learner"], tuple(integers(document.get("version", [1, 0])).tolist())
+    booster, parameters = learner["gradient_booster"], learner["learner_model_param"]
+    name = booster["name"].text()
+    if name not in ("gbtree", "dart"):
+        raise UnsupportedError(f"the booster {name[:40]!r} is not made of trees; dtbdd reads gbtree and dart")
+    forest = (booster["gbtree"] if name == "dart" else booster)["model"]
+    outputs = max(count(parameters.get("num_class", 0)), count(parameters.get("num_target", 1)), 1)
+    limits.check(outputs, limits.OUTPUTS, "outputs")
+    objective = learner["objective"]["name"].text()
+    link = link_of(objective, outputs, version)
+    base = base_margin(parameters["base_score"], link, outputs, version)
+
+    trees, first_output = _trees_in_order(forest), integers(forest["tree_info"])
+    if not len(trees) == len(first_output) == count(forest["gbtree_model_param"]["num_trees"]):
+        forest.fail("does not hold as many trees as its num_trees and tree_info say")
+    attributes = learner.get("attributes", {})
+    used, notes = _trees_in_use(attributes, forest, first_output, outputs, all_rounds)
+    nodes, values = read_trees(trees[:used])
+    schema, schema_notes = _schema(learner, forest, nodes, version)
+
+    stored_role = _ESTIMATOR_TYPE.search(attributes.get("scikit_learn", "").text())
+    role = role or (stored_role[1] if stored_role else "classifier" if objective.startswith("binary:") else None)
+    classifies = link.name == "softmax" or (role == "classifier" and outputs == 1)
+    if role == "classifier" and not classifies:
+        notes.append("has several labels per row, so only its scores are compared")
+    model = Additive(
+        schema=schema,
+        nodes=nodes,
+        values=values,
+        first_output=first_output[:used],
+        base=base,
+        link=link,
+        rule=label_rule(objective, link) if classifies else None,
+        classes=tuple(range(max(outputs, 2))) if classifies else None,
+        indexed=classifies,
+        arithmetic=Arithmetic(float32=True, base_first=True),
+        source=f"XGBoost {objective}",
+        notes=(*notes, *schema_notes),
+    )
+    holder = booster if name == "dart" or "weight_drop" in booster else forest
+    if name != "dart" and "weight_drop" not in holder:
+        return model
+    weights = floats(holder["weight_drop"])
+    if len(weights) != len(trees) and (len(weights) or name == "dart"):
+        holder["weight_drop"].fail(f"has {len(weights)} weights for {len(trees)} trees")
+    return _weighted(model, weights[:used], in_place and name == "dart") if len(weights) else model
+
+
+def _trees_in_order(forest: Entry) -> list[Entry]:
+    """XGBoost puts each tree at the position that its id names, wherever it stands in the list."""
+    trees = forest["trees"].each()
+    by_id = {tree.get("id", position).integer(): tree for position, tree in enumerate(trees)}
+    if sorted(by_id) != list(range(len(trees))):
+        forest["trees"].fail(f"must have each id from 0 to {len(trees) - 1} once")
+    return [by_id[position] for position in range(len(trees))]
+
+
+def _trees_in_use(
+    attributes: Entry, forest: Entry, first_output: Array, outputs: int, all_rounds: bool
+) -> tuple[int, list[str]]:
+    trees = len(first_output)
+    if "best_iteration" not in attributes:
+        return trees, []
+    best = count(attributes["best_iteration"]) + 1
+    if "iteration_indptr" in forest:
+        ends = integers(forest["iteration_indptr"]).tolist()
+        if ends[:1] != [0] or ends[-1] != trees or ends != sorted(ends):
+            forest["iteration_indptr"].fail("does not divide the trees into rounds")
+    else:
+        if "num_parallel_tree" in forest["gbtree_model_param"]:
+            parallel = count(forest["gbtree_model_param"]["num_parallel_tree"])
+        elif outputs > 1:  # The oldest files show the size of a forest only indirectly.
+            parallel = int(np.argmax(np.append(first_output, 1) != 0))
+        else:
+            parallel = count(attributes.get("best_ntree_limit", best)) // best
+        ends = [*range(0, trees, max(parallel, 1) * outputs), trees]
+    rounds = len(ends) - 1
+    if best >= rounds:
+        return trees, []
+    if all_rounds:
+        return trees, [f"uses all {rounds} rounds, though its best iteration ends after {best}"]
+    return ends[best], [f"stops at its best iteration, {best} of {rounds} rounds; --all-rounds takes all"]
+
+
+def _weighted(model: Additive, weights: Array, through_base: bool) -> Additive:
+    """Apply dart's weights. In place, XGBoost before 3.3 adds the base to each leaf and takes it off again."""
+    sizes = np.diff([*model.nodes.roots, len(model.nodes)])
+    weight, leaves = np.repeat(weights, sizes)[:, None], model.values
+    with np.errstate(over="ignore", invalid="ignore"):
+        if through_base:
+            base = model.base[np.repeat(model.first_output, sizes)[:, None] + np.arange(leaves.shape[1])]
+            leaves = round32(round32(leaves + base) - base)
+        arithmetic = replace(model.arithmetic, addends=round32(weight * leaves))
+        return replace(model, values=weight * model.values, arithmetic=arithmetic)
+
+
+def _schema(learner: Entry, forest: Entry, nodes: Nodes, version: tuple[int, ...]) -> tuple[Schema, list[str]]:
+    width = count(learner["learner_model_param"]["num_feature"])
+    limits.check(width, limits.FEATURES, "features")
+    names, types = ([word.text() for word in learner.get(key, []).each()] for key in ("feature_names", "feature_types"))
+    stored = forest.get("cats", {}).get("enc", []).each()
+    if {len(types), len(stored)} - {0, width}:
+        raise InputError(f"the feature types or the lists of categories do not fit {width} features")
+    by_set = set(nodes.splits.feature[nodes.splits.op == Op.IN].tolist())
+    number = Feature("", float32=True, missing=True, infinite=True)
+    features, garbled = [number] * width, 0
+    for column in range(width):
+        if column in by_set or (types and types[column] == "c"):
+            categories = _categories(stored[column], version) if stored else ()
+            garbled += categories is None
+            features[column] = replace(number, kind=Kind.NOMINAL)
+            if categories:
+                features[column] = replace(features[column], categories=categories, unseen=None, coded=True)
+    note = f"XGBoost garbled the non-ASCII category names of {garbled} of its features; those take codes"
+    return Schema.of_library(names, features), [note] if garbled else []
+
+
+def _categories(entry: Entry, version: tuple[int, ...]) -> tuple[Value, ...] | None:
+    """A data frame column's categories in the order of their codes; None if the file has lost them."""
+    values = integers(entry["values"])
+    categories: list[Value] = values.tolist()
+    if "offsets" in entry:
+        text, offsets = values.astype(np.uint8).tobytes(), integers(entry["offsets"]).tolist()
+        if offsets != sorted(offsets) or (offsets and (offsets[0], offsets[-1]) != (0, len(text))):
+            entry["offsets"].fail("does not divide the text of the categories")
+        if version < (3, 4) and not text.isascii():  # These versions count characters, but cut bytes.
+            return None
+        try:
+            categories = [text[start:stop].decode() for start, stop in pairwise(offsets)]
+        except UnicodeDecodeError:
+            return None
+    if len(set(categories)) < len(categories):
+        entry.fail("lists a category twice")
+    return tuple(categories)
