@@ -1,0 +1,6 @@
+from dtbdd.space.arrays import Array
+from ensembles.engines.branching.sums import Forest
+
+class Root:
+    axes: Array
+    def __init__(self, forest: Forest, memory: int) -> None: ...

@@ -1,0 +1,307 @@
+"""Branch and bound, in steps of bounded work.
+
+The open region with the highest bound goes first, and the search plunges from it while that looks worthwhile.
+A region waits as its path of decisions and a problem to restrict: its parent's while memory lasts, then an ancestor's.
+"""
+
+import numpy as np
+
+from libc.math cimport log
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdlib cimport free, malloc, realloc
+from libc.string cimport memcpy
+
+from ensembles.engines.branching._choose cimport Choice, choose
+from ensembles.engines.branching._problem cimport HUGE, Decision, Problem, Root, Scratch, allocate, least_bound
+from ensembles.engines.branching._restrict cimport restrict
+from ensembles.engines.branching._tighten cimport tighten
+
+cdef double[16] K
+def knob(i, v):
+    K[i] = v
+K[0], K[1], K[2] = 0.05, 100, 0.5
+
+cdef struct Node:
+    int64_t rank, bound  # The highest rank goes first.
+    Problem* source
+    Decision* path
+    int32_t depth
+
+
+cdef class Search:
+    """Finds points where every sum is at least `need`, within the regions that it is given."""
+
+    cdef Root root
+    cdef Problem* shared  # The root's, which keeps no count of its users.
+    cdef list buffers
+    cdef Scratch scratch
+    cdef Node* heap
+    cdef size_t waiting, room, memory, held, path_bytes
+    cdef Node node  # The region at hand, if `busy`,
+    cdef Problem* problem  # and its problem, once that is made.
+    cdef bint busy, depth_first, plunging, arrived
+    cdef int32_t cursor, sweeps
+    cdef double gap_before
+    cdef int64_t work, next_plunge
+    cdef int32_t[::1] spot
+    cdef public int64_t need
+    cdef readonly int64_t nodes, total_sweeps
+
+    def __init__(self, Root root, int64_t need, size_t memory, bint depth_first=False):
+        cdef Problem* p = root.problem
+        cdef Scratch* s = &self.scratch
+        cdef int32_t k, size = 1, edges = 0
+        self.root, self.need, self.memory, self.depth_first, self.buffers = root, need, memory, depth_first, []
+        self.shared, self.spot = p, np.zeros(p.n.width, np.int32)
+        for k in range(p.n.axes):
+            size = max(size, p.axis[k + 1].cell - p.axis[k].cell)
+        for k in range(p.n.lanes):
+            edges = max(edges, p.link[p.lane[k + 1].link].edge - p.link[p.lane[k].link].edge)
+        size += 1
+        s.leaf_rank, s.tree_rank = <int32_t*>self.buffer(p.n.leaves, 4), <int32_t*>self.buffer(p.n.trees, 4)
+        s.cell_rank, s.class_rank = <int32_t*>self.buffer(p.n.cells, 4), <int32_t*>self.buffer(size, 4)
+        s.cell_mark, s.class_mark = <int32_t*>self.buffer(size, 4), <int32_t*>self.buffer(size, 4)
+        s.cell_table = <int64_t*>self.buffer(size, 8 * int(size).bit_length())
+        s.class_table = <int64_t*>self.buffer(size, 8 * int(size).bit_length())
+        s.class_best = <int64_t*>self.buffer(edges, 8)
+        s.mass, s.tree_mass = <double*>self.buffer(p.n.leaves, 8), <double*>self.buffer(p.n.trees, 8)
+        s.below, s.above = <double*>self.buffer(size, 8), <double*>self.buffer(size, 8)
+        s.level = <uint8_t*>self.buffer(size, 1)
+        s.level[1] = 0
+        for k in range(2, size + 1):
+            s.level[k] = s.level[k >> 1] + 1
+
+    cdef void* buffer(self, size_t count, size_t size) except NULL:
+        cdef uint8_t[::1] block = np.empty((count + 16) * size, np.uint8)
+        self.buffers.append(block)
+        return &block[0]
+
+    def __dealloc__(self):
+        self.finish()
+        while self.waiting:
+            self.waiting -= 1
+            self.discard(&self.heap[self.waiting])
+        free(self.heap)
+
+    def step(self, int64_t work):
+        """Do about `work` units, and stop early at a point. Returns that point's cells on the root's axes, or None."""
+        cdef int64_t stop = self.work + work
+        self.arrived = False
+        with nogil:
+            while self.work < stop and not self.arrived and (self.busy or self.waiting):
+                self.advance()
+        return np.array(self.spot) if self.arrived else None
+
+    @property
+    def done(self):
+        return not (self.busy or self.waiting)
+
+    @property
+    def bound(self):
+        """No point in the open regions has every sum above this. None if no region is open."""
+        cdef int64_t bound = self.node.bound if self.busy else -HUGE
+        cdef size_t k
+        for k in range(self.waiting):
+            bound = max(bound, self.heap[k].bound)
+            if self.heap[k].rank == self.heap[k].bound and k == 0:
+                break
+        return bound if bound >= self.need else None
+
+    def hint(self):
+        """The best-looking cell on each of the root's axes in the region at hand, or None."""
+        cdef Problem* p = self.problem if self.problem != NULL else self.node.source
+        cdef int32_t a, c, best
+        if not self.busy:
+            return None
+        for a in range(p.n.width):
+            self.spot[a] = p.point[a]
+        for a in range(p.n.axes):
+            best = p.axis[a].cell
+            for c in range(best, p.axis[a + 1].cell):
+                if p.ceiling[c] > p.ceiling[best]:
+                    best = c
+            self.spot[p.axis[a].origin] = p.cell[best]
+        return np.array(self.spot)
+
+    def add(self, int64_t bound, bytes path):
+        """Open a region that a search of the same root gave away. The empty path is the whole space."""
+        cdef Node node = Node(0, min(bound, least_bound(self.root.problem)), self.root.problem, NULL, 0)
+        node.path, node.depth = <Decision*><char*>path, len(path) // sizeof(Decision)
+        self.postpone(&node, NULL, node.bound, node.source)
+
+    def give(self):
+        """Close the first waiting region and return its bound and path, or None."""
+        cdef Node node
+        while self.waiting:
+            node = self.pop()
+            region = node.bound, (<char*>node.path)[:node.depth * sizeof(Decision)]
+            self.discard(&node)
+            if node.bound >= self.need:
+                return region
+        return None
+
+    def give_all(self):
+        if self.busy:
+            self.postpone(&self.node, NULL, self.node.bound, self.node.source)
+            self.finish()
+        return list(iter(self.give, None))
+
+    cdef int advance(self) except -1 nogil:
+        """One indivisible piece of work: take up a region, price one axis, or branch."""
+        cdef Problem* p = self.problem
+        cdef double gap
+        cdef int32_t a
+        self.work += 1
+        if not self.busy:
+            self.node, self.busy = self.pop(), True
+            self.plunging = self.work >= self.next_plunge
+            if self.plunging:
+                self.next_plunge = 2 * self.work
+        elif self.node.bound < self.need:
+            self.finish()
+        elif p == NULL:
+            self.take_up()
+        elif self.cursor < p.n.axes:
+            a = self.cursor
+            self.cursor += 1
+            self.work += self.size_of_axis(a)
+            if tighten(p, a, self.need, &self.scratch):
+                self.node.bound = min(self.node.bound, least_bound(p))
+            else:
+                self.finish()
+        else:
+            gap = self.log_gap()
+            self.sweeps += 1
+            self.total_sweeps += 1
+            if self.gap_before - gap > K[0] / (1 + K[3] / (1 + self.node.depth)) and self.sweeps < K[1]:
+                self.cursor, self.gap_before = 0, gap
+            else:
+                self.split()
+        return 0
+
+    cdef int64_t size_of_axis(self, int32_t a) noexcept nogil:
+        cdef Problem* p = self.problem
+        cdef int32_t first = p.lane[p.axis[a].lane].link, stop = p.lane[p.axis[a + 1].lane].link
+        return p.link[stop].run - p.link[first].run + <int64_t>(stop - first) * p.n.leaves // (8 * p.n.trees)
+
+    cdef double log_gap(self) noexcept nogil:
+        cdef double total = 0
+        cdef int32_t g
+        for g in range(self.problem.n.sums):
+            total += log(self.problem.bound[g] - self.need + 1.0)
+        return total
+
+    cdef int take_up(self) except -1 nogil:
+        cdef Problem* p = allocate(self.node.source.n)
+        cdef int32_t a
+        if p == NULL:
+            raise MemoryError
+        self.problem, self.cursor, self.sweeps = p, 0, 0
+        self.held += p.bytes
+        self.work += p.n.runs + p.n.width // 8
+        self.nodes += 1
+        if not restrict(self.node.source, self.node.path, self.node.depth, self.need, p, &self.scratch):
+            self.finish()
+        elif p.n.axes == 0:
+            for a in range(p.n.width):
+                self.spot[a] = p.point[a]
+            self.arrived = True
+            self.finish()
+        else:
+            self.node.bound, self.gap_before = min(self.node.bound, least_bound(p)), self.log_gap()
+        return 0
+
+    cdef int split(self) except -1 nogil:
+        cdef Problem* p = self.problem
+        cdef Choice choice = choose(p, self.need, &self.scratch)
+        cdef Decision decision = Decision(choice.axis, choice.cut, choice.above < choice.below)
+        cdef Problem* kept = p if self.held < self.memory // 2 else self.node.source
+        cdef int64_t bound = min(self.node.bound, max(choice.below, choice.above))
+        cdef Node better
+        self.work += p.n.runs
+        if choice.axis < 0:  # Each axis has one live cell, so restricting again arrives at a point.
+            self.branch(&better, &self.node, NULL, self.node.bound, p)
+        else:
+            self.postpone(&self.node, &decision, min(bound, choice.below, choice.above), kept)
+            decision.above = not decision.above
+            if not self.worth_plunging(bound):
+                self.postpone(&self.node, &decision, bound, kept)
+                self.finish()
+                return 0
+            self.branch(&better, &self.node, &decision, bound, p)
+        self.finish()
+        self.node, self.busy = better, True
+        return 0
+
+    cdef bint worth_plunging(self, int64_t bound) noexcept nogil:
+        if self.plunging or self.depth_first or self.heap[0].rank != self.heap[0].bound:
+            return True
+        return bound - self.need >= K[2] * (self.heap[0].bound - self.need)
+
+    cdef int postpone(self, Node* parent, Decision* decision, int64_t bound, Problem* source) except -1 nogil:
+        cdef Node node
+        self.branch(&node, parent, decision, bound, source)
+        return self.push(node)
+
+    cdef int branch(self, Node* node, Node* parent, Decision* decision, int64_t bound, Problem* source) except -1 nogil:
+        node[0] = Node(bound, bound, source, NULL, parent.depth + (decision != NULL))
+        node.path = <Decision*>malloc((parent.depth + 1) * sizeof(Decision))
+        if node.path == NULL:
+            raise MemoryError
+        memcpy(node.path, parent.path, parent.depth * sizeof(Decision))
+        if decision != NULL:
+            node.path[parent.depth] = decision[0]
+        if self.depth_first or self.path_bytes > self.memory // 4:
+            node.rank = HUGE + node.depth  # Deepest first, under which the heap stops growing.
+        if source != self.shared:
+            source.users += 1
+        self.path_bytes += node.depth * sizeof(Decision) + 3 * sizeof(Node)
+        return 0
+
+    cdef void finish(self) noexcept nogil:
+        if self.problem != NULL:
+            self.release(self.problem)
+        if self.busy:
+            self.discard(&self.node)
+        self.problem, self.busy = NULL, False
+
+    cdef void discard(self, Node* node) noexcept nogil:
+        self.path_bytes -= node.depth * sizeof(Decision) + 3 * sizeof(Node)
+        free(node.path)
+        if node.source != self.shared:
+            self.release(node.source)
+
+    cdef void release(self, Problem* p) noexcept nogil:
+        p.users -= 1
+        if p.users == 0:
+            self.held -= p.bytes
+            free(p)
+
+    cdef int push(self, Node node) except -1 nogil:
+        cdef size_t k = self.waiting
+        cdef Node* grown
+        if k == self.room:
+            grown = <Node*>realloc(self.heap, (2 * k + 64) * sizeof(Node))
+            if grown == NULL:
+                self.discard(&node)
+                raise MemoryError
+            self.heap, self.room = grown, 2 * k + 64
+        while k and self.heap[(k - 1) >> 1].rank < node.rank:
+            self.heap[k] = self.heap[(k - 1) >> 1]
+            k = (k - 1) >> 1
+        self.heap[k] = node
+        self.waiting += 1
+        return 0
+
+    cdef Node pop(self) noexcept nogil:
+        cdef Node first = self.heap[0]
+        cdef size_t k = 0, child = 1
+        self.waiting -= 1
+        while child < self.waiting:
+            child += child + 1 < self.waiting and self.heap[child + 1].rank > self.heap[child].rank
+            if self.heap[child].rank <= self.heap[self.waiting].rank:
+                break
+            self.heap[k] = self.heap[child]
+            k, child = child, 2 * child + 1
+        self.heap[k] = self.heap[self.waiting]
+        return first

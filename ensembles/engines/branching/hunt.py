@@ -1,0 +1,44 @@
+"""One thread's work on one forest: branch and bound, with local search on the side."""
+
+import numpy as np
+
+from dtbdd.space.arrays import Array
+from ensembles.engines.branching._climb import Climber
+from ensembles.engines.branching._problem import Root
+from ensembles.engines.branching._search import Search
+from ensembles.engines.branching.sums import BEYOND, Forest
+
+Region = tuple[int, bytes]
+"""A bound, and the decisions that lead to a part of the space."""
+
+EVERYWHERE: Region = (2 * BEYOND, b"")
+FIRST_STEP, LONGEST_STEP = 4_000, 300_000  # In units of work, of which a millisecond has tens of thousands.
+CLIMB=[1.0,0.1]
+
+
+class Hunt:
+    """Looks for points where every sum of the forest is at least `search.need`, in the regions added to `search`."""
+
+    def __init__(self, forest: Forest, root: Root, memory: int, seed: int = 0, depth_first: bool = False) -> None:
+        self.search = Search(root, -BEYOND, memory, depth_first)
+        self._climber = Climber(forest, root.axes, seed)
+        self._axes, self._width = root.axes, forest.grid.axes
+        self._work, self._climbing = FIRST_STEP, CLIMB[0]
+
+    def step(self) -> Array | None:
+        """Work for a few milliseconds at most. Returns such a point if it meets one."""
+        work, self._work = self._work, min(self._work * 3 // 2, LONGEST_STEP)
+        if (cells := self.search.step(work)) is not None:
+            point = np.zeros(self._width, np.int32)
+            point[self._axes] = cells
+            return point
+        return None if self.search.done else self._climb(work)
+
+    def _climb(self, work: int) -> Array | None:
+        before = self._climber.value
+        self._climber.climb(self.search.hint(), int(work * self._climbing))
+        if self._climber.value > before and self._climber.value >= self.search.need:
+            self._climbing = CLIMB[0]
+            return self._climber.point
+        self._climbing = max(self._climbing * 0.9, CLIMB[1])
+        return None

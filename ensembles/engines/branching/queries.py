@@ -1,0 +1,77 @@
+"""The two questions that the search answers."""
+
+import math
+import numbers
+import os
+from collections.abc import Iterator
+from concurrent.futures import Executor
+
+from dtbdd import limits
+from dtbdd.checkers.budget import Budget, OutOfBudget
+from dtbdd.errors import UsageError
+from dtbdd.space.arrays import Array
+from ensembles.engines.branching._problem import Root
+from ensembles.engines.branching.executors import Dispatcher
+from ensembles.engines.branching.hunt import EVERYWHERE, Hunt
+from ensembles.engines.branching.merging import merged
+from ensembles.engines.branching.standing import Standing
+from ensembles.engines.branching.sums import Bounds, Forest, Sum, Whole
+from ensembles.engines.branching.threads import Team
+
+SHORT_SECONDS = 0.1  # Unless asked for, no threads start in a search that is over by then.
+
+
+def maximise(
+    sums: list[Sum],
+    budget: Budget,
+    *,
+    floor: float = -math.inf,
+    enough: float = math.inf,
+    jobs: int | Executor | None = None,
+) -> Bounds:
+    """Bounds on the largest value that any of the sums takes. They hold whenever the search stops.
+
+    Values up to `floor` are not looked for, so `upper` is never below it. The search stops once `lower > enough`.
+    `jobs` is a number of threads, an executor, or None for all cores once the search proves long.
+    """
+    counted = isinstance(jobs, numbers.Integral) and not isinstance(jobs, bool) and int(jobs) >= 1
+    if not (counted or jobs is None or isinstance(jobs, Executor)):
+        raise UsageError(f"jobs must be a whole number, 1 or more, or a concurrent.futures executor, not {jobs!r}")
+    standing = Standing(sums, floor, enough)
+    if isinstance(jobs, Executor):
+        bounds = Dispatcher(standing, budget, jobs).run()
+    elif jobs is None:
+        bounds = Team(standing, budget, _cores()).run(SHORT_SECONDS)
+    else:
+        bounds = Team(standing, budget, min(int(jobs), 4 * _cores())).run(0)
+    budget.report("search", bounds.lower, bounds.upper)
+    return bounds
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def satisfy(sums: list[Sum], budget: Budget) -> Iterator[Array]:
+    """Points at which every sum may be 0 or more: rounding errs towards yielding.
+
+    There is one in every box where each tree is at a single leaf and no sum is negative. The iterator ends only when
+    there are no more, and raises OutOfBudget if time or memory ends first.
+    """
+    wholes = [Whole.of(total) for total in sums]
+    offsets = [-whole.least_for_zero for whole in wholes]
+    if any(whole.top + offset < 0 for whole, offset in zip(wholes, offsets, strict=True)):
+        return
+    try:
+        budget.check()
+        forest = Forest.of([merged(whole) for whole in wholes], offsets)
+        hunt = Hunt(forest, Root(forest, limits.ENGINE_BYTES // 4), limits.ENGINE_BYTES // 4)
+        hunt.search.need = 0
+        hunt.search.add(*EVERYWHERE)
+        while not hunt.search.done:
+            budget.check()
+            budget.report("search")
+            if (point := hunt.step()) is not None:
+                yield point
+    except MemoryError:
+        raise OutOfBudget("the search ran out of memory") from None

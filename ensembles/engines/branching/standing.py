@@ -1,0 +1,76 @@
+"""What is being maximised, and the best point so far."""
+
+import math
+import threading
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from dtbdd import limits
+from dtbdd.space.arrays import Array
+from ensembles.engines.branching._problem import Root
+from ensembles.engines.branching.merging import merged
+from ensembles.engines.branching.sums import BEYOND, Bounds, Forest, Sum, Whole, exactly_at, rounded
+
+
+class Target:
+    """One sum to maximise. Its tables are made when they are first needed, which may be never."""
+
+    def __init__(self, total: Sum, memory: int) -> None:
+        self.total, self.whole, self._memory = total, Whole.of(total), memory
+
+    @cached_property
+    def forest(self) -> Forest:
+        return Forest.of([merged(self.whole)], [0])
+
+    @cached_property
+    def root(self) -> Root:
+        return Root(self.forest, self._memory)
+
+    def rounded_up_at(self, point: Array) -> Fraction:
+        trees = self.whole.trees
+        return self.whole.real(int(self.whole.value[trees.leaves(point[None])].sum()) if len(trees.roots) else 0)
+
+
+class Standing:
+    """The best point of any sum, which threads may share.
+
+    `level` is what a point must beat to matter: the floor, or the best value met, with its leaves rounded up.
+    `needs` says the same for each sum, in its own units.
+    """
+
+    def __init__(self, sums: list[Sum], floor: float, enough: float) -> None:
+        nodes = [len(total.trees.test) + 1 for total in sums]
+        self._shares = [count / sum(nodes) for count in nodes]
+        self.targets = [Target(total, self.memory(which)) for which, total in enumerate(sums)]
+        self._floor, self._enough, self._lock = floor, enough, threading.Lock()
+        self._point, self._which = np.zeros(sums[0].trees.grid.axes, np.int32), 0
+        self._best = self.level = exactly_at(sums[0], self._point)
+        self.needs, self.satisfied = [BEYOND] * len(sums), False
+        if math.isfinite(floor):
+            self.level = max(self.level, Fraction(floor))
+        for which in range(len(sums)):
+            self.offer(which, self._point)
+
+    def memory(self, which: int) -> int:
+        """The bytes for a sum's tables, and again for its open regions. The rest is for the problems at hand."""
+        return int(limits.ENGINE_BYTES // 4 * self._shares[which])
+
+    def offer(self, which: int, point: Array) -> None:
+        target = self.targets[which]
+        value, level = exactly_at(target.total, point), target.rounded_up_at(point)
+        with self._lock:
+            if value > self._best:
+                self._best, self._point, self._which = value, point, which
+            self.satisfied = rounded(self._best, -math.inf) > self._enough
+            self.level = max(self.level, level)
+            if self._floor < math.inf:
+                self.needs = [target.whole.least_above(self.level) for target in self.targets]
+
+    def bounds(self, open_bounds: Iterable[Fraction]) -> Bounds:
+        """Given the bounds of all regions that are still open."""
+        with self._lock:
+            upper = rounded(max([self.level, *open_bounds]), math.inf)
+            return Bounds(rounded(self._best, -math.inf), max(upper, self._floor), self._point, self._which)

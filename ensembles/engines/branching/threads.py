@@ -1,0 +1,139 @@
+"""The search on one or more threads, which share the best point and pass regions to whoever has worse ones."""
+
+import threading
+import time
+from fractions import Fraction
+
+from dtbdd import limits
+from dtbdd.checkers.budget import Budget
+from ensembles.engines.branching.hunt import EVERYWHERE, Hunt, Region
+from ensembles.engines.branching.standing import Standing
+from ensembles.engines.branching.sums import Bounds
+
+REPORT_SECONDS = 0.1
+BEHIND = Fraction(2, 3)  # A thread is given a region when its own gap is below this share of the giver's.
+
+
+class Worker:
+    """One thread's hunts, by the number of their sum, and the bound of each that has open regions."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self.hunts: dict[int, Hunt] = {}
+        self.bounds: dict[int, Fraction] = {}
+
+    @property
+    def bound(self) -> Fraction | None:
+        return max(self.bounds.values(), default=None)
+
+
+class Team:
+    """Every open region is in the pool, or is covered by a worker's `bounds`. The lock guards both."""
+
+    def __init__(self, standing: Standing, budget: Budget, jobs: int) -> None:
+        self._standing, self._budget, self._jobs = standing, budget, jobs
+        self._changed = threading.Condition()
+        self._workers = [Worker(0)]
+        self._pool: list[tuple[Fraction, int, Region]] = [
+            (target.whole.real(target.whole.top), which, EVERYWHERE) for which, target in enumerate(standing.targets)
+        ]
+        self._stopped = False
+        self._failure: BaseException | None = None
+
+    def run(self, alone_for: float) -> Bounds:
+        """Search on this thread, and after `alone_for` seconds on the others too."""
+        helpers: list[threading.Thread] = []
+        start = reported = time.monotonic()
+        try:
+            while self._turn(self._workers[0]):
+                now = time.monotonic()
+                if not helpers and now - start >= alone_for:
+                    for seed in range(1, self._affordable_jobs()):
+                        helpers.append(self._start_helper(Worker(seed)))
+                if now - reported >= REPORT_SECONDS:
+                    reported = now
+                    self._budget.report("search", *self._bounds()[:2])
+        except MemoryError:
+            pass  # The bounds still cover what was at hand, as at a time-out.
+        finally:
+            with self._changed:
+                self._stopped = True
+                self._changed.notify_all()
+            for helper in helpers:
+                helper.join()
+        if self._failure is not None:
+            raise self._failure
+        return self._bounds()
+
+    def _affordable_jobs(self) -> int:
+        # A thread holds two problems of each sum, and scratch space.
+        tables = sum(128 * len(target.whole.value) for target in self._standing.targets)
+        return min(self._jobs, limits.ENGINE_BYTES // 2 // (tables + 1))
+
+    def _start_helper(self, worker: Worker) -> threading.Thread:
+        def work() -> None:
+            try:
+                while self._turn(worker):
+                    pass
+            except BaseException as error:
+                self._stopped, self._failure = True, None if isinstance(error, MemoryError) else error
+
+        with self._changed:
+            self._workers.append(worker)
+        thread = threading.Thread(target=work, name="dtbdd-search", daemon=True)
+        thread.start()
+        return thread
+
+    def _bounds(self) -> Bounds:
+        with self._changed:
+            held = [bound for worker in self._workers for bound in worker.bounds.values()]
+            return self._standing.bounds(held + [bound for bound, _, _ in self._pool])
+
+    def _turn(self, worker: Worker) -> bool:
+        """One step on the worker's most promising sum. False when the search is over."""
+        standing = self._standing
+        with self._changed:
+            self._pool = sorted(entry for entry in self._pool if entry[0] > standing.level)
+            over = not self._pool and not any(other.bounds for other in self._workers)
+            if over or self._stopped or standing.satisfied or self._budget.expired:
+                self._changed.notify_all()
+                return False
+            region, own = None, worker.bound
+            if self._pool and (own is None or self._pool[-1][0] > own):
+                bound, which, region = self._pool.pop()
+                worker.bounds[which] = bound
+            elif own is not None:
+                which = max(worker.bounds, key=worker.bounds.__getitem__)
+            else:
+                self._changed.wait(0.02)
+                return True
+
+        target = standing.targets[which]
+        if which not in worker.hunts:
+            memory = standing.memory(which) // self._jobs
+            worker.hunts[which] = Hunt(target.forest, target.root, memory, worker.seed)
+        hunt = worker.hunts[which]
+        if region is not None:
+            hunt.search.add(*region)
+        hunt.search.need = standing.needs[which]
+        if (point := hunt.step()) is not None:
+            standing.offer(which, point)
+
+        with self._changed:
+            if self._is_ahead(worker) and (region := hunt.search.give()) is not None:
+                self._pool.append((target.whole.real(region[0]), which, region))
+                self._changed.notify_all()
+            if (left := hunt.search.bound) is None:
+                del worker.bounds[which]
+            else:
+                worker.bounds[which] = target.whole.real(left)
+        return True
+
+    def _is_ahead(self, worker: Worker) -> bool:
+        """Whether more workers lack good regions than there are regions in the pool."""
+        if len(self._workers) == 1:
+            return False
+        level = self._standing.level
+        poor = level + BEHIND * (max(worker.bounds.values()) - level)
+        needy = sum(other is not worker and (other.bound is None or other.bound < poor) for other in self._workers)
+        return needy > sum(bound >= poor for bound, _, _ in self._pool)
