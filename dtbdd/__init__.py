@@ -4,6 +4,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dtbdd.app.audit import audit as audit
+    from dtbdd.app.compare import assert_equivalent as assert_equivalent
+    from dtbdd.app.compare import compare as compare
+    from dtbdd.app.crosscheck import crosscheck as crosscheck
+    from dtbdd.app.dedupe import dedupe as dedupe
     from dtbdd.app.load import load as load
     from dtbdd.app.load import parse as parse
     from dtbdd.app.proofs import prove as prove
@@ -14,15 +19,30 @@ if TYPE_CHECKING:
     from dtbdd.app.propositions import to_formula as to_formula
     from dtbdd.app.propositions import to_pyeda as to_pyeda
     from dtbdd.app.save import save as save
+    from dtbdd.app.simplify import simplify as simplify
+    from dtbdd.app.strategies import compare_criteria as compare_criteria
+    from dtbdd.checkers.protocol import Verdict as Verdict
+    from dtbdd.checkers.result import Result as Result
     from dtbdd.errors import Error as Error
+    from dtbdd.space.domain import Domain as Domain
     from dtbdd.trees.tree import Tree as Tree
 
 # Names load on first use, which keeps the command line quick to start.
 _HOMES = {
+    "compare": "dtbdd.app.compare",
+    "assert_equivalent": "dtbdd.app.compare",
+    "crosscheck": "dtbdd.app.crosscheck",
+    "Domain": "dtbdd.space.domain",
+    "Result": "dtbdd.checkers.result",
+    "Verdict": "dtbdd.checkers.protocol",
     "Error": "dtbdd.errors",
     "Tree": "dtbdd.trees.tree",
+    "dedupe": "dtbdd.app.dedupe",
+    "audit": "dtbdd.app.audit",
+    "compare_criteria": "dtbdd.app.strategies",
     "load": "dtbdd.app.load",
     "parse": "dtbdd.app.load",
+    "simplify": "dtbdd.app.simplify",
     "save": "dtbdd.app.save",
     "prove": "dtbdd.app.proofs",
     "verify": "dtbdd.app.proofs",

@@ -36,15 +36,11 @@ class Pair:
     def class_numbers(self) -> tuple[Array, Array]:
         """For each model, its classes in one common numbering, which keeps the order of a vote's classes."""
         lists: list[tuple[Value, ...]] = [model.classes or () for model in self.models]
-        if self.labels_by_position and not self._only_indices(lists):
+        if self.labels_by_position and set(lists[0]) != set(lists[1]):
             return np.arange(len(lists[0])), np.arange(len(lists[1]))
         number = {label: rank for rank, label in enumerate(sorted({*lists[0], *lists[1]}, key=value_order))}
         left, right = (np.array([number[label] for label in labels], dtype=np.int64) for labels in lists)
         return left, right
-
-    @staticmethod
-    def _only_indices(lists: list[tuple[Value, ...]]) -> bool:
-        return set(lists[0]) == set(lists[1])
 
     def per_node(self, left: Array, right: Array) -> Array:
         """From an entry per node of each model, an entry per node of `trees`."""

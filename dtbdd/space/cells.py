@@ -46,7 +46,7 @@ class Cells:
                 whole = self.scope.columns[column].integer
                 if whole and math.isfinite(value) and value != int(value):
                     value = min(ends, key=abs)
-                row.append(int(value) if whole and abs(value) < 2**53 else value)
+                row.append(int(value) if whole and abs(value) < 2**53 and value.is_integer() else value)
         return row
 
     def encode_row(self, row: list[Value], model: int) -> Array:

@@ -21,7 +21,7 @@ def match_features(schemas: Sequence[Schema], how: str | None) -> tuple[list[Mat
     if how == "position" or (how is None and not both_named):
         if len(left.names) != len(right.names):
             raise ScopeError(
-                f"the models read {len(left.names)} and {len(right.names)} columns, which cannot be matched by position;"
+                f"the models read {len(left.names)} and {len(right.names)} columns, so positions do not match;"
                 " --match name treats the unmatched ones as separate inputs"
             )
         names = right.names if left.naming is Naming.POSITIONS else left.names

@@ -26,3 +26,50 @@ def reading_options(command: Command) -> Command:
         return command(read=functools.partial(load, trust_pickle=trust_pickle, all_rounds=all_rounds), **arguments)
 
     return with_reader
+
+
+def scope_options(command: Command) -> Command:
+    """Add the options that say which inputs count. The command gets them as `domain`."""
+
+    @click.option("--domain", "domain_file", metavar="FILE.toml", help="Ranges, value lists and one-hot groups.")
+    @click.option("--no-missing", is_flag=True, help="Leave NaN out of the scope.")
+    @click.option("--dtype", type=click.Choice(["float32", "float64"]), help="The numbers in scope.")
+    @click.option("--match", type=click.Choice(["name", "position"]), help="How to pair the models' features.")
+    @functools.wraps(command)
+    def with_domain(domain_file: str | None, no_missing: bool, dtype: str, match: str, **arguments: Any) -> Any:
+        from dataclasses import replace
+
+        from dtbdd.space.domain import Domain, read_domain
+
+        domain = Domain() if domain_file is None else read_domain(domain_file)
+        missing = domain.missing and not no_missing
+        return command(
+            domain=replace(domain, missing=missing, dtype=dtype or domain.dtype, match=match or domain.match),
+            **arguments,
+        )
+
+    return with_domain
+
+
+def output_options(command: Command) -> Command:
+    """Add `on` and `tol`."""
+    on = click.option("--on", type=click.Choice(["all", "label", "score"]), default="all", help="What to compare.")
+    tol = click.option("--tol", type=float, help="How far scores may differ. By default, by leaves rounded to float32.")
+    return on(tol(command))
+
+
+def jobs_options(command: Command) -> Command:
+    """Add the options that say where long searches run. The command gets them as `jobs`."""
+
+    @click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Cores for a long search. By default, all.")
+    @click.option("--cluster", metavar="ADDRESS", help="Run long searches on this Dask scheduler.")
+    @functools.wraps(command)
+    def with_jobs(jobs: int | None, cluster: str | None, **arguments: Any) -> Any:
+        if cluster is None:
+            return command(jobs=jobs, **arguments)
+        from ensembles.engines.branching import cluster_executor
+
+        with cluster_executor(cluster) as executor:
+            return command(jobs=executor, **arguments)
+
+    return with_jobs

@@ -1,11 +1,12 @@
 """What commands print, and how they exit."""
 
 import json
-import math
 import sys
 from typing import Any
 
+EXIT_CODES = {"equivalent": 0, "different": 1, "unknown": 3}
 EXIT_ERROR = 2
+EXIT_DISAGREEMENT = 4
 EXIT_INTERRUPTED = 130
 
 
@@ -26,14 +27,6 @@ def warn(text: str) -> None:
 
 def show_json(document: dict[str, Any]) -> None:
     """Print one strict JSON object. NaN becomes null, and an infinity the string "Infinity" or "-Infinity"."""
-    sys.stdout.write(json.dumps(_strict(document), allow_nan=False) + "\n")
+    from dtbdd.checkers.result import strict
 
-
-def _strict(item: Any) -> Any:
-    if isinstance(item, dict):
-        return {key: _strict(value) for key, value in item.items()}
-    if isinstance(item, list | tuple):
-        return [_strict(value) for value in item]
-    if isinstance(item, float) and not math.isfinite(item):
-        return None if math.isnan(item) else json.dumps(item)
-    return item
+    sys.stdout.write(json.dumps(strict(document), allow_nan=False) + "\n")

@@ -1,0 +1,36 @@
+"""`dtbdd compare`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from dtbdd.app.cli import options
+from dtbdd.app.cli.output import EXIT_CODES, show, show_json
+from dtbdd.app.cli.progress import progress_display
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@options.output_options
+@options.scope_options
+@click.option("--engine", default="auto", metavar="NAME", help="One engine in place of the automatic choice.")
+@options.timeout_option
+@options.jobs_options
+@options.reading_options
+@options.json_option
+def command(a: str, b: str, read: Callable[[str], Any], as_json: bool, **settings: Any) -> int:
+    """Prove two models equivalent, or show an input where they differ.
+
+    Exits with 0 if equivalent, 1 if different, 2 on an error and 3 if unknown.
+    """
+    from dtbdd.app.compare import compare
+
+    with progress_display() as progress:
+        result = compare(read(a), read(b), progress=progress, **settings)
+    if as_json:
+        show_json(result.to_dict())
+    else:
+        show(str(result))
+    return EXIT_CODES[result.verdict]

@@ -1,0 +1,63 @@
+"""The scope of a comparison, in words."""
+
+import math
+
+from dtbdd.checkers.pair import Pair
+from dtbdd.checkers.result import Coverage
+from dtbdd.space.cells import Cells
+from dtbdd.space.features import Kind
+from dtbdd.space.floats import MAX32
+from dtbdd.space.matching import shortlist
+from dtbdd.space.values import spell
+
+_MOST_LINES = 12
+
+
+def coverage(pair: Pair, compared: tuple[str, ...], after_link: bool = False) -> Coverage:
+    scope = pair.cells.scope
+    dtype, missing = "float32" if scope.float32 else "float64", sum(column.missing for column in scope.columns)
+    labels = f"labels (by {'position' if pair.labels_by_position else 'value'})"
+    scores = "scores (after the link, as the links differ)" if after_link else "scores"
+    lines = ["compared: " + " and ".join(labels if part == "label" else scores for part in compared)]
+    kinds: dict[str, list[str]] = {}
+    grouped = {column for columns in scope.groups.values() for column in columns}
+    for index, column in enumerate(scope.columns):
+        if index not in grouped:
+            kinds.setdefault(_values(pair.cells, index, dtype), []).append(column.name)
+    described = [f"{shortlist(names, 4)}: {values}" for values, names in kinds.items()]
+    for name, columns in scope.groups.items():
+        described.append(f"{spell(name)}: exactly one of {shortlist([scope.columns[c].name for c in columns])}")
+    rest = len(described) - _MOST_LINES
+    lines += described[:_MOST_LINES] + [f"and {rest:,} more features with values of their own"] * (rest > 0)
+    if not missing and any(column.kind is not Kind.BOOLEAN for column in scope.columns):
+        lines.append(
+            "NaN: left out" if not scope.domain.missing else "NaN: left out, as a model or the domain rejects it"
+        )
+    if pair.rejects_some:
+        lines.append("left out: inputs for which a multiway split has no branch")
+    lines.append(f"features: {len(scope.columns):,}, matched {scope.matched}")
+    for side, word in enumerate(("left", "right")):
+        if alone := [column.name for column in scope.columns if column.positions[1 - side] is None]:
+            lines.append(f"only the {word} model reads {shortlist(alone)}")
+        lines += [f"{word}: {note}" for note in pair.models[side].notes]
+    return Coverage(compared, dtype, missing > 0, scope.matched, tuple(lines))
+
+
+def _values(cells: Cells, index: int, dtype: str) -> str:
+    column = cells.scope.columns[index]
+    nan = ", or NaN" * column.missing
+    if index in cells.listed:
+        listed = [value for value in cells.listed[index] if value == value]
+        known = [value for value in listed if value != column.unseen]
+        return shortlist(known, 10) + ", or any unseen value" * (len(known) < len(listed)) + nan
+    if cells.narrowed and (axis := int(cells.column_axis[index])) in cells.narrowed:
+        return shortlist([v for v in cells.low[cells.start[axis] : cells.start[axis + 1]].tolist() if v == v], 10) + nan
+    if column.kind is Kind.BOOLEAN:
+        return ("0 or 1" if column.low <= 0 and column.high >= 1 else "1" if column.low > 0 else "0") + nan
+    infinite = math.isinf(column.low) or math.isinf(column.high)
+    what = "integer" if column.integer else dtype if infinite else f"finite {dtype}"
+    text = f"by code, any {what} and each listed value" if column.kind is Kind.NOMINAL else f"any {what}"
+    text += f" from {spell(column.low)}" * (column.low > -MAX32) + f" up to {spell(column.high)}" * (
+        column.high < MAX32
+    )
+    return text + ", infinities too" * infinite + nan

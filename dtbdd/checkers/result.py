@@ -1,0 +1,107 @@
+"""What `compare` hands back."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from dtbdd.checkers.protocol import Verdict
+from dtbdd.errors import UndecidedError
+from dtbdd.space.values import Value
+
+
+def strict(item: Any) -> Any:
+    """`item` as strict JSON holds it: NaN is null, and an infinity the string "Infinity" or "-Infinity"."""
+    if isinstance(item, dict):
+        return {key: strict(value) for key, value in item.items()}
+    if isinstance(item, list | tuple):
+        return [strict(value) for value in item]
+    if isinstance(item, float) and item - item != 0:
+        return None if item != item else "Infinity" if item > 0 else "-Infinity"
+    return item
+
+
+@dataclass(frozen=True)
+class Witness:
+    """An input, and what each model does with it.
+
+    `row` has the left model's columns, then those that only the right one has. `left` and `right` hold the `label`,
+    the raw `scores` and the `output` after the link, where the model has them, and a single tree's `path`.
+    """
+
+    input: dict[str, Value]
+    row: list[Value]
+    left: dict[str, Any]
+    right: dict[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        return strict(vars(self))
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The scope of a result: which outputs were compared, on which inputs."""
+
+    compared: tuple[str, ...]  # "label", "score" or both.
+    dtype: str
+    missing: bool  # Some feature can be NaN.
+    matched: str
+    lines: tuple[str, ...]  # All of it in words.
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        return strict(vars(self))
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One kind of difference between trees that align."""
+
+    kind: str
+    count: int
+    summary: str
+    example: str = ""
+    remedy: str = ""  # The option that sets it aside, if there is one.
+
+
+@dataclass(frozen=True)
+class Result:
+    """A verdict. It is true if equivalent and false if different; `bool` of an unknown one raises."""
+
+    verdict: Verdict
+    witness: Witness | None
+    scope: Coverage
+    engine: str
+    seconds: float
+    exact: bool = True  # False if unknown, or if labels are proved only outside the tie band that `reason` gives.
+    reason: str = ""
+    tol: float = 0.0  # The largest of the outputs' tolerances.
+    proved_gap: float | None = None  # No scores are further apart than this.
+    rounding: float | None = None  # How much the libraries' own rounding can add to that.
+    causes: tuple[Cause, ...] = ()
+    _context: Any = field(default=None, repr=False, compare=False)  # For reports: the models and their cells.
+
+    def __bool__(self) -> bool:
+        if self.verdict is Verdict.UNKNOWN:
+            raise UndecidedError(f"the verdict is unknown ({self.reason}), so it is neither true nor false")
+        return self.verdict is Verdict.EQUIVALENT
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_context": None}
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        plain = {name: getattr(self, name) for name in ("exact", "tol", "engine", "seconds", "proved_gap", "rounding")}
+        return {
+            "verdict": self.verdict.value,
+            **strict(plain),
+            "reason": self.reason or None,
+            "scope": self.scope.to_dict(),
+            "witness": None if self.witness is None else self.witness.to_dict(),
+            "causes": [asdict(cause) for cause in self.causes],
+        }
+
+    def __str__(self) -> str:
+        from dtbdd.checkers.wording import result_text
+
+        return result_text(self)

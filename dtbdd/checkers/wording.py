@@ -1,0 +1,96 @@
+"""A result in words: the verdict, then the witness, the causes and the scope."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from dtbdd.checkers.protocol import Verdict
+from dtbdd.checkers.result import Cause, Coverage, Result, Witness
+from dtbdd.space.values import Value, spell
+
+_MOST_FEATURES = 40
+_MOST_STEPS = 16
+
+
+def value_text(value: Value) -> str:
+    return "NaN" if isinstance(value, float) and math.isnan(value) else spell(value)
+
+
+def headline(result: Result) -> str:
+    """What the verdict means for this pair, without the verdict's own word."""
+    if result.verdict is Verdict.UNKNOWN:
+        return result.reason
+    if result.verdict is Verdict.DIFFERENT:
+        assert result.witness is not None
+        return f"the {'labels' if 'label' in result.witness.left.get('differs', ()) else 'scores'} differ on this input"
+    scores = f"scores within {result.tol:.3g}" if result.tol else "the same scores"
+    parts = " and ".join("the same label" if part == "label" else scores for part in result.scope.compared)
+    return f"{parts} on every input in scope" + ("" if result.exact else ", ties apart")
+
+
+def details(result: Result) -> list[str]:
+    """What else was established, and what to try."""
+    lines = [result.reason] if result.verdict is Verdict.EQUIVALENT and result.reason else []
+    if result.proved_gap is not None and (result.tol or result.proved_gap):
+        lines.append(f"Proved: the exact scores differ by at most {result.proved_gap:.3g} (tol {result.tol:.3g}).")
+    elif result.tol:
+        lines.append(f"Scores count as equal within tol {result.tol:.3g}.")
+    if result.rounding and result.verdict is not Verdict.DIFFERENT:
+        lines.append(f"Apart from that, the libraries' own rounding can move them by up to {result.rounding:.3g}.")
+    if result.verdict is Verdict.UNKNOWN:
+        lines.append(
+            "No input that differs was found. Try a longer --timeout, another --engine or a narrower --domain."
+        )
+    return lines
+
+
+def output_text(side: dict[str, Any]) -> str:
+    parts = [f"label {spell(side['label'])}"] if "label" in side else []
+    for key, word in ("scores", "score"), ("output", "after the link"):
+        if key in side and (key == "scores" or side[key] != side["scores"]):
+            parts.append(f"{word} " + " ".join(map(value_text, side[key])))
+    if "votes" in side:
+        parts.append("votes " + ", ".join(f"{count} for {spell(label)}" for label, count in side["votes"]))
+    return "; ".join(parts)
+
+
+def _shortened(items: Sequence[str], most: int) -> list[str]:
+    half = most // 2
+    return list(items) if len(items) <= most else [*items[:half], f"... {len(items) - most:,} more ...", *items[-half:]]
+
+
+def witness_lines(witness: Witness) -> list[str]:
+    values = [f"{spell(name)} = {value_text(value)}" for name, value in witness.input.items()]
+    if len(values) > _MOST_FEATURES:
+        others = [text for text, value in zip(values, witness.row, strict=True) if value != 0]
+        values = _shortened(others, _MOST_FEATURES) + ["all others 0"] * (len(others) < len(values))
+    lines, line = [], "  input "
+    for value in values or ["any"]:
+        if len(line) + len(value) > 110 and line.endswith(","):
+            lines, line = [*lines, line], " " * 8
+        line += f" {value},"
+    lines.append(line.removesuffix(","))
+    for word, side in ("left ", witness.left), ("right", witness.right):
+        lines.append(f"  {word}  {output_text(side)}")
+        if side.get("path"):
+            lines.append("         path: " + ", ".join(_shortened(side["path"], _MOST_STEPS)))
+    return lines
+
+
+def cause_lines(causes: Sequence[Cause]) -> list[str]:
+    lines = ["", "Causes (left to right)"] if causes else []
+    for cause in causes:
+        lines.append(f"  {cause.summary}" + (f" ({cause.remedy} sets this aside)" if cause.remedy else ""))
+        lines += [f"    {cause.example}"] if cause.example else []
+    return lines
+
+
+def scope_lines(scope: Coverage) -> list[str]:
+    return ["", "Scope", *(f"  {line}" for line in scope.lines)]
+
+
+def result_text(result: Result) -> str:
+    lines = [f"{result.verdict.value.upper()}: {headline(result)}"]
+    lines += witness_lines(result.witness) if result.witness else []
+    lines += [f"  {line}" for line in details(result)] + cause_lines(result.causes) + scope_lines(result.scope)
+    return "\n".join([*lines, "", f"Engine: {result.engine}, {result.seconds:.3f} s"])

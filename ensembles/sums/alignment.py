@@ -1,0 +1,67 @@
+"""The difference of two sums, with each pair of like trees replaced by one tree of their differences."""
+
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from dtbdd.space.arrays import Array
+from dtbdd.trees.cells import CellTrees, overlay
+from ensembles.sums.pairing import pair_trees
+from ensembles.sums.side import Side
+from ensembles.sums.terms import Terms, add, worst_total
+
+_GROWTH = 24
+_MOST_NODES = 8_000_000
+
+
+class Alignment:
+    """`mixes` weigh each side's raw scores into one number per leaf, by which like trees are recognised."""
+
+    def __init__(self, sides: tuple[Side, Side], mixes: tuple[Array, Array]) -> None:
+        self.sides, self._mixes = sides, mixes
+
+    @cached_property
+    def marks(self) -> tuple[Array, Array]:
+        """For each side, that one number per node."""
+        left, right = (
+            (side.values * np.repeat(side.tree_weights(mix * float(side.factor)), side.trees.lengths, axis=0)).sum(
+                axis=1
+            )
+            for side, mix in zip(self.sides, self._mixes, strict=True)
+        )
+        return left, right
+
+    @cached_property
+    def pairs(self) -> tuple[Array, Array]:
+        return pair_trees((self.sides[0].trees, self.sides[1].trees), self.marks)
+
+    @cached_property
+    def products(self) -> tuple[CellTrees, Array, Array, Array]:
+        """As `overlay` gives them for `pairs`. A pair whose product grows too large stays two trees."""
+        left, right = (side.trees for side in self.sides)
+        sizes = (left.lengths[self.pairs[0]] + right.lengths[self.pairs[1]]).astype(np.int64)
+        growth = int(np.clip(_MOST_NODES // max(1, sizes.sum()), 1, _GROWTH))
+        return overlay(left, self.pairs[0], right, self.pairs[1], sizes * growth)
+
+    def paired(self, left: Array, right: Array) -> tuple[CellTrees, Array, Array]:
+        """The products, and what `left` and `right`, given per node of their side, are at the products' leaves."""
+        trees, from_left, from_right, _ = self.products
+        leaf = trees.test < 0
+        return trees, np.where(leaf, left[from_left], 0.0), np.where(leaf, right[from_right], 0.0)
+
+    def difference(self, weights: tuple[Array, Array], scales: tuple[Fraction, Fraction]) -> Terms:
+        """The left's weighted raw scores times its scale, less the right's."""
+        factors = [side.factor * scale for side, scale in zip(self.sides, scales, strict=True)]
+        # A common factor goes on last, so that equal leaves cancel exactly.
+        common = factors[0] if factors[0] == factors[1] != 0 else Fraction(1)
+        left, right = (self.sides[i].unscaled(weights[i]).times(factors[i] / common) for i in (0, 1))
+        trees, at_left, at_right = self.paired(left.value, right.value)
+        value, errors = add(at_left, -at_right)
+        parts = [Terms(trees, value, error=worst_total(trees, errors)).coarsened()]
+        for terms, paired in zip((left, -right), self.pairs, strict=True):
+            parts.append(
+                terms.select(np.delete(np.arange(len(terms.trees.roots)), paired[self.products[3]])).coarsened()
+            )
+        bases = [self.sides[i].base(weights[i]) * scales[i] for i in (0, 1)]
+        return Terms.join(parts).times(common).plus(bases[0] - bases[1])

@@ -1,0 +1,215 @@
+"""Why two sums whose trees align differ: each kind of difference, with its count and an example."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from dtbdd.checkers.result import Cause
+from dtbdd.space.arrays import Array
+from dtbdd.space.features import Kind
+from dtbdd.space.values import spell
+from dtbdd.trees.cells import overlay
+from dtbdd.trees.nodes import LEAF, number_pairs
+from dtbdd.trees.printing import condition
+from ensembles.sums.labels import LabelQuestion
+from ensembles.sums.scores import ScoreQuestion, link_of
+
+_MOST_LEVELS = 2_000
+_SPLIT_CAUSES = {
+    "threshold-up": ("{:,} threshold{} moved up by one {dtype} step", ""),
+    "threshold-down": ("{:,} threshold{} moved down by one {dtype} step", ""),
+    "threshold": ("{:,} threshold{} moved", ""),
+    "missing": ("NaN goes the other way at {:,} split{}", "--no-missing"),
+    "zero": ("zero goes the other way at {:,} split{}", "a --domain without 0"),
+    "category": ("some categories go the other way at {:,} split{}", "a --domain that lists the values"),
+}
+
+
+def causes(question: Any) -> tuple[Cause, ...]:
+    """Nothing if most trees have no partner of the same shape, as after retraining."""
+    return tuple(_Finder(question).find())
+
+
+def _plural(count: int) -> str:
+    return "s" * (count != 1)
+
+
+class _Finder:
+    def __init__(self, question: ScoreQuestion | LabelQuestion) -> None:
+        self.sides, self.cells, self.pair = question.sides, question.pair.cells, question.pair
+        self.question, self.alignment, self.grid = question, question.alignment, question.trees.grid
+
+    def find(self) -> Iterator[Cause]:
+        yield from self._whole_model()
+        nodes, owner, reshaped = self._matching_nodes()
+        counts = [len(side.trees.roots) for side in self.sides]
+        pairs = len(self.alignment.pairs[0])
+        tests = [side.trees.test[at] for side, at in zip(self.sides, nodes, strict=True)]
+        if 2 * pairs < min(counts) or 2 * len(owner) < min(len(side.trees.test) for side in self.sides):
+            return
+        changed = (tests[0] != tests[1]) & (tests[0] >= 0)
+        unordered = np.zeros(len(owner), dtype=np.bool_)
+        unordered[changed] = self.grid.ordered[self.grid.test_axis[tests[0][changed]]] == 0
+        harmless = self._harmless(np.union1d(reshaped, owner[unordered]))
+        telling = ~np.isin(owner, harmless)
+        yield from self._splits([at[changed & telling] for at in nodes])
+        reshaped = np.setdiff1d(reshaped, harmless)
+        yield from self._leaves([at[(tests[0] < 0) & telling] for at in nodes])
+        if len(reshaped):
+            example = f"tree {self.alignment.pairs[0][reshaped[0]]}"
+            yield Cause(
+                "shape", len(reshaped), f"{len(reshaped):,} tree{_plural(len(reshaped))} with other branches", example
+            )
+        for side, word in enumerate(("left", "right")):
+            extra = np.delete(np.arange(counts[side]), self.alignment.pairs[side])
+            if len(extra):
+                summary = f"{len(extra):,} extra tree{_plural(len(extra))} on the {word}"
+                stopped = any("best" in note for note in self.sides[1 - side].original.notes)
+                yield Cause("extra-trees", len(extra), summary, f"tree {extra[0]}", "--all-rounds" * stopped)
+
+    def _whole_model(self) -> Iterator[Cause]:
+        models = [side.model for side in self.sides]
+        links = [
+            link_of(m) if m.link.slope == 1 else f"{link_of(m)} of {spell(m.link.slope)} times the score"
+            for m in models
+        ]
+        if links[0] != links[1]:
+            classifiers = all(model.classes is not None for model in self.pair.models)
+            yield Cause("link", 1, "different link", f"{links[0]} became {links[1]}", "--on label" * classifiers)
+        if isinstance(question := self.question, ScoreQuestion) and not question.after_link:
+            offsets = np.array(
+                [
+                    float(
+                        self.sides[1].base(right) * question.scales[1] - self.sides[0].base(left) * question.scales[0]
+                    )
+                    for left, right in zip(*question.outputs, strict=True)
+                ]
+            )
+            if (moved := np.abs(offsets) > question.tol).any():
+                offset = offsets[np.abs(offsets).argmax()]
+                yield Cause(
+                    "offset",
+                    int(moved.sum()),
+                    "constant offset",
+                    f"the base moved by {offset:+.6g}",
+                    "a --tol above it",
+                )
+        if all(model.classes is not None for model in self.pair.models):
+            numbers = self.pair.class_numbers
+            if list(numbers[0]) != list(numbers[1]) and all(side.is_own_sum for side in self.sides):
+                left, right = (", ".join(map(spell, (model.classes or ())[:10])) for model in self.pair.models)
+                yield Cause("classes", 1, "different class lists", f"{left} became {right}", "--on score")
+            cuts = [model.rule.cut if model.rule else None for model in models]
+            if cuts[0] is not None and cuts[1] is not None and abs(cuts[0] - cuts[1]) > 1e-6:
+                example = f"the second class wins above {cuts[0]:.6g} on the left, {cuts[1]:.6g} on the right"
+                yield Cause("label-rule", 1, "different label rule", example, "--on score")
+
+    def _matching_nodes(self) -> tuple[list[Array], Array, Array]:
+        """Nodes at like places of paired trees, the pair that each is in, and the pairs whose shapes part somewhere."""
+        trees = [side.trees for side in self.sides]
+        axis = np.append(self.grid.test_axis, [-1, -1])
+        level = np.array(
+            [
+                trees[0].roots[self.alignment.pairs[0]],
+                trees[1].roots[self.alignment.pairs[1]],
+                np.arange(len(self.alignment.pairs[0])),
+            ]
+        )
+        found, reshaped = [level[:, :0]], [level[2, :0]]
+        while level.size and len(found) < _MOST_LEVELS:
+            axes = [axis[trees[side].test[level[side]]] for side in (0, 1)]
+            found.append(level[:, axes[0] == axes[1]])
+            reshaped.append(level[2, axes[0] != axes[1]])
+            left, right, pair = level[:, (axes[0] == axes[1]) & (axes[0] >= 0)]
+            level = np.hstack([[left + 1, right + 1, pair], [trees[0].right[left], trees[1].right[right], pair]])
+        left, right, pair = np.hstack(found)
+        order = np.argsort(left)
+        return [left[order], right[order]], pair[order], np.unique(np.concatenate(reshaped))
+
+    def _harmless(self, pairs: Array) -> Array:
+        """Those of `pairs` that compute the same function, such as a set test and a chain of equality tests."""
+        left, right = (side.trees for side in self.sides)
+        upper, lower = (trees[pairs] for trees in self.alignment.pairs)
+        products, first, second, fit = overlay(
+            left, upper, right, lower, 2 * (left.lengths[upper] + right.lengths[lower])
+        )
+        if not fit.any():
+            return pairs[:0]
+        unequal = (products.test < 0) & self._unequal(first, second)
+        return pairs[fit][~np.logical_or.reduceat(unequal, products.roots)]
+
+    def _unequal(self, left: Array, right: Array) -> Array:
+        first, second = self.alignment.marks[0][left], self.alignment.marks[1][right]
+        return np.abs(first - second) > 2.0**-21 * np.maximum(np.abs(first), np.abs(second))
+
+    def _splits(self, nodes: list[Array]) -> Iterator[Cause]:
+        tests = [side.trees.test[at] for side, at in zip(self.sides, nodes, strict=True)]
+        numbers, firsts = number_pairs(*tests)
+        counts, found = np.bincount(numbers), {kind: [0, -1] for kind in _SPLIT_CAUSES}
+        for number, first in enumerate(firsts.tolist()):
+            for kind in self._kinds(int(tests[0][first]), int(tests[1][first])):
+                found[kind] = [found[kind][0] + int(counts[number]), first if found[kind][1] < 0 else found[kind][1]]
+        dtype = "float32" if self.cells.scope.float32 else "float64"
+        for kind, (count, first) in found.items():
+            if count:
+                summary, remedy = _SPLIT_CAUSES[kind]
+                left, right = (self._test_text(side, nodes[side][first]) for side in (0, 1))
+                example = f"tree {self._tree_of(nodes[0][first])}: {left}" + f" became {right}" * kind.startswith(
+                    ("thr", "cat")
+                )
+                if kind.startswith("threshold") and dtype == "float64" and self._within_float32(nodes, first):
+                    remedy = "--dtype float32"
+                yield Cause(kind, count, summary.format(count, _plural(count), dtype=dtype), example, remedy)
+
+    def _within_float32(self, nodes: list[Array], place: int) -> bool:
+        tests = [int(side.trees.test[at[place]]) for side, at in zip(self.sides, nodes, strict=True)]
+        start = self.cells.start[self.grid.test_axis[tests[0]]]
+        tops = [float(self.cells.high[start + self.grid.test_cut[test] - 1]) for test in tests]
+        return math.isclose(*tops, rel_tol=2.0**-23)
+
+    def _kinds(self, left: int, right: int) -> set[str]:
+        axis, cells = int(self.grid.test_axis[left]), self.cells
+        before, kinds = self.grid.left_cells(left), set()
+        moved, nan = before ^ self.grid.left_cells(right), int(cells.nan_cell[axis])
+        if nan >= 0 and moved >> nan & 1:
+            kinds.add("missing")
+            moved ^= 1 << nan
+        if moved and not self.grid.ordered[axis]:
+            column = int(np.flatnonzero(cells.column_axis == axis)[0])
+            if column in cells.listed or cells.scope.columns[column].kind is Kind.NOMINAL:
+                return kinds | {"category"}
+            span = slice(cells.start[axis], cells.start[axis + 1])
+            tiny = np.flatnonzero(np.maximum(np.abs(cells.low[span]), np.abs(cells.high[span])) < 1e-34)
+            if moved & (zero := sum(1 << cell for cell in tiny.tolist())):
+                kinds.add("zero")
+                moved &= ~zero
+        if moved:
+            cell = cells.start[axis] + moved.bit_length() - 1
+            one_step = moved.bit_count() == 1 and cells.low[cell] == cells.high[cell]
+            kinds.add("threshold" + ("-down" if before & moved else "-up") * bool(one_step))
+        return kinds
+
+    def _test_text(self, side: int, node: int) -> str:
+        model = self.sides[side].model
+        split = model.nodes.splits[model.nodes.split[self.sides[side].nodes[node]]]
+        return condition(model.schema.features[split.feature], split)
+
+    def _tree_of(self, node: int) -> int:
+        return int(np.searchsorted(self.sides[0].trees.roots, node, side="right")) - 1
+
+    def _leaves(self, nodes: list[Array]) -> Iterator[Cause]:
+        unequal = np.flatnonzero(self._unequal(*nodes))
+        if not len(unequal) or not all(side.is_own_sum or side.original.outputs for side in self.sides):
+            return
+        marks = self.alignment.marks
+        place = unequal[np.abs(marks[0][nodes[0][unequal]] - marks[1][nodes[1][unequal]]).argmax()]
+        tree, shape = self._tree_of(nodes[0][place]), self.sides[0].model.nodes
+        leaf = np.count_nonzero(shape.split[shape.roots[tree] : self.sides[0].nodes[nodes[0][place]]] == LEAF)
+        left, right = (
+            " ".join(f"{value:.7g}" for value in side.values[at[place]][:10] * float(side.factor))
+            for side, at in zip(self.sides, nodes, strict=True)
+        )
+        summary = f"{len(unequal):,} {'leaf' if len(unequal) == 1 else 'leaves'} changed"
+        yield Cause("leaf", len(unequal), summary, f"tree {tree}, leaf {leaf}: {left} became {right}", "a larger --tol")

@@ -1,0 +1,184 @@
+"""Do two models, at least one of them a sum, give the same label?
+
+A *margin* is by how much one class leads another. The right model's margins are scaled to the left one's units.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import fields
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from dtbdd.checkers.pair import Pair
+from dtbdd.space.arrays import Array
+from ensembles.sums.alignment import Alignment
+from ensembles.sums.side import Side
+from ensembles.sums.terms import Terms
+
+_SATURATED = 20.0  # Past this raw score, rounding after a sigmoid can tie classes that are far apart.
+
+
+class LabelQuestion:
+    def __init__(self, pair: Pair, tol: float | None) -> None:
+        self.pair, self.trees, self._tol = pair, pair.trees, tol
+        self.sides = Side.of(pair, 0, labels=True), Side.of(pair, 1, labels=True)
+        self.numbers = pair.class_numbers
+        self._ballots = [_ballot(side) for side in self.sides]
+        mix = np.random.default_rng(0).uniform(1, 2, max(numbers.max() for numbers in self.numbers) + 1)
+        left, right = (
+            (mix[n] - mix[n].mean()) @ weights for n, (weights, _) in zip(self.numbers, self._ballots, strict=True)
+        )
+        self.alignment = Alignment(self.sides, (left, right))
+
+    def leaves(self, points: Array) -> list[Array]:
+        return [side.leaves(points) for side in self.sides]
+
+    def severity_at(self, leaves: list[Array]) -> Array:
+        left, right = (self.numbers[i][self.sides[i].original._labels_at(leaves[i])] for i in (0, 1))
+        return left != right
+
+    def differs(self, points: Array) -> Array:
+        return self.severity_at(self.leaves(points))
+
+    severity = differs
+
+    def lead(self, leaves: Array) -> Array:
+        """By how much the left model's best class leads the next, at its own `leaves`."""
+        weights, offsets = self._ballots[0]
+        ranked = np.sort(self.sides[0].sums_at(leaves) @ weights.T + offsets, axis=1)
+        return ranked[:, -1] - ranked[:, -min(2, len(offsets))]
+
+    @cached_property
+    def twins(self) -> bool:
+        """Whether both models do the very same arithmetic, so that even their rounding agrees."""
+        left, right = (side.model for side in self.sides)
+        settings = [(m.scale, m.divisor, m.link, m.rule) for m in (left, right)]
+        arrays = [
+            [side.trees.test, side.values, side.model.first_output, side.model.base, numbers]
+            + [
+                getattr(side.model.arithmetic, entry.name)
+                for entry in fields(left.arithmetic)
+                if entry.name != "addends"
+            ]
+            + [np.empty(0) if (addends := side.model.arithmetic.addends) is None else addends[side.nodes]]
+            for side, numbers in zip(self.sides, self.numbers, strict=True)
+        ]
+        return settings[0] == settings[1] and all(map(np.array_equal, *arrays))
+
+    @cached_property
+    def scales(self) -> tuple[Fraction, Fraction]:
+        """1, and the factor under which the right model's trees best match their partners."""
+        trees, left, right = self.alignment.paired(*self.alignment.marks)
+        spans = [np.subtract(*Terms(trees, value).extremes) for value in (left, right)]
+        usable = (spans[0] != 0) & (spans[1] != 0)
+        with np.errstate(over="ignore"):
+            ratio = float(np.median(spans[0][usable] / spans[1][usable])) if usable.any() else 1.0
+        ratio = ratio if 1e-30 < ratio < 1e30 else 1.0
+        power = 2.0 ** round(math.log2(ratio))
+        return Fraction(1), Fraction(power if abs(ratio / power - 1) < 2e-7 else ratio)
+
+    @cached_property
+    def slack(self) -> list[float]:
+        """For each model, how far a margin as its runtime sees it can be from the exact one."""
+        return [
+            (_two_largest(np.abs(weights) @ side.rounding) + _blur(side)) * float(scale) * (1 + 2.0**-40)
+            for side, (weights, _), scale in zip(self.sides, self._ballots, self.scales, strict=True)
+        ]
+
+    @cached_property
+    def band(self) -> float:
+        """The margin within which a model counts as tied."""
+        if self._tol is not None:
+            return self._tol * min(2, len(self.sides[0].model.base)) + sum(self.slack) + 1e-300
+        tolerances = (
+            _two_largest(np.abs(weights) @ side.tolerance) * float(scale) * side.is_own_sum
+            for side, (weights, _), scale in zip(self.sides, self._ballots, self.scales, strict=True)
+        )
+        return max(tolerances) + sum(self.slack) + 1e-300
+
+    @cached_property
+    def saturates(self) -> bool:
+        """Whether a link can round classes to a tie although their margin is outside the band."""
+        return any(_blur(side) and side.model.link.name != "softmax" and _top(side) > _SATURATED for side in self.sides)
+
+    def flips(self, clear: int | None) -> Iterator[list[Terms]]:
+        """For each way in which the labels could differ, sums that are then all at least 0.
+
+        With `clear`, only the ways in which that model's lead is outside the band. Ways that the ranges of the
+        aligned trees rule out are left out.
+        """
+        needs = [self.band if side == clear else -self.slack[side] for side in (0, 1)]
+        places = [{number: place for place, number in enumerate(numbers.tolist())} for numbers in self.numbers]
+        for first in places[0]:
+            for second in places[1].keys() - {first}:
+                shared = first in places[1] and second in places[0]
+                need = Fraction(needs[0]) + Fraction(needs[1])
+                if shared and len(places[0]) > 2 and self._drift(first)[1] - self._drift(second)[0] < need:
+                    continue
+                sums = []
+                if shared:
+                    sums.append(self._difference(first, second).plus(-need))
+                    if sums[0].upper < 0:
+                        continue
+                for side, winner in enumerate((places[0][first], places[1][second])):
+                    rivals = (rival for rival in places[side].values() if rival != winner)
+                    sums += [self._margin(side, winner, rival).plus(-needs[side]) for rival in rivals]
+                if all(terms.upper >= 0 for terms in sums):
+                    yield sums
+
+    def _margin(self, side: int, winner: int, rival: int) -> Terms:
+        weights, offsets = self._ballots[side]
+        terms = self.sides[side].terms(weights[winner] - weights[rival])
+        return terms.plus(Fraction(offsets[winner]) - Fraction(offsets[rival])).times(self.scales[side])
+
+    def _difference(self, winner: int, rival: int | None) -> Terms:
+        """The left model's margin of one common class over another, less the right model's."""
+        weights, offset = [], Fraction(0)
+        for side, sign in (0, 1), (1, -1):
+            signs = (self.numbers[side] == winner).astype(np.float64) - (self.numbers[side] == rival)
+            weights.append(signs @ self._ballots[side][0])
+            offset += sign * Fraction(signs @ self._ballots[side][1]) * self.scales[side]
+        return self.alignment.difference((weights[0], weights[1]), self.scales).plus(offset)
+
+    def _drift(self, number: int) -> tuple[Fraction, Fraction]:
+        """The range of the difference between the models' scores for one class."""
+        if number not in self._drifts:
+            terms = self._difference(number, None)
+            self._drifts[number] = terms.lower, terms.upper
+        return self._drifts[number]
+
+    @cached_property
+    def _drifts(self) -> dict[int, tuple[Fraction, Fraction]]:
+        return {}
+
+
+def _ballot(side: Side) -> tuple[Array, Array]:
+    """Weights on the raw scores and an offset, per class, such that the class with the highest total wins."""
+    rule, width = side.model.rule, len(side.model.base)
+    assert rule is not None
+    if rule.cut is None:
+        return np.eye(width), np.zeros(width)
+    return np.array([np.zeros(width), np.eye(width)[-1]]), np.array([0.0, -rule.cut])
+
+
+def _two_largest(values: Array) -> float:
+    return float(np.sort(values)[-2:].sum())
+
+
+def _top(side: Side) -> float:
+    known = side.model.link.name in ("sigmoid", "softmax", "identity")
+    return float((side.reach + np.abs(side.model.base)).max()) * side.model.link.slope if known else math.inf
+
+
+def _blur(side: Side) -> float:
+    """The margin within which rounding in the link can make two classes tie."""
+    model = side.model
+    if model.rule is None or model.rule.cut is not None or not model.rule.after_link:
+        return 0.0
+    if (model.link.name, model.link.slope) == ("identity", 1.0):
+        return 0.0
+    unit = 2.0**-24 if model.arithmetic.float32 or model.arithmetic.output32 else 2.0**-53
+    spread = _top(side) if model.link.name == "softmax" else math.exp(min(_top(side), _SATURATED))
+    return 16 * unit * (1 + spread) / model.link.slope

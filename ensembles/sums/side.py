@@ -1,0 +1,149 @@
+"""One model of a pair as a sum of trees over the pair's cells."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dtbdd.checkers.pair import Pair
+from dtbdd.errors import ScopeError
+from dtbdd.space.arrays import Array
+from dtbdd.trees.cells import CellTrees
+from dtbdd.trees.model import Model
+from dtbdd.trees.tree import Tree
+from ensembles.additive import Additive
+from ensembles.arithmetic import rounding_bound
+from ensembles.links import LabelRule
+from ensembles.majority import Majority
+from ensembles.sums.terms import Terms, add, exact_sum, worst_total
+
+
+def numeric_leaves(model: Model) -> Array | None:
+    """Per node, the labels of a tree that has only numbers as labels, which count as scores against a regressor."""
+    if not isinstance(model, Tree) or model.outputs or model.label is None or model.classes is None:
+        return None
+    if any(isinstance(label, str | bool) or abs(label) > 1e300 for label in model.classes):
+        return None
+    return np.array(model.classes, dtype=np.float64)[model.label][:, None]
+
+
+def leaf_scores(model: Model) -> Array:
+    """Per node, the scores of a single tree."""
+    values = model.values if isinstance(model, Tree) and model.values is not None else numeric_leaves(model)
+    assert values is not None
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """`model` is the sum, and `original` the model that was given. Trees and votes become sums of their own."""
+
+    original: Model
+    model: Additive
+    trees: CellTrees
+    nodes: Array  # Each node's node in the model.
+
+    @classmethod
+    def of(cls, pair: Pair, which: int, labels: bool) -> "Side":
+        if pair.rejects_some:
+            raise ScopeError("a multiway split has no branch for some values; add a default (*:) or use --domain")
+        original, every = pair.models[which], pair.trees
+        members = slice(pair.left_members, None) if which else slice(pair.left_members)
+        roots = every.roots[members]
+        span = slice(int(roots[0]), int(roots[0] + every.lengths[members].sum())) if len(roots) else slice(0, 0)
+        right = np.maximum(every.right[span] - span.start, -1)
+        trees = CellTrees(every.grid, every.test[span], right, roots - span.start, every.origin[span])
+        return cls(original, _as_sum(original, labels), trees, trees.origin - which * len(pair.models[0].nodes))
+
+    @property
+    def is_own_sum(self) -> bool:
+        return self.model is self.original
+
+    @property
+    def factor(self) -> Fraction:
+        return Fraction(self.model.scale) / Fraction(self.model.divisor)
+
+    @cached_property
+    def rounding(self) -> Array:
+        """Per raw score, how far the runtime can be from the exact sum."""
+        return rounding_bound(self.model) if self.is_own_sum else np.zeros(len(self.model.base))
+
+    @cached_property
+    def values(self) -> Array:
+        return self.model.values[self.nodes]
+
+    def leaves(self, points: Array) -> Array:
+        """The model's own leaves at `points`."""
+        return self.nodes[self.trees.leaves(points)]
+
+    def tree_weights(self, weights: Array) -> Array:
+        """From a weight per raw score, a weight per tree and column of its leaves."""
+        return weights[self.model.first_output[:, None] + np.arange(self.values.shape[1])]
+
+    def unscaled(self, weights: Array) -> Terms:
+        """The leaves alone, with the raw scores weighted by 1, 0 or -1. It holds all trees, in order."""
+        value, errors = np.zeros((2, len(self.nodes)))
+        for column, per_tree in enumerate(self.tree_weights(weights).T):
+            if per_tree.any():
+                term = self.values[:, column] * np.repeat(per_tree, self.trees.lengths)
+                value, error = add(value, term) if value.any() else (term, 0.0)
+                errors += error
+        return Terms(self.trees, value, error=worst_total(self.trees, errors) * 2)
+
+    def base(self, weights: Array) -> Fraction:
+        return exact_sum(self.model.base * weights)
+
+    def terms(self, weights: Array) -> Terms:
+        """The weighted raw scores, with every tree that feeds them."""
+        feeding = np.flatnonzero(self.tree_weights(weights).any(axis=1))
+        return self.unscaled(weights).select(feeding).times(self.factor).plus(self.base(weights))
+
+    @cached_property
+    def reach(self) -> Array:
+        """Per raw score, the sum of each tree's largest reachable |leaf|."""
+        totals = np.zeros(len(self.model.base))
+        if len(self.trees.roots):
+            columns = self.model.first_output[:, None] + np.arange(self.values.shape[1])
+            np.add.at(totals, columns, np.maximum.reduceat(np.abs(self.values), self.trees.roots))
+        return totals * abs(float(self.factor))
+
+    @cached_property
+    def tolerance(self) -> Array:
+        """Per raw score, what rounding the leaves and the base to float32 can change."""
+        base = np.abs(self.model.base)
+        step = np.where(base > 0, np.maximum(np.ldexp(1.0, np.frexp(base)[1] - 24), 2.0**-149), 0.0)
+        return 2.0**-22 * self.reach + 2 * step
+
+    def sums_at(self, leaves: Array) -> Array:
+        """Raw scores added up in float64, with shape (rows, outputs)."""
+        model, width = self.model, self.values.shape[1]
+        totals = np.zeros((leaves.shape[1], len(model.base)))
+        for first in np.unique(model.first_output):
+            totals[:, first : first + width] += model.values[leaves[model.first_output == first]].sum(axis=0)
+        return totals * float(self.factor) + model.base
+
+    def exact_at(self, leaves: Array, weights: Array) -> Fraction:
+        """The weighted raw scores at one leaf per tree."""
+        terms = self.model.values[leaves] * self.tree_weights(weights)
+        return exact_sum(terms.ravel()) * self.factor + self.base(weights)
+
+
+def _as_sum(model: Model, labels: bool) -> Additive:
+    if isinstance(model, Additive):
+        return model
+    shape: dict[str, Any] = {
+        "schema": model.schema,
+        "nodes": model.nodes,
+        "first_output": np.zeros(len(model.nodes.roots), np.int32),
+    }
+    if not labels:
+        values = leaf_scores(model)
+        return Additive(**shape, values=values, base=np.zeros(values.shape[1]))
+    assert isinstance(model, Tree | Majority) and model.classes is not None and model.label is not None
+    ranks = np.arange(len(model.classes))
+    # A head start of less than one vote settles every tie, so no count is ever near another.
+    base = ranks / -(2.0 ** len(ranks).bit_length())
+    counts = (model.label[:, None] == ranks).astype(np.float64)
+    return Additive(**shape, values=counts, base=base, classes=model.classes, rule=LabelRule())
