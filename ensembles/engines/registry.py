@@ -16,6 +16,8 @@ _HOMES = {
     "cockett": "dtbdd.checkers.cockett:ENGINE",
     "brute": "dtbdd.checkers.brute:ENGINE",
     "bdd": "dtbdd.checkers.bdd:ENGINE",
+    "bdd-python": "dtbdd.checkers.bdd:PYTHON_ENGINE",
+    "pyeda": "dtbdd.checkers.bdd:PYEDA_ENGINE",
     "sat": "ensembles.engines.sat:ENGINE",
     "align": "ensembles.engines.align:ENGINE",
     "search": "ensembles.engines.search:ENGINE",

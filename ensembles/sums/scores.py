@@ -25,7 +25,7 @@ def link_of(model: Model) -> str:
 
 
 def compared_outputs(pair: Pair, after_link: bool = False) -> tuple[Array, Array]:
-    """For each model, the matrix that takes its scores to the compared ones: class beside class, one for two classes."""
+    """For each model, the matrix from its scores to the compared ones: class beside class, one for two classes."""
     numbers, matrices = pair.class_numbers, []
     same_classes = sorted(numbers[0]) == sorted(numbers[1])
     for model, own in zip(pair.models, numbers, strict=True):
