@@ -58,7 +58,9 @@ def read_members(members: Sequence[Any], columns: Sequence[Array] | None = None)
     """
     for member in members:
         if "BaseDecisionTree" not in kinds_of(member):
-            raise UnsupportedError(f"a {type(member).__name__} as a member is not modelled; members must be single trees")
+            raise UnsupportedError(
+                f"a {type(member).__name__} as a member is not modelled; members must be single trees"
+            )
         refuse_overrides(member, "sklearn")
     trees = [member.tree_ for member in members]
     if not trees:

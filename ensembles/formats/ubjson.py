@@ -9,7 +9,6 @@ from dtbdd import limits
 from dtbdd.errors import InputError, LimitError
 
 _CODES = {b"i": ">b", b"U": ">B", b"I": ">h", b"l": ">i", b"L": ">q", b"d": ">f", b"D": ">d"}
-_CODES |= {b"u": ">H", b"m": ">I", b"M": ">Q"}  # Unsigned integers, for categories.
 _NUMBERS = {marker: struct.Struct(code) for marker, code in _CODES.items()}
 _CONSTANTS = {b"Z": None, b"T": True, b"F": False}
 _DEPTH = min(limits.NESTING, 100)  # Each level takes two Python frames; a model has fewer than ten levels.

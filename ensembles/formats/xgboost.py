@@ -24,6 +24,7 @@ from ensembles.formats.xgboost_objectives import base_margin, label_rule, link_o
 from ensembles.formats.xgboost_trees import count, floats, integers, read_trees, with_missing_value
 
 _ESTIMATOR_TYPE = re.compile(r'"_estimator_type":\s*"(\w+)"')
+_UNSIGNED_BITS = {12: 16, 14: 32}  # UBJSON has no such integers, so these types of category are stored as signed.
 
 
 def read_json(document: Any, all_rounds: bool = False) -> Additive:
@@ -81,6 +82,8 @@ def _read(document: Entry, all_rounds: bool, in_place: bool = True, role: str | 
     classifies = link.name == "softmax" or (role == "classifier" and outputs == 1)
     if role == "classifier" and not classifies:
         notes.append("has several labels per row, so only its scores are compared")
+    if objective == "binary:logitraw" and version < (1, 4):
+        notes.append("starts at its base score, as in current XGBoost; the first 1.x releases took the logit of that")
     model = Additive(
         schema=schema,
         nodes=nodes,
@@ -176,6 +179,8 @@ def _schema(learner: Entry, forest: Entry, nodes: Nodes, version: tuple[int, ...
 def _categories(entry: Entry, version: tuple[int, ...]) -> tuple[Value, ...] | None:
     """A data frame column's categories in the order of their codes; None if the file has lost them."""
     values = integers(entry["values"])
+    if bits := _UNSIGNED_BITS.get(entry.get("type", 0).integer()):
+        values = values % 2**bits
     categories: list[Value] = values.tolist()
     if "offsets" in entry:
         text, offsets = values.astype(np.uint8).tobytes(), integers(entry["offsets"]).tolist()

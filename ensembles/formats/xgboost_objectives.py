@@ -27,7 +27,7 @@ def link_of(objective: str, outputs: int, version: tuple[int, ...]) -> Link:
     name = next((name for name, objectives in _OBJECTIVES.items() if objective in objectives.split()), None)
     if name is None:
         raise UnsupportedError(f"the objective {objective[:60]!r} is not modelled; dtbdd knows XGBoost's own up to 3.4")
-    if outputs > 1 and (objective == "reg:expectileerror" or (objective == "reg:quantileerror" and version >= (3, 3))):
+    if outputs > 1 and (objective == "reg:expectileerror" or (objective == "reg:quantileerror" and version >= (3, 4))):
         raise UnsupportedError(
             f"{objective} puts its several outputs in order, which is not modelled; train one model per alpha"
         )

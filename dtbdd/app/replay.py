@@ -1,0 +1,107 @@
+"""Run rows through a model's own library, and hold dtbdd's reading of the model to what comes back."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dtbdd.app.runtimes import Row, Unavailable, open_runtime
+from dtbdd.errors import Error, InputError, InternalError
+from dtbdd.space.arrays import Array
+from dtbdd.space.rows import encode_column
+from dtbdd.space.values import Value, as_value
+from dtbdd.trees.model import Model
+from ensembles.additive import Additive
+from ensembles.arithmetic import rounding_bound
+
+_LINK_ERROR = 2e-6  # Runtimes approximate exp in float32, each in its own way.
+_PARSING_ERROR = 1e-13  # CatBoost's JSON loader misreads the last digits of a leaf.
+
+
+def replay(
+    source: Any, model: Model, rows: Sequence[Sequence[Value]], by_code: bool | Sequence[bool] = False
+) -> list[dict[str, Any]]:
+    """For each row: `row`, `ours`, and either `library` and `theirs`, or `skipped` with the reason.
+
+    `ours` and `theirs` hold a `label`, raw `scores` and `values` after the link, as far as each side has them.
+    `model` must have been loaded from `source`: a pickle is opened again on that trust. Rows are in the model's own
+    columns, and `by_code` says, for all columns or for each, that categories are given as codes. Rows run one at a
+    time on one thread. Outputs that differ by more than rounding raise `InternalError`.
+    """
+    prepared = [_prepare(model, row, by_code) for row in rows]
+    results: list[dict[str, Any]] = [{"row": row.values, "ours": _ours(model, row.encoded)} for row in prepared]
+    library = "its library"
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            library, run = open_runtime(source, model)
+            answers = [run(row) for row in prepared]
+    except Unavailable as reason:
+        return [result | {"skipped": str(reason)} for result in results]
+    except Error:
+        raise
+    except Exception as error:  # Each library has its own kinds of error.
+        cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
+        raise InputError(f"replay: {library} cannot run this model, which dtbdd reads: {cause}") from error
+    slack = 2 * rounding_bound(model) if isinstance(model, Additive) else np.zeros(1)
+    for result, answer in zip(results, answers, strict=True):
+        result |= {"library": library, "theirs": _plain(answer, result["ours"])}
+        for part, theirs in result["theirs"].items():
+            if not _agree(model, part, result["ours"][part], theirs, slack):
+                raise InternalError(
+                    f"replay mismatch on the row {result['row']}: {library} gives the {part} {theirs!r}, "
+                    f"but dtbdd reads the model as giving {result['ours'][part]!r}; do not rely on this verdict"
+                )
+    return results
+
+
+def _prepare(model: Model, values: Sequence[Value], by_code: bool | Sequence[bool]) -> Row:
+    features = model.schema.features
+    if len(values) != len(features):
+        raise InputError(f"a row has {len(values)} values, but the model reads {len(features)}")
+    flags = [by_code] * len(features) if isinstance(by_code, bool) else by_code
+    encoded, by_value = [], True
+    for feature, value, coded in zip(features, values, flags, strict=True):
+        if feature.coded:  # A word is never a code, and a number is never one of a list of words.
+            words = all(isinstance(category, str) for category in feature.categories or ())
+            coded = not isinstance(value, str) and value == value and (coded or words)
+            by_value = by_value and not coded
+        encoded.append(encode_column(feature, np.array([value], dtype=object), coded)[0])
+    return Row(list(values), np.array([encoded], dtype=np.float64), by_value)
+
+
+def _ours(model: Model, encoded: Array) -> dict[str, Any]:
+    leaves = model.nodes.descend(encoded)
+    ours: dict[str, Any] = {}
+    if model.classes is not None:
+        ours["label"] = model.classes[model._labels_at(leaves)[0]]
+    if model.outputs:
+        ours |= {"scores": model._scores_at(leaves)[0].tolist(), "values": model._values_at(leaves)[0].tolist()}
+    return ours
+
+
+def _plain(answer: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
+    """The parts of a library's answer that our model has too, as Python values."""
+    theirs: dict[str, Any] = {}
+    for part in filter(answer.__contains__, ours):
+        if part == "label":
+            theirs[part] = as_value(np.ravel(answer[part])[0])
+        else:
+            numbers = np.ravel(answer[part]).astype(np.float64).tolist()
+            second_only = "label" in ours and (len(numbers), len(ours[part])) == (2, 1)
+            theirs[part] = numbers[1:] if second_only else numbers
+    return theirs
+
+
+def _agree(model: Model, part: str, ours: Any, theirs: Any, slack: Array) -> bool:
+    if part == "label":
+        return ours == theirs or str(ours) == str(theirs)
+    if len(ours) != len(theirs):
+        return False
+    if isinstance(model, Additive):
+        if part == "values" and model.link.name != "identity":
+            slack = (2 * slack.max() * model.link.slope + _LINK_ERROR) * np.maximum(np.abs(ours), 1)
+        slack = slack + _PARSING_ERROR * np.abs(ours)
+    with np.errstate(invalid="ignore"):
+        return bool((np.equal(ours, theirs) | (np.abs(np.subtract(ours, theirs)) <= slack)).all())
