@@ -85,6 +85,7 @@ class Additive(Model):
 
     def _labels_at(self, leaves: Array) -> Array:
         assert self.rule is not None
-        if self.rule.cut is not None:
-            return (self._scores_at(leaves)[:, -1] > self.rule.cut).astype(np.intp)
-        return (self._values_at if self.rule.after_link else self._scores_at)(leaves).argmax(axis=1)
+        if self.rule.cut is None and self.rule.after_link:
+            return self._values_at(leaves).argmax(axis=1)
+        raw = runtime_scores(self, leaves, inside=True).astype(np.float64)
+        return raw.argmax(axis=1) if self.rule.cut is None else (raw[:, -1] > self.rule.cut).astype(np.intp)

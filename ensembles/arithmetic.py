@@ -18,7 +18,7 @@ class Arithmetic:
 
     float32: bool = False  # Every step rounds to float32.
     base_first: bool = False  # The sum starts at the base. Only without a scale or a divisor.
-    output32: bool = False  # The result is rounded to float32, whatever the steps were.
+    output32: bool = False  # The result is rounded to float32 on its way out, after a label rule on raw scores.
     groups: tuple[int, ...] = ()  # The trees at which a new partial sum starts. Partial sums are then added in order.
     addends: Array | None = None  # Per node, what the runtime adds in place of the stored value.
 
@@ -28,8 +28,8 @@ class Arithmetic:
         return 2.0**-24 if self.float32 else 2.0**-53
 
 
-def runtime_scores(model: "Additive", leaves: Array) -> Array:
-    """The raw scores that the model's library computes at `leaves`, in its own precision."""
+def runtime_scores(model: "Additive", leaves: Array, inside: bool = False) -> Array:
+    """The raw scores that the library computes at `leaves`, in its own precision; with `inside`, before `output32`."""
     arithmetic = model.arithmetic
     dtype: type[np.floating] = np.float32 if arithmetic.float32 else np.float64
     values = model.values if arithmetic.addends is None else arithmetic.addends
@@ -48,7 +48,7 @@ def runtime_scores(model: "Additive", leaves: Array) -> Array:
             total += partial
         total = total * dtype(model.scale) / dtype(model.divisor)
         total = total if arithmetic.base_first else total + base
-        return total.astype(np.float32) if arithmetic.output32 else total
+        return total.astype(np.float32) if arithmetic.output32 and not inside else total
 
 
 def per_output(model: "Additive", per_tree: Array) -> Array:

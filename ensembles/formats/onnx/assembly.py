@@ -75,7 +75,8 @@ def assemble(graph: Graph) -> Additive:
     total, link, classes, rule, notes = (label or shown).sum, Link(shown.link), None, None, trace.notes
     if label:
         classes = tuple(map(as_value, label.classes))
-        rule = LabelRule(label.cut, after_link=label.link != "identity")
+        on_rounded = label.by_argmax and total.output32 and link.name == "identity"
+        rule = LabelRule(label.cut, after_link=on_rounded or label.link != "identity")
         if scores:
             _check_agreement(label, scores)
             notes += _key_notes(scores.keys, classes)

@@ -1,11 +1,11 @@
 """The splits of an ensemble node, turned from ONNX's linked lists into `Nodes`."""
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from dtbdd.errors import InputError
+from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.space.arrays import Array
 from dtbdd.space.splits import Op
 from dtbdd.space.values import ValueSet
@@ -13,7 +13,18 @@ from dtbdd.trees.nodes import Nodes
 
 MODES = ("BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ", "BRANCH_MEMBER", "LEAF")
 EQ, NEQ, MEMBER, LEAF = 4, 5, 6, 7
+Intervals = tuple[tuple[float, float], ...]
 _OPS = np.array([Op.LE, Op.LT, Op.GE, Op.GT, Op.IN, Op.IN, Op.IN, Op.LE], np.uint8)
+
+
+def _truncating_to(whole: float) -> tuple[float, float]:
+    """The numbers that a cast to an integer turns into `whole`."""
+    low = whole if whole > 0 else math.nextafter(whole - 1, math.inf)
+    return low, whole if whole < 0 else math.nextafter(whole + 1, -math.inf)
+
+
+def _points(values: list[float]) -> Intervals:
+    return tuple(sorted((value, value) for value in values if not math.isnan(value)))
 
 
 @dataclass
@@ -28,26 +39,25 @@ class Branching:
     no: Array
     roots: Array
     first_weight: Array  # Of each leaf.
-    members: dict[int, list[float]]  # The values of each node that tests for several.
+    members: dict[int, Intervals]  # The values of each node that tests for several.
 
     def build(self, features: Array, double: bool) -> tuple[Nodes, Array]:
         """The trees, with columns numbered as in `features`, and each new node's old position."""
+        self._fold_chains(64 if double else 32)
         leaf = self.mode == LEAF
         self.feature[leaf] = 0
         beyond = (self.feature < 0) | (self.feature >= len(features))
         if beyond.any():
             raise InputError(f"a split tests column {self.feature[beyond][0]}, but its input has {len(features)}")
-        if (self.mode == EQ).any():
-            self._fold_chains(64 if double else 32)
         op, threshold = _OPS[self.mode], self.threshold.astype(np.float64)
         # A test for inequality is one for equality with the branches swapped. NaN is unequal to everything.
         unequal = np.flatnonzero(self.mode == NEQ)
         self.yes[unequal], self.no[unequal], self.missing[unequal] = self.no[unequal], self.yes[unequal], False
         op[np.isnan(threshold)] = Op.IN  # No value passes a comparison with NaN: the empty set.
         rows = np.flatnonzero((op == Op.IN) & ~leaf)
-        numbers: dict[Sequence[float], int] = {}
+        numbers: dict[Intervals, int] = {}
         threshold[rows] = [
-            numbers.setdefault(tuple(self.members.get(row, [value] * (value == value))), len(numbers))
+            numbers.setdefault(self.members.get(row) or _points([value]), len(numbers))
             for row, value in zip(rows.tolist(), threshold[rows].tolist(), strict=True)
         ]
         return Nodes.from_links(
@@ -59,8 +69,36 @@ class Branching:
             feature=features[self.feature],
             threshold=threshold,
             missing=self.missing,
-            sets=[ValueSet.points(values) for values in numbers],
+            sets=[ValueSet.of(intervals) for intervals in numbers],
         )
+
+    def set_members(self, sets: dict[int, list[float]]) -> None:
+        """Give the membership tests their values. onnxruntime treats small sets and others differently."""
+        chains = {}
+        for row, values in sets.items():
+            if not values or not all(abs(value) < 2**31 for value in values):
+                raise UnsupportedError("a membership test with no values, or with one past 32 bits, is not modelled")
+            if len(values) < 31 and min(values) >= 0 and max(values) <= 30:
+                chains[row] = values
+            elif all(value.is_integer() for value in values):
+                self.threshold[row] = len(self.members)
+                self.members[row] = tuple(map(_truncating_to, values))
+            else:
+                raise InputError("a large set holds a fraction, so onnxruntime cannot load the model")
+        if chains:
+            self._unroll(chains)
+
+    def _unroll(self, chains: dict[int, list[float]]) -> None:
+        """Turn each set into a chain of equality tests, the first in its place and the others appended."""
+        heads, lengths = np.array(list(chains)), np.array([len(values) for values in chains.values()])
+        owners, count = np.repeat(heads, lengths - 1), len(self.mode)
+        self.mode[heads] = EQ
+        for name in "mode", "feature", "threshold", "missing", "yes", "no", "first_weight":
+            column = getattr(self, name)
+            setattr(self, name, np.concatenate([column, column[owners]]))
+        for head, values in chains.items():
+            rows = [head, *range(count, count := count + len(values) - 1)]
+            self.threshold[rows], self.no[rows[:-1]] = values, rows[1:]
 
     def _fold_chains(self, mask_bits: int) -> None:
         """Make one set of each chain of equality tests that lead to the same subtree, as categorical splits do."""
@@ -92,7 +130,7 @@ class Branching:
                 values.append(value)
                 seen.add(node)
                 last = node
-            self.members[head], self.no[head] = sorted(v for v in values if v == v), self.no[last]
+            self.members[head], self.no[head] = _points(values), self.no[last]
 
     def _alike(self, one: int, other: int) -> bool:
         """Whether onnxruntime takes two subtrees for the same: it ignores NaN routing and all weights but the first."""

@@ -141,12 +141,14 @@ def indexed_trees(node: Node, double: bool) -> tuple[Branching, Weights]:
     def padded(column: Array, fill: int = 0) -> Array:
         return np.concatenate([column, np.full(len(weights.node), fill, column.dtype)])
 
-    return Branching(
+    branching = Branching(
         *(padded(mode, LEAF), padded(feature), padded(threshold), padded(_missing(node, count))),
         *(padded(links[:count]), padded(links[count:]), roots),
         first_weight=np.concatenate([np.zeros(count), weights.value]),
-        members=_memberships(node, np.flatnonzero(mode == MEMBER)),
-    ), weights
+        members={},
+    )
+    branching.set_members(_memberships(node, np.flatnonzero(mode == MEMBER)))
+    return branching, weights
 
 
 def _memberships(node: Node, rows: Array) -> dict[int, list[float]]:
@@ -155,7 +157,7 @@ def _memberships(node: Node, rows: Array) -> dict[int, list[float]]:
     if len(ends) != len(rows):
         raise InputError(f"membership_values holds {len(ends)} sets for {len(rows)} nodes")
     sets = zip(rows.tolist(), np.split(values, ends + 1), strict=False)
-    return {row: sorted(members[:-1].tolist()) for row, members in sets}
+    return {row: members[:-1].tolist() for row, members in sets}
 
 
 def grow(branching: Branching, weights: Weights, columns: Columns, outputs: int) -> Forest:

@@ -13,7 +13,8 @@ from ensembles.formats.onnx.sums import Sum
 from ensembles.formats.onnx.tensors import DOUBLE, FLOAT, ROWS, Columns, Label, Scores, Tensor
 
 _LINKS = {"NONE": "identity", "LOGISTIC": "sigmoid", "SOFTMAX": "softmax"}
-_TRANSFORMS = dict(enumerate(("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")))
+# The specification has SOFTMAX as 1 and LOGISTIC as 2.
+_TRANSFORMS = dict(enumerate(("NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO", "PROBIT")))
 _AGGREGATES = dict(enumerate(("AVERAGE", "SUM", "MIN", "MAX")))
 _SPARSE = "leaves that give no weight for some output are not modelled here; give every leaf a weight for each"
 

@@ -139,7 +139,7 @@ def argmax(node: Node, tensor: Tensor) -> Tensor:
         return Label(tensor.of.sum, np.arange(2), shape, cut=MAX32)  # A hundredth of a probability never wins.
     if not isinstance(tensor, Scores) or not is_column_axis(tensor.shape, axis):
         raise unmodelled()
-    return Label(tensor.sum, np.arange(tensor.sum.width), shape, link=tensor.link)
+    return Label(tensor.sum, np.arange(tensor.sum.width), shape, link=tensor.link, by_argmax=True)
 
 
 def _winners(label: Label) -> Array:
@@ -152,7 +152,9 @@ def _winners(label: Label) -> Array:
     table = total.dense()[0] + total.base
     if label.cut is not None:
         return (table[:, -1] > label.cut).astype(np.intp)
-    return table.astype(np.float32 if total.float32 or total.output32 else np.float64).argmax(axis=1)
+    return table.astype(np.float32 if total.float32 or (total.output32 and label.by_argmax) else np.float64).argmax(
+        axis=1
+    )
 
 
 def equal(node: Node, left: Tensor, right: Tensor) -> Tensor:

@@ -49,6 +49,7 @@ class Label:
     shape: Shape
     cut: float | None = None
     link: str = "identity"
+    by_argmax: bool = False  # An ArgMax node sees scores after their rounding to float32; an ensemble node, before.
 
 
 @dataclass(frozen=True, eq=False)
