@@ -1,0 +1,56 @@
+"""Which split criteria agree with each split of a tree."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dtbdd.app.load import load
+from dtbdd.errors import UsageError
+from dtbdd.learn.auditing import Audit, audit_splits
+from dtbdd.learn.data import Data
+from dtbdd.learn.sources import from_arrays, from_table, with_known_target
+from dtbdd.space.features import Kind, Naming
+from dtbdd.space.rows import encode
+from dtbdd.tables import Table, rows_for
+from dtbdd.trees.tree import Tree
+
+
+def audit(model: Any, X: Any, y: Any, sample_weight: Any = None, *, min_samples_leaf: int = 1) -> Audit:
+    """For each split of a single tree, the criteria under which it is best on the rows of `X` that reach it.
+
+    It competes with every split of those rows that leaves `min_samples_leaf` on each side.
+    """
+    tree = _single_tree(model)
+    encoded = encode(tree.schema, X)
+    if tree.schema.naming is Naming.FREE:  # The notation lists only what it tests; the other columns compete too.
+        names = [name for name in _nominal(tree) if name in getattr(X, "columns", ())]
+        data = from_arrays(X, y, sample_weight, nominal=names, regression=tree.classes is None)
+    else:
+        data = from_arrays(np.zeros((len(encoded), 1)), y, sample_weight, regression=tree.classes is None)
+        data = replace(data, schema=tree.schema, matrix=encoded)
+    return audit_splits(tree, encoded, data, min_samples_leaf)
+
+
+def audit_table(model: Any, table: Table, target: str, weight: str | None, nominal: list[str], min_rows: int) -> Audit:
+    """`audit` on a CSV table."""
+    tree, table = _single_tree(model), with_known_target(table, target)
+    encoded = encode(tree.schema, rows_for(table.without([target, *([weight] if weight else [])]), tree.schema))
+    nominal = [*nominal, *(name for name in _nominal(tree) if name in table.names)]
+    data: Data = from_table(table, target, weight=weight, nominal=nominal, regression=tree.classes is None)
+    if tree.schema.naming is not Naming.FREE:
+        data = replace(data, schema=tree.schema, matrix=encoded)
+    return audit_splits(tree, encoded, data, min_rows)
+
+
+def _single_tree(model: Any) -> Tree:
+    tree = load(model)
+    if not isinstance(tree, Tree):
+        raise UsageError("an audit takes a single tree, not an ensemble")
+    if tree.classes is None and tree.outputs > 1:
+        raise UsageError("an audit takes a tree with one output")
+    return tree
+
+
+def _nominal(tree: Tree) -> list[str]:
+    return [feature.name for feature in tree.schema.features if feature.kind is Kind.NOMINAL]

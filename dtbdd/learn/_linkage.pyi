@@ -1,0 +1,3 @@
+from dtbdd.space.arrays import Array
+
+def agglomerate(points: Array, weight: Array, label: Array, until: int, ward: bool) -> list[tuple[int, int]]: ...

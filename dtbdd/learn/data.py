@@ -1,0 +1,123 @@
+"""Training data: typed features, the matrix that their tests see, targets and weights."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dtbdd.errors import InputError, UsageError
+from dtbdd.space.arrays import Array
+from dtbdd.space.features import Feature, Kind, Schema
+from dtbdd.space.rows import encode_column
+from dtbdd.space.values import Value, as_value, spell, value_order
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    schema: Schema
+    matrix: Array  # Rows by features: numbers, category codes, NaN.
+    target: Array  # Positions in `classes`, or numbers if that is None.
+    classes: tuple[Value, ...] | None
+    weight: Array
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def take(self, rows: Array) -> "Data":
+        return replace(self, matrix=self.matrix[rows], target=self.target[rows], weight=self.weight[rows])
+
+    def hold_out(self, fraction: float, seed: Any) -> tuple["Data", "Data"]:
+        """The rows to learn from, and a random `fraction` with the same mix of classes."""
+        if len(self) < 2:
+            raise InputError("1 sample is too few to hold any out")
+        order = np.random.default_rng(seed).permutation(len(self))
+        order = order[np.argsort(self.target[order], kind="stable")]
+        count = min(max(round(fraction * len(self)), 1), len(self) - 1)
+        held = np.zeros(len(self), dtype=np.bool_)
+        held[order[((np.arange(count) + 0.5) * len(self) / count).astype(np.intp)]] = True
+        return self.take(~held), self.take(held)
+
+
+def is_absent(value: Any) -> bool:
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def columns_of(X: Any) -> tuple[list[str] | None, list[Array], set[int]]:
+    """The names of a data frame or 2-D array, if any; its columns; and which of them are declared categorical."""
+    if hasattr(X, "columns"):
+        series = [X.iloc[:, at] if hasattr(X, "iloc") else X[name] for at, name in enumerate(X.columns)]
+        declared = {at for at, column in enumerate(series) if str(column.dtype).lower().startswith("categor")}
+        names = list(X.columns) if all(isinstance(name, str) for name in X.columns) else None
+        return names, [np.asarray(column) for column in series], declared
+    table = np.asarray(X)
+    if table.dtype.kind not in "biuf":
+        table = np.asarray(X, dtype=object)
+    if table.ndim != 2:
+        raise InputError(f"expected a table of rows, got an array of shape {table.shape}")
+    return None, list(table.T), set()
+
+
+def position_of(column: Any, names: Sequence[str], option: str) -> int:
+    """Where a column stands that `option` gives by name or by position."""
+    if isinstance(column, str) and column in names:
+        return names.index(column)
+    if isinstance(column, int | np.integer) and not isinstance(column, bool) and 0 <= column < len(names):
+        return int(column)
+    raise UsageError(f"{option} names the column {column!r}; the columns are {', '.join(map(spell, names[:40]))}")
+
+
+def describe(names: Sequence[str] | None, columns: Sequence[Array], nominal: Collection[int]) -> Schema:
+    """Words are nominal, truth values Boolean and numbers numeric, except that the columns in `nominal` are that."""
+    features = [_feature(names[at] if names else f"x{at}", column, at in nominal) for at, column in enumerate(columns)]
+    return Schema.of_library(names, features)
+
+
+def _feature(name: str, column: Array, nominal: bool) -> Feature:
+    if column.dtype.kind in "mM":
+        raise InputError(f"column {spell(name)} holds dates or times; turn them into numbers first")
+    if column.dtype.kind in "biuf" and not nominal:
+        return Feature(name, Kind.BOOLEAN if column.dtype.kind == "b" else Kind.NUMERIC, missing=True)
+    present = [value for value in column.tolist() if not is_absent(value)]
+    types = set(map(type, present))
+    for kind in types:
+        if not (issubclass(kind, str) or hasattr(kind, "__float__")):
+            raise TypeError(f"column {spell(name)}: each argument must be a string or a number, not {kind.__name__}")
+    if nominal or any(issubclass(kind, str) for kind in types):
+        categories = sorted({_whole(as_value(value)) for value in set(present)}, key=value_order)
+        return Feature(name, Kind.NOMINAL, missing=True, categories=tuple(categories))
+    return Feature(name, Kind.BOOLEAN if types and types <= {bool, np.bool_} else Kind.NUMERIC, missing=True)
+
+
+def _whole(value: Value) -> Value:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def matrix_of(schema: Schema, columns: Sequence[Array]) -> Array:
+    pairs = zip(schema.features, columns, strict=True)
+    return np.array([encode_column(feature, column, by_code=False) for feature, column in pairs]).T
+
+
+def labels_of(column: Array) -> tuple[Array, tuple[Value, ...]]:
+    """Each row's position among the sorted classes, and those classes."""
+    labels = column.tolist()
+    if any(map(is_absent, set(labels))):
+        raise InputError("the target has missing values")
+    classes = tuple(sorted(map(as_value, set(labels)), key=value_order))
+    position = {label: at for at, label in enumerate(classes)}
+    return np.array([position[label] for label in labels], dtype=np.int32), classes
+
+
+def weights_of(given: Any, rows: int) -> Array:
+    weight = np.ones(rows) if given is None else np.array(given, dtype=np.float64)
+    weight = np.full(rows, weight) if weight.ndim == 0 else weight
+    if weight.shape != (rows,):
+        raise InputError(f"sample_weight has shape {weight.shape}, but there are {rows} rows")
+    if not np.isfinite(weight.sum()) or (weight < 0).any():
+        raise InputError("weights must be finite and not negative")
+    if not weight.any():
+        raise InputError("all weights are zero; at least one must be a non-zero number")
+    return weight
