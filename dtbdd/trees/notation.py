@@ -106,7 +106,7 @@ class _Parser:
             return self.name(token)
         if math.isinf(float(token)):
             self.fail("this number is too large", self.count - 1)
-        return int(token) if len(token) < 400 and token.lstrip("+-").isdigit() else float(token)
+        return int(token) if len(token) < 400 and token.lstrip("+-").isdigit() else float(token) + 0.0
 
     def values(self, separator: str) -> tuple[Value, ...]:
         values = [self.value(self.word("a value"))]

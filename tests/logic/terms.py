@@ -1,5 +1,6 @@
 """Boolean trees as nested tuples (attribute, first, second), with the obvious meaning."""
 
+import random
 from itertools import product
 
 from hypothesis import strategies as st
@@ -36,16 +37,16 @@ def table(term):
     return [value(term, row) for row in ROWS]
 
 
-@st.composite
-def reshaped(draw, term, row=None, depth=0):
-    """Another tree for the function of `term`, with needless and repeated tests, and anything in dead branches."""
-    row = row or {}
-    outputs = {value(term, full) for full in ROWS if row.items() <= full.items()}
-    if len(outputs) == 1 and (depth > 4 or draw(st.integers(0, 3))):
-        return outputs.pop()
-    name = draw(st.sampled_from([name for name in NAMES if depth < 5 or name not in row]))
-    children = (
-        draw(reshaped(term, row | {name: side}, depth + 1) if row.get(name, side) == side else terms(depth=2))
-        for side in (True, False)
-    )
-    return name, *children
+def reshaped(term):
+    """Other trees for the function of `term`, with needless and repeated tests, and anything in dead branches."""
+
+    def grow(rng, rows, depth):
+        outputs = {value(term, row) for row in rows}
+        if not rows:
+            return rng.choice([True, (rng.choice(NAMES), False, (rng.choice(NAMES), True, False))])
+        if len(outputs) == 1 and (depth > 4 or rng.random() < 0.75):
+            return outputs.pop()
+        name = rng.choice([name for name in NAMES if depth < 5 or len({row[name] for row in rows}) == 2])
+        return name, *(grow(rng, [row for row in rows if row[name] == side], depth + 1) for side in (True, False))
+
+    return st.integers().map(lambda seed: grow(random.Random(seed), ROWS, 0))

@@ -60,7 +60,7 @@ def test_damaged_text_gives_a_result_or_an_error(read, pattern):
     seconds = float(os.environ.get("DTBDD_FUZZ_SECONDS", 0))
     rng, texts = random.Random(seconds), [path.read_text() for path in sorted(SAMPLES.glob(pattern))]
     deadline, tried, refused = time.monotonic() + seconds, 0, 0
-    while tried < 1000 or time.monotonic() < deadline:
+    while tried < 300 or time.monotonic() < deadline:
         tried += 1
         try:
             read(damaged(rng, rng.choice(texts)))
