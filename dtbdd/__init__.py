@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from dtbdd.app.compare import compare as compare
     from dtbdd.app.crosscheck import crosscheck as crosscheck
     from dtbdd.app.dedupe import dedupe as dedupe
+    from dtbdd.app.diff import diff as diff
+    from dtbdd.app.gap import max_gap as max_gap
     from dtbdd.app.load import load as load
     from dtbdd.app.load import parse as parse
     from dtbdd.app.proofs import prove as prove
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
 
 # Names load on first use, which keeps the command line quick to start.
 _HOMES = {
+    "diff": "dtbdd.app.diff",
+    "max_gap": "dtbdd.app.gap",
     "compare": "dtbdd.app.compare",
     "assert_equivalent": "dtbdd.app.compare",
     "crosscheck": "dtbdd.app.crosscheck",

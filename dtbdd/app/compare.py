@@ -28,6 +28,7 @@ def compare(
     jobs: Jobs = None,
     *,
     trust_pickle: bool = False,
+    replay: bool = False,
     progress: Listener | None = None,
 ) -> Result:
     """Prove that `a` and `b` agree on every input in scope, or find an input where they differ.
@@ -35,7 +36,8 @@ def compare(
     Each is a model, a path or a fitted object. `on` is "label", "score" or "all" that both have. Scores may differ by
     `tol`, which by default allows for leaves rounded to float32. After `timeout` seconds the verdict is unknown.
     `jobs` is a number of cores or an executor for long searches. `progress` is called with the engine at work and
-    its lower and upper bound, which may be None.
+    its lower and upper bound, which may be None. `replay` runs the witness, or probe rows, through the models' own
+    libraries, and raises if they contradict our reading.
     """
     chosen = engine_named(engine, checked_jobs(jobs))
     left, right = load(a, trust_pickle), load(b, trust_pickle)
@@ -44,7 +46,15 @@ def compare(
     listen(comparison, budget, progress)
     if objection := objection_to(chosen, comparison):
         raise UsageError(f"the engine {engine} does not apply here: {objection}")
-    return decide(comparison, chosen, budget)
+    result = decide(comparison, chosen, budget)
+    return replayed(result, a, b) if replay else result
+
+
+def replayed(result: Result, a: Any, b: Any) -> Result:
+    """`result` with what the libraries say. `a` and `b` are the files or objects that its models were read from."""
+    from dtbdd.app.second_opinion import second_opinion
+
+    return replace(result, replay=second_opinion(result, (a, b)))
 
 
 def assert_equivalent(a: Any, b: Any, **options: Any) -> Result:
@@ -85,11 +95,13 @@ def decide(comparison: Comparison, engine: Engine, budget: Budget) -> Result:
     part, outcome = min(outcomes.items(), key=lambda item: (order.index(item[1].verdict), item[1].exact))
     if outcome.verdict is Verdict.DIFFERENT:
         assert outcome.point is not None
-        witness = comparison.witness(comparison.polish(comparison.questions[part], outcome.point))
+        point = comparison.polish(comparison.questions[part], outcome.point)
+        witness = comparison.witness(point)
         if witness is None or not witness.left["differs"]:
             reason = "the engine found a candidate that evaluating both models does not confirm"
             outcome, witness = replace(outcome, verdict=Verdict.UNKNOWN, reason=reason), None
         else:
+            comparison.points.append(point)
             causes = _causes(comparison)
     proved = [name for name, other in outcomes.items() if other.verdict is Verdict.EQUIVALENT]
     engines = {other.engine: None for other in outcomes.values() if other.verdict is outcome.verdict}
@@ -138,7 +150,7 @@ def _flip_instead(question: Any, found: Outcome) -> dict[str, Outcome] | None:
 
 
 def _causes(comparison: Comparison) -> tuple[Cause, ...]:
-    if all(isinstance(question, Votes) for question in comparison.questions.values()):
+    if comparison.exact_leaves:
         return ()
     from ensembles.sums.causes import causes
 

@@ -42,6 +42,12 @@ class Comparison:
         self.questions = {part: self._labels(tol) if part == "label" else self._scores(tol) for part in parts}
         self.scope = coverage(self.pair, parts, self.scores is not None and self.scores.after_link)
         self.history: list[tuple[float, float, float]] = []  # A search's seconds, lower bound and upper bound.
+        self.points: list[Array] = []  # Where witnesses were confirmed.
+
+    @property
+    def exact_leaves(self) -> bool:
+        """Whether every question is one of trees and votes, without sums or a tolerance."""
+        return all(isinstance(question, Votes) for question in self.questions.values())
 
     def _labels(self, tol: float | None) -> Question:
         models = self.pair.models
@@ -101,18 +107,19 @@ class Comparison:
         leaves = [model.nodes.descend(rows) for model, rows in zip(models, encoded, strict=True)]
         if any((model.nodes.split[at] == NO_ROUTE).any() for model, at in zip(models, leaves, strict=True)):
             return None
-        differs = [part for part in self.questions if self._differs(part, leaves)]
+        differs = [part for part in self.questions if self.differs_at(part, leaves)[0]]
         left, right = (_outputs(models[side], leaves[side], encoded[side][0]) | {"differs": differs} for side in (0, 1))
         return Witness({c.name: value for c, value in zip(cells.scope.columns, row, strict=True)}, row, left, right)
 
-    def _differs(self, part: str, leaves: list[Array]) -> bool:
+    def differs_at(self, part: str, leaves: list[Array]) -> Array:
+        """For each row, whether the models differ in `part` at their own `leaves`."""
         if part == "label":
             left, right = (self.pair.class_numbers[i][self.pair.models[i]._labels_at(leaves[i])] for i in (0, 1))
         elif self.scores is not None:
-            return bool(self.scores.severity_at(leaves)[0])
+            return self.scores.severity_at(leaves) > 0
         else:
             left, right = (values[at[0]] for values, at in zip(self._leaf_scores(), leaves, strict=True))
-        return bool((left != right).any())
+        return (left != right).reshape(len(left), -1).any(axis=1)
 
 
 def _common_parts(left: Model, right: Model, on: str) -> tuple[str, ...]:

@@ -19,20 +19,7 @@ def coverage(pair: Pair, compared: tuple[str, ...], after_link: bool = False) ->
     labels = f"labels (by {'position' if pair.labels_by_position else 'value'})"
     scores = "scores (after the link, as the links differ)" if after_link else "scores"
     lines = ["compared: " + " and ".join(labels if part == "label" else scores for part in compared)]
-    kinds: dict[str, list[str]] = {}
-    grouped = {column for columns in scope.groups.values() for column in columns}
-    for index, column in enumerate(scope.columns):
-        if index not in grouped:
-            kinds.setdefault(_values(pair.cells, index, dtype), []).append(column.name)
-    described = [f"{shortlist(names, 4)}: {values}" for values, names in kinds.items()]
-    for name, columns in scope.groups.items():
-        described.append(f"{spell(name)}: exactly one of {shortlist([scope.columns[c].name for c in columns])}")
-    rest = len(described) - _MOST_LINES
-    lines += described[:_MOST_LINES] + [f"and {rest:,} more features with values of their own"] * (rest > 0)
-    if not missing and any(column.kind is not Kind.BOOLEAN for column in scope.columns):
-        lines.append(
-            "NaN: left out" if not scope.domain.missing else "NaN: left out, as a model or the domain rejects it"
-        )
+    lines += input_lines(pair.cells)
     if pair.rejects_some:
         lines.append("left out: inputs for which a multiway split has no branch")
     lines.append(f"features: {len(scope.columns):,}, matched {scope.matched}")
@@ -41,6 +28,29 @@ def coverage(pair: Pair, compared: tuple[str, ...], after_link: bool = False) ->
             lines.append(f"only the {word} model reads {shortlist(alone)}")
         lines += [f"{word}: {note}" for note in pair.models[side].notes]
     return Coverage(compared, dtype, missing > 0, scope.matched, tuple(lines))
+
+
+def input_lines(cells: Cells) -> list[str]:
+    """The values that each feature can take."""
+    scope = cells.scope
+    dtype = "float32" if scope.float32 else "float64"
+    kinds: dict[str, list[str]] = {}
+    grouped = {column for columns in scope.groups.values() for column in columns}
+    for index, column in enumerate(scope.columns):
+        if index not in grouped:
+            kinds.setdefault(_values(cells, index, dtype), []).append(column.name)
+    described = [f"{shortlist(names, 4)}: {values}" for values, names in kinds.items()]
+    for name, columns in scope.groups.items():
+        described.append(f"{spell(name)}: exactly one of {shortlist([scope.columns[c].name for c in columns])}")
+    rest = len(described) - _MOST_LINES
+    lines = described[:_MOST_LINES] + [f"and {rest:,} more features with values of their own"] * (rest > 0)
+    if not any(column.missing for column in scope.columns) and any(
+        column.kind is not Kind.BOOLEAN for column in scope.columns
+    ):
+        lines.append(
+            "NaN: left out" if not scope.domain.missing else "NaN: left out, as a model or the domain rejects it"
+        )
+    return lines
 
 
 def _values(cells: Cells, index: int, dtype: str) -> str:

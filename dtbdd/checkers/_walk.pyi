@@ -12,5 +12,6 @@ class Walk:
         left_members: int = 0,
         classes: int = 0,
         box: Box | None = None,
+        agreeing: bool = False,
     ) -> None: ...
     def run(self, steps: int) -> bool | None: ...

@@ -16,7 +16,7 @@ cdef enum:
 
 @cython.final
 cdef class Walk:
-    """Without labels, it stops at every box in which each tree is at one leaf."""
+    """With `agreeing`, it stops where the votes agree instead. Without labels, wherever each tree is at one leaf."""
 
     cdef readonly Box box
     cdef readonly int64_t steps
@@ -25,9 +25,10 @@ cdef class Walk:
     cdef int32_t[:, ::1] moves  # Each entry is a member and the node that it left.
     cdef int32_t[:, ::1] forks  # Each entry is a test whose right side waits, the box's mark, and the count of moves.
     cdef Py_ssize_t members, left_members, classes, moved, depth
-    cdef bint labelled, finished
+    cdef bint labelled, agreeing, finished
 
-    def __init__(self, trees, label=None, left_members=0, classes=0, box=None):
+    def __init__(self, trees, label=None, left_members=0, classes=0, box=None, agreeing=False):
+        self.agreeing = agreeing
         self.box = Box(trees.grid) if box is None else box
         self.test, self.right, self.at = trees.test, trees.right, trees.roots.copy()
         self.labelled, self.members, self.left_members = label is not None, len(trees.roots), left_members
@@ -62,7 +63,7 @@ cdef class Walk:
                 first += 1
             if right != OPEN or first == self.members:
                 self.finished = True
-                if left != right or not self.labelled:
+                if (left == right) == self.agreeing or not self.labelled:
                     return FOUND
             else:
                 test = self.test[self.at[first]]

@@ -79,6 +79,7 @@ class Result:
     proved_gap: float | None = None  # No scores are further apart than this.
     rounding: float | None = None  # How much the libraries' own rounding can add to that.
     causes: tuple[Cause, ...] = ()
+    replay: dict[str, list[dict[str, Any]]] | None = None  # If asked for, each library's outputs beside ours.
     _context: Any = field(default=None, repr=False, compare=False)  # For reports: the models and their cells.
 
     def __bool__(self) -> bool:
@@ -99,6 +100,7 @@ class Result:
             "scope": self.scope.to_dict(),
             "witness": None if self.witness is None else self.witness.to_dict(),
             "causes": [asdict(cause) for cause in self.causes],
+            "replay": strict(self.replay),
         }
 
     def __str__(self) -> str:

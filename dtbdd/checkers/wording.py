@@ -47,7 +47,7 @@ def details(result: Result) -> list[str]:
 def output_text(side: dict[str, Any]) -> str:
     parts = [f"label {spell(side['label'])}"] if "label" in side else []
     for key, word in ("scores", "score"), ("output", "after the link"):
-        if key in side and (key == "scores" or side[key] != side["scores"]):
+        if key in side and (key == "scores" or side[key] != side.get("scores")):
             parts.append(f"{word} " + " ".join(map(value_text, side[key])))
     if "votes" in side:
         parts.append("votes " + ", ".join(f"{count} for {spell(label)}" for label, count in side["votes"]))
@@ -89,8 +89,25 @@ def scope_lines(scope: Coverage) -> list[str]:
     return ["", "Scope", *(f"  {line}" for line in scope.lines)]
 
 
-def result_text(result: Result) -> str:
+def verdict_lines(result: Result) -> list[str]:
     lines = [f"{result.verdict.value.upper()}: {headline(result)}"]
-    lines += witness_lines(result.witness) if result.witness else []
-    lines += [f"  {line}" for line in details(result)] + cause_lines(result.causes) + scope_lines(result.scope)
+    return lines + (witness_lines(result.witness) if result.witness else []) + [f"  {line}" for line in details(result)]
+
+
+def replay_lines(replay: dict[str, list[dict[str, Any]]] | None) -> list[str]:
+    lines = ["", "Replay"] if replay else []
+    for side, rows in (replay or {}).items():
+        if not rows or "skipped" in rows[0]:
+            lines.append(f"  {side:<6} skipped: {rows[0]['skipped'] if rows else 'no probe row is accepted'}")
+            continue
+        on = "this input" if len(rows) == 1 else f"{len(rows)} probe rows, of which the first gives"
+        lines.append(f"  {side:<6} {rows[0]['library']} agrees on {on}")
+        for who in "theirs", "ours":
+            outputs = {"output" if key == "values" else key: value for key, value in rows[0][who].items()}
+            lines.append(f"         {who:<7}{output_text(outputs)}")
+    return lines
+
+
+def result_text(result: Result) -> str:
+    lines = verdict_lines(result) + cause_lines(result.causes) + replay_lines(result.replay) + scope_lines(result.scope)
     return "\n".join([*lines, "", f"Engine: {result.engine}, {result.seconds:.3f} s"])

@@ -18,6 +18,11 @@ def encode(schema: Schema, rows: Any) -> Array:
 
     Where a library takes both categories and their codes, a plain array of numbers holds codes, as it does there.
     """
+    return encode_columns(schema, *split_columns(schema, rows))
+
+
+def split_columns(schema: Schema, rows: Any) -> tuple[int, list[Any], bool]:
+    """The number of rows, the values of each feature, and whether numbers among them are codes."""
     if hasattr(rows, "toarray"):
         raise InputError("sparse rows are ambiguous, as libraries differ on what an absent entry means; densify them")
     if isinstance(rows, list | tuple) and rows and all(isinstance(row, Mapping) for row in rows):
@@ -30,8 +35,8 @@ def encode(schema: Schema, rows: Any) -> Array:
         count, columns = len(rows), _by_name(schema, {name: rows[name] for name in rows.columns}, ordered=True)
     else:
         table = _as_table(rows)
-        return _matrix(schema, len(table), _by_position(schema, list(table.T)), numbers_are_codes=table.dtype != object)
-    return _matrix(schema, count, columns, numbers_are_codes=False)
+        return len(table), _by_position(schema, list(table.T)), table.dtype != object
+    return count, columns, False
 
 
 def _as_table(rows: Any) -> Array:
@@ -66,7 +71,7 @@ def _by_position(schema: Schema, columns: list[Any]) -> list[Any]:
     raise InputError(f"the rows have {len(columns)} columns, but the model reads {len(schema.features)}")
 
 
-def _matrix(schema: Schema, count: int, columns: list[Any], numbers_are_codes: bool) -> Array:
+def encode_columns(schema: Schema, count: int, columns: list[Any], numbers_are_codes: bool) -> Array:
     matrix = np.empty((count, len(columns)))
     for position, (feature, column) in enumerate(zip(schema.features, columns, strict=True)):
         values = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None).reshape(-1)

@@ -128,6 +128,16 @@ class LabelQuestion:
                 if all(terms.upper >= 0 for terms in sums):
                     yield sums
 
+    def sure_margins(self, leaves: list[Array]) -> list[Terms]:
+        """Sums that are all positive only where both models give the labels that they give at one row's `leaves`."""
+        winners = [int(side.original._labels_at(at)[0]) for side, at in zip(self.sides, leaves, strict=True)]
+        return [
+            self._margin(side, winner, rival).plus(-self.slack[side] if not self.saturates else -1e300)
+            for side, winner in enumerate(winners)
+            for rival in range(len(self.numbers[side]))
+            if rival != winner
+        ]
+
     def _margin(self, side: int, winner: int, rival: int) -> Terms:
         weights, offsets = self._ballots[side]
         terms = self.sides[side].terms(weights[winner] - weights[rival])

@@ -16,19 +16,21 @@ from dtbdd.app.cli.progress import progress_display
 @options.output_options
 @options.scope_options
 @click.option("--engine", default="auto", metavar="NAME", help="One engine in place of the automatic choice.")
+@click.option("--replay", is_flag=True, help="Check the witness, or probe rows, on the models' own libraries.")
 @options.timeout_option
 @options.jobs_options
 @options.reading_options
 @options.json_option
-def command(a: str, b: str, read: Callable[[str], Any], as_json: bool, **settings: Any) -> int:
+def command(a: str, b: str, read: Callable[[str], Any], as_json: bool, replay: bool, **settings: Any) -> int:
     """Prove two models equivalent, or show an input where they differ.
 
     Exits with 0 if equivalent, 1 if different, 2 on an error and 3 if unknown.
     """
-    from dtbdd.app.compare import compare
+    from dtbdd.app.compare import compare, replayed
 
     with progress_display() as progress:
         result = compare(read(a), read(b), progress=progress, **settings)
+    result = replayed(result, a, b) if replay else result
     if as_json:
         show_json(result.to_dict())
     else:

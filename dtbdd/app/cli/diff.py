@@ -1,0 +1,50 @@
+"""`dtbdd diff`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from dtbdd.app.cli import options
+from dtbdd.app.cli.output import show, show_json
+from dtbdd.app.cli.progress import progress_display
+from dtbdd.app.cli.table_options import show_notes, table_options
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@click.option("--data", metavar="ROWS.csv", help="Also list the rows of this file on which the models disagree.")
+@click.option("--within-data", is_flag=True, help="Search only within the ranges and categories of --data.")
+@options.output_options
+@options.scope_options
+@options.timeout_option
+@options.jobs_options
+@table_options
+@options.reading_options
+@options.json_option
+def command(
+    a: str,
+    b: str,
+    data: str | None,
+    read: Callable[[str], Any],
+    read_csv: Callable[[str], Any],
+    as_json: bool,
+    **settings: Any,
+) -> int:
+    """Show how far apart two models are, where, and why.
+
+    Exits with 0 whatever the verdict, and with 2 on an error.
+    """
+    from dtbdd.app.diff import diff
+
+    table = None if data is None else read_csv(data)
+    with progress_display() as progress:
+        found = diff(read(a), read(b), table, progress=progress, **settings)
+    if table is not None:
+        show_notes(table)
+    if as_json:
+        show_json(found.to_dict())
+    else:
+        show(str(found))
+    return 0

@@ -1,0 +1,127 @@
+"""How far apart two models are, where, and why."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+from dtbdd.app.compare import Jobs, checked_jobs, decide, listen
+from dtbdd.app.comparison import Comparison
+from dtbdd.app.disagreement import Region, disagreeing_share, main_regions
+from dtbdd.app.gap import Gap, gap_of
+from dtbdd.app.load import load
+from dtbdd.checkers import wording
+from dtbdd.checkers.budget import Budget, Listener
+from dtbdd.checkers.protocol import Verdict
+from dtbdd.checkers.result import Result
+from dtbdd.errors import UsageError
+from dtbdd.space.domain import Domain
+from dtbdd.space.scope import Scope
+from ensembles.engines.registry import engine_named
+
+_REGION_SECONDS = 3.0
+_ROWS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Diff:
+    """The verdict with its causes, and the extent of the difference. A part that does not apply is None."""
+
+    result: Result
+    gap: Gap | None
+    regions: tuple[Region, ...]
+    share: Fraction | None  # Of the cells, for trees and votes, if it was counted in time.
+    rows: tuple[int, ...] | None  # The data's rows that disagree, counted from 0.
+    rows_checked: int | None
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.result.verdict
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints: the keys of `compare`, and more."""
+        share = self.share
+        return self.result.to_dict() | {
+            "gap": None if self.gap is None else self.gap.to_dict(),
+            "regions": [region.to_dict() for region in self.regions],
+            "share": None if share is None else {"value": float(share), "exact": _fraction_text(share)},
+            "data": None if self.rows is None else {"rows": self.rows_checked, "disagree": list(self.rows)},
+        }
+
+    def __str__(self) -> str:
+        result = self.result
+        lines = wording.verdict_lines(result) + (["", *self.gap._lines()] if self.gap else [])
+        if self.share is not None:
+            lines += [
+                "",
+                f"They disagree in {100 * float(self.share):.4g}% of the cells (exactly {_fraction_text(self.share, 40)}).",
+            ]
+        lines += ["", "Main regions of disagreement"] if self.regions else []
+        for region in self.regions:
+            what = f"{region.part}s differ" + (f" by more than {region.gap:.3g}" if region.gap else "")
+            lines += [f"  {region.rule}", f"    {what}; {100 * region.share:.3g}% of the cells"]
+        if self.rows is not None:
+            shown = ", ".join(str(row + 1) for row in self.rows[:_ROWS_SHOWN]) + ", ..." * (
+                len(self.rows) > _ROWS_SHOWN
+            )
+            lines += [
+                "",
+                f"Data: {len(self.rows):,} of {self.rows_checked:,} rows disagree"
+                + f" (counted from 1: {shown})" * bool(shown),
+            ]
+        return "\n".join(lines + wording.cause_lines(result.causes) + wording.scope_lines(result.scope))
+
+
+def _fraction_text(share: Fraction, most: int = 4000) -> str:
+    """Python refuses to write integers of more than 4,300 digits."""
+    return f"{share.numerator}/{share.denominator}" if share.denominator < 10**most else "a fraction too long to write"
+
+
+def diff(
+    a: Any,
+    b: Any,
+    data: Any = None,
+    *,
+    within_data: bool = False,
+    on: str = "all",
+    tol: float | None = None,
+    domain: Domain | None = None,
+    timeout: float | None = 60,
+    jobs: Jobs = None,
+    trust_pickle: bool = False,
+    progress: Listener | None = None,
+) -> Diff:
+    """Compare `a` and `b`, and measure their difference: the largest score gap, the main regions, the share of cells.
+
+    `data` is a CSV file, an array or a data frame whose rows are checked too. `within_data` keeps everything else
+    within that data's ranges. The other arguments are those of `compare`; `timeout` covers all the steps together.
+    """
+    left, right, rows = load(a, trust_pickle), load(b, trust_pickle), None
+    if data is not None:
+        from dtbdd.app.data import Data
+
+        rows = Data(data, Scope([left.schema, right.schema], domain))
+        domain = rows.domain() if within_data else domain
+    elif within_data:
+        raise UsageError("--within-data needs --data")
+    budget, comparison = Budget(timeout), Comparison(left, right, on, tol, domain)
+    listen(comparison, budget, progress)
+    has_gap = "score" in comparison.questions and not comparison.pair.rejects_some
+    result = decide(comparison, engine_named("auto", checked_jobs(jobs)), budget.part(budget.remaining / 2))
+    regions, gap, share = tuple[Region, ...](), None, None
+    if result.verdict is Verdict.DIFFERENT:
+        budget.report("regions")
+        regions = main_regions(comparison, comparison.points, budget.part(min(_REGION_SECONDS, budget.remaining / 8)))
+    if has_gap:
+        comparison.history.clear()
+        # Within the tolerance there is only rounding noise to search, which is not worth a long wait.
+        seconds = min(1.0, budget.remaining) if result.verdict is Verdict.EQUIVALENT else budget.remaining
+        gap = gap_of(comparison, budget.part(seconds), jobs)
+        if result.verdict is Verdict.UNKNOWN and gap.witness.left["differs"]:
+            result = replace(
+                result, verdict=Verdict.DIFFERENT, witness=gap.witness, exact=True, reason="", engine="search"
+            )
+    if comparison.exact_leaves:
+        budget.report("counting")
+        share = Fraction(0) if result.verdict is Verdict.EQUIVALENT else disagreeing_share(comparison, budget.part(10))
+    disagreeing, checked = (None, None) if rows is None else (rows.disagreeing(comparison), rows.count)
+    return Diff(replace(result, seconds=budget.elapsed), gap, regions, share, disagreeing, checked)

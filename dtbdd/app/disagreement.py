@@ -1,0 +1,114 @@
+"""Where two models disagree: the main regions, and the share of all cells."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from dtbdd.app.comparison import Comparison
+from dtbdd.checkers import walk
+from dtbdd.checkers.budget import Budget, OutOfBudget
+from dtbdd.checkers.protocol import Votes
+from dtbdd.checkers.result import Witness, strict
+from dtbdd.space.arrays import Array
+from dtbdd.space.regions import Live, conditions, holds_point, rule_text, share_of
+from dtbdd.trees.nodes import number_pairs
+from ensembles.engines import growing
+from ensembles.engines.probe import sample
+from ensembles.sums.labels import LabelQuestion
+from ensembles.sums.scores import ScoreQuestion
+from ensembles.sums.terms import round_up
+
+MOST_REGIONS = 5
+
+
+@dataclass(frozen=True)
+class Region:
+    """Inputs on every one of which the models differ, in `part`: "label", or "score" by more than `gap`.
+
+    `conditions` gives each narrowed feature's `values` or closed `ranges`, and whether it may be `missing`.
+    `share` is the part of all cells that it holds.
+    """
+
+    rule: str
+    conditions: dict[str, dict[str, Any]]
+    part: str
+    gap: float | None
+    share: float
+    witness: Witness
+
+    def to_dict(self) -> dict[str, Any]:
+        return strict(vars(self) | {"witness": self.witness.to_dict()})
+
+
+def disagreeing_share(comparison: Comparison, budget: Budget) -> Fraction | None:
+    """For trees and votes, the exact share of cells in which they differ, if it is counted in time."""
+    questions = [question for question in comparison.questions.values() if isinstance(question, Votes)]
+    if len(questions) < len(comparison.questions) or comparison.pair.rejects_some:
+        return None
+    label, firsts = number_pairs(questions[0].label, questions[-1].label)
+    either = questions[0] if len(questions) == 1 else Votes(questions[0].trees, label, 1, len(firsts))
+    try:
+        count = sum(math.prod(box.sizes().tolist()) for box in walk.finds(walk.start(either), budget))
+    except OutOfBudget:
+        return None
+    return Fraction(count, either.grid.points)
+
+
+def main_regions(comparison: Comparison, seeds: list[Array], budget: Budget) -> tuple[Region, ...]:
+    """Regions grown from `seeds` and from other points that differ: labels before scores, and the largest first."""
+    cells, found = comparison.pair.cells, list[tuple[Live, Region]]()
+    for part, question in comparison.questions.items():
+        for point in _starts(comparison, question, seeds, budget):
+            if len(found) == 2 * MOST_REGIONS or (found and budget.expired):
+                break
+            if any(holds_point(live, point) for live, _ in found):
+                continue
+            if (witness := comparison.witness(point)) is None or part not in witness.left["differs"]:
+                continue
+            claim, gap = _claim(question, point, budget)
+            live = growing.grow(question.trees, point, claim, budget.part(budget.remaining / 2))
+            share = float(share_of(cells.grid, live))
+            found.append((live, Region(rule_text(cells, live), conditions(cells, live), part, gap, share, witness)))
+    ranked = sorted(found, key=lambda entry: (entry[1].part != "label", -entry[1].share))
+    kept: list[tuple[Live, Region]] = []
+    for live, region in ranked:
+        if not any(all(axis in live and not live[axis] & ~other[axis] for axis in other) for other, _ in kept):
+            kept.append((live, region))
+    return tuple(region for _, region in kept[:MOST_REGIONS])
+
+
+def _starts(comparison: Comparison, question: Any, seeds: list[Array], budget: Budget) -> Iterator[Array]:
+    yield from seeds
+    cells = comparison.pair.cells
+    count = int(np.clip(500_000 // (len(question.trees.roots) + cells.grid.axes + 1), 8, 512))
+    points = sample(cells, count, np.random.default_rng(0), missing=0.02)
+    severity = (question.differs if isinstance(question, Votes) else question.severity)(points).astype(np.float64)
+    yield from points[np.argsort(-severity, kind="stable")[: np.count_nonzero(severity)]]
+    if isinstance(question, Votes):
+        try:
+            yield from (box.point() for box in islice(walk.finds(walk.start(question), budget.part(1.0)), 2000))
+        except OutOfBudget:
+            return
+
+
+def _claim(question: Any, point: Array, budget: Budget) -> tuple[growing.Claim, float | None]:
+    """What holds at `point` and is to hold in its whole region, and the gap that this keeps the scores above."""
+    if isinstance(question, Votes):
+        return growing.votes_differ(question), None
+    leaves = question.leaves(point[None])
+    if isinstance(question, LabelQuestion):
+        return growing.all_positive(question.sure_margins(leaves), budget), None
+    assert isinstance(question, ScoreQuestion)
+    gaps = question.gaps(leaves)[0]
+    output = int((gaps - question.tol).argmax())
+    gap = max(float(question.tol[output]), float(f"{gaps[output] / 2:.2g}"))
+    if question.after_link:
+        return lambda box: False, gap
+    terms = question.differences[output]
+    here = round_up(terms.constant) + terms.value[terms.trees.leaves(point[None])].sum()
+    return growing.all_positive([(terms if here > 0 else -terms).plus(-gap)], budget), gap

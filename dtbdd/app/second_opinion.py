@@ -1,0 +1,31 @@
+"""`--replay`: put a result's witness, or probe rows, to both models' own libraries."""
+
+from typing import Any
+
+import numpy as np
+
+from dtbdd.app.comparison import Comparison
+from dtbdd.app.replay import replay
+from dtbdd.checkers.result import Result
+from dtbdd.space.cells import columns_of
+from ensembles.engines.probe import sample
+
+PROBE_ROWS = 64
+
+
+def second_opinion(result: Result, sources: tuple[Any, Any]) -> dict[str, list[dict[str, Any]]]:
+    """For "left" and "right", what `replay` gives on the same rows. A mismatch raises."""
+    comparison: Comparison = result._context
+    cells = comparison.pair.cells
+    if result.witness is None:
+        points = sample(cells, PROBE_ROWS, np.random.default_rng(0), missing=0.1)
+        rows = [witness.row for witness in map(comparison.witness, points) if witness is not None]
+    else:
+        rows = [result.witness.row]
+    answers = {}
+    for side, word in enumerate(("left", "right")):
+        columns = columns_of(cells.scope, side).tolist()
+        own = [[row[column] for column in columns] for row in rows]
+        by_code = [not cells.scope.columns[column].by_value for column in columns]
+        answers[word] = replay(sources[side], comparison.pair.models[side], own, by_code)
+    return answers

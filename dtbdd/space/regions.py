@@ -1,0 +1,119 @@
+"""A part of a grid, and how to say it as a rule about the features."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from dtbdd.space._box import Box
+from dtbdd.space.arrays import Array
+from dtbdd.space.cells import Cells
+from dtbdd.space.features import Kind
+from dtbdd.space.grid import Grid
+from dtbdd.space.values import spell
+
+Live = dict[int, int]
+"""For each axis that is narrowed, its live cells as a bit mask."""
+
+
+def box_of(grid: Grid, live: Live) -> Box:
+    box = Box(grid)
+    for axis, cells in live.items():
+        box.keep(axis, cells)
+    return box
+
+
+def share_of(grid: Grid, live: Live) -> Fraction:
+    return Fraction(math.prod(cells.bit_count() for cells in live.values()), math.prod(grid.sizes[list(live)].tolist()))
+
+
+def holds_point(live: Live, point: Array) -> bool:
+    return all(cells >> int(point[axis]) & 1 for axis, cells in live.items())
+
+
+def conditions(cells: Cells, live: Live) -> dict[str, dict[str, Any]]:
+    """For each narrowed feature, its `values` or closed `ranges` of numbers in scope, and whether `missing` is in."""
+    found: dict[str, dict[str, Any]] = {}
+    for index in np.flatnonzero(np.isin(cells.column_axis, list(live))).tolist():
+        axis = int(cells.column_axis[index])
+        inside, nan = _members(live[axis]), int(cells.nan_cell[axis])
+        numbers = [cell for cell in inside if cell != nan]
+        if index in cells.listed:
+            entry: dict[str, Any] = {"values": list(dict.fromkeys(cells.listed[index][cell] for cell in numbers))}
+        else:
+            start = cells.start[axis]
+            entry = {
+                "ranges": [
+                    [float(cells.low[start + a]), float(cells.high[start + b])] for a, b in _runs(cells, axis, numbers)
+                ]
+            }
+        found[cells.scope.columns[index].name] = entry | {"missing": nan in inside}
+    return found
+
+
+def rule_text(cells: Cells, live: Live) -> str:
+    return " and ".join(_axis_text(cells, axis, live[axis]) for axis in sorted(live)) or "everywhere"
+
+
+def _members(mask: int) -> list[int]:
+    return [cell for cell, bit in enumerate(reversed(bin(mask))) if bit == "1"]
+
+
+def _runs(cells: Cells, axis: int, numbers: list[int]) -> list[tuple[int, int]]:
+    """The first and last cell of each stretch that has no other cell of the axis in it."""
+    low, high = (ends[cells.start[axis] : cells.start[axis + 1]] for ends in (cells.low, cells.high))
+    rank, runs = np.argsort(np.lexsort((high, low))), list[tuple[int, int]]()
+    for cell in sorted(numbers, key=rank.__getitem__):
+        if (
+            runs
+            and rank[cell] == rank[runs[-1][1]] + 1
+            and high[cell] >= high[runs[-1][1]]
+            and axis not in cells.narrowed
+        ):
+            runs[-1] = runs[-1][0], cell
+        else:
+            runs.append((cell, cell))
+    return runs
+
+
+def _axis_text(cells: Cells, axis: int, mask: int) -> str:
+    columns = np.flatnonzero(cells.column_axis == axis).tolist()
+    inside, column, nan = _members(mask), cells.scope.columns[columns[0]], int(cells.nan_cell[axis])
+    name, numbers = spell(column.name), [cell for cell in inside if cell != nan]
+    if len(columns) > 1:
+        hot = [cells.scope.columns[c].name for c in columns if any(cells.listed[c][cell] for cell in inside)]
+        options = [f"{spell(member)} = 1" for member in hot]
+    elif len(numbers) == cells.grid.sizes[axis] - (nan >= 0):
+        options = [f"{name} is not NaN"]
+    elif columns[0] in cells.listed and numbers:
+        listed = cells.listed[columns[0]]
+        negated = column.unseen is not None and any(listed[cell] == column.unseen for cell in numbers)
+        shown = [value for cell, value in enumerate(listed) if cell != nan and (cell in numbers) != negated]
+        options = [f"{name} {'not ' * negated}in {{{', '.join(map(spell, shown))}}}"]
+    elif column.kind is Kind.BOOLEAN and numbers:
+        options = [name if cells.low[cells.start[axis] + numbers[0]] else f"not {name}"]
+    else:
+        options = [_range_text(cells, axis, name, first, last) for first, last in _runs(cells, axis, numbers)]
+    options += [f"{name} is NaN"] * (nan in inside)
+    return options[0] if len(options) == 1 else "(" + " or ".join(options) + ")"
+
+
+def _range_text(cells: Cells, axis: int, name: str, first: int, last: int) -> str:
+    lows, highs = (ends[cells.start[axis] : cells.start[axis + 1]] for ends in (cells.low, cells.high))
+    low, high = lows[first], highs[last]
+
+    def number(value: float) -> str:
+        short = cells.scope.float32 and float(np.float32(value)) == value
+        return spell(float(str(np.float32(value))) if short else float(value))
+
+    if low == high:
+        return f"{name} = {number(low)}"
+    # An end is said by its own value or by its outer neighbour, whichever is shorter.
+    below, above = highs[highs < low], lows[lows > high]
+    start = min(f"{number(below.max())} < ", f"{number(low)} <= ", key=len) if len(below) else ""
+    end = min(f" <= {number(high)}", f" < {number(above.min())}", key=len) if len(above) else ""
+    if start and not end:
+        value, sign = start.split()
+        return f"{name} {sign.replace('<', '>')} {value}"
+    return start + name + end

@@ -1,0 +1,61 @@
+"""The largest difference between two models' scores: a point that attains a lower bound, and a proved upper bound."""
+
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dtbdd.checkers import walk
+from dtbdd.checkers.budget import Budget, OutOfBudget
+from dtbdd.space.arrays import Array
+from ensembles.engines import branching
+from ensembles.engines.probe import sample
+from ensembles.engines.ties import from_above
+from ensembles.sums.scores import ScoreQuestion
+from ensembles.sums.side import Side
+from ensembles.sums.terms import round_up
+
+
+class Extent(NamedTuple):
+    lower: float
+    upper: float
+    point: Array
+
+
+def largest_gap(question: ScoreQuestion, budget: Budget, jobs: Any = None) -> Extent:
+    if question.after_link:
+        return _after_link(question, budget)
+    sums = [from_above(signed) for terms in question.differences for signed in (terms, -terms)]
+    bounds = branching.maximise(sums, budget, jobs=jobs)
+    lower = question.exact_gap(question.leaves(bounds.point[None]), 0, bounds.which // 2)
+    return Extent(0.0 - round_up(-lower), max(bounds.upper, round_up(lower)), bounds.point)
+
+
+def _after_link(question: ScoreQuestion, budget: Budget) -> Extent:
+    """Nothing cancels across different links, so only trying every combination of leaves closes the bounds."""
+    (low_a, high_a), (low_b, high_b) = (
+        _linked_range(side)[:, m.argmax(axis=1)] for side, m in zip(question.sides, question.outputs, strict=True)
+    )
+    upper = (
+        float(np.nan_to_num(np.maximum(high_a - low_b, high_b - low_a), nan=np.inf, posinf=np.inf).max()) * (1 + 1e-12)
+        + 1e-15
+    )
+    points = sample(question.pair.cells, 256, np.random.default_rng(0), missing=0.1)
+    best, boxes = Extent(-1.0, upper, points[0]), walk.finds(walk.start(question), budget)
+    try:
+        while len(points):
+            gaps = question.gaps(question.leaves(points)).max(axis=1)
+            if gaps.max() > best.lower:
+                best = Extent(float(gaps.max()), max(upper, float(gaps.max())), points[gaps.argmax()])
+                budget.report("walk", best.lower, best.upper)
+            points = np.array([box.point() for box in islice(boxes, 256)])
+    except OutOfBudget:
+        return best
+    return best._replace(upper=best.lower)
+
+
+def _linked_range(side: Side) -> Array:
+    """The least and the greatest value of each output after the link, as two rows."""
+    each = [side.terms(weights) for weights in np.eye(len(side.model.base))]
+    raw = np.array([[-round_up(-terms.lower) for terms in each], [round_up(terms.upper) for terms in each]])
+    return np.repeat([[0.0], [1.0]], len(each), axis=1) if side.model.link.name == "softmax" else side.model.link(raw)
