@@ -97,8 +97,9 @@ def _sklearn(library: Any, source: Any, model: Model) -> Run:
 def _xgboost(library: Any, source: Any, model: Model) -> Run:
     is_booster = isinstance(source, library.Booster)
     if isinstance(source, Saved):
-        untouched = source.data.startswith(b"{") and b"Config" not in source.data[:20]
-        data = source.data if untouched else json.dumps(source.body, default=np.ndarray.tolist).encode()
+        data = source.data if source.data.startswith(b"{") else files.decode(source.data).strip().encode()
+        if b"Config" in data[:20]:  # A checkpoint, which only its own release of XGBoost loads.
+            data = json.dumps(source.body, default=np.ndarray.tolist).encode()
         booster, estimator = library.Booster(model_file=bytearray(data)), None
     else:
         estimator = None if is_booster else copy.deepcopy(source)

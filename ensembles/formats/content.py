@@ -1,5 +1,6 @@
 """What a file holds, told from its bytes. Nothing here runs code from the file."""
 
+import contextlib
 import json
 import re
 from typing import Any, NamedTuple
@@ -75,7 +76,17 @@ def _text(text: str) -> Content:
     return Content("notation", text)
 
 
+def _without_statistics(text: str) -> str:
+    """XGBoost's JSON with its training statistics emptied, which are most of the time that parsing takes."""
+    vector_leaves = re.search(r'"size_leaf_vector"(?!:"[01]")', text)
+    keys = "loss_changes|sum_hessian|parents" + ("" if vector_leaves else "|base_weights")
+    return re.sub(rf'("(?:{keys})":\[)[-.,0-9E]*\]', r"\1]", text)
+
+
 def _parse_json(text: str) -> Any:
+    if text.startswith('{"learner":'):
+        with contextlib.suppress(ValueError, RecursionError):  # An error's place is counted in the whole text, below.
+            return json.loads(_without_statistics(text))
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
@@ -116,7 +127,8 @@ def _unpacked(data: bytes) -> bytes:
     import lzma
     import zlib
 
-    unpacker: Any = {"zlib": zlib.decompressobj, "bz2": bz2.BZ2Decompressor, "lzma": lzma.LZMADecompressor}[method]()
+    unpackers: dict[str, Any] = {"zlib": zlib.decompressobj, "bz2": bz2.BZ2Decompressor, "lzma": lzma.LZMADecompressor}
+    unpacker = unpackers[method]()
     parts, size = [], 0
     try:
         while not unpacker.eof:

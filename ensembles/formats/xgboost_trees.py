@@ -100,6 +100,11 @@ def read_trees(trees: Sequence[Entry]) -> tuple[Nodes, Array]:
         missing=(default_left != 0) != by_set,
         sets=list(sets),
     )
+    if (apart := order[(~leaf & ~by_set & (right != left + 1))[order]]).size:
+        raise InputError(
+            f"tree {owner[apart[0]]}: node {apart[0] - offset[apart[0]]} has a right child that does not directly "
+            "follow its left one, so XGBoost routes single rows and batches differently; renumber the nodes"
+        )
     widths = {max(count(tree["tree_param"].get("size_leaf_vector", 1)), 1) for tree in trees}
     if widths == {1}:
         return nodes, condition[order, None]

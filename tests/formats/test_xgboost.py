@@ -260,6 +260,14 @@ def test_an_inconsistent_tree_is_an_error(key, value, named):
         read_json(saved)
 
 
+def test_children_that_the_library_routes_in_two_ways_are_an_error():
+    saved = document(fitted()[0])
+    tree = forest(saved)["trees"][0]
+    tree["left_children"], tree["right_children"] = tree["right_children"], tree["left_children"]
+    with pytest.raises(InputError, match="single rows and batches"):
+        read_json(saved)
+
+
 def test_refusals():
     saved = document(fitted()[0])
     forest(saved)["trees"][2]["split_conditions"][-1] = 1e39
