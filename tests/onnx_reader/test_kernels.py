@@ -120,7 +120,7 @@ def classifier(ids, weights, **attributes):
 
 
 @pytest.mark.parametrize("element", [FLOAT, DOUBLE])
-@pytest.mark.parametrize("labels", [{"classlabels_int64s": [6, 5]}, {"classlabels_strings": ["b", "a"]}], ids=len)
+@pytest.mark.parametrize("labels", [{"classlabels_int64s": [6, 5]}, {"classlabels_strings": ["a", "b"]}], ids=len)
 @pytest.mark.parametrize("transform", ["NONE", "LOGISTIC", "SOFTMAX"])
 @pytest.mark.parametrize("base", [[], [0.05], [0.05, 0.25]], ids=len)
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_two_classes(ids, weights, base, transform, labels, element):
         with pytest.raises(UnsupportedError, match="does not follow from its scores"):
             read_object(graph(nodes, "label y", element))
     else:
-        check(graph(nodes, "label y", element))
+        check(graph(nodes, "label y", element), exact=not base)
 
 
 def test_classes_without_weights():

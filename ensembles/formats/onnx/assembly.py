@@ -60,11 +60,13 @@ def _key_notes(keys: tuple[Value, ...] | None, classes: tuple[Value, ...]) -> li
     return [f"onnxruntime gives the labels {ours}, though the scores are keyed {theirs}"]
 
 
-def _two_classes(total: Sum, link: Link, rule: LabelRule) -> tuple[Sum, Link]:
+def _two_classes(total: Sum, link: Link, rule: LabelRule, rising: bool) -> tuple[Sum, Link]:
     """Make the last score, with the link, the second class's, and drop the first where nothing reads it."""
     if link.name == "softmax" and total.columns_match(-1):
         link = Link("sigmoid", 2.0)
-    return total.columns([1]) if rule.cut is not None and link.name != "softmax" else total, link
+    # With the classes in falling order, the first score is the one that another model's second is compared with.
+    needed = rule.cut is None or link.name == "softmax" or not rising
+    return total if needed else total.columns([1]), link
 
 
 def assemble(graph: Graph) -> Additive:
@@ -81,7 +83,7 @@ def assemble(graph: Graph) -> Additive:
             _check_agreement(label, scores)
             notes += _key_notes(scores.keys, classes)
         if total.width == 2:
-            total, link = _two_classes(total, link, rule)
+            total, link = _two_classes(total, link, rule, bool(label.classes[0] < label.classes[1]))
 
     width = max(part.values.shape[1] for part in total.parts)
     parts = [part.widened(width, total.width) for part in total.parts]
