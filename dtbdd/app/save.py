@@ -42,7 +42,7 @@ def save(
     files.check_output(path, inputs)
     model = load(model)
     with files.naming(path):
-        text = f"{_for_notation(model, on, missing)}\n" if written == "notation" else snapshot.write_json(model)
+        text = f"{to_notation(model, on, missing)}\n" if written == "notation" else snapshot.write_json(model)
     if os.fspath(path).lower().endswith(".gz"):
         import gzip
 
@@ -59,6 +59,11 @@ def output_format(path: files.StrPath) -> str:
     if extension in _OTHER_FORMATS:
         raise UsageError(f"{os.fspath(path)}: dtbdd writes models as .dt or .json, not as {extension}")
     return "notation" if extension == ".dt" else "snapshot"
+
+
+def to_notation(model: Model, on: str = "all", missing: bool = True) -> str:
+    """What `save` writes to a .dt file, with the same refusals."""
+    return str(_for_notation(model, on, missing))
 
 
 def _for_notation(model: Model, on: str, missing: bool) -> Tree | Majority:

@@ -1,0 +1,109 @@
+"""A smaller tree with the same outputs, checked before it is returned."""
+
+import os
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dtbdd.app.compare import compare
+from dtbdd.app.load import load
+from dtbdd.checkers.budget import Budget
+from dtbdd.checkers.pair import same_trees
+from dtbdd.checkers.protocol import Verdict
+from dtbdd.errors import InternalError, UndecidedError, UnsupportedError, UsageError
+from dtbdd.reduce.estimators import rebuild
+from dtbdd.reduce.regions import label_tree
+from dtbdd.reduce.simplifying import Reduction, keeping, reduce_tree, reduce_vote
+from dtbdd.space.domain import Domain
+from dtbdd.space.splits import Op
+from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import Nodes
+from dtbdd.trees.tree import Tree
+from ensembles.formats.reading import library_of
+from ensembles.majority import Majority
+
+_LEAST_CHECK_SECONDS = 10
+
+
+class NotSmallestWarning(UserWarning):
+    """`simplify` stopped early. Its tree is equivalent, but there may be a smaller one."""
+
+
+def simplify(
+    model: Any,
+    exact: bool = False,
+    *,
+    on: str = "all",
+    domain: Domain | None = None,
+    timeout: float | None = 60,
+    as_estimator: bool = False,
+    trust_pickle: bool = False,
+) -> Any:
+    """One tree that gives the same outputs as a tree or a vote on every input; for a tree, never a larger one.
+
+    `on="label"` gives up the scores, which lets more leaves merge; it also takes small forests and boosted models.
+    `exact` searches for the smallest tree. After `timeout` seconds, the best so far comes with a warning.
+    The result is a `Tree`; with `as_estimator`, a fitted scikit-learn tree comes back as a new estimator of its class.
+    """
+    if as_estimator:
+        check_estimator(model)
+    tree, shortfall = simplified(load(model, trust_pickle), exact, on, domain, timeout)
+    if shortfall:
+        warnings.warn(shortfall, NotSmallestWarning, stacklevel=2)
+    return to_estimator(model, tree) if as_estimator else tree
+
+
+def simplified(model: Model, exact: bool, on: str, domain: Domain | None, timeout: float | None) -> Reduction:
+    """`simplify`, with the reason for any warning beside the tree."""
+    if on not in ("all", "label", "score"):
+        raise UsageError(f"on must be 'all', 'label' or 'score', not {on!r}")
+    budget = Budget(timeout)
+    if isinstance(model, Majority):
+        if on == "score":
+            raise UsageError("a vote has labels only, and no scores")
+        reduction = reduce_vote(model, model.label, exact, domain, budget)
+        _check(model, reduction.tree, domain, timeout)
+        return reduction
+    if isinstance(model, Tree):
+        original = keeping(model, on)
+    elif model.classes is not None and (on == "label" or (on == "all" and not model.outputs)):
+        original = label_tree(model, domain, budget)
+    else:
+        advice = "" if model.classes is None else "; --on label (on='label') gives one tree for its labels"
+        raise UnsupportedError(f"the scores of a sum of trees are not simplified{advice}")
+    reduction = reduce_tree(original, exact, domain, budget)
+    if reduction.tree is not original:
+        _check(original, reduction.tree, domain, timeout)
+    return reduction
+
+
+def _check(original: Model, tree: Tree, domain: Domain | None, timeout: float | None) -> None:
+    # Listed as cases, values that the original cannot route everywhere would be refused instead of compared.
+    splits = tree.nodes.splits
+    tree = replace(tree, nodes=Nodes(replace(splits, op=np.minimum(splits.op, Op.IN)), tree.nodes.split))
+    if isinstance(original, Tree):  # Polynomial, so it needs no limit.
+        verdict = same_trees(original, tree, "all", Budget(), domain).verdict
+    else:
+        seconds = None if timeout is None else max(timeout, _LEAST_CHECK_SECONDS)
+        verdict = compare(original, tree, on="label", domain=domain, timeout=seconds, jobs=1).verdict
+    if verdict is Verdict.DIFFERENT:
+        raise InternalError("the simplified tree differs from the model; please report this, with the model")
+    if verdict is not Verdict.EQUIVALENT:
+        raise UndecidedError("the time ran out while the simplified tree was being checked; raise the timeout")
+
+
+def check_estimator(thing: Any) -> None:
+    """Refuse what `to_estimator` cannot copy. Call it before long work."""
+    if library_of(thing) != "sklearn" or not hasattr(thing, "get_n_leaves"):
+        given = "a path" if isinstance(thing, str | os.PathLike) else type(thing).__name__
+        raise UsageError(f"only a fitted scikit-learn decision tree comes back as an estimator, not {given}")
+
+
+def to_estimator(estimator: Any, tree: Tree) -> Any:
+    """A copy of a scikit-learn tree with the nodes of `tree`, its simplified form."""
+    rebuilt = rebuild(estimator, tree)
+    if same_trees(tree, load(rebuilt), "all", Budget()).verdict is not Verdict.EQUIVALENT:
+        raise InternalError("the rebuilt estimator differs from the simplified tree; please report this")
+    return rebuilt

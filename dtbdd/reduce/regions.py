@@ -1,0 +1,56 @@
+"""The labels of any classifier as one tree: a leaf for each combination of its trees' leaves."""
+
+import numpy as np
+
+from dtbdd.checkers.budget import Budget
+from dtbdd.errors import LimitError
+from dtbdd.space.arrays import Array, frozen
+from dtbdd.space.domain import Domain
+from dtbdd.trees import _layout
+from dtbdd.trees.cells import CellTrees, cut, overlay
+from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import LEAF, Nodes
+from dtbdd.trees.tree import Tree
+
+_MOST_NODES = 4_000_000
+_MOST_ENTRIES = 2**26  # Nodes times trees.
+
+
+def label_tree(model: Model, domain: Domain | None, budget: Budget) -> Tree:
+    """The tree whose leaves have the label that `model` works out, in its library's arithmetic, for their inputs."""
+    _, trees = cut([model], domain)
+    members = len(trees.roots)
+    most = min(_MOST_NODES, _MOST_ENTRIES // max(members, 1))
+    product, steps = CellTrees.of(trees.grid, np.array([LEAF]), np.array([0])), []
+    for member in range(members):
+        product, above, below, fits = overlay(product, [0], trees, [member], most)
+        if not fits.all() or budget.expired:
+            excess = "than the time allows for" if fits.all() else f"than {most // 2:,}"
+            raise LimitError(f"these {members:,} trees cut the inputs into more regions {excess}; narrow the domain")
+        steps.append((above, below))
+    leaves = np.flatnonzero(product.test < 0)
+    reached, at = np.empty((members, len(leaves)), dtype=np.int32), leaves
+    for member, (above, below) in reversed(list(enumerate(steps))):
+        reached[member], at = trees.origin[below[at]], above[at]
+    label, batch = np.zeros(len(product.test), dtype=np.int32), 1 + 2**21 // max(members, 1)
+    for start in range(0, len(leaves), batch):
+        label[leaves[start : start + batch]] = model._labels_at(reached[:, start : start + batch])
+    kept = product.collapse(label)
+    nodes, order = _nodes(model, trees, product.take(kept))
+    return Tree(
+        schema=model.schema, nodes=nodes, classes=model.classes, indexed=model.indexed, label=label[kept][order]
+    )
+
+
+def _nodes(model: Model, trees: CellTrees, product: CellTrees) -> tuple[Nodes, Array]:
+    """`product` in the splits of `model`, whose cut is `trees`; and each new node's position in `product`."""
+    inner = np.flatnonzero(trees.test >= 0)
+    # The last entry serves the leaves.
+    row, yes_is_left = np.full((2, len(trees.grid.test_axis) + 1), LEAF)
+    row[trees.test[inner]] = model.nodes.split[trees.origin[inner]]
+    yes_is_left[trees.test[inner]] = trees.origin[inner + 1] < model.nodes.no[trees.origin[inner]]
+    left, straight = np.arange(1, len(product.test) + 1), yes_is_left[product.test] == 1
+    yes, no = np.where(straight, left, product.right), np.where(straight, product.right, left)
+    leaf = frozen(product.test < 0, np.uint8)
+    order = _layout.preorder(leaf, frozen(yes, np.int64), frozen(no, np.int64), np.zeros(1, dtype=np.int64))
+    return Nodes(model.nodes.splits, row[product.test[order]]), order

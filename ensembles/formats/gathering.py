@@ -1,0 +1,197 @@
+"""Many trees from folders, JSON Lines, JSON lists and Python iterables."""
+
+import io
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from dtbdd import files
+from dtbdd.errors import Error, InputError, LimitError, ParseError, UnsupportedError, UsageError
+from dtbdd.reduce.collection import Batch
+from dtbdd.trees.model import Model
+from dtbdd.trees.tree import Tree
+from ensembles.formats import notation, snapshot, treefarms
+
+_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*(?:\{|\]\s*$))')
+_LINES_SUFFIX = re.compile(r"\.(?:jsonl|ndjson)(?:\.gz)?$", re.IGNORECASE)
+
+
+def names_lines(path: files.StrPath) -> bool:
+    """Whether a file's name says that it holds JSON Lines."""
+    return bool(_LINES_SUFFIX.search(os.fspath(path)))
+
+
+@dataclass
+class Origin:
+    """Where the trees from `start` on come from."""
+
+    start: int
+    path: str | None
+    content: bytes | list[Any] | None = None  # Of a file with several trees: JSON Lines, or a parsed list.
+    numbers: list[int] = field(default_factory=list)  # Of each tree's line or item there, from 1.
+
+    def place(self, number: int) -> str:
+        return f"{'line' if isinstance(self.content, bytes) else 'item'} {number}"
+
+    def name(self, tree: int) -> str:
+        if self.content is None:
+            return self.path or f"tree {tree}"
+        return f"{self.path}, {self.place(self.numbers[tree - self.start])}"
+
+    def line(self, tree: int) -> str | None:
+        """A tree's own JSON on one line, if its file has several."""
+        if self.content is None:
+            return None
+        position = self.numbers[tree - self.start] - 1
+        return self._lines[position].decode().strip() if self._lines else json.dumps(self.content[position])
+
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        return self.content.split(b"\n") if isinstance(self.content, bytes) else []
+
+
+class Gathering:
+    """Trees in the order in which they are added. `read` turns a path, bytes or a fitted object into a model."""
+
+    def __init__(self, read: Callable[[Any], Model]) -> None:
+        self.batches: list[Batch] = []
+        self.origins: list[Origin] = []
+        self._read, self._count = read, 0
+        self._nested: treefarms.Reader | None = None
+
+    def gather(self, source: Any) -> None:
+        """Add all of a path, or of an iterable of paths and trees."""
+        single = isinstance(source, str | bytes | os.PathLike | Model | Mapping) or not isinstance(source, Iterable)
+        single = single or hasattr(source, "fit")  # A fitted forest is iterable too.
+        for position, item in enumerate([source] if single else source):
+            if isinstance(item, str | os.PathLike):
+                for path in _files_in(os.fspath(item)):
+                    with files.naming(path):
+                        self._add_file(path)
+                continue
+            if not self.origins or self.origins[-1].path is not None:
+                self.origins.append(Origin(self._count, None))
+            try:
+                self._add_document(item) if isinstance(item, dict) else self._add_model(self._read(item))
+            except Error as error:
+                error.args = (f"tree {position}: {error}",)
+                raise
+        self._flush()
+        if not self._count:
+            raise UsageError("there are no trees to group")
+
+    def _add_file(self, path: str) -> None:
+        data = files.read_bytes(path)
+        if not names_lines(path) and not _JSON.match(data):
+            self.origins.append(Origin(self._count, path))
+            self._add_model(self._read(path if os.path.isfile(path) else data))  # A pipe can be read only once.
+            return
+        if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+            data = files.decode(data).encode()
+        data = data.removeprefix(b"\xef\xbb\xbf")
+        if names_lines(path) or _has_lines(data):
+            self._add_documents(Origin(self._count, path, data), _lines(data))
+        elif isinstance(document := _parse(files.decode(data)), list):
+            self._add_documents(Origin(self._count, path, document), enumerate(document, 1))
+        else:
+            self.origins.append(Origin(self._count, path))
+            self._add_document(document) if treefarms.recognises(document) else self._add_model(self._read(data))
+
+    def _add_documents(self, origin: Origin, documents: Iterable[tuple[int, Any]]) -> None:
+        self.origins.append(origin)
+        for number, document in documents:
+            origin.numbers.append(number)
+            try:
+                self._add_document(document)
+            except Error as error:
+                error.args = (f"{origin.place(number)}: {error}",)
+                raise
+        self._flush()
+
+    def _add_document(self, document: Any) -> None:
+        if type(document) is list and len(document) == 1:  # GOSDT writes a list even for one tree.
+            document = document[0]
+        if isinstance(document, str):
+            self._add_model(notation.parse(document))
+        elif isinstance(document, dict) and "dtbdd" in document:
+            self._add_model(snapshot.read_json(document))
+        elif isinstance(document, dict) and treefarms.recognises(document):
+            self._nested = self._nested or treefarms.Reader()
+            self._nested.add(document)
+            self._count += 1
+        else:
+            raise InputError("not a TreeFARMS or GOSDT tree, a snapshot, or a string in the .dt notation")
+
+    def _add_model(self, model: Model) -> None:
+        if not isinstance(model, Tree):
+            raise UnsupportedError(
+                "dedupe groups single trees, not ensembles; give it the members, or `simplify` first"
+            )
+        self._flush()
+        self.batches.append(Batch(model, model.label, model.values))
+        self._count += 1
+
+    def _flush(self) -> None:
+        if self._nested is not None:
+            self.batches.append(Batch(*self._nested.finish()))
+            self._nested = None
+
+
+def _files_in(path: str) -> list[str]:
+    """A file itself; or all below a folder but the hidden ones, in an order where tree2 comes before tree10."""
+    if not os.path.isdir(path):
+        return [path]
+
+    def fail(error: OSError) -> None:
+        with files.naming(error.filename):
+            raise error
+
+    found = []
+    for folder, folders, names in os.walk(path, onerror=fail):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [os.path.join(folder, name) for name in names if not name.startswith(".")]
+    if not found:
+        raise InputError(f"{path}: the folder has no files")
+    for name in found:
+        if os.path.exists(name) and not os.path.isfile(name):  # Opening a pipe would wait for ever.
+            raise InputError(f"{name}: not a regular file")
+    return sorted(found, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(30), name), name))
+
+
+def _has_lines(data: bytes) -> bool:
+    """Whether the first line is a whole JSON value, and more follows."""
+    first, _, rest = data[: 2**24].lstrip().partition(b"\n")
+    try:
+        return bool(rest.strip()) and json.loads(first) is not None
+    except (ValueError, RecursionError):
+        return False
+
+
+def _lines(data: bytes) -> Iterator[tuple[int, Any]]:
+    decode = json.JSONDecoder().decode
+    for number, line in enumerate(io.BytesIO(data), 1):
+        try:
+            document = decode(line.decode())
+        except UnicodeDecodeError:
+            raise InputError(f"line {number}: not UTF-8 text; save the file as UTF-8") from None
+        except (ValueError, RecursionError):
+            if line.isspace():
+                continue
+            document = _parse(line.decode().rstrip(), number)
+        yield number, document
+
+
+def _parse(text: str, line: int = 1) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        cause = f"damaged JSON: {error.msg.lower().removesuffix(' at')}"
+        raise ParseError(f"line {line + error.lineno - 1}, column {error.colno}: {cause}") from None
+    except RecursionError:
+        raise LimitError(f"line {line}: the JSON is nested too deeply") from None
+    except ValueError:
+        raise InputError(f"line {line}: the JSON holds a number with too many digits") from None
