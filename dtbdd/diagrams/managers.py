@@ -71,6 +71,7 @@ class DdManager(Manager):
             package = importlib.import_module("dd.cudd") if cudd else None
         except ImportError:
             package = None
+        self._interval = 1 if package is None else _OPERATIONS_PER_COUNT  # CUDD scans its table to count.
         if package is None:
             self.bdd = require("dd.autoref", "the bdd engine", "dd").BDD()
         else:
@@ -85,7 +86,7 @@ class DdManager(Manager):
 
     def ite(self, condition: Function, then: Function, otherwise: Function) -> Function:
         self._operations += 1
-        if self._operations % _OPERATIONS_PER_COUNT == 0 and len(self.bdd) > self._most_nodes:
+        if self._operations % self._interval == 0 and len(self.bdd) > self._most_nodes:
             raise TooLargeError(self._most_nodes)
         try:
             return self.bdd.ite(condition, then, otherwise)

@@ -10,13 +10,15 @@ from dtbdd.diagrams.orders import by_reach
 from dtbdd.diagrams.voting import winners
 from dtbdd.trees.plain import Plain, PlainSpace, Region, tests_of
 
+_WORTH_A_TRY = 0.8
+
 
 def find_difference(
     space: PlainSpace, trees: Sequence[Plain], left_members: int, factory: ManagerFactory, most_nodes: int
 ) -> Region | None:
     """A region where the vote of the first `left_members` clean trees differs from that of the rest, if any."""
     todo: list[tuple[Sequence[Plain], Region]] = [(trees, {})]
-    too_many = math.inf  # Trees of this size have failed before, so they are split without another try.
+    too_many = math.inf  # Trees of about this size have failed, so they are split without another try.
     while todo:
         trees, region = todo.pop()
         size, test = _survey(trees)
@@ -27,7 +29,7 @@ def find_difference(
             except TooLargeError:
                 if not size:
                     raise
-                too_many = size
+                too_many = _WORTH_A_TRY * size
             else:
                 if found is not None:
                     return found
