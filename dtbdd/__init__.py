@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from dtbdd.app.crosscheck import crosscheck as crosscheck
     from dtbdd.app.dedupe import dedupe as dedupe
     from dtbdd.app.diff import diff as diff
+    from dtbdd.app.draw import draw as draw
     from dtbdd.app.gap import max_gap as max_gap
+    from dtbdd.app.info import info as info
     from dtbdd.app.load import load as load
     from dtbdd.app.load import parse as parse
     from dtbdd.app.proofs import prove as prove
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from dtbdd.app.propositions import to_bdd as to_bdd
     from dtbdd.app.propositions import to_formula as to_formula
     from dtbdd.app.propositions import to_pyeda as to_pyeda
+    from dtbdd.app.report.page import to_html as to_html
     from dtbdd.app.save import save as save
     from dtbdd.app.simplify import simplify as simplify
     from dtbdd.app.strategies import compare_criteria as compare_criteria
@@ -44,6 +47,9 @@ _HOMES = {
     "dedupe": "dtbdd.app.dedupe",
     "audit": "dtbdd.app.audit",
     "compare_criteria": "dtbdd.app.strategies",
+    "draw": "dtbdd.app.draw",
+    "info": "dtbdd.app.info",
+    "to_html": "dtbdd.app.report.page",
     "load": "dtbdd.app.load",
     "parse": "dtbdd.app.load",
     "simplify": "dtbdd.app.simplify",

@@ -42,7 +42,7 @@ def compare(
     chosen = engine_named(engine, checked_jobs(jobs))
     left, right = load(a, trust_pickle), load(b, trust_pickle)
     budget = Budget(timeout)
-    comparison = Comparison(left, right, on, tol, domain)
+    comparison = Comparison(left, right, on, tol, domain, as_sums=engine in ("align", "search"))
     listen(comparison, budget, progress)
     if objection := objection_to(chosen, comparison):
         raise UsageError(f"the engine {engine} does not apply here: {objection}")
@@ -126,7 +126,7 @@ def decide(comparison: Comparison, engine: Engine, budget: Budget) -> Result:
 
 def _outcomes(comparison: Comparison, engine: Engine, budget: Budget) -> dict[str, Outcome]:
     """An outcome per question, up to the first difference. No hard question keeps an easy one from its turn."""
-    questions, outcomes = comparison.questions, {}
+    questions, outcomes = comparison.questions, dict[str, Outcome]()
     if "label" in questions and "score" in questions and not isinstance(questions["label"], Votes):
         # Scores are the easier question for sums, but a flipped label makes the better witness.
         questions = {part: questions[part] for part in ("score", "label")}

@@ -29,15 +29,17 @@ _MOST_POLISHING_STEPS = 80
 
 
 class Comparison:
-    """`questions` has one question for "label", one for "score", or both."""
+    """`questions` has one question for "label", one for "score", or both. `as_sums` treats trees and votes as sums."""
 
-    def __init__(self, left: Model, right: Model, on: str, tol: float | None, domain: Domain | None) -> None:
+    def __init__(
+        self, left: Model, right: Model, on: str, tol: float | None, domain: Domain | None, as_sums: bool = False
+    ) -> None:
         if on not in ("all", "label", "score"):
             raise UsageError(f"on must be all, label or score, not {on!r}")
         if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):
             raise UsageError(f"tol must be a finite number, zero or more, not {tol!r}")
         tol, parts = None if tol is None else float(tol), _common_parts(left, right, on)
-        self.pair = Pair(left, right, domain)
+        self.pair, self._as_sums = Pair(left, right, domain), as_sums
         self.scores: ScoreQuestion | None = None  # Set unless scores are absent or compared exactly, leaf by leaf.
         self.questions = {part: self._labels(tol) if part == "label" else self._scores(tol) for part in parts}
         self.scope = coverage(self.pair, parts, self.scores is not None and self.scores.after_link)
@@ -51,7 +53,7 @@ class Comparison:
 
     def _labels(self, tol: float | None) -> Question:
         models = self.pair.models
-        if any(isinstance(model, Additive) and len(model.nodes.roots) != 1 for model in models):
+        if self._as_sums or any(isinstance(model, Additive) and len(model.nodes.roots) != 1 for model in models):
             from ensembles.sums.labels import LabelQuestion
 
             return LabelQuestion(self.pair, tol)
@@ -64,7 +66,7 @@ class Comparison:
     def _scores(self, tol: float | None) -> Question:
         from ensembles.sums.scores import ScoreQuestion
 
-        if not tol and all(isinstance(model, Tree) for model in self.pair.models):
+        if not tol and not self._as_sums and all(isinstance(model, Tree) for model in self.pair.models):
             return self.pair.score_votes(*self._leaf_scores())
         self.scores = ScoreQuestion(self.pair, tol)
         return self.scores

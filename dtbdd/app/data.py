@@ -41,9 +41,9 @@ class Data:
             for side, schema in enumerate(self.scope.schemas)
         ]
 
-    def disagreeing(self, comparison: Comparison) -> tuple[int, ...]:
-        """The positions of the rows on which the models differ."""
-        models, found = comparison.pair.models, []
+    def disagreeing(self, comparison: Comparison) -> dict[str, list[int]]:
+        """For each part that is compared, the positions of the rows on which the models differ in it."""
+        models, found = comparison.pair.models, {part: list[int]() for part in comparison.questions}
         batch = max(1, _LEAVES_PER_BATCH // max(1, len(comparison.pair.trees.roots)))
         for start in range(0, self.count, batch):
             leaves = [
@@ -52,9 +52,9 @@ class Data:
             for model, at in zip(models, leaves, strict=True):
                 for row in np.flatnonzero((model.nodes.split[at] == NO_ROUTE).any(axis=0))[:1]:
                     raise InputError(f"row {start + row + 1}: a multiway split has no branch for its value")
-            differs = np.any([comparison.differs_at(part, leaves) for part in comparison.questions], axis=0)
-            found += (start + np.flatnonzero(differs)).tolist()
-        return tuple(found)
+            for part, rows in found.items():
+                rows += (start + np.flatnonzero(comparison.differs_at(part, leaves))).tolist()
+        return found
 
     def domain(self) -> Domain:
         """The scope's domain, narrowed to the ranges and the categories that the rows have."""

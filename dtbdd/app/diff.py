@@ -19,7 +19,7 @@ from dtbdd.space.scope import Scope
 from ensembles.engines.registry import engine_named
 
 _REGION_SECONDS = 3.0
-_ROWS_SHOWN = 20
+_ROWS_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,9 @@ class Diff:
     gap: Gap | None
     regions: tuple[Region, ...]
     share: Fraction | None  # Of the cells, for trees and votes, if it was counted in time.
-    rows: tuple[int, ...] | None  # The data's rows that disagree, counted from 0.
-    rows_checked: int | None
+    rows: tuple[int, ...] | None = None  # The data's rows that disagree, counted from 0.
+    flipped_rows: tuple[int, ...] | None = None  # Those of them that get another label.
+    rows_checked: int | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -40,35 +41,39 @@ class Diff:
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints: the keys of `compare`, and more."""
         share = self.share
+        data = {"rows": self.rows_checked, "disagree": list(self.rows or ()), "flipped": list(self.flipped_rows or ())}
         return self.result.to_dict() | {
             "gap": None if self.gap is None else self.gap.to_dict(),
             "regions": [region.to_dict() for region in self.regions],
             "share": None if share is None else {"value": float(share), "exact": _fraction_text(share)},
-            "data": None if self.rows is None else {"rows": self.rows_checked, "disagree": list(self.rows)},
+            "data": None if self.rows is None else data,
         }
+
+    def _repr_html_(self) -> str:
+        from dtbdd.app.report.page import fragment
+
+        return fragment(self)
 
     def __str__(self) -> str:
         result = self.result
         lines = wording.verdict_lines(result) + (["", *self.gap._lines()] if self.gap else [])
         if self.share is not None:
-            lines += [
-                "",
-                f"They disagree in {100 * float(self.share):.4g}% of the cells (exactly {_fraction_text(self.share, 40)}).",
-            ]
+            exactly = _fraction_text(self.share, 40)
+            lines += ["", f"They disagree in {100 * float(self.share):.4g}% of the cells ({exactly})."]
         lines += ["", "Main regions of disagreement"] if self.regions else []
         for region in self.regions:
             what = f"{region.part}s differ" + (f" by more than {region.gap:.3g}" if region.gap else "")
             lines += [f"  {region.rule}", f"    {what}; {100 * region.share:.3g}% of the cells"]
         if self.rows is not None:
-            shown = ", ".join(str(row + 1) for row in self.rows[:_ROWS_SHOWN]) + ", ..." * (
-                len(self.rows) > _ROWS_SHOWN
-            )
-            lines += [
-                "",
-                f"Data: {len(self.rows):,} of {self.rows_checked:,} rows disagree"
-                + f" (counted from 1: {shown})" * bool(shown),
-            ]
+            lines += ["", f"Data: {len(self.rows):,} of {self.rows_checked:,} rows disagree{_listing(self.rows)}"]
+            if self.flipped_rows is not None and self.flipped_rows != self.rows:
+                lines.append(f"  {len(self.flipped_rows):,} get another label{_listing(self.flipped_rows)}")
         return "\n".join(lines + wording.cause_lines(result.causes) + wording.scope_lines(result.scope))
+
+
+def _listing(rows: tuple[int, ...]) -> str:
+    shown = ", ".join(str(row + 1) for row in rows[:_ROWS_SHOWN]) + ", ..." * (len(rows) > _ROWS_SHOWN)
+    return f" (counted from 1: {shown})" if rows else ""
 
 
 def _fraction_text(share: Fraction, most: int = 4000) -> str:
@@ -123,5 +128,10 @@ def diff(
     if comparison.exact_leaves:
         budget.report("counting")
         share = Fraction(0) if result.verdict is Verdict.EQUIVALENT else disagreeing_share(comparison, budget.part(10))
-    disagreeing, checked = (None, None) if rows is None else (rows.disagreeing(comparison), rows.count)
-    return Diff(replace(result, seconds=budget.elapsed), gap, regions, share, disagreeing, checked)
+    found = Diff(replace(result, seconds=budget.elapsed), gap, regions, share)
+    if rows is None:
+        return found
+    by_part = rows.disagreeing(comparison)
+    flipped = tuple(by_part["label"]) if "label" in by_part else None
+    either = tuple(sorted({row for part in by_part.values() for row in part}))
+    return replace(found, rows=either, flipped_rows=flipped, rows_checked=rows.count)

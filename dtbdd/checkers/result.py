@@ -103,6 +103,11 @@ class Result:
             "replay": strict(self.replay),
         }
 
+    def _repr_html_(self) -> str:
+        from dtbdd.app.report.page import fragment
+
+        return fragment(self)
+
     def __str__(self) -> str:
         from dtbdd.checkers.wording import result_text
 

@@ -64,7 +64,7 @@ def witness_lines(witness: Witness) -> list[str]:
     if len(values) > _MOST_FEATURES:
         others = [text for text, value in zip(values, witness.row, strict=True) if value != 0]
         values = _shortened(others, _MOST_FEATURES) + ["all others 0"] * (len(others) < len(values))
-    lines, line = [], "  input "
+    lines, line = list[str](), "  input "
     for value in values or ["any"]:
         if len(line) + len(value) > 110 and line.endswith(","):
             lines, line = [*lines, line], " " * 8

@@ -140,4 +140,4 @@ class ScoreQuestion:
         shown = (beyond & (self.runtime_gaps(leaves) > self.tol)).any(axis=1)
         if (beyond.any(axis=1) & ~shown).any():
             self.doubt = ROUNDING_DOUBT
-        return shown
+        return np.asarray(shown)

@@ -8,6 +8,7 @@ import click
 from dtbdd.app.cli import options
 from dtbdd.app.cli.output import EXIT_CODES, show, show_json
 from dtbdd.app.cli.progress import progress_display
+from dtbdd.app.cli.report_option import html_option
 
 
 @click.command()
@@ -20,8 +21,17 @@ from dtbdd.app.cli.progress import progress_display
 @options.timeout_option
 @options.jobs_options
 @options.reading_options
+@html_option
 @options.json_option
-def command(a: str, b: str, read: Callable[[str], Any], as_json: bool, replay: bool, **settings: Any) -> int:
+def command(
+    a: str,
+    b: str,
+    read: Callable[[str], Any],
+    report: Callable[[Any], None],
+    as_json: bool,
+    replay: bool,
+    **settings: Any,
+) -> int:
     """Prove two models equivalent, or show an input where they differ.
 
     Exits with 0 if equivalent, 1 if different, 2 on an error and 3 if unknown.
@@ -31,6 +41,7 @@ def command(a: str, b: str, read: Callable[[str], Any], as_json: bool, replay: b
     with progress_display() as progress:
         result = compare(read(a), read(b), progress=progress, **settings)
     result = replayed(result, a, b) if replay else result
+    report(result)
     if as_json:
         show_json(result.to_dict())
     else:

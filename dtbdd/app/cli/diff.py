@@ -8,6 +8,7 @@ import click
 from dtbdd.app.cli import options
 from dtbdd.app.cli.output import show, show_json
 from dtbdd.app.cli.progress import progress_display
+from dtbdd.app.cli.report_option import html_option
 from dtbdd.app.cli.table_options import show_notes, table_options
 
 
@@ -22,6 +23,7 @@ from dtbdd.app.cli.table_options import show_notes, table_options
 @options.jobs_options
 @table_options
 @options.reading_options
+@html_option
 @options.json_option
 def command(
     a: str,
@@ -29,6 +31,7 @@ def command(
     data: str | None,
     read: Callable[[str], Any],
     read_csv: Callable[[str], Any],
+    report: Callable[[Any], None],
     as_json: bool,
     **settings: Any,
 ) -> int:
@@ -43,6 +46,7 @@ def command(
         found = diff(read(a), read(b), table, progress=progress, **settings)
     if table is not None:
         show_notes(table)
+    report(found)
     if as_json:
         show_json(found.to_dict())
     else:

@@ -1,0 +1,111 @@
+"""The benchmarks page: its tables and its plots."""
+
+import os
+import platform
+import re
+import textwrap
+from pathlib import Path
+from typing import Any
+
+Stored = dict[str, Any]
+
+HEADINGS = {
+    "exports": "Exports against a sample test",
+    "trees": "Single trees",
+    "startup": "Start-up",
+    "votes": "Votes",
+    "gaps": "The largest gap, against Veritas and CP-SAT",
+    "dedupe": "Distinct trees",
+    "learning": "Learning",
+    "representations": "Trees or BDDs?",
+}
+INTRODUCTION = """\
+# Benchmarks
+
+`make benchmarks` measures everything here and writes this page; `python -m benchmarks NAME` does one section.
+`make benchmarks-quick` runs small sizes and writes to `build/benchmarks`. Each benchmark makes its own models and
+runs its peer in the same run, so trust the ratios more than the seconds.
+"""
+
+
+def machine() -> str:
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    processor = model[1] if model else platform.processor() or platform.machine()
+    return f"{processor}, {os.cpu_count()} cores, {platform.system()}, Python {platform.python_version()}"
+
+
+def _cell(value: float | int | str) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return f"{value:,}" if isinstance(value, int) else value.replace("|", "\\|")
+
+
+def _wrapped(text: str, bullet: str = "") -> str:
+    return textwrap.fill(text, 120, initial_indent=bullet, subsequent_indent=" " * len(bullet), break_on_hyphens=False)
+
+
+def table_text(table: Stored) -> str:
+    rows = [table["columns"], ["---"] * len(table["columns"]), *table["rows"]] if table["rows"] else []
+    parts = [
+        f"### {table['title']}",
+        _wrapped(table["method"]),
+        "\n".join("| " + " | ".join(map(_cell, row)) + " |" for row in rows),
+        "\n".join(_wrapped(finding, "- ") for finding in table["findings"]),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def plot(table: Stored, path: Path) -> None:
+    """Lines against a column of numbers, or a row of dots per name. A time-out has no mark."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import FuncFormatter, NullFormatter
+
+    across, *series = (table["columns"].index(name) for name in table["plot"])
+    rows = table["rows"]
+    named = any(isinstance(row[across], str) for row in rows)
+    figure = Figure(figsize=(7.5, max(3.4, 0.26 * len(rows) + 1) if named else 3.6), dpi=100, layout="constrained")
+    axes = figure.subplots()
+    for column, marker in zip(series, "osD^vPX*<>", strict=False):
+        points = [
+            (place, row) for place, row in enumerate(rows) if not isinstance(row[column], str) and row[column] > 0
+        ]
+        places, values = [place if named else row[across] for place, row in points], [row[column] for _, row in points]
+        if points:
+            ends = (values, places) if named else (places, values)
+            axes.plot(
+                *ends, marker=marker, markersize=5, linestyle="" if named else "-", label=table["columns"][column]
+            )
+    unit = table["plot_unit"] + " (no mark: no answer)" * any(isinstance(r[c], str) for r in rows for c in series)
+    if named:
+        axes.set(xscale="log", xlabel=unit, yticks=range(len(rows)), yticklabels=[row[across] for row in rows])
+        axes.invert_yaxis()
+    else:
+        steps = [row[across] for row in rows]
+        axes.set(yscale="log", ylabel=unit, xlabel=table["columns"][across])
+        axes.set_xscale("log" if max(steps) > 30 * min(steps) > 0 else "linear")
+        if len(steps) <= 10:
+            axes.set_xticks(steps)
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    (axes.xaxis if named else axes.yaxis).set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    axes.set_title(table["title"], fontsize=11)
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside right center", frameon=False, fontsize=9)
+    figure.savefig(path)
+
+
+def write(stored: dict[str, Stored], docs: Path) -> None:
+    (docs / "plots").mkdir(parents=True, exist_ok=True)
+    machines = dict.fromkeys(results["machine"] for results in stored.values() if "machine" in results)
+    parts = [INTRODUCTION, f"Hardware: {'; '.join(machines)}.\n"]
+    for name, results in stored.items():
+        parts.append(f"## {HEADINGS[name]}\n")
+        for old in (docs / "plots").glob(f"{name}-*.png"):
+            old.unlink()
+        for number, table in enumerate(results["tables"], 1):
+            parts.append(table_text(table))
+            if table["plot"]:
+                plot(table, docs / "plots" / f"{name}-{number}.png")
+                parts.append(f"![{table['title']}](plots/{name}-{number}.png)\n")
+    (docs / "benchmarks.md").write_text("\n".join(parts))
