@@ -141,7 +141,7 @@ def error_on(tree: Tree, data: Data) -> float:
 
 def _seen(data: Data) -> Schema:
     """The features without unseen categories or NaN that the data lacks: differences there would be mere defaults."""
-    gaps = np.isnan(data.matrix).any(axis=0).tolist()
+    gaps = [bool(np.isnan(column).any()) for column in data.matrix.T]
     features = (replace(f, missing=gap, unseen=None) for f, gap in zip(data.schema.features, gaps, strict=True))
     return replace(data.schema, features=tuple(features))
 

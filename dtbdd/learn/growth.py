@@ -17,6 +17,8 @@ from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import ValueSet
 from dtbdd.trees.nodes import LEAF, Nodes
 
+_MOST_RARE_CLASSES = 1000  # Every node holds a share per class, so such a tree would fill the memory.
+
 # What is still to be written, in preorder: rows to split at some depth, or a finished node with its values.
 _Step = tuple[Rows, int] | tuple[Split | int, list[float]]
 
@@ -25,6 +27,8 @@ def induce(data: Data, recipe: Recipe) -> Grown:
     """Grow a tree, and prune it if the recipe holds rows out for that."""
     if data.classes is None and np.abs(data.target).max() > 1e150:
         raise InputError("the targets are too large to square; scale them down")
+    if len(data.classes or ()) > max(_MOST_RARE_CLASSES, len(data) // 2):
+        raise InputError("nearly every row has a class of its own; is the target an identifier or a quantity?")
     data = data.take(data.weight > 0)
     if recipe.validation_fraction is None:
         return _Growth(data, recipe).run()

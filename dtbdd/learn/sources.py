@@ -70,7 +70,7 @@ def from_table(
         matrix = matrix_of(schema, columns)
     for feature in schema.features:
         if len(feature.categories or ()) > max(20, len(table) // 2):
-            table.notes.append(f"{spell(feature.name)} has a value for nearly every row; --ignore leaves it out")
+            table.notes.append(f"{spell(feature.name)} has a new value in most rows; --ignore leaves it out")
     with files.naming(table.path):
         y, classes = (_complete(table, at_target), None) if regression else labels_of(table.values(at_target))
         weights = weights_of(None if at_weight is None else _complete(table, at_weight), len(table))

@@ -16,7 +16,7 @@ from dtbdd.tables.reading import read_table
 from dtbdd.tables.table import Table
 
 _TARGET_NAMES = ("class", "label", "target", "y")
-_ANSWERS = {"true": 1.0, "yes": 1.0, "t": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "f": 0.0, "n": 0.0}
+_ANSWERS = dict.fromkeys(["1", "true", "yes", "t", "y"], True) | dict.fromkeys(["0", "false", "no", "f", "n"], False)
 
 
 def read_rows(path: files.StrPath, schema: Schema, **dialect: Any) -> dict[str, Array] | Array:
@@ -73,7 +73,7 @@ def _column(table: Table, at: int, feature: Feature) -> Array:
     column = table.columns[at]
     if feature.categories is not None:
         return _categories(table, at, feature)
-    if not table.is_numeric(at):
+    if feature.kind is Kind.BOOLEAN or not table.is_numeric(at):
         # Libraries take truth values as 0 and 1.
         read = (lambda text: _ANSWERS.get(text.lower())) if feature.kind is Kind.BOOLEAN else cells.truth
         meaning = {text: np.nan if cells.is_missing(text) else read(text) for text in set(column)}

@@ -80,16 +80,16 @@ def _text(data: bytes, encoding: str | None) -> str:
 
 
 def _records(text: str, delimiter: str) -> Iterator[_Record]:
-    """Every row that is not empty, without the spaces round its fields."""
+    """Every line that is not blank, without the spaces round its fields."""
     # The extra line is swallowed only by a quote that never closes.
     reader = csv.reader(io.StringIO(text + "\n\x1a"), delimiter=delimiter, skipinitialspace=True)
-    line = 1
+    line, quoted_gaps = 1, '\n""\n' in text  # A table of one column writes a missing value as "".
     try:
         for row in reader:
             if row and row[-1].endswith("\x1a"):
                 if row != ["\x1a"]:
                     raise InputError(f"line {line}: a quote opens and never closes")
-            elif any(fields := [field.strip() for field in row]):
+            elif (fields := [field.strip() for field in row]) and (fields != [""] or quoted_gaps):
                 yield _Record(line, fields)
             line = reader.line_num + 1
     except csv.Error as error:
@@ -109,23 +109,25 @@ def _regularity(text: str, delimiter: str) -> tuple[float, bool]:
 
 def _rectangle(records: list[_Record], notes: list[str]) -> list[_Record]:
     """The rows from the header on, all of one width."""
-    if not records:
+    sample = list(itertools.islice((record for record in records if any(record.fields)), _SAMPLE))
+    if not sample:
         raise InputError("there are no rows")
-    sample = records[:_SAMPLE]
     widths = Counter(len(record.fields) for record in sample)
     width = max(widths, key=lambda width: (widths[width], width))
     limits.check(width, limits.FEATURES, "columns")
     filled = sorted(sum(map(bool, record.fields)) for record in sample)[len(sample) // 2]
-    start = next(at for at, record in enumerate(records) if not _is_title(record.fields, width, filled))
-    if start:
+    start = next((at for at, record in enumerate(records) if not _is_title(record.fields, width, filled)), 0)
+    if any(any(record.fields) for record in records[:start]):
         notes.append(f"skipped the text above line {records[start].line}")
-    first, kept = records[start], []
+    first, kept, empty = records[start], [], []
     while len(first.fields) > width and not first.fields[-1]:
         first.fields.pop()
     width = len(first.fields)
     for record in records[start:]:
         fields = record.fields
-        if len(fields) == width or (len(fields) > width and not any(fields[width:])):
+        if width > 1 and not any(fields):
+            empty.append(record.line)
+        elif len(fields) == width or (len(fields) > width and not any(fields[width:])):
             del fields[width:]
             kept.append(record)
         elif not fields[0].startswith("#"):
@@ -133,13 +135,15 @@ def _rectangle(records: list[_Record], notes: list[str]) -> list[_Record]:
                 f"line {record.line} has {len(fields)} field{'s' * (len(fields) != 1)}, but line {first.line} has "
                 f"{width}; remove notes from the table, and quote values that hold the delimiter"
             )
+    if empty and empty[0] < kept[-1].line:
+        notes.append(f"skipped rows whose fields are all empty, from line {empty[0]}")
     return kept
 
 
 def _is_title(fields: list[str], width: int, filled: int) -> bool:
     """Whether a row is far emptier than a usual one, which has `filled` of `width` fields."""
     used = sum(map(bool, fields))
-    if len(fields) != width and fields[0].startswith("#"):
+    if not used or (len(fields) != width and fields[0].startswith("#")):
         return True
     if len(fields) == width and (fields[-1] or all(cells.is_number(field) for field in fields if field)):
         return False

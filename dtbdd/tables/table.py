@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -81,8 +82,17 @@ class Table:
             decimal = self.decimal_of(at)
             meaning = {text: _plainest(cells.number(text, decimal)) for text in texts}
         if None in meaning.values():
-            meaning = {text: text for text in texts}
+            meaning = {text: unicodedata.normalize("NFC", text) for text in texts}
+            self._note_lookalikes(at, list(dict.fromkeys(map(str, meaning.values()))))
         return np.array([meaning.get(text) for text in column], dtype=object)
+
+    def _note_lookalikes(self, at: int, words: list[str]) -> None:
+        first: dict[str, str] = {}
+        for word in words:
+            twin = first.setdefault(unicodedata.normalize("NFKC", word).casefold().rstrip("."), word)
+            if twin != word:
+                self.notes.append(f"column {spell(self.names[at])} has both {twin!r} and {word!r}, which stay distinct")
+                return
 
     def is_numeric(self, at: int) -> bool:
         """Whether a column is meant as numbers. A stray word does not turn measurements into categories."""

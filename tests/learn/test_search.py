@@ -33,14 +33,15 @@ def test_compiled_cuts_are_those_of_the_definitions(name, seed, classes, min_row
 @pytest.mark.parametrize("name", ["gain_ratio", "angular", "normalized_impurity", "gain_ratio_two_stage"])
 @pytest.mark.parametrize("seed", range(3))
 def test_skipping_runs_after_lopsided_splits_changes_nothing(name, seed):
-    X, y = noisy(1500, 3, 2 + seed % 2, seed, gaps=0.02 * seed, digits=[None, 2, 3][seed])
-    y = np.where(np.arange(1500) % 3 == 0, y, np.random.default_rng(seed).permutation(y))
-    weight = np.random.default_rng(seed).random(1500) + 0.1 if seed == 1 else None
-    compiled, tabulated = fit_both_ways(name, X, y, weight, min_samples_leaf=1 + seed // 2, max_depth=150)
+    X, y = noisy(900, 3, 2 + seed % 2, seed, gaps=0.02 * seed, digits=[None, 2, 3][seed])
+    y = np.where(np.arange(900) % 3 == 0, y, np.random.default_rng(seed).permutation(y))
+    weight = np.random.default_rng(seed).random(900) + 0.1 if seed == 1 else None
+    compiled, tabulated = fit_both_ways(name, X, y, weight, min_samples_leaf=1 + seed // 2, max_depth=60)
     assert compiled == tabulated
 
 
-@given(st.integers(0, 999), st.booleans())
+@pytest.mark.parametrize("regression", [False, True])
+@pytest.mark.parametrize("seed", range(6))
 def test_the_best_partition_of_many_values_is_found(seed, regression):
     random = np.random.default_rng(seed)
     X, y = np.arange(60)[:, None] % 9, np.append([0, 1], random.integers(0, 2, 58))

@@ -100,6 +100,17 @@ def test_a_first_row_of_data_is_kept(read):
     assert read("name,2019,2020\nx,1,2\n").names == ("name", "2019", "2020")
 
 
+def test_what_may_be_a_mistake_is_noted(read):
+    table = read("a,b\ngood,Ko\u0308ln\n,\nGOOD,Köln\n")
+    assert typed(table) == {"a": ["good", "GOOD"], "b": ["Köln", "Köln"]}
+    assert "all empty, from line 3" in table.notes[0]
+    assert "both 'good' and 'GOOD'" in table.notes[1]
+
+
+def test_a_single_column_keeps_its_missing_values(read):
+    assert typed(read('a\n1\n""\n\n2\n')) == {"a": [1, None, 2]}
+
+
 words = st.text('abc ,;|\t"\n', min_size=1).map(lambda text: f"<{text}>")
 
 
