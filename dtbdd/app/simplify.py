@@ -14,7 +14,7 @@ from dtbdd.checkers.pair import same_trees
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.errors import InternalError, UndecidedError, UnsupportedError, UsageError
 from dtbdd.reduce.estimators import rebuild
-from dtbdd.reduce.regions import label_tree
+from dtbdd.reduce.regions import label_tree, lone_tree
 from dtbdd.reduce.simplifying import Reduction, keeping, reduce_tree, reduce_vote
 from dtbdd.space.domain import Domain
 from dtbdd.space.splits import Op
@@ -66,8 +66,8 @@ def simplified(model: Model, exact: bool, on: str, domain: Domain | None, timeou
         reduction = reduce_vote(model, model.label, exact, domain, budget)
         _check(model, reduction.tree, domain, timeout)
         return reduction
-    if isinstance(model, Tree):
-        original = keeping(model, on)
+    if (tree := model if isinstance(model, Tree) else lone_tree(model)) is not None:
+        original = keeping(tree, on)
     elif model.classes is not None and (on == "label" or (on == "all" and not model.outputs)):
         original = label_tree(model, domain, budget)
     else:

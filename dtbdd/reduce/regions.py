@@ -1,4 +1,6 @@
-"""The labels of any classifier as one tree: a leaf for each combination of its trees' leaves."""
+"""Sums of trees as one tree, with a leaf for each combination of their leaves."""
+
+from dataclasses import fields
 
 import numpy as np
 
@@ -14,6 +16,21 @@ from dtbdd.trees.tree import Tree
 
 _MOST_NODES = 4_000_000
 _MOST_ENTRIES = 2**26  # Nodes times trees.
+
+
+def lone_tree(model: Model) -> Tree | None:
+    """A sum of one tree without a link function, such as a tree's ONNX export, as a `Tree`. None for other models."""
+    if len(model.nodes.roots) != 1 or not model.outputs:
+        return None
+    every_node = np.arange(len(model.nodes))[None]
+    values = model._scores_at(every_node)
+    if not np.array_equal(values, model._values_at(every_node)):
+        return None
+    label = None if model.classes is None else model._labels_at(every_node)
+    if label is not None and values.shape[1] == 1 and len(model.classes or ()) == 2:
+        values = np.column_stack([1 - values, values])
+    shared = {field.name: getattr(model, field.name) for field in fields(Model)}
+    return Tree(label=label, values=values, **shared)
 
 
 def label_tree(model: Model, domain: Domain | None, budget: Budget) -> Tree:

@@ -12,6 +12,7 @@ from typing import Any
 from dtbdd import files
 from dtbdd.errors import Error, InputError, LimitError, ParseError, UnsupportedError, UsageError
 from dtbdd.reduce.collection import Batch
+from dtbdd.reduce.regions import lone_tree
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
 from ensembles.formats import notation, snapshot, treefarms
@@ -127,12 +128,13 @@ class Gathering:
             raise InputError("not a TreeFARMS or GOSDT tree, a snapshot, or a string in the .dt notation")
 
     def _add_model(self, model: Model) -> None:
-        if not isinstance(model, Tree):
+        tree = model if isinstance(model, Tree) else lone_tree(model)
+        if tree is None:
             raise UnsupportedError(
                 "dedupe groups single trees, not ensembles; give it the members, or `simplify` first"
             )
         self._flush()
-        self.batches.append(Batch(model, model.label, model.values))
+        self.batches.append(Batch(tree, tree.label, tree.values))
         self._count += 1
 
     def _flush(self) -> None:

@@ -2,6 +2,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from skl2onnx import to_onnx
 from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, export_text
 
@@ -64,6 +65,14 @@ def test_the_labels_of_a_small_ensemble_become_one_tree(kind):
         dtbdd.simplify(ensemble)
     with pytest.raises(UsageError, match=kind.__name__):
         dtbdd.simplify(ensemble, on="label", as_estimator=True)
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, DecisionTreeRegressor])
+def test_the_onnx_export_of_a_tree_counts_as_a_tree(kind):
+    rows = X.fillna(0).to_numpy(np.float32)
+    exports = [to_onnx(kind(max_depth=depth, random_state=0).fit(rows, (Y == "yes") * 1), rows) for depth in (4, 2, 4)]
+    assert dtbdd.compare(exports[0], dtbdd.simplify(exports[0]))
+    assert dtbdd.dedupe(exports).classes == [[0, 2], [1]]
 
 
 def test_command(cli, tmp_path):
