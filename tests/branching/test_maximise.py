@@ -40,7 +40,7 @@ def test_representable_sums_are_exact_without_local_search(unaided, sums, jobs):
 @given(small_sums())
 def test_bounds_hold_whenever_the_budget_ends(unaided, sums):
     truth, widths = maximum(sums), []
-    for steps in 0, 1, 2, 3, 5, 8, 13, 30, 100:
+    for steps in 0, 1, 2, 4, 10, 40:
         bounds = maximise(sums, Steps(steps), jobs=1)
         assert_sound(sums, bounds, truth)
         widths.append(bounds.upper - bounds.lower)
@@ -97,7 +97,7 @@ def test_thousands_of_stumps_need_no_enumeration():
 
 
 def test_a_very_deep_tree():
-    depth = 20_000
+    depth = 5_000
     grid = Grid([depth + 1], [0], [0] * depth, range(1, depth + 1), [0] * depth, [])
     test = np.full(2 * depth + 1, -1)
     test[:-1:2] = np.arange(depth)

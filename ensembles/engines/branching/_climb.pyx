@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ensembles.engines.branching._problem cimport HUGE
 
 cdef enum:
     LOOSE_TRIES = 32  # Unordered cells are tried one by one, so only this many in a move.
+    OVERRUN = 200_000  # The work by which an ascent may exceed its allowance.
     PATIENCE = 64  # Jumps without gain after which a worse point is taken.
 
 
@@ -34,7 +35,7 @@ cdef class Climber:
         self.here, self.home, self.best, self.head, self.seen = np.zeros((5, grid.axes), np.int32)
         self.leaf = np.zeros(len(forest.roots), np.int32)
         self.entry_tree, self.entry_next = np.empty((2, len(forest.test) // 2 + 1), np.int32)
-        self.stack = np.empty(3 * (len(forest.test) // 2 + 2), np.int32)
+        self.stack = np.empty(len(forest.test) + 2, np.int32)
         self.total = np.zeros(len(forest.offsets), np.int64)
         self.profile = np.zeros((len(forest.offsets), grid.sizes.max(initial=0) + 1), np.int64)
         self.state, self.value, self.home_value = 2 * seed + 1, -HUGE, -HUGE
@@ -125,10 +126,10 @@ cdef class Climber:
         # Within a round the lists go stale, so a move may miss a tree. Only surveyed values are believed.
         cdef int64_t value = self.survey(), before = -HUGE
         cdef int32_t k, shift, count = self.axes.shape[0]
-        cdef bint moved = True
+        cdef bint moved
         while value > before:
             self.note(value)
-            if self.work > self.stop + 200_000:
+            if self.work > self.stop + OVERRUN:
                 break
             moved, shift = False, self.random(count)
             for k in range(count):

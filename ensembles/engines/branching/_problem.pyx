@@ -193,7 +193,7 @@ cdef class Root:
         n.width = n.axes = len(self.axes)
         n.cells = forest.grid.sizes[self.axes].sum()
         n.lanes, n.links, n.runs = min(tracer.links, n.axes * n.sums), tracer.links, tracer.drafted
-        n.pieces, n.edges = tracer.pieces, 2 * (tracer.pieces + tracer.links)
+        n.pieces, n.edges = tracer.pieces, tracer.pieces + tracer.links  # All but a link's last edge start a piece.
         if lay_out(&trial, NULL, n) <= memory:
             self.problem = allocate(n)
         if self.problem == NULL:
@@ -215,10 +215,6 @@ cdef class Root:
 
     def __dealloc__(self):
         free(self.problem)
-
-    @property
-    def bytes(self):
-        return self.problem.bytes
 
     cdef fill_trees(self, forest, const int32_t[::1] links):
         cdef Problem* p = self.problem

@@ -91,6 +91,36 @@ cdef inline bint same_pieces(const Piece* a, int32_t count, int32_t other_count)
     return True
 
 
+cdef inline void append_link(Problem* q, int32_t tree, int32_t edges, int32_t runs, int32_t pieces) noexcept nogil:
+    """Take in what was written past the ends of q's tables: so many more edges, and runs and pieces up to these."""
+    q.link[q.n.links] = Link(tree, q.n.runs, q.n.edges)
+    q.tree[tree].links += 1
+    q.n.links, q.n.edges, q.n.runs, q.n.pieces = q.n.links + 1, q.n.edges + edges, runs, pieces
+
+
+cdef inline bint copy_intact_link(
+    const Problem* p, int32_t k, const int32_t* cells, Problem* q, Scratch* s
+) noexcept nogil:
+    """The short way for a link that has kept all its classes. False if it has lost a run."""
+    cdef const Run* old = p.run + p.link[k].run
+    cdef const int32_t* edge = p.edge + p.link[k].edge
+    cdef Run* new = q.run + q.n.runs
+    cdef int32_t runs = p.link[k + 1].run - p.link[k].run, edges = p.link[k + 1].edge - p.link[k].edge
+    cdef int32_t pieces = old[runs].piece - old.piece, shift = q.n.pieces - old.piece, i
+    cdef bint intact = True
+    for i in range(runs):
+        new[i] = Run(s.leaf_rank[old[i].first], s.leaf_rank[old[i].end], old[i].piece + shift, old[i].price)
+        intact &= new[i].first < new[i].end
+    if not intact:
+        return False
+    memcpy(q.piece + q.n.pieces, p.piece + old.piece, pieces * sizeof(Piece))
+    for i in range(edges):
+        q.edge[q.n.edges + i] = cells[edge[i]] - cells[0]
+        s.cell_mark[cells[edge[i]] - cells[0]] = 1
+    append_link(q, p.link[k].tree, edges, q.n.runs + runs, q.n.pieces + pieces)
+    return True
+
+
 cdef void copy_link(
     const Problem* p, int32_t k, const int32_t* cells, Problem* q, Lane* lane, Scratch* s
 ) noexcept nogil:
@@ -106,6 +136,8 @@ cdef void copy_link(
     for i in range(1, edges):
         classes += cells[edge[i]] > cells[edge[i - 1]]
         rank[i], mark[i] = classes, 0
+    if classes == edges - 1 and copy_intact_link(p, k, cells, q, s):
+        return
     for r in range(p.link[k].run, p.link[k + 1].run):
         run = &q.run[runs]
         run[0] = Run(s.leaf_rank[p.run[r].first], s.leaf_rank[p.run[r].end], pieces, p.run[r].price)
@@ -142,9 +174,7 @@ cdef void copy_link(
             kept += hi
     for i in range(q.n.pieces, pieces):
         q.piece[i] = Piece(mark[q.piece[i].lo], mark[q.piece[i].hi])
-    q.link[q.n.links] = Link(p.link[k].tree, q.n.runs, q.n.edges)
-    q.tree[p.link[k].tree].links += 1
-    q.n.links, q.n.edges, q.n.runs, q.n.pieces = q.n.links + 1, q.n.edges + kept, runs, pieces
+    append_link(q, p.link[k].tree, kept, runs, pieces)
 
 
 cdef bint copy_axis(const Problem* p, int32_t a, int64_t need, Problem* q, Scratch* s) noexcept nogil:

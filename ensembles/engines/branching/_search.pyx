@@ -16,10 +16,8 @@ from ensembles.engines.branching._problem cimport HUGE, Decision, Problem, Root,
 from ensembles.engines.branching._restrict cimport restrict
 from ensembles.engines.branching._tighten cimport tighten
 
-cdef double[16] K
-def knob(i, v):
-    K[i] = v
-K[0], K[1], K[2] = 0.05, 100, 0.5
+cdef double PROGRESS = 0.25  # Sweeps over the axes go on while each takes this much off the gap's logarithm.
+cdef double PLUNGE = 0.9  # A child is taken up at once if its gap is this share of the largest.
 
 cdef struct Node:
     int64_t rank, bound  # The highest rank goes first.
@@ -39,13 +37,14 @@ cdef class Search:
     cdef size_t waiting, room, memory, held, path_bytes
     cdef Node node  # The region at hand, if `busy`,
     cdef Problem* problem  # and its problem, once that is made.
+    cdef Problem* anchor  # The nearest problem above it that there was room to keep.
     cdef bint busy, depth_first, plunging, arrived
-    cdef int32_t cursor, sweeps
+    cdef int32_t cursor
     cdef double gap_before
     cdef int64_t work, next_plunge
     cdef int32_t[::1] spot
     cdef public int64_t need
-    cdef readonly int64_t nodes, total_sweeps
+    cdef readonly int64_t nodes
 
     def __init__(self, Root root, int64_t need, size_t memory, bint depth_first=False):
         cdef Problem* p = root.problem
@@ -78,6 +77,7 @@ cdef class Search:
 
     def __dealloc__(self):
         self.finish()
+        self.release(self.anchor)
         while self.waiting:
             self.waiting -= 1
             self.discard(&self.heap[self.waiting])
@@ -103,7 +103,7 @@ cdef class Search:
         cdef size_t k
         for k in range(self.waiting):
             bound = max(bound, self.heap[k].bound)
-            if self.heap[k].rank == self.heap[k].bound and k == 0:
+            if self.heap[0].rank == self.heap[0].bound:  # No region is ranked by depth, so the first is the highest.
                 break
         return bound if bound >= self.need else None
 
@@ -141,6 +141,7 @@ cdef class Search:
         return None
 
     def give_all(self):
+        """Close every region, the one at hand too, and return them."""
         if self.busy:
             self.postpone(&self.node, NULL, self.node.bound, self.node.source)
             self.finish()
@@ -154,7 +155,8 @@ cdef class Search:
         self.work += 1
         if not self.busy:
             self.node, self.busy = self.pop(), True
-            self.plunging = self.work >= self.next_plunge
+            self.move_anchor(self.node.source)
+            self.plunging = self.work >= self.next_plunge  # Now and then to the bottom, for the points there.
             if self.plunging:
                 self.next_plunge = 2 * self.work
         elif self.node.bound < self.need:
@@ -171,9 +173,7 @@ cdef class Search:
                 self.finish()
         else:
             gap = self.log_gap()
-            self.sweeps += 1
-            self.total_sweeps += 1
-            if self.gap_before - gap > K[0] / (1 + K[3] / (1 + self.node.depth)) and self.sweeps < K[1]:
+            if self.gap_before - gap > PROGRESS:
                 self.cursor, self.gap_before = 0, gap
             else:
                 self.split()
@@ -185,6 +185,7 @@ cdef class Search:
         return p.link[stop].run - p.link[first].run + <int64_t>(stop - first) * p.n.leaves // (8 * p.n.trees)
 
     cdef double log_gap(self) noexcept nogil:
+        """The logarithm of the product of the sums' gaps, a gap being how far a bound lies above `need`."""
         cdef double total = 0
         cdef int32_t g
         for g in range(self.problem.n.sums):
@@ -196,7 +197,7 @@ cdef class Search:
         cdef int32_t a
         if p == NULL:
             raise MemoryError
-        self.problem, self.cursor, self.sweeps = p, 0, 0
+        self.problem, self.cursor = p, 0
         self.held += p.bytes
         self.work += p.n.runs + p.n.width // 8
         self.nodes += 1
@@ -215,17 +216,18 @@ cdef class Search:
         cdef Problem* p = self.problem
         cdef Choice choice = choose(p, self.need, &self.scratch)
         cdef Decision decision = Decision(choice.axis, choice.cut, choice.above < choice.below)
-        cdef Problem* kept = p if self.held < self.memory // 2 else self.node.source
         cdef int64_t bound = min(self.node.bound, max(choice.below, choice.above))
         cdef Node better
         self.work += p.n.runs
+        if self.held < self.memory // 2:
+            self.move_anchor(p)
         if choice.axis < 0:  # Each axis has one live cell, so restricting again arrives at a point.
             self.branch(&better, &self.node, NULL, self.node.bound, p)
         else:
-            self.postpone(&self.node, &decision, min(bound, choice.below, choice.above), kept)
+            self.postpone(&self.node, &decision, min(bound, choice.below, choice.above), self.anchor)
             decision.above = not decision.above
             if not self.worth_plunging(bound):
-                self.postpone(&self.node, &decision, bound, kept)
+                self.postpone(&self.node, &decision, bound, self.anchor)
                 self.finish()
                 return 0
             self.branch(&better, &self.node, &decision, bound, p)
@@ -236,7 +238,7 @@ cdef class Search:
     cdef bint worth_plunging(self, int64_t bound) noexcept nogil:
         if self.plunging or self.depth_first or self.heap[0].rank != self.heap[0].bound:
             return True
-        return bound - self.need >= K[2] * (self.heap[0].bound - self.need)
+        return bound - self.need >= PLUNGE * (self.heap[0].bound - self.need)
 
     cdef int postpone(self, Node* parent, Decision* decision, int64_t bound, Problem* source) except -1 nogil:
         cdef Node node
@@ -253,14 +255,12 @@ cdef class Search:
             node.path[parent.depth] = decision[0]
         if self.depth_first or self.path_bytes > self.memory // 4:
             node.rank = HUGE + node.depth  # Deepest first, under which the heap stops growing.
-        if source != self.shared:
-            source.users += 1
+        self.retain(source)
         self.path_bytes += node.depth * sizeof(Decision) + 3 * sizeof(Node)
         return 0
 
     cdef void finish(self) noexcept nogil:
-        if self.problem != NULL:
-            self.release(self.problem)
+        self.release(self.problem)
         if self.busy:
             self.discard(&self.node)
         self.problem, self.busy = NULL, False
@@ -268,10 +268,20 @@ cdef class Search:
     cdef void discard(self, Node* node) noexcept nogil:
         self.path_bytes -= node.depth * sizeof(Decision) + 3 * sizeof(Node)
         free(node.path)
-        if node.source != self.shared:
-            self.release(node.source)
+        self.release(node.source)
+
+    cdef void move_anchor(self, Problem* p) noexcept nogil:
+        self.retain(p)
+        self.release(self.anchor)
+        self.anchor = p
+
+    cdef void retain(self, Problem* p) noexcept nogil:
+        if p != self.shared:
+            p.users += 1
 
     cdef void release(self, Problem* p) noexcept nogil:
+        if p == NULL or p == self.shared:
+            return
         p.users -= 1
         if p.users == 0:
             self.held -= p.bytes

@@ -24,7 +24,7 @@ from ensembles.engines.branching.sums import Bounds, Forest
 TASK_SECONDS = 0.25
 BYTES_PER_SECOND = 2**22  # A task lasts longer if its forest takes long to send.
 FEWEST_NODES = 16  # A task goes on until it has made this much progress.
-PATIENCE_SECONDS = 30  # With no answer for this long, times the task's length in units of TASK_SECONDS, tasks are lost.
+PATIENCE = 120  # Tasks count as lost when none has answered for this many times their length.
 FAILURES = 3  # After this many in a row, and one more per worker, the executor is given up.
 
 log = logging.getLogger("dtbdd")
@@ -32,7 +32,7 @@ log = logging.getLogger("dtbdd")
 
 @dataclass(frozen=True)
 class Task:
-    """All that a worker needs. It leaves a point worth `need` or more behind only by returning a better one."""
+    """Regions to search for totals of `need` or more, for `seconds` if that brings progress, and `limit` at most."""
 
     forest: bytes
     regions: list[Region]
@@ -89,10 +89,11 @@ class Dispatcher:
                 self._collect()
                 self._budget.report("search", *self._bounds()[:2])
         except MemoryError:
-            pass  # The books still hold every open region, as at a time-out.
+            self._standing.climb(self._budget)  # The books still hold every open region, as at a time-out.
         finally:
             for future in self._running:
                 future.cancel()
+            _tables.cache_clear()
         return self._bounds()
 
     def _bounds(self) -> Bounds:
@@ -107,7 +108,7 @@ class Dispatcher:
             tops = [
                 (standing.targets[which].whole.real(-heap[0][0]), which)
                 for which, heap in enumerate(self._open)
-                if heap and -heap[0][0] >= standing.needs[which]
+                if heap and -heap[0][0] >= standing.need(which)
             ]
             if not tops:
                 return
@@ -124,7 +125,7 @@ class Dispatcher:
         self._made += 1
         # The first tasks are brief: they make the regions for the others.
         seconds = TASK_SECONDS * min(1, self._made / (4 * self._workers)) + len(forest) / BYTES_PER_SECOND
-        need = self._standing.needs[which]
+        need = self._standing.need(which)
         return Task(forest, regions, need, target.whole.step, seconds, self._budget.remaining, self._made)
 
     def _start(self, task: Task) -> Future:
@@ -151,7 +152,7 @@ class Dispatcher:
                     self._standing.offer(self._running[future][0], point)
                 self._settle(future, regions)
         longest = max((task.seconds for _, task in self._running.values()), default=0)
-        if time.monotonic() - self._heard > PATIENCE_SECONDS * max(1, longest / TASK_SECONDS):
+        if time.monotonic() - self._heard > PATIENCE * max(longest, TASK_SECONDS):
             self._give_up("it does not answer")
         elif self._failures >= FAILURES + self._workers:
             self._give_up(self._last_failure)

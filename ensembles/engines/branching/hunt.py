@@ -13,7 +13,7 @@ Region = tuple[int, bytes]
 
 EVERYWHERE: Region = (2 * BEYOND, b"")
 FIRST_STEP, LONGEST_STEP = 4_000, 300_000  # In units of work, of which a millisecond has tens of thousands.
-CLIMB=[1.0,0.1]
+MOST_CLIMBING, LEAST_CLIMBING = 1.0, 0.1  # Local search's work per unit of branching, falling while it finds nothing.
 
 
 class Hunt:
@@ -23,10 +23,10 @@ class Hunt:
         self.search = Search(root, -BEYOND, memory, depth_first)
         self._climber = Climber(forest, root.axes, seed)
         self._axes, self._width = root.axes, forest.grid.axes
-        self._work, self._climbing = FIRST_STEP, CLIMB[0]
+        self._work, self._climbing = FIRST_STEP, MOST_CLIMBING
 
     def step(self) -> Array | None:
-        """Work for a few milliseconds at most. Returns such a point if it meets one."""
+        """Work for a moment. Returns such a point if it meets one."""
         work, self._work = self._work, min(self._work * 3 // 2, LONGEST_STEP)
         if (cells := self.search.step(work)) is not None:
             point = np.zeros(self._width, np.int32)
@@ -38,7 +38,7 @@ class Hunt:
         before = self._climber.value
         self._climber.climb(self.search.hint(), int(work * self._climbing))
         if self._climber.value > before and self._climber.value >= self.search.need:
-            self._climbing = CLIMB[0]
+            self._climbing = MOST_CLIMBING
             return self._climber.point
-        self._climbing = max(self._climbing * 0.9, CLIMB[1])
+        self._climbing = max(self._climbing * 0.9, LEAST_CLIMBING)
         return None

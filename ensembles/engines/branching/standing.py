@@ -9,10 +9,14 @@ from functools import cached_property
 import numpy as np
 
 from dtbdd import limits
+from dtbdd.checkers.budget import Budget
 from dtbdd.space.arrays import Array
+from ensembles.engines.branching._climb import Climber
 from ensembles.engines.branching._problem import Root
 from ensembles.engines.branching.merging import merged
 from ensembles.engines.branching.sums import BEYOND, Bounds, Forest, Sum, Whole, exactly_at, rounded
+
+LAST_RESORT_WORK = 10_000_000
 
 
 class Target:
@@ -38,7 +42,6 @@ class Standing:
     """The best point of any sum, which threads may share.
 
     `level` is what a point must beat to matter: the floor, or the best value met, with its leaves rounded up.
-    `needs` says the same for each sum, in its own units.
     """
 
     def __init__(self, sums: list[Sum], floor: float, enough: float) -> None:
@@ -48,7 +51,7 @@ class Standing:
         self._floor, self._enough, self._lock = floor, enough, threading.Lock()
         self._point, self._which = np.zeros(sums[0].trees.grid.axes, np.int32), 0
         self._best = self.level = exactly_at(sums[0], self._point)
-        self.needs, self.satisfied = [BEYOND] * len(sums), False
+        self.satisfied = False
         if math.isfinite(floor):
             self.level = max(self.level, Fraction(floor))
         for which in range(len(sums)):
@@ -66,8 +69,20 @@ class Standing:
                 self._best, self._point, self._which = value, point, which
             self.satisfied = rounded(self._best, -math.inf) > self._enough
             self.level = max(self.level, level)
-            if self._floor < math.inf:
-                self.needs = [target.whole.least_above(self.level) for target in self.targets]
+
+    def need(self, which: int) -> int:
+        """The least total of a sum's leaves that beats `level`."""
+        return self.targets[which].whole.least_above(self.level) if self._floor < math.inf else BEYOND
+
+    def climb(self, budget: Budget) -> None:
+        """A little local search, for when branch and bound has no room."""
+        for which, target in enumerate(self.targets):
+            if budget.expired or self.satisfied:
+                return
+            forest = Forest.of([target.whole], [0])
+            climber = Climber(forest, np.arange(forest.grid.axes if len(forest.roots) else 0), 0)
+            climber.climb(None, LAST_RESORT_WORK)
+            self.offer(which, climber.point)
 
     def bounds(self, open_bounds: Iterable[Fraction]) -> Bounds:
         """Given the bounds of all regions that are still open."""

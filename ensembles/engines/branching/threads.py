@@ -1,5 +1,6 @@
 """The search on one or more threads, which share the best point and pass regions to whoever has worse ones."""
 
+import bisect
 import threading
 import time
 from fractions import Fraction
@@ -28,15 +29,15 @@ class Worker:
 
 
 class Team:
-    """Every open region is in the pool, or is covered by a worker's `bounds`. The lock guards both."""
+    """Every open region is in the pool, which is sorted, or is covered by a worker's `bounds`. The lock guards both."""
 
     def __init__(self, standing: Standing, budget: Budget, jobs: int) -> None:
         self._standing, self._budget, self._jobs = standing, budget, jobs
         self._changed = threading.Condition()
         self._workers = [Worker(0)]
-        self._pool: list[tuple[Fraction, int, Region]] = [
+        self._pool: list[tuple[Fraction, int, Region]] = sorted(
             (target.whole.real(target.whole.top), which, EVERYWHERE) for which, target in enumerate(standing.targets)
-        ]
+        )
         self._stopped = False
         self._failure: BaseException | None = None
 
@@ -53,15 +54,17 @@ class Team:
                 if now - reported >= REPORT_SECONDS:
                     reported = now
                     self._budget.report("search", *self._bounds()[:2])
-        except MemoryError:
-            pass  # The bounds still cover what was at hand, as at a time-out.
+        except MemoryError as error:
+            self._failure = self._failure or error
         finally:
             with self._changed:
                 self._stopped = True
                 self._changed.notify_all()
             for helper in helpers:
                 helper.join()
-        if self._failure is not None:
+        if isinstance(self._failure, MemoryError):  # The bounds still cover what was at hand, as at a time-out.
+            self._standing.climb(self._budget)
+        elif self._failure is not None:
             raise self._failure
         return self._bounds()
 
@@ -76,7 +79,7 @@ class Team:
                 while self._turn(worker):
                     pass
             except BaseException as error:
-                self._stopped, self._failure = True, None if isinstance(error, MemoryError) else error
+                self._stopped, self._failure = True, error
 
         with self._changed:
             self._workers.append(worker)
@@ -93,7 +96,8 @@ class Team:
         """One step on the worker's most promising sum. False when the search is over."""
         standing = self._standing
         with self._changed:
-            self._pool = sorted(entry for entry in self._pool if entry[0] > standing.level)
+            while self._pool and self._pool[0][0] <= standing.level:
+                del self._pool[0]
             over = not self._pool and not any(other.bounds for other in self._workers)
             if over or self._stopped or standing.satisfied or self._budget.expired:
                 self._changed.notify_all()
@@ -107,7 +111,11 @@ class Team:
             else:
                 self._changed.wait(0.02)
                 return True
+        self._work(worker, which, region)
+        return True
 
+    def _work(self, worker: Worker, which: int, region: Region | None) -> None:
+        standing = self._standing
         target = standing.targets[which]
         if which not in worker.hunts:
             memory = standing.memory(which) // self._jobs
@@ -115,19 +123,18 @@ class Team:
         hunt = worker.hunts[which]
         if region is not None:
             hunt.search.add(*region)
-        hunt.search.need = standing.needs[which]
+        hunt.search.need = standing.need(which)
         if (point := hunt.step()) is not None:
             standing.offer(which, point)
 
         with self._changed:
             if self._is_ahead(worker) and (region := hunt.search.give()) is not None:
-                self._pool.append((target.whole.real(region[0]), which, region))
+                bisect.insort(self._pool, (target.whole.real(region[0]), which, region))
                 self._changed.notify_all()
             if (left := hunt.search.bound) is None:
                 del worker.bounds[which]
             else:
                 worker.bounds[which] = target.whole.real(left)
-        return True
 
     def _is_ahead(self, worker: Worker) -> bool:
         """Whether more workers lack good regions than there are regions in the pool."""
