@@ -5,6 +5,7 @@ A *sketch* is a label or a `Node`. A list of sketches is a vote, or a tree if it
 
 import itertools
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -38,29 +39,31 @@ class Node(NamedTuple):
     no: object
 
 
+@cache
 def conditions(notation):
+    flags = False, True
+    colour_sets = [*itertools.combinations(COLOURS, 1), *itertools.combinations(COLOURS, 2), COLOURS]
     kinds = [
-        st.builds(Condition, st.sampled_from("pq"), st.just("holds")),
-        *(
-            st.builds(Condition, st.just(name), st.sampled_from(list(_OPS)), st.sampled_from(values), st.booleans())
-            for name, values in THRESHOLDS.items()
-        ),
-        st.builds(
-            Condition, st.just("colour"), st.just("in"), st.sets(st.sampled_from(COLOURS), min_size=1), st.booleans()
-        ),
+        [Condition(name, "holds") for name in "pq"],
+        *([Condition(name, *rest) for rest in itertools.product(_OPS, THRESHOLDS[name], flags)] for name in "xy"),
+        [Condition("colour", "in", *rest) for rest in itertools.product(colour_sets, flags)],
     ]
     if notation:
-        kinds.append(st.builds(Condition, st.just("colour"), st.just("case"), st.sampled_from(COLOURS)))
-        kinds.append(st.builds(Condition, st.just("size"), st.just("case"), st.sampled_from(SIZES)))
-    return st.one_of(kinds)
+        kinds.append([Condition("colour", "case", colour) for colour in COLOURS])
+        kinds.append([Condition("size", "case", size) for size in SIZES])
+    return st.one_of([st.sampled_from(kind) for kind in kinds])
 
 
 @st.composite
 def sketches(draw, tests, classes, depth=3):
-    if not depth or draw(st.integers(0, 5)) == 5:
-        return draw(st.integers(0, classes - 1))
-    below = sketches(tests, classes, depth - 1)
-    return Node(draw(tests), draw(below), draw(below))
+    labels, stops = st.integers(0, classes - 1), st.integers(0, 5)
+
+    def grow(depth):
+        if not depth or draw(stops) == 5:
+            return draw(labels)
+        return Node(draw(tests), grow(depth - 1), grow(depth - 1))
+
+    return grow(depth)
 
 
 def reshaped(sketch, random, spare):

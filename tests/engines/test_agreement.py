@@ -6,7 +6,6 @@ import os
 from functools import partial
 
 import pytest
-from ensembles.engines.registry import NAMES, engine_named
 from hypothesis import given
 
 import dtbdd
@@ -16,6 +15,7 @@ from dtbdd.checkers.protocol import Verdict, Votes
 from dtbdd.diagrams.managers import DdManager, PyedaManager
 from dtbdd.trees.cells import cut
 from ensembles.engines import auto_votes, sat
+from ensembles.engines.registry import NAMES, engine_named
 from tests.engines.common import assert_witness, question
 from tests.strategies import cases, differ_somewhere
 
