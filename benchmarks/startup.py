@@ -1,6 +1,7 @@
 """How long the command takes when there is next to nothing to compare."""
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -26,20 +27,24 @@ def run(quick: bool) -> list[Table]:
             "dtbdd compare --json": ([*compare, "b.dt", "--json"], 0),
         }
         best = dict.fromkeys(commands, float("inf"))
-        for _ in range(3 if quick else 15):
+        for _ in range(3 if quick else 9):
             for name, (command, code) in commands.items():
-                seconds, done = timed(
-                    partial(subprocess.run, command, cwd=folder, env=environment, capture_output=True)
-                )
+                start = partial(subprocess.run, command, cwd=folder, env=environment, capture_output=True)
+                seconds, done = timed(start, clock=_children_seconds)
                 assert done.returncode == code, done.stderr
                 best[name] = min(best[name], seconds)
     numpy = next(iter(best.values()))
     return [
         Table(
             "Start-up",
-            "Whole processes on two tiny `.dt` files, taking turns; the least wall time of each.",
+            "Whole processes on two tiny `.dt` files, taking turns; the least processor time of each.",
             ["command", "seconds", "ratio"],
             [[name, seconds, seconds / numpy] for name, seconds in best.items()],
             [f"`dtbdd compare` takes at most {max(best.values()) / numpy:.1f} times as long as importing NumPy."],
         )
     ]
+
+
+def _children_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
