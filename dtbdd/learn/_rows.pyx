@@ -59,7 +59,7 @@ cdef class Sample:
     cdef const double[:, ::1] columns
     cdef const int32_t[::1] target
     cdef const double[::1] weight, value
-    cdef int32_t[:, ::1] ranks
+    cdef int32_t[:, ::1] places  # Per row and column, where its entry stands in a node that has count trees.
     cdef int32_t[::1] branch
     cdef double[::1] standard, xlogx, scratch
     cdef Py_ssize_t classes, width
@@ -68,10 +68,7 @@ cdef class Sample:
     def __init__(self, columns, target, weight, classes, value=None):
         self.columns, self.target, self.weight, self.value = columns, target, weight, value
         self.classes, self.width, self.regression = classes, len(columns), value is not None
-        # One more column, of equal ranks, lists a node's rows even if there are no numbers.
-        self.ranks = ranks = np.zeros((len(columns) + 1, len(weight)), np.int32)
-        for at, column in enumerate(columns):
-            ranks[at] = np.where(np.isnan(column), MISSING, np.unique(column, return_inverse=True)[1])
+        self.places = np.empty((len(weight), len(columns) + 1), np.int32)
         self.branch, self.standard = np.zeros(len(weight), np.int32), np.zeros(len(weight))
         self.scratch, self.xlogx = np.zeros(3 * (classes + 1)), None
         if weight.sum() <= 2**24 and (weight == np.floor(weight)).all():
@@ -79,7 +76,10 @@ cdef class Sample:
             self.xlogx = whole * np.log(np.maximum(whole, 1))
 
     def root(self):
-        entries = np.asarray(self.ranks).astype(np.int64) << 32 | np.arange(self.weight.shape[0])
+        # One more column, of equal ranks, lists a node's rows even if there are no numbers.
+        entries = np.tile(np.arange(self.weight.shape[0]), (self.width + 1, 1))
+        for at, column in enumerate(np.asarray(self.columns)):
+            entries[at] |= np.where(np.isnan(column), MISSING, np.unique(column, return_inverse=True)[1]) << 32
         entries.sort(axis=1)
         return _rows(self, entries)
 
@@ -113,11 +113,10 @@ cdef class Rows:
         return entries if self.count == len(entries) else entries[entries < STRUCK]
 
     def totals(self):
-        """The weight per class."""
-        totals = np.zeros(self.sample.classes + 1)
-        cdef double[::1] view = totals
-        self._total(&view[0])
-        return totals[: self.sample.classes]
+        """The weight per class, as a list."""
+        cdef double* sums = &self.sample.scratch[0]
+        self._total(sums)
+        return [sums[at] for at in range(self.sample.classes)]
 
     def standardize(self):
         """For regression: return the weight, mean and variance, and give the targets mean 0 and variance 1."""
@@ -196,18 +195,15 @@ cdef class Rows:
         return -INFINITY if attempt == 2 else self.hints[hint] * (0.8 if attempt == 0 else 0.3) - _TIE
 
     cdef Py_ssize_t _known(self, Py_ssize_t column) noexcept nogil:
-        cdef Py_ssize_t size = self.entries.shape[1]
-        return size if _rank(self.entries[column, size - 1]) != MISSING else self._find(column, MISSING << 32)
-
-    cdef Py_ssize_t _find(self, Py_ssize_t column, int64_t entry) noexcept nogil:
+        """How many entries stand before the NaNs."""
         cdef Py_ssize_t low = 0, high = self.entries.shape[1], middle
-        while low < high:
+        while low < high and _rank(self.entries[column, high - 1]) == MISSING:
             middle = (low + high) // 2
-            if self.entries[column, middle] & ~STRUCK < entry:
-                low = middle + 1
-            else:
+            if _rank(self.entries[column, middle]) == MISSING:
                 high = middle
-        return low
+            else:
+                low = middle + 1
+        return high
 
     cdef bint _search(self, Scan* scan, Py_ssize_t column, bint bounded, double* out) noexcept nogil:
         cdef Py_ssize_t at, classes = self.sample.classes, size = (classes + 1) * sizeof(double)
@@ -298,6 +294,7 @@ cdef class Rows:
                 if not entry & STRUCK:
                     c = 0 if _rank(entry) == MISSING else blocks + at // BLOCK
                     self.sample.add(&self.counts[column, c, 0], _row(entry))
+                    self.sample.places[_row(entry), column] = at
             for at in range(blocks - 1, 0, -1):
                 for c in range(classes + 1):
                     self.counts[column, at, c] = self.counts[column, 2 * at, c] + self.counts[column, 2 * at + 1, c]
@@ -353,30 +350,30 @@ cdef class Rows:
                 count += 1
         for column in range(s.width + 1):
             for at in range(rows):
-                taken[column, at] = <int64_t> s.ranks[column, taken[s.width, at]] << 32 | taken[s.width, at]
-                self._strike(column, taken[column, at])
+                taken[column, at] = self._strike(column, taken[s.width, at])
             qsort(&taken[column, 0], rows, sizeof(int64_t), _ascending)
         self.count -= rows
         return _rows(s, taken)
 
-    cdef void _strike(self, Py_ssize_t column, int64_t entry) noexcept:
-        cdef Py_ssize_t at = self._find(column, entry), c = self.sample.target[_row(entry)], last = self.sample.classes
+    cdef int64_t _strike(self, Py_ssize_t column, int32_t row) noexcept:
+        cdef Py_ssize_t at = self.sample.places[row, column], c = self.sample.target[row], last = self.sample.classes
         cdef Py_ssize_t slot = self.counts.shape[1] // 2 + at // BLOCK
+        cdef int64_t entry = self.entries[column, at]
+        cdef double* sums = &self.counts[column, 0 if _rank(entry) == MISSING else slot, 0]
         self.entries[column, at] |= STRUCK
+        sums[c], sums[last] = max(0.0, sums[c] - self.sample.weight[row]), sums[last] - 1
         if _rank(entry) == MISSING:
-            self.counts[column, 0, c] = max(0.0, self.counts[column, 0, c] - self.sample.weight[_row(entry)])
-            self.counts[column, 0, last] -= 1
-            return
-        # Adding up afresh leaves an exact zero where subtracting fractional weights would not.
-        memset(&self.counts[column, slot, 0], 0, (last + 1) * sizeof(double))
-        for at in range(at - at % BLOCK, min(at - at % BLOCK + BLOCK, self.entries.shape[1])):
-            entry = self.entries[column, at]
-            if not entry & STRUCK and _rank(entry) != MISSING:
-                self.sample.add(&self.counts[column, slot, 0], _row(entry))
+            return entry
+        if self.sample.xlogx is None:  # Subtracting fractional weights would not leave an exact zero.
+            memset(sums, 0, (last + 1) * sizeof(double))
+            for at in range(at - at % BLOCK, min(at - at % BLOCK + BLOCK, self.entries.shape[1])):
+                if not self.entries[column, at] & STRUCK and _rank(self.entries[column, at]) != MISSING:
+                    self.sample.add(sums, _row(self.entries[column, at]))
         while slot > 1:
             slot //= 2
             self.counts[column, slot, c] = self.counts[column, 2 * slot, c] + self.counts[column, 2 * slot + 1, c]
             self.counts[column, slot, last] -= 1
+        return entry
 
     cdef list _deal(self, Py_ssize_t branches):
         cdef Sample s = self.sample

@@ -1,6 +1,7 @@
 """Grow a tree from the root. Top-down and bottom-up induction differ only in what each split tries to separate."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from dtbdd.trees.nodes import LEAF, Nodes
 _MOST_RARE_CLASSES = 1000  # Every node holds a share per class, so such a tree would fill the memory.
 
 # What is still to be written, in preorder: rows to split at some depth, or a finished node with its values.
-_Step = tuple[Rows, int] | tuple[Split | int, list[float]]
+_Step = tuple[Rows | Split | int, Any]
 
 
 def induce(data: Data, recipe: Recipe) -> Grown:
@@ -49,12 +50,12 @@ class _Growth:
         values: list[list[float]] = []
         pending: list[_Step] = [(self.search.root(), 0)]
         while pending:
-            match pending.pop():
-                case (Rows() as rows, int(depth)):
-                    pending += reversed(self._expand(rows, depth))
-                case (Split() | int() as node, list(value)):
-                    preorder.append(node)
-                    values.append(value)
+            subject, detail = pending.pop()
+            if isinstance(subject, Rows):
+                pending += reversed(self._expand(subject, detail))
+            else:
+                preorder.append(subject)
+                values.append(detail)
         return Grown(self.data.schema, self.data.classes, Nodes.of(preorder), np.array(values), self.losses)
 
     def _expand(self, rows: Rows, depth: int) -> list[_Step]:
@@ -86,13 +87,13 @@ class _Growth:
             _, mean, variance = rows.standardize()
             return [mean], variance
         if self.hierarchy is None:
-            totals = rows.totals().tolist()
+            totals = rows.totals()
         else:
             ids = rows.ids()
             totals = np.bincount(self.data.target[ids], self.data.weight[ids], len(self.data.classes)).tolist()
         weight = sum(totals)
         shares = [total / weight for total in totals]
-        return shares, sum(share * (1 - share) for share in shares)
+        return shares, sum([share * (1 - share) for share in shares])
 
     def _threshold(self, choice: Choice, children: list[Rows], value: list[float], depth: int) -> list[_Step]:
         feature, (threshold, missing_left, _), (low, high) = choice.feature, choice.test, children

@@ -95,7 +95,7 @@ class Search:
             rows, judge, range(len(self.costs)) if judge.kernel is None else self._nominal, floor
         )
         scores, spread = np.full(len(self.costs), -math.inf), np.ones(len(self.costs))
-        totals = rows.totals()
+        totals = np.array(rows.totals())
         if judge.kernel is not None and self._numeric:
             rows.best_cuts(judge.kernel, self._numeric_costs, self.recipe.min_samples_leaf, floor, True, self._found)
             scores[self._numeric] = self._found[:, 0]
