@@ -1,4 +1,4 @@
-"""`auto` for trees and votes: the cheap checks first, then `walk` and `sat` side by side."""
+"""`auto` for trees and votes: the cheap checks first, then `algebra`, then `walk` and `sat` side by side."""
 
 import contextlib
 from collections.abc import Callable
@@ -13,11 +13,15 @@ from dtbdd.checkers.brute import first_difference
 from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.checkers.protocol import Engine, Outcome, Verdict, Votes, only_votes
 from ensembles.engines import sat
+from ensembles.engines.algebra_votes import Counts
 from ensembles.engines.members import sort_members
+
+_Turn = tuple[str, Callable[[Votes, Budget], Outcome], float]  # A name, an attempt and its seconds.
 
 _UNDECIDED = Outcome(Verdict.UNKNOWN, reason="the time ran out")
 _GLANCE_SECONDS = 0.02
 _PAIR_SECONDS_PER_NODE = 1e-6
+_ALGEBRA_SHARE = 0.4
 _PROBE_POINTS = 1024
 _PROBE_CELLS = 2**20
 
@@ -26,21 +30,53 @@ def run(question: Votes, budget: Budget) -> Outcome:
     walking = partial(_walk_on, walk.start(question))  # Every turn takes up where the last one stopped.
     # Two trees are nearly always a matter for `walk`, so it gets long turns before any process is started.
     pair_seconds = _PAIR_SECONDS_PER_NODE * len(question.label) if question.is_pair else 0.0
-    turns: list[tuple[str, Callable[[Votes, Budget], Outcome], float]] = [
+    turns: list[_Turn] = [
         ("walk", walking, _GLANCE_SECONDS + pair_seconds),
         ("cancel", _cancel, 1.0),
         ("probe", _probe, 0.05),
-        ("walk", walking, 1.5 if question.is_pair else 0.0),
-        ("sat", sat.run_briefly, 0.08),
-        ("walk", walking, 0.15),
     ]
+    if outcome := _take_turns(turns, question, budget):
+        return outcome
+    if question.is_pair:
+        turns = [("walk", walking, 1.5), ("sat", sat.run_briefly, 0.08), ("walk", walking, 0.15)]
+        return _take_turns(turns, question, budget) or _race(question, walking, budget)
+
+    counts = Counts(question)
+    share = _ALGEBRA_SHARE * budget.remaining
+    if outcome := _take_turns([("algebra", partial(_cancel_groups, counts), share)], question, budget):
+        return outcome
+    # Groups with equal counts become shared members, which `sat` encodes once.
+    shared = counts.with_shared_members()
+    turns = [
+        ("sat", sat.run_briefly, 0.08),
+        ("algebra", partial(_find_flip, counts), 0.5),
+        ("walk", walking, 0.05),
+        ("algebra", partial(_cancel_rest, counts), share),
+    ]
+    return _take_turns(turns, shared, budget) or _race(shared, walking, budget)
+
+
+def _take_turns(turns: list[_Turn], question: Votes, budget: Budget) -> Outcome | None:
     for name, attempt, seconds in turns:
-        if seconds:
-            outcome = Engine(name, only_votes, attempt).decide(question, budget.part(seconds))
-            if outcome.verdict is not Verdict.UNKNOWN:
-                return outcome
-            budget.check()
-    return _race(question, walking, budget)
+        outcome = Engine(name, only_votes, attempt).decide(question, budget.part(seconds))
+        if outcome.verdict is not Verdict.UNKNOWN:
+            return outcome
+        budget.check()
+    return None
+
+
+def _cancel_groups(counts: Counts, question: Votes, budget: Budget) -> Outcome:
+    counts.cancel_groups(budget)
+    return _UNDECIDED if counts.open.any() else Outcome(Verdict.EQUIVALENT)
+
+
+def _cancel_rest(counts: Counts, question: Votes, budget: Budget) -> Outcome:
+    counts.cancel_rest(budget)
+    return _UNDECIDED if counts.open.any() else Outcome(Verdict.EQUIVALENT)
+
+
+def _find_flip(counts: Counts, question: Votes, budget: Budget) -> Outcome:
+    return counts.find_flip(budget) or _UNDECIDED
 
 
 def _walk_on(state: Walk, question: Votes, budget: Budget) -> Outcome:

@@ -20,6 +20,7 @@ _HOMES = {
     "pyeda": "dtbdd.checkers.bdd:PYEDA_ENGINE",
     "sat": "ensembles.engines.sat:ENGINE",
     "align": "ensembles.engines.align:ENGINE",
+    "algebra": "ensembles.engines.algebra:ENGINE",
     "search": "ensembles.engines.search:ENGINE",
 }
 NAMES = tuple(_HOMES)
