@@ -111,7 +111,9 @@ def diff(
     budget, comparison = Budget(timeout), Comparison(left, right, on, tol, domain)
     listen(comparison, budget, progress)
     has_gap = "score" in comparison.questions and not comparison.pair.rejects_some
-    result = decide(comparison, engine_named("auto", checked_jobs(jobs)), budget.part(budget.remaining / 2))
+    # Without a gap to search for, nothing else can use the time until there is a verdict.
+    for_verdict = budget.part(budget.remaining / 2) if has_gap else budget
+    result = decide(comparison, engine_named("auto", checked_jobs(jobs)), for_verdict)
     regions, gap, share = tuple[Region, ...](), None, None
     if result.verdict is Verdict.DIFFERENT:
         budget.report("regions")

@@ -111,6 +111,11 @@ class Model:
             raise InputError(f"tree {tree}: a leaf value is not finite")
         return frozen(values, np.float64)
 
+    def _repr_html_(self) -> str | None:
+        from dtbdd.app.report.notebook import model_html
+
+        return model_html(self)
+
     def __repr__(self) -> str:
         trees = f"{len(self.nodes.roots):,} trees, " if len(self.nodes.roots) != 1 else ""
         return f"<{type(self).__name__}: {trees}{self.size:,} splits on {len(self.schema.features):,} features>"

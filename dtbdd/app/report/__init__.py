@@ -1,1 +1,1 @@
-"""Results as text and as HTML."""
+"""Pictures of models, and the HTML report of a result."""

@@ -1,0 +1,36 @@
+"""`dtbdd info`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from dtbdd.app.cli import options
+from dtbdd.app.cli.output import show, show_json
+
+on_option = click.option(
+    "--on", type=click.Choice(["label", "score"]), help="The output to represent. By default, labels if there are any."
+)
+max_nodes_option = click.option(
+    "--max-nodes", type=int, default=1_000_000, show_default=True, metavar="N", help="The budget of a BDD."
+)
+
+
+@click.command("info")
+@click.argument("model")
+@on_option
+@click.option("--timeout", type=float, default=3, show_default=True, metavar="SECONDS", help="For each size.")
+@max_nodes_option
+@options.scope_options
+@options.reading_options
+@options.json_option
+def command(model: str, read: Callable[[str], Any], as_json: bool, **settings: Any) -> int:
+    """Show a model's measures, and its size as a tree beside its size as a BDD."""
+    from dtbdd.app.info import info
+
+    found = info(read(model), **settings)
+    if as_json:
+        show_json(found.to_dict())
+    else:
+        show(str(found))
+    return 0

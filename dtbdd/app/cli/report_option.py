@@ -1,0 +1,32 @@
+"""`--html`, for the commands that can write a report."""
+
+import functools
+from typing import Any
+
+import click
+
+from dtbdd.app.cli.options import Command
+
+
+def input_files() -> list[str]:
+    """The files that the running command reads."""
+    given = click.get_current_context().params
+    return [given[name] for name in ("a", "b", "model", "data", "domain_file") if given.get(name)]
+
+
+def html_option(command: Command) -> Command:
+    """Add `--html`. The command gets `report`, to call with what it found."""
+
+    @click.option("--html", metavar="FILE", help="Also write a report: one HTML page that needs nothing else.")
+    @functools.wraps(command)
+    def with_report(html: str | None, **arguments: Any) -> Any:
+        if html is None:
+            return command(report=lambda found: None, **arguments)
+        from dtbdd import files
+        from dtbdd.app.report.page import to_html
+
+        files.check_output(html, inputs := input_files())
+        names = arguments["a"], arguments["b"]
+        return command(report=lambda found: files.write(html, to_html(found, names), inputs), **arguments)
+
+    return with_report

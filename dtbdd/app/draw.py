@@ -1,0 +1,92 @@
+"""Pictures of models."""
+
+import numbers
+from typing import Any
+
+from dtbdd.app.load import load
+from dtbdd.app.report import plain, svg
+from dtbdd.app.report.sketch import MOST_SHAPES, Sketch, sketch_trees
+from dtbdd.errors import LimitError, UsageError
+from dtbdd.space.domain import Domain
+from dtbdd.trees.model import Model
+from dtbdd.trees.tree import Tree
+from ensembles.majority import Majority
+
+_VERTICES_THAT_FIT = 80
+
+
+def draw(
+    model: Any,
+    format: str = "svg",
+    *,
+    depth: int | None = None,
+    tree: int | None = None,
+    bdd: bool = False,
+    order: str = "met",
+    on: str | None = None,
+    domain: Domain | None = None,
+    timeout: float | None = 60,
+    max_nodes: int = 1_000_000,
+    trust_pickle: bool = False,
+) -> str:
+    """A model's trees, or with `bdd` its BDD, as "svg", "dot" or "text".
+
+    What lies below `depth` is folded; by default, what would not fit. `tree` picks one tree of an ensemble.
+    A BDD's `order` is "met", "frequency" or "sifted"; `on`, `domain` and the budgets are as in `info`.
+    """
+    if format not in ("svg", "dot", "text"):
+        raise UsageError(f"format must be svg, dot or text, not {format!r}")
+    for name, value in ("depth", depth), ("tree", tree):
+        if value is not None and not (isinstance(value, numbers.Integral) and value >= 0):
+            raise UsageError(f"{name} must be a whole number, zero or more, not {value!r}")
+    loaded = load(model, trust_pickle)
+    if tree is not None and tree >= len(loaded.nodes.roots):
+        raise UsageError(f"there is no tree {tree}: the model has {len(loaded.nodes.roots):,}, counted from 0")
+    if bdd:
+        if format == "svg":
+            plain.find_graphviz()
+        chosen = loaded if tree is None else _member(loaded, tree)
+        sketch = _sketch_bdd(chosen, order, on, domain, timeout, max_nodes, depth)
+    else:
+        sketch = sketch_trees(loaded, depth, tree)
+    if format == "svg":
+        return plain.through_graphviz(sketch) if bdd else svg.document(sketch)
+    return plain.dot(sketch) if format == "dot" else plain.text(sketch)
+
+
+def _member(model: Model, tree: int) -> Model:
+    if isinstance(model, Tree | Majority):
+        return model if isinstance(model, Tree) else model.trees[tree]
+    values = getattr(model, "values")[model.nodes.span(tree)]  # noqa: B009
+    return Tree(schema=model.schema, nodes=model.nodes.tree(tree), values=values)
+
+
+def _sketch_bdd(
+    model: Model,
+    order: str,
+    on: str | None,
+    domain: Domain | None,
+    timeout: float | None,
+    most_nodes: int,
+    depth: int | None,
+) -> Sketch:
+    from dtbdd.app.report.diagram import sketch_diagram
+    from dtbdd.app.representations import check_node_budget, compilable, one_tree, part_of
+    from dtbdd.checkers.budget import Budget, OutOfBudget
+    from dtbdd.checkers.isolation import isolated
+    from dtbdd.diagrams import whole
+
+    if order not in whole.ORDERS:
+        raise UsageError(f"order must be met, frequency or sifted, not {order!r}")
+    check_node_budget(most_nodes)
+    part, budget = part_of(model, on), Budget(timeout)
+    source = model if isinstance(model, Tree | Majority) else one_tree(model, part, domain, timeout).tree
+    ready, most = compilable(source, part, domain), _VERTICES_THAT_FIT if depth is None else MOST_SHAPES
+    advice = "try another --order, or one --tree"
+    try:
+        size, vertices = isolated(budget, whole.vertices, ready.subject, order, most_nodes, depth, most)
+    except OutOfBudget as error:
+        raise LimitError(f"the BDD was not built, as {error}; raise --timeout, {advice}") from None
+    except LimitError:
+        raise LimitError(f"the BDD needs more than {most_nodes:,} nodes; raise --max-nodes, {advice}") from None
+    return sketch_diagram(ready, size, vertices)

@@ -1,0 +1,47 @@
+"""Users' text made safe for HTML and SVG, and the colours that all pictures share."""
+
+import html
+import unicodedata
+
+from dtbdd.app.cli.output import printable
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart, and three more. Red is kept for differences.
+_CLASS_COLOURS = "#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#8c6d46", "#9b7fe6", "#9acd32"
+GREY, PATH, DIFFERENCE = "#8a8f98", "#2f7de1", "#e5383b"
+
+
+def class_colour(number: int) -> str:
+    return _CLASS_COLOURS[number % len(_CLASS_COLOURS)]
+
+
+def escape(text: object) -> str:
+    """Text for an element or a quoted attribute. Control characters, which XML forbids, are spelled out."""
+    return html.escape(printable(str(text)))
+
+
+def clip(text: str, most: int = 36) -> str:
+    """`text` without its middle if it is long. Names often differ only in their ends."""
+    return text if len(text) <= most else text[: most * 2 // 3] + "…" + text[-(most - most * 2 // 3 - 1) :]
+
+
+def columns(text: str) -> int:
+    """How many columns `text` takes in a font of fixed width."""
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 0 if unicodedata.combining(c) else 1 for c in text)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def label(x: float, y: float, text: str, anchor: str = "middle", extra: str = "") -> str:
+    """An SVG text element."""
+    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}"{extra}>{escape(text)}</text>'
+
+
+def figure(width: float, height: float, description: str, body: str, extra: str = "") -> str:
+    """An SVG element whose text takes the colour of the page round it."""
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}"'
+        f' viewBox="0 0 {width:.0f} {height:.0f}" role="img" aria-label="{escape(description)}" fill="currentColor"'
+        f' font-family="ui-monospace, Menlo, Consolas, DejaVu Sans Mono, monospace" font-size="12"{extra}>{body}</svg>'
+    )

@@ -1,0 +1,215 @@
+"""Both models' paths to a witness, and where they part."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from dtbdd.app.report import svg
+from dtbdd.app.report.markup import clip, counted, escape, figure
+from dtbdd.app.report.sketch import leaf_lines, leaves_below, member_name, question, sketch_trees
+from dtbdd.checkers.pair import Pair
+from dtbdd.checkers.result import Witness
+from dtbdd.checkers.wording import value_text
+from dtbdd.space.arrays import Array
+from dtbdd.space.cells import columns_of
+from dtbdd.space.floats import round32
+from dtbdd.trees.nodes import LEAF
+from dtbdd.trees.tree import Tree
+from ensembles.additive import Additive
+
+_MOST_PAIRS = 3
+_MOST_STEPS = 14
+_WIDEST_DRAWING = 470
+_LARGEST_DRAWING = 41
+
+
+class _Step(NamedTuple):
+    test: int
+    axis: int
+    left: bool
+    node: int  # In the model.
+
+
+class Paths:
+    """`pairs` has the trees that tell most about the difference at `point`: one of each model, or None."""
+
+    def __init__(self, pair: Pair, witness: Witness, point: Array) -> None:
+        self._pair, self._witness = pair, witness
+        reached = pair.trees.leaves(point[None])[:, 0]
+        self._reached = np.split(reached, [pair.left_members])
+        self._leaves = [
+            pair.trees.origin[at] - side * len(pair.models[0].nodes) for side, at in enumerate(self._reached)
+        ]
+        self._unmatched, self.pairs = self._telling_trees()
+
+    def axes(self) -> list[int]:
+        """The axes that the telling trees test on the way, those where they part first."""
+        first, rest = [], []
+        for members in self.pairs:
+            steps = [self._steps(side, member) for side, member in enumerate(members)]
+            for own, node in zip(steps, _parting(*steps), strict=True):
+                first += [step.axis for step in own if step.node == node]
+                rest += [step.axis for step in own]
+        return list(dict.fromkeys(first + rest))
+
+    def html(self) -> str:
+        parts = []
+        if (trees := [len(leaves) for leaves in self._leaves]) != [1, 1]:
+            counts = " and ".join(
+                f"{own:,} of the {word} model's {counted(total, 'tree')}"
+                for own, total, word in zip(self._unmatched, trees, ("left", "right"), strict=True)
+            )
+            shown = "" if max(self._unmatched) <= len(self.pairs) else " These show the most of the difference."
+            parts.append(
+                f"<p>On this input, {counts} give an output that no tree of the other model matches.{shown}</p>"
+                if any(self._unmatched)
+                else "<p>On this input the trees' outputs match, so the difference lies in how they are combined.</p>"
+            )
+        for place, members in enumerate(self.pairs):
+            both = self._both(members)
+            names = " and ".join(
+                f"{w} tree {m}" for w, m in zip(("left", "right"), members, strict=True) if m is not None
+            )
+            parts.append(f"<details><summary>Also {names}</summary>{both}</details>" if place else both)
+        return "".join(parts)
+
+    def _contributions(self, side: int) -> Array:
+        """Per tree, what it adds to each score, or a one for the label that it gives."""
+        model, leaves = self._pair.models[side], self._leaves[side]
+        if isinstance(model, Additive):
+            added = np.zeros((len(leaves), len(model.base)))
+            places = model.first_output[:, None] + np.arange(model.values.shape[1])
+            np.put_along_axis(added, places, model.values[leaves] * model.scale / model.divisor, axis=1)
+        elif model.classes is None:
+            added = model._scores_at(leaves[None])
+        else:
+            classes = np.arange(max(int(numbers.max(initial=0)) for numbers in self._pair.class_numbers) + 1)
+            labels = self._pair.class_numbers[side][model._labels_at(leaves[None])]
+            return (labels[:, None] == classes).astype(np.float64)
+        return added[:, -1:] if len(model.classes or ()) == 2 else added
+
+    def _telling_trees(self) -> tuple[list[int], list[tuple[int | None, int | None]]]:
+        if [len(leaves) for leaves in self._leaves] == [1, 1]:
+            return [1, 1], [(0, 0)]
+        added = [self._contributions(side) for side in (0, 1)]
+        comparable = added[0].shape[1] == added[1].shape[1]
+        left, right = _uncancelled(*added) if comparable else (list(range(len(own))) for own in added)
+        twins = sorted(set(left) & set(right)) if comparable else []
+        twins.sort(key=lambda tree: -float(np.abs(added[0][tree] - added[1][tree]).max()))
+        others: list[list[int | None]] = []
+        for own, trees in zip(added, (left, right), strict=True):
+            weight = np.abs(own).max(axis=1, initial=0)
+            others.append([*sorted(set(trees) - set(twins), key=lambda tree: (-weight[tree], tree))])  # noqa: B023
+        longest = max(map(len, others))
+        rest = zip(*(trees + [None] * (longest - len(trees)) for trees in others), strict=True)
+        pairs: list[tuple[int | None, int | None]] = [*zip(twins, twins, strict=True), *rest]
+        if 1 in (counts := [len(own) for own in added]):  # A single tree is always worth showing.
+            pairs = [(0 if counts[0] == 1 else a, 0 if counts[1] == 1 else b) for a, b in pairs or [(None, None)]]
+        return [len(left), len(right)], pairs[:_MOST_PAIRS]
+
+    def _steps(self, side: int, member: int | None) -> list[_Step]:
+        if member is None:
+            return []
+        trees, steps = self._pair.trees, []
+        node, leaf = int(trees.roots[member + side * self._pair.left_members]), self._reached[side][member]
+        while node != leaf:
+            test, left = int(trees.test[node]), bool(leaf < trees.right[node])
+            origin = int(trees.origin[node]) - side * len(self._pair.models[0].nodes)
+            steps.append(_Step(test, int(trees.grid.test_axis[test]), left, origin))
+            node = node + 1 if left else int(trees.right[node])
+        return steps
+
+    def _both(self, members: tuple[int | None, int | None]) -> str:
+        marks = _parting(*(self._steps(side, member) for side, member in enumerate(members)))
+        if None in members:
+            marks, remark = (None, None), "Red marks a leaf that has no counterpart."
+        elif marks == (None, None):
+            remark = "Both paths take the same turns. They part only at the leaves, marked in red."
+        else:
+            remark = "Red marks where the paths part."
+        panels = []
+        for side, (word, member) in enumerate(zip(("Left", "Right"), members, strict=True)):
+            if member is not None:
+                model = self._pair.models[side]
+                title = word if isinstance(model, Tree) else f"{word}, {member_name(model, member)}"
+                panels.append(f"<div><h3>{escape(title)}</h3>{self._drawn(side, member, marks[side])}</div>")
+        return f'<div class="sides">{"".join(panels)}</div><p class="note">{remark}</p>'
+
+    def _drawn(self, side: int, member: int, marked: int | None) -> str:
+        """A small tree whole, and of a larger one just the path."""
+        model, leaf = self._pair.models[side], int(self._leaves[side][member])
+        nodes, span = model.nodes, model.nodes.span(member)
+        path = [node for node, _ in nodes.path(leaf) if not nodes.continues[node]] + [leaf]
+        marked = leaf if marked is None else max(node for node in path if node <= marked)
+        if span.stop - span.start <= _LARGEST_DRAWING:
+            body, width, height = svg.drawing(sketch_trees(model, _LARGEST_DRAWING, member), path, marked)
+            if width <= _WIDEST_DRAWING:
+                return figure(width, height, "The tree, with the path to the witness", body)
+        focus, items, skipped = path.index(marked), [], 0
+        for place, node in enumerate(path):
+            if len(path) > _MOST_STEPS and min(place, abs(place - focus), len(path) - 1 - place) > 2:
+                skipped += 1
+                continue
+            items += [f'<li class="skipped">{counted(skipped, "more split")}</li>'] * (skipped > 0)
+            text = self._leaf(side, node) if node == leaf else self._split(side, node, path[place + 1])
+            items.append(('<li class="parting">' if node == marked else "<li>") + text + "</li>")
+            skipped = 0
+        return f'<ol class="path">{"".join(items)}</ol>'
+
+    def _leaf(self, side: int, node: int) -> str:
+        lines, colour = leaf_lines(self._pair.models[side], node)
+        return f'<div class="box leaf" style="background:{colour}4d">{"<br>".join(map(escape, lines))}</div>'
+
+    def _split(self, side: int, node: int, child: int) -> str:
+        model = self._pair.models[side]
+        (name, *test), branches = question(model, node)
+        column = columns_of(self._pair.cells.scope, side)[model.nodes.splits.feature[model.nodes.split[node]]]
+        answer = next((words for words, target in branches if target == child), "")
+        others = [target for _, target in branches if target != child]
+        aside = counted(sum(leaves_below(model, other) for other in others), "leaf", "leaves")
+        if len(others) == 1 and model.nodes.split[others[0]] == LEAF:
+            aside = clip(leaf_lines(model, others[0])[0][0], 16)
+        value = self._witness.row[column]
+        given = f"<bdi>{escape(clip(name))}</bdi> = {escape(clip(value_text(value)))}"
+        return (
+            f'<div class="box"><bdi>{escape(name)}</bdi> {escape(clip("".join(test), 200))}</div>'
+            f'<span class="aside">else {escape(aside)}</span>'
+            f'<div class="turn"><b>{escape(clip(answer.removesuffix(", NaN"), 60))}</b> ({given})</div>'
+        )
+
+
+def _uncancelled(left: Array, right: Array) -> tuple[list[int], list[int]]:
+    """The trees of each side that remain when equal outputs cancel, at like places first."""
+    both = min(len(left), len(right))
+    alike = np.isclose(left[:both], right[:both], rtol=2.0**-21, atol=0).all(axis=1)
+    rest = [np.delete(np.arange(len(own)), np.flatnonzero(alike)).tolist() for own in (left, right)]
+    waiting, unmatched = defaultdict(list), []
+    for tree in rest[1]:
+        waiting[round32(right[tree]).tobytes()].append(tree)
+    for tree in rest[0]:
+        if equal := waiting[round32(left[tree]).tobytes()]:
+            equal.pop()
+        else:
+            unmatched.append(tree)
+    return unmatched, sorted(tree for trees in waiting.values() for tree in trees)
+
+
+def _parting(left: list[_Step], right: list[_Step]) -> tuple[int | None, int | None]:
+    """The split of each path where they part; None stands for its leaf.
+
+    That is the first pair of like splits that go different ways, or else each path's first test that the other lacks.
+    """
+    shared = 0
+    for ours, theirs in zip(left, right, strict=False):
+        if ours.axis != theirs.axis:
+            break
+        if ours.left != theirs.left:
+            return ours.node, theirs.node
+        shared += 1
+
+    def first_own(steps: list[_Step], other: list[_Step]) -> int | None:
+        known = {step.test for step in other}
+        return next((step.node for step in steps[shared:] if step.test not in known), None)
+
+    return first_own(left, right), first_own(right, left)
