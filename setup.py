@@ -1,5 +1,6 @@
 """Compiles every .pyx file. All other settings are in pyproject.toml."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -15,4 +16,7 @@ sources = sorted(path for package in ("dtbdd", "ensembles") for path in Path(pac
 extensions = [
     Extension(".".join(path.with_suffix("").parts), [path.as_posix()], extra_compile_args=FLAGS) for path in sources
 ]
-setup(ext_modules=cythonize(extensions, compiler_directives=DIRECTIVES))
+setup(
+    ext_modules=cythonize(extensions, compiler_directives=DIRECTIVES),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)
