@@ -117,3 +117,11 @@ def test_values_must_be_finite():
     total = hard_sums(2)[0]
     with pytest.raises(InputError, match="finite"):
         maximise([Sum(total.trees, total.value, math.inf)], Budget())
+
+
+def test_the_budget_can_end_while_large_tables_are_made():
+    small = hard_sums(100)[0]
+    nodes = small.trees.nodes_of(np.tile(np.arange(100), 250))
+    total = Sum(small.trees.take(nodes), small.value[nodes], 0.0)
+    bounds = maximise([total], Steps(1), jobs=1)
+    assert bounds.upper == np.maximum.reduceat(np.where(total.trees.test < 0, total.value, -9), total.trees.roots).sum()

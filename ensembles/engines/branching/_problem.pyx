@@ -69,15 +69,16 @@ cdef class Tracer:
     cdef Pending* stack
     cdef size_t pooled, pool_room, most_pieces
     cdef int32_t drafted, leaves, links
-    cdef size_t pieces
+    cdef size_t pieces, ticks
+    cdef object check
 
-    def __init__(self, forest, size_t most_pieces):
+    def __init__(self, forest, size_t most_pieces, check):
         grid = forest.grid
         self.test, self.test_axis, self.test_cut = forest.test, grid.test_axis, grid.test_cut
         self.ordered, self.sizes, self.masks = grid.ordered, grid.sizes, grid.masks
         self.test_mask = np.asarray(grid.test_mask, np.int64)
         self.since, self.last_tree, self.touched = np.full((3, grid.axes + 1), -1, np.int32)
-        self.most_pieces = most_pieces
+        self.most_pieces, self.check = most_pieces, check
         self.region = <Region*>malloc((grid.axes + 1) * sizeof(Region))
         self.drafts = <Draft*>malloc((2 * len(forest.test) + 1) * sizeof(Draft))
         self.stack = <Pending*>malloc((len(forest.test) // 2 + 1) * sizeof(Pending))
@@ -89,6 +90,14 @@ cdef class Tracer:
         free(self.pool)
         free(self.drafts)
         free(self.stack)
+
+    cdef inline int tick(self) except -1 nogil:
+        self.ticks += 1
+        if self.ticks % (1 << 18) == 0:
+            with gil:
+                if self.check is not None:
+                    self.check()
+        return 0
 
     cdef int add(self, size_t start, int32_t lo, int32_t hi) except -1 nogil:
         """Add cells to the region that begins at `start` and ends the pool."""
@@ -166,6 +175,7 @@ cdef class Tracer:
                 if not depth:
                     break
             node += 1
+            self.tick()
         for k in range(axes):
             self.close(self.touched[k], tree)
         self.links += axes
@@ -175,8 +185,9 @@ cdef class Tracer:
 cdef class Root:
     """The whole space, with no prices yet. It is never changed, so threads may share it."""
 
-    def __init__(self, forest, size_t memory):
-        cdef Tracer tracer = Tracer(forest, memory // (2 * sizeof(Piece)))
+    def __init__(self, forest, size_t memory, check=None):
+        """Raises MemoryError past `memory` bytes. `check` is called now and then, and may raise to stop the work."""
+        cdef Tracer tracer = Tracer(forest, memory // (2 * sizeof(Piece)), check)
         cdef const int32_t[::1] roots = forest.roots
         cdef int32_t[::1] links = np.empty(len(roots), np.int32)
         cdef int32_t t, k
@@ -238,7 +249,7 @@ cdef class Root:
         p.tree[p.n.trees].leaf = leaves
 
 
-cdef void fill_axes(Problem* p, Tracer tracer, const int32_t[::1] order, int32_t* mark) noexcept nogil:
+cdef int fill_axes(Problem* p, Tracer tracer, const int32_t[::1] order, int32_t* mark) except -1 nogil:
     cdef int32_t axes = 0, cells = 0, lanes = 0, links = 0, edges = 0, pieces = 0, r = 0
     cdef int32_t axis, tree, size, first_piece, k
     cdef Draft* draft
@@ -265,12 +276,14 @@ cdef void fill_axes(Problem* p, Tracer tracer, const int32_t[::1] order, int32_t
                     p.piece[pieces] = tracer.pool[k]
                     pieces += 1
                 r += 1
+                tracer.tick()
             edges += find_classes(p.piece + first_piece, pieces - first_piece, p.edge + edges, mark)
         axes += 1
         cells += size
     p.n.lanes, p.n.edges = lanes, edges
     p.axis[axes], p.lane[lanes].link = Axis(0, cells, lanes), links
     p.link[links], p.run[r].piece = Link(0, r, edges), pieces
+    return 0
 
 
 cdef int32_t find_classes(Piece* piece, int32_t pieces, int32_t* edge, int32_t* mark) noexcept nogil:

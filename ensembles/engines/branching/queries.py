@@ -37,7 +37,7 @@ def maximise(
     counted = isinstance(jobs, numbers.Integral) and not isinstance(jobs, bool) and int(jobs) >= 1
     if not (counted or jobs is None or isinstance(jobs, Executor)):
         raise UsageError(f"jobs must be a whole number, 1 or more, or a concurrent.futures executor, not {jobs!r}")
-    standing = Standing(sums, floor, enough)
+    standing = Standing(sums, budget, floor, enough)
     if isinstance(jobs, Executor):
         bounds = Dispatcher(standing, budget, jobs).run()
     elif jobs is None:
@@ -65,7 +65,8 @@ def satisfy(sums: list[Sum], budget: Budget) -> Iterator[Array]:
     try:
         budget.check()
         forest = Forest.of([merged(whole) for whole in wholes], offsets)
-        hunt = Hunt(forest, Root(forest, limits.ENGINE_BYTES // 4), limits.ENGINE_BYTES // 4)
+        memory = limits.ENGINE_BYTES // 4
+        hunt = Hunt(forest, Root(forest, memory, budget.check), memory)
         hunt.search.need = 0
         hunt.search.add(*EVERYWHERE)
         while not hunt.search.done:

@@ -22,8 +22,9 @@ LAST_RESORT_WORK = 10_000_000
 class Target:
     """One sum to maximise. Its tables are made when they are first needed, which may be never."""
 
-    def __init__(self, total: Sum, memory: int) -> None:
-        self.total, self.whole, self._memory = total, Whole.of(total), memory
+    def __init__(self, total: Sum, memory: int, budget: Budget) -> None:
+        self.total, self.whole = total, Whole.of(total)
+        self._memory, self._budget = memory, budget
 
     @cached_property
     def forest(self) -> Forest:
@@ -31,11 +32,11 @@ class Target:
 
     @cached_property
     def root(self) -> Root:
-        return Root(self.forest, self._memory)
+        return Root(self.forest, self._memory, self._budget.check)
 
     def rounded_up_at(self, point: Array) -> Fraction:
         trees = self.whole.trees
-        return self.whole.real(int(self.whole.value[trees.leaves(point[None])].sum()) if len(trees.roots) else 0)
+        return self.whole.real(int(self.whole.value[trees.leaves(point[None])].sum()))
 
 
 class Standing:
@@ -44,10 +45,10 @@ class Standing:
     `level` is what a point must beat to matter: the floor, or the best value met, with its leaves rounded up.
     """
 
-    def __init__(self, sums: list[Sum], floor: float, enough: float) -> None:
+    def __init__(self, sums: list[Sum], budget: Budget, floor: float, enough: float) -> None:
         nodes = [len(total.trees.test) + 1 for total in sums]
         self._shares = [count / sum(nodes) for count in nodes]
-        self.targets = [Target(total, self.memory(which)) for which, total in enumerate(sums)]
+        self.targets = [Target(total, self.memory(which), budget) for which, total in enumerate(sums)]
         self._floor, self._enough, self._lock = floor, enough, threading.Lock()
         self._point, self._which = np.zeros(sums[0].trees.grid.axes, np.int32), 0
         self._best = self.level = exactly_at(sums[0], self._point)

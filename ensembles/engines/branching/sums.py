@@ -36,7 +36,7 @@ class Bounds(NamedTuple):
 
 
 def exactly_at(total: Sum, point: Array) -> Fraction:
-    leaves = total.trees.leaves(point[None])[:, 0] if len(total.trees.roots) else []
+    leaves = total.trees.leaves(point[None])[:, 0]
     ratios = [value.as_integer_ratio() for value in [float(total.constant), *total.value[leaves].tolist()]]
     common = max(denominator for _, denominator in ratios)  # Each is a power of two.
     return Fraction(sum(numerator * (common // denominator) for numerator, denominator in ratios), common)
@@ -128,4 +128,4 @@ class Forest:
     def total_at(self, point: Array) -> int:
         """The total of all leaves that the point reaches."""
         trees = CellTrees(self.grid, self.test, self.right, self.roots, self.test)
-        return int(self.value[trees.leaves(point[None])].sum()) if len(self.roots) else 0
+        return int(self.value[trees.leaves(point[None])].sum())

@@ -6,7 +6,7 @@ import time
 from fractions import Fraction
 
 from dtbdd import limits
-from dtbdd.checkers.budget import Budget
+from dtbdd.checkers.budget import Budget, OutOfBudget
 from ensembles.engines.branching.hunt import EVERYWHERE, Hunt, Region
 from ensembles.engines.branching.standing import Standing
 from ensembles.engines.branching.sums import Bounds
@@ -54,7 +54,7 @@ class Team:
                 if now - reported >= REPORT_SECONDS:
                     reported = now
                     self._budget.report("search", *self._bounds()[:2])
-        except MemoryError as error:
+        except (MemoryError, OutOfBudget) as error:
             self._failure = self._failure or error
         finally:
             with self._changed:
@@ -62,7 +62,7 @@ class Team:
                 self._changed.notify_all()
             for helper in helpers:
                 helper.join()
-        if isinstance(self._failure, MemoryError):  # The bounds still cover what was at hand, as at a time-out.
+        if isinstance(self._failure, MemoryError | OutOfBudget):  # The bounds still cover what was at hand.
             self._standing.climb(self._budget)
         elif self._failure is not None:
             raise self._failure
