@@ -103,7 +103,13 @@ def decide(comparison: Comparison, engine: Engine, budget: Budget) -> Result:
         else:
             comparison.points.append(point)
             causes = _causes(comparison)
+    if outcome.verdict is Verdict.EQUIVALENT and (doubt := comparison.pair.cells.scope.doubt):
+        outcome = replace(outcome, verdict=Verdict.UNKNOWN, reason=doubt)
+        outcomes = {part: outcome}
     proved = [name for name, other in outcomes.items() if other.verdict is Verdict.EQUIVALENT]
+    established = "".join(
+        f"; the {name}s are proved to agree" + ("" if outcomes[name].exact else ", ties apart") for name in proved
+    )
     engines = {other.engine: None for other in outcomes.values() if other.verdict is outcome.verdict}
     gap = outcomes["score"].gap if "score" in outcomes else None
     tol = 0.0 if scores is None else float(scores.tol.max())
@@ -114,8 +120,7 @@ def decide(comparison: Comparison, engine: Engine, budget: Budget) -> Result:
         engine=", ".join(engines) or outcome.engine,
         seconds=budget.elapsed,
         exact=outcome.exact and outcome.verdict is not Verdict.UNKNOWN,
-        reason=outcome.reason
-        + (f"; the {proved[0]}s are proved to agree" if proved and outcome.verdict is Verdict.UNKNOWN else ""),
+        reason=outcome.reason + (established if outcome.verdict is Verdict.UNKNOWN else ""),
         tol=tol,
         proved_gap=tol if gap is None and "score" in proved else gap,
         rounding=None if scores is None or scores.after_link else float(scores.rounding.max()),

@@ -16,16 +16,18 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.values import spell
 from dtbdd.trees.model import Model
-from dtbdd.trees.nodes import NO_ROUTE
+from dtbdd.trees.nodes import LEAF, NO_ROUTE
 from dtbdd.trees.printing import condition
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
+from ensembles.links import Link
 from ensembles.majority import Majority
 
 if TYPE_CHECKING:
     from ensembles.sums.scores import ScoreQuestion
 
 _MOST_POLISHING_STEPS = 80
+_MOST_VOTES = 2**20  # Up to here, unequal counts stay unequal when divided in float32.
 
 
 class Comparison:
@@ -53,7 +55,10 @@ class Comparison:
 
     def _labels(self, tol: float | None) -> Question:
         models = self.pair.models
-        if self._as_sums or any(isinstance(model, Additive) and len(model.nodes.roots) != 1 for model in models):
+        sums = [isinstance(model, Additive) and len(model.nodes.roots) != 1 for model in models]
+        if sums.count(True) == 1 and _counts_votes(self.pair, sums.index(True)):
+            sums = []
+        if self._as_sums or any(sums):
             from ensembles.sums.labels import LabelQuestion
 
             return LabelQuestion(self.pair, tol)
@@ -122,6 +127,26 @@ class Comparison:
         else:
             left, right = (values[at[0]] for values, at in zip(self._leaf_scores(), leaves, strict=True))
         return (left != right).reshape(len(left), -1).any(axis=1)
+
+
+def _counts_votes(pair: Pair, side: int) -> bool:
+    """Whether a sum's label is that of a vote, rounding included, as in a forest whose leaves are all pure."""
+    model = pair.models[side]
+    assert isinstance(model, Additive)
+    leaves = model.values[model.nodes.split == LEAF]
+    return (
+        model.rule is not None
+        and model.rule.cut is None
+        and model.link == Link()
+        and model.arithmetic.addends is None
+        and not model.arithmetic.groups
+        and not model.base.any()
+        and 0 < len(model.nodes.roots) < _MOST_VOTES
+        and model.scale == 1 <= model.divisor < _MOST_VOTES
+        and leaves.shape[1] == len(model.base)
+        and bool(np.isin(leaves, (0, 1)).all() and (leaves.sum(axis=1) == 1).all())
+        and bool((np.diff(pair.class_numbers[side]) > 0).all())
+    )
 
 
 def _common_parts(left: Model, right: Model, on: str) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """A user's rows, put to both models."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from dtbdd.app.comparison import Comparison
 from dtbdd.errors import InputError
+from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import columns_of
 from dtbdd.space.domain import Domain, Range
@@ -55,6 +57,19 @@ class Data:
             for part, rows in found.items():
                 rows += (start + np.flatnonzero(comparison.differs_at(part, leaves))).tolist()
         return found
+
+    def points(self, comparison: Comparison, rows: Sequence[int]) -> list[Array]:
+        """For each of `rows`, a point in scope that reaches the same leaves, if there is one."""
+        models, trees = comparison.pair.models, comparison.pair.trees
+        left, right = (m.nodes.descend(encoded[list(rows)]) for m, encoded in zip(models, self.encoded, strict=True))
+        place = np.full(len(models[0].nodes) + len(models[1].nodes), -1)
+        place[trees.origin] = np.arange(len(trees.origin))
+        points = []
+        for leaves in place[np.vstack([left, right + len(models[0].nodes)])].T.tolist():
+            box = Box(trees.grid)
+            if all(leaf >= 0 and trees.narrow_to(box, leaf) for leaf in leaves):
+                points.append(box.point())
+        return points
 
     def domain(self) -> Domain:
         """The scope's domain, narrowed to the ranges and the categories that the rows have."""

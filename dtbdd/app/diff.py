@@ -4,22 +4,28 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from dtbdd.app.compare import Jobs, checked_jobs, decide, listen
 from dtbdd.app.comparison import Comparison
 from dtbdd.app.disagreement import Region, disagreeing_share, main_regions
 from dtbdd.app.gap import Gap, gap_of
 from dtbdd.app.load import load
 from dtbdd.checkers import wording
+from dtbdd.checkers.brute import first_difference
 from dtbdd.checkers.budget import Budget, Listener
-from dtbdd.checkers.protocol import Verdict
+from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict
 from dtbdd.checkers.result import Result
 from dtbdd.errors import UsageError
+from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.scope import Scope
 from ensembles.engines.registry import engine_named
 
 _REGION_SECONDS = 3.0
 _ROWS_SHOWN = 12
+_ROWS_TRIED = 200
+_RULE_WIDTH = 2_000
 
 
 @dataclass(frozen=True)
@@ -63,11 +69,14 @@ class Diff:
         lines += ["", "Main regions of disagreement"] if self.regions else []
         for region in self.regions:
             what = f"{region.part}s differ" + (f" by more than {region.gap:.3g}" if region.gap else "")
-            lines += [f"  {region.rule}", f"    {what}; {100 * region.share:.3g}% of the cells"]
+            rule = region.rule[:_RULE_WIDTH] + "... (--json has the whole rule)" * (len(region.rule) > _RULE_WIDTH)
+            lines += [f"  {rule}", f"    {what}; {100 * region.share:.3g}% of the cells"]
         if self.rows is not None:
             lines += ["", f"Data: {len(self.rows):,} of {self.rows_checked:,} rows disagree{_listing(self.rows)}"]
             if self.flipped_rows is not None and self.flipped_rows != self.rows:
                 lines.append(f"  {len(self.flipped_rows):,} get another label{_listing(self.flipped_rows)}")
+            if self.rows and self.verdict is Verdict.EQUIVALENT and result.exact:
+                lines.append("  They lie outside the scope below, so the verdict does not cover them.")
         return "\n".join(lines + wording.cause_lines(result.causes) + wording.scope_lines(result.scope))
 
 
@@ -114,6 +123,11 @@ def diff(
     # Without a gap to search for, nothing else can use the time until there is a verdict.
     for_verdict = budget.part(budget.remaining / 2) if has_gap else budget
     result = decide(comparison, engine_named("auto", checked_jobs(jobs)), for_verdict)
+    by_part = {} if rows is None else rows.disagreeing(comparison)
+    either = tuple(sorted({row for part in by_part.values() for row in part}))
+    if rows is not None and not result.exact and (points := rows.points(comparison, either[:_ROWS_TRIED])):
+        shown = decide(comparison, _engine_that_tries(np.array(points)), budget)
+        result = shown if shown.verdict is Verdict.DIFFERENT else result
     regions, gap, share = tuple[Region, ...](), None, None
     if result.verdict is Verdict.DIFFERENT:
         budget.report("regions")
@@ -123,7 +137,7 @@ def diff(
         # Within the tolerance there is only rounding noise to search, which is not worth a long wait.
         seconds = min(1.0, budget.remaining) if result.verdict is Verdict.EQUIVALENT else budget.remaining
         gap = gap_of(comparison, budget.part(seconds), jobs)
-        if result.verdict is Verdict.UNKNOWN and gap.witness.left["differs"]:
+        if not result.exact and gap.witness.left["differs"]:
             result = replace(
                 result, verdict=Verdict.DIFFERENT, witness=gap.witness, exact=True, reason="", engine="search"
             )
@@ -133,7 +147,12 @@ def diff(
     found = Diff(replace(result, seconds=budget.elapsed), gap, regions, share)
     if rows is None:
         return found
-    by_part = rows.disagreeing(comparison)
     flipped = tuple(by_part["label"]) if "label" in by_part else None
-    either = tuple(sorted({row for part in by_part.values() for row in part}))
     return replace(found, rows=either, flipped_rows=flipped, rows_checked=rows.count)
+
+
+def _engine_that_tries(points: Array) -> Engine:
+    def run(question: Question, budget: Budget) -> Outcome:
+        return first_difference(question, points) or Outcome(Verdict.UNKNOWN)
+
+    return Engine("data", lambda question: None, run)

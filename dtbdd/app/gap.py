@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from dtbdd.app.compare import Jobs, checked_jobs, listen
 from dtbdd.app.comparison import Comparison
 from dtbdd.app.coverage import coverage
@@ -10,6 +12,8 @@ from dtbdd.app.load import load
 from dtbdd.checkers.budget import Budget, Listener
 from dtbdd.checkers.result import Coverage, Witness, strict
 from dtbdd.checkers.wording import scope_lines, witness_lines
+from dtbdd.space._box import Box
+from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from ensembles.engines.gaps import largest_gap
 from ensembles.sums.scores import ScoreQuestion
@@ -67,6 +71,20 @@ def max_gap(
 def gap_of(comparison: Comparison, budget: Budget, jobs: Jobs) -> Gap:
     question = comparison.scores or ScoreQuestion(comparison.pair, None)
     lower, upper, point = largest_gap(question, budget, jobs)
-    witness = comparison.witness(point)
+    witness = comparison.witness(_without_needless_nan(question, point))
     assert witness is not None
     return Gap(lower, upper, witness, coverage(comparison.pair, ("score",), question.after_link), budget.elapsed)
+
+
+def _without_needless_nan(question: ScoreQuestion, point: Array) -> Array:
+    """A point at the same leaves, and so with the same gap, that has a number wherever they allow one."""
+    missing = np.flatnonzero(point == question.pair.cells.nan_cell).tolist()
+    if not missing:
+        return point
+    box, plain = Box(question.trees.grid), point.copy()
+    for leaf in question.trees.leaves(point[None])[:, 0].tolist():
+        question.trees.narrow_to(box, leaf)
+    for axis in missing:
+        live = box.live(axis)
+        plain[axis] = (live & -live).bit_length() - 1  # The NaN cell is the last.
+    return plain

@@ -1,7 +1,7 @@
 """The user's say on which inputs count."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -87,7 +87,8 @@ def _range(name: str, given: Any) -> Range:
     settings = {key: value for key, value in given.items() if value is not None}
     for key, value in settings.items():
         if key == "values":
-            _expect(isinstance(value, list | tuple | range), f"{place}.values", "a list", value)
+            listed = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+            _expect(listed and getattr(value, "ndim", 1) == 1, f"{place}.values", "a list", value)
             try:
                 settings[key] = tuple(dict.fromkeys(map(as_value, value)))
             except Error as error:

@@ -53,7 +53,10 @@ def conditions(cells: Cells, live: Live) -> dict[str, dict[str, Any]]:
 
 
 def rule_text(cells: Cells, live: Live) -> str:
-    return " and ".join(_axis_text(cells, axis, live[axis]) for axis in sorted(live)) or "everywhere"
+    columns: dict[int, list[int]] = {}
+    for column, axis in enumerate(cells.column_axis.tolist()):
+        columns.setdefault(axis, []).append(column)
+    return " and ".join(_axis_text(cells, axis, columns[axis], live[axis]) for axis in sorted(live)) or "everywhere"
 
 
 def _members(mask: int) -> list[int]:
@@ -77,8 +80,7 @@ def _runs(cells: Cells, axis: int, numbers: list[int]) -> list[tuple[int, int]]:
     return runs
 
 
-def _axis_text(cells: Cells, axis: int, mask: int) -> str:
-    columns = np.flatnonzero(cells.column_axis == axis).tolist()
+def _axis_text(cells: Cells, axis: int, columns: list[int], mask: int) -> str:
     inside, column, nan = _members(mask), cells.scope.columns[columns[0]], int(cells.nan_cell[axis])
     name, numbers = spell(column.name), [cell for cell in inside if cell != nan]
     if len(columns) > 1:

@@ -33,10 +33,23 @@ def split_columns(schema: Schema, rows: Any) -> tuple[int, list[Any], bool]:
         columns = _by_name(schema, rows)
     elif hasattr(rows, "columns"):
         count, columns = len(rows), _by_name(schema, {name: rows[name] for name in rows.columns}, ordered=True)
+        columns = _with_unowned_codes(schema, columns)
     else:
         table = _as_table(rows)
         return len(table), _by_position(schema, list(table.T)), table.dtype != object
     return count, columns, False
+
+
+def _with_unowned_codes(schema: Schema, columns: list[Any]) -> list[Any]:
+    """As in LightGBM, a data frame's own categorical columns take the lists that the file gives no owner."""
+    owners = [i for i, column in enumerate(columns) if hasattr(getattr(column, "cat", None), "set_categories")]
+    if len(owners) != len(schema.unowned):
+        return columns
+    for position, values in zip(owners, schema.unowned, strict=True):
+        if schema.features[position].categories is None:
+            codes = np.asarray(columns[position].cat.set_categories(list(values)).cat.codes)
+            columns[position] = np.where(codes < 0, math.nan, codes)
+    return columns
 
 
 def _as_table(rows: Any) -> Array:
@@ -54,9 +67,10 @@ def _as_table(rows: Any) -> Array:
 def _by_name(schema: Schema, given: Mapping[Any, Any], ordered: bool = False) -> list[Any]:
     columns = {str(name).replace(" ", "_"): column for name, column in given.items()}
     columns |= {str(name): column for name, column in given.items()}
-    absent = [name for name in schema.names if name not in columns]
+    keys = [name if name in columns else name.replace(" ", "_") for name in schema.names]
+    absent = [name for name, key in zip(schema.names, keys, strict=True) if key not in columns]
     if not absent:
-        return [columns[name] for name in schema.names]
+        return [columns[key] for key in keys]
     if ordered and schema.naming is not Naming.NAMES and all(column_number(name) is not None for name in schema.names):
         return _by_position(schema, list(given.values()))
     raise InputError(f"the rows have no column {spell(absent[0])}")

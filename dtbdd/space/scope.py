@@ -1,8 +1,8 @@
 """The inputs that a verdict covers: those that all the models accept, within the user's domain."""
 
 import math
-from collections.abc import Sequence
-from itertools import count
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, count
 from typing import NamedTuple
 
 from dtbdd.errors import ScopeError, UsageError
@@ -10,6 +10,7 @@ from dtbdd.space.domain import Domain, Range
 from dtbdd.space.features import Feature, Kind, Schema, column_number
 from dtbdd.space.floats import MAX32, MAX64, widen
 from dtbdd.space.matching import match_features, shortlist
+from dtbdd.space.ownership import ownership_doubt
 from dtbdd.space.values import Value, spell, value_order
 
 _LAST_FINITE_AS_FLOAT32 = float(widen(MAX32))
@@ -41,8 +42,12 @@ class Scope:
         casts = any(feature.float32 for schema in schemas for feature in schema.features)
         self.float32 = self.domain.dtype == "float32" if self.domain.dtype else casts
         matches, self.matched = match_features(schemas, self.domain.match)
+        # If not empty, why agreement on all of this scope would prove nothing.
+        self.doubt = ownership_doubt(schemas, [positions for _, positions in matches])
         self._index = {name: column for column, (name, _) in enumerate(matches)}
         self.ranges = {self.column_named(name): given for name, given in self.domain.features.items()}
+        if len(self.ranges) < len(self.domain.features):
+            raise UsageError("the domain names one feature twice, in two spellings")
         self.columns = [
             self._column(name, positions, self.ranges.get(column, _DEFAULT))
             for column, (name, positions) in enumerate(matches)
@@ -97,14 +102,24 @@ def _by_value(column: Column, features: list[Feature], given: Range) -> Column:
     if values is None:
         listed = dict.fromkeys(value for feature in features for value in feature.categories or ())
         words = any(isinstance(value, str) for value in listed)
-        start = 0 if given.min is None else math.ceil(max(column.low, -1e15))
-        fresh = ("other" + "_" * length if words else start + length for length in count())
-        unseen = next(value for value in fresh if value not in listed)
-        values = (*sorted(listed, key=value_order), unseen)
+        fresh = ("other" + "_" * length for length in count()) if words else _numbers_of(column, listed)
+        unseen = next((value for value in fresh if value not in listed), None)
+        values = (*sorted(listed, key=value_order), *([] if unseen is None else [unseen]))
     accepted = (v for v in values if all(feature.code_of(v) is not None for feature in features))
     bounded = given.min is not None or given.max is not None
     within = (v for v in accepted if isinstance(v, str) or not bounded or column.low <= v <= column.high)
     return column._replace(values=tuple(within), unseen=unseen)
+
+
+def _numbers_of(column: Column, listed: Collection[Value]) -> Iterator[Value]:
+    """Enough numbers of the column's range to hold one that is not listed, if the range has any."""
+    if not -MAX64 <= (nearest := min(max(0.0, column.low), column.high)) <= MAX64:
+        return
+    steps = range(len(listed) + 2)
+    whole = chain((int(nearest) + step for step in steps), (int(nearest) - step for step in steps))
+    yield from (value for value in whole if column.low <= value <= column.high)
+    if not column.integer:
+        yield from (column.low + (column.high - column.low) * step / steps[-1] for step in steps)
 
 
 def _by_number(column: Column, features: list[Feature]) -> Column:

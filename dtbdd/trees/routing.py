@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dtbdd.errors import ScopeError
+from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells, columns_of
 from dtbdd.space.splits import Op
 from dtbdd.space.values import spell
 from dtbdd.trees.model import Model
-from dtbdd.trees.nodes import NO_ROUTE
+from dtbdd.trees.nodes import LEAF, NO_ROUTE
 
 if TYPE_CHECKING:
     from dtbdd.trees.cells import CellTrees
@@ -38,7 +39,9 @@ def unroutable_cells(models: Sequence[Model], cells: Cells, trees: "CellTrees") 
                 if trees.test[leaf] != NO_ROUTE:
                     routed |= live
                 elif blamed[leaf] == axis and len(models) == 2 and (stuck := live & listed[1 - owner]):
-                    _refuse(cells, axis, stuck.bit_length() - 1, owner)
+                    others = (trees.origin[trees.roots] >= starts[1]) != owner
+                    if _other_goes_on(trees, leaf, axis, stuck, others):
+                        _refuse(cells, axis, stuck.bit_length() - 1, owner)
             lost |= every & ~routed
         if lost:
             dropped[axis] = {cell for cell in range(every.bit_length()) if lost >> cell & 1}
@@ -74,6 +77,15 @@ def _leaves(trees: "CellTrees", root: int, axis: int) -> Iterator[tuple[int, int
             pending += (node + 1, live & left), (trees.right[node], live & ~left)
         else:
             pending += (node + 1, live), (trees.right[node], live)
+
+
+def _other_goes_on(trees: "CellTrees", leaf: int, axis: int, stuck: int, others: Array) -> bool:
+    """False if one of the `others` trees has no branch either, wherever the cells `stuck` end at `leaf`."""
+    box = Box(trees.grid)
+    trees.narrow_to(box, leaf)
+    box.keep(axis, stuck)
+    inside, _ = trees.within(box)
+    return bool(np.logical_or.reduceat(inside.test == LEAF, inside.roots)[others].all())
 
 
 def _refuse(cells: Cells, axis: int, cell: int, model: int) -> None:

@@ -36,6 +36,7 @@ def _after_link(question: ScoreQuestion, budget: Budget) -> Extent:
     (low_a, high_a), (low_b, high_b) = (
         _linked_range(side)[:, m.argmax(axis=1)] for side, m in zip(question.sides, question.outputs, strict=True)
     )
+    low_b, high_b = (1 - high_b, 1 - low_b) if question.complement else (low_b, high_b)
     upper = (
         float(np.nan_to_num(np.maximum(high_a - low_b, high_b - low_a), nan=np.inf, posinf=np.inf).max()) * (1 + 1e-12)
         + 1e-15

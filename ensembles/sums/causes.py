@@ -75,7 +75,7 @@ class _Finder:
             link_of(m) if m.link.slope == 1 else f"{link_of(m)} of {spell(m.link.slope)} times the score"
             for m in models
         ]
-        if links[0] != links[1]:
+        if links[0] != links[1] and isinstance(self.question, ScoreQuestion):
             classifiers = all(model.classes is not None for model in self.pair.models)
             yield Cause("link", 1, "different link", f"{links[0]} became {links[1]}", "--on label" * classifiers)
         if isinstance(question := self.question, ScoreQuestion) and not question.after_link:

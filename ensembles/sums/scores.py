@@ -39,7 +39,8 @@ def compared_outputs(pair: Pair, after_link: bool = False) -> tuple[Array, Array
             matrix = -matrix
         matrices.append(matrix)
     if len(matrices[0]) != len(matrices[1]):
-        raise ScopeError(f"the models give {len(matrices[0])} and {len(matrices[1])} scores per row; try --on label")
+        advice = "; try --on label" * all(model.classes is not None for model in pair.models)
+        raise ScopeError(f"the models give {len(matrices[0])} and {len(matrices[1])} scores per row{advice}")
     return matrices[0], matrices[1]
 
 
@@ -51,6 +52,10 @@ class ScoreQuestion:
         self.sides = Side.of(pair, 0, labels=False), Side.of(pair, 1, labels=False)
         self.after_link = link_of(pair.models[0]) != link_of(pair.models[1])
         self.outputs = compared_outputs(pair, self.after_link)
+        numbers, right = pair.class_numbers, pair.models[1]
+        swapped = len(numbers[0]) == 2 and list(numbers[0]) == list(numbers[1][::-1])
+        # The right model's one probability is that of the other class.
+        self.complement = self.after_link and swapped and right.outputs == 1 and link_of(right) == "sigmoid"
         slopes = [side.model.link.slope for side in self.sides]
         fold = slopes[0] != slopes[1] and not self.after_link
         self.scales = (Fraction(slopes[0]), Fraction(slopes[1])) if fold else (Fraction(1), Fraction(1))
@@ -96,6 +101,7 @@ class ScoreQuestion:
             else scores[i] @ self.outputs[i].T * float(self.scales[i])
             for i in (0, 1)
         )
+        right = 1 - right if self.complement else right
         with np.errstate(invalid="ignore"):
             return np.nan_to_num(np.abs(left - right), nan=np.inf, posinf=np.inf)
 
