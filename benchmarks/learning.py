@@ -36,11 +36,11 @@ def _top_down(rows: int) -> Table:
         [["scikit-learn, Gini", peer_seconds, 1.0, int(peer.get_n_leaves()), int(peer.get_depth())]],
     )
     ratios = {}
-    for name in CRITERIA:
+    for name in CRITERIA[:-1]:  # A consensus is no single criterion.
         seconds, model = timed(partial(TopDownClassifier(name).fit, X, y), clock=time.process_time)
         measures, ratios[name] = measure(model.tree_), seconds / peer_seconds
         table.rows.append([name, seconds, ratios[name], measures.leaves, measures.depth])
-    slowest = max(CRITERIA[:-1], key=ratios.__getitem__)
+    slowest = max(ratios, key=ratios.__getitem__)
     table.findings.append(
         f"Gini takes {ratios['gini']:.2f} times the time of scikit-learn's tree; the slowest single criterion, "
         f"{slowest}, takes {ratios[slowest]:.2f} times."
