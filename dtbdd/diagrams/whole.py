@@ -84,7 +84,7 @@ def _build(subject: Subject, order: str | Sequence[int], most_nodes: int) -> tup
     # One more axis holds the outcome. With two bits or more, no cube is the complement of another.
     space.sizes.append(1 << max(2, len(outcomes).bit_length()))
     if isinstance(order, str):
-        axes = (orders.as_met if order == "met" else orders.by_frequency)(space, trees)
+        axes = _as_stored(subject.trees) if order == "met" else orders.by_frequency(space, trees)
     else:
         axes = list(order)
     try:
@@ -93,6 +93,12 @@ def _build(subject: Subject, order: str | Sequence[int], most_nodes: int) -> tup
         return _Diagram(space, trees, outcomes, axes, most_nodes), time.perf_counter() - start
     except TooLargeError as error:
         raise LimitError(str(error)) from None  # This one survives the way back from a worker.
+
+
+def _as_stored(trees: CellTrees) -> list[int]:
+    """The axes by their first tests as the model is written, yes branches first. Cells may swap the branches."""
+    tests = trees.test[trees.origin.argsort(kind="stable")]
+    return list(dict.fromkeys(trees.grid.test_axis[tests[tests >= 0]].tolist()))
 
 
 class _Diagram:

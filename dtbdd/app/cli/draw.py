@@ -8,8 +8,8 @@ import click
 
 from dtbdd.app.cli import options
 from dtbdd.app.cli.info import max_nodes_option, on_option
+from dtbdd.app.cli.options import input_files
 from dtbdd.app.cli.output import show, show_json
-from dtbdd.app.cli.report_option import input_files
 from dtbdd.errors import UsageError
 
 _FORMATS = {".svg": "svg", ".dot": "dot", ".gv": "dot", ".txt": "text"}

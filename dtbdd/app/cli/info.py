@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from dtbdd.app.cli import options
-from dtbdd.app.cli.output import show, show_json
+from dtbdd.app.cli.output import show_found
 
 on_option = click.option(
     "--on", type=click.Choice(["label", "score"]), help="The output to represent. By default, labels if there are any."
@@ -29,8 +29,5 @@ def command(model: str, read: Callable[[str], Any], as_json: bool, **settings: A
     from dtbdd.app.info import info
 
     found = info(read(model), **settings)
-    if as_json:
-        show_json(found.to_dict())
-    else:
-        show(str(found))
+    show_found(found, as_json)
     return 0

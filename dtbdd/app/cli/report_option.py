@@ -5,13 +5,7 @@ from typing import Any
 
 import click
 
-from dtbdd.app.cli.options import Command
-
-
-def input_files() -> list[str]:
-    """The files that the running command reads."""
-    given = click.get_current_context().params
-    return [given[name] for name in ("a", "b", "model", "data", "domain_file") if given.get(name)]
+from dtbdd.app.cli.options import Command, input_files
 
 
 def html_option(command: Command) -> Command:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dtbdd.app.report.markup import class_colour, counted
+from dtbdd.app.report.markup import class_colour
 from dtbdd.app.report.sketch import Shape, Sketch, scores_text
 from dtbdd.app.representations import Compilable, axis_name
 from dtbdd.checkers.wording import value_text
@@ -13,6 +13,7 @@ from dtbdd.space.cells import Cells
 from dtbdd.space.features import Kind
 from dtbdd.space.floats import MAX32, round32, step32
 from dtbdd.space.values import spell
+from dtbdd.text import counted
 
 
 def sketch_diagram(ready: Compilable, size: int, vertices: list[Vertex]) -> Sketch:

@@ -21,6 +21,7 @@ _SIDE, _TOP, _RIGHT, _CHARACTER = 216, 12, 22, 6.1
 _RAMP = (68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)  # Five stops of viridis.
 _SHADES = 32
 _AGREE, _SCORES_ONLY, _REJECTED = GREY + "26", DIFFERENCE + "59", GREY + "b3"
+_DIVIDER = 'stroke="currentColor" stroke-dasharray="2 2"'
 _MOST_KEYS = 12
 
 
@@ -41,7 +42,7 @@ def maps_html(pair: Pair, plane: Plane) -> str:
     if any(axis.slivers for axis in axes):
         notes.append("A triangle points at a band that is a single float wide.")
     notes += [
-        f"Of the {axis.bands.total:,} bands of {axis.name}, the {len(axis.bands.first)} round the witness are shown."
+        f"Of the {axis.bands.total:,} bands of {axis.name}, the {len(axis.bands.first)} nearest the witness are shown."
         for axis in axes
         if axis.bands.total > len(axis.bands.first)
     ]
@@ -60,6 +61,7 @@ class _Axis:
         column, start = cells.scope.columns[index], cells.start[bands.axis]
         self.numeric = column.kind is Kind.NUMERIC and index not in cells.listed
         self._low, self._high = cells.low[start + bands.first].tolist(), cells.high[start + bands.last].tolist()
+        self.has_nan = self.numeric and math.isnan(self._low[-1])
         floats = self.numeric and not column.integer
         self.slivers = [k for k, low in enumerate(self._low) if floats and low == self._high[k] and math.isfinite(low)]
         values = clip(self._text(bands.at), 80)
@@ -72,15 +74,15 @@ class _Axis:
     def ticks(self, upright: bool) -> list[tuple[float, str]]:
         """As many labels as fit: the witness's first, then NaN, then from left to right."""
         count, at = len(self._low), self.bands.at
-        order = [at, *[count - 1] * math.isnan(self._low[-1]), *range(count)]
+        order = [at, *[count - 1] * self.has_nan, *range(count)]
         chosen: list[tuple[float, str]] = []
         for band in order:
             if not self.numeric or math.isnan(self._low[band]):
                 place, text = band + 0.5, clip(self._text(band), 12)
             elif band in self.slivers or self._low[band] == self._high[band]:
-                place, text = band + 0.5, f"{self._low[band]:.4g}"
+                place, text = band + 0.5, _short(self._low[band])
             elif self._high[band] < MAX32:
-                place, text = band + 1.0, f"{self._high[band]:.4g}"
+                place, text = band + 1.0, _short(self._high[band])
             else:
                 continue
             room = (22 if upright else (columns(text) + columns(other)) * _CHARACTER / 2 + 8 for _, other in chosen)
@@ -89,6 +91,10 @@ class _Axis:
             if not repeated and all(gap >= least for gap, least in zip(gaps, room, strict=True)):
                 chosen.append((place, text))
         return chosen
+
+
+def _short(value: float) -> str:
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}"
 
 
 def _map(title: str, fills: Array, across: _Axis, down: _Axis | None = None) -> str:
@@ -110,6 +116,10 @@ def _map(title: str, fills: Array, across: _Axis, down: _Axis | None = None) -> 
         f'</g><rect x="{left:.1f}" y="{_TOP}" width="{_SIDE}" height="{tall}" fill="none" stroke="{GREY}"/>',
         label(left + _SIDE / 2, bottom + 33, across.name),
     ]
+    if across.has_nan:
+        parts.append(f'<path d="M{left + _SIDE - wide:.1f} {_TOP}v{tall}" {_DIVIDER}/>')
+    if down and down.has_nan:
+        parts.append(f'<path d="M{left:.1f} {_TOP + high:.1f}h{_SIDE}" {_DIVIDER}/>')
     small = ' font-size="10"'
     for place, text in across.ticks(upright=False):
         x = left + place * wide
@@ -160,7 +170,7 @@ def _score_fills(pair: Pair, plane: Plane) -> tuple[list[Array], str]:
     channels = np.column_stack([np.interp(steps, stops, channel) for channel in zip(*_RAMP, strict=True)])
     colours = np.array(["#" + bytes(shade).hex() for shade in channels.round().astype(np.uint8)])
     shades = [((values - low) / (high - low or 1)).clip(0, 1) * (_SHADES - 1) for values in plane.values]
-    model, what = pair.models[0], "Output"
+    model, what = pair.models[0], "Output" if plane.after_link else "Score"
     if model.classes is not None and model.outputs:
         what += f" for class {clip(spell(model.classes[1 if len(model.classes) == 2 else plane.output]))}"
     elif model.outputs > 1:
@@ -183,5 +193,5 @@ def _disagreement_fills(plane: Plane) -> tuple[Array, str]:
     level = np.ceil(4 * gaps / largest).clip(1, 4).astype(int) - 1 if largest else np.full(gaps.shape, 3)
     colours = np.array([DIFFERENCE + opacity for opacity in ("59", "8c", "c4", "ff")])
     for own in np.unique(level[differs]).tolist():
-        key += _swatch(colours[own], f"by up to {largest * (own + 1) / 4:.3g}" if largest else "before the link")
+        key += _swatch(colours[own], f"by up to {largest * (own + 1) / 4:.3g}" if largest else "by less than is shown")
     return np.where(differs, colours[level], _AGREE), key

@@ -3,7 +3,7 @@
 import html
 import unicodedata
 
-from dtbdd.app.cli.output import printable
+from dtbdd.text import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and three more. Red is kept for differences.
 _CLASS_COLOURS = "#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#8c6d46", "#9b7fe6", "#9acd32"
@@ -27,10 +27,6 @@ def clip(text: str, most: int = 36) -> str:
 def columns(text: str) -> int:
     """How many columns `text` takes in a font of fixed width."""
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 0 if unicodedata.combining(c) else 1 for c in text)
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def label(x: float, y: float, text: str, anchor: str = "middle", extra: str = "") -> str:

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from dtbdd.app.report.bounds import bounds_html
 from dtbdd.app.report.maps import maps_html
-from dtbdd.app.report.markup import clip, counted, escape
+from dtbdd.app.report.markup import clip, escape
 from dtbdd.app.report.paths import Paths
 from dtbdd.app.report.plane import locate, plane_through
 from dtbdd.checkers import wording
 from dtbdd.checkers.result import Cause, Result, Witness
 from dtbdd.errors import UsageError
 from dtbdd.space.values import spell
+from dtbdd.text import counted
 from dtbdd.trees.model import Model
 
 if TYPE_CHECKING:
@@ -49,7 +50,8 @@ def fragment(found: "Result | Diff", names: Sequence[str] = ("", "")) -> str:
     if isinstance(names, str) or len(names) != 2:
         raise UsageError("names must be a pair, one for each model")
     comparison, witness = result._context, result.witness  # A result that was pickled has no models.
-    sections = [("witness", "Witness", _witness(witness) if witness else "")]
+    models = comparison.pair.models if comparison else (None, None)
+    sections = [("witness", "Witness", _witness(witness, models) if witness else "")]
     sections.append(("causes", "Causes, from left to right", _causes(result.causes)))
     if witness and comparison:
         point = locate(comparison.pair.cells, witness)
@@ -59,24 +61,24 @@ def fragment(found: "Result | Diff", names: Sequence[str] = ("", "")) -> str:
         sections.append(("map", "Map through the witness", maps_html(comparison.pair, plane) if plane else ""))
     if not isinstance(found, Result):
         sections.append(("extent", "Where they disagree", _extent(found)))
-        sections.append(("gap", "Largest score gap", _gap(found.gap) if found.gap else ""))
+        sections.append(("gap", "Largest score gap", _gap(found.gap, models) if found.gap else ""))
     sections.append(("bounds", "Bounds over time", bounds_html(comparison.history) if comparison else ""))
     sections.append(("scope", "Scope", _list(result.scope.lines)))
     style = resources.files(__package__).joinpath("report.css").read_text(encoding="utf-8")
     return "\n".join(
         [
             f'<div class="dtbdd"><style>{style}</style>',
-            _header(result, names),
+            _header(result, names, models),
             *(f'<section class="{key}"><h2>{title}</h2>{body}</section>' for key, title, body in sections if body),
             f'<p class="note">dtbdd, engine {escape(result.engine)}, {result.seconds:.3f} s</p></div>',
         ]
     )
 
 
-def _header(result: Result, names: Sequence[str]) -> str:
-    models = result._context.pair.models if result._context else (None, None)
+def _header(result: Result, names: Sequence[str], models: Sequence[Model | None]) -> str:
     rows = "".join(
-        f'<dt>{word}</dt><dd><code>{escape(name)}</code> <span class="note">{escape(_summary(model))}</span></dd>'
+        f"<dt>{word}</dt><dd><code>{escape(name)}</code> "
+        f'<span class="note">{"– " * bool(name and model)}{escape(_summary(model))}</span></dd>'
         for word, name, model in zip(("Left", "Right"), names, models, strict=True)
         if name or model
     )
@@ -100,7 +102,7 @@ def _list(lines: Iterable[str]) -> str:
     return "<ul>" + "".join(f"<li>{escape(line)}</li>" for line in lines) + "</ul>"
 
 
-def _witness(witness: Witness) -> str:
+def _witness(witness: Witness, models: Sequence[Model | None]) -> str:
     items = list(witness.input.items())
     if len(items) > _OPEN_FEATURES:
         items.sort(key=lambda item: item[1] == 0)
@@ -115,7 +117,8 @@ def _witness(witness: Witness) -> str:
         text += (
             f'<details><summary>{summary}</summary><ul class="input">{"".join(values[_OPEN_FEATURES:])}</ul></details>'
         )
-    left, right = _outputs(witness.left), _outputs(witness.right)
+    digits = _digits(witness)
+    left, right = _outputs(witness.left, models[0], digits), _outputs(witness.right, models[1], digits)
     rows = []
     for key, title in ("label", "Label"), ("votes", "Votes"), ("scores", "Score"), ("output", "After the link"):
         if key in left or key in right:
@@ -125,14 +128,23 @@ def _witness(witness: Witness) -> str:
     return f"{text}<table><tr><td></td><th>Left</th><th>Right</th></tr>{''.join(rows)}</table>"
 
 
-def _outputs(side: dict[str, Any]) -> dict[str, list[str]]:
+def _outputs(side: dict[str, Any], model: Model | None, digits: int) -> dict[str, list[str]]:
     lines = {"label": [spell(side["label"])]} if "label" in side else {}
     for key in "scores", "output":
         if key in side and (key == "scores" or side[key] != side.get("scores")):
-            lines[key] = [wording.value_text(value) for value in side[key]]
+            lines[key] = [f"{value:.{digits}g}" for value in side[key]]
+            if model and model.classes and len(model.classes) == len(side[key]):
+                lines[key] = [f"{text} for {spell(c)}" for text, c in zip(lines[key], model.classes, strict=True)]
     if "votes" in side:
         lines["votes"] = [f"{count:,} for {spell(label)}" for label, count in side["votes"]]
     return {key: own[:_MOST_SCORES] + ["…"] * (len(own) > _MOST_SCORES) for key, own in lines.items()}
+
+
+def _digits(witness: Witness) -> int:
+    """Seven, or all if it takes more to tell two scores apart."""
+    pairs = zip(witness.left.get("scores", ()), witness.right.get("scores", ()), strict=False)
+    apart = [f"{left:.7g}" != f"{right:.7g}" for left, right in pairs if left != right]
+    return 17 if apart and not any(apart) else 7
 
 
 def _causes(causes: Sequence[Cause]) -> str:
@@ -146,9 +158,11 @@ def _causes(causes: Sequence[Cause]) -> str:
     return f"<ul>{''.join(items)}</ul>" if items else ""
 
 
-def _gap(gap: "Gap") -> str:
+def _gap(gap: "Gap", models: Sequence[Model | None]) -> str:
     bounds = f"{gap.lower:.7g}, proved" if gap.exact else f"At least {gap.lower:.7g}, at most {gap.upper:.7g}"
-    reached = f"<details><summary>An input with a gap of {gap.lower:.7g}</summary>{_witness(gap.witness)}</details>"
+    reached = (
+        f"<details><summary>An input with a gap of {gap.lower:.7g}</summary>{_witness(gap.witness, models)}</details>"
+    )
     return f"<p><b>{bounds}</b>, in the scores that are compared.</p>" + reached * bool(gap.lower)
 
 

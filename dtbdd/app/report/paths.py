@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dtbdd.app.report import svg
-from dtbdd.app.report.markup import clip, counted, escape, figure
+from dtbdd.app.report.markup import clip, escape, figure
 from dtbdd.app.report.sketch import leaf_lines, leaves_below, member_name, question, sketch_trees
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.result import Witness
@@ -14,13 +14,14 @@ from dtbdd.checkers.wording import value_text
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import columns_of
 from dtbdd.space.floats import round32
+from dtbdd.text import counted
 from dtbdd.trees.nodes import LEAF
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
 
 _MOST_PAIRS = 3
 _MOST_STEPS = 14
-_WIDEST_DRAWING = 470
+_WIDEST_DRAWING = 480
 _LARGEST_DRAWING = 41
 
 
@@ -60,7 +61,7 @@ class Paths:
                 f"{own:,} of the {word} model's {counted(total, 'tree')}"
                 for own, total, word in zip(self._unmatched, trees, ("left", "right"), strict=True)
             )
-            shown = "" if max(self._unmatched) <= len(self.pairs) else " These show the most of the difference."
+            shown = "" if max(self._unmatched) <= len(self.pairs) else " Those that differ most follow."
             parts.append(
                 f"<p>On this input, {counts} give an output that no tree of the other model matches.{shown}</p>"
                 if any(self._unmatched)
@@ -100,7 +101,7 @@ class Paths:
         others: list[list[int | None]] = []
         for own, trees in zip(added, (left, right), strict=True):
             weight = np.abs(own).max(axis=1, initial=0)
-            others.append([*sorted(set(trees) - set(twins), key=lambda tree: (-weight[tree], tree))])  # noqa: B023
+            others.append([*sorted(set(trees) - set(twins), key=lambda tree: (-weight[tree], tree))])
         longest = max(map(len, others))
         rest = zip(*(trees + [None] * (longest - len(trees)) for trees in others), strict=True)
         pairs: list[tuple[int | None, int | None]] = [*zip(twins, twins, strict=True), *rest]
@@ -128,24 +129,36 @@ class Paths:
             remark = "Both paths take the same turns. They part only at the leaves, marked in red."
         else:
             remark = "Red marks where the paths part."
+        shown = [(side, member, marks[side]) for side, member in enumerate(members) if member is not None]
+        pictures = [self._whole_tree(*own) for own in shown]
+        if not all(pictures):
+            pictures = [self._path_alone(*own) for own in shown]
         panels = []
-        for side, (word, member) in enumerate(zip(("Left", "Right"), members, strict=True)):
-            if member is not None:
-                model = self._pair.models[side]
-                title = word if isinstance(model, Tree) else f"{word}, {member_name(model, member)}"
-                panels.append(f"<div><h3>{escape(title)}</h3>{self._drawn(side, member, marks[side])}</div>")
+        for (side, member, _), picture in zip(shown, pictures, strict=True):
+            model, word = self._pair.models[side], ("Left", "Right")[side]
+            title = word if isinstance(model, Tree) else f"{word}, {member_name(model, member)}"
+            panels.append(f"<div><h3>{escape(title)}</h3>{picture}</div>")
         return f'<div class="sides">{"".join(panels)}</div><p class="note">{remark}</p>'
 
-    def _drawn(self, side: int, member: int, marked: int | None) -> str:
-        """A small tree whole, and of a larger one just the path."""
-        model, leaf = self._pair.models[side], int(self._leaves[side][member])
-        nodes, span = model.nodes, model.nodes.span(member)
+    def _path(self, side: int, member: int, parting: int | None) -> tuple[list[int], int]:
+        """The nodes down to the leaf, a multiway split being one, and which of them to mark."""
+        nodes, leaf = self._pair.models[side].nodes, int(self._leaves[side][member])
         path = [node for node, _ in nodes.path(leaf) if not nodes.continues[node]] + [leaf]
-        marked = leaf if marked is None else max(node for node in path if node <= marked)
-        if span.stop - span.start <= _LARGEST_DRAWING:
-            body, width, height = svg.drawing(sketch_trees(model, _LARGEST_DRAWING, member), path, marked)
-            if width <= _WIDEST_DRAWING:
-                return figure(width, height, "The tree, with the path to the witness", body)
+        return path, leaf if parting is None else max(node for node in path if node <= parting)
+
+    def _whole_tree(self, side: int, member: int, parting: int | None) -> str:
+        """Empty if the tree is too large."""
+        model = self._pair.models[side]
+        span = model.nodes.span(member)
+        if span.stop - span.start > _LARGEST_DRAWING:
+            return ""
+        sketch = sketch_trees(model, _LARGEST_DRAWING, member)
+        body, width, height = svg.drawing(sketch, *self._path(side, member, parting))
+        return figure(width, height, "The tree, with the path to the witness", body) * (width <= _WIDEST_DRAWING)
+
+    def _path_alone(self, side: int, member: int, parting: int | None) -> str:
+        path, marked = self._path(side, member, parting)
+        leaf = path[-1]
         focus, items, skipped = path.index(marked), [], 0
         for place, node in enumerate(path):
             if len(path) > _MOST_STEPS and min(place, abs(place - focus), len(path) - 1 - place) > 2:
@@ -174,7 +187,7 @@ class Paths:
         given = f"<bdi>{escape(clip(name))}</bdi> = {escape(clip(value_text(value)))}"
         return (
             f'<div class="box"><bdi>{escape(name)}</bdi> {escape(clip("".join(test), 200))}</div>'
-            f'<span class="aside">else {escape(aside)}</span>'
+            f'<span class="aside">other way: {escape(aside)}</span>'
             f'<div class="turn"><b>{escape(clip(answer.removesuffix(", NaN"), 60))}</b> ({given})</div>'
         )
 

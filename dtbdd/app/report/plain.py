@@ -3,10 +3,10 @@
 import shutil
 import subprocess
 
-from dtbdd.app.cli.output import printable
 from dtbdd.app.report.markup import clip
 from dtbdd.app.report.sketch import Sketch
 from dtbdd.errors import DependencyError, LimitError
+from dtbdd.text import printable
 
 _GRAPHVIZ_SECONDS = 60
 _LONGEST_LABEL = 80

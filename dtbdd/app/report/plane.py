@@ -11,6 +11,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
 from dtbdd.trees.cells import CellTrees
 from dtbdd.trees.nodes import NO_ROUTE
+from ensembles.additive import Additive
 from ensembles.sums.scores import compared_outputs
 from ensembles.sums.side import leaf_scores
 
@@ -38,6 +39,7 @@ class Plane:
     down: Bands | None
     by_label: bool
     output: int  # Which of the compared scores is shown, if not `by_label`.
+    after_link: bool
     values: list[Array]  # For each model, class numbers or outputs.
     differs: dict[str, Array]  # For each compared part.
     rejected: Array
@@ -135,7 +137,8 @@ def _evaluate(comparison: Comparison, point: Array, axes: list[int], by_label: b
         np.concatenate(a).reshape(-1, len(bands[0].first)) for a in zip(*found, strict=True)
     )
     parts = dict(zip(comparison.questions, differs, strict=True))
-    return Plane(bands[0], bands[1] if len(bands) > 1 else None, by_label, output, [left, right], parts, rejected)
+    down = bands[1] if len(bands) > 1 else None
+    return Plane(bands[0], down, by_label, output, _after_link(comparison), [left, right], parts, rejected)
 
 
 def _labels(comparison: Comparison, points: Array, side: int) -> Array:
@@ -143,10 +146,17 @@ def _labels(comparison: Comparison, points: Array, side: int) -> Array:
     return pair.class_numbers[side][model._labels_at(model.nodes.descend(pair.cells.encode(points, side)))]
 
 
+def _after_link(comparison: Comparison) -> bool:
+    return comparison.scores is not None and comparison.scores.after_link
+
+
 def _scores(comparison: Comparison, points: Array, side: int) -> Array:
-    """The compared outputs after the link, where those of any two models are on one scale."""
+    """The scores as they are compared: class beside class, and before the link if both models have the same."""
     pair, model = comparison.pair, comparison.pair.models[side]
     leaves = model.nodes.descend(pair.cells.encode(points, side))
-    values = model._values_at(leaves) if model.outputs else leaf_scores(model)[leaves[0]]
-    chosen = values[:, compared_outputs(pair, after_link=True)[side].argmax(axis=1)]
-    return np.nan_to_num(chosen, posinf=1e300).clip(-1e300, 1e300)
+    after_link = _after_link(comparison)
+    if isinstance(model, Additive):
+        values = model._values_at(leaves) if after_link else model._scores_at(leaves) * model.link.slope
+    else:
+        values = leaf_scores(model)[leaves[0]]
+    return values.clip(-1e300, 1e300) @ compared_outputs(pair, after_link)[side].T

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dtbdd import limits
-from dtbdd.app.report.markup import GREY, class_colour, counted
+from dtbdd.app.report.markup import GREY, class_colour
 from dtbdd.space.splits import Op
 from dtbdd.space.values import spell
+from dtbdd.text import counted
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, NO_ROUTE
 from dtbdd.trees.printing import condition, listed
