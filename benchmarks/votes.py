@@ -20,26 +20,28 @@ Term = Any  # True, False, or an attribute with two terms.
 def run(quick: bool) -> list[Table]:
     sizes, limit = ([3, 9, 31], 0.5) if quick else ([3, 5, 9, 15, 31, 101, 301], 3.0)
     for engine in ENGINES:  # Imports and the first worker are not the engines' work.
-        dtbdd.compare(*_votes(3, needle=False), engine=engine)
+        dtbdd.compare(*_votes(3, "regrouped"), engine=engine)
     regrouped = (
         f"Random trees of depth up to {_DEPTH} on {_ATTRIBUTES} Boolean attributes. In the second vote, pairs of "
         "members are replaced by their AND and their OR, which keeps every count, and the members are shuffled."
     )
     needle = f"The same, but one member is also flipped where {_NEEDLE_TESTS} further attributes all hold."
+    outvoted = "The votes share all members but one, which is flipped where more than half of the members vote true."
     return [
-        _table("Regrouped votes", regrouped, sizes, limit, needle=False),
-        _table("Regrouped votes with a rare difference", needle, sizes[::2], limit, needle=True),
+        _table("Regrouped votes", regrouped, sizes, limit, "regrouped"),
+        _table("Regrouped votes with a rare difference", needle, sizes[::2], limit, "needle"),
+        _table("Votes with an outvoted change", outvoted, sizes[::2], limit, "outvoted"),
     ]
 
 
-def _table(title: str, method: str, sizes: list[int], limit: float, needle: bool) -> Table:
+def _table(title: str, method: str, sizes: list[int], limit: float, kind: str) -> Table:
     rows: list[list[float | int | str]] = []
     misses = dict.fromkeys(ENGINES, 0)
     margins = []
     for members in sizes:
-        votes, cells = _votes(members, needle), dict[str, float | str]()
+        votes, cells = _votes(members, kind), dict[str, float | str]()
         for engine in ENGINES:
-            cells[engine] = "not run" if misses[engine] == 2 else _seconds(votes, engine, limit, needle)
+            cells[engine] = "not run" if misses[engine] == 2 else _seconds(votes, engine, limit, kind == "needle")
             misses[engine] += cells[engine] == f"> {limit:g}"
         auto, times = cells["auto"], [cells[name] for name in ENGINES[:-1]]
         best = min((seconds for seconds in times if isinstance(seconds, float)), default=limit)
@@ -60,13 +62,17 @@ def _seconds(votes: tuple[Model, Model], engine: str, limit: float, differ: bool
     return min(seconds, timed(compare, 2)[0]) if seconds < 1 else seconds
 
 
-def _votes(members: int, needle: bool) -> tuple[Model, Model]:
+def _votes(members: int, kind: str) -> tuple[Model, Model]:
     generator = random.Random(members)
     trees = [_tree(generator, _DEPTH, frozenset()) for _ in range(members)]
     others = trees[-1:]
     for first, second in zip(trees[::2], trees[1::2], strict=False):
         others += _graft(first, second, False), _graft(first, True, second)
-    if needle:
+    if kind == "outvoted":
+        deciding = members // 2 + 1
+        trees[:deciding] = [(_ATTRIBUTES, True, tree) for tree in trees[:deciding]]
+        others = [*trees[:-1], (_ATTRIBUTES, _graft(trees[-1], False, True), trees[-1])]
+    if kind == "needle":
         plain, others[0] = others[0], _graft(others[0], False, True)
         for attribute in range(_ATTRIBUTES, _ATTRIBUTES + _NEEDLE_TESTS):
             others[0] = attribute, others[0], plain

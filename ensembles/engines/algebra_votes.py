@@ -1,7 +1,7 @@
 """`algebra` for votes. A vote is a sum of one-hot vectors, and equal counts elect equal labels."""
 
 import contextlib
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -42,6 +42,7 @@ class Counts:
 
     def cancel_groups(self, budget: Budget) -> None:
         """Close the groups that are small enough to overlay."""
+        self._close_twins()
         members = np.flatnonzero(self.open)
         for group in algebra_groups.by_fingerprint(self._prints[members], budget):
             self._close(members[group], budget)
@@ -53,6 +54,17 @@ class Counts:
                 self._close(members[group], budget)
         if self.open.any():
             self._close(np.flatnonzero(self.open), budget)
+
+    def _close_twins(self) -> None:
+        """Identical members need no overlay."""
+        trees, waiting = self.question.trees, dict[bytes, list[int]]()
+        content = np.where(trees.test < 0, ~self._label, trees.test)  # In preorder, this fixes the shape too.
+        for member, (start, stop) in enumerate(pairwise([*trees.roots.tolist(), len(content)])):
+            twins = waiting.setdefault(content[start:stop].tobytes(), [])
+            if self.open[member] and self._on_left[member]:
+                twins.append(member)
+            elif self.open[member] and twins:
+                self.open[member] = self.open[twins.pop()] = False
 
     def _close(self, members: Array, budget: Budget) -> None:
         if not self._look_equal(members) or 2 * self._on_left[members].sum() != len(members):
