@@ -52,10 +52,10 @@ class ScoreQuestion:
         self.sides = Side.of(pair, 0, labels=False), Side.of(pair, 1, labels=False)
         self.after_link = link_of(pair.models[0]) != link_of(pair.models[1])
         self.outputs = compared_outputs(pair, self.after_link)
-        numbers, right = pair.class_numbers, pair.models[1]
+        numbers, other = pair.class_numbers, pair.models[1]
         swapped = len(numbers[0]) == 2 and list(numbers[0]) == list(numbers[1][::-1])
         # The right model's one probability is that of the other class.
-        self.complement = self.after_link and swapped and right.outputs == 1 and link_of(right) == "sigmoid"
+        self.complement = self.after_link and swapped and other.outputs == 1 and link_of(other) == "sigmoid"
         slopes = [side.model.link.slope for side in self.sides]
         fold = slopes[0] != slopes[1] and not self.after_link
         self.scales = (Fraction(slopes[0]), Fraction(slopes[1])) if fold else (Fraction(1), Fraction(1))
