@@ -6,12 +6,14 @@ import io
 import os
 import stat
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from dtbdd import limits
 from dtbdd.errors import Error, InputError, LimitError, UsageError
 
 StrPath = str | os.PathLike[str]
+
+_KEPT_UNCOUNTED = 2**28
 
 
 @contextlib.contextmanager
@@ -35,7 +37,7 @@ def read_bytes(path: StrPath) -> bytes:
             raise InputError("not a file name")
         with open(path, "rb") as file:
             limits.check(os.fstat(file.fileno()).st_size, limits.FILE_BYTES, "bytes")
-            data = _read_at_most(file, limits.FILE_BYTES, "bytes")
+            data = _read_at_most(file, limits.FILE_BYTES)
         if data.startswith(b"\x1f\x8b"):
             data = _gunzip(data)
         if not data or data.isspace():
@@ -43,20 +45,39 @@ def read_bytes(path: StrPath) -> bytes:
         return data
 
 
-def _read_at_most(file: io.BufferedIOBase, limit: int, what: str) -> bytes:
+def _read_at_most(file: io.BufferedIOBase, limit: int) -> bytes:
     content = io.BytesIO()
     while chunk := file.read(2**22):
         if content.tell() + len(chunk) > limit:
-            raise LimitError(f"the file is past the limit of {limit:,} {what}")
+            raise LimitError(f"the file is past the limit of {limit:,} bytes")
         content.write(chunk)
     return content.getvalue()
+
+
+def join_unpacked(unpack: Callable[[], Iterator[bytes]]) -> bytes:
+    """All that `unpack` yields. Large data is first only counted, so that a refusal takes little memory."""
+    parts, size = [], 0
+    for part in unpack():
+        size += len(part)
+        if size > limits.UNPACKED_BYTES:
+            raise LimitError(f"the file is past the limit of {limits.UNPACKED_BYTES:,} bytes when unpacked")
+        if size <= _KEPT_UNCOUNTED:
+            parts.append(part)
+        else:
+            parts.clear()
+    return b"".join(parts if size <= _KEPT_UNCOUNTED else unpack())
 
 
 def _gunzip(data: bytes) -> bytes:
     import gzip
 
+    def unpack() -> Iterator[bytes]:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+            while part := file.read(2**22):
+                yield part
+
     try:
-        return _read_at_most(gzip.GzipFile(fileobj=io.BytesIO(data)), limits.UNPACKED_BYTES, "bytes when unpacked")
+        return join_unpacked(unpack)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"damaged gzip data: {error}") from error
 
@@ -77,6 +98,11 @@ def read_text(path: StrPath) -> str:
         return decode(read_bytes(path))
 
 
+def extension(path: StrPath) -> str:
+    """The ending of a file's name, in lower case and without a further .gz."""
+    return os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]
+
+
 def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
     """Refuse an output that would replace an input or has no folder. Call it before long work."""
     for source in inputs:
@@ -89,9 +115,13 @@ def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
 
 
 def write(path: StrPath, content: str | bytes, inputs: Iterable[StrPath] = ()) -> None:
-    """Write all of `content` or nothing, and never over one of `inputs`."""
+    """Write all of `content` or nothing, and never over one of `inputs`. Text is packed if the name ends in .gz."""
     check_output(path, inputs)
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    if isinstance(content, str) and os.fspath(path).lower().endswith(".gz"):
+        import gzip
+
+        data = gzip.compress(data, compresslevel=6, mtime=0)
     with naming(path):
         if os.path.exists(path) and not os.path.isfile(path):  # A device or a pipe must not be replaced.
             with open(path, "wb") as device:

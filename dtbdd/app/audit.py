@@ -8,20 +8,22 @@ import numpy as np
 from dtbdd.app.load import load
 from dtbdd.errors import UsageError
 from dtbdd.learn.auditing import Audit, audit_splits
-from dtbdd.learn.data import Data
 from dtbdd.learn.sources import from_arrays, from_table, with_known_target
 from dtbdd.space.features import Kind, Naming
 from dtbdd.space.rows import encode
 from dtbdd.tables import Table, rows_for
+from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
 
 
-def audit(model: Any, X: Any, y: Any, sample_weight: Any = None, *, min_samples_leaf: int = 1) -> Audit:
+def audit(
+    model: Any, X: Any, y: Any, sample_weight: Any = None, *, min_samples_leaf: int = 1, trust_pickle: bool = False
+) -> Audit:
     """For each split of a single tree, the criteria under which it is best on the rows of `X` that reach it.
 
     It competes with every split of those rows that leaves `min_samples_leaf` on each side.
     """
-    tree = _single_tree(model)
+    tree = _single_tree(load(model, trust_pickle))
     encoded = encode(tree.schema, X)
     if tree.schema.naming is Naming.FREE:  # The notation lists only what it tests; the other columns compete too.
         names = [name for name in _nominal(tree) if name in getattr(X, "columns", ())]
@@ -32,19 +34,20 @@ def audit(model: Any, X: Any, y: Any, sample_weight: Any = None, *, min_samples_
     return audit_splits(tree, encoded, data, min_samples_leaf)
 
 
-def audit_table(model: Any, table: Table, target: str, weight: str | None, nominal: list[str], min_rows: int) -> Audit:
+def audit_table(
+    model: Model, table: Table, target: str, weight: str | None, nominal: list[str], min_rows: int
+) -> Audit:
     """`audit` on a CSV table."""
     tree, table = _single_tree(model), with_known_target(table, target)
     encoded = encode(tree.schema, rows_for(table.without([target, *([weight] if weight else [])]), tree.schema))
     nominal = [*nominal, *(name for name in _nominal(tree) if name in table.names)]
-    data: Data = from_table(table, target, weight=weight, nominal=nominal, regression=tree.classes is None)
+    data = from_table(table, target, weight=weight, nominal=nominal, regression=tree.classes is None)
     if tree.schema.naming is not Naming.FREE:
         data = replace(data, schema=tree.schema, matrix=encoded)
     return audit_splits(tree, encoded, data, min_rows)
 
 
-def _single_tree(model: Any) -> Tree:
-    tree = load(model)
+def _single_tree(tree: Model) -> Tree:
     if not isinstance(tree, Tree):
         raise UsageError("an audit takes a single tree, not an ensemble")
     if tree.classes is None and tree.outputs > 1:

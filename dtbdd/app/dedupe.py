@@ -1,6 +1,5 @@
 """Group trees by the function that they compute."""
 
-import gzip
 import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
@@ -14,6 +13,7 @@ from dtbdd import files
 from dtbdd.app.coverage import input_lines
 from dtbdd.app.load import load
 from dtbdd.app.save import save
+from dtbdd.checkers.arguments import check_on
 from dtbdd.errors import UnsupportedError, UsageError
 from dtbdd.reduce.collection import Collection
 from dtbdd.reduce.grouping import leaders
@@ -34,8 +34,7 @@ class Classes:
     """
 
     def __init__(self, source: Any, on: str, domain: Domain | None, read: Callable[[Any], Model]) -> None:
-        if on not in ("all", "label", "score"):
-            raise UsageError(f"on must be 'all', 'label' or 'score', not {on!r}")
+        check_on(on)
         gathering = Gathering(read)
         gathering.gather(source)
         self._batches, self._origins = gathering.batches, gathering.origins
@@ -77,8 +76,7 @@ class Classes:
         inputs = [origin.path for origin in self._origins if origin.path]
         check_destination(path, inputs)
         if names_lines(path):
-            text = "".join(self._line(index) + "\n" for index in self.smallest).encode()
-            files.write(path, gzip.compress(text, 6, mtime=0) if os.fspath(path).lower().endswith(".gz") else text)
+            files.write(path, "".join(self._line(index) + "\n" for index in self.smallest))
             return
         with files.naming(path):
             os.makedirs(path, exist_ok=True)

@@ -15,13 +15,13 @@ from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.checkers.protocol import Votes
 from dtbdd.checkers.result import Witness, strict
 from dtbdd.space.arrays import Array
+from dtbdd.space.floats import round_up
 from dtbdd.space.regions import Live, conditions, holds_point, rule_text, share_of
 from dtbdd.trees.nodes import number_pairs
 from ensembles.engines import growing
 from ensembles.engines.probe import sample
 from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.scores import ScoreQuestion
-from ensembles.sums.terms import round_up
 
 MOST_REGIONS = 5
 

@@ -30,14 +30,14 @@ def provable(source: Any, model: Model) -> Tree:
         return boolean_tree(model, "a proof")
 
 
-def prove(a: Any, b: Any, *, timeout: float = 60) -> Proof:
+def prove(a: Any, b: Any, *, timeout: float | None = 60, trust_pickle: bool = False) -> Proof:
     """A checked derivation of the Boolean tree `b` from `a`, by their labels.
 
     Different trees raise an error whose `witness` is an input where they differ.
     """
     from dtbdd.app.compare import compare
 
-    first, second = (provable(source, load(source)) for source in (a, b))
+    first, second = (provable(source, load(source, trust_pickle)) for source in (a, b))
     budget = Budget(timeout)
     result = compare(first, second, on="label", timeout=timeout, jobs=1)
     if result.witness is not None:
@@ -52,11 +52,11 @@ def prove(a: Any, b: Any, *, timeout: float = 60) -> Proof:
     return proof
 
 
-def verify(proof: Proof | files.StrPath, a: Any, b: Any) -> Verification:
+def verify(proof: Proof | files.StrPath, a: Any, b: Any, *, trust_pickle: bool = False) -> Verification:
     """Replay `proof`, or the proof in a file, from `a` to `b`. The result is truthy only if it holds."""
     if not isinstance(proof, Proof | str | os.PathLike):
         raise UsageError(f"verify takes a proof or the path of one, not {type(proof).__name__}")
-    first, second = (preorder(provable(source, load(source)), "a proof") for source in (a, b))
+    first, second = (preorder(provable(source, load(source, trust_pickle)), "a proof") for source in (a, b))
     if isinstance(proof, Proof):
         return check(proof.start, proof.end, proof.steps, first, second)
     with files.naming(proof):

@@ -22,27 +22,27 @@ def from_formula(formula: Any) -> Tree:
     return tree_of(formula)
 
 
-def to_formula(model: Any) -> Formula:
+def to_formula(model: Any, *, trust_pickle: bool = False) -> Formula:
     """The formula of a two-class Boolean tree, unsimplified: 4n connectives for a tree of size n."""
-    return formula_of(load(model))
+    return formula_of(load(model, trust_pickle))
 
 
-def to_pyeda(model: Any) -> Any:
+def to_pyeda(model: Any, *, trust_pickle: bool = False) -> Any:
     """A two-class Boolean tree as a pyeda expression."""
-    return conversion.to_pyeda(load(model))
+    return conversion.to_pyeda(load(model, trust_pickle))
 
 
-def to_bdd(model: Any, manager: Any = None) -> Any:
+def to_bdd(model: Any, manager: Any = None, *, trust_pickle: bool = False) -> Any:
     """A two-class Boolean tree as a BDD of dd: in `manager`, which gets any attributes it lacks, or in a new one."""
-    return conversion.to_bdd(load(model), manager)
+    return conversion.to_bdd(load(model, trust_pickle), manager)
 
 
-def rules(model: Any, *, minimise: bool = False, timeout: float = 60) -> list[Rule]:
+def rules(model: Any, *, minimise: bool = False, timeout: float | None = 60, trust_pickle: bool = False) -> list[Rule]:
     """A tree as rules, one per leaf that an input can reach.
 
     With `minimise`, Espresso shortens the rules of a Boolean tree within `timeout` seconds, and the result is checked.
     """
-    tree, budget = single_tree(load(model), "writing rules"), Budget(timeout)
+    tree, budget = single_tree(load(model, trust_pickle), "writing rules"), Budget(timeout)
     if not minimise:
         return leaf_rules(tree)
     try:

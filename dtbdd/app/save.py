@@ -1,7 +1,6 @@
 """Models to files: the `.dt` notation where it can say them, and the JSON snapshot for all."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -24,38 +23,31 @@ from ensembles.formats.catboost_hash import HashedFeature, is_made_up
 from ensembles.majority import Majority
 
 _OTHER_FORMATS = {".onnx", ".txt", ".ubj", ".cbm", ".bst", ".pkl", ".pickle", ".joblib", ".pmml", ".xml", ".csv"}
+_OTHER_FORMATS |= {".formula", ".jsonl", ".ndjson", ".toml"}
 _USE_SNAPSHOT = "write a .json snapshot"
 
 
-def save(
-    model: Any, path: files.StrPath, *, on: str = "all", missing: bool = True, inputs: Iterable[files.StrPath] = ()
-) -> None:
+def save(model: Any, path: files.StrPath, *, on: str = "all", missing: bool = True, trust_pickle: bool = False) -> None:
     """Write a model: in the notation if `path` ends in .dt, else as a JSON snapshot. A further .gz packs the file.
 
     A snapshot loses nothing. The notation is refused if it would lose scores or the routing of NaN, unless
-    `on="label"` and `missing=False` give those up. The file is written whole or not at all, and never over `inputs`.
+    `on="label"` and `missing=False` give those up. The file is written whole or not at all, and never over `model`.
     """
     if on not in ("all", "label"):
         raise UsageError(f"on must be 'all' or 'label', not {on!r}")
     written = output_format(path)
-    inputs = [*inputs, model] if isinstance(model, str | os.PathLike) else list(inputs)
-    files.check_output(path, inputs)
-    model = load(model)
+    files.check_output(path, [model] if isinstance(model, str | os.PathLike) else [])
+    model = load(model, trust_pickle)
     with files.naming(path):
         text = f"{to_notation(model, on, missing)}\n" if written == "notation" else snapshot.write_json(model)
-    if os.fspath(path).lower().endswith(".gz"):
-        import gzip
-
-        files.write(path, gzip.compress(text.encode(), compresslevel=6, mtime=0), inputs)
-    else:
-        files.write(path, text, inputs)
+    files.write(path, text)
 
 
 def output_format(path: files.StrPath) -> str:
     """What `save` writes under this name: "notation" or "snapshot". The name of another format is refused."""
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"the output must be a path, not {type(path).__name__}")
-    extension = os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]
+    extension = files.extension(path)
     if extension in _OTHER_FORMATS:
         raise UsageError(f"{os.fspath(path)}: dtbdd writes models as .dt or .json, not as {extension}")
     return "notation" if extension == ".dt" else "snapshot"

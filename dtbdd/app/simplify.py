@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from dtbdd import files
 from dtbdd.app.compare import compare
 from dtbdd.app.load import load
+from dtbdd.checkers.arguments import check_on
 from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.pair import same_trees
 from dtbdd.checkers.protocol import Verdict
@@ -21,6 +23,8 @@ from dtbdd.space.splits import Op
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
 from dtbdd.trees.tree import Tree
+from ensembles.formats.content import identify
+from ensembles.formats.pickles import unpickle
 from ensembles.formats.reading import library_of
 from ensembles.majority import Majority
 
@@ -48,7 +52,7 @@ def simplify(
     The result is a `Tree`; with `as_estimator`, a fitted scikit-learn tree comes back as a new estimator of its class.
     """
     if as_estimator:
-        check_estimator(model)
+        model = estimator_of(model, trust_pickle)
     tree, shortfall = simplified(load(model, trust_pickle), exact, on, domain, timeout)
     if shortfall:
         warnings.warn(shortfall, NotSmallestWarning, stacklevel=2)
@@ -57,8 +61,7 @@ def simplify(
 
 def simplified(model: Model, exact: bool, on: str, domain: Domain | None, timeout: float | None) -> Reduction:
     """`simplify`, with the reason for any warning beside the tree."""
-    if on not in ("all", "label", "score"):
-        raise UsageError(f"on must be 'all', 'label' or 'score', not {on!r}")
+    check_on(on)
     budget = Budget(timeout)
     if isinstance(model, Majority):
         if on == "score":
@@ -94,11 +97,22 @@ def _check(original: Model, tree: Tree, domain: Domain | None, timeout: float | 
         raise UndecidedError("the time ran out while the simplified tree was being checked; raise the timeout")
 
 
-def check_estimator(thing: Any) -> None:
-    """Refuse what `to_estimator` cannot copy. Call it before long work."""
+def estimator_of(source: Any, trust_pickle: bool) -> Any:
+    """The scikit-learn tree that `source` is, or holds as a pickle. Refuses what `to_estimator` cannot copy."""
+    if isinstance(source, str | os.PathLike):
+        with files.naming(source):
+            content = identify(files.read_bytes(source))
+            if content.format != "pickle":
+                raise UsageError("only a pickled scikit-learn tree is written back as one; write .dt or .json")
+            return _checked_estimator(unpickle(content.body, trust_pickle)[0])
+    return _checked_estimator(source)
+
+
+def _checked_estimator(thing: Any) -> Any:
     if library_of(thing) != "sklearn" or not hasattr(thing, "get_n_leaves"):
-        given = "a path" if isinstance(thing, str | os.PathLike) else type(thing).__name__
+        given = type(thing).__name__
         raise UsageError(f"only a fitted scikit-learn decision tree comes back as an estimator, not {given}")
+    return thing
 
 
 def to_estimator(estimator: Any, tree: Tree) -> Any:

@@ -89,7 +89,7 @@ def compare_criteria(
     *,
     holdout: float = 0.25,
     nominal: Iterable[Any] = (),
-    timeout: float = 60,
+    timeout: float | None = 60,
     **options: Any,
 ) -> Strategies:
     """Grow a classifier by each criterion and bottom-up, on all rows but the share `holdout`, and compare them.
@@ -101,10 +101,10 @@ def compare_criteria(
     return try_strategies(from_arrays(X, y, sample_weight, nominal=nominal), Recipe(**options), holdout, timeout)
 
 
-def try_strategies(data: Data, recipe: Recipe, holdout: float, timeout: float) -> Strategies:
+def try_strategies(data: Data, recipe: Recipe, holdout: float, timeout: float | None) -> Strategies:
     if data.classes is None:
         raise UsageError("the criteria compare class counts, and this target is a quantity; see --task")
-    if not 0 <= holdout < 1:
+    if not (isinstance(holdout, int | float) and 0 <= holdout < 1):
         raise UsageError(f"holdout is {holdout!r}; give a number from 0 to below 1")
     Budget(timeout)  # Refuses a bad value before the long work.
     data = data.take(data.weight > 0)

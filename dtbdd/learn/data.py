@@ -1,7 +1,7 @@
 """Training data: typed features, the matrix that their tests see, targets and weights."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,7 +32,10 @@ class Data:
         """The rows to learn from, and a random `fraction` with the same mix of classes."""
         if len(self) < 2:
             raise InputError("1 sample is too few to hold any out")
-        order = np.random.default_rng(seed).permutation(len(self))
+        try:
+            order = np.random.default_rng(seed).permutation(len(self))
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"random_state is {seed!r}; give a whole number from 0 up") from error
         order = order[np.argsort(self.target[order], kind="stable")]
         count = min(max(round(fraction * len(self)), 1), len(self) - 1)
         held = np.zeros(len(self), dtype=np.bool_)
@@ -68,6 +71,14 @@ def position_of(column: Any, names: Sequence[str], option: str) -> int:
     if isinstance(column, int | np.integer) and not isinstance(column, bool) and 0 <= column < len(names):
         return int(column)
     raise UsageError(f"{option} names the column {column!r}; the columns are {', '.join(map(spell, names[:40]))}")
+
+
+def nominal_positions(nominal: Any, names: Sequence[str] | None, width: int) -> set[int]:
+    """Where the columns stand that the `nominal` argument lists."""
+    if isinstance(nominal, str) or not isinstance(nominal, Iterable | None):
+        raise UsageError(f"nominal takes a list of columns, such as [{nominal!r}]")
+    known = names or [f"x{at}" for at in range(width)]
+    return {position_of(column, known, "nominal") for column in (() if nominal is None else nominal)}
 
 
 def describe(names: Sequence[str] | None, columns: Sequence[Array], nominal: Collection[int]) -> Schema:

@@ -14,8 +14,8 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from dtbdd.errors import InputError, UsageError
-from dtbdd.learn.data import Data, columns_of, describe, labels_of, matrix_of, position_of, weights_of
+from dtbdd.errors import InputError
+from dtbdd.learn.data import Data, columns_of, describe, labels_of, matrix_of, nominal_positions, weights_of
 from dtbdd.learn.growth import induce
 from dtbdd.learn.recipe import Recipe
 from dtbdd.space.arrays import Array
@@ -33,10 +33,7 @@ class _Learner(BaseEstimator):
         """Grow the tree. Columns of words or of pandas categories are nominal; None and NaN are missing."""
         recipe = self._recipe()
         names, columns, nominal = self._columns(X, reset=True)
-        if isinstance(self.nominal, str):
-            raise UsageError(f"nominal takes a list of columns, such as [{self.nominal!r}]")
-        known = names or [f"x{at}" for at in range(len(columns))]
-        nominal |= {position_of(column, known, "nominal") for column in (() if self.nominal is None else self.nominal)}
+        nominal |= nominal_positions(self.nominal, names, len(columns))
         schema, y = describe(names, columns, nominal), self._target(y, columns[0])
         target, classes = y, None
         if isinstance(self, ClassifierMixin):

@@ -7,7 +7,7 @@ import numpy as np
 
 from dtbdd import files
 from dtbdd.errors import InputError, UsageError
-from dtbdd.learn.data import Data, columns_of, describe, labels_of, matrix_of, position_of, weights_of
+from dtbdd.learn.data import Data, columns_of, describe, labels_of, matrix_of, nominal_positions, weights_of
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import spell
 from dtbdd.tables import Table, cells
@@ -20,8 +20,7 @@ def from_arrays(X: Any, y: Any, weight: Any = None, *, nominal: Iterable[Any] = 
     y = np.asarray(y)
     if not columns or not len(columns[0]) or y.shape != (len(columns[0]),):
         raise InputError("X needs rows and columns, and y one value for each row")
-    known = names or [f"x{at}" for at in range(len(columns))]
-    schema = describe(names, columns, declared | {position_of(column, known, "nominal") for column in nominal})
+    schema = describe(names, columns, declared | nominal_positions(nominal, names, len(columns)))
     target, classes = (_finite(y), None) if regression else labels_of(y)
     return Data(schema, matrix_of(schema, columns), target, classes, weights_of(weight, len(y)))
 

@@ -4,7 +4,7 @@ It shares no logic with the prover or the engines, and it never searches: each s
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from dtbdd.logic.proof import DamagedStep, Step
@@ -23,6 +23,9 @@ class Verification:
 
     def __bool__(self) -> bool:
         return self.holds
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
 
     def __str__(self) -> str:
         if self.holds:

@@ -9,6 +9,7 @@ from typing import Any
 from dtbdd.diagrams.circuit import Circuit
 from dtbdd.diagrams.conversion import from_bdd, from_pyeda
 from dtbdd.errors import ParseError
+from dtbdd.text import quoted
 from dtbdd.trees.boolean import fold_truth
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
@@ -85,7 +86,7 @@ def _spell(atom: str | bool) -> str:
         return str(atom).lower()
     if _NAME.fullmatch(atom) and atom.lower() not in _OPERATORS and atom.lower() not in _CONSTANTS:
         return atom
-    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in json.dumps(atom, ensure_ascii=False))
+    return quoted(atom)
 
 
 def parse_formula(text: str) -> Formula:

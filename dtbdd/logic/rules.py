@@ -54,9 +54,11 @@ def leaf_boxes(tree: Tree) -> Iterator[tuple[int, dict[int, ValueSet]]]:
 
 
 def leaf_rules(tree: Tree) -> list[Rule]:
+    thresholds = set(tree.nodes.splits.threshold.tolist())
+
     @lru_cache(maxsize=2**16)
     def text(feature: int, values: ValueSet) -> str:
-        return _condition(tree.schema.features[feature], values)
+        return _condition(tree.schema.features[feature], values, thresholds)
 
     return [
         Rule(tuple(filter(None, (text(*entry) for entry in box.items()))), _output(tree, leaf))
@@ -78,12 +80,12 @@ def _occurs(feature: Feature, values: ValueSet) -> bool:
     return bool(values)
 
 
-def _condition(feature: Feature, values: ValueSet) -> str:
+def _condition(feature: Feature, values: ValueSet, thresholds: set[float]) -> str:
     """What says that `feature` has one of `values`; nothing if every input does."""
     name, others = spell(feature.name), feature.accepted & ~values
     if not _occurs(feature, others):
         return ""
-    options = _options(feature, name, values, others)
+    options = _options(feature, name, values, others, thresholds)
     if options is None:
         return f"{name} is not missing"
     if values.nan and feature.missing:
@@ -91,7 +93,9 @@ def _condition(feature: Feature, values: ValueSet) -> str:
     return options[0] if len(options) == 1 else f"({' or '.join(options)})"
 
 
-def _options(feature: Feature, name: str, values: ValueSet, others: ValueSet) -> list[str] | None:
+def _options(
+    feature: Feature, name: str, values: ValueSet, others: ValueSet, thresholds: set[float]
+) -> list[str] | None:
     """Alternatives that say `values` apart from NaN, or None for all of them."""
     inside, outside = listed(feature, values, values.nan), listed(feature, others, others.nan)
     if inside == []:
@@ -105,19 +109,20 @@ def _options(feature: Feature, name: str, values: ValueSet, others: ValueSet) ->
             shown = ", ".join(map(spell, members))
             return [f"{name} {one} {shown}" if len(members) == 1 else f"{name} {many} {{{shown}}}"]
     end = math.inf if feature.infinite else MAX64
-    return [_range(name, low, high, end) for low, high in values.intervals]
+    return [_range(name, low, high, end, thresholds) for low, high in values.intervals]
 
 
-def _range(name: str, low: float, high: float, end: float) -> str:
+def _range(name: str, low: float, high: float, end: float, thresholds: set[float]) -> str:
     if low == high:
         return f"{name} = {spell(low)}"
-    (start, above), (stop, below) = _bound(low, -math.inf), _bound(high, math.inf)
+    (start, above), (stop, below) = _bound(low, -math.inf, thresholds), _bound(high, math.inf, thresholds)
     if low <= -end:
         return f"{name} {below} {stop}"
     return f"{name} {above.replace('<', '>')} {start}" if high >= end else f"{start} {above} {name} {below} {stop}"
 
 
-def _bound(last: float, outwards: float) -> tuple[str, str]:
-    """An interval's end as closed, or as open at the next float: both say the same, and the shorter reads better."""
-    closed, opened = spell(last), spell(math.nextafter(last, outwards) + 0.0)
-    return (opened, "<") if len(opened) < len(closed) else (closed, "<=")
+def _bound(last: float, outwards: float, thresholds: set[float]) -> tuple[str, str]:
+    """An interval's end as closed, or as open at the next float: whichever the tree itself says, or is shorter."""
+    ends = (last, "<="), (math.nextafter(last, outwards) + 0.0, "<")
+    end, sign = min(ends, key=lambda option: (option[0] not in thresholds, len(spell(option[0]))))
+    return spell(end), sign

@@ -4,18 +4,7 @@ import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from dtbdd.space._box cimport BOTH, LEFT, RIGHT, Box
-
-
-cdef inline int32_t settle(Box box, const int32_t *tests, const int32_t *right, int32_t node) noexcept nogil:
-    """The first node on the way down that is a leaf, or whose test the box leaves open."""
-    cdef int side
-    while tests[node] >= 0:
-        side = box.side(tests[node])
-        if side == BOTH:
-            break
-        node = node + 1 if side == LEFT else right[node]
-    return node
+from dtbdd.space._box cimport LEFT, RIGHT, Box, settle
 
 
 def agree(Box box, trees, const int32_t[::1] outcome, const int32_t[::1] first, const int32_t[::1] second):

@@ -5,7 +5,7 @@ Sinking follows Cockett and Herrera: a test that every path decides can move to 
 
 from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.errors import LimitError
-from dtbdd.reduce.terms import Terms, run
+from dtbdd.reduce.terms import Terms
 from dtbdd.trees.stackless import Call, finish
 
 _Test = tuple[int, int]  # An axis, and the cells of the first child.
@@ -48,7 +48,7 @@ class _Shrinker:
         if not self.stopped:
             try:
                 self.budget.check()
-                return run(self._sink(term), self.budget)
+                return finish(self._sink(term), self.budget.check)
             except (OutOfBudget, LimitError):
                 self.stopped = True
         return term

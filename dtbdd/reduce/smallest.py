@@ -11,7 +11,7 @@ from typing import NamedTuple
 from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.errors import LimitError
 from dtbdd.reduce.functions import Functions
-from dtbdd.reduce.terms import Axis, Terms, Tests, bits, check_room, run
+from dtbdd.reduce.terms import Axis, Terms, Tests, bits, check_room
 from dtbdd.trees.stackless import Call, finish
 
 _FIRST_ROUND = 8
@@ -79,7 +79,7 @@ def _solve(terms: Terms, term: int, live: Sequence[int], budget: Budget) -> tupl
     except (OutOfBudget, LimitError):
         return term, False
     try:
-        run(search.size(search.start, terms.size[term]), budget)
+        finish(search.size(search.start, terms.size[term]), budget.check)
         finished = True
     except (OutOfBudget, LimitError):
         finished = False
@@ -134,7 +134,7 @@ class _Search:
             for level, start in zip(self.levels, self.functions.start, strict=False)
         )
         everything = tuple((1 << len(self.levels[position].cells)) - 1 for position in self._own)
-        self.start: _State = run(self._function(root, {}), budget), everything
+        self.start: _State = finish(self._function(root, {}), budget.check), everything
 
     def _merged(self, position: int, side: int) -> int:
         """A set of an axis's cells as a set of its level's cells."""

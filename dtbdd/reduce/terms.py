@@ -3,33 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, TypeVar
 
-from dtbdd.checkers.budget import Budget
 from dtbdd.errors import LimitError
-from dtbdd.trees.stackless import Call
-
-T = TypeVar("T")
 
 MOST_ENTRIES = 6_000_000  # Of any one table in a reduction; about a gigabyte.
-
-
-def run(call: Call[T], budget: Budget) -> T:
-    """Run `call` to its result, or to the end of the budget."""
-    stack: list[Call[Any]] = [call]
-    result, steps = None, 0
-    while True:
-        steps += 1
-        if not steps & 255:
-            budget.check()
-        try:
-            stack.append(stack[-1].send(result))
-            result = None
-        except StopIteration as done:
-            stack.pop()
-            if not stack:
-                return done.value
-            result = done.value
 
 
 def bits(mask: int) -> Iterator[int]:

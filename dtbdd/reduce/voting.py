@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from dtbdd.checkers.budget import Budget
-from dtbdd.reduce.terms import Terms, bits, check_room, run
-from dtbdd.trees.stackless import Call
+from dtbdd.reduce.terms import Terms, bits, check_room
+from dtbdd.trees.stackless import Call, finish
 
 _LOOKAHEAD = 3
 
 
 def single_tree(terms: Terms, members: Sequence[int], budget: Budget) -> int:
     """The term for the leaf that most `members` reach; a tie goes to the lowest. It may have dead branches."""
-    return run(_Election(terms).hold((0,) * terms.leaves, members), budget)
+    return finish(_Election(terms).hold((0,) * terms.leaves, members), budget.check)
 
 
 class _Election:

@@ -60,3 +60,14 @@ cdef class Box:
         while self.top > mark:
             self.top -= 2
             self.ends[self.trail[self.top]] = self.trail[self.top + 1]
+
+
+cdef inline int32_t settle(Box box, const int32_t *tests, const int32_t *right, int32_t node) noexcept nogil:
+    """The first node on the way down that is a leaf, or whose test the box leaves open."""
+    cdef int side
+    while tests[node] >= 0:
+        side = box.side(tests[node])
+        if side == BOTH:
+            break
+        node = node + 1 if side == LEFT else right[node]
+    return node

@@ -1,6 +1,7 @@
 """Exact steps on the float32 and float64 number lines. Arrays in and out are float64."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,6 +33,19 @@ def floor32(values: ArrayLike) -> Array:
     """The largest float32 that is at most each value."""
     nearest = round32(values)
     return np.where(nearest > values, step32(nearest, -math.inf), nearest)
+
+
+def round_up(number: Fraction) -> float:
+    """The least float64 that is at least `number`, which may be infinity."""
+    try:
+        nearest = float(number)
+    except OverflowError:
+        nearest = math.inf if number > 0 else -math.inf
+    return nearest if nearest >= number else math.nextafter(nearest, math.inf)
+
+
+def round_down(number: Fraction) -> float:
+    return 0.0 - round_up(-number)
 
 
 def widen(bounds: ArrayLike) -> Array:

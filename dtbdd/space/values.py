@@ -1,6 +1,5 @@
 """Sets of float64 values, and the values that users write: numbers, words and truth values."""
 
-import json
 import math
 import re
 from bisect import bisect_right
@@ -12,6 +11,7 @@ import numpy as np
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.space.arrays import Array
+from dtbdd.text import quoted
 
 Value = bool | int | float | str
 """A label or a category. As in Python, `false` equals 0 and `true` equals 1."""
@@ -43,7 +43,7 @@ def spell(value: Value) -> str:
         return repr(value).removesuffix(".0")
     if _PLAIN_WORD.fullmatch(value) and value.lower() not in ("true", "false", "majority"):
         return value
-    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in json.dumps(value, ensure_ascii=False))
+    return quoted(value)
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,3 @@ class ValueSet:
         lows, highs = np.array(self.intervals).T
         last = np.searchsorted(lows, values, side="right") - 1
         return np.where(np.isnan(values), self.nan, (last >= 0) & (values <= highs[last]))
-
-
-EVERYTHING = ValueSet(((-math.inf, math.inf),), nan=True)

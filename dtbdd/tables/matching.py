@@ -1,27 +1,19 @@
 """A table's rows as a model reads them."""
 
 import unicodedata
-from typing import Any
 
 import numpy as np
 
-from dtbdd import files
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Naming, Schema, column_number
 from dtbdd.space.rows import encode
 from dtbdd.space.values import Value, spell
 from dtbdd.tables import cells
-from dtbdd.tables.reading import read_table
 from dtbdd.tables.table import Table
 
 _TARGET_NAMES = ("class", "label", "target", "y")
 _ANSWERS = dict.fromkeys(["1", "true", "yes", "t", "y"], True) | dict.fromkeys(["0", "false", "no", "f", "n"], False)
-
-
-def read_rows(path: files.StrPath, schema: Schema, **dialect: Any) -> dict[str, Array] | Array:
-    """`rows_for` the table in a CSV file. The keywords are those of `read_table`."""
-    return rows_for(read_table(path, **dialect), schema)
 
 
 def rows_for(table: Table, schema: Schema) -> dict[str, Array] | Array:

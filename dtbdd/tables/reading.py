@@ -14,6 +14,7 @@ from dtbdd.errors import InputError, UsageError
 from dtbdd.space.values import spell
 from dtbdd.tables import cells
 from dtbdd.tables.table import Table
+from dtbdd.text import counted
 
 _DELIMITERS = "\t;|,"  # A comma is last, as it also occurs inside numbers.
 _DECLARATION = re.compile(r'"?sep=(.)"?[ ,;\t]*\n', re.IGNORECASE)
@@ -132,7 +133,7 @@ def _rectangle(records: list[_Record], notes: list[str]) -> list[_Record]:
             kept.append(record)
         elif not fields[0].startswith("#"):
             raise InputError(
-                f"line {record.line} has {len(fields)} field{'s' * (len(fields) != 1)}, but line {first.line} has "
+                f"line {record.line} has {counted(len(fields), 'field')}, but line {first.line} has "
                 f"{width}; remove notes from the table, and quote values that hold the delimiter"
             )
     if empty and empty[0] < kept[-1].line:

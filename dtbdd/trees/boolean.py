@@ -33,7 +33,10 @@ def boolean_tree(model: Model, purpose: str) -> Tree:
             test = condition(feature, split)
             raise UnsupportedError(f"{purpose} needs Boolean tests such as p(true, false), and {test} is not one")
         if feature.missing:
-            raise UnsupportedError(f"{purpose} needs Boolean tests, and {spell(feature.name)} can also be missing")
+            raise UnsupportedError(
+                f"{purpose} needs Boolean tests, and {spell(feature.name)} can also be missing;"
+                " a .dt file written with --on label --no-missing leaves that out"
+            )
     if tree.classes is None:
         raise UnsupportedError(f"{purpose} needs a tree with labels, not a regression tree")
     return tree

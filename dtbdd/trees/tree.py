@@ -6,6 +6,7 @@ from functools import cached_property
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
 from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import LEAF
 from dtbdd.trees.printing import notation
 
 
@@ -81,7 +82,7 @@ class Tree(Model):
 
     def _leaf_labels(self) -> list[int]:
         assert self.label is not None
-        return self.label[self.nodes.split == -1].tolist()
+        return self.label[self.nodes.split == LEAF].tolist()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Tree) and self._identity == other._identity

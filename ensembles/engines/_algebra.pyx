@@ -5,7 +5,7 @@ import numpy as np
 from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdint cimport int32_t, int64_t
 
-from dtbdd.space._box cimport BOTH, LEFT, RIGHT, Box
+from dtbdd.space._box cimport LEFT, RIGHT, Box, settle
 
 cdef int64_t STEPS_BETWEEN_CHECKS = 200_000
 
@@ -14,16 +14,6 @@ cdef inline double lost(double first, double second) noexcept nogil:
     """What rounding takes from first + second, exactly (Knuth's two-sum)."""
     cdef double total = first + second, part = total - first
     return (first - (total - part)) + (second - part)
-
-
-cdef inline int32_t descend(Box box, const int32_t *tests, const int32_t *right, int32_t node) noexcept nogil:
-    cdef int side
-    while tests[node] >= 0:
-        side = box.side(tests[node])
-        if side == BOTH:
-            break
-        node = node + 1 if side == LEFT else right[node]
-    return node
 
 
 def extremes(Box box, trees, const double[::1] value, int64_t most_boxes, check):
@@ -47,7 +37,7 @@ def extremes(Box box, trees, const double[::1] value, int64_t most_boxes, check)
             check()
         test = -1
         for member in range(members):
-            node = descend(box, &tests[0], &right[0], at[member])
+            node = settle(box, &tests[0], &right[0], at[member])
             if node != at[member]:
                 moves[moved, 0], moves[moved, 1], at[member] = member, at[member], node
                 moved += 1
@@ -116,13 +106,13 @@ def product_sum(Box box, trees, list value, int32_t first, int32_t second, point
         if steps > STEPS_BETWEEN_CHECKS:
             steps = 0
             check()
-        first = descend(box, &tests[0], &right[0], first)
+        first = settle(box, &tests[0], &right[0], first)
         test = tests[first]
         if test < 0 and value[first]:
             if second < 0:
                 total += value[first] * points
             else:
-                second = descend(box, &tests[0], &right[0], second)
+                second = settle(box, &tests[0], &right[0], second)
                 test = tests[second]
                 if test < 0 and value[second]:
                     total += value[first] * value[second] * points

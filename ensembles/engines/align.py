@@ -8,11 +8,12 @@ from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
+from dtbdd.space.floats import round_up
 from ensembles.engines.probe import SumQuestion, worst
 from ensembles.engines.ties import settle_band
 from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.scores import ScoreQuestion
-from ensembles.sums.terms import Terms, round_up
+from ensembles.sums.terms import Terms
 
 _LEAVES_TRIED = 64
 

@@ -8,12 +8,12 @@ import numpy as np
 from dtbdd.checkers import walk
 from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
+from dtbdd.space.floats import round_down, round_up
 from ensembles.engines import branching
 from ensembles.engines.probe import sample
 from ensembles.engines.ties import from_above
 from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import Side
-from ensembles.sums.terms import round_up
 
 
 class Extent(NamedTuple):
@@ -28,7 +28,7 @@ def largest_gap(question: ScoreQuestion, budget: Budget, jobs: Any = None) -> Ex
     sums = [from_above(signed) for terms in question.differences for signed in (terms, -terms)]
     bounds = branching.maximise(sums, budget, jobs=jobs)
     lower = question.exact_gap(question.leaves(bounds.point[None]), 0, bounds.which // 2)
-    return Extent(0.0 - round_up(-lower), max(bounds.upper, round_up(lower)), bounds.point)
+    return Extent(round_down(lower), max(bounds.upper, round_up(lower)), bounds.point)
 
 
 def _after_link(question: ScoreQuestion, budget: Budget) -> Extent:
@@ -58,5 +58,5 @@ def _after_link(question: ScoreQuestion, budget: Budget) -> Extent:
 def _linked_range(side: Side) -> Array:
     """The least and the greatest value of each output after the link, as two rows."""
     each = [side.terms(weights) for weights in np.eye(len(side.model.base))]
-    raw = np.array([[-round_up(-terms.lower) for terms in each], [round_up(terms.upper) for terms in each]])
+    raw = np.array([[round_down(terms.lower) for terms in each], [round_up(terms.upper) for terms in each]])
     return np.repeat([[0.0], [1.0]], len(each), axis=1) if side.model.link.name == "softmax" else side.model.link(raw)

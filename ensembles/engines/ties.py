@@ -7,10 +7,11 @@ import numpy as np
 from dtbdd.checkers.brute import first_difference
 from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.checkers.protocol import Outcome, Verdict
+from dtbdd.space.floats import round_up
 from ensembles.engines import branching
 from ensembles.engines.probe import probe_ties
 from ensembles.sums.labels import LabelQuestion
-from ensembles.sums.terms import Terms, round_up
+from ensembles.sums.terms import Terms
 
 _BAND_SECONDS = 0.5
 _MOST_NODES_IN_BAND = 60_000  # Past this, setting the search up takes longer than it may run.

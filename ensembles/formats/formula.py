@@ -1,7 +1,5 @@
 """Text that is a formula rather than a tree."""
 
-import os
-
 from dtbdd import files
 from dtbdd.errors import ParseError
 from dtbdd.trees.model import Model
@@ -10,7 +8,7 @@ from ensembles.formats import notation
 
 def read_text(text: str, path: files.StrPath = "") -> Model:
     """A model in the notation, or a formula's tree. Only the file's name tells the attribute `p` from the leaf."""
-    extension = os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]
+    extension = files.extension(path)
     if extension == ".formula":
         return _read_formula(text)
     try:

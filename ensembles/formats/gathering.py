@@ -18,12 +18,11 @@ from dtbdd.trees.tree import Tree
 from ensembles.formats import notation, snapshot, treefarms
 
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*(?:\{|\]\s*$))')
-_LINES_SUFFIX = re.compile(r"\.(?:jsonl|ndjson)(?:\.gz)?$", re.IGNORECASE)
 
 
 def names_lines(path: files.StrPath) -> bool:
     """Whether a file's name says that it holds JSON Lines."""
-    return bool(_LINES_SUFFIX.search(os.fspath(path)))
+    return files.extension(path) in (".jsonl", ".ndjson")
 
 
 @dataclass

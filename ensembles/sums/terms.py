@@ -12,11 +12,6 @@ from dtbdd.space.arrays import Array
 from dtbdd.trees.cells import CellTrees
 
 
-def round_up(number: Fraction) -> float:
-    nearest = float(number)
-    return nearest if nearest >= number else math.nextafter(nearest, math.inf)
-
-
 def exact_sum(values: Array) -> Fraction:
     """The sum of floats, without rounding."""
     terms, total = values.tolist(), Fraction(0)

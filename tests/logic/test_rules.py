@@ -91,3 +91,8 @@ def test_the_command(cli, tmp_path):
         path.write_text(model)
         done = cli("rules", path, "--minimise")
         assert done.code == 2 and "t.dt" in done.err and cause in done.err
+
+
+def test_both_sides_of_a_split_show_its_own_threshold():
+    rules = dtbdd.rules(dtbdd.parse("[x <= 4.8500001430511475](a, b)"))
+    assert [rule.conditions for rule in rules] == [("x <= 4.8500001430511475",), ("x > 4.8500001430511475",)]

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from dtbdd.app.cli import options
-from dtbdd.app.cli.output import EXIT_CODES, show, show_json
+from dtbdd.app.cli.output import EXIT_CODES, show_found
 from dtbdd.app.cli.progress import progress_display
 from dtbdd.app.cli.report_option import html_option
 
@@ -42,8 +42,5 @@ def command(
         result = compare(read(a), read(b), progress=progress, **settings)
     result = replayed(result, a, b) if replay else result
     report(result)
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show(str(result))
+    show_found(result, as_json)
     return EXIT_CODES[result.verdict]

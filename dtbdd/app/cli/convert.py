@@ -7,6 +7,7 @@ import click
 
 from dtbdd.app.cli.options import json_option, reading_options
 from dtbdd.app.cli.output import show, show_json
+from dtbdd.text import counted
 
 
 @click.command("convert")
@@ -27,11 +28,11 @@ def command(model: str, output: str, on: str, no_missing: bool, read: Callable[[
     written = output_format(output)
     files.check_output(output, [model])
     loaded = read(model)
-    save(loaded, output, on=on, missing=not no_missing, inputs=[model])
+    save(loaded, output, on=on, missing=not no_missing)
     trees = len(loaded.nodes.roots)
     if as_json:
         show_json({"output": output, "format": written, "trees": trees, "size": loaded.size, "notes": loaded.notes})
     else:
-        counts = f"{trees:,} tree{'s' * (trees != 1)}, {loaded.size:,} split{'s' * (loaded.size != 1)}"
+        counts = f"{counted(trees, 'tree')}, {counted(loaded.size, 'split')}"
         show("\n".join([f"wrote {output} ({written}; {counts})", *(f"note: {note}" for note in loaded.notes)]))
     return 0

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from dtbdd.app.cli import options
-from dtbdd.app.cli.output import EXIT_CODES, EXIT_DISAGREEMENT, show, show_json
+from dtbdd.app.cli.output import EXIT_CODES, EXIT_DISAGREEMENT, show_found
 from dtbdd.app.cli.progress import progress_display
 
 
@@ -28,8 +28,5 @@ def command(a: str, b: str, read: Callable[[str], Any], as_json: bool, **setting
 
     with progress_display() as progress:
         checked = crosscheck(read(a), read(b), progress=progress, **settings)
-    if as_json:
-        show_json(checked.to_dict())
-    else:
-        show(str(checked))
+    show_found(checked, as_json)
     return EXIT_CODES[checked.verdict] if checked.agree else EXIT_DISAGREEMENT

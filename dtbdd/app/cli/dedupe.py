@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dtbdd.app.cli.options import json_option, reading_options, scope_options
+from dtbdd.app.cli.options import input_files, json_option, reading_options, scope_options
 from dtbdd.app.cli.output import show, show_json
+from dtbdd.text import counted
 
 if TYPE_CHECKING:
     from dtbdd.app.dedupe import Classes
@@ -32,7 +33,7 @@ def command(
     from dtbdd.app.dedupe import Classes, check_destination
 
     if output is not None:
-        check_destination(output, sources)
+        check_destination(output, [*sources, *input_files()])
     found = Classes(sources, on, domain, read)
     if output is not None:
         found.save(output)
@@ -45,12 +46,12 @@ def command(
 
 def _summary(found: "Classes") -> list[str]:
     compared = " and ".join(f"{part}s" for part in found.on)
-    lines = [f"{found.trees:,} tree{'s' * (found.trees != 1)}, {found.distinct:,} distinct (by {compared})"]
+    lines = [f"{counted(found.trees, 'tree')}, {found.distinct:,} distinct (by {compared})"]
     repeated = [(members, best) for members, best in zip(found, found.smallest, strict=True) if len(members) > 1]
     repeated.sort(key=lambda entry: -len(entry[0]))
     for members, best in repeated[:_SHOWN]:
         numbers = ", ".join(map(str, members[:6])) + ", ..." * (len(members) > 6)
-        size = f"{found.sizes[best]:,} split{'s' * (found.sizes[best] != 1)}"
+        size = counted(found.sizes[best], "split")
         lines.append(f"  {len(members):,} alike ({numbers}); smallest, with {size}: {found.name(best)}")
     if len(repeated) > _SHOWN:
         lines.append(f"  and {len(repeated) - _SHOWN:,} more classes with several members; --json lists all")

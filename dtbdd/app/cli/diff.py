@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from dtbdd.app.cli import options
-from dtbdd.app.cli.output import show, show_json
+from dtbdd.app.cli.output import show_found
 from dtbdd.app.cli.progress import progress_display
 from dtbdd.app.cli.report_option import html_option
 from dtbdd.app.cli.table_options import show_notes, table_options
@@ -47,8 +47,5 @@ def command(
     if table is not None:
         show_notes(table)
     report(found)
-    if as_json:
-        show_json(found.to_dict())
-    else:
-        show(str(found))
+    show_found(found, as_json)
     return 0

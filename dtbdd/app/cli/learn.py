@@ -146,7 +146,7 @@ def _grow(data: "Data", recipe: "Recipe", table: "Table", output: str | None, no
     # Where NaN goes is worth keeping only if the data taught it.
     learnt_nan = not no_missing and bool(np.isnan(data.matrix[:, np.unique(tree.nodes.splits.feature)]).any())
     if output is not None:
-        save(tree, output, on="label", missing=learnt_nan, inputs=[table.path])
+        save(tree, output, on="label", missing=learnt_nan)
     measures, error = measure(tree), error_on(tree, data)
     if as_json:
         counts = {"rows": len(data), "size": tree.size, **asdict(measures), "training_error": error}

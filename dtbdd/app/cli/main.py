@@ -8,8 +8,9 @@ from collections.abc import Sequence
 
 import click
 
-from dtbdd.app.cli.output import EXIT_ERROR, EXIT_INTERRUPTED, printable, show_json
+from dtbdd.app.cli.output import EXIT_ERROR, EXIT_INTERRUPTED, show_json
 from dtbdd.errors import Error
+from dtbdd.text import printable
 
 # Each is the function `command` in the module of that name.
 COMMANDS = ["compare", "crosscheck", "diff", "info", "draw", "convert", "predict"]

@@ -14,6 +14,12 @@ timeout_option = click.option(
 )
 
 
+def input_files() -> list[str]:
+    """The files that the running command reads."""
+    given = click.get_current_context().params
+    return [given[name] for name in ("a", "b", "model", "data", "domain_file") if given.get(name)]
+
+
 def reading_options(command: Command) -> Command:
     """Add the options that say how to read models. The command gets `read`, a function from a path to a model."""
 

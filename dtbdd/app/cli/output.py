@@ -4,17 +4,12 @@ import json
 import sys
 from typing import Any
 
+from dtbdd.text import printable
+
 EXIT_CODES = {"equivalent": 0, "different": 1, "unknown": 3}
 EXIT_ERROR = 2
 EXIT_DISAGREEMENT = 4
 EXIT_INTERRUPTED = 130
-
-
-def printable(text: str) -> str:
-    """`text` with everything that could steer a terminal spelled out. Line feeds stay."""
-    if text.replace("\n", "").isprintable():
-        return text
-    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
 
 
 def show(text: str) -> None:
@@ -30,3 +25,11 @@ def show_json(document: dict[str, Any]) -> None:
     from dtbdd.checkers.result import strict
 
     sys.stdout.write(json.dumps(strict(document), allow_nan=False) + "\n")
+
+
+def show_found(found: Any, as_json: bool) -> None:
+    """Print a result as its `to_dict`, or as its text."""
+    if as_json:
+        show_json(found.to_dict())
+    else:
+        show(str(found))

@@ -7,8 +7,9 @@ import click
 
 from dtbdd import files
 from dtbdd.app.cli.options import json_option, reading_options, timeout_option
-from dtbdd.app.cli.output import show, show_json
+from dtbdd.app.cli.output import EXIT_CODES, show, show_found, show_json
 from dtbdd.errors import UndecidedError
+from dtbdd.text import counted
 
 
 @click.command()
@@ -31,13 +32,14 @@ def command(a: str, b: str, output: str | None, timeout: float, read: Callable[[
     try:
         proof = prove(provable(a, read(a)), provable(b, read(b)), timeout=timeout)
     except NoProofError as error:
-        show_json(error.result.to_dict()) if as_json else show(str(error.result))
-        return 1
+        show_found(error.result, as_json)
+        return EXIT_CODES["different"]
     except UndecidedError as error:
-        show_json({"verdict": "unknown", "witness": None, "reason": str(error)}) if as_json else show(
-            f"unknown: {error}"
-        )
-        return 3
+        if as_json:
+            show_json({"verdict": "unknown", "witness": None, "reason": str(error)})
+        else:
+            show(f"unknown: {error}")
+        return EXIT_CODES["unknown"]
     if output is not None:
         files.write(output, proof.dumps(), (a, b))
     steps = len(proof.steps)
@@ -45,7 +47,7 @@ def command(a: str, b: str, output: str | None, timeout: float, read: Callable[[
         records = list(proof.records()) if output is None else None
         show_json({"verdict": "equivalent", "witness": None, "steps": steps, "output": output, "proof": records})
         return 0
-    show(f"equivalent: a proof of {steps:,} step{'s' * (steps != 1)}" + ("" if output is None else f" is in {output}"))
+    show(f"equivalent: a proof of {counted(steps, 'step')}" + ("" if output is None else f" is in {output}"))
     if output is None:
         for line in narrate(proof):
             show(line)

@@ -10,6 +10,7 @@ from dtbdd import files
 from dtbdd.app.cli.options import json_option, reading_options, timeout_option
 from dtbdd.app.cli.output import show, show_json, warn
 from dtbdd.errors import UndecidedError
+from dtbdd.text import counted
 
 
 @click.command()
@@ -41,7 +42,7 @@ def command(
     if output is not None:
         files.write(output, text + "\n", [model])
     if as_json:
-        show_json({"minimised": minimise, "rules": [asdict(rule) for rule in found]})
+        show_json({"minimised": minimise, "rules": [asdict(rule) for rule in found], "output": output})
     else:
-        show(text if output is None else f"wrote {len(found):,} rule{'s' * (len(found) != 1)} to {output}")
+        show(text if output is None else f"wrote {counted(len(found), 'rule')} to {output}")
     return 0

@@ -6,15 +6,15 @@ from typing import Any
 
 import click
 
-from dtbdd.app.cli.options import json_option, reading_options, scope_options, timeout_option
+from dtbdd.app.cli.options import input_files, json_option, reading_options, scope_options, timeout_option
 from dtbdd.app.cli.output import show, show_json, warn
-from dtbdd.errors import UnsupportedError, UsageError
+from dtbdd.errors import UnsupportedError
 
 _PICKLE_SUFFIXES = (".joblib", ".pkl", ".pickle")
 
 
 @click.command("simplify")
-@click.argument("path", metavar="MODEL")
+@click.argument("model")
 @click.option("-o", "--output", metavar="FILE", help="FILE.dt, FILE.json, or FILE.joblib for a scikit-learn tree.")
 @click.option("--exact", is_flag=True, help="Search for the smallest tree.")
 @click.option("--on", type=click.Choice(["all", "label", "score"]), default="all", help="With label, drop the scores.")
@@ -23,7 +23,7 @@ _PICKLE_SUFFIXES = (".joblib", ".pkl", ".pickle")
 @reading_options
 @json_option
 def command(
-    path: str,
+    model: str,
     output: str | None,
     exact: bool,
     on: str,
@@ -38,18 +38,19 @@ def command(
     """
     from dtbdd import files
     from dtbdd.app.save import output_format, save, to_notation
-    from dtbdd.app.simplify import simplified, to_estimator
+    from dtbdd.app.simplify import estimator_of, simplified, to_estimator
+    from dtbdd.trees.nodes import LEAF
 
     estimator, missing = None, domain.missing
     if output is not None:
-        files.check_output(output, [path])
+        files.check_output(output, input_files())
         if output.lower().endswith(_PICKLE_SUFFIXES):
-            estimator = _estimator_in(path)
+            estimator = estimator_of(model, click.get_current_context().params["trust_pickle"])
         else:
             output_format(output)
-    model = read(path if estimator is None else estimator)
-    with files.naming(path):
-        tree, shortfall = simplified(model, exact, on, domain, timeout)
+    original = read(model if estimator is None else estimator)
+    with files.naming(model):
+        tree, shortfall = simplified(original, exact, on, domain, timeout)
     text = None
     if output is None:
         try:
@@ -57,17 +58,17 @@ def command(
         except UnsupportedError as error:
             warn(f"the tree is not printed: {error}")
     elif estimator is None:
-        save(tree, output, missing=missing, inputs=[path])
+        save(tree, output, missing=missing)
     else:
-        files.write(output, pickle.dumps(to_estimator(estimator, tree)), [path])
-    leaves, smallest = int((tree.nodes.split == -1).sum()), exact and shortfall is None
+        files.write(output, pickle.dumps(to_estimator(estimator, tree)), input_files())
+    leaves, smallest = int((tree.nodes.split == LEAF).sum()), exact and shortfall is None
     if shortfall:
         warn(f"warning: {shortfall}")
     if as_json:
-        sizes = {"original_size": model.size, "size": tree.size, "leaves": leaves, "smallest": smallest}
+        sizes = {"original_size": original.size, "size": tree.size, "leaves": leaves, "smallest": smallest}
         show_json({**sizes, "warning": shortfall, "tree": text, "output": output})
         return 0
-    summary = f"splits: {model.size:,} -> {tree.size:,}, leaves: {leaves:,}; checked equivalent"
+    summary = f"splits: {original.size:,} -> {tree.size:,}, leaves: {leaves:,}; checked equivalent"
     summary += " within the given domain" * (domain != type(domain)()) + ", proved smallest" * smallest
     if text is None:
         show(summary if output is None else f"wrote {output} ({summary})")
@@ -75,18 +76,3 @@ def command(
         show(text)
         warn(summary)  # Standard output stays a .dt file.
     return 0
-
-
-def _estimator_in(path: str) -> Any:
-    from dtbdd import files
-    from dtbdd.app.simplify import check_estimator
-    from ensembles.formats.content import identify
-    from ensembles.formats.pickles import unpickle
-
-    with files.naming(path):
-        content = identify(files.read_bytes(path))
-        if content.format != "pickle":
-            raise UsageError("only a pickled scikit-learn tree is written back as one; write .dt or .json")
-        estimator, _ = unpickle(content.body, click.get_current_context().params["trust_pickle"])
-        check_estimator(estimator)
-    return estimator

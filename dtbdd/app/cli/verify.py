@@ -1,7 +1,6 @@
 """`dtbdd verify`."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import Any
 
 import click
@@ -25,7 +24,7 @@ def command(proof: str, a: str, b: str, read: Callable[[str], Any], as_json: boo
 
     verification = verify(proof, provable(a, read(a)), provable(b, read(b)))
     if as_json:
-        show_json(asdict(verification))
+        show_json(verification.to_dict())
     else:
         show(f"{proof}: {verification}")
     return 0 if verification else 1

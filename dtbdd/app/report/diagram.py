@@ -48,8 +48,8 @@ def cells_text(cells: Cells, axis: int, chosen: int) -> str:
         return ", ".join(spell(cells.scope.columns[c].name) for c in hot)
     if column.kind is Kind.BOOLEAN or columns[0] in cells.listed:
         values = cells.listed.get(columns[0]) or cells.low[cells.start[axis] : cells.start[axis + 1]].tolist()
-        words = {0: "no", 1: "yes"} if column.kind is Kind.BOOLEAN else {column.unseen: "any other"}
-        return ", ".join(words.get(values[cell]) or value_text(values[cell]) for cell in members)  # type: ignore[call-overload]
+        words: dict[object, str] = {0: "no", 1: "yes"} if column.kind is Kind.BOOLEAN else {column.unseen: "any other"}
+        return ", ".join(words.get(values[cell]) or value_text(values[cell]) for cell in members)
     runs: list[list[int]] = []
     for cell in members:
         if runs and runs[-1][1] == cell - 1 and cell != cells.nan_cell[axis]:

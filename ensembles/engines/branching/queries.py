@@ -1,14 +1,13 @@
 """The two questions that the search answers."""
 
 import math
-import numbers
 import os
 from collections.abc import Iterator
 from concurrent.futures import Executor
 
 from dtbdd import limits
+from dtbdd.checkers.arguments import Jobs, check_jobs
 from dtbdd.checkers.budget import Budget, OutOfBudget
-from dtbdd.errors import UsageError
 from dtbdd.space.arrays import Array
 from ensembles.engines.branching._problem import Root
 from ensembles.engines.branching.executors import Dispatcher
@@ -27,16 +26,14 @@ def maximise(
     *,
     floor: float = -math.inf,
     enough: float = math.inf,
-    jobs: int | Executor | None = None,
+    jobs: Jobs = None,
 ) -> Bounds:
     """Bounds on the largest value that any of the sums takes. They hold whenever the search stops.
 
     Values up to `floor` are not looked for, so `upper` is never below it. The search stops once `lower > enough`.
     `jobs` is a number of threads, an executor, or None for all cores once the search proves long.
     """
-    counted = isinstance(jobs, numbers.Integral) and not isinstance(jobs, bool) and int(jobs) >= 1
-    if not (counted or jobs is None or isinstance(jobs, Executor)):
-        raise UsageError(f"jobs must be a whole number, 1 or more, or a concurrent.futures executor, not {jobs!r}")
+    check_jobs(jobs)
     standing = Standing(sums, budget, floor, enough)
     if isinstance(jobs, Executor):
         bounds = Dispatcher(standing, budget, jobs).run()

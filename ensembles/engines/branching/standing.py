@@ -11,10 +11,11 @@ import numpy as np
 from dtbdd import limits
 from dtbdd.checkers.budget import Budget
 from dtbdd.space.arrays import Array
+from dtbdd.space.floats import round_down, round_up
 from ensembles.engines.branching._climb import Climber
 from ensembles.engines.branching._problem import Root
 from ensembles.engines.branching.merging import merged
-from ensembles.engines.branching.sums import BEYOND, Bounds, Forest, Sum, Whole, exactly_at, rounded
+from ensembles.engines.branching.sums import BEYOND, Bounds, Forest, Sum, Whole, exactly_at
 
 LAST_RESORT_WORK = 10_000_000
 
@@ -68,7 +69,7 @@ class Standing:
         with self._lock:
             if value > self._best:
                 self._best, self._point, self._which = value, point, which
-            self.satisfied = rounded(self._best, -math.inf) > self._enough
+            self.satisfied = round_down(self._best) > self._enough
             self.level = max(self.level, level)
 
     def need(self, which: int) -> int:
@@ -88,5 +89,5 @@ class Standing:
     def bounds(self, open_bounds: Iterable[Fraction]) -> Bounds:
         """Given the bounds of all regions that are still open."""
         with self._lock:
-            upper = rounded(max([self.level, *open_bounds]), math.inf)
-            return Bounds(rounded(self._best, -math.inf), max(upper, self._floor), self._point, self._which)
+            upper = round_up(max([self.level, *open_bounds]))
+            return Bounds(round_down(self._best), max(upper, self._floor), self._point, self._which)

@@ -42,15 +42,6 @@ def exactly_at(total: Sum, point: Array) -> Fraction:
     return Fraction(sum(numerator * (common // denominator) for numerator, denominator in ratios), common)
 
 
-def rounded(number: Fraction, towards: float) -> float:
-    """The nearest float on the side of `towards`, which is an infinity."""
-    try:
-        near = float(number)
-    except OverflowError:
-        near = math.inf if number > 0 else -math.inf
-    return math.nextafter(near, towards) if (near < number if towards > 0 else near > number) else near
-
-
 @dataclass(frozen=True, eq=False)
 class Whole:
     """A sum in whole units, each leaf rounded up. All totals of leaves are multiples of `step`."""
