@@ -1,20 +1,17 @@
 """The verdict on two models."""
 
-import numbers
-from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
 from dtbdd.app.comparison import Comparison
 from dtbdd.app.load import load
+from dtbdd.checkers.arguments import Jobs
 from dtbdd.checkers.budget import Budget, Listener
 from dtbdd.checkers.protocol import Engine, Outcome, Verdict, Votes
 from dtbdd.checkers.result import Cause, Result
 from dtbdd.errors import NotEquivalentError, UsageError
 from dtbdd.space.domain import Domain
 from ensembles.engines.registry import engine_named
-
-Jobs = int | Executor | None
 
 
 def compare(
@@ -39,7 +36,7 @@ def compare(
     its lower and upper bound, which may be None. `replay` runs the witness, or probe rows, through the models' own
     libraries, and raises if they contradict our reading.
     """
-    chosen = engine_named(engine, checked_jobs(jobs))
+    chosen = engine_named(engine, jobs)
     left, right = load(a, trust_pickle), load(b, trust_pickle)
     budget = Budget(timeout)
     comparison = Comparison(left, right, on, tol, domain, as_sums=engine in ("align", "search"))
@@ -64,12 +61,6 @@ def assert_equivalent(a: Any, b: Any, **options: Any) -> Result:
     if result.verdict is not Verdict.EQUIVALENT:
         raise NotEquivalentError(str(result))
     return result
-
-
-def checked_jobs(jobs: Any) -> Any:
-    if jobs is None or hasattr(jobs, "submit") or (isinstance(jobs, numbers.Integral) and int(jobs) > 0):
-        return jobs
-    raise UsageError(f"jobs must be a positive whole number or an executor, not {jobs!r}")
 
 
 def listen(comparison: Comparison, budget: Budget, progress: Listener | None) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dtbdd.app.coverage import coverage
+from dtbdd.checkers.arguments import check_on
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.protocol import Question, Votes
 from dtbdd.checkers.result import Witness
@@ -36,8 +37,7 @@ class Comparison:
     def __init__(
         self, left: Model, right: Model, on: str, tol: float | None, domain: Domain | None, as_sums: bool = False
     ) -> None:
-        if on not in ("all", "label", "score"):
-            raise UsageError(f"on must be all, label or score, not {on!r}")
+        check_on(on)
         if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):
             raise UsageError(f"tol must be a finite number, zero or more, not {tol!r}")
         tol, parts = None if tol is None else float(tol), _common_parts(left, right, on)

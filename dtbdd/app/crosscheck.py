@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from dtbdd.app.compare import Jobs, checked_jobs, decide, objection_to
+from dtbdd.app.compare import decide, objection_to
 from dtbdd.app.comparison import Comparison
 from dtbdd.app.load import load
+from dtbdd.checkers.arguments import Jobs
 from dtbdd.checkers.budget import Budget, Listener
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Coverage, Result, Witness
@@ -93,7 +94,7 @@ def crosscheck(
     comparison = Comparison(load(a, trust_pickle), load(b, trust_pickle), on, tol, domain)
     results, skipped = {}, {}
     for name in NAMES:
-        engine = engine_named(name, checked_jobs(jobs))
+        engine = engine_named(name, jobs)
         if objection := objection_to(engine, comparison):
             skipped[name] = objection
         else:

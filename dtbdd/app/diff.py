@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.app.compare import Jobs, checked_jobs, decide, listen
+from dtbdd.app.compare import decide, listen
 from dtbdd.app.comparison import Comparison
 from dtbdd.app.disagreement import Region, disagreeing_share, main_regions
 from dtbdd.app.gap import Gap, gap_of
 from dtbdd.app.load import load
 from dtbdd.checkers import wording
+from dtbdd.checkers.arguments import Jobs
 from dtbdd.checkers.brute import first_difference
 from dtbdd.checkers.budget import Budget, Listener
 from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict
@@ -122,7 +123,7 @@ def diff(
     has_gap = "score" in comparison.questions and not comparison.pair.rejects_some
     # Without a gap to search for, nothing else can use the time until there is a verdict.
     for_verdict = budget.part(budget.remaining / 2) if has_gap else budget
-    result = decide(comparison, engine_named("auto", checked_jobs(jobs)), for_verdict)
+    result = decide(comparison, engine_named("auto", jobs), for_verdict)
     by_part = {} if rows is None else rows.disagreeing(comparison)
     either = tuple(sorted({row for part in by_part.values() for row in part}))
     if rows is not None and not result.exact and (points := rows.points(comparison, either[:_ROWS_TRIED])):

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.app.compare import Jobs, checked_jobs, listen
+from dtbdd.app.compare import listen
 from dtbdd.app.comparison import Comparison
 from dtbdd.app.coverage import coverage
 from dtbdd.app.load import load
+from dtbdd.checkers.arguments import Jobs, check_jobs
 from dtbdd.checkers.budget import Budget, Listener
 from dtbdd.checkers.result import Coverage, Witness, strict
 from dtbdd.checkers.wording import scope_lines, witness_lines
@@ -61,11 +62,12 @@ def max_gap(
 
     The arguments are those of `compare`. At the time-out the bounds still hold, but may not meet.
     """
+    check_jobs(jobs)
     left, right, budget = load(a, trust_pickle), load(b, trust_pickle), Budget(timeout)
     numbers_as_labels = numeric_leaves(left) is not None and numeric_leaves(right) is not None
     comparison = Comparison(left, right, "all" if numbers_as_labels else "score", None, domain)
     listen(comparison, budget, progress)
-    return gap_of(comparison, budget, checked_jobs(jobs))
+    return gap_of(comparison, budget, jobs)
 
 
 def gap_of(comparison: Comparison, budget: Budget, jobs: Jobs) -> Gap:

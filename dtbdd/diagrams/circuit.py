@@ -10,7 +10,7 @@ import numpy as np
 
 from dtbdd import limits
 from dtbdd.errors import LimitError
-from dtbdd.space.features import Feature, Kind, Schema, column_number
+from dtbdd.space.features import Feature, Kind, Schema, in_column_order
 from dtbdd.space.splits import Op, Split, Splits
 from dtbdd.trees.nodes import LEAF, Nodes
 from dtbdd.trees.stackless import Call, finish
@@ -25,10 +25,8 @@ class Circuit:
     """AND and XOR gates over the attributes `names`. Constants fold, and equal gates are one."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self.names = list(dict.fromkeys(names))
+        self.names = in_column_order(dict.fromkeys(names))
         limits.check(len(self.names), limits.ATTRIBUTES, "attributes")
-        if all(column_number(name) is not None for name in self.names):
-            self.names.sort(key=lambda name: int(name[1:]))
         self.inputs = {name: 2 * (attribute + 1) for attribute, name in enumerate(self.names)}
         count = len(self.names)
         self._gates = [(_INPUT, FALSE, FALSE)] * (count + 1)

@@ -1,6 +1,5 @@
 """Training data: typed features, the matrix that their tests see, targets and weights."""
 
-import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from dtbdd.errors import InputError, UsageError
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Schema
-from dtbdd.space.rows import encode_column
+from dtbdd.space.rows import as_table, encode_column, is_absent
 from dtbdd.space.values import Value, as_value, spell, value_order
 
 
@@ -43,12 +42,6 @@ class Data:
         return self.take(~held), self.take(held)
 
 
-def is_absent(value: Any) -> bool:
-    if isinstance(value, float | np.floating):
-        return math.isnan(value)
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
-
-
 def columns_of(X: Any) -> tuple[list[str] | None, list[Array], set[int]]:
     """The names of a data frame or 2-D array, if any; its columns; and which of them are declared categorical."""
     if hasattr(X, "columns"):
@@ -56,12 +49,7 @@ def columns_of(X: Any) -> tuple[list[str] | None, list[Array], set[int]]:
         declared = {at for at, column in enumerate(series) if str(column.dtype).lower().startswith("categor")}
         names = list(X.columns) if all(isinstance(name, str) for name in X.columns) else None
         return names, [np.asarray(column) for column in series], declared
-    table = np.asarray(X)
-    if table.dtype.kind not in "biuf":
-        table = np.asarray(X, dtype=object)
-    if table.ndim != 2:
-        raise InputError(f"expected a table of rows, got an array of shape {table.shape}")
-    return None, list(table.T), set()
+    return None, list(as_table(X).T), set()
 
 
 def position_of(column: Any, names: Sequence[str], option: str) -> int:

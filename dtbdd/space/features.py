@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
@@ -81,6 +81,8 @@ class Schema:
 
     features: tuple[Feature, ...]
     naming: Naming = Naming.FREE
+    # All category lists of a LightGBM model, in column order, if its file leaves open which columns own them.
+    unowned: tuple[tuple[Value, ...], ...] = ()
 
     def __post_init__(self) -> None:
         limits.check(len(self.features), limits.FEATURES, "features")
@@ -114,3 +116,10 @@ def column_number(name: str) -> int | None:
     """N for the name xN, which stands for column N of a model without names."""
     match = _COLUMN_NAME.fullmatch(name)
     return int(match[1]) if match else None
+
+
+def in_column_order(names: Iterable[str]) -> list[str]:
+    """`names` by their numbers if all are like xN, and otherwise as they come."""
+    names = list(names)
+    numbered = all(column_number(name) is not None for name in names)
+    return sorted(names, key=lambda name: int(name[1:])) if numbered else names

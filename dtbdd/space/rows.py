@@ -35,7 +35,7 @@ def split_columns(schema: Schema, rows: Any) -> tuple[int, list[Any], bool]:
         count, columns = len(rows), _by_name(schema, {name: rows[name] for name in rows.columns}, ordered=True)
         columns = _with_unowned_codes(schema, columns)
     else:
-        table = _as_table(rows)
+        table = as_table(rows)
         return len(table), _by_position(schema, list(table.T)), table.dtype != object
     return count, columns, False
 
@@ -52,7 +52,7 @@ def _with_unowned_codes(schema: Schema, columns: list[Any]) -> list[Any]:
     return columns
 
 
-def _as_table(rows: Any) -> Array:
+def as_table(rows: Any) -> Array:
     try:
         table = np.asarray(rows)
     except ValueError as error:
@@ -104,7 +104,7 @@ def _holds_codes(feature: Feature, values: Array) -> bool:
 def encode_column(feature: Feature, values: Array, by_code: bool) -> Array:
     """What the tests on `feature` see for each value. Values that the model rejects are an error."""
     if feature.categories is not None and not (by_code and feature.coded):
-        codes = [feature.code_of(math.nan if _is_missing(value) else value) for value in values.tolist()]
+        codes = [feature.code_of(math.nan if is_absent(value) else value) for value in values.tolist()]
         _refuse(feature, values, np.array([code is None for code in codes], dtype=bool), "is not one of its categories")
         return np.array(codes, dtype=np.float64)
     if values.dtype.kind in "biuf":
@@ -122,13 +122,15 @@ def encode_column(feature: Feature, values: Array, by_code: bool) -> Array:
     return numbers
 
 
-def _is_missing(value: Any) -> bool:
-    return value is None or type(value).__name__ == "NAType" or (isinstance(value, float) and math.isnan(value))
+def is_absent(value: Any) -> bool:
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def _number(feature: Feature, row: int, value: Any) -> float:
     try:
-        return math.nan if _is_missing(value) else float(value)
+        return math.nan if is_absent(value) else float(value)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"row {row + 1}, feature {spell(feature.name)}: {value!r} is not a number") from error
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from dtbdd.errors import ScopeError
-from dtbdd.space.features import Feature, Kind, Naming, Schema, column_number
+from dtbdd.space.features import Feature, Kind, Naming, Schema, in_column_order
 from dtbdd.space.floats import step64, widen
 from dtbdd.space.splits import Op, Split, Splits
 from dtbdd.space.values import ValueSet, spell, value_order
@@ -29,8 +29,8 @@ def merge(models: Sequence[Model]) -> tuple[Schema, list[Nodes]]:
             versions.setdefault(feature.name, {})[feature] = None
     names = list(versions)
     naming = fixed[0].naming if fixed and len(names) == len(fixed[0].names) else Naming.FREE
-    if naming is Naming.FREE and all(column_number(name) is not None for name in names):
-        names.sort(key=lambda name: int(name[1:]))
+    if naming is Naming.FREE:
+        names = in_column_order(names)
     schema = Schema(tuple(_common(list(versions[name])) for name in names), naming)
     return schema, [rewrite(model, schema) for model in models]
 

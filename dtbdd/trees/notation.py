@@ -13,7 +13,7 @@ import numpy as np
 from dtbdd import limits
 from dtbdd.errors import ParseError
 from dtbdd.space.arrays import Array
-from dtbdd.space.features import Feature, Kind, Schema, column_number
+from dtbdd.space.features import Feature, Kind, Schema, in_column_order
 from dtbdd.space.splits import Op, Split, Splits
 from dtbdd.space.values import Value, ValueSet, spell, value_order
 from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes
@@ -225,9 +225,7 @@ class _Parser:
         uses: dict[str, list[_Test]] = {}
         for test in self.tests:
             uses.setdefault(test.name, []).append(test)
-        names = list(uses)
-        if all(column_number(name) is not None for name in names):
-            names.sort(key=lambda name: int(name[1:]))
+        names = in_column_order(uses)
         schema = Schema(tuple(self.feature(name, uses[name]) for name in names))
         return schema, Splits.of(_split(schema, test) for test in self.tests)
 

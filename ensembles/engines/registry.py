@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from dtbdd.checkers.arguments import Jobs, check_jobs
 from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Engine, Outcome, Votes
 from dtbdd.errors import UsageError
@@ -26,7 +27,8 @@ _HOMES = {
 NAMES = tuple(_HOMES)
 
 
-def engine_named(name: str, jobs: Any = None) -> Engine:
+def engine_named(name: str, jobs: Jobs = None) -> Engine:
+    check_jobs(jobs)
     if name == "auto":
         return Engine("auto", lambda question: None, partial(_auto, jobs=jobs))
     if name not in NAMES:
@@ -36,7 +38,7 @@ def engine_named(name: str, jobs: Any = None) -> Engine:
     return replace(engine, run=partial(engine.run, jobs=jobs)) if name == "search" else engine
 
 
-def _auto(question: Any, budget: Budget, jobs: Any) -> Outcome:
+def _auto(question: Any, budget: Budget, jobs: Jobs) -> Outcome:
     if isinstance(question, Votes):
         from ensembles.engines import auto_votes
 

@@ -1,14 +1,30 @@
 """Typed access to parsed JSON, with errors that give the path to the entry at fault."""
 
+import json
 import math
 from itertools import chain
 from typing import Any, NoReturn
 
 import numpy as np
 
-from dtbdd.errors import InputError
+from dtbdd.errors import InputError, LimitError, ParseError
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import Value
+
+
+def parse_json(text: str, line: int | None = None) -> Any:
+    """The JSON in a whole file, or in one `line` of a file."""
+    place = "" if line is None else f"line {line}: "
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        cut_off = line is None and (error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated"))
+        cause = "the JSON is cut off" if cut_off else f"damaged JSON: {error.msg.lower().removesuffix(' at')}"
+        raise ParseError(f"line {line or error.lineno}, column {error.colno}: {cause}") from None
+    except RecursionError:
+        raise LimitError(f"{place}the JSON is nested too deeply") from None
+    except ValueError:
+        raise InputError(f"{place}the JSON holds a number with too many digits") from None
 
 
 class Entry:

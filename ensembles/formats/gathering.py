@@ -10,12 +10,13 @@ from functools import cached_property
 from typing import Any
 
 from dtbdd import files
-from dtbdd.errors import Error, InputError, LimitError, ParseError, UnsupportedError, UsageError
+from dtbdd.errors import Error, InputError, UnsupportedError, UsageError
 from dtbdd.reduce.collection import Batch
 from dtbdd.reduce.regions import lone_tree
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
 from ensembles.formats import notation, snapshot, treefarms
+from ensembles.formats.entries import parse_json
 
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*(?:\{|\]\s*$))')
 
@@ -95,7 +96,7 @@ class Gathering:
         data = data.removeprefix(b"\xef\xbb\xbf")
         if names_lines(path) or _has_lines(data):
             self._add_documents(Origin(self._count, path, data), _lines(data))
-        elif isinstance(document := _parse(files.decode(data)), list):
+        elif isinstance(document := parse_json(files.decode(data)), list):
             self._add_documents(Origin(self._count, path, document), enumerate(document, 1))
         else:
             self.origins.append(Origin(self._count, path))
@@ -182,17 +183,5 @@ def _lines(data: bytes) -> Iterator[tuple[int, Any]]:
         except (ValueError, RecursionError):
             if line.isspace():
                 continue
-            document = _parse(line.decode().rstrip(), number)
+            document = parse_json(line.decode().rstrip(), number)
         yield number, document
-
-
-def _parse(text: str, line: int = 1) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        cause = f"damaged JSON: {error.msg.lower().removesuffix(' at')}"
-        raise ParseError(f"line {line + error.lineno - 1}, column {error.colno}: {cause}") from None
-    except RecursionError:
-        raise LimitError(f"line {line}: the JSON is nested too deeply") from None
-    except ValueError:
-        raise InputError(f"line {line}: the JSON holds a number with too many digits") from None

@@ -50,7 +50,7 @@ def _read_content(content: Content, all_rounds: bool) -> Model:
         case "notation":
             return notation.parse(content.body)
         case "lightgbm":
-            return _reader("lightgbm").read_text(content.body, all_rounds)
+            return _reader("lightgbm").read_text(content.body)
         case "xgboost":
             return _reader("xgboost").read_json(content.body, all_rounds)
         case "cbm":

@@ -14,7 +14,7 @@ from dtbdd.trees.cells import CellTrees
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
-from ensembles.arithmetic import rounding_bound
+from ensembles.arithmetic import per_output, rounding_bound
 from ensembles.links import LabelRule
 from ensembles.majority import Majority
 from ensembles.sums.terms import Terms, add, exact_sum, worst_total
@@ -103,11 +103,10 @@ class Side:
     @cached_property
     def reach(self) -> Array:
         """Per raw score, the sum of each tree's largest reachable |leaf|."""
-        totals = np.zeros(len(self.model.base))
-        if len(self.trees.roots):
-            columns = self.model.first_output[:, None] + np.arange(self.values.shape[1])
-            np.add.at(totals, columns, np.maximum.reduceat(np.abs(self.values), self.trees.roots))
-        return totals * abs(float(self.factor))
+        if not len(self.trees.roots):
+            return np.zeros(len(self.model.base))
+        largest = np.maximum.reduceat(np.abs(self.values), self.trees.roots)
+        return per_output(self.model, largest) * abs(float(self.factor))
 
     @cached_property
     def tolerance(self) -> Array:
