@@ -27,6 +27,7 @@ def coverage(pair: Pair, compared: tuple[str, ...], after_link: bool = False) ->
         if alone := [column.name for column in scope.columns if column.positions[1 - side] is None]:
             lines.append(f"only the {word} model reads {shortlist(alone)}")
         lines += [f"{word}: {note}" for note in pair.models[side].notes]
+    lines += [f"caution: {scope.doubt}"] * bool(scope.doubt)
     return Coverage(compared, dtype, missing > 0, scope.matched, tuple(lines))
 
 

@@ -93,6 +93,8 @@ def _range(name: str, given: Any) -> Range:
                 settings[key] = tuple(dict.fromkeys(map(as_value, value)))
             except Error as error:
                 raise UsageError(f"{place}.values: {error}") from error
+            for number in (item for item in settings[key] if isinstance(item, int) and not isinstance(item, bool)):
+                _end(f"each of {place}.values", number)
         elif key in ("min", "max"):
             settings[key] = _end(f"{place}.{key}", value)
         else:

@@ -71,6 +71,8 @@ class Scope:
         return [s.features[at] for s, at in zip(self.schemas, positions, strict=True) if at is not None]
 
     def _column(self, name: str, positions: tuple[int | None, ...], given: Range) -> Column:
+        if given.min is not None and given.max is not None and given.min > given.max:
+            raise ScopeError(f"the scope is empty: the min of {spell(name)} is above its max")
         features = self.features(positions)
         kind, missing, infinite, by_value, end = Kind.NUMERIC, True, True, True, MAX64
         for feature in features:
@@ -100,7 +102,7 @@ class Scope:
 def _by_value(column: Column, features: list[Feature], given: Range) -> Column:
     values, unseen = column.values, None
     if values is None:
-        listed = dict.fromkeys(value for feature in features for value in feature.categories or ())
+        listed = dict.fromkeys(_whole(value) for feature in features for value in feature.categories or ())
         words = any(isinstance(value, str) for value in listed)
         fresh = ("other" + "_" * length for length in count()) if words else _numbers_of(column, listed)
         unseen = next((value for value in fresh if value not in listed), None)
@@ -109,6 +111,11 @@ def _by_value(column: Column, features: list[Feature], given: Range) -> Column:
     bounded = given.min is not None or given.max is not None
     within = (v for v in accepted if isinstance(v, str) or not bounded or column.low <= v <= column.high)
     return column._replace(values=tuple(within), unseen=unseen)
+
+
+def _whole(value: Value) -> Value:
+    """1 for 1.0, as XGBoost and CatBoost take no float as a category."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
 def _numbers_of(column: Column, listed: Collection[Value]) -> Iterator[Value]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.floats import step64
 from dtbdd.space.values import ValueSet
@@ -61,6 +62,8 @@ class Splits:
     def __post_init__(self) -> None:
         for name, dtype in ("op", np.uint8), ("feature", np.int32), ("threshold", np.float64), ("missing", np.bool_):
             object.__setattr__(self, name, frozen(getattr(self, name), dtype))
+        if {column.shape for column in (self.op, self.feature, self.threshold, self.missing)} != {(self.op.size,)}:
+            raise InputError("the arrays that describe the splits have unequal lengths")
 
     @classmethod
     def of(cls, splits: Iterable[Split]) -> "Splits":

@@ -84,6 +84,8 @@ class Model:
             stuck = np.argwhere(self.nodes.split[leaves.T] == NO_ROUTE)
             if len(stuck):
                 row, tree = stuck[0]
+                if leaves[tree, row] == self.nodes.roots[tree]:
+                    raise InputError(f"tree {tree} has no leaf")
                 parent = self.nodes.path(leaves[tree, row])[-1][0]
                 name = spell(self.schema.names[self.nodes.splits.feature[self.nodes.split[parent]]])
                 raise InputError(f"row {start + row + 1}: a multiway split on {name} has no branch for its value")

@@ -27,6 +27,8 @@ class Nodes:
 
     def __init__(self, splits: Splits, split: ArrayLike) -> None:
         split = np.asarray(split)
+        if split.ndim != 1:
+            raise InputError("the nodes are not a flat list")
         limits.check(len(split), limits.NODES, "nodes")
         if len(split) and not NO_ROUTE <= split.min() <= split.max() < len(splits):
             raise InputError("a node refers to a test that does not exist")
@@ -65,7 +67,7 @@ class Nodes:
         is_leaf = frozen(leaf, np.bool_)
         limits.check(len(is_leaf), limits.NODES, "nodes")
         columns = [np.asarray(column) for column in (yes, no, op, feature, threshold, missing)]
-        if any(column.shape not in ((), is_leaf.shape) for column in columns):
+        if is_leaf.ndim != 1 or np.ndim(roots) != 1 or any(c.shape not in ((), is_leaf.shape) for c in columns):
             raise InputError("the arrays that describe the nodes have unequal lengths")
         yes, no, op, feature, threshold, missing = (np.broadcast_to(column, is_leaf.shape) for column in columns)
         try:

@@ -3,11 +3,13 @@
 import contextlib
 import json
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from dtbdd import files, limits
-from dtbdd.errors import InputError, LimitError, ParseError, UnsupportedError
+from dtbdd import files
+from dtbdd.errors import InputError, UnsupportedError
 from ensembles.formats import treefarms
+from ensembles.formats.entries import parse_json
 
 _PICKLE = re.compile(rb"\x80[\x02-\x05]|\(?l?(?:p0\n)?c(?:copy_?reg\n_reconstructor|catboost\.core\n\w+)\n")
 _UBJSON = re.compile(rb"\{(?:[LlI]\x00|[iU][\x00-\x1f]|[$#])")
@@ -87,16 +89,7 @@ def _parse_json(text: str) -> Any:
     if text.startswith('{"learner":'):
         with contextlib.suppress(ValueError, RecursionError):  # An error's place is counted in the whole text, below.
             return json.loads(_without_statistics(text))
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        cut_off = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
-        cause = "the JSON is cut off" if cut_off else f"damaged JSON: {error.msg.lower().removesuffix(' at')}"
-        raise ParseError.at(text, error.pos, cause) from None
-    except RecursionError:
-        raise LimitError("the JSON is nested too deeply") from None
-    except ValueError:
-        raise InputError("the JSON holds a number with too many digits") from None
+    return parse_json(text)
 
 
 def _document(document: Any) -> Content:
@@ -128,19 +121,19 @@ def _unpacked(data: bytes) -> bytes:
     import zlib
 
     unpackers: dict[str, Any] = {"zlib": zlib.decompressobj, "bz2": bz2.BZ2Decompressor, "lzma": lzma.LZMADecompressor}
-    unpacker = unpackers[method]()
-    parts, size = [], 0
-    try:
+
+    def unpack() -> Iterator[bytes]:
+        unpacker, rest = unpackers[method](), data
         while not unpacker.eof:
-            parts.append(unpacker.decompress(data, 2**24))
-            data, size = getattr(unpacker, "unconsumed_tail", b""), size + len(parts[-1])
-            if size > limits.UNPACKED_BYTES:
-                raise LimitError(f"the file is past the limit of {limits.UNPACKED_BYTES:,} bytes when unpacked")
-            if not parts[-1] and not unpacker.eof:
+            yield (part := unpacker.decompress(rest, 2**24))
+            rest = getattr(unpacker, "unconsumed_tail", b"")
+            if not part and not unpacker.eof:
                 raise InputError(f"the {method} data is cut off")
+
+    try:
+        return files.join_unpacked(unpack)
     except (OSError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"damaged {method} data: {error}") from error
-    return b"".join(parts)
 
 
 def _is_text(data: bytes) -> bool:

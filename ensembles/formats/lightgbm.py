@@ -32,8 +32,10 @@ _LINKS = {
 }
 
 
-def read_text(text: str, all_rounds: bool = False) -> Additive:
-    """The model that `save_model` wrote. Saving cuts at the best round, so a file is always read with `all_rounds`."""
+def read_text(text: str) -> Additive:
+    """The model that `save_model` wrote. Saving cuts at the best round, so all rounds of a file count."""
+    if " \n" in text or "\t\n" in text:
+        text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
     body, end, footer = text.partition("\nend of trees")
     if not end or ("\nparameters:" in footer and "\nend of parameters" not in footer):
         raise InputError(

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dtbdd.errors import InputError
 from dtbdd.space.features import Feature, Kind, Schema
@@ -22,7 +23,10 @@ def read_schema(names: Sequence[str], infos: Sequence[str], footer: str) -> tupl
     if declared := _DECLARED.search(footer):
         nominal |= {column for column in map(int, declared[1].split(",")) if column < len(infos)}
     lists = _category_lists(footer)
-    placed = _place([len(values) for values in lists], infos, nominal) if lists else {}
+    lengths = [len(values) for values in lists]
+    certain = _place(lengths, infos, set()) if lists else {}
+    # By default LightGBM's categorical columns are the frame's unordered ones. A user may also have named others.
+    placed = certain if len(certain) == len(lists) else _place(lengths, infos, nominal) or certain
     features = [
         Feature("", Kind.NOMINAL, missing=True, infinite=True, categories=lists[placed[i]], unseen=math.nan, coded=True)
         if i in placed
@@ -30,6 +34,8 @@ def read_schema(names: Sequence[str], infos: Sequence[str], footer: str) -> tupl
         for i in range(len(infos))
     ]
     schema = Schema.of_library(names, features)
+    if len(certain) < len(lists):
+        schema = replace(schema, unowned=tuple(lists))
     if unplaced := len(lists) - len(placed):
         return schema, (f"the file does not tell which columns own {unplaced} of its category lists; they take codes",)
     return schema, ()
@@ -49,31 +55,28 @@ def _category_lists(footer: str) -> list[tuple[Value, ...]]:
     return lists
 
 
-def _place(lengths: list[int], infos: Sequence[str], nominal: set[int]) -> dict[int, int]:
+def _place(lengths: list[int], infos: Sequence[str], needs_list: set[int]) -> dict[int, int]:
     """The list of each column that has the same one however the lists are laid on the columns in order."""
     largest_codes = [_largest_code(info) for info in infos]
     long_enough = {
         code: int("".join("01"[length > code] for length in reversed(lengths)), 2) for code in set(largest_codes)
     }
     fits = [long_enough[code] for code in largest_codes]
-    # By default LightGBM's categorical columns are the frame's unordered ones. A user may also have named others.
-    for needs_list in nominal, set():
-        # Bit k of `before[c]`: the columns before c can take the first k lists. `after` is the same for the rest.
-        before = [1]
-        for column, fit in enumerate(fits):
-            before.append((before[-1] & fit) << 1 | (0 if column in needs_list else before[-1]))
-        after = 1 << len(lengths)
-        if not before[-1] & after:
-            continue
-        placed = {}
-        for column in reversed(range(len(fits))):
-            taking = before[column] & fits[column] & after >> 1
-            skipping = 0 if column in needs_list else before[column] & after
-            if taking.bit_count() == 1 and not skipping:
-                placed[column] = taking.bit_length() - 1
-            after = taking | skipping
-        return placed
-    return {}
+    # Bit k of `before[c]`: the columns before c can take the first k lists. `after` is the same for the rest.
+    before = [1]
+    for column, fit in enumerate(fits):
+        before.append((before[-1] & fit) << 1 | (0 if column in needs_list else before[-1]))
+    after = 1 << len(lengths)
+    if not before[-1] & after:
+        return {}
+    placed = {}
+    for column in reversed(range(len(fits))):
+        taking = before[column] & fits[column] & after >> 1
+        skipping = 0 if column in needs_list else before[column] & after
+        if taking.bit_count() == 1 and not skipping:
+            placed[column] = taking.bit_length() - 1
+        after = taking | skipping
+    return placed
 
 
 def _largest_code(info: str) -> float:

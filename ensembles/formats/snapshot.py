@@ -28,7 +28,7 @@ VERSION = 1
 _Choice = TypeVar("_Choice", bound=Enum)
 _NOT_FINITE = {"Infinity": math.inf, "-Infinity": -math.inf}
 _UNSEEN = {"other": -1.0, "missing": math.nan, "rejected": None}
-_COMMON_KEYS = "dtbdd kind source notes naming features classes indexed splits nodes"
+_COMMON_KEYS = "dtbdd kind source notes naming features unowned classes indexed splits nodes"
 _KEYS = {
     "tree": "labels values",
     "majority": "labels",
@@ -60,6 +60,8 @@ def write_json(model: Model) -> str:
         },
         "nodes": model.nodes.split,
     }
+    if model.schema.unowned:
+        document["unowned"] = model.schema.unowned
     if isinstance(model, Tree | Majority) and model.label is not None:
         document["labels"] = model.label[leaves]
     if isinstance(model, Tree | Additive) and model.values is not None:
@@ -116,8 +118,9 @@ def read_json(doc: Any) -> Model:
         root["kind"].fail(f"is none of {', '.join(_KEYS)}")
     _only(root, *_COMMON_KEYS.split(), *_KEYS[kind].split())
     nodes = Nodes(_read_splits(root["splits"]), root["nodes"].integers())
+    unowned = tuple(map(_read_values, root.get("unowned", []).each()))
     fields: dict[str, Any] = {
-        "schema": Schema(tuple(map(_read_feature, root["features"].each())), _choice(root["naming"], Naming)),
+        "schema": Schema(tuple(map(_read_feature, root["features"].each())), _choice(root["naming"], Naming), unowned),
         "nodes": nodes,
         "classes": _optional(root, "classes", _read_values),
         "indexed": root["indexed"].flag(),

@@ -222,3 +222,10 @@ def test_bad_files_are_refused(pattern, replacement, error, message):
 def test_damaged_files_load_or_are_refused():
     seeded = random.Random(0)
     assert {loads_or_is_refused(read_text, damaged_text(SAMPLE, seeded)) for _ in range(200)} == {True, False}
+
+
+def test_spaces_at_the_ends_of_lines_change_nothing():
+    X, y = data()
+    booster = lgb.train(QUIET | {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": 0.5}, lgb.Dataset(X, y), 3)
+    model = read_text(booster.model_to_string().replace("\n", "  \n"))
+    assert np.array_equal(model.predict(X), booster.predict(X))

@@ -1,0 +1,44 @@
+"""LightGBM stores a frame's category lists without their columns. No guess at the owners may prove anything."""
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+
+import dtbdd
+from dtbdd.errors import ScopeError
+
+CODES, COUNT = np.arange(120) % 3, np.arange(120) % 2
+
+
+def trained(categories, ordered=True, **options):
+    frame = pd.DataFrame({"count": COUNT, "grade": pd.Categorical.from_codes(CODES, categories, ordered=ordered)})
+    rows = lightgbm.Dataset(frame, CODES * 1.0, **options)
+    return lightgbm.train({"verbose": -1, "num_threads": 1, "min_data_per_group": 1}, rows, 2), frame
+
+
+def test_differing_lists_without_owners_are_refused_in_snapshots_too(tmp_path):
+    (left, frame), (right, _) = trained(["a", "b", "c"]), trained(["c", "b", "a"])
+    assert (left.predict(frame) != right.predict(frame)).any()
+    dtbdd.save(left, tmp_path / "left.json")
+    assert dtbdd.compare(tmp_path / "left.json", left)
+    for source in left, tmp_path / "left.json":
+        with pytest.raises(ScopeError, match="category lists differ"):
+            dtbdd.compare(source, right)
+
+
+def test_a_wrongly_presumed_owner_proves_nothing():
+    (left, frame), (right, _) = (trained(list(names), categorical_feature=["count"]) for names in ("abc", "cba"))
+    assert (left.predict(frame) != right.predict(frame)).any()
+    assert dtbdd.compare(left, right).verdict == "unknown"
+
+
+def test_unordered_categories_still_give_a_witness():
+    left, right = (trained(list(names), ordered=False)[0] for names in ("abc", "cba"))
+    assert dtbdd.compare(left, right).witness.input["grade"] in "ac"
+
+
+@pytest.mark.parametrize("categories", [["a", "b", "c"], [2, 0, 1]])
+def test_a_frame_names_the_owners_for_predict(categories):
+    booster, frame = trained(categories)
+    assert (dtbdd.load(booster).predict(frame) == booster.predict(frame)).all()
