@@ -32,8 +32,10 @@ class _Shrinker:
     def sweep(self, term: int) -> Call[int]:
         """Reduce every subtree once, from the leaves up. Past the budget, keep what is done and leave the rest."""
         terms, live = self.terms, self.live
+        if self.stopped:  # A step that was cut short leaves `live` narrowed, so nothing may be settled by it.
+            return term
         term = terms.settle(term, live)
-        if term < terms.leaves or self.stopped:
+        if term < terms.leaves:
             return term
         axis, cells, inside, outside = terms.parts[term]
         before = live[axis]
