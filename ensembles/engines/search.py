@@ -35,6 +35,8 @@ def _scores(question: ScoreQuestion, budget: Budget, jobs: Any) -> Outcome:
         return Outcome(Verdict.EQUIVALENT, gap=gap)
 
     def report(engine: str, lower: float | None, upper: float | None) -> None:
+        if noise and lower is not None:  # No input need reach the values of a coarsened sum.
+            lower = -tol
         budget.report(engine, *(None if bound is None else max(0.0, bound + tol) for bound in (lower, upper)))
 
     # First without the trees that hold only rounding noise; last for a gap that no runtime's rounding can hide.
