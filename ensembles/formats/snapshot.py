@@ -42,7 +42,7 @@ def write_json(model: Model) -> str:
     """The snapshot of `model`: strict JSON with one top-level key per line."""
     splits, leaves = model.nodes.splits, model.nodes.split == LEAF
     op_names = [op.name.lower() for op in Op]
-    document = {
+    document: dict[str, Any] = {
         "dtbdd": VERSION,
         "kind": "additive" if isinstance(model, Additive) else "majority" if isinstance(model, Majority) else "tree",
         "source": model.source,

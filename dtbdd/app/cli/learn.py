@@ -11,6 +11,7 @@ from dtbdd.app.cli.options import json_option, reading_options, timeout_option
 from dtbdd.app.cli.output import show, show_json, warn
 from dtbdd.app.cli.table_options import show_notes, table_options
 from dtbdd.errors import UsageError
+from dtbdd.text import counted
 
 if TYPE_CHECKING:
     from dtbdd.learn.data import Data
@@ -157,5 +158,6 @@ def _grow(data: "Data", recipe: "Recipe", table: "Table", output: str | None, no
             warn("this text does not say where missing values go; -o MODEL.json keeps that")
     else:
         fit = f"RMS error {error:.4g}" if data.classes is None else f"error {error:.1%}"
-        show(f"{output}: {tree.size:,} splits, {measures.leaves:,} leaves, depth {measures.depth:,}; {fit} on its data")
+        shape = f"{counted(tree.size, 'split')}, {counted(measures.leaves, 'leaf', 'leaves')}"
+        show(f"{output}: {shape}, depth {measures.depth:,}; {fit} on its data")
     return 0
