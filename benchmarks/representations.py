@@ -67,12 +67,12 @@ class _Study:
 def run(quick: bool) -> list[Table]:
     study = _Study(1 if quick else 3)
     tables = [
-        _pairs(study, [2, 4, 6] if quick else [2, 4, 6, 8, 10, 12, 14, 16]),
+        _pairs(study, [2, 4, 6] if quick else [2, 4, 6, 8, 10, 12, 14]),
         _two_terms(study, [4, 8] if quick else [4, 16, 64, 128]),
         _parity(study, [4, 8] if quick else [4, 8, 12, 16]),
         _random(study, [10, 30] if quick else [10, 30, 100, 300, 1000]),
         _learned(study, [8, 16] if quick else [8, 32, 128, 512]),
-        _votes(study, [1, 3] if quick else [1, 3, 5, 7, 11, 15]),
+        _votes(study, [1, 3] if quick else [1, 3, 5, 7, 11]),
     ]
     return [_summary(tables, study.limit), *tables]
 
@@ -157,7 +157,8 @@ def _votes(study: _Study, sizes: list[int]) -> Table:
         rows.append([size, *row[:3], study.tree_size(left), *row[3:]])
     method = (
         f"Majorities of random trees of depth 3 on {_ATTRIBUTES} Boolean attributes. Tree nodes are the members'"
-        " together. The check is against the same members, reshaped and in reverse; neither engine cancels them, as"
+        " together, and the one tree is as far as `simplify` gets in the time."
+        " The check is against the same members, reshaped and in reverse; neither engine cancels them, as"
         " `auto` would."
     )
     return _table("votes", method, "trees", rows, ["nodes as one tree"])
@@ -186,8 +187,8 @@ def _summary(tables: list[Table], limit: float) -> Table:
         for lead, families, advice in [
             ("The BDD is smaller for", smaller[True], " Keep a function as a BDD if one order suits all its branches."),
             ("Trees are smaller for", smaller[False], " Keep trees if each branch picks its own next test."),
-            ("Walking the trees checks faster for", faster[False], " That is why `auto` walks."),
-            ("The walk loses to `--engine bdd` for", faster[True], ""),
+            ("Walking the trees checks faster for", faster[False], " Check single trees as trees."),
+            ("The walk loses to `--engine bdd` for", faster[True], " Its work multiplies with each member."),
         ]
         if families
     ]

@@ -16,6 +16,8 @@ def bounds_html(history: Sequence[tuple[float, float, float]]) -> str:
     rows = np.array([row for row in history if all(map(math.isfinite, row))]).reshape(-1, 3)
     if len(rows) < 2 or (rows[:, 1] >= rows[:, 2]).all():
         return ""
+    # A search can start again with weaker bounds. Only what no later report takes back is drawn.
+    rows[::-1, 1], rows[::-1, 2] = np.minimum.accumulate(rows[::-1, 1]), np.maximum.accumulate(rows[::-1, 2])
     seconds, lower, upper = rows[np.unique(np.linspace(0, len(rows) - 1, _MOST_POINTS).round().astype(int))].T
     low, high = min(0.0, float(lower.min())), max(0.0, float(upper.max()))
     end, bottom = float(seconds[-1]) or 1.0, _TOP + _HEIGHT

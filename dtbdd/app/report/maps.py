@@ -15,7 +15,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
 from dtbdd.space.features import Kind
 from dtbdd.space.floats import MAX32
-from dtbdd.space.values import spell
+from dtbdd.space.values import Value, spell
 
 _SIDE, _TOP, _RIGHT, _CHARACTER = 216, 12, 22, 6.1
 _RAMP = (68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)  # Five stops of viridis.
@@ -147,7 +147,7 @@ def _swatch(colour: str, text: str) -> str:
 
 
 def _label_fills(pair: Pair, plane: Plane) -> tuple[list[Array], str]:
-    names = {}
+    names: dict[int, Value] = {}
     for side in 1, 0:
         names |= dict(zip(pair.class_numbers[side].tolist(), pair.models[side].classes or (), strict=True))
     at = plane.down.at if plane.down else 0, plane.across.at

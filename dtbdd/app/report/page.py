@@ -1,5 +1,6 @@
 """The report: one HTML page without scripts, which loads nothing."""
 
+import re
 from collections.abc import Iterable, Sequence
 from importlib import resources
 from typing import TYPE_CHECKING, Any
@@ -83,11 +84,16 @@ def _header(result: Result, names: Sequence[str], models: Sequence[Model | None]
         if name or model
     )
     headline = wording.headline(result).replace("this input", "the input below")
-    details = "".join(f"<p>{escape(line)}</p>" for line in wording.details(result))
+    details = "".join(f"<p>{_sentence(line)}</p>" for line in wording.details(result))
     return (
         f'<header class="{result.verdict.value}"><h1 class="verdict">{result.verdict.value.capitalize()}</h1>'
         f'<p class="headline">{escape(headline[:1].upper() + headline[1:])}.</p>{details}</header><dl>{rows}</dl>'
     )
+
+
+def _sentence(text: str) -> str:
+    """Text in which no line ends inside an option or a number with an exponent."""
+    return re.sub(r"--[a-z-]+|[0-9.]+e-[0-9]+", r'<span class="whole">\g<0></span>', escape(text))
 
 
 def _summary(model: Model | None) -> str:
@@ -150,7 +156,7 @@ def _digits(witness: Witness) -> int:
 def _causes(causes: Sequence[Cause]) -> str:
     items = [
         f"<li><b>{escape(cause.summary)}</b>"
-        + f" ({escape(cause.remedy)} sets this aside)" * bool(cause.remedy)
+        + f" ({_sentence(cause.remedy)} sets this aside)" * bool(cause.remedy)
         + f"<br><code>{escape(cause.example)}</code>" * bool(cause.example)
         + "</li>"
         for cause in causes

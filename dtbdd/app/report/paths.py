@@ -37,6 +37,10 @@ class Paths:
 
     def __init__(self, pair: Pair, witness: Witness, point: Array) -> None:
         self._pair, self._witness = pair, witness
+        # Both sides use the witness's names, also where one model has none.
+        scope = pair.cells.scope
+        self._columns = [columns_of(scope, side).tolist() for side in (0, 1)]
+        self._names = [[scope.columns[column].name for column in own] for own in self._columns]
         reached = pair.trees.leaves(point[None])[:, 0]
         self._reached = np.split(reached, [pair.left_members])
         self._leaves = [
@@ -152,7 +156,7 @@ class Paths:
         span = model.nodes.span(member)
         if span.stop - span.start > _LARGEST_DRAWING:
             return ""
-        sketch = sketch_trees(model, _LARGEST_DRAWING, member)
+        sketch = sketch_trees(model, _LARGEST_DRAWING, member, self._names[side])
         body, width, height = svg.drawing(sketch, *self._path(side, member, parting))
         return figure(width, height, "The tree, with the path to the witness", body) * (width <= _WIDEST_DRAWING)
 
@@ -176,8 +180,8 @@ class Paths:
 
     def _split(self, side: int, node: int, child: int) -> str:
         model = self._pair.models[side]
-        (name, *test), branches = question(model, node)
-        column = columns_of(self._pair.cells.scope, side)[model.nodes.splits.feature[model.nodes.split[node]]]
+        (name, *test), branches = question(model, node, self._names[side])
+        column = self._columns[side][model.nodes.splits.feature[model.nodes.split[node]]]
         answer = next((words for words, target in branches if target == child), "")
         others = [target for _, target in branches if target != child]
         aside = counted(sum(leaves_below(model, other) for other in others), "leaf", "leaves")
@@ -187,8 +191,8 @@ class Paths:
         given = f"<bdi>{escape(clip(name))}</bdi> = {escape(clip(value_text(value)))}"
         return (
             f'<div class="box"><bdi>{escape(name)}</bdi> {escape(clip("".join(test), 200))}</div>'
-            f'<span class="aside">other way: {escape(aside)}</span>'
-            f'<div class="turn"><b>{escape(clip(answer.removesuffix(", NaN"), 60))}</b> ({given})</div>'
+            f'<div class="turn"><b>{escape(clip(answer.removesuffix(", NaN"), 60))}</b> ({given}) '
+            f'<span class="aside">other way: {escape(aside)}</span></div>'
         )
 
 

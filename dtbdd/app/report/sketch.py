@@ -1,7 +1,7 @@
 """What a picture of trees shows, before any format: boxes with text, and labelled edges."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -41,8 +41,8 @@ class Sketch:
     shared: bool = False
 
 
-def sketch_trees(model: Model, depth: int | None = None, tree: int | None = None) -> Sketch:
-    """One tree, or an ensemble's first few under a common root, folded below `depth`."""
+def sketch_trees(model: Model, depth: int | None = None, tree: int | None = None, names: Sequence[str] = ()) -> Sketch:
+    """One tree, or an ensemble's first few under a common root, folded below `depth`. `names` renames features."""
     nodes, count = model.nodes, len(model.nodes.roots)
     alone = tree is not None or isinstance(model, Tree)
     members = [tree or 0] if alone else list(range(count))
@@ -70,7 +70,7 @@ def sketch_trees(model: Model, depth: int | None = None, tree: int | None = None
         elif depths[shape.node] >= depth:
             shape.kind, shape.lines = "fold", [counted(leaves_below(model, shape.node), "leaf", "leaves")]
         else:
-            shape.lines, branches = question(model, shape.node)
+            shape.lines, branches = question(model, shape.node, names)
             shape.edges = [(words, len(shapes) + place) for place, (words, _) in enumerate(branches)]
             shapes += [Shape([], node=child) for _, child in branches]
     caption = counted(nodes.size if tree is None else nodes.tree(tree).size, "split")
@@ -101,11 +101,12 @@ def leaves_below(model: Model, node: int) -> int:
     return int(np.count_nonzero(model.nodes.split[node : last + 1] == LEAF))
 
 
-def question(model: Model, node: int) -> tuple[list[str], list[tuple[str, int]]]:
+def question(model: Model, node: int, names: Sequence[str] = ()) -> tuple[list[str], list[tuple[str, int]]]:
     """A split's feature and test, and each answer with its child."""
     branches = model.nodes.branches(node)
     first = model.nodes.splits[model.nodes.split[node]]
     feature = model.schema.features[first.feature]
+    feature = replace(feature, name=names[first.feature]) if names else feature
     name = spell(feature.name)
     if first.op >= Op.CASE:
         lines = [name]
