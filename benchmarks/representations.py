@@ -84,8 +84,13 @@ def _formulas(terms: list[str], operator: str) -> list[Any]:
 
 def _table(title: str, method: str, first: str, rows: list[list[Cell]], extra: Sequence[str] = ()) -> Table:
     columns = [first, *_COLUMNS[:3], *extra, *_COLUMNS[3:]]
-    plot = [first, *(name for name in columns if "nodes" in name)]
-    return Table(f"Trees against BDDs: {title}", method, columns, rows, plot=plot, plot_unit="internal nodes")
+    lines: dict[tuple[Cell, ...], str] = {}
+    findings = []
+    for name, cells in zip(columns, zip(*rows, strict=True), strict=True):
+        if "nodes" in name and lines.setdefault(cells, name) != name:
+            findings.append(f'"{name}" equals "{lines[cells]}" at every size, so the plot has one line for both.')
+    plot = [first, *lines.values()]
+    return Table(f"Trees against BDDs: {title}", method, columns, rows, findings, plot=plot, plot_unit="internal nodes")
 
 
 def _pairs(study: _Study, sizes: list[int]) -> Table:
