@@ -16,7 +16,10 @@ sources = sorted(path for package in ("dtbdd", "ensembles") for path in Path(pac
 extensions = [
     Extension(".".join(path.with_suffix("").parts), [path.as_posix()], extra_compile_args=FLAGS) for path in sources
 ]
+# One copy of Cython's memoryview support, in place of one per module, makes the build much shorter.
+SHARED = "dtbdd._cython"
+extensions.append(Extension(SHARED, ["dtbdd/_cython.c"], extra_compile_args=FLAGS))
 setup(
-    ext_modules=cythonize(extensions, compiler_directives=DIRECTIVES),
+    ext_modules=cythonize(extensions, compiler_directives=DIRECTIVES, shared_utility_qualified_name=SHARED),
     options={"build_ext": {"parallel": os.cpu_count()}},
 )
