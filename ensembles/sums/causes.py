@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from dtbdd.checkers.result import Cause
 from dtbdd.space.arrays import Array
+from dtbdd.space.cells import columns_of
 from dtbdd.space.features import Kind
 from dtbdd.space.values import spell
 from dtbdd.trees.cells import overlay
@@ -194,7 +196,8 @@ class _Finder:
     def _test_text(self, side: int, node: int) -> str:
         model = self.sides[side].model
         split = model.nodes.splits[model.nodes.split[self.sides[side].nodes[node]]]
-        return condition(model.schema.features[split.feature], split)
+        name = self.cells.scope.columns[columns_of(self.cells.scope, side)[split.feature]].name
+        return condition(replace(model.schema.features[split.feature], name=name), split)
 
     def _tree_of(self, node: int) -> int:
         return int(np.searchsorted(self.sides[0].trees.roots, node, side="right")) - 1
