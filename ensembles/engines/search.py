@@ -39,8 +39,9 @@ def _scores(question: ScoreQuestion, budget: Budget, jobs: Any) -> Outcome:
             lower = -tol
         budget.report(engine, *(None if bound is None else max(0.0, bound + tol) for bound in (lower, upper)))
 
-    # First without the trees that hold only rounding noise; last for a gap that no runtime's rounding can hide.
-    for noise, enough in (0.75, 0.0), (0.0, 0.0), (0.0, 2 * float(question.rounding.max())):
+    # First without the trees that hold only rounding noise; last for a gap that no rounding, ours too, can explain.
+    blur = float(question.rounding.max()) + max(float(terms.error) for terms, _ in excesses)
+    for noise, enough in (0.75, 0.0), (0.0, 0.0), (0.0, 2 * blur):
         sums = [from_above(terms.coarsened(noise * allowed)) for terms, allowed in excesses]
         bounds = branching.maximise(sums, Budget(budget.remaining, report), floor=0.0, enough=enough, jobs=jobs)
         gap = min(gap, float(np.nextafter(bounds.upper + tol, np.inf)) if bounds.upper > 0 else tol)
