@@ -14,5 +14,7 @@ def test_one_family_has_no_fault(tmp_path):
 
 def test_a_false_equivalent_is_caught(tmp_path, monkeypatch):
     compare, claim = dtbdd.compare, {"verdict": Verdict.EQUIVALENT, "exact": True}
-    monkeypatch.setattr(dtbdd, "compare", lambda left, right, **options: replace(compare(left, right, **options), **claim))
+    monkeypatch.setattr(
+        dtbdd, "compare", lambda left, right, **options: replace(compare(left, right, **options), **claim)
+    )
     assert soak_family(1, tmp_path)["faults"]
