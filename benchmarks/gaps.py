@@ -69,18 +69,20 @@ def time_to_solve(shapes: list[tuple[int, int, int]], limit: float) -> Table:
             ratio = min([limit, *(peer.seconds for peer in solved)]) / (ours.seconds if ours.solved else limit)
             ratios.append(ratio)
         times = [answer.seconds if answer.solved else f"> {limit:g}" for answer in (ours, *peers)]
-        rows.append([*shape, ours.lower, *times, ratio])
+        rows.append([", ".join(map(str, shape)), ours.lower, *times, ratio])
     return Table(
         "The largest gap between two trainings",
         "Two XGBoost models that differ in their seed, both directions, no NaN. CPU seconds on one thread, from loaded "
         f"models; dtbdd's include its set-up and the peers' do not. A peer's time-out counts as {limit:g} s.",
-        ["features", "trees", "depth", "gap", "dtbdd", *PEERS, "better peer / dtbdd"],
+        ["features, trees, depth", "gap", "dtbdd", *PEERS, "better peer / dtbdd"],
         rows,
         [
             f"dtbdd is {geometric_mean(ratios):.0f} times faster than the better peer, in geometric mean over "
             f"{len(ratios)} pairs.",
             f"Pairs that a peer solves and dtbdd does not: {missed}. Pairs where the answers disagree: {wrong}.",
         ],
+        plot=["features, trees, depth", "dtbdd", *PEERS],
+        plot_unit="CPU seconds",
     )
 
 

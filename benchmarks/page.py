@@ -83,13 +83,16 @@ def plot(table: Stored, path: Path) -> None:
     else:
         steps = [row[across] for row in rows]
         axes.set(yscale="log", ylabel=unit, xlabel=table["columns"][across])
-        axes.set_xscale("log" if max(steps) > 30 * min(steps) > 0 else "linear")
+        axes.set_xscale("log" if max(steps) >= 8 * min(steps) > 0 else "linear")
         if len(steps) <= 10:
             axes.set_xticks(steps)
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
-    (axes.xaxis if named else axes.yaxis).set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
-    axes.set_title(table["title"], fontsize=11)
+    measured, (low, high) = (axes.xaxis, axes.get_xlim()) if named else (axes.yaxis, axes.get_ylim())
+    plain = FuncFormatter(lambda value, _: f"{value:,.10g}")
+    measured.set_major_formatter(plain)
+    measured.set_minor_formatter(plain if high < 15 * low else NullFormatter())
+    axes.set_title(table["title"].replace("`", ""), fontsize=11)
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right center", frameon=False, fontsize=9)
     figure.savefig(path)

@@ -24,6 +24,12 @@ def ownership_doubt(schemas: Sequence[Schema], positions: Sequence[tuple[int | N
     return "" if agreed and not all(schema.unowned for schema in schemas) else f"{_CAUSE}; {_REMEDY}"
 
 
+def refuse_doubtful_owners(schemas: Sequence[Schema]) -> None:
+    """For many models at once, where there is no unknown verdict to fall back on."""
+    if any(schema.unowned for schema in schemas) and len({(s.names, _lists(s)) for s in schemas if _lists(s)}) > 1:
+        raise ScopeError(f"{_CAUSE}; {_REMEDY}")
+
+
 def _owners(schema: Schema) -> set[int]:
     return {position for position, feature in enumerate(schema.features) if feature.categories is not None}
 

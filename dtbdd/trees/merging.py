@@ -9,6 +9,7 @@ import numpy as np
 from dtbdd.errors import ScopeError
 from dtbdd.space.features import Feature, Kind, Naming, Schema, in_column_order
 from dtbdd.space.floats import step64, widen
+from dtbdd.space.ownership import refuse_doubtful_owners
 from dtbdd.space.splits import Op, Split, Splits
 from dtbdd.space.values import ValueSet, spell, value_order
 from dtbdd.trees.model import Model
@@ -20,6 +21,7 @@ def merge(models: Sequence[Model]) -> tuple[Schema, list[Nodes]]:
     first = models[0].schema
     if all(model.schema is first or model.schema == first for model in models):
         return first, [model.nodes for model in models]
+    refuse_doubtful_owners([model.schema for model in models])
     fixed = [model.schema for model in models if model.schema.naming is not Naming.FREE]
     if any(set(schema.names) != set(fixed[0].names) for schema in fixed):
         raise ScopeError("the trees were fitted on different columns; fit them on the same ones, under the same names")

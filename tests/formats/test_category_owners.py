@@ -11,10 +11,10 @@ from dtbdd.errors import ScopeError
 CODES, COUNT = np.arange(120) % 3, np.arange(120) % 2
 
 
-def trained(categories, ordered=True, **options):
+def trained(categories, ordered=True, rounds=2, **options):
     frame = pd.DataFrame({"count": COUNT, "grade": pd.Categorical.from_codes(CODES, categories, ordered=ordered)})
     rows = lightgbm.Dataset(frame, CODES * 1.0, **options)
-    return lightgbm.train({"verbose": -1, "num_threads": 1, "min_data_per_group": 1}, rows, 2), frame
+    return lightgbm.train({"verbose": -1, "num_threads": 1, "min_data_per_group": 1}, rows, rounds), frame
 
 
 def test_differing_lists_without_owners_are_refused_in_snapshots_too(tmp_path):
@@ -31,6 +31,13 @@ def test_a_wrongly_presumed_owner_proves_nothing():
     (left, frame), (right, _) = (trained(list(names), categorical_feature=["count"]) for names in ("abc", "cba"))
     assert (left.predict(frame) != right.predict(frame)).any()
     assert dtbdd.compare(left, right).verdict == "unknown"
+
+
+def test_dedupe_does_not_group_on_a_guess():
+    left, right = (trained(list(names), rounds=1)[0] for names in ("abc", "cba"))
+    assert dtbdd.dedupe([left, left]).distinct == 1
+    with pytest.raises(ScopeError, match="category lists differ"):
+        dtbdd.dedupe([left, right])
 
 
 def test_unordered_categories_still_give_a_witness():
