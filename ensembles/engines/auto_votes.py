@@ -30,12 +30,15 @@ def run(question: Votes, budget: Budget) -> Outcome:
     walking = partial(_walk_on, walk.start(question))  # Every turn takes up where the last one stopped.
     # Two trees are nearly always a matter for `walk`, so it gets long turns before any process is started.
     pair_seconds = _PAIR_SECONDS_PER_NODE * len(question.label) if question.is_pair else 0.0
-    turns: list[_Turn] = [
-        ("walk", walking, _GLANCE_SECONDS + pair_seconds),
-        ("cancel", _cancel, 1.0),
-        ("probe", _probe, 0.05),
-    ]
+    turns: list[_Turn] = [("walk", walking, _GLANCE_SECONDS + pair_seconds)]
     if outcome := _take_turns(turns, question, budget):
+        return outcome
+    members = sort_members(question)
+    if not members.left and not members.right:
+        return Outcome(Verdict.EQUIVALENT, engine="cancel")
+    if members.shared and len(members.left) == len(members.right) == 1:  # One edited member leaves nothing to regroup.
+        return _take_turns([("sat", sat.run_briefly, 0.08)], question, budget) or _race(question, walking, budget)
+    if outcome := _take_turns([("probe", _probe, 0.05)], question, budget):
         return outcome
     if question.is_pair:
         turns = [("walk", walking, 1.5), ("sat", sat.run_briefly, 0.08), ("walk", walking, 0.15)]
@@ -82,12 +85,6 @@ def _find_flip(counts: Counts, question: Votes, budget: Budget) -> Outcome:
 def _walk_on(state: Walk, question: Votes, budget: Budget) -> Outcome:
     box = next(walk.finds(state, budget), None)
     return Outcome(Verdict.EQUIVALENT) if box is None else Outcome(Verdict.DIFFERENT, box.point())
-
-
-def _cancel(question: Votes, budget: Budget) -> Outcome:
-    """Two votes of the very same members are equivalent, in whatever order they list them."""
-    members = sort_members(question)
-    return _UNDECIDED if members.left or members.right else Outcome(Verdict.EQUIVALENT)
 
 
 def _probe(question: Votes, budget: Budget) -> Outcome:
