@@ -80,10 +80,16 @@ def time_to_solve(shapes: list[tuple[int, int, int]], limit: float) -> Table:
             f"dtbdd is {geometric_mean(ratios):.0f} times faster than the better peer, in geometric mean over "
             f"{len(ratios)} pairs.",
             f"Pairs that a peer solves and dtbdd does not: {missed}. Pairs where the answers disagree: {wrong}.",
+            losses(ratios),
         ],
         plot=["features, trees, depth", "dtbdd", *PEERS],
         plot_unit="CPU seconds",
     )
+
+
+def losses(ratios: list[float]) -> str:
+    lost = [1 / ratio for ratio in ratios if ratio < 1]
+    return f"A peer is faster on {len(lost)} pairs, by up to {max(lost):.1f} times." if lost else "No peer is faster."
 
 
 def with_peak_memory(models: list[Any], limit: float) -> tuple[Answer, float | str]:

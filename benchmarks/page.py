@@ -59,14 +59,14 @@ def table_text(table: Stored) -> str:
 def plot(table: Stored, path: Path) -> None:
     """Lines against a column of numbers, or a row of dots per name. A time-out has no mark."""
     from matplotlib.figure import Figure
-    from matplotlib.ticker import FuncFormatter, NullFormatter
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
     across, *series = (table["columns"].index(name) for name in table["plot"])
     rows = table["rows"]
     named = any(isinstance(row[across], str) for row in rows)
     figure = Figure(figsize=(7.5, max(3.4, 0.26 * len(rows) + 1) if named else 3.6), dpi=100, layout="constrained")
     axes = figure.subplots()
-    for column, marker in zip(series, "osD^vPX*<>", strict=False):
+    for number, (column, marker) in enumerate(zip(series, "osD^vPX*<>", strict=False)):
         points = [
             (place, row) for place, row in enumerate(rows) if not isinstance(row[column], str) and row[column] > 0
         ]
@@ -74,11 +74,17 @@ def plot(table: Stored, path: Path) -> None:
         if points:
             ends = (values, places) if named else (places, values)
             axes.plot(
-                *ends, marker=marker, markersize=5, linestyle="" if named else "-", label=table["columns"][column]
+                *ends,
+                color=f"C{number}",
+                marker=marker,
+                markersize=5,
+                linestyle="" if named else "-",
+                label=table["columns"][column],
             )
     unit = table["plot_unit"] + " (no mark: no answer)" * any(isinstance(r[c], str) for r in rows for c in series)
     if named:
         axes.set(xscale="log", xlabel=unit, yticks=range(len(rows)), yticklabels=[row[across] for row in rows])
+        axes.set_ylabel(table["columns"][across])
         axes.invert_yaxis()
     else:
         steps = [row[across] for row in rows]
@@ -91,7 +97,8 @@ def plot(table: Stored, path: Path) -> None:
     measured, (low, high) = (axes.xaxis, axes.get_xlim()) if named else (axes.yaxis, axes.get_ylim())
     plain = FuncFormatter(lambda value, _: f"{value:,.10g}")
     measured.set_major_formatter(plain)
-    measured.set_minor_formatter(plain if high < 15 * low else NullFormatter())
+    measured.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    measured.set_minor_formatter(NullFormatter())
     axes.set_title(table["title"].replace("`", ""), fontsize=11)
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right center", frameon=False, fontsize=9)
