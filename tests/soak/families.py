@@ -42,7 +42,8 @@ def make_family(random, table, folder):
 
 
 def _suits_catboost(table):
-    return table.kind == "none" or all(value == value for value in table.columns[2])
+    varies = len(np.unique(np.float32(table.target) if not table.classes else table.target)) > 1
+    return varies and (table.kind == "none" or all(value == value for value in table.columns[2]))
 
 
 def _exported(random, name, table, export):
