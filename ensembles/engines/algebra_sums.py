@@ -35,15 +35,15 @@ class Regrouping(Alignment):
     def difference(self, weights: tuple[Array, Array], scales: tuple[Fraction, Fraction]) -> Terms:
         key = (weights[0].tobytes(), weights[1].tobytes(), *scales)
         if key not in self._known:
-            factors = [side.factor * scale for side, scale in zip(self.sides, scales, strict=True)]
-            # A common factor goes on last, so that equal leaves cancel exactly.
-            common = factors[0] if factors[0] == factors[1] != 0 else Fraction(1)
-            left, right = (self.sides[i].unscaled(weights[i]).coarsened().times(factors[i] / common) for i in (0, 1))
-            rest = _Rest(Terms.join([left, -right]), self.tol / abs(float(common)), self.budget)
-            bases = [self.sides[i].base(weights[i]) * scales[i] for i in (0, 1)]
-            self._known[key] = rest.reduced().times(common).plus(bases[0] - bases[1])
-            self.candidates += rest.candidates
+            self._known[key] = super().difference(weights, scales)
         return self._known[key]
+
+    def _subtract(self, sums: list[Terms], factors: list[Fraction], unit: Fraction) -> Terms:
+        left, right = (terms.coarsened().times(factor) for terms, factor in zip(sums, factors, strict=True))
+        rest = _Rest(Terms.join([left, -right]), self.tol / abs(float(unit)), self.budget)
+        reduced = rest.reduced()
+        self.candidates += rest.candidates
+        return reduced
 
 
 class _Rest:

@@ -1,7 +1,7 @@
 """`algebra` for votes. A vote is a sum of one-hot vectors, and equal counts elect equal labels."""
 
 import contextlib
-from itertools import islice, pairwise
+from itertools import islice
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from dtbdd.checkers.protocol import Outcome, Verdict, Votes
 from dtbdd.space.arrays import Array
 from ensembles.engines import algebra_groups
 from ensembles.engines.algebra_exact import constant_sum, extremes, group_of, nonzero_box
+from ensembles.engines.members import first_twins
 
 _FLIP_POINTS = 1024
 _FLIP_CELLS = 2**20
@@ -57,10 +58,9 @@ class Counts:
 
     def _close_twins(self) -> None:
         """Identical members need no overlay."""
-        trees, waiting = self.question.trees, dict[bytes, list[int]]()
-        content = np.where(trees.test < 0, ~self._label, trees.test)  # In preorder, this fixes the shape too.
-        for member, (start, stop) in enumerate(pairwise([*trees.roots.tolist(), len(content)])):
-            twins = waiting.setdefault(content[start:stop].tobytes(), [])
+        waiting: dict[range, list[int]] = {}
+        for member, first in enumerate(first_twins(self.question)):
+            twins = waiting.setdefault(first, [])
             if self.open[member] and self._on_left[member]:
                 twins.append(member)
             elif self.open[member] and twins:

@@ -17,14 +17,19 @@ class Members(NamedTuple):
     right: list[range]
 
 
-def sort_members(question: Votes) -> Members:
-    """The members of both sides, and those that only one side has."""
+def first_twins(question: Votes) -> list[range]:
+    """For each member, the nodes of the first tree that is identical to it."""
     trees = question.trees
     content = np.where(trees.test < 0, ~question.label, trees.test)  # In preorder, this fixes the shape too.
     first: dict[bytes, range] = {}
-    spans = [
+    return [
         first.setdefault(content[start:stop].tobytes(), range(start, stop))
         for start, stop in pairwise([*trees.roots.tolist(), len(content)])
     ]
+
+
+def sort_members(question: Votes) -> Members:
+    """The members of both sides, and those that only one side has."""
+    spans = first_twins(question)
     left, right = Counter(spans[: question.left_members]), Counter(spans[question.left_members :])
     return Members(*(list(members.elements()) for members in (left & right, left - right, right - left)))

@@ -55,7 +55,14 @@ class Alignment:
         factors = [side.factor * scale for side, scale in zip(self.sides, scales, strict=True)]
         # A common factor goes on last, so that equal leaves cancel exactly.
         common = factors[0] if factors[0] == factors[1] != 0 else Fraction(1)
-        left, right = (self.sides[i].unscaled(weights[i]).times(factors[i] / common) for i in (0, 1))
+        unscaled = [side.unscaled(weight) for side, weight in zip(self.sides, weights, strict=True)]
+        leaves = self._subtract(unscaled, [factor / common for factor in factors], common)
+        bases = [self.sides[i].base(weights[i]) * scales[i] for i in (0, 1)]
+        return leaves.times(common).plus(bases[0] - bases[1])
+
+    def _subtract(self, sums: list[Terms], factors: list[Fraction], unit: Fraction) -> Terms:
+        """The first sum times its factor, less the second times its own. The result counts in multiples of `unit`."""
+        left, right = (terms.times(factor) for terms, factor in zip(sums, factors, strict=True))
         trees, at_left, at_right = self.paired(left.value, right.value)
         value, errors = add(at_left, -at_right)
         parts = [Terms(trees, value, error=worst_total(trees, errors)).coarsened()]
@@ -63,5 +70,4 @@ class Alignment:
             parts.append(
                 terms.select(np.delete(np.arange(len(terms.trees.roots)), paired[self.products[3]])).coarsened()
             )
-        bases = [self.sides[i].base(weights[i]) * scales[i] for i in (0, 1)]
-        return Terms.join(parts).times(common).plus(bases[0] - bases[1])
+        return Terms.join(parts)
