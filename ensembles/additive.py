@@ -30,6 +30,7 @@ class Additive(Model):
     rule: LabelRule | None = None  # None for a regressor.
     arithmetic: Arithmetic = field(default_factory=Arithmetic)
     labels_only: bool = False  # The library shows no scores, as in a weighted vote.
+    opposite: bool = False  # One score s for two classes, without a link, stands for [-s, s] and not [1 - s, s].
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -46,6 +47,8 @@ class Additive(Model):
         self._check_arithmetic()
 
     def _check_labelling(self) -> None:
+        if self.keys is not None and len(self.keys) not in (len(self.base), max(len(self.base), 2)):
+            raise InputError(f"{len(self.base)} scores do not fit {len(self.keys)} keys")
         if (self.rule is None) != (self.classes is None) or (self.labels_only and self.rule is None):
             raise InputError("a classifier needs both its classes and a label rule")
         if self.rule is not None and self.classes is not None:

@@ -15,12 +15,13 @@ def _softmax(raw: Array) -> Array:
     return powers / powers.sum(axis=1, keepdims=True)
 
 
-# Every link but softmax acts on each score alone, and never falls as the score rises.
+# Every link but softmax and argmax acts on each score alone, and never falls as the score rises.
 _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "identity": lambda raw: raw,
     "sigmoid": lambda raw: 1 / (1 + np.exp(-raw)),
     "sigmoid/100": lambda raw: 1 / (1 + np.exp(-raw)) / 100,  # onnxmltools ends a binary LightGBM forest so.
     "softmax": _softmax,
+    "argmax": lambda raw: raw.argmax(axis=1)[:, None].astype(raw.dtype),  # One column: the first largest's position.
     "exp": np.exp,
     "softplus": lambda raw: np.logaddexp(raw, 0),
     "signed_square": lambda raw: raw * np.abs(raw),

@@ -31,6 +31,14 @@ class Naming(StrEnum):
     FREE = "free"  # A model in the notation: it lists just the names that it tests.
 
 
+class Lookup(StrEnum):
+    """How a library takes the columns of a data frame."""
+
+    NAME = "name"  # It picks them by name, in any order.
+    CHECKED = "checked"  # It wants its own names in its own order, and raises otherwise.
+    POSITION = "position"  # It ignores their names.
+
+
 @dataclass(frozen=True)
 class Feature:
     """One input of a model.
@@ -48,6 +56,7 @@ class Feature:
     categories: tuple[Value, ...] | None = None
     unseen: float | None = -1.0
     coded: bool = False
+    garbled: bool = False  # The model goes by a list of categories that cannot be read, so we take codes.
 
     def __post_init__(self) -> None:
         if self.unseen is not None and math.isnan(self.unseen):
@@ -83,6 +92,9 @@ class Schema:
     naming: Naming = Naming.FREE
     # All category lists of a LightGBM model, in column order, if its file leaves open which columns own them.
     unowned: tuple[tuple[Value, ...], ...] = ()
+    lookup: Lookup = Lookup.CHECKED
+    # Of a frame's categorical column for which the model stores no list, the library takes that frame's own codes.
+    frame_codes: bool = False
 
     def __post_init__(self) -> None:
         limits.check(len(self.features), limits.FEATURES, "features")

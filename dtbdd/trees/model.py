@@ -25,6 +25,8 @@ class Model:
     nodes: Nodes
     classes: tuple[Value, ...] | None = None  # None for a regressor.
     indexed: bool = False  # The classes are just positions: the real labels were not stored.
+    # Where the scores come back as a map, its keys in their order. Of two keys, a lone score is the second's.
+    keys: tuple[Value, ...] | None = None
     source: str = ""  # The library and kind of model that this was read from.
     notes: tuple[str, ...] = ()  # What the reader decided; printed with every result's scope.
 
@@ -34,6 +36,8 @@ class Model:
             raise InputError(f"a split tests feature {tested.max()}, but the model has {width} features")
         if self.classes is not None and len(set(self.classes)) != max(len(self.classes), 1):
             raise InputError("the list of classes is empty or names one twice")
+        if self.keys is not None and len(set(self.keys)) != max(len(self.keys), 1):
+            raise InputError("the list of the scores' keys is empty or names one twice")
 
     @property
     def size(self) -> int:

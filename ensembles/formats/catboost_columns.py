@@ -10,6 +10,7 @@ from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import Value, ValueSet, spell
 from ensembles.formats.catboost_hash import HashedFeature, category_hash, category_with, is_made_up
 from ensembles.formats.entries import Entry
+from ensembles.formats.habits import with_habits
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 _NO_COUNTERS = (
@@ -39,7 +40,7 @@ class Columns:
         if sorted(placed) != list(range(len(numeric) + len(nominal))):
             info.fail("does not number its columns from 0 without gaps or repeats")
         features = [placed[column] for column in range(len(placed))]
-        self.schema = Schema.of_library([feature.name for feature in features], features)
+        self.schema = with_habits(Schema.of_library([feature.name for feature in features], features), "CatBoost")
         self._rows = {key: row for row, key in enumerate(self._keys)}
 
     def _numeric(self, entry: Entry) -> tuple[int, Feature]:

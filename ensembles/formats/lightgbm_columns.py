@@ -10,6 +10,7 @@ from dtbdd.errors import InputError
 from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.values import Value
 from ensembles.formats.entries import Entry
+from ensembles.formats.habits import with_habits
 
 _CODES = re.compile(r"-?[0-9]{1,10}(?::-?[0-9]{1,10})*")
 _RANGE_OF_CODES = re.compile(r"\[[0-9]{1,10}:([0-9]{1,10})\]")
@@ -33,7 +34,7 @@ def read_schema(names: Sequence[str], infos: Sequence[str], footer: str) -> tupl
         else Feature("", Kind.NOMINAL if i in nominal else Kind.NUMERIC, missing=True, infinite=True)
         for i in range(len(infos))
     ]
-    schema = Schema.of_library(names, features)
+    schema = with_habits(Schema.of_library(names, features), "LightGBM")
     if len(certain) < len(lists):
         schema = replace(schema, unowned=tuple(lists))
     if unplaced := len(lists) - len(placed):

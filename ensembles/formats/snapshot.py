@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from enum import Enum
 from typing import Any, TypeVar
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.space.arrays import Array
-from dtbdd.space.features import Feature, Kind, Naming, Schema
+from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.splits import Op, Splits
 from dtbdd.space.values import Value, ValueSet, as_value, spell
 from dtbdd.trees.model import Model
@@ -20,6 +21,7 @@ from ensembles.additive import Additive
 from ensembles.arithmetic import Arithmetic
 from ensembles.formats.catboost_hash import HashedFeature
 from ensembles.formats.entries import Entry
+from ensembles.formats.habits import is_opposite, with_habits
 from ensembles.links import LabelRule, Link
 from ensembles.majority import Majority
 
@@ -28,11 +30,11 @@ VERSION = 1
 _Choice = TypeVar("_Choice", bound=Enum)
 _NOT_FINITE = {"Infinity": math.inf, "-Infinity": -math.inf}
 _UNSEEN = {"other": -1.0, "missing": math.nan, "rejected": None}
-_COMMON_KEYS = "dtbdd kind source notes naming features unowned classes indexed splits nodes"
+_COMMON_KEYS = "dtbdd kind source notes naming features unowned lookup frame_codes classes indexed keys splits nodes"
 _KEYS = {
     "tree": "labels values",
     "majority": "labels",
-    "additive": "values first_output base scale divisor link rule arithmetic labels_only",
+    "additive": "values first_output base scale divisor link rule arithmetic labels_only opposite",
 }
 _FEATURE_FLAGS = "float32", "missing", "infinite", "coded"
 _ARITHMETIC_FLAGS = "float32", "base_first", "output32"
@@ -62,12 +64,20 @@ def write_json(model: Model) -> str:
     }
     if model.schema.unowned:
         document["unowned"] = model.schema.unowned
+    usual = with_habits(model.schema, model.source)
+    for key in "lookup", "frame_codes":
+        if getattr(model.schema, key) != getattr(usual, key):
+            document[key] = getattr(model.schema, key)
+    if model.keys is not None:
+        document["keys"] = model.keys
     if isinstance(model, Tree | Majority) and model.label is not None:
         document["labels"] = model.label[leaves]
     if isinstance(model, Tree | Additive) and model.values is not None:
         document["values"] = model.values[leaves]
     if isinstance(model, Additive):
         document |= _sum_fields(model, leaves)
+        if model.opposite != is_opposite(model):
+            document["opposite"] = bool(model.opposite)
     encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain)
     return "{\n" + ",\n".join(f'"{key}": {encoder.encode(entry)}' for key, entry in document.items()) + "\n}\n"
 
@@ -88,6 +98,7 @@ def _feature_fields(feature: Feature) -> dict[str, Any]:
         "categories": feature.categories,
         "unseen": "rejected" if feature.unseen is None else "missing" if math.isnan(feature.unseen) else "other",
         "hashed": isinstance(feature, HashedFeature),
+        **({"garbled": True} if feature.garbled else {}),
     }
 
 
@@ -118,18 +129,20 @@ def read_json(doc: Any) -> Model:
         root["kind"].fail(f"is none of {', '.join(_KEYS)}")
     _only(root, *_COMMON_KEYS.split(), *_KEYS[kind].split())
     nodes = Nodes(_read_splits(root["splits"]), root["nodes"].integers())
-    unowned = tuple(map(_read_values, root.get("unowned", []).each()))
     fields: dict[str, Any] = {
-        "schema": Schema(tuple(map(_read_feature, root["features"].each())), _choice(root["naming"], Naming), unowned),
+        "schema": _read_schema(root),
         "nodes": nodes,
         "classes": _optional(root, "classes", _read_values),
         "indexed": root["indexed"].flag(),
+        "keys": _optional(root, "keys", _read_values),
         "source": root["source"].text(),
         "notes": tuple(note.text() for note in root["notes"].each()),
     }
     _check_routes(nodes, root["nodes"])
     if kind == "additive":
-        return _read_sum(root, nodes, fields)
+        model = _read_sum(root, nodes, fields)
+        opposite = root.get("opposite", is_opposite(model)).flag()
+        return replace(model, opposite=True) if opposite else model
     if kind == "tree" and "classes" not in root and "labels" not in root:
         return Tree(values=_per_node(root["values"], nodes, Entry.table), **fields)
     if "classes" not in root:
@@ -169,8 +182,22 @@ def _read_bounds(entry: Entry) -> Array:
     return entry.numbers()
 
 
+def _read_schema(root: Entry) -> Schema:
+    features = tuple(map(_read_feature, root["features"].each()))
+    noted = any(note.text().startswith("XGBoost garbled") for note in root["notes"].each())
+    if noted and not any(feature.garbled for feature in features):  # Snapshots without the key say it in a note.
+        features = tuple(replace(f, garbled=f.kind is Kind.NOMINAL and f.categories is None) for f in features)
+    unowned = tuple(map(_read_values, root.get("unowned", []).each()))
+    usual = with_habits(Schema(features, _choice(root["naming"], Naming), unowned), root["source"].text())
+    return replace(
+        usual,
+        lookup=_choice(root.get("lookup", usual.lookup.value), Lookup),
+        frame_codes=root.get("frame_codes", usual.frame_codes).flag(),
+    )
+
+
 def _read_feature(entry: Entry) -> Feature:
-    _only(entry, "name", "kind", "categories", "unseen", "hashed", *_FEATURE_FLAGS)
+    _only(entry, "name", "kind", "categories", "unseen", "hashed", "garbled", *_FEATURE_FLAGS)
     if (unseen := entry["unseen"].text()) not in _UNSEEN:
         entry["unseen"].fail(f"is none of {', '.join(_UNSEEN)}")
     return (HashedFeature if entry["hashed"].flag() else Feature)(
@@ -178,6 +205,7 @@ def _read_feature(entry: Entry) -> Feature:
         _choice(entry["kind"], Kind),
         categories=_optional(entry, "categories", _read_values),
         unseen=_UNSEEN[unseen],
+        garbled=entry.get("garbled", False).flag(),
         **{flag: entry[flag].flag() for flag in _FEATURE_FLAGS},
     )
 

@@ -20,6 +20,7 @@ from ensembles.additive import Additive
 from ensembles.arithmetic import Arithmetic
 from ensembles.formats import ubjson
 from ensembles.formats.entries import Entry
+from ensembles.formats.habits import with_habits
 from ensembles.formats.xgboost_objectives import base_margin, label_rule, link_of
 from ensembles.formats.xgboost_trees import count, floats, integers, read_trees, with_missing_value
 
@@ -169,11 +170,11 @@ def _schema(learner: Entry, forest: Entry, nodes: Nodes, version: tuple[int, ...
         if column in by_set or (types and types[column] == "c"):
             categories = _categories(stored[column], version) if stored else ()
             garbled += categories is None
-            features[column] = replace(number, kind=Kind.NOMINAL)
+            features[column] = replace(number, kind=Kind.NOMINAL, garbled=categories is None)
             if categories:
                 features[column] = replace(features[column], categories=categories, unseen=None, coded=True)
     note = f"XGBoost garbled the non-ASCII category names of {garbled} of its features; those take codes"
-    return Schema.of_library(names, features), [note] if garbled else []
+    return with_habits(Schema.of_library(names, features), "XGBoost"), [note] if garbled else []
 
 
 def _categories(entry: Entry, version: tuple[int, ...]) -> tuple[Value, ...] | None:

@@ -9,7 +9,7 @@ import pytest
 
 import dtbdd
 from dtbdd.errors import InputError, UnsupportedError
-from dtbdd.space.features import Feature, Kind, Naming, Schema
+from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import ValueSet
 from dtbdd.trees.nodes import LEAF, Nodes
@@ -62,6 +62,21 @@ def models():
             arithmetic=Arithmetic(base_first=True),
             labels_only=True,
         ),
+        "keyed": Additive(
+            **two
+            | {
+                "schema": Schema(
+                    (*features, Feature("d", Kind.NOMINAL, garbled=True)), lookup=Lookup.NAME, frame_codes=True
+                )
+            },
+            values=values[:, :1],
+            first_output=np.zeros(2, int),
+            base=np.zeros(1),
+            classes=(0, 1),
+            keys=("b", "a"),
+            rule=LabelRule(cut=0.0),
+            opposite=True,
+        ),
         "empty": Additive(**common, nodes=Nodes.of([]), values=np.zeros((0, 1)), first_output=np.zeros(0), base=[1.0]),
     }
 
@@ -107,6 +122,23 @@ def test_the_models_above_use_every_field():
 def test_snapshots_of_version_1_open(name):
     stored = json.loads((SAMPLES / f"snapshot-1-{name}.json").read_text())
     assert contents(read_json(stored)) == contents(models()[name])
+
+
+@pytest.mark.parametrize(
+    ("source", "lookup", "frame_codes", "opposite"),
+    [
+        ("LightGBM binary", Lookup.POSITION, True, False),
+        ("XGBoost binary:logitraw", Lookup.CHECKED, True, False),
+        ("CatBoost Logloss", Lookup.NAME, False, False),
+        ("ONNX from skl2onnx", Lookup.NAME, False, True),
+        ("scikit-learn AdaBoostClassifier", Lookup.CHECKED, False, False),
+    ],
+)
+def test_absent_keys_follow_from_the_source(source, lookup, frame_codes, opposite):
+    stored = document("binary") | {"source": source, "labels_only": False}
+    model = read_json(stored)
+    assert (model.schema.lookup, model.schema.frame_codes, model.opposite) == (lookup, frame_codes, opposite)
+    assert json.loads(write_json(model)) == stored
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from dtbdd import limits
 from dtbdd.errors import Error, InputError, UnsupportedError
 from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.values import spell
+from ensembles.formats.habits import with_habits
 from ensembles.formats.onnx import kernels, layout, operators
 from ensembles.formats.onnx.graph import Graph, Input, Node
 from ensembles.formats.onnx.tensors import DOUBLE, FLOAT, ROWS, Columns, Tensor, unmodelled
@@ -155,4 +156,4 @@ class Trace:
             real, float32 = dtype.kind == "f", self._narrowed.get(position, dtype == FLOAT)
             features.append(Feature("", Kind.NUMERIC if real else Kind.NOMINAL, float32, missing=real, infinite=real))
         named = len(self._graph.inputs) == len(features) > 1  # As exports from a data frame are.
-        return Schema.of_library(self._names if named else None, features)
+        return with_habits(Schema.of_library(self._names if named else None, features), "ONNX")
