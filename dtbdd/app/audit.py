@@ -1,5 +1,6 @@
 """Which split criteria agree with each split of a tree."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from dtbdd.errors import UsageError
 from dtbdd.learn.auditing import Audit, audit_splits
 from dtbdd.learn.sources import from_arrays, from_table, with_known_target
 from dtbdd.space.features import Kind, Naming
+from dtbdd.space.names import match_names
 from dtbdd.space.rows import encode
 from dtbdd.tables import Table, rows_for
 from dtbdd.trees.model import Model
@@ -26,7 +28,7 @@ def audit(
     tree = _single_tree(load(model, trust_pickle))
     encoded = encode(tree.schema, X)
     if tree.schema.naming is Naming.FREE:  # The notation lists only what it tests; the other columns compete too.
-        names = [name for name in _nominal(tree) if name in getattr(X, "columns", ())]
+        names = _nominal(tree, [name for name in getattr(X, "columns", ()) if isinstance(name, str)])
         data = from_arrays(X, y, sample_weight, nominal=names, regression=tree.classes is None)
     else:
         data = from_arrays(np.zeros((len(encoded), 1)), y, sample_weight, regression=tree.classes is None)
@@ -40,7 +42,7 @@ def audit_table(
     """`audit` on a CSV table."""
     tree, table = _single_tree(model), with_known_target(table, target)
     encoded = encode(tree.schema, rows_for(table.without([target, *([weight] if weight else [])]), tree.schema))
-    nominal = [*nominal, *(name for name in _nominal(tree) if name in table.names)]
+    nominal = [*nominal, *_nominal(tree, table.names)]
     data = from_table(table, target, weight=weight, nominal=nominal, regression=tree.classes is None)
     if tree.schema.naming is not Naming.FREE:
         data = replace(data, schema=tree.schema, matrix=encoded)
@@ -55,5 +57,7 @@ def _single_tree(tree: Model) -> Tree:
     return tree
 
 
-def _nominal(tree: Tree) -> list[str]:
-    return [feature.name for feature in tree.schema.features if feature.kind is Kind.NOMINAL]
+def _nominal(tree: Tree, header: Sequence[str]) -> list[str]:
+    """The columns that the tree reads as categories."""
+    pairs = zip(tree.schema.features, match_names(tree.schema.names, header), strict=True)
+    return [header[at] for feature, at in pairs if feature.kind is Kind.NOMINAL and at is not None]

@@ -9,6 +9,7 @@ import numpy as np
 from dtbdd.errors import InputError, UsageError
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Schema
+from dtbdd.space.names import match_features_named, numbered
 from dtbdd.space.rows import as_table, encode_column, is_absent
 from dtbdd.space.values import Value, as_value, spell, value_order
 
@@ -54,8 +55,8 @@ def columns_of(X: Any) -> tuple[list[str] | None, list[Array], set[int]]:
 
 def position_of(column: Any, names: Sequence[str], option: str) -> int:
     """Where a column stands that `option` gives by name or by position."""
-    if isinstance(column, str) and column in names:
-        return names.index(column)
+    if isinstance(column, str) and (at := match_features_named([column], names)[0]) is not None:
+        return at
     if isinstance(column, int | np.integer) and not isinstance(column, bool) and 0 <= column < len(names):
         return int(column)
     raise UsageError(f"{option} names the column {column!r}; the columns are {', '.join(map(spell, names[:40]))}")
@@ -65,7 +66,7 @@ def nominal_positions(nominal: Any, names: Sequence[str] | None, width: int) -> 
     """Where the columns stand that the `nominal` argument lists."""
     if isinstance(nominal, str) or not isinstance(nominal, Iterable | None):
         raise UsageError(f"nominal takes a list of columns, such as [{nominal!r}]")
-    known = names or [f"x{at}" for at in range(width)]
+    known = names or numbered(width)
     return {position_of(column, known, "nominal") for column in (() if nominal is None else nominal)}
 
 

@@ -8,8 +8,10 @@ import numpy as np
 
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
-from dtbdd.space.features import Feature, Kind, Naming, Schema, column_number
+from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.floats import round32
+from dtbdd.space.headers import ROW_LABELS, by_number, place
+from dtbdd.space.names import numbered
 from dtbdd.space.values import spell
 
 
@@ -32,11 +34,12 @@ def split_columns(schema: Schema, rows: Any) -> tuple[int, list[Any], bool]:
         count = max((np.size(column) for column in rows.values()), default=1)
         columns = _by_name(schema, rows)
     elif hasattr(rows, "columns"):
-        count, columns = len(rows), _by_name(schema, {name: rows[name] for name in rows.columns}, ordered=True)
-        columns = _with_unowned_codes(schema, columns)
+        count, columns = len(rows), _with_unowned_codes(schema, _of_frame(schema, rows))
     else:
         table = as_table(rows)
-        return len(table), _by_position(schema, list(table.T)), table.dtype != object
+        if (positions := by_number(schema, table.shape[1])) is None:
+            raise _wrong_width(schema, table.shape[1])
+        return len(table), [table[:, at] for at in positions], table.dtype != object
     return count, columns, False
 
 
@@ -64,25 +67,32 @@ def as_table(rows: Any) -> Array:
     return table
 
 
-def _by_name(schema: Schema, given: Mapping[Any, Any], ordered: bool = False) -> list[Any]:
-    columns = {str(name).replace(" ", "_"): column for name, column in given.items()}
-    columns |= {str(name): column for name, column in given.items()}
-    keys = [name if name in columns else name.replace(" ", "_") for name in schema.names]
-    absent = [name for name, key in zip(schema.names, keys, strict=True) if key not in columns]
-    if not absent:
-        return [columns[key] for key in keys]
-    if ordered and schema.naming is not Naming.NAMES and all(column_number(name) is not None for name in schema.names):
-        return _by_position(schema, list(given.values()))
-    raise InputError(f"the rows have no column {spell(absent[0])}")
+def _by_name(schema: Schema, given: Mapping[Any, Any]) -> list[Any]:
+    columns = list(given.values())
+    return [columns[at] for at in _positions(schema, list(map(str, given)), ordered=False)]
 
 
-def _by_position(schema: Schema, columns: list[Any]) -> list[Any]:
-    if len(columns) == len(schema.features):
-        return columns
-    numbers = [column_number(name) for name in schema.names]
-    if schema.naming is Naming.FREE and all(number is not None and number < len(columns) for number in numbers):
-        return [columns[number] for number in numbers if number is not None]
-    raise InputError(f"the rows have {len(columns)} columns, but the model reads {len(schema.features)}")
+def _of_frame(schema: Schema, frame: Any) -> list[Any]:
+    labels = list(frame.columns)
+    # pandas counts the columns of a table without a header. XGBoost then stores the counts as names.
+    invented = labels == list(range(len(labels))) and not all(name.isdigit() for name in schema.names)
+    header = numbered(len(labels)) if invented else list(map(str, labels))
+    skipped = int(header[:1] == [ROW_LABELS] and ROW_LABELS not in schema.index and len(header) > len(schema.names))
+    positions = [at + skipped for at in _positions(schema, header[skipped:], invented=invented)]
+    return [frame.iloc[:, at] if hasattr(frame, "iloc") else frame[labels[at]] for at in positions]
+
+
+def _positions(schema: Schema, header: list[str], *, invented: bool = False, ordered: bool = True) -> list[int]:
+    found = place(schema, header, invented=invented, ordered=ordered)
+    if found.columns is not None:
+        return found.columns
+    if found.absent is not None:
+        raise InputError(f"the rows have no column {spell(found.absent)}")
+    raise _wrong_width(schema, len(header))
+
+
+def _wrong_width(schema: Schema, width: int) -> InputError:
+    return InputError(f"the rows have {width} columns, but the model reads {len(schema.features)}")
 
 
 def encode_columns(schema: Schema, count: int, columns: list[Any], numbers_are_codes: bool) -> Array:

@@ -6,13 +6,13 @@ import numpy as np
 
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
-from dtbdd.space.features import Feature, Kind, Naming, Schema, column_number
+from dtbdd.space.features import Feature, Kind, Schema
+from dtbdd.space.headers import place
 from dtbdd.space.rows import encode
 from dtbdd.space.values import Value, spell
 from dtbdd.tables import cells
 from dtbdd.tables.table import Table
 
-_TARGET_NAMES = ("class", "label", "target", "y")
 _ANSWERS = dict.fromkeys(["1", "true", "yes", "t", "y"], True) | dict.fromkeys(["0", "false", "no", "f", "n"], False)
 
 
@@ -30,35 +30,18 @@ def rows_for(table: Table, schema: Schema) -> dict[str, Array] | Array:
     return rows
 
 
-def _loosely(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().replace(" ", "_")
-
-
 def _positions(table: Table, schema: Schema) -> list[int]:
-    found: dict[str, int] = {}
-    for key in str, _loosely, lambda name: _loosely(name).casefold():
-        index: dict[str, list[int]] = {}
-        for at in set(range(len(table.names))).difference(found.values()):
-            index.setdefault(key(table.names[at]), []).append(at)
-        for name in schema.names:
-            if name not in found and len(index.get(key(name), ())) == 1:
-                found[name] = index.pop(key(name))[0]
-    width, wanted = len(table.names), len(schema.names)
-    headless = table.names == tuple(f"x{at}" for at in range(width))
-    if len(found) == wanted and not (headless and schema.naming is Naming.POSITIONS and width > wanted + 1):
-        return [found[name] for name in schema.names]
-    numbers = [column_number(name) for name in schema.names]
-    if schema.naming is Naming.FREE and all(number is not None and number < width for number in numbers):
-        return [number for number in numbers if number is not None]
-    if schema.naming is Naming.POSITIONS or (schema.naming is Naming.NAMES and headless):
-        if width == wanted + 1 and table.names[-1].lower() in _TARGET_NAMES:
-            table.notes.append(f"took the columns in order, without {spell(table.names[-1])}")
-        elif width != wanted:
+    with table.naming_lines():
+        found = place(schema, table.names, invented=not table.has_header)
+        if found.absent is not None:
+            raise InputError(f"the model needs a column {spell(found.absent)}; the columns are {table.listing()}")
+        if found.columns is None:
+            width, wanted = len(table.names), len(schema.names)
             advice = "; drop the others with --ignore COLUMN" if width > wanted else ""
-            raise InputError(f"{table.path}: {width} columns, but the model takes {wanted} by position{advice}")
-        return list(range(wanted))
-    absent = next(name for name in schema.names if name not in found)
-    raise InputError(f"{table.path}: the model needs a column {spell(absent)}; the columns are {table.listing()}")
+            raise InputError(f"{width} columns, but the model takes {wanted} by position{advice}")
+    if found.dropped_last:
+        table.notes.append(f"took the columns in order, without {spell(table.names[-1])}")
+    return found.columns
 
 
 def _column(table: Table, at: int, feature: Feature) -> Array:

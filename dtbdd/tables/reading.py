@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from dtbdd import files, limits
 from dtbdd.errors import InputError, UsageError
-from dtbdd.space.values import spell
+from dtbdd.space.headers import ROW_LABELS
+from dtbdd.space.names import numbered
 from dtbdd.tables import cells
 from dtbdd.tables.table import Table
 from dtbdd.text import counted
@@ -52,7 +53,7 @@ def read_table(
         if header is None:
             header = _has_header(records)
             notes += [] if header else [f"line {records[0].line} is data, not a header: the columns are x0, x1, ..."]
-        names = records[0].fields if header else [f"x{at}" for at in range(len(records[0].fields))]
+        names = records[0].fields if header else numbered(len(records[0].fields))
         body = [record for record in records[header:] if record.fields != names]  # Joined files repeat the header.
         if not body:
             raise InputError("there are no rows below the header")
@@ -60,7 +61,8 @@ def read_table(
         _refuse_totals(body[-1], columns)
         kept = _named_columns(names, columns, notes)
     lines = [record.line for record in body]
-    return Table(os.fspath(path), tuple(kept), list(kept.values()), lines, delimiter, decimal, notes)
+    names, columns = [names[at] for at in kept], [columns[at] for at in kept]
+    return Table(os.fspath(path), tuple(names), columns, lines, delimiter, decimal, notes, header)
 
 
 def _text(data: bytes, encoding: str | None) -> str:
@@ -173,13 +175,11 @@ def _refuse_totals(last: _Record, columns: list[tuple[str, ...]]) -> None:
         raise InputError(f"line {last.line} holds totals, not data; remove it")
 
 
-def _named_columns(names: list[str], columns: list[tuple[str, ...]], notes: list[str]) -> dict[str, tuple[str, ...]]:
-    kept: dict[str, tuple[str, ...]] = {}
+def _named_columns(names: list[str], columns: list[tuple[str, ...]], notes: list[str]) -> list[int]:
+    kept: list[int] = []
     for at, (name, column) in enumerate(zip(names, columns, strict=True)):
-        if name in kept:
-            raise InputError(f"two columns are named {spell(name)}")
-        if name not in ("", "Unnamed: 0"):
-            kept[name] = column
+        if name not in ("", ROW_LABELS):
+            kept.append(at)
         elif any(column):
             if kept:
                 raise InputError(f"column {at + 1} holds values but has no name in the header")

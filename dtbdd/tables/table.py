@@ -14,6 +14,7 @@ import numpy as np
 from dtbdd import files
 from dtbdd.errors import InputError, UsageError
 from dtbdd.space.arrays import Array
+from dtbdd.space.names import match_names
 from dtbdd.space.values import Value, spell
 from dtbdd.tables import cells
 
@@ -33,26 +34,26 @@ class Table:
     delimiter: str = ","
     decimal: str | None = None  # None: tell it from the numbers.
     notes: list[str] = field(default_factory=list)  # What was skipped or assumed, for the user to see.
+    has_header: bool = True
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def position(self, name: str) -> int:
         """Where the column `name` stands. Case counts only if it tells two columns apart."""
-        if name in self.names:
-            return self.names.index(name)
-        alike = [at for at, other in enumerate(self.names) if other.casefold() == name.strip().casefold()]
-        if len(alike) != 1:
+        if self.names.count(name) > 1:
+            raise InputError(f"{self.path}: two columns are named {spell(name)}")
+        if (at := match_names([name], self.names)[0]) is None:
             raise UsageError(f"{self.path}: no column {spell(name)}; the columns are {self.listing()}")
-        return alike[0]
+        return at
 
     def listing(self) -> str:
         more = len(self.names) - _MOST_LISTED
         return ", ".join(map(spell, self.names[:_MOST_LISTED])) + (f" and {more:,} more" if more > 0 else "")
 
     def without(self, names: Sequence[str]) -> "Table":
-        dropped = {self.position(name) for name in names}
-        kept = [at for at in range(len(self.names)) if at not in dropped]
+        dropped = {name if name in self.names else self.names[self.position(name)] for name in names}
+        kept = [at for at, name in enumerate(self.names) if name not in dropped]
         return replace(self, names=tuple(self.names[at] for at in kept), columns=[self.columns[at] for at in kept])
 
     def take(self, rows: Sequence[int]) -> "Table":

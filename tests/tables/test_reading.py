@@ -71,7 +71,6 @@ def test_every_way_of_saving_gives_the_same_table(read, name):
         ("a,b\n1,2\n3,4\n5,6,7\n", "line 4 has 3 fields, but line 1 has 2", None),
         ("a,b\n1,2\n3,4\n5\n", "line 4 has 1 field,", None),
         ('a,b\n1,"x\n2,y\n', "line 2: a quote opens and never closes", None),
-        ("a,a\n1,2\n", "two columns are named a", None),
         ("a,,b\n1,2,3\n", "column 2 holds values but has no name", None),
         ("a,b\n", "no rows below the header", None),
         ("a,b\nx,1\ny,2\nTotal,3\n", "line 4 holds totals", None),
