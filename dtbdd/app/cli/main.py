@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import click
 
-from dtbdd.app.cli.output import EXIT_ERROR, EXIT_INTERRUPTED, show_json
+from dtbdd.app.cli.output import EXIT_ERROR, EXIT_INTERRUPTED, show_json, warn
+from dtbdd.app.cli.streams import own_streams
 from dtbdd.errors import Error
 from dtbdd.text import printable
 
@@ -39,12 +40,13 @@ def run(arguments: Sequence[str]) -> int:
     """Run a command line and return its exit code. A command's return value is that code."""
     try:
         # Not `_program.main`, which would exit with 1, our "different", on a closed pipe.
-        with _program.make_context("dtbdd", list(arguments)) as context:
-            code = _program.invoke(context)
+        try:
+            with _program.make_context("dtbdd", list(arguments)) as context:
+                code = _program.invoke(context)
+        except click.exceptions.Exit as done:
+            code = done.exit_code
         sys.stdout.flush()
         return int(code or 0)
-    except click.exceptions.Exit as done:
-        return done.exit_code
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return EXIT_ERROR
@@ -52,7 +54,7 @@ def run(arguments: Sequence[str]) -> int:
         _complain(arguments, "interrupted", "interrupted")
         return EXIT_INTERRUPTED
     except BrokenPipeError:
-        _discard_output()
+        pass  # The reader has seen enough, as `head` does.
     except click.ClickException as error:
         _complain(arguments, "usage", error.format_message())
     except Error as error:
@@ -71,24 +73,15 @@ def run(arguments: Sequence[str]) -> int:
 
 def _complain(arguments: Sequence[str], kind: str, message: str) -> None:
     line = printable(" ".join(message.splitlines()))
+    warn(line)
     with contextlib.suppress(OSError):
-        print(f"dtbdd: {line}", file=sys.stderr)
-    try:
         if "--json" in arguments:
             show_json({"error": {"kind": kind, "message": line}})
         sys.stdout.flush()
-    except OSError:
-        _discard_output()
-
-
-def _discard_output() -> None:
-    """Keep the interpreter's last flush from failing again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def main() -> None:
     # Nothing here gains from BLAS threads, and starting them is a large part of importing NumPy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    own_streams()
     sys.exit(run(sys.argv[1:]))
