@@ -1,8 +1,8 @@
 """Reading and writing files: bounded, atomic, and with errors that name the file."""
 
-import codecs
 import contextlib
 import io
+import json
 import os
 import stat
 import zlib
@@ -82,15 +82,25 @@ def _gunzip(data: bytes) -> bytes:
         raise InputError(f"damaged gzip data: {error}") from error
 
 
-def decode(data: bytes) -> str:
-    """Text from UTF-8, or from UTF-16 with a byte order mark. Every line ends in a line feed."""
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+def decode(data: bytes, encoding: str | None = None) -> str:
+    """Text with plain line feeds. Unless `encoding` says, the bytes are UTF-8, UTF-16 or UTF-32, marked or not."""
     try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line}: not UTF-8 text; save the file as UTF-8") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        text = data.decode(encoding or json.detect_encoding(data))
+    except LookupError as error:
+        raise UsageError(f"{encoding!r} is not a text encoding") from error
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        name = encoding or getattr(error, "encoding", "utf-8").upper()
+        raise InputError(f"line {line}: not {name} text; save the file as UTF-8") from error
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def as_text(data: bytes) -> str | None:
+    """The text in `data`, or None if it is binary."""
+    with contextlib.suppress(InputError):
+        text = decode(data)
+        return None if "\0" in text else text
+    return None
 
 
 def read_text(path: StrPath) -> str:

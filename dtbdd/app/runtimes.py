@@ -97,7 +97,7 @@ def _sklearn(library: Any, source: Any, model: Model) -> Run:
 def _xgboost(library: Any, source: Any, model: Model) -> Run:
     is_booster = isinstance(source, library.Booster)
     if isinstance(source, Saved):
-        data = source.data if source.data.startswith(b"{") else files.decode(source.data).strip().encode()
+        data = source.data if (text := files.as_text(source.data)) is None else text.strip().encode()
         if b"Config" in data[:20]:  # A checkpoint, which only its own release of XGBoost loads.
             data = json.dumps(source.body, default=np.ndarray.tolist).encode()
         booster, estimator = library.Booster(model_file=bytearray(data)), None

@@ -52,6 +52,7 @@ def from_table(
     table = with_known_target(table, target)
     at_target, at_weight = table.position(target), None if weight is None else table.position(weight)
     declared = {table.position(name) for name in nominal}
+    table = table.with_words(declared)
     used = [at for at in range(len(table.names)) if at not in (at_target, at_weight)]
     if not used:
         raise UsageError(f"{table.path}: there is no column to learn from besides the target")

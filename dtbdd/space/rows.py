@@ -14,6 +14,8 @@ from dtbdd.space.headers import ROW_LABELS, by_number, place
 from dtbdd.space.names import numbered
 from dtbdd.space.values import spell
 
+_MISSING_REFUSED = "is missing, which this model does not accept"
+
 
 def encode(schema: Schema, rows: Any) -> Array:
     """The matrix for `rows`: a 2-D array, a data frame, a mapping from names to values or columns, or mappings.
@@ -115,7 +117,11 @@ def encode_column(feature: Feature, values: Array, by_code: bool) -> Array:
     """What the tests on `feature` see for each value. Values that the model rejects are an error."""
     if feature.categories is not None and not (by_code and feature.coded):
         codes = [feature.code_of(math.nan if is_absent(value) else value) for value in values.tolist()]
-        _refuse(feature, values, np.array([code is None for code in codes], dtype=bool), "is not one of its categories")
+        if None in codes:
+            rejected = np.array([code is None for code in codes])
+            absent = np.array([is_absent(value) for value in values.tolist()])
+            _refuse(feature, values, rejected & ~absent, "is not one of its categories")
+            _refuse(feature, values, rejected, _MISSING_REFUSED)
         return np.array(codes, dtype=np.float64)
     if values.dtype.kind in "biuf":
         numbers = values.astype(np.float64)
@@ -123,12 +129,12 @@ def encode_column(feature: Feature, values: Array, by_code: bool) -> Array:
         numbers = np.array([_number(feature, row, value) for row, value in enumerate(values.tolist())])
     if feature.float32:
         numbers = round32(numbers)
-    if not feature.missing:
-        _refuse(feature, values, np.isnan(numbers), "is missing, which this model does not accept")
     if not feature.infinite:
         _refuse(feature, values, np.isinf(numbers), "is too large for this model")
     if feature.kind is Kind.BOOLEAN:
         _refuse(feature, values, (numbers != 0) & (numbers != 1) & ~np.isnan(numbers), "is neither 0 nor 1")
+    if not feature.missing:
+        _refuse(feature, values, np.isnan(numbers), _MISSING_REFUSED)
     return numbers
 
 

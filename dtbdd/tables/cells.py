@@ -59,3 +59,13 @@ def proven_decimal(texts: Iterable[str]) -> str | None:
             if with_point != with_comma:
                 return "." if with_point else ","
     return None
+
+
+def fraction_mark(texts: Iterable[str]) -> str | None:
+    """The decimal mark that a column shows to others: it holds only numbers, and one has a fraction beyond doubt.
+
+    Marks between thousands show nothing, as 192.168.100.101 is no number.
+    """
+    texts = [text for text in texts if not is_missing_number(text)]
+    mark = proven_decimal(text for text in texts if text.count(".") == 1 or text.count(",") == 1)
+    return mark if mark and all(number(text, mark) is not None for text in texts) else None

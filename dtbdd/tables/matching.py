@@ -24,7 +24,10 @@ def rows_for(table: Table, schema: Schema) -> dict[str, Array] | Array:
     """
     if not schema.features:
         return np.empty((len(table), 0))
-    rows = {f.name: _column(table, at, f) for f, at in zip(schema.features, _positions(table, schema), strict=True)}
+    table = table.only(_positions(table, schema))
+    worded = (at for at, f in enumerate(schema.features) if any(isinstance(value, str) for value in f.codes))
+    table = table.with_words(worded)
+    rows = {feature.name: _column(table, at, feature) for at, feature in enumerate(schema.features)}
     with table.naming_lines():
         encode(schema, rows)
     return rows

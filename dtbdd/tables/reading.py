@@ -47,14 +47,20 @@ def read_table(
         text = _text(files.read_bytes(path), encoding)
         if declared := _DECLARATION.match(text):
             text, delimiter = text[declared.end() - 1 :], delimiter or declared[1]
-        delimiter = delimiter or max(_DELIMITERS, key=lambda candidate: _regularity(text, candidate))
         notes: list[str] = []
-        records = _rectangle(list(_records(text, delimiter)), notes)
+        delimiter = delimiter or _delimiter(text, notes)
+        everything = list(_records(text, delimiter))
+        records = _rectangle([record for record in everything if any(record.fields) or record.fields[1:]], notes)
         if header is None:
             header = _has_header(records)
             notes += [] if header else [f"line {records[0].line} is data, not a header: the columns are x0, x1, ..."]
         names = records[0].fields if header else numbered(len(records[0].fields))
-        body = [record for record in records[header:] if record.fields != names]  # Joined files repeat the header.
+        body = records[header:]
+        if len(names) > 1 or any(cells.is_number(record.fields[0]) for record in body):  # A lone word may be a value.
+            body = [record for record in body if record.fields != names]  # Joined files repeat the header.
+        if len(names) == 1:
+            gaps = [r for r in everything if r.fields in ([], [""]) and r.line > (records[0].line if header else 0)]
+            body = sorted(body + _missing_values(gaps, records, quoted='""' in text.split("\n"), notes=notes))
         if not body:
             raise InputError("there are no rows below the header")
         columns = list(zip(*(record.fields for record in body), strict=True))
@@ -70,40 +76,50 @@ def _text(data: bytes, encoding: str | None) -> str:
         if data.startswith(magic) and b"\0" in data:
             raise InputError(f"this is {kind}, not CSV; save the table as CSV")
     try:
-        text = files.decode(data if encoding is None else data.decode(encoding).encode())
-    except LookupError as error:
-        raise UsageError(f"{encoding!r} is not a text encoding") from error
-    except UnicodeError as error:
-        raise InputError(f"not {encoding} text: {error}") from error
+        text = files.decode(data, encoding)
     except InputError as error:
         raise InputError(f"{error}, or name its encoding, as in --encoding cp1252") from error
     if "\0" in text:
-        raise InputError("not CSV text: it holds zero bytes; if it is UTF-16, give --encoding utf-16-le")
+        raise InputError(
+            "not CSV text: it holds zero bytes; if it is text, name its encoding, as in --encoding utf-16-le"
+        )
     return text.rstrip("\x1a")
 
 
 def _records(text: str, delimiter: str) -> Iterator[_Record]:
-    """Every line that is not blank, without the spaces round its fields."""
+    """Every row, without the spaces round its fields. An empty line has no fields."""
     # The extra line is swallowed only by a quote that never closes.
-    reader = csv.reader(io.StringIO(text + "\n\x1a"), delimiter=delimiter, skipinitialspace=True)
-    line, quoted_gaps = 1, '\n""\n' in text  # A table of one column writes a missing value as "".
+    reader = csv.reader(io.StringIO(text.removesuffix("\n") + "\n\x1a"), delimiter=delimiter, skipinitialspace=True)
+    line = 1
     try:
         for row in reader:
             if row and row[-1].endswith("\x1a"):
                 if row != ["\x1a"]:
                     raise InputError(f"line {line}: a quote opens and never closes")
-            elif (fields := [field.strip() for field in row]) and (fields != [""] or quoted_gaps):
-                yield _Record(line, fields)
+            else:
+                yield _Record(line, [field.strip() for field in row])
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"line {line}: a field is too long; does a quote open and never close?") from error
+
+
+def _delimiter(text: str, notes: list[str]) -> str:
+    best = max(_DELIMITERS, key=lambda candidate: _regularity(text, candidate))
+    name, *below = (line.strip() for line in text[: 2**20].strip().split("\n")[:_SAMPLE])
+    lone_name = best == "," and "," not in name and not cells.is_number(name)
+    numbers = (cells.is_missing_number(line) or cells.number(line, ",") is not None for line in below)
+    if lone_name and any("," in line for line in below) and all(numbers):
+        notes.append("took the commas as decimal marks in one column; --delimiter , takes them as separators")
+        return ";"
+    return best
 
 
 def _regularity(text: str, delimiter: str) -> tuple[float, bool]:
     """The share of the first rows that `delimiter` cuts into the same number of fields."""
     widths: list[int] = []
     try:
-        widths.extend(len(record.fields) for record in itertools.islice(_records(text[: 2**20], delimiter), _SAMPLE))
+        rows = (record.fields for record in _records(text[: 2**20], delimiter) if record.fields not in ([], [""]))
+        widths.extend(map(len, itertools.islice(rows, _SAMPLE)))
     except InputError:
         widths.append(1)
     common = Counter(width for width in widths if width > 1).most_common(1)
@@ -141,6 +157,19 @@ def _rectangle(records: list[_Record], notes: list[str]) -> list[_Record]:
     if empty and empty[0] < kept[-1].line:
         notes.append(f"skipped rows whose fields are all empty, from line {empty[0]}")
     return kept
+
+
+def _missing_values(gaps: list[_Record], filled: list[_Record], *, quoted: bool, notes: list[str]) -> list[_Record]:
+    """Which `gaps` in a table of one column are rows. A missing value there is an empty line, or "" if `quoted`."""
+    if quoted:
+        kept = [gap for gap in gaps if gap.fields]
+    elif [gap.line for gap in gaps] == [record.line + 1 for record in filled]:  # Every line end is doubled.
+        kept = []
+    elif kept := [gap for gap in gaps if gap.line < filled[-1].line]:
+        notes.append(f"took empty lines as missing values, from line {kept[0].line}")
+    if skipped := {gap.line for gap in gaps} - {gap.line for gap in kept}:
+        notes.append(f'skipped empty lines, from line {min(skipped)}; write "" or NA for a missing value')
+    return [_Record(gap.line, [""]) for gap in kept]
 
 
 def _is_title(fields: list[str], width: int, filled: int) -> bool:

@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -35,6 +35,7 @@ class Table:
     decimal: str | None = None  # None: tell it from the numbers.
     notes: list[str] = field(default_factory=list)  # What was skipped or assumed, for the user to see.
     has_header: bool = True
+    words: frozenset[str] = frozenset()  # Columns that are read as categories, however their cells look.
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -53,8 +54,7 @@ class Table:
 
     def without(self, names: Sequence[str]) -> "Table":
         dropped = {name if name in self.names else self.names[self.position(name)] for name in names}
-        kept = [at for at, name in enumerate(self.names) if name not in dropped]
-        return replace(self, names=tuple(self.names[at] for at in kept), columns=[self.columns[at] for at in kept])
+        return self.only([at for at, name in enumerate(self.names) if name not in dropped])
 
     def take(self, rows: Sequence[int]) -> "Table":
         columns = [[column[row] for row in rows] for column in self.columns]
@@ -109,22 +109,36 @@ class Table:
         graded = len(numbers) <= _MOST_NUMBERED_CATEGORIES and all(text.isdigit() for text in numbers)
         return not (graded and all(counts[text] > 1 for text in counts.keys() - numbers))
 
+    def only(self, positions: Sequence[int]) -> "Table":
+        """These columns alone, so that no other has a say in how they are read."""
+        names, columns = tuple(self.names[at] for at in positions), [self.columns[at] for at in positions]
+        return replace(self, names=names, columns=columns)
+
+    def with_words(self, positions: Iterable[int]) -> "Table":
+        return replace(self, words=frozenset(self.names[at] for at in positions))
+
     def decimal_of(self, at: int) -> str:
-        """A column's decimal mark. 1,234 alone does not show it, and is refused."""
+        """A column's decimal mark. 1,234 alone does not show it; then other numeric columns must, or it is refused."""
         column = self.columns[at]
         if decimal := self.decimal or cells.proven_decimal(column):
             return decimal
-        if len(self._decimals) == 1:
+        doubtful = [text for text in dict.fromkeys(column) if ("," in text or "." in text) and cells.is_number(text)]
+        if not doubtful:
+            return "."
+        # Between commas, a bare 1.250 may well come from another source than a quoted "1,5".
+        mixed = self.delimiter == "," and "," in self._decimals and any("." in text for text in doubtful)
+        if len(self._decimals) == 1 and not mixed:
             return next(iter(self._decimals))
-        for text in dict.fromkeys(column):
-            if ("," in text or ("." in text and self.delimiter == ";")) and cells.is_number(text):
+        for text in doubtful:
+            if "," in text or self.delimiter == ";" or "," in self._decimals:
                 readings = f"{cells.number(text, '.')} or {cells.number(text, ',')}"
                 raise self.fault(at, text, f"can mean {readings}; give --decimal . or --decimal ,")
         return "."
 
     @cached_property
     def _decimals(self) -> set[str]:
-        return {decimal for column in self.columns if (decimal := cells.proven_decimal(set(column)))}
+        numeric = (column for name, column in zip(self.names, self.columns, strict=True) if name not in self.words)
+        return {decimal for column in numeric if (decimal := cells.fraction_mark(set(column)))}
 
     def _plain_numbers(self, at: int) -> Array | None:
         """The quick way through a column that Python reads as it is."""

@@ -60,11 +60,13 @@ def identify(data: bytes) -> Content:
     for pattern, refusal in _REFUSED_BYTES.items():
         if b"\0" in data[:4096] and re.match(pattern, data):
             raise UnsupportedError(refusal)
-    if b"\0" in data[:4096] and not data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        if b"ai.onnx" in data:
-            return Content("onnx", data)
-        raise UnsupportedError(f"unknown binary format; {_KNOWN}")
-    return _text(files.decode(data))
+    if b"\0" not in data[:4096]:
+        return _text(files.decode(data))
+    if (text := files.as_text(data)) is not None:
+        return _text(text)
+    if b"ai.onnx" in data:
+        return Content("onnx", data)
+    raise UnsupportedError(f"unknown binary format; {_KNOWN}")
 
 
 def _text(text: str) -> Content:
@@ -114,7 +116,7 @@ def _document(document: Any) -> Content:
 def _unpacked(data: bytes) -> bytes:
     """`data` without the compression that joblib may have put round it."""
     method = next((method for method, magic in _PACKED.items() if magic.match(data)), None)
-    if method is None or (data.startswith(b"x^") and _is_text(data)):
+    if method is None or (data.startswith(b"x^") and files.as_text(data)):
         return data
     import bz2
     import lzma
@@ -134,11 +136,3 @@ def _unpacked(data: bytes) -> bytes:
         return files.join_unpacked(unpack)
     except (OSError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"damaged {method} data: {error}") from error
-
-
-def _is_text(data: bytes) -> bool:
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return False
-    return True

@@ -1,6 +1,5 @@
 """Many trees from folders, JSON Lines, JSON lists and Python iterables."""
 
-import io
 import json
 import os
 import re
@@ -18,7 +17,7 @@ from dtbdd.trees.tree import Tree
 from ensembles.formats import notation, snapshot, treefarms
 from ensembles.formats.entries import parse_json
 
-_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*"|\[\s*(?:\{|\]\s*$))')
+_JSON = re.compile(r'\s*(?:\{\s*"|\[\s*(?:\{|\]\s*$))')
 
 
 def names_lines(path: files.StrPath) -> bool:
@@ -32,11 +31,11 @@ class Origin:
 
     start: int
     path: str | None
-    content: bytes | list[Any] | None = None  # Of a file with several trees: JSON Lines, or a parsed list.
+    content: str | list[Any] | None = None  # Of a file with several trees: JSON Lines, or a parsed list.
     numbers: list[int] = field(default_factory=list)  # Of each tree's line or item there, from 1.
 
     def place(self, number: int) -> str:
-        return f"{'line' if isinstance(self.content, bytes) else 'item'} {number}"
+        return f"{'line' if isinstance(self.content, str) else 'item'} {number}"
 
     def name(self, tree: int) -> str:
         if self.content is None:
@@ -48,11 +47,11 @@ class Origin:
         if self.content is None:
             return None
         position = self.numbers[tree - self.start] - 1
-        return self._lines[position].decode().strip() if self._lines else json.dumps(self.content[position])
+        return self._lines[position].strip() if self._lines else json.dumps(self.content[position])
 
     @cached_property
-    def _lines(self) -> list[bytes]:
-        return self.content.split(b"\n") if isinstance(self.content, bytes) else []
+    def _lines(self) -> list[str]:
+        return self.content.split("\n") if isinstance(self.content, str) else []
 
 
 class Gathering:
@@ -87,16 +86,14 @@ class Gathering:
 
     def _add_file(self, path: str) -> None:
         data = files.read_bytes(path)
-        if not names_lines(path) and not _JSON.match(data):
+        text = files.decode(data) if names_lines(path) else files.as_text(data) or ""
+        if not names_lines(path) and not _JSON.match(text):
             self.origins.append(Origin(self._count, path))
             self._add_model(self._read(path if os.path.isfile(path) else data))  # A pipe can be read only once.
-            return
-        if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-            data = files.decode(data).encode()
-        data = data.removeprefix(b"\xef\xbb\xbf")
-        if names_lines(path) or _has_lines(data):
-            self._add_documents(Origin(self._count, path, data), _lines(data))
-        elif isinstance(document := parse_json(files.decode(data)), list):
+        elif names_lines(path) or _has_lines(text):
+            del data  # These files are large.
+            self._add_documents(Origin(self._count, path, text), _lines(text))
+        elif isinstance(document := parse_json(text), list):
             self._add_documents(Origin(self._count, path, document), enumerate(document, 1))
         else:
             self.origins.append(Origin(self._count, path))
@@ -164,24 +161,16 @@ def _files_in(path: str) -> list[str]:
     return sorted(found, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(30), name), name))
 
 
-def _has_lines(data: bytes) -> bool:
+def _has_lines(text: str) -> bool:
     """Whether the first line is a whole JSON value, and more follows."""
-    first, _, rest = data[: 2**24].lstrip().partition(b"\n")
+    first, _, rest = text[: 2**24].lstrip().partition("\n")
     try:
         return bool(rest.strip()) and json.loads(first) is not None
     except (ValueError, RecursionError):
         return False
 
 
-def _lines(data: bytes) -> Iterator[tuple[int, Any]]:
-    decode = json.JSONDecoder().decode
-    for number, line in enumerate(io.BytesIO(data), 1):
-        try:
-            document = decode(line.decode())
-        except UnicodeDecodeError:
-            raise InputError(f"line {number}: not UTF-8 text; save the file as UTF-8") from None
-        except (ValueError, RecursionError):
-            if line.isspace():
-                continue
-            document = parse_json(line.decode().rstrip(), number)
-        yield number, document
+def _lines(text: str) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(re.finditer(r".*\n?", text), 1):
+        if written := line[0].rstrip():
+            yield number, parse_json(written, number)

@@ -78,10 +78,12 @@ def test_fitted_trees_by_labels_or_scores():
         ("a.jsonl.gz", gzip.compress(LINES.encode())),
         ("a.txt", ("\ufeff\n" + LINES + "\n").replace("\n", "\r\n").encode()),
         ("a.jsonl", LINES.encode("utf-16")),
+        ("a.json", LINES.encode("utf-16-be")),
+        ("a.json", json.dumps(FARM, indent=1).encode("utf-16")),
         ("a.json", json.dumps(FARM, indent=1).encode()),
         ("a.jsonl", LINES.replace(json.dumps(FARM[1]) + "\n", '"x0(1, 0)"\n', 1).encode()),
     ],
-    ids=["lines", "gzip", "windows", "utf-16", "list", "notation"],
+    ids=["lines", "gzip", "windows", "utf-16", "utf-16 unmarked", "utf-16 list", "list", "notation"],
 )
 def test_files(cli, tmp_path, name, content):
     (tmp_path / name).write_bytes(content)

@@ -65,7 +65,7 @@ def test_a_leaf_answers_every_row(predict):
         ("p(a, b)", "q,r\n1,0\n", [], "needs a column p; the columns are q, r"),
         ("p(a, b)", "p\n\n1\n2\n", [], "rows.csv: line 4, feature p: 2.0 is neither 0 nor 1"),
         ("[x <= 1](a, b)", "x,y\n1,1\n,1\n", [], "line 3, feature x: nan is missing"),
-        ("c{u: a, v: b}", "c\nu\n\nw\n", [], "line 4"),
+        ("c{u: a, v: b}", "c,d\nu,1\n\nw,1\n", [], "line 4"),
         ("p(a, b)", "p\n1\n", ["-o", "rows.csv"], "would replace an input"),
         ("p(a, b)", "p\n1\n", ["--scores"], "labels only"),
     ],
@@ -74,3 +74,26 @@ def test_mistakes_are_named(predict, model, table, options, message):
     done = predict(model, table, *options)
     assert (done.code, done.out) == (2, "")
     assert message in done.err
+
+
+@pytest.mark.parametrize(
+    "other", ["192.168.100.101", '"1,5"', "1.234.567", '"1.234,5"', "1.5", "a;b|c", '"1,234,567"', "Total sum"]
+)
+@pytest.mark.parametrize("header", ["other,latency", "latency,other"])
+def test_an_unused_column_has_no_say(predict, header, other):
+    row = header.replace("latency", "1.250").replace("other", other)
+    assert predict("[latency <= 2](fast, slow)", f"{header}\n{row}\n").out == "prediction\nfast\n"
+    doubtful = f"{header}\n{row}\n".replace("1.250", '"1,250"')
+    assert "can mean 1250 or 1.25" in predict("[latency <= 2](fast, slow)", doubtful).err
+
+
+def test_only_columns_read_as_numbers_share_their_decimal_mark(predict):
+    table = "v;x\n1,5;1.250\n"
+    assert predict("[v <= 2]([x <= 2](small, large), other)", table).out == "prediction\nlarge\n"
+    assert "can mean" in predict('[v in {"1,5"}]([x <= 2](small, large), other)', table).err
+
+
+def test_an_empty_line_in_one_column_keeps_the_rows_aligned(predict):
+    model = DecisionTreeRegressor().fit([[1], [np.nan], [2]], [5, 6, 7])
+    assert predict(model, "a\n1\n\n2\n").out == "prediction\n5.0\n6.0\n7.0\n"
+    assert "line 3, feature c: None is missing" in predict("c{u: a, v: b}", "c\nu\n\nv\n").err

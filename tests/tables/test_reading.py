@@ -36,6 +36,7 @@ SAVED = {
     "clean": CLEAN,
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
     "gzip": gzip.compress(CLEAN.encode()),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -106,8 +107,28 @@ def test_what_may_be_a_mistake_is_noted(read):
     assert "both 'good' and 'GOOD'" in table.notes[1]
 
 
-def test_a_single_column_keeps_its_missing_values(read):
-    assert typed(read('a\n1\n""\n\n2\n')) == {"a": [1, None, 2]}
+@pytest.mark.parametrize(
+    ("content", "values", "note"),
+    [
+        ("a\n1\n\n2\n", [1, None, 2], "as missing values, from line 3"),
+        ("\na\r\n\r\n \r\n2", [None, None, 2], "as missing values, from line 3"),
+        ("\n1.5\n2\n", [None, 1.5, 2], "as missing values, from line 1"),
+        ("a\n1\n2\n\n", [1, 2], "skipped empty lines, from line 4"),
+        ("a\r\r\n1\r\r\n2\r\r\n", [1, 2], "skipped empty lines, from line 2"),
+        ('a\n1\n""\n\n2\n""', [1, None, 2, None], "skipped empty lines, from line 4"),
+        ("a\n1,5\n\n2\n", [1.5, None, 2], "commas as decimal marks"),
+        ("y\nn\ny\n", ["n", "y"], ""),
+    ],
+)
+def test_a_single_column_loses_no_row_silently(read, content, values, note):
+    table = read(content)
+    assert list(typed(table).values()) == [values]
+    assert note in " ".join(table.notes)
+
+
+@pytest.mark.parametrize("other", ["192.168.100.101\n192.168.100.102", "1,5\nunder 2"])
+def test_text_does_not_decide_the_decimal_mark(read, other):
+    assert read("x\tnote\n" + "".join(f"1.250\t{cell}\n" for cell in other.split("\n"))).numbers(0)[0] == 1.25
 
 
 words = st.text('abc ,;|\t"\n', min_size=1).map(lambda text: f"<{text}>")
