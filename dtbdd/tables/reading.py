@@ -19,6 +19,7 @@ from dtbdd.text import counted
 
 _DELIMITERS = "\t;|,"  # A comma is last, as it also occurs inside numbers.
 _DECLARATION = re.compile(r'"?sep=(.)"?[ ,;\t]*\n', re.IGNORECASE)
+_DASHES = frozenset(["-", "--", "–", "—"])
 _SAMPLE = 200
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _OTHER_FORMATS = {b"PK\x03\x04": "a workbook or a zip file", b"\xd0\xcf\x11\xe0": "a workbook", b"PAR1": "Parquet"}
@@ -64,6 +65,7 @@ def read_table(
         if not body:
             raise InputError("there are no rows below the header")
         columns = list(zip(*(record.fields for record in body), strict=True))
+        _refuse_units(body[0], columns)
         _refuse_totals(body[-1], columns)
         kept = _named_columns(names, columns, notes)
     lines = [record.line for record in body]
@@ -196,6 +198,15 @@ def _has_header(records: list[_Record]) -> bool:
         return True
     fractions = any(cells.is_number(text) and not text.isdigit() for text in first)
     return not fractions and not all(any(row[at] == text for row in below) for at, text in words)
+
+
+def _refuse_units(first: _Record, columns: list[tuple[str, ...]]) -> None:
+    """A row of units that says "none" with dashes would pass for missing values. Other units are no numbers."""
+    dashes_only = len(columns) > 1 and set(first.fields) <= {"", *_DASHES}
+    if dashes_only and len(columns[0]) > 1 and all(_DASHES.isdisjoint(column[1:]) for column in columns):
+        raise InputError(
+            f"line {first.line} holds only dashes, like a row of units; remove it, or write NA for missing"
+        )
 
 
 def _refuse_totals(last: _Record, columns: list[tuple[str, ...]]) -> None:

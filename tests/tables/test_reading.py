@@ -75,6 +75,7 @@ def test_every_way_of_saving_gives_the_same_table(read, name):
         ("a,,b\n1,2,3\n", "column 2 holds values but has no name", None),
         ("a,b\n", "no rows below the header", None),
         ("a,b\nx,1\ny,2\nTotal,3\n", "line 4 holds totals", None),
+        ("a,b,c\n,-,-\nx,1,2\n", "line 2 holds only dashes", None),
         ("a,b\n5%,x\n6%,y\n", "'5%' is not a number", None),
         ("a;b\n1,5;x\n2.5;y\n", "'2.5' is not a number with the decimal mark ','", None),
         (b"PK\x03\x04\0\0", "workbook", None),
