@@ -30,8 +30,10 @@ def own_streams() -> None:
             # Standard output is opened for reading, so that writing to it still fails.
             os.open(os.devnull, os.O_WRONLY if descriptor == 2 else os.O_RDONLY)
             os.set_inheritable(descriptor, True)
-    sys.stdout = _text(_Outlet(1, vital=True), "utf-8", by_line=os.isatty(1))
-    sys.stderr = _text(_Outlet(2, vital=False), getattr(sys.stderr, "encoding", None), by_line=True)
+    if sys.stdout is sys.__stdout__:  # A stream that a calling program has redirected is its own affair.
+        sys.stdout = _text(_Outlet(1, vital=True), "utf-8", by_line=os.isatty(1))
+    if sys.stderr is sys.__stderr__:
+        sys.stderr = _text(_Outlet(2, vital=False), getattr(sys.stderr, "encoding", None), by_line=True)
 
 
 def _text(outlet: _Outlet, encoding: str | None, *, by_line: bool) -> io.TextIOWrapper:
