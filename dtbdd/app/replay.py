@@ -48,10 +48,15 @@ def replay(
     for result, answer in zip(results, answers, strict=True):
         result |= {"library": library, "theirs": _plain(answer, result["ours"])}
         for part, theirs in result["theirs"].items():
-            if not _agree(model, part, result["ours"][part], theirs, slack):
+            ours, room = result["ours"][part], slack
+            if part == "values" and (np.size(answer[part]), len(ours)) == (2, 1):  # Comparisons rely on the first too.
+                first = -ours[0] if isinstance(model, Additive) and model.opposite else 1 - ours[0]
+                ours, theirs = [first, *ours], np.ravel(answer[part]).tolist()
+                room = slack + np.array([_LINK_ERROR * max(abs(first), 1), 0])
+            if not _agree(model, part, ours, theirs, room):
                 raise InternalError(
                     f"replay mismatch on the row {result['row']}: {library} gives the {part} {theirs!r}, "
-                    f"but dtbdd reads the model as giving {result['ours'][part]!r}; do not rely on this verdict"
+                    f"but dtbdd reads the model as giving {ours!r}; do not rely on this verdict"
                 )
     return results
 
@@ -89,7 +94,7 @@ def _plain(answer: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
             theirs[part] = as_value(np.ravel(answer[part])[0])
         else:
             numbers = np.ravel(answer[part]).astype(np.float64).tolist()
-            second_only = "label" in ours and (len(numbers), len(ours[part])) == (2, 1)
+            second_only = part == "values" and (len(numbers), len(ours[part])) == (2, 1)
             theirs[part] = numbers[1:] if second_only else numbers
     return theirs
 

@@ -1,6 +1,7 @@
 """The real libraries, each as a function from one row to its label, raw scores and values after the link."""
 
 import copy
+import functools
 import importlib
 import json
 import os
@@ -14,6 +15,7 @@ from dtbdd import files
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import Value
 from dtbdd.trees.model import Model
+from ensembles.additive import Additive
 from ensembles.formats.content import identify
 from ensembles.formats.pickles import unpickle
 from ensembles.formats.reading import library_of
@@ -118,9 +120,17 @@ def _xgboost(library: Any, source: Any, model: Model) -> Run:
     def run(row: Row) -> dict[str, Any]:
         scores, values = (np.ravel(predict(row.encoded, raw)) for raw in (True, False))
         if len(values) < len(scores):  # multi:softmax gives the class itself.
-            return {"scores": scores, "label": int(values[0])}
-        label = int(values.argmax() if len(values) > 1 else values[0] > 0.5)  # As XGBClassifier does.
-        return {"scores": scores, "values": values, "label": label}
+            answer = {"scores": scores, "label": int(values[0])} | ({"values": values} if is_booster else {})
+        else:  # The label is picked as XGBClassifier does.
+            label = int(values.argmax() if len(values) > 1 else values[0] > 0.5)
+            answer = {"scores": scores, "values": values, "label": label}
+        if estimator is not None:
+            predicted = estimator.predict(row.encoded, **options)
+            classifies = hasattr(estimator, "predict_proba")
+            answer["values"] = estimator.predict_proba(row.encoded, **options) if classifies else predicted
+            if classifies and predicted.size == 1:
+                answer["label"] = predicted
+        return answer
 
     return run
 
@@ -142,7 +152,7 @@ def _lightgbm(library: Any, source: Any, model: Model) -> Run:
         if getattr(model, "divisor", 1) == 1:  # A random forest's raw score is not yet divided.
             answer["scores"] = booster.predict(table, raw_score=True, **options)
         if model.classes is not None:  # As LGBMClassifier does.
-            labels = getattr(source, "classes_", model.classes)
+            labels = source._le.classes_ if hasattr(source, "classes_") else model.classes
             answer["label"] = labels[int(np.argmax(values if len(values) > 1 else [1 - values[0], values[0]]))]
         return answer
 
@@ -150,20 +160,29 @@ def _lightgbm(library: Any, source: Any, model: Model) -> Run:
 
 
 def _catboost(library: Any, source: Any, model: Model) -> Run:
+    # An object shows its values by its own method. A file has none, so it is asked for those of the link.
+    show = getattr(source, "predict_proba", None) or getattr(source, "predict", None)
     if isinstance(source, Saved):
         binary = isinstance(source.body, bytes)
         with tempfile.TemporaryDirectory() as folder:
             path = os.path.join(folder, "model")
             files.write(path, source.body if binary else json.dumps(source.body, ensure_ascii=False))
             source = library.CatBoost().load_model(path, format="cbm" if binary else "json")
+        link = model.link.name if isinstance(model, Additive) else ""
+        kind = {"identity": "RawFormulaVal", "exp": "Exponent"}.get(link, "Probability")
+        show = functools.partial(source.predict, prediction_type=kind)
+    assert show is not None
 
     def run(row: Row) -> dict[str, Any]:
         values = [
             float(value) if feature.categories is None else value if isinstance(value, str) else int(value)
             for feature, value in zip(model.schema.features, row.values, strict=True)
         ]
-        parts = {"scores": "RawFormulaVal"} | ({} if model.classes is None else {"label": "Class"})
-        return {part: source.predict([values], prediction_type=kind, thread_count=1) for part, kind in parts.items()}
+        predict = functools.partial(library.CatBoost.predict, source, [values], thread_count=1)
+        scores, shown = np.ravel(predict("RawFormulaVal")), np.ravel(show([values], thread_count=1))
+        trained = ~np.isneginf(scores)  # `classes_count` adds a column for each class that training never met.
+        answer = {"scores": scores[trained], "values": shown if trained.all() else shown[trained]}
+        return answer | ({} if model.classes is None else {"label": predict("Class")})
 
     return run
 
@@ -195,8 +214,7 @@ def _onnx_answer(outputs: list[Any], model: Model, rows: int) -> dict[str, Any]:
     values: list[float] = []
     for output in outputs:
         if isinstance(output, list) and isinstance(output[0], dict):
-            keys = model.classes if set(model.classes or ()) == set(output[0]) else None
-            values += [output[0][key] for key in keys or output[0]]
+            values += [output[0][key] for key in model.keys or output[0]]
         elif np.asarray(output).dtype.kind == "f":
             values += np.ravel(output[0] if len(output) == rows else output).tolist()
         elif np.size(output) in (1, rows):  # Any other is the list of classes.

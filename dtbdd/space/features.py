@@ -13,7 +13,6 @@ from dtbdd.errors import InputError
 from dtbdd.space.floats import MAX64
 from dtbdd.space.values import Value, ValueSet, spell
 
-_PLACEHOLDER = re.compile(r"(?:Column_|f|x|)(\d{1,9})")
 _COLUMN_NAME = re.compile(r"x(0|[1-9][0-9]{0,8})")
 
 
@@ -104,14 +103,11 @@ class Schema:
 
     @classmethod
     def of_library(cls, names: Sequence[str] | None, features: Sequence[Feature]) -> "Schema":
-        """The schema of a library model: `features` under `names`. Placeholders such as f3 count as no names."""
+        """The schema of a library model: `features` under `names`. Names such as f3 are names like any others."""
         if names is not None and len(names) not in (0, len(features)):
             raise InputError(f"{len(names)} feature names for {len(features)} features")
         given = [] if names is None else [str(name) for name in names]
-        matches = map(_PLACEHOLDER.fullmatch, given)
-        named = not all(
-            name == "" or (m and int(m[1]) == i) for i, (name, m) in enumerate(zip(given, matches, strict=True))
-        )
+        named = any(given)
         renamed = (replace(f, name=(named and given[i]) or f"x{i}") for i, f in enumerate(features))
         return cls(tuple(renamed), Naming.NAMES if named else Naming.POSITIONS)
 

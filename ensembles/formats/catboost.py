@@ -33,17 +33,18 @@ catboost.CatBoost().load_model(blob=sys.stdin.buffer.read()).save_model(sys.argv
 _CLASSIFYING = {"Logloss", "CrossEntropy", "Focal", "MultiClass", "MultiClassOneVsAll"}
 _MULTILABEL = {"MultiLogloss", "MultiCrossEntropy"}
 _EXPONENTIAL = {"Poisson", "Tweedie"}
+_CUSTOM = {"PythonUserDefinedPerObject", "PythonUserDefinedMultiTarget", "custom"}
 _RAW = {
     *("RMSE", "MAE", "MAPE", "Quantile", "MultiQuantile", "LogLinQuantile", "Lq", "Huber", "Expectile", "LogCosh"),
     *("MultiRMSE", "MultiRMSEWithMissingValues", "Cox", "SurvivalAft", "RMSPE", "GroupQuantile"),
     *("PairLogit", "PairLogitPairwise", "YetiRank", "YetiRankPairwise", "QueryRMSE", "QuerySoftMax"),
     *("QueryCrossEntropy", "LambdaMart", "StochasticFilter", "StochasticRank"),
-    *("PythonUserDefinedPerObject", "PythonUserDefinedMultiTarget", "custom"),
 }
+_PREDICTIONS = {"RawFormulaVal": Link(), "Exponent": Link("exp")}
 
 
 def read_json(doc: Any) -> Additive:
-    """The model that `save_model(..., format="json")` wrote, parsed."""
+    """The model that `save_model(..., format="json")` wrote, as the estimator that trains with its loss runs it."""
     return _read(Entry(doc))
 
 
@@ -83,7 +84,22 @@ def read_object(obj: Any) -> Additive:
         except catboost.CatBoostError as error:
             raise UnsupportedError(f"CatBoost cannot export this model's trees: {_last_line(str(error))}") from error
 
-    return _read(_exported(export), classifies="CatBoostClassifier" in kinds)
+    root = _exported(export)
+    if "CatBoostClassifier" in kinds:
+        return _read(root, classifies=True)
+    model, regresses = _read(root), "CatBoostRegressor" in kinds
+    # These classes ignore the trained loss. A regressor goes by its own parameters, and the others give raw scores.
+    prediction = obj._get_default_prediction_type() if regresses else "RawFormulaVal"
+    if prediction not in _PREDICTIONS:
+        raise UnsupportedError(f"CatBoost's prediction type {prediction} is not modelled")
+    if regresses or "CatBoostRanker" in kinds:
+        model = replace(model, classes=None, rule=None, indexed=False)
+    if (link := _PREDICTIONS[prediction]) == model.link:
+        return model
+    shown = "raw scores" if link == Link() else "the exp of its scores"
+    note = f"this {type(obj).__name__} predicts {shown}, where its saved file is read with the link {model.link.name}"
+    margin = model.classes is not None and model.outputs == 1
+    return replace(model, link=link, opposite=margin, notes=(*model.notes, note))
 
 
 def _exported(export: Callable[[str], None]) -> Entry:
@@ -127,7 +143,11 @@ def _read(root: Entry, classifies: bool = False) -> Additive:
         source=f"CatBoost {loss}",
         notes=columns.notes,
     )
+    if classifies and loss in _EXPONENTIAL | _RAW:
+        raise UnsupportedError(f"a CatBoostClassifier with the loss {loss} has no classes; load it as a regressor")
     if loss in _MULTILABEL:
+        if _cut(info, 1) != 0:
+            raise UnsupportedError(f"a probability threshold with {loss} is not modelled; set it back to 0.5")
         return replace(model, link=Link("sigmoid"), notes=(*model.notes, "each label is an output with a probability"))
     if not (classifies or loss in _CLASSIFYING or (loss.startswith("Python") and "class_params" in info)):
         return replace(model, link=Link("exp" if loss in _EXPONENTIAL else "identity"))
@@ -188,7 +208,7 @@ def _unpacked(entry: Entry) -> Entry:
 def _loss(info: Entry) -> str:
     holder = info if "loss_function" in info else _unpacked(info.get("params", {}))
     loss = _unpacked(holder.get("loss_function", {})).get("type", "custom").text()
-    if loss not in _CLASSIFYING | _MULTILABEL | _EXPONENTIAL | _RAW:
+    if loss not in _CLASSIFYING | _MULTILABEL | _EXPONENTIAL | _RAW | _CUSTOM:
         raise UnsupportedError(f"the CatBoost loss {spell(loss[:40])} is not modelled")
     return loss
 

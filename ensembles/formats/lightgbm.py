@@ -1,6 +1,7 @@
 """LightGBM's text models, and its live boosters and estimators."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -15,6 +16,7 @@ from dtbdd.space.values import ValueSet, as_value, spell
 from dtbdd.trees.nodes import Nodes, number_pairs
 from ensembles.additive import Additive
 from ensembles.formats.lightgbm_columns import read_schema
+from ensembles.formats.subclasses import refuse_overrides
 from ensembles.links import LabelRule, Link
 
 _Section = dict[str, str]
@@ -22,6 +24,8 @@ _Section = dict[str, str]
 _ZERO = float(np.float32(1e-35))  # LightGBM reads every input up to this size as 0.
 _BELOW_ZERO = math.nextafter(-_ZERO, -math.inf)
 _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2
+_LATER_VERSION = re.compile(r"^version=(?!v2$)", re.MULTILINE)
+_AFTER_TREES = re.compile(r"\n(?:feature[ _]importances|parameters|pandas_categorical):")
 _MAY_TAKE_ROOTS = "regression", "regression_l1", "huber", "fair", "quantile", "mape"
 _LINKS = {
     **dict.fromkeys((*_MAY_TAKE_ROOTS, "lambdarank", "rank_xendcg", "custom"), "identity"),
@@ -36,16 +40,14 @@ def read_text(text: str) -> Additive:
     """The model that `save_model` wrote. Saving cuts at the best round, so all rounds of a file count."""
     if " \n" in text or "\t\n" in text:
         text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
-    body, end, footer = text.partition("\nend of trees")
-    if not end or ("\nparameters:" in footer and "\nend of parameters" not in footer):
-        raise InputError(
-            f"the LightGBM model is cut off: it lacks the line 'end of {'parameters' if end else 'trees'}'"
-        )
+    body, footer = _body_and_footer(text)
     head, *blocks = body.split("\nTree=")
     header, trees = _section(head), [_section(block.partition("\n\n")[0]) for block in blocks]
     outputs, width = _check_header(header, len(trees))
     if any(tree.get("is_linear", "0") != "0" for tree in trees):
         raise UnsupportedError("linear leaves (linear_tree) are not modelled; train with linear_tree=False")
+    if any("num_cat" not in tree and {"default_value", "has_categorical"} & tree.keys() for tree in trees):
+        raise UnsupportedError("the format of LightGBM's first releases, without num_cat, is not read; train anew")
     nodes, values = _read_trees(trees)
     names, infos = _words(header, "feature_names", width), _words(header, "feature_infos", width)
     schema, notes = read_schema(names, infos, footer)
@@ -78,6 +80,7 @@ def read_object(obj: Any, all_rounds: bool = False) -> Additive:
     if not any(kind.__name__ == "Booster" for kind in type(booster).__mro__):
         raise UnsupportedError(f"{type(obj).__name__} is not one model; pass a LightGBM Booster or estimator")
     assert booster is not None
+    refuse_overrides(booster, "lightgbm")
     if is_estimator and obj.get_params().get("pred_early_stop"):
         raise UnsupportedError("pred_early_stop is not modelled; turn it off with set_params")
     model = read_text(booster.model_to_string(num_iteration=-1 if all_rounds else None))
@@ -90,10 +93,26 @@ def read_object(obj: Any, all_rounds: bool = False) -> Additive:
     # The estimator's type, not the objective, says what `predict` returns. With a custom objective that is raw scores.
     if not hasattr(obj, "classes_") or callable(obj.objective_):
         return replace(model, classes=None, rule=None, indexed=False)
-    classes = tuple(map(as_value, obj.classes_))
+    classes, several = tuple(map(as_value, obj._le.classes_)), len(model.base) > 1  # `predict` ignores `classes_`.
     if len(classes) != max(len(model.base), 2):
         raise UnsupportedError(f"the classifier has {len(classes)} classes for {len(model.base)} scores; pass booster_")
+    if getattr(obj, "_LGBMClassifier__is_multiclass", several) != several:
+        raise UnsupportedError("the classifier's objective was changed after its fit, and no longer fits its trees")
     return replace(model, classes=classes, rule=_label_rule(model.link, len(model.base)), indexed=False)
+
+
+def _body_and_footer(text: str) -> tuple[str, str]:
+    """The header with the trees, and the rest. In version 2, only the next section may show where the trees end."""
+    body, end, footer = text.partition("\nend of trees")
+    if not end:
+        if _LATER_VERSION.search(text):
+            raise InputError("the LightGBM model is cut off: it lacks the line 'end of trees'")
+        if not (following := _AFTER_TREES.search(text)):
+            raise InputError("the LightGBM model is cut off: no 'feature importances' follow its trees")
+        body, footer = text[: following.start()], text[following.start() :]
+    if "\nparameters:" in footer and "\nend of parameters" not in footer:
+        raise InputError("the LightGBM model is cut off: it lacks the line 'end of parameters'")
+    return body, footer
 
 
 def _section(text: str) -> _Section:

@@ -34,7 +34,8 @@ def read_schema(names: Sequence[str], infos: Sequence[str], footer: str) -> tupl
         else Feature("", Kind.NOMINAL if i in nominal else Kind.NUMERIC, missing=True, infinite=True)
         for i in range(len(infos))
     ]
-    schema = with_habits(Schema.of_library(names, features), "LightGBM")
+    made_up = all(name == f"Column_{column}" for column, name in enumerate(names))
+    schema = with_habits(Schema.of_library(None if made_up else names, features), "LightGBM")
     if len(certain) < len(lists):
         schema = replace(schema, unowned=tuple(lists))
     if unplaced := len(lists) - len(placed):

@@ -1,6 +1,6 @@
 """Fitted scikit-learn estimators: which are read, and the ensembles that average or vote."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,15 @@ from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
 from ensembles.additive import Additive
 from ensembles.formats.sklearn_boosting import read_adaboost, read_gradient_boosting, read_histogram_boosting
-from ensembles.formats.sklearn_trees import accepts_nan, describe, kinds_of, read_members, read_tree
+from ensembles.formats.sklearn_trees import (
+    accepts_nan,
+    changed,
+    classes_of,
+    describe,
+    kinds_of,
+    read_members,
+    read_tree,
+)
 from ensembles.links import LabelRule
 from ensembles.majority import Majority
 
@@ -24,7 +32,7 @@ def unwrap(estimator: Any) -> Any:
             if step is not None and step != "passthrough":
                 raise UnsupportedError(
                     f"the pipeline's transformer {name!r} ({type(step).__name__}) is not modelled; "
-                    "compare the last step, pipeline[-1], on the transformed features"
+                    "equal last steps make equal pipelines only if all the fitted steps before them are the same"
                 )
         return estimator.steps[-1][1]
     if "BaseSearchCV" in kinds:
@@ -38,7 +46,7 @@ def read_object(estimator: Any) -> Model:
     """A `Tree` for a single tree, a `Majority` for a hard vote with equal weights, and otherwise an `Additive`."""
     name, kinds = type(estimator).__name__, kinds_of(estimator)
     if "AdaBoostRegressor" in kinds:
-        raise UnsupportedError("AdaBoostRegressor's weighted median is not modelled; compare its trees one by one")
+        raise UnsupportedError("AdaBoostRegressor's weighted median is not modelled")
     kind = next((kind for kind in kinds if kind in _READERS), None)
     if kind is None:
         raise UnsupportedError(
@@ -56,39 +64,76 @@ def read_object(estimator: Any) -> Model:
         raise InputError(f"this {name} is damaged, or from another version of scikit-learn ({cause})") from error
 
 
-def _read_average(estimator: Any) -> Additive:
-    nodes, values, fields = _members(estimator)
-    return _sum(nodes, values, fields, divisor=len(nodes.roots))
+def _read_forest(estimator: Any) -> Additive:
+    members = estimator.estimators_
+    nodes, values = read_members(estimator, members, classes_of(estimator) is not None)
+    fields = describe(estimator, accepts_nan(members[0]))  # The first tree decides that for all.
+    _check_widths(estimator, members, len(fields["classes"] or ()) or estimator.n_outputs_)
+    return _sum(nodes, values, fields, divisor=len(members))
+
+
+def _read_bagging(estimator: Any) -> Additive:
+    """`predict` takes the first `n_estimators` members and divides by that number, however many there are."""
+    count, classes = estimator.n_estimators, classes_of(estimator)
+    used = max(min(count, len(estimator.estimators_), len(estimator.estimators_features_)), 0)
+    members = estimator.estimators_[:used]
+    nodes, values = read_members(estimator, members, classes is not None, estimator.estimators_features_[:used])
+    if classes is None:
+        _check_widths(estimator, members, values.shape[1])
+    elif any(len(member.classes_) != len(classes) for member in members):  # A sample may have missed some classes.
+        fractions, values = values, np.zeros((len(nodes), len(classes)))
+        for tree, member in enumerate(members):
+            span, known = nodes.span(tree), len(member.classes_)
+            places = slice(None) if known == len(classes) else _positions(estimator, member, len(classes))
+            values[span, places] = fractions[span, :known]
+    fields = describe(estimator, all(map(accepts_nan, members)))
+    if count != len(estimator.estimators_):
+        fields["notes"] = (f"has {len(estimator.estimators_)} trees, but predicts as if it had {count} (n_estimators)",)
+    return _sum(nodes, values, fields, divisor=count)
 
 
 def _read_voting(estimator: Any) -> Model:
-    nodes, values, fields = _members(estimator)
+    members, classes = estimator.estimators_, classes_of(estimator)
+    nodes, values = read_members(estimator, members, classes is not None)
+    fields = describe(estimator, all(map(accepts_nan, members)), _naming_member(estimator))
     given = estimator._weights_not_none
-    weights = np.ones(len(nodes.roots)) if given is None else np.array(given, dtype=np.float64)
+    weights = np.ones(len(members)) if given is None else np.array(given, dtype=np.float64)
+    if len(weights) != len(members):
+        raise changed(estimator, f"it has {len(weights)} weights for {len(members)} members")
     weight = np.repeat(weights, np.diff([*nodes.roots, len(nodes)]))[:, None]
-    if getattr(estimator, "voting", "soft") == "soft":
+    if classes is None or estimator.voting == "soft":
+        _check_widths(estimator, members, len(classes or ()) or 1)
         return _sum(nodes, values * weight, fields, divisor=float(weights.sum()))
     if (weights < 0).any():
         raise UnsupportedError("a hard vote with negative weights is not modelled")
     label = values.argmax(axis=1)
+    for tree, member in enumerate(members):
+        span = nodes.span(tree)
+        label[span] = _positions(estimator, member, len(classes))[label[span]]
     if weights.min() == weights.max() > 0:
         return Majority._from_arrays(label, nodes=nodes, **fields)
-    return _sum(nodes, (label[:, None] == np.arange(values.shape[1])) * weight, fields, labels_only=True)
+    return _sum(nodes, (label[:, None] == np.arange(len(classes))) * weight, fields, labels_only=True)
 
 
-def _members(estimator: Any) -> tuple[Nodes, Array, dict[str, Any]]:
-    """The members' nodes, their values under the ensemble's classes, and the model's description."""
-    members = estimator.estimators_
-    nodes, values = read_members(members, getattr(estimator, "estimators_features_", None))
-    fields = describe(estimator, all(map(accepts_nan, members)))
-    classes = fields["classes"]
-    if classes is None or all(len(member.classes_) == len(classes) for member in members):
-        return nodes, values, fields
-    scattered = np.zeros((len(nodes), len(classes)))
-    for tree, member in enumerate(members):  # A member's sample may have missed some classes.
-        span = nodes.span(tree)
-        scattered[span, member.classes_.astype(np.intp)] = values[span, : len(member.classes_)]
-    return nodes, scattered, fields
+def _naming_member(estimator: Any) -> Any:
+    """A vote hands its rows on unchecked, so it is the members' column names that count."""
+    named = [member for member in estimator.estimators_ if hasattr(member, "feature_names_in_")]
+    if len({tuple(member.feature_names_in_) for member in named}) > 1:
+        raise changed(estimator, "its members were fitted on other columns, or on another order of them")
+    return (named or estimator.estimators_)[0]
+
+
+def _positions(estimator: Any, member: Any, classes: int) -> Array:
+    """A member's labels, which the ensemble takes for positions among its own classes."""
+    labels = np.asarray(member.classes_)
+    if labels.dtype.kind not in "iu" or not 0 <= labels.min() <= labels.max() < classes:
+        raise changed(estimator, f"it takes its members' labels for the positions 0 to {classes - 1}, but they are not")
+    return labels
+
+
+def _check_widths(estimator: Any, members: Sequence[Any], width: int) -> None:
+    if any(member.tree_.n_outputs * member.tree_.max_n_classes != width for member in members):
+        raise changed(estimator, "a member has another number of classes or targets than the whole")
 
 
 def _sum(nodes: Nodes, values: Array, fields: dict[str, Any], **options: Any) -> Additive:
@@ -105,10 +150,10 @@ def _sum(nodes: Nodes, values: Array, fields: dict[str, Any], **options: Any) ->
 
 _READERS: dict[str, Callable[[Any], Model]] = {
     "BaseDecisionTree": read_tree,
-    "ForestClassifier": _read_average,
-    "ForestRegressor": _read_average,
-    "BaggingClassifier": _read_average,
-    "BaggingRegressor": _read_average,
+    "ForestClassifier": _read_forest,
+    "ForestRegressor": _read_forest,
+    "BaggingClassifier": _read_bagging,
+    "BaggingRegressor": _read_bagging,
     "VotingClassifier": _read_voting,
     "VotingRegressor": _read_voting,
     "AdaBoostClassifier": read_adaboost,

@@ -1,19 +1,20 @@
 """scikit-learn's boosted models: AdaBoost and both kinds of gradient boosting."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.space.arrays import Array
-from dtbdd.space.features import Feature, Kind, Schema
+from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.splits import Op
 from dtbdd.space.values import ValueSet, as_value
 from dtbdd.trees.nodes import Nodes
 from ensembles.additive import Additive
 from ensembles.arithmetic import Arithmetic
-from ensembles.formats.sklearn_trees import describe, kinds_of, read_members
+from ensembles.formats.sklearn_trees import changed, describe, kinds_of, read_members
 from ensembles.links import LabelRule, Link
 
 _LINKS = {
@@ -28,13 +29,15 @@ _LINKS = {
 def read_adaboost(estimator: Any) -> Additive:
     if getattr(estimator, "algorithm", None) == "SAMME.R":
         raise UnsupportedError("AdaBoost's SAMME.R is not modelled; refit with a current scikit-learn")
-    members, classes = estimator.estimators_, len(estimator.classes_)
-    nodes, fractions = read_members(members)
+    members, classes = estimator.estimators_[: len(estimator.estimator_weights_)], len(estimator.classes_)
+    nodes, fractions = read_members(estimator, members, True)
     others = max(classes - 1, 1)
     values = np.empty((len(nodes), classes))
     for tree, (member, weight) in enumerate(zip(members, estimator.estimator_weights_, strict=False)):
         span = nodes.span(tree)
         chosen = member.classes_[fractions[span].argmax(axis=1), None] == estimator.classes_
+        if classes == 2 and not chosen.any(axis=1).all():
+            raise changed(estimator, "a member predicts a label that is not among its classes_")
         values[span] = np.where(chosen, weight * (classes > 1), -1 / others * weight)
     binary = classes == 2  # Then the score is the second column minus the first, which is twice the second.
     return Additive(
@@ -54,8 +57,9 @@ def read_gradient_boosting(estimator: Any) -> Additive:
     constant = isinstance(start, str) or type(start).__name__ in ("DummyClassifier", "DummyRegressor")
     if not constant or getattr(start, "strategy", None) == "stratified":
         raise UnsupportedError(f"an init estimator ({type(start).__name__}) is not modelled; fit with the default init")
-    nodes, values = read_members(estimator.estimators_.ravel())
+    nodes, values = read_members(estimator, estimator.estimators_.ravel(), False)
     base = estimator._raw_predict_init(np.zeros((1, estimator.n_features_in_), np.float32))[0]
+    _check_rounds(estimator, estimator.estimators_, len(base))
     fields = describe(estimator, missing=False)
     # A raw score of exactly 0 gives the second class here, and the first everywhere else.
     return _boosted(estimator, nodes, estimator.learning_rate * values, base, math.nextafter(0, -1), fields)
@@ -63,6 +67,7 @@ def read_gradient_boosting(estimator: Any) -> Additive:
 
 def read_histogram_boosting(estimator: Any) -> Additive:
     features, columns = _histogram_features(estimator)
+    _check_rounds(estimator, estimator._predictors, np.size(estimator._baseline_prediction))
     predictors = [predictor for iteration in estimator._predictors for predictor in iteration]
     table = np.concatenate([predictor.nodes for predictor in predictors])
     sizes = [len(predictor.nodes) for predictor in predictors]
@@ -87,8 +92,15 @@ def read_histogram_boosting(estimator: Any) -> Additive:
         sets=list(sets),
     )
     schema = Schema.of_library(getattr(estimator, "feature_names_in_", None), features)
+    if estimator.is_categorical_ is not None and schema.naming is Naming.NAMES:
+        schema = replace(schema, lookup=Lookup.NAME)  # Its encoder picks the columns.
     fields = describe(estimator, missing=True) | {"schema": schema}
     return _boosted(estimator, nodes, table["value"][order, None], np.ravel(estimator._baseline_prediction), 0, fields)
+
+
+def _check_rounds(estimator: Any, rounds: Any, outputs: int) -> None:
+    if any(len(trees) != outputs for trees in rounds):
+        raise changed(estimator, "a round does not have one tree per score")
 
 
 def _histogram_features(estimator: Any) -> tuple[list[Feature], Array]:

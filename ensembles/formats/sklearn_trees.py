@@ -17,17 +17,18 @@ from ensembles.formats.subclasses import refuse_overrides
 
 
 def read_tree(estimator: Any) -> Tree:
-    nodes, values = read_members([estimator])
     classes = classes_of(estimator)
+    nodes, values = read_members(estimator, [estimator], classes is not None)
     label = None if classes is None else values.argmax(axis=1)
     return Tree(nodes=nodes, values=values, label=label, **describe(estimator, accepts_nan(estimator)))
 
 
-def describe(estimator: Any, missing: bool) -> dict[str, Any]:
+def describe(estimator: Any, missing: bool, names_from: Any = None) -> dict[str, Any]:
     """The fields of a `Model` that every estimator on float32 input fills alike."""
+    names = getattr(estimator if names_from is None else names_from, "feature_names_in_", None)
     features = [Feature("", float32=True, missing=missing)] * estimator.n_features_in_
     return {
-        "schema": Schema.of_library(getattr(estimator, "feature_names_in_", None), features),
+        "schema": Schema.of_library(names, features),
         "classes": classes_of(estimator),
         "source": f"scikit-learn {type(estimator).__name__}",
     }
@@ -39,11 +40,22 @@ def kinds_of(estimator: Any) -> list[str]:
 
 
 def classes_of(estimator: Any) -> tuple[Value, ...] | None:
-    if not hasattr(estimator, "classes_"):
+    """The labels that `predict` picks from."""
+    kinds = kinds_of(estimator)
+    if "ClassifierMixin" not in kinds:
         return None
     if getattr(estimator, "n_outputs_", 1) > 1:
         raise UnsupportedError("a classifier with several targets is not modelled; fit and compare one per target")
-    return tuple(as_value(label) for label in estimator.classes_)
+    labels = (estimator.le_ if "VotingClassifier" in kinds else estimator).classes_
+    if getattr(estimator, "n_classes_", len(labels)) != len(labels):
+        raise changed(estimator, "classes_ and n_classes_ disagree")
+    return tuple(as_value(label) for label in labels)
+
+
+def changed(estimator: Any, cause: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"this {type(estimator).__name__} was changed after its fit in a way that is not modelled: {cause}"
+    )
 
 
 def accepts_nan(tree: Any) -> bool:
@@ -51,17 +63,29 @@ def accepts_nan(tree: Any) -> bool:
     return bool(tree._support_missing_values(np.zeros((1, 1), np.float32)))
 
 
-def read_members(members: Sequence[Any], columns: Sequence[Array] | None = None) -> tuple[Nodes, Array]:
-    """The nodes of fitted trees, and each node's row of values. Member i sees the features `columns[i]`.
+def _check_member(owner: Any, member: Any, classifier: bool, width: int) -> None:
+    kinds = kinds_of(member)
+    if "BaseDecisionTree" not in kinds:
+        raise UnsupportedError(f"a {type(member).__name__} as a member is not modelled; members must be single trees")
+    refuse_overrides(member, "sklearn")
+    if ("ClassifierMixin" in kinds) != classifier:
+        raise changed(owner, f"it holds a {type(member).__name__}")
+    if member.n_features_in_ != width:
+        raise changed(owner, f"a tree that reads {member.n_features_in_} columns is given {width}")
+    classes = {len(member.classes_), member.n_classes_} if classifier and member.n_outputs_ == 1 else {1}
+    if member.tree_.n_outputs != member.n_outputs_ or classes != {member.tree_.max_n_classes}:
+        raise changed(owner, "a tree's leaves do not fit its classes or targets")
+
+
+def read_members(
+    owner: Any, members: Sequence[Any], classifiers: bool, columns: Sequence[Array] | None = None
+) -> tuple[Nodes, Array]:
+    """The nodes of the fitted trees in `owner`, and each node's row of values. Member i sees the features `columns[i]`.
 
     Rows are padded with zeros where a member knows fewer classes than another.
     """
-    for member in members:
-        if "BaseDecisionTree" not in kinds_of(member):
-            raise UnsupportedError(
-                f"a {type(member).__name__} as a member is not modelled; members must be single trees"
-            )
-        refuse_overrides(member, "sklearn")
+    for at, member in enumerate(members):
+        _check_member(owner, member, classifiers, owner.n_features_in_ if columns is None else len(columns[at]))
     trees = [member.tree_ for member in members]
     if not trees:
         raise InputError("the ensemble has no trees")

@@ -1,15 +1,21 @@
-"""A user's subclass of a library's estimator is read as its parent only if it predicts as its parent does."""
+"""A subclass of a library's estimator, or a patched object, is read only if it predicts as the library does."""
 
 from typing import Any
 
 from dtbdd.errors import UnsupportedError
 
-_PREDICTING = ("predict", "predict_proba", "decision_function", "_raw_predict", "_validate_X_predict")
+# The methods that users call, and those through which the libraries then reach the trees.
+_PREDICTING = (
+    *("predict", "predict_proba", "decision_function", "_predict", "_raw_predict", "_raw_predict_init"),
+    *("_validate_X_predict", "_check_X", "_preprocess_X", "_predict_iterations"),
+    *("_collect_probas", "_compute_proba_from_decision"),
+    *("inplace_predict", "_get_iteration_range", "best_iteration", "_base_predict", "_process_predict_input_data"),
+)
 
 
 def refuse_overrides(thing: Any, library: str) -> None:
     for name in _PREDICTING:
         owner = next((kind for kind in type(thing).__mro__ if name in vars(kind)), None)
-        replaced = name in getattr(thing, "__dict__", ())
+        replaced = callable(getattr(thing, "__dict__", {}).get(name))
         if replaced or (owner is not None and str(owner.__module__).partition(".")[0] != library):
             raise UnsupportedError(f"{type(thing).__name__} has its own {name} method, which is not modelled")

@@ -21,8 +21,10 @@ from ensembles.arithmetic import Arithmetic
 from ensembles.formats import ubjson
 from ensembles.formats.entries import Entry
 from ensembles.formats.habits import with_habits
+from ensembles.formats.subclasses import refuse_overrides
 from ensembles.formats.xgboost_objectives import base_margin, label_rule, link_of
 from ensembles.formats.xgboost_trees import count, floats, integers, read_trees, with_missing_value
+from ensembles.links import Link
 
 _ESTIMATOR_TYPE = re.compile(r'"_estimator_type":\s*"(\w+)"')
 _UNSIGNED_BITS = {12: 16, 14: 32}  # UBJSON has no such integers, so these types of category are stored as signed.
@@ -36,18 +38,36 @@ def read_json(document: Any, all_rounds: bool = False) -> Additive:
 def read_object(thing: Any, all_rounds: bool = False) -> Additive:
     """The model in a `Booster`, which uses all its rounds, or in a fitted estimator, which stops at the best."""
     if hasattr(thing, "save_raw"):
-        return _read(_saved(thing), all_rounds=True, in_place=False)
+        return _read(_saved(thing), all_rounds=True, role="booster")
     if not hasattr(thing, "get_booster"):
         raise UnsupportedError(f"{type(thing).__name__} is not a model; pass an XGBoost Booster or estimator")
     if not hasattr(thing, "_Booster"):
         raise InputError(f"this {type(thing).__name__} is not fitted; call fit first")
     classifies = any(kind.__name__ == "XGBClassifier" for kind in type(thing).__mro__)
-    model = _read(_saved(thing.get_booster()), all_rounds, role="classifier" if classifies else "regressor")
+    refuse_overrides(thing.get_booster(), "xgboost")
+    document = _saved(thing.get_booster())
+    model = _read(document, all_rounds, role="classifier" if classifies else "regressor")
+    _check_settings(thing, document["learner"]["objective"]["name"].text(), model, classifies)
     missing = math.nan if thing.missing is None else float(round32(thing.missing))
     if math.isnan(missing):
         return model
     notes = (*model.notes, f"{spell(missing)} counts as missing; a saved XGBoost file does not keep that")
     return replace(model, nodes=with_missing_value(model.nodes, missing), notes=notes)
+
+
+def _check_settings(estimator: Any, objective: str, model: Additive, classifies: bool) -> None:
+    """`predict` goes by the estimator's own attributes too, which may have come apart from its booster."""
+    stale = "booster" if estimator.booster == "gblinear" else None
+    if classifies:
+        if (estimator.objective == "multi:softmax") != (objective == "multi:softmax"):
+            stale = "objective"
+        elif len(model.base) > 1 and (estimator.n_classes_ == 2) != (len(model.classes or (0, 1)) == 2):
+            stale = "n_classes_"
+    if stale:
+        raise UnsupportedError(
+            f"this {type(estimator).__name__}'s {stale} does not fit its trees ({objective}), as after a change "
+            "since its fit; that is not modelled, so fit it again"
+        )
 
 
 def _saved(booster: Any) -> Entry:
@@ -57,7 +77,8 @@ def _saved(booster: Any) -> Entry:
         raise InputError("this Booster holds no model that it can save; train or load one first") from error
 
 
-def _read(document: Entry, all_rounds: bool, in_place: bool = True, role: str | None = None) -> Additive:
+def _read(document: Entry, all_rounds: bool, role: str | None = None) -> Additive:
+    """`role` says whose `predict` counts: a "booster", "classifier" or "regressor". A file may name its own."""
     learner, version = document["learner"], tuple(integers(document.get("version", [1, 0])).tolist())
     booster, parameters = learner["gradient_booster"], learner["learner_model_param"]
     name = booster["name"].text()
@@ -79,10 +100,16 @@ def _read(document: Entry, all_rounds: bool, in_place: bool = True, role: str | 
     schema, schema_notes = _schema(learner, forest, nodes, version)
 
     stored_role = _ESTIMATOR_TYPE.search(attributes.get("scikit_learn", "").text())
-    role = role or (stored_role[1] if stored_role else "classifier" if objective.startswith("binary:") else None)
-    classifies = link.name == "softmax" or (role == "classifier" and outputs == 1)
+    bare = role == "booster"
+    if role is None or bare:
+        usual = "classifier" if objective.startswith(("binary:", "multi:")) else "regressor"
+        role = stored_role[1] if stored_role and not bare else usual
+    gives_index = objective == "multi:softmax" and (bare or role != "classifier")
+    classifies = gives_index or (role == "classifier" and (outputs == 1 or link.name == "softmax"))
     if role == "classifier" and not classifies:
         notes.append("has several labels per row, so only its scores are compared")
+    if gives_index:
+        notes.append("predicts a class index and no probabilities, as multi:softmax does outside an XGBClassifier")
     if objective == "binary:logitraw" and version < (1, 4):
         notes.append("starts at its base score, as in current XGBoost; the first 1.x releases took the logit of that")
     model = Additive(
@@ -91,7 +118,7 @@ def _read(document: Entry, all_rounds: bool, in_place: bool = True, role: str | 
         values=values,
         first_output=first_output[:used],
         base=base,
-        link=link,
+        link=Link("argmax") if gives_index else link,
         rule=label_rule(objective, link) if classifies else None,
         classes=tuple(range(max(outputs, 2))) if classifies else None,
         indexed=classifies,
@@ -105,7 +132,7 @@ def _read(document: Entry, all_rounds: bool, in_place: bool = True, role: str | 
     weights = floats(holder["weight_drop"])
     if len(weights) != len(trees) and (len(weights) or name == "dart"):
         holder["weight_drop"].fail(f"has {len(weights)} weights for {len(trees)} trees")
-    return _weighted(model, weights[:used], in_place and name == "dart") if len(weights) else model
+    return _weighted(model, weights[:used], not bare and name == "dart") if len(weights) else model
 
 
 def _trees_in_order(forest: Entry) -> list[Entry]:

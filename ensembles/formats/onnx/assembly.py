@@ -6,7 +6,7 @@ import numpy as np
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.space.values import Value, as_value, spell
-from dtbdd.trees.nodes import Nodes
+from dtbdd.trees.nodes import LEAF, Nodes
 from ensembles.additive import Additive
 from ensembles.arithmetic import Arithmetic
 from ensembles.formats.onnx.graph import Graph
@@ -18,7 +18,7 @@ from ensembles.links import LabelRule, Link
 
 
 def _sorted_out(outputs: list[Tensor]) -> tuple[Label | None, Scores | None]:
-    labels, scores = [], []
+    labels, scores, lists, paired = [], [], [], False
     for output in outputs:
         match output:
             case Label():
@@ -27,16 +27,26 @@ def _sorted_out(outputs: list[Tensor]) -> tuple[Label | None, Scores | None]:
                 scores.append(output)
             case Complement(paired=True):
                 scores.append(output.of)
-            case np.ndarray():  # The list of classes, which some exports add.
-                pass
+                paired = True
+            case np.ndarray() if output.ndim == 1 and output.dtype.kind != "f":  # Some exports list their classes.
+                lists.append(tuple(map(as_value, output)))
             case _:
                 raise unmodelled("an output that is neither a label nor a score")
     if len(labels) > 1 or not (labels or scores):
         raise UnsupportedError(f"the graph has {len(labels)} label outputs; export one model with one target")
-    together = joined(scores) if scores else None
+    if len(scores) > 1 and (paired or any(part.keys for part in scores)):
+        raise unmodelled("a further output of scores beside those of the classes")
+    label, together = labels[0] if labels else None, joined(scores) if scores else None
     if together and together.link == SOME_OF_SOFTMAX:
         raise unmodelled("an output that holds only some columns of a softmax")
-    return labels[0] if labels else None, together
+    for listed in lists:  # Such a list says whose the columns are, as a ZipMap does.
+        if together and together.keys is None and len(listed) == together.sum.width + paired:
+            together = replace(together, keys=listed)
+        elif listed != ((together and together.keys) or (label and tuple(map(as_value, label.classes)))):
+            raise unmodelled("a constant output that is not the list of classes")
+    if paired and not label and not (together and together.keys):
+        raise unmodelled("an output of the columns 1 - p and p / 100, without a label or keys,")
+    return label, together
 
 
 def _check_agreement(label: Label, scores: Scores) -> None:
@@ -60,13 +70,26 @@ def _key_notes(keys: tuple[Value, ...] | None, classes: tuple[Value, ...]) -> li
     return [f"onnxruntime gives the labels {ours}, though the scores are keyed {theirs}"]
 
 
-def _two_classes(total: Sum, link: Link, rule: LabelRule, rising: bool) -> tuple[Sum, Link]:
-    """Make the last score, with the link, the second class's, and drop the first where nothing reads it."""
-    if link.name == "softmax" and total.columns_match(-1):
+def _is_complement(total: Sum) -> bool:
+    """The first of two columns is 1 minus the second, but for the rounding of that difference."""
+    if total.is_table:
+        leaves = total.dense()[0][total.parts[0].nodes.split == LEAF]
+        return bool((leaves[:, 0] == 1 - leaves[:, 1].astype(np.float32 if total.float32 else np.float64)).all())
+    return total.base[0] == 1 - total.base[1] and replace(total, base=np.zeros(2)).columns_match(-1)
+
+
+def _two_classes(label: Label, scores: Scores | None, link: Link) -> tuple[Sum, Link]:
+    """Drop the first of two scores if the label does not read it, and it is not shown or follows from the second."""
+    total, mirrored = label.sum, label.sum.columns_match(-1)
+    if link.name == "softmax" and mirrored:
         link = Link("sigmoid", 2.0)
+    follows = scores is None or scores.sum.width == 1 or (mirrored and link.name in ("sigmoid", "identity"))
+    follows = follows or (link.name == "identity" and _is_complement(total))
     # With the classes in falling order, the first score is the one that another model's second is compared with.
-    needed = rule.cut is None or link.name == "softmax" or not rising
-    return total if needed else total.columns([1]), link
+    orders = [label.classes.tolist(), *([list(scores.keys)] if scores and scores.keys else [])]
+    rising = all(order == sorted(order) for order in orders)
+    dropped = follows and rising and label.cut is not None and link.name != "softmax"
+    return total.columns([1]) if dropped else total, link
 
 
 def assemble(graph: Graph) -> Additive:
@@ -75,15 +98,20 @@ def assemble(graph: Graph) -> Additive:
     shown = scores or label
     assert shown is not None
     total, link, classes, rule, notes = (label or shown).sum, Link(shown.link), None, None, trace.notes
+    opposite = False
     if label:
         classes = tuple(map(as_value, label.classes))
         on_rounded = label.by_argmax and total.output32 and link.name == "identity"
         rule = LabelRule(label.cut, after_link=on_rounded or label.link != "identity")
         if scores:
+            if scores.keys and len(scores.keys) != len(classes):
+                raise unmodelled("a map that holds the scores of only some classes")
             _check_agreement(label, scores)
             notes += _key_notes(scores.keys, classes)
         if total.width == 2:
-            total, link = _two_classes(total, link, rule, bool(label.classes[0] < label.classes[1]))
+            total, link = _two_classes(label, scores, link)
+        if scores and total.width == 1 and link.name == "identity":
+            opposite = label.sum.columns_match(-1) if scores.sum.width == 2 else label.cut == 0
 
     width = max(part.values.shape[1] for part in total.parts)
     parts = [part.widened(width, total.width) for part in total.parts]
@@ -101,6 +129,8 @@ def assemble(graph: Graph) -> Additive:
         divisor=total.divisor,
         link=link,
         classes=classes,
+        keys=scores.keys if scores else None,
+        opposite=opposite,
         rule=rule,
         arithmetic=arithmetic,
         labels_only=scores is None,

@@ -82,4 +82,6 @@ Tensor = Array | Columns | Scores | Label | RowTotal | Complement | Stack | Shap
 
 
 def unmodelled(what: str = "this use of it") -> UnsupportedError:
-    return UnsupportedError(f"{what} is not modelled; export the trees alone, without steps before or after them")
+    return UnsupportedError(
+        f"{what} is not modelled; the trees can be exported alone, but a verdict on them leaves this out"
+    )

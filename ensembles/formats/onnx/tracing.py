@@ -155,5 +155,5 @@ class Trace:
         for position, dtype in enumerate(self._types):
             real, float32 = dtype.kind == "f", self._narrowed.get(position, dtype == FLOAT)
             features.append(Feature("", Kind.NUMERIC if real else Kind.NOMINAL, float32, missing=real, infinite=real))
-        named = len(self._graph.inputs) == len(features) > 1  # As exports from a data frame are.
+        named = len(self._graph.inputs) > 1  # As exports from a data frame are. onnxruntime takes inputs by name.
         return with_habits(Schema.of_library(self._names if named else None, features), "ONNX")
