@@ -66,7 +66,10 @@ def from_table(
         for at in used
     ]
     with table.naming_lines():
-        schema = describe([table.names[at] for at in used], columns, [used.index(at) for at in declared & set(used)])
+        # Without a header the columns have no names, but where some are left out, xN keeps saying which is which.
+        names = [table.names[at] for at in used]
+        nameless = not table.has_header and names == [f"x{at}" for at in range(len(names))]
+        schema = describe(None if nameless else names, columns, [used.index(at) for at in declared & set(used)])
         matrix = matrix_of(schema, columns)
     for feature in schema.features:
         if len(feature.categories or ()) > max(20, len(table) // 2):

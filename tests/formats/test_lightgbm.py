@@ -229,3 +229,14 @@ def test_spaces_at_the_ends_of_lines_change_nothing():
     booster = lgb.train(QUIET | {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": 0.5}, lgb.Dataset(X, y), 3)
     model = read_text(booster.model_to_string().replace("\n", "  \n"))
     assert np.array_equal(model.predict(X), booster.predict(X))
+
+
+def test_version_2_needs_no_line_after_its_trees():
+    rows = np.random.default_rng(0).normal(size=(100, 2))
+    booster = lgb.train({"verbose": -1, "min_data_in_leaf": 5}, lgb.Dataset(rows, rows[:, 0]), 3)
+    trees = booster.model_to_string().partition("end of trees")[0].replace("version=v4", "version=v2")
+    text = trees + "\nfeature importances:\nColumn_0=9\n\npandas_categorical:null\n"
+    assert (read_text(text).predict(rows) == lgb.Booster(model_str=text).predict(rows)).all()
+    for damaged in trees, trees[:-30], text.replace("version=v2", "version=v4"):
+        with pytest.raises(InputError, match="cut off"):
+            read_text(damaged)

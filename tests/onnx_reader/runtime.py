@@ -84,6 +84,8 @@ def check(proto, exact=True):
     if scores is not None:
         ours = model.link(model.scores(rows))
         theirs = scores[:, -ours.shape[1] :]
+        if theirs.shape != scores.shape:
+            np.testing.assert_allclose(scores[:, :1], -theirs if model.opposite else 1 - theirs, rtol=1e-6, atol=1e-6)
         if model.link.name != "identity":
             np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-6)
         else:

@@ -13,6 +13,7 @@ from ensembles.formats.onnx.message import Message
 
 _DTYPES = {1: "f4", 2: "u1", 3: "i1", 4: "u2", 5: "i2", 6: "i4", 7: "i8", 8: "O", 9: "?", 11: "f8"}
 _NO_ATTRIBUTE = Message(b"", 0, 0)
+_CORE_ML_FIELDS = 200  # A Core ML file starts as ONNX does, but keeps its model in a field from this number up.
 
 
 def element_type(code: int) -> np.dtype:
@@ -111,6 +112,8 @@ def _input(message: Message) -> Input:
 
 def decode(data: bytes) -> Graph:
     model = Message(bytes(data), 0, len(data))
+    if 7 not in model and 2 in model and model.last_field >= _CORE_ML_FIELDS:
+        raise UnsupportedError("Core ML models are not read; compare the library's own file, or an ONNX export")
     if 7 not in model or 8 not in model:
         raise InputError("the ONNX data has no graph or no operator set; it may be cut off")
     if 25 in model:

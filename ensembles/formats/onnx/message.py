@@ -34,6 +34,10 @@ class Message:
     def __contains__(self, field: int) -> bool:
         return field in self._runs
 
+    @property
+    def last_field(self) -> int:
+        return max(self._runs, default=0)
+
     def _runs_of(self, field: int, wire: int) -> list[tuple[int, int, int, int]]:
         """Start, stop, tag length and count of each run. A packed list of numbers is a run without tags."""
         runs = []
