@@ -92,7 +92,15 @@ def test_catboost_replays_with_classes_that_training_never_met():
 @pytest.mark.parametrize("kind", [xgb.XGBRegressor, xgb.XGBRFRegressor, xgb.XGBClassifier, xgb.XGBRFClassifier])
 @pytest.mark.parametrize(
     "objective",
-    ["multi:softmax", "multi:softprob", "binary:logistic", "binary:logitraw", "binary:hinge", "reg:logistic", "reg:squarederror"],
+    [
+        "multi:softmax",
+        "multi:softprob",
+        "binary:logistic",
+        "binary:logitraw",
+        "binary:hinge",
+        "reg:logistic",
+        "reg:squarederror",
+    ],
 )
 def test_xgboost_goes_by_its_class(kind, objective, tmp_path):
     several = objective.startswith("multi")
@@ -131,7 +139,8 @@ def test_xgboost_that_no_longer_fits_its_booster(change):
 
 @pytest.mark.parametrize("kind", [lgb.LGBMRegressor, lgb.LGBMClassifier])
 @pytest.mark.parametrize(
-    "objective", ["binary", "multiclass", "multiclassova", "regression", "poisson", "cross_entropy", "cross_entropy_lambda"]
+    "objective",
+    ["binary", "multiclass", "multiclassova", "regression", "poisson", "cross_entropy", "cross_entropy_lambda"],
 )
 def test_lightgbm_goes_by_its_class(kind, objective):
     fitted = kind(objective=objective, num_class=2 if objective.startswith("multi") else 1, **LGB).fit(X, TWO)
