@@ -1,8 +1,10 @@
 """What follows from a model's library alone. A snapshot stores these facts only where a model departs from them."""
 
+import copy
 from dataclasses import replace
 
-from dtbdd.space.features import Lookup, Naming, Schema
+from dtbdd.space.features import Kind, Lookup, Naming, Schema
+from dtbdd.trees.model import Model
 from ensembles.additive import Additive
 
 
@@ -13,6 +15,23 @@ def with_habits(schema: Schema, source: str) -> Schema:
     if library in ("CatBoost", "ONNX"):
         lookup = Lookup.NAME if schema.naming is Naming.NAMES else Lookup.POSITION
     return replace(schema, lookup=lookup, frame_codes=library in ("LightGBM", "XGBoost"))
+
+
+def with_garbled(schema: Schema, notes: tuple[str, ...]) -> Schema:
+    """`schema` with its garbled features marked, if only a note tells of them."""
+    if any(f.garbled for f in schema.features) or not any(note.startswith("XGBoost garbled") for note in notes):
+        return schema
+    marked = (replace(f, garbled=f.kind is Kind.NOMINAL and f.categories is None) for f in schema.features)
+    return replace(schema, features=tuple(marked))
+
+
+def completed(model: Model) -> Model:
+    """A model that was pickled without these facts, with them."""
+    model = copy.copy(model)
+    object.__setattr__(model, "schema", with_garbled(with_habits(model.schema, model.source), model.notes))
+    if isinstance(model, Additive):
+        object.__setattr__(model, "opposite", is_opposite(model))
+    return model
 
 
 def is_opposite(model: Additive) -> bool:

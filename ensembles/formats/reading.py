@@ -63,7 +63,7 @@ def _read_content(content: Content, all_rounds: bool) -> Model:
 
 def _read_object(thing: Any, all_rounds: bool) -> Model:
     if isinstance(thing, Model):
-        return thing
+        return thing if "lookup" in vars(thing.schema) else _reader("habits").completed(thing)
     if isinstance(thing, bytes | bytearray):
         content = identify(bytes(thing))
         if content.format == "pickle":

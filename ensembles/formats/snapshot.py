@@ -21,7 +21,7 @@ from ensembles.additive import Additive
 from ensembles.arithmetic import Arithmetic
 from ensembles.formats.catboost_hash import HashedFeature
 from ensembles.formats.entries import Entry
-from ensembles.formats.habits import is_opposite, with_habits
+from ensembles.formats.habits import is_opposite, with_garbled, with_habits
 from ensembles.links import LabelRule, Link
 from ensembles.majority import Majority
 
@@ -184,13 +184,10 @@ def _read_bounds(entry: Entry) -> Array:
 
 def _read_schema(root: Entry) -> Schema:
     features = tuple(map(_read_feature, root["features"].each()))
-    noted = any(note.text().startswith("XGBoost garbled") for note in root["notes"].each())
-    if noted and not any(feature.garbled for feature in features):  # Snapshots without the key say it in a note.
-        features = tuple(replace(f, garbled=f.kind is Kind.NOMINAL and f.categories is None) for f in features)
     unowned = tuple(map(_read_values, root.get("unowned", []).each()))
     usual = with_habits(Schema(features, _choice(root["naming"], Naming), unowned), root["source"].text())
     return replace(
-        usual,
+        with_garbled(usual, tuple(note.text() for note in root["notes"].each())),
         lookup=_choice(root.get("lookup", usual.lookup.value), Lookup),
         frame_codes=root.get("frame_codes", usual.frame_codes).flag(),
     )

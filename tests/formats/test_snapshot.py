@@ -141,6 +141,19 @@ def test_absent_keys_follow_from_the_source(source, lookup, frame_codes, opposit
     assert json.loads(write_json(model)) == stored
 
 
+def test_a_model_pickled_without_its_librarys_habits_gets_them():
+    model = dataclasses.replace(models()["binary"], source="LightGBM binary")
+    del vars(model.schema)["lookup"], vars(model.schema)["frame_codes"]
+    schema = dtbdd.load(model).schema
+    assert (schema.lookup, schema.frame_codes) == (Lookup.POSITION, True)
+
+
+def test_a_note_alone_marks_the_garbled_features():
+    stored = document("keyed") | {"notes": ["XGBoost garbled the non-ASCII category names of 1 of its features"]}
+    del stored["features"][3]["garbled"]
+    assert [feature.garbled for feature in read_json(stored).schema.features] == [False, False, False, True]
+
+
 @pytest.mark.parametrize(
     ("changes", "error", "message"),
     [
