@@ -11,11 +11,12 @@ from dtbdd.app.coverage import coverage
 from dtbdd.checkers.arguments import check_on
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.protocol import Question, Votes
-from dtbdd.checkers.result import Witness
+from dtbdd.checkers.result import Cause, Witness
 from dtbdd.errors import ScopeError, UsageError
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
-from dtbdd.space.values import spell
+from dtbdd.space.matching import shortlist
+from dtbdd.space.values import Value, spell
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, NO_ROUTE
 from dtbdd.trees.printing import condition
@@ -23,6 +24,7 @@ from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
 from ensembles.links import Link
 from ensembles.majority import Majority
+from ensembles.sums.classes import ClassOrder, as_deciders, check_widths, class_order
 
 if TYPE_CHECKING:
     from ensembles.sums.scores import ScoreQuestion
@@ -41,12 +43,19 @@ class Comparison:
         if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):
             raise UsageError(f"tol must be a finite number, zero or more, not {tol!r}")
         tol, parts = None if tol is None else float(tol), _common_parts(left, right, on)
-        self.pair, self._as_sums = Pair(left, right, domain), as_sums
+        self.pair, self._asked, self._as_sums = Pair(left, right, domain), (on, tol), as_sums
         self.scores: ScoreQuestion | None = None  # Set unless scores are absent or compared exactly, leaf by leaf.
         self.questions = {part: self._labels(tol) if part == "label" else self._scores(tol) for part in parts}
-        self.scope = coverage(self.pair, parts, self.scores is not None and self.scores.after_link)
+        self.classes = class_order(left, right) if "score" in parts else ClassOrder()
+        self.scope = coverage(self.pair, parts, self.scores)
         self.history: list[tuple[float, float, float]] = []  # A search's seconds, lower bound and upper bound.
         self.points: list[Array] = []  # Where witnesses were confirmed.
+
+    def within(self, domain: Domain) -> "Comparison":
+        """The same questions in another domain."""
+        if domain == self.pair.cells.scope.domain:
+            return self
+        return Comparison(*self.pair.models, *self._asked, domain, self._as_sums)
 
     @property
     def exact_leaves(self) -> bool:
@@ -73,60 +82,101 @@ class Comparison:
 
         if not tol and not self._as_sums and all(isinstance(model, Tree) for model in self.pair.models):
             return self.pair.score_votes(*self._leaf_scores())
+        if (tol or 0) < 1 and (deciders := as_deciders(*self.pair.models)):
+            from ensembles.sums.labels import LabelQuestion
+
+            return LabelQuestion(self.pair.with_models(*deciders), None)
         self.scores = ScoreQuestion(self.pair, tol)
         return self.scores
 
     def _leaf_scores(self) -> list[Array]:
-        from ensembles.sums.scores import compared_outputs
         from ensembles.sums.side import leaf_scores
 
-        columns = [matrix.argmax(axis=1) for matrix in compared_outputs(self.pair)]
-        return [leaf_scores(model)[:, chosen] for model, chosen in zip(self.pair.models, columns, strict=True)]
+        left, right = map(leaf_scores, self.pair.models)
+        order = class_order(*self.pair.models).order
+        if {left.shape[1], right.shape[1]} == {1, 2} and any(model.classes for model in self.pair.models):
+            return [left[:, -1:], right[:, -1:]]  # A lone number stands for the second class.
+        check_widths(self.pair.models, left.shape[1], right.shape[1])
+        return [left, right if order is None else right[:, order]]
 
-    def polish(self, question: Any, point: Array) -> Array:
-        """A plainer point that differs about as much: no NaN that is not needed, and zeros where they will do."""
+    def polish(self, question: Any, point: Array, target: Array) -> Array:
+        """A plainer point that differs about as much: no needless NaN or sliver, and like `target` if that will do."""
         cells, severity = self.pair.cells, question.differs if isinstance(question, Votes) else question.severity
         enough = float(severity(point[None])[0]) / 2
-        for axis in np.flatnonzero(point == cells.nan_cell)[:_MOST_POLISHING_STEPS].tolist():
-            others = np.unique(np.linspace(0, max(0, point[axis] - 1), 32).astype(np.int32))
+        for axis in np.flatnonzero(cells.odd[cells.start[:-1] + point])[:_MOST_POLISHING_STEPS].tolist():
+            others = np.flatnonzero(~cells.odd[cells.start[axis] : cells.start[axis + 1]])
+            others = others[:: 1 + len(others) // 32]
             trials = np.repeat(point[None], len(others), axis=0)
             trials[:, axis] = others
             found = severity(trials)
-            if found.max() > 0:
+            if found.any():
                 point, enough = trials[found.argmax()], min(enough, float(found.max()) / 2)
-        blocks = [np.flatnonzero(point != cells.plain_point)]
+        blocks = [np.flatnonzero(point != target)]
         for step, block in enumerate(blocks):
             if step == _MOST_POLISHING_STEPS or not len(block):
                 break
             trial = point.copy()
-            trial[block] = cells.plain_point[block]
+            trial[block] = target[block]
             if severity(trial[None])[0] >= enough > 0:
                 point = trial
             elif len(block) > 1:
                 blocks += np.array_split(block, 2)
         return point
 
-    def witness(self, point: Array) -> Witness | None:
-        """Both models evaluated on an input at `point`, without any cells. None if one of them rejects it."""
+    def witness(self, point: Array, near: list[Value] | None = None) -> Witness | None:
+        """Both models evaluated on an input at `point`, which has the values of the row `near` where they fit."""
+        return self.evaluate(self.pair.cells.row(point, near))
+
+    def evaluate(self, row: list[Value]) -> Witness | None:
+        """Both models evaluated on `row`, without any cells. None if one of them cannot route it."""
         cells, models = self.pair.cells, self.pair.models
-        row = cells.row(point)
         encoded = [cells.encode_row(row, side) for side in (0, 1)]
         leaves = [model.nodes.descend(rows) for model, rows in zip(models, encoded, strict=True)]
         if any((model.nodes.split[at] == NO_ROUTE).any() for model, at in zip(models, leaves, strict=True)):
             return None
-        differs = [part for part in self.questions if self.differs_at(part, leaves)[0]]
+        differs = [part for part in self.questions if self.severity_at(part, leaves)[0]]
         left, right = (_outputs(models[side], leaves[side], encoded[side][0]) | {"differs": differs} for side in (0, 1))
-        return Witness({c.name: value for c, value in zip(cells.scope.columns, row, strict=True)}, row, left, right)
+        return self._witness(row, left, right)
 
-    def differs_at(self, part: str, leaves: list[Array]) -> Array:
-        """For each row, whether the models differ in `part` at their own `leaves`."""
+    def _witness(self, row: list[Value], left: dict[str, Any], right: dict[str, Any]) -> Witness:
+        names = (column.name for column in self.pair.cells.scope.columns)
+        return Witness(dict(zip(names, row, strict=True)), row, left, right)
+
+    def unshared_witness(self) -> Witness | None:
+        """An input with a category that one model lists and the other does not take."""
+        cells = self.pair.cells
+        if not cells.scope.unshared:
+            return None
+        column, value, rejecting = cells.scope.unshared[0]
+        row, model = cells.row(cells.plain_point), self.pair.models[1 - rejecting]
+        row[column] = value
+        encoded = cells.encode_row(row, 1 - rejecting)
+        sides = [_outputs(model, model.nodes.descend(encoded), encoded[0])]
+        sides.insert(rejecting, {"rejects": f"{spell(cells.scope.columns[column].name)} = {spell(value)}"})
+        return self._witness(row, *(side | {"differs": list(self.questions)} for side in sides))
+
+    def unshared_causes(self) -> tuple[Cause, ...]:
+        scope = self.pair.cells.scope
+        if not (count := len(scope.unshared)):
+            return ()
+        first = scope.unshared[0]
+        values = [other.value for other in scope.unshared if other[::2] == first[::2]]
+        summary = f"{count:,} {'category' if count == 1 else 'categories'} that only one model takes"
+        lacks = f"the {('left', 'right')[first.rejecting]} model lacks {shortlist(values)}"
+        example = f"{spell(scope.columns[first.column].name)}: {lacks}"
+        return (Cause("unshared-category", count, summary, example, "a --domain that lists the values"),)
+
+    def severity_at(self, part: str, leaves: list[Array]) -> Array:
+        """For each row, how much the models differ in `part` at their own `leaves`; 0 if they do not."""
+        question: Any = self.questions[part]
+        if not isinstance(question, Votes):
+            return np.asarray(question.severity_at(leaves), dtype=np.float64)
         if part == "label":
             left, right = (self.pair.class_numbers[i][self.pair.models[i]._labels_at(leaves[i])] for i in (0, 1))
-        elif self.scores is not None:
-            return self.scores.severity_at(leaves) > 0
-        else:
-            left, right = (values[at[0]] for values, at in zip(self._leaf_scores(), leaves, strict=True))
-        return (left != right).reshape(len(left), -1).any(axis=1)
+            return np.asarray(left != right, dtype=np.float64)
+        left, right = (values[at[0]] for values, at in zip(self._leaf_scores(), leaves, strict=True))
+        with np.errstate(over="ignore"):
+            return np.asarray(np.abs(left - right).max(axis=1))
 
 
 def _counts_votes(pair: Pair, side: int) -> bool:
@@ -173,6 +223,8 @@ def _outputs(model: Model, leaves: Array, encoded: Array) -> dict[str, Any]:
         found["label"] = model.classes[model._labels_at(leaves)[0]]
     if model.outputs:
         found |= {"scores": model._scores_at(leaves)[0].tolist(), "output": model._values_at(leaves)[0].tolist()}
+    if model.keys not in (None, model.classes):
+        found["keys"] = list(model.keys or ())
     if isinstance(model, Majority) and model.classes is not None:
         counts = Counter(model.label[leaves[:, 0]].tolist())
         found["votes"] = [[model.classes[label], counts[label]] for label in sorted(counts)]

@@ -1,6 +1,7 @@
 """The scope of a comparison, in words."""
 
 import math
+from typing import TYPE_CHECKING
 
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.result import Coverage
@@ -10,14 +11,17 @@ from dtbdd.space.floats import MAX32
 from dtbdd.space.matching import shortlist
 from dtbdd.space.values import spell
 
+if TYPE_CHECKING:
+    from ensembles.sums.scores import ScoreQuestion
+
 _MOST_LINES = 12
 
 
-def coverage(pair: Pair, compared: tuple[str, ...], after_link: bool = False) -> Coverage:
+def coverage(pair: Pair, compared: tuple[str, ...], question: "ScoreQuestion | None") -> Coverage:
     scope = pair.cells.scope
     dtype, missing = "float32" if scope.float32 else "float64", sum(column.missing for column in scope.columns)
     labels = f"labels (by {'position' if pair.labels_by_position else 'value'})"
-    scores = "scores (after the link, as the links differ)" if after_link else "scores"
+    scores = "scores" + score_note(question)
     lines = ["compared: " + " and ".join(labels if part == "label" else scores for part in compared)]
     lines += input_lines(pair.cells)
     if pair.rejects_some:
@@ -27,8 +31,20 @@ def coverage(pair: Pair, compared: tuple[str, ...], after_link: bool = False) ->
         if alone := [column.name for column in scope.columns if column.positions[1 - side] is None]:
             lines.append(f"only the {word} model reads {shortlist(alone)}")
         lines += [f"{word}: {note}" for note in pair.models[side].notes]
+    for column, value, rejecting in scope.unshared[:4]:
+        place = f"{spell(scope.columns[column].name)} = {spell(value)}"
+        lines.append(f"left out: {place}, which the {('left', 'right')[rejecting]} model rejects or misreads")
     lines += [f"caution: {scope.doubt}"] * bool(scope.doubt)
-    return Coverage(compared, dtype, missing > 0, scope.matched, tuple(lines))
+    by_position = "label" in compared and pair.labels_by_position
+    return Coverage(compared, dtype, missing > 0, scope.matched, tuple(lines), by_position)
+
+
+def score_note(question: "ScoreQuestion | None") -> str:
+    if question is not None and question.after_link:
+        return " (after the link, as the links differ)"
+    if question is None or not question.before_link:
+        return ""
+    return " (before the link" + ", which removes an offset common to all classes" * question.centred + ")"
 
 
 def input_lines(cells: Cells) -> list[str]:
@@ -67,7 +83,9 @@ def _values(cells: Cells, index: int, dtype: str) -> str:
         return ("0 or 1" if column.low <= 0 and column.high >= 1 else "1" if column.low > 0 else "0") + nan
     infinite = math.isinf(column.low) or math.isinf(column.high)
     what = "integer" if column.integer else dtype if infinite else f"finite {dtype}"
-    text = f"by code, any {what} and each listed value" if column.kind is Kind.NOMINAL else f"any {what}"
+    text = f"any {what}" + " and each listed value" * (column.kind is Kind.NOMINAL)
+    listing = any(feature.categories is not None for feature in cells.scope.features(column.positions))
+    text = "by code, " * (column.kind is Kind.NOMINAL and (column.by_code or not listing)) + text
     text += f" from {spell(column.low)}" * (column.low > -MAX32) + f" up to {spell(column.high)}" * (
         column.high < MAX32
     )

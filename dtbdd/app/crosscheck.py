@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-from dtbdd.app.compare import decide, objection_to
 from dtbdd.app.comparison import Comparison
+from dtbdd.app.deciding import objection_to
 from dtbdd.app.load import load
+from dtbdd.app.verdict import from_engine
 from dtbdd.checkers.arguments import Jobs
 from dtbdd.checkers.budget import Budget, Listener
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Coverage, Result, Witness
-from dtbdd.checkers.wording import scope_lines, witness_lines
+from dtbdd.checkers.wording import details, headline, scope_lines, witness_lines
 from dtbdd.errors import InternalError, UndecidedError
 from dtbdd.space.domain import Domain
 from ensembles.engines.registry import NAMES, engine_named
@@ -69,6 +70,8 @@ class Crosscheck:
     def __str__(self) -> str:
         decided = sum(result.verdict is self.verdict for result in self.results.values())
         lines = [f"{self.verdict.value.upper()}: by {decided} of {len(self.results)} engines"]
+        if self.verdict is Verdict.EQUIVALENT:
+            lines = [f"{lines[0]}, {headline(self._best)}", *(f"  {line}" for line in details(self._best))]
         if not self.agree:
             lines = ["DISAGREEMENT: an engine proved what this input refutes, which is a defect in dtbdd"]
         lines += [*(witness_lines(self.witness) if self.witness else []), ""]
@@ -87,6 +90,7 @@ def crosscheck(
     timeout: float | None = 60,
     jobs: Jobs = None,
     *,
+    strict: bool = False,
     trust_pickle: bool = False,
     progress: Listener | None = None,
 ) -> Crosscheck:
@@ -98,5 +102,5 @@ def crosscheck(
         if objection := objection_to(engine, comparison):
             skipped[name] = objection
         else:
-            results[name] = decide(comparison, engine, Budget(timeout, progress))
+            results[name] = from_engine(comparison, engine, Budget(timeout, progress), strict)
     return Crosscheck(results, skipped)

@@ -1,7 +1,7 @@
 """A user's rows, put to both models."""
 
+import math
 import os
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,72 +9,121 @@ import numpy as np
 
 from dtbdd.app.comparison import Comparison
 from dtbdd.errors import InputError
-from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import columns_of
 from dtbdd.space.domain import Domain, Range
-from dtbdd.space.features import Naming, Schema
+from dtbdd.space.features import Feature, Kind, Naming, Schema
 from dtbdd.space.floats import round32
-from dtbdd.space.rows import encode_column, encode_columns, split_columns
-from dtbdd.space.scope import Scope
+from dtbdd.space.rows import encode_column, holds_codes, is_absent, split_columns
+from dtbdd.space.scope import Column, Scope
+from dtbdd.space.values import Value, as_value
 from dtbdd.tables import Table, read_table, rows_for
 from dtbdd.trees.nodes import NO_ROUTE
 
 _LEAVES_PER_BATCH = 2**20
+_REJECTED = -2.0  # In place of a category's code.
+_ROWS_TO_RESEMBLE = 2_000
 
 
 class Data:
-    """Rows from a CSV file, an array, a data frame or mappings, in the columns of `scope`."""
+    """Rows from a CSV file, an array, a data frame or mappings, with an array in `columns` for each of `scope`'s.
+
+    `rejected` has, for each model, the rows that it does not take. `excluded` has those outside the user's domain.
+    """
 
     def __init__(self, source: Any, scope: Scope) -> None:
         table = read_table(source) if isinstance(source, str | os.PathLike) else source
-        self.scope, self.schema = scope, _joint_schema(scope)
+        schema = _joint_schema(scope)
         if isinstance(table, Table):
-            rows = rows_for(table, self.schema)
+            rows = rows_for(table, schema)
             with table.naming_lines():
-                self._encode(rows)
+                self._read(rows, scope, schema)
         else:
-            self._encode(table)
+            self._read(table, scope, schema)
+        if not self.count:
+            raise InputError("the data has no rows")
+        self.excluded = _outside(self.scope, self.columns, self.count)
 
-    def _encode(self, rows: Any) -> None:
-        self.count, self.columns, self.codes = split_columns(self.schema, rows)
-        self.encoded = [
-            encode_columns(schema, self.count, [self.columns[c] for c in columns_of(self.scope, side)], self.codes)
-            for side, schema in enumerate(self.scope.schemas)
+    def _read(self, rows: Any, scope: Scope, schema: Schema) -> None:
+        self.count, given, plain_array = split_columns(schema, rows)
+        given = [np.broadcast_to(_flat(values), self.count) for values in given]
+        coded = [
+            feature.coded and (plain_array or holds_codes(feature, values)) and not _absent(values).all()
+            for feature, values in zip(schema.features, given, strict=True)
         ]
+        # A code stands for a value only if both models give it the same one.
+        by_value = (column for column, codes in zip(scope.columns, coded, strict=True) if codes and not column.by_code)
+        if any(len({feature.categories for feature in scope.features(c.positions)}) > 1 for c in by_value):
+            scope = Scope(scope.schemas, replace(scope.domain, categories=scope.domain.categories or "code"))
+        self.scope, self.columns, no_code = scope, [], np.zeros(self.count, dtype=np.bool_)
+        for column, feature, values, codes in zip(scope.columns, schema.features, given, coded, strict=True):
+            if column.by_code:
+                listing = next(f for f in scope.features(column.positions) if f.categories is not None)
+                values, refused = _encoded(listing, values, codes)
+                no_code |= refused
+            elif column.by_value:
+                values = _values(column, feature, values, codes)
+            else:
+                values = encode_column(replace(feature, categories=None), values, by_code=False)
+            self.columns.append(values)
+        self.encoded, self.rejected = [], []
+        for side, own in enumerate(scope.schemas):
+            places = zip(own.features, columns_of(scope, side).tolist(), strict=True)
+            found = [_encoded(feature, self.columns[c], scope.columns[c].by_code) for feature, c in places]
+            self.encoded.append(np.column_stack([np.empty((self.count, 0)), *(seen for seen, _ in found)]))
+            self.rejected.append(np.any([no_code, *(refused for _, refused in found)], axis=0))
 
-    def disagreeing(self, comparison: Comparison) -> dict[str, list[int]]:
-        """For each part that is compared, the positions of the rows on which the models differ in it."""
-        models, found = comparison.pair.models, {part: list[int]() for part in comparison.questions}
+    def severities(self, comparison: Comparison) -> dict[str, Array]:
+        """For each part that is compared, how much the models differ on each row; 0 where either rejects it."""
+        models, found = comparison.pair.models, {part: np.zeros(self.count) for part in comparison.questions}
         batch = max(1, _LEAVES_PER_BATCH // max(1, len(comparison.pair.trees.roots)))
-        for start in range(0, self.count, batch):
-            leaves = [
-                m.nodes.descend(rows[start : start + batch]) for m, rows in zip(models, self.encoded, strict=True)
-            ]
-            for model, at in zip(models, leaves, strict=True):
-                for row in np.flatnonzero((model.nodes.split[at] == NO_ROUTE).any(axis=0))[:1]:
-                    raise InputError(f"row {start + row + 1}: a multiway split has no branch for its value")
-            for part, rows in found.items():
-                rows += (start + np.flatnonzero(comparison.differs_at(part, leaves))).tolist()
+        for rows in (slice(start, start + batch) for start in range(0, self.count, batch)):
+            leaves = [model.nodes.descend(own[rows]) for model, own in zip(models, self.encoded, strict=True)]
+            for model, at, rejected in zip(models, leaves, self.rejected, strict=True):
+                rejected[rows] |= (model.nodes.split[at] == NO_ROUTE).any(axis=0)
+            for part, severity in found.items():
+                severity[rows] = comparison.severity_at(part, leaves) * ~self.skipped[rows]
         return found
 
-    def points(self, comparison: Comparison, rows: Sequence[int]) -> list[Array]:
-        """For each of `rows`, a point in scope that reaches the same leaves, if there is one."""
-        models, trees = comparison.pair.models, comparison.pair.trees
-        left, right = (m.nodes.descend(encoded[list(rows)]) for m, encoded in zip(models, self.encoded, strict=True))
-        place = np.full(len(models[0].nodes) + len(models[1].nodes), -1)
-        place[trees.origin] = np.arange(len(trees.origin))
-        points = []
-        for leaves in place[np.vstack([left, right + len(models[0].nodes)])].T.tolist():
-            box = Box(trees.grid)
-            if all(leaf >= 0 and trees.narrow_to(box, leaf) for leaf in leaves):
-                points.append(box.point())
-        return points
+    @property
+    def skipped(self) -> Array:
+        return np.asarray(self.rejected[0] | self.rejected[1])
+
+    def row(self, number: int) -> list[Value]:
+        values = (values[number : number + 1].tolist()[0] for values in self.columns)
+        return [
+            int(value) if column.integer and isinstance(value, float) and value.is_integer() else value
+            for column, value in zip(self.scope.columns, values, strict=True)
+        ]
+
+    def domain_with(self, row: list[Value]) -> Domain:
+        """The user's domain, with what it leaves to the defaults widened to hold `row`."""
+        domain, features = self.scope.domain, dict(self.scope.domain.features)
+        numbers = {at: value for at, value in enumerate(row) if not self.scope.columns[at].by_value and value == value}
+        if self.scope.narrows_to_float32 and any(round32(value) != value for value in numbers.values()):
+            domain = replace(domain, dtype="float64")
+        named = {self.scope.column_named(name): name for name in features}
+        for at, value in numbers.items():
+            column, given = self.scope.columns[at], self.scope.ranges.get(at, Range())
+            if math.isinf(float(value)):
+                features[named.get(at, column.name)] = replace(given, infinite=True)
+            elif column.integer and isinstance(value, float):
+                features[named.get(at, column.name)] = replace(given, integer=False)
+        return replace(domain, features=features)
+
+    def nearest(self, comparison: Comparison, point: Array) -> tuple[Array, list[Value]] | None:
+        """The point and the values of the row that is most like `point`."""
+        rows = np.flatnonzero(~self.excluded & ~self.skipped)
+        cells = comparison.pair.cells
+        if not len(rows) or not self.columns or cells.scope.domain.categories != self.scope.domain.categories:
+            return None
+        rows = rows[:: 1 + len(rows) // _ROWS_TO_RESEMBLE]
+        points = cells.nearest_points([values[rows] for values in self.columns])
+        best = int((np.abs(points - point) / cells.grid.sizes).sum(axis=1).argmin())
+        return points[best], self.row(rows[best])
 
     def domain(self) -> Domain:
         """The scope's domain, narrowed to the ranges and the categories that the rows have."""
-        if not self.count:
-            raise InputError("the data has no rows, so it has no ranges to keep to")
         grouped = {column for columns in self.scope.groups.values() for column in columns}
         features = {
             column.name: self._range(index, self.scope.ranges.get(index, Range()))
@@ -84,28 +133,74 @@ class Data:
         return replace(self.scope.domain, features=features)
 
     def _range(self, index: int, given: Range) -> Range:
-        column, feature = self.scope.columns[index], self.schema.features[index]
-        values = np.asarray(self.columns[index], dtype=object).reshape(-1)
-        if column.by_value and not (self.codes and feature.coded):
-            known = [v for v in dict.fromkeys(values.tolist()) if isinstance(v, str | int | float) and v == v]
-            allowed = tuple(value for value in known if given.values is None or value in given.values)
-            return replace(given, values=allowed, missing=column.missing and not set(values.tolist()) <= set(known))
-        numbers: Array = encode_column(replace(feature, categories=None, float32=False), values, by_code=True)
-        present = numbers[~np.isnan(numbers)]
-        given = replace(given, missing=column.missing and len(present) < len(numbers))
+        column, absent = self.scope.columns[index], _absent(self.columns[index])
+        present = self.columns[index][~absent]
+        if not len(present):
+            return given
+        given = replace(given, missing=column.missing and bool(absent.any()))
         if column.by_value:
-            listed = feature.categories or ()
-            return replace(given, values=tuple(listed[int(c)] for c in np.unique(present) if 0 <= c < len(listed)))
+            return replace(given, values=tuple(filter(given.admits, dict.fromkeys(present.tolist()))))
         present = round32(present) if self.scope.float32 else present
-        low, high = float(present.min(initial=np.inf)), float(present.max(initial=-np.inf))
-        return replace(given, min=max(low, column.low), max=min(high, column.high))
+        return replace(given, min=max(float(present.min()), column.low), max=min(float(present.max()), column.high))
+
+
+def _flat(values: Any) -> Array:
+    return np.asarray(values, dtype=object if isinstance(values, list | tuple) else None).reshape(-1)
+
+
+def _absent(values: Array) -> Array:
+    if values.dtype.kind in "biuf":
+        return np.asarray(values != values)
+    return np.array([*map(is_absent, values.tolist())], dtype=np.bool_)
+
+
+def _lenient(feature: Feature) -> Feature:
+    unseen = _REJECTED if feature.unseen is None else feature.unseen
+    return replace(feature, missing=True, infinite=True, unseen=unseen)
+
+
+def _encoded(feature: Feature, values: Array, by_code: bool) -> tuple[Array, Array]:
+    """What the feature's tests see, and which values it rejects."""
+    seen = encode_column(_lenient(feature), values, by_code)
+    refused = seen == _REJECTED if feature.looks_up(by_code) else np.isinf(seen) & (not feature.infinite)
+    return seen, refused if feature.missing else refused | _absent(values)
+
+
+def _values(column: Column, feature: Feature, given: Array, codes: bool) -> Array:
+    """A column of categories as plain values."""
+    if codes:
+        listed = dict(enumerate(feature.categories or ()))
+        unseen = "other" if column.unseen is None else column.unseen
+        return np.array([math.nan if is_absent(c) else listed.get(c, unseen) for c in given.tolist()], dtype=object)
+    return np.array([math.nan if is_absent(value) else as_value(value) for value in given.tolist()], dtype=object)
+
+
+def _outside(scope: Scope, columns: list[Array], count: int) -> Array:
+    """The rows that the user's own settings leave out."""
+    domain, outside = scope.domain, np.zeros(count, dtype=np.bool_)
+    for index, (column, values) in enumerate(zip(scope.columns, columns, strict=True)):
+        absent, given = _absent(values), scope.ranges.get(index)
+        outside |= absent & (not (domain.missing if given is None or given.missing is None else given.missing))
+        if given is not None:
+            admitted = {value: given.admits(value) for value in set(values[~absent].tolist())}
+            outside[~absent] |= ~np.array([admitted[value] for value in values[~absent].tolist()], dtype=np.bool_)
+        if domain.dtype == "float32" and not column.by_value:
+            outside |= ~absent & (round32(values) != values)
+    for group in scope.groups.values():
+        hot = np.array([columns[column] for column in group])
+        outside |= ((hot == 1).sum(axis=0) != 1) | ((hot == 0).sum(axis=0) != len(group) - 1)
+    return outside
 
 
 def _joint_schema(scope: Scope) -> Schema:
-    """All columns, each as the model that takes it most literally reads it."""
-    features = tuple(
-        replace(min(scope.features(c.positions), key=lambda f: (f.categories is None) == c.by_value), name=c.name)
-        for c in scope.columns
-    )
-    whole = [schema.naming for schema in scope.schemas if len(schema.features) == len(features)]
-    return Schema(features, next((n for n in (Naming.NAMES, Naming.POSITIONS) if n in whole), Naming.FREE))
+    """All columns, each taking whatever either model does: with its categories, if a model lists them."""
+    features = []
+    for column in scope.columns:
+        own = sorted(scope.features(column.positions), key=lambda feature: feature.categories is None)
+        feature = replace(_lenient(own[0]), name=column.name, float32=False)
+        if len(own) > 1 and own[1].categories is not None and own[0].categories != own[1].categories and own[0].coded:
+            feature = replace(feature, categories=tuple(dict.fromkeys([*feature.codes, *own[1].codes])))
+        features.append(replace(feature, kind=Kind.BOOLEAN) if column.kind is Kind.BOOLEAN else feature)
+    whole = [schema for schema in scope.schemas if len(schema.features) == len(features)]
+    naming = next((n for n in (Naming.NAMES, Naming.POSITIONS) if n in [s.naming for s in whole]), Naming.FREE)
+    return Schema(tuple(features), naming, next((schema.unowned for schema in whole if schema.unowned), ()))

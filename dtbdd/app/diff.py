@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.app.compare import decide, listen
+from dtbdd.app.compare import listen
 from dtbdd.app.comparison import Comparison
+from dtbdd.app.deciding import different
 from dtbdd.app.disagreement import Region, disagreeing_share, main_regions
 from dtbdd.app.gap import Gap, gap_of
 from dtbdd.app.load import load
+from dtbdd.app.verdict import from_data, from_engine
 from dtbdd.checkers import wording
 from dtbdd.checkers.arguments import Jobs
-from dtbdd.checkers.brute import first_difference
 from dtbdd.checkers.budget import Budget, Listener
-from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict
+from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
 from dtbdd.errors import UsageError
 from dtbdd.space.arrays import Array
@@ -25,7 +26,7 @@ from ensembles.engines.registry import engine_named
 
 _REGION_SECONDS = 3.0
 _ROWS_SHOWN = 12
-_ROWS_TRIED = 200
+_NOISE_STEPS = 200
 _RULE_WIDTH = 2_000
 
 
@@ -40,6 +41,7 @@ class Diff:
     rows: tuple[int, ...] | None = None  # The data's rows that disagree, counted from 0.
     flipped_rows: tuple[int, ...] | None = None  # Those of them that get another label.
     rows_checked: int | None = None
+    skipped_rows: tuple[int, ...] = ()  # Those that a model rejects.
 
     @property
     def verdict(self) -> Verdict:
@@ -49,6 +51,7 @@ class Diff:
         """What `--json` prints: the keys of `compare`, and more."""
         share = self.share
         data = {"rows": self.rows_checked, "disagree": list(self.rows or ()), "flipped": list(self.flipped_rows or ())}
+        data["skipped"] = list(self.skipped_rows)
         return self.result.to_dict() | {
             "gap": None if self.gap is None else self.gap.to_dict(),
             "regions": [region.to_dict() for region in self.regions],
@@ -76,8 +79,10 @@ class Diff:
             lines += ["", f"Data: {len(self.rows):,} of {self.rows_checked:,} rows disagree{_listing(self.rows)}"]
             if self.flipped_rows is not None and self.flipped_rows != self.rows:
                 lines.append(f"  {len(self.flipped_rows):,} get another label{_listing(self.flipped_rows)}")
-            if self.rows and self.verdict is Verdict.EQUIVALENT and result.exact:
-                lines.append("  They lie outside the scope below, so the verdict does not cover them.")
+            if self.skipped_rows:
+                lines.append(f"  {len(self.skipped_rows):,} are rejected by a model{_listing(self.skipped_rows)}")
+            if self.rows and self.verdict is Verdict.EQUIVALENT:
+                lines.append("  Those that disagree lie outside the scope below, so the verdict does not cover them.")
         return "\n".join(lines + wording.cause_lines(result.causes) + wording.scope_lines(result.scope))
 
 
@@ -102,6 +107,7 @@ def diff(
     domain: Domain | None = None,
     timeout: float | None = 60,
     jobs: Jobs = None,
+    strict: bool = False,
     trust_pickle: bool = False,
     progress: Listener | None = None,
 ) -> Diff:
@@ -123,12 +129,12 @@ def diff(
     has_gap = "score" in comparison.questions and not comparison.pair.rejects_some
     # Without a gap to search for, nothing else can use the time until there is a verdict.
     for_verdict = budget.part(budget.remaining / 2) if has_gap else budget
-    result = decide(comparison, engine_named("auto", jobs), for_verdict)
-    by_part = {} if rows is None else rows.disagreeing(comparison)
-    either = tuple(sorted({row for part in by_part.values() for row in part}))
-    if rows is not None and not result.exact and (points := rows.points(comparison, either[:_ROWS_TRIED])):
-        shown = decide(comparison, _engine_that_tries(np.array(points)), budget)
-        result = shown if shown.verdict is Verdict.DIFFERENT else result
+    by_part = {} if rows is None else rows.severities(comparison)
+    result = None if rows is None else from_data(comparison, rows, by_part, budget)
+    if result is None:
+        result = from_engine(comparison, engine_named("auto", jobs), for_verdict, strict, rows)
+    comparison = result._context  # A row of the data may have widened the scope.
+    listen(comparison, budget, progress)
     regions, gap, share = tuple[Region, ...](), None, None
     if result.verdict is Verdict.DIFFERENT:
         budget.report("regions")
@@ -136,24 +142,25 @@ def diff(
     if has_gap:
         comparison.history.clear()
         # Within the tolerance there is only rounding noise to search, which is not worth a long wait.
-        seconds = min(1.0, budget.remaining) if result.verdict is Verdict.EQUIVALENT else budget.remaining
-        gap = gap_of(comparison, budget.part(seconds), jobs)
+        noise = result.verdict is Verdict.EQUIVALENT or bool(result.caveats)
+        gap = gap_of(comparison, budget.steps(_NOISE_STEPS) if noise else budget, 1 if noise else jobs, rows)
         if not result.exact and gap.witness.left["differs"]:
-            result = replace(
-                result, verdict=Verdict.DIFFERENT, witness=gap.witness, exact=True, reason="", engine="search"
-            )
+            result = different(comparison, gap.witness, "search", budget)
     if comparison.exact_leaves:
         budget.report("counting")
         share = Fraction(0) if result.verdict is Verdict.EQUIVALENT else disagreeing_share(comparison, budget.part(10))
     found = Diff(replace(result, seconds=budget.elapsed), gap, regions, share)
     if rows is None:
         return found
-    flipped = tuple(by_part["label"]) if "label" in by_part else None
-    return replace(found, rows=either, flipped_rows=flipped, rows_checked=rows.count)
+    either, flipped = np.any(list(by_part.values()), axis=0), by_part.get("label")
+    return replace(
+        found,
+        rows=_positions(either),
+        flipped_rows=None if flipped is None else _positions(flipped),
+        rows_checked=rows.count,
+        skipped_rows=_positions(rows.skipped),
+    )
 
 
-def _engine_that_tries(points: Array) -> Engine:
-    def run(question: Question, budget: Budget) -> Outcome:
-        return first_difference(question, points) or Outcome(Verdict.UNKNOWN)
-
-    return Engine("data", lambda question: None, run)
+def _positions(marked: Array) -> tuple[int, ...]:
+    return tuple(np.flatnonzero(marked).tolist())

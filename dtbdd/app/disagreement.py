@@ -22,6 +22,7 @@ from ensembles.engines import growing
 from ensembles.engines.probe import sample
 from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.scores import ScoreQuestion
+from ensembles.sums.terms import Terms
 
 MOST_REGIONS = 5
 
@@ -104,11 +105,20 @@ def _claim(question: Any, point: Array, budget: Budget) -> tuple[growing.Claim, 
     if isinstance(question, LabelQuestion):
         return growing.all_positive(question.sure_margins(leaves), budget), None
     assert isinstance(question, ScoreQuestion)
-    gaps = question.gaps(leaves)[0]
+    gaps = np.abs(question.gaps(leaves)[0])
     output = int((gaps - question.tol).argmax())
     gap = max(float(question.tol[output]), float(f"{gaps[output] / 2:.2g}"))
-    if question.after_link:
-        return lambda box: False, gap
+    if question.after_link or gap >= gaps[output]:
+        return lambda box: False, gap if gap < gaps[output] else None
     terms = question.differences[output]
+    if question.centred:
+        return _spread_claim(question, question.gaps(leaves)[0], budget)
     here = round_up(terms.constant) + terms.value[terms.trees.leaves(point[None])].sum()
     return growing.all_positive([(terms if here > 0 else -terms).plus(-gap)], budget), gap
+
+
+def _spread_claim(question: ScoreQuestion, gaps: Array, budget: Budget) -> tuple[growing.Claim, float | None]:
+    """Under a softmax, one class must keep its distance from another, as a common offset changes nothing."""
+    spread = Terms.join([question.differences[gaps.argmax()], -question.differences[gaps.argmin()]])
+    gap = max(2 * float(question.tol.max()), float(f"{np.ptp(gaps) / 2:.2g}"))
+    return growing.all_positive([spread.plus(-gap)], budget), gap / 2 if gap < np.ptp(gaps) else None

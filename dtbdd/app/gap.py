@@ -1,7 +1,7 @@
 """How far apart two models' scores can get."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from ensembles.engines.gaps import largest_gap
 from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import numeric_leaves
 
+if TYPE_CHECKING:
+    from dtbdd.app.data import Data
+
 
 @dataclass(frozen=True)
 class Gap:
@@ -30,6 +33,8 @@ class Gap:
     witness: Witness
     scope: Coverage
     seconds: float
+    rounding: float | None = None  # How much the libraries' own rounding can add to it; unknown after the link.
+    before_link: bool = False
 
     @property
     def exact(self) -> bool:
@@ -38,11 +43,21 @@ class Gap:
 
     def to_dict(self) -> dict[str, Any]:
         plain = {"lower": self.lower, "upper": self.upper, "exact": self.exact, "seconds": self.seconds}
-        return strict(plain) | {"witness": self.witness.to_dict()}
+        return strict(plain | {"rounding": self.rounding, "before_link": self.before_link}) | {
+            "witness": self.witness.to_dict()
+        }
+
+    @property
+    def summary(self) -> str:
+        bounds = f"{self.lower:.7g} (proved)" if self.exact else f"at least {self.lower:.7g}, at most {self.upper:.7g}"
+        link = ", before the link" if self.before_link else ", after the link" * (self.rounding is None)
+        if self.rounding is None:
+            return f"{bounds}{link}, apart from the libraries' own rounding"
+        rounding = f"the libraries' own rounding can add up to {self.rounding:.3g}"
+        return f"{bounds}{link}; {rounding if self.rounding else 'no rounding adds to it'}"
 
     def _lines(self) -> list[str]:
-        bounds = f"{self.lower:.7g} (proved)" if self.exact else f"at least {self.lower:.7g}, at most {self.upper:.7g}"
-        return [f"Largest score gap: {bounds}", *(witness_lines(self.witness) if self.lower else [])]
+        return [f"Largest score gap: {self.summary}", *(witness_lines(self.witness) if self.lower else [])]
 
     def __str__(self) -> str:
         return "\n".join(self._lines() + scope_lines(self.scope))
@@ -70,23 +85,26 @@ def max_gap(
     return gap_of(comparison, budget, jobs)
 
 
-def gap_of(comparison: Comparison, budget: Budget, jobs: Jobs) -> Gap:
+def gap_of(comparison: Comparison, budget: Budget, jobs: Jobs, data: "Data | None" = None) -> Gap:
     question = comparison.scores or ScoreQuestion(comparison.pair, None)
     lower, upper, point = largest_gap(question, budget, jobs)
-    witness = comparison.witness(_without_needless_nan(question, point))
+    target, near = (data and data.nearest(comparison, point)) or (comparison.pair.cells.plain_point, None)
+    witness = comparison.witness(_towards(target, question, point), near)
     assert witness is not None
-    return Gap(lower, upper, witness, coverage(comparison.pair, ("score",), question.after_link), budget.elapsed)
+    scope, rounding = coverage(comparison.pair, ("score",), question), float(question.rounding.max())
+    return Gap(
+        lower, upper, witness, scope, budget.elapsed, None if question.after_link else rounding, question.before_link
+    )
 
 
-def _without_needless_nan(question: ScoreQuestion, point: Array) -> Array:
-    """A point at the same leaves, and so with the same gap, that has a number wherever they allow one."""
-    missing = np.flatnonzero(point == question.pair.cells.nan_cell).tolist()
-    if not missing:
-        return point
-    box, plain = Box(question.trees.grid), point.copy()
+def _towards(target: Array, question: ScoreQuestion, point: Array) -> Array:
+    """The point nearest to `target` at the same leaves, and so with the same gap. It has NaN only if they need it."""
+    box, plain, nan = Box(question.trees.grid), point.copy(), question.pair.cells.nan_cell
     for leaf in question.trees.leaves(point[None])[:, 0].tolist():
         question.trees.narrow_to(box, leaf)
-    for axis in missing:
-        live = box.live(axis)
-        plain[axis] = (live & -live).bit_length() - 1  # The NaN cell is the last.
+    for axis in np.flatnonzero(point != target).tolist():
+        live, aim = box.live(axis), int(target[axis])
+        live = (live & ~(1 << int(nan[axis])) if nan[axis] >= 0 else live) or live
+        above = live >> aim
+        plain[axis] = aim + (above & -above).bit_length() - 1 if above else live.bit_length() - 1
     return plain

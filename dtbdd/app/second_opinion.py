@@ -24,8 +24,11 @@ def second_opinion(result: Result, sources: tuple[Any, Any]) -> dict[str, list[d
         rows = [result.witness.row]
     answers = {}
     for side, word in enumerate(("left", "right")):
+        if result.witness is not None and "rejects" in getattr(result.witness, word):
+            answers[word] = [{"skipped": "the model does not list this category"}]
+            continue
         columns = columns_of(cells.scope, side).tolist()
         own = [[row[column] for column in columns] for row in rows]
-        by_code = [not cells.scope.columns[column].by_value for column in columns]
+        by_code = [cells.scope.columns[column].by_code for column in columns]
         answers[word] = replay(sources[side], comparison.pair.models[side], own, by_code)
     return answers

@@ -23,6 +23,7 @@ class Budget:
             raise UsageError(f"timeout must be a number of seconds, zero or more, not {seconds!r}")
         self._start = time.monotonic()
         self._deadline = math.inf if seconds is None else self._start + seconds
+        self._steps: tuple[list[int], ...] = ()  # What is left of each limit on steps, shared with all parts.
         self.listener = listener
 
     @property
@@ -34,16 +35,31 @@ class Budget:
         return max(0.0, self._deadline - time.monotonic())
 
     @property
-    def expired(self) -> bool:
+    def timed_out(self) -> bool:
         return time.monotonic() >= self._deadline
+
+    @property
+    def expired(self) -> bool:
+        """Whether the time or the steps ran out. Engines ask once per step of their work, so asking uses one up."""
+        for steps in self._steps:
+            steps[0] -= 1
+        return self.timed_out or any(steps[0] < 0 for steps in self._steps)
 
     def check(self) -> None:
         if self.expired:
-            raise OutOfBudget("the time ran out")
+            raise OutOfBudget("the time ran out" if self.timed_out else "the search reached its limit")
 
-    def part(self, seconds: float) -> "Budget":
+    def part(self, seconds: float = math.inf, listener: Listener | None = None) -> "Budget":
         """A budget that ends after `seconds`, or with this one."""
-        return Budget(min(seconds, self.remaining), self.listener)
+        part = Budget(min(seconds, self.remaining), listener or self.listener)
+        part._deadline, part._steps = min(part._deadline, self._deadline), self._steps
+        return part
+
+    def steps(self, count: int) -> "Budget":
+        """A budget that ends after `count` steps, or with this one. Unlike seconds, steps do not depend on the load."""
+        part = self.part()
+        part._steps = (*self._steps, [count])
+        return part
 
     def report(self, engine: str, lower: float | None = None, upper: float | None = None) -> None:
         if self.listener is not None:

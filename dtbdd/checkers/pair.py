@@ -10,9 +10,9 @@ from dtbdd.checkers import walk
 from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Outcome, Verdict, Votes
 from dtbdd.errors import LimitError, ScopeError
+from dtbdd.space import labels
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
-from dtbdd.space.values import Value, value_order
 from dtbdd.trees.cells import CellTrees, cut, overlay
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import NO_ROUTE, number_rows
@@ -29,26 +29,26 @@ class Pair:
 
     @cached_property
     def labels_by_position(self) -> bool:
-        left, right = self.models
-        return (left.indexed or right.indexed) and len(left.classes or ()) == len(right.classes or ())
+        return labels.by_position([m.classes or () for m in self.models], [m.indexed for m in self.models])
 
     @cached_property
-    def class_numbers(self) -> tuple[Array, Array]:
-        """For each model, its classes in one common numbering, which keeps the order of a vote's classes."""
-        lists: list[tuple[Value, ...]] = [model.classes or () for model in self.models]
-        if self.labels_by_position and set(lists[0]) != set(lists[1]):
-            return np.arange(len(lists[0])), np.arange(len(lists[1]))
-        number = {label: rank for rank, label in enumerate(sorted({*lists[0], *lists[1]}, key=value_order))}
-        left, right = (np.array([number[label] for label in labels], dtype=np.int64) for labels in lists)
-        return left, right
+    def class_numbers(self) -> list[Array]:
+        return labels.class_numbers([m.classes or () for m in self.models], [m.indexed for m in self.models])
+
+    def with_models(self, left: Model, right: Model) -> "Pair":
+        """The same cells for models that have the same trees, and other outputs."""
+        other = object.__new__(Pair)
+        other.models, other.cells, other.trees = (left, right), self.cells, self.trees
+        other.left_members = self.left_members
+        return other
 
     def per_node(self, left: Array, right: Array) -> Array:
         """From an entry per node of each model, an entry per node of `trees`."""
         return np.concatenate([left, right])[self.trees.origin]
 
-    def label_votes(self, labels: tuple[Any, Any] | None = None) -> Votes:
+    def label_votes(self, given: tuple[Any, Any] | None = None) -> Votes:
         """Do the labels agree? For trees and votes, or given each model's position in its classes per node."""
-        own = labels or [getattr(model, "label") for model in self.models]  # noqa: B009
+        own = given or [getattr(model, "label") for model in self.models]  # noqa: B009
         numbers = [numbers.astype(np.int32) for numbers in self.class_numbers]
         return self._votes(self.per_node(numbers[0][own[0]], numbers[1][own[1]]))
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.errors import UndecidedError
+from dtbdd.space.caveats import Caveat
 from dtbdd.space.values import Value
 
 
@@ -24,7 +25,8 @@ class Witness:
     """An input, and what each model does with it.
 
     `row` has the left model's columns, then those that only the right one has. `left` and `right` hold the `label`,
-    the raw `scores` and the `output` after the link, where the model has them, and a single tree's `path`.
+    the raw `scores` and the `output` after the link, where the model has them, and a single tree's `path`. A
+    model that does not take the input has `rejects` instead.
     """
 
     input: dict[str, Value]
@@ -45,6 +47,7 @@ class Coverage:
     missing: bool  # Some feature can be NaN.
     matched: str
     lines: tuple[str, ...]  # All of it in words.
+    labels_by_position: bool = False  # One model's class indices stand for the other's labels.
 
     def __str__(self) -> str:
         return "\n".join(self.lines)
@@ -80,6 +83,7 @@ class Result:
     rounding: float | None = None  # How much the libraries' own rounding can add to that.
     causes: tuple[Cause, ...] = ()
     replay: dict[str, list[dict[str, Any]]] | None = None  # If asked for, each library's outputs beside ours.
+    caveats: tuple[Caveat, ...] = ()  # What an "equivalent" assumes although the user did not ask for it.
     _context: Any = field(default=None, repr=False, compare=False)  # For reports: the models and their cells.
 
     def __bool__(self) -> bool:
@@ -100,6 +104,7 @@ class Result:
             "scope": self.scope.to_dict(),
             "witness": None if self.witness is None else self.witness.to_dict(),
             "causes": [asdict(cause) for cause in self.causes],
+            "caveats": strict([caveat.to_dict() for caveat in self.caveats]),
             "replay": strict(self.replay),
         }
 

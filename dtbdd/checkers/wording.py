@@ -22,33 +22,44 @@ def headline(result: Result) -> str:
         return result.reason
     if result.verdict is Verdict.DIFFERENT:
         assert result.witness is not None
+        for word, side in ("left", result.witness.left), ("right", result.witness.right):
+            if "rejects" in side:
+                return f"the {word} model does not take this input, whose categories the other one knows"
         return f"the {'labels' if 'label' in result.witness.left.get('differs', ()) else 'scores'} differ on this input"
+    label = "the same label" + " (classes matched by position)" * result.scope.labels_by_position
     scores = f"scores within {result.tol:.3g}" if result.tol else "the same scores"
-    parts = " and ".join("the same label" if part == "label" else scores for part in result.scope.compared)
-    return f"{parts} on every input in scope" + ("" if result.exact else ", ties apart")
+    parts = " and ".join(label if part == "label" else scores for part in result.scope.compared)
+    rounding = f", before the libraries' rounding of up to {result.rounding:.3g}" if result.rounding else ""
+    named = "; ".join(caveat.summary for caveat in result.caveats)
+    caveats = f". Caveat{'s' * (len(result.caveats) > 1)}: {named}" if named else ""
+    return f"{parts} on every input in scope{rounding}{caveats}"
 
 
 def details(result: Result) -> list[str]:
     """What else was established, and what to try."""
-    lines = [result.reason] if result.verdict is Verdict.EQUIVALENT and result.reason else []
+    lines = [c.detail + (f" With {c.remedy} there is no such caveat." if c.remedy else "") for c in result.caveats]
     if result.proved_gap is not None and (result.tol or result.proved_gap):
         lines.append(f"Proved: the exact scores differ by at most {result.proved_gap:.3g} (tol {result.tol:.3g}).")
     elif result.tol:
         lines.append(f"Scores count as equal within tol {result.tol:.3g}.")
-    if result.rounding and result.verdict is not Verdict.DIFFERENT:
-        lines.append(f"Apart from that, the libraries' own rounding can move them by up to {result.rounding:.3g}.")
     if result.verdict is Verdict.UNKNOWN:
-        lines.append(
-            "No input that differs was found. Try a longer --timeout, another --engine or a narrower --domain."
-        )
+        if result.rounding:
+            lines.append(f"Apart from that, the libraries' own rounding can move them by up to {result.rounding:.3g}.")
+        if not result.caveats and "--" not in result.reason:
+            advice = "Try a longer --timeout, another --engine or a narrower --domain."
+            lines.append(f"No input that differs was found. {advice}")
     return lines
 
 
 def output_text(side: dict[str, Any]) -> str:
+    if "rejects" in side:
+        return f"rejects or misreads {side['rejects']}"
     parts = [f"label {spell(side['label'])}"] if "label" in side else []
     for key, word in ("scores", "score"), ("output", "after the link"):
         if key in side and (key == "scores" or side[key] != side.get("scores")):
             parts.append(f"{word} " + " ".join(map(value_text, side[key])))
+    if "keys" in side:
+        parts.append("for the classes " + " ".join(map(spell, side["keys"])))
     if "votes" in side:
         parts.append("votes " + ", ".join(f"{count} for {spell(label)}" for label, count in side["votes"]))
     return "; ".join(parts)
@@ -59,8 +70,20 @@ def _shortened(items: Sequence[str], most: int) -> list[str]:
     return list(items) if len(items) <= most else [*items[:half], f"... {len(items) - most:,} more ...", *items[-half:]]
 
 
+def difference_text(witness: Witness) -> str:
+    """A witness in one clause."""
+    sides = (output_text(side).partition(";")[0] for side in (witness.left, witness.right))
+    if "label" not in witness.left["differs"]:
+        sides = (output_text({"scores": side.get("output", [])[:4]}) for side in (witness.left, witness.right))
+    return f"{', '.join(_shortened(_assignments(witness), 8))} gives {' against '.join(sides)}"
+
+
+def _assignments(witness: Witness) -> list[str]:
+    return [f"{spell(name)} = {value_text(value)}" for name, value in witness.input.items()]
+
+
 def witness_lines(witness: Witness) -> list[str]:
-    values = [f"{spell(name)} = {value_text(value)}" for name, value in witness.input.items()]
+    values = _assignments(witness)
     if len(values) > _MOST_FEATURES:
         others = [text for text, value in zip(values, witness.row, strict=True) if value != 0]
         values = _shortened(others, _MOST_FEATURES) + ["all others 0"] * (len(others) < len(values))

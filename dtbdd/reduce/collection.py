@@ -10,7 +10,7 @@ from dtbdd import limits
 from dtbdd.errors import ScopeError
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Schema
-from dtbdd.space.values import value_order
+from dtbdd.space.labels import class_numbers
 from dtbdd.trees.merging import merge
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes, number_pairs, number_rows
@@ -60,7 +60,7 @@ def _closed(schema: Schema, nodes: Nodes) -> Schema:
 def _outcomes(batches: Sequence[Batch], on: str) -> tuple[tuple[str, ...], Array]:
     found: dict[str, Array] = {}
     if all(batch.model.classes is not None for batch in batches):
-        ranks = _class_numbers([batch.model for batch in batches])
+        ranks = class_numbers([b.model.classes or () for b in batches], [b.model.indexed for b in batches])
         if on != "score":
             found["label"] = np.concatenate([rank[batch.label] for rank, batch in zip(ranks, batches, strict=True)])
         if on != "label" and all(batch.values is not None for batch in batches):
@@ -71,17 +71,6 @@ def _outcomes(batches: Sequence[Batch], on: str) -> tuple[tuple[str, ...], Array
         raise ScopeError(f"not all of the trees have {on}s")
     columns = list(found.values())
     return tuple(found), columns[0] if len(columns) == 1 else number_pairs(*columns)[0]
-
-
-def _class_numbers(models: Sequence[Model]) -> list[Array]:
-    """Each model's classes in one numbering: by value, or by position if some are stored as positions."""
-    lists = {model.classes or () for model in models}
-    real = {model.classes for model in models if not model.indexed}
-    if any(model.indexed for model in models) and len(real) <= 1 and len(set(map(len, lists))) == 1:
-        return [np.arange(len(models[0].classes or ()))] * len(models)
-    number = {label: rank for rank, label in enumerate(sorted(set().union(*lists), key=value_order))}
-    ranks = {labels: np.array([number[label] for label in labels]) for labels in lists}
-    return [ranks[model.classes or ()] for model in models]
 
 
 def _class_scores(batches: Sequence[Batch], ranks: Sequence[Array]) -> Array:

@@ -1,17 +1,20 @@
 """What the cells of a grid stand for: from points back to the models' inputs."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
 from dtbdd.space.arrays import Array
-from dtbdd.space.floats import plainest, round32
+from dtbdd.space.floats import floor32, plainest, round32
 from dtbdd.space.grid import Grid
 from dtbdd.space.rows import encode_column
 from dtbdd.space.scope import Scope
 from dtbdd.space.values import Value
+
+_TINY = 1e-30  # LightGBM has thresholds at 1e-35, which no reader wants to see in a witness.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,23 +34,45 @@ class Cells:
     codes: dict[tuple[int, int], Array]  # For a model and a column on a loose axis, what its tests see in each cell.
     narrowed: frozenset[int]  # Axes that lost cells which a multiway split cannot route.
 
-    def row(self, point: Array) -> list[Value]:
-        """An input at `point`, one value per column, as easy to read as the cells allow."""
+    def row(self, point: Array, near: Sequence[Value] | None = None) -> list[Value]:
+        """An input at `point`, one value per column: those of `near` that fit, and others that are easy to read."""
         places = self.start[self.column_axis] + point[self.column_axis]
-        plain: dict[tuple[float, float], float] = {}
+        lows, highs = (ends[places].tolist() for ends in self._likely)
+        plain = cache(partial(plainest, float32=self.scope.float32))
         row: list[Value] = []
-        for column, ends in enumerate(zip(self.low[places].tolist(), self.high[places].tolist(), strict=True)):
+        for column, (low, high) in enumerate(zip(lows, highs, strict=True)):
             if column in self.listed:
                 row.append(self.listed[column][point[self.column_axis[column]]])
-            elif math.isnan(ends[0]):
+            elif math.isnan(low):
                 row.append(math.nan)
             else:
-                value = plain[ends] = plain[ends] if ends in plain else plainest(*ends, self.scope.float32)
-                whole = self.scope.columns[column].integer
+                value, whole = plain(low, high), self.scope.columns[column].integer
+                if near is not None:
+                    given = float(round32(near[column]) if self.scope.float32 else near[column])
+                    value = given if self.low[places[column]] <= given <= self.high[places[column]] else value
                 if whole and math.isfinite(value) and value != int(value):
-                    value = min(ends, key=abs)
+                    value = min(self.low[places[column]].item(), self.high[places[column]].item(), key=abs)
                 row.append(int(value) if whole and abs(value) < 2**53 and value.is_integer() else value)
         return row
+
+    def nearest_points(self, columns: Sequence[Array]) -> Array:
+        """The points of rows that are given column by column. A value outside the scope takes a cell near it."""
+        points = np.repeat(self.plain_point[None], len(columns[0]) if columns else 1, axis=0)
+        grouped = {column for group in self.scope.groups.values() for column in group}
+        for column, values in enumerate(columns):
+            axis = self.column_axis[column]
+            if column in self.listed:
+                cells = {
+                    value: cell for cell, value in enumerate(self.listed[column]) if value or column not in grouped
+                }
+                points[:, axis] = list(map(cells.get, values.tolist(), points[:, axis].tolist()))
+            else:
+                highs = self.high[self.start[axis] : self.start[axis + 1]]
+                order = np.argsort(highs)[: np.count_nonzero(highs == highs)]
+                numbers = round32(values) if self.scope.float32 else values.astype(np.float64)
+                cell = order[np.minimum(np.searchsorted(highs[order], numbers), len(order) - 1)]
+                points[:, axis] = np.where(np.isnan(numbers), points[:, axis], cell)
+        return points
 
     def encode_row(self, row: list[Value], model: int) -> Array:
         """What a model's tests see for one input. It goes by the values alone, so it can confirm what cells claim."""
@@ -57,7 +82,7 @@ class Cells:
             if feature.categories is None and not feature.float32 and isinstance(value, int):
                 encoded.append(float(value))
             else:
-                by_code = not self.scope.columns[column].by_value
+                by_code = self.scope.columns[column].by_code
                 encoded.append(encode_column(feature, np.array([value], dtype=object), by_code)[0])
         return np.array([encoded], dtype=np.float64).reshape(1, len(features))
 
@@ -79,11 +104,46 @@ class Cells:
         return np.where(np.isnan(self.low[self.start[1:] - 1]), self.grid.sizes - 1, -1)
 
     @cached_property
+    def odd(self) -> Array:
+        """The cells that real rows seldom fall in: NaN, and slivers other than zero."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            sliver = (self.high - self.low <= 1e-6 * np.abs(self._inside) + _TINY) & (self._inside != 0)
+        return np.asarray(np.isnan(self.low) | (sliver & ~np.repeat(self._counted, self.grid.sizes)))
+
+    @cached_property
+    def _counted(self) -> Array:
+        """The axes of whole numbers or listed values, on which a single one is no sliver."""
+        counted = np.zeros(self.grid.axes, dtype=np.bool_)
+        counted[self.column_axis] = [column.integer or column.values is not None for column in self.scope.columns]
+        counted[self.grid.axes - len(self.scope.groups) :] = True
+        return counted
+
+    @cached_property
     def plain_point(self) -> Array:
-        """The point nearest to all zeros."""
-        distance = np.nan_to_num(np.abs(self._inside), nan=math.inf, posinf=math.inf)
-        order = np.lexsort((distance, np.repeat(np.arange(self.grid.axes), self.grid.sizes)))
+        """A point that looks like data: amid each feature's thresholds, and in no cell that is just a sliver."""
+        sizes = self.grid.sizes
+        axis = np.repeat(np.arange(self.grid.axes), sizes)
+        rank = np.arange(len(axis)) - self.start[axis]
+        off_centre = np.abs(2 * rank + 1 - (sizes - (self.nan_cell >= 0))[axis])
+        off_centre = np.where((self._counted & (self.grid.ordered == 0))[axis], np.abs(self._inside), off_centre)
+        order = np.lexsort((off_centre, self.odd, np.isnan(self.low), axis))
         return (order[self.start[:-1]] - self.start[:-1]).astype(np.int32)
+
+    @cached_property
+    def _likely(self) -> tuple[Array, Array]:
+        """`low` and `high`, with each axis's outer cells cut back to about a cell's width from its thresholds."""
+        low, high = self.low.copy(), self.high.copy()
+        first, last = self.start[:-1], self.start[1:] - 1 - (self.nan_cell >= 0)
+        first, last = first[first < last], last[first < last]
+        with np.errstate(over="ignore", invalid="ignore"):
+            size, spread = np.abs(high[first]), (low[last] - high[first]) / np.maximum(last - first - 1, 1)
+            alone = np.where(size < _TINY, 1.0, np.maximum(size / 10, np.minimum(size, 1.0)))
+            width = np.nan_to_num(np.where(spread > 1e-6 * size + _TINY, spread, alone), posinf=0.0)
+            low[first] = np.maximum(low[first], high[first] - width)
+            high[last] = np.minimum(high[last], low[last] + width)
+        low = np.where((low > 0) & (low < _TINY) & (high > 10 * _TINY), np.minimum(high / 10, 1.0), low)
+        high = np.where((high < 0) & (high > -_TINY) & (low < -10 * _TINY), np.maximum(low / 10, -1.0), high)
+        return (-floor32(-low), floor32(high)) if self.scope.float32 else (low, high)
 
     @cached_property
     def _inside(self) -> Array:

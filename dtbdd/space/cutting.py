@@ -9,7 +9,7 @@ from dtbdd import limits
 from dtbdd.errors import ScopeError
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells, columns_of
-from dtbdd.space.features import Feature, Kind
+from dtbdd.space.features import Kind
 from dtbdd.space.floats import round32, step64, widen
 from dtbdd.space.grid import Grid
 from dtbdd.space.lattice import Lattice
@@ -88,7 +88,9 @@ class _Cutter:
             ordered[axis], loose[axis], cut[rows] = 0, len(ends[axis][0]), 0
             if loose[axis] and len(rows):
                 mask[rows], yes_is_left[rows], decided[rows] = self._loose_tests(rows, int(loose[axis]))
-        for axis in np.flatnonzero(ordered + loose == 0)[:1]:
+        filled = ordered > 0  # NaN alone is too little for a proof to rest on.
+        filled[list(ends)] = [not np.isnan(lows).all() for lows, _ in ends.values()]
+        for axis in np.flatnonzero(~filled)[:1]:
             name = scope.columns[np.flatnonzero(self.column_axis == axis)[0]].name
             raise ScopeError(f"the scope is empty: no value of {spell(name)} is in the domain and fits both models")
 
@@ -144,7 +146,7 @@ class _Cutter:
                 if position is None:
                     continue
                 feature = self.scope.schemas[model].features[position]
-                if _reads_values(feature, by_value=False):
+                if feature.looks_up(column.by_code):
                     intervals = {(float(value),) * 2 for value in feature.categories or ()}
                 else:
                     own = rows[(self.model[rows] == model) & (self.splits.op[rows] >= Op.IN)]
@@ -155,7 +157,7 @@ class _Cutter:
                     }
                 lows, highs = np.array(list(intervals)).reshape(-1, 2).T
                 bounds = np.concatenate([step64(lows, -math.inf), highs])
-                edges.append(widen(bounds) if feature.float32 and not _reads_values(feature, False) else bounds)
+                edges.append(widen(bounds) if feature.float32 and not feature.looks_up(column.by_code) else bounds)
                 columns.append(np.full(len(bounds), self.alone[axis]))
                 points[axis] += lows[lows == highs].tolist()
         return np.concatenate(columns), np.concatenate(edges), points
@@ -197,7 +199,7 @@ class _Cutter:
         for model, position in enumerate(column.positions):
             if position is not None:
                 feature = self.scope.schemas[model].features[position]
-                if _reads_values(feature, column.by_value):
+                if feature.looks_up(column.by_code):
                     seen[model] = [feature.code_of(value) for value in values]
                 else:
                     numbers = np.array(values, dtype=np.float64)
@@ -223,8 +225,3 @@ class _Cutter:
         self.masks.append(distinct.ravel())
         self.mask_words += distinct.size
         return self.mask_words - distinct.size + which.ravel() * words, yes_is_left, decided
-
-
-def _reads_values(feature: Feature, by_value: bool) -> bool:
-    """Whether the model looks the column's values up among its categories."""
-    return feature.categories is not None and (by_value or not feature.coded)

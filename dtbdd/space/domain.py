@@ -21,6 +21,18 @@ class Range:
     infinite: bool | None = None
     values: tuple[Value, ...] | None = None
 
+    def admits(self, value: Value) -> bool:
+        """Whether these settings leave a category, or a number that is not NaN, in scope."""
+        if isinstance(value, str):
+            return self.values is None or value in self.values
+        return (
+            (self.values is None or value in self.values)
+            and (self.min is None or value >= self.min)
+            and (self.max is None or value <= self.max)
+            and not (self.infinite is False and math.isinf(value))
+            and not (self.integer and math.isfinite(value) and value != int(value))
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Domain:
@@ -34,6 +46,7 @@ class Domain:
     infinite: bool = False
     dtype: str | None = None  # "float32" or "float64".
     match: str | None = None  # "name" or "position".
+    categories: str | None = None  # "code" or "value", where a model takes both.
     features: Mapping[str, Any] = field(default_factory=dict)
     one_hot: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
@@ -43,6 +56,7 @@ class Domain:
         object.__setattr__(self, "dtype", getattr(self.dtype, "__name__", self.dtype))
         _expect(self.dtype in (None, "float32", "float64"), "dtype", "float32 or float64", self.dtype)
         _expect(self.match in (None, "name", "position"), "match", "name or position", self.match)
+        _expect(self.categories in (None, "code", "value"), "categories", "code or value", self.categories)
         _expect(isinstance(self.features, Mapping), "features", "a table of features", self.features)
         _expect(isinstance(self.one_hot, Mapping), "one_hot", "a table of groups", self.one_hot)
         object.__setattr__(self, "features", {str(k): _range(str(k), given) for k, given in self.features.items()})

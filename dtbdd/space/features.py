@@ -65,6 +65,10 @@ class Feature:
     def codes(self) -> dict[Value, int]:
         return {value: code for code, value in enumerate(self.categories or ())}
 
+    def looks_up(self, by_code: bool) -> bool:
+        """Whether the model looks a value up among its categories, given that it gets codes where it takes them."""
+        return self.categories is not None and not (by_code and self.coded)
+
     def code_of(self, value: Value) -> float | None:
         """The code of a category, or None if the model rejects it."""
         if isinstance(value, float) and math.isnan(value):

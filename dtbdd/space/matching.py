@@ -1,33 +1,47 @@
 """Which feature of one model is which feature of the other."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from dtbdd.errors import ScopeError
-from dtbdd.space.features import Naming, Schema
+from dtbdd.space.caveats import Caveat
+from dtbdd.space.features import Lookup, Naming, Schema
+from dtbdd.space.names import match_features_named, match_names
 from dtbdd.space.values import spell
 
 Match = tuple[str, tuple[int | None, ...]]
 """A column's name, and its position in each model that has it."""
 
 
-def match_features(schemas: Sequence[Schema], how: str | None) -> tuple[list[Match], str]:
-    """The columns of one or two models (the first's, then those only the second has), and how they were matched."""
+class Matching(NamedTuple):
+    columns: list[Match]  # The first model's, then those that only the second has.
+    how: str
+    caveats: tuple[Caveat, ...] = ()
+
+
+def match_features(schemas: Sequence[Schema], how: str | None) -> Matching:
+    """The columns of one or two models, as one table would reach both, unless the user says `how`."""
     if len(schemas) == 1:
-        return [(name, (position,)) for position, name in enumerate(schemas[0].names)], "by name"
+        return Matching([(name, (position,)) for position, name in enumerate(schemas[0].names)], "by name")
     left, right = schemas
     if Naming.FREE in (left.naming, right.naming):
-        return _by_name(left, right), "by name"
-    both_named = left.naming is right.naming is Naming.NAMES
-    if how == "position" or (how is None and not both_named):
-        if len(left.names) != len(right.names):
-            raise ScopeError(
-                f"the models read {len(left.names)} and {len(right.names)} columns, so positions do not match;"
-                " --match name treats the unmatched ones as separate inputs"
-            )
-        names = right.names if left.naming is Naming.POSITIONS else left.names
-        return [(name, (position, position)) for position, name in enumerate(names)], "by position"
+        return Matching(_by_name(left, right), "by name")
+    if how == "position" or (how is None and not left.naming is right.naming is Naming.NAMES):
+        return Matching(_by_position(left, right), "by position")
     matches = _by_name(left, right)
     alone = [name for name, positions in matches if None in positions]
+    moved = [name for name, (first, second) in matches if None not in (first, second) and first != second]
+    lookups, caveats = {left.lookup, right.lookup}, []
+    if how is None and Lookup.POSITION in lookups:
+        if moved:
+            raise ScopeError(
+                f"the models have {shortlist(moved)} in different places, and LightGBM ignores names; use --match"
+                " position if both get the same table, or --match name if each gets its own order"
+            )
+        if alone and len(left.names) == len(right.names):
+            summary = f"Only one model has {shortlist(alone)}. LightGBM ignores names, so columns go by position."
+            caveat = Caveat("position", summary, "--match position")
+            return Matching(_by_position(left, right), "by position", (caveat,))
     if alone and how is None:
         raise ScopeError(
             f"only one model has {shortlist(alone)}; use --match position to match columns by their order,"
@@ -35,20 +49,34 @@ def match_features(schemas: Sequence[Schema], how: str | None) -> tuple[list[Mat
         )
     if len(alone) == len(matches) > 0:
         raise ScopeError("the models share no feature name; use --match position")
-    reordered = not alone and any(positions[0] != positions[1] for _, positions in matches)
-    return matches, "by name, in another order" if reordered else "by name"
+    if moved and how is None and lookups == {Lookup.CHECKED}:
+        summary = f"The models want {shortlist(moved)} in different places, so each must get its own order of columns."
+        caveats.append(Caveat("order", summary, "--match name"))
+    return Matching(matches, "by name, in another order" if moved and not alone else "by name", tuple(caveats))
+
+
+def _by_position(left: Schema, right: Schema) -> list[Match]:
+    if len(left.names) != len(right.names):
+        raise ScopeError(
+            f"the models read {len(left.names)} and {len(right.names)} columns, so positions do not match;"
+            " --match name treats the unmatched ones as separate inputs"
+        )
+    names = right.names if left.naming is Naming.POSITIONS else left.names
+    return [(name, (position, position)) for position, name in enumerate(names)]
 
 
 def _by_name(left: Schema, right: Schema) -> list[Match]:
-    unmatched = dict(right.index)
-    partners = [unmatched.pop(name, None) for name in left.names]
-    if unmatched and not left.naming is right.naming is Naming.FREE:  # LightGBM stores a space as an underscore.
-        loose = {name.replace(" ", "_"): name for name in unmatched}
-        for position, name in enumerate(left.names):
-            if partners[position] is None and name.replace(" ", "_") in loose:
-                partners[position] = unmatched.pop(loose.pop(name.replace(" ", "_")))
+    if left.naming is right.naming is Naming.FREE:
+        partners = [right.index.get(name) for name in left.names]
+    elif right.naming is Naming.FREE:
+        found = match_features_named(right.names, left.names, ignore_case=False)
+        partners = [*map({at: position for position, at in enumerate(found)}.get, range(len(left.names)))]
+    else:
+        match = match_features_named if left.naming is Naming.FREE else match_names
+        partners = match(left.names, right.names, ignore_case=False)
     matches: list[Match] = [(name, (position, partners[position])) for position, name in enumerate(left.names)]
-    return matches + [(name, (None, position)) for name, position in unmatched.items()]
+    taken = set(partners)
+    return matches + [(name, (None, position)) for position, name in enumerate(right.names) if position not in taken]
 
 
 def shortlist(values: Sequence[bool | int | float | str], most: int = 6) -> str:

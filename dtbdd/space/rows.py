@@ -103,11 +103,11 @@ def encode_columns(schema: Schema, count: int, columns: list[Any], numbers_are_c
         values = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None).reshape(-1)
         if len(values) not in (1, count):
             raise InputError(f"column {spell(feature.name)} has {len(values)} values where others have {count}")
-        matrix[:, position] = encode_column(feature, values, numbers_are_codes or _holds_codes(feature, values))
+        matrix[:, position] = encode_column(feature, values, numbers_are_codes or holds_codes(feature, values))
     return matrix
 
 
-def _holds_codes(feature: Feature, values: Array) -> bool:
+def holds_codes(feature: Feature, values: Array) -> bool:
     """Numbers given for categories that are all words can only be codes."""
     words = feature.coded and all(isinstance(category, str) for category in feature.categories or ())
     return words and not any(isinstance(value, str) for value in values.tolist())
@@ -115,7 +115,7 @@ def _holds_codes(feature: Feature, values: Array) -> bool:
 
 def encode_column(feature: Feature, values: Array, by_code: bool) -> Array:
     """What the tests on `feature` see for each value. Values that the model rejects are an error."""
-    if feature.categories is not None and not (by_code and feature.coded):
+    if feature.looks_up(by_code):
         codes = [feature.code_of(math.nan if is_absent(value) else value) for value in values.tolist()]
         if None in codes:
             rejected = np.array([code is None for code in codes])

@@ -6,11 +6,12 @@ from itertools import chain, count
 from typing import NamedTuple
 
 from dtbdd.errors import ScopeError, UsageError
+from dtbdd.space.categories import coding
 from dtbdd.space.domain import Domain, Range
-from dtbdd.space.features import Feature, Kind, Schema, column_number
+from dtbdd.space.features import Feature, Kind, Naming, Schema, column_number
 from dtbdd.space.floats import MAX32, MAX64, widen
 from dtbdd.space.matching import match_features, shortlist
-from dtbdd.space.ownership import ownership_doubt
+from dtbdd.space.names import match_features_named
 from dtbdd.space.values import Value, spell, value_order
 
 _LAST_FINITE_AS_FLOAT32 = float(widen(MAX32))
@@ -27,9 +28,18 @@ class Column(NamedTuple):
     high: float
     integer: bool
     missing: bool
-    by_value: bool  # Categories are given as themselves, not as codes.
+    by_value: bool  # Every model looks the input up among its categories.
+    by_code: bool  # A model that takes both categories and their codes is given codes.
     values: tuple[Value, ...] | None
     unseen: Value | None = None  # The one of `values` that stands for all that no model lists.
+
+
+class Unshared(NamedTuple):
+    """A category in the user's domain that one model lists, and the model `rejecting` does not take."""
+
+    column: int
+    value: Value
+    rejecting: int
 
 
 class Scope:
@@ -41,26 +51,35 @@ class Scope:
         self.schemas, self.domain = tuple(schemas), domain or Domain()
         casts = any(feature.float32 for schema in schemas for feature in schema.features)
         self.float32 = self.domain.dtype == "float32" if self.domain.dtype else casts
-        matches, self.matched = match_features(schemas, self.domain.match)
-        # If not empty, why agreement on all of this scope would prove nothing.
-        self.doubt = ownership_doubt(schemas, [positions for _, positions in matches])
+        matches, self.matched, unasked = match_features(schemas, self.domain.match)
+        by_code, assumed, self.doubt = coding(schemas, matches, self.domain.categories)
+        self.caveats = (*unasked, *assumed)
         self._index = {name: column for column, (name, _) in enumerate(matches)}
         self.ranges = {self.column_named(name): given for name, given in self.domain.features.items()}
         if len(self.ranges) < len(self.domain.features):
             raise UsageError("the domain names one feature twice, in two spellings")
         self.columns = [
-            self._column(name, positions, self.ranges.get(column, _DEFAULT))
+            self._column(name, positions, self.ranges.get(column, _DEFAULT), column in by_code)
             for column, (name, positions) in enumerate(matches)
         ]
+        self.unshared = [found for index in range(len(matches)) for found in self._unshared(index)]
         self.groups = {name: [*map(self.column_named, names)] for name, names in self.domain.one_hot.items()}
         grouped = [column for columns in self.groups.values() for column in columns]
         if len(set(grouped)) < len(grouped) or not self.ranges.keys().isdisjoint(grouped):
             raise UsageError("a column of a one-hot group stands in the domain twice")
 
+    @property
+    def narrows_to_float32(self) -> bool:
+        """Whether only float32 numbers are in scope, unasked, although a model tells more numbers apart."""
+        numbers = (f for c in self.columns if c.values is None for f in self.features(c.positions))
+        wide = any(not f.float32 and f.kind is not Kind.BOOLEAN for f in numbers)
+        return self.float32 and self.domain.dtype is None and wide
+
     def column_named(self, name: str) -> int:
-        for spelling in name, name.replace(" ", "_"):
-            if spelling in self._index:
-                return self._index[spelling]
+        if name in self._index:
+            return self._index[name]
+        if (found := match_features_named([name], list(self._index))[0]) is not None:
+            return found
         number = column_number(name)
         if number is not None and number < len(self._index) and self.matched == "by position":
             return number
@@ -70,11 +89,27 @@ class Scope:
         """A column as each model that has it reads it."""
         return [s.features[at] for s, at in zip(self.schemas, positions, strict=True) if at is not None]
 
-    def _column(self, name: str, positions: tuple[int | None, ...], given: Range) -> Column:
+    def _unshared(self, index: int) -> Iterator[Unshared]:
+        column, given = self.columns[index], self.ranges.get(index, _DEFAULT)
+        if not column.by_value or len(features := self.features(column.positions)) < 2:
+            return
+        for side, feature in enumerate(features):
+            listed = map(_whole, features[1 - side].categories or ())
+            # The notation's multiway splits say for themselves what they reject.
+            if feature.unseen is None and self.schemas[side].naming is not Naming.FREE:
+                values = [v for v in listed if feature.code_of(v) is None and given.admits(v)]
+                if values and not column.values:
+                    raise ScopeError(
+                        f"the models share no category of {spell(column.name)}: the {('left', 'right')[side]} one"
+                        f" rejects or misreads {shortlist(values)}"
+                    )
+                yield from (Unshared(index, value, side) for value in values)
+
+    def _column(self, name: str, positions: tuple[int | None, ...], given: Range, by_code: bool) -> Column:
         if given.min is not None and given.max is not None and given.min > given.max:
             raise ScopeError(f"the scope is empty: the min of {spell(name)} is above its max")
         features = self.features(positions)
-        kind, missing, infinite, by_value, end = Kind.NUMERIC, True, True, True, MAX64
+        kind, missing, infinite, by_value, end = Kind.NUMERIC, True, True, not by_code, MAX64
         for feature in features:
             if feature.kind is not Kind.NUMERIC and kind is not Kind.BOOLEAN:
                 kind = feature.kind
@@ -93,7 +128,7 @@ class Scope:
             high if given.max is None else min(high, given.max),
         )
         integer = kind is Kind.BOOLEAN or (kind is Kind.NOMINAL if given.integer is None else given.integer)
-        column = Column(name, positions, kind, low, high, integer, missing, by_value, given.values)
+        column = Column(name, positions, kind, low, high, integer, missing, by_value, by_code, given.values)
         if by_value:
             return _by_value(column, features, given)
         return column if kind is Kind.NUMERIC and given.values is None else _by_number(column, features)
@@ -130,7 +165,7 @@ def _numbers_of(column: Column, listed: Collection[Value]) -> Iterator[Value]:
 
 
 def _by_number(column: Column, features: list[Feature]) -> Column:
-    listed = [value for feature in features if not feature.coded for value in feature.categories or ()]
+    listed = [value for feature in features if feature.looks_up(column.by_code) for value in feature.codes]
     for value in *listed, *(column.values or ()):
         if isinstance(value, str):
             raise ScopeError(f"{spell(column.name)} is given the word {spell(value)}, but a model reads it as a number")

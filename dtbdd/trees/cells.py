@@ -1,7 +1,7 @@
 """Trees over cells, which is how every engine sees them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -49,6 +49,11 @@ class CellTrees:
     def lengths(self) -> Array:
         """The number of nodes in each tree."""
         return np.diff(self.roots, append=len(self.test))
+
+    def same_as(self, other: "CellTrees") -> bool:
+        """Whether these are the same nodes with the same tests, over as many cells."""
+        mine, theirs = ([t.test, t.origin, *(getattr(t.grid, f.name) for f in fields(Grid))] for t in (self, other))
+        return all(map(np.array_equal, mine, theirs))
 
     def take(self, nodes: Array) -> "CellTrees":
         """The trees that `nodes` make up, in that order."""

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from dtbdd.errors import ScopeError
-from dtbdd.space.features import Feature, Kind, Naming, Schema, in_column_order
+from dtbdd.space.categories import refuse_unlike_lists
+from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema, in_column_order
 from dtbdd.space.floats import step64, widen
-from dtbdd.space.ownership import refuse_doubtful_owners
 from dtbdd.space.splits import Op, Split, Splits
 from dtbdd.space.values import ValueSet, spell, value_order
 from dtbdd.trees.model import Model
@@ -21,10 +21,12 @@ def merge(models: Sequence[Model]) -> tuple[Schema, list[Nodes]]:
     first = models[0].schema
     if all(model.schema is first or model.schema == first for model in models):
         return first, [model.nodes for model in models]
-    refuse_doubtful_owners([model.schema for model in models])
+    refuse_unlike_lists([model.schema for model in models])
     fixed = [model.schema for model in models if model.schema.naming is not Naming.FREE]
     if any(set(schema.names) != set(fixed[0].names) for schema in fixed):
         raise ScopeError("the trees were fitted on different columns; fit them on the same ones, under the same names")
+    if any(schema.lookup is Lookup.POSITION for schema in fixed) and len({schema.names for schema in fixed}) > 1:
+        raise ScopeError("the trees have their columns in different orders, and one's library ignores their names")
     versions: dict[str, dict[Feature, None]] = {name: {} for name in (fixed[0].names if fixed else ())}
     for model in models:
         for feature in model.schema.features:
@@ -51,6 +53,10 @@ def _common(versions: list[Feature]) -> Feature:
     categories = {value for feature in versions for value in feature.categories or ()}
     if all(feature.categories is not None for feature in versions):
         closed = [set(feature.codes) for feature in versions if feature.unseen is None]
+        rejected = categories - categories.intersection(*closed)
+        if rejected and any(feature.unseen is None and feature.coded for feature in versions):
+            value = spell(min(rejected, key=value_order))
+            raise ScopeError(f"one tree knows {spell(name)} = {value}, which another rejects or misreads")
         ordered = tuple(sorted(categories.intersection(*closed), key=value_order))
         return replace(common, float32=False, categories=ordered, unseen=None if closed else -1.0)
     if any(isinstance(value, str) for value in categories):

@@ -1,6 +1,5 @@
 """`algebra` for sums: replace each group of trees that nearly cancels by its range, then go on as `align` does."""
 
-import copy
 import math
 from collections.abc import Iterable
 from dataclasses import replace
@@ -38,9 +37,8 @@ class Regrouping(Alignment):
             self._known[key] = super().difference(weights, scales)
         return self._known[key]
 
-    def _subtract(self, sums: list[Terms], factors: list[Fraction], unit: Fraction) -> Terms:
-        left, right = (terms.coarsened().times(factor) for terms, factor in zip(sums, factors, strict=True))
-        rest = _Rest(Terms.join([left, -right]), self.tol / abs(float(unit)), self.budget)
+    def subtract(self, left: Terms, right: Terms, unit: Fraction = Fraction(1)) -> Terms:
+        rest = _Rest(Terms.join([left.coarsened(), -right.coarsened()]), self.tol / abs(float(unit)), self.budget)
         reduced = rest.reduced()
         self.candidates += rest.candidates
         return reduced
@@ -108,10 +106,7 @@ def regrouped(question: SumQuestion, budget: Budget) -> SumQuestion:
         labels.scales = Fraction(1), Fraction(1)  # Trees in other shapes have no partners to take a ratio from.
         labels.alignment = Regrouping(question.alignment, labels.band, budget)
         return labels
-    scores = copy.copy(question)
-    vars(scores).pop("differences", None)
-    scores.alignment = Regrouping(question.alignment, float(question.tol.max()), budget)
-    return scores
+    return question.realigned(Regrouping(question.alignment, float(question.tol.max()), budget))
 
 
 def settle(question: SumQuestion, budget: Budget) -> Outcome:

@@ -24,9 +24,13 @@ def objection(question: Question) -> str | None:
     return None if isinstance(question, SumQuestion) else "it compares sums of trees"
 
 
-def proved_gap(question: ScoreQuestion) -> Array:
-    """Per output, a bound on the difference of the scores."""
-    return np.array([round_up(max(terms.upper, -terms.lower)) for terms in question.differences])
+def proved_gap(question: ScoreQuestion) -> float:
+    """A bound on the difference of the scores."""
+    return max(round_up(max(terms.upper, -terms.lower)) for terms in question.differences)
+
+
+def proved_equivalent(question: ScoreQuestion) -> Outcome:
+    return Outcome(Verdict.EQUIVALENT, gap=min(proved_gap(question), float(question.tol.max())))
 
 
 def run(question: SumQuestion, budget: Budget) -> Outcome:
@@ -37,15 +41,14 @@ def run(question: SumQuestion, budget: Budget) -> Outcome:
         if any(next(question.flips(clear), None) is not None for clear in (0, 1)):
             return Outcome(Verdict.UNKNOWN, reason="the trees do not cancel closely enough to fix the labels")
         return settle_band(question, budget)
-    gaps = proved_gap(question)
-    if (gaps <= question.tol).all():
-        return Outcome(Verdict.EQUIVALENT, gap=float(gaps.max()))
-    for output in np.flatnonzero(gaps > question.tol):
-        budget.check()
-        terms = question.differences[output]
-        if found := worst(question.severity, np.array([*_peaks(terms), *_peaks(-terms)])):
-            return replace(found, engine="")
-    return Outcome(Verdict.UNKNOWN, reason="the trees do not cancel to within the tolerance", gap=float(gaps.max()))
+    for excesses in question.proofs():
+        if not excesses:
+            return proved_equivalent(question)
+        for terms in excesses:
+            budget.check()
+            if found := worst(question.severity, np.array(_peaks(terms))):
+                return replace(found, engine="")
+    return Outcome(Verdict.UNKNOWN, reason="the trees do not cancel to within the tolerance", gap=proved_gap(question))
 
 
 def _peaks(terms: Terms) -> list[Array]:

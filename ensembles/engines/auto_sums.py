@@ -11,7 +11,7 @@ from ensembles.engines import algebra, algebra_sums, align, search
 from ensembles.engines.probe import SumQuestion, probe
 from ensembles.sums.scores import ScoreQuestion
 
-_WALK_SECONDS = 5.0
+_WALK_STEPS = 500_000
 _ALGEBRA_SHARE = 0.4
 
 
@@ -35,7 +35,7 @@ def run(question: SumQuestion, budget: Budget, jobs: Any = None) -> Outcome:
     if searched.verdict is not Verdict.UNKNOWN:
         return searched
     # The search gave up on a gap within rounding of the tolerance, which exact arithmetic box by box can settle.
-    walked = walk.ENGINE.decide(question, budget.part(_WALK_SECONDS))
+    walked = walk.ENGINE.decide(question, budget.steps(_WALK_STEPS))
     gaps = [step.gap for step in (outcome, cancelled, searched) if step.gap is not None]
     return replace(searched, gap=min(gaps, default=None)) if walked.verdict is Verdict.UNKNOWN else walked
 

@@ -27,16 +27,16 @@ def largest_gap(question: ScoreQuestion, budget: Budget, jobs: Any = None) -> Ex
         return _after_link(question, budget)
     sums = [from_above(signed) for terms in question.differences for signed in (terms, -terms)]
     bounds = branching.maximise(sums, budget, jobs=jobs)
-    lower = question.exact_gap(question.leaves(bounds.point[None]), 0, bounds.which // 2)
+    lower = abs(question.exact_gap(question.leaves(bounds.point[None]), 0, bounds.which // 2))
     return Extent(round_down(lower), max(bounds.upper, round_up(lower)), bounds.point)
 
 
 def _after_link(question: ScoreQuestion, budget: Budget) -> Extent:
     """Nothing cancels across different links, so only trying every combination of leaves closes the bounds."""
     (low_a, high_a), (low_b, high_b) = (
-        _linked_range(side)[:, m.argmax(axis=1)] for side, m in zip(question.sides, question.outputs, strict=True)
+        np.sort(outputs(np.nan_to_num(_linked_range(side))), axis=0)
+        for side, outputs in zip(question.sides, question.outputs, strict=True)
     )
-    low_b, high_b = (1 - high_b, 1 - low_b) if question.complement else (low_b, high_b)
     upper = (
         float(np.nan_to_num(np.maximum(high_a - low_b, high_b - low_a), nan=np.inf, posinf=np.inf).max()) * (1 + 1e-12)
         + 1e-15
@@ -45,7 +45,7 @@ def _after_link(question: ScoreQuestion, budget: Budget) -> Extent:
     best, boxes = Extent(-1.0, upper, points[0]), walk.finds(walk.start(question), budget)
     try:
         while len(points):
-            gaps = question.gaps(question.leaves(points)).max(axis=1)
+            gaps = np.abs(question.gaps(question.leaves(points))).max(axis=1)
             if gaps.max() > best.lower:
                 best = Extent(float(gaps.max()), max(upper, float(gaps.max())), points[gaps.argmax()])
                 budget.report("walk", best.lower, best.upper)
@@ -59,4 +59,6 @@ def _linked_range(side: Side) -> Array:
     """The least and the greatest value of each output after the link, as two rows."""
     each = [side.terms(weights) for weights in np.eye(len(side.model.base))]
     raw = np.array([[round_down(terms.lower) for terms in each], [round_up(terms.upper) for terms in each]])
+    if side.model.link.name == "argmax":
+        return np.array([[0.0], [len(each) - 1]])
     return np.repeat([[0.0], [1.0]], len(each), axis=1) if side.model.link.name == "softmax" else side.model.link(raw)

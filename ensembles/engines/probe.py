@@ -14,7 +14,8 @@ from ensembles.sums.scores import ScoreQuestion
 SumQuestion = ScoreQuestion | LabelQuestion
 
 _TREE_VISITS = 1_000_000
-_TIE_VISITS = 4_000_000
+_TIE_VISITS = 100_000  # Per round.
+_EXACT_TIE = 1e-9
 
 
 def sample(cells: Cells, count: int, generator: np.random.Generator, missing: float = 0.0) -> Array:
@@ -47,19 +48,28 @@ def probe(question: SumQuestion, budget: Budget) -> Outcome | None:
     return None
 
 
-def probe_ties(question: LabelQuestion, budget: Budget) -> Outcome | None:
-    """A flipped label at points that move, one feature at a time, towards the left model's nearest tie."""
-    cells, generator = question.pair.cells, np.random.default_rng(1)
-    count = _batch(question, _TIE_VISITS // 40, 256)
-    points, leads = sample(cells, count, generator), np.full(count, np.inf)
-    for _ in range(40 if cells.grid.axes else 0):
-        if budget.expired:
-            break
-        axes, moved = generator.integers(0, cells.grid.axes, count), points.copy()
-        moved[np.arange(count), axes] = generator.integers(0, cells.grid.sizes[axes])
+def probe_ties(question: LabelQuestion, budget: Budget, rounds: int) -> Outcome | None:
+    """A flipped label at points that move, one feature at a time, to the left model's ties and then along them."""
+    cells, generator = question.pair.cells, np.random.default_rng(rounds)
+    count, sizes = _batch(question, _TIE_VISITS, 1024), cells.grid.sizes
+    points, leads = sample(cells, count, generator, missing=0.02), np.full(count, np.inf)
+    movable, every = np.flatnonzero(sizes > 1), np.arange(count)
+    for round_ in range(rounds if len(movable) else 0):
+        budget.check()
+        axes, moved = generator.choice(movable, count), points.copy()
+        # Long jumps find the boundary, and short steps, which change few trees, get closer to it.
+        reach = np.ceil(sizes[axes] ** generator.random(count)).astype(np.int32)
+        moved[every, axes] = (points[every, axes] + generator.choice([-1, 1], count) * reach) % sizes[axes]
         leaves = question.leaves(moved)
         if (flipped := question.severity_at(leaves)).any():
             return Outcome(Verdict.DIFFERENT, moved[flipped.argmax()], engine="probe")
+        # Votes tie exactly, in many ways of which few may flip, so all leads within the band count alike.
         lead = question.lead(leaves[0])
+        lead[lead < min(question.band, _EXACT_TIE)] = 0
         points[lead <= leads], leads = moved[lead <= leads], np.minimum(lead, leads)
+        if round_ % 8 == 7:  # The points that are furthest from a tie start again from the nearest.
+            order = np.argsort(leads, kind="stable")
+            stuck, best = order[-(count // 8) :], order[: count // 8]
+            stuck, best = stuck[leads[stuck] > 0], best[leads[stuck] > 0]
+            points[stuck], leads[stuck] = points[best], leads[best]
     return None

@@ -1,5 +1,6 @@
 """Branch and bound on what is left of two sums after aligning them."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ensembles.engines.probe import SumQuestion
 from ensembles.engines.ties import find_flip, from_above, settle_band
 from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.scores import ROUNDING_DOUBT, ScoreQuestion
+from ensembles.sums.terms import Terms
 
 
 def run(question: SumQuestion, budget: Budget, jobs: Any = None) -> Outcome:
@@ -24,29 +26,32 @@ def run(question: SumQuestion, budget: Budget, jobs: Any = None) -> Outcome:
 
 
 def _scores(question: ScoreQuestion, budget: Budget, jobs: Any) -> Outcome:
-    tol, gap = float(question.tol.max()), float(align.proved_gap(question).max())
-    excesses = [
-        (signed.plus(-allowed), allowed)
-        for terms, allowed in zip(question.differences, question.tol.tolist(), strict=True)
-        for signed in (terms, -terms)
-    ]
-    excesses = [(terms, allowed) for terms, allowed in excesses if terms.upper > 0]
+    outcomes = []
+    for excesses in question.proofs():
+        outcomes.append(_never_positive(question, excesses, budget, jobs))
+        if outcomes[-1].verdict is not Verdict.UNKNOWN or budget.expired:
+            break
+    return replace(outcomes[-1], gap=outcomes[0].gap) if outcomes[-1].verdict is Verdict.UNKNOWN else outcomes[-1]
+
+
+def _never_positive(question: ScoreQuestion, excesses: list[Terms], budget: Budget, jobs: Any) -> Outcome:
     if not excesses:
-        return Outcome(Verdict.EQUIVALENT, gap=gap)
+        return align.proved_equivalent(question)
+    tol, least, gap = float(question.tol.max()), float(question.tolerance.least.min()), align.proved_gap(question)
 
     def report(engine: str, lower: float | None, upper: float | None) -> None:
-        if noise and lower is not None:  # No input need reach the values of a coarsened sum.
-            lower = -tol
-        budget.report(engine, *(None if bound is None else max(0.0, bound + tol) for bound in (lower, upper)))
+        if lower is not None and upper is not None:  # No input need reach the values of a coarsened sum.
+            lower, upper = 0.0 if noise else max(0.0, lower + least), max(0.0, upper + tol)
+        budget.report(engine, lower, upper)
 
     # First without the trees that hold only rounding noise; last for a gap that no rounding, ours too, can explain.
-    blur = float(question.rounding.max()) + max(float(terms.error) for terms, _ in excesses)
+    blur = float(question.rounding.max()) + max(float(terms.error) for terms in excesses)
     for noise, enough in (0.75, 0.0), (0.0, 0.0), (0.0, 2 * blur):
-        sums = [from_above(terms.coarsened(noise * allowed)) for terms, allowed in excesses]
-        bounds = branching.maximise(sums, Budget(budget.remaining, report), floor=0.0, enough=enough, jobs=jobs)
-        gap = min(gap, float(np.nextafter(bounds.upper + tol, np.inf)) if bounds.upper > 0 else tol)
+        sums = [from_above(terms.coarsened(noise * tol)) for terms in excesses]
+        bounds = branching.maximise(sums, budget.part(listener=report), floor=0.0, enough=enough, jobs=jobs)
         if bounds.upper <= 0:
-            return Outcome(Verdict.EQUIVALENT, gap=gap)
+            return align.proved_equivalent(question)
+        gap = min(gap, float(np.nextafter(bounds.upper + tol, np.inf)))
         if bounds.point is not None and question.severity(bounds.point[None]).any():
             return Outcome(Verdict.DIFFERENT, bounds.point)
         if budget.expired or (bounds.point is None and not noise):

@@ -1,20 +1,25 @@
 """Labels of sums: searching for flips, and what can be said of the band around a tie."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import chain
 
 import numpy as np
 
 from dtbdd.checkers.brute import first_difference
 from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.checkers.protocol import Outcome, Verdict
+from dtbdd.space._box import Box
+from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_up
 from ensembles.engines import branching
+from ensembles.engines._ties import near_ties
 from ensembles.engines.probe import probe_ties
 from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.terms import Terms
 
-_BAND_SECONDS = 0.5
-_MOST_NODES_IN_BAND = 60_000  # Past this, setting the search up takes longer than it may run.
+# The work spent on the band, in steps of a few milliseconds. No clock may decide what a verdict is.
+_WALK_STEPS, _SEARCH_STEPS, _GLANCE_ROUNDS, _PROBE_ROUNDS = 700, 40, 16, 100
+_MOST_NODES_IN_BAND = 60_000  # Past this, neither the walk nor the search gets anywhere in its steps.
 
 
 def from_above(terms: Terms) -> branching.Sum:
@@ -39,20 +44,47 @@ def find_flip(question: LabelQuestion, ways: Iterable[list[Terms]], budget: Budg
 
 
 def settle_band(question: LabelQuestion, budget: Budget) -> Outcome:
-    """Given that the labels agree outside the tie band, search the band for a bounded time."""
-    if found := probe_ties(question, budget):
+    """Given that the labels agree outside the tie band, search the band with a fixed amount of work."""
+    possible = next(question.flips(None), None) is not None
+    outcome = probe_ties(question, budget, _GLANCE_ROUNDS) if possible else Outcome(Verdict.EQUIVALENT)
+    if outcome is None and len(question.trees.test) <= _MOST_NODES_IN_BAND:
+        outcome = _within(budget, _WALK_STEPS, _walk_band, question) if not question.has_sentinels else None
+        outcome = outcome or _within(budget, _SEARCH_STEPS, _search_band, question)
+    if outcome and not (outcome.verdict is Verdict.EQUIVALENT and question.saturates):
+        return outcome
+    if found := probe_ties(question, budget, _PROBE_ROUNDS):
         return found
-    try:
-        ways = question.flips(None)
-        if len(question.trees.test) <= _MOST_NODES_IN_BAND:
-            found, searched = find_flip(question, ways, budget.part(_BAND_SECONDS)), True
-        else:
-            searched = next(ways, None) is None
-    except OutOfBudget:
-        searched = False
-    if found or (searched and not question.saturates):
-        return found or Outcome(Verdict.EQUIVALENT)
     where = f"both models are within {question.band:.3g} of a tie between classes"
+    where += ", plus the rounding of any outsized leaf reached" * question.has_sentinels
     where += ", or the link rounds two classes to one probability" * question.saturates
     reason = f"Labels are not proved where {where}. Rounding decides there; a bounded search found no flip."
     return Outcome(Verdict.EQUIVALENT, reason=reason, exact=False)
+
+
+def _within(
+    budget: Budget, steps: int, attempt: Callable[[LabelQuestion, Budget], Outcome | None], question: LabelQuestion
+) -> Outcome | None:
+    """The outcome of an attempt that tries the whole band, or None if its steps do not suffice."""
+    try:
+        return attempt(question, budget.steps(steps)) or Outcome(Verdict.EQUIVALENT)
+    except OutOfBudget:
+        budget.check()  # What the clock cut short is unknown.
+        return None
+
+
+def _search_band(question: LabelQuestion, budget: Budget) -> Outcome | None:
+    return find_flip(question, question.flips(None), budget)
+
+
+def _walk_band(question: LabelQuestion, budget: Budget) -> Outcome | None:
+    """Which leaves add up to a tie is a subset sum. No bound helps there, so the cheapest steps are the best."""
+    batch: list[Array] = []
+    for point in chain(near_ties(Box(question.trees.grid), question.trees, *question.left_totals()), [None]):
+        if point is not None:
+            batch.append(point)
+            continue
+        if batch and (found := first_difference(question, np.array(batch))):
+            return found
+        batch = []
+        budget.check()
+    return None

@@ -56,13 +56,12 @@ class Alignment:
         # A common factor goes on last, so that equal leaves cancel exactly.
         common = factors[0] if factors[0] == factors[1] != 0 else Fraction(1)
         unscaled = [side.unscaled(weight) for side, weight in zip(self.sides, weights, strict=True)]
-        leaves = self._subtract(unscaled, [factor / common for factor in factors], common)
+        leaves = self.subtract(unscaled[0].times(factors[0] / common), unscaled[1].times(factors[1] / common), common)
         bases = [self.sides[i].base(weights[i]) * scales[i] for i in (0, 1)]
         return leaves.times(common).plus(bases[0] - bases[1])
 
-    def _subtract(self, sums: list[Terms], factors: list[Fraction], unit: Fraction) -> Terms:
-        """The first sum times its factor, less the second times its own. The result counts in multiples of `unit`."""
-        left, right = (terms.times(factor) for terms, factor in zip(sums, factors, strict=True))
+    def subtract(self, left: Terms, right: Terms, unit: Fraction = Fraction(1)) -> Terms:
+        """`left` less `right`, each of which has all trees of its side. They count in multiples of `unit`."""
         trees, at_left, at_right = self.paired(left.value, right.value)
         value, errors = add(at_left, -at_right)
         parts = [Terms(trees, value, error=worst_total(trees, errors)).coarsened()]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,18 @@ from dtbdd.checkers.result import Cause
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import columns_of
 from dtbdd.space.features import Kind
+from dtbdd.space.splits import Op
 from dtbdd.space.values import spell
 from dtbdd.trees.cells import overlay
 from dtbdd.trees.nodes import LEAF, number_pairs
 from dtbdd.trees.printing import condition
+from ensembles.arithmetic import per_output
 from ensembles.sums.labels import LabelQuestion
-from ensembles.sums.scores import ScoreQuestion, link_of
+from ensembles.sums.outputs import link_of
+from ensembles.sums.scores import ScoreQuestion
 
 _MOST_LEVELS = 2_000
+_ZERO_BAND = 1e-34
 _SPLIT_CAUSES = {
     "threshold-up": ("{:,} threshold{} moved up by one {dtype} step", ""),
     "threshold-down": ("{:,} threshold{} moved down by one {dtype} step", ""),
@@ -64,12 +69,37 @@ class _Finder:
             yield Cause(
                 "shape", len(reshaped), f"{len(reshaped):,} tree{_plural(len(reshaped))} with other branches", example
             )
-        for side, word in enumerate(("left", "right")):
-            extra = np.delete(np.arange(counts[side]), self.alignment.pairs[side])
-            if len(extra):
-                summary = f"{len(extra):,} extra tree{_plural(len(extra))} on the {word}"
-                stopped = any("best" in note for note in self.sides[1 - side].original.notes)
-                yield Cause("extra-trees", len(extra), summary, f"tree {extra[0]}", "--all-rounds" * stopped)
+        yield from self._unpaired()
+
+    @cached_property
+    def _alone(self) -> list[Array]:
+        """For each side, the trees without a partner."""
+        return [np.delete(np.arange(len(s.trees.roots)), self.alignment.pairs[i]) for i, s in enumerate(self.sides)]
+
+    def _only_constants(self, side: int) -> bool:
+        """Whether its unpaired trees are all single leaves, in which an exporter may keep the base."""
+        return bool((self.sides[side].trees.lengths[self._alone[side]] == 1).all())
+
+    def _unpaired(self) -> Iterator[Cause]:
+        left, right = (trees[:0] if self._only_constants(side) else trees for side, trees in enumerate(self._alone))
+        if changed := min(len(left), len(right)):
+            yield Cause("shape", changed, f"{changed:,} tree{_plural(changed)} replaced", f"tree {left[0]}")
+        surplus = len(self.sides[1].trees.roots) - len(self.sides[0].trees.roots)
+        side, count = int(surplus > 0), abs(surplus)
+        # One tree with a row of scores is not fewer trees than one tree per score.
+        alike = self.sides[0].values.shape[1] == self.sides[1].values.shape[1]
+        if count and alike and len((left, right)[side]):
+            summary = f"{count:,} extra tree{_plural(count)} on the {('left', 'right')[side]}"
+            stopped = any("best" in note for note in self.sides[1 - side].original.notes)
+            example = f"tree {(left, right)[side][-count]}"
+            yield Cause("extra-trees", count, summary, example, "--all-rounds" * stopped)
+
+    def _base(self, which: int) -> Array:
+        side = self.sides[which]
+        constants = np.zeros((len(side.trees.roots), side.values.shape[1]))
+        if self._only_constants(which):
+            constants[self._alone[which]] = side.values[side.trees.roots[self._alone[which]]]
+        return side.model.base + per_output(side.model, constants) * float(side.factor)
 
     def _whole_model(self) -> Iterator[Cause]:
         models = [side.model for side in self.sides]
@@ -81,14 +111,9 @@ class _Finder:
             classifiers = all(model.classes is not None for model in self.pair.models)
             yield Cause("link", 1, "different link", f"{links[0]} became {links[1]}", "--on label" * classifiers)
         if isinstance(question := self.question, ScoreQuestion) and not question.after_link:
-            offsets = np.array(
-                [
-                    float(
-                        self.sides[1].base(right) * question.scales[1] - self.sides[0].base(left) * question.scales[0]
-                    )
-                    for left, right in zip(*question.outputs, strict=True)
-                ]
-            )
+            bases = [question.outputs[i](self._base(i) * float(question.scales[i])) for i in (0, 1)]
+            offsets = bases[1] - bases[0]
+            offsets -= np.median(offsets) * question.centred
             if (moved := np.abs(offsets) > question.tol).any():
                 offset = offsets[np.abs(offsets).argmax()]
                 yield Cause(
@@ -183,7 +208,7 @@ class _Finder:
             if column in cells.listed or cells.scope.columns[column].kind is Kind.NOMINAL:
                 return kinds | {"category"}
             span = slice(cells.start[axis], cells.start[axis + 1])
-            tiny = np.flatnonzero(np.maximum(np.abs(cells.low[span]), np.abs(cells.high[span])) < 1e-34)
+            tiny = np.flatnonzero(np.maximum(np.abs(cells.low[span]), np.abs(cells.high[span])) < _ZERO_BAND)
             if moved & (zero := sum(1 << cell for cell in tiny.tolist())):
                 kinds.add("zero")
                 moved &= ~zero
@@ -197,7 +222,17 @@ class _Finder:
         model = self.sides[side].model
         split = model.nodes.splits[model.nodes.split[self.sides[side].nodes[node]]]
         name = self.cells.scope.columns[columns_of(self.cells.scope, side)[split.feature]].name
-        return condition(replace(model.schema.features[split.feature], name=name), split)
+        feature = replace(model.schema.features[split.feature], name=name)
+        if feature.kind is not Kind.NUMERIC:
+            return condition(feature, split)
+        # A reader moves thresholds out of a band around zero, and makes sets where one value counts as missing.
+        ends = [high for _, high in split.passing.intervals] if split.members is not None else [split.threshold]
+        stored = [end for end in ends if _ZERO_BAND < abs(end) < math.inf]
+        if split.members is None and (stored or split.threshold == 0 or math.isinf(split.threshold)):
+            return condition(feature, split)
+        if feature.float32 or len(stored) != 1:
+            return f"a split on {spell(name)}"
+        return condition(feature, split._replace(op=Op.LE, threshold=stored[0], members=None))
 
     def _tree_of(self, node: int) -> int:
         return int(np.searchsorted(self.sides[0].trees.roots, node, side="right")) - 1

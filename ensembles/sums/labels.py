@@ -13,11 +13,14 @@ import numpy as np
 
 from dtbdd.checkers.pair import Pair
 from dtbdd.space.arrays import Array
+from ensembles.arithmetic import relative_error, rounding_bound
 from ensembles.sums.alignment import Alignment
 from ensembles.sums.side import Side
 from ensembles.sums.terms import Terms
 
 _SATURATED = 20.0  # Past this raw score, rounding after a sigmoid can tie classes that are far apart.
+_LEAP = 1024
+_OWN_ROUNDING = 1 + 2.0**-40  # Covers the few float64 steps in which a bound is itself computed.
 
 
 class LabelQuestion:
@@ -80,23 +83,58 @@ class LabelQuestion:
         return Fraction(1), Fraction(power if abs(ratio / power - 1) < 2e-7 else ratio)
 
     @cached_property
+    def _ordinary(self) -> list[float]:
+        """For each model, the size up to which leaves count towards the band. One sentinel must not widen it."""
+        return [_below_sentinels(side) for side in self.sides]
+
+    @cached_property
     def slack(self) -> list[float]:
-        """For each model, how far a margin as its runtime sees it can be from the exact one."""
-        return [
-            (_two_largest(np.abs(weights) @ side.rounding) + _blur(side)) * float(scale) * (1 + 2.0**-40)
-            for side, (weights, _), scale in zip(self.sides, self._ballots, self.scales, strict=True)
-        ]
+        """For each model, how far a margin as its runtime sees it can be from the exact one, `_sentinels` apart."""
+        found = []
+        for side, (weights, _), scale, most in zip(self.sides, self._ballots, self.scales, self._ordinary, strict=True):
+            rounding = rounding_bound(side.model, most) * side.is_own_sum
+            found.append((_two_largest(np.abs(weights) @ rounding) + _blur(side)) * float(scale) * _OWN_ROUNDING)
+        return found
+
+    @cached_property
+    def _sentinels(self) -> list[list[Terms]]:
+        """For each model that has such leaves, a sum for what they add to `slack` on the inputs that reach them."""
+        found = []
+        for side, scale, most in zip(self.sides, self.scales, self._ordinary, strict=True):
+            sizes = np.abs(side.values)
+            share = float(relative_error(side.model).max() * abs(side.factor) * scale) * _OWN_ROUNDING
+            value = (sizes * (sizes > most)).sum(axis=1) * share
+            found.append([Terms(side.trees, value).coarsened()] if value.any() else [])
+        return found
+
+    @property
+    def has_sentinels(self) -> bool:
+        return any(self._sentinels)
+
+    def left_totals(self) -> tuple[Array, Array, Array, float]:
+        """The left model's total per class: a row per node, each tree's first class, the base; and the band in them."""
+        side, (weights, offsets) = self.sides[0], self._ballots[0]
+        values, first, base = side.values, side.model.first_output, weights @ side.model.base + offsets
+        if len(base) == 2:  # Bounds on one margin are tighter than bounds on two scores.
+            values, first = side.unscaled(weights[1] - weights[0]).value[:, None], np.ones_like(first)
+        # As in `ScoreQuestion._own_error`, for two classes' totals.
+        size = float((side.reach() + np.abs(side.model.base)).sum() + np.abs(offsets).sum())
+        error = size * (len(first) + 8) * 2.0**-51
+        return np.ascontiguousarray(values * float(side.factor)), first, base, self.band + error
 
     @cached_property
     def band(self) -> float:
-        """The margin within which a model counts as tied."""
+        """The margin within which a model counts as tied: its slack, and room for leaves rounded to float32."""
         if self._tol is not None:
             return self._tol * min(2, len(self.sides[0].model.base)) + sum(self.slack) + 1e-300
-        tolerances = (
-            _two_largest(np.abs(weights) @ side.tolerance) * float(scale) * side.is_own_sum
-            for side, (weights, _), scale in zip(self.sides, self._ballots, self.scales, strict=True)
+        steps = (
+            _two_largest(np.abs(weights) @ (side.reach(most) + np.abs(side.model.base))) * float(scale) * 2.0**-22
+            for side, (weights, _), scale, most in zip(
+                self.sides, self._ballots, self.scales, self._ordinary, strict=True
+            )
+            if side.is_own_sum
         )
-        return max(tolerances) + sum(self.slack) + 1e-300
+        return max(steps, default=0.0) + sum(self.slack) + 1e-300
 
     @cached_property
     def saturates(self) -> bool:
@@ -110,21 +148,22 @@ class LabelQuestion:
         aligned trees rule out are left out.
         """
         needs = [self.band if side == clear else -self.slack[side] for side in (0, 1)]
+        need, sentinels = Fraction(needs[0]) + Fraction(needs[1]), self._sentinels[0] + self._sentinels[1]
+        most = sum(terms.upper for terms in sentinels)
         places = [{number: place for place, number in enumerate(numbers.tolist())} for numbers in self.numbers]
         for first in places[0]:
             for second in places[1].keys() - {first}:
                 shared = first in places[1] and second in places[0]
-                need = Fraction(needs[0]) + Fraction(needs[1])
-                if shared and len(places[0]) > 2 and self._drift(first)[1] - self._drift(second)[0] < need:
+                if shared and len(places[0]) > 2 and self._drift(first)[1] - self._drift(second)[0] + most < need:
                     continue
                 sums = []
                 if shared:
-                    sums.append(self._difference(first, second).plus(-need))
+                    sums.append(Terms.join([self._difference(first, second).plus(-need), *sentinels]))
                     if sums[0].upper < 0:
                         continue
                 for side, winner in enumerate((places[0][first], places[1][second])):
-                    rivals = (rival for rival in places[side].values() if rival != winner)
-                    sums += [self._margin(side, winner, rival).plus(-needs[side]) for rival in rivals]
+                    margins = (self._margin(side, winner, rival) for rival in places[side].values() if rival != winner)
+                    sums += [Terms.join([margin.plus(-needs[side]), *self._sentinels[side]]) for margin in margins]
                 if all(terms.upper >= 0 for terms in sums):
                     yield sums
 
@@ -132,7 +171,9 @@ class LabelQuestion:
         """Sums that are all positive only where both models give the labels that they give at one row's `leaves`."""
         winners = [int(side.original._labels_at(at)[0]) for side, at in zip(self.sides, leaves, strict=True)]
         return [
-            self._margin(side, winner, rival).plus(-self.slack[side] if not self.saturates else -1e300)
+            Terms.join([self._margin(side, winner, rival), *(-terms for terms in self._sentinels[side])]).plus(
+                -self.slack[side] if not self.saturates else -1e300
+            )
             for side, winner in enumerate(winners)
             for rival in range(len(self.numbers[side]))
             if rival != winner
@@ -173,22 +214,39 @@ def _ballot(side: Side) -> tuple[Array, Array]:
     return np.array([np.zeros(width), np.eye(width)[-1]]), np.array([0.0, -rule.cut])
 
 
+def _below_sentinels(side: Side) -> float:
+    """The largest |leaf| short of the first leap, in the upper half of their sizes, to far larger ones."""
+    if not side.is_own_sum or side.model.values.max(initial=0) - side.model.values.min(initial=0) < _LEAP:
+        return math.inf
+    sizes = np.sort(np.abs(side.model.values[side.model.values != 0]))
+    sizes = sizes[(len(sizes) - 1) // 2 :]
+    leaps = np.flatnonzero((sizes[1:] > _LEAP * sizes[:-1]) & (sizes[1:] >= _LEAP))
+    return float(sizes[leaps[0]]) if len(leaps) else math.inf
+
+
 def _two_largest(values: Array) -> float:
     return float(np.sort(values)[-2:].sum())
 
 
 def _top(side: Side) -> float:
     known = side.model.link.name in ("sigmoid", "softmax", "identity")
-    return float((side.reach + np.abs(side.model.base)).max()) * side.model.link.slope if known else math.inf
+    return float((side.reach() + np.abs(side.model.base)).max()) * side.model.link.slope if known else math.inf
 
 
 def _blur(side: Side) -> float:
-    """The margin within which rounding in the link can make two classes tie."""
+    """The margin within which rounding in the link can make two classes tie, up to a raw score of `_SATURATED`.
+
+    With u for one rounding, exp is off by at most 4u, and the sum and the quotient after it by u each. So two
+    outputs keep their order if their ratio is above 1 + 12u, and 16u leaves room for the slope's own rounding.
+    A margin m gives a sigmoid's outputs at x the ratio 1 + m / (1 + e^x) or more. Under softmax the ratio is e^m,
+    as the largest score is taken off first; only a slope, applied before that, rounds in proportion to the scores.
+    """
     model = side.model
     if model.rule is None or model.rule.cut is not None or not model.rule.after_link:
         return 0.0
     if (model.link.name, model.link.slope) == ("identity", 1.0):
         return 0.0
     unit = 2.0**-24 if model.arithmetic.float32 or model.arithmetic.output32 else 2.0**-53
-    spread = _top(side) if model.link.name == "softmax" else math.exp(min(_top(side), _SATURATED))
+    softmax = model.link.name == "softmax"
+    spread = _top(side) * (model.link.slope != 1) if softmax else math.exp(min(_top(side), _SATURATED))
     return 16 * unit * (1 + spread) / model.link.slope

@@ -1,149 +1,186 @@
 """Do two models' scores stay within a tolerance of each other?"""
 
+import copy
+from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
+from itertools import permutations
 
 import numpy as np
 
 from dtbdd.checkers.pair import Pair
-from dtbdd.errors import ScopeError
 from dtbdd.space.arrays import Array
-from dtbdd.trees.model import Model
-from ensembles.additive import Additive
 from ensembles.sums.alignment import Alignment
-from ensembles.sums.side import Side, leaf_scores
+from ensembles.sums.outputs import FOLLOWS_WITHIN, compared_outputs, link_of, needs_link
+from ensembles.sums.side import Side
 from ensembles.sums.terms import Terms
+from ensembles.sums.tolerance import Tolerance
 
 ROUNDING_DOUBT = "the exact scores differ by more than tol, but the libraries' rounding hides that; try a larger --tol"
 
 
-def link_of(model: Model) -> str:
-    """The link of the compared scores. Softmax over two classes is the sigmoid of their difference."""
-    if not isinstance(model, Additive):
-        return "identity"
-    return "sigmoid" if model.link.name == "softmax" and len(model.base) == 2 else model.link.name
-
-
-def compared_outputs(pair: Pair, after_link: bool = False) -> tuple[Array, Array]:
-    """For each model, the matrix from its scores to the compared ones: class beside class, one for two classes."""
-    numbers, matrices = pair.class_numbers, []
-    same_classes = sorted(numbers[0]) == sorted(numbers[1])
-    for model, own in zip(pair.models, numbers, strict=True):
-        width = model.outputs or leaf_scores(model).shape[1]
-        order = np.argsort(own)[np.argsort(np.argsort(numbers[0]))] if same_classes else np.arange(len(own))
-        matrix = np.eye(width)[order] if width == len(own) and model.outputs else np.eye(width)
-        if len(own) == 2 and width == 2:
-            difference = not after_link and isinstance(model, Additive) and model.link.name == "softmax"
-            matrix = matrix[1:] - matrix[:1] * difference
-        elif len(own) == 2 and order[0] == 1 and link_of(model) == "sigmoid" and not after_link:
-            matrix = -matrix
-        matrices.append(matrix)
-    if len(matrices[0]) != len(matrices[1]):
-        advice = "; try --on label" * all(model.classes is not None for model in pair.models)
-        raise ScopeError(f"the models give {len(matrices[0])} and {len(matrices[1])} scores per row{advice}")
-    return matrices[0], matrices[1]
-
-
 class ScoreQuestion:
-    """Scores are exact sums of the stored leaves: before the link if both links are the same, else after it."""
+    """Scores are exact sums of the stored leaves: before the link if both links are the same, else after it.
+
+    With `centred`, the link is a softmax. An input then counts only if the scores differ there, and so do the
+    differences between classes.
+    """
 
     def __init__(self, pair: Pair, tol: float | None) -> None:
         self.pair, self.trees, self.doubt = pair, pair.trees, ""
         self.sides = Side.of(pair, 0, labels=False), Side.of(pair, 1, labels=False)
-        self.after_link = link_of(pair.models[0]) != link_of(pair.models[1])
-        self.outputs = compared_outputs(pair, self.after_link)
-        numbers, other = pair.class_numbers, pair.models[1]
-        swapped = len(numbers[0]) == 2 and list(numbers[0]) == list(numbers[1][::-1])
-        # The right model's one probability is that of the other class.
-        self.complement = self.after_link and swapped and other.outputs == 1 and link_of(other) == "sigmoid"
+        self.after_link = needs_link(self.sides)
+        self.before_link = not self.after_link and link_of(pair.models[0]) != "identity"
+        self.centred = not self.after_link and link_of(pair.models[0]) == "softmax"
+        self.outputs = compared_outputs(self.sides, self.after_link)
         slopes = [side.model.link.slope for side in self.sides]
         fold = slopes[0] != slopes[1] and not self.after_link
         self.scales = (Fraction(slopes[0]), Fraction(slopes[1])) if fold else (Fraction(1), Fraction(1))
-        self.tol = self._default_tol() if tol is None else np.full(len(self.outputs[0]), float(tol))
-        self.rounding = self._spread(0, self.sides[0].rounding) + self._spread(1, self.sides[1].rounding)
+        # Per side, how much each raw score counts in each output.
+        self._reads = [self._read(side) * float(self.scales[side]) for side in (0, 1)]
+        self.tolerance = Tolerance(self.sides, self._reads, 0.0 if tol is None and self._single_trees else tol)
+        self.tol = self.tolerance.most
+        self.rounding = self._reads[0] @ self.sides[0].rounding + self._reads[1] @ self.sides[1].rounding
+        if len(self.tol) == 1 and any(link_of(m) == "identity" and m.outputs == 2 for m in pair.models):
+            self.rounding = self.rounding + 2 * FOLLOWS_WITHIN
         mix = np.random.default_rng(0).uniform(1, 2, len(self.tol)) if len(self.tol) > 1 else np.ones(1)
-        left, right = (mix @ self.outputs[i] * float(self.scales[i]) for i in (0, 1))
+        left, right = (mix @ self.outputs[i].matrix * float(self.scales[i]) for i in (0, 1))
         self.alignment = Alignment(self.sides, (left, right))
 
-    def _spread(self, side: int, per_raw_score: Array) -> Array:
-        return np.abs(self.outputs[side]) @ per_raw_score * float(self.scales[side])
+    def _read(self, side: int) -> Array:
+        matrix = np.abs(self.outputs[side].matrix)
+        return np.broadcast_to(matrix, (len(matrix), len(self.sides[side].model.base)))
 
-    def _default_tol(self) -> Array:
-        single = all(len(side.trees.roots) == 1 for side in self.sides)
+    @property
+    def _single_trees(self) -> bool:
+        """Two trees of one precision are compared exactly."""
         precisions = {side.model.arithmetic.float32 or side.model.arithmetic.output32 for side in self.sides}
-        if single and len(precisions) == 1 and not self.after_link:
-            return np.zeros(len(self.outputs[0]))
-        return np.maximum(self._spread(0, self.sides[0].tolerance), self._spread(1, self.sides[1].tolerance))
+        single = all(len(side.trees.roots) == 1 for side in self.sides)
+        return single and len(precisions) == 1 and not self.after_link
+
+    def realigned(self, alignment: Alignment) -> "ScoreQuestion":
+        """The same question, whose sums come from another alignment."""
+        other = copy.copy(self)
+        other.alignment = alignment
+        for made in "differences", "_beyond_tol", "_spread_beyond_tol":
+            vars(other).pop(made, None)
+        return other
 
     @cached_property
     def differences(self) -> list[Terms]:
         """Per output, left less right before the link."""
-        return [self.alignment.difference(weights, self.scales) for weights in zip(*self.outputs, strict=True)]
+        return [self._difference(weights) for weights in np.eye(len(self.tol))]
 
-    def runtime_gaps(self, leaves: list[Array]) -> Array:
-        """|left - right| as the libraries compute it, per row and output, at each model's own leaves."""
-        models = [side.model for side in self.sides]
-        return self._gaps(
-            [(m._values_at if self.after_link else m._scores_at)(at) for m, at in zip(models, leaves, strict=True)]
-        )
+    def _weights(self, of_outputs: Array) -> tuple[tuple[Array, Array], float]:
+        """From weights on the outputs, those on each side's raw scores, and the constant that is left over."""
+        left, right = self.outputs
+        return (of_outputs @ left.matrix, of_outputs @ right.matrix), of_outputs @ (left.offset - right.offset)
 
-    def gaps(self, leaves: list[Array]) -> Array:
-        """The same in float64."""
-        sums = [side.sums_at(at) for side, at in zip(self.sides, leaves, strict=True)]
-        return self._gaps(
-            [side.model.link(raw) for side, raw in zip(self.sides, sums, strict=True)] if self.after_link else sums
-        )
+    def _difference(self, of_outputs: Array) -> Terms:
+        weights, offset = self._weights(of_outputs)
+        return self.alignment.difference(weights, self.scales).plus(offset)
 
-    def _gaps(self, scores: list[Array]) -> Array:
-        left, right = (
-            scores[i][:, self.outputs[i].argmax(axis=1)]
-            if self.after_link
-            else scores[i] @ self.outputs[i].T * float(self.scales[i])
-            for i in (0, 1)
-        )
-        right = 1 - right if self.complement else right
-        with np.errstate(invalid="ignore"):
-            return np.nan_to_num(np.abs(left - right), nan=np.inf, posinf=np.inf)
+    def proofs(self) -> Iterator[list[Terms]]:
+        """Lists of sums. The scores agree if, in any one list, no sum is positive anywhere."""
+        yield self._beyond_tol
+        if self.centred:
+            yield self._spread_beyond_tol
+
+    @cached_property
+    def _beyond_tol(self) -> list[Terms]:
+        found = []
+        for weights, terms, least in zip(np.eye(len(self.tol)), self.differences, self.tolerance.least, strict=True):
+            found += [self._excess(weights)] if terms.upper > least else []
+            found += [self._excess(-weights)] if terms.lower < -least else []
+        return [terms for terms in found if terms.upper > 0]
+
+    @cached_property
+    def _spread_beyond_tol(self) -> list[Terms]:
+        unit, ranges, least = np.eye(len(self.tol)), self.differences, self.tolerance.least.min()
+        pairs = permutations(range(len(unit)), 2)
+        found = (self._excess(unit[i] - unit[j]) for i, j in pairs if ranges[i].upper - ranges[j].lower > least)
+        return [terms for terms in found if terms.upper > 0]
+
+    def _excess(self, of_outputs: Array) -> Terms:
+        """A sum that is positive wherever these weighted outputs of the left are more than the tolerance above."""
+        if self.tolerance.given is not None:
+            if np.count_nonzero(of_outputs) > 1:
+                return self._difference(of_outputs).plus(-self.tolerance.given)
+            terms = self.differences[int(np.abs(of_outputs).argmax())]
+            return (terms if of_outputs.sum() > 0 else -terms).plus(-self.tolerance.given)
+        weights, offset = self._weights(of_outputs)
+        left, right = (self.tolerance.lowered(i, weights[i] * (1 - 2 * i), self.scales[i]) for i in (0, 1))
+        return self.alignment.subtract(left, -right).plus(offset).near_top()
+
+    def compared(self, which: int, leaves: Array, runtime: bool) -> Array:
+        """One model's outputs at its own leaves, per row: in float64, or as its library computes them."""
+        side = self.sides[which]
+        if runtime:
+            scores = side.model._values_at(leaves) if self.after_link else side.model._scores_at(leaves)
+        else:
+            scores = side.model.link(side.sums_at(leaves)) if self.after_link else side.sums_at(leaves)
+        return self.outputs[which](np.nan_to_num(scores) * float(self.scales[which]))
+
+    def gaps(self, leaves: list[Array], runtime: bool = False) -> Array:
+        """Left less right, per row and output."""
+        with np.errstate(over="ignore"):
+            return np.asarray(self.compared(0, leaves[0], runtime) - self.compared(1, leaves[1], runtime))
 
     def exact_gap(self, leaves: list[Array], row: int, output: int) -> Fraction:
-        left, right = (
-            self.sides[i].exact_at(leaves[i][:, row], self.outputs[i][output]) * self.scales[i] for i in (0, 1)
-        )
-        return abs(left - right)
+        (left, right), offset = self._weights(np.eye(1, len(self.tol), output)[0])
+        at = [self.sides[i].exact_at(leaves[i][:, row], w) * self.scales[i] for i, w in enumerate((left, right))]
+        return at[0] - at[1] + Fraction(offset)
 
     @cached_property
     def _own_error(self) -> Array:
-        """How far `gaps` can be from the exact gap, before the link."""
-        sizes = (self._spread(i, side.reach + np.abs(side.model.base)) for i, side in enumerate(self.sides))
-        return sum(sizes, np.zeros(1)) * (len(self.trees.roots) + 8) * 2.0**-52 + 1e-300
+        """How far `gaps` can be from the exact gap, before the link.
 
-    def _beyond_tol(self, leaves: list[Array], gaps: Array, asked: Array) -> Array:
-        """Of the rows and outputs `asked`, those whose exact gap is above the tolerance."""
-        beyond = asked & (gaps > self.tol)
-        if not self.after_link:
-            for row, output in np.argwhere(asked & (np.abs(gaps - self.tol) <= self._own_error)):
-                beyond[row, output] = self.exact_gap(leaves, row, output) > self.tol[output]
+        Each tree's addition, and a few steps for the factor, the base and the outputs, loses at most 2^-53 of the
+        largest total. Twice that also covers the rounding of the comparisons that use this bound.
+        """
+        sizes = (reads @ (s.reach() + np.abs(s.model.base)) for reads, s in zip(self._reads, self.sides, strict=True))
+        return sum(sizes, self.outputs[0].offset + self.outputs[1].offset) * (len(self.trees.roots) + 8) * 2.0**-52
+
+    def _beyond(self, gaps: Array, tol: Array) -> Array:
+        """Which rows of floats, or of fractions, are too far apart."""
+        beyond: Array = np.asarray((abs(gaps) > tol).any(axis=1))
+        if not self.centred:
+            return beyond
+        share = tol if self.tolerance.given is None else tol / 2
+        return beyond & ((gaps - share).max(axis=1) > (gaps + share).min(axis=1))
+
+    def _exactly_beyond(self, leaves: list[Array], tol: Array, asked: Array) -> Array:
+        """Of the rows `asked`, those whose exact scores are too far apart."""
+        gaps = self.gaps(leaves)
+        if self.after_link:
+            return asked & self._beyond(gaps, tol)
+        error = 2 * self._own_error + 1e-300
+        beyond = asked & self._beyond(gaps, tol + error)
+        for row in np.flatnonzero(asked & ~beyond & self._beyond(gaps, tol - error)).tolist():
+            exact = np.array([[self.exact_gap(leaves, row, output) for output in range(len(self.tol))]])
+            beyond[row] = self._beyond(exact, np.array([[*map(Fraction, tol[row])]]))[0]
         return beyond
 
     def leaves(self, points: Array) -> list[Array]:
         return [side.leaves(points) for side in self.sides]
 
     def severity_at(self, leaves: list[Array]) -> Array:
-        """Per row, the largest gap that is above the tolerance both exactly and in the libraries' arithmetic, or 0."""
-        runtime = self.runtime_gaps(leaves)
-        shown = runtime > self.tol
+        """Per row, the largest gap if it is above the tolerance both exactly and in the libraries' arithmetic, or 0."""
+        runtime = self.gaps(leaves, runtime=True)
+        shown = self._beyond(runtime, self.tolerance.least)
         if shown.any():
-            shown = self._beyond_tol(leaves, self.gaps(leaves), shown)
-        return np.where(shown, runtime, 0.0).max(axis=1)
+            tol = self.tolerance.at(leaves)
+            shown = self._exactly_beyond(leaves, tol, self._beyond(runtime, tol))
+        return np.where(shown, np.ptp(runtime, axis=1) if self.centred else np.abs(runtime).max(axis=1), 0.0)
 
     def severity(self, points: Array) -> Array:
         return self.severity_at(self.leaves(points))
 
     def differs(self, points: Array) -> Array:
         leaves = self.leaves(points)
-        gaps = self.gaps(leaves)
-        beyond = self._beyond_tol(leaves, gaps, np.ones(gaps.shape, dtype=np.bool_))
-        shown = (beyond & (self.runtime_gaps(leaves) > self.tol)).any(axis=1)
-        if (beyond.any(axis=1) & ~shown).any():
+        tol = self.tolerance.at(leaves)
+        beyond = self._exactly_beyond(leaves, tol, np.ones(len(points), dtype=np.bool_))
+        shown = beyond & self._beyond(self.gaps(leaves, runtime=True), tol)
+        if (beyond & ~shown).any():
             self.doubt = ROUNDING_DOUBT
         return np.asarray(shown)

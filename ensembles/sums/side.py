@@ -1,5 +1,6 @@
 """One model of a pair as a sum of trees over the pair's cells."""
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -90,6 +91,7 @@ class Side:
                 term = self.values[:, column] * np.repeat(per_tree, self.trees.lengths)
                 value, error = add(value, term) if value.any() else (term, 0.0)
                 errors += error
+        # Twice the errors, as adding them up rounds too.
         return Terms(self.trees, value, error=worst_total(self.trees, errors) * 2)
 
     def base(self, weights: Array) -> Fraction:
@@ -100,28 +102,24 @@ class Side:
         feeding = np.flatnonzero(self.tree_weights(weights).any(axis=1))
         return self.unscaled(weights).select(feeding).times(self.factor).plus(self.base(weights))
 
-    @cached_property
-    def reach(self) -> Array:
-        """Per raw score, the sum of each tree's largest reachable |leaf|."""
+    def reach(self, up_to: float = math.inf) -> Array:
+        """Per raw score, the sum of each tree's largest reachable |leaf|, of those `up_to` a size."""
         if not len(self.trees.roots):
             return np.zeros(len(self.model.base))
-        largest = np.maximum.reduceat(np.abs(self.values), self.trees.roots)
+        sizes = np.abs(self.values)
+        largest = np.maximum.reduceat(sizes * (sizes <= up_to), self.trees.roots)
         return per_output(self.model, largest) * abs(float(self.factor))
 
-    @cached_property
-    def tolerance(self) -> Array:
-        """Per raw score, what rounding the leaves and the base to float32 can change."""
-        base = np.abs(self.model.base)
-        step = np.where(base > 0, np.maximum(np.ldexp(1.0, np.frexp(base)[1] - 24), 2.0**-149), 0.0)
-        return 2.0**-22 * self.reach + 2 * step
+    def totals_at(self, per_node: Array, leaves: Array) -> Array:
+        """Add up a row per node of the model, each at its tree's outputs. The shape is (rows, outputs)."""
+        firsts, totals = self.model.first_output, np.zeros((leaves.shape[1], len(self.model.base)))
+        for first in np.unique(firsts):
+            totals[:, first : first + per_node.shape[1]] += per_node[leaves[firsts == first]].sum(axis=0)
+        return totals
 
     def sums_at(self, leaves: Array) -> Array:
-        """Raw scores added up in float64, with shape (rows, outputs)."""
-        model, width = self.model, self.values.shape[1]
-        totals = np.zeros((leaves.shape[1], len(model.base)))
-        for first in np.unique(model.first_output):
-            totals[:, first : first + width] += model.values[leaves[model.first_output == first]].sum(axis=0)
-        return totals * float(self.factor) + model.base
+        """Raw scores added up in float64."""
+        return self.totals_at(self.model.values, leaves) * float(self.factor) + self.model.base
 
     def exact_at(self, leaves: Array, weights: Array) -> Fraction:
         """The weighted raw scores at one leaf per tree."""

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from dtbdd.space.arrays import Array
+from dtbdd.space.floats import round_up
 from dtbdd.trees.cells import CellTrees
 
 
@@ -33,6 +34,7 @@ def multiply(values: Array, factor: Fraction) -> tuple[Array, Array]:
     product = values * float(factor)
     underflow = np.where((np.abs(product) < 2.0**-1021) & (values != 0), 5e-324, 0.0) if abs(factor) != 1 else 0.0
     exact = Fraction(float(factor)) == factor and abs(math.frexp(float(factor))[0]) == 0.5
+    # The factor and the product each round by at most 2^-53; twice their sum also covers the terms of second order.
     return product, np.abs(product) * (0.0 if exact else 2.0**-51) + underflow
 
 
@@ -52,6 +54,8 @@ class Terms:
 
     @classmethod
     def join(cls, parts: Sequence["Terms"]) -> "Terms":
+        if len(parts) == 1:
+            return parts[0]
         tests = np.concatenate([part.trees.test for part in parts])
         trees = CellTrees.of(parts[0].trees.grid, tests, np.concatenate([part.trees.origin for part in parts]))
         constant, error = sum((p.constant for p in parts), Fraction(0)), sum((p.error for p in parts), Fraction(0))
@@ -102,3 +106,11 @@ class Terms:
         order = np.argsort(highest - lowest)
         flat = np.cumsum((highest - lowest)[order]) <= slack
         return self.select(np.sort(order[~flat])).plus(exact_sum(highest[order[flat]]))
+
+    def near_top(self) -> "Terms":
+        """At least this sum, and positive at the same points. Leaves that alone keep it below zero are raised."""
+        if self.upper <= 0:
+            return self
+        highest = np.repeat(self.extremes[1], self.trees.lengths)
+        lowest = highest - 2 * (round_up(self.upper) + np.spacing(np.abs(highest)))
+        return replace(self, value=np.where(self.trees.test < 0, np.maximum(self.value, lowest), 0.0))

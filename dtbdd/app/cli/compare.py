@@ -9,23 +9,29 @@ from dtbdd.app.cli import options
 from dtbdd.app.cli.output import EXIT_CODES, show_found
 from dtbdd.app.cli.progress import progress_display
 from dtbdd.app.cli.report_option import html_option
+from dtbdd.app.cli.table_options import show_notes, table_options
 
 
 @click.command()
 @click.argument("a")
 @click.argument("b")
+@click.option("--data", metavar="ROWS.csv", help="Put the rows of this file in scope as they stand.")
 @options.output_options
 @options.scope_options
+@options.strict_option
 @click.option("--engine", default="auto", metavar="NAME", help="One engine in place of the automatic choice.")
 @click.option("--replay", is_flag=True, help="Check the witness, or probe rows, on the models' own libraries.")
 @options.timeout_option
 @options.jobs_options
+@table_options
 @options.reading_options
 @html_option
 @options.json_option
 def command(
     a: str,
     b: str,
+    data: str | None,
+    read_csv: Callable[[str], Any],
     read: Callable[[str], Any],
     report: Callable[[Any], None],
     as_json: bool,
@@ -38,8 +44,11 @@ def command(
     """
     from dtbdd.app.compare import compare, replayed
 
+    table = None if data is None else read_csv(data)
     with progress_display() as progress:
-        result = compare(read(a), read(b), progress=progress, **settings)
+        result = compare(read(a), read(b), data=table, progress=progress, **settings)
+    if table is not None:
+        show_notes(table)
     result = replayed(result, a, b) if replay else result
     report(result)
     show_found(result, as_json)

@@ -15,6 +15,7 @@ from dtbdd.app.cli.progress import progress_display
 @click.argument("b")
 @options.output_options
 @options.scope_options
+@options.strict_option
 @options.timeout_option
 @options.jobs_options
 @options.reading_options

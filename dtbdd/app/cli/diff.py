@@ -19,6 +19,7 @@ from dtbdd.app.cli.table_options import show_notes, table_options
 @click.option("--within-data", is_flag=True, help="Search only within the ranges and categories of --data.")
 @options.output_options
 @options.scope_options
+@options.strict_option
 @options.timeout_option
 @options.jobs_options
 @table_options

@@ -9,6 +9,7 @@ import click
 Command = Callable[..., Any]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object, errors included.")
+strict_option = click.option("--strict", is_flag=True, help='Make an "equivalent" that has a caveat unknown.')
 timeout_option = click.option(
     "--timeout", type=float, default=60, show_default=True, metavar="SECONDS", help="Give up after this long."
 )
@@ -41,18 +42,16 @@ def scope_options(command: Command) -> Command:
     @click.option("--no-missing", is_flag=True, help="Leave NaN out of the scope.")
     @click.option("--dtype", type=click.Choice(["float32", "float64"]), help="The numbers in scope.")
     @click.option("--match", type=click.Choice(["name", "position"]), help="How to pair the models' features.")
+    @click.option("--categories", type=click.Choice(["code", "value"]), help="How both models get their categories.")
     @functools.wraps(command)
-    def with_domain(domain_file: str | None, no_missing: bool, dtype: str, match: str, **arguments: Any) -> Any:
+    def with_domain(domain_file: str | None, no_missing: bool, **arguments: Any) -> Any:
         from dataclasses import replace
 
         from dtbdd.space.domain import Domain, read_domain
 
         domain = Domain() if domain_file is None else read_domain(domain_file)
-        missing = domain.missing and not no_missing
-        return command(
-            domain=replace(domain, missing=missing, dtype=dtype or domain.dtype, match=match or domain.match),
-            **arguments,
-        )
+        given = {name: arguments.pop(name) or getattr(domain, name) for name in ("dtype", "match", "categories")}
+        return command(domain=replace(domain, missing=domain.missing and not no_missing, **given), **arguments)
 
     return with_domain
 
@@ -60,7 +59,7 @@ def scope_options(command: Command) -> Command:
 def output_options(command: Command) -> Command:
     """Add `on` and `tol`."""
     on = click.option("--on", type=click.Choice(["all", "label", "score"]), default="all", help="What to compare.")
-    tol = click.option("--tol", type=float, help="How far scores may differ. By default, by leaves rounded to float32.")
+    tol = click.option("--tol", type=float, help="How far scores may differ. By default, by storing in float32.")
     return on(tol(command))
 
 

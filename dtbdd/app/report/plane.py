@@ -11,9 +11,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
 from dtbdd.trees.cells import CellTrees
 from dtbdd.trees.nodes import NO_ROUTE
-from ensembles.additive import Additive
-from ensembles.sums.scores import compared_outputs
-from ensembles.sums.side import leaf_scores
+from ensembles.sums.scores import ScoreQuestion
 
 _MOST_BANDS = 48
 _MOST_CANDIDATES = 32
@@ -154,9 +152,5 @@ def _scores(comparison: Comparison, points: Array, side: int) -> Array:
     """The scores as they are compared: class beside class, and before the link if both models have the same."""
     pair, model = comparison.pair, comparison.pair.models[side]
     leaves = model.nodes.descend(pair.cells.encode(points, side))
-    after_link = _after_link(comparison)
-    if isinstance(model, Additive):
-        values = model._values_at(leaves) if after_link else model._scores_at(leaves) * model.link.slope
-    else:
-        values = leaf_scores(model)[leaves[0]]
-    return values.clip(-1e300, 1e300) @ compared_outputs(pair, after_link)[side].T
+    question = comparison.scores or ScoreQuestion(pair, None)
+    return question.compared(side, leaves, runtime=True).clip(-1e300, 1e300)

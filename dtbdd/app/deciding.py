@@ -1,0 +1,104 @@
+"""From an engine's answers to a result with a confirmed witness."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from dtbdd.app.comparison import Comparison
+from dtbdd.checkers.budget import Budget
+from dtbdd.checkers.protocol import Engine, Outcome, Verdict, Votes
+from dtbdd.checkers.result import Cause, Result, Witness
+
+if TYPE_CHECKING:
+    from dtbdd.app.data import Data
+
+
+def objection_to(engine: Engine, comparison: Comparison) -> str | None:
+    return next(filter(None, map(engine.objection, comparison.questions.values())), None)
+
+
+def decide(comparison: Comparison, engine: Engine, budget: Budget, data: "Data | None" = None) -> Result:
+    """The verdict within the comparison's scope. A witness resembles a row of `data`."""
+    outcomes = _outcomes(comparison, engine, budget)
+    order = Verdict.DIFFERENT, Verdict.UNKNOWN, Verdict.EQUIVALENT
+    part, outcome = min(outcomes.items(), key=lambda item: (order.index(item[1].verdict), item[1].exact))
+    engines = ", ".join({other.engine: None for other in outcomes.values() if other.verdict is outcome.verdict})
+    if outcome.verdict is Verdict.DIFFERENT:
+        assert outcome.point is not None
+        target, near = (data and data.nearest(comparison, outcome.point)) or (comparison.pair.cells.plain_point, None)
+        point = comparison.polish(comparison.questions[part], outcome.point, target)
+        witness = comparison.witness(point, near)
+        if witness is not None and witness.left["differs"]:
+            comparison.points.append(point)
+            return different(comparison, witness, engines, budget)
+        reason = "the engine found a candidate that evaluating both models does not confirm"
+        outcome = replace(outcome, verdict=Verdict.UNKNOWN, reason=reason)
+    proved = [name for name, other in outcomes.items() if other.verdict is Verdict.EQUIVALENT]
+    established = "".join(
+        f"; the {name}s are proved to agree" + ("" if outcomes[name].exact else ", ties apart") for name in proved
+    )
+    result = _result(comparison, outcome.verdict, engines, budget)
+    gap = outcomes["score"].gap if "score" in outcomes else None
+    return replace(
+        result,
+        exact=outcome.exact and outcome.verdict is not Verdict.UNKNOWN,
+        reason=outcome.reason + (established if outcome.verdict is Verdict.UNKNOWN else ""),
+        proved_gap=result.tol if gap is None and "score" in proved else gap,
+    )
+
+
+def different(comparison: Comparison, witness: Witness, engine: str, budget: Budget) -> Result:
+    """The result for a witness that both models have evaluated."""
+    causes = comparison.unshared_causes()
+    if not comparison.exact_leaves and "rejects" not in witness.left | witness.right:
+        from ensembles.sums.causes import causes as of_sums
+
+        sums = [question for question in comparison.questions.values() if not isinstance(question, Votes)]
+        causes = (*of_sums(sums[-1]), *causes)
+    return _result(comparison, Verdict.DIFFERENT, engine, budget, witness, causes)
+
+
+def _result(
+    comparison: Comparison,
+    verdict: Verdict,
+    engine: str,
+    budget: Budget,
+    witness: Witness | None = None,
+    causes: tuple[Cause, ...] = (),
+) -> Result:
+    scores = comparison.scores
+    return Result(
+        verdict=verdict,
+        witness=witness,
+        scope=comparison.scope,
+        engine=engine,
+        seconds=budget.elapsed,
+        tol=0.0 if scores is None else float(scores.tol.max()),
+        rounding=None if scores is None or scores.after_link else float(scores.rounding.max()),
+        causes=causes,
+        _context=comparison,
+    )
+
+
+def _outcomes(comparison: Comparison, engine: Engine, budget: Budget) -> dict[str, Outcome]:
+    """An outcome per question, up to the first difference. No hard question keeps an easy one from its turn."""
+    questions, outcomes = comparison.questions, dict[str, Outcome]()
+    if "label" in questions and "score" in questions and not isinstance(questions["label"], Votes):
+        # Scores are the easier question for sums, but a flipped label makes the better witness.
+        questions = {part: questions[part] for part in ("score", "label")}
+    first, *rest = questions
+    turns = [(first, 0.5), *((part, 1.0) for part in rest), (first, 1.0)] if rest else [(first, 1.0)]
+    for part, share in turns:
+        if part not in outcomes or (outcomes[part].verdict is Verdict.UNKNOWN and not budget.expired):
+            outcomes[part] = engine.decide(questions[part], budget.part(budget.remaining * share))
+        if outcomes[part].verdict is Verdict.DIFFERENT:
+            if part == "score" and "label" in questions and "label" not in outcomes:
+                return _flip_instead(questions["label"], outcomes[part]) or outcomes
+            break
+    return outcomes
+
+
+def _flip_instead(question: Any, found: Outcome) -> dict[str, Outcome] | None:
+    from ensembles.engines.probe import probe
+
+    flip = probe(question, Budget())
+    return None if flip is None else {"label": replace(flip, engine=found.engine)}

@@ -1,0 +1,109 @@
+"""The whole verdict: the user's rows first, then an engine's answer, then all that a proof leaves open."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dtbdd.app.comparison import Comparison
+from dtbdd.app.deciding import decide, different
+from dtbdd.checkers.budget import Budget
+from dtbdd.checkers.protocol import Engine, Verdict
+from dtbdd.checkers.result import Result
+from dtbdd.checkers.wording import difference_text
+from dtbdd.errors import ScopeError
+from dtbdd.space.arrays import Array
+from dtbdd.space.caveats import Caveat
+from ensembles.engines.registry import engine_named
+
+if TYPE_CHECKING:
+    from dtbdd.app.data import Data
+
+_FLOAT64_STEPS = 1_500
+
+
+def from_data(comparison: Comparison, data: "Data", severities: dict[str, Array], budget: Budget) -> Result | None:
+    """The result for the row in scope on which the models differ most, a flipped label first."""
+    counted = [severity * ~data.excluded for severity in severities.values()]
+    if not any(severity.any() for severity in counted):
+        return None
+    number = int(np.lexsort([-severity for severity in counted[::-1]])[0])
+    row = data.row(number)
+    wider = comparison.within(data.domain_with(row))
+    witness = wider.evaluate(row)
+    if witness is None or not witness.left["differs"]:
+        return None
+    wider.points += list(wider.pair.cells.nearest_points([values[[number]] for values in data.columns]))
+    result = different(wider, witness, "data", budget)
+    return _with_line(result, f"{_data_line(data)}; the witness is row {number + 1:,}, counted from 1")
+
+
+def from_engine(
+    comparison: Comparison, engine: Engine, budget: Budget, strict: bool, data: "Data | None" = None
+) -> Result:
+    """The engine's verdict. It stays "equivalent" only if nothing that its scope leaves out says otherwise."""
+    result, scope = decide(comparison, engine, budget, data), comparison.pair.cells.scope
+    if result.verdict is not Verdict.DIFFERENT:
+        if witness := comparison.unshared_witness():
+            result = different(comparison, witness, "scope", budget)
+        elif comparison.classes.objection:
+            raise ScopeError(comparison.classes.objection)
+    if result.verdict is Verdict.EQUIVALENT:
+        result = _unknown(result, scope.doubt) if scope.doubt else _with_caveats(result, comparison, budget, data)
+    if strict and result.caveats:
+        named = "; ".join(caveat.summary for caveat in result.caveats)
+        result = _unknown(result, f"--strict takes no proof with a caveat: {named}")
+    result = replace(result, seconds=budget.elapsed)
+    return result if data is None else _with_line(result, _data_line(data))
+
+
+def _unknown(result: Result, reason: str) -> Result:
+    return replace(result, verdict=Verdict.UNKNOWN, exact=False, reason=reason)
+
+
+def _with_line(result: Result, line: str) -> Result:
+    return replace(result, scope=replace(result.scope, lines=(*result.scope.lines, line)))
+
+
+def _data_line(data: "Data") -> str:
+    left_out = (data.excluded, "outside the domain"), (data.skipped & ~data.excluded, "that a model rejects")
+    less = (f", less {rows.sum():,} {why}" for rows, why in left_out if rows.any())
+    return f"data: {data.count:,} rows{''.join(less)}"
+
+
+def _with_caveats(result: Result, comparison: Comparison, budget: Budget, data: "Data | None") -> Result:
+    caveats = [] if result.exact else [Caveat("ties", result.reason, "--on score" * (comparison.scores is not None))]
+    if comparison.pair.cells.scope.narrows_to_float32:
+        found = _in_float64(comparison, budget)
+        if found is not None and found.verdict is Verdict.UNKNOWN and budget.timed_out:
+            return _unknown(result, "the time ran out for float64 inputs; float32 ones are proved (--dtype float32)")
+        if found is not None and not (found.verdict is Verdict.EQUIVALENT and found.exact >= result.exact):
+            caveats.append(_float32_caveat(found))
+    caveats += comparison.pair.cells.scope.caveats
+    if "label" not in comparison.questions:
+        caveats += comparison.classes.caveats
+    if data is not None and len(rows := np.flatnonzero((data.rejected[0] != data.rejected[1]) & ~data.excluded)):
+        word = "left" if data.rejected[0][rows[0]] else "right"
+        detail = f"Only one model takes {len(rows):,} of the data's rows; the {word} one rejects row {rows[0] + 1:,}."
+        caveats.append(Caveat("data", detail, "a --domain without them"))
+    return replace(result, caveats=tuple(caveats))
+
+
+def _in_float64(comparison: Comparison, budget: Budget) -> Result | None:
+    """The verdict on float64 inputs, or None if those put the very same question."""
+    try:
+        wide = comparison.within(replace(comparison.pair.cells.scope.domain, dtype="float64"))
+    except ScopeError as error:
+        return Result(Verdict.UNKNOWN, None, comparison.scope, "", 0.0, reason=str(error))
+    if wide.pair.trees.same_as(comparison.pair.trees):
+        return None
+    steps = budget if wide.exact_leaves else budget.steps(_FLOAT64_STEPS)
+    return decide(wide, engine_named("auto", jobs=1), steps.part(listener=lambda *_: None))
+
+
+def _float32_caveat(found: Result) -> Caveat:
+    reads = "A model reads float64, and on such inputs"
+    if found.witness is None:
+        return Caveat("float32", f"{reads} the two are not proved to agree.", "--dtype float32")
+    detail = f"{reads} the two differ: {difference_text(found.witness)}."
+    return Caveat("float32", detail, "--dtype float32", found.witness.input)

@@ -1,0 +1,60 @@
+"""Which class each of two models' scores stands for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dtbdd.errors import ScopeError
+from dtbdd.space import labels
+from dtbdd.space.arrays import Array
+from dtbdd.space.caveats import Caveat
+from dtbdd.space.matching import shortlist
+from dtbdd.trees.model import Model
+from ensembles.additive import Additive
+from ensembles.links import LabelRule
+
+
+class ClassOrder(NamedTuple):
+    """For each of the left model's classes, the right one's position of it, or None to go by position."""
+
+    order: Array | None = None
+    caveats: tuple[Caveat, ...] = ()
+    objection: str = ""  # Why equal scores would not make the outputs equal.
+
+
+def class_order(left: Model, right: Model) -> ClassOrder:
+    """Scores go class beside class where both models have the same classes, and otherwise by position."""
+    lists = [(model.keys or model.classes or ()) if model.outputs else () for model in (left, right)]
+    if not all(lists) or len(lists[0]) != len(lists[1]):
+        return ClassOrder()
+    if set(lists[0]) == set(lists[1]):
+        position = {label: at for at, label in enumerate(lists[1])}
+        return ClassOrder(np.array([position[label] for label in lists[0]]))
+    shifted, both = not labels.keep_their_meaning(lists), f"{shortlist(lists[0])} and {shortlist(lists[1])}"
+    if (left.keys and right.keys) or (shifted and (left.keys or right.keys)):
+        return ClassOrder(objection=f"the models hand their scores back under different classes: {both}")
+    summary = f"Scores are paired by position, but they stand for different classes: {both}."
+    return ClassOrder(caveats=(Caveat("classes", summary),) * shifted)
+
+
+def check_widths(models: Sequence[Model], left: int, right: int) -> None:
+    if left != right:
+        advice = "; try --on label" * all(model.classes is not None for model in models)
+        raise ScopeError(f"the models give {left} and {right} scores per row{advice}")
+
+
+def as_deciders(left: Model, right: Model) -> tuple[Additive, Additive] | None:
+    """If both links only pick a class, as a hinge does, two classifiers whose labels are those picks."""
+    if not (isinstance(left, Additive) and isinstance(right, Additive)) or left.link.name != right.link.name:
+        return None
+    widths = len(left.base), len(right.base)
+    if left.link.name == "step" and widths == (1, 1):
+        rule = LabelRule(cut=0.0)
+    elif left.link.name == "argmax" and min(widths) > 1:
+        rule = LabelRule()
+    else:
+        return None
+    first, second = (replace(m, classes=tuple(range(max(len(m.base), 2))), rule=rule) for m in (left, right))
+    return first, second

@@ -1,0 +1,125 @@
+"""The default tolerance: each number that a model stores is allowed an error, on the inputs where it applies."""
+
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from dtbdd.space.arrays import Array
+from dtbdd.space.floats import round32
+from dtbdd.trees.nodes import LEAF
+from ensembles.additive import Additive
+from ensembles.arithmetic import per_output
+from ensembles.sums.side import Side
+from ensembles.sums.terms import Terms, exact_sum
+
+_ONE_STEP = 2.0**-23  # Of float32, relative to the number, at most.
+_FLOAT64_NOISE = 2.0**-46
+_ORDINARY = 4096  # A number is of ordinary size up to so many times the lower quartile of the steps between leaves.
+
+
+class _Allowance(NamedTuple):
+    """In raw scores: per node and column of its leaves, and per output for what applies to every input."""
+
+    leaves: Array
+    base: Array
+
+
+class Tolerance:
+    """How far each output may differ: by `given` everywhere, or else by the allowances of the numbers reached.
+
+    `reads` says, per side, how much each raw score counts in each output. At any input, an output's tolerance lies
+    between `least` and `most`.
+    """
+
+    def __init__(self, sides: tuple[Side, Side], reads: list[Array], given: float | None) -> None:
+        self.given, self._sides, self._reads = given, sides, reads
+        if given is not None:
+            self.least = self.most = np.full(len(reads[0]), float(given))
+            return
+        self._allowed = [_allowance(sides[i].model, sides[1 - i].model) for i in (0, 1)]
+        self.least = (reads[0] @ self._allowed[0].base + reads[1] @ self._allowed[1].base) * (1 - 2.0**-30)
+        self.most = (reads[0] @ self._largest(0) + reads[1] @ self._largest(1)) * (1 + 2.0**-30)
+
+    def _largest(self, which: int) -> Array:
+        side, (leaves, base) = self._sides[which], self._allowed[which]
+        roots = side.trees.roots
+        return base + per_output(side.model, np.maximum.reduceat(leaves[side.nodes], roots)) if len(roots) else base
+
+    def at(self, leaves: list[Array]) -> Array:
+        """Per row and output, at each model's own leaves."""
+        if self.given is not None:
+            return np.broadcast_to(self.most, (leaves[0].shape[1], len(self.most)))
+        left, right = (
+            (side.totals_at(allowed.leaves, at) + allowed.base) @ reads.T
+            for side, allowed, reads, at in zip(self._sides, self._allowed, self._reads, leaves, strict=True)
+        )
+        return np.asarray(left + right)
+
+    def lowered(self, which: int, weights: Array, scale: Fraction) -> Terms:
+        """At least a side's weighted raw scores less their allowances, times `scale`."""
+        side, allowed = self._sides[which], self._allowed[which]
+        per_node = np.repeat(side.tree_weights(weights), side.trees.lengths, axis=0)
+        scores = side.values * per_node * float(side.factor * scale)
+        # The few roundings here lose under 2^-50 of a leaf. Each leaf pays for its own out of its float64 noise,
+        # since a bound for the whole tree would let one huge leaf drown the others.
+        spare = allowed.leaves[side.nodes] * np.abs(per_node) * float(scale) - _FLOAT64_NOISE / 4 * np.abs(scores)
+        constant = (side.base(weights) - exact_sum(allowed.base * np.abs(weights)) * Fraction(1 - 2.0**-30)) * scale
+        return Terms(side.trees, (scores - spare).sum(axis=1), constant)
+
+
+def _allowance(model: Additive, other: Additive) -> _Allowance:
+    """A number of ordinary size may be off by a float32 step.
+
+    A step of a larger one could hide all the rest of the model. So that may be off only by its distance to its
+    float32 copy in `other`: by nothing if it is a float32 already, or if `other` does not store float32.
+    """
+    factor, base = abs(model.scale / model.divisor), np.abs(model.base)
+    ordinary = _ordinary_size(model) * factor
+    lengths = np.diff(model.nodes.roots, append=len(model.nodes))
+    feeds = np.repeat(model.first_output, lengths)[:, None] + np.arange(model.values.shape[1])
+    parts = []
+    for sizes, most in (np.abs(model.values) * factor, ordinary[feeds]), (base, ordinary):
+        allowed, large = _ONE_STEP * np.minimum(sizes, most) + _FLOAT64_NOISE * sizes, sizes > most
+        large[large] = round32(sizes[large]) != sizes[large]
+        if large.any():
+            allowed[large] += _distance(sizes[large], _float32_copies(other), 1.5 * _ONE_STEP * sizes[large])
+        parts.append(allowed)
+    if model.link.name in ("sigmoid", "exp") and model.arithmetic.float32:
+        # XGBoost stores its base after the link. A step of the chance p moves the logit by 1 / (1 - p) steps.
+        stretch = 1 + np.exp(np.minimum(base, 14)) if model.link.name == "sigmoid" else 1
+        parts[1] += _distance(base, np.unique(np.abs(other.base)), 2 * _ONE_STEP * (base + stretch))
+    # A floor far below any step, for leaves that are zero or that float32 cannot hold.
+    floor = np.maximum(ordinary * 2.0**-52, 2.0**-149 if model.arithmetic.float32 else 1e-300)
+    return _Allowance(parts[0], parts[1] + floor * (len(lengths) + 1))
+
+
+def _ordinary_size(model: Additive) -> Array:
+    """Per output, the size past which a stored number stands out: a sentinel, or an offset such as a timestamp."""
+    leaves = np.flatnonzero(model.nodes.split == LEAF)
+    tree = np.searchsorted(model.nodes.roots, leaves, side="right") - 1
+    together = tree[1:] == tree[:-1]
+    steps, first = np.abs(np.diff(model.values[leaves], axis=0))[together], model.first_output[tree[1:][together]]
+    sizes = np.zeros(len(model.base))
+    for start in np.unique(first).tolist():
+        for output, column in enumerate(steps[first == start].T, start):
+            if len(column := column[column > 0]):
+                sizes[output] = np.partition(column, (len(column) - 1) // 4)[(len(column) - 1) // 4]
+    return sizes * _ORDINARY
+
+
+def _float32_copies(model: Additive) -> Array:
+    """If `model` stores all its leaves as float32, the sizes of its numbers as they count in a raw score."""
+    if (round32(model.values) != model.values).any():
+        return np.empty(0)
+    leaves, base = model.values.ravel() * (model.scale / model.divisor), model.base[round32(model.base) == model.base]
+    return np.unique(np.abs(np.concatenate([leaves, base])))
+
+
+def _distance(sizes: Array, copies: Array, most: Array) -> Array:
+    """From each size to the nearest of the sorted `copies`, or 0 if that is further than `most`."""
+    if not len(copies):
+        return np.zeros(len(sizes))
+    above = np.minimum(np.searchsorted(copies, sizes), len(copies) - 1)
+    distance = np.minimum(np.abs(copies[above] - sizes), np.abs(copies[np.maximum(above - 1, 0)] - sizes))
+    return np.where(distance <= most, distance, 0.0)
