@@ -24,7 +24,7 @@ from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
 from ensembles.links import Link
 from ensembles.majority import Majority
-from ensembles.sums.classes import ClassOrder, as_deciders, check_widths, class_order
+from ensembles.sums.classes import ClassOrder, as_deciders, check_widths, class_order, loaded_like
 
 if TYPE_CHECKING:
     from ensembles.sums.scores import ScoreQuestion
@@ -42,6 +42,7 @@ class Comparison:
         check_on(on)
         if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):
             raise UsageError(f"tol must be a finite number, zero or more, not {tol!r}")
+        self.given, left, right = (left, right), loaded_like(left, right), loaded_like(right, left)
         tol, parts = None if tol is None else float(tol), _common_parts(left, right, on)
         self.pair, self._asked, self._as_sums = Pair(left, right, domain), (on, tol), as_sums
         self.scores: ScoreQuestion | None = None  # Set unless scores are absent or compared exactly, leaf by leaf.
@@ -55,7 +56,7 @@ class Comparison:
         """The same questions in another domain."""
         if domain == self.pair.cells.scope.domain:
             return self
-        return Comparison(*self.pair.models, *self._asked, domain, self._as_sums)
+        return Comparison(*self.given, *self._asked, domain, self._as_sums)
 
     @property
     def exact_leaves(self) -> bool:

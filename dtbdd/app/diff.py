@@ -51,7 +51,7 @@ class Diff:
         """What `--json` prints: the keys of `compare`, and more."""
         share = self.share
         data = {"rows": self.rows_checked, "disagree": list(self.rows or ()), "flipped": list(self.flipped_rows or ())}
-        data["skipped"] = list(self.skipped_rows)
+        data |= {"skipped": list(self.skipped_rows)} if self.skipped_rows else {}
         return self.result.to_dict() | {
             "gap": None if self.gap is None else self.gap.to_dict(),
             "regions": [region.to_dict() for region in self.regions],

@@ -30,5 +30,5 @@ def second_opinion(result: Result, sources: tuple[Any, Any]) -> dict[str, list[d
         columns = columns_of(cells.scope, side).tolist()
         own = [[row[column] for column in columns] for row in rows]
         by_code = [cells.scope.columns[column].by_code for column in columns]
-        answers[word] = replay(sources[side], comparison.pair.models[side], own, by_code)
+        answers[word] = replay(sources[side], comparison.given[side], own, by_code)
     return answers

@@ -45,7 +45,7 @@ _PREDICTIONS = {"RawFormulaVal": Link(), "Exponent": Link("exp")}
 
 def read_json(doc: Any) -> Additive:
     """The model that `save_model(..., format="json")` wrote, as the estimator that trains with its loss runs it."""
-    return _read(Entry(doc))
+    return replace(_read(Entry(doc)), any_class=True)
 
 
 def read_cbm(data: bytes) -> Additive:
@@ -65,7 +65,7 @@ def read_cbm(data: bytes) -> Additive:
             cause = _last_line(child.stderr.decode(errors="replace")) if child.returncode == 1 else "it crashes"
             raise InputError(f"CatBoost cannot read the file or export its trees: {cause}")
 
-    return _read(_exported(export))
+    return replace(_read(_exported(export)), any_class=True)
 
 
 def read_object(obj: Any) -> Additive:

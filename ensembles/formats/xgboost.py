@@ -32,7 +32,7 @@ _UNSIGNED_BITS = {12: 16, 14: 32}  # UBJSON has no such integers, so these types
 
 def read_json(document: Any, all_rounds: bool = False) -> Additive:
     """The model in a parsed JSON or UBJSON file, as XGBoost's estimators run it after loading that file."""
-    return _read(Entry(document), all_rounds)
+    return replace(_read(Entry(document), all_rounds), any_class=True)
 
 
 def read_object(thing: Any, all_rounds: bool = False) -> Additive:

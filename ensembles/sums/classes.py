@@ -58,3 +58,13 @@ def as_deciders(left: Model, right: Model) -> tuple[Additive, Additive] | None:
         return None
     first, second = (replace(m, classes=tuple(range(max(len(m.base), 2))), rule=rule) for m in (left, right))
     return first, second
+
+
+def loaded_like(model: Model, other: Model) -> Model:
+    """A file has no `predict`. Against an object of its own library and loss, it is loaded by that object's class."""
+    if not (isinstance(model, Additive) and isinstance(other, Additive)) or not model.any_class or other.any_class:
+        return model
+    if model.source != other.source or model.link == other.link:
+        return model
+    note = f"is read as the other model's class would load it, with the link {other.link.name}"
+    return replace(model, link=other.link, opposite=other.opposite, notes=(*model.notes, note))
