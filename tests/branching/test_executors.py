@@ -7,7 +7,7 @@ from hypothesis import given, settings
 
 from dtbdd.checkers.budget import Budget
 from dtbdd.errors import UsageError
-from ensembles.engines.branching import cluster, cluster_executor, executors, maximise
+from ensembles.engines.branching import cluster, cluster_executor, executor_search, maximise
 from tests.branching.sums import Steps, hard_sums, maximum, small_sums
 
 
@@ -21,9 +21,9 @@ def hard():
 
 @pytest.fixture
 def brief_tasks(monkeypatch):
-    monkeypatch.setattr(executors, "TASK_SECONDS", 0.001)
-    monkeypatch.setattr(executors, "FEWEST_NODES", 2)
-    monkeypatch.setattr(executors, "PATIENCE", 10**6)
+    monkeypatch.setattr(executor_search, "TASK_SECONDS", 0.001)
+    monkeypatch.setattr(executor_search, "FEWEST_NODES", 2)
+    monkeypatch.setattr(executor_search, "PATIENCE", 10**6)
 
 
 class Unreliable(Executor):
@@ -73,7 +73,7 @@ def test_processes_agree_with_one_thread(hard):
 @pytest.mark.parametrize("fate", ["refused", "failed", "cancelled", "silent"])
 def test_lost_tasks_are_redone(hard, brief_tasks, monkeypatch, caplog, fate, period):
     sums, truth = hard
-    monkeypatch.setattr(executors, "PATIENCE", 20 if fate == "silent" else 10**6)
+    monkeypatch.setattr(executor_search, "PATIENCE", 20 if fate == "silent" else 10**6)
     assert maximise(sums, Budget(), jobs=Unreliable(fate, period))[:2] == (truth, truth)
     assert ("goes on in this process" in caplog.text) == (period == 1 or fate == "silent")
 

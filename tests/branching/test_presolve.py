@@ -1,17 +1,17 @@
 from hypothesis import given
 
 from dtbdd.checkers.budget import Budget
-from ensembles.engines.branching import Sum, maximise, merging
-from ensembles.engines.branching.sums import Whole
+from ensembles.engines.branching import Sum, maximise, presolve
+from ensembles.engines.branching.tree_sums import IntegerSum
 from tests.branching.sums import every_point, hard_sums, leaves_at, small_sums
 
 
 @given(small_sums())
 def test_merged_trees_keep_every_value_and_every_box_apart(monkeypatch, sums):
-    monkeypatch.setattr(merging, "FEWEST_NODES", 0)
-    monkeypatch.setattr(merging, "BATCH", 5)
-    before = Whole.of(sums[0])
-    after, points = merging.merged(before), every_point(before.trees.grid)
+    monkeypatch.setattr(presolve, "FEWEST_NODES", 0)
+    monkeypatch.setattr(presolve, "BATCH", 5)
+    before = IntegerSum.of(sums[0])
+    after, points = presolve.merged(before), every_point(before.trees.grid)
     pairs = set(zip(leaves_at(before, points), leaves_at(after, points), strict=True))
     assert len(pairs) == len({new for _, new in pairs})
     assert all(before.value[list(old)].sum() == after.value[list(new)].sum() for old, new in pairs)

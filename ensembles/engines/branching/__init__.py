@@ -2,6 +2,6 @@
 
 from ensembles.engines.branching.cluster import cluster_executor
 from ensembles.engines.branching.queries import maximise, satisfy
-from ensembles.engines.branching.sums import Bounds, Sum
+from ensembles.engines.branching.tree_sums import Bounds, Sum
 
 __all__ = ["Bounds", "Sum", "cluster_executor", "maximise", "satisfy"]

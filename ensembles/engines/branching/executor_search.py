@@ -17,9 +17,9 @@ from dtbdd import limits
 from dtbdd.checkers.budget import Budget
 from dtbdd.space.arrays import Array
 from ensembles.engines.branching._problem import Root
-from ensembles.engines.branching.hunt import EVERYWHERE, Hunt, Region
-from ensembles.engines.branching.standing import Standing
-from ensembles.engines.branching.sums import Bounds, Forest
+from ensembles.engines.branching.incumbent import Incumbent
+from ensembles.engines.branching.solver import EVERYWHERE, Region, Solver
+from ensembles.engines.branching.tree_sums import Bounds, Forest
 
 TASK_SECONDS = 0.25
 BYTES_PER_SECOND = 2**22  # A task lasts longer if its forest takes long to send.
@@ -52,8 +52,8 @@ def _tables(pickled: bytes) -> tuple[Forest, Root]:
 def explore(task: Task) -> tuple[Array | None, list[Region]]:
     """The best point that the task found, and its regions that are still open."""
     forest, root = _tables(task.forest)
-    hunt = Hunt(forest, root, limits.ENGINE_BYTES // 16, task.seed, depth_first=True)
-    search, regions, best = hunt.search, task.regions[::-1], None
+    solver = Solver(forest, root, limits.ENGINE_BYTES // 16, task.seed, depth_first=True)
+    search, regions, best = solver.search, task.regions[::-1], None
     search.need, start = task.need, time.monotonic()
     while regions or not search.done:
         elapsed = time.monotonic() - start
@@ -61,20 +61,20 @@ def explore(task: Task) -> tuple[Array | None, list[Region]]:
             break
         if search.done:
             search.add(*regions.pop())
-        if (point := hunt.step()) is not None:
+        if (point := solver.step()) is not None:
             best, search.need = point, forest.total_at(point) + task.step
     return best, regions + search.give_all()
 
 
-class Dispatcher:
+class ExecutorSearch:
     """Keeps the executor busy with the regions that have the highest bounds."""
 
-    def __init__(self, standing: Standing, budget: Budget, executor: Executor) -> None:
-        self._standing, self._budget = standing, budget
+    def __init__(self, incumbent: Incumbent, budget: Budget, executor: Executor) -> None:
+        self._incumbent, self._budget = incumbent, budget
         self._executor: Executor | None = executor
         self._workers = _worker_count(executor)
         # Per sum, a heap of regions with their bounds negated.
-        self._open = [[(-target.whole.top, EVERYWHERE[1])] for target in standing.targets]
+        self._open = [[(-objective.scaled.top, EVERYWHERE[1])] for objective in incumbent.objectives]
         self._running: dict[Future, tuple[int, Task]] = {}
         self._forests: dict[int, bytes] = {}
         self._made = self._failures = 0
@@ -82,14 +82,14 @@ class Dispatcher:
 
     def run(self) -> Bounds:
         try:
-            while not (self._standing.satisfied or self._budget.expired):
+            while not (self._incumbent.satisfied or self._budget.expired):
                 self._submit()
                 if not self._running:
                     break
                 self._collect()
                 self._budget.report("search", *self._bounds()[:2])
         except MemoryError:
-            self._standing.climb(self._budget)  # The books still hold every open region, as at a time-out.
+            self._incumbent.climb(self._budget)  # The books still hold every open region, as at a time-out.
         finally:
             for future in self._running:
                 future.cancel()
@@ -99,16 +99,16 @@ class Dispatcher:
     def _bounds(self) -> Bounds:
         tops = [(which, -heap[0][0]) for which, heap in enumerate(self._open) if heap]
         tops += [(which, task.regions[0][0]) for which, task in self._running.values()]
-        return self._standing.bounds(self._standing.targets[which].whole.real(top) for which, top in tops)
+        return self._incumbent.bounds(self._incumbent.objectives[which].scaled.real(top) for which, top in tops)
 
     def _submit(self) -> None:
-        standing = self._standing
+        incumbent = self._incumbent
         # One task more than there are workers, so that none waits for this thread.
         while len(self._running) < (self._workers + 1 if self._executor else 1):
             tops = [
-                (standing.targets[which].whole.real(-heap[0][0]), which)
+                (incumbent.objectives[which].scaled.real(-heap[0][0]), which)
                 for which, heap in enumerate(self._open)
-                if heap and -heap[0][0] >= standing.need(which)
+                if heap and -heap[0][0] >= incumbent.need(which)
             ]
             if not tops:
                 return
@@ -117,16 +117,16 @@ class Dispatcher:
             self._running[self._start(task)] = which, task
 
     def _task(self, which: int) -> Task:
-        target, heap = self._standing.targets[which], self._open[which]
+        objective, heap = self._incumbent.objectives[which], self._open[which]
         if which not in self._forests:
-            self._forests[which] = pickle.dumps(target.forest)
+            self._forests[which] = pickle.dumps(objective.forest)
         forest, count = self._forests[which], min(1 + len(heap) // (2 * self._workers), 256)
         regions = [(-bound, path) for bound, path in (heapq.heappop(heap) for _ in range(count))]
         self._made += 1
         # The first tasks are brief: they make the regions for the others.
         seconds = TASK_SECONDS * min(1, self._made / (4 * self._workers)) + len(forest) / BYTES_PER_SECOND
-        need = self._standing.need(which)
-        return Task(forest, regions, need, target.whole.step, seconds, self._budget.remaining, self._made)
+        need = self._incumbent.need(which)
+        return Task(forest, regions, need, objective.scaled.step, seconds, self._budget.remaining, self._made)
 
     def _start(self, task: Task) -> Future:
         future: Future = Future()
@@ -149,7 +149,7 @@ class Dispatcher:
             else:
                 self._failures, (point, regions) = 0, future.result()
                 if point is not None:
-                    self._standing.offer(self._running[future][0], point)
+                    self._incumbent.offer(self._running[future][0], point)
                 self._settle(future, regions)
         longest = max((task.seconds for _, task in self._running.values()), default=0)
         if time.monotonic() - self._heard > PATIENCE * max(longest, TASK_SECONDS):

@@ -14,33 +14,33 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_down, round_up
 from ensembles.engines.branching._climb import Climber
 from ensembles.engines.branching._problem import Root
-from ensembles.engines.branching.merging import merged
-from ensembles.engines.branching.sums import BEYOND, Bounds, Forest, Sum, Whole, exactly_at
+from ensembles.engines.branching.presolve import merged
+from ensembles.engines.branching.tree_sums import BEYOND, Bounds, Forest, IntegerSum, Sum, exactly_at
 
 LAST_RESORT_WORK = 10_000_000
 
 
-class Target:
+class Objective:
     """One sum to maximise. Its tables are made when they are first needed, which may be never."""
 
     def __init__(self, total: Sum, memory: int, budget: Budget) -> None:
-        self.total, self.whole = total, Whole.of(total)
+        self.total, self.scaled = total, IntegerSum.of(total)
         self._memory, self._budget = memory, budget
 
     @cached_property
     def forest(self) -> Forest:
-        return Forest.of([merged(self.whole)], [0])
+        return Forest.of([merged(self.scaled)], [0])
 
     @cached_property
     def root(self) -> Root:
         return Root(self.forest, self._memory, self._budget.check)
 
     def rounded_up_at(self, point: Array) -> Fraction:
-        trees = self.whole.trees
-        return self.whole.real(int(self.whole.value[trees.leaves(point[None])].sum()))
+        trees = self.scaled.trees
+        return self.scaled.real(int(self.scaled.value[trees.leaves(point[None])].sum()))
 
 
-class Standing:
+class Incumbent:
     """The best point of any sum, which threads may share.
 
     `level` is what a point must beat to matter: the floor, or the best value met, with its leaves rounded up.
@@ -49,7 +49,7 @@ class Standing:
     def __init__(self, sums: list[Sum], budget: Budget, floor: float, enough: float) -> None:
         nodes = [len(total.trees.test) + 1 for total in sums]
         self._shares = [count / sum(nodes) for count in nodes]
-        self.targets = [Target(total, self.memory(which), budget) for which, total in enumerate(sums)]
+        self.objectives = [Objective(total, self.memory(which), budget) for which, total in enumerate(sums)]
         self._floor, self._enough, self._lock = floor, enough, threading.Lock()
         self._point, self._which = np.zeros(sums[0].trees.grid.axes, np.int32), 0
         self._best = self.level = exactly_at(sums[0], self._point)
@@ -64,8 +64,8 @@ class Standing:
         return int(limits.ENGINE_BYTES // 4 * self._shares[which])
 
     def offer(self, which: int, point: Array) -> None:
-        target = self.targets[which]
-        value, level = exactly_at(target.total, point), target.rounded_up_at(point)
+        objective = self.objectives[which]
+        value, level = exactly_at(objective.total, point), objective.rounded_up_at(point)
         with self._lock:
             if value > self._best:
                 self._best, self._point, self._which = value, point, which
@@ -74,14 +74,14 @@ class Standing:
 
     def need(self, which: int) -> int:
         """The least total of a sum's leaves that beats `level`."""
-        return self.targets[which].whole.least_above(self.level) if self._floor < math.inf else BEYOND
+        return self.objectives[which].scaled.least_above(self.level) if self._floor < math.inf else BEYOND
 
     def climb(self, budget: Budget) -> None:
         """A little local search, for when branch and bound has no room."""
-        for which, target in enumerate(self.targets):
+        for which, objective in enumerate(self.objectives):
             if budget.expired or self.satisfied:
                 return
-            forest = Forest.of([target.whole], [0])
+            forest = Forest.of([objective.scaled], [0])
             climber = Climber(forest, np.arange(forest.grid.axes if len(forest.roots) else 0), 0)
             climber.climb(None, LAST_RESORT_WORK)
             self.offer(which, climber.point)

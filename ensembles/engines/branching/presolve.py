@@ -6,7 +6,7 @@ import numpy as np
 
 from dtbdd.space.arrays import Array
 from dtbdd.trees.cells import CellTrees, overlay
-from ensembles.engines.branching.sums import Whole
+from ensembles.engines.branching.tree_sums import IntegerSum
 
 GROWTH = 1.5  # A product may have this many times the nodes of its two trees. Larger ones slow the search.
 ROUNDS = 6
@@ -14,9 +14,9 @@ FEWEST_NODES, MOST_NODES = 1_500, 500_000  # Merging would outlast a smaller sea
 BATCH, COLUMNS = 512, 509  # Trees are compared in batches, by tests hashed to so many columns.
 
 
-def merged(whole: Whole) -> Whole:
+def merged(total: IntegerSum) -> IntegerSum:
     """The same sum in fewer trees. Each of their leaves lies within one leaf of each tree that it replaces."""
-    trees, value = whole.trees, whole.value
+    trees, value = total.trees, total.value
     for _ in range(ROUNDS if FEWEST_NODES <= len(value) <= MOST_NODES else 0):
         if len(trees.roots) < 2:
             break
@@ -33,7 +33,7 @@ def merged(whole: Whole) -> Whole:
         trees = CellTrees.of(trees.grid, test, test)
         if fit.sum() * 16 < len(alone):
             break
-    return replace(whole, trees=trees, value=value)
+    return replace(total, trees=trees, value=value)
 
 
 def _look_alikes(trees: CellTrees) -> tuple[Array, Array]:

@@ -10,12 +10,12 @@ from dtbdd.checkers.arguments import Jobs, check_jobs
 from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from ensembles.engines.branching._problem import Root
-from ensembles.engines.branching.executors import Dispatcher
-from ensembles.engines.branching.hunt import EVERYWHERE, Hunt
-from ensembles.engines.branching.merging import merged
-from ensembles.engines.branching.standing import Standing
-from ensembles.engines.branching.sums import Bounds, Forest, Sum, Whole
-from ensembles.engines.branching.threads import Team
+from ensembles.engines.branching.executor_search import ExecutorSearch
+from ensembles.engines.branching.incumbent import Incumbent
+from ensembles.engines.branching.presolve import merged
+from ensembles.engines.branching.solver import EVERYWHERE, Solver
+from ensembles.engines.branching.threaded_search import ThreadedSearch
+from ensembles.engines.branching.tree_sums import Bounds, Forest, IntegerSum, Sum
 
 SHORT_SECONDS = 0.1  # Unless asked for, no threads start in a search that is over by then.
 
@@ -34,13 +34,13 @@ def maximise(
     `jobs` is a number of threads, an executor, or None for all cores once the search proves long.
     """
     check_jobs(jobs)
-    standing = Standing(sums, budget, floor, enough)
+    incumbent = Incumbent(sums, budget, floor, enough)
     if isinstance(jobs, Executor):
-        bounds = Dispatcher(standing, budget, jobs).run()
+        bounds = ExecutorSearch(incumbent, budget, jobs).run()
     elif jobs is None:
-        bounds = Team(standing, budget, _cores()).run(SHORT_SECONDS)
+        bounds = ThreadedSearch(incumbent, budget, _cores()).run(SHORT_SECONDS)
     else:
-        bounds = Team(standing, budget, min(int(jobs), 4 * _cores())).run(0)
+        bounds = ThreadedSearch(incumbent, budget, min(int(jobs), 4 * _cores())).run(0)
     budget.report("search", bounds.lower, bounds.upper)
     return bounds
 
@@ -55,21 +55,21 @@ def satisfy(sums: list[Sum], budget: Budget) -> Iterator[Array]:
     There is one in every box where each tree is at a single leaf and no sum is negative. The iterator ends only when
     there are no more, and raises OutOfBudget if time or memory ends first.
     """
-    wholes = [Whole.of(total) for total in sums]
-    offsets = [-whole.least_for_zero for whole in wholes]
-    if any(whole.top + offset < 0 for whole, offset in zip(wholes, offsets, strict=True)):
+    scaled = [IntegerSum.of(total) for total in sums]
+    offsets = [-own.least_for_zero for own in scaled]
+    if any(own.top + offset < 0 for own, offset in zip(scaled, offsets, strict=True)):
         return
     try:
         budget.check()
-        forest = Forest.of([merged(whole) for whole in wholes], offsets)
+        forest = Forest.of([merged(own) for own in scaled], offsets)
         memory = limits.ENGINE_BYTES // 4
-        hunt = Hunt(forest, Root(forest, memory, budget.check), memory)
-        hunt.search.need = 0
-        hunt.search.add(*EVERYWHERE)
-        while not hunt.search.done:
+        solver = Solver(forest, Root(forest, memory, budget.check), memory)
+        solver.search.need = 0
+        solver.search.add(*EVERYWHERE)
+        while not solver.search.done:
             budget.check()
             budget.report("search")
-            if (point := hunt.step()) is not None:
+            if (point := solver.step()) is not None:
                 yield point
     except MemoryError:
         raise OutOfBudget("the search ran out of memory") from None

@@ -6,7 +6,7 @@ from dtbdd.space.arrays import Array
 from ensembles.engines.branching._climb import Climber
 from ensembles.engines.branching._problem import Root
 from ensembles.engines.branching._search import Search
-from ensembles.engines.branching.sums import BEYOND, Forest
+from ensembles.engines.branching.tree_sums import BEYOND, Forest
 
 Region = tuple[int, bytes]
 """A bound, and the decisions that lead to a part of the space."""
@@ -16,7 +16,7 @@ FIRST_STEP, LONGEST_STEP = 4_000, 300_000  # In units of work, of which a millis
 MOST_CLIMBING, LEAST_CLIMBING = 1.0, 0.1  # Local search's work per unit of branching, falling while it finds nothing.
 
 
-class Hunt:
+class Solver:
     """Looks for points where every sum of the forest is at least `search.need`, in the regions added to `search`."""
 
     def __init__(self, forest: Forest, root: Root, memory: int, seed: int = 0, depth_first: bool = False) -> None:

@@ -7,20 +7,20 @@ from fractions import Fraction
 
 from dtbdd import limits
 from dtbdd.checkers.budget import Budget, OutOfBudget
-from ensembles.engines.branching.hunt import EVERYWHERE, Hunt, Region
-from ensembles.engines.branching.standing import Standing
-from ensembles.engines.branching.sums import Bounds
+from ensembles.engines.branching.incumbent import Incumbent
+from ensembles.engines.branching.solver import EVERYWHERE, Region, Solver
+from ensembles.engines.branching.tree_sums import Bounds
 
 REPORT_SECONDS = 0.1
 BEHIND = Fraction(2, 3)  # A thread is given a region when its own gap is below this share of the giver's.
 
 
 class Worker:
-    """One thread's hunts, by the number of their sum, and the bound of each that has open regions."""
+    """One thread's solvers, by the number of their sum, and the bound of each that has open regions."""
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
-        self.hunts: dict[int, Hunt] = {}
+        self.solvers: dict[int, Solver] = {}
         self.bounds: dict[int, Fraction] = {}
 
     @property
@@ -28,15 +28,15 @@ class Worker:
         return max(self.bounds.values(), default=None)
 
 
-class Team:
+class ThreadedSearch:
     """Every open region is in the pool, which is sorted, or is covered by a worker's `bounds`. The lock guards both."""
 
-    def __init__(self, standing: Standing, budget: Budget, jobs: int) -> None:
-        self._standing, self._budget, self._jobs = standing, budget, jobs
+    def __init__(self, incumbent: Incumbent, budget: Budget, jobs: int) -> None:
+        self._incumbent, self._budget, self._jobs = incumbent, budget, jobs
         self._changed = threading.Condition()
         self._workers = [Worker(0)]
         self._pool: list[tuple[Fraction, int, Region]] = sorted(
-            (target.whole.real(target.whole.top), which, EVERYWHERE) for which, target in enumerate(standing.targets)
+            (own.scaled.real(own.scaled.top), which, EVERYWHERE) for which, own in enumerate(incumbent.objectives)
         )
         self._stopped = False
         self._failure: BaseException | None = None
@@ -63,14 +63,14 @@ class Team:
             for helper in helpers:
                 helper.join()
         if isinstance(self._failure, MemoryError | OutOfBudget):  # The bounds still cover what was at hand.
-            self._standing.climb(self._budget)
+            self._incumbent.climb(self._budget)
         elif self._failure is not None:
             raise self._failure
         return self._bounds()
 
     def _affordable_jobs(self) -> int:
         # A thread holds two problems of each sum, and scratch space.
-        tables = sum(128 * len(target.whole.value) for target in self._standing.targets)
+        tables = sum(128 * len(objective.scaled.value) for objective in self._incumbent.objectives)
         return min(self._jobs, limits.ENGINE_BYTES // 2 // (tables + 1))
 
     def _start_helper(self, worker: Worker) -> threading.Thread:
@@ -90,16 +90,16 @@ class Team:
     def _bounds(self) -> Bounds:
         with self._changed:
             held = [bound for worker in self._workers for bound in worker.bounds.values()]
-            return self._standing.bounds(held + [bound for bound, _, _ in self._pool])
+            return self._incumbent.bounds(held + [bound for bound, _, _ in self._pool])
 
     def _turn(self, worker: Worker) -> bool:
         """One step on the worker's most promising sum. False when the search is over."""
-        standing = self._standing
+        incumbent = self._incumbent
         with self._changed:
-            while self._pool and self._pool[0][0] <= standing.level:
+            while self._pool and self._pool[0][0] <= incumbent.level:
                 del self._pool[0]
             over = not self._pool and not any(other.bounds for other in self._workers)
-            if over or self._stopped or standing.satisfied or self._budget.expired:
+            if over or self._stopped or incumbent.satisfied or self._budget.expired:
                 self._changed.notify_all()
                 return False
             region, own = None, worker.bound
@@ -115,32 +115,32 @@ class Team:
         return True
 
     def _work(self, worker: Worker, which: int, region: Region | None) -> None:
-        standing = self._standing
-        target = standing.targets[which]
-        if which not in worker.hunts:
-            memory = standing.memory(which) // self._jobs
-            worker.hunts[which] = Hunt(target.forest, target.root, memory, worker.seed)
-        hunt = worker.hunts[which]
+        incumbent = self._incumbent
+        objective = incumbent.objectives[which]
+        if which not in worker.solvers:
+            memory = incumbent.memory(which) // self._jobs
+            worker.solvers[which] = Solver(objective.forest, objective.root, memory, worker.seed)
+        solver = worker.solvers[which]
         if region is not None:
-            hunt.search.add(*region)
-        hunt.search.need = standing.need(which)
-        if (point := hunt.step()) is not None:
-            standing.offer(which, point)
+            solver.search.add(*region)
+        solver.search.need = incumbent.need(which)
+        if (point := solver.step()) is not None:
+            incumbent.offer(which, point)
 
         with self._changed:
-            if self._is_ahead(worker) and (region := hunt.search.give()) is not None:
-                bisect.insort(self._pool, (target.whole.real(region[0]), which, region))
+            if self._is_ahead(worker) and (region := solver.search.give()) is not None:
+                bisect.insort(self._pool, (objective.scaled.real(region[0]), which, region))
                 self._changed.notify_all()
-            if (left := hunt.search.bound) is None:
+            if (left := solver.search.bound) is None:
                 del worker.bounds[which]
             else:
-                worker.bounds[which] = target.whole.real(left)
+                worker.bounds[which] = objective.scaled.real(left)
 
     def _is_ahead(self, worker: Worker) -> bool:
         """Whether more workers lack good regions than there are regions in the pool."""
         if len(self._workers) == 1:
             return False
-        level = self._standing.level
+        level = self._incumbent.level
         poor = level + BEHIND * (max(worker.bounds.values()) - level)
         needy = sum(other is not worker and (other.bound is None or other.bound < poor) for other in self._workers)
         return needy > sum(bound >= poor for bound, _, _ in self._pool)

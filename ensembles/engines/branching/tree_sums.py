@@ -43,8 +43,8 @@ def exactly_at(total: Sum, point: Array) -> Fraction:
 
 
 @dataclass(frozen=True, eq=False)
-class Whole:
-    """A sum in whole units, each leaf rounded up. All totals of leaves are multiples of `step`."""
+class IntegerSum:
+    """A sum scaled to whole units, each leaf rounded up. All totals of leaves are multiples of `step`."""
 
     trees: CellTrees
     value: Array
@@ -53,7 +53,7 @@ class Whole:
     step: int
 
     @classmethod
-    def of(cls, total: Sum) -> "Whole":
+    def of(cls, total: Sum) -> "IntegerSum":
         trees = total.trees
         value = np.where(trees.test < 0, np.asarray(total.value, np.float64), 0.0)
         if not (np.isfinite(value).all() and math.isfinite(total.constant)):
@@ -92,7 +92,7 @@ def _clipped(total: int) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """The trees of some whole sums, end to end, as the compiled code reads them."""
+    """The trees of some integer sums, end to end, as the compiled code reads them."""
 
     grid: Grid
     test: Array
@@ -103,15 +103,15 @@ class Forest:
     offsets: Array  # Per sum, a whole constant.
 
     @classmethod
-    def of(cls, sums: Sequence[Whole], offsets: Sequence[int]) -> "Forest":
-        parts = [whole.trees for whole in sums]
+    def of(cls, sums: Sequence[IntegerSum], offsets: Sequence[int]) -> "Forest":
+        parts = [total.trees for total in sums]
         starts = np.cumsum([0, *(len(part.test) for part in parts[:-1])], dtype=np.int32)
         return cls(
             parts[0].grid,
             np.concatenate([part.test for part in parts]),
             np.concatenate([part.right + start for part, start in zip(parts, starts, strict=True)]),
             np.concatenate([part.roots + start for part, start in zip(parts, starts, strict=True)]),
-            np.concatenate([whole.value for whole in sums]),
+            np.concatenate([total.value for total in sums]),
             frozen(np.repeat(np.arange(len(parts)), [len(part.roots) for part in parts]), np.int32),
             frozen(offsets, np.int64),
         )
