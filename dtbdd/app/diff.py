@@ -25,7 +25,6 @@ from dtbdd.space.scope import Scope
 from ensembles.engines.registry import engine_named
 
 _REGION_SECONDS = 3.0
-_ROWS_SHOWN = 12
 _NOISE_STEPS = 200
 _RULE_WIDTH = 2_000
 
@@ -68,27 +67,21 @@ class Diff:
         result = self.result
         lines = wording.verdict_lines(result) + (["", *self.gap._lines()] if self.gap else [])
         if self.share is not None:
-            exactly = _fraction_text(self.share, 40)
-            lines += ["", f"They disagree in {100 * float(self.share):.4g}% of the cells ({exactly})."]
+            lines += ["", f"{wording.share_text(self.share)} ({_fraction_text(self.share, 40)})."]
         lines += ["", "Main regions of disagreement"] if self.regions else []
         for region in self.regions:
-            what = f"{region.part}s differ" + (f" by more than {region.gap:.3g}" if region.gap else "")
             rule = region.rule[:_RULE_WIDTH] + "... (--json has the whole rule)" * (len(region.rule) > _RULE_WIDTH)
-            lines += [f"  {rule}", f"    {what}; {100 * region.share:.3g}% of the cells"]
+            lines += [f"  {rule}", f"    {wording.region_text(region.part, region.gap, region.share)}"]
         if self.rows is not None:
-            lines += ["", f"Data: {len(self.rows):,} of {self.rows_checked:,} rows disagree{_listing(self.rows)}"]
+            listing = wording.row_numbers(self.rows)
+            lines += ["", f"Data: {len(self.rows):,} of {self.rows_checked:,} rows disagree{listing}"]
             if self.flipped_rows is not None and self.flipped_rows != self.rows:
-                lines.append(f"  {len(self.flipped_rows):,} get another label{_listing(self.flipped_rows)}")
-            if self.skipped_rows:
-                lines.append(f"  {len(self.skipped_rows):,} are rejected by a model{_listing(self.skipped_rows)}")
+                lines.append(f"  {len(self.flipped_rows):,} get another label{wording.row_numbers(self.flipped_rows)}")
+            if skipped := self.skipped_rows:
+                lines.append(f"  {len(skipped):,} are rejected by a model{wording.row_numbers(skipped)}")
             if self.rows and self.verdict is Verdict.EQUIVALENT:
                 lines.append("  Those that disagree lie outside the scope below, so the verdict does not cover them.")
         return "\n".join(lines + wording.cause_lines(result.causes) + wording.scope_lines(result.scope))
-
-
-def _listing(rows: tuple[int, ...]) -> str:
-    shown = ", ".join(str(row + 1) for row in rows[:_ROWS_SHOWN]) + ", ..." * (len(rows) > _ROWS_SHOWN)
-    return f" (counted from 1: {shown})" if rows else ""
 
 
 def _fraction_text(share: Fraction, most: int = 4000) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, SupportsFloat
 
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Cause, Coverage, Result, Witness
@@ -51,13 +51,17 @@ def details(result: Result) -> list[str]:
     return lines
 
 
+def score_keys(side: dict[str, Any]) -> list[str]:
+    """Those of "scores" and "output" that are worth showing."""
+    return [key for key in ("scores", "output") if key in side and (key == "scores" or side[key] != side.get("scores"))]
+
+
 def output_text(side: dict[str, Any]) -> str:
     if "rejects" in side:
         return f"rejects or misreads {side['rejects']}"
     parts = [f"label {spell(side['label'])}"] if "label" in side else []
-    for key, word in ("scores", "score"), ("output", "after the link"):
-        if key in side and (key == "scores" or side[key] != side.get("scores")):
-            parts.append(f"{word} " + " ".join(map(value_text, side[key])))
+    for key in score_keys(side):
+        parts.append(("score " if key == "scores" else "after the link ") + " ".join(map(value_text, side[key])))
     if "keys" in side:
         parts.append("for the classes " + " ".join(map(spell, side["keys"])))
     if "votes" in side:
@@ -100,12 +104,29 @@ def witness_lines(witness: Witness) -> list[str]:
     return lines
 
 
+def remedy_text(cause: Cause) -> str:
+    return f" ({cause.remedy} sets this aside)" if cause.remedy else ""
+
+
 def cause_lines(causes: Sequence[Cause]) -> list[str]:
     lines = ["", "Causes (left to right)"] if causes else []
     for cause in causes:
-        lines.append(f"  {cause.summary}" + (f" ({cause.remedy} sets this aside)" if cause.remedy else ""))
+        lines.append(f"  {cause.summary}{remedy_text(cause)}")
         lines += [f"    {cause.example}"] if cause.example else []
     return lines
+
+
+def share_text(share: SupportsFloat) -> str:
+    return f"They disagree in {100 * float(share):.4g}% of the cells"
+
+
+def region_text(part: str, gap: float | None, share: float) -> str:
+    return f"{part}s differ" + (f" by more than {gap:.3g}" if gap else "") + f"; {100 * share:.3g}% of the cells"
+
+
+def row_numbers(rows: Sequence[int], most: int = 12, more: str = "...") -> str:
+    shown = ", ".join([str(row + 1) for row in rows[:most]] + [more] * (len(rows) > most))
+    return f" (counted from 1: {shown})" if rows else ""
 
 
 def scope_lines(scope: Coverage) -> list[str]:

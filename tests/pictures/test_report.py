@@ -1,6 +1,10 @@
+import html
 import math
 import pickle
 import re
+import subprocess
+import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +15,7 @@ import dtbdd
 from dtbdd.app.report.bounds import bounds_html
 from dtbdd.app.report.plane import locate, plane_through
 from dtbdd.space.values import spell
+from dtbdd.text import printable
 from tests.pictures import browser as chromium
 from tests.pictures.models import LOAN, ODD_NAMES, STRICTER, boosted, data, exported, odd_pair
 
@@ -97,6 +102,21 @@ def test_names_stay_text(browser, tmp_path, name):
     assert all(spell(name) in browser.text(part) for part in (".witness", ".paths", ".extent", ".scope"))
 
 
+@pytest.mark.parametrize("name", ODD_NAMES)
+def test_names_stay_text_without_a_browser(name):
+    left, right = odd_pair(name)
+    pages = dtbdd.to_html(dtbdd.diff(left, right), (name, name)), replace(left, source=name)._repr_html_()
+    for page in pages:
+        assert type(page) is str  # `Markup` would escape whatever a caller adds to it.
+        assert name not in page or html.escape(printable(name)) == name
+        assert printable(name) in html.unescape(page)
+
+
+def test_only_html_loads_the_template_engine():
+    code = "import dtbdd, sys; t = dtbdd.parse('p(a, b)'); str(dtbdd.diff(t, t)); dtbdd.draw(t, 'svg')"
+    subprocess.run([sys.executable, "-c", f"{code}; sys.exit('jinja2' in sys.modules)"], check=True)
+
+
 def test_the_report_of_a_thousand_exported_trees_is_small(tmp_path):
     model = boosted(1000, rows=120)
     result = dtbdd.compare(model, exported(model, tmp_path / "model.onnx"))
@@ -159,6 +179,19 @@ def test_an_unknown_verdict_and_a_pickled_result_have_reports():
     assert 'class="witness"' in dtbdd.to_html(copy)
     with pytest.raises(dtbdd.Error, match="compare or diff"):
         dtbdd.to_html("different")
+
+
+def test_the_page_shows_a_rejected_input_and_the_gap_as_the_terminal_does():
+    import pandas as pd
+    import xgboost
+
+    def constant(values):
+        frame = pd.DataFrame({"c": pd.Categorical(values)})
+        return xgboost.XGBRegressor(n_estimators=1, enable_categorical=True).fit(frame, [1] * len(values))
+
+    found = dtbdd.diff(constant(["a", "b"]), constant(["a", "b", "z"]))
+    text = html.unescape(re.sub("<.*?>", "", dtbdd.to_html(found)))
+    assert "rejects or misreads c = z" in text and found.gap.summary in text
 
 
 def test_bounds_are_plotted_only_after_a_search():

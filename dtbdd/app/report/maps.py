@@ -3,12 +3,14 @@
 import math
 from collections import defaultdict
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
 from dtbdd.app.report.diagram import cells_text
-from dtbdd.app.report.markup import DIFFERENCE, GREY, class_colour, clip, columns, escape, figure, label
+from dtbdd.app.report.markup import DIFFERENCE, GREY, class_colour, clip, columns
 from dtbdd.app.report.plane import Bands, Plane
+from dtbdd.app.report.templates import render
 from dtbdd.app.representations import axis_name
 from dtbdd.checkers.pair import Pair
 from dtbdd.space.arrays import Array
@@ -17,39 +19,20 @@ from dtbdd.space.features import Kind
 from dtbdd.space.floats import MAX32
 from dtbdd.space.values import Value, spell
 
-_SIDE, _TOP, _RIGHT, _CHARACTER = 216, 12, 22, 6.1
+_SIDE, _CHARACTER = 216, 6.1
 _RAMP = (68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)  # Five stops of viridis.
 _SHADES = 32
 _AGREE, _SCORES_ONLY, _REJECTED = GREY + "26", DIFFERENCE + "59", GREY + "b3"
-_DIVIDER = 'stroke="currentColor" stroke-dasharray="2 2"'
-_MOST_KEYS = 12
 
 
 def maps_html(pair: Pair, plane: Plane) -> str:
-    cells = pair.cells
-    axes = [_Axis(cells, bands) for bands in (plane.across, plane.down) if bands]
+    axes = [_Axis(pair.cells, bands) for bands in (plane.across, plane.down) if bands]
     fills, key = _label_fills(pair, plane) if plane.by_label else _score_fills(pair, plane)
-    third, third_key = _disagreement_fills(plane)
-    panels = []
-    for title, fill in zip(("Left", "Right", "Disagreement"), (*fills, third), strict=True):
-        picture = _map(title, np.where(plane.rejected, _REJECTED, fill), *axes)
-        panels.append(f"<div><h3>{title}</h3>{picture}</div>")
-    third_key += _swatch(_REJECTED, "no branch") * bool(plane.rejected.any())
-    held = " All other features keep the witness's values." * (cells.grid.axes > len(axes))
-    notes = ["The ring marks the witness, at " + " and ".join(axis.witness for axis in axes) + f".{held}"]
-    if any(axis.numeric for axis in axes):
-        notes.append("Each band between two thresholds is drawn equally wide, so the axes are not to scale.")
-    if any(axis.slivers for axis in axes):
-        notes.append("A triangle points at a band that is a single float wide.")
-    notes += [
-        f"Of the {axis.bands.total:,} bands of {axis.name}, the {len(axis.bands.first)} nearest the witness are shown."
-        for axis in axes
-        if axis.bands.total > len(axis.bands.first)
-    ]
-    return (
-        f'<div class="maps">{"".join(panels)}</div><p class="key">{key}</p><p class="key">{third_key}</p>'
-        f'<p class="note">{escape(" ".join(notes))}</p>'
-    )
+    third, swatches = _disagreement_fills(plane)
+    panels = [_outlines(np.where(plane.rejected, _REJECTED, fill)) for fill in (*fills, third)]
+    swatches += [(_REJECTED, "no branch")] * bool(plane.rejected.any())
+    sizes = {"shape": third.shape, "side": _SIDE, "character": _CHARACTER, "held": pair.cells.grid.axes > len(axes)}
+    return render("maps.html", panels=panels, outputs=key, swatches=swatches, axes=axes, **sizes)
 
 
 class _Axis:
@@ -97,56 +80,19 @@ def _short(value: float) -> str:
     return f"{value:.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}"
 
 
-def _map(title: str, fills: Array, across: _Axis, down: _Axis | None = None) -> str:
-    rows, count = fills.shape
-    upright = down.ticks(upright=True) if down else []
-    left = 28 + max((columns(text) for _, text in upright), default=0) * _CHARACTER
-    tall = _SIDE if down else 48
-    wide, high, bottom = _SIDE / count, tall / rows, _TOP + tall
-    runs: dict[str, list[str]] = defaultdict(list)
+def _outlines(fills: Array) -> dict[str, str]:
+    """Per colour, an SVG path round its bands."""
+    found: dict[str, str] = defaultdict(str)
     for row, colours in enumerate(fills.tolist()):
         column = 0
         for colour, same in groupby(colours):
             length = len(list(same))
-            runs[colour].append(f"M{column} {rows - 1 - row}h{length}v1h-{length}z")
+            found[colour] += f"M{column} {len(fills) - 1 - row}h{length}v1h-{length}z"
             column += length
-    parts = [
-        f'<g transform="translate({left:.1f} {_TOP}) scale({wide:.4f} {high:.4f})" shape-rendering="crispEdges">',
-        *(f'<path fill="{colour}" d="{"".join(shapes)}"/>' for colour, shapes in runs.items()),
-        f'</g><rect x="{left:.1f}" y="{_TOP}" width="{_SIDE}" height="{tall}" fill="none" stroke="{GREY}"/>',
-        label(left + _SIDE / 2, bottom + 33, across.name),
-    ]
-    if across.has_nan:
-        parts.append(f'<path d="M{left + _SIDE - wide:.1f} {_TOP}v{tall}" {_DIVIDER}/>')
-    if down and down.has_nan:
-        parts.append(f'<path d="M{left:.1f} {_TOP + high:.1f}h{_SIDE}" {_DIVIDER}/>')
-    small = ' font-size="10"'
-    for place, text in across.ticks(upright=False):
-        x = left + place * wide
-        parts.append(f'<path d="M{x:.1f} {bottom}v4" stroke="{GREY}"/>' + label(x, bottom + 15, text, extra=small))
-    for place, text in upright:
-        y = bottom - place * high
-        parts.append(f'<path d="M{left:.1f} {y:.1f}h-4" stroke="{GREY}"/>' + label(left - 6, y + 3, text, "end", small))
-    parts += [f'<path class="sliver" d="M{left + (k + 0.5) * wide:.1f} {_TOP - 1}l-3-7h6z"/>' for k in across.slivers]
-    if down:
-        parts += [
-            f'<path class="sliver" d="M{left + _SIDE + 1:.1f} {bottom - (k + 0.5) * high:.1f}l7-3v6z"/>'
-            for k in down.slivers
-        ]
-        parts.append(label(-_TOP - tall / 2, 12, down.name, extra=' transform="rotate(-90)"'))
-    x, y = left + (across.bands.at + 0.5) * wide, bottom - ((down.bands.at if down else 0) + 0.5) * high
-    for colour, thickness in ("#fff", 4), ("#000", 2):
-        parts.append(
-            f'<circle cx="{x:.1f}" cy="{y:.1f}" r="7" fill="none" stroke="{colour}" stroke-width="{thickness}"/>'
-        )
-    return figure(left + _SIDE + _RIGHT, bottom + 40, f"{title}: a map through the witness", "".join(parts))
+    return found
 
 
-def _swatch(colour: str, text: str) -> str:
-    return f'<span><i style="background:{colour}"></i><bdi>{escape(clip(text))}</bdi></span>'
-
-
-def _label_fills(pair: Pair, plane: Plane) -> tuple[list[Array], str]:
+def _label_fills(pair: Pair, plane: Plane) -> tuple[list[Array], dict[str, Any]]:
     names: dict[int, Value] = {}
     for side in 1, 0:
         names |= dict(zip(pair.class_numbers[side].tolist(), pair.models[side].classes or (), strict=True))
@@ -159,11 +105,11 @@ def _label_fills(pair: Pair, plane: Plane) -> tuple[list[Array], str]:
         present = list(dict.fromkeys(first + present))
         place = {number: k if k < 2 else 2 + (k - 2) % 7 for k, number in enumerate(present)}
     colours = np.array([class_colour(place.get(number, 0)) for number in range(max(present) + 1)])
-    key = "".join(_swatch(colours[number], spell(names[number])) for number in present[:_MOST_KEYS])
-    return [colours[values] for values in plane.values], "<b>Label</b>" + key + "…" * (len(present) > _MOST_KEYS)
+    key = {"title": "Label", "swatches": [(colours[number], clip(spell(names[number]))) for number in present]}
+    return [colours[values] for values in plane.values], key
 
 
-def _score_fills(pair: Pair, plane: Plane) -> tuple[list[Array], str]:
+def _score_fills(pair: Pair, plane: Plane) -> tuple[list[Array], dict[str, Any]]:
     accepted = [values[~plane.rejected] for values in plane.values]
     low, high = float(np.min(accepted)), float(np.max(accepted))
     steps, stops = np.linspace(0, 1, _SHADES), np.linspace(0, 1, len(_RAMP))
@@ -176,22 +122,21 @@ def _score_fills(pair: Pair, plane: Plane) -> tuple[list[Array], str]:
     elif model.outputs > 1:
         what += f" {plane.output}"
     digits = next((digits for digits in range(4, 17) if f"{low:.{digits}g}" != f"{high:.{digits}g}"), 4)
-    ramp = f'<i class="ramp" style="background:linear-gradient(90deg,{",".join(colours[::3])})"></i>'
-    key = f"<b>{escape(what)}</b><span>{low:.{digits}g} {ramp}{high:.{digits}g}</span>"
+    key = {"title": what, "ramp": colours[::3].tolist(), "low": f"{low:.{digits}g}", "high": f"{high:.{digits}g}"}
     return [colours[shade.round().astype(int)] for shade in shades], key
 
 
-def _disagreement_fills(plane: Plane) -> tuple[Array, str]:
+def _disagreement_fills(plane: Plane) -> tuple[Array, list[tuple[str, str]]]:
     nowhere = np.zeros_like(plane.rejected)
     labels, scores = (plane.differs.get(part, nowhere) for part in ("label", "score"))
-    key = "<b>Disagreement</b>" + _swatch(_AGREE, "none")
+    key = [(_AGREE, "none")]
     if plane.by_label:
-        key += _swatch(_SCORES_ONLY, "scores only") * bool((scores & ~labels).any()) + _swatch(DIFFERENCE, "labels")
+        key += [(_SCORES_ONLY, "scores only")] * bool((scores & ~labels).any()) + [(DIFFERENCE, "labels")]
         return np.where(labels, DIFFERENCE, np.where(scores, _SCORES_ONLY, _AGREE)), key
     gaps, differs = np.abs(plane.values[0] - plane.values[1]), labels | scores
     largest = float(gaps[differs].max(initial=0))
     level = np.ceil(4 * gaps / largest).clip(1, 4).astype(int) - 1 if largest else np.full(gaps.shape, 3)
     colours = np.array([DIFFERENCE + opacity for opacity in ("59", "8c", "c4", "ff")])
     for own in np.unique(level[differs]).tolist():
-        key += _swatch(colours[own], f"by up to {largest * (own + 1) / 4:.3g}" if largest else "by less than is shown")
+        key += [(colours[own], f"by up to {largest * (own + 1) / 4:.3g}" if largest else "by less than is shown")]
     return np.where(differs, colours[level], _AGREE), key

@@ -3,6 +3,8 @@
 import html
 import unicodedata
 
+from markupsafe import Markup
+
 from dtbdd.text import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and three more. Red is kept for differences.
@@ -29,14 +31,14 @@ def columns(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 0 if unicodedata.combining(c) else 1 for c in text)
 
 
-def label(x: float, y: float, text: str, anchor: str = "middle", extra: str = "") -> str:
+def label(x: float, y: float, text: str, anchor: str = "middle", extra: str = "") -> Markup:
     """An SVG text element."""
-    return f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}"{extra}>{escape(text)}</text>'
+    return Markup(f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}"{extra}>{escape(text)}</text>')
 
 
-def figure(width: float, height: float, description: str, body: str, extra: str = "") -> str:
+def figure(width: float, height: float, description: str, body: str, extra: str = "") -> Markup:
     """An SVG element whose text takes the colour of the page round it."""
-    return (
+    return Markup(
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}"'
         f' viewBox="0 0 {width:.0f} {height:.0f}" role="img" aria-label="{escape(description)}" fill="currentColor"'
         f' font-family="ui-monospace, Menlo, Consolas, DejaVu Sans Mono, monospace" font-size="12"{extra}>{body}</svg>'

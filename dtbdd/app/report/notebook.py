@@ -1,8 +1,9 @@
 """What Jupyter shows for a model."""
 
 from dtbdd.app.report import svg
-from dtbdd.app.report.markup import escape, figure
+from dtbdd.app.report.markup import figure
 from dtbdd.app.report.sketch import sketch_trees
+from dtbdd.app.report.templates import render
 from dtbdd.errors import LimitError
 from dtbdd.trees.model import Model
 
@@ -15,5 +16,4 @@ def model_html(model: Model) -> str | None:
         return None
     body, width, height = svg.drawing(sketch)
     picture = figure(width, height, sketch.caption, body, ' style="max-width:none"')
-    caption = escape(": ".join(filter(None, [model.source, sketch.caption])))
-    return f'<div style="overflow-x:auto">{picture}</div><p style="opacity:.7">{caption}</p>'
+    return str(render("notebook.html", picture=picture, source=model.source, caption=sketch.caption))

@@ -1,13 +1,14 @@
 """Both models' paths to a witness, and where they part."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dtbdd.app.report import svg
-from dtbdd.app.report.markup import clip, escape, figure
+from dtbdd.app.report.markup import clip, figure
 from dtbdd.app.report.sketch import leaf_lines, leaves_below, member_name, question, sketch_trees
+from dtbdd.app.report.templates import render
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.result import Witness
 from dtbdd.checkers.wording import value_text
@@ -59,25 +60,8 @@ class Paths:
         return list(dict.fromkeys(first + rest))
 
     def html(self) -> str:
-        parts = []
-        if (trees := [len(leaves) for leaves in self._leaves]) != [1, 1]:
-            counts = " and ".join(
-                f"{own:,} of the {word} model's {counted(total, 'tree')}"
-                for own, total, word in zip(self._unmatched, trees, ("left", "right"), strict=True)
-            )
-            shown = "" if max(self._unmatched) <= len(self.pairs) else " Those that differ most follow."
-            parts.append(
-                f"<p>On this input, {counts} give an output that no tree of the other model matches.{shown}</p>"
-                if any(self._unmatched)
-                else "<p>On this input the trees' outputs match, so the difference lies in how they are combined.</p>"
-            )
-        for place, members in enumerate(self.pairs):
-            both = self._both(members)
-            names = " and ".join(
-                f"{w} tree {m}" for w, m in zip(("left", "right"), members, strict=True) if m is not None
-            )
-            parts.append(f"<details><summary>Also {names}</summary>{both}</details>" if place else both)
-        return "".join(parts)
+        trees, pairs = [len(leaves) for leaves in self._leaves], [self._both(members) for members in self.pairs]
+        return render("paths.html", trees=trees, unmatched=self._unmatched, pairs=pairs)
 
     def _contributions(self, side: int) -> Array:
         """Per tree, what it adds to each score, or a one for the label that it gives."""
@@ -125,24 +109,17 @@ class Paths:
             node = node + 1 if left else int(trees.right[node])
         return steps
 
-    def _both(self, members: tuple[int | None, int | None]) -> str:
-        marks = _parting(*(self._steps(side, member) for side, member in enumerate(members)))
-        if None in members:
-            marks, remark = (None, None), "Red marks a leaf that has no counterpart."
-        elif marks == (None, None):
-            remark = "Both paths take the same turns. They part only at the leaves, marked in red."
-        else:
-            remark = "Red marks where the paths part."
+    def _both(self, members: tuple[int | None, int | None]) -> dict[str, Any]:
+        """A panel per tree: its title, and its picture if both trees are small, or else its path."""
+        steps = [self._steps(side, member) for side, member in enumerate(members)]
+        marks = (None, None) if None in members else _parting(*steps)
         shown = [(side, member, marks[side]) for side, member in enumerate(members) if member is not None]
-        pictures = [self._whole_tree(*own) for own in shown]
-        if not all(pictures):
-            pictures = [self._path_alone(*own) for own in shown]
-        panels = []
-        for (side, member, _), picture in zip(shown, pictures, strict=True):
+        pictures, panels = [self._whole_tree(*own) for own in shown], []
+        for (side, member, mark), picture in zip(shown, pictures, strict=True):
             model, word = self._pair.models[side], ("Left", "Right")[side]
             title = word if isinstance(model, Tree) else f"{word}, {member_name(model, member)}"
-            panels.append(f"<div><h3>{escape(title)}</h3>{picture}</div>")
-        return f'<div class="sides">{"".join(panels)}</div><p class="note">{remark}</p>'
+            panels.append((title, picture, []) if all(pictures) else (title, "", self._path_alone(side, member, mark)))
+        return {"members": members, "marks": marks, "panels": panels}
 
     def _path(self, side: int, member: int, parting: int | None) -> tuple[list[int], int]:
         """The nodes down to the leaf, a multiway split being one, and which of them to mark."""
@@ -160,40 +137,30 @@ class Paths:
         body, width, height = svg.drawing(sketch, *self._path(side, member, parting))
         return figure(width, height, "The tree, with the path to the witness", body) * (width <= _WIDEST_DRAWING)
 
-    def _path_alone(self, side: int, member: int, parting: int | None) -> str:
+    def _path_alone(self, side: int, member: int, parting: int | None) -> list[dict[str, Any]]:
         path, marked = self._path(side, member, parting)
-        leaf = path[-1]
+        leaf: dict[str, Any] = {"leaf": leaf_lines(self._pair.models[side], path[-1])}
         focus, items, skipped = path.index(marked), [], 0
         for place, node in enumerate(path):
             if len(path) > _MOST_STEPS and min(place, abs(place - focus), len(path) - 1 - place) > 2:
                 skipped += 1
                 continue
-            items += [f'<li class="skipped">{counted(skipped, "more split")}</li>'] * (skipped > 0)
-            text = self._leaf(side, node) if node == leaf else self._split(side, node, path[place + 1])
-            items.append(('<li class="parting">' if node == marked else "<li>") + text + "</li>")
+            shown = leaf if node == path[-1] else self._split(side, node, path[place + 1])
+            items.append(shown | {"skipped": skipped, "parting": node == marked})
             skipped = 0
-        return f'<ol class="path">{"".join(items)}</ol>'
+        return items
 
-    def _leaf(self, side: int, node: int) -> str:
-        lines, colour = leaf_lines(self._pair.models[side], node)
-        return f'<div class="box leaf" style="background:{colour}4d">{"<br>".join(map(escape, lines))}</div>'
-
-    def _split(self, side: int, node: int, child: int) -> str:
+    def _split(self, side: int, node: int, child: int) -> dict[str, Any]:
         model = self._pair.models[side]
         (name, *test), branches = question(model, node, self._names[side])
         column = self._columns[side][model.nodes.splits.feature[model.nodes.split[node]]]
-        answer = next((words for words, target in branches if target == child), "")
+        answer = next((words for words, target in branches if target == child), "").removesuffix(", NaN")
         others = [target for _, target in branches if target != child]
         aside = counted(sum(leaves_below(model, other) for other in others), "leaf", "leaves")
         if len(others) == 1 and model.nodes.split[others[0]] == LEAF:
             aside = clip(leaf_lines(model, others[0])[0][0], 16)
-        value = self._witness.row[column]
-        given = f"<bdi>{escape(clip(name))}</bdi> = {escape(clip(value_text(value)))}"
-        return (
-            f'<div class="box"><bdi>{escape(name)}</bdi> {escape(clip("".join(test), 200))}</div>'
-            f'<div class="turn"><b>{escape(clip(answer.removesuffix(", NaN"), 60))}</b> ({given}) '
-            f'<span class="aside">other way: {escape(aside)}</span></div>'
-        )
+        value = value_text(self._witness.row[column])
+        return {"name": name, "test": "".join(test), "answer": answer, "value": value, "aside": aside}
 
 
 def _uncancelled(left: Array, right: Array) -> tuple[list[int], list[int]]:

@@ -15,7 +15,7 @@ def document(sketch: Sketch) -> str:
     wide = max(width, columns(sketch.caption) * _COLUMN + 2 * _GAP)
     caption = label(_GAP, height + 12, sketch.caption, "start", ' opacity=".7"')
     content = f'<rect width="100%" height="100%" fill="#fff"/><g transform="translate({(wide - width) / 2:.0f})">'
-    return figure(wide, height + 24, sketch.caption, f"{content}{body}</g>{caption}", ' color="#1c2128"')
+    return str(figure(wide, height + 24, sketch.caption, f"{content}{body}</g>{caption}", ' color="#1c2128"'))
 
 
 def drawing(sketch: Sketch, path: Collection[int] = (), marked: int | None = None) -> tuple[str, float, float]:
