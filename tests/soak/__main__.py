@@ -1,37 +1,64 @@
-"""Check verdicts on random models against the real runtimes. Exits 1 if any is wrong."""
+"""Check verdicts on random models against what the real libraries give on the same table. Exits 1 if any is wrong."""
 
 import argparse
-import os
+import itertools
+import logging
 import sys
-import tempfile
-import traceback
-from collections import Counter
-from pathlib import Path
+import time
+from collections import Counter, defaultdict
 
-os.environ.setdefault("OMP_NUM_THREADS", "1")
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+import pandas as pd
+from joblib import Parallel, delayed
+
+from tests.soak.families import FAMILIES, family_of
+from tests.soak.running import PAIRS_PER_SEED, soak_seed
+from tests.soak.training import RECIPES
+
+COLUMNS = ["pairs", "equivalent", "caveated", "different", "unknown", "refused", "skipped", "wrong", "crashes"]
+MOST_CRASHES = 50
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.soak", description=__doc__)
-    parser.add_argument("--seed", type=int, default=0, help="of the first family of models; each next one adds 1")
-    parser.add_argument("--count", type=int, default=5000, help="pairs to compare, rounded up to a whole family")
-    options = parser.parse_args()
-    from tests.soak.running import soak_family
+    parser.add_argument("--seed", type=int, default=0, help="the first seed; each makes one model and its relatives")
+    parser.add_argument("--count", type=int, default=5000, help="pairs to compare, rounded up to a whole seed")
+    parser.add_argument("--family", choices=FAMILIES, help="take only the seeds of this family")
+    parser.add_argument("--jobs", type=int, default=1, help="processes; the pairs are the same for any number")
+    parser.add_argument("--pair", type=int, help="run only this pair of --seed, and print its result")
+    options, start = parser.parse_args(), time.monotonic()
+    logging.disable()  # The exporters log what they then raise.
+    tallies = []
+    for tally in _tallies(options) if options.pair is None else [soak_seed(options.seed, options.pair, print)]:
+        tallies.append(tally)
+        for fault in tally.faults:
+            print(fault, flush=True)
+    _report(tallies)
+    print(f"{len(tallies)} seeds from {options.seed} in {time.monotonic() - start:.0f} s")
+    return int(any(tally.faults for tally in tallies))
 
-    counts, seed = Counter(faults=0), options.seed
-    with tempfile.TemporaryDirectory() as folder:
-        while counts["pairs"] < options.count and counts["crashes"] < 20:
-            try:
-                counts.update(soak_family(seed, Path(folder)))
-            except Exception:
-                counts["crashes"] += 1
-                print(f"seed {seed}: CRASH: {traceback.format_exc()}")
-            seed += 1
-            if seed % 10 == 0:
-                print(f"before seed {seed}: {dict(counts)}", flush=True)
-    print(f"seeds {options.seed} to {seed - 1}: " + ", ".join(f"{n:,} {what}" for what, n in sorted(counts.items())))
-    return 1 if counts["faults"] or counts["crashes"] else 0
+
+def _tallies(options):
+    seeds = (seed for seed in itertools.count(options.seed) if options.family in (None, family_of(seed)))
+    total = Counter()
+    with Parallel(options.jobs, return_as="generator") as parallel:
+        while total["pairs"] < options.count and total["crashes"] < MOST_CRASHES:
+            needed = min(100, -((total["pairs"] - options.count) // PAIRS_PER_SEED))
+            for tally in parallel(delayed(soak_seed)(seed) for seed in list(itertools.islice(seeds, needed))):
+                total.update(tally.counts)
+                yield tally
+
+
+def _report(tallies):
+    counts, notes = defaultdict(Counter), defaultdict(Counter)
+    for tally in tallies:
+        counts[tally.family].update(tally.counts)
+        for note, count in tally.notes.items():
+            notes[note][tally.family] += count
+    for (topic, reason), families in sorted(notes.items()):
+        print(f"{topic} {families.total()}: {reason} ({', '.join(f'{name} {n}' for name, n in families.items())})")
+    counts["all"] = sum(counts.values(), Counter())
+    print(pd.DataFrame({name: {key: found[key] for key in COLUMNS} for name, found in counts.items()}).T.to_string())
+    print(f"{len({tally.recipe for tally in tallies} - {''})} of {len(RECIPES)} objectives trained")
 
 
 if __name__ == "__main__":

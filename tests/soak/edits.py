@@ -1,12 +1,14 @@
-"""Small changes to saved models. Some keep the function and some do not; the runtimes say which."""
+"""Small changes to saved models. Some keep the function and some do not; the libraries say which."""
 
 import copy
+import itertools
 import json
 import re
 
 import numpy as np
 
 from tests.soak.data import pick
+from tests.soak.subjects import sklearn_trees
 
 
 def moved(random, threshold):
@@ -26,7 +28,7 @@ def edit_sklearn(random, model):
     if how == "order":
         members[:] = copy.copy(members[::-1])
         return how, model
-    member = pick(random, *np.ravel(np.array(members, dtype=object)))
+    member = pick(random, *sklearn_trees(model))
     if hasattr(member, "nodes"):
         threshold, missing, values = (member.nodes[key] for key in ("num_threshold", "missing_go_to_left", "value"))
         leaf = member.nodes["is_leaf"] == 1
@@ -38,10 +40,10 @@ def edit_sklearn(random, model):
         threshold[node] = moved(random, threshold[node])
     elif how == "missing":
         missing[node] ^= 1
-    elif values[node].size > 1:
+    elif hasattr(model, "classes_") and values[node].size > 1:
         values[node] = pick(random, values[node, :, ::-1].copy(), 1 / values[node].size)
     else:
-        values[node] = nudged(random, values[node].item())
+        values[node] = nudged(random, values[node].flat[0])
     return how, model
 
 
@@ -136,3 +138,58 @@ def edit_onnx(random, proto):
             modes[at] = b"BRANCH_GT" if modes[at] == b"BRANCH_LEQ" else b"BRANCH_GTE"
             yes[at], no[at], tracks.ints[at] = no[at], yes[at], 1 - tracks.ints[at]
     return how, proto
+
+
+def with_onnx_labels(proto, change, only_zipmap=False):
+    """The graph with `change` applied to each list of labels, or only to the keys of its map."""
+    proto = copy.deepcopy(proto)
+    for node in proto.graph.node:
+        for field in node.attribute:
+            if field.name.startswith("classlabels") and (node.op_type == "ZipMap" or not only_zipmap):
+                labels = field.ints or field.strings
+                labels[:] = change(list(labels))
+    return proto
+
+
+def without_onnx_label(proto):
+    proto = copy.deepcopy(proto)
+    del proto.graph.output[0]
+    return proto
+
+
+def with_onnx_negative_weight(proto):
+    """Where no weight was negative, this changes how onnxruntime reads two classes."""
+    proto = copy.deepcopy(proto)
+    weights = next(f.floats for node in proto.graph.node for f in node.attribute if f.name.endswith("_weights"))
+    weights[int(np.argmin(np.abs(weights)))] = -1e-12
+    return proto
+
+
+def with_leaves(library, saved, change):
+    """A saved model in which `change(leaves, number)` gives the leaves of each tree. For scikit-learn, a copy."""
+    if library == "lightgbm":
+        numbers = itertools.count()
+
+        def line(found):
+            leaves = change(np.array(found[1].split(), dtype=float), next(numbers))
+            return "leaf_value=" + " ".join(map(repr, leaves.tolist()))
+
+        return re.sub(r"^leaf_value=(.*)$", line, re.sub(r"tree_sizes=.*\n", "", saved), flags=re.MULTILINE)
+    if library == "sklearn":
+        model = copy.deepcopy(saved)
+        for number, member in enumerate(sklearn_trees(model)):
+            hist = hasattr(member, "nodes")
+            values = member.nodes["value"] if hist else member.tree_.value[:, 0, 0]
+            leaf = member.nodes["is_leaf"] == 1 if hist else member.tree_.feature < 0
+            values[leaf] = change(values[leaf], number)
+        return model
+    document = json.loads(saved)
+    if library == "xgboost":
+        booster = document["learner"]["gradient_booster"]
+        for number, tree in enumerate(booster.get("gbtree", booster)["model"]["trees"]):
+            values, leaf = np.array(tree["split_conditions"], dtype=float), np.array(tree["left_children"]) < 0
+            values[leaf] = change(values[leaf], number)
+            tree["split_conditions"] = values.tolist()
+    for number, tree in enumerate(document.get("oblivious_trees", [])):
+        tree["leaf_values"] = change(np.array(tree["leaf_values"], dtype=float), number).tolist()
+    return json.dumps(document).encode()

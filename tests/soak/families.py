@@ -1,159 +1,198 @@
-"""A family is one trained model with its exports, edits, other shapes and retrained relatives."""
+"""A family is a kind of trap. A seed picks one, trains a model, and makes relatives that may or may not equal it."""
 
 from dataclasses import replace
 
-import catboost
-import lightgbm
 import numpy as np
-import onnx
-import onnxmltools
-import skl2onnx
-import xgboost
-from onnxmltools.convert.common.data_types import FloatTensorType
-from sklearn import ensemble, tree
+from sklearn import tree
 
 import dtbdd
 from ensembles.majority import Majority
 from tests.soak import edits, subjects
-from tests.soak.data import pick, recoded, renamed
+from tests.soak.data import NAMES, make_table, pick
+from tests.soak.relatives import Relatives
+from tests.soak.training import RECIPES
 
-EDITS = 4
-
-
-def make_family(random, table, folder):
-    """Each trainer yields its model first, and then that model's relatives. One seed gives one set of settings."""
-    trainers = [_sklearn, _sklearn, _xgboost, _lightgbm] + [_catboost] * _suits_catboost(table)
-    train, seed = pick(random, *trainers), random.integers(2**31)
-    family = list(train(np.random.default_rng(seed), table, folder))
-    first = family[0]
-    others = {"retrained": replace(table, target=np.r_[table.target[1::-1], table.target[2:]])}
-    if table.kind == "frame":
-        others |= {"recoded": recoded(table), "renamed": renamed(table, random)}
-    for how, other in others.items():
-        subject = next(train(np.random.default_rng(seed), other, folder))
-        family.append(replace(subject, name=f"{subject.name} {how}"))
-    family.append(next(pick(random, *trainers)(random, table, folder)))
-    model = dtbdd.load(first.source)
-    dtbdd.save(model, folder / "snapshot.json")
-    family.append(replace(first, name=f"{first.name} snapshot", source=(folder / "snapshot.json").read_bytes()))
-    if isinstance(model, dtbdd.Tree):
-        family.append(replace(first, name=f"{first.name} simplified", source=dtbdd.simplify(model)))
-    return family
+TURNS = ("objectives", "names", "categories", "objectives", "labels", "extremes", "objectives", "changed", "onnx")
+FAMILIES = tuple(dict.fromkeys(TURNS))
+LABELS = [(1, 2, 3, 4), (-1, 1, 2, 3), (10, 20, 30, 40), ("a", "b", "c", "d"), (1, 0, 2, 3), ("0", "1", "2", "3")]
+_IN_TURN = [RECIPES[at] for at in np.random.default_rng(0).permutation(len(RECIPES))]
 
 
-def _suits_catboost(table):
-    varies = len(np.unique(np.float32(table.target) if not table.classes else table.target)) > 1
-    return varies and (table.kind == "none" or all(value == value for value in table.columns[2]))
+def family_of(seed):
+    return TURNS[seed % len(TURNS)]
 
 
-def _exported(random, name, table, export):
-    if table.kind == "frame":
-        return
+def make_relatives(seed, random, folder):
+    family = family_of(seed)
+    recipe = _IN_TURN[seed // 3 % len(RECIPES)] if family == "objectives" else _recipe(random, family)
+    kinds = {"names": ["frame"] * 4 + ["categories"], "categories": ["categories"]}.get(family)
+    kind = pick(random, *kinds or ["array", "array", "frame", "frame", "codes", "categories"])
+    if kind in ("codes", "categories") and (not recipe.takes_categories or recipe[:2] == ("catboost", "rank")):
+        kind = "frame"
+    table = make_table(random, "categories" if (kind, recipe.library) == ("codes", "catboost") else kind, recipe.gaps)
+    if family == "extremes":
+        base, scale = pick(random, (0, 1), (0, 30), (1.7e9, 30), (1.7e9, 30), (5e7, 3), (0, 1e12), (0, 1e-12))
+        table = replace(table, base=base, signal=table.signal * scale)
+    relatives = Relatives(random, recipe, table, folder)
+    if relatives.members:
+        _MAKERS[family](relatives)
+    return relatives
+
+
+def _recipe(random, family):
+    library = pick(random, "sklearn", "xgboost", "lightgbm", "catboost")
+    if family in ("changed", "onnx") and random.random() < 0.3:
+        library = "sklearn"
+    tasks = {"labels": ["binary", "multi"], "extremes": ["real"] * 4 + ["binary", "multi"]}.get(family)
+    task = pick(random, *tasks or ["real", "positive", "binary", "binary", "multi", "multi"])
+    recipes = [r for r in RECIPES if r[:2] == (library, task) and (r.takes_categories or family != "categories")]
+    return recipes[0] if library != "sklearn" and random.random() < 0.6 else pick(random, *recipes)
+
+
+def _objectives(kin):
+    kin.add_file()
+    kin.add_export()
+    kin.add_edit()
+    kin.add_edit()
+    if kin.booster() is not kin.model:
+        kin.add("booster", kin.booster)
+    if kin.library != "sklearn" or "Boosting" in kin.recipe.objective:
+        _move_scores(kin)
+    if kin.recipe.objective == "multi:softprob":
+        kin.add("softmax", lambda: kin.saved().replace(b"multi:softprob", b"multi:softmax"))
+    _add_own_forms(kin)
+
+
+def _move_scores(kin):
+    """Changes that some links remove, and one to the first output alone."""
+    outputs = len(kin.table.labels) if kin.recipe.task == "multi" else 1
+    kin.add_leaves("offset", lambda leaves, at: leaves + 2 * (at < outputs))
+    kin.add_leaves("first output tripled", lambda leaves, at: leaves * (1 if at % outputs else 3))
+
+
+def _add_own_forms(kin):
+    """What dtbdd writes must behave as the library's model does."""
+    first = kin.members[0]
     try:
-        proto = export()
-        subject = subjects.of_onnx(f"{name} onnx", proto, table)
-    except Exception:  # The exporters refuse many models, and write some that onnxruntime refuses.
+        model = dtbdd.load(first.source)
+    except dtbdd.Error:
+        return  # Counted with the pairs.
+    dtbdd.save(model, kin.folder / "snapshot.json")
+    kin.members.append(replace(first, name="snapshot", source=(kin.folder / "snapshot.json").read_bytes()))
+    if isinstance(model, dtbdd.Tree):
+        kin.members.append(replace(first, name="simplified", source=dtbdd.simplify(model)))
+    if kin.recipe.classifies and kin.recipe.objective == "RandomForest" and not kin.table.layout.names:
+        for name, members in ("vote", kin.model.estimators_), ("doubled vote", kin.model.estimators_[::-1] * 2):
+            kin.members.append(subjects.of_vote(name, Majority(members), members, first.layout))
+
+
+def _names(kin):
+    table, names = kin.table, kin.table.layout.names
+    order = np.arange(len(names))
+    order[table.numeric] = table.numeric[::-1]
+    swapped = table.laid_out(names=tuple(names[at] for at in order))
+    kin.retrain("names swapped", swapped)
+    kin.retrain("columns permuted", replace(swapped, rows=table.rows[:, order]))
+    look_alike = tuple(name.replace(" ", "_") if " " in name else name.swapcase() for name in names)
+    kin.retrain("renamed", table.laid_out(names=pick(kin.random, look_alike, pick(kin.random, *NAMES)[: len(names)])))
+    if not table.layout.categories:
+        kin.retrain("array", table.laid_out(names=None))
+    pick(kin.random, kin.add_file, kin.add_export)()
+
+
+def _categories(kin):
+    table, listed = kin.table, kin.table.layout.categories
+    spare = ("box", "fig", "pine", "yew") if table.layout.words else (5, 15, 35, 50)
+    rows = table.rows.copy()
+    rows[:, table.layout.nominal] = len(listed) - 1 - rows[:, table.layout.nominal]
+    kin.retrain("recoded", replace(table.laid_out(categories=listed[::-1]), rows=rows))
+    at = int(kin.random.integers(len(listed)))
+    kin.retrain("overlapping", table.laid_out(categories=(*listed[:at], spare[at], *listed[at + 1 :])))
+    kin.retrain("other values", table.laid_out(categories=pick(kin.random, spare, spare, listed[::-1])))
+    coded = table.laid_out(categories=None, names=pick(kin.random, None, table.layout.names))
+    if kin.library == "lightgbm":  # As after training on a saved Dataset.
+        text = kin.saved().rpartition("pandas_categorical:")[0] + "pandas_categorical:null\n"
+        kin.add("list lost", lambda: text, replace(table.layout, categories=None))
+    if kin.library != "catboost":
+        kin.retrain("codes", coded)
+        kin.add_export()
+    kin.add_file()
+
+
+def _labels(kin):
+    count = len(kin.table.labels)
+    if not kin.members[0].indices:
+        for labels in LABELS[0], pick(kin.random, *LABELS[1:]):
+            kin.retrain(f"labels {labels[:count]}", replace(kin.table, labels=labels[:count]))
+    kin.add_file()
+    if proto := kin.add_export():
+        kin.add_graph("onnx shifted", edits.with_onnx_labels(proto, lambda labels: [x + 1 for x in labels]))
+        kin.add_graph("onnx reversed", edits.with_onnx_labels(proto, lambda labels: labels[::-1]))
+
+
+def _extremes(kin):
+    kin.retrain("opposite effects", replace(kin.table, signal=-kin.table.signal))
+    kin.add_export()
+    kin.add_edit()
+    if kin.library != "sklearn" or not kin.recipe.classifies or "Boosting" in kin.recipe.objective:
+        sentinel, factor = pick(kin.random, 1e9, -1e9, 1e15), pick(kin.random, -1, -1, 1.01)
+
+        def beside_sentinel(factor):
+            return lambda leaves, at: leaves * factor if at else [sentinel, *leaves[1:]]
+
+        twins = ("sentinel", beside_sentinel(1)), (f"sentinel, others times {factor}", beside_sentinel(factor))
+        kin.add_twins(*(kin.add_leaves(*twin) for twin in twins))
+
+
+def _changed(kin):
+    for name, change in _changes(kin).items():
+        kin.change(name, change)
+    if kin.booster() is not kin.model:
+        kin.add("booster", kin.booster)
+    if kin.recipe.objective.startswith("Voting:"):
+        fitted = kin.table.shaped, np.maximum(kin.table.target("multi"), 1)
+        members = [tree.DecisionTreeClassifier(**m.get_params()).fit(*fitted) for m in kin.model.estimators_]
+        kin.change("members fitted beforehand", lambda model: setattr(model, "estimators_", members))
+
+
+def _changes(kin):
+    """What users do to a fitted object. Its `predict` heeds some of it."""
+    model = kin.model
+    values = {"n_estimators": 1, "learning_rate": 0.25, "best_iteration": 1, "_best_iteration": 1, "max_iter": 1}
+    values |= {"missing": 0.0, "voting": "hard", "weights": np.arange(1.0, 1 + len(getattr(model, "estimators", ())))}
+    if kin.library == "sklearn":
+        values |= {name: getattr(model, name)[:-1] for name in ("estimators_", "_predictors") if hasattr(model, name)}
+        values |= {"classes_": model.classes_[::-1]} if kin.recipe.classifies else {}
+    elif kin.library == "xgboost":
+        values.pop("best_iteration")
+    values = {name: value for name, value in values.items() if name in vars(model)}
+    changes = {f"{name} set": lambda m, item=(name, value): setattr(m, *item) for name, value in values.items()}
+    if kin.library == "xgboost":
+        changes["best_iteration set"] = lambda m: getattr(m, "get_booster", lambda: m)().set_attr(best_iteration="0")
+    if kin.library == "lightgbm":
+        changes["shuffled"] = lambda m: getattr(m, "booster_", m).shuffle_models()
+    if kin.library == "catboost":
+        changes = {
+            "shrunk": lambda m: m.shrink(1),
+            "scaled": lambda m: m.set_scale_and_bias(2, m.get_scale_and_bias()[1]),
+        }
+        changes |= {"threshold set": lambda m: m.set_probability_threshold(0.7)} if kin.recipe.task == "binary" else {}
+    return changes | {"copied": lambda m: None}
+
+
+def _onnx(kin):
+    proto = kin.add_export()
+    if proto is None:
         return
-    yield subject
-    for _ in range(2):
-        how, edited = edits.edit_onnx(random, proto)
-        yield subjects.of_onnx(f"{name} onnx {how}", edited, table)
+    for _ in range(3):
+        how, edited = edits.edit_onnx(kin.random, proto)
+        kin.add_graph(f"onnx {how}", edited)
+    if kin.recipe.classifies:
+        kin.add_twins(kin.members[1], kin.add_graph("onnx negative weight", edits.with_onnx_negative_weight(proto)))
+    if any(node.op_type == "ZipMap" for node in proto.graph.node):
+        bare = edits.without_onnx_label(proto)
+        reversed_keys = edits.with_onnx_labels(bare, lambda labels: labels[::-1], only_zipmap=True)
+        kin.add_twins(kin.add_graph("onnx map", bare), kin.add_graph("onnx map reversed", reversed_keys))
 
 
-def _input(table):
-    return [("x", FloatTensorType([None, len(table.columns)]))]
-
-
-def _sklearn(random, table, folder):
-    kinds = ["DecisionTree", "RandomForest", "ExtraTrees", "HistGradientBoosting"]
-    kinds += ["GradientBoosting"] * (not table.gappy) + ["Voting", "Bagging"] * (table.classes > 0)
-    kinds += ["AdaBoost"] * (table.classes > 0 and not table.gappy)
-    kind = pick(random, *kinds) if table.kind == "none" else "HistGradientBoosting"
-    count, settings = int(random.integers(2, 5)), {"max_depth": int(random.integers(1, 4)), "random_state": 0}
-    if kind == "Voting":
-        members = [tree.DecisionTreeClassifier(max_depth=3, max_features=1, random_state=i) for i in range(count)]
-        settings = {"estimators": [(str(i), member) for i, member in enumerate(members)], "flatten_transform": False}
-        settings["voting"] = pick(random, "hard", "hard", "soft")
-    elif kind in ("Bagging", "AdaBoost"):
-        settings = {"estimator": tree.DecisionTreeClassifier(max_depth=3), "n_estimators": count, "random_state": 0}
-    elif kind == "HistGradientBoosting":
-        settings |= {"max_iter": count, "min_samples_leaf": 2, "learning_rate": 0.7}
-        settings |= {"categorical_features": [2]} if table.kind == "codes" else {}
-    elif kind != "DecisionTree":
-        settings["n_estimators"] = 2 if kind == "ExtraTrees" else count
-    name = kind + ("Classifier" if table.classes else "Regressor")
-    model = getattr(tree if kind == "DecisionTree" else ensemble, name)(**settings).fit(table.rows, table.target)
-    yield subjects.of_sklearn(name, model, table)
-    for _ in range(EDITS):
-        how, edited = edits.edit_sklearn(random, model)
-        yield subjects.of_sklearn(f"{name} {how}", edited, table)
-    if table.classes and kind in ("Voting", "RandomForest"):
-        for how, members in ("vote", model.estimators_), ("doubled vote", model.estimators_[::-1] * 2):
-            yield subjects.of_vote(f"{name} {how}", Majority(members), members, table)
-    options = {"zipmap": False} if table.classes else None
-    sample = np.zeros((1, len(table.columns)), np.float32)
-    yield from _exported(random, name, table, lambda: skl2onnx.to_onnx(model, sample, options=options))
-
-
-def _xgboost(random, table, folder):
-    settings = {"max_depth": int(random.integers(1, 4)), "nthread": 1, "min_child_weight": 0, "eta": 0.7}
-    settings |= pick(random, {}, {}, {"booster": "dart", "rate_drop": 0.5}, {"num_parallel_tree": 2, "subsample": 0.7})
-    settings |= {"max_cat_to_onehot": pick(random, 1, 8), "verbosity": 0}
-    if table.classes:
-        many = {"objective": "multi:softprob", "num_class": table.classes}
-        settings |= many if table.classes > 2 or random.random() < 0.2 else {"objective": "binary:logistic"}
-    types = ["q", "q", "c"] if table.kind == "codes" else None
-    rows = xgboost.DMatrix(table.rows, table.target, feature_types=types, enable_categorical=True, nthread=1)
-    booster = xgboost.train(settings, rows, int(random.integers(1, 4)))
-    yield subjects.of_xgboost("xgboost", booster, table)
-    data = bytes(booster.save_raw("json"))
-    yield subjects.of_xgboost("xgboost json", booster, table, data)
-    for _ in range(EDITS):
-        how, edited = edits.edit_xgboost(random, data)
-        yield subjects.of_xgboost(f"xgboost {how}", xgboost.Booster(model_file=bytearray(edited)), table, edited)
-    yield from _exported(random, "xgboost", table, lambda: onnxmltools.convert_xgboost(booster, "m", _input(table)))
-
-
-def _lightgbm(random, table, folder):
-    settings = dict.fromkeys(("min_data", "min_data_in_bin", "min_data_per_group", "num_threads", "cat_smooth"), 1)
-    settings |= {"num_leaves": int(random.integers(2, 7)), "verbose": -1, "learning_rate": 0.7}
-    forest = {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": 0.7}
-    settings |= pick(random, {}, {}, {"zero_as_missing": True}, {"use_missing": False}, {"boosting": "dart"}, forest)
-    if table.classes:
-        many = {"objective": pick(random, "multiclass", "multiclassova"), "num_class": table.classes}
-        settings |= many if table.classes > 2 or random.random() < 0.2 else {"objective": "binary"}
-    rows = lightgbm.Dataset(table.rows, table.target, categorical_feature=[2] if table.kind == "codes" else "auto")
-    booster = lightgbm.train(settings, rows, int(random.integers(1, 4)))
-    yield subjects.of_lightgbm("lightgbm", booster, table)
-    text = booster.model_to_string()
-    for _ in range(EDITS):
-        how, edited = edits.edit_lightgbm(random, text)
-        yield subjects.of_lightgbm(f"lightgbm {how}", lightgbm.Booster(model_str=edited), table, edited.encode())
-    yield subjects.of_lightgbm("lightgbm shuffled", lightgbm.Booster(model_str=text).shuffle_models(), table)
-    convert = onnxmltools.convert_lightgbm
-    yield from _exported(random, "lightgbm", table, lambda: convert(booster, "m", _input(table), zipmap=False))
-
-
-def _catboost(random, table, folder):
-    settings = {"iterations": int(random.integers(1, 4)), "depth": int(random.integers(1, 4)), "learning_rate": 0.7}
-    settings |= {"nan_mode": pick(random, "Min", "Max"), "one_hot_max_size": 10, "thread_count": 1, "verbose": 0}
-    settings |= {"grow_policy": pick(random, "SymmetricTree", "SymmetricTree", "Depthwise")}
-    settings |= {"loss_function": {0: "RMSE", 2: "Logloss"}.get(table.classes, "MultiClass")}
-    rows = catboost.Pool(
-        subjects.catboost_rows(table, table.columns), table.target, cat_features=[2] * (table.kind != "none")
-    )
-    model, path = catboost.CatBoost(settings | {"allow_writing_files": False}).fit(rows), folder / "catboost"
-    model.save_model(str(path), format="json", pool=rows)
-    data = path.read_bytes()
-    yield subjects.of_catboost("catboost json", model, table, data)
-    yield subjects.of_catboost("catboost", model, table)
-    for _ in range(EDITS):
-        how, edited = edits.edit_catboost(random, data)
-        path.write_bytes(edited)
-        yield subjects.of_catboost(f"catboost {how}", catboost.CatBoost().load_model(str(path), "json"), table, edited)
-
-    def export():
-        model.save_model(str(path), format="onnx")
-        return onnx.load_model_from_string(path.read_bytes())
-
-    yield from _exported(random, "catboost", table, export)
+_MAKERS = dict(zip(FAMILIES, (_objectives, _names, _categories, _labels, _extremes, _changed, _onnx), strict=True))

@@ -1,111 +1,186 @@
-"""Hold verdicts to what the real runtimes give on the whole grid of thresholds."""
+"""Hold a verdict to what the real libraries give on the same table. A fault reads "kind: evidence"."""
+
+import functools
+import itertools
+from dataclasses import replace
 
 import numpy as np
 
-from dtbdd.space.splits import Op
-from tests.soak.data import axes
-from tests.soak.subjects import Outputs
+from tests.soak.data import CODES, ROWS, Layout
+from tests.soak.handing import LINK_ERROR, hand, labels_differ, layouts, paired_scores, tied
 
-LINK_ERROR = 2e-6  # Runtimes approximate exp in float32.
-TIE = 1e-5  # No tie band of these small models is wider, in probability.
+ALTERATIONS = frozenset({"category-codes", "column-order", "position"})
 
 
-class Grid:
-    """Every combination of the values around a family's thresholds, with each member's outputs there."""
+class Judge:
+    """`rows` start with the training rows. `asked` holds the options that `compare` was given."""
 
-    def __init__(self, table, subjects, models):
-        thresholds = [[], []]
-        for model in models:
-            for split in map(model.nodes.splits.__getitem__, range(len(model.nodes.splits))):
-                ends = np.ravel(split.members.intervals) if split.op >= Op.IN else [split.threshold]
-                if split.feature < 2:
-                    thresholds[split.feature].extend(ends)
-        self.axes, self.subjects, self.framed = axes(table, thresholds), subjects, table.kind == "frame"
-        self.places = np.indices([len(axis) for axis in self.axes]).reshape(len(self.axes), -1)
-        self.float32 = self._where(
-            lambda column, axis: column == 2 or (axis.astype(np.float32) == axis) | (axis != axis)
-        )
-        self.accepted = [self._where(subject.accepts) for subject in subjects]
-        self.outputs = [self._run(subject, rows) for subject, rows in zip(subjects, self.accepted, strict=True)]
+    def __init__(self, table, rows):
+        self.table, self.rows = table, rows
+        self.float32 = ((rows.astype(np.float32) == rows) | np.isnan(rows)).all(axis=1)
+        # A library rejects a whole table, so the rows that it may reject go apart.
+        codes = np.zeros(len(rows)) if table.layout.nominal is None else rows[:, table.layout.nominal]
+        kinds = np.select([codes == CODES, np.isnan(codes), np.isnan(rows).any(axis=1)], [3, 2, 1])
+        parts = {"plain": 0, "missing": 1, "no category": 2, "unseen": 3, "backwards": 0}
+        self.parts = {name: np.flatnonzero(kinds == kind) for name, kind in parts.items() if (kinds == kind).any()}
+        self._outputs = functools.cache(self._run)
 
-    def _where(self, test):
-        masks = (np.broadcast_to(test(column, axis), axis.shape) for column, axis in enumerate(self.axes))
-        return np.all([mask[places] for mask, places in zip(masks, self.places, strict=True)], axis=0)
+    def _run(self, subject, layout, part, excuses):
+        return hand(subject, layout.shaped(self.rows[self.parts[part]], part == "backwards"), layout, excuses)
 
-    def _run(self, subject, rows):
-        found = run(subject, [axis[places[rows]] for axis, places in zip(self.axes, self.places, strict=True)])
-        spread = np.maximum(np.cumsum(rows) - 1, 0)
-        return Outputs(*(None if part is None else part[spread] for part in found))
+    def fault_in_equivalent(self, result, pair, asked):
+        caveats = frozenset(caveat.kind for caveat in result.caveats)
+        if asked.get("strict") and caveats:
+            return f"strict: equivalent in spite of {sorted(caveats)}"
+        for one, other in pair, pair[::-1]:
+            if lost := [value for value in one.layout.categories or () if other.misreads(value)]:
+                return f"category: {other.name} rejects or misreads {lost}"
+        shared = False
+        for layout, part in itertools.product(layouts(pair), self.parts):
+            if part == "backwards" and not layout.categories:
+                continue
+            if part == "unseen" and any(subject.misreads(None) for subject in pair):
+                continue
+            outputs = [self._outputs(subject, layout, part, caveats & ALTERATIONS) for subject in pair]
+            if None not in outputs:
+                shared |= part == "plain"
+                if fault := self._fault_in_part(result, pair, asked, caveats, layout, part, outputs):
+                    return fault
+        return None if shared else "no table: one library or the other rejects each table"
 
-    def row(self, index):
-        return [axis[place] for axis, place in zip(self.axes, self.places[:, index], strict=True)]
+    def _fault_in_part(self, result, pair, asked, caveats, layout, part, outputs):
+        numbers = self.parts[part]
+        given = (numbers < ROWS) & ("data" in asked and layout == layouts(pair)[0] and part != "backwards")
+        in_scope = self.float32[numbers] | (asked["domain"].dtype != "float32" and ("float32" not in caveats) | given)
+        for kind, wrong in self._contradictions(result, pair, asked, caveats, outputs, given).items():
+            suspects = np.flatnonzero(wrong & in_scope)
+            for at in sorted(suspects, key=lambda at: not self.float32[numbers[at]])[:20]:
+                # Verdicts speak of single rows, and onnxruntime rounds differently in batches.
+                table = layout.shaped(self.rows[numbers[[at]]], part == "backwards")
+                alone = [hand(subject, table, layout, caveats) for subject in pair]
+                if self._contradictions(result, pair, asked, caveats, alone, given[[at]])[kind][0]:
+                    kind += "" if self.float32[numbers[at]] else " on float64"
+                    return f"{kind}: {_shown(table)} ({part}) gives {alone[0]} and {alone[1]}; tol {result.tol}"
+        return None
+
+    def _contradictions(self, result, pair, asked, caveats, outputs, given):
+        wrong = {}
+        if asked["on"] != "score":
+            excused = (tied(outputs[0]) | tied(outputs[1])) & ~given & ("tie-band" in caveats)
+            wrong["label"] = labels_differ(pair, outputs) & ~excused
+        if asked["on"] != "label":
+            paired = paired_scores(pair, outputs, "classes" in caveats)
+            if paired is None:
+                return wrong | {"outputs": np.ones(len(given), dtype=bool)}
+            claimed = (result.tol + (result.rounding or 0)) * (1 + 1e-9)
+            wrong["score"] = wrong["tolerance"] = np.zeros(len(given), dtype=bool)
+            for scores in paired:
+                for kind, allowed in ("score", claimed), ("tolerance", self._explicable(pair, scores)):
+                    size = np.fmax(np.abs(scores.left), np.abs(scores.right))
+                    allowed = (allowed + LINK_ERROR) * (1 + size) if scores.linked else allowed + size * 2.0**-50
+                    wrong[kind] = wrong[kind] | ~((scores.gap <= allowed) | (scores.gap == 0)).all(axis=1)
+        return wrong
+
+    def _explicable(self, pair, scores):
+        """A generous bound on what float32 explains in each row, whatever `tol` claims.
+
+        Ordinary leaves are no larger than the targets' spread or a few dozen logits, and a huge one counts only in the
+        rows that reach it. A shared base counts only if a model stores float32.
+        """
+        size = np.fmax(np.abs(scores.left), np.abs(scores.right))
+        if any(subject.stores_float32 for subject in pair):
+            size = size + abs(self.table.base)
+        else:
+            size = np.minimum(size, np.abs(size - self.table.base))
+        size = size.max(axis=1, keepdims=True)
+        return 2.0**-19 * (np.ptp(self.table.signal) + 30 + (0 if scores.linked else size))
+
+    def fault_in_different(self, result, pair, asked):
+        witness, seen = result.witness, []
+        claims = witness.left, witness.right
+        numbers = [x for at, x in enumerate(witness.row) if at in self.table.numeric and x == x]
+        if asked["domain"].dtype == "float32" and any(float(np.float32(x)) != x for x in numbers):
+            return f"witness: {witness.input} is not float32"
+        # Only where the libraries share no table may it be altered for one of them.
+        for excuses in (), *(("category-codes", how) for how in ("", "column-order", "position")):
+            for layout, table in _witness_tables(witness, pair):
+                outputs = [hand(subject, table, layout, excuses) for subject in pair]
+                if any("rejects" in claim for claim in claims):
+                    if _shows_rejection(pair, outputs, claims, witness.row):
+                        return None
+                elif None not in outputs:
+                    if all(map(_as_claimed, pair, claims, outputs)) and _shows_difference(pair, outputs, claims, asked):
+                        return None
+                    seen.append(f"{_shown(table)} gives {outputs[0]} and {outputs[1]}")
+            if seen and not excuses:
+                break
+        return f"witness: {witness.input} claims {claims}, but {seen[0] if seen else 'no table shows that'}"
 
 
-def run(subject, columns):
-    label, *numbers = subject.run(columns)
-    return Outputs(label, *(None if x is None else np.reshape(x, (len(columns[0]), -1)).astype(float) for x in numbers))
+def _shown(table):
+    return table.astype(object).to_dict("records")[0] if hasattr(table, "columns") else table[0].tolist()
 
 
-def run_row(subject, row, by_code=False):
-    kinds = float, float, float if by_code else object
-    return run(subject, [np.array([value], dtype=kind) for value, kind in zip(row, kinds, strict=False)])
+def _witness_tables(witness, pair):
+    """The witness as a table of one row, in each form that a user might give it."""
+    for layout in layouts(pair):
+        rows = [list(witness.row)]
+        if layout.names and set(layout.names) == set(witness.input) and layout.names != tuple(witness.input):
+            rows.append([witness.input[name] for name in layout.names])
+        for row in rows:
+            for form, coded in _coded(layout, row):
+                if not any(isinstance(x, str) for x in coded):
+                    for backwards in (False, True)[: 1 + bool(form.categories)]:
+                        yield form, form.shaped(np.array([coded], dtype=float), backwards)
 
 
-def fault_in_equivalent(result, grid, pair):
-    """What the runtimes hold against the verdict, or None."""
-    rows = grid.accepted[pair[0]] & grid.accepted[pair[1]] & (grid.float32 | (result.scope.dtype == "float64"))
-    suspects = np.flatnonzero(rows & _contradicts(result, *(grid.outputs[member] for member in pair)))
-    # Verdicts speak of single rows, and onnxruntime rounds differently in batches.
-    for index in suspects[:: max(1, len(suspects) // 50)]:
-        left, right = (run_row(grid.subjects[member], grid.row(index)) for member in pair)
-        if _contradicts(result, left, right)[0]:
-            return f"equivalent, but {grid.row(index)} gives {left} and {right}"
-    return None
+def _coded(layout, row):
+    """The row with its category as a code, beside a layout that lists the category."""
+    at = layout.nominal
+    if not layout.categories or row[at] != row[at]:
+        yield layout, row
+        return
+    value = row[at]
+    if layout.words and not isinstance(value, str):  # A code, or digits that CatBoost takes for the word.
+        yield (layout if value in range(CODES) else Layout(None, at)), row
+        value = str(value)
+    listed = tuple(dict.fromkeys([*layout.categories, value])) if isinstance(value, str) == layout.words else (value,)
+    yield replace(layout, categories=listed), [*row[:at], listed.index(value), *row[at + 1 :]]
 
 
-def _contradicts(result, left, right):
-    wrong = np.zeros(len(left.values if left.label is None else left.label), dtype=bool)
-    if "label" in result.scope.compared:
-        wrong |= (left.label != right.label) & (result.exact or ~(_tied(left) | _tied(right)))
-    if "score" in result.scope.compared:
-        allowed = (result.tol + (result.rounding or 0)) * (1 + 1e-9)
-        width = min(left.values.shape[1], right.values.shape[1])
-        gap = np.abs(left.values[:, -width:] - right.values[:, -width:]).max(axis=1)
-        wrong |= ~(gap <= allowed + LINK_ERROR * (left.label is not None))
-        raw = left.raw is not None and right.raw is not None and left.raw.shape == right.raw.shape
-        if raw and result.rounding is not None and left.raw.shape[1] != 2:
-            wrong |= ~(np.abs(left.raw - right.raw).max(axis=1) <= allowed + 1e-13)
-    return wrong
+def _shows_rejection(pair, outputs, claims, row):
+    """One model lists the category and takes the row. The other raises, misreads it, or has no list."""
+    side = int("rejects" in claims[1])
+    refuser, other = pair[side], pair[1 - side]
+    value = None if other.layout.nominal is None else row[other.layout.nominal]
+    if outputs[1 - side] is None or value not in (other.layout.categories or ()):
+        return False
+    return outputs[side] is None or refuser.misreads(value) or not refuser.layout.categories
 
 
-def _tied(outputs):
-    if outputs.values is None:
-        return np.zeros(len(outputs.label), dtype=bool)
-    values = outputs.values if outputs.values.shape[1] > 1 else np.c_[1 - outputs.values, outputs.values]
-    ranked = np.sort(values, axis=1)
-    return ranked[:, -1] - ranked[:, -2] <= TIE
+def _as_claimed(subject, claim, real):
+    if "label" in claim and real.label is not None and claim["label"] != real.label[0]:
+        return False
+    if "output" not in claim or real.values is None:
+        return True
+    width = min(len(claim["output"]), real.values.shape[1])
+    claimed, slack = claim["output"][-width:], LINK_ERROR * (subject.link != "identity" or bool(subject.classes))
+    orders = [claimed, claimed[::-1]] if subject.library == "onnx" else [claimed]  # A map has no order.
+    return any(np.allclose(x, real.values[0, -width:], rtol=1e-5, atol=slack, equal_nan=True) for x in orders)
 
 
-def fault_in_different(result, grid, pair):
-    """Whether the witness is out of scope, or the runtimes fail to give what it claims."""
-    row, claims = result.witness.row, (result.witness.left, result.witness.right)
-    with np.errstate(over="ignore"):
-        if result.scope.dtype == "float32" and any(x == x and float(np.float32(x)) != x for x in row[:2]):
-            return f"the witness {row} is not float32"
-    by_code = grid.framed and not result._context.pair.cells.scope.columns[2].by_value
-    left, right = found = [run_row(grid.subjects[member], row, by_code) for member in pair]
-    for claim, real in zip(claims, found, strict=True):
-        if "label" in claim and claim["label"] != real.label[0]:
-            return f"the witness {row} claims {claim}, but the runtime gives {real}"
-        if "output" in claim and real.values is not None:
-            width = min(len(claim["output"]), real.values.shape[1])
-            slack = 0 if real.label is None else LINK_ERROR
-            if not np.allclose(claim["output"][-width:], real.values[0, -width:], rtol=1e-6, atol=slack):
-                return f"the witness {row} claims {claim}, but the runtime gives {real}"
-    if "label" in claims[0]["differs"]:
-        shown = left.label[0] != right.label[0]
-    elif left.label is None:
-        shown = np.abs(left.values - right.values).max() > result.tol * (1 - 1e-6)
-    else:
-        shown = any(claims[0][part] != claims[1][part] for part in ("scores", "output"))
-    return None if shown else f"the witness {row} shows no difference: {left} and {right}"
+def _shows_difference(pair, outputs, claims, asked):
+    if asked["on"] != "score" and labels_differ(pair, outputs)[0]:
+        return True
+    if asked["on"] == "label" and all(found.label is not None for found in outputs):
+        return False
+    paired = paired_scores(pair, outputs, by_position=False)
+    if paired is None:
+        return True
+    if len(paired) == 2 and pair[0].link == "softmax":  # Removing the offset rounds.
+        return bool(paired[1].gap.max() > 2.0**-48 * np.abs(paired[1].left).max())
+    if any(scores.gap.max() > 0 for scores in paired):
+        return True
+    # A saturated link hides raw scores that differ, and some runtimes do not show those.
+    hidden = len(paired) == 1 and paired[0].linked and all(subject.link != "step" for subject in pair)
+    return hidden and claims[0].get("scores") != claims[1].get("scores")

@@ -1,68 +1,126 @@
-"""One family's pairs, compared and judged."""
+"""One seed's pairs, compared and judged."""
 
 import itertools
+import re
+import tempfile
+import traceback
 import warnings
 from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import dtbdd
-from dtbdd.errors import ScopeError, UnsupportedError, UsageError
-from tests.soak.data import make_table, pick
-from tests.soak.families import make_family
-from tests.soak.judging import Grid, fault_in_different, fault_in_equivalent
+from dtbdd.errors import InternalError, UsageError
+from tests.soak.data import pick, probe_rows
+from tests.soak.families import family_of, make_relatives
+from tests.soak.handing import layouts
+from tests.soak.judging import Judge
 
-PAIRS_PER_FAMILY = 40
+PAIRS_PER_SEED = 14
 
 
-def soak_family(seed, folder, say=print):
-    """Counts of the verdicts, refusals and faults in the family that `seed` makes. Each fault is told to `say`."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
+@dataclass
+class Tally:
+    """`counts` has the verdicts; `notes` counts refusals, unknowns, caveats and skipped steps by (topic, reason)."""
+
+    family: str
+    recipe: str = ""
+    counts: Counter = field(default_factory=Counter)
+    notes: Counter = field(default_factory=Counter)
+    faults: list = field(default_factory=list)
+
+
+def soak_seed(seed, only=None, say=None):
+    """The tally of the pairs that `seed` makes, or `only` of the pair with that number. `say` is told each result."""
+    tally = Tally(family_of(seed))
+    with warnings.catch_warnings(), np.errstate(all="ignore"), threadpool_limits(1):
         warnings.simplefilter("ignore")
-        random, counts, subjects, models = np.random.default_rng(seed), Counter(), [], []
-        table = make_table(random)
-        for subject in make_family(random, table, folder):
-            try:
-                models.append(dtbdd.load(subject.source))
-                subjects.append(subject)
-            except UnsupportedError as error:
-                counts["models refused"] += 1
-                say(f"seed {seed}: {subject.name}: refused: {error}")
-        grid = Grid(table, subjects, models)
-        counts["grid rows"] = grid.places.shape[1]
-    pairs = random.permutation(list(itertools.combinations(range(len(models)), 2)))[:PAIRS_PER_FAMILY]
-    for pair in map(random.permutation, pairs):
-        left, right = (models[member] for member in pair)
-        parts = ["all", "label", "label"] * (table.classes > 0) + ["score"] * (left.outputs * right.outputs > 0)
-        on, dtype = pick(random, *parts), pick(random, None, None, "float64")
-        engine = pick(random, "auto", "auto", "auto", "search", "align", "walk")
-        place = f"seed {seed}: {' / '.join(subjects[member].name for member in pair)} ({on}, {dtype}, {engine})"
         try:
-            result = _compare(left, right, engine, on=on, domain=dtbdd.Domain(dtype=dtype), timeout=10, jobs=1)
-        except ScopeError as error:
-            counts["pairs refused"] += 1
-            say(f"{place}: refused: {error}")
-            continue
-        counts.update(
-            ["pairs", str(result.verdict), *["inexact"] * (result.verdict == "equivalent" and not result.exact)]
-        )
-        if result.verdict == "unknown":
-            if engine != "align":  # That one only ever tries.
-                say(f"{place}: unknown: {result.reason}")
-            continue
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore")
-            fault = (fault_in_equivalent if result else fault_in_different)(result, grid, pair)
-        if fault:
-            counts["faults"] += 1
-            say(f"{place}: FAULT: {fault}")
-    return counts
+            _soak(seed, only, say, tally)
+        except Exception:
+            tally.counts["crashes"] += 1
+            tally.faults.append(f"--seed {seed} --count 1 [{tally.family}] CRASH: {traceback.format_exc()}")
+    return tally
 
 
-def _compare(left, right, engine, **options):
+def _soak(seed, only, say, tally):
+    random = np.random.default_rng(seed)
+    with tempfile.TemporaryDirectory() as folder:
+        kin = make_relatives(seed, random, Path(folder))
+    tally.recipe = str(kin.recipe) if kin.members else ""
+    tally.counts["skipped"] = len(kin.skipped)
+    tally.notes.update(("skipped", reason) for reason in kin.skipped)
+    judge = Judge(kin.table, probe_rows(random, kin.table, [x for member in kin.members for x in member.thresholds]))
+    for number, pair in enumerate(_pairs(random, kin)):
+        asked = _options(random, pair, kin.table)
+        if only not in (None, number):
+            continue
+        shown = {key: value for key, value in asked.items() if key != "data"} | {"domain": asked["domain"].dtype}
+        place = f"--seed {seed} --pair {number} [{tally.family}; {kin.recipe}] {pair[0].name} / {pair[1].name}"
+        place += f" {shown}" + " with data" * ("data" in asked)
+        tally.counts["pairs"] += 1
+        try:
+            result = _compare(pair, asked)
+        except Exception as error:
+            refused = isinstance(error, dtbdd.Error) and not isinstance(error, InternalError)
+            tally.counts["refused" if refused else "crashes"] += 1
+            if refused:
+                tally.notes["refused", _gist(error)] += 1
+            else:
+                tally.faults.append(f"{place} CRASH: {traceback.format_exc()}")
+            result = f"{type(error).__name__}: {error}"
+        else:
+            if fault := _judged(judge, result, pair, asked, tally):
+                tally.counts["wrong"] += 1
+                tally.faults.append(f"{place} WRONG {result.verdict}, {fault}")
+        if say:
+            say(f"{place}\n{pair[0].layout}\n{pair[1].layout}\n{result}")
+
+
+def _pairs(random, kin):
+    """Twins, then the model against each relative, then relatives against each other."""
+    others = list(itertools.combinations(kin.members[1:], 2))
+    pairs = [*kin.twins, *((kin.members[0], member) for member in kin.members[1:])]
+    pairs += [others[at] for at in random.permutation(len(others))]
+    return [pair[:: pick(random, 1, -1)] for pair in list(dict.fromkeys(pairs))[:PAIRS_PER_SEED]]
+
+
+def _options(random, pair, table):
+    labelled = all(subject.classes for subject in pair)
+    asked = {
+        "on": pick(random, "all", "all", "label", "score") if labelled else "all",
+        "domain": dtbdd.Domain(dtype=pick(random, None, None, None, None, "float32", "float64")),
+        "engine": pick(random, *["auto"] * 7, "search", "align", "walk"),
+    }
+    extra = pick(random, *[""] * 5, "strict", "data", "data")
+    return asked | {"": {}, "strict": {"strict": True}, "data": {"data": layouts(pair)[0].shaped(table.rows)}}[extra]
+
+
+def _compare(pair, asked):
+    sources, options = [subject.source for subject in pair], asked | {"timeout": 10, "jobs": 1}
     try:
-        return dtbdd.compare(left, right, engine=engine, **options)
+        return dtbdd.compare(*sources, **options)
     except UsageError as error:
         if "does not apply" not in str(error):
             raise
-        return dtbdd.compare(left, right, **options)
+        return dtbdd.compare(*sources, **options | {"engine": "auto"})
+
+
+def _judged(judge, result, pair, asked, tally):
+    tally.counts[str(result.verdict)] += 1
+    if result.verdict == "unknown":
+        tally.notes["unknown", _gist(result.reason)] += 1
+        return None
+    if result.verdict == "different":
+        return judge.fault_in_different(result, pair, asked)
+    tally.counts["caveated"] += bool(result.caveats)
+    tally.notes.update(("caveat", caveat.kind) for caveat in result.caveats)
+    return judge.fault_in_equivalent(result, pair, asked)
+
+
+def _gist(message):
+    """A message without its numbers, so that like ones count together."""
+    return re.sub(r"(?<![a-z\d])-?\d[\d.]*(e[+-]?\d+)?", "N", str(message))[:100]

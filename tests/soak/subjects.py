@@ -1,118 +1,183 @@
-"""Models beside the real runtimes that run them."""
+"""Models beside the real libraries that run them. Nothing here comes from dtbdd."""
 
+import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import catboost
+import lightgbm
 import numpy as np
 import onnxruntime
-import pandas as pd
+import xgboost
+
+from tests.soak.data import Layout
 
 onnxruntime.set_default_logger_severity(4)
+_ORT = onnxruntime.capi.onnxruntime_pybind11_state
+REJECTIONS = (ValueError, TypeError, catboost.CatBoostError, lightgbm.basic.LightGBMError, _ORT.InvalidArgument)
 
 
 class Outputs(NamedTuple):
-    """Per row: the label, the values after the link, and the raw scores. None where the runtime shows none."""
+    """Per row: the label, what `predict_proba` or a regressor's `predict` gives, and the raw scores. None if absent."""
 
     label: Any
     values: Any
     raw: Any = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Subject:
-    """dtbdd reads `source`; `run` takes columns to the library, which rejects NaN in `no_nan` columns."""
+    """dtbdd reads `source`, and `run` hands a table to the library."""
 
     name: str
     source: Any
-    run: Callable[[list], Outputs]
-    no_nan: tuple[int, ...] = ()
-    only: list | None = None  # The categories that the library accepts, if it rejects others.
+    run: Callable[[Any], Outputs]
+    layout: Layout  # Of the table that it was trained on, as far as it remembers.
+    library: str
+    link: str = "identity"  # Raw scores are comparable where this and the library are the same.
+    classes: tuple | None = None
+    indices: bool = False  # It stores no labels, and gives class indices.
+    thresholds: tuple = ()
 
-    def accepts(self, column, values):
-        gaps = pd.isna(values)
-        listed = np.array([value in self.only for value in values]) if column == 2 and self.only else ~gaps
-        return listed | (gaps & (column not in self.no_nan))
+    @property
+    def stores_float32(self):
+        return self.library in ("xgboost", "onnx")
 
-
-def of_sklearn(name, model, table):
-    def run(columns):
-        rows = table.shaped(columns)
-        if not table.classes:
-            return Outputs(None, model.predict(rows))
-        values = model.predict_proba(rows) if hasattr(model, "predict_proba") else None
-        raw = model.decision_function(rows) if "Gradient" in type(model).__name__ else None
-        return Outputs(model.predict(rows), values, raw)
-
-    return Subject(name, model, run, () if model.__sklearn_tags__().input_tags.allow_nan else (0, 1, 2))
+    def misreads(self, category):
+        """XGBoost raises on a category that it does not list, or takes it for the next one."""
+        return self.library == "xgboost" and category not in (self.layout.categories or [category])
 
 
-def of_xgboost(name, booster, table, source=None):
-    def run(columns):
-        rows = table.shaped(columns)
-        values = booster.inplace_predict(rows)
-        if not table.classes:
-            return Outputs(None, values)
-        label = values.argmax(axis=1) if values.ndim == 2 else (values > 0.5) * 1
-        return Outputs(label, values, booster.inplace_predict(rows, predict_type="margin"))
-
-    booster.set_param({"nthread": 1})
-    return Subject(name, source or booster, run, only=table.categories if table.kind == "frame" else None)
+def sklearn_trees(model):
+    members = getattr(model, "_predictors", getattr(model, "estimators_", [model]))
+    return list(np.ravel(np.array(members, dtype=object)))
 
 
-def of_lightgbm(name, booster, table, source=None):
-    def run(columns):
-        rows = table.shaped(columns)
-        values = booster.predict(rows, num_threads=1)
-        if not table.classes:
-            return Outputs(None, values)
-        label = (values if values.ndim == 2 else np.c_[1 - values, values]).argmax(axis=1)
-        return Outputs(label, values, None if averages else booster.predict(rows, raw_score=True, num_threads=1))
+def of_sklearn(name, model, layout):
+    def run(table):
+        if classes is None:
+            return Outputs(None, model.predict(table))
+        values = model.predict_proba(table) if hasattr(model, "predict_proba") else None
+        return Outputs(model.predict(table), values, model.decision_function(table) if boosted else None)
 
-    averages = "\naverage_output" in booster.model_to_string()
-    return Subject(name, source or booster, run)
-
-
-def catboost_rows(table, columns):
-    if table.kind == "none":
-        return table.shaped(columns)
-    third = np.array(list(columns[2]))
-    return pd.DataFrame(dict(zip("abc" if table.kind == "frame" else range(3), [*columns[:2], third], strict=True)))
+    boosted, loss = hasattr(model, "decision_function"), getattr(model, "loss", "")
+    classes = tuple(model.classes_.tolist()) if hasattr(model, "classes_") else None
+    link = "exp" if loss in ("poisson", "gamma") else "identity"
+    if boosted:
+        link = "softmax" if len(classes) > 2 else f"sigmoid {loss}"
+    cuts = [t.nodes["num_threshold"] if hasattr(t, "nodes") else t.tree_.threshold for t in sklearn_trees(model)]
+    return Subject(name, model, run, layout, "sklearn", link, classes, False, tuple(np.concatenate(cuts)))
 
 
-def of_catboost(name, model, table, source=None):
-    import catboost
-
-    def run(columns):
-        rows = catboost.Pool(catboost_rows(table, columns), cat_features=[2] * (table.kind != "none"), thread_count=1)
-        kinds = ("Class", "Probability", "RawFormulaVal") if table.classes else ("RawFormulaVal",)
-        found = [model.predict(rows, prediction_type=kind, thread_count=1) for kind in kinds]
-        return Outputs(found[0].ravel().astype(int), *found[1:]) if table.classes else Outputs(None, found[0])
-
-    return Subject(name, source or model, run, no_nan=(2,))
+def _index_of_best(values):
+    return (values if values.ndim == 2 else np.c_[1 - values, values]).argmax(axis=1)
 
 
-def of_onnx(name, proto, table):
+def of_xgboost(name, model, layout):
+    """`model` is an estimator, a `Booster`, or the bytes of a file."""
+    source = model
+    if isinstance(model, bytes):
+        model = xgboost.Booster({"nthread": 1}, model_file=bytearray(model))
+
+    def run(table):
+        if model is booster:
+            matrix = xgboost.DMatrix(table, enable_categorical=True, nthread=1)
+            named = hasattr(table, "columns")  # A DMatrix of an array has no names to check.
+            values, raw = (model.predict(matrix, output_margin=m, validate_features=named) for m in (False, True))
+            label = classes and (values.astype(int) if objective == "multi:softmax" else _index_of_best(values))
+            return Outputs(label, values, raw)
+        found, raw = model.predict(table), model.predict(table, output_margin=True)
+        return Outputs(found, model.predict_proba(table), raw) if classes else Outputs(None, found, raw)
+
+    booster = model if isinstance(model, xgboost.Booster) else model.get_booster()
+    learner = json.loads(booster.save_raw("json"))["learner"]
+    objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
+    labelled = objective.startswith(("binary", "multi")) if model is booster else hasattr(model, "predict_proba")
+    classes = tuple(range(int(sizes["num_class"]) or 2)) if labelled and sizes["num_target"] == "1" else None
+    trees = learner["gradient_booster"].get("gbtree", learner["gradient_booster"])["model"]["trees"]
+    cuts = [x for t in trees for x, child in zip(t["split_conditions"], t["left_children"], strict=True) if child > 0]
+    link = {"multi:softprob": "softmax", "binary:hinge": "step", "reg:squarederror": "identity"}.get(objective)
+    if objective == "multi:softmax":
+        link = "step" if model is booster else "softmax"
+    return Subject(name, source, run, layout, "xgboost", link or objective, classes, True, tuple(np.float32(cuts)))
+
+
+def of_lightgbm(name, model, layout):
+    """`model` is an estimator, a `Booster`, or the text of a file."""
+    source = model
+    if isinstance(model, str):
+        source, model = model.encode(), lightgbm.Booster(model_str=model)
+
+    def run(table):
+        found = model.predict(table, num_threads=1)
+        raw = None if "\naverage_output" in text else model.predict(table, raw_score=True, num_threads=1)
+        if hasattr(model, "predict_proba"):
+            return Outputs(found, model.predict_proba(table, num_threads=1), raw)
+        return Outputs(classes and _index_of_best(found), found, raw)
+
+    booster = getattr(model, "booster_", model)
+    text, classes = booster.model_to_string(), None
+    objective = re.search(r"^objective=(.*)$", text, re.MULTILINE)[1]
+    if hasattr(model, "predict_proba"):
+        classes = tuple(model.classes_.tolist())
+    elif model is booster and objective.startswith(("binary", "multiclass")):
+        classes = tuple(range(max(2, booster.num_model_per_iteration())))
+    link = {"regression": "identity"}.get(objective, "softmax" if objective.startswith("multiclass ") else objective)
+    cuts = map(float, " ".join(re.findall(r"^threshold=(.*)$", text, re.MULTILINE)).split())
+    return Subject(name, source, run, layout, "lightgbm", link, classes, model is booster, tuple(cuts))
+
+
+def of_catboost(name, model, layout, source=None):
+    def run(table):
+        def predict(kind):
+            return model.predict(table, prediction_type=kind, thread_count=1)
+
+        raw = predict("RawFormulaVal")
+        if isinstance(model, catboost.CatBoostClassifier):
+            return Outputs(classes and predict("Class").ravel(), model.predict_proba(table, thread_count=1), raw)
+        return Outputs(None, model.predict(table, thread_count=1), raw)
+
+    loss = json.loads(model.get_metadata()["params"])["loss_function"]["type"]
+    labelled = isinstance(model, catboost.CatBoostClassifier) and loss not in ("MultiLogloss", "MultiCrossEntropy")
+    classes = (tuple(model.classes_.tolist()) or (0, 1)) if labelled else None
+    link = {"RMSE": "identity", "MultiClass": "softmax"}.get(loss, loss)
+    cuts = tuple(border for borders in model.get_borders().values() for border in borders)
+    return Subject(name, source or model, run, layout, "catboost", link, classes, False, cuts)
+
+
+def of_onnx(name, proto, layout):
+    def run(table):
+        found = session.run(None, {session.get_inputs()[0].name: np.asarray(table, dtype=np.float32)})
+        if classes is None:
+            return Outputs(None, found[0])
+        label = None if isinstance(found[0], list) and isinstance(found[0][0], dict) else np.ravel(found.pop(0))
+        if found and isinstance(found[0], list):
+            found = [np.array([[row.get(key, np.nan) for key in classes] for row in found[0]])]
+        return Outputs(label, found[0] if found else None)
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     session = onnxruntime.InferenceSession(proto.SerializeToString(), options)
-    entry = session.get_inputs()[0]
-
-    def run(columns):
-        rows = table.shaped(columns).astype(np.float64 if "double" in entry.type else np.float32)
-        first, *rest = session.run(None, {entry.name: rows})
-        if not table.classes:
-            return Outputs(None, first)
-        if rest and isinstance(rest[0], list):
-            rest = [np.array([list(row.values()) for row in rest[0]])]
-        return Outputs(np.ravel(first), rest[0] if rest else None)
-
-    return Subject(name, proto.SerializeToString(), run)
+    fields = [field for node in proto.graph.node for field in node.attribute]
+    lists = [(*f.ints, *map(bytes.decode, f.strings)) for f in fields if f.name.startswith("classlabels")]
+    lists += [(*t.int32_data, *t.int64_data, *map(bytes.decode, t.string_data)) for t in _class_tensors(proto)]
+    classes = tuple(sorted(lists[-1])) if lists else None
+    cuts = tuple(x for field in fields if field.name == "nodes_values" for x in field.floats)
+    link = "identity" if len(proto.graph.node) == 1 and classes is None else "graph"
+    layout = Layout(None, layout.nominal)
+    return Subject(name, proto.SerializeToString(), run, layout, "onnx", link, classes, False, cuts)
 
 
-def of_vote(name, vote, members, table):
-    def run(columns):
-        labels = np.array([member.predict(table.shaped(columns)) for member in members])
-        return Outputs(np.array([(labels == label).sum(axis=0) for label in range(table.classes)]).argmax(axis=0), None)
+def _class_tensors(proto):
+    return [tensor for tensor in proto.graph.initializer if tensor.name == "classes"]
 
-    return Subject(name, vote, run)
+
+def of_vote(name, vote, members, layout):
+    def run(table):
+        labels = np.array([member.predict(np.asarray(table)) for member in members])
+        return Outputs(np.array([(labels == label).sum(axis=0) for label in classes]).argmax(axis=0), None)
+
+    classes = tuple(range(len(members[0].classes_)))
+    return Subject(name, vote, run, layout, "sklearn", classes=classes)
