@@ -162,7 +162,8 @@ def of_onnx(name, proto, layout):
     session = onnxruntime.InferenceSession(proto.SerializeToString(), options)
     fields = [field for node in proto.graph.node for field in node.attribute]
     lists = [(*f.ints, *map(bytes.decode, f.strings)) for f in fields if f.name.startswith("classlabels")]
-    lists += [(*t.int32_data, *t.int64_data, *map(bytes.decode, t.string_data)) for t in _class_tensors(proto)]
+    if not any(node.op_type == "ZipMap" for node in proto.graph.node):  # Its keys come last, and name the scores.
+        lists += [(*t.int32_data, *t.int64_data, *map(bytes.decode, t.string_data)) for t in _class_tensors(proto)]
     classes = tuple(sorted(lists[-1])) if lists else None
     cuts = tuple(x for field in fields if field.name == "nodes_values" for x in field.floats)
     link = "identity" if len(proto.graph.node) == 1 and classes is None else "graph"
