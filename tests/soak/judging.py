@@ -35,6 +35,8 @@ class Judge:
         for one, other in pair, pair[::-1]:
             if lost := [value for value in one.layout.categories or () if other.misreads(value)]:
                 return f"category: {other.name} rejects or misreads {lost}"
+        if {subject.library for subject in pair} == {"catboost", "onnx"}:
+            caveats |= {"category-codes"}  # CatBoost exports only a model that never looks at its categories.
         shared = False
         for layout, part in itertools.product(layouts(pair), self.parts):
             if part == "backwards" and not layout.categories:
@@ -141,8 +143,9 @@ def _coded(layout, row):
         yield layout, row
         return
     value = row[at]
-    if layout.words and not isinstance(value, str):  # A code, or digits that CatBoost takes for the word.
+    if layout.words and not isinstance(value, str):  # A code, an unseen value, or to CatBoost a word of digits.
         yield (layout if value in range(CODES) else Layout(None, at)), row
+        yield replace(layout, categories=(value,)), [*row[:at], 0, *row[at + 1 :]]
         value = str(value)
     listed = tuple(dict.fromkeys([*layout.categories, value])) if isinstance(value, str) == layout.words else (value,)
     yield replace(layout, categories=listed), [*row[:at], listed.index(value), *row[at + 1 :]]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import catboost
 import lightgbm
 import numpy as np
+import onnx
 import onnxruntime
 import xgboost
 
@@ -78,7 +79,10 @@ def _index_of_best(values):
 def of_xgboost(name, model, layout):
     """`model` is an estimator, a `Booster`, or the bytes of a file."""
     source = model
-    if isinstance(model, bytes):
+    if isinstance(model, bytes) and b"multi:softmax" in model:  # Only the estimator shows such a file's probabilities.
+        model = xgboost.XGBClassifier(n_jobs=1, enable_categorical=True)
+        model.load_model(bytearray(source))
+    elif isinstance(model, bytes):
         model = xgboost.Booster({"nthread": 1}, model_file=bytearray(model))
 
     def run(table):
@@ -149,6 +153,8 @@ def of_catboost(name, model, layout, source=None):
 
 def of_onnx(name, proto, layout):
     def run(table):
+        if any(isinstance(x, str) for x in np.asarray(table[:1]).ravel()):
+            raise TypeError("a graph takes numbers, though numpy would make them of digits")
         found = session.run(None, {session.get_inputs()[0].name: np.asarray(table, dtype=np.float32)})
         if classes is None:
             return Outputs(None, found[0])
@@ -161,18 +167,29 @@ def of_onnx(name, proto, layout):
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     session = onnxruntime.InferenceSession(proto.SerializeToString(), options)
     fields = [field for node in proto.graph.node for field in node.attribute]
-    lists = [(*f.ints, *map(bytes.decode, f.strings)) for f in fields if f.name.startswith("classlabels")]
-    if not any(node.op_type == "ZipMap" for node in proto.graph.node):  # Its keys come last, and name the scores.
-        lists += [(*t.int32_data, *t.int64_data, *map(bytes.decode, t.string_data)) for t in _class_tensors(proto)]
-    classes = tuple(sorted(lists[-1])) if lists else None
+    classes = _onnx_classes(proto.graph)
     cuts = tuple(x for field in fields if field.name == "nodes_values" for x in field.floats)
     link = "identity" if len(proto.graph.node) == 1 and classes is None else "graph"
     layout = Layout(None, layout.nominal)
     return Subject(name, proto.SerializeToString(), run, layout, "onnx", link, classes, False, cuts)
 
 
-def _class_tensors(proto):
-    return [tensor for tensor in proto.graph.initializer if tensor.name == "classes"]
+def _onnx_classes(graph):
+    """The class of each score: a map's keys, else the labels in the order in which the graph lists them."""
+    fields = {(node.op_type == "ZipMap", field.name): field for node in graph.node for field in node.attribute}
+    lists = {
+        mapped: (*field.ints, *map(bytes.decode, field.strings))
+        for (mapped, name), field in fields.items()
+        if name.startswith("classlabels")
+    }
+    if True in lists:
+        return tuple(sorted(lists[True]))
+    for tensor in graph.initializer:
+        if tensor.name == "classes":
+            return tuple(onnx.numpy_helper.to_array(tensor).tolist())
+    if lists and (False, "classlabels_int64s") in fields and set(fields[False, "class_ids"].ints) == {0, 1}:
+        return (0, 1)  # onnxruntime ignores such a list.
+    return lists.get(False)
 
 
 def of_vote(name, vote, members, layout):
