@@ -37,18 +37,17 @@ def hand(subject, table, layout, excuses=()):
     return Outputs(label, *(None if x is None else np.reshape(x, (len(table), -1)).astype(float) for x in numbers))
 
 
-def class_lists(pair, of_scores=False):
+def _moved(left, right):
+    """Whether a class that both lists have stands in different places."""
+    return any(label in right and right.index(label) != at for at, label in enumerate(left))
+
+
+def class_lists(pair):
     """What each model's classes mean. Bare indices take the other's labels, if no value changes its meaning."""
     lists = [subject.classes for subject in pair]
     for side, subject in enumerate(pair):
         own, other = subject.classes, pair[1 - side].classes
-        bare = own and (subject.indices or (of_scores and own == tuple(range(len(own)))))
-        if (
-            bare
-            and other
-            and len(own) == len(other)
-            and all(label == at or label not in own for at, label in enumerate(other))
-        ):
+        if subject.indices and own and other and len(own) == len(other) and not _moved(own, other):
             lists[side] = other
     return lists
 
@@ -89,10 +88,10 @@ def paired_scores(pair, outputs, by_position):
     """The outputs, and the raw scores where they mean the same. None if the outputs cannot be paired."""
     if any(found.values is None for found in outputs):
         return []
-    (left, right), order = class_lists(pair, of_scores=True), slice(None)
+    (left, right), order = class_lists(pair), slice(None)
     values = [np.clip(found.values, -MAX32, MAX32) for found in outputs]
     widths = [x.shape[1] for x in values]
-    if left and right and left != right and not by_position:
+    if left and right and _moved(left, right) and not by_position:
         if set(left) != set(right):
             return None
         values = [np.c_[1 - x, x] if x.shape[1] == 1 else x for x in values]

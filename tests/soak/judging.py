@@ -98,14 +98,14 @@ class Judge:
         return 2.0**-19 * (np.ptp(self.table.signal) + 30 + (0 if scores.linked else size))
 
     def fault_in_different(self, result, pair, asked):
-        witness, seen = result.witness, []
+        witness, seen, by_code = result.witness, [], "by code" in str(result.scope)
         claims = witness.left, witness.right
         numbers = [x for at, x in enumerate(witness.row) if at in self.table.numeric and x == x]
         if asked["domain"].dtype == "float32" and any(float(np.float32(x)) != x for x in numbers):
             return f"witness: {witness.input} is not float32"
         # Only where the libraries share no table may it be altered for one of them.
         for excuses in (), *(("category-codes", how) for how in ("", "column-order", "position")):
-            for layout, table in _witness_tables(witness, pair):
+            for layout, table in _witness_tables(witness, pair, by_code):
                 outputs = [hand(subject, table, layout, excuses) for subject in pair]
                 if any("rejects" in claim for claim in claims):
                     if _shows_rejection(pair, outputs, claims, witness.row):
@@ -123,28 +123,30 @@ def _shown(table):
     return table.astype(object).to_dict("records")[0] if hasattr(table, "columns") else table[0].tolist()
 
 
-def _witness_tables(witness, pair):
+def _witness_tables(witness, pair, by_code):
     """The witness as a table of one row, in each form that a user might give it."""
     for layout in layouts(pair):
         rows = [list(witness.row)]
         if layout.names and set(layout.names) == set(witness.input) and layout.names != tuple(witness.input):
             rows.append([witness.input[name] for name in layout.names])
         for row in rows:
-            for form, coded in _coded(layout, row):
+            for form, coded in _coded(layout, row, by_code):
                 if not any(isinstance(x, str) for x in coded):
                     for backwards in (False, True)[: 1 + bool(form.categories)]:
                         yield form, form.shaped(np.array([coded], dtype=float), backwards)
 
 
-def _coded(layout, row):
+def _coded(layout, row, by_code):
     """The row with its category as a code, beside a layout that lists the category."""
     at = layout.nominal
     if not layout.categories or row[at] != row[at]:
         yield layout, row
         return
     value = row[at]
-    if layout.words and not isinstance(value, str):  # A code, an unseen value, or to CatBoost a word of digits.
+    if by_code and not isinstance(value, str):
         yield (layout if value in range(CODES) else Layout(None, at)), row
+        return
+    if layout.words and not isinstance(value, str):  # An unseen value, or to CatBoost a word of digits.
         yield replace(layout, categories=(value,)), [*row[:at], 0, *row[at + 1 :]]
         value = str(value)
     listed = tuple(dict.fromkeys([*layout.categories, value])) if isinstance(value, str) == layout.words else (value,)

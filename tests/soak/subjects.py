@@ -147,6 +147,7 @@ def of_catboost(name, model, layout, source=None):
     labelled = isinstance(model, catboost.CatBoostClassifier) and loss not in ("MultiLogloss", "MultiCrossEntropy")
     classes = (tuple(model.classes_.tolist()) or (0, 1)) if labelled else None
     link = {"RMSE": "identity", "MultiClass": "softmax"}.get(loss, loss)
+    link = "identity" if type(model) is catboost.CatBoost else link
     cuts = tuple(border for borders in model.get_borders().values() for border in borders)
     return Subject(name, source or model, run, layout, "catboost", link, classes, False, cuts)
 
@@ -183,7 +184,7 @@ def _onnx_classes(graph):
         if name.startswith("classlabels")
     }
     if True in lists:
-        return tuple(sorted(lists[True]))
+        return lists[True]
     for tensor in graph.initializer:
         if tensor.name == "classes":
             return tuple(onnx.numpy_helper.to_array(tensor).tolist())
