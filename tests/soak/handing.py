@@ -20,13 +20,13 @@ def layouts(pair):
 def hand(subject, table, layout, excuses=()):
     """The library's outputs, or None if it rejects the table. The table is altered only as the `excuses` say."""
     own = subject.layout
-    if "category-codes" in excuses and layout.words and not own.categories:
+    if "codes" in excuses and layout.words and not own.categories:
         codes = {value: code for code, value in enumerate(layout.categories)}
         name = layout.names[layout.nominal]
         table = table.assign(**{name: [codes.get(x, len(codes)) if x == x else np.nan for x in table[name]]})
         table = table.astype({name: float})
     if own.names and layout.names:
-        if "column-order" in excuses and set(own.names) == set(layout.names):
+        if "order" in excuses and set(own.names) == set(layout.names):
             table = table[list(own.names)]
         elif "position" in excuses:
             table = table.set_axis(list(own.names), axis=1)

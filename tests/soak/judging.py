@@ -9,7 +9,7 @@ import numpy as np
 from tests.soak.data import CODES, ROWS, Layout
 from tests.soak.handing import LINK_ERROR, hand, labels_differ, layouts, paired_scores, tied
 
-ALTERATIONS = frozenset({"category-codes", "column-order", "position"})
+ALTERATIONS = frozenset({"codes", "order", "position"})
 
 
 class Judge:
@@ -36,7 +36,7 @@ class Judge:
             if lost := [value for value in one.layout.categories or () if other.misreads(value)]:
                 return f"category: {other.name} rejects or misreads {lost}"
         if {subject.library for subject in pair} == {"catboost", "onnx"}:
-            caveats |= {"category-codes"}  # CatBoost exports only a model that never looks at its categories.
+            caveats |= {"codes"}  # CatBoost exports only a model that never looks at its categories.
         shared = False
         for layout, part in itertools.product(layouts(pair), self.parts):
             if part == "backwards" and not layout.categories:
@@ -68,7 +68,7 @@ class Judge:
     def _contradictions(self, result, pair, asked, caveats, outputs, given):
         wrong = {}
         if asked["on"] != "score":
-            excused = (tied(outputs[0]) | tied(outputs[1])) & ~given & ("tie-band" in caveats)
+            excused = (tied(outputs[0]) | tied(outputs[1])) & ~given & ("ties" in caveats)
             wrong["label"] = labels_differ(pair, outputs) & ~excused
         if asked["on"] != "label":
             paired = paired_scores(pair, outputs, "classes" in caveats)
@@ -104,7 +104,7 @@ class Judge:
         if asked["domain"].dtype == "float32" and any(float(np.float32(x)) != x for x in numbers):
             return f"witness: {witness.input} is not float32"
         # Only where the libraries share no table may it be altered for one of them.
-        for excuses in (), *(("category-codes", how) for how in ("", "column-order", "position")):
+        for excuses in (), *(("codes", how) for how in ("", "order", "position")):
             for layout, table in _witness_tables(witness, pair, by_code):
                 outputs = [hand(subject, table, layout, excuses) for subject in pair]
                 if any("rejects" in claim for claim in claims):

@@ -24,7 +24,7 @@ def test_no_verdict_is_wrong(family):
     assert tally.counts["equivalent"] and tally.counts["different"]
 
 
-@pytest.mark.parametrize("caveats", [(), (SimpleNamespace(kind="tie-band"), SimpleNamespace(kind="float32"))])
+@pytest.mark.parametrize("caveats", [(), (SimpleNamespace(kind="ties"), SimpleNamespace(kind="float32"))])
 def test_neither_a_huge_tolerance_nor_another_caveat_excuses_a_false_equivalent(monkeypatch, caveats):
     tamper(monkeypatch, lambda result: replace(result, verdict=dtbdd.Verdict.EQUIVALENT, tol=1e30, caveats=caveats))
     assert any("WRONG equivalent, tolerance" in fault for fault in soak_seed(SEEDS["objectives"]).faults)
