@@ -48,7 +48,9 @@ class Relatives:
         if self.library == "catboost" and isinstance(model, bytes):
             (self.folder / "catboost").write_bytes(model)
             loaded = type(self.model)().load_model(str(self.folder / "catboost"), "json")
-            return subjects.of_catboost(name, loaded, layout, model)
+            plain = catboost.CatBoost().load_model(str(self.folder / "catboost"), "json")
+            usual, plain = (subjects.of_catboost(name, opened, layout, model) for opened in (loaded, plain))
+            return replace(usual, plain=plain)
         return training.SUBJECT_OF[self.library](name, model, layout)
 
     def retrain(self, name, table):
@@ -82,7 +84,10 @@ class Relatives:
 
     def add_file(self):
         if self.library == "catboost":  # Its JSON loader shifts numbers, so the object speaks for the file.
-            self.members.append(replace(self.members[0], name="file", source=self.saved()))
+            usual, plain = (
+                subjects.of_catboost("file", m, self.table.layout, self.saved()) for m in (self.model, self.booster())
+            )
+            self.members.append(replace(usual, plain=plain))
         elif self.library != "sklearn":
             self.add("file", self.saved)
 

@@ -85,7 +85,8 @@ def _pairs(random, kin):
     others = list(itertools.combinations(kin.members[1:], 2))
     pairs = [*kin.twins, *((kin.members[0], member) for member in kin.members[1:])]
     pairs += [others[at] for at in random.permutation(len(others))]
-    return [pair[:: pick(random, 1, -1)] for pair in list(dict.fromkeys(pairs))[:PAIRS_PER_SEED]]
+    pairs = list(dict.fromkeys(pairs))[:PAIRS_PER_SEED]
+    return [(left.beside(right), right.beside(left))[:: pick(random, 1, -1)] for left, right in pairs]
 
 
 def _options(random, pair, table):

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import catboost
@@ -41,6 +41,12 @@ class Subject:
     classes: tuple | None = None
     indices: bool = False  # It stores no labels, and gives class indices.
     thresholds: tuple = ()
+    plain: "Subject | None" = None  # The same file in a `Booster` or a plain `CatBoost`.
+    is_plain: bool = False  # It is an object of one of those classes.
+
+    def beside(self, other):
+        """A file has no class, so its user opens it in that of the object that it is compared with."""
+        return self.plain if self.plain and other.is_plain and other.library == self.library else self
 
     @property
     def stores_float32(self):
@@ -78,10 +84,11 @@ def _index_of_best(values):
 
 def of_xgboost(name, model, layout):
     """`model` is an estimator, a `Booster`, or the bytes of a file."""
-    source = model
+    source, plain = model, None
     if isinstance(model, bytes) and b"multi:softmax" in model:  # Only the estimator shows such a file's probabilities.
         model = xgboost.XGBClassifier(n_jobs=1, enable_categorical=True)
         model.load_model(bytearray(source))
+        plain = replace(of_xgboost(name, model.get_booster(), layout), source=source)
     elif isinstance(model, bytes):
         model = xgboost.Booster({"nthread": 1}, model_file=bytearray(model))
 
@@ -105,7 +112,10 @@ def of_xgboost(name, model, layout):
     link = {"multi:softprob": "softmax", "binary:hinge": "step", "reg:squarederror": "identity"}.get(objective)
     if objective == "multi:softmax":
         link = "step" if model is booster else "softmax"
-    return Subject(name, source, run, layout, "xgboost", link or objective, classes, True, tuple(np.float32(cuts)))
+    cuts = tuple(np.float32(cuts))
+    return Subject(
+        name, source, run, layout, "xgboost", link or objective, classes, True, cuts, plain, source is booster
+    )
 
 
 def of_lightgbm(name, model, layout):
@@ -147,9 +157,10 @@ def of_catboost(name, model, layout, source=None):
     labelled = isinstance(model, catboost.CatBoostClassifier) and loss not in ("MultiLogloss", "MultiCrossEntropy")
     classes = (tuple(model.classes_.tolist()) or (0, 1)) if labelled else None
     link = {"RMSE": "identity", "MultiClass": "softmax"}.get(loss, loss)
-    link = "identity" if type(model) is catboost.CatBoost else link
+    is_plain = type(model) is catboost.CatBoost
+    link = "identity" if is_plain else link
     cuts = tuple(border for borders in model.get_borders().values() for border in borders)
-    return Subject(name, source or model, run, layout, "catboost", link, classes, False, cuts)
+    return Subject(name, source or model, run, layout, "catboost", link, classes, False, cuts, is_plain=is_plain)
 
 
 def of_onnx(name, proto, layout):
