@@ -11,9 +11,9 @@ from typing import Any
 
 import dtbdd
 from benchmarks.harness import Table, timed
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.pair import same_trees
 from dtbdd.checkers.protocol import Verdict
+from dtbdd.running.budget import Budget
 
 ATTRIBUTES = 13
 Node = dict[str, Any]

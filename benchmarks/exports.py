@@ -64,7 +64,7 @@ def _process(*arguments: Any) -> tuple[str, float, float]:
 
 
 def _compare(pair: Pair) -> tuple[str, float, float]:
-    command = "-c", "from dtbdd.app.cli.main import main; main()", "compare", pair.model, pair.export
+    command = "-c", "from dtbdd.cli.main import main; main()", "compare", pair.model, pair.export
     runs = [_process(*command, "--json", "--jobs", 1, *pair.options) for _ in range(2)]
     return json.loads(runs[0][0])["verdict"], min(run[1] for run in runs), max(run[2] for run in runs)
 

@@ -7,12 +7,12 @@ from typing import Any
 import dtbdd
 from benchmarks.harness import Table, timed
 from benchmarks.shapes import FEATURES, random_pair
-from dtbdd.app.representations import BDD_NODES, axis_name, compilable, one_tree
-from dtbdd.checkers.budget import Budget, OutOfBudget
-from dtbdd.checkers.isolation import isolated
 from dtbdd.checkers.pair import Pair
-from dtbdd.diagrams import whole
+from dtbdd.diagrams import full_diagram
 from dtbdd.errors import LimitError, UndecidedError
+from dtbdd.running.budget import Budget, OutOfBudget
+from dtbdd.running.isolation import isolated
+from dtbdd.tools.representations import BDD_NODES, axis_name, compilable, one_tree
 from ensembles.engines.registry import engine_named
 from ensembles.majority import Majority
 
@@ -31,9 +31,9 @@ class _Study:
         ready = compilable(model, "label", None)
         axis = {axis_name(ready.cells, axis): axis for axis in range(ready.cells.grid.axes)}
         axes = order if isinstance(order, str) else [axis[name] for name in order]
-        isolated(Budget(), whole.prepare)
+        isolated(Budget(), full_diagram.prepare)
         try:
-            return isolated(Budget(self.limit), whole.measure, ready.subject, axes, BDD_NODES)[:2]
+            return isolated(Budget(self.limit), full_diagram.measure, ready.subject, axes, BDD_NODES)[:2]
         except LimitError:
             return f"> {BDD_NODES:,} on the way", "-"
         except OutOfBudget:
@@ -41,7 +41,7 @@ class _Study:
 
     def check(self, left: Any, right: Any, name: str) -> Cell:
         question, engine = Pair(left, right).label_votes(), engine_named(name)
-        isolated(Budget(), whole.prepare)
+        isolated(Budget(), full_diagram.prepare)
         times = []
         while len(times) < 3 and sum(times) < 0.2:
             seconds, outcome = timed(lambda: engine.decide(question, Budget(self.limit)))

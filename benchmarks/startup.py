@@ -19,7 +19,7 @@ def run(quick: bool) -> list[Table]:
         trees = {"a.dt": "p(q(true, false), false)", "b.dt": "q(p(true, false), false)", "c.dt": "p(true, false)"}
         for name, text in trees.items():
             Path(folder, name).write_text(text)
-        compare = [sys.executable, "-c", "from dtbdd.app.cli.main import main; main()", "compare", "a.dt"]
+        compare = [sys.executable, "-c", "from dtbdd.cli.main import main; main()", "compare", "a.dt"]
         commands = {
             'python -c "import numpy"': ([sys.executable, "-c", "import numpy"], 0),
             "dtbdd compare, equivalent": ([*compare, "b.dt"], 0),

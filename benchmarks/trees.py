@@ -11,8 +11,8 @@ import dtbdd
 from benchmarks.harness import Table, timed
 from benchmarks.shapes import FEATURES, random_pair, reversed_conjunctions
 from dtbdd.checkers import walk
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.pair import Pair
+from dtbdd.running.budget import Budget
 from dtbdd.trees.tree import Tree
 
 ENGINES = ["auto", "walk", "zantema", "cockett", "sat", "bdd", "bdd-python", "pyeda", "brute"]

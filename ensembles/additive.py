@@ -81,15 +81,15 @@ class Additive(Model):
     def outputs(self) -> int:
         return 0 if self.labels_only else len(self.base)
 
-    def _scores_at(self, leaves: Array) -> Array:
+    def scores_at(self, leaves: Array) -> Array:
         return runtime_scores(self, leaves).astype(np.float64)
 
-    def _values_at(self, leaves: Array) -> Array:
+    def values_at(self, leaves: Array) -> Array:
         return self.link(runtime_scores(self, leaves)).astype(np.float64)
 
-    def _labels_at(self, leaves: Array) -> Array:
+    def labels_at(self, leaves: Array) -> Array:
         assert self.rule is not None
         if self.rule.cut is None and self.rule.after_link:
-            return self._values_at(leaves).argmax(axis=1)
+            return self.values_at(leaves).argmax(axis=1)
         raw = runtime_scores(self, leaves, inside=True).astype(np.float64)
         return raw.argmax(axis=1) if self.rule.cut is None else (raw[:, -1] > self.rule.cut).astype(np.intp)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dtbdd import hooks
 from dtbdd.errors import InputError, UsageError
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import value_order
@@ -41,7 +42,7 @@ class Majority(Model):
         )
 
     @classmethod
-    def _from_arrays(cls, label: Array, **fields: Any) -> "Majority":
+    def from_arrays(cls, label: Array, **fields: Any) -> "Majority":
         """For readers: from the fields of `Model`, without a `Tree` per member."""
         vote = cls.__new__(cls)
         vote._fill(label, **fields)
@@ -67,7 +68,7 @@ class Majority(Model):
             for member in range(len(self.nodes.roots))
         )
 
-    def _labels_at(self, leaves: Array) -> Array:
+    def labels_at(self, leaves: Array) -> Array:
         classes, rows = len(self.classes or ()), leaves.shape[1]
         counts = np.bincount((self.label[leaves] + classes * np.arange(rows)).ravel(), minlength=rows * classes)
         return counts.reshape(rows, classes).argmax(axis=1)
@@ -77,9 +78,7 @@ class Majority(Model):
 
 
 def _member(position: int, given: Any) -> Tree:
-    from ensembles.formats.reading import read
-
-    tree = read(given)
+    tree = given if isinstance(given, Model) else hooks.call("load", given)
     if not isinstance(tree, Tree) or tree.classes is None:
         raise UsageError(f"member {position} of the vote is not a single tree with labels")
     return tree

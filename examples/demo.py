@@ -39,7 +39,7 @@ def heading(text: str) -> None:
 def compare(arguments: str, expected: int) -> None:
     """Show a command and run it. The demo fails if the verdict is not the one that its text tells of."""
     print(f"\n$ dtbdd compare {arguments}", flush=True)
-    command = [sys.executable, "-c", "from dtbdd.app.cli.main import main; main()", "compare", *shlex.split(arguments)]
+    command = [sys.executable, "-c", "from dtbdd.cli.main import main; main()", "compare", *shlex.split(arguments)]
     if (code := subprocess.run(command).returncode) != expected:
         sys.exit(f"the demo expected exit code {expected}, not {code}")
 

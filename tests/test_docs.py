@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import dtbdd
-from dtbdd.app.cli.main import COMMANDS
+from dtbdd.cli.main import COMMANDS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -1,1 +1,1 @@
-"""Verdicts, budgets, fingerprints, and one file per tree engine."""
+"""The question and engine protocols, results, and one file per tree engine."""

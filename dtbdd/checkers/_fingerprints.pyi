@@ -1,6 +1,6 @@
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
-from dtbdd.trees.cells import CellTrees
+from dtbdd.trees.cell_trees import CellTrees
 
 def leaf_weights(box: Box, trees: CellTrees, below: Array, start: Array) -> Array | None: ...
 def products(first: Array, second: Array) -> Array: ...

@@ -1,6 +1,6 @@
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
-from dtbdd.trees.cells import CellTrees
+from dtbdd.trees.cell_trees import CellTrees
 
 class Walk:
     box: Box

@@ -3,9 +3,9 @@
 import importlib.util
 from functools import partial
 
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict, Votes, only_votes
 from dtbdd.diagrams.managers import DdManager, ManagerFactory, PyedaManager, TooLargeError
+from dtbdd.running.budget import Budget
 
 # Node budgets for two trees and for votes. Splitting makes trees small quickly, so for them it pays to split early.
 _CUDD_NODES = 20_000, 1_000_000
@@ -15,8 +15,8 @@ _PYEDA_NODES = 40, 200  # pyeda keeps no table of results, so its time follows t
 
 def decide(question: Votes, factory: ManagerFactory, most_nodes: int) -> Outcome:
     """The comparison itself, in this process and with no time limit."""
-    from dtbdd.diagrams.regions import find_difference
-    from dtbdd.trees.plain import PlainSpace
+    from dtbdd.diagrams.by_region import find_difference
+    from dtbdd.trees.nested import PlainSpace
 
     space = PlainSpace(question.trees.grid)
     trees = space.unfold(question.trees, question.label)
@@ -28,7 +28,7 @@ def decide(question: Votes, factory: ManagerFactory, most_nodes: int) -> Outcome
 
 
 def _run(factory: ManagerFactory, node_budgets: tuple[int, int], question: Votes, budget: Budget) -> Outcome:
-    from dtbdd.checkers.isolation import isolated
+    from dtbdd.running.isolation import isolated
 
     return isolated(budget, decide, question, factory, node_budgets[0 if question.is_pair else 1])
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict
+from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 
 MOST_POINTS = 2**24

@@ -4,10 +4,10 @@ Let T' be T with U in place of every leaf, so that T' computes U in the shape of
 p(x, x) to x. Then T and U are equivalent exactly if T and T' have become identical.
 """
 
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Engine, Outcome, Verdict, Votes, only_trees
 from dtbdd.errors import InternalError
-from dtbdd.trees.plain import Plain, PlainSpace, Region
+from dtbdd.running.budget import Budget
+from dtbdd.trees.nested import Plain, PlainSpace, Region
 
 _Numbering = dict[tuple[int, int, int], int]
 

@@ -14,7 +14,7 @@ from dtbdd.errors import InternalError
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.grid import Grid
-from dtbdd.trees.cells import CellTrees
+from dtbdd.trees.cell_trees import CellTrees
 
 PRIME = 2**61 - 1
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from dtbdd import limits
 from dtbdd.checkers import walk
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Outcome, Verdict, Votes
 from dtbdd.errors import LimitError, ScopeError
-from dtbdd.space import labels
+from dtbdd.running.budget import Budget
+from dtbdd.space import class_lists
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
-from dtbdd.trees.cells import CellTrees, cut, overlay
+from dtbdd.trees.cell_trees import CellTrees, cut, overlay
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import NO_ROUTE, number_rows
 from dtbdd.trees.tree import Tree
@@ -29,11 +29,11 @@ class Pair:
 
     @cached_property
     def labels_by_position(self) -> bool:
-        return labels.by_position([m.classes or () for m in self.models], [m.indexed for m in self.models])
+        return class_lists.by_position([m.classes or () for m in self.models], [m.indexed for m in self.models])
 
     @cached_property
     def class_numbers(self) -> list[Array]:
-        return labels.class_numbers([m.classes or () for m in self.models], [m.indexed for m in self.models])
+        return class_lists.class_numbers([m.classes or () for m in self.models], [m.indexed for m in self.models])
 
     def with_models(self, left: Model, right: Model) -> "Pair":
         """The same cells for models that have the same trees, and other outputs."""

@@ -7,10 +7,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from dtbdd.checkers.budget import Budget, OutOfBudget
+from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.grid import Grid
-from dtbdd.trees.cells import CellTrees
+from dtbdd.trees.cell_trees import CellTrees
 
 
 class Verdict(StrEnum):

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from dtbdd import hooks
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.errors import UndecidedError
 from dtbdd.space.caveats import Caveat
@@ -84,7 +85,7 @@ class Result:
     causes: tuple[Cause, ...] = ()
     replay: dict[str, list[dict[str, Any]]] | None = None  # If asked for, each library's outputs beside ours.
     caveats: tuple[Caveat, ...] = ()  # What an "equivalent" assumes although the user did not ask for it.
-    _context: Any = field(default=None, repr=False, compare=False)  # For reports: the models and their cells.
+    comparison: Any = field(default=None, repr=False, compare=False)  # For reports: the models and their cells.
 
     def __bool__(self) -> bool:
         if self.verdict is Verdict.UNKNOWN:
@@ -92,7 +93,7 @@ class Result:
         return self.verdict is Verdict.EQUIVALENT
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_context": None}
+        return vars(self) | {"comparison": None}
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -109,11 +110,7 @@ class Result:
         }
 
     def _repr_html_(self) -> str:
-        from dtbdd.app.report.page import fragment
-
-        return fragment(self)
+        return hooks.call("page", self)
 
     def __str__(self) -> str:
-        from dtbdd.checkers.wording import result_text
-
-        return result_text(self)
+        return hooks.call("text", self)

@@ -7,8 +7,8 @@ import numpy as np
 
 from dtbdd.checkers._walk import Walk
 from dtbdd.checkers.brute import first_difference, nothing_found
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict, Votes
+from dtbdd.running.budget import Budget
 from dtbdd.space._box import Box
 
 _STEPS_BETWEEN_CHECKS = 200_000

@@ -4,9 +4,9 @@ Keep a stack of pairs of clean trees. If the first of a pair is a leaf, every le
 If it is p(A, B), push A with the second stripped of p true, and B with the second stripped of p false.
 """
 
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Engine, Outcome, Verdict, Votes, only_trees
-from dtbdd.trees.plain import Plain, PlainSpace, Region
+from dtbdd.running.budget import Budget
+from dtbdd.trees.nested import Plain, PlainSpace, Region
 
 
 def run(question: Votes, budget: Budget) -> Outcome:

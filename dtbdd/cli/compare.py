@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from dtbdd.app.cli import options
-from dtbdd.app.cli.output import EXIT_CODES, show_found
-from dtbdd.app.cli.progress import progress_display
-from dtbdd.app.cli.report_option import html_option
-from dtbdd.app.cli.table_options import show_notes, table_options
+from dtbdd.cli import options
+from dtbdd.cli.output import EXIT_CODES, show_found
+from dtbdd.cli.report_option import html_option
+from dtbdd.cli.table_options import show_notes, table_options
+from dtbdd.running.progress import progress_display
 
 
 @click.command()
@@ -42,7 +42,7 @@ def command(
 
     Exits with 0 if equivalent, 1 if different, 2 on an error and 3 if unknown.
     """
-    from dtbdd.app.compare import compare, replayed
+    from dtbdd.comparison.compare import compare, replayed
 
     table = None if data is None else read_csv(data)
     with progress_display() as progress:

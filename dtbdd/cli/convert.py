@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from dtbdd.app.cli.options import json_option, reading_options
-from dtbdd.app.cli.output import show, show_json
+from dtbdd.cli.options import json_option, reading_options
+from dtbdd.cli.output import show, show_json
 from dtbdd.text import counted
 
 
@@ -23,7 +23,7 @@ def command(model: str, output: str, on: str, no_missing: bool, read: Callable[[
     A snapshot holds any model without loss, and opens without the library that trained it.
     """
     from dtbdd import files
-    from dtbdd.app.save import output_format, save
+    from dtbdd.formats.save import output_format, save
 
     written = output_format(output)
     files.check_output(output, [model])

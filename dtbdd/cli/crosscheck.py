@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from dtbdd.app.cli import options
-from dtbdd.app.cli.output import EXIT_CODES, EXIT_DISAGREEMENT, show_found
-from dtbdd.app.cli.progress import progress_display
+from dtbdd.cli import options
+from dtbdd.cli.output import EXIT_CODES, EXIT_DISAGREEMENT, show_found
+from dtbdd.running.progress import progress_display
 
 
 @click.command()
@@ -25,7 +25,7 @@ def command(a: str, b: str, read: Callable[[str], Any], as_json: bool, **setting
 
     Each engine gets the whole timeout. Exits as compare does, or with 4 if the engines disagree.
     """
-    from dtbdd.app.crosscheck import crosscheck
+    from dtbdd.comparison.crosscheck import crosscheck
 
     with progress_display() as progress:
         checked = crosscheck(read(a), read(b), progress=progress, **settings)

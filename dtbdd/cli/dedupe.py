@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dtbdd.app.cli.options import input_files, json_option, reading_options, scope_options
-from dtbdd.app.cli.output import show, show_json
+from dtbdd.cli.options import input_files, json_option, reading_options, scope_options
+from dtbdd.cli.output import show, show_json
 from dtbdd.text import counted
 
 if TYPE_CHECKING:
-    from dtbdd.app.dedupe import Classes
+    from dtbdd.tools.dedupe import Classes
 
 _SHOWN = 10
 
@@ -30,7 +30,7 @@ def command(
     TREES are model files, folders of them, JSON Lines (gzipped too), and TreeFARMS or GOSDT JSON.
     Trees are numbered from 0 in the order given.
     """
-    from dtbdd.app.dedupe import Classes, check_destination
+    from dtbdd.tools.dedupe import Classes, check_destination
 
     if output is not None:
         check_destination(output, [*sources, *input_files()])

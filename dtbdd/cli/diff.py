@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from dtbdd.app.cli import options
-from dtbdd.app.cli.output import show_found
-from dtbdd.app.cli.progress import progress_display
-from dtbdd.app.cli.report_option import html_option
-from dtbdd.app.cli.table_options import show_notes, table_options
+from dtbdd.cli import options
+from dtbdd.cli.output import show_found
+from dtbdd.cli.report_option import html_option
+from dtbdd.cli.table_options import show_notes, table_options
+from dtbdd.running.progress import progress_display
 
 
 @click.command()
@@ -40,7 +40,7 @@ def command(
 
     Exits with 0 whatever the verdict, and with 2 on an error.
     """
-    from dtbdd.app.diff import diff
+    from dtbdd.comparison.diff import diff
 
     table = None if data is None else read_csv(data)
     with progress_display() as progress:

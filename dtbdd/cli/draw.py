@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from dtbdd.app.cli import options
-from dtbdd.app.cli.info import max_nodes_option, on_option
-from dtbdd.app.cli.options import input_files
-from dtbdd.app.cli.output import show, show_json
+from dtbdd.cli import options
+from dtbdd.cli.info import max_nodes_option, on_option
+from dtbdd.cli.options import input_files
+from dtbdd.cli.output import show, show_json
 from dtbdd.errors import UsageError
 
 _FORMATS = {".svg": "svg", ".dot": "dot", ".gv": "dot", ".txt": "text"}
@@ -36,7 +36,7 @@ def command(
 ) -> int:
     """Draw a model's trees or its BDD: as SVG, as DOT or in the terminal."""
     from dtbdd import files
-    from dtbdd.app.draw import draw
+    from dtbdd.report.draw import draw
 
     if output is not None:
         files.check_output(output, input_files())

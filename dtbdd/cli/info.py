@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from dtbdd.app.cli import options
-from dtbdd.app.cli.output import show_found
+from dtbdd.cli import options
+from dtbdd.cli.output import show_found
 
 on_option = click.option(
     "--on", type=click.Choice(["label", "score"]), help="The output to represent. By default, labels if there are any."
@@ -26,7 +26,7 @@ max_nodes_option = click.option(
 @options.json_option
 def command(model: str, read: Callable[[str], Any], as_json: bool, **settings: Any) -> int:
     """Show a model's measures, and its size as a tree beside its size as a BDD."""
-    from dtbdd.app.info import info
+    from dtbdd.tools.info import info
 
     found = info(read(model), **settings)
     show_found(found, as_json)

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dtbdd import files
-from dtbdd.app.cli.options import json_option, reading_options, timeout_option
-from dtbdd.app.cli.output import show, show_json, warn
-from dtbdd.app.cli.table_options import show_notes, table_options
+from dtbdd.cli.options import json_option, reading_options, timeout_option
+from dtbdd.cli.output import show, show_json, warn
+from dtbdd.cli.table_options import show_notes, table_options
 from dtbdd.errors import UsageError
 from dtbdd.text import counted
 
 if TYPE_CHECKING:
-    from dtbdd.learn.data import Data
     from dtbdd.learn.recipe import Recipe
+    from dtbdd.learn.training_data import Data
     from dtbdd.tables import Table
     from dtbdd.trees.model import Model
 
@@ -71,7 +71,7 @@ def command(
 
     Columns of words are nominal. Empty cells, ? and NA are missing values.
     """
-    from dtbdd.app.save import output_format
+    from dtbdd.formats.save import output_format
     from dtbdd.learn.sources import from_table
 
     ways = {"--criterion": options["criterion"], "--bottom-up": options["bottom_up"]}
@@ -87,7 +87,7 @@ def command(
     table = read_csv(path)
     report: Any
     if audit is not None:
-        from dtbdd.app.audit import audit_table
+        from dtbdd.tools.audit import audit_table
 
         report = audit_table(read(audit), table, target, weight, list(nominal), options["min_samples_leaf"])
         show_notes(table)
@@ -98,7 +98,7 @@ def command(
         show_notes(table)
         if not compare_criteria:
             return _grow(data, recipe, table, output, no_missing, as_json)
-        from dtbdd.app.strategies import try_strategies
+        from dtbdd.tools.criteria_study import try_strategies
 
         report = try_strategies(data, recipe, holdout, timeout)
     if as_json:
@@ -138,9 +138,9 @@ def _recipe(
 def _grow(data: "Data", recipe: "Recipe", table: "Table", output: str | None, no_missing: bool, as_json: bool) -> int:
     import numpy as np
 
-    from dtbdd.app.save import save
-    from dtbdd.app.strategies import error_on
+    from dtbdd.formats.save import save
     from dtbdd.learn.growth import induce
+    from dtbdd.tools.criteria_study import error_on
     from dtbdd.trees.measures import measure
 
     tree = induce(data, recipe).tree()

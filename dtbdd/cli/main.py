@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import click
 
-from dtbdd.app.cli.output import EXIT_ERROR, EXIT_INTERRUPTED, show_json, warn
-from dtbdd.app.cli.streams import own_streams
+from dtbdd.cli.output import EXIT_ERROR, EXIT_INTERRUPTED, show_json, warn
+from dtbdd.cli.streams import own_streams
 from dtbdd.errors import Error
 from dtbdd.text import printable
 
@@ -25,7 +25,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command = importlib.import_module(f"dtbdd.app.cli.{cmd_name}").command
+        command = importlib.import_module(f"dtbdd.cli.{cmd_name}").command
         command.short_help = command.help.partition("\n")[0]  # Click would cut it short.
         return command
 

@@ -28,7 +28,7 @@ def reading_options(command: Command) -> Command:
     @click.option("--all-rounds", is_flag=True, help="Keep a boosted model's rounds past its best iteration.")
     @functools.wraps(command)
     def with_reader(trust_pickle: bool, all_rounds: bool, **arguments: Any) -> Any:
-        from dtbdd.app.load import load
+        from dtbdd.formats.load import load
 
         return command(read=functools.partial(load, trust_pickle=trust_pickle, all_rounds=all_rounds), **arguments)
 
@@ -72,7 +72,7 @@ def jobs_options(command: Command) -> Command:
     def with_jobs(jobs: int | None, cluster: str | None, **arguments: Any) -> Any:
         if cluster is None:
             return command(jobs=jobs, **arguments)
-        from ensembles.engines.branching import cluster_executor
+        from dtbdd.running.cluster import cluster_executor
 
         with cluster_executor(cluster) as executor:
             return command(jobs=executor, **arguments)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dtbdd import files
-from dtbdd.app.cli.options import json_option, reading_options
-from dtbdd.app.cli.output import show, show_json
-from dtbdd.app.cli.table_options import show_notes, table_options
+from dtbdd.cli.options import json_option, reading_options
+from dtbdd.cli.output import show, show_json
+from dtbdd.cli.table_options import show_notes, table_options
 
 if TYPE_CHECKING:
     from dtbdd.tables import Table

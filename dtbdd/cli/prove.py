@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from dtbdd import files
-from dtbdd.app.cli.options import json_option, reading_options, timeout_option
-from dtbdd.app.cli.output import EXIT_CODES, show, show_found, show_json
+from dtbdd.cli.options import json_option, reading_options, timeout_option
+from dtbdd.cli.output import EXIT_CODES, show, show_found, show_json
 from dtbdd.errors import UndecidedError
 from dtbdd.text import counted
 
@@ -24,8 +24,8 @@ def command(a: str, b: str, output: str | None, timeout: float, read: Callable[[
 
     Exits 0 with a proof, 1 with an input where the trees differ, 2 on an error, and 3 if time runs out.
     """
-    from dtbdd.app.proofs import NoProofError, provable, prove
     from dtbdd.logic.narration import narrate
+    from dtbdd.tools.proofs import NoProofError, provable, prove
 
     if output is not None:
         files.check_output(output, (a, b))

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from dtbdd.app.cli.options import Command, input_files
+from dtbdd.cli.options import Command, input_files
 
 
 def html_option(command: Command) -> Command:
@@ -17,7 +17,7 @@ def html_option(command: Command) -> Command:
         if html is None:
             return command(report=lambda found: None, **arguments)
         from dtbdd import files
-        from dtbdd.app.report.page import to_html
+        from dtbdd.report.page import to_html
 
         files.check_output(html, inputs := input_files())
         names = arguments["a"], arguments["b"]

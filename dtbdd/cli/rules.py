@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from dtbdd import files
-from dtbdd.app.cli.options import json_option, reading_options, timeout_option
-from dtbdd.app.cli.output import show, show_json, warn
+from dtbdd.cli.options import json_option, reading_options, timeout_option
+from dtbdd.cli.output import show, show_json, warn
 from dtbdd.errors import UndecidedError
 from dtbdd.text import counted
 
@@ -27,7 +27,7 @@ def command(
 
     If minimising runs out of time, the rules come as they are, with a warning.
     """
-    from dtbdd.app.propositions import rules
+    from dtbdd.tools.propositions import rules
 
     if output is not None:
         files.check_output(output, [model])

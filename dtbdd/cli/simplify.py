@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from dtbdd.app.cli.options import input_files, json_option, reading_options, scope_options, timeout_option
-from dtbdd.app.cli.output import show, show_json, warn
+from dtbdd.cli.options import input_files, json_option, reading_options, scope_options, timeout_option
+from dtbdd.cli.output import show, show_json, warn
 from dtbdd.errors import UnsupportedError
 
 _PICKLE_SUFFIXES = (".joblib", ".pkl", ".pickle")
@@ -37,8 +37,8 @@ def command(
     The result is checked equivalent. Without -o it is printed in the .dt notation.
     """
     from dtbdd import files
-    from dtbdd.app.save import output_format, save, to_notation
-    from dtbdd.app.simplify import estimator_of, simplified, to_estimator
+    from dtbdd.formats.save import output_format, save, to_notation
+    from dtbdd.tools.simplify import estimator_of, simplified, to_estimator
     from dtbdd.trees.nodes import LEAF
 
     estimator, missing = None, domain.missing

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dtbdd.app.cli.options import Command
-from dtbdd.app.cli.output import warn
+from dtbdd.cli.options import Command
+from dtbdd.cli.output import warn
 
 if TYPE_CHECKING:
     from dtbdd.tables import Table

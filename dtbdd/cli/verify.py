@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from dtbdd.app.cli.options import json_option, reading_options
-from dtbdd.app.cli.output import show, show_json
+from dtbdd.cli.options import json_option, reading_options
+from dtbdd.cli.output import show, show_json
 
 
 @click.command()
@@ -20,7 +20,7 @@ def command(proof: str, a: str, b: str, read: Callable[[str], Any], as_json: boo
 
     Exits 0 only if it does, 1 with its first bad step, and 2 on an error.
     """
-    from dtbdd.app.proofs import provable, verify
+    from dtbdd.tools.proofs import provable, verify
 
     verification = verify(proof, provable(a, read(a)), provable(b, read(b)))
     if as_json:

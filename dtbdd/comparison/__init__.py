@@ -1,1 +1,1 @@
-"""The front door: the only part of dtbdd that knows ensembles."""
+"""Verdicts on two models, and how far apart they are."""

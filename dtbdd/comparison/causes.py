@@ -14,7 +14,7 @@ from dtbdd.space.cells import columns_of
 from dtbdd.space.features import Kind
 from dtbdd.space.splits import Op
 from dtbdd.space.values import spell
-from dtbdd.trees.cells import overlay
+from dtbdd.trees.cell_trees import overlay
 from dtbdd.trees.nodes import LEAF, number_pairs
 from dtbdd.trees.printing import condition
 from ensembles.arithmetic import per_output

@@ -3,15 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from dtbdd.app.comparison import Comparison
-from dtbdd.app.deciding import objection_to
-from dtbdd.app.load import load
-from dtbdd.app.verdict import from_data, from_engine
-from dtbdd.checkers.arguments import Jobs
-from dtbdd.checkers.budget import Budget, Listener
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
+from dtbdd.comparison.deciding import objection_to
+from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.verdict import from_data, from_engine
 from dtbdd.errors import NotEquivalentError, UsageError
+from dtbdd.formats.load import load
+from dtbdd.running.arguments import Jobs
+from dtbdd.running.budget import Budget, Listener
 from dtbdd.space.domain import Domain
 from ensembles.engines.registry import engine_named
 
@@ -51,7 +51,7 @@ def compare(
         raise UsageError(f"the engine {engine} does not apply here: {objection}")
     rows, result = None, None
     if data is not None:
-        from dtbdd.app.data import Data
+        from dtbdd.comparison.user_rows import Data
 
         rows = Data(data, comparison.pair.cells.scope)
         result = from_data(comparison, rows, rows.severities(comparison), budget)
@@ -62,7 +62,7 @@ def compare(
 
 def replayed(result: Result, a: Any, b: Any) -> Result:
     """`result` with what the libraries say. `a` and `b` are the files or objects that its models were read from."""
-    from dtbdd.app.second_opinion import second_opinion
+    from dtbdd.comparison.replay import second_opinion
 
     return replace(result, replay=second_opinion(result, (a, b)))
 

@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
-from dtbdd.app.comparison import Comparison
-from dtbdd.app.deciding import objection_to
-from dtbdd.app.load import load
-from dtbdd.app.verdict import from_engine
-from dtbdd.checkers.arguments import Jobs
-from dtbdd.checkers.budget import Budget, Listener
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Coverage, Result, Witness
 from dtbdd.checkers.wording import details, headline, scope_lines, witness_lines
+from dtbdd.comparison.deciding import objection_to
+from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.verdict import from_engine
 from dtbdd.errors import InternalError, UndecidedError
+from dtbdd.formats.load import load
+from dtbdd.running.arguments import Jobs
+from dtbdd.running.budget import Budget, Listener
 from dtbdd.space.domain import Domain
 from ensembles.engines.registry import NAMES, engine_named
 

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from dtbdd.app.comparison import Comparison
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Engine, Outcome, Verdict, Votes
 from dtbdd.checkers.result import Cause, Result, Witness
+from dtbdd.comparison.questions import Comparison
+from dtbdd.running.budget import Budget
 
 if TYPE_CHECKING:
-    from dtbdd.app.data import Data
+    from dtbdd.comparison.user_rows import Data
 
 
 def objection_to(engine: Engine, comparison: Comparison) -> str | None:
@@ -50,7 +50,7 @@ def different(comparison: Comparison, witness: Witness, engine: str, budget: Bud
     """The result for a witness that both models have evaluated."""
     causes = comparison.unshared_causes()
     if not comparison.exact_leaves and "rejects" not in witness.left | witness.right:
-        from ensembles.sums.causes import causes as of_sums
+        from dtbdd.comparison.causes import causes as of_sums
 
         sums = [question for question in comparison.questions.values() if not isinstance(question, Votes)]
         causes = (*of_sums(sums[-1]), *causes)
@@ -75,7 +75,7 @@ def _result(
         tol=0.0 if scores is None else float(scores.tol.max()),
         rounding=None if scores is None or scores.after_link else float(scores.rounding.max()),
         causes=causes,
-        _context=comparison,
+        comparison=comparison,
     )
 
 

@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.app.compare import listen
-from dtbdd.app.comparison import Comparison
-from dtbdd.app.deciding import different
-from dtbdd.app.disagreement import Region, disagreeing_share, main_regions
-from dtbdd.app.gap import Gap, gap_of
-from dtbdd.app.load import load
-from dtbdd.app.verdict import from_data, from_engine
+from dtbdd import hooks
 from dtbdd.checkers import wording
-from dtbdd.checkers.arguments import Jobs
-from dtbdd.checkers.budget import Budget, Listener
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
+from dtbdd.comparison.compare import listen
+from dtbdd.comparison.deciding import different
+from dtbdd.comparison.disagreement import Region, disagreeing_share, main_regions
+from dtbdd.comparison.gap import Gap, gap_of
+from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.verdict import from_data, from_engine
 from dtbdd.errors import UsageError
+from dtbdd.formats.load import load
+from dtbdd.running.arguments import Jobs
+from dtbdd.running.budget import Budget, Listener
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.scope import Scope
@@ -59,13 +60,11 @@ class Diff:
         }
 
     def _repr_html_(self) -> str:
-        from dtbdd.app.report.page import fragment
-
-        return fragment(self)
+        return hooks.call("page", self)
 
     def __str__(self) -> str:
         result = self.result
-        lines = wording.verdict_lines(result) + (["", *self.gap._lines()] if self.gap else [])
+        lines = wording.verdict_lines(result) + (["", *self.gap.lines()] if self.gap else [])
         if self.share is not None:
             lines += ["", f"{wording.share_text(self.share)} ({_fraction_text(self.share, 40)})."]
         lines += ["", "Main regions of disagreement"] if self.regions else []
@@ -111,7 +110,7 @@ def diff(
     """
     left, right, rows = load(a, trust_pickle), load(b, trust_pickle), None
     if data is not None:
-        from dtbdd.app.data import Data
+        from dtbdd.comparison.user_rows import Data
 
         rows = Data(data, Scope([left.schema, right.schema], domain))
         domain = rows.domain() if within_data else domain
@@ -126,7 +125,7 @@ def diff(
     result = None if rows is None else from_data(comparison, rows, by_part, budget)
     if result is None:
         result = from_engine(comparison, engine_named("auto", jobs), for_verdict, strict, rows)
-    comparison = result._context  # A row of the data may have widened the scope.
+    comparison = result.comparison  # A row of the data may have widened the scope.
     listen(comparison, budget, progress)
     regions, gap, share = tuple[Region, ...](), None, None
     if result.verdict is Verdict.DIFFERENT:

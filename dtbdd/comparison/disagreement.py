@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.app.comparison import Comparison
 from dtbdd.checkers import walk
-from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.checkers.protocol import Votes
 from dtbdd.checkers.result import Witness, strict
+from dtbdd.comparison.questions import Comparison
+from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_up
 from dtbdd.space.regions import Live, conditions, holds_point, rule_text, share_of

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dtbdd.app.compare import listen
-from dtbdd.app.comparison import Comparison
-from dtbdd.app.coverage import coverage
-from dtbdd.app.load import load
-from dtbdd.checkers.arguments import Jobs, check_jobs
-from dtbdd.checkers.budget import Budget, Listener
 from dtbdd.checkers.result import Coverage, Witness, strict
 from dtbdd.checkers.wording import scope_lines, witness_lines
+from dtbdd.comparison.compare import listen
+from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.scope_text import coverage
+from dtbdd.formats.load import load
+from dtbdd.running.arguments import Jobs, check_jobs
+from dtbdd.running.budget import Budget, Listener
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
@@ -21,7 +21,7 @@ from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import numeric_leaves
 
 if TYPE_CHECKING:
-    from dtbdd.app.data import Data
+    from dtbdd.comparison.user_rows import Data
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,11 @@ class Gap:
         rounding = f"the libraries' own rounding can add up to {self.rounding:.3g}"
         return f"{bounds}{link}; {rounding if self.rounding else 'no rounding adds to it'}"
 
-    def _lines(self) -> list[str]:
+    def lines(self) -> list[str]:
         return [f"Largest score gap: {self.summary}", *(witness_lines(self.witness) if self.lower else [])]
 
     def __str__(self) -> str:
-        return "\n".join(self._lines() + scope_lines(self.scope))
+        return "\n".join(self.lines() + scope_lines(self.scope))
 
 
 def max_gap(

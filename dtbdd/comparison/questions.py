@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dtbdd.app.coverage import coverage
-from dtbdd.checkers.arguments import check_on
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.protocol import Question, Votes
 from dtbdd.checkers.result import Cause, Witness
+from dtbdd.comparison.scope_text import coverage
 from dtbdd.errors import ScopeError, UsageError
+from dtbdd.running.arguments import check_on
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.matching import shortlist
@@ -73,7 +73,7 @@ class Comparison:
 
             return LabelQuestion(self.pair, tol)
         left, right = (
-            model.label if isinstance(model, Tree | Majority) else model._labels_at(np.arange(len(model.nodes))[None])
+            model.label if isinstance(model, Tree | Majority) else model.labels_at(np.arange(len(model.nodes))[None])
             for model in models
         )
         return self.pair.label_votes((left, right))
@@ -173,7 +173,7 @@ class Comparison:
         if not isinstance(question, Votes):
             return np.asarray(question.severity_at(leaves), dtype=np.float64)
         if part == "label":
-            left, right = (self.pair.class_numbers[i][self.pair.models[i]._labels_at(leaves[i])] for i in (0, 1))
+            left, right = (self.pair.class_numbers[i][self.pair.models[i].labels_at(leaves[i])] for i in (0, 1))
             return np.asarray(left != right, dtype=np.float64)
         left, right = (values[at[0]] for values, at in zip(self._leaf_scores(), leaves, strict=True))
         with np.errstate(over="ignore"):
@@ -221,9 +221,9 @@ def _common_parts(left: Model, right: Model, on: str) -> tuple[str, ...]:
 def _outputs(model: Model, leaves: Array, encoded: Array) -> dict[str, Any]:
     found: dict[str, Any] = {}
     if model.classes is not None:
-        found["label"] = model.classes[model._labels_at(leaves)[0]]
+        found["label"] = model.classes[model.labels_at(leaves)[0]]
     if model.outputs:
-        found |= {"scores": model._scores_at(leaves)[0].tolist(), "output": model._values_at(leaves)[0].tolist()}
+        found |= {"scores": model.scores_at(leaves)[0].tolist(), "output": model.values_at(leaves)[0].tolist()}
     if model.keys not in (None, model.classes):
         found["keys"] = list(model.keys or ())
     if isinstance(model, Majority) and model.classes is not None:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.app.comparison import Comparison
-from dtbdd.app.replay import replay
 from dtbdd.checkers.result import Result
+from dtbdd.comparison.questions import Comparison
+from dtbdd.formats.real_library import replay
 from dtbdd.space.cells import columns_of
 from ensembles.engines.probe import sample
 
@@ -15,7 +15,7 @@ PROBE_ROWS = 64
 
 def second_opinion(result: Result, sources: tuple[Any, Any]) -> dict[str, list[dict[str, Any]]]:
     """For "left" and "right", what `replay` gives on the same rows. A mismatch raises."""
-    comparison: Comparison = result._context
+    comparison: Comparison = result.comparison
     cells = comparison.pair.cells
     if result.witness is None:
         points = sample(cells, PROBE_ROWS, np.random.default_rng(0), missing=0.1)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.app.comparison import Comparison
+from dtbdd.comparison.questions import Comparison
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import columns_of

@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dtbdd.app.comparison import Comparison
-from dtbdd.app.deciding import decide, different
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Engine, Verdict
 from dtbdd.checkers.result import Result
 from dtbdd.checkers.wording import difference_text
+from dtbdd.comparison.deciding import decide, different
+from dtbdd.comparison.questions import Comparison
 from dtbdd.errors import ScopeError
+from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
 from ensembles.engines.registry import engine_named
 
 if TYPE_CHECKING:
-    from dtbdd.app.data import Data
+    from dtbdd.comparison.user_rows import Data
 
 _FLOAT64_STEPS = 1_500
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dtbdd.diagrams.compiling import Compiler
 from dtbdd.diagrams.managers import ManagerFactory, TooLargeError
 from dtbdd.diagrams.orders import by_reach
-from dtbdd.diagrams.voting import winners
-from dtbdd.trees.plain import Plain, PlainSpace, Region, tests_of
+from dtbdd.diagrams.vote_circuit import winners
+from dtbdd.trees.nested import Plain, PlainSpace, Region, tests_of
 
 _WORTH_A_TRY = 0.8
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dtbdd.diagrams.managers import Function, ManagerFactory
-from dtbdd.trees.plain import Plain, PlainSpace, Region
+from dtbdd.trees.nested import Plain, PlainSpace, Region
 
 
 class Compiler:

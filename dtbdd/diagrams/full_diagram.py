@@ -12,11 +12,11 @@ from typing import NamedTuple
 from dtbdd.diagrams import orders
 from dtbdd.diagrams.compiling import Compiler
 from dtbdd.diagrams.managers import DdManager, Function, TooLargeError
-from dtbdd.diagrams.voting import winners
+from dtbdd.diagrams.vote_circuit import winners
 from dtbdd.errors import LimitError
 from dtbdd.space.arrays import Array
-from dtbdd.trees.cells import CellTrees
-from dtbdd.trees.plain import Plain, PlainSpace
+from dtbdd.trees.cell_trees import CellTrees
+from dtbdd.trees.nested import Plain, PlainSpace
 
 ORDERS = ("met", "frequency", "sifted")
 REJECTED = -1

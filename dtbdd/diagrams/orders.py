@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from dtbdd.trees.plain import Plain, PlainSpace, tests_of
+from dtbdd.trees.nested import Plain, PlainSpace, tests_of
 
 
 def as_met(space: PlainSpace, trees: Sequence[Plain]) -> list[int]:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from dtbdd import files
 from dtbdd.errors import InputError, UnsupportedError
-from ensembles.formats import treefarms
-from ensembles.formats.entries import parse_json
+from dtbdd.formats.entries import parse_json
+from dtbdd.formats.native import treefarms
 
 _PICKLE = re.compile(rb"\x80[\x02-\x05]|\(?l?(?:p0\n)?c(?:copy_?reg\n_reconstructor|catboost\.core\n\w+)\n")
 _UBJSON = re.compile(rb"\{(?:[LlI]\x00|[iU][\x00-\x1f]|[$#])")
@@ -52,7 +52,7 @@ def identify(data: bytes) -> Content:
     if data.startswith(b"CBM1"):
         return Content("cbm", data)
     if _UBJSON.match(data) and b"\0" in data and not data.startswith(b"{\0"):
-        from ensembles.formats import ubjson
+        from dtbdd.formats.xgboost import ubjson
 
         return _document(ubjson.loads(data))
     if data.startswith(b"\x08"):  # The protobuf tag of a model's first field, its IR version.

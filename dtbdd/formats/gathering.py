@@ -10,12 +10,12 @@ from typing import Any
 
 from dtbdd import files
 from dtbdd.errors import Error, InputError, UnsupportedError, UsageError
+from dtbdd.formats.entries import parse_json
+from dtbdd.formats.native import dt_text, snapshot, treefarms
 from dtbdd.reduce.collection import Batch
-from dtbdd.reduce.regions import lone_tree
+from dtbdd.reduce.sum_as_tree import lone_tree
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
-from ensembles.formats import notation, snapshot, treefarms
-from ensembles.formats.entries import parse_json
 
 _JSON = re.compile(r'\s*(?:\{\s*"|\[\s*(?:\{|\]\s*$))')
 
@@ -114,7 +114,7 @@ class Gathering:
         if type(document) is list and len(document) == 1:  # GOSDT writes a list even for one tree.
             document = document[0]
         if isinstance(document, str):
-            self._add_model(notation.parse(document))
+            self._add_model(dt_text.parse(document))
         elif isinstance(document, dict) and "dtbdd" in document:
             self._add_model(snapshot.read_json(document))
         elif isinstance(document, dict) and treefarms.recognises(document):

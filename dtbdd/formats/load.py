@@ -3,10 +3,10 @@
 from typing import Any
 
 from dtbdd.errors import UsageError
+from dtbdd.formats.native import dt_text
+from dtbdd.formats.reading import read
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
-from ensembles.formats import notation
-from ensembles.formats.reading import read
 from ensembles.majority import Majority
 
 
@@ -23,4 +23,4 @@ def parse(text: str) -> Tree | Majority:
     """The tree, or the `majority(...)` of trees, that `text` writes in the `.dt` notation."""
     if not isinstance(text, str):
         raise UsageError(f"parse takes text, not {type(text).__name__}; `load` reads files and fitted models")
-    return notation.parse(text)
+    return dt_text.parse(text)

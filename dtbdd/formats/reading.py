@@ -8,10 +8,10 @@ from typing import Any
 
 from dtbdd import files
 from dtbdd.errors import InputError, UnsupportedError, UsageError
+from dtbdd.formats.content import Content, identify
+from dtbdd.formats.native import dt_text
+from dtbdd.formats.subclasses import refuse_overrides
 from dtbdd.trees.model import Model
-from ensembles.formats import notation
-from ensembles.formats.content import Content, identify
-from ensembles.formats.subclasses import refuse_overrides
 
 # XGBoost's and LightGBM's estimators derive from scikit-learn's, so that comes last.
 _LIBRARIES = ("dtbdd", "xgboost", "lightgbm", "catboost", "onnx", "sklearn")
@@ -42,13 +42,15 @@ def library_of(thing: Any) -> str | None:
 
 
 def _reader(name: str) -> ModuleType:
-    return importlib.import_module(f"ensembles.formats.{name}")
+    native = {"formula": "native.formula_text", "snapshot": "native.snapshot", "treefarms": "native.treefarms"}
+    module = name if name in ("onnx", "pickles", "habits") else native.get(name, f"{name}.reader")
+    return importlib.import_module(f"dtbdd.formats.{module}")
 
 
 def _read_content(content: Content, all_rounds: bool) -> Model:
     match content.format:
         case "notation":
-            return notation.parse(content.body)
+            return dt_text.parse(content.body)
         case "lightgbm":
             return _reader("lightgbm").read_text(content.body)
         case "xgboost":

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.app.runtimes import Row, Unavailable, open_runtime
 from dtbdd.errors import Error, InputError, InternalError
+from dtbdd.formats.runtimes import Row, Unavailable, open_runtime
 from dtbdd.space.arrays import Array
 from dtbdd.space.rows import encode_column
 from dtbdd.space.values import Value, as_value
@@ -80,9 +80,9 @@ def _ours(model: Model, encoded: Array) -> dict[str, Any]:
     leaves = model.nodes.descend(encoded)
     ours: dict[str, Any] = {}
     if model.classes is not None:
-        ours["label"] = model.classes[model._labels_at(leaves)[0]]
+        ours["label"] = model.classes[model.labels_at(leaves)[0]]
     if model.outputs:
-        ours |= {"scores": model._scores_at(leaves)[0].tolist(), "values": model._values_at(leaves)[0].tolist()}
+        ours |= {"scores": model.scores_at(leaves)[0].tolist(), "values": model.values_at(leaves)[0].tolist()}
     return ours
 
 

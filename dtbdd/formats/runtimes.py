@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtbdd import files
+from dtbdd.formats.content import identify
+from dtbdd.formats.pickles import unpickle
+from dtbdd.formats.reading import library_of
+from dtbdd.formats.sklearn.reader import unwrap
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import Value
 from dtbdd.trees.model import Model
 from ensembles.additive import Additive
-from ensembles.formats.content import identify
-from ensembles.formats.pickles import unpickle
-from ensembles.formats.reading import library_of
-from ensembles.formats.sklearn import unwrap
 
 
 class Row(NamedTuple):
@@ -188,7 +188,7 @@ def _catboost(library: Any, source: Any, model: Model) -> Run:
 
 
 def _onnx(library: Any, source: Any, model: Model) -> Run:
-    from ensembles.formats.onnx.graph import decode
+    from dtbdd.formats.onnx.graph import decode
 
     data = source.body if isinstance(source, Saved) else source.SerializeToString()
     options = library.SessionOptions()

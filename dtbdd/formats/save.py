@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from dtbdd import files
-from dtbdd.app.load import load
 from dtbdd.errors import UnsupportedError, UsageError
+from dtbdd.formats.load import load
+from dtbdd.formats.native import snapshot
 from dtbdd.space.features import Feature, Schema
 from dtbdd.space.splits import Op
 from dtbdd.space.values import spell
@@ -18,7 +19,6 @@ from dtbdd.trees.nodes import Nodes
 from dtbdd.trees.printing import listed
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
-from ensembles.formats import snapshot
 from ensembles.formats.catboost_hash import HashedFeature, is_made_up
 from ensembles.majority import Majority
 
@@ -68,7 +68,7 @@ def _for_notation(model: Model, on: str, missing: bool) -> Tree | Majority:
     nodes = rewrite(model, schema)
     _refuse_unlisted_cases(schema, nodes)
     if isinstance(model, Majority):
-        return Majority._from_arrays(model.label, schema=schema, nodes=nodes, classes=model.classes)
+        return Majority.from_arrays(model.label, schema=schema, nodes=nodes, classes=model.classes)
     return replace(model, schema=schema, nodes=nodes)
 
 
@@ -78,10 +78,10 @@ def _single_tree(model: Additive) -> Tree:
     every_node = np.arange(len(model.nodes))[None]
     tree: dict[str, Any] = {"schema": model.schema, "nodes": model.nodes, "classes": model.classes}
     if model.classes is None:
-        return Tree(values=model._values_at(every_node), **tree)
+        return Tree(values=model.values_at(every_node), **tree)
     # The scores stand in for those that would be lost; the notation never writes them.
     scores = None if model.labels_only else np.zeros((len(model.nodes), len(model.classes)))
-    return Tree(label=model._labels_at(every_node), values=scores, **tree)
+    return Tree(label=model.labels_at(every_node), values=scores, **tree)
 
 
 def _refuse_losses(model: Model, on: str, missing: bool) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from dtbdd.learn._rows import Rows
-from dtbdd.learn.data import Data
+from dtbdd.learn.best_split import Search
 from dtbdd.learn.recipe import VARIANCE, Recipe, applicable
-from dtbdd.learn.search import Search
+from dtbdd.learn.training_data import Data
 from dtbdd.space.arrays import Array
 from dtbdd.space.splits import Op
 from dtbdd.space.values import spell

@@ -9,8 +9,8 @@ import numpy as np
 from dtbdd.learn import candidates, criteria
 from dtbdd.learn._rows import TIE, Rows, Sample
 from dtbdd.learn.candidates import Test
-from dtbdd.learn.data import Data
 from dtbdd.learn.recipe import Criterion, Recipe
+from dtbdd.learn.training_data import Data
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Kind
 

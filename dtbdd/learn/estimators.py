@@ -15,9 +15,9 @@ from sklearn.utils.validation import (
 )
 
 from dtbdd.errors import InputError
-from dtbdd.learn.data import Data, columns_of, describe, labels_of, matrix_of, nominal_positions, weights_of
 from dtbdd.learn.growth import induce
 from dtbdd.learn.recipe import Recipe
+from dtbdd.learn.training_data import Data, columns_of, describe, labels_of, matrix_of, nominal_positions, weights_of
 from dtbdd.space.arrays import Array
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dtbdd.learn.data import Data
+from dtbdd.learn.training_data import Data
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Schema
 from dtbdd.space.values import Value

@@ -7,11 +7,11 @@ import numpy as np
 
 from dtbdd.errors import InputError
 from dtbdd.learn._rows import Rows
-from dtbdd.learn.data import Data
+from dtbdd.learn.best_split import Choice, Search
 from dtbdd.learn.grown import Grown
 from dtbdd.learn.hierarchy import Hierarchy
 from dtbdd.learn.recipe import SINGLE, Recipe
-from dtbdd.learn.search import Choice, Search
+from dtbdd.learn.training_data import Data
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Kind
 from dtbdd.space.splits import Op, Split

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dtbdd.learn._linkage import agglomerate
-from dtbdd.learn.data import Data
+from dtbdd.learn.training_data import Data
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Kind
 

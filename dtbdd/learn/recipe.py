@@ -11,7 +11,7 @@ import numpy as np
 
 from dtbdd.errors import UsageError
 from dtbdd.learn import criteria
-from dtbdd.learn.data import Data, position_of
+from dtbdd.learn.training_data import Data, position_of
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import spell
 

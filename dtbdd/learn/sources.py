@@ -7,10 +7,10 @@ import numpy as np
 
 from dtbdd import files
 from dtbdd.errors import InputError, UsageError
-from dtbdd.learn.data import Data, columns_of, describe, labels_of, matrix_of, nominal_positions, weights_of
+from dtbdd.learn.training_data import Data, columns_of, describe, labels_of, matrix_of, nominal_positions, weights_of
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import spell
-from dtbdd.tables import Table, cells
+from dtbdd.tables import Table, fields
 
 _MOST_NUMBERED_CLASSES = 50
 
@@ -35,12 +35,12 @@ def _finite(y: Array) -> Array:
 def with_known_target(table: Table, target: str) -> Table:
     """`table` without the rows whose target is missing."""
     column = table.columns[table.position(target)]
-    known = [row for row, text in enumerate(column) if not cells.is_missing(text)]
+    known = [row for row, text in enumerate(column) if not fields.is_missing(text)]
     if not known:
         raise InputError(f"{table.path}: the column {spell(target)} has no values")
     if len(known) == len(table):
         return table
-    first = table.lines[next(row for row, text in enumerate(column) if cells.is_missing(text))]
+    first = table.lines[next(row for row, text in enumerate(column) if fields.is_missing(text))]
     table.notes.append(f"left out {len(table) - len(known):,} of the rows for lack of a target, from line {first}")
     return table.take(known)
 

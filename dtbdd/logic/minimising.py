@@ -1,10 +1,10 @@
 """Short rules for a Boolean tree: Espresso finds them, and they are checked against the tree."""
 
-from dtbdd.checkers.budget import Budget
-from dtbdd.checkers.isolation import isolated
 from dtbdd.diagrams.circuit import FALSE, TRUE, Circuit
 from dtbdd.errors import InternalError, require
 from dtbdd.logic.rules import Rule, leaf_boxes
+from dtbdd.running.budget import Budget
+from dtbdd.running.isolation import isolated
 from dtbdd.space.values import spell
 from dtbdd.trees.tree import Tree
 

@@ -9,8 +9,8 @@ import numpy as np
 from dtbdd import limits
 from dtbdd.errors import ScopeError
 from dtbdd.space.arrays import Array
+from dtbdd.space.class_lists import class_numbers
 from dtbdd.space.features import Schema
-from dtbdd.space.labels import class_numbers
 from dtbdd.trees.merging import merge
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes, number_pairs, number_rows

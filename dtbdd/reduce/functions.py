@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 
-from dtbdd.checkers.budget import Budget
 from dtbdd.errors import LimitError
-from dtbdd.reduce.terms import check_room
+from dtbdd.reduce.shared_trees import check_room
+from dtbdd.running.budget import Budget
 
 _MOST_LEVELS = 250  # Operations recurse once per level.
 

@@ -6,7 +6,7 @@ from dtbdd.checkers.fingerprints import Weights
 from dtbdd.reduce import _agreement
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array, frozen
-from dtbdd.trees.cells import CellTrees
+from dtbdd.trees.cell_trees import CellTrees
 from dtbdd.trees.nodes import number_pairs
 
 

@@ -3,9 +3,9 @@
 Sinking follows Cockett and Herrera: a test that every path decides can move to the root without adding a leaf.
 """
 
-from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.errors import LimitError
-from dtbdd.reduce.terms import Terms
+from dtbdd.reduce.shared_trees import Terms
+from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.trees.stackless import Call, finish
 
 _Test = tuple[int, int]  # An axis, and the cells of the first child.

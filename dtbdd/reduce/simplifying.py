@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.errors import LimitError, UsageError
 from dtbdd.reduce.shrinking import shrink
 from dtbdd.reduce.smallest import smallest
 from dtbdd.reduce.translation import Translation
-from dtbdd.reduce.voting import single_tree
+from dtbdd.reduce.vote_as_tree import single_tree
+from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
-from dtbdd.trees.cells import cut, overlay
+from dtbdd.trees.cell_trees import cut, overlay
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes, number_rows
 from dtbdd.trees.tree import Tree

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.errors import LimitError
 from dtbdd.reduce.functions import Functions
-from dtbdd.reduce.terms import Axis, Terms, Tests, bits, check_room
+from dtbdd.reduce.shared_trees import Axis, Terms, Tests, bits, check_room
+from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.trees.stackless import Call, finish
 
 _FIRST_ROUND = 8

@@ -4,12 +4,12 @@ from dataclasses import fields
 
 import numpy as np
 
-from dtbdd.checkers.budget import Budget
 from dtbdd.errors import LimitError
+from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.domain import Domain
 from dtbdd.trees import _layout
-from dtbdd.trees.cells import CellTrees, cut, overlay
+from dtbdd.trees.cell_trees import CellTrees, cut, overlay
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, Nodes
 from dtbdd.trees.tree import Tree
@@ -23,10 +23,10 @@ def lone_tree(model: Model) -> Tree | None:
     if len(model.nodes.roots) != 1 or not model.outputs:
         return None
     every_node = np.arange(len(model.nodes))[None]
-    values = model._scores_at(every_node)
-    if not np.array_equal(values, model._values_at(every_node)):
+    values = model.scores_at(every_node)
+    if not np.array_equal(values, model.values_at(every_node)):
         return None
-    label = None if model.classes is None else model._labels_at(every_node)
+    label = None if model.classes is None else model.labels_at(every_node)
     if label is not None and values.shape[1] == 1 and len(model.classes or ()) == 2:
         values = np.column_stack([1 - values, values])
     shared = {field.name: getattr(model, field.name) for field in fields(Model)}
@@ -51,7 +51,7 @@ def label_tree(model: Model, domain: Domain | None, budget: Budget) -> Tree:
         reached[member], at = trees.origin[below[at]], above[at]
     label, batch = np.zeros(len(product.test), dtype=np.int32), 1 + 2**21 // max(members, 1)
     for start in range(0, len(leaves), batch):
-        label[leaves[start : start + batch]] = model._labels_at(reached[:, start : start + batch])
+        label[leaves[start : start + batch]] = model.labels_at(reached[:, start : start + batch])
     kept = product.collapse(label)
     nodes, order = _nodes(model, trees, product.take(kept))
     return Tree(

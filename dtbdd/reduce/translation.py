@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from dtbdd import limits
-from dtbdd.reduce.terms import Axis, Terms, Tests, bits
+from dtbdd.reduce.shared_trees import Axis, Terms, Tests, bits
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import ValueSet
-from dtbdd.trees.cells import cut
+from dtbdd.trees.cell_trees import cut
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes
 

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from dtbdd.checkers.budget import Budget
-from dtbdd.reduce.terms import Terms, bits, check_room
+from dtbdd.reduce.shared_trees import Terms, bits, check_room
+from dtbdd.running.budget import Budget
 from dtbdd.trees.stackless import Call, finish
 
 _LOOKAHEAD = 3

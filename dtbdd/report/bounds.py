@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dtbdd.app.report.templates import render
+from dtbdd.report.templates import render
 
 _MOST_POINTS = 400
 

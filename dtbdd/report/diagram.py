@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
-from dtbdd.app.report.markup import class_colour
-from dtbdd.app.report.sketch import Shape, Sketch, scores_text
-from dtbdd.app.representations import Compilable, axis_name
 from dtbdd.checkers.wording import value_text
-from dtbdd.diagrams.whole import REJECTED, Vertex
+from dtbdd.diagrams.full_diagram import REJECTED, Vertex
+from dtbdd.report.markup import class_colour
+from dtbdd.report.sketch import Shape, Sketch, scores_text
 from dtbdd.space.cells import Cells
 from dtbdd.space.features import Kind
 from dtbdd.space.floats import MAX32, round32, step32
 from dtbdd.space.values import spell
 from dtbdd.text import counted
+from dtbdd.tools.representations import Compilable, axis_name
 
 
 def sketch_diagram(ready: Compilable, size: int, vertices: list[Vertex]) -> Sketch:

@@ -3,10 +3,10 @@
 import numbers
 from typing import Any
 
-from dtbdd.app.load import load
-from dtbdd.app.report import plain, svg
-from dtbdd.app.report.sketch import MOST_SHAPES, Sketch, sketch_trees
 from dtbdd.errors import LimitError, UsageError
+from dtbdd.formats.load import load
+from dtbdd.report import svg, text_and_dot
+from dtbdd.report.sketch import MOST_SHAPES, Sketch, sketch_trees
 from dtbdd.space.domain import Domain
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
@@ -44,14 +44,14 @@ def draw(
         raise UsageError(f"there is no tree {tree}: the model has {len(loaded.nodes.roots):,}, counted from 0")
     if bdd:
         if format == "svg":
-            plain.find_graphviz()
+            text_and_dot.find_graphviz()
         chosen = loaded if tree is None else _member(loaded, tree)
         sketch = _sketch_bdd(chosen, order, on, domain, timeout, max_nodes, depth)
     else:
         sketch = sketch_trees(loaded, depth, tree)
     if format == "svg":
-        return plain.through_graphviz(sketch) if bdd else svg.document(sketch)
-    return plain.dot(sketch) if format == "dot" else plain.text(sketch)
+        return text_and_dot.through_graphviz(sketch) if bdd else svg.document(sketch)
+    return text_and_dot.dot(sketch) if format == "dot" else text_and_dot.text(sketch)
 
 
 def _member(model: Model, tree: int) -> Model:
@@ -70,13 +70,13 @@ def _sketch_bdd(
     most_nodes: int,
     depth: int | None,
 ) -> Sketch:
-    from dtbdd.app.report.diagram import sketch_diagram
-    from dtbdd.app.representations import check_node_budget, compilable, one_tree, part_of
-    from dtbdd.checkers.budget import Budget, OutOfBudget
-    from dtbdd.checkers.isolation import isolated
-    from dtbdd.diagrams import whole
+    from dtbdd.diagrams import full_diagram
+    from dtbdd.report.diagram import sketch_diagram
+    from dtbdd.running.budget import Budget, OutOfBudget
+    from dtbdd.running.isolation import isolated
+    from dtbdd.tools.representations import check_node_budget, compilable, one_tree, part_of
 
-    if order not in whole.ORDERS:
+    if order not in full_diagram.ORDERS:
         raise UsageError(f"order must be met, frequency or sifted, not {order!r}")
     check_node_budget(most_nodes)
     part, budget = part_of(model, on), Budget(timeout)
@@ -84,7 +84,7 @@ def _sketch_bdd(
     ready, most = compilable(source, part, domain), _VERTICES_THAT_FIT if depth is None else MOST_SHAPES
     advice = "try another --order, or one --tree"
     try:
-        size, vertices = isolated(budget, whole.vertices, ready.subject, order, most_nodes, depth, most)
+        size, vertices = isolated(budget, full_diagram.vertices, ready.subject, order, most_nodes, depth, most)
     except OutOfBudget as error:
         raise LimitError(f"the BDD was not built, as {error}; raise --timeout, {advice}") from None
     except LimitError:

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.app.report.diagram import cells_text
-from dtbdd.app.report.markup import DIFFERENCE, GREY, class_colour, clip, columns
-from dtbdd.app.report.plane import Bands, Plane
-from dtbdd.app.report.templates import render
-from dtbdd.app.representations import axis_name
 from dtbdd.checkers.pair import Pair
+from dtbdd.report.diagram import cells_text
+from dtbdd.report.markup import DIFFERENCE, GREY, class_colour, clip, columns
+from dtbdd.report.plane import Bands, Plane
+from dtbdd.report.templates import render
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
 from dtbdd.space.features import Kind
 from dtbdd.space.floats import MAX32
 from dtbdd.space.values import Value, spell
+from dtbdd.tools.representations import axis_name
 
 _SIDE, _CHARACTER = 216, 6.1
 _RAMP = (68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)  # Five stops of viridis.

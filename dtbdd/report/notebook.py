@@ -1,10 +1,10 @@
 """What Jupyter shows for a model."""
 
-from dtbdd.app.report import svg
-from dtbdd.app.report.markup import figure
-from dtbdd.app.report.sketch import sketch_trees
-from dtbdd.app.report.templates import render
 from dtbdd.errors import LimitError
+from dtbdd.report import svg
+from dtbdd.report.markup import figure
+from dtbdd.report.sketch import sketch_trees
+from dtbdd.report.templates import render
 from dtbdd.trees.model import Model
 
 

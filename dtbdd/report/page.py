@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from dtbdd.app.report.bounds import bounds_html
-from dtbdd.app.report.maps import maps_html
-from dtbdd.app.report.paths import Paths
-from dtbdd.app.report.plane import locate, plane_through
-from dtbdd.app.report.templates import render
 from dtbdd.checkers import wording
 from dtbdd.checkers.result import Result, Witness
 from dtbdd.errors import UsageError
+from dtbdd.report.bounds import bounds_html
+from dtbdd.report.maps import maps_html
+from dtbdd.report.paths import Paths
+from dtbdd.report.plane import locate, plane_through
+from dtbdd.report.templates import render
 from dtbdd.space.values import spell
 from dtbdd.trees.model import Model
 
 if TYPE_CHECKING:
-    from dtbdd.app.diff import Diff
+    from dtbdd.comparison.diff import Diff
 
 _MOST_SCORES = 12
 _TITLES = {"rejects": "Input", "label": "Label", "votes": "Votes", "scores": "Score", "output": "After the link"}
@@ -35,7 +35,7 @@ def fragment(found: "Result | Diff", names: Sequence[str] = ("", "")) -> str:
         raise UsageError(f"a report takes what compare or diff returns, not {type(found).__name__}")
     if isinstance(names, str) or len(names) != 2:
         raise UsageError("names must be a pair, one for each model")
-    comparison, witness = result._context, result.witness  # A result that was pickled has no models.
+    comparison, witness = result.comparison, result.witness  # A result that was pickled has no models.
     models = comparison.pair.models if comparison else (None, None)
     parts = {"paths": "", "maps": "", "bounds": bounds_html(comparison.history) if comparison else ""}
     if witness and comparison and "rejects" not in witness.left | witness.right:

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtbdd.app.report import svg
-from dtbdd.app.report.markup import clip, figure
-from dtbdd.app.report.sketch import leaf_lines, leaves_below, member_name, question, sketch_trees
-from dtbdd.app.report.templates import render
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.result import Witness
 from dtbdd.checkers.wording import value_text
+from dtbdd.report import svg
+from dtbdd.report.markup import clip, figure
+from dtbdd.report.sketch import leaf_lines, leaves_below, member_name, question, sketch_trees
+from dtbdd.report.templates import render
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import columns_of
 from dtbdd.space.floats import round32
@@ -71,10 +71,10 @@ class Paths:
             places = model.first_output[:, None] + np.arange(model.values.shape[1])
             np.put_along_axis(added, places, model.values[leaves] * model.scale / model.divisor, axis=1)
         elif model.classes is None:
-            added = model._scores_at(leaves[None])
+            added = model.scores_at(leaves[None])
         else:
             classes = np.arange(max(int(numbers.max(initial=0)) for numbers in self._pair.class_numbers) + 1)
-            labels = self._pair.class_numbers[side][model._labels_at(leaves[None])]
+            labels = self._pair.class_numbers[side][model.labels_at(leaves[None])]
             return (labels[:, None] == classes).astype(np.float64)
         return added[:, -1:] if len(model.classes or ()) == 2 else added
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dtbdd.app.comparison import Comparison
 from dtbdd.checkers.result import Witness
+from dtbdd.comparison.questions import Comparison
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
-from dtbdd.trees.cells import CellTrees
+from dtbdd.trees.cell_trees import CellTrees
 from dtbdd.trees.nodes import NO_ROUTE
 from ensembles.sums.scores import ScoreQuestion
 
@@ -141,7 +141,7 @@ def _evaluate(comparison: Comparison, point: Array, axes: list[int], by_label: b
 
 def _labels(comparison: Comparison, points: Array, side: int) -> Array:
     pair, model = comparison.pair, comparison.pair.models[side]
-    return pair.class_numbers[side][model._labels_at(model.nodes.descend(pair.cells.encode(points, side)))]
+    return pair.class_numbers[side][model.labels_at(model.nodes.descend(pair.cells.encode(points, side)))]
 
 
 def _after_link(comparison: Comparison) -> bool:

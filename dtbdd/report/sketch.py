@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dtbdd import limits
-from dtbdd.app.report.markup import GREY, class_colour
+from dtbdd.report.markup import GREY, class_colour
 from dtbdd.space.splits import Op
 from dtbdd.space.values import spell
 from dtbdd.text import counted

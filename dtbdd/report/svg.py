@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from dtbdd.app.report.markup import DIFFERENCE, GREY, PATH, clip, columns, escape, figure, label
-from dtbdd.app.report.sketch import Shape, Sketch
+from dtbdd.report.markup import DIFFERENCE, GREY, PATH, clip, columns, escape, figure, label
+from dtbdd.report.sketch import Shape, Sketch
 
 _COLUMN, _LINE, _PADDING, _GAP, _DROP = 7.3, 15, 7, 10, 42
 _LONGEST_ANSWER = 28

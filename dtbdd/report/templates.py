@@ -6,8 +6,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from dtbdd.app.report.markup import DIFFERENCE, GREY, PATH, clip, columns, escape, figure, label
 from dtbdd.checkers import wording
+from dtbdd.report.markup import DIFFERENCE, GREY, PATH, clip, columns, escape, figure, label
 from dtbdd.text import counted, printable
 
 

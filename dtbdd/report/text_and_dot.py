@@ -3,9 +3,9 @@
 import shutil
 import subprocess
 
-from dtbdd.app.report.markup import clip
-from dtbdd.app.report.sketch import Sketch
 from dtbdd.errors import DependencyError, LimitError
+from dtbdd.report.markup import clip
+from dtbdd.report.sketch import Sketch
 from dtbdd.text import printable
 
 _GRAPHVIZ_SECONDS = 60

@@ -16,13 +16,13 @@ from collections.abc import Callable
 from typing import Any, Generic, Self, TypeVar
 
 from dtbdd import limits
-from dtbdd.checkers.budget import Budget, OutOfBudget
+from dtbdd.running.budget import Budget, OutOfBudget
 
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.02
 _MOST_IDLE = 2
-_START = "import sys; sys.path[:] = sys.argv[3:]; from dtbdd.checkers.worker import serve; serve(*sys.argv[1:3])"
+_START = "import sys; sys.path[:] = sys.argv[3:]; from dtbdd.running.worker import serve; serve(*sys.argv[1:3])"
 
 
 class WorkerError(OutOfBudget):

@@ -13,7 +13,7 @@ from dtbdd import files, limits
 from dtbdd.errors import InputError, UsageError
 from dtbdd.space.headers import ROW_LABELS
 from dtbdd.space.names import numbered
-from dtbdd.tables import cells
+from dtbdd.tables.fields import is_missing, is_missing_number, is_number, number
 from dtbdd.tables.table import Table
 from dtbdd.text import counted
 
@@ -57,7 +57,7 @@ def read_table(
             notes += [] if header else [f"line {records[0].line} is data, not a header: the columns are x0, x1, ..."]
         names = records[0].fields if header else numbered(len(records[0].fields))
         body = records[header:]
-        if len(names) > 1 or any(cells.is_number(record.fields[0]) for record in body):  # A lone word may be a value.
+        if len(names) > 1 or any(is_number(record.fields[0]) for record in body):  # A lone word may be a value.
             body = [record for record in body if record.fields != names]  # Joined files repeat the header.
         if len(names) == 1:
             gaps = [r for r in everything if r.fields in ([], [""]) and r.line > (records[0].line if header else 0)]
@@ -108,8 +108,8 @@ def _records(text: str, delimiter: str) -> Iterator[_Record]:
 def _delimiter(text: str, notes: list[str]) -> str:
     best = max(_DELIMITERS, key=lambda candidate: _regularity(text, candidate))
     name, *below = (line.strip() for line in text[: 2**20].strip().split("\n")[:_SAMPLE])
-    lone_name = best == "," and "," not in name and not cells.is_number(name)
-    numbers = (cells.is_missing_number(line) or cells.number(line, ",") is not None for line in below)
+    lone_name = best == "," and "," not in name and not is_number(name)
+    numbers = (is_missing_number(line) or number(line, ",") is not None for line in below)
     if lone_name and any("," in line for line in below) and all(numbers):
         notes.append("took the commas as decimal marks in one column; --delimiter , takes them as separators")
         return ";"
@@ -179,24 +179,24 @@ def _is_title(fields: list[str], width: int, filled: int) -> bool:
     used = sum(map(bool, fields))
     if not used or (len(fields) != width and fields[0].startswith("#")):
         return True
-    if len(fields) == width and (fields[-1] or all(cells.is_number(field) for field in fields if field)):
+    if len(fields) == width and (fields[-1] or all(is_number(field) for field in fields if field)):
         return False
     return used < filled and used <= max(2, filled // 2)
 
 
 def _has_header(records: list[_Record]) -> bool:
     first, below = records[0].fields, [record.fields for record in records[1:_SAMPLE]]
-    words = [(at, text) for at, text in enumerate(first) if not (cells.is_number(text) or cells.is_missing(text))]
-    if not any(map(cells.is_number, first)):
+    words = [(at, text) for at, text in enumerate(first) if not (is_number(text) or is_missing(text))]
+    if not any(map(is_number, first)):
         return True
     if first in ([str(at) for at in range(len(first))], ["", *map(str, range(len(first) - 1))]):
         # These are the names that pandas gives to unnamed columns, but they could be a row too.
         if not first[0] or any("." in text for row in below for text in row):
             return True
         raise InputError(f"line {records[0].line} can be a header or a row of numbers; give --header or --no-header")
-    if any(cells.is_number(row[at]) for at, _ in words for row in below):
+    if any(is_number(row[at]) for at, _ in words for row in below):
         return True
-    fractions = any(cells.is_number(text) and not text.isdigit() for text in first)
+    fractions = any(is_number(text) and not text.isdigit() for text in first)
     return not fractions and not all(any(row[at] == text for row in below) for at, text in words)
 
 

@@ -10,7 +10,7 @@ from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.headers import place
 from dtbdd.space.rows import encode
 from dtbdd.space.values import Value, spell
-from dtbdd.tables import cells
+from dtbdd.tables import fields
 from dtbdd.tables.table import Table
 
 _ANSWERS = dict.fromkeys(["1", "true", "yes", "t", "y"], True) | dict.fromkeys(["0", "false", "no", "f", "n"], False)
@@ -53,8 +53,8 @@ def _column(table: Table, at: int, feature: Feature) -> Array:
         return _categories(table, at, feature)
     if feature.kind is Kind.BOOLEAN or not table.is_numeric(at):
         # Libraries take truth values as 0 and 1.
-        read = (lambda text: _ANSWERS.get(text.lower())) if feature.kind is Kind.BOOLEAN else cells.truth
-        meaning = {text: np.nan if cells.is_missing(text) else read(text) for text in set(column)}
+        read = (lambda text: _ANSWERS.get(text.lower())) if feature.kind is Kind.BOOLEAN else fields.truth
+        meaning = {text: np.nan if fields.is_missing(text) else read(text) for text in set(column)}
         if None not in meaning.values():
             return np.array([meaning[text] for text in column], dtype=np.float64)
     return table.numbers(at, "; the model takes category codes here" if feature.kind is Kind.NOMINAL else "")
@@ -73,9 +73,9 @@ def _categories(table: Table, at: int, feature: Feature) -> Array:
     def read(text: str) -> Value | None:
         if (word := listed.get(text, listed.get(unicodedata.normalize("NFC", text)))) is not None:
             return word
-        if cells.is_missing(text):
+        if fields.is_missing(text):
             return None
-        options = () if only_words else (cells.truth(text), cells.number(text, decimal))
+        options = () if only_words else (fields.truth(text), fields.number(text, decimal))
         return next((option for option in options if option is not None), text)
 
     meaning = {text: read(text) for text in texts}

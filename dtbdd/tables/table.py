@@ -16,7 +16,7 @@ from dtbdd.errors import InputError, UsageError
 from dtbdd.space.arrays import Array
 from dtbdd.space.names import match_names
 from dtbdd.space.values import Value, spell
-from dtbdd.tables import cells
+from dtbdd.tables import fields
 
 _PLAIN_NUMBERS = re.compile(r"[0-9eE+.-]*")
 _MOST_LISTED = 40
@@ -67,9 +67,9 @@ class Table:
             return plain
         decimal, meaning = self.decimal_of(at), {}
         for text in dict.fromkeys(column):
-            value = math.nan if cells.is_missing_number(text) else cells.number(text, decimal)
+            value = math.nan if fields.is_missing_number(text) else fields.number(text, decimal)
             if value is None:
-                mark = f" with the decimal mark '{decimal}'" if cells.is_number(text) else ""
+                mark = f" with the decimal mark '{decimal}'" if fields.is_number(text) else ""
                 raise self.fault(at, text, f"is not a number{mark}{advice}")
             meaning[text] = float(value)
         return np.array([meaning[text] for text in column], dtype=np.float64)
@@ -77,11 +77,11 @@ class Table:
     def values(self, at: int) -> Array:
         """A column as objects: all truth values, all numbers or all words, with None for what is missing."""
         column = self.columns[at]
-        texts = [text for text in dict.fromkeys(column) if not cells.is_missing(text)]
-        meaning: dict[str, Value | None] = {text: cells.truth(text) for text in texts}
-        if None in meaning.values() and all(map(cells.is_number, texts)):
+        texts = [text for text in dict.fromkeys(column) if not fields.is_missing(text)]
+        meaning: dict[str, Value | None] = {text: fields.truth(text) for text in texts}
+        if None in meaning.values() and all(map(fields.is_number, texts)):
             decimal = self.decimal_of(at)
-            meaning = {text: _plainest(cells.number(text, decimal)) for text in texts}
+            meaning = {text: _plainest(fields.number(text, decimal)) for text in texts}
         if None in meaning.values():
             meaning = {text: unicodedata.normalize("NFC", text) for text in texts}
             self._note_lookalikes(at, list(dict.fromkeys(map(str, meaning.values()))))
@@ -99,8 +99,8 @@ class Table:
         """Whether a column is meant as numbers. A stray word does not turn measurements into categories."""
         if self._plain_numbers(at) is not None:
             return True
-        counts = Counter(text for text in self.columns[at] if not cells.is_missing_number(text))
-        numbers = {text for text in counts if cells.is_number(text) or cells.is_decorated_number(text)}
+        counts = Counter(text for text in self.columns[at] if not fields.is_missing_number(text))
+        numbers = {text for text in counts if fields.is_number(text) or fields.is_decorated_number(text)}
         if len(numbers) == len(counts):
             return bool(numbers)
         if 2 * sum(counts[text] for text in numbers) <= counts.total():
@@ -120,9 +120,9 @@ class Table:
     def decimal_of(self, at: int) -> str:
         """A column's decimal mark. 1,234 alone does not show it; then other numeric columns must, or it is refused."""
         column = self.columns[at]
-        if decimal := self.decimal or cells.proven_decimal(column):
+        if decimal := self.decimal or fields.proven_decimal(column):
             return decimal
-        doubtful = [text for text in dict.fromkeys(column) if ("," in text or "." in text) and cells.is_number(text)]
+        doubtful = [text for text in dict.fromkeys(column) if ("," in text or "." in text) and fields.is_number(text)]
         if not doubtful:
             return "."
         # Between commas, a bare 1.250 may well come from another source than a quoted "1,5".
@@ -131,14 +131,14 @@ class Table:
             return next(iter(self._decimals))
         for text in doubtful:
             if "," in text or self.delimiter == ";" or "," in self._decimals:
-                readings = f"{cells.number(text, '.')} or {cells.number(text, ',')}"
+                readings = f"{fields.number(text, '.')} or {fields.number(text, ',')}"
                 raise self.fault(at, text, f"can mean {readings}; give --decimal . or --decimal ,")
         return "."
 
     @cached_property
     def _decimals(self) -> set[str]:
         numeric = (column for name, column in zip(self.names, self.columns, strict=True) if name not in self.words)
-        return {decimal for column in numeric if (decimal := cells.fraction_mark(set(column)))}
+        return {decimal for column in numeric if (decimal := fields.fraction_mark(set(column)))}
 
     def _plain_numbers(self, at: int) -> Array | None:
         """The quick way through a column that Python reads as it is."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.app.load import load
 from dtbdd.errors import UsageError
+from dtbdd.formats.load import load
 from dtbdd.learn.auditing import Audit, audit_splits
 from dtbdd.learn.sources import from_arrays, from_table, with_known_target
 from dtbdd.space.features import Kind, Naming

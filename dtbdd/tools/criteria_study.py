@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.app.simplify import simplified
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.pair import same_trees
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.errors import UsageError
-from dtbdd.learn.data import Data
 from dtbdd.learn.growth import induce
 from dtbdd.learn.recipe import Recipe, applicable
 from dtbdd.learn.sources import from_arrays
+from dtbdd.learn.training_data import Data
+from dtbdd.running.budget import Budget
 from dtbdd.space.features import Schema
+from dtbdd.tools.simplify import simplified
 from dtbdd.trees.measures import Measures, measure
 from dtbdd.trees.tree import Tree
 

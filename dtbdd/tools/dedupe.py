@@ -10,21 +10,21 @@ from typing import Any
 import numpy as np
 
 from dtbdd import files
-from dtbdd.app.coverage import input_lines
-from dtbdd.app.load import load
-from dtbdd.app.save import save
-from dtbdd.checkers.arguments import check_on
+from dtbdd.comparison.scope_text import input_lines
 from dtbdd.errors import UnsupportedError, UsageError
+from dtbdd.formats.gathering import Gathering, Origin, names_lines
+from dtbdd.formats.load import load
+from dtbdd.formats.native import snapshot
+from dtbdd.formats.save import save
 from dtbdd.reduce.collection import Collection
 from dtbdd.reduce.grouping import leaders
+from dtbdd.running.arguments import check_on
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import Naming
-from dtbdd.trees.cells import cut
+from dtbdd.trees.cell_trees import cut
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import number_pairs
 from dtbdd.trees.tree import Tree
-from ensembles.formats import snapshot
-from ensembles.formats.gathering import Gathering, Origin, names_lines
 
 
 class Classes:

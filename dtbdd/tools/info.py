@@ -4,15 +4,23 @@ from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from dtbdd.app.load import load
-from dtbdd.app.representations import BDD_NODES, Compilable, axis_name, check_node_budget, compilable, one_tree, part_of
-from dtbdd.checkers.budget import Budget, OutOfBudget
-from dtbdd.checkers.isolation import isolated
-from dtbdd.diagrams import whole
+from dtbdd.diagrams import full_diagram
 from dtbdd.errors import LimitError, ScopeError, UndecidedError, UnsupportedError
+from dtbdd.formats.load import load
+from dtbdd.running.budget import Budget, OutOfBudget
+from dtbdd.running.isolation import isolated
 from dtbdd.space.domain import Domain
 from dtbdd.space.matching import shortlist
 from dtbdd.space.values import Value, spell
+from dtbdd.tools.representations import (
+    BDD_NODES,
+    Compilable,
+    axis_name,
+    check_node_budget,
+    compilable,
+    one_tree,
+    part_of,
+)
 from dtbdd.trees.measures import Measures, measure
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
@@ -136,9 +144,11 @@ def _sizes(model: Model, part: str, domain: Domain | None, timeout: float | None
         return sizes | {"simplified": Size(None, note=str(error))}
     source = model if isinstance(model, Tree | Majority) else tree
     if source is None:
-        return sizes | {f"bdd-{order}": Size(None, note="not built: it needs that tree") for order in whole.ORDERS}
+        return sizes | {
+            f"bdd-{order}": Size(None, note="not built: it needs that tree") for order in full_diagram.ORDERS
+        }
     ready = compilable(source, part, domain)
-    sizes |= {f"bdd-{order}": _bdd_size(ready, order, timeout, most_nodes) for order in whole.ORDERS}
+    sizes |= {f"bdd-{order}": _bdd_size(ready, order, timeout, most_nodes) for order in full_diagram.ORDERS}
     start, sifted = sizes["bdd-frequency"], sizes["bdd-sifted"]
     if start.nodes is not None and sifted.nodes is not None and start.nodes < sifted.nodes:
         sizes["bdd-sifted"] = replace(start, seconds=sifted.seconds, note="sifting found no better order")
@@ -149,8 +159,8 @@ def _bdd_size(ready: Compilable, order: str, timeout: float | None, most_nodes: 
     budget = Budget(timeout)
     try:
         if not budget.expired:
-            isolated(Budget(), whole.prepare)  # Starting a worker is not charged to the diagram.
-        built = isolated(budget := Budget(timeout), whole.measure, ready.subject, order, most_nodes)
+            isolated(Budget(), full_diagram.prepare)  # Starting a worker is not charged to the diagram.
+        built = isolated(budget := Budget(timeout), full_diagram.measure, ready.subject, order, most_nodes)
     except LimitError:
         return Size(None, note=f"past the budget of {most_nodes:,} nodes")
     except OutOfBudget as error:

@@ -5,12 +5,12 @@ import os
 from typing import Any
 
 from dtbdd import files
-from dtbdd.app.load import load
-from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.errors import InternalError, NotEquivalentError, UndecidedError, UsageError
+from dtbdd.formats.load import load
 from dtbdd.logic.checker import Verification, check
 from dtbdd.logic.proof import Proof, read_proof
 from dtbdd.logic.prover import derive
+from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.trees.boolean import boolean_tree, preorder
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
@@ -35,7 +35,7 @@ def prove(a: Any, b: Any, *, timeout: float | None = 60, trust_pickle: bool = Fa
 
     Different trees raise an error whose `witness` is an input where they differ.
     """
-    from dtbdd.app.compare import compare
+    from dtbdd.comparison.compare import compare
 
     first, second = (provable(source, load(source, trust_pickle)) for source in (a, b))
     budget = Budget(timeout)

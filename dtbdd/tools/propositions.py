@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from dtbdd.app.load import load
-from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.diagrams import conversion
 from dtbdd.errors import UndecidedError, UsageError
+from dtbdd.formats.load import load
 from dtbdd.logic.formulas import Formula, formula_of, is_proposition, parse_formula, tree_of
 from dtbdd.logic.minimising import minimised_rules
 from dtbdd.logic.rules import Rule, leaf_rules
+from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.trees.boolean import boolean_tree, single_tree
 from dtbdd.trees.tree import Tree
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.app.simplify import simplified
-from dtbdd.diagrams.whole import REJECTED, Subject
+from dtbdd.diagrams.full_diagram import REJECTED, Subject
 from dtbdd.errors import UnsupportedError, UsageError
 from dtbdd.reduce.simplifying import Reduction
 from dtbdd.space.cells import Cells
 from dtbdd.space.domain import Domain
-from dtbdd.trees.cells import cut
+from dtbdd.tools.simplify import simplified
+from dtbdd.trees.cell_trees import cut
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, number_rows
 from dtbdd.trees.tree import Tree

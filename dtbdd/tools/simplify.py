@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 
 from dtbdd import files
-from dtbdd.app.compare import compare
-from dtbdd.app.load import load
-from dtbdd.checkers.arguments import check_on
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.pair import same_trees
 from dtbdd.checkers.protocol import Verdict
+from dtbdd.comparison.compare import compare
 from dtbdd.errors import InternalError, UndecidedError, UnsupportedError, UsageError
-from dtbdd.reduce.estimators import rebuild
-from dtbdd.reduce.regions import label_tree, lone_tree
+from dtbdd.formats.content import identify
+from dtbdd.formats.load import load
+from dtbdd.formats.pickles import unpickle
+from dtbdd.formats.reading import library_of
 from dtbdd.reduce.simplifying import Reduction, keeping, reduce_tree, reduce_vote
+from dtbdd.reduce.sum_as_tree import label_tree, lone_tree
+from dtbdd.reduce.to_sklearn import rebuild
+from dtbdd.running.arguments import check_on
+from dtbdd.running.budget import Budget
 from dtbdd.space.domain import Domain
 from dtbdd.space.splits import Op
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
 from dtbdd.trees.tree import Tree
-from ensembles.formats.content import identify
-from ensembles.formats.pickles import unpickle
-from ensembles.formats.reading import library_of
 from ensembles.majority import Majority
 
 _LEAST_CHECK_SECONDS = 10

@@ -1,6 +1,6 @@
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
-from dtbdd.trees.cells import CellTrees
+from dtbdd.trees.cell_trees import CellTrees
 
 def clean(
     box: Box, split: Array, no: Array, roots: Array, test_of: Array, yes_is_left: Array

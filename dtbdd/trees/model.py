@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd import limits
+from dtbdd import hooks, limits
 from dtbdd.errors import InputError, UsageError
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.features import Schema
@@ -57,28 +57,28 @@ class Model:
     def predict(self, X: Any) -> Array:
         """Each row's label, or a regressor's value. `X` is an array, a data frame, or mappings from names to values."""
         if self.classes is None:
-            values = self._on_rows(self._values_at, X)
+            values = self._on_rows(self.values_at, X)
             return values[:, 0] if values.shape[1] == 1 else values
         uniform = len({type(label) for label in self.classes}) == 1
-        return np.array(self.classes, dtype=None if uniform else object)[self._on_rows(self._labels_at, X)]
+        return np.array(self.classes, dtype=None if uniform else object)[self._on_rows(self.labels_at, X)]
 
     def scores(self, X: Any) -> Array:
         """Each row's raw scores, before any link function, with shape (rows, outputs)."""
         if not self.outputs:
             raise UsageError("this model has labels only, and no scores")
-        return self._on_rows(self._scores_at, X)
+        return self._on_rows(self.scores_at, X)
 
-    def _labels_at(self, leaves: Array) -> Array:
+    def labels_at(self, leaves: Array) -> Array:
         """Positions in `classes`, for `leaves` of shape (trees, rows)."""
         raise NotImplementedError
 
-    def _scores_at(self, leaves: Array) -> Array:
+    def scores_at(self, leaves: Array) -> Array:
         """Raw scores in the library's own arithmetic, for `leaves` of shape (trees, rows)."""
         raise NotImplementedError
 
-    def _values_at(self, leaves: Array) -> Array:
+    def values_at(self, leaves: Array) -> Array:
         """The scores after the link function."""
-        return self._scores_at(leaves)
+        return self.scores_at(leaves)
 
     def _on_rows(self, output: Callable[[Array], Array], rows: Any) -> Array:
         encoded, results = encode(self.schema, rows), []
@@ -118,9 +118,7 @@ class Model:
         return frozen(values, np.float64)
 
     def _repr_html_(self) -> str | None:
-        from dtbdd.app.report.notebook import model_html
-
-        return model_html(self)
+        return hooks.call("picture", self)
 
     def __repr__(self) -> str:
         trees = f"{len(self.nodes.roots):,} trees, " if len(self.nodes.roots) != 1 else ""

@@ -8,7 +8,7 @@ import numpy as np
 
 from dtbdd.space.arrays import Array
 from dtbdd.space.grid import Grid
-from dtbdd.trees.cells import CellTrees
+from dtbdd.trees.cell_trees import CellTrees
 
 Plain = int | tuple[int, Any, Any]
 """A leaf's label, or (test, left, right)."""

@@ -15,7 +15,7 @@ from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, NO_ROUTE
 
 if TYPE_CHECKING:
-    from dtbdd.trees.cells import CellTrees
+    from dtbdd.trees.cell_trees import CellTrees
 
 
 def unroutable_cells(models: Sequence[Model], cells: Cells, trees: "CellTrees") -> dict[int, set[int]]:

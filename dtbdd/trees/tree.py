@@ -36,11 +36,11 @@ class Tree(Model):
     def outputs(self) -> int:
         return 0 if self.values is None else self.values.shape[1]
 
-    def _labels_at(self, leaves: Array) -> Array:
+    def labels_at(self, leaves: Array) -> Array:
         assert self.label is not None
         return self.label[leaves[0]]
 
-    def _scores_at(self, leaves: Array) -> Array:
+    def scores_at(self, leaves: Array) -> Array:
         assert self.values is not None
         return self.values[leaves[0]]
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict
+from dtbdd.running.budget import Budget
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_up

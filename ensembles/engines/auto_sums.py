@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 
 from dtbdd.checkers import walk
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Outcome, Verdict
-from ensembles.engines import algebra, algebra_sums, align, search
+from dtbdd.running.budget import Budget
+from ensembles.engines import algebra, align, search
+from ensembles.engines.algebra import of_sums
 from ensembles.engines.probe import SumQuestion, probe
 from ensembles.sums.scores import ScoreQuestion
 
@@ -25,8 +26,8 @@ def run(question: SumQuestion, budget: Budget, jobs: Any = None) -> Outcome:
         return outcome
     searching = replace(search.ENGINE, run=partial(search.run, jobs=jobs))
     turn = budget.part(_ALGEBRA_SHARE * budget.remaining)
-    regrouped = algebra_sums.regrouped(question, turn)
-    cancelled = replace(algebra.ENGINE, run=algebra_sums.settle).decide(regrouped, turn)
+    regrouped = of_sums.regrouped(question, turn)
+    cancelled = replace(algebra.ENGINE, run=of_sums.settle).decide(regrouped, turn)
     if cancelled.verdict is Verdict.UNKNOWN and cancelled.gap is not None and _trees(regrouped) < _trees(question):
         cancelled = searching.decide(regrouped, budget)  # Only what is left of the groups needs a search.
     if cancelled.verdict is not Verdict.UNKNOWN:

@@ -10,10 +10,10 @@ import numpy as np
 from dtbdd.checkers import walk
 from dtbdd.checkers._walk import Walk
 from dtbdd.checkers.brute import first_difference
-from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.checkers.protocol import Engine, Outcome, Verdict, Votes, only_votes
+from dtbdd.running.budget import Budget, OutOfBudget
 from ensembles.engines import sat
-from ensembles.engines.algebra_votes import Counts
+from ensembles.engines.algebra.of_votes import Counts
 from ensembles.engines.members import sort_members
 
 _Turn = tuple[str, Callable[[Votes, Budget], Outcome], float]  # A name, an attempt and its seconds.
@@ -100,7 +100,7 @@ def _probe(question: Votes, budget: Budget) -> Outcome:
 
 def _race(question: Votes, walking: Callable[[Votes, Budget], Outcome], budget: Budget) -> Outcome:
     """`sat` in a worker, while `walk` goes on here. Neither starts over, so the loser costs at most half the time."""
-    from dtbdd.checkers.isolation import Job, WorkerError
+    from dtbdd.running.isolation import Job, WorkerError
 
     budget.report("walk and sat")
     with contextlib.suppress(WorkerError), Job(budget, sat.decide, question) as job:

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtbdd.checkers import walk
-from dtbdd.checkers.budget import Budget, OutOfBudget
+from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_down, round_up
-from ensembles.engines import branching
 from ensembles.engines.probe import sample
 from ensembles.engines.ties import from_above
+from ensembles.search import maximise
 from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import Side
 
@@ -26,7 +26,7 @@ def largest_gap(question: ScoreQuestion, budget: Budget, jobs: Any = None) -> Ex
     if question.after_link:
         return _after_link(question, budget)
     sums = [from_above(signed) for terms in question.differences for signed in (terms, -terms)]
-    bounds = branching.maximise(sums, budget, jobs=jobs)
+    bounds = maximise(sums, budget, jobs=jobs)
     lower = abs(question.exact_gap(question.leaves(bounds.point[None]), 0, bounds.which // 2))
     return Extent(round_down(lower), max(bounds.upper, round_up(lower)), bounds.point)
 

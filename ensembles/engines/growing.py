@@ -7,14 +7,14 @@ from fractions import Fraction
 import numpy as np
 
 from dtbdd.checkers._walk import Walk
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Votes
+from dtbdd.running.budget import Budget
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.regions import Live, box_of
-from dtbdd.trees.cells import CellTrees
-from ensembles.engines import branching
+from dtbdd.trees.cell_trees import CellTrees
 from ensembles.engines.ties import from_above
+from ensembles.search import maximise
 from ensembles.sums.terms import Terms
 
 Claim = Callable[[Box], bool]
@@ -40,9 +40,7 @@ def all_positive(sums: list[Terms], budget: Budget) -> Claim:
             return inside.lower > 0
         least = -float(max(abs(inside.upper), Fraction(1, 2**1000))) * 2.0**-40
         short = Budget(min(_SEARCH_SECONDS, budget.remaining))
-        return (
-            branching.maximise([from_above((-inside).coarsened())], short, floor=least, enough=least, jobs=1).upper < 0
-        )
+        return maximise([from_above((-inside).coarsened())], short, floor=least, enough=least, jobs=1).upper < 0
 
     return lambda box: all(positive(terms, box) for terms in sums)
 

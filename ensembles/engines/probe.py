@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Outcome, Verdict
+from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
 from ensembles.sums.labels import LabelQuestion

@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from dtbdd.checkers.arguments import Jobs, check_jobs
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Engine, Outcome, Votes
 from dtbdd.errors import UsageError
+from dtbdd.running.arguments import Jobs, check_jobs
+from dtbdd.running.budget import Budget
 
 # Where each engine is, as module:name. A module loads only when its engine is asked for.
 _HOMES = {

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Engine, Outcome, Verdict
-from ensembles.engines import align, branching
+from dtbdd.running.budget import Budget
+from ensembles.engines import align
 from ensembles.engines.probe import SumQuestion
 from ensembles.engines.ties import find_flip, from_above, settle_band
+from ensembles.search import maximise
 from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.scores import ROUNDING_DOUBT, ScoreQuestion
 from ensembles.sums.terms import Terms
@@ -48,7 +49,7 @@ def _never_positive(question: ScoreQuestion, excesses: list[Terms], budget: Budg
     blur = float(question.rounding.max()) + max(float(terms.error) for terms in excesses)
     for noise, enough in (0.75, 0.0), (0.0, 0.0), (0.0, 2 * blur):
         sums = [from_above(terms.coarsened(noise * tol)) for terms in excesses]
-        bounds = branching.maximise(sums, budget.part(listener=report), floor=0.0, enough=enough, jobs=jobs)
+        bounds = maximise(sums, budget.part(listener=report), floor=0.0, enough=enough, jobs=jobs)
         if bounds.upper <= 0:
             return align.proved_equivalent(question)
         gap = min(gap, float(np.nextafter(bounds.upper + tol, np.inf)))

@@ -6,14 +6,14 @@ from itertools import chain
 import numpy as np
 
 from dtbdd.checkers.brute import first_difference
-from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.checkers.protocol import Outcome, Verdict
+from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_up
-from ensembles.engines import branching
 from ensembles.engines._ties import near_ties
 from ensembles.engines.probe import probe_ties
+from ensembles.search import Sum, satisfy
 from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.terms import Terms
 
@@ -22,9 +22,9 @@ _WALK_STEPS, _SEARCH_STEPS, _GLANCE_ROUNDS, _PROBE_ROUNDS = 700, 40, 16, 100
 _MOST_NODES_IN_BAND = 60_000  # Past this, neither the walk nor the search gets anywhere in its steps.
 
 
-def from_above(terms: Terms) -> branching.Sum:
+def from_above(terms: Terms) -> Sum:
     """A sum for the search that is nowhere below the true one."""
-    return branching.Sum(terms.trees, terms.value, round_up(terms.constant + terms.error))
+    return Sum(terms.trees, terms.value, round_up(terms.constant + terms.error))
 
 
 def find_flip(question: LabelQuestion, ways: Iterable[list[Terms]], budget: Budget) -> Outcome | None:
@@ -32,7 +32,7 @@ def find_flip(question: LabelQuestion, ways: Iterable[list[Terms]], budget: Budg
     for sums in ways:
         budget.check()
         batch, size = [], 1
-        for point in branching.satisfy([from_above(terms) for terms in sums], budget):
+        for point in satisfy([from_above(terms) for terms in sums], budget):
             batch.append(point)
             if len(batch) == size:
                 if found := first_difference(question, np.array(batch)):

@@ -1,1 +1,1 @@
-"""One reader per library, votes from the notation, and the snapshot."""
+"""Stored pickles name `catboost_hash` by this path, so it stays. The readers are in `dtbdd.formats`."""

@@ -1,7 +1,6 @@
 """Branch and bound over sums of trees: their maximum, and the points where none of them is negative."""
 
-from ensembles.engines.branching.cluster import cluster_executor
-from ensembles.engines.branching.queries import maximise, satisfy
-from ensembles.engines.branching.tree_sums import Bounds, Sum
+from ensembles.search.queries import maximise, satisfy
+from ensembles.search.tree_sums import Bounds, Sum
 
-__all__ = ["Bounds", "Sum", "cluster_executor", "maximise", "satisfy"]
+__all__ = ["Bounds", "Sum", "maximise", "satisfy"]

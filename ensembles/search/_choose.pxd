@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, int64_t
 
-from ensembles.engines.branching._problem cimport Problem, Scratch
+from ensembles.search._problem cimport Problem, Scratch
 
 cdef struct Choice:
     int32_t axis, cut  # As in a Decision. The axis is -1 if none has two live cells.

@@ -1,6 +1,6 @@
 """Picks the cut to branch on: the one with the most promising leaves wholly on each side of it."""
 
-from ensembles.engines.branching._problem cimport HUGE, least_bound
+from ensembles.search._problem cimport HUGE, least_bound
 
 cdef double REACH = 2.0 / 3  # A leaf weighs nothing once it would cost this share of the gap between bound and need.
 cdef double SLIGHT = 1e-3

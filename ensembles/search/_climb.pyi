@@ -1,5 +1,5 @@
 from dtbdd.space.arrays import Array
-from ensembles.engines.branching.tree_sums import Forest
+from ensembles.search.tree_sums import Forest
 
 class Climber:
     value: int

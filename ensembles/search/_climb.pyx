@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
-from ensembles.engines.branching._problem cimport HUGE
+from ensembles.search._problem cimport HUGE
 
 cdef enum:
     LOOSE_TRIES = 32  # Unordered cells are tried one by one, so only this many in a move.

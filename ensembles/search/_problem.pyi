@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
 from dtbdd.space.arrays import Array
-from ensembles.engines.branching.tree_sums import Forest
+from ensembles.search.tree_sums import Forest
 
 class Root:
     axes: Array

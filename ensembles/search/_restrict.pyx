@@ -6,7 +6,7 @@ Links that say nothing go, and with them trees and axes. Prices stay, which give
 
 from libc.string cimport memcpy, memset
 
-from ensembles.engines.branching._problem cimport HUGE, Axis, Lane, Link, Piece, Run, Tree, least_bound
+from ensembles.search._problem cimport HUGE, Axis, Lane, Link, Piece, Run, Tree, least_bound
 
 
 cdef bint rank_cells(

@@ -1,5 +1,5 @@
 from dtbdd.space.arrays import Array
-from ensembles.engines.branching._problem import Root
+from ensembles.search._problem import Root
 
 class Search:
     need: int

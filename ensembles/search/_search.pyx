@@ -11,10 +11,10 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memcpy
 
-from ensembles.engines.branching._choose cimport Choice, choose
-from ensembles.engines.branching._problem cimport HUGE, Decision, Problem, Root, Scratch, allocate, least_bound
-from ensembles.engines.branching._restrict cimport restrict
-from ensembles.engines.branching._tighten cimport tighten
+from ensembles.search._choose cimport Choice, choose
+from ensembles.search._problem cimport HUGE, Decision, Problem, Root, Scratch, allocate, least_bound
+from ensembles.search._restrict cimport restrict
+from ensembles.search._tighten cimport tighten
 
 cdef double PROGRESS = 0.25  # Sweeps over the axes go on while each takes this much off the gap's logarithm.
 cdef double PLUNGE = 0.9  # A child is taken up at once if its gap is this share of the largest.

@@ -7,7 +7,7 @@ by is shared out among the trees, which carry it to their other axes. Cells and 
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from ensembles.engines.branching._problem cimport HUGE, Lane, Piece, Run
+from ensembles.search._problem cimport HUGE, Lane, Piece, Run
 
 cdef enum:
     FEW = 12  # Up to here a scan beats a sparse table.

@@ -14,12 +14,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from dtbdd import limits
-from dtbdd.checkers.budget import Budget
+from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
-from ensembles.engines.branching._problem import Root
-from ensembles.engines.branching.incumbent import Incumbent
-from ensembles.engines.branching.solver import EVERYWHERE, Region, Solver
-from ensembles.engines.branching.tree_sums import Bounds, Forest
+from ensembles.search._problem import Root
+from ensembles.search.incumbent import Incumbent
+from ensembles.search.solver import EVERYWHERE, Region, Solver
+from ensembles.search.tree_sums import Bounds, Forest
 
 TASK_SECONDS = 0.25
 BYTES_PER_SECOND = 2**22  # A task lasts longer if its forest takes long to send.

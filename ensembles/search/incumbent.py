@@ -9,13 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from dtbdd import limits
-from dtbdd.checkers.budget import Budget
+from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_down, round_up
-from ensembles.engines.branching._climb import Climber
-from ensembles.engines.branching._problem import Root
-from ensembles.engines.branching.presolve import merged
-from ensembles.engines.branching.tree_sums import BEYOND, Bounds, Forest, IntegerSum, Sum, exactly_at
+from ensembles.search._climb import Climber
+from ensembles.search._problem import Root
+from ensembles.search.presolve import merged
+from ensembles.search.tree_sums import BEYOND, Bounds, Forest, IntegerSum, Sum, exactly_at
 
 LAST_RESORT_WORK = 10_000_000
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from dtbdd.space.arrays import Array
-from dtbdd.trees.cells import CellTrees, overlay
-from ensembles.engines.branching.tree_sums import IntegerSum
+from dtbdd.trees.cell_trees import CellTrees, overlay
+from ensembles.search.tree_sums import IntegerSum
 
 GROWTH = 1.5  # A product may have this many times the nodes of its two trees. Larger ones slow the search.
 ROUNDS = 6

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 
 from dtbdd import limits
-from dtbdd.checkers.arguments import Jobs, check_jobs
-from dtbdd.checkers.budget import Budget, OutOfBudget
+from dtbdd.running.arguments import Jobs, check_jobs
+from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
-from ensembles.engines.branching._problem import Root
-from ensembles.engines.branching.executor_search import ExecutorSearch
-from ensembles.engines.branching.incumbent import Incumbent
-from ensembles.engines.branching.presolve import merged
-from ensembles.engines.branching.solver import EVERYWHERE, Solver
-from ensembles.engines.branching.threaded_search import ThreadedSearch
-from ensembles.engines.branching.tree_sums import Bounds, Forest, IntegerSum, Sum
+from ensembles.search._problem import Root
+from ensembles.search.executor_search import ExecutorSearch
+from ensembles.search.incumbent import Incumbent
+from ensembles.search.presolve import merged
+from ensembles.search.solver import EVERYWHERE, Solver
+from ensembles.search.threaded_search import ThreadedSearch
+from ensembles.search.tree_sums import Bounds, Forest, IntegerSum, Sum
 
 SHORT_SECONDS = 0.1  # Unless asked for, no threads start in a search that is over by then.
 

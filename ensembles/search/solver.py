@@ -3,10 +3,10 @@
 import numpy as np
 
 from dtbdd.space.arrays import Array
-from ensembles.engines.branching._climb import Climber
-from ensembles.engines.branching._problem import Root
-from ensembles.engines.branching._search import Search
-from ensembles.engines.branching.tree_sums import BEYOND, Forest
+from ensembles.search._climb import Climber
+from ensembles.search._problem import Root
+from ensembles.search._search import Search
+from ensembles.search.tree_sums import BEYOND, Forest
 
 Region = tuple[int, bytes]
 """A bound, and the decisions that lead to a part of the space."""

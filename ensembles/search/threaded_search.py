@@ -6,10 +6,10 @@ import time
 from fractions import Fraction
 
 from dtbdd import limits
-from dtbdd.checkers.budget import Budget, OutOfBudget
-from ensembles.engines.branching.incumbent import Incumbent
-from ensembles.engines.branching.solver import EVERYWHERE, Region, Solver
-from ensembles.engines.branching.tree_sums import Bounds
+from dtbdd.running.budget import Budget, OutOfBudget
+from ensembles.search.incumbent import Incumbent
+from ensembles.search.solver import EVERYWHERE, Region, Solver
+from ensembles.search.tree_sums import Bounds
 
 REPORT_SECONDS = 0.1
 BEHIND = Fraction(2, 3)  # A thread is given a region when its own gap is below this share of the giver's.

@@ -11,7 +11,7 @@ import numpy as np
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.grid import Grid
-from dtbdd.trees.cells import CellTrees
+from dtbdd.trees.cell_trees import CellTrees
 
 BITS = 57  # The leaves of a point add up to less than 2^BITS, which leaves int64 room for prices.
 BEYOND = 2 ** (BITS + 1)

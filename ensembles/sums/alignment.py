@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from dtbdd.space.arrays import Array
-from dtbdd.trees.cells import CellTrees, overlay
+from dtbdd.trees.cell_trees import CellTrees, overlay
 from ensembles.sums.pairing import pair_trees
 from ensembles.sums.side import Side
 from ensembles.sums.terms import Terms, add, worst_total
@@ -19,7 +19,7 @@ class Alignment:
     """`mixes` weigh each side's raw scores into one number per leaf, by which like trees are recognised."""
 
     def __init__(self, sides: tuple[Side, Side], mixes: tuple[Array, Array]) -> None:
-        self.sides, self._mixes = sides, mixes
+        self.sides, self.mixes = sides, mixes
 
     @cached_property
     def marks(self) -> tuple[Array, Array]:
@@ -28,7 +28,7 @@ class Alignment:
             (side.values * np.repeat(side.tree_weights(mix * float(side.factor)), side.trees.lengths, axis=0)).sum(
                 axis=1
             )
-            for side, mix in zip(self.sides, self._mixes, strict=True)
+            for side, mix in zip(self.sides, self.mixes, strict=True)
         )
         return left, right
 

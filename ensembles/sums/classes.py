@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dtbdd.errors import ScopeError
-from dtbdd.space import labels
+from dtbdd.space import class_lists
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.matching import shortlist
@@ -32,7 +32,7 @@ def class_order(left: Model, right: Model) -> ClassOrder:
     if set(lists[0]) == set(lists[1]):
         position = {label: at for at, label in enumerate(lists[1])}
         return ClassOrder(np.array([position[label] for label in lists[0]]))
-    shifted, both = not labels.keep_their_meaning(lists), f"{shortlist(lists[0])} and {shortlist(lists[1])}"
+    shifted, both = not class_lists.keep_their_meaning(lists), f"{shortlist(lists[0])} and {shortlist(lists[1])}"
     if (left.keys and right.keys) or (shifted and (left.keys or right.keys)):
         return ClassOrder(objection=f"the models hand their scores back under different classes: {both}")
     summary = f"Scores are paired by position, but they stand for different classes: {both}."

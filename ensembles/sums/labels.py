@@ -25,7 +25,7 @@ _OWN_ROUNDING = 1 + 2.0**-40  # Covers the few float64 steps in which a bound is
 
 class LabelQuestion:
     def __init__(self, pair: Pair, tol: float | None) -> None:
-        self.pair, self.trees, self._tol = pair, pair.trees, tol
+        self.pair, self.trees, self.given_tol = pair, pair.trees, tol
         self.sides = Side.of(pair, 0, labels=True), Side.of(pair, 1, labels=True)
         self.numbers = pair.class_numbers
         self._ballots = [_ballot(side) for side in self.sides]
@@ -39,7 +39,7 @@ class LabelQuestion:
         return [side.leaves(points) for side in self.sides]
 
     def severity_at(self, leaves: list[Array]) -> Array:
-        left, right = (self.numbers[i][self.sides[i].original._labels_at(leaves[i])] for i in (0, 1))
+        left, right = (self.numbers[i][self.sides[i].original.labels_at(leaves[i])] for i in (0, 1))
         return left != right
 
     def differs(self, points: Array) -> Array:
@@ -125,8 +125,8 @@ class LabelQuestion:
     @cached_property
     def band(self) -> float:
         """The margin within which a model counts as tied: its slack, and room for leaves rounded to float32."""
-        if self._tol is not None:
-            return self._tol * min(2, len(self.sides[0].model.base)) + sum(self.slack) + 1e-300
+        if self.given_tol is not None:
+            return self.given_tol * min(2, len(self.sides[0].model.base)) + sum(self.slack) + 1e-300
         steps = (
             _two_largest(np.abs(weights) @ (side.reach(most) + np.abs(side.model.base))) * float(scale) * 2.0**-22
             for side, (weights, _), scale, most in zip(
@@ -169,7 +169,7 @@ class LabelQuestion:
 
     def sure_margins(self, leaves: list[Array]) -> list[Terms]:
         """Sums that are all positive only where both models give the labels that they give at one row's `leaves`."""
-        winners = [int(side.original._labels_at(at)[0]) for side, at in zip(self.sides, leaves, strict=True)]
+        winners = [int(side.original.labels_at(at)[0]) for side, at in zip(self.sides, leaves, strict=True)]
         return [
             Terms.join([self._margin(side, winner, rival), *(-terms for terms in self._sentinels[side])]).plus(
                 -self.slack[side] if not self.saturates else -1e300

@@ -4,7 +4,7 @@ import numpy as np
 
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round32
-from dtbdd.trees.cells import CellTrees
+from dtbdd.trees.cell_trees import CellTrees
 from dtbdd.trees.nodes import number_pairs
 
 _PROBES = 96

@@ -116,7 +116,7 @@ class ScoreQuestion:
         """One model's outputs at its own leaves, per row: in float64, or as its library computes them."""
         side = self.sides[which]
         if runtime:
-            scores = side.model._values_at(leaves) if self.after_link else side.model._scores_at(leaves)
+            scores = side.model.values_at(leaves) if self.after_link else side.model.scores_at(leaves)
         else:
             scores = side.model.link(side.sums_at(leaves)) if self.after_link else side.sums_at(leaves)
         return self.outputs[which](np.nan_to_num(scores) * float(self.scales[which]))

@@ -11,7 +11,7 @@ import numpy as np
 from dtbdd.checkers.pair import Pair
 from dtbdd.errors import ScopeError
 from dtbdd.space.arrays import Array
-from dtbdd.trees.cells import CellTrees
+from dtbdd.trees.cell_trees import CellTrees
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive

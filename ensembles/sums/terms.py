@@ -10,7 +10,7 @@ import numpy as np
 
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_up
-from dtbdd.trees.cells import CellTrees
+from dtbdd.trees.cell_trees import CellTrees
 
 
 def exact_sum(values: Array) -> Fraction:

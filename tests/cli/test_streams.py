@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-PROGRAM = [sys.executable, "-c", "from dtbdd.app.cli.main import main; main()"]
+PROGRAM = [sys.executable, "-c", "from dtbdd.cli.main import main; main()"]
 FULL = pytest.param("full", marks=pytest.mark.skipif(not os.path.exists("/dev/full"), reason="no /dev/full"))
 FAULTS = ["closed", "no reader", FULL]
 

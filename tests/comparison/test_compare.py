@@ -9,8 +9,8 @@ import threading
 import pytest
 
 import dtbdd
-from dtbdd.app.cli import progress
 from dtbdd.checkers.protocol import Engine, Outcome, Verdict
+from dtbdd.running import progress
 
 
 @pytest.fixture
@@ -96,13 +96,13 @@ def test_a_failure_never_exits_as_different(cli, monkeypatch, failure, code):
     def fail(*arguments, **options):
         raise failure
 
-    monkeypatch.setattr("dtbdd.app.compare.compare", fail)
+    monkeypatch.setattr("dtbdd.comparison.compare.compare", fail)
     assert cli("compare", "a.dt", "b.dt").code == code
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_a_full_disk_or_a_closed_pipe_gives_no_traceback():
-    command = [sys.executable, "-c", "from dtbdd.app.cli.main import main; main()", "compare", "a.dt", "c.dt"]
+    command = [sys.executable, "-c", "from dtbdd.cli.main import main; main()", "compare", "a.dt", "c.dt"]
     reader, writer = os.pipe()
     os.close(reader)
     with open("/dev/full", "w") as full, open(writer, "w") as closed:

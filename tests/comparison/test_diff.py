@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dtbdd
-from dtbdd.checkers.budget import Budget
+from dtbdd.running.budget import Budget
 from tests import strategies
 from tests.sums.models import ROWS, gaps, inside, pairs
 
@@ -57,7 +57,7 @@ def test_votes_differ_throughout_each_region(case):
     assert bool(found.regions) == flips.any() == (found.share > 0)
     for region in found.regions:
         assert set(flips[inside(region, rows)]) == {True}
-    question = found.result._context.questions["label"]
+    question = found.result.comparison.questions["label"]
     points = np.array(list(itertools.product(*map(range, question.grid.sizes))), dtype=np.int32)
     assert found.share == Fraction(int(question.differs(points).sum()), len(points))
 

@@ -18,8 +18,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import dtbdd
-from dtbdd.app.replay import replay
 from dtbdd.errors import InputError, InternalError
+from dtbdd.formats.real_library import replay
 from tests.formats.edges import edge_rows, training_data
 
 CATBOOST = {"iterations": 4, "depth": 3, "verbose": 0, "thread_count": 1, "allow_writing_files": False}

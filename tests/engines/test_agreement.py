@@ -10,10 +10,10 @@ from hypothesis import given
 
 import dtbdd
 from dtbdd.checkers import bdd, brute, cockett, walk, zantema
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Verdict, Votes
 from dtbdd.diagrams.managers import DdManager, PyedaManager
-from dtbdd.trees.cells import cut
+from dtbdd.running.budget import Budget
+from dtbdd.trees.cell_trees import cut
 from ensembles.engines import auto_votes, sat
 from ensembles.engines.registry import NAMES, engine_named
 from tests.engines.common import assert_witness, question

@@ -12,13 +12,14 @@ from hypothesis import strategies as st
 
 import dtbdd
 from dtbdd.checkers import brute
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.fingerprints import Weights
+from dtbdd.running.budget import Budget
 from dtbdd.space.features import Feature, Schema
 from dtbdd.space.splits import Op, Split
-from dtbdd.trees.cells import cut
-from ensembles.engines import algebra, algebra_exact, algebra_groups
-from ensembles.engines.algebra_votes import Counts
+from dtbdd.trees.cell_trees import cut
+from ensembles.engines import algebra
+from ensembles.engines.algebra import exact, groups
+from ensembles.engines.algebra.of_votes import Counts
 from ensembles.links import LabelRule
 from tests.engines.common import assert_witness, question, regrouped_votes
 from tests.sums import models
@@ -165,9 +166,9 @@ def test_extremes_and_constants_are_exact(generator):
     value = model.values[trees.origin, 0]
     points = np.array(list(itertools.product(*map(range, trees.grid.sizes))), dtype=np.int32)
     totals = {sum(map(Fraction, column)) for column in value[trees.leaves(points)].T.tolist()}
-    low, high, error, _ = algebra_exact.extremes(trees, value, Budget())
+    low, high, error, _ = exact.extremes(trees, value, Budget())
     assert max(abs(Fraction(low) - min(totals)), abs(Fraction(high) - max(totals))) <= error
-    constant = algebra_exact.constant_sum(trees, [int(Fraction(v) * 2**200) for v in value], Budget())
+    constant = exact.constant_sum(trees, [int(Fraction(v) * 2**200) for v in value], Budget())
     assert constant == (min(totals) * 2**200 if len(totals) == 1 else None)
 
 
@@ -233,6 +234,6 @@ def test_an_exact_sum_needs_no_groups(monkeypatch):
     ]
     right = [combine(left[k], left[k ^ 1], max if k % 2 else min) for k in range(30)]
     for guess in "by_fingerprint", "by_sketch", "by_relation":
-        monkeypatch.setattr(algebra_groups, guess, lambda *_: [])
+        monkeypatch.setattr(groups, guess, lambda *_: [])
     result = dtbdd.compare(additive(left, schema=WIDE), additive(right, schema=WIDE), tol=0, engine="algebra")
     assert (result.verdict, result.proved_gap) == ("equivalent", 0)

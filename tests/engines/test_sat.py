@@ -5,12 +5,12 @@ import pytest
 from pysat.solvers import Cadical195
 
 import dtbdd
-from dtbdd.checkers import isolation
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Verdict
+from dtbdd.running import isolation
+from dtbdd.running.budget import Budget
 from ensembles.engines import auto_votes, sat
-from ensembles.engines.clauses import Clauses
-from ensembles.engines.vote_encoding import Encoding
+from ensembles.engines.sat.clauses import Clauses
+from ensembles.engines.sat.vote_encoding import Encoding
 from tests.engines.common import conjunction, graft, question, random_tree, regrouped_votes, vote
 
 

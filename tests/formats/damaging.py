@@ -8,7 +8,7 @@ import re
 import numpy as np
 
 import dtbdd
-from ensembles.formats import snapshot
+from dtbdd.formats.native import snapshot
 
 _WORDS = [
     "",

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from dtbdd.errors import DependencyError, InputError, LimitError, UnsupportedError
+from dtbdd.formats.catboost.reader import read_cbm, read_json, read_object
 from dtbdd.space.domain import Domain
-from dtbdd.trees.cells import cut
-from ensembles.formats.catboost import read_cbm, read_json, read_object
+from dtbdd.trees.cell_trees import cut
 from ensembles.formats.catboost_hash import category_hash, category_with
 from tests.formats.damaging import damaged_json, loads_or_is_refused
 
@@ -171,7 +171,7 @@ def test_what_is_not_modelled_is_refused_by_name(monkeypatch):
 
 
 def test_a_crash_of_catboost_is_an_error(monkeypatch):
-    monkeypatch.setattr("ensembles.formats.catboost._EXPORT_STANDARD_INPUT", "import os; os._exit(139)")
+    monkeypatch.setattr("dtbdd.formats.catboost.reader._EXPORT_STANDARD_INPUT", "import os; os._exit(139)")
     with pytest.raises(InputError, match="crashes"):
         read_cbm(b"CBM1" + bytes(8))
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from dtbdd.errors import InputError, LimitError, UnsupportedError
+from dtbdd.formats.lightgbm.reader import read_object, read_text
 from dtbdd.space.features import Kind, Naming
-from ensembles.formats.lightgbm import read_object, read_text
 from tests.formats.damaging import damaged_text, loads_or_is_refused
 
 SAMPLE = (Path(__file__).parent / "samples" / "lightgbm-v4.txt").read_text()

@@ -13,8 +13,8 @@ from sklearn.preprocessing import LabelEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import dtbdd
-from dtbdd.app.replay import replay
 from dtbdd.errors import InternalError, UnsupportedError
+from dtbdd.formats.real_library import replay
 from dtbdd.space.features import Lookup, Naming
 
 X = np.random.default_rng(0).normal(size=(120, 3)).astype(np.float32).astype(float)

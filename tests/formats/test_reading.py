@@ -17,7 +17,8 @@ from sklearn.tree import DecisionTreeClassifier
 import dtbdd
 from dtbdd import limits
 from dtbdd.errors import DependencyError, InputError, LimitError, UsageError
-from ensembles.formats import ubjson, xgboost
+from dtbdd.formats.xgboost import reader as xgboost
+from dtbdd.formats.xgboost import ubjson
 from tests.formats.damaging import damaged_json, loads_or_is_refused
 from tests.formats.edges import training_data
 

@@ -5,8 +5,8 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import dtbdd
-from dtbdd.app.save import save
 from dtbdd.errors import UnsupportedError, UsageError
+from dtbdd.formats.save import save
 
 X = np.random.default_rng(0).normal(size=(100, 2))
 Y = X[:, 0] * X[:, 1]

@@ -9,6 +9,7 @@ import pytest
 
 import dtbdd
 from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.formats.native.snapshot import read_json, write_json
 from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import ValueSet
@@ -16,7 +17,6 @@ from dtbdd.trees.nodes import LEAF, Nodes
 from ensembles import Additive
 from ensembles.arithmetic import Arithmetic
 from ensembles.formats.catboost_hash import HashedFeature
-from ensembles.formats.snapshot import read_json, write_json
 from ensembles.links import LabelRule, Link
 from tests.formats.damaging import damaged_json, loads_or_is_refused
 

@@ -9,7 +9,7 @@ import xgboost as xgb
 
 import dtbdd
 from dtbdd.errors import InputError, UnsupportedError
-from ensembles.formats.xgboost import read_json
+from dtbdd.formats.xgboost.reader import read_json
 from tests.formats.edges import edge_rows, same_leaves, training_data
 
 VERSION = tuple(map(int, xgb.__version__.split(".")[:2]))

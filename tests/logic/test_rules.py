@@ -7,9 +7,9 @@ from hypothesis import given
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import dtbdd
-from dtbdd.checkers.budget import Budget
 from dtbdd.errors import DependencyError, InternalError
 from dtbdd.logic.minimising import _confirm
+from dtbdd.running.budget import Budget
 from tests.logic import terms
 from tests.trees.mixed import COLOURS, ROWS, mixed
 

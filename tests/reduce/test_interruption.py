@@ -2,9 +2,9 @@ import itertools
 import random
 
 import dtbdd
-from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.reduce import shrinking
 from dtbdd.reduce.simplifying import reduce_tree
+from dtbdd.running.budget import Budget, OutOfBudget
 
 
 def random_tree(generator, depth):

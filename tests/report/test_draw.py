@@ -7,7 +7,7 @@ import pytest
 
 import dtbdd
 from dtbdd.space.values import spell
-from tests.pictures.models import LOAN, ODD_NAMES, boosted, odd_pair
+from tests.report.models import LOAN, ODD_NAMES, boosted, odd_pair
 
 needs_graphviz = pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
 

@@ -12,12 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dtbdd
-from dtbdd.app.report.bounds import bounds_html
-from dtbdd.app.report.plane import locate, plane_through
+from dtbdd.report.bounds import bounds_html
+from dtbdd.report.plane import locate, plane_through
 from dtbdd.space.values import spell
 from dtbdd.text import printable
-from tests.pictures import browser as chromium
-from tests.pictures.models import LOAN, ODD_NAMES, STRICTER, boosted, data, exported, odd_pair
+from tests.report import browser as chromium
+from tests.report.models import LOAN, ODD_NAMES, STRICTER, boosted, data, exported, odd_pair
 
 _FORMS = [
     *(f"[{name} {test} {cut}]({{}}, {{}})" for name in "xy" for test in ("<", "<=") for cut in (0, 1.5)),
@@ -58,7 +58,7 @@ def open_cleanly(browser, page, **view):
 
 def check_plane(result):
     """The map's point is the witness's, and each of its bands is what the models give for an input there."""
-    comparison, witness = result._context, result.witness
+    comparison, witness = result.comparison, result.witness
     cells = comparison.pair.cells
     point = locate(cells, witness)
     assert repr(cells.row(point)) == repr(witness.row)

@@ -13,11 +13,12 @@ import pytest
 
 import dtbdd
 from dtbdd import limits
-from dtbdd.checkers import bdd, isolation
-from dtbdd.checkers.budget import Budget, OutOfBudget
-from dtbdd.checkers.isolation import WorkerError, isolated
+from dtbdd.checkers import bdd
 from dtbdd.checkers.protocol import Engine
 from dtbdd.diagrams.managers import DdManager, TooLargeError
+from dtbdd.running import isolation
+from dtbdd.running.budget import Budget, OutOfBudget
+from dtbdd.running.isolation import WorkerError, isolated
 from ensembles.engines import auto_votes
 from tests.engines.common import conjunction, pigeonhole, question
 
@@ -59,8 +60,9 @@ def test_a_timeout_gives_unknown_and_leaves_no_busy_worker(engine):
 # Says when the engine is at work, and which workers it has by then.
 ANNOUNCING = """
 import signal, sys, threading, time
-from dtbdd.app.cli.main import main
-from dtbdd.checkers import isolation, protocol
+from dtbdd.cli.main import main
+from dtbdd.running import isolation
+from dtbdd.checkers import protocol
 
 def announce():
     time.sleep(0.3)

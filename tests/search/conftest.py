@@ -1,6 +1,6 @@
 import pytest
 
-from ensembles.engines.branching import solver
+from ensembles.search import solver
 
 
 @pytest.fixture

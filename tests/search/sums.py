@@ -7,11 +7,11 @@ from fractions import Fraction
 import numpy as np
 from hypothesis import strategies as st
 
-from dtbdd.checkers.budget import Budget
+from dtbdd.running.budget import Budget
 from dtbdd.space._box import Box
 from dtbdd.space.grid import Grid
-from dtbdd.trees.cells import CellTrees
-from ensembles.engines.branching import Sum
+from dtbdd.trees.cell_trees import CellTrees
+from ensembles.search import Sum
 
 # As (ordered, loose): Boolean, numeric, numeric with NaN, and nominal, also past one word and past a short scan.
 SMALL_AXES = [(2, 0), (3, 0), (5, 0), (1, 1), (4, 1), (0, 3), (0, 5), (1, 0)]

@@ -5,10 +5,12 @@ from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPool
 import pytest
 from hypothesis import given, settings
 
-from dtbdd.checkers.budget import Budget
 from dtbdd.errors import UsageError
-from ensembles.engines.branching import cluster, cluster_executor, executor_search, maximise
-from tests.branching.sums import Steps, hard_sums, maximum, small_sums
+from dtbdd.running import cluster
+from dtbdd.running.budget import Budget
+from dtbdd.running.cluster import cluster_executor
+from ensembles.search import executor_search, maximise
+from tests.search.sums import Steps, hard_sums, maximum, small_sums
 
 
 @pytest.fixture(scope="module")

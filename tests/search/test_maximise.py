@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dtbdd import limits
-from dtbdd.checkers.budget import Budget
 from dtbdd.errors import InputError, UsageError
+from dtbdd.running.budget import Budget
 from dtbdd.space.grid import Grid
-from dtbdd.trees.cells import CellTrees
-from ensembles.engines.branching import Sum, maximise
-from tests.branching.sums import LEAVES, Steps, hard_sums, maximum, random_grid, random_sum, small_sums, values_at
+from dtbdd.trees.cell_trees import CellTrees
+from ensembles.search import Sum, maximise
+from tests.search.sums import LEAVES, Steps, hard_sums, maximum, random_grid, random_sum, small_sums, values_at
 
 
 def assert_sound(sums, bounds, truth):

@@ -1,9 +1,9 @@
 from hypothesis import given
 
-from dtbdd.checkers.budget import Budget
-from ensembles.engines.branching import Sum, maximise, presolve
-from ensembles.engines.branching.tree_sums import IntegerSum
-from tests.branching.sums import every_point, hard_sums, leaves_at, small_sums
+from dtbdd.running.budget import Budget
+from ensembles.search import Sum, maximise, presolve
+from ensembles.search.tree_sums import IntegerSum
+from tests.search.sums import every_point, hard_sums, leaves_at, small_sums
 
 
 @given(small_sums())

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 
 from dtbdd import limits
-from dtbdd.checkers.budget import Budget, OutOfBudget
-from ensembles.engines.branching import Sum, maximise, satisfy
-from tests.branching.sums import Steps, every_point, hard_sums, leaves_at, small_sums, values_at
+from dtbdd.running.budget import Budget, OutOfBudget
+from ensembles.search import Sum, maximise, satisfy
+from tests.search.sums import Steps, every_point, hard_sums, leaves_at, small_sums, values_at
 
 
 def boxes(sums, points):

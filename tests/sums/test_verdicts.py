@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dtbdd
-from dtbdd.checkers.budget import Budget
+from dtbdd.running.budget import Budget
 from dtbdd.space.features import Feature, Schema
 from dtbdd.space.splits import Op, Split
 from ensembles.arithmetic import Arithmetic

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dtbdd
-from dtbdd.app.representations import axis_name, compilable
-from dtbdd.diagrams import whole
+from dtbdd.diagrams import full_diagram
+from dtbdd.tools.representations import axis_name, compilable
 from ensembles.majority import Majority
-from tests.pictures.models import LOAN, boosted
+from tests.report.models import LOAN, boosted
 
 TREES = st.recursive(
     st.sampled_from("abc"),
@@ -29,15 +29,15 @@ def textbook_size(table):
 
 
 @pytest.mark.parametrize("cudd", [True, False])
-@given(members=st.lists(TREES, min_size=1, max_size=4), order=st.sampled_from(whole.ORDERS))
+@given(members=st.lists(TREES, min_size=1, max_size=4), order=st.sampled_from(full_diagram.ORDERS))
 def test_sizes_and_drawings_are_those_of_the_truth_table(cudd, members, order):
     model = Majority(map(dtbdd.parse, members))
     ready = compilable(model, "label", None)
     with pytest.MonkeyPatch.context() as patch:
         if not cudd:
             patch.setitem(sys.modules, "dd.cudd", None)
-        built = whole.measure(ready.subject, order, 10_000)
-        _, vertices = whole.vertices(ready.subject, order, 10_000, None, 1000)
+        built = full_diagram.measure(ready.subject, order, 10_000)
+        _, vertices = full_diagram.vertices(ready.subject, order, 10_000, None, 1000)
     names = [axis_name(ready.cells, axis) for axis in built.order]
     points = list(itertools.product((0, 1), repeat=len(names)))
     rows = [dict.fromkeys("pqrst", 0) | dict(zip(names, point, strict=True)) for point in points]

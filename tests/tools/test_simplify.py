@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dtbdd
-from dtbdd.app import simplify as wrapper
-from dtbdd.checkers.budget import Budget
 from dtbdd.errors import InputError, InternalError, LimitError, UsageError
 from dtbdd.reduce.simplifying import Reduction, reduce_tree
+from dtbdd.running.budget import Budget
 from dtbdd.space.domain import Domain
+from dtbdd.tools import simplify as wrapper
 from tests.reduce import oracle
 
 

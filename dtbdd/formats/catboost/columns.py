@@ -4,13 +4,13 @@ import re
 
 from dtbdd import limits
 from dtbdd.errors import UnsupportedError
+from dtbdd.formats.entries import Entry
+from dtbdd.formats.habits import with_habits
 from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.floats import round32
 from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import Value, ValueSet, spell
 from ensembles.formats.catboost_hash import HashedFeature, category_hash, category_with, is_made_up
-from ensembles.formats.entries import Entry
-from ensembles.formats.habits import with_habits
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 _NO_COUNTERS = (

@@ -15,13 +15,13 @@ import numpy as np
 
 from dtbdd import limits
 from dtbdd.errors import DependencyError, InputError, UnsupportedError
+from dtbdd.formats.catboost.columns import Columns
+from dtbdd.formats.entries import Entry
 from dtbdd.space.arrays import Array
 from dtbdd.space.splits import Splits
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.nodes import LEAF, Nodes
 from ensembles.additive import Additive
-from ensembles.formats.catboost_columns import Columns
-from ensembles.formats.entries import Entry
 from ensembles.links import LabelRule, Link
 
 _EXPORT_STANDARD_INPUT = """

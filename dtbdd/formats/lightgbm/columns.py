@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dtbdd.errors import InputError
+from dtbdd.formats.entries import Entry
+from dtbdd.formats.habits import with_habits
 from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.values import Value
-from ensembles.formats.entries import Entry
-from ensembles.formats.habits import with_habits
 
 _CODES = re.compile(r"-?[0-9]{1,10}(?::-?[0-9]{1,10})*")
 _RANGE_OF_CODES = re.compile(r"\[[0-9]{1,10}:([0-9]{1,10})\]")

@@ -10,13 +10,13 @@ import numpy as np
 
 from dtbdd import limits
 from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.formats.lightgbm.columns import read_schema
+from dtbdd.formats.subclasses import refuse_overrides
 from dtbdd.space.arrays import Array
 from dtbdd.space.splits import Op
 from dtbdd.space.values import ValueSet, as_value, spell
 from dtbdd.trees.nodes import Nodes, number_pairs
 from ensembles.additive import Additive
-from ensembles.formats.lightgbm_columns import read_schema
-from ensembles.formats.subclasses import refuse_overrides
 from ensembles.links import LabelRule, Link
 
 _Section = dict[str, str]

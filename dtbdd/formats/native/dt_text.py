@@ -9,5 +9,5 @@ def parse(text: str) -> Tree | Majority:
     """The tree, or the `majority(...)` of trees, that `text` writes in the `.dt` notation."""
     schema, nodes, classes, label, vote = parse_notation(text.removeprefix("\ufeff"))
     if vote:
-        return Majority._from_arrays(label, schema=schema, nodes=nodes, classes=classes, source="notation")
+        return Majority.from_arrays(label, schema=schema, nodes=nodes, classes=classes, source="notation")
     return Tree(schema=schema, nodes=nodes, classes=classes, label=label, source="notation")

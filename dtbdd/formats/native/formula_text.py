@@ -2,8 +2,8 @@
 
 from dtbdd import files
 from dtbdd.errors import ParseError
+from dtbdd.formats.native import dt_text
 from dtbdd.trees.model import Model
-from ensembles.formats import notation
 
 
 def read_text(text: str, path: files.StrPath = "") -> Model:
@@ -12,7 +12,7 @@ def read_text(text: str, path: files.StrPath = "") -> Model:
     if extension == ".formula":
         return _read_formula(text)
     try:
-        return notation.parse(text)
+        return dt_text.parse(text)
     except ParseError as as_notation:
         if extension == ".dt":
             raise

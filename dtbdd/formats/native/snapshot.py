@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dtbdd.errors import UnsupportedError
+from dtbdd.formats.entries import Entry
+from dtbdd.formats.habits import is_opposite, with_garbled, with_habits
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.splits import Op, Splits
@@ -20,8 +22,6 @@ from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
 from ensembles.arithmetic import Arithmetic
 from ensembles.formats.catboost_hash import HashedFeature
-from ensembles.formats.entries import Entry
-from ensembles.formats.habits import is_opposite, with_garbled, with_habits
 from ensembles.links import LabelRule, Link
 from ensembles.majority import Majority
 
@@ -149,7 +149,7 @@ def read_json(doc: Any) -> Model:
         root.get("classes", None).fail("is missing")
     label = _per_node(root["labels"], nodes, Entry.integers)
     if kind == "majority":
-        return Majority._from_arrays(label, **fields)
+        return Majority.from_arrays(label, **fields)
     values = _per_node(root["values"], nodes, Entry.table) if "values" in root else None
     return Tree(label=label, values=values, **fields)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from dtbdd import limits
 from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.formats.native._nested import flatten
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Schema, column_number
 from dtbdd.space.splits import Op, Split, Splits
@@ -15,7 +16,6 @@ from dtbdd.space.values import Value, ValueSet, as_value, spell, value_order
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, Nodes
 from dtbdd.trees.tree import Tree
-from ensembles.formats._nested import flatten
 
 _COMPARISONS = {"<=": Op.LE, "<": Op.LT, ">": Op.GT, ">=": Op.GE}
 _PLACEHOLDER = re.compile(r"(?:feature_|Column_|f|x|)(\d{1,9})")

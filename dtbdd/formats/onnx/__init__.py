@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from dtbdd.formats.onnx.assembly import assemble
+from dtbdd.formats.onnx.graph import decode
 from ensembles.additive import Additive
-from ensembles.formats.onnx.assembly import assemble
-from ensembles.formats.onnx.graph import decode
 
 __all__ = ["read_bytes", "read_object"]
 

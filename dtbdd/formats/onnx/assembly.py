@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from dtbdd.errors import UnsupportedError
+from dtbdd.formats.onnx.graph import Graph
+from dtbdd.formats.onnx.layout import joined
+from dtbdd.formats.onnx.sums import Sum
+from dtbdd.formats.onnx.tensors import SOME_OF_SOFTMAX, Complement, Label, Scores, Tensor, unmodelled
+from dtbdd.formats.onnx.tracing import Trace
 from dtbdd.space.values import Value, as_value, spell
 from dtbdd.trees.nodes import LEAF, Nodes
 from ensembles.additive import Additive
 from ensembles.arithmetic import Arithmetic
-from ensembles.formats.onnx.graph import Graph
-from ensembles.formats.onnx.layout import joined
-from ensembles.formats.onnx.sums import Sum
-from ensembles.formats.onnx.tensors import SOME_OF_SOFTMAX, Complement, Label, Scores, Tensor, unmodelled
-from ensembles.formats.onnx.tracing import Trace
 from ensembles.links import LabelRule, Link
 
 

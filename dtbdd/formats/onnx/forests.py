@@ -6,12 +6,12 @@ import numpy as np
 
 from dtbdd import limits
 from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.formats.onnx.branching import LEAF, MEMBER, MODES, Branching
+from dtbdd.formats.onnx.graph import Node
+from dtbdd.formats.onnx.sums import Part
+from dtbdd.formats.onnx.tensors import DOUBLE, Columns
 from dtbdd.space.arrays import Array
 from dtbdd.trees import nodes as flat
-from ensembles.formats.onnx.branching import LEAF, MEMBER, MODES, Branching
-from ensembles.formats.onnx.graph import Node
-from ensembles.formats.onnx.sums import Part
-from ensembles.formats.onnx.tensors import DOUBLE, Columns
 
 
 class Weights(NamedTuple):

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.formats.onnx.message import Message
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import spell
-from ensembles.formats.onnx.message import Message
 
 _DTYPES = {1: "f4", 2: "u1", 3: "i1", 4: "u2", 5: "i2", 6: "i4", 7: "i8", 8: "O", 9: "?", 11: "f8"}
 _NO_ATTRIBUTE = Message(b"", 0, 0)

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.formats.onnx.forests import Forest, Weights, grow, indexed_trees, listed_trees, numbers
+from dtbdd.formats.onnx.graph import Node
+from dtbdd.formats.onnx.sums import Sum
+from dtbdd.formats.onnx.tensors import DOUBLE, FLOAT, ROWS, Columns, Label, Scores, Tensor
 from dtbdd.space.arrays import Array
 from dtbdd.trees.nodes import LEAF
-from ensembles.formats.onnx.forests import Forest, Weights, grow, indexed_trees, listed_trees, numbers
-from ensembles.formats.onnx.graph import Node
-from ensembles.formats.onnx.sums import Sum
-from ensembles.formats.onnx.tensors import DOUBLE, FLOAT, ROWS, Columns, Label, Scores, Tensor
 
 _LINKS = {"NONE": "identity", "LOGISTIC": "sigmoid", "SOFTMAX": "softmax"}
 # The specification has SOFTMAX as 1 and LOGISTIC as 2.

@@ -8,11 +8,10 @@ import numpy as np
 
 from dtbdd import limits
 from dtbdd.errors import InputError
-from dtbdd.space.arrays import Array
-from ensembles.formats.onnx.graph import Node, element_type
-from ensembles.formats.onnx.kernels import class_labels
-from ensembles.formats.onnx.sums import side_by_side
-from ensembles.formats.onnx.tensors import (
+from dtbdd.formats.onnx.graph import Node, element_type
+from dtbdd.formats.onnx.kernels import class_labels
+from dtbdd.formats.onnx.sums import side_by_side
+from dtbdd.formats.onnx.tensors import (
     DOUBLE,
     FLOAT,
     ROWS,
@@ -28,6 +27,7 @@ from ensembles.formats.onnx.tensors import (
     Tensor,
     unmodelled,
 )
+from dtbdd.space.arrays import Array
 
 Shaped = Columns | Scores | Label | RowTotal
 

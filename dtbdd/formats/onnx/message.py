@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from dtbdd.errors import InputError
+from dtbdd.formats.onnx import _wire
 from dtbdd.space.arrays import Array
-from ensembles.formats.onnx import _wire
 
 _VARINT, _FIXED64, _SIZED, _FIXED32 = 0, 1, 2, 5
 

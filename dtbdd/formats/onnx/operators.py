@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from dtbdd.errors import InputError
+from dtbdd.formats.onnx.graph import Node
+from dtbdd.formats.onnx.layout import integers, is_column_axis
+from dtbdd.formats.onnx.sums import Sum, added
+from dtbdd.formats.onnx.tensors import ROWS, Complement, Label, RowTotal, Scores, Stack, Tensor, unmodelled
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import MAX32
-from ensembles.formats.onnx.graph import Node
-from ensembles.formats.onnx.layout import integers, is_column_axis
-from ensembles.formats.onnx.sums import Sum, added
-from ensembles.formats.onnx.tensors import ROWS, Complement, Label, RowTotal, Scores, Stack, Tensor, unmodelled
 
 _SAFE_EXPONENT = 80  # Below this, sums of exponentials stay finite in float32.
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dtbdd.errors import UnsupportedError
+from dtbdd.formats.onnx.sums import Sum
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import Value
-from ensembles.formats.onnx.sums import Sum
 
 ROWS = -1
 FLOAT = np.dtype(np.float32)

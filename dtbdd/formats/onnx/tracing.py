@@ -8,12 +8,12 @@ import numpy as np
 
 from dtbdd import limits
 from dtbdd.errors import Error, InputError, UnsupportedError
+from dtbdd.formats.habits import with_habits
+from dtbdd.formats.onnx import kernels, layout, operators
+from dtbdd.formats.onnx.graph import Graph, Input, Node
+from dtbdd.formats.onnx.tensors import DOUBLE, FLOAT, ROWS, Columns, Tensor, unmodelled
 from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.values import spell
-from ensembles.formats.habits import with_habits
-from ensembles.formats.onnx import kernels, layout, operators
-from ensembles.formats.onnx.graph import Graph, Input, Node
-from ensembles.formats.onnx.tensors import DOUBLE, FLOAT, ROWS, Columns, Tensor, unmodelled
 
 _ML = "ai.onnx.ml"
 _ENSEMBLES = {

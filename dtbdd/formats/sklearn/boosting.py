@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dtbdd.errors import UnsupportedError
+from dtbdd.formats.sklearn.trees import changed, describe, kinds_of, read_members
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.splits import Op
@@ -14,7 +15,6 @@ from dtbdd.space.values import ValueSet, as_value
 from dtbdd.trees.nodes import Nodes
 from ensembles.additive import Additive
 from ensembles.arithmetic import Arithmetic
-from ensembles.formats.sklearn_trees import changed, describe, kinds_of, read_members
 from ensembles.links import LabelRule, Link
 
 _LINKS = {

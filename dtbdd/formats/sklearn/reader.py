@@ -6,12 +6,8 @@ from typing import Any
 import numpy as np
 
 from dtbdd.errors import Error, InputError, UnsupportedError
-from dtbdd.space.arrays import Array
-from dtbdd.trees.model import Model
-from dtbdd.trees.nodes import Nodes
-from ensembles.additive import Additive
-from ensembles.formats.sklearn_boosting import read_adaboost, read_gradient_boosting, read_histogram_boosting
-from ensembles.formats.sklearn_trees import (
+from dtbdd.formats.sklearn.boosting import read_adaboost, read_gradient_boosting, read_histogram_boosting
+from dtbdd.formats.sklearn.trees import (
     accepts_nan,
     changed,
     classes_of,
@@ -20,6 +16,10 @@ from ensembles.formats.sklearn_trees import (
     read_members,
     read_tree,
 )
+from dtbdd.space.arrays import Array
+from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import Nodes
+from ensembles.additive import Additive
 from ensembles.links import LabelRule
 from ensembles.majority import Majority
 
@@ -111,7 +111,7 @@ def _read_voting(estimator: Any) -> Model:
         span = nodes.span(tree)
         label[span] = _positions(estimator, member, len(classes))[label[span]]
     if weights.min() == weights.max() > 0:
-        return Majority._from_arrays(label, nodes=nodes, **fields)
+        return Majority.from_arrays(label, nodes=nodes, **fields)
     return _sum(nodes, (label[:, None] == np.arange(len(classes))) * weight, fields, labels_only=True)
 
 

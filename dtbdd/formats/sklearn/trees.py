@@ -7,13 +7,13 @@ import numpy as np
 
 from dtbdd import limits
 from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.formats.subclasses import refuse_overrides
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Schema
 from dtbdd.space.splits import Op
 from dtbdd.space.values import Value, as_value
 from dtbdd.trees.nodes import Nodes
 from dtbdd.trees.tree import Tree
-from ensembles.formats.subclasses import refuse_overrides
 
 
 def read_tree(estimator: Any) -> Tree:

@@ -6,9 +6,9 @@ import math
 import numpy as np
 
 from dtbdd.errors import UnsupportedError
+from dtbdd.formats.entries import Entry
+from dtbdd.formats.xgboost.trees import as_float32
 from dtbdd.space.arrays import Array
-from ensembles.formats.entries import Entry
-from ensembles.formats.xgboost_trees import as_float32
 from ensembles.links import LabelRule, Link
 
 _OBJECTIVES = {

@@ -10,6 +10,12 @@ import numpy as np
 
 from dtbdd import limits
 from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.formats.entries import Entry
+from dtbdd.formats.habits import with_habits
+from dtbdd.formats.subclasses import refuse_overrides
+from dtbdd.formats.xgboost import ubjson
+from dtbdd.formats.xgboost.objectives import base_margin, label_rule, link_of
+from dtbdd.formats.xgboost.trees import count, floats, integers, read_trees, with_missing_value
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.floats import round32
@@ -18,12 +24,6 @@ from dtbdd.space.values import Value, spell
 from dtbdd.trees.nodes import Nodes
 from ensembles.additive import Additive
 from ensembles.arithmetic import Arithmetic
-from ensembles.formats import ubjson
-from ensembles.formats.entries import Entry
-from ensembles.formats.habits import with_habits
-from ensembles.formats.subclasses import refuse_overrides
-from ensembles.formats.xgboost_objectives import base_margin, label_rule, link_of
-from ensembles.formats.xgboost_trees import count, floats, integers, read_trees, with_missing_value
 from ensembles.links import Link
 
 _ESTIMATOR_TYPE = re.compile(r'"_estimator_type":\s*"(\w+)"')

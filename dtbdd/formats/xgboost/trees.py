@@ -7,12 +7,12 @@ import numpy as np
 
 from dtbdd import limits
 from dtbdd.errors import InputError
+from dtbdd.formats.entries import Entry
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round32
 from dtbdd.space.splits import Op, Split, Splits
 from dtbdd.space.values import ValueSet
 from dtbdd.trees.nodes import Nodes
-from ensembles.formats.entries import Entry
 
 _CATEGORY_LIMIT = 2**24
 # The one float32 whose shortest decimal gives its neighbour when it is rounded to float64 first.

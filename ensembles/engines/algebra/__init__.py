@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.protocol import Engine, Outcome, Question, Votes
-from ensembles.engines import algebra_sums, algebra_votes, align
+from dtbdd.running.budget import Budget
+from ensembles.engines import align
+from ensembles.engines.algebra import of_sums, of_votes
 
 
 def objection(question: Question) -> str | None:
@@ -12,7 +13,7 @@ def objection(question: Question) -> str | None:
 
 
 def run(question: Any, budget: Budget) -> Outcome:
-    return (algebra_votes.run if isinstance(question, Votes) else algebra_sums.run)(question, budget)
+    return (of_votes.run if isinstance(question, Votes) else of_sums.run)(question, budget)
 
 
 ENGINE = Engine("algebra", objection, run)

@@ -2,7 +2,7 @@ from collections.abc import Callable
 
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
-from dtbdd.trees.cells import CellTrees
+from dtbdd.trees.cell_trees import CellTrees
 
 def extremes(
     box: Box, trees: CellTrees, value: Array, most_boxes: int, check: Callable[[], None]

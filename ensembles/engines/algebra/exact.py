@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.fingerprints import PRIME, Weights
+from dtbdd.running.budget import Budget
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array, frozen
-from dtbdd.trees.cells import CellTrees
-from ensembles.engines import _algebra
+from dtbdd.trees.cell_trees import CellTrees
+from ensembles.engines.algebra import _algebra
 
 _FEW_TREES = 4  # So few are always overlaid in full.
 _BOXES_PER_NODE = 100

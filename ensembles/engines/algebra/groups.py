@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.fingerprints import PRIME
+from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
-from dtbdd.trees.cells import CellTrees
+from dtbdd.trees.cell_trees import CellTrees
 
 _MOST_PAIRED = 2500  # Sums of two trees take quadratic memory.
 _MOST_RELATED = 1500  # Linear relations take cubic time.

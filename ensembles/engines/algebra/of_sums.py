@@ -7,12 +7,13 @@ from fractions import Fraction
 
 import numpy as np
 
-from dtbdd.checkers.budget import Budget
 from dtbdd.checkers.fingerprints import PRIME, Weights, residues
 from dtbdd.checkers.protocol import Outcome, Verdict
+from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
-from ensembles.engines import algebra_groups, align
-from ensembles.engines.algebra_exact import constant_sum, extremes, group_of, nonzero_box, total_fingerprint
+from ensembles.engines import align
+from ensembles.engines.algebra import groups
+from ensembles.engines.algebra.exact import constant_sum, extremes, group_of, nonzero_box, total_fingerprint
 from ensembles.engines.probe import SumQuestion, worst
 from ensembles.sums.alignment import Alignment
 from ensembles.sums.labels import LabelQuestion
@@ -26,7 +27,7 @@ class Regrouping(Alignment):
     """An alignment of groups rather than pairs. A group goes if its sum varies by no more than twice `tol`."""
 
     def __init__(self, pairs: Alignment, tol: float, budget: Budget) -> None:
-        super().__init__(pairs.sides, pairs._mixes)
+        super().__init__(pairs.sides, pairs.mixes)
         self.tol, self.budget = tol, budget
         self.candidates: list[Array] = []  # Points where groups were seen not to cancel.
         self._known: dict[tuple[bytes, bytes, Fraction, Fraction], Terms] = {}
@@ -55,8 +56,8 @@ class _Rest:
         if len(self.terms.trees.roots):
             unit = float(np.abs(self.terms.value).max()) or 1.0
             noise = min(1e-3, max(2.0**-23, 2 * self._tol / unit / len(self.terms.trees.roots)))
-            self._take(algebra_groups.by_fingerprint(self._prints(), self._budget))
-            for guess in algebra_groups.by_sketch, algebra_groups.by_relation:
+            self._take(groups.by_fingerprint(self._prints(), self._budget))
+            for guess in groups.by_sketch, groups.by_relation:
                 if len(self.terms.trees.roots):
                     self._take(guess(self.terms.trees, self.terms.value / unit, noise, self._budget))
         if count := len(self.terms.trees.roots):
@@ -102,7 +103,7 @@ class _Rest:
 def regrouped(question: SumQuestion, budget: Budget) -> SumQuestion:
     """The same question, whose differences are without the groups that cancel. They are made under `budget`."""
     if isinstance(question, LabelQuestion):
-        labels = LabelQuestion(question.pair, question._tol)
+        labels = LabelQuestion(question.pair, question.given_tol)
         labels.scales = Fraction(1), Fraction(1)  # Trees in other shapes have no partners to take a ratio from.
         labels.alignment = Regrouping(question.alignment, labels.band, budget)
         return labels

@@ -7,12 +7,12 @@ import numpy as np
 
 from dtbdd.checkers import walk
 from dtbdd.checkers.brute import first_difference
-from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.checkers.fingerprints import PRIME, Weights, residues
 from dtbdd.checkers.protocol import Outcome, Verdict, Votes
+from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
-from ensembles.engines import algebra_groups
-from ensembles.engines.algebra_exact import constant_sum, extremes, group_of, nonzero_box
+from ensembles.engines.algebra import groups
+from ensembles.engines.algebra.exact import constant_sum, extremes, group_of, nonzero_box
 from ensembles.engines.members import first_twins
 
 _FLIP_POINTS = 1024
@@ -45,13 +45,13 @@ class Counts:
         """Close the groups that are small enough to overlay."""
         self._close_twins()
         members = np.flatnonzero(self.open)
-        for group in algebra_groups.by_fingerprint(self._prints[members], budget):
+        for group in groups.by_fingerprint(self._prints[members], budget):
             self._close(members[group], budget)
         members = np.flatnonzero(self.open)
         if len(members):
             nodes = self.question.trees.nodes_of(members)
             value = (np.random.default_rng(2).normal(size=self.question.classes)[self._label] * self._sign)[nodes]
-            for group in algebra_groups.by_relation(self.question.trees.take(nodes), value, 1e-9, budget):
+            for group in groups.by_relation(self.question.trees.take(nodes), value, 1e-9, budget):
                 self._close(members[group], budget)
         if self.open.any():
             self._close(np.flatnonzero(self.open), budget)

@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from dtbdd.checkers.budget import Budget, OutOfBudget
 from dtbdd.checkers.protocol import Engine, Outcome, Verdict, Votes, only_votes
 from dtbdd.errors import require
+from dtbdd.running.budget import Budget, OutOfBudget
 
 # CaDiCaL cannot be stopped, but a slice of conflicts on a formula this small takes a few hundredths of a second.
 _SMALL_NODES = 30_000
@@ -20,7 +20,7 @@ def run(question: Votes, budget: Budget) -> Outcome:
     outcome = run_briefly(question, budget.part(_IN_PROCESS_SECONDS))
     if outcome.verdict is not Verdict.UNKNOWN:
         return outcome
-    from dtbdd.checkers.isolation import isolated
+    from dtbdd.running.isolation import isolated
 
     return isolated(budget, decide, question)
 
@@ -53,8 +53,8 @@ def decide(question: Votes) -> Outcome:
 
 
 def _decide(question: Votes, solve: Callable[[Any, list[int]], bool]) -> Outcome:
-    from ensembles.engines.clauses import Clauses
-    from ensembles.engines.vote_encoding import Encoding
+    from ensembles.engines.sat.clauses import Clauses
+    from ensembles.engines.sat.vote_encoding import Encoding
 
     with require("pysat.solvers", "the sat engine", "python-sat").Cadical195() as solver:
         encoding = Encoding(question, Clauses(solver.add_clause))

@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from dtbdd.checkers.protocol import Votes
-from dtbdd.diagrams.voting import Ballot, winners
+from dtbdd.diagrams.vote_circuit import Ballot, winners
 from dtbdd.space.arrays import Array
-from ensembles.engines.clauses import Clauses
 from ensembles.engines.members import sort_members
+from ensembles.engines.sat.clauses import Clauses
 
 _LONGEST_PATH = 12
 _MOST_CASES = 16

@@ -4,8 +4,8 @@ import numpy as np
 import onnxruntime
 from onnx import helper, numpy_helper
 
+from dtbdd.formats.onnx import read_object
 from ensembles.arithmetic import rounding_bound
-from ensembles.formats.onnx import read_object
 
 onnxruntime.set_default_logger_severity(4)
 FLOAT, INT64, DOUBLE = 1, 7, 11

@@ -19,8 +19,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from dtbdd.errors import UnsupportedError
-from ensembles.formats.onnx import read_object
-from tests.onnx_reader.runtime import check
+from dtbdd.formats.onnx import read_object
+from tests.formats.onnx.runtime import check
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 random = np.random.default_rng(0)

@@ -14,7 +14,7 @@ from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier
 
 import dtbdd
-from tests.onnx_reader.runtime import run
+from tests.formats.onnx.runtime import run
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 random = np.random.default_rng(1)

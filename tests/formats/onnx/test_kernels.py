@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from onnx import numpy_helper
 
 from dtbdd.errors import Error, InputError, UnsupportedError
-from ensembles.formats.onnx import read_bytes, read_object
-from tests.onnx_reader.runtime import DOUBLE, FLOAT, STUMP, check, graph, node, stump
+from dtbdd.formats.onnx import read_bytes, read_object
+from tests.formats.onnx.runtime import DOUBLE, FLOAT, STUMP, check, graph, node, stump
 
 MODES = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"]
 THRESHOLDS = [0.0, 1.0, 2.0, 3.0, 0.1, 32.0, 33.0, 64.0, 65.0, -1.0, np.inf, np.nan]

@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 import pytest
 
-from dtbdd.app.replay import replay
 from dtbdd.errors import UnsupportedError
-from ensembles.formats.onnx import read_bytes, read_object
-from tests.onnx_reader.runtime import STUMP, check, graph, node
+from dtbdd.formats.onnx import read_bytes, read_object
+from dtbdd.formats.real_library import replay
+from tests.formats.onnx.runtime import STUMP, check, graph, node
 
 
 def classifier(ids=(0,), weights=(0.25, 0.75), **changes):

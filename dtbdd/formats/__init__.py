@@ -1,0 +1,1 @@
+"""Models from files and objects, and back: a folder per library."""

@@ -1,0 +1,1 @@
+"""Formats that need no library: the notation, formulas, the snapshot and TreeFARMS."""

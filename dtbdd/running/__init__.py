@@ -1,0 +1,1 @@
+"""Budgets, worker processes, executors and progress."""

@@ -1,0 +1,1 @@
+"""The public functions other than comparisons and pictures."""
