@@ -98,7 +98,8 @@ class Judge:
         return 2.0**-19 * (np.ptp(self.table.signal) + 30 + (0 if scores.linked else size))
 
     def fault_in_different(self, result, pair, asked):
-        witness, seen, by_code = result.witness, [], "by code" in str(result.scope)
+        witness, seen = result.witness, []
+        by_code = any(words in str(result.scope) for words in ("by code", "take codes"))
         claims = witness.left, witness.right
         numbers = [x for at, x in enumerate(witness.row) if at in self.table.numeric and x == x]
         if asked["domain"].dtype == "float32" and any(float(np.float32(x)) != x for x in numbers):
@@ -144,7 +145,7 @@ def _coded(layout, row, by_code):
         return
     value = row[at]
     if by_code and not isinstance(value, str):
-        yield (layout if value in range(CODES) else Layout(None, at)), row
+        yield from [(layout, row)] * (value in range(CODES)) + [(Layout(None, at), row)]
         return
     if layout.words and not isinstance(value, str):  # An unseen value, or to CatBoost a word of digits.
         yield replace(layout, categories=(value,)), [*row[:at], 0, *row[at + 1 :]]
