@@ -1,5 +1,7 @@
 """Try every point of the grid: the reference for all other engines."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict
@@ -16,24 +18,33 @@ def objection(question: Question) -> str | None:
 def run(question: Question, budget: Budget) -> Outcome:
     grid = question.trees.grid
     strides = np.cumprod(grid.sizes, dtype=np.int64) // grid.sizes
-    batch = max(1, 2**18 // (grid.axes + len(question.trees.roots) + 1))
-    for start in range(0, grid.points, batch):
-        budget.check()
-        numbers = np.arange(start, min(start + batch, grid.points))
-        if found := first_difference(question, (numbers[:, None] // strides % grid.sizes).astype(np.int32)):
-            return found
-    return nothing_found(question)
+    size = max(1, 2**18 // (grid.axes + len(question.trees.roots) + 1))
+    batches = (np.arange(start, min(start + size, grid.points)) for start in range(0, grid.points, size))
+    return try_all(question, ((batch[:, None] // strides % grid.sizes).astype(np.int32) for batch in batches), budget)
 
 
 def first_difference(question: Question, points: Array) -> Outcome | None:
-    differs = question.differs(points)
+    differs = question.severity(points) > 0
     return Outcome(Verdict.DIFFERENT, points[differs.argmax()]) if differs.any() else None
 
 
-def nothing_found(question: Question) -> Outcome:
-    """The outcome once every point was tried. A question notes a `doubt` when rounding left a point undecided."""
-    doubt = getattr(question, "doubt", "")
-    return Outcome(Verdict.UNKNOWN, reason=doubt) if doubt else Outcome(Verdict.EQUIVALENT)
+def try_all(question: Question, batches: Iterable[Array], budget: Budget) -> Outcome:
+    """The outcome if these points stand for all others."""
+    doubt = ""
+    for points in batches:
+        budget.check()
+        if found := first_difference(question, points):
+            return found
+        doubt = doubt or question.doubt(points)
+    return Outcome(Verdict.UNKNOWN if doubt else Verdict.EQUIVALENT, reason=doubt)
+
+
+def try_at_random(question: Question, budget: Budget) -> Outcome | None:
+    """Models that were trained apart differ on a good share of all points."""
+    generator, grid = np.random.default_rng(0), question.trees.grid
+    size = max(1, min(256, 2**20 // (grid.axes + len(question.trees.roots))))
+    found = try_all(question, (grid.random_points(size, generator) for _ in range(0, 1024, size)), budget)
+    return found if found.verdict is Verdict.DIFFERENT else None
 
 
 ENGINE = Engine("brute", objection, run)

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any, Protocol
+from functools import partial
+from typing import Generic, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -26,18 +27,30 @@ class Outcome:
     verdict: Verdict
     point: Array | None = None
     reason: str = ""
-    engine: str = ""  # Who answered; `Engine.decide` fills it in.
+    engine: str = ""  # Who answered; `attempt` fills it in.
     exact: bool = True  # False if labels were proved equal only outside a tie band, which `reason` describes.
     gap: float | None = None  # A proved bound on the difference of the scores.
 
 
 class Question(Protocol):
-    """Is there a point of the grid where two models differ?"""
+    """Is there a point of the grid where two models differ? Asking changes nothing."""
 
     @property
     def trees(self) -> CellTrees: ...
 
-    def differs(self, points: Array) -> Array: ...
+    @property
+    def votes(self) -> "Votes | None":
+        """The question as one of exact votes, if it is that."""
+
+    @property
+    def cancels(self) -> bool:
+        """Whether it is a `SumQuestion` in which one model's trees can be taken off the other's."""
+
+    def severity(self, points: Array) -> Array:
+        """For each point, how much the models differ there: zero or false if they are not shown to."""
+
+    def doubt(self, points: Array) -> str:
+        """Why some of these points, none of which differs, is not shown to agree either; or ""."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +64,7 @@ class Votes:
     label: Array  # Per node, from 0 to classes - 1.
     left_members: int
     classes: int
+    cancels = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "label", frozen(self.label, np.int32))
@@ -63,7 +77,14 @@ class Votes:
     def is_pair(self) -> bool:
         return len(self.trees.roots) == 2
 
-    def differs(self, points: Array) -> Array:
+    @property
+    def votes(self) -> "Votes":
+        return self
+
+    def doubt(self, points: Array) -> str:
+        return ""
+
+    def severity(self, points: Array) -> Array:
         labels = self.label[self.trees.leaves(points)]
         return _elected(labels[: self.left_members]) != _elected(labels[self.left_members :])
 
@@ -77,31 +98,43 @@ def _elected(labels: Array) -> Array:
     return ranked[(place - run_start).argmax(axis=0), np.arange(labels.shape[1])]
 
 
+_Asked = TypeVar("_Asked", bound=Question)
+
+
 @dataclass(frozen=True)
-class Engine:
-    """A way to answer questions. `objection` says why it does not apply to one, or gives None if it does."""
+class Engine(Generic[_Asked]):
+    """A way to answer questions. `objection` says why it does not apply to one, or gives None if `run` takes it."""
 
     name: str
-    objection: Callable[[Any], str | None]
-    run: Callable[[Any, Budget], Outcome]
+    objection: Callable[[Question], str | None]
+    run: Callable[[_Asked, Budget], Outcome]
+    as_sums: bool = False  # It is to be asked about trees and votes as sums.
 
     def decide(self, question: Question, budget: Budget) -> Outcome:
-        """Run the engine. Running out of time or memory is an unknown verdict."""
-        budget.report(self.name)
-        try:
-            outcome = self.run(question, budget)
-        except OutOfBudget as error:
-            outcome = Outcome(Verdict.UNKNOWN, reason=str(error) or "the time ran out")
-        except MemoryError:
-            outcome = Outcome(Verdict.UNKNOWN, reason="the memory ran out")
-        return outcome if outcome.engine else replace(outcome, engine=self.name)
+        return attempt(self.name, partial(self.run, cast(_Asked, question)), budget)
+
+
+def attempt(name: str, run: Callable[[Budget], Outcome | None], budget: Budget) -> Outcome:
+    """What `run` finds. Finding nothing, or running out of time or memory, is an unknown verdict."""
+    budget.report(name)
+    try:
+        outcome = run(budget) or Outcome(Verdict.UNKNOWN, reason="the time ran out")
+    except OutOfBudget as error:
+        outcome = Outcome(Verdict.UNKNOWN, reason=str(error) or "the time ran out")
+    except MemoryError:
+        outcome = Outcome(Verdict.UNKNOWN, reason="the memory ran out")
+    return outcome if outcome.engine else replace(outcome, engine=name)
 
 
 def only_votes(question: Question) -> str | None:
-    return (
-        None if isinstance(question, Votes) else "it compares trees and votes exactly, not sums or within a tolerance"
-    )
+    return None if question.votes else "it compares trees and votes exactly, not sums or within a tolerance"
 
 
 def only_trees(question: Question) -> str | None:
-    return None if isinstance(question, Votes) and question.is_pair else "it compares two single trees exactly"
+    return None if question.votes and question.votes.is_pair else "it compares two single trees exactly"
+
+
+def only_sums(question: Question) -> str | None:
+    if question.votes:
+        return "it compares sums of trees"
+    return None if question.cancels else "it needs both models to have the same link"

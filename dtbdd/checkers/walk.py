@@ -6,8 +6,8 @@ from itertools import islice
 import numpy as np
 
 from dtbdd.checkers._walk import Walk
-from dtbdd.checkers.brute import first_difference, nothing_found
-from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict, Votes
+from dtbdd.checkers.brute import try_all
+from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict
 from dtbdd.running.budget import Budget
 from dtbdd.space._box import Box
 
@@ -16,8 +16,8 @@ _STEPS_BETWEEN_CHECKS = 200_000
 
 def start(question: Question, box: Box | None = None) -> Walk:
     """A walk of `box`, or of the whole grid. `finds` can take it up again after its budget ran out."""
-    if isinstance(question, Votes):
-        return Walk(question.trees, question.label, question.left_members, question.classes, box)
+    if votes := question.votes:
+        return Walk(votes.trees, votes.label, votes.left_members, votes.classes, box)
     return Walk(question.trees, box=box)
 
 
@@ -37,13 +37,10 @@ def finds(walk: Walk, budget: Budget) -> Iterator[Box]:
 
 def run(question: Question, budget: Budget, box: Box | None = None) -> Outcome:
     points = (found.point() for found in finds(start(question, box), budget))
-    if isinstance(question, Votes):
+    if question.votes:
         point = next(points, None)
         return Outcome(Verdict.EQUIVALENT if point is None else Verdict.DIFFERENT, point)
-    while batch := list(islice(points, 512)):
-        if found := first_difference(question, np.array(batch)):
-            return found
-    return nothing_found(question)
+    return try_all(question, map(np.array, iter(lambda: list(islice(points, 512)), [])), budget)
 
 
 ENGINE = Engine("walk", lambda question: None, run)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -18,8 +17,8 @@ from dtbdd.trees.cell_trees import overlay
 from dtbdd.trees.nodes import LEAF, number_pairs
 from dtbdd.trees.printing import condition
 from ensembles.arithmetic import per_output
-from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.outputs import link_of
+from ensembles.sums.question import SumQuestion
 from ensembles.sums.scores import ScoreQuestion
 
 _MOST_LEVELS = 2_000
@@ -34,9 +33,9 @@ _SPLIT_CAUSES = {
 }
 
 
-def causes(question: Any) -> tuple[Cause, ...]:
+def causes(question: SumQuestion, scores: ScoreQuestion | None) -> tuple[Cause, ...]:
     """Nothing if most trees have no partner of the same shape, as after retraining."""
-    return tuple(_Finder(question).find())
+    return tuple(_Finder(question, scores).find())
 
 
 def _plural(count: int) -> str:
@@ -44,9 +43,9 @@ def _plural(count: int) -> str:
 
 
 class _Finder:
-    def __init__(self, question: ScoreQuestion | LabelQuestion) -> None:
+    def __init__(self, question: SumQuestion, scores: ScoreQuestion | None) -> None:
         self.sides, self.cells, self.pair = question.sides, question.pair.cells, question.pair
-        self.question, self.alignment, self.grid = question, question.alignment, question.trees.grid
+        self.scores, self.alignment, self.grid = scores, question.alignment, question.trees.grid
 
     def find(self) -> Iterator[Cause]:
         yield from self._whole_model()
@@ -107,10 +106,10 @@ class _Finder:
             link_of(m) if m.link.slope == 1 else f"{link_of(m)} of {spell(m.link.slope)} times the score"
             for m in models
         ]
-        if links[0] != links[1] and isinstance(self.question, ScoreQuestion):
+        if links[0] != links[1] and self.scores:
             classifiers = all(model.classes is not None for model in self.pair.models)
             yield Cause("link", 1, "different link", f"{links[0]} became {links[1]}", "--on label" * classifiers)
-        if isinstance(question := self.question, ScoreQuestion) and not question.after_link:
+        if (question := self.scores) and not question.after_link:
             bases = [question.outputs[i](self._base(i) * float(question.scales[i])) for i in (0, 1)]
             offsets = bases[1] - bases[0]
             offsets -= np.median(offsets) * question.centred

@@ -42,18 +42,18 @@ def compare(
     its lower and upper bound, which may be None. `replay` runs the witness, or probe rows, through the models' own
     libraries, and raises if they contradict our reading.
     """
-    chosen = engine_named(engine, jobs)
+    chosen = engine_named(engine)
     left, right = load(a, trust_pickle), load(b, trust_pickle)
-    budget = Budget(timeout)
-    comparison = Comparison(left, right, on, tol, domain, as_sums=engine in ("align", "search"))
+    budget = Budget(timeout, jobs=jobs)
+    comparison = Comparison(left, right, on, tol, domain, chosen.as_sums)
     listen(comparison, budget, progress)
     if objection := objection_to(chosen, comparison):
         raise UsageError(f"the engine {engine} does not apply here: {objection}")
     rows, result = None, None
     if data is not None:
-        from dtbdd.comparison.user_rows import Data
+        from dtbdd.comparison.user_rows import UserRows
 
-        rows = Data(data, comparison.pair.cells.scope)
+        rows = UserRows(data, comparison.pair.cells.scope)
         result = from_data(comparison, rows, rows.severities(comparison), budget)
     if result is None:
         result = from_engine(comparison, chosen, budget, strict, rows)

@@ -98,9 +98,9 @@ def crosscheck(
     comparison = Comparison(load(a, trust_pickle), load(b, trust_pickle), on, tol, domain)
     results, skipped = {}, {}
     for name in NAMES:
-        engine = engine_named(name, jobs)
+        engine = engine_named(name)
         if objection := objection_to(engine, comparison):
             skipped[name] = objection
         else:
-            results[name] = from_engine(comparison, engine, Budget(timeout, progress), strict)
+            results[name] = from_engine(comparison, engine, Budget(timeout, progress, jobs), strict)
     return Crosscheck(results, skipped)

@@ -1,22 +1,24 @@
 """From an engine's answers to a result with a confirmed witness."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from dtbdd.checkers.protocol import Engine, Outcome, Verdict, Votes
+from dtbdd.checkers.protocol import Engine, Outcome, Verdict
 from dtbdd.checkers.result import Cause, Result, Witness
 from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.witnesses import polish, unshared_causes, witness_at
 from dtbdd.running.budget import Budget
 
 if TYPE_CHECKING:
-    from dtbdd.comparison.user_rows import Data
+    from dtbdd.comparison.user_rows import UserRows
+    from ensembles.sums.question import SumQuestion
 
 
 def objection_to(engine: Engine, comparison: Comparison) -> str | None:
     return next(filter(None, map(engine.objection, comparison.questions.values())), None)
 
 
-def decide(comparison: Comparison, engine: Engine, budget: Budget, data: "Data | None" = None) -> Result:
+def decide(comparison: Comparison, engine: Engine, budget: Budget, data: "UserRows | None" = None) -> Result:
     """The verdict within the comparison's scope. A witness resembles a row of `data`."""
     outcomes = _outcomes(comparison, engine, budget)
     order = Verdict.DIFFERENT, Verdict.UNKNOWN, Verdict.EQUIVALENT
@@ -25,8 +27,8 @@ def decide(comparison: Comparison, engine: Engine, budget: Budget, data: "Data |
     if outcome.verdict is Verdict.DIFFERENT:
         assert outcome.point is not None
         target, near = (data and data.nearest(comparison, outcome.point)) or (comparison.pair.cells.plain_point, None)
-        point = comparison.polish(comparison.questions[part], outcome.point, target)
-        witness = comparison.witness(point, near)
+        point = polish(comparison, comparison.questions[part], outcome.point, target)
+        witness = witness_at(comparison, point, near)
         if witness is not None and witness.left["differs"]:
             comparison.points.append(point)
             return different(comparison, witness, engines, budget)
@@ -48,12 +50,11 @@ def decide(comparison: Comparison, engine: Engine, budget: Budget, data: "Data |
 
 def different(comparison: Comparison, witness: Witness, engine: str, budget: Budget) -> Result:
     """The result for a witness that both models have evaluated."""
-    causes = comparison.unshared_causes()
+    causes = unshared_causes(comparison)
     if not comparison.exact_leaves and "rejects" not in witness.left | witness.right:
         from dtbdd.comparison.causes import causes as of_sums
 
-        sums = [question for question in comparison.questions.values() if not isinstance(question, Votes)]
-        causes = (*of_sums(sums[-1]), *causes)
+        causes = (*of_sums([*comparison.sums.values()][-1], comparison.scores), *causes)
     return _result(comparison, Verdict.DIFFERENT, engine, budget, witness, causes)
 
 
@@ -82,7 +83,7 @@ def _result(
 def _outcomes(comparison: Comparison, engine: Engine, budget: Budget) -> dict[str, Outcome]:
     """An outcome per question, up to the first difference. No hard question keeps an easy one from its turn."""
     questions, outcomes = comparison.questions, dict[str, Outcome]()
-    if "label" in questions and "score" in questions and not isinstance(questions["label"], Votes):
+    if "label" in comparison.sums and "score" in questions:
         # Scores are the easier question for sums, but a flipped label makes the better witness.
         questions = {part: questions[part] for part in ("score", "label")}
     first, *rest = questions
@@ -91,13 +92,13 @@ def _outcomes(comparison: Comparison, engine: Engine, budget: Budget) -> dict[st
         if part not in outcomes or (outcomes[part].verdict is Verdict.UNKNOWN and not budget.expired):
             outcomes[part] = engine.decide(questions[part], budget.part(budget.remaining * share))
         if outcomes[part].verdict is Verdict.DIFFERENT:
-            if part == "score" and "label" in questions and "label" not in outcomes:
-                return _flip_instead(questions["label"], outcomes[part]) or outcomes
+            if part == "score" and "label" in comparison.sums and "label" not in outcomes:
+                return _flip_instead(comparison.sums["label"], outcomes[part]) or outcomes
             break
     return outcomes
 
 
-def _flip_instead(question: Any, found: Outcome) -> dict[str, Outcome] | None:
+def _flip_instead(question: "SumQuestion", found: Outcome) -> dict[str, Outcome] | None:
     from ensembles.engines.probe import probe
 
     flip = probe(question, Budget())

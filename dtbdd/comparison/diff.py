@@ -110,13 +110,13 @@ def diff(
     """
     left, right, rows = load(a, trust_pickle), load(b, trust_pickle), None
     if data is not None:
-        from dtbdd.comparison.user_rows import Data
+        from dtbdd.comparison.user_rows import UserRows
 
-        rows = Data(data, Scope([left.schema, right.schema], domain))
+        rows = UserRows(data, Scope([left.schema, right.schema], domain))
         domain = rows.domain() if within_data else domain
     elif within_data:
         raise UsageError("--within-data needs --data")
-    budget, comparison = Budget(timeout), Comparison(left, right, on, tol, domain)
+    budget, comparison = Budget(timeout, jobs=jobs), Comparison(left, right, on, tol, domain)
     listen(comparison, budget, progress)
     has_gap = "score" in comparison.questions and not comparison.pair.rejects_some
     # Without a gap to search for, nothing else can use the time until there is a verdict.
@@ -124,7 +124,7 @@ def diff(
     by_part = {} if rows is None else rows.severities(comparison)
     result = None if rows is None else from_data(comparison, rows, by_part, budget)
     if result is None:
-        result = from_engine(comparison, engine_named("auto", jobs), for_verdict, strict, rows)
+        result = from_engine(comparison, engine_named("auto"), for_verdict, strict, rows)
     comparison = result.comparison  # A row of the data may have widened the scope.
     listen(comparison, budget, progress)
     regions, gap, share = tuple[Region, ...](), None, None
@@ -135,7 +135,7 @@ def diff(
         comparison.history.clear()
         # Within the tolerance there is only rounding noise to search, which is not worth a long wait.
         noise = result.verdict is Verdict.EQUIVALENT or bool(result.caveats)
-        gap = gap_of(comparison, budget.steps(_NOISE_STEPS) if noise else budget, 1 if noise else jobs, rows)
+        gap = gap_of(comparison, budget.steps(_NOISE_STEPS) if noise else budget, rows)
         if not result.exact and gap.witness.left["differs"]:
             result = different(comparison, gap.witness, "search", budget)
     if comparison.exact_leaves:

@@ -10,19 +10,16 @@ from typing import Any
 import numpy as np
 
 from dtbdd.checkers import walk
-from dtbdd.checkers.protocol import Votes
+from dtbdd.checkers.protocol import Question, Votes
 from dtbdd.checkers.result import Witness, strict
 from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.witnesses import witness_at
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
-from dtbdd.space.floats import round_up
 from dtbdd.space.regions import Live, conditions, holds_point, rule_text, share_of
 from dtbdd.trees.nodes import number_pairs
 from ensembles.engines import growing
 from ensembles.engines.probe import sample
-from ensembles.sums.labels import LabelQuestion
-from ensembles.sums.scores import ScoreQuestion
-from ensembles.sums.terms import Terms
 
 MOST_REGIONS = 5
 
@@ -48,7 +45,7 @@ class Region:
 
 def disagreeing_share(comparison: Comparison, budget: Budget) -> Fraction | None:
     """For trees and votes, the exact share of cells in which they differ, if it is counted in time."""
-    questions = [question for question in comparison.questions.values() if isinstance(question, Votes)]
+    questions = [question.votes for question in comparison.questions.values() if question.votes]
     if len(questions) < len(comparison.questions) or comparison.pair.rejects_some:
         return None
     label, firsts = number_pairs(questions[0].label, questions[-1].label)
@@ -69,9 +66,9 @@ def main_regions(comparison: Comparison, seeds: list[Array], budget: Budget) -> 
                 break
             if any(holds_point(live, point) for live, _ in found):
                 continue
-            if (witness := comparison.witness(point)) is None or part not in witness.left["differs"]:
+            if (witness := witness_at(comparison, point)) is None or part not in witness.left["differs"]:
                 continue
-            claim, gap = _claim(question, point, budget)
+            claim, gap = _claim(comparison, part, point, budget)
             live = growing.grow(question.trees, point, claim, budget.part(budget.remaining / 2))
             share = float(share_of(cells.grid, live))
             found.append((live, Region(rule_text(cells, live), conditions(cells, live), part, gap, share, witness)))
@@ -83,42 +80,23 @@ def main_regions(comparison: Comparison, seeds: list[Array], budget: Budget) -> 
     return tuple(region for _, region in kept[:MOST_REGIONS])
 
 
-def _starts(comparison: Comparison, question: Any, seeds: list[Array], budget: Budget) -> Iterator[Array]:
+def _starts(comparison: Comparison, question: Question, seeds: list[Array], budget: Budget) -> Iterator[Array]:
     yield from seeds
     cells = comparison.pair.cells
     count = int(np.clip(500_000 // (len(question.trees.roots) + cells.grid.axes + 1), 8, 512))
     points = sample(cells, count, np.random.default_rng(0), missing=0.02)
-    severity = (question.differs if isinstance(question, Votes) else question.severity)(points).astype(np.float64)
+    severity = question.severity(points).astype(np.float64)
     yield from points[np.argsort(-severity, kind="stable")[: np.count_nonzero(severity)]]
-    if isinstance(question, Votes):
+    if question.votes:
         try:
             yield from (box.point() for box in islice(walk.finds(walk.start(question), budget.part(1.0)), 2000))
         except OutOfBudget:
             return
 
 
-def _claim(question: Any, point: Array, budget: Budget) -> tuple[growing.Claim, float | None]:
+def _claim(comparison: Comparison, part: str, point: Array, budget: Budget) -> tuple[growing.Claim, float | None]:
     """What holds at `point` and is to hold in its whole region, and the gap that this keeps the scores above."""
-    if isinstance(question, Votes):
-        return growing.votes_differ(question), None
-    leaves = question.leaves(point[None])
-    if isinstance(question, LabelQuestion):
-        return growing.all_positive(question.sure_margins(leaves), budget), None
-    assert isinstance(question, ScoreQuestion)
-    gaps = np.abs(question.gaps(leaves)[0])
-    output = int((gaps - question.tol).argmax())
-    gap = max(float(question.tol[output]), float(f"{gaps[output] / 2:.2g}"))
-    if question.after_link or gap >= gaps[output]:
-        return lambda box: False, gap if gap < gaps[output] else None
-    terms = question.differences[output]
-    if question.centred:
-        return _spread_claim(question, question.gaps(leaves)[0], budget)
-    here = round_up(terms.constant) + terms.value[terms.trees.leaves(point[None])].sum()
-    return growing.all_positive([(terms if here > 0 else -terms).plus(-gap)], budget), gap
-
-
-def _spread_claim(question: ScoreQuestion, gaps: Array, budget: Budget) -> tuple[growing.Claim, float | None]:
-    """Under a softmax, one class must keep its distance from another, as a common offset changes nothing."""
-    spread = Terms.join([question.differences[gaps.argmax()], -question.differences[gaps.argmin()]])
-    gap = max(2 * float(question.tol.max()), float(f"{np.ptp(gaps) / 2:.2g}"))
-    return growing.all_positive([spread.plus(-gap)], budget), gap / 2 if gap < np.ptp(gaps) else None
+    if votes := comparison.questions[part].votes:
+        return growing.votes_differ(votes), None
+    sums, gap = comparison.sums[part].certain_at(point)
+    return (lambda box: False) if sums is None else growing.all_positive(sums, budget), gap

@@ -10,8 +10,9 @@ from dtbdd.checkers.wording import scope_lines, witness_lines
 from dtbdd.comparison.compare import listen
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.scope_text import coverage
+from dtbdd.comparison.witnesses import witness_at
 from dtbdd.formats.load import load
-from dtbdd.running.arguments import Jobs, check_jobs
+from dtbdd.running.arguments import Jobs
 from dtbdd.running.budget import Budget, Listener
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
@@ -21,7 +22,7 @@ from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import numeric_leaves
 
 if TYPE_CHECKING:
-    from dtbdd.comparison.user_rows import Data
+    from dtbdd.comparison.user_rows import UserRows
 
 
 @dataclass(frozen=True)
@@ -77,19 +78,18 @@ def max_gap(
 
     The arguments are those of `compare`. At the time-out the bounds still hold, but may not meet.
     """
-    check_jobs(jobs)
-    left, right, budget = load(a, trust_pickle), load(b, trust_pickle), Budget(timeout)
+    left, right, budget = load(a, trust_pickle), load(b, trust_pickle), Budget(timeout, jobs=jobs)
     numbers_as_labels = numeric_leaves(left) is not None and numeric_leaves(right) is not None
     comparison = Comparison(left, right, "all" if numbers_as_labels else "score", None, domain)
     listen(comparison, budget, progress)
-    return gap_of(comparison, budget, jobs)
+    return gap_of(comparison, budget)
 
 
-def gap_of(comparison: Comparison, budget: Budget, jobs: Jobs, data: "Data | None" = None) -> Gap:
+def gap_of(comparison: Comparison, budget: Budget, data: "UserRows | None" = None) -> Gap:
     question = comparison.scores or ScoreQuestion(comparison.pair, None)
-    lower, upper, point = largest_gap(question, budget, jobs)
+    lower, upper, point = largest_gap(question, budget)
     target, near = (data and data.nearest(comparison, point)) or (comparison.pair.cells.plain_point, None)
-    witness = comparison.witness(_towards(target, question, point), near)
+    witness = witness_at(comparison, _towards(target, question, point), near)
     assert witness is not None
     scope, rounding = coverage(comparison.pair, ("score",), question), float(question.rounding.max())
     return Gap(

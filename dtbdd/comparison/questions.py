@@ -1,25 +1,20 @@
-"""Two loaded models, what is asked about them, and the way from a point to a confirmed witness."""
+"""Two loaded models, and what is asked about them."""
 
 import math
 import numbers
-from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dtbdd.checkers.pair import Pair
-from dtbdd.checkers.protocol import Question, Votes
-from dtbdd.checkers.result import Cause, Witness
+from dtbdd.checkers.protocol import Question
 from dtbdd.comparison.scope_text import coverage
 from dtbdd.errors import ScopeError, UsageError
 from dtbdd.running.arguments import check_on
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
-from dtbdd.space.matching import shortlist
-from dtbdd.space.values import Value, spell
 from dtbdd.trees.model import Model
-from dtbdd.trees.nodes import LEAF, NO_ROUTE
-from dtbdd.trees.printing import condition
+from dtbdd.trees.nodes import LEAF
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
 from ensembles.links import Link
@@ -27,9 +22,9 @@ from ensembles.majority import Majority
 from ensembles.sums.classes import ClassOrder, as_deciders, check_widths, class_order, loaded_like
 
 if TYPE_CHECKING:
+    from ensembles.sums.question import SumQuestion
     from ensembles.sums.scores import ScoreQuestion
 
-_MOST_POLISHING_STEPS = 80
 _MOST_VOTES = 2**20  # Up to here, unequal counts stay unequal when divided in float32.
 
 
@@ -46,6 +41,7 @@ class Comparison:
         tol, parts = None if tol is None else float(tol), _common_parts(left, right, on)
         self.pair, self._asked, self._as_sums = Pair(left, right, domain), (on, tol), as_sums
         self.scores: ScoreQuestion | None = None  # Set unless scores are absent or compared exactly, leaf by leaf.
+        self.sums: dict[str, SumQuestion] = {}  # Those of the questions that are about sums.
         self.questions = {part: self._labels(tol) if part == "label" else self._scores(tol) for part in parts}
         self.classes = class_order(left, right) if "score" in parts else ClassOrder()
         self.scope = coverage(self.pair, parts, self.scores)
@@ -61,7 +57,7 @@ class Comparison:
     @property
     def exact_leaves(self) -> bool:
         """Whether every question is one of trees and votes, without sums or a tolerance."""
-        return all(isinstance(question, Votes) for question in self.questions.values())
+        return not self.sums
 
     def _labels(self, tol: float | None) -> Question:
         models = self.pair.models
@@ -71,7 +67,7 @@ class Comparison:
         if self._as_sums or any(sums):
             from ensembles.sums.labels import LabelQuestion
 
-            return LabelQuestion(self.pair, tol)
+            return self.sums.setdefault("label", LabelQuestion(self.pair, tol))
         left, right = (
             model.label if isinstance(model, Tree | Majority) else model.labels_at(np.arange(len(model.nodes))[None])
             for model in models
@@ -86,8 +82,8 @@ class Comparison:
         if (tol or 0) < 1 and (deciders := as_deciders(*self.pair.models)):
             from ensembles.sums.labels import LabelQuestion
 
-            return LabelQuestion(self.pair.with_models(*deciders), None)
-        self.scores = ScoreQuestion(self.pair, tol)
+            return self.sums.setdefault("score", LabelQuestion(self.pair.with_models(*deciders), None))
+        self.scores = self.sums["score"] = ScoreQuestion(self.pair, tol)
         return self.scores
 
     def _leaf_scores(self) -> list[Array]:
@@ -100,78 +96,10 @@ class Comparison:
         check_widths(self.pair.models, left.shape[1], right.shape[1])
         return [left, right if order is None else right[:, order]]
 
-    def polish(self, question: Any, point: Array, target: Array) -> Array:
-        """A plainer point that differs about as much: no needless NaN or sliver, and like `target` if that will do."""
-        cells, severity = self.pair.cells, question.differs if isinstance(question, Votes) else question.severity
-        enough = float(severity(point[None])[0]) / 2
-        for axis in np.flatnonzero(cells.odd[cells.start[:-1] + point])[:_MOST_POLISHING_STEPS].tolist():
-            others = np.flatnonzero(~cells.odd[cells.start[axis] : cells.start[axis + 1]])
-            others = others[:: 1 + len(others) // 32]
-            trials = np.repeat(point[None], len(others), axis=0)
-            trials[:, axis] = others
-            found = severity(trials)
-            if found.any():
-                point, enough = trials[found.argmax()], min(enough, float(found.max()) / 2)
-        blocks = [np.flatnonzero(point != target)]
-        for step, block in enumerate(blocks):
-            if step == _MOST_POLISHING_STEPS or not len(block):
-                break
-            trial = point.copy()
-            trial[block] = target[block]
-            if severity(trial[None])[0] >= enough > 0:
-                point = trial
-            elif len(block) > 1:
-                blocks += np.array_split(block, 2)
-        return point
-
-    def witness(self, point: Array, near: list[Value] | None = None) -> Witness | None:
-        """Both models evaluated on an input at `point`, which has the values of the row `near` where they fit."""
-        return self.evaluate(self.pair.cells.row(point, near))
-
-    def evaluate(self, row: list[Value]) -> Witness | None:
-        """Both models evaluated on `row`, without any cells. None if one of them cannot route it."""
-        cells, models = self.pair.cells, self.pair.models
-        encoded = [cells.encode_row(row, side) for side in (0, 1)]
-        leaves = [model.nodes.descend(rows) for model, rows in zip(models, encoded, strict=True)]
-        if any((model.nodes.split[at] == NO_ROUTE).any() for model, at in zip(models, leaves, strict=True)):
-            return None
-        differs = [part for part in self.questions if self.severity_at(part, leaves)[0]]
-        left, right = (_outputs(models[side], leaves[side], encoded[side][0]) | {"differs": differs} for side in (0, 1))
-        return self._witness(row, left, right)
-
-    def _witness(self, row: list[Value], left: dict[str, Any], right: dict[str, Any]) -> Witness:
-        names = (column.name for column in self.pair.cells.scope.columns)
-        return Witness(dict(zip(names, row, strict=True)), row, left, right)
-
-    def unshared_witness(self) -> Witness | None:
-        """An input with a category that one model lists and the other does not take."""
-        cells = self.pair.cells
-        if not cells.scope.unshared:
-            return None
-        column, value, rejecting = cells.scope.unshared[0]
-        row, model = cells.row(cells.plain_point), self.pair.models[1 - rejecting]
-        row[column] = value
-        encoded = cells.encode_row(row, 1 - rejecting)
-        sides = [_outputs(model, model.nodes.descend(encoded), encoded[0])]
-        sides.insert(rejecting, {"rejects": f"{spell(cells.scope.columns[column].name)} = {spell(value)}"})
-        return self._witness(row, *(side | {"differs": list(self.questions)} for side in sides))
-
-    def unshared_causes(self) -> tuple[Cause, ...]:
-        scope = self.pair.cells.scope
-        if not (count := len(scope.unshared)):
-            return ()
-        first = scope.unshared[0]
-        values = [other.value for other in scope.unshared if other[::2] == first[::2]]
-        summary = f"{count:,} {'category' if count == 1 else 'categories'} that only one model takes"
-        lacks = f"the {('left', 'right')[first.rejecting]} model lacks {shortlist(values)}"
-        example = f"{spell(scope.columns[first.column].name)}: {lacks}"
-        return (Cause("unshared-category", count, summary, example, "a --domain that lists the values"),)
-
     def severity_at(self, part: str, leaves: list[Array]) -> Array:
         """For each row, how much the models differ in `part` at their own `leaves`; 0 if they do not."""
-        question: Any = self.questions[part]
-        if not isinstance(question, Votes):
-            return np.asarray(question.severity_at(leaves), dtype=np.float64)
+        if part in self.sums:
+            return np.asarray(self.sums[part].severity_at(leaves), dtype=np.float64)
         if part == "label":
             left, right = (self.pair.class_numbers[i][self.pair.models[i].labels_at(leaves[i])] for i in (0, 1))
             return np.asarray(left != right, dtype=np.float64)
@@ -216,32 +144,3 @@ def _common_parts(left: Model, right: Model, on: str) -> tuple[str, ...]:
         asked = "nothing" if on == "all" else f"no {on}"
         raise ScopeError(f"there is {asked} to compare: the left model has {has[0]}, the right one {has[1]}")
     return parts
-
-
-def _outputs(model: Model, leaves: Array, encoded: Array) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    if model.classes is not None:
-        found["label"] = model.classes[model.labels_at(leaves)[0]]
-    if model.outputs:
-        found |= {"scores": model.scores_at(leaves)[0].tolist(), "output": model.values_at(leaves)[0].tolist()}
-    if model.keys not in (None, model.classes):
-        found["keys"] = list(model.keys or ())
-    if isinstance(model, Majority) and model.classes is not None:
-        counts = Counter(model.label[leaves[:, 0]].tolist())
-        found["votes"] = [[model.classes[label], counts[label]] for label in sorted(counts)]
-        found["paths"] = [_path(model, leaf, encoded) for leaf in leaves[:, 0].tolist()]
-    elif len(leaves) == 1:
-        found["path"] = _path(model, int(leaves[0, 0]), encoded)
-    return found
-
-
-def _path(model: Model, leaf: int, encoded: Array) -> list[str]:
-    nodes, steps = model.nodes, []
-    for node, holds in nodes.path(leaf):
-        split = nodes.splits[nodes.split[node]]
-        feature = model.schema.features[split.feature]
-        if math.isnan(encoded[split.feature]):
-            steps.append(f"{spell(feature.name)} is missing" + " or unseen" * (feature.categories is not None))
-        elif holds or not nodes.continues[nodes.no[node]]:
-            steps.append(condition(feature, split, holds))
-    return steps

@@ -6,6 +6,7 @@ import numpy as np
 
 from dtbdd.checkers.result import Result
 from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.witnesses import witness_at
 from dtbdd.formats.real_library import replay
 from dtbdd.space.cells import columns_of
 from ensembles.engines.probe import sample
@@ -19,7 +20,7 @@ def second_opinion(result: Result, sources: tuple[Any, Any]) -> dict[str, list[d
     cells = comparison.pair.cells
     if result.witness is None:
         points = sample(cells, PROBE_ROWS, np.random.default_rng(0), missing=0.1)
-        rows = [witness.row for witness in map(comparison.witness, points) if witness is not None]
+        rows = [witness.row for witness in (witness_at(comparison, point) for point in points) if witness is not None]
     else:
         rows = [result.witness.row]
     answers = {}

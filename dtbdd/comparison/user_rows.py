@@ -25,7 +25,7 @@ _REJECTED = -2.0  # In place of a category's code.
 _ROWS_TO_RESEMBLE = 2_000
 
 
-class Data:
+class UserRows:
     """Rows from a CSV file, an array, a data frame or mappings, with an array in `columns` for each of `scope`'s.
 
     `rejected` has, for each model, the rows that it does not take. `excluded` has those outside the user's domain.

@@ -10,6 +10,7 @@ from dtbdd.checkers.result import Result
 from dtbdd.checkers.wording import difference_text
 from dtbdd.comparison.deciding import decide, different
 from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.witnesses import evaluate, unshared_witness
 from dtbdd.errors import ScopeError
 from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
@@ -17,12 +18,12 @@ from dtbdd.space.caveats import Caveat
 from ensembles.engines.registry import engine_named
 
 if TYPE_CHECKING:
-    from dtbdd.comparison.user_rows import Data
+    from dtbdd.comparison.user_rows import UserRows
 
 _FLOAT64_STEPS = 1_500
 
 
-def from_data(comparison: Comparison, data: "Data", severities: dict[str, Array], budget: Budget) -> Result | None:
+def from_data(comparison: Comparison, data: "UserRows", severities: dict[str, Array], budget: Budget) -> Result | None:
     """The result for the row in scope on which the models differ most, a flipped label first."""
     counted = [severity * ~data.excluded for severity in severities.values()]
     if not any(severity.any() for severity in counted):
@@ -30,7 +31,7 @@ def from_data(comparison: Comparison, data: "Data", severities: dict[str, Array]
     number = int(np.lexsort([-severity for severity in counted[::-1]])[0])
     row = data.row(number)
     wider = comparison.within(data.domain_with(row))
-    witness = wider.evaluate(row)
+    witness = evaluate(wider, row)
     if witness is None or not witness.left["differs"]:
         return None
     wider.points += list(wider.pair.cells.nearest_points([values[[number]] for values in data.columns]))
@@ -39,12 +40,12 @@ def from_data(comparison: Comparison, data: "Data", severities: dict[str, Array]
 
 
 def from_engine(
-    comparison: Comparison, engine: Engine, budget: Budget, strict: bool, data: "Data | None" = None
+    comparison: Comparison, engine: Engine, budget: Budget, strict: bool, data: "UserRows | None" = None
 ) -> Result:
     """The engine's verdict. It stays "equivalent" only if nothing that its scope leaves out says otherwise."""
     result, scope = decide(comparison, engine, budget, data), comparison.pair.cells.scope
     if result.verdict is not Verdict.DIFFERENT:
-        if witness := comparison.unshared_witness():
+        if witness := unshared_witness(comparison):
             result = different(comparison, witness, "scope", budget)
         elif comparison.classes.objection:
             raise ScopeError(comparison.classes.objection)
@@ -65,13 +66,13 @@ def _with_line(result: Result, line: str) -> Result:
     return replace(result, scope=replace(result.scope, lines=(*result.scope.lines, line)))
 
 
-def _data_line(data: "Data") -> str:
+def _data_line(data: "UserRows") -> str:
     left_out = (data.excluded, "outside the domain"), (data.skipped & ~data.excluded, "that a model rejects")
     less = (f", less {rows.sum():,} {why}" for rows, why in left_out if rows.any())
     return f"data: {data.count:,} rows{''.join(less)}"
 
 
-def _with_caveats(result: Result, comparison: Comparison, budget: Budget, data: "Data | None") -> Result:
+def _with_caveats(result: Result, comparison: Comparison, budget: Budget, data: "UserRows | None") -> Result:
     caveats = [] if result.exact else [Caveat("ties", result.reason, "--on score" * (comparison.scores is not None))]
     if comparison.pair.cells.scope.narrows_to_float32:
         found = _in_float64(comparison, budget)
@@ -98,7 +99,7 @@ def _in_float64(comparison: Comparison, budget: Budget) -> Result | None:
     if wide.pair.trees.same_as(comparison.pair.trees):
         return None
     steps = budget if wide.exact_leaves else budget.steps(_FLOAT64_STEPS)
-    return decide(wide, engine_named("auto", jobs=1), steps.part(listener=lambda *_: None))
+    return decide(wide, engine_named("auto"), steps.part(listener=lambda *_: None))
 
 
 def _float32_caveat(found: Result) -> Caveat:

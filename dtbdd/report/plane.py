@@ -129,7 +129,7 @@ def _evaluate(comparison: Comparison, point: Array, axes: list[int], by_label: b
             for side in (0, 1)
         ]
         rejected = (pair.trees.test[pair.trees.leaves(points)] == NO_ROUTE).any(axis=0)
-        differs = [question.differs(points) & ~rejected for question in comparison.questions.values()]
+        differs = [(question.severity(points) > 0) & ~rejected for question in comparison.questions.values()]
         found.append([*values, rejected, *differs])
     left, right, rejected, *differs = (
         np.concatenate(a).reshape(-1, len(bands[0].first)) for a in zip(*found, strict=True)

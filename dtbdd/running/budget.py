@@ -1,11 +1,13 @@
 """How long an engine may run, and how it says where it stands."""
 
+import copy
 import math
 import numbers
 import time
 from collections.abc import Callable
 
 from dtbdd.errors import UsageError
+from dtbdd.running.arguments import Jobs, check_jobs
 
 Listener = Callable[[str, float | None, float | None], None]
 """Told the engine at work and, from a search, its lower and upper bound."""
@@ -16,15 +18,16 @@ class OutOfBudget(Exception):
 
 
 class Budget:
-    """A deadline, `seconds` from now. None stands for no limit."""
+    """A deadline, `seconds` from now. None stands for no limit. `jobs` says where a long search may run."""
 
-    def __init__(self, seconds: float | None = None, listener: Listener | None = None) -> None:
+    def __init__(self, seconds: float | None = None, listener: Listener | None = None, jobs: Jobs = None) -> None:
+        check_jobs(jobs)
         if seconds is not None and not (isinstance(seconds, numbers.Real) and seconds >= 0):
             raise UsageError(f"timeout must be a number of seconds, zero or more, not {seconds!r}")
         self._start = time.monotonic()
         self._deadline = math.inf if seconds is None else self._start + seconds
         self._steps: tuple[list[int], ...] = ()  # What is left of each limit on steps, shared with all parts.
-        self.listener = listener
+        self.listener, self.jobs = listener, jobs
 
     @property
     def elapsed(self) -> float:
@@ -51,14 +54,15 @@ class Budget:
 
     def part(self, seconds: float = math.inf, listener: Listener | None = None) -> "Budget":
         """A budget that ends after `seconds`, or with this one."""
-        part = Budget(min(seconds, self.remaining), listener or self.listener)
-        part._deadline, part._steps = min(part._deadline, self._deadline), self._steps
+        part = copy.copy(self)
+        part._start, part.listener = time.monotonic(), listener or self.listener
+        part._deadline = min(part._start + seconds, self._deadline)
         return part
 
     def steps(self, count: int) -> "Budget":
-        """A budget that ends after `count` steps, or with this one. Unlike seconds, steps do not depend on the load."""
+        """A budget that ends after `count` steps on one thread, or with this one. Steps do not depend on the load."""
         part = self.part()
-        part._steps = (*self._steps, [count])
+        part._steps, part.jobs = (*self._steps, [count]), 1
         return part
 
     def report(self, engine: str, lower: float | None = None, upper: float | None = None) -> None:

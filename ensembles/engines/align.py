@@ -1,54 +1,45 @@
 """For exports and edits: replace each pair of like trees by their difference, and add up the ranges of what is left."""
 
 from dataclasses import replace
+from itertools import islice
+from typing import cast
 
 import numpy as np
 
-from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict
+from dtbdd.checkers.protocol import Engine, Outcome, Verdict, only_sums
 from dtbdd.running.budget import Budget
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
-from dtbdd.space.floats import round_up
-from ensembles.engines.probe import SumQuestion, worst
+from ensembles.engines.probe import worst
 from ensembles.engines.ties import settle_band
 from ensembles.sums.labels import LabelQuestion
-from ensembles.sums.scores import ScoreQuestion
+from ensembles.sums.question import SumQuestion
 from ensembles.sums.terms import Terms
 
 _LEAVES_TRIED = 64
 
 
-def objection(question: Question) -> str | None:
-    if isinstance(question, ScoreQuestion) and question.after_link:
-        return "it needs both models to have the same link"
-    return None if isinstance(question, SumQuestion) else "it compares sums of trees"
-
-
-def proved_gap(question: ScoreQuestion) -> float:
-    """A bound on the difference of the scores."""
-    return max(round_up(max(terms.upper, -terms.lower)) for terms in question.differences)
-
-
-def proved_equivalent(question: ScoreQuestion) -> Outcome:
-    return Outcome(Verdict.EQUIVALENT, gap=min(proved_gap(question), float(question.tol.max())))
+def proved(question: SumQuestion, budget: Budget) -> Outcome:
+    """The outcome once one of the question's proofs has no way left."""
+    if question.has_band:
+        return settle_band(cast(LabelQuestion, question), budget)
+    return Outcome(Verdict.EQUIVALENT, gap=min(question.proved_gap or 0.0, question.noise))
 
 
 def run(question: SumQuestion, budget: Budget) -> Outcome:
     budget.check()
-    if isinstance(question, LabelQuestion):
-        if question.twins:
-            return Outcome(Verdict.EQUIVALENT)
-        if any(next(question.flips(clear), None) is not None for clear in (0, 1)):
-            return Outcome(Verdict.UNKNOWN, reason="the trees do not cancel closely enough to fix the labels")
-        return settle_band(question, budget)
-    for excesses in question.proofs():
-        if not excesses:
-            return proved_equivalent(question)
-        for terms in excesses:
+    if question.twins:
+        return Outcome(Verdict.EQUIVALENT)
+    for ways in question.proofs():
+        first = list(islice(ways, 1 if question.has_band else None))
+        if not first:
+            return proved(question, budget)
+        for way in first:
             budget.check()
-            if found := worst(question.severity, np.array(_peaks(terms))):
+            if found := worst(question.severity, np.array(_peaks(way[0]))):
                 return replace(found, engine="")
-    return Outcome(Verdict.UNKNOWN, reason="the trees do not cancel to within the tolerance", gap=proved_gap(question))
+    goal = "closely enough to fix the labels" if question.has_band else "to within the tolerance"
+    return Outcome(Verdict.UNKNOWN, reason=f"the trees do not cancel {goal}", gap=question.proved_gap)
 
 
 def _peaks(terms: Terms) -> list[Array]:
@@ -65,4 +56,4 @@ def _peaks(terms: Terms) -> list[Array]:
     return [together.point(), *points]
 
 
-ENGINE = Engine("align", objection, run)
+ENGINE = Engine("align", only_sums, run, as_sums=True)

@@ -1,112 +1,117 @@
-"""`auto` for trees and votes: the cheap checks first, then `algebra`, then `walk` and `sat` side by side."""
+"""The default engine: the others take turns, the cheapest first, until one decides."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, cast
 
-import numpy as np
-
-from dtbdd.checkers import walk
+from dtbdd.checkers import brute, walk
 from dtbdd.checkers._walk import Walk
-from dtbdd.checkers.brute import first_difference
-from dtbdd.checkers.protocol import Engine, Outcome, Verdict, Votes, only_votes
+from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict, Votes, attempt
 from dtbdd.running.budget import Budget, OutOfBudget
-from ensembles.engines import sat
-from ensembles.engines.algebra.of_votes import Counts
 from ensembles.engines.members import sort_members
+from ensembles.engines.sat import engine as sat
 
-_Turn = tuple[str, Callable[[Votes, Budget], Outcome], float]  # A name, an attempt and its seconds.
+if TYPE_CHECKING:
+    from ensembles.sums.question import SumQuestion
 
-_UNDECIDED = Outcome(Verdict.UNKNOWN, reason="the time ran out")
 _GLANCE_SECONDS = 0.02
 _PAIR_SECONDS_PER_NODE = 1e-6
 _ALGEBRA_SHARE = 0.4
-_PROBE_POINTS = 1024
-_PROBE_CELLS = 2**20
+_WALK_STEPS = 500_000
 
 
-def run(question: Votes, budget: Budget) -> Outcome:
+class _Turn(NamedTuple):
+    """A turn that is cut short only hands over to the next, so its seconds cannot change a verdict."""
+
+    name: str
+    run: Callable[[Budget], Outcome | None]
+    budget: Budget
+
+
+def run(question: Question, budget: Budget) -> Outcome:
+    votes, tried, last = question.votes, list[Outcome](), Outcome(Verdict.UNKNOWN, reason="the time ran out")
+    for turn in _for_votes(votes, budget) if votes else _for_sums(cast("SumQuestion", question), budget, tried):
+        tried.append(attempt(*turn))
+        if tried[-1].verdict is not Verdict.UNKNOWN:
+            return tried[-1]
+        last = tried[-1] if turn.budget is budget else last
+        if budget.expired:
+            last = last if "ran out" in last.reason else replace(last, reason="the time ran out")
+            break
+    return replace(last, gap=min((outcome.gap for outcome in tried if outcome.gap is not None), default=None))
+
+
+def _for_sums(question: "SumQuestion", budget: Budget, tried: list[Outcome]) -> Iterator[_Turn]:
+    from ensembles.engines import align, search
+    from ensembles.engines.algebra import of_sums
+    from ensembles.engines.probe import probe
+
+    yield _Turn("probe", partial(probe, question), budget)
+    if not question.cancels:
+        yield _Turn("walk", partial(walk.run, question), budget)
+        return
+    yield _Turn("align", partial(align.run, question), budget)
+    share = budget.part(_ALGEBRA_SHARE * budget.remaining)
+    regrouped = of_sums.regrouped(question, share)
+    yield _Turn("algebra", partial(of_sums.settle, regrouped), share)
+    if tried[-1].gap is not None and _trees(regrouped) < _trees(question):  # Only what is in no group needs a search.
+        yield _Turn("search", partial(search.run, regrouped), budget)
+    yield _Turn("search", partial(search.run, question), budget)
+    # The search gave up on a gap within rounding of the tolerance, which exact arithmetic box by box can settle.
+    yield _Turn("walk", partial(walk.run, question), budget.steps(_WALK_STEPS))
+
+
+def _trees(question: "SumQuestion") -> int:
+    return sum(len(terms.trees.roots) for way in next(question.proofs()) for terms in way)
+
+
+def _for_votes(question: Votes, budget: Budget) -> Iterator[_Turn]:
     walking = partial(_walk_on, walk.start(question))  # Every turn takes up where the last one stopped.
     # Two trees are nearly always a matter for `walk`, so it gets long turns before any process is started.
     pair_seconds = _PAIR_SECONDS_PER_NODE * len(question.label) if question.is_pair else 0.0
-    turns: list[_Turn] = [("walk", walking, _GLANCE_SECONDS + pair_seconds)]
-    if outcome := _take_turns(turns, question, budget):
-        return outcome
+    yield _Turn("walk", walking, budget.part(_GLANCE_SECONDS + pair_seconds))
     members = sort_members(question)
     if not members.left and not members.right:
-        return Outcome(Verdict.EQUIVALENT, engine="cancel")
+        yield _Turn("cancel", lambda budget: Outcome(Verdict.EQUIVALENT), budget)
     if members.shared and len(members.left) == len(members.right) == 1:  # One edited member leaves nothing to regroup.
-        return _take_turns([("sat", sat.run_briefly, 0.08)], question, budget) or _race(question, walking, budget)
-    if outcome := _take_turns([("probe", _probe, 0.05)], question, budget):
-        return outcome
-    if question.is_pair:
-        turns = [("walk", walking, 1.5), ("sat", sat.run_briefly, 0.08), ("walk", walking, 0.15)]
-        return _take_turns(turns, question, budget) or _race(question, walking, budget)
+        yield _Turn("sat", partial(sat.run_briefly, question), budget.part(0.08))
+    else:
+        yield _Turn("probe", partial(brute.try_at_random, question), budget.part(0.05))
+        if question.is_pair:
+            yield _Turn("walk", walking, budget.part(1.5))
+            yield _Turn("sat", partial(sat.run_briefly, question), budget.part(0.08))
+            yield _Turn("walk", walking, budget.part(0.15))
+        else:
+            from ensembles.engines.algebra.of_votes import Counts
 
-    counts = Counts(question)
-    share = _ALGEBRA_SHARE * budget.remaining
-    if outcome := _take_turns([("algebra", partial(_cancel_groups, counts), share)], question, budget):
-        return outcome
-    # Groups with equal counts become shared members, which `sat` encodes once.
-    shared = counts.with_shared_members()
-    turns = [
-        ("sat", sat.run_briefly, 0.08),
-        ("algebra", partial(_find_flip, counts), 0.5),
-        ("walk", walking, 0.05),
-        ("algebra", partial(_cancel_rest, counts), share),
-    ]
-    return _take_turns(turns, shared, budget) or _race(shared, walking, budget)
+            counts, share = Counts(question), _ALGEBRA_SHARE * budget.remaining
+            yield _Turn("algebra", counts.cancel_groups, budget.part(share))
+            question = counts.with_shared_members()  # Groups with equal counts, which `sat` encodes once.
+            yield _Turn("sat", partial(sat.run_briefly, question), budget.part(0.08))
+            yield _Turn("algebra", counts.find_flip, budget.part(0.5))
+            yield _Turn("walk", walking, budget.part(0.05))
+            yield _Turn("algebra", counts.cancel_rest, budget.part(share))
+    yield _Turn("walk and sat", partial(_race, question, walking), budget)
 
 
-def _take_turns(turns: list[_Turn], question: Votes, budget: Budget) -> Outcome | None:
-    for name, attempt, seconds in turns:
-        outcome = Engine(name, only_votes, attempt).decide(question, budget.part(seconds))
-        if outcome.verdict is not Verdict.UNKNOWN:
-            return outcome
-        budget.check()
-    return None
-
-
-def _cancel_groups(counts: Counts, question: Votes, budget: Budget) -> Outcome:
-    counts.cancel_groups(budget)
-    return _UNDECIDED if counts.open.any() else Outcome(Verdict.EQUIVALENT)
-
-
-def _cancel_rest(counts: Counts, question: Votes, budget: Budget) -> Outcome:
-    counts.cancel_rest(budget)
-    return _UNDECIDED if counts.open.any() else Outcome(Verdict.EQUIVALENT)
-
-
-def _find_flip(counts: Counts, question: Votes, budget: Budget) -> Outcome:
-    return counts.find_flip(budget) or _UNDECIDED
-
-
-def _walk_on(state: Walk, question: Votes, budget: Budget) -> Outcome:
+def _walk_on(state: Walk, budget: Budget) -> Outcome:
     box = next(walk.finds(state, budget), None)
     return Outcome(Verdict.EQUIVALENT) if box is None else Outcome(Verdict.DIFFERENT, box.point())
 
 
-def _probe(question: Votes, budget: Budget) -> Outcome:
-    """Try random points: models that were trained apart differ on a good share of them."""
-    generator, grid = np.random.default_rng(0), question.grid
-    batch = max(1, min(_PROBE_POINTS // 4, _PROBE_CELLS // (grid.axes + len(question.trees.roots))))
-    for _ in range(0, _PROBE_POINTS, batch):
-        budget.check()
-        if found := first_difference(question, grid.random_points(batch, generator)):
-            return found
-    return _UNDECIDED
-
-
-def _race(question: Votes, walking: Callable[[Votes, Budget], Outcome], budget: Budget) -> Outcome:
+def _race(question: Votes, walking: Callable[[Budget], Outcome], budget: Budget) -> Outcome:
     """`sat` in a worker, while `walk` goes on here. Neither starts over, so the loser costs at most half the time."""
     from dtbdd.running.isolation import Job, WorkerError
 
-    budget.report("walk and sat")
     with contextlib.suppress(WorkerError), Job(budget, sat.decide, question) as job:
         while not job.finished:
             budget.check()
             with contextlib.suppress(OutOfBudget):
-                return replace(walking(question, budget.part(_GLANCE_SECONDS)), engine="walk")
+                return replace(walking(budget.part(_GLANCE_SECONDS)), engine="walk")
         return replace(job.result(), engine="sat")
-    return replace(walking(question, budget), engine="walk")
+    return replace(walking(budget), engine="walk")
+
+
+ENGINE = Engine("auto", lambda question: None, run)

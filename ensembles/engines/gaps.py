@@ -1,7 +1,7 @@
 """The largest difference between two models' scores: a point that attains a lower bound, and a proved upper bound."""
 
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,11 +22,11 @@ class Extent(NamedTuple):
     point: Array
 
 
-def largest_gap(question: ScoreQuestion, budget: Budget, jobs: Any = None) -> Extent:
+def largest_gap(question: ScoreQuestion, budget: Budget) -> Extent:
     if question.after_link:
         return _after_link(question, budget)
     sums = [from_above(signed) for terms in question.differences for signed in (terms, -terms)]
-    bounds = maximise(sums, budget, jobs=jobs)
+    bounds = maximise(sums, budget, jobs=budget.jobs)
     lower = abs(question.exact_gap(question.leaves(bounds.point[None]), 0, bounds.which // 2))
     return Extent(round_down(lower), max(bounds.upper, round_up(lower)), bounds.point)
 

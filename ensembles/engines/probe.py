@@ -9,9 +9,7 @@ from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
 from ensembles.sums.labels import LabelQuestion
-from ensembles.sums.scores import ScoreQuestion
-
-SumQuestion = ScoreQuestion | LabelQuestion
+from ensembles.sums.question import SumQuestion
 
 _TREE_VISITS = 1_000_000
 _TIE_VISITS = 100_000  # Per round.

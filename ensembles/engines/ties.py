@@ -15,6 +15,7 @@ from ensembles.engines._ties import near_ties
 from ensembles.engines.probe import probe_ties
 from ensembles.search import Sum, satisfy
 from ensembles.sums.labels import LabelQuestion
+from ensembles.sums.question import SumQuestion, Way
 from ensembles.sums.terms import Terms
 
 # The work spent on the band, in steps of a few milliseconds. No clock may decide what a verdict is.
@@ -27,7 +28,7 @@ def from_above(terms: Terms) -> Sum:
     return Sum(terms.trees, terms.value, round_up(terms.constant + terms.error))
 
 
-def find_flip(question: LabelQuestion, ways: Iterable[list[Terms]], budget: Budget) -> Outcome | None:
+def find_flip(question: SumQuestion, ways: Iterable[Way], budget: Budget) -> Outcome | None:
     """Evaluate both models in every box that `ways` leave open. Each tree is at one leaf there, so one point tells."""
     for sums in ways:
         budget.check()

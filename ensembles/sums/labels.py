@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import fields
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain
+from typing import Self
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from dtbdd.checkers.pair import Pair
 from dtbdd.space.arrays import Array
 from ensembles.arithmetic import relative_error, rounding_bound
 from ensembles.sums.alignment import Alignment
+from ensembles.sums.question import SumQuestion, Way
 from ensembles.sums.side import Side
 from ensembles.sums.terms import Terms
 
@@ -23,11 +26,12 @@ _LEAP = 1024
 _OWN_ROUNDING = 1 + 2.0**-40  # Covers the few float64 steps in which a bound is itself computed.
 
 
-class LabelQuestion:
+class LabelQuestion(SumQuestion):
+    has_band = True
+
     def __init__(self, pair: Pair, tol: float | None) -> None:
-        self.pair, self.trees, self.given_tol = pair, pair.trees, tol
-        self.sides = Side.of(pair, 0, labels=True), Side.of(pair, 1, labels=True)
-        self.numbers = pair.class_numbers
+        super().__init__(pair, labels=True)
+        self.numbers, self._tol = pair.class_numbers, tol
         self._ballots = [_ballot(side) for side in self.sides]
         mix = np.random.default_rng(0).uniform(1, 2, max(numbers.max() for numbers in self.numbers) + 1)
         left, right = (
@@ -35,17 +39,22 @@ class LabelQuestion:
         )
         self.alignment = Alignment(self.sides, (left, right))
 
-    def leaves(self, points: Array) -> list[Array]:
-        return [side.leaves(points) for side in self.sides]
+    def realigned(self, alignment: Alignment) -> Self:
+        other = type(self)(self.pair, self._tol)
+        # Trees in other shapes have no partners to take a ratio from.
+        other.scales, other.alignment = (Fraction(1), Fraction(1)), alignment
+        return other
+
+    @property
+    def noise(self) -> float:
+        return self.band
+
+    def proofs(self) -> Iterator[Iterator[Way]]:
+        yield chain(self.flips(0), self.flips(1))
 
     def severity_at(self, leaves: list[Array]) -> Array:
         left, right = (self.numbers[i][self.sides[i].original.labels_at(leaves[i])] for i in (0, 1))
         return left != right
-
-    def differs(self, points: Array) -> Array:
-        return self.severity_at(self.leaves(points))
-
-    severity = differs
 
     def lead(self, leaves: Array) -> Array:
         """By how much the left model's best class leads the next, at its own `leaves`."""
@@ -54,8 +63,7 @@ class LabelQuestion:
         return ranked[:, -1] - ranked[:, -min(2, len(offsets))]
 
     @cached_property
-    def twins(self) -> bool:
-        """Whether both models do the very same arithmetic, so that even their rounding agrees."""
+    def twins(self) -> bool:  # type: ignore[override]
         left, right = (side.model for side in self.sides)
         settings = [(m.scale, m.divisor, m.link, m.rule) for m in (left, right)]
         arrays = [
@@ -125,8 +133,8 @@ class LabelQuestion:
     @cached_property
     def band(self) -> float:
         """The margin within which a model counts as tied: its slack, and room for leaves rounded to float32."""
-        if self.given_tol is not None:
-            return self.given_tol * min(2, len(self.sides[0].model.base)) + sum(self.slack) + 1e-300
+        if self._tol is not None:
+            return self._tol * min(2, len(self.sides[0].model.base)) + sum(self.slack) + 1e-300
         steps = (
             _two_largest(np.abs(weights) @ (side.reach(most) + np.abs(side.model.base))) * float(scale) * 2.0**-22
             for side, (weights, _), scale, most in zip(
@@ -141,7 +149,7 @@ class LabelQuestion:
         """Whether a link can round classes to a tie although their margin is outside the band."""
         return any(_blur(side) and side.model.link.name != "softmax" and _top(side) > _SATURATED for side in self.sides)
 
-    def flips(self, clear: int | None) -> Iterator[list[Terms]]:
+    def flips(self, clear: int | None) -> Iterator[Way]:
         """For each way in which the labels could differ, sums that are then all at least 0.
 
         With `clear`, only the ways in which that model's lead is outside the band. Ways that the ranges of the
@@ -167,8 +175,8 @@ class LabelQuestion:
                 if all(terms.upper >= 0 for terms in sums):
                     yield sums
 
-    def sure_margins(self, leaves: list[Array]) -> list[Terms]:
-        """Sums that are all positive only where both models give the labels that they give at one row's `leaves`."""
+    def certain_at(self, point: Array) -> tuple[list[Terms], None]:
+        leaves = self.leaves(point[None])
         winners = [int(side.original.labels_at(at)[0]) for side, at in zip(self.sides, leaves, strict=True)]
         return [
             Terms.join([self._margin(side, winner, rival), *(-terms for terms in self._sentinels[side])]).plus(
@@ -177,7 +185,7 @@ class LabelQuestion:
             for side, winner in enumerate(winners)
             for rival in range(len(self.numbers[side]))
             if rival != winner
-        ]
+        ], None
 
     def _margin(self, side: int, winner: int, rival: int) -> Terms:
         weights, offsets = self._ballots[side]

@@ -5,21 +5,23 @@ from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
 from itertools import permutations
+from typing import Self
 
 import numpy as np
 
 from dtbdd.checkers.pair import Pair
 from dtbdd.space.arrays import Array
+from dtbdd.space.floats import round_up
 from ensembles.sums.alignment import Alignment
 from ensembles.sums.outputs import FOLLOWS_WITHIN, compared_outputs, link_of, needs_link
-from ensembles.sums.side import Side
+from ensembles.sums.question import SumQuestion, Way
 from ensembles.sums.terms import Terms
 from ensembles.sums.tolerance import Tolerance
 
 ROUNDING_DOUBT = "the exact scores differ by more than tol, but the libraries' rounding hides that; try a larger --tol"
 
 
-class ScoreQuestion:
+class ScoreQuestion(SumQuestion):
     """Scores are exact sums of the stored leaves: before the link if both links are the same, else after it.
 
     With `centred`, the link is a softmax. An input then counts only if the scores differ there, and so do the
@@ -27,9 +29,9 @@ class ScoreQuestion:
     """
 
     def __init__(self, pair: Pair, tol: float | None) -> None:
-        self.pair, self.trees, self.doubt = pair, pair.trees, ""
-        self.sides = Side.of(pair, 0, labels=False), Side.of(pair, 1, labels=False)
+        super().__init__(pair, labels=False)
         self.after_link = needs_link(self.sides)
+        self.cancels = not self.after_link
         self.before_link = not self.after_link and link_of(pair.models[0]) != "identity"
         self.centred = not self.after_link and link_of(pair.models[0]) == "softmax"
         self.outputs = compared_outputs(self.sides, self.after_link)
@@ -58,8 +60,7 @@ class ScoreQuestion:
         single = all(len(side.trees.roots) == 1 for side in self.sides)
         return single and len(precisions) == 1 and not self.after_link
 
-    def realigned(self, alignment: Alignment) -> "ScoreQuestion":
-        """The same question, whose sums come from another alignment."""
+    def realigned(self, alignment: Alignment) -> Self:
         other = copy.copy(self)
         other.alignment = alignment
         for made in "differences", "_beyond_tol", "_spread_beyond_tol":
@@ -80,11 +81,19 @@ class ScoreQuestion:
         weights, offset = self._weights(of_outputs)
         return self.alignment.difference(weights, self.scales).plus(offset)
 
-    def proofs(self) -> Iterator[list[Terms]]:
-        """Lists of sums. The scores agree if, in any one list, no sum is positive anywhere."""
-        yield self._beyond_tol
+    @property
+    def proved_gap(self) -> float:
+        return max(round_up(max(terms.upper, -terms.lower)) for terms in self.differences)
+
+    @property
+    def noise(self) -> float:
+        return float(self.tol.max())
+
+    def proofs(self) -> Iterator[list[Way]]:
+        """Each way is one sum, and the scores agree where it is zero too."""
+        yield [[terms] for terms in self._beyond_tol]
         if self.centred:
-            yield self._spread_beyond_tol
+            yield [[terms] for terms in self._spread_beyond_tol]
 
     @cached_property
     def _beyond_tol(self) -> list[Terms]:
@@ -161,9 +170,6 @@ class ScoreQuestion:
             beyond[row] = self._beyond(exact, np.array([[*map(Fraction, tol[row])]]))[0]
         return beyond
 
-    def leaves(self, points: Array) -> list[Array]:
-        return [side.leaves(points) for side in self.sides]
-
     def severity_at(self, leaves: list[Array]) -> Array:
         """Per row, the largest gap if it is above the tolerance both exactly and in the libraries' arithmetic, or 0."""
         runtime = self.gaps(leaves, runtime=True)
@@ -173,14 +179,20 @@ class ScoreQuestion:
             shown = self._exactly_beyond(leaves, tol, self._beyond(runtime, tol))
         return np.where(shown, np.ptp(runtime, axis=1) if self.centred else np.abs(runtime).max(axis=1), 0.0)
 
-    def severity(self, points: Array) -> Array:
-        return self.severity_at(self.leaves(points))
-
-    def differs(self, points: Array) -> Array:
+    def doubt(self, points: Array) -> str:
         leaves = self.leaves(points)
-        tol = self.tolerance.at(leaves)
-        beyond = self._exactly_beyond(leaves, tol, np.ones(len(points), dtype=np.bool_))
-        shown = beyond & self._beyond(self.gaps(leaves, runtime=True), tol)
-        if (beyond & ~shown).any():
-            self.doubt = ROUNDING_DOUBT
-        return np.asarray(shown)
+        hidden = self._exactly_beyond(leaves, self.tolerance.at(leaves), np.ones(len(points), dtype=np.bool_))
+        return ROUNDING_DOUBT if hidden.any() else ""
+
+    def certain_at(self, point: Array) -> tuple[list[Terms] | None, float | None]:
+        gaps = self.gaps(self.leaves(point[None]))[0]
+        output, parts = int((np.abs(gaps) - self.tol).argmax()), 1 + self.centred
+        size = float(np.ptp(gaps) if self.centred else abs(gaps[output]))
+        gap = max(parts * (self.noise if self.centred else float(self.tol[output])), float(f"{size / 2:.2g}"))
+        if gap >= size or self.after_link:
+            return None, gap / parts if gap < size else None
+        if self.centred:  # One class must keep its distance from another, as a common offset changes nothing.
+            terms = Terms.join([self.differences[gaps.argmax()], -self.differences[gaps.argmin()]])
+        else:
+            terms = self.differences[output] if gaps[output] > 0 else -self.differences[output]
+        return [terms.plus(-gap)], gap / parts

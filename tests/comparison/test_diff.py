@@ -59,7 +59,7 @@ def test_votes_differ_throughout_each_region(case):
         assert set(flips[inside(region, rows)]) == {True}
     question = found.result.comparison.questions["label"]
     points = np.array(list(itertools.product(*map(range, question.grid.sizes))), dtype=np.int32)
-    assert found.share == Fraction(int(question.differs(points).sum()), len(points))
+    assert found.share == Fraction(int((question.severity(points) > 0).sum()), len(points))
 
 
 def test_a_region_grows_as_far_as_it_holds():

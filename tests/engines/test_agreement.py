@@ -14,8 +14,9 @@ from dtbdd.checkers.protocol import Verdict, Votes
 from dtbdd.diagrams.managers import DdManager, PyedaManager
 from dtbdd.running.budget import Budget
 from dtbdd.trees.cell_trees import cut
-from ensembles.engines import auto_votes, sat
+from ensembles.engines import auto
 from ensembles.engines.registry import NAMES, engine_named
+from ensembles.engines.sat import engine as sat
 from tests.engines.common import assert_witness, question
 from tests.strategies import cases, differ_somewhere
 
@@ -25,7 +26,7 @@ SIZES = pytest.mark.parametrize("members", [1, 5], ids=["trees", "votes"])
 
 def assert_right(outcome, asked, differs):
     assert outcome.verdict is (Verdict.DIFFERENT if differs else Verdict.EQUIVALENT)
-    assert not differs or asked.differs(outcome.point[None])[0]
+    assert not differs or asked.severity(outcome.point[None])[0]
 
 
 @SIZES
@@ -121,7 +122,7 @@ def test_all_functions_of_three_attributes_pairwise(all_pairs, engine):
 
 
 SOLVERS = {
-    "auto": partial(auto_votes.run, budget=Budget()),
+    "auto": partial(auto.run, budget=Budget()),
     "brute": partial(brute.run, budget=Budget()),
     "sat": sat.decide,
     "bdd": partial(bdd.decide, factory=DdManager, most_nodes=1000),

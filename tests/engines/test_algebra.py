@@ -17,7 +17,7 @@ from dtbdd.running.budget import Budget
 from dtbdd.space.features import Feature, Schema
 from dtbdd.space.splits import Op, Split
 from dtbdd.trees.cell_trees import cut
-from ensembles.engines import algebra
+from ensembles.engines.algebra import engine as algebra
 from ensembles.engines.algebra import exact, groups
 from ensembles.engines.algebra.of_votes import Counts
 from ensembles.links import LabelRule
@@ -108,7 +108,7 @@ def test_votes_agree_with_brute_at_every_budget(case):
             allow_checks(patch, allowed)
             outcome = algebra.ENGINE.decide(asked, Budget())
         assert outcome.verdict in (expected, "unknown")
-        assert outcome.point is None or asked.differs(outcome.point[None])[0]
+        assert outcome.point is None or asked.severity(outcome.point[None])[0]
     assert outcome.verdict == "equivalent" or not equal_counts
 
 
@@ -118,7 +118,7 @@ def test_sharing_closed_groups_changes_no_answer(case):
     counts = Counts(asked)
     counts.cancel_groups(Budget())
     points = np.array(list(itertools.product(*map(range, asked.grid.sizes))), dtype=np.int32)
-    assert (counts.with_shared_members().differs(points) == asked.differs(points)).all()
+    assert (counts.with_shared_members().severity(points) == (asked.severity(points) > 0)).all()
 
 
 @given(votes(), st.booleans())

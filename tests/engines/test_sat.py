@@ -8,7 +8,8 @@ import dtbdd
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.running import isolation
 from dtbdd.running.budget import Budget
-from ensembles.engines import auto_votes, sat
+from ensembles.engines import auto
+from ensembles.engines.sat import engine as sat
 from ensembles.engines.sat.clauses import Clauses
 from ensembles.engines.sat.vote_encoding import Encoding
 from tests.engines.common import conjunction, graft, question, random_tree, regrouped_votes, vote
@@ -56,12 +57,12 @@ def test_a_member_changed_only_where_it_is_outvoted():
     safe = [(100, True, tree) for tree in trees[:25]]  # Where p100 holds, these 25 of 49 decide.
     left, right = (vote([*safe, *trees[25:-1], last]) for last in (trees[-1], (100, trees[0], trees[-1])))
     asked = question(left, right)
-    assert auto_votes.run(asked, Budget(60)).verdict is Verdict.EQUIVALENT
+    assert auto.run(asked, Budget(60)).verdict is Verdict.EQUIVALENT
     assert sat.run(asked, Budget(60)).verdict is Verdict.EQUIVALENT
     # Shared members are encoded once.
     assert literals(asked) < 1.3 * literals(question(left, "true"))
     unsafe = question(left, vote([*safe, *trees[25:-1], graft(trees[-1], trees[0], False)]))
-    assert unsafe.differs(sat.run(unsafe, Budget(60)).point[None])[0]
+    assert unsafe.severity(sat.run(unsafe, Budget(60)).point[None])[0]
 
 
 @pytest.mark.parametrize("engine", ["sat", "bdd", "walk"])
@@ -88,10 +89,10 @@ def test_no_engine_recurses_in_this_process(engine):
 
 def test_auto_starts_no_process_for_what_walk_or_cancelling_settles(monkeypatch):
     monkeypatch.setattr(isolation, "_hire", lambda: pytest.fail("a worker was asked for"))
-    outcome = auto_votes.run(question(conjunction(range(300)), conjunction(range(300)[::-1])), Budget(60))
+    outcome = auto.run(question(conjunction(range(300)), conjunction(range(300)[::-1])), Budget(60))
     assert (outcome.verdict, outcome.engine) == ("equivalent", "walk")
     trees = [random_tree(random.Random(seed), 4, 80) for seed in range(101)]
-    outcome = auto_votes.run(question(vote(trees), vote(trees[::-1])), Budget(60))
+    outcome = auto.run(question(vote(trees), vote(trees[::-1])), Budget(60))
     assert (outcome.verdict, outcome.engine) == ("equivalent", "cancel")
 
 

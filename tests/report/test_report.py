@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dtbdd
+from dtbdd.comparison.witnesses import witness_at
 from dtbdd.report.bounds import bounds_html
 from dtbdd.report.plane import locate, plane_through
 from dtbdd.space.values import spell
@@ -68,7 +69,7 @@ def check_plane(result):
     down = plane.down or plane.across
     for row, column in np.random.default_rng(0).integers(0, plane.rejected.shape, size=(12, 2)):
         point[down.axis], point[plane.across.axis] = down.last[row], plane.across.last[column]
-        there = comparison.witness(point)
+        there = witness_at(comparison, point)
         assert [part for part, where in plane.differs.items() if where[row, column]] == there.left["differs"]
 
 

@@ -19,7 +19,7 @@ from dtbdd.diagrams.managers import DdManager, TooLargeError
 from dtbdd.running import isolation
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.running.isolation import WorkerError, isolated
-from ensembles.engines import auto_votes
+from ensembles.engines import auto
 from tests.engines.common import conjunction, pigeonhole, question
 
 VOTE_ENGINES = ["auto", "walk", "sat", "bdd", "bdd-python", "pyeda"]
@@ -139,8 +139,7 @@ def test_auto_walks_on_when_no_worker_can_start(monkeypatch):
     monkeypatch.setattr(sys, "executable", "no-such-python")
     with pytest.raises(WorkerError, match="could start"):
         isolated(Budget(PATIENCE), os.getpid)
-    with pytest.raises(OutOfBudget, match="time"):
-        auto_votes.run(question(*pigeonhole(24)), Budget(1))
+    assert auto.run(question(*pigeonhole(24)), Budget(1)).reason == "the time ran out"
 
 
 @needs_proc

@@ -14,9 +14,9 @@ from dtbdd.space.arrays import Array
 from ensembles.engines import align
 from ensembles.engines.algebra import groups
 from ensembles.engines.algebra.exact import constant_sum, extremes, group_of, nonzero_box, total_fingerprint
-from ensembles.engines.probe import SumQuestion, worst
+from ensembles.engines.probe import worst
 from ensembles.sums.alignment import Alignment
-from ensembles.sums.labels import LabelQuestion
+from ensembles.sums.question import SumQuestion
 from ensembles.sums.terms import Terms
 
 _MOST_CANDIDATES = 256
@@ -102,12 +102,7 @@ class _Rest:
 
 def regrouped(question: SumQuestion, budget: Budget) -> SumQuestion:
     """The same question, whose differences are without the groups that cancel. They are made under `budget`."""
-    if isinstance(question, LabelQuestion):
-        labels = LabelQuestion(question.pair, question.given_tol)
-        labels.scales = Fraction(1), Fraction(1)  # Trees in other shapes have no partners to take a ratio from.
-        labels.alignment = Regrouping(question.alignment, labels.band, budget)
-        return labels
-    return question.realigned(Regrouping(question.alignment, float(question.tol.max()), budget))
+    return question.realigned(Regrouping(question.alignment, question.noise, budget))
 
 
 def settle(question: SumQuestion, budget: Budget) -> Outcome:
@@ -120,7 +115,3 @@ def settle(question: SumQuestion, budget: Budget) -> Outcome:
     if points and (found := worst(question.severity, np.array(points))):
         return replace(found, engine="")
     return outcome
-
-
-def run(question: SumQuestion, budget: Budget) -> Outcome:
-    return settle(regrouped(question, budget), budget)

@@ -41,7 +41,7 @@ class Counts:
     def _look_equal(self, members: Array) -> bool:
         return sum(self._prints[members].tolist()) % PRIME == 0
 
-    def cancel_groups(self, budget: Budget) -> None:
+    def cancel_groups(self, budget: Budget) -> Outcome | None:
         """Close the groups that are small enough to overlay."""
         self._close_twins()
         members = np.flatnonzero(self.open)
@@ -55,6 +55,7 @@ class Counts:
                 self._close(members[group], budget)
         if self.open.any():
             self._close(np.flatnonzero(self.open), budget)
+        return None if self.open.any() else Outcome(Verdict.EQUIVALENT)
 
     def _close_twins(self) -> None:
         """Identical members need no overlay."""
@@ -82,7 +83,7 @@ class Counts:
         word, digit = np.divmod(label, 52 // bits)
         return [sign * (word == k) * 2.0 ** (bits * digit) for k in range((len(used) - 1) // (52 // bits) + 1)]
 
-    def cancel_rest(self, budget: Budget) -> None:
+    def cancel_rest(self, budget: Budget) -> Outcome | None:
         """Close all open members at once if their squared difference sums to zero."""
         members = np.flatnonzero(self.open)
         if len(members) and self.look_equal:
@@ -91,6 +92,7 @@ class Counts:
             value = [sign << bits * k for sign, k in zip(self._sign[nodes].tolist(), label.tolist(), strict=True)]
             if constant_sum(trees, value, budget) == 0:
                 self.open[:] = False
+        return None if self.open.any() else Outcome(Verdict.EQUIVALENT)
 
     def with_shared_members(self) -> Votes:
         """The same question, in which both sides have the left's version of each closed group, or the right's."""
@@ -122,9 +124,6 @@ class Counts:
 def run(question: Votes, budget: Budget) -> Outcome:
     budget.check()
     counts = Counts(question)
-    counts.cancel_groups(budget)
-    counts.cancel_rest(budget)
-    if not counts.open.any():
-        return Outcome(Verdict.EQUIVALENT)
     reason = "the vote counts differ, but no input was found where that changes the label; try --engine sat"
-    return counts.find_flip(budget) or Outcome(Verdict.UNKNOWN, reason=reason)
+    found = counts.cancel_groups(budget) or counts.cancel_rest(budget) or counts.find_flip(budget)
+    return found or Outcome(Verdict.UNKNOWN, reason=reason)

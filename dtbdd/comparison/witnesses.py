@@ -1,0 +1,122 @@
+"""From a point to an input on which both models were evaluated."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from dtbdd.checkers.protocol import Question
+from dtbdd.checkers.result import Cause, Witness
+from dtbdd.comparison.questions import Comparison
+from dtbdd.space.arrays import Array
+from dtbdd.space.matching import shortlist
+from dtbdd.space.values import Value, spell
+from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import NO_ROUTE
+from dtbdd.trees.printing import condition
+from ensembles.majority import Majority
+
+_MOST_POLISHING_STEPS = 80
+
+
+def polish(comparison: Comparison, question: Question, point: Array, target: Array) -> Array:
+    """A plainer point that differs about as much: no needless NaN or sliver, and like `target` if that will do."""
+    cells, severity = comparison.pair.cells, question.severity
+    enough = float(severity(point[None])[0]) / 2
+    for axis in np.flatnonzero(cells.odd[cells.start[:-1] + point])[:_MOST_POLISHING_STEPS].tolist():
+        others = np.flatnonzero(~cells.odd[cells.start[axis] : cells.start[axis + 1]])
+        others = others[:: 1 + len(others) // 32]
+        trials = np.repeat(point[None], len(others), axis=0)
+        trials[:, axis] = others
+        found = severity(trials)
+        if found.any():
+            point, enough = trials[found.argmax()], min(enough, float(found.max()) / 2)
+    blocks = [np.flatnonzero(point != target)]
+    for step, block in enumerate(blocks):
+        if step == _MOST_POLISHING_STEPS or not len(block):
+            break
+        trial = point.copy()
+        trial[block] = target[block]
+        if severity(trial[None])[0] >= enough > 0:
+            point = trial
+        elif len(block) > 1:
+            blocks += np.array_split(block, 2)
+    return point
+
+
+def witness_at(comparison: Comparison, point: Array, near: list[Value] | None = None) -> Witness | None:
+    """Both models evaluated on an input at `point`, which has the values of the row `near` where they fit."""
+    return evaluate(comparison, comparison.pair.cells.row(point, near))
+
+
+def evaluate(comparison: Comparison, row: list[Value]) -> Witness | None:
+    """Both models evaluated on `row`, without any cells. None if one of them cannot route it."""
+    cells, models = comparison.pair.cells, comparison.pair.models
+    encoded = [cells.encode_row(row, side) for side in (0, 1)]
+    leaves = [model.nodes.descend(rows) for model, rows in zip(models, encoded, strict=True)]
+    if any((model.nodes.split[at] == NO_ROUTE).any() for model, at in zip(models, leaves, strict=True)):
+        return None
+    differs = [part for part in comparison.questions if comparison.severity_at(part, leaves)[0]]
+    left, right = (_outputs(models[side], leaves[side], encoded[side][0]) | {"differs": differs} for side in (0, 1))
+    return _witness(comparison, row, left, right)
+
+
+def _witness(comparison: Comparison, row: list[Value], left: dict[str, Any], right: dict[str, Any]) -> Witness:
+    names = (column.name for column in comparison.pair.cells.scope.columns)
+    return Witness(dict(zip(names, row, strict=True)), row, left, right)
+
+
+def unshared_witness(comparison: Comparison) -> Witness | None:
+    """An input with a category that one model lists and the other does not take."""
+    cells = comparison.pair.cells
+    if not cells.scope.unshared:
+        return None
+    column, value, rejecting = cells.scope.unshared[0]
+    row, model = cells.row(cells.plain_point), comparison.pair.models[1 - rejecting]
+    row[column] = value
+    encoded = cells.encode_row(row, 1 - rejecting)
+    sides = [_outputs(model, model.nodes.descend(encoded), encoded[0])]
+    sides.insert(rejecting, {"rejects": f"{spell(cells.scope.columns[column].name)} = {spell(value)}"})
+    return _witness(comparison, row, *(side | {"differs": list(comparison.questions)} for side in sides))
+
+
+def unshared_causes(comparison: Comparison) -> tuple[Cause, ...]:
+    scope = comparison.pair.cells.scope
+    if not (count := len(scope.unshared)):
+        return ()
+    first = scope.unshared[0]
+    values = [other.value for other in scope.unshared if other[::2] == first[::2]]
+    summary = f"{count:,} {'category' if count == 1 else 'categories'} that only one model takes"
+    lacks = f"the {('left', 'right')[first.rejecting]} model lacks {shortlist(values)}"
+    example = f"{spell(scope.columns[first.column].name)}: {lacks}"
+    return (Cause("unshared-category", count, summary, example, "a --domain that lists the values"),)
+
+
+def _outputs(model: Model, leaves: Array, encoded: Array) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if model.classes is not None:
+        found["label"] = model.classes[model.labels_at(leaves)[0]]
+    if model.outputs:
+        found |= {"scores": model.scores_at(leaves)[0].tolist(), "output": model.values_at(leaves)[0].tolist()}
+    if model.keys not in (None, model.classes):
+        found["keys"] = list(model.keys or ())
+    if isinstance(model, Majority) and model.classes is not None:
+        counts = Counter(model.label[leaves[:, 0]].tolist())
+        found["votes"] = [[model.classes[label], counts[label]] for label in sorted(counts)]
+        found["paths"] = [_path(model, leaf, encoded) for leaf in leaves[:, 0].tolist()]
+    elif len(leaves) == 1:
+        found["path"] = _path(model, int(leaves[0, 0]), encoded)
+    return found
+
+
+def _path(model: Model, leaf: int, encoded: Array) -> list[str]:
+    nodes, steps = model.nodes, []
+    for node, holds in nodes.path(leaf):
+        split = nodes.splits[nodes.split[node]]
+        feature = model.schema.features[split.feature]
+        if math.isnan(encoded[split.feature]):
+            steps.append(f"{spell(feature.name)} is missing" + " or unseen" * (feature.categories is not None))
+        elif holds or not nodes.continues[nodes.no[node]]:
+            steps.append(condition(feature, split, holds))
+    return steps

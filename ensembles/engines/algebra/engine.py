@@ -1,0 +1,17 @@
+"""The `algebra` engine on its own. `auto` takes its steps one by one."""
+
+from typing import cast
+
+from dtbdd.checkers.protocol import Engine, Outcome, Question, only_sums
+from dtbdd.running.budget import Budget
+from ensembles.engines.algebra import of_sums, of_votes
+from ensembles.sums.question import SumQuestion
+
+
+def run(question: Question, budget: Budget) -> Outcome:
+    if question.votes:
+        return of_votes.run(question.votes, budget)
+    return of_sums.settle(of_sums.regrouped(cast(SumQuestion, question), budget), budget)
+
+
+ENGINE = Engine("algebra", lambda question: None if question.votes else only_sums(question), run)
