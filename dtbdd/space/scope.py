@@ -93,6 +93,11 @@ class Scope:
         column, given = self.columns[index], self.ranges.get(index, _DEFAULT)
         if not column.by_value or len(features := self.features(column.positions)) < 2:
             return
+        # scikit-learn's encoders raise on a word among numbers, and on a number among words.
+        kinds = [{isinstance(value, str) for value in feature.codes} for feature in features]
+        encoded = any(not f.coded and f.unseen is not None and math.isnan(f.unseen) for f in features)
+        if encoded and all(kinds) and kinds[0].isdisjoint(kinds[1]):
+            raise ScopeError(f"one model takes words as the categories of {spell(column.name)}, the other numbers")
         for side, feature in enumerate(features):
             listed = map(_whole, features[1 - side].categories or ())
             # The notation's multiway splits say for themselves what they reject.
