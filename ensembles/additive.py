@@ -31,6 +31,7 @@ class Additive(Model):
     arithmetic: Arithmetic = field(default_factory=Arithmetic)
     labels_only: bool = False  # The library shows no scores, as in a weighted vote.
     opposite: bool = False  # One score s for two classes, without a link, stands for [-s, s] and not [1 - s, s].
+    stopped_early: bool = False  # Its library holds further rounds, past the best iteration.
     any_class: bool = False  # A file that several of its library's classes can load, each with a link of its own.
 
     def __post_init__(self) -> None:

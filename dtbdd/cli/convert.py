@@ -25,7 +25,7 @@ def command(model: str, output: str, on: str, no_missing: bool, read: Callable[[
     from dtbdd import files
     from dtbdd.formats.save import output_format, save
 
-    written = output_format(output)
+    written = output_format(output).name
     files.check_output(output, [model])
     loaded = read(model)
     save(loaded, output, on=on, missing=not no_missing)

@@ -37,7 +37,8 @@ def command(
     The result is checked equivalent. Without -o it is printed in the .dt notation.
     """
     from dtbdd import files
-    from dtbdd.formats.save import output_format, save, to_notation
+    from dtbdd.formats.native.dt_writer import to_notation
+    from dtbdd.formats.save import output_format, save
     from dtbdd.tools.simplify import estimator_of, simplified, to_estimator
     from dtbdd.trees.nodes import LEAF
 
@@ -54,7 +55,7 @@ def command(
     text = None
     if output is None:
         try:
-            text = to_notation(tree, missing=missing)
+            text = to_notation(tree, missing=missing).removesuffix("\n")
         except UnsupportedError as error:
             warn(f"the tree is not printed: {error}")
     elif estimator is None:

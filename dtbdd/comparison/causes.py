@@ -89,7 +89,7 @@ class _Finder:
         alike = self.sides[0].values.shape[1] == self.sides[1].values.shape[1]
         if count and alike and len((left, right)[side]):
             summary = f"{count:,} extra tree{_plural(count)} on the {('left', 'right')[side]}"
-            stopped = any("best" in note for note in self.sides[1 - side].original.notes)
+            stopped = self.sides[1 - side].model.stopped_early
             example = f"tree {(left, right)[side][-count]}"
             yield Cause("extra-trees", count, summary, example, "--all-rounds" * stopped)
 

@@ -1,10 +1,14 @@
 """Models from files, fitted objects and text."""
 
+import contextlib
+import copy
 from typing import Any
 
+from dtbdd import files
 from dtbdd.errors import UsageError
 from dtbdd.formats.native import dt_text
-from dtbdd.formats.reading import read
+from dtbdd.formats.source import Source
+from dtbdd.formats.table import identify, part
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
 from ensembles.majority import Majority
@@ -16,7 +20,14 @@ def load(source: Any, trust_pickle: bool = False, *, all_rounds: bool = False) -
     A pickle or joblib file runs code when opened, so it needs `trust_pickle`. A boosted model that stopped early
     ends at its best round unless `all_rounds` is set.
     """
-    return read(source, trust_pickle=trust_pickle, all_rounds=all_rounds)
+    given = Source.of(source, trust_pickle, all_rounds)
+    with contextlib.nullcontext() if given.path is None else files.naming(given.path):
+        found, inner = identify(given)
+        model = part(found.read)(inner)
+    if inner.notes:
+        model = copy.copy(model)
+        object.__setattr__(model, "notes", model.notes + inner.notes)
+    return model
 
 
 def parse(text: str) -> Tree | Majority:

@@ -1,5 +1,6 @@
 """Run rows through a model's own library, and hold dtbdd's reading of the model to what comes back."""
 
+import importlib
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from dtbdd.errors import Error, InputError, InternalError
-from dtbdd.formats.runtimes import Row, Unavailable, open_runtime
+from dtbdd.formats import table
+from dtbdd.formats.runtime import Row
+from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
 from dtbdd.space.rows import encode_column
 from dtbdd.space.values import Value, as_value
@@ -15,6 +18,7 @@ from dtbdd.trees.model import Model
 from ensembles.additive import Additive
 from ensembles.arithmetic import rounding_bound
 
+_NO_LIBRARY = "this model comes from no library that could run it"
 _LINK_ERROR = 2e-6  # Runtimes approximate exp in float32, each in its own way.
 _PARSING_ERROR = 1e-13  # CatBoost's JSON loader misreads the last digits of a leaf.
 
@@ -35,10 +39,16 @@ def replay(
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            library, run = open_runtime(source, model)
+            found, inner = table.identify(Source.of(source, trust_pickle=True))
+            if not found.runtime:
+                return [result | {"skipped": _NO_LIBRARY} for result in results]
+            runtime = table.part(found.runtime)
+            try:
+                module = importlib.import_module(runtime.MODULE)
+            except ImportError:
+                return [result | {"skipped": f"{runtime.PACKAGE} is not installed"} for result in results]
+            run, library = runtime.start(module, inner, model), f"{runtime.PACKAGE} {module.__version__}"
             answers = [run(row) for row in prepared]
-    except Unavailable as reason:
-        return [result | {"skipped": str(reason)} for result in results]
     except Error:
         raise
     except Exception as error:  # Each library has its own kinds of error.

@@ -13,8 +13,17 @@ _PREDICTING = (
 )
 
 
-def refuse_overrides(thing: Any, library: str) -> None:
-    for name in _PREDICTING:
+def is_from(thing: Any, library: str, *methods: str) -> bool:
+    """Whether `thing` is an instance of a class of this package. If so, it must pass `refuse_overrides`."""
+    packages = {str(kind.__module__).partition(".")[0] for kind in type(thing).__mro__}
+    if found := library in packages and not isinstance(thing, type):
+        refuse_overrides(thing, library, *methods)
+    return found
+
+
+def refuse_overrides(thing: Any, library: str, *methods: str) -> None:
+    """`methods` are further ones through which this library predicts."""
+    for name in (*_PREDICTING, *methods):
         owner = next((kind for kind in type(thing).__mro__ if name in vars(kind)), None)
         replaced = callable(getattr(thing, "__dict__", {}).get(name))
         if replaced or (owner is not None and str(owner.__module__).partition(".")[0] != library):

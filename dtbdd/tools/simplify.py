@@ -12,10 +12,10 @@ from dtbdd.checkers.pair import same_trees
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.comparison.compare import compare
 from dtbdd.errors import InternalError, UndecidedError, UnsupportedError, UsageError
-from dtbdd.formats.content import identify
+from dtbdd.formats import pickles
 from dtbdd.formats.load import load
-from dtbdd.formats.pickles import unpickle
-from dtbdd.formats.reading import library_of
+from dtbdd.formats.sklearn.trees import kinds_of
+from dtbdd.formats.source import Source
 from dtbdd.reduce.simplifying import Reduction, keeping, reduce_tree, reduce_vote
 from dtbdd.reduce.sum_as_tree import label_tree, lone_tree
 from dtbdd.reduce.to_sklearn import rebuild
@@ -101,15 +101,15 @@ def estimator_of(source: Any, trust_pickle: bool) -> Any:
     """The scikit-learn tree that `source` is, or holds as a pickle. Refuses what `to_estimator` cannot copy."""
     if isinstance(source, str | os.PathLike):
         with files.naming(source):
-            content = identify(files.read_bytes(source))
-            if content.format != "pickle":
+            file = Source.of(source, trust_pickle)
+            if not pickles.recognise(file):
                 raise UsageError("only a pickled scikit-learn tree is written back as one; write .dt or .json")
-            return _checked_estimator(unpickle(content.body, trust_pickle)[0])
+            return _checked_estimator(pickles.unpickle(file).thing)
     return _checked_estimator(source)
 
 
 def _checked_estimator(thing: Any) -> Any:
-    if library_of(thing) != "sklearn" or not hasattr(thing, "get_n_leaves"):
+    if "BaseDecisionTree" not in kinds_of(thing):
         given = type(thing).__name__
         raise UsageError(f"only a fitted scikit-learn decision tree comes back as an estimator, not {given}")
     return thing

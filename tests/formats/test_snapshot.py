@@ -61,6 +61,8 @@ def models():
             rule=LabelRule(cut=0.0),
             arithmetic=Arithmetic(base_first=True),
             labels_only=True,
+            stopped_early=True,
+            any_class=True,
         ),
         "keyed": Additive(
             **two

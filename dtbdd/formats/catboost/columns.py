@@ -1,12 +1,12 @@
 """The features of a CatBoost model, and the tests that its trees may make on them."""
 
 import re
+from dataclasses import replace
 
 from dtbdd import limits
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.entries import Entry
-from dtbdd.formats.habits import with_habits
-from dtbdd.space.features import Feature, Kind, Schema
+from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.floats import round32
 from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import Value, ValueSet, spell
@@ -40,7 +40,8 @@ class Columns:
         if sorted(placed) != list(range(len(numeric) + len(nominal))):
             info.fail("does not number its columns from 0 without gaps or repeats")
         features = [placed[column] for column in range(len(placed))]
-        self.schema = with_habits(Schema.of_library([feature.name for feature in features], features), "CatBoost")
+        schema = Schema.of_library([feature.name for feature in features], features)
+        self.schema = replace(schema, lookup=Lookup.NAME if schema.naming is Naming.NAMES else Lookup.POSITION)
         self._rows = {key: row for row, key in enumerate(self._keys)}
 
     def _numeric(self, entry: Entry) -> tuple[int, Feature]:

@@ -17,6 +17,7 @@ from dtbdd import limits
 from dtbdd.errors import DependencyError, InputError, UnsupportedError
 from dtbdd.formats.catboost.columns import Columns
 from dtbdd.formats.entries import Entry
+from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
 from dtbdd.space.splits import Splits
 from dtbdd.space.values import Value, spell
@@ -41,6 +42,12 @@ _RAW = {
     *("QueryCrossEntropy", "LambdaMart", "StochasticFilter", "StochasticRank"),
 }
 _PREDICTIONS = {"RawFormulaVal": Link(), "Exponent": Link("exp")}
+
+
+def read(source: Source) -> Additive:
+    if source.is_object:
+        return read_object(source.thing)
+    return read_cbm(source.data) if source.document is None else read_json(source.document)
 
 
 def read_json(doc: Any) -> Additive:

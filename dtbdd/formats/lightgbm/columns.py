@@ -8,8 +8,7 @@ from dataclasses import replace
 
 from dtbdd.errors import InputError
 from dtbdd.formats.entries import Entry
-from dtbdd.formats.habits import with_habits
-from dtbdd.space.features import Feature, Kind, Schema
+from dtbdd.space.features import Feature, Kind, Lookup, Schema
 from dtbdd.space.values import Value
 
 _CODES = re.compile(r"-?[0-9]{1,10}(?::-?[0-9]{1,10})*")
@@ -35,7 +34,7 @@ def read_schema(names: Sequence[str], infos: Sequence[str], footer: str) -> tupl
         for i in range(len(infos))
     ]
     made_up = all(name == f"Column_{column}" for column, name in enumerate(names))
-    schema = with_habits(Schema.of_library(None if made_up else names, features), "LightGBM")
+    schema = replace(Schema.of_library(None if made_up else names, features), lookup=Lookup.POSITION, frame_codes=True)
     if len(certain) < len(lists):
         schema = replace(schema, unowned=tuple(lists))
     if unplaced := len(lists) - len(placed):

@@ -11,6 +11,7 @@ import numpy as np
 from dtbdd import limits
 from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.formats.lightgbm.columns import read_schema
+from dtbdd.formats.source import Source
 from dtbdd.formats.subclasses import refuse_overrides
 from dtbdd.space.arrays import Array
 from dtbdd.space.splits import Op
@@ -34,6 +35,10 @@ _LINKS = {
     **dict.fromkeys(("cross_entropy_lambda", "xentlambda"), "softplus"),
     "multiclass": "softmax",
 }
+
+
+def read(source: Source) -> Additive:
+    return read_object(source.thing, source.all_rounds) if source.is_object else read_text(source.text)
 
 
 def read_text(text: str) -> Additive:
@@ -87,7 +92,7 @@ def read_object(obj: Any, all_rounds: bool = False) -> Additive:
     best, rounds = booster.best_iteration, booster.current_iteration()
     if 0 < best < rounds and not all_rounds:
         note = f"stops at its best iteration, {best} of {rounds} rounds; --all-rounds takes all"
-        model = replace(model, notes=(*model.notes, note))
+        model = replace(model, stopped_early=True, notes=(*model.notes, note))
     if not is_estimator:
         return model
     # The estimator's type, not the objective, says what `predict` returns. With a custom objective that is raw scores.

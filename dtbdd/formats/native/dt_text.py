@@ -1,5 +1,8 @@
-"""Trees and votes from the `.dt` notation."""
+"""Trees and votes from the `.dt` notation, or from the text of a formula."""
 
+from dtbdd import files
+from dtbdd.errors import ParseError
+from dtbdd.formats.source import Source
 from dtbdd.trees.notation import parse_notation
 from dtbdd.trees.tree import Tree
 from ensembles.majority import Majority
@@ -11,3 +14,23 @@ def parse(text: str) -> Tree | Majority:
     if vote:
         return Majority.from_arrays(label, schema=schema, nodes=nodes, classes=classes, source="notation")
     return Tree(schema=schema, nodes=nodes, classes=classes, label=label, source="notation")
+
+
+def read(source: Source) -> Tree | Majority:
+    """A model in the notation, or a formula's tree. Only the file's name tells the attribute `p` from the leaf."""
+    text = source.text or files.decode(source.data)  # This says why it is no text.
+    extension = ".dt" if source.path is None else files.extension(source.path)
+    failure = None
+    for reader in {".dt": [parse], ".formula": [_read_formula]}.get(extension, [parse, _read_formula]):
+        try:
+            return reader(text)
+        except ParseError as error:
+            failure = failure or error
+    assert failure is not None
+    raise failure
+
+
+def _read_formula(text: str) -> Tree | Majority:
+    from dtbdd.logic.formulas import parse_formula, tree_of
+
+    return tree_of(parse_formula(text))

@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from enum import Enum
 from typing import Any, TypeVar
 
@@ -11,7 +10,8 @@ import numpy as np
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.entries import Entry
-from dtbdd.formats.habits import is_opposite, with_garbled, with_habits
+from dtbdd.formats.native import migration
+from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.splits import Op, Splits
@@ -34,14 +34,15 @@ _COMMON_KEYS = "dtbdd kind source notes naming features unowned lookup frame_cod
 _KEYS = {
     "tree": "labels values",
     "majority": "labels",
-    "additive": "values first_output base scale divisor link rule arithmetic labels_only opposite",
+    "additive": "values first_output base scale divisor link rule arithmetic labels_only opposite "
+    "stopped_early any_class",
 }
 _FEATURE_FLAGS = "float32", "missing", "infinite", "coded"
 _ARITHMETIC_FLAGS = "float32", "base_first", "output32"
 
 
-def write_json(model: Model) -> str:
-    """The snapshot of `model`: strict JSON with one top-level key per line."""
+def write_json(model: Model, on: str = "all", missing: bool = True) -> str:
+    """The snapshot of `model`: strict JSON with one top-level key per line. It has no use for the options."""
     splits, leaves = model.nodes.splits, model.nodes.split == LEAF
     op_names = [op.name.lower() for op in Op]
     document: dict[str, Any] = {
@@ -64,9 +65,9 @@ def write_json(model: Model) -> str:
     }
     if model.schema.unowned:
         document["unowned"] = model.schema.unowned
-    usual = with_habits(model.schema, model.source)
+    implied = migration.implied(model)  # What it would give back is left out, so that release 0.1 reads the file.
     for key in "lookup", "frame_codes":
-        if getattr(model.schema, key) != getattr(usual, key):
+        if getattr(model.schema, key) != implied[key]:
             document[key] = getattr(model.schema, key)
     if model.keys is not None:
         document["keys"] = model.keys
@@ -76,8 +77,9 @@ def write_json(model: Model) -> str:
         document["values"] = model.values[leaves]
     if isinstance(model, Additive):
         document |= _sum_fields(model, leaves)
-        if model.opposite != is_opposite(model):
+        if model.opposite != implied["opposite"]:
             document["opposite"] = bool(model.opposite)
+        document |= {key: True for key in ("stopped_early", "any_class") if getattr(model, key)}
     encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain)
     return "{\n" + ",\n".join(f'"{key}": {encoder.encode(entry)}' for key, entry in document.items()) + "\n}\n"
 
@@ -120,9 +122,22 @@ def _sum_fields(model: Additive, leaves: Array) -> dict[str, Any]:
     }
 
 
+def read(source: Source) -> Model:
+    return read_json(source.document)
+
+
 def read_json(doc: Any) -> Model:
     """The model in a parsed snapshot."""
     root = Entry(doc)
+    model = _read_model(root)
+    flags = "frame_codes", "opposite", "stopped_early", "any_class"
+    stored = {key: root[key].flag() for key in flags if key in root}
+    return migration.completed(
+        model, stored | ({"lookup": _choice(root["lookup"], Lookup)} if "lookup" in root else {})
+    )
+
+
+def _read_model(root: Entry) -> Model:
     if (version := root["dtbdd"].integer()) != VERSION:
         raise UnsupportedError(f"the snapshot has version {version}, and this release reads {VERSION}; upgrade dtbdd")
     if (kind := root["kind"].text()) not in _KEYS:
@@ -140,9 +155,7 @@ def read_json(doc: Any) -> Model:
     }
     _check_routes(nodes, root["nodes"])
     if kind == "additive":
-        model = _read_sum(root, nodes, fields)
-        opposite = root.get("opposite", is_opposite(model)).flag()
-        return replace(model, opposite=True) if opposite else model
+        return _read_sum(root, nodes, fields)
     if kind == "tree" and "classes" not in root and "labels" not in root:
         return Tree(values=_per_node(root["values"], nodes, Entry.table), **fields)
     if "classes" not in root:
@@ -185,12 +198,7 @@ def _read_bounds(entry: Entry) -> Array:
 def _read_schema(root: Entry) -> Schema:
     features = tuple(map(_read_feature, root["features"].each()))
     unowned = tuple(map(_read_values, root.get("unowned", []).each()))
-    usual = with_habits(Schema(features, _choice(root["naming"], Naming), unowned), root["source"].text())
-    return replace(
-        with_garbled(usual, tuple(note.text() for note in root["notes"].each())),
-        lookup=_choice(root.get("lookup", usual.lookup.value), Lookup),
-        frame_codes=root.get("frame_codes", usual.frame_codes).flag(),
-    )
+    return Schema(features, _choice(root["naming"], Naming), unowned)
 
 
 def _read_feature(entry: Entry) -> Feature:

@@ -9,6 +9,7 @@ import numpy as np
 from dtbdd import limits
 from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.formats.native._nested import flatten
+from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Schema, column_number
 from dtbdd.space.splits import Op, Split, Splits
@@ -22,7 +23,7 @@ _PLACEHOLDER = re.compile(r"(?:feature_|Column_|f|x|)(\d{1,9})")
 _Test = tuple[str, str, Value]  # The feature's name, the relation and the reference.
 
 
-def recognises(document: Any) -> bool:
+def holds_trees(document: Any) -> bool:
     """Whether parsed JSON is such a tree, or a list of them as GOSDT writes it."""
     root = document[0] if isinstance(document, list) and document else document
     if not isinstance(root, dict):
@@ -30,8 +31,12 @@ def recognises(document: Any) -> bool:
     return "prediction" in root or ("feature" in root and not root.keys().isdisjoint(("true", "false", "relation")))
 
 
-def read_json(document: Any) -> Tree:
-    """The one tree in parsed JSON."""
+def recognise(source: Source) -> bool:
+    return holds_trees(source.thing if isinstance(source.thing, dict) else source.document)
+
+
+def read(source: Source) -> Tree:
+    document = source.thing if source.is_object else source.document
     trees = document if isinstance(document, list) else [document]
     if len(trees) != 1:
         raise InputError(f"this is a list of {len(trees):,} trees and not one model; `dedupe` reads such lists")

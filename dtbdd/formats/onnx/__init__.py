@@ -1,22 +1,12 @@
-"""Read an ONNX model as onnxruntime runs it. The file is decoded directly, as `import onnx` takes longer than that."""
+"""ONNX, read as onnxruntime runs it. Files are decoded directly, as `import onnx` takes longer than that."""
 
-from typing import Any
-
-import numpy as np
-
-from dtbdd.formats.onnx.assembly import assemble
-from dtbdd.formats.onnx.graph import decode
-from ensembles.additive import Additive
-
-__all__ = ["read_bytes", "read_object"]
+from dtbdd.formats.source import Source
 
 
-def read_bytes(data: bytes) -> Additive:
-    """The model in the content of an ONNX file."""
-    with np.errstate(all="ignore"):  # What overflows is refused by name afterwards.
-        return assemble(decode(data))
+def recognise(source: Source) -> bool:
+    tagged = source.data.startswith(b"\x08")  # The protobuf tag of a model's first field, its IR version.
+    return tagged or (source.is_binary and b"ai.onnx" in source.data) or type(source.thing).__name__ == "ModelProto"
 
 
-def read_object(obj: Any) -> Additive:
-    """The model in an `onnx.ModelProto`."""
-    return read_bytes(obj.SerializeToString())
+def serialized(source: Source) -> bytes:
+    return source.thing.SerializeToString() if source.is_object else source.data

@@ -131,10 +131,10 @@ class Sum:
         if not offsets.any():
             return self
         # Offsets that cancel would hide the rounding of the steps between them.
-        kept = self._base_as_tree() if (self.base * offsets < 0).any() else self
+        kept = self.base_as_tree() if (self.base * offsets < 0).any() else self
         return replace(kept.rounded_again(offsets.dtype), base=kept.base + offsets)
 
-    def _base_as_tree(self) -> "Sum":
+    def base_as_tree(self) -> "Sum":
         if not self.base.any():
             return self
         plain = self.unscaled()
@@ -171,7 +171,7 @@ def added(terms: Sequence[Sum], dtype: np.dtype) -> Sum:
         return terms[0]
     bases = np.array([term.base for term in terms])
     if ((bases.min(axis=0) < 0) & (bases.max(axis=0) > 0)).any():
-        terms = [term._base_as_tree() for term in terms]
+        terms = [term.base_as_tree() for term in terms]
     parts = [part for term in terms for part in term.unscaled().parts]
     return _combined(terms, parts, np.sum([term.base for term in terms], axis=0)).rounded_again(dtype, 0)
 

@@ -2,17 +2,17 @@
 
 import graphlib
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from dtbdd import limits
 from dtbdd.errors import Error, InputError, UnsupportedError
-from dtbdd.formats.habits import with_habits
 from dtbdd.formats.onnx import kernels, layout, operators
 from dtbdd.formats.onnx.graph import Graph, Input, Node
 from dtbdd.formats.onnx.tensors import DOUBLE, FLOAT, ROWS, Columns, Tensor, unmodelled
-from dtbdd.space.features import Feature, Kind, Schema
+from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.values import spell
 
 _ML = "ai.onnx.ml"
@@ -156,4 +156,5 @@ class Trace:
             real, float32 = dtype.kind == "f", self._narrowed.get(position, dtype == FLOAT)
             features.append(Feature("", Kind.NUMERIC if real else Kind.NOMINAL, float32, missing=real, infinite=real))
         named = len(self._graph.inputs) > 1  # As exports from a data frame are. onnxruntime takes inputs by name.
-        return with_habits(Schema.of_library(self._names if named else None, features), "ONNX")
+        schema = Schema.of_library(self._names if named else None, features)
+        return replace(schema, lookup=Lookup.NAME if schema.naming is Naming.NAMES else Lookup.POSITION)

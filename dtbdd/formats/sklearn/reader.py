@@ -1,6 +1,7 @@
 """Fitted scikit-learn estimators: which are read, and the ensembles that average or vote."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from dtbdd.formats.sklearn.trees import (
     read_members,
     read_tree,
 )
+from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
@@ -24,9 +26,9 @@ from ensembles.links import LabelRule
 from ensembles.majority import Majority
 
 
-def unwrap(estimator: Any) -> Any:
+def unwrap(source: Source) -> Source | None:
     """The estimator that a search, a frozen estimator or a pipeline without transformers passes its rows to."""
-    kinds = kinds_of(estimator)
+    estimator, kinds = source.thing, kinds_of(source.thing)
     if "Pipeline" in kinds and estimator.steps:
         for name, step in estimator.steps[:-1]:
             if step is not None and step != "passthrough":
@@ -34,17 +36,17 @@ def unwrap(estimator: Any) -> Any:
                     f"the pipeline's transformer {name!r} ({type(step).__name__}) is not modelled; "
                     "equal last steps make equal pipelines only if all the fitted steps before them are the same"
                 )
-        return estimator.steps[-1][1]
+        return replace(source, thing=estimator.steps[-1][1])
     if "BaseSearchCV" in kinds:
         if not hasattr(estimator, "best_estimator_"):
             raise InputError(f"this {type(estimator).__name__} is not fitted, or was fitted with refit=False")
-        return estimator.best_estimator_
-    return estimator.estimator if "FrozenEstimator" in kinds else estimator
+        return replace(source, thing=estimator.best_estimator_)
+    return replace(source, thing=estimator.estimator) if "FrozenEstimator" in kinds else None
 
 
-def read_object(estimator: Any) -> Model:
+def read(source: Source) -> Model:
     """A `Tree` for a single tree, a `Majority` for a hard vote with equal weights, and otherwise an `Additive`."""
-    name, kinds = type(estimator).__name__, kinds_of(estimator)
+    estimator, name, kinds = source.thing, type(source.thing).__name__, kinds_of(source.thing)
     if "AdaBoostRegressor" in kinds:
         raise UnsupportedError("AdaBoostRegressor's weighted median is not modelled")
     kind = next((kind for kind in kinds if kind in _READERS), None)

@@ -11,7 +11,7 @@ import numpy as np
 from dtbdd import limits
 from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.formats.entries import Entry
-from dtbdd.formats.habits import with_habits
+from dtbdd.formats.source import Source
 from dtbdd.formats.subclasses import refuse_overrides
 from dtbdd.formats.xgboost import ubjson
 from dtbdd.formats.xgboost.objectives import base_margin, label_rule, link_of
@@ -30,12 +30,18 @@ _ESTIMATOR_TYPE = re.compile(r'"_estimator_type":\s*"(\w+)"')
 _UNSIGNED_BITS = {12: 16, 14: 32}  # UBJSON has no such integers, so these types of category are stored as signed.
 
 
+def read(source: Source) -> Additive:
+    if source.is_object:
+        return _read_object(source.thing, source.all_rounds)
+    return read_json(source.document, source.all_rounds)
+
+
 def read_json(document: Any, all_rounds: bool = False) -> Additive:
     """The model in a parsed JSON or UBJSON file, as XGBoost's estimators run it after loading that file."""
     return replace(_read(Entry(document), all_rounds), any_class=True)
 
 
-def read_object(thing: Any, all_rounds: bool = False) -> Additive:
+def _read_object(thing: Any, all_rounds: bool = False) -> Additive:
     """The model in a `Booster`, which uses all its rounds, or in a fitted estimator, which stops at the best."""
     if hasattr(thing, "save_raw"):
         return _read(_saved(thing), all_rounds=True, role="booster")
@@ -123,6 +129,7 @@ def _read(document: Entry, all_rounds: bool, role: str | None = None) -> Additiv
         classes=tuple(range(max(outputs, 2))) if classifies else None,
         indexed=classifies,
         arithmetic=Arithmetic(float32=True, base_first=True),
+        stopped_early=used < len(trees),
         source=f"XGBoost {objective}",
         notes=(*notes, *schema_notes),
     )
@@ -201,7 +208,7 @@ def _schema(learner: Entry, forest: Entry, nodes: Nodes, version: tuple[int, ...
             if categories:
                 features[column] = replace(features[column], categories=categories, unseen=None, coded=True)
     note = f"XGBoost garbled the non-ASCII category names of {garbled} of its features; those take codes"
-    return with_habits(Schema.of_library(names, features), "XGBoost"), [note] if garbled else []
+    return replace(Schema.of_library(names, features), frame_codes=True), [note] if garbled else []
 
 
 def _categories(entry: Entry, version: tuple[int, ...]) -> tuple[Value, ...] | None:

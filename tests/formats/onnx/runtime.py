@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from dtbdd.formats.onnx import read_object
+from dtbdd import load
 from ensembles.arithmetic import rounding_bound
 
 onnxruntime.set_default_logger_severity(4)
@@ -75,7 +75,7 @@ def run(proto, rows):
 
 def check(proto, exact=True):
     """Hold the reader to onnxruntime: the same labels, and the same scores, to the bit where no link follows."""
-    model = read_object(proto)
+    model = load(proto)
     rows = edge_rows(model, helper.tensor_dtype_to_np_dtype(proto.graph.input[0].type.tensor_type.elem_type).type)
     labels, scores = run(proto, rows)
     assert (labels is None, scores is None) == (model.classes is None, model.labels_only)

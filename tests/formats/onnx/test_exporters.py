@@ -18,8 +18,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from dtbdd import load
 from dtbdd.errors import UnsupportedError
-from dtbdd.formats.onnx import read_object
 from tests.formats.onnx.runtime import check
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -120,7 +120,7 @@ def test_an_input_per_column_names_the_features():
 )
 def test_refusals(model, named):
     with pytest.raises(UnsupportedError, match=named):
-        read_object(to_onnx(fitted(model, X, TWO), X[:1]))
+        load(to_onnx(fitted(model, X, TWO), X[:1]))
 
 
 RF = {"boosting_type": "rf", "subsample": 0.6, "subsample_freq": 1}

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import numpy_helper
 
+from dtbdd import load
 from dtbdd.errors import Error, InputError, UnsupportedError
-from dtbdd.formats.onnx import read_bytes, read_object
 from tests.formats.onnx.runtime import DOUBLE, FLOAT, STUMP, check, graph, node, stump
 
 MODES = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"]
@@ -133,7 +133,7 @@ def test_two_classes(ids, weights, base, transform, labels, element):
     check(graph(nodes, "y", element), exact=False)
     if ids == [0] and len(base) == 2:
         with pytest.raises(UnsupportedError, match="does not follow from its scores"):
-            read_object(graph(nodes, "label y", element))
+            load(graph(nodes, "label y", element))
     else:
         check(graph(nodes, "label y", element), exact=not base)
 
@@ -144,7 +144,7 @@ def test_classes_without_weights():
     check(graph([classifier([1], [-0.1, 0.2], base_values=[0.0, 0.0, 0.0], **three)], "label y"))
     check(graph([classifier([0], [-0.1, 0.2], classlabels_int64s=[4])], "label y"))
     with pytest.raises(UnsupportedError, match="no weight"):
-        read_object(graph([classifier([1], [-0.1, 0.2], **three)], "label y"))
+        load(graph([classifier([1], [-0.1, 0.2], **three)], "label y"))
 
 
 def test_odd_weights_and_ids():
@@ -160,7 +160,7 @@ def test_double_thresholds_and_casts():
     precise = stump(nodes_values=[], nodes_values_as_tensor=values)
     assert not check(graph([precise], element=DOUBLE)).schema.features[0].float32
     with pytest.raises(InputError, match="cannot load"):
-        read_object(graph([precise]))
+        load(graph([precise]))
     cast = graph([node("Cast", "x", "c", to=FLOAT), stump("c", nodes_values=[0.1, 0.0, 0.0])], element=DOUBLE)
     assert check(cast).schema.features[0].float32
 
@@ -212,18 +212,18 @@ def test_arithmetic_round_the_trees(steps):
 )
 def test_bad_graphs(nodes, error, message):
     with pytest.raises(error, match=message):
-        read_object(graph(nodes))
+        load(graph(nodes))
 
 
 def test_damage_is_an_error_and_never_a_crash():
     steps = [node("Mul", "y k", "z"), node("ArgMax", "z", "best", axis=1), node("Reshape", "best flat", "top")]
     member = classifier([0], [0.2, 0.7], classlabels_int64s=[0, 1])
     data = graph([member, *steps], "top z", k=np.float32([1, 2]), flat=[-1]).SerializeToString()
-    read_bytes(data)
+    load(data)
     for at in range(len(data)):
         for damaged in data[:at], *(data[:at] + bytes([byte]) + data[at + 1 :] for byte in (0, data[at] ^ 2, 255)):
             try:
-                read_bytes(damaged)
+                load(damaged)
             except Error as error:
                 assert "\n" not in str(error)
 

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
+from dtbdd import load
 from dtbdd.errors import UnsupportedError
-from dtbdd.formats.onnx import read_bytes, read_object
 from dtbdd.formats.real_library import replay
 from tests.formats.onnx.runtime import STUMP, check, graph, node
 
@@ -47,14 +47,14 @@ def test_one_negative_weight_makes_the_scores_opposite():
 @pytest.mark.parametrize(("outputs", "keys"), [("map", [1, 0]), ("map", [0, 1]), ("label map", [20, 10])])
 def test_a_map_keeps_its_keys(outputs, keys):
     proto = graph([classifier(), node("ZipMap", "y", "map", classlabels_int64s=keys)], outputs)
-    model = read_object(proto)
+    model = load(proto)
     assert model.keys == tuple(keys)
     assert replay(proto, model, [[1.0, 0.0]])[0]["theirs"]["values"] == [0.25, 0.75]
 
 
 def test_a_list_of_classes_counts_as_keys():
     nodes = [classifier(), node("Identity", "classes", "listed")]
-    assert read_object(graph(nodes, "y listed", classes=[1, 0])).keys == (1, 0)
+    assert load(graph(nodes, "y listed", classes=[1, 0])).keys == (1, 0)
 
 
 @pytest.mark.parametrize(
@@ -70,10 +70,10 @@ def test_a_list_of_classes_counts_as_keys():
 def test_no_output_is_ignored(outputs, extra, cause):
     nodes = [classifier(), node("ZipMap", "y", "map", classlabels_int64s=[0, 1]), node("Identity", "extra", "more")]
     with pytest.raises(UnsupportedError, match=cause):
-        read_object(graph(nodes, outputs, extra=np.array(extra)))
+        load(graph(nodes, outputs, extra=np.array(extra)))
 
 
 def test_core_ml_is_refused_by_name():
     version, description, tree_ensemble_regressor = b"\x08\x01", b"\x12\x05\x0a\x03\x0a\x01x", b"\xf2\x12\x02\x0a\x00"
     with pytest.raises(UnsupportedError, match="Core ML"):
-        read_bytes(version + description + tree_ensemble_regressor)
+        load(version + description + tree_ensemble_regressor)

@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from dtbdd.errors import UnsupportedError
-from dtbdd.formats.onnx.graph import Graph
+from dtbdd.formats.onnx import serialized
+from dtbdd.formats.onnx.graph import Graph, decode
 from dtbdd.formats.onnx.layout import joined
 from dtbdd.formats.onnx.sums import Sum
 from dtbdd.formats.onnx.tensors import SOME_OF_SOFTMAX, Complement, Label, Scores, Tensor, unmodelled
 from dtbdd.formats.onnx.tracing import Trace
+from dtbdd.formats.source import Source
 from dtbdd.space.values import Value, as_value, spell
 from dtbdd.trees.nodes import LEAF, Nodes
 from ensembles.additive import Additive
@@ -92,7 +94,12 @@ def _two_classes(label: Label, scores: Scores | None, link: Link) -> tuple[Sum, 
     return total.columns([1]) if dropped else total, link
 
 
-def assemble(graph: Graph) -> Additive:
+def read(source: Source) -> Additive:
+    with np.errstate(all="ignore"):  # What overflows is refused by name afterwards.
+        return _assemble(decode(serialized(source)))
+
+
+def _assemble(graph: Graph) -> Additive:
     trace = Trace(graph)
     label, scores = _sorted_out(trace.outputs)
     shown = scores or label

@@ -1,0 +1,46 @@
+"""Run a model in onnxruntime."""
+
+from typing import Any
+
+import numpy as np
+
+from dtbdd.formats.onnx import serialized
+from dtbdd.formats.onnx.graph import decode
+from dtbdd.formats.runtime import Row, Run
+from dtbdd.formats.source import Source
+from dtbdd.trees.model import Model
+
+MODULE = PACKAGE = "onnxruntime"
+
+
+def start(library: Any, source: Source, model: Model) -> Run:
+    data = serialized(source)
+    options = library.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    session, inputs = library.InferenceSession(data, options, ["CPUExecutionProvider"]), decode(data).inputs
+
+    def run(row: Row) -> dict[str, Any]:
+        feed, first = {}, 0
+        for name, dtype, shape in inputs:
+            width = len(row.values) if len(inputs) == 1 else 1 if len(shape) == 1 else shape[-1] or 1
+            block = np.array(row.values[first : first + width], dtype=dtype)
+            # A graph that was exported for a fixed number of rows gets that many copies.
+            feed[name] = block if len(shape) == 1 else np.tile(block, ((shape[0] or 1) if shape else 1, 1))
+            first += width
+        return _answer(session.run(None, feed), model, max(len(block) for block in feed.values()))
+
+    return run
+
+
+def _answer(outputs: list[Any], model: Model, rows: int) -> dict[str, Any]:
+    answer: dict[str, Any] = {}
+    values: list[float] = []
+    for output in outputs:
+        if isinstance(output, list) and isinstance(output[0], dict):
+            values += [output[0][key] for key in model.keys or output[0]]
+        elif np.asarray(output).dtype.kind == "f":
+            values += np.ravel(output[0] if len(output) == rows else output).tolist()
+        elif np.size(output) in (1, rows):  # Any other is the list of classes.
+            answer.setdefault("label", np.ravel(output)[0])
+    return answer | ({"values": values} if values else {})

@@ -1,0 +1,89 @@
+"""What was handed in, in the views by which formats are told apart. Nothing here runs code from a file."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from dtbdd import files
+from dtbdd.errors import InputError
+from dtbdd.formats.entries import parse_json
+
+_PACKED = {
+    "zlib": re.compile(rb"x[\x01\x5e\x9c\xda]"),
+    "bz2": re.compile(rb"BZh[1-9]1AY&SY"),
+    "lzma": re.compile(rb"\xfd7zXZ\x00|\x5d\x00\x00"),
+}
+
+
+@dataclass
+class Source:
+    """A path, bytes or an object, and how to read it. Views are made on first use, and are empty where none fits."""
+
+    thing: Any = None  # Bytes or an object, unless there is a path.
+    path: files.StrPath | None = None
+    trust_pickle: bool = False
+    all_rounds: bool = False
+    notes: tuple[str, ...] = ()  # From opening what held it.
+
+    @classmethod
+    def of(cls, given: Any, trust_pickle: bool = False, all_rounds: bool = False) -> "Source":
+        thing, path = (None, given) if isinstance(given, str | os.PathLike) else (given, None)
+        return cls(thing, path, trust_pickle, all_rounds)
+
+    @property
+    def is_object(self) -> bool:
+        return self.path is None and not isinstance(self.thing, bytes | bytearray)
+
+    @cached_property
+    def data(self) -> bytes:
+        if self.is_object:
+            return b""
+        return _unpacked(bytes(self.thing) if self.path is None else files.read_bytes(self.path))
+
+    @cached_property
+    def text(self) -> str:
+        with contextlib.suppress(InputError):
+            return (files.as_text(self.data) or "") if b"\0" in self.data[:4096] else files.decode(self.data)
+        return ""
+
+    @property
+    def is_binary(self) -> bool:
+        return b"\0" in self.data[:4096] and not self.text
+
+    @cached_property
+    def document(self) -> Any:
+        """The parsed JSON, or None. A format with a decoder of its own may set it."""
+        return parse_json(self.text) if re.match(r"\s*(?:\[\s*)?\{", self.text) else None
+
+    def has(self, key: str) -> bool:
+        """Whether the document has this key at its top."""
+        return isinstance(self.document, dict) and key in self.document
+
+
+def _unpacked(data: bytes) -> bytes:
+    """`data` without the compression that joblib may have put round it."""
+    method = next((method for method, magic in _PACKED.items() if magic.match(data)), None)
+    if method is None or (data.startswith(b"x^") and files.as_text(data)):
+        return data
+    import bz2
+    import lzma
+    import zlib
+
+    unpackers: dict[str, Any] = {"zlib": zlib.decompressobj, "bz2": bz2.BZ2Decompressor, "lzma": lzma.LZMADecompressor}
+
+    def unpack() -> Iterator[bytes]:
+        unpacker, rest = unpackers[method](), data
+        while not unpacker.eof:
+            yield (part := unpacker.decompress(rest, 2**24))
+            rest = getattr(unpacker, "unconsumed_tail", b"")
+            if not part and not unpacker.eof:
+                raise InputError(f"the {method} data is cut off")
+
+    try:
+        return files.join_unpacked(unpack)
+    except (OSError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"damaged {method} data: {error}") from error

@@ -1,0 +1,62 @@
+"""The table of formats. Loading, saving, replay and the message for an unknown file all go through it."""
+
+import functools
+import importlib
+from typing import Any, NamedTuple
+
+from dtbdd.errors import UnsupportedError
+from dtbdd.formats.source import Source
+
+
+class Format(NamedTuple):
+    """The parts are named as "module:function" below `dtbdd.formats`, and `part` imports each on first use."""
+
+    name: str
+    recognise: str  # (source) -> whether it is of this format. It raises for what it knows and refuses.
+    read: str = ""  # (source) -> the model.
+    runtime: str = ""  # The module that runs the real library; see `dtbdd.formats.runtime`.
+    unwrap: str = ""  # (source) -> the source that this one merely holds, or None.
+    write: str = ""  # (model, on, missing) -> the text or bytes of a file.
+    extension: str = ""  # Of the files that `write` is for; without one, it is for all the rest.
+
+
+# The first that recognises a source has it. Other libraries' estimators derive from scikit-learn's, so they go above
+# it, and a format for folders goes above all that look at bytes.
+FORMATS = (
+    Format("dtbdd", "native.objects:is_model", "native.objects:read_model"),
+    Format("pickle", "pickles:recognise", unwrap="pickles:unpickle"),
+    Format("XGBoost", "xgboost:recognise", "xgboost.reader:read", "xgboost.runtime"),
+    Format("LightGBM", "lightgbm:recognise", "lightgbm.reader:read", "lightgbm.runtime"),
+    Format("CatBoost", "catboost:recognise", "catboost.reader:read", "catboost.runtime"),
+    Format("scikit-learn", "sklearn:recognise", "sklearn.reader:read", "sklearn.runtime", "sklearn.reader:unwrap"),
+    Format("snapshot", "native:is_snapshot", "native.snapshot:read", write="native.snapshot:write_json"),
+    Format("TreeFARMS", "native.treefarms:recognise", "native.treefarms:read"),
+    # Below this line, formats are told by weak signs.
+    Format("unread", "unread:refuse"),
+    Format("ONNX", "onnx:recognise", "onnx.reader:read", "onnx.runtime"),
+    Format(
+        "notation", "native:is_notation", "native.dt_text:read", write="native.dt_writer:to_notation", extension=".dt"
+    ),
+    Format("formula", "native.objects:is_formula", "native.objects:read_formula"),
+)
+
+
+@functools.cache
+def part(name: str) -> Any:
+    module, _, function = name.partition(":")
+    found = importlib.import_module(f"dtbdd.formats.{module}")
+    return getattr(found, function) if function else found
+
+
+def identify(source: Source) -> tuple[Format, Source]:
+    """The format of the model in `source`, and that model's own source, out of any pickle or wrapper."""
+    for found in FORMATS:
+        if part(found.recognise)(source):
+            inner = part(found.unwrap)(source) if found.unwrap else None
+            return (found, source) if inner is None else identify(inner)
+    if source.is_object:
+        kind = type(source.thing).__name__
+        raise UnsupportedError(f"{kind} is not a model that dtbdd reads; pass a fitted model or a path")
+    *most, last = (known.name for known in FORMATS if known.read and not known.read.startswith("native."))
+    what = "unknown binary format" if source.document is None else "this JSON is not a model"
+    raise UnsupportedError(f"{what}; dtbdd reads .dt text, its own snapshots, and {', '.join(most)} and {last} models")
