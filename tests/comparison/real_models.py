@@ -67,6 +67,11 @@ def timestamps():
     return table, booster, graph
 
 
+def step():
+    """A LightGBM stump that gives 0 at x = 1, and 1 at x = 2."""
+    return lgb(pd.DataFrame({"x": [1.0, 2.0] * 4}), [0, 1] * 4, 1, learning_rate=1, boost_from_average=False)
+
+
 def with_threshold(stump, threshold):
     text = re.sub(r"tree_sizes=.*\n", "", stump.model_to_string())
     return lightgbm.Booster(model_str=re.sub(r"(?m)^threshold=.*", f"threshold={threshold}", text))

@@ -23,6 +23,7 @@ from tests.comparison.real_models import (
     matrix,
     run,
     saved,
+    step,
     timestamps,
     with_threshold,
     witness_table,
@@ -109,11 +110,6 @@ def test_a_category_that_both_models_reject_is_counted_and_skipped(handed):
     found = diff(model, xgb(categorical(COLOURS), -EFFECT), handed(table))
     assert (found.rows, found.skipped_rows) == ((0, 2), (1,))
     assert np.isfinite(model.predict(matrix(categorical(["blue"], [0])))).all()
-
-
-def step():
-    """A LightGBM stump that gives 0 at x = 1, and 1 at x = 2."""
-    return lgb(pd.DataFrame({"x": [1.0, 2.0] * 4}), [0, 1] * 4, 1, learning_rate=1, boost_from_average=False)
 
 
 def test_an_infinity_in_the_data_is_in_scope(handed):
