@@ -197,9 +197,8 @@ def _nested_tree(tree: Entry, columns: Columns) -> tuple[Array, Array]:
 def _scale_and_bias(entry: Entry) -> tuple[float, Array]:
     if len(parts := entry.each()) != 2:
         entry.fail("is not a scale and a bias")
-    return parts[0].number(), parts[1].numbers() if isinstance(parts[1].content, list) else np.array(
-        [parts[1].number()]
-    )
+    scale, bias = parts
+    return scale.number(), bias.numbers() if isinstance(bias.content, list) else np.array([bias.number()])
 
 
 def _unpacked(entry: Entry) -> Entry:

@@ -1,5 +1,7 @@
 """Trees and votes from the `.dt` notation, or from the text of a formula."""
 
+import contextlib
+
 from dtbdd import files
 from dtbdd.errors import ParseError
 from dtbdd.formats.source import Source
@@ -20,14 +22,15 @@ def read(source: Source) -> Tree | Majority:
     """A model in the notation, or a formula's tree. Only the file's name tells the attribute `p` from the leaf."""
     text = source.text or files.decode(source.data)  # This says why it is no text.
     extension = ".dt" if source.path is None else files.extension(source.path)
-    failure = None
-    for reader in {".dt": [parse], ".formula": [_read_formula]}.get(extension, [parse, _read_formula]):
-        try:
-            return reader(text)
-        except ParseError as error:
-            failure = failure or error
-    assert failure is not None
-    raise failure
+    if extension == ".formula":
+        return _read_formula(text)
+    try:
+        return parse(text)
+    except ParseError:
+        if extension != ".dt":
+            with contextlib.suppress(ParseError):
+                return _read_formula(text)
+        raise
 
 
 def _read_formula(text: str) -> Tree | Majority:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd import limits
-from dtbdd.errors import Error, InputError, UnsupportedError
+from dtbdd import files, limits
+from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.formats.onnx import kernels, layout, operators
 from dtbdd.formats.onnx.graph import Graph, Input, Node
 from dtbdd.formats.onnx.tensors import DOUBLE, FLOAT, ROWS, Columns, Tensor, unmodelled
@@ -101,11 +101,8 @@ class Trace:
         for entry in graph.inputs:
             self._declare(entry)
         for node in _in_order(graph):
-            try:
+            with files.naming(str(node)):
                 self._tensors.update(zip(node.outputs, self._run(node), strict=False))
-            except Error as error:
-                error.args = (f"{node}: {error}",)
-                raise
         self.outputs = [self._tensors[name] for name in graph.outputs]
 
     def _declare(self, entry: Input) -> None:
