@@ -55,7 +55,8 @@ def test_one_float64_value_in_a_row_widens_the_scope():
 def test_a_fraction_in_a_column_of_codes_is_in_scope():
     left, right = parse("[c in {1}](a, b)"), parse("[c < 1](b, [c < 2](a, b))")
     assert compare(left, right)
-    assert compare(left, right, data=[{"c": 1.5}]).witness.row == [1.5]
+    result = compare(left, right, data=[{"c": 1.5}])
+    assert result.witness.row == [1.5] and "any integer" not in str(result.scope)
 
 
 def test_an_array_of_codes_reaches_both_models_as_codes():
@@ -90,8 +91,8 @@ def test_every_row_of_a_long_table_is_checked():
 
 
 def test_within_data_keeps_missing_values_and_the_casts_of_its_ends():
-    table = pd.DataFrame({"x": [0, 1, math.nan]})
-    left, right = (DecisionTreeRegressor().fit(table.assign(y=[0, 0, 0]), [0, 1, side]) for side in (0, 1))
-    assert diff(left, right, table.assign(y=0), within_data=True).verdict == "different"
-    assert diff(left, right, table[:2].assign(y=0), within_data=True).verdict == "equivalent"
-    assert diff(left, right, pd.DataFrame({"x": [0.1], "y": 0}), within_data=True).verdict == "equivalent"
+    table = pd.DataFrame({"x": [0.1, math.nan, 0.1, math.nan], "y": [0, 0, 1, 1]})
+    left, right = (DecisionTreeRegressor().fit(table, [0, 0, 0, last]) for last in (0, 1))
+    found = diff(left, right, table[:3], within_data=True)
+    assert (found.verdict, found.rows) == ("different", ())
+    assert diff(left, right, table.dropna(), within_data=True).verdict == "equivalent"

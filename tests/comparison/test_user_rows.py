@@ -117,7 +117,8 @@ def test_an_infinity_in_the_data_is_in_scope(handed):
     table = pd.DataFrame({"x": [1.0, math.inf]})
     assert apart(left.predict(table), right.predict(table)) == (1,)
     assert compare(left, right)
-    assert compare(left, right, data=handed(table)).witness.row == [math.inf]
+    result = compare(left, right, data=handed(table))
+    assert result.witness.row == [math.inf] and "infinities too" in str(result.scope)
     assert compare(left, right, data=handed(table), domain=Domain(features={"x": {"infinite": False}}))
 
 

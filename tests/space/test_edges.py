@@ -17,9 +17,12 @@ from tests.comparison.real_models import (
     CODES,
     COLOURS,
     EFFECT,
+    attribute,
     categorical,
+    exported,
     lgb,
     matrix,
+    run,
     step,
     with_threshold,
     witness_table,
@@ -50,7 +53,7 @@ def within(**settings):
         ("[x in {0, 1}](a, b)", "[x in {0, 1}](a, c)", {"min": 0, "max": 1, "integer": False}, 1 / 3),
         ("[x in {other}](a, b)", "[x in {other}](a, c)", {}, "other_"),
         ("[x in {1}](a, b)", "[x < 1](b, [x < 2](a, b))", {"integer": False}, 1.1),
-        ("[x in {5}](a, b)", "[x < 9](b, b)", {}, 5),
+        ("[x in {5}](a, b)", "[x < 9](b, b)", {"integer": True}, 5),
     ],
 )
 def test_the_ends_of_a_domain(left, right, settings, value):
@@ -107,6 +110,21 @@ def test_a_features_own_missing_overrides_the_domains():
     assert math.isnan(compare(left, right, domain=domain).witness.row[0])
     assert "witness is row 3" in str(compare(left, right, domain=domain, data=table).scope)
     assert compare(left, right, domain=within(missing=False), data=table)
+
+
+def test_a_split_that_sets_only_nan_apart_counts():
+    tree = DecisionTreeRegressor().fit(pd.DataFrame({"x": [1, math.nan]}), [0, 1])
+    assert math.isnan(compare(tree, DecisionTreeRegressor().fit(TWO, [0, 0])).witness.row[0])
+
+
+@pytest.mark.parametrize("nan_is_true", [0, 1])
+def test_nan_keeps_its_side_in_a_test_of_greater_than(nan_is_true):
+    graph, mirrored = exported(step()), exported(step())
+    attribute(mirrored, "nodes_modes").strings[0] = b"BRANCH_GT"
+    true, false = (attribute(mirrored, f"nodes_{branch}nodeids").ints for branch in ("true", "false"))
+    true[0], false[0] = false[0], true[0]
+    attribute(mirrored, "nodes_missing_value_tracks_true").ints[0] = nan_is_true
+    assert bool(compare(graph, mirrored)) == (run(graph, [[math.nan]]) == run(mirrored, [[math.nan]]))
 
 
 def test_a_missing_category_counts():

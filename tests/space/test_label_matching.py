@@ -64,3 +64,10 @@ def test_scores_of_shifted_classes_have_a_caveat():
     assert compare(left, right, on="score", strict=True).verdict == "unknown"
     assert kinds(compare(left, tree(["no", "yes"]), on="score")) == []
     assert not compare(left, right)
+
+
+def test_indices_do_not_join_two_lists_of_labels(indexed):
+    domain = dtbdd.Domain(missing=False, features={"x0": {"values": [0, 1]}})
+    trees = [dtbdd.simplify(indexed, on="label"), tree(["no", "yes"]), tree(["cat", "dog"])]
+    assert dtbdd.dedupe(trees[:2], on="label", domain=domain).distinct == 1
+    assert dtbdd.dedupe(trees, on="label", domain=domain).distinct == 3

@@ -42,14 +42,9 @@ def test_equal_lists_without_owners_prove_nothing_once_the_columns_move():
         compare(left, lgb(table[["spare", "c"]], EFFECT), domain=Domain(match="name"))
 
 
-def test_a_presumed_owner_proves_nothing_against_a_sure_one_elsewhere():
-    def trained(owner):
-        table = pd.DataFrame({"c": CODES, "flag": SPARE * (1 if owner == "flag" else 100)})
-        table[owner] = pd.Categorical.from_codes(table[owner], [0, 1, 2] if owner == "flag" else [0, 1, 2, 3])
-        return lgb(table, EFFECT, categorical_feature=["c"])
-
-    presumed = trained("flag")
-    sure = lgb(pd.DataFrame({"c": CODES + 0, "flag": pd.Categorical(SPARE)}), EFFECT, categorical_feature=["c", "flag"])
+def test_a_presumed_owner_proves_nothing_against_other_owners():
+    table = pd.DataFrame({"c": CODES, "flag": pd.Categorical.from_codes(SPARE, [0, 1, 2])})
+    presumed, sure = lgb(table, EFFECT, categorical_feature=["c"]), lgb(table.astype("category"), EFFECT)
     assert compare(presumed, sure).verdict == "unknown"
 
 
@@ -57,3 +52,9 @@ def test_names_that_xgboost_garbles_go_by_code_with_a_caveat(tmp_path):
     for name, categories in ("left.json", ["é", "ü", "ñ"]), ("right.json", ["ñ", "ü", "é"]):
         xgb(categorical(categories), EFFECT).save_model(tmp_path / name)
     assert kinds(compare(tmp_path / "left.json", tmp_path / "right.json")) == ["codes"]
+
+
+def test_dedupe_refuses_equal_lists_without_owners_under_other_names():
+    left, table = ordered(COLOURS, rounds=1)
+    with pytest.raises(dtbdd.Error, match="which columns own them"):
+        dtbdd.dedupe([left, lgb(table[["spare", "c"]], EFFECT, 1)])
