@@ -11,7 +11,7 @@ from typing import Any
 from dtbdd import files
 from dtbdd.errors import Error, InputError, UnsupportedError, UsageError
 from dtbdd.formats.entries import parse_json
-from dtbdd.formats.native import dt_text, snapshot, treefarms
+from dtbdd.formats.native import dt_text, holds_trees, snapshot, treefarms
 from dtbdd.reduce.collection import Batch
 from dtbdd.reduce.sum_as_tree import lone_tree
 from dtbdd.trees.model import Model
@@ -97,7 +97,7 @@ class Gathering:
             self._add_documents(Origin(self._count, path, document), enumerate(document, 1))
         else:
             self.origins.append(Origin(self._count, path))
-            self._add_document(document) if treefarms.holds_trees(document) else self._add_model(self._read(data))
+            self._add_document(document) if holds_trees(document) else self._add_model(self._read(data))
 
     def _add_documents(self, origin: Origin, documents: Iterable[tuple[int, Any]]) -> None:
         self.origins.append(origin)
@@ -117,7 +117,7 @@ class Gathering:
             self._add_model(dt_text.parse(document))
         elif isinstance(document, dict) and "dtbdd" in document:
             self._add_model(snapshot.read_json(document))
-        elif isinstance(document, dict) and treefarms.holds_trees(document):
+        elif isinstance(document, dict) and holds_trees(document):
             self._nested = self._nested or treefarms.Reader()
             self._nested.add(document)
             self._count += 1

@@ -1,7 +1,7 @@
 """The table of formats. Loading, saving, replay and the message for an unknown file all go through it."""
 
 import functools
-import importlib
+import pkgutil
 from typing import Any, NamedTuple
 
 from dtbdd.errors import UnsupportedError
@@ -30,7 +30,7 @@ FORMATS = (
     Format("CatBoost", "catboost:recognise", "catboost.reader:read", "catboost.runtime"),
     Format("scikit-learn", "sklearn:recognise", "sklearn.reader:read", "sklearn.runtime", "sklearn.reader:unwrap"),
     Format("snapshot", "native:is_snapshot", "native.snapshot:read", write="native.snapshot:write_json"),
-    Format("TreeFARMS", "native.treefarms:recognise", "native.treefarms:read"),
+    Format("TreeFARMS", "native:is_treefarms", "native.treefarms:read"),
     # Below this line, formats are told by weak signs.
     Format("unread", "unread:refuse"),
     Format("ONNX", "onnx:recognise", "onnx.reader:read", "onnx.runtime"),
@@ -43,9 +43,7 @@ FORMATS = (
 
 @functools.cache
 def part(name: str) -> Any:
-    module, _, function = name.partition(":")
-    found = importlib.import_module(f"dtbdd.formats.{module}")
-    return getattr(found, function) if function else found
+    return pkgutil.resolve_name(f"dtbdd.formats.{name}")
 
 
 def identify(source: Source) -> tuple[Format, Source]:

@@ -23,18 +23,6 @@ _PLACEHOLDER = re.compile(r"(?:feature_|Column_|f|x|)(\d{1,9})")
 _Test = tuple[str, str, Value]  # The feature's name, the relation and the reference.
 
 
-def holds_trees(document: Any) -> bool:
-    """Whether parsed JSON is such a tree, or a list of them as GOSDT writes it."""
-    root = document[0] if isinstance(document, list) and document else document
-    if not isinstance(root, dict):
-        return False
-    return "prediction" in root or ("feature" in root and not root.keys().isdisjoint(("true", "false", "relation")))
-
-
-def recognise(source: Source) -> bool:
-    return holds_trees(source.thing if isinstance(source.thing, dict) else source.document)
-
-
 def read(source: Source) -> Tree:
     document = source.thing if source.is_object else source.document
     trees = document if isinstance(document, list) else [document]
