@@ -49,12 +49,13 @@ class Coverage:
     matched: str
     lines: tuple[str, ...]  # All of it in words.
     labels_by_position: bool = False  # One model's class indices stand for the other's labels.
+    scores_note: str = ""  # Words for the first line, if the link removes some differences.
 
     def __str__(self) -> str:
         return "\n".join(self.lines)
 
     def to_dict(self) -> dict[str, Any]:
-        return strict(vars(self))
+        return strict({key: value for key, value in vars(self).items() if key != "scores_note"})
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ def headline(result: Result) -> str:
         return f"the {'labels' if 'label' in result.witness.left.get('differs', ()) else 'scores'} differ on this input"
     label = "the same label" + " (classes matched by position)" * result.scope.labels_by_position
     scores = f"scores within {result.tol:.3g}" if result.tol else "the same scores"
+    scores += result.scope.scores_note
     parts = " and ".join(label if part == "label" else scores for part in result.scope.compared)
     rounding = f", before the libraries' rounding of up to {result.rounding:.3g}" if result.rounding else ""
     named = "; ".join(caveat.summary for caveat in result.caveats)
@@ -39,7 +40,8 @@ def details(result: Result) -> list[str]:
     """What else was established, and what to try."""
     lines = [c.detail + (f" With {c.remedy} there is no such caveat." if c.remedy else "") for c in result.caveats]
     if result.proved_gap is not None and (result.tol or result.proved_gap):
-        lines.append(f"Proved: the exact scores differ by at most {result.proved_gap:.3g} (tol {result.tol:.3g}).")
+        bound = f"{result.proved_gap:.3g} (tol {result.tol:.3g})"
+        lines.append(f"Proved: the exact scores{result.scope.scores_note} differ by at most {bound}.")
     elif result.tol:
         lines.append(f"Scores count as equal within tol {result.tol:.3g}.")
     if result.verdict is Verdict.UNKNOWN:

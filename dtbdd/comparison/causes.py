@@ -48,12 +48,13 @@ class _Finder:
         self.scores, self.alignment, self.grid = scores, question.alignment, question.trees.grid
 
     def find(self) -> Iterator[Cause]:
-        yield from self._whole_model()
         nodes, owner, reshaped = self._matching_nodes()
         counts = [len(side.trees.roots) for side in self.sides]
         pairs = len(self.alignment.pairs[0])
         tests = [side.trees.test[at] for side, at in zip(self.sides, nodes, strict=True)]
-        if 2 * pairs < min(counts) or 2 * len(owner) < min(len(side.trees.test) for side in self.sides):
+        aligned = 2 * pairs >= min(counts) and 2 * len(owner) >= min(len(side.trees.test) for side in self.sides)
+        yield from (cause for cause in self._whole_model() if aligned or cause.kind != "offset")
+        if not aligned:
             return
         changed = (tests[0] != tests[1]) & (tests[0] >= 0)
         unordered = np.zeros(len(owner), dtype=np.bool_)
@@ -227,8 +228,10 @@ class _Finder:
         # A reader moves thresholds out of a band around zero, and makes sets where one value counts as missing.
         ends = [high for _, high in split.passing.intervals] if split.members is not None else [split.threshold]
         stored = [end for end in ends if _ZERO_BAND < abs(end) < math.inf]
-        if split.members is None and (stored or split.threshold == 0 or math.isinf(split.threshold)):
-            return condition(feature, split)
+        if split.members is None:
+            below = split.op is Op.LE and -_ZERO_BAND < split.threshold < 0 and not feature.float32
+            restored = split._replace(op=Op.LT, threshold=math.nextafter(split.threshold, 0))
+            return condition(feature, restored if below else split)
         if feature.float32 or len(stored) != 1:
             return f"a split on {spell(name)}"
         return condition(feature, split._replace(op=Op.LE, threshold=stored[0], members=None))

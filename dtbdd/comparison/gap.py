@@ -36,6 +36,7 @@ class Gap:
     seconds: float
     rounding: float | None = None  # How much the libraries' own rounding can add to it; unknown after the link.
     before_link: bool = False
+    assumes: tuple[str, ...] = ()  # What narrows the scope although the user did not ask for it.
 
     @property
     def exact(self) -> bool:
@@ -44,7 +45,7 @@ class Gap:
 
     def to_dict(self) -> dict[str, Any]:
         plain = {"lower": self.lower, "upper": self.upper, "exact": self.exact, "seconds": self.seconds}
-        return strict(plain | {"rounding": self.rounding, "before_link": self.before_link}) | {
+        return strict(plain | {"rounding": self.rounding, "before_link": self.before_link, "assumes": self.assumes}) | {
             "witness": self.witness.to_dict()
         }
 
@@ -52,10 +53,9 @@ class Gap:
     def summary(self) -> str:
         bounds = f"{self.lower:.7g} (proved)" if self.exact else f"at least {self.lower:.7g}, at most {self.upper:.7g}"
         link = ", before the link" if self.before_link else ", after the link" * (self.rounding is None)
-        if self.rounding is None:
-            return f"{bounds}{link}, apart from the libraries' own rounding"
-        rounding = f"the libraries' own rounding can add up to {self.rounding:.3g}"
-        return f"{bounds}{link}; {rounding if self.rounding else 'no rounding adds to it'}"
+        amount = f"up to {self.rounding:.3g}" if self.rounding else "to it" if self.rounding is None else "nothing"
+        assumed = f". It assumes {'; '.join(self.assumes)}" * bool(self.assumes)
+        return f"{bounds}{link}; the libraries' own rounding can add {amount}{assumed}"
 
     def lines(self) -> list[str]:
         return [f"Largest score gap: {self.summary}", *(witness_lines(self.witness) if self.lower else [])]
@@ -91,10 +91,12 @@ def gap_of(comparison: Comparison, budget: Budget, data: "UserRows | None" = Non
     target, near = (data and data.nearest(comparison, point)) or (comparison.pair.cells.plain_point, None)
     witness = witness_at(comparison, _towards(target, question, point), near)
     assert witness is not None
-    scope, rounding = coverage(comparison.pair, ("score",), question), float(question.rounding.max())
-    return Gap(
-        lower, upper, witness, scope, budget.elapsed, None if question.after_link else rounding, question.before_link
-    )
+    scope, rounding = comparison.pair.cells.scope, None if question.after_link else float(question.rounding.max())
+    assumes = [caveat.summary for caveat in scope.caveats] + ["float32 inputs only"] * scope.narrows_to_float32
+    assumes += ["the same category codes for both"] * bool(scope.doubt)
+    assumes += ["no category that only one model takes"] * bool(scope.unshared)
+    covered = coverage(comparison.pair, ("score",), question)
+    return Gap(lower, upper, witness, covered, budget.elapsed, rounding, question.before_link, tuple(assumes))
 
 
 def _towards(target: Array, question: ScoreQuestion, point: Array) -> Array:

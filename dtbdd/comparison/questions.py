@@ -39,12 +39,12 @@ class Comparison:
             raise UsageError(f"tol must be a finite number, zero or more, not {tol!r}")
         self.given, left, right = (left, right), loaded_like(left, right), loaded_like(right, left)
         tol, parts = None if tol is None else float(tol), _common_parts(left, right, on)
-        self.pair, self._asked, self._as_sums = Pair(left, right, domain), (on, tol), as_sums
+        self.pair, self.asked, self._as_sums = Pair(left, right, domain), (on, tol), as_sums
         self.scores: ScoreQuestion | None = None  # Set unless scores are absent or compared exactly, leaf by leaf.
         self.sums: dict[str, SumQuestion] = {}  # Those of the questions that are about sums.
         self.questions = {part: self._labels(tol) if part == "label" else self._scores(tol) for part in parts}
         self.classes = class_order(left, right) if "score" in parts else ClassOrder()
-        self.scope = coverage(self.pair, parts, self.scores)
+        self.scope = coverage(self.pair, parts, self.scores, picks="score" in self.sums and self.scores is None)
         self.history: list[tuple[float, float, float]] = []  # A search's seconds, lower bound and upper bound.
         self.points: list[Array] = []  # Where witnesses were confirmed.
 
@@ -52,7 +52,7 @@ class Comparison:
         """The same questions in another domain."""
         if domain == self.pair.cells.scope.domain:
             return self
-        return Comparison(*self.given, *self._asked, domain, self._as_sums)
+        return Comparison(*self.given, *self.asked, domain, self._as_sums)
 
     @property
     def exact_leaves(self) -> bool:
@@ -98,6 +98,8 @@ class Comparison:
 
     def severity_at(self, part: str, leaves: list[Array]) -> Array:
         """For each row, how much the models differ in `part` at their own `leaves`; 0 if they do not."""
+        if part == "score" and self.scores is not None:
+            return self.scores.severity_as_run(leaves)
         if part in self.sums:
             return np.asarray(self.sums[part].severity_at(leaves), dtype=np.float64)
         if part == "label":

@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 _MOST_LINES = 12
 
 
-def coverage(pair: Pair, compared: tuple[str, ...], question: "ScoreQuestion | None") -> Coverage:
+def coverage(pair: Pair, compared: tuple[str, ...], question: "ScoreQuestion | None", picks: bool = False) -> Coverage:
     scope = pair.cells.scope
     dtype, missing = "float32" if scope.float32 else "float64", sum(column.missing for column in scope.columns)
     labels = f"labels (by {'position' if pair.labels_by_position else 'value'})"
-    scores = "scores" + score_note(question)
+    scores = "scores" + (" (after the link)" if picks else _score_note(question))
     lines = ["compared: " + " and ".join(labels if part == "label" else scores for part in compared)]
     lines += input_lines(pair.cells)
     if pair.rejects_some:
@@ -35,11 +35,12 @@ def coverage(pair: Pair, compared: tuple[str, ...], question: "ScoreQuestion | N
         place = f"{spell(scope.columns[column].name)} = {spell(value)}"
         lines.append(f"left out: {place}, which the {('left', 'right')[rejecting]} model rejects or misreads")
     lines += [f"caution: {scope.doubt}"] * bool(scope.doubt)
+    how = " after the link" if picks else ", a common offset apart," if question and question.centred else ""
     by_position = "label" in compared and pair.labels_by_position
-    return Coverage(compared, dtype, missing > 0, scope.matched, tuple(lines), by_position)
+    return Coverage(compared, dtype, missing > 0, scope.matched, tuple(lines), by_position, how)
 
 
-def score_note(question: "ScoreQuestion | None") -> str:
+def _score_note(question: "ScoreQuestion | None") -> str:
     if question is not None and question.after_link:
         return " (after the link, as the links differ)"
     if question is None or not question.before_link:

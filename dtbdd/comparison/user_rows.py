@@ -14,7 +14,7 @@ from dtbdd.space.cells import columns_of
 from dtbdd.space.domain import Domain, Range
 from dtbdd.space.features import Feature, Kind, Naming, Schema
 from dtbdd.space.floats import round32
-from dtbdd.space.rows import encode_column, holds_codes, is_absent, split_columns
+from dtbdd.space.rows import encode_column, flat_column, holds_codes, is_absent, split_columns
 from dtbdd.space.scope import Column, Scope
 from dtbdd.space.values import Value, as_value
 from dtbdd.tables import Table, read_table, rows_for
@@ -46,7 +46,7 @@ class UserRows:
 
     def _read(self, rows: Any, scope: Scope, schema: Schema) -> None:
         self.count, given, plain_array = split_columns(schema, rows)
-        given = [np.broadcast_to(_flat(values), self.count) for values in given]
+        given = [flat_column(f, values, self.count) for f, values in zip(schema.features, given, strict=True)]
         coded = [
             feature.coded and (plain_array or holds_codes(feature, values)) and not _absent(values).all()
             for feature, values in zip(schema.features, given, strict=True)
@@ -144,10 +144,6 @@ class UserRows:
         return replace(given, min=max(float(present.min()), column.low), max=min(float(present.max()), column.high))
 
 
-def _flat(values: Any) -> Array:
-    return np.asarray(values, dtype=object if isinstance(values, list | tuple) else None).reshape(-1)
-
-
 def _absent(values: Array) -> Array:
     if values.dtype.kind in "biuf":
         return np.asarray(values != values)
@@ -182,6 +178,7 @@ def _outside(scope: Scope, columns: list[Array], count: int) -> Array:
         absent, given = _absent(values), scope.ranges.get(index)
         outside |= absent & (not (domain.missing if given is None or given.missing is None else given.missing))
         if given is not None:
+            given = replace(given, values=column.values) if column.by_code else given
             admitted = {value: given.admits(value) for value in set(values[~absent].tolist())}
             outside[~absent] |= ~np.array([admitted[value] for value in values[~absent].tolist()], dtype=np.bool_)
         if domain.dtype == "float32" and not column.by_value:

@@ -81,6 +81,10 @@ def _with_caveats(result: Result, comparison: Comparison, budget: Budget, data: 
         if found is not None and not (found.verdict is Verdict.EQUIVALENT and found.exact >= result.exact):
             caveats.append(_float32_caveat(found))
     caveats += comparison.pair.cells.scope.caveats
+    scores, reach = comparison.scores, (result.proved_gap or 0) + (result.rounding or 0)
+    if scores and comparison.asked[1] is not None and reach > result.tol and not scores.twins:
+        detail = f"With the libraries' own rounding, the scores are only proved to be within {reach:.3g}."
+        caveats.append(Caveat("rounding", detail, "a --tol above that"))
     if "label" not in comparison.questions:
         caveats += comparison.classes.caveats
     if data is not None and len(rows := np.flatnonzero((data.rejected[0] != data.rejected[1]) & ~data.excluded)):

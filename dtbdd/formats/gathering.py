@@ -17,7 +17,7 @@ from dtbdd.reduce.sum_as_tree import lone_tree
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
 
-_JSON = re.compile(r'\s*(?:\{\s*"|\[\s*(?:\{|\]\s*$))')
+_JSON = re.compile(r'\s*(?:\{\s*"|\[\s*(?:\{|\]\s*$|"(?:[^"\\]|\\.)*+"\s*(?:,|\]\s*$)))')
 
 
 def names_lines(path: files.StrPath) -> bool:

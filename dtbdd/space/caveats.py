@@ -12,6 +12,7 @@ _SUMMARIES = {
     "position": "columns by position, though their names differ",
     "order": "columns by name, though their order differs",
     "classes": "scores by position, though their classes differ",
+    "rounding": "rounding can exceed the tolerance",
     "data": "some rows of the data not compared",
 }
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dtbdd.errors import ScopeError
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.features import Lookup, Naming, Schema
-from dtbdd.space.names import match_features_named, match_names
+from dtbdd.space.names import are_placeholders, match_features_named, match_names
 from dtbdd.space.values import spell
 
 Match = tuple[str, tuple[int | None, ...]]
@@ -27,7 +27,12 @@ def match_features(schemas: Sequence[Schema], how: str | None) -> Matching:
     if Naming.FREE in (left.naming, right.naming):
         return Matching(_by_name(left, right), "by name")
     if how == "position" or (how is None and not left.naming is right.naming is Naming.NAMES):
-        return Matching(_by_position(left, right), "by position")
+        # CatBoost picks even numbers for names out of a frame, and a frame of a plain array has them in order.
+        numerals = (s.names for s in schemas if s.lookup is Lookup.NAME and all(map(str.isdigit, s.names)))
+        detail = "One model's columns are named by numbers out of order, and it picks them from a frame by name."
+        unsure = how is None and not all(map(are_placeholders, numerals))
+        caveat = Caveat("position", detail, "--match position")
+        return Matching(_by_position(left, right), "by position", (caveat,) * unsure)
     matches = _by_name(left, right)
     alone = [name for name, positions in matches if None in positions]
     moved = [name for name, (first, second) in matches if None not in (first, second) and first != second]

@@ -100,11 +100,17 @@ def _wrong_width(schema: Schema, width: int) -> InputError:
 def encode_columns(schema: Schema, count: int, columns: list[Any], numbers_are_codes: bool) -> Array:
     matrix = np.empty((count, len(columns)))
     for position, (feature, column) in enumerate(zip(schema.features, columns, strict=True)):
-        values = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None).reshape(-1)
-        if len(values) not in (1, count):
-            raise InputError(f"column {spell(feature.name)} has {len(values)} values where others have {count}")
+        values = flat_column(feature, column, count)
         matrix[:, position] = encode_column(feature, values, numbers_are_codes or holds_codes(feature, values))
     return matrix
+
+
+def flat_column(feature: Feature, column: Any, count: int) -> Array:
+    """The column's `count` values. A single one stands for all rows."""
+    values = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None).reshape(-1)
+    if len(values) not in (1, count):
+        raise InputError(f"column {spell(feature.name)} has {len(values)} values where others have {count}")
+    return np.broadcast_to(values, count)
 
 
 def holds_codes(feature: Feature, values: Array) -> bool:
@@ -148,7 +154,8 @@ def _number(feature: Feature, row: int, value: Any) -> float:
     try:
         return math.nan if is_absent(value) else float(value)
     except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"row {row + 1}, feature {spell(feature.name)}: {value!r} is not a number") from error
+        cause = "is not a number" + "; XGBoost garbled the names of these categories, so give codes" * feature.garbled
+        raise InputError(f"row {row + 1}, feature {spell(feature.name)}: {value!r} {cause}") from error
 
 
 def _refuse(feature: Feature, values: Array, bad: Array, cause: str) -> None:

@@ -170,6 +170,9 @@ def _numbers_of(column: Column, listed: Collection[Value]) -> Iterator[Value]:
 
 
 def _by_number(column: Column, features: list[Feature]) -> Column:
+    if column.by_code and column.values is not None:
+        codes = next(feature.codes for feature in features if feature.categories is not None)
+        column = column._replace(values=tuple(codes.get(v, v) if isinstance(v, str) else v for v in column.values))
     listed = [value for feature in features if feature.looks_up(column.by_code) for value in feature.codes]
     for value in *listed, *(column.values or ()):
         if isinstance(value, str):

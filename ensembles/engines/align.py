@@ -29,7 +29,7 @@ def proved(question: SumQuestion, budget: Budget) -> Outcome:
 def run(question: SumQuestion, budget: Budget) -> Outcome:
     budget.check()
     if question.twins:
-        return Outcome(Verdict.EQUIVALENT)
+        return Outcome(Verdict.EQUIVALENT, gap=None if question.has_band else 0.0)
     for ways in question.proofs():
         first = list(islice(ways, 1 if question.has_band else None))
         if not first:

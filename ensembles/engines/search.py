@@ -18,7 +18,7 @@ from ensembles.sums.terms import Terms
 def run(question: SumQuestion, budget: Budget) -> Outcome:
     budget.check()
     if question.twins:
-        return Outcome(Verdict.EQUIVALENT)
+        return Outcome(Verdict.EQUIVALENT, gap=None if question.has_band else 0.0)
     outcomes = []
     for ways in question.proofs():
         if question.has_band:

@@ -62,9 +62,10 @@ def as_deciders(left: Model, right: Model) -> tuple[Additive, Additive] | None:
 
 def loaded_like(model: Model, other: Model) -> Model:
     """A file has no `predict`. Against an object of its own library and loss, it is loaded by that object's class."""
-    if not (isinstance(model, Additive) and isinstance(other, Additive)) or not model.any_class or other.any_class:
+    if not (isinstance(model, Additive) and isinstance(other, Additive)) or model.link == other.link:
         return model
-    if model.source != other.source or model.link == other.link:
+    # An XGBClassifier with multi:softmax predicts the same class index as its Booster.
+    if model.source != other.source or not ((model.any_class and not other.any_class) or other.link.name == "argmax"):
         return model
     note = f"is read as the other model's class would load it, with the link {other.link.name}"
     return replace(model, link=other.link, opposite=other.opposite, notes=(*model.notes, note))

@@ -5,7 +5,6 @@ A *margin* is by how much one class leads another. The right model's margins are
 
 import math
 from collections.abc import Iterator
-from dataclasses import fields
 from fractions import Fraction
 from functools import cached_property
 from itertools import chain
@@ -61,22 +60,6 @@ class LabelQuestion(SumQuestion):
         weights, offsets = self._ballots[0]
         ranked = np.sort(self.sides[0].sums_at(leaves) @ weights.T + offsets, axis=1)
         return ranked[:, -1] - ranked[:, -min(2, len(offsets))]
-
-    @cached_property
-    def twins(self) -> bool:  # type: ignore[override]
-        left, right = (side.model for side in self.sides)
-        settings = [(m.scale, m.divisor, m.link, m.rule) for m in (left, right)]
-        arrays = [
-            [side.trees.test, side.values, side.model.first_output, side.model.base, numbers]
-            + [
-                getattr(side.model.arithmetic, entry.name)
-                for entry in fields(left.arithmetic)
-                if entry.name != "addends"
-            ]
-            + [np.empty(0) if (addends := side.model.arithmetic.addends) is None else addends[side.nodes]]
-            for side, numbers in zip(self.sides, self.numbers, strict=True)
-        ]
-        return settings[0] == settings[1] and all(map(np.array_equal, *arrays))
 
     @cached_property
     def scales(self) -> tuple[Fraction, Fraction]:

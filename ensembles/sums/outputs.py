@@ -48,11 +48,12 @@ def compared_outputs(sides: tuple[Side, Side], after_link: bool) -> tuple[Output
     """Class beside class. Two classes reduce to the second where, in both models, the first follows from it alike."""
     order = class_order(sides[0].original, sides[1].original).order
     (left, left_total), (right, right_total) = (_all_outputs(side, after_link) for side in sides)
+    picks = any(link_of(side.model) == "argmax" for side in sides)
     if len(left.matrix) == len(right.matrix) == 2:
         right = right if order is None else right.pick(order)
         if left_total is not None and left_total == right_total:
             return left.pick([1]), right.pick([1])
-    elif {len(left.matrix), len(right.matrix)} == {1, 2} and (left_total, right_total) != (None, None):
+    elif {len(left.matrix), len(right.matrix)} == {1, 2} and (left_total, right_total) != (None, None) and not picks:
         return left.pick([-1]), right.pick([-1])  # A lone number stands for the second class.
     elif order is not None and len(order) == len(right.matrix):
         right = right.pick(order)

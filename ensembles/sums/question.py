@@ -2,7 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from dataclasses import fields
+from functools import cached_property
 from typing import Self
+
+import numpy as np
 
 from dtbdd.checkers.pair import Pair
 from dtbdd.space.arrays import Array
@@ -19,7 +23,6 @@ class SumQuestion(ABC):
 
     votes = None
     cancels = True
-    twins = False  # Both models do the very same arithmetic, so that even their rounding agrees.
     has_band = False  # A proof leaves a band around ties open.
     alignment: Alignment
 
@@ -35,6 +38,23 @@ class SumQuestion(ABC):
 
     def doubt(self, points: Array) -> str:
         return ""
+
+    @cached_property
+    def twins(self) -> bool:
+        """Whether both models do the very same arithmetic, so that even their rounding agrees."""
+        left, right = (side.model for side in self.sides)
+        settings = [(m.scale, m.divisor, m.link, m.rule, m.keys, m.opposite) for m in (left, right)]
+        arrays = [
+            [side.trees.test, side.values, side.model.first_output, side.model.base, numbers]
+            + [
+                getattr(side.model.arithmetic, entry.name)
+                for entry in fields(left.arithmetic)
+                if entry.name != "addends"
+            ]
+            + [np.empty(0) if (addends := side.model.arithmetic.addends) is None else addends[side.nodes]]
+            for side, numbers in zip(self.sides, self.pair.class_numbers, strict=True)
+        ]
+        return settings[0] == settings[1] and all(map(np.array_equal, *arrays))
 
     @property
     def proved_gap(self) -> float | None:

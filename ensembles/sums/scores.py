@@ -39,18 +39,18 @@ class ScoreQuestion(SumQuestion):
         fold = slopes[0] != slopes[1] and not self.after_link
         self.scales = (Fraction(slopes[0]), Fraction(slopes[1])) if fold else (Fraction(1), Fraction(1))
         # Per side, how much each raw score counts in each output.
-        self._reads = [self._read(side) * float(self.scales[side]) for side in (0, 1)]
+        self._reads = [np.abs(self._read(side)) * float(self.scales[side]) for side in (0, 1)]
         self.tolerance = Tolerance(self.sides, self._reads, 0.0 if tol is None and self._single_trees else tol)
         self.tol = self.tolerance.most
         self.rounding = self._reads[0] @ self.sides[0].rounding + self._reads[1] @ self.sides[1].rounding
         if len(self.tol) == 1 and any(link_of(m) == "identity" and m.outputs == 2 for m in pair.models):
             self.rounding = self.rounding + 2 * FOLLOWS_WITHIN
         mix = np.random.default_rng(0).uniform(1, 2, len(self.tol)) if len(self.tol) > 1 else np.ones(1)
-        left, right = (mix @ self.outputs[i].matrix * float(self.scales[i]) for i in (0, 1))
+        left, right = (mix @ self._read(side) * float(self.scales[side]) for side in (0, 1))
         self.alignment = Alignment(self.sides, (left, right))
 
     def _read(self, side: int) -> Array:
-        matrix = np.abs(self.outputs[side].matrix)
+        matrix = self.outputs[side].matrix  # An argmax gives one output for all raw scores.
         return np.broadcast_to(matrix, (len(matrix), len(self.sides[side].model.base)))
 
     @property
@@ -178,6 +178,13 @@ class ScoreQuestion(SumQuestion):
             tol = self.tolerance.at(leaves)
             shown = self._exactly_beyond(leaves, tol, self._beyond(runtime, tol))
         return np.where(shown, np.ptp(runtime, axis=1) if self.centred else np.abs(runtime).max(axis=1), 0.0)
+
+    def severity_as_run(self, leaves: list[Array]) -> Array:
+        """The same for a real row, on which the libraries' rounding alone can break a tolerance that was given."""
+        if self.tolerance.given is None:
+            return self.severity_at(leaves)
+        runtime = self.gaps(leaves, runtime=True)
+        return np.where(self._beyond(runtime, self.tol), np.abs(runtime).max(axis=1), 0.0)
 
     def doubt(self, points: Array) -> str:
         leaves = self.leaves(points)

@@ -15,6 +15,7 @@ from ensembles.sums.terms import Terms, exact_sum
 
 _ONE_STEP = 2.0**-23  # Of float32, relative to the number, at most.
 _FLOAT64_NOISE = 2.0**-46
+_SMALL = 16.0  # A step of this, 2e-6, may pass in any model.
 _ORDINARY = 4096  # A number is of ordinary size up to so many times the lower quartile of the steps between leaves.
 
 
@@ -69,10 +70,10 @@ class Tolerance:
 
 
 def _allowance(model: Additive, other: Additive) -> _Allowance:
-    """A number of ordinary size may be off by a float32 step.
+    """A number may be off by a float32 step, unless it is so large that a step could hide the rest of the model.
 
-    A step of a larger one could hide all the rest of the model. So that may be off only by its distance to its
-    float32 copy in `other`: by nothing if it is a float32 already, or if `other` does not store float32.
+    A large one may be off only by its distance to its float32 copy in `other`. Where nothing was rounded, as both
+    models hold the number alike or neither stores float32, all but small numbers count as large.
     """
     factor, base = abs(model.scale / model.divisor), np.abs(model.base)
     ordinary = _ordinary_size(model) * factor
@@ -80,17 +81,21 @@ def _allowance(model: Additive, other: Additive) -> _Allowance:
     feeds = np.repeat(model.first_output, lengths)[:, None] + np.arange(model.values.shape[1])
     parts = []
     for sizes, most in (np.abs(model.values) * factor, ordinary[feeds]), (base, ordinary):
-        allowed, large = _ONE_STEP * np.minimum(sizes, most) + _FLOAT64_NOISE * sizes, sizes > most
-        large[large] = round32(sizes[large]) != sizes[large]
-        if large.any():
-            allowed[large] += _distance(sizes[large], _float32_copies(other), 1.5 * _ONE_STEP * sizes[large])
+        allowed = _ONE_STEP * np.minimum(np.minimum(sizes, most), _SMALL) + _FLOAT64_NOISE * sizes
+        rounded = sizes > np.minimum(most, _SMALL)
+        if rounded.any() and (_stores_float32(model) or _stores_float32(other)):
+            others = _sizes(other)
+            rounded[rounded] = ~np.isin(sizes[rounded], others)
+            allowed[rounded] = _ONE_STEP * np.minimum(sizes, most)[rounded] + _FLOAT64_NOISE * sizes[rounded]
+            large = rounded & (sizes > most) & (round32(sizes) != sizes) & _stores_float32(other)
+            allowed[large] += _distance(sizes[large], others, 1.5 * _ONE_STEP * sizes[large])
         parts.append(allowed)
     if model.link.name in ("sigmoid", "exp") and model.arithmetic.float32:
         # XGBoost stores its base after the link. A step of the chance p moves the logit by 1 / (1 - p) steps.
         stretch = 1 + np.exp(np.minimum(base, 14)) if model.link.name == "sigmoid" else 1
         parts[1] += _distance(base, np.unique(np.abs(other.base)), 2 * _ONE_STEP * (base + stretch))
     # A floor far below any step, for leaves that are zero or that float32 cannot hold.
-    floor = np.maximum(ordinary * 2.0**-52, 2.0**-149 if model.arithmetic.float32 else 1e-300)
+    floor = np.maximum(np.minimum(ordinary, _SMALL) * 2.0**-52, 2.0**-149 if model.arithmetic.float32 else 1e-300)
     return _Allowance(parts[0], parts[1] + floor * (len(lengths) + 1))
 
 
@@ -108,18 +113,17 @@ def _ordinary_size(model: Additive) -> Array:
     return sizes * _ORDINARY
 
 
-def _float32_copies(model: Additive) -> Array:
-    """If `model` stores all its leaves as float32, the sizes of its numbers as they count in a raw score."""
-    if (round32(model.values) != model.values).any():
-        return np.empty(0)
-    leaves, base = model.values.ravel() * (model.scale / model.divisor), model.base[round32(model.base) == model.base]
-    return np.unique(np.abs(np.concatenate([leaves, base])))
+def _stores_float32(model: Additive) -> bool:
+    return model.arithmetic.float32 or bool((round32(model.values) == model.values).all())
+
+
+def _sizes(model: Additive) -> Array:
+    """The sorted sizes of a model's numbers, as they count in a raw score."""
+    return np.unique(np.abs(np.concatenate([model.values.ravel() * abs(model.scale / model.divisor), model.base])))
 
 
 def _distance(sizes: Array, copies: Array, most: Array) -> Array:
     """From each size to the nearest of the sorted `copies`, or 0 if that is further than `most`."""
-    if not len(copies):
-        return np.zeros(len(sizes))
     above = np.minimum(np.searchsorted(copies, sizes), len(copies) - 1)
     distance = np.minimum(np.abs(copies[above] - sizes), np.abs(copies[np.maximum(above - 1, 0)] - sizes))
     return np.where(distance <= most, distance, 0.0)

@@ -147,3 +147,9 @@ def test_one_gosdt_tree_is_a_model(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps(FARM))
     with pytest.raises(dtbdd.Error, match="dedupe"):
         dtbdd.load(tmp_path / "a.json")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_json_list_of_strings_in_the_notation(tmp_path, encoding):
+    (path := tmp_path / "trees.json").write_text('["p(a, b)", "p(a, p(a, b))", "[x <= 1](a, b)"]', encoding)
+    assert dtbdd.dedupe(path).to_dict()["distinct"] == 2
