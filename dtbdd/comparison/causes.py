@@ -228,12 +228,10 @@ class _Finder:
         # A reader moves thresholds out of a band around zero, and makes sets where one value counts as missing.
         ends = [high for _, high in split.passing.intervals] if split.members is not None else [split.threshold]
         stored = [end for end in ends if _ZERO_BAND < abs(end) < math.inf]
-        if split.members is None:
-            below = split.op is Op.LE and -_ZERO_BAND < split.threshold < 0 and not feature.float32
-            restored = split._replace(op=Op.LT, threshold=math.nextafter(split.threshold, 0))
-            return condition(feature, restored if below else split)
+        if split.members is None and (stored or feature.float32 or math.isinf(split.threshold)):
+            return condition(feature, split)
         if feature.float32 or len(stored) != 1:
-            return f"a split on {spell(name)}"
+            return f"a split on {spell(name)}" + " at zero" * (not stored)
         return condition(feature, split._replace(op=Op.LE, threshold=stored[0], members=None))
 
     def _tree_of(self, node: int) -> int:

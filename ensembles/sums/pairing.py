@@ -18,8 +18,8 @@ def pair_trees(trees: tuple[CellTrees, CellTrees], values: tuple[Array, Array]) 
     found = [np.empty(0, dtype=np.int64)] * 2
     if len(free[0]) and len(free[1]):
         weight = [np.add.reduceat(value, side.roots) for side, value in zip(trees, values, strict=True)]
-        for level in range(4):
-            if level < 3:
+        for level in range(5):
+            if level < 4:
                 keys = [_hash(trees[i], _node_keys(trees[i], values[i], level))[free[i]] for i in (0, 1)]
                 chosen = _by_key(keys, [weight[i][free[i]] for i in (0, 1)], whole_groups=level > 0)
             else:
@@ -33,9 +33,10 @@ def pair_trees(trees: tuple[CellTrees, CellTrees], values: tuple[Array, Array]) 
 
 
 def _node_keys(trees: CellTrees, value: Array, level: int) -> Array:
-    """From strict to loose: tests and leaves, tests alone, the axes of the tests."""
-    tests = np.maximum(trees.test, -1)
-    keys = (np.append(trees.grid.test_axis, -1)[tests] if level == 2 else tests).astype(np.uint64)
+    """From strict to loose: tests and leaves, tests alone, tests but for the way of NaN, their axes."""
+    tests, grid = np.maximum(trees.test, -1), trees.grid
+    loosely = grid.test_axis + (grid.test_cut.astype(np.int64) << 32) * (level == 2)
+    keys = (np.append(loosely, -1)[tests] if level >= 2 else tests).astype(np.uint64)
     return keys + (round32(value) + 0.0).view(np.uint64) if level == 0 else keys
 
 
