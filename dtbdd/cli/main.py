@@ -1,6 +1,8 @@
 """The `dtbdd` command. It loads only the subcommand that is asked for, and turns every failure into one line."""
 
+import atexit
 import contextlib
+import gc
 import importlib
 import os
 import sys
@@ -83,5 +85,7 @@ def _complain(arguments: Sequence[str], kind: str, message: str) -> None:
 def main() -> None:
     # Nothing here gains from BLAS threads, and starting them is a large part of importing NumPy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # Importing and parsing make many objects and no garbage.
     own_streams()
+    atexit.register(gc.freeze)  # Nor is there need to look for any at the end.
     sys.exit(run(sys.argv[1:]))

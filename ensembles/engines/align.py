@@ -11,7 +11,6 @@ from dtbdd.running.budget import Budget
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from ensembles.engines.probe import worst
-from ensembles.engines.ties import settle_band
 from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.question import SumQuestion
 from ensembles.sums.terms import Terms
@@ -22,6 +21,8 @@ _LEAVES_TRIED = 64
 def proved(question: SumQuestion, budget: Budget) -> Outcome:
     """The outcome once one of the question's proofs has no way left."""
     if question.has_band:
+        from ensembles.engines.ties import settle_band
+
         return settle_band(cast(LabelQuestion, question), budget)
     return Outcome(Verdict.EQUIVALENT, gap=min(question.proved_gap or 0.0, question.noise))
 

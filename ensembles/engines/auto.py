@@ -44,8 +44,7 @@ def run(question: Question, budget: Budget) -> Outcome:
 
 
 def _for_sums(question: "SumQuestion", budget: Budget, tried: list[Outcome]) -> Iterator[_Turn]:
-    from ensembles.engines import align, search
-    from ensembles.engines.algebra import of_sums
+    from ensembles.engines import align
     from ensembles.engines.probe import probe
 
     yield _Turn("probe", partial(probe, question), budget)
@@ -53,6 +52,9 @@ def _for_sums(question: "SumQuestion", budget: Budget, tried: list[Outcome]) -> 
         yield _Turn("walk", partial(walk.run, question), budget)
         return
     yield _Turn("align", partial(align.run, question), budget)
+    from ensembles.engines import search
+    from ensembles.engines.algebra import of_sums
+
     share = budget.part(_ALGEBRA_SHARE * budget.remaining)
     regrouped = of_sums.regrouped(question, share)
     yield _Turn("algebra", partial(of_sums.settle, regrouped), share)
