@@ -53,13 +53,14 @@ def test_label_verdicts_are_right(pair):
             assert a.predict([result.witness.row]) != b.predict([result.witness.row])
 
 
-@given(pairs(labels=True), st.integers(0, 40))
+@given(pairs(labels=True), st.integers(0, 40) | st.just(100_000))
 def test_any_budget_gives_the_right_answer_or_unknown(pair, allowed):
     a, b = pair
     flips, checks = (a.predict(ROWS) != b.predict(ROWS)).any(), iter(range(allowed))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Budget, "expired", property(lambda self: next(checks, None) is None))
         result = dtbdd.compare(a, b, on="label", engine="search")
+    assert allowed <= 40 or (result.exact and result.verdict != "unknown")
     if result.exact:
         assert result.verdict == ("different" if flips else "equivalent")
     elif result.verdict == "equivalent" and flips:
