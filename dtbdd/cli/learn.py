@@ -15,7 +15,7 @@ from dtbdd.text import counted
 
 if TYPE_CHECKING:
     from dtbdd.learn.recipe import Recipe
-    from dtbdd.learn.training_data import Data
+    from dtbdd.learn.training_data import TrainingData
     from dtbdd.tables import Table
     from dtbdd.trees.model import Model
 
@@ -109,7 +109,7 @@ def command(
 
 
 def _recipe(
-    data: "Data",
+    data: "TrainingData",
     table: "Table",
     target: str,
     criterion: str | None,
@@ -135,7 +135,9 @@ def _recipe(
     )
 
 
-def _grow(data: "Data", recipe: "Recipe", table: "Table", output: str | None, no_missing: bool, as_json: bool) -> int:
+def _grow(
+    data: "TrainingData", recipe: "Recipe", table: "Table", output: str | None, no_missing: bool, as_json: bool
+) -> int:
     import numpy as np
 
     from dtbdd.formats.save import save

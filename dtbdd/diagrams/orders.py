@@ -6,11 +6,6 @@ from collections.abc import Sequence
 from dtbdd.trees.nested import Plain, PlainSpace, tests_of
 
 
-def as_met(space: PlainSpace, trees: Sequence[Plain]) -> list[int]:
-    """In the order of their first tests."""
-    return list(_weights(space, trees, 1.0))
-
-
 def by_frequency(space: PlainSpace, trees: Sequence[Plain]) -> list[int]:
     """By the number of nodes that test them."""
     return _heaviest_first(_weights(space, trees, 1.0))

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from dtbdd.learn._rows import Rows
-from dtbdd.learn.best_split import Search
+from dtbdd.learn.best_split import SplitSearch
 from dtbdd.learn.recipe import VARIANCE, Recipe, applicable
-from dtbdd.learn.training_data import Data
+from dtbdd.learn.training_data import TrainingData
 from dtbdd.space.arrays import Array
 from dtbdd.space.splits import Op
 from dtbdd.space.values import spell
@@ -54,12 +54,12 @@ class Audit:
         return "\n".join([*lines, "", *totals]).lstrip("\n")
 
 
-def audit_splits(tree: Tree, encoded: Array, data: Data, min_samples_leaf: int = 1) -> Audit:
+def audit_splits(tree: Tree, encoded: Array, data: TrainingData, min_samples_leaf: int = 1) -> Audit:
     """`encoded` holds the rows as `tree` sees them, and `data` the same rows with every column that could compete."""
     nodes, leaves = tree.nodes, tree.nodes.descend(encoded)[0][data.weight > 0]
     data = data.take(data.weight > 0)
     style = "multiway" if (nodes.splits.op >= Op.CASE).any() else "two-way"
-    search = Search(data, Recipe(nominal_splits=style, min_samples_leaf=min_samples_leaf))
+    search = SplitSearch(data, Recipe(nominal_splits=style, min_samples_leaf=min_samples_leaf))
     judges = {"variance": VARIANCE} if data.classes is None else applicable(len(data.classes))
     audited: list[AuditedSplit] = []
     pending: list[tuple[int, int, Rows | None]] = [(0, 0, search.root())]

@@ -10,7 +10,7 @@ from dtbdd.learn import candidates, criteria
 from dtbdd.learn._rows import TIE, Rows, Sample
 from dtbdd.learn.candidates import Test
 from dtbdd.learn.recipe import Criterion, Recipe
-from dtbdd.learn.training_data import Data
+from dtbdd.learn.training_data import TrainingData
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Kind
 
@@ -38,10 +38,10 @@ class Standard(NamedTuple):
         return score >= self.least - TIE and merit / cost >= self.merit - TIE
 
 
-class Search:
+class SplitSearch:
     """Searches the nodes of one tree. `target` may be changed between searches, as bottom-up induction does."""
 
-    def __init__(self, data: Data, recipe: Recipe) -> None:
+    def __init__(self, data: TrainingData, recipe: Recipe) -> None:
         self.data, self.recipe, self.costs = data, recipe, recipe.costs(data)
         self.regression = data.classes is None
         self.classes = 2 if data.classes is None else len(data.classes)

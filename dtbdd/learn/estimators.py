@@ -17,7 +17,15 @@ from sklearn.utils.validation import (
 from dtbdd.errors import InputError
 from dtbdd.learn.growth import induce
 from dtbdd.learn.recipe import Recipe
-from dtbdd.learn.training_data import Data, columns_of, describe, labels_of, matrix_of, nominal_positions, weights_of
+from dtbdd.learn.training_data import (
+    TrainingData,
+    columns_of,
+    describe,
+    labels_of,
+    matrix_of,
+    nominal_positions,
+    weights_of,
+)
 from dtbdd.space.arrays import Array
 
 
@@ -38,7 +46,7 @@ class _Learner(BaseEstimator):
         target, classes = y, None
         if isinstance(self, ClassifierMixin):
             (target, classes), self.classes_ = labels_of(y), np.unique(y)
-        data = Data(schema, matrix_of(schema, columns), target, classes, weights_of(sample_weight, len(y)))
+        data = TrainingData(schema, matrix_of(schema, columns), target, classes, weights_of(sample_weight, len(y)))
         self._grown = induce(data, recipe)
         self.tree_ = self._grown.tree()
         return self
@@ -52,7 +60,7 @@ class _Learner(BaseEstimator):
             if unknown := [label for label in found if label not in classes]:
                 raise InputError(f"the validation set has the class {unknown[0]!r}, which training did not have")
             target = np.array([classes.index(label) for label in found])[target]
-        validation = Data(self._grown.schema, matrix, target, classes, weights_of(sample_weight, len(target)))
+        validation = TrainingData(self._grown.schema, matrix, target, classes, weights_of(sample_weight, len(target)))
         self._grown = self._grown.pruned(validation)
         self.tree_ = self._grown.tree()
         return self

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dtbdd.learn.training_data import Data
+from dtbdd.learn.training_data import TrainingData
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Schema
 from dtbdd.space.values import Value
@@ -33,7 +33,7 @@ class Grown:
             schema=self.schema, nodes=self.nodes, classes=self.classes, label=label, values=self.values, source="dtbdd"
         )
 
-    def pruned(self, validation: Data) -> "Grown":
+    def pruned(self, validation: TrainingData) -> "Grown":
         """Reduced-error pruning: the smallest subtree with the least loss on `validation`."""
         nodes, as_leaf = self.nodes, self._loss_as_leaf(validation).tolist()
         split, no, continues = nodes.split.copy(), nodes.no.tolist(), nodes.continues.tolist()
@@ -48,7 +48,7 @@ class Grown:
             node = end[node] if split[node] == LEAF else node + 1
         return replace(self, nodes=Nodes(nodes.splits, split[kept]), values=self.values[kept])
 
-    def _loss_as_leaf(self, validation: Data) -> Array:
+    def _loss_as_leaf(self, validation: TrainingData) -> Array:
         leaves, weight = self.nodes.descend(validation.matrix)[0], validation.weight
         if self.classes is None:
             target, mean = validation.target - self.values[0, 0], self.values[:, 0] - self.values[0, 0]

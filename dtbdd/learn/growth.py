@@ -7,11 +7,11 @@ import numpy as np
 
 from dtbdd.errors import InputError
 from dtbdd.learn._rows import Rows
-from dtbdd.learn.best_split import Choice, Search
+from dtbdd.learn.best_split import Choice, SplitSearch
 from dtbdd.learn.grown import Grown
 from dtbdd.learn.hierarchy import Hierarchy
 from dtbdd.learn.recipe import SINGLE, Recipe
-from dtbdd.learn.training_data import Data
+from dtbdd.learn.training_data import TrainingData
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Kind
 from dtbdd.space.splits import Op, Split
@@ -24,7 +24,7 @@ _MOST_RARE_CLASSES = 1000  # Every node holds a share per class, so such a tree 
 _Step = tuple[Rows | Split | int, Any]
 
 
-def induce(data: Data, recipe: Recipe) -> Grown:
+def induce(data: TrainingData, recipe: Recipe) -> Grown:
     """Grow a tree, and prune it if the recipe holds rows out for that."""
     if data.classes is None and np.abs(data.target).max() > 1e150:
         raise InputError("the targets are too large to square; scale them down")
@@ -38,10 +38,10 @@ def induce(data: Data, recipe: Recipe) -> Grown:
 
 
 class _Growth:
-    def __init__(self, data: Data, recipe: Recipe) -> None:
+    def __init__(self, data: TrainingData, recipe: Recipe) -> None:
         self.data, self.recipe, self.losses = data, recipe, recipe.losses(data)
         self.judges = [SINGLE["information_gain"]] if recipe.bottom_up else recipe.judges(data)
-        self.search = Search(data, recipe)
+        self.search = SplitSearch(data, recipe)
         self.hierarchy = Hierarchy(data, recipe.clusters_per_class) if recipe.bottom_up else None
         self._medians: dict[int, float] = {}
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dtbdd.learn._linkage import agglomerate
-from dtbdd.learn.training_data import Data
+from dtbdd.learn.training_data import TrainingData
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Kind
 
@@ -14,7 +14,7 @@ _MOST_WARD_ROWS = 10_000  # Per class, as Ward's method is quadratic; further ro
 class Hierarchy:
     """Groups of groups of rows. Clusters stand in a line in which every group is a run."""
 
-    def __init__(self, data: Data, clusters_per_class: int | None) -> None:
+    def __init__(self, data: TrainingData, clusters_per_class: int | None) -> None:
         # Equal rows count as one, so the result depends neither on their order nor on weights against repeats.
         distinct, which = np.unique(np.column_stack([data.target, _embed(data)]), axis=0, return_inverse=True)
         label, points, weight = distinct[:, 0], distinct[:, 1:], np.bincount(which, data.weight / data.weight.max())
@@ -34,7 +34,7 @@ class Hierarchy:
         return place > first + self._joined_at[first:last].argmax()
 
 
-def _embed(data: Data) -> Array:
+def _embed(data: TrainingData) -> Array:
     """Numbers scaled to [0, 1] with NaN at the mean, and categories one-hot."""
     parts = []
     for feature, column in zip(data.schema.features, data.matrix.T, strict=True):

@@ -11,7 +11,7 @@ import numpy as np
 
 from dtbdd.errors import UsageError
 from dtbdd.learn import criteria
-from dtbdd.learn.training_data import Data, position_of
+from dtbdd.learn.training_data import TrainingData, position_of
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import spell
 
@@ -80,7 +80,7 @@ class Recipe:
         if fraction is not None and not (isinstance(fraction, Real) and 0 < float(fraction) < 1):
             raise UsageError(f"validation_fraction is {fraction!r}; give a number between 0 and 1")
 
-    def judges(self, data: Data) -> list[Criterion]:
+    def judges(self, data: TrainingData) -> list[Criterion]:
         """The criteria that choose each split: one, or all for a consensus."""
         if data.classes is None:
             return [VARIANCE]
@@ -98,7 +98,7 @@ class Recipe:
             )
         return [usable[name]]
 
-    def costs(self, data: Data) -> Array:
+    def costs(self, data: TrainingData) -> Array:
         """What each feature costs to measure, relative to the cheapest."""
         given, names = self.attribute_costs, data.schema.names
         if hasattr(given, "items"):
@@ -109,7 +109,7 @@ class Recipe:
             raise UsageError("attribute costs divide a score, so they must be above 0")
         return costs / costs.min()
 
-    def losses(self, data: Data) -> Array | None:
+    def losses(self, data: TrainingData) -> Array | None:
         """The cost of each prediction (column) for each true class (row), or None if all errors cost the same."""
         if self.cost_matrix is None or data.classes is None:
             return None

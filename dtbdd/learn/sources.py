@@ -7,7 +7,15 @@ import numpy as np
 
 from dtbdd import files
 from dtbdd.errors import InputError, UsageError
-from dtbdd.learn.training_data import Data, columns_of, describe, labels_of, matrix_of, nominal_positions, weights_of
+from dtbdd.learn.training_data import (
+    TrainingData,
+    columns_of,
+    describe,
+    labels_of,
+    matrix_of,
+    nominal_positions,
+    weights_of,
+)
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import spell
 from dtbdd.tables import Table, fields
@@ -15,14 +23,16 @@ from dtbdd.tables import Table, fields
 _MOST_NUMBERED_CLASSES = 50
 
 
-def from_arrays(X: Any, y: Any, weight: Any = None, *, nominal: Iterable[Any] = (), regression: bool = False) -> Data:
+def from_arrays(
+    X: Any, y: Any, weight: Any = None, *, nominal: Iterable[Any] = (), regression: bool = False
+) -> TrainingData:
     names, columns, declared = columns_of(X)
     y = np.asarray(y)
     if not columns or not len(columns[0]) or y.shape != (len(columns[0]),):
         raise InputError("X needs rows and columns, and y one value for each row")
     schema = describe(names, columns, declared | nominal_positions(nominal, names, len(columns)))
     target, classes = (_finite(y), None) if regression else labels_of(y)
-    return Data(schema, matrix_of(schema, columns), target, classes, weights_of(weight, len(y)))
+    return TrainingData(schema, matrix_of(schema, columns), target, classes, weights_of(weight, len(y)))
 
 
 def _finite(y: Array) -> Array:
@@ -47,7 +57,7 @@ def with_known_target(table: Table, target: str) -> Table:
 
 def from_table(
     table: Table, target: str, *, weight: str | None = None, nominal: Iterable[str] = (), regression: bool | None = None
-) -> Data:
+) -> TrainingData:
     """All other columns are features. Unless `regression` says, a target of many or fractional numbers is one."""
     table = with_known_target(table, target)
     at_target, at_weight = table.position(target), None if weight is None else table.position(weight)
@@ -77,7 +87,7 @@ def from_table(
     with files.naming(table.path):
         y, classes = (_complete(table, at_target), None) if regression else labels_of(table.values(at_target))
         weights = weights_of(None if at_weight is None else _complete(table, at_weight), len(table))
-    return Data(schema, matrix, y, classes, weights)
+    return TrainingData(schema, matrix, y, classes, weights)
 
 
 def _is_quantity(table: Table, at: int) -> bool:

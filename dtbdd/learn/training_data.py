@@ -15,7 +15,7 @@ from dtbdd.space.values import Value, as_value, spell, value_order
 
 
 @dataclass(frozen=True, eq=False)
-class Data:
+class TrainingData:
     schema: Schema
     matrix: Array  # Rows by features: numbers, category codes, NaN.
     target: Array  # Positions in `classes`, or numbers if that is None.
@@ -25,10 +25,10 @@ class Data:
     def __len__(self) -> int:
         return len(self.target)
 
-    def take(self, rows: Array) -> "Data":
+    def take(self, rows: Array) -> "TrainingData":
         return replace(self, matrix=self.matrix[rows], target=self.target[rows], weight=self.weight[rows])
 
-    def hold_out(self, fraction: float, seed: Any) -> tuple["Data", "Data"]:
+    def hold_out(self, fraction: float, seed: Any) -> tuple["TrainingData", "TrainingData"]:
         """The rows to learn from, and a random `fraction` with the same mix of classes."""
         if len(self) < 2:
             raise InputError("1 sample is too few to hold any out")

@@ -12,7 +12,7 @@ from dtbdd.errors import UsageError
 from dtbdd.learn.growth import induce
 from dtbdd.learn.recipe import Recipe, applicable
 from dtbdd.learn.sources import from_arrays
-from dtbdd.learn.training_data import Data
+from dtbdd.learn.training_data import TrainingData
 from dtbdd.running.budget import Budget
 from dtbdd.space.features import Schema
 from dtbdd.tools.simplify import simplified
@@ -101,7 +101,7 @@ def compare_criteria(
     return try_strategies(from_arrays(X, y, sample_weight, nominal=nominal), Recipe(**options), holdout, timeout)
 
 
-def try_strategies(data: Data, recipe: Recipe, holdout: float, timeout: float | None) -> Strategies:
+def try_strategies(data: TrainingData, recipe: Recipe, holdout: float, timeout: float | None) -> Strategies:
     if data.classes is None:
         raise UsageError("the criteria compare class counts, and this target is a quantity; see --task")
     if not (isinstance(holdout, int | float) and 0 <= holdout < 1):
@@ -130,7 +130,7 @@ def try_strategies(data: Data, recipe: Recipe, holdout: float, timeout: float | 
     return Strategies(tuple(strategies), len(training), len(data) - len(training))
 
 
-def error_on(tree: Tree, data: Data) -> float:
+def error_on(tree: Tree, data: TrainingData) -> float:
     """The weighted share of wrong labels, or a regressor's root mean squared error."""
     leaves = tree.nodes.descend(data.matrix)[0]
     if tree.label is not None:
@@ -139,7 +139,7 @@ def error_on(tree: Tree, data: Data) -> float:
     return float(np.average((tree.values[leaves, 0] - data.target) ** 2, weights=data.weight) ** 0.5)
 
 
-def _seen(data: Data) -> Schema:
+def _seen(data: TrainingData) -> Schema:
     """The features without unseen categories or NaN that the data lacks: differences there would be mere defaults."""
     gaps = [bool(np.isnan(column).any()) for column in data.matrix.T]
     features = (replace(f, missing=gap, unseen=None) for f, gap in zip(data.schema.features, gaps, strict=True))
