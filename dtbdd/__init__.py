@@ -66,6 +66,9 @@ _HOMES = {
 }
 __all__ = sorted(_HOMES)
 hooks.REGISTERED.update(
+    negate="dtbdd.trees.operations:negate",
+    combine="dtbdd.trees.operations:combine",
+    narrate="dtbdd.logic.narration:narrate",
     load="dtbdd.formats.load:load",
     text="dtbdd.checkers.wording:result_text",
     page="dtbdd.report.page:fragment",

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.floats import MAX32
 from dtbdd.trees.model import Model
-from ensembles.arithmetic import Arithmetic, per_output, runtime_scores
+from ensembles.arithmetic import Arithmetic
 from ensembles.links import LabelRule, Link
 
 
@@ -94,3 +95,33 @@ class Additive(Model):
             return self.values_at(leaves).argmax(axis=1)
         raw = runtime_scores(self, leaves, inside=True).astype(np.float64)
         return raw.argmax(axis=1) if self.rule.cut is None else (raw[:, -1] > self.rule.cut).astype(np.intp)
+
+
+def runtime_scores(model: Additive, leaves: Array, inside: bool = False) -> Array:
+    """The raw scores that the library computes at `leaves`, in its own precision; with `inside`, before `output32`."""
+    arithmetic = model.arithmetic
+    dtype: type[np.floating] = np.float32 if arithmetic.float32 else np.float64
+    values = model.values if arithmetic.addends is None else arithmetic.addends
+    width, rows = values.shape[1], leaves.shape[1]
+    with np.errstate(over="ignore", invalid="ignore"):
+        base = model.base.astype(dtype)
+        total = np.zeros((rows, len(base)), dtype)
+        for start, stop in pairwise((0, *arithmetic.groups, len(leaves))):
+            partial = np.zeros_like(total) + (base if arithmetic.base_first and start == 0 else dtype(0))
+            firsts = model.first_output[start:stop]
+            for first in np.unique(firsts) if width < len(base) else firsts[:1]:
+                terms = values[leaves[start:stop][firsts == first]].astype(dtype, copy=False)
+                terms[0] += partial[:, first : first + width]
+                # Unlike sum, which adds pairwise, cumsum adds in order.
+                partial[:, first : first + width] = np.cumsum(terms, axis=0, out=terms)[-1]
+            total += partial
+        total = total * dtype(model.scale) / dtype(model.divisor)
+        total = total if arithmetic.base_first else total + base
+        return total.astype(np.float32) if arithmetic.output32 and not inside else total
+
+
+def per_output(model: Additive, per_tree: Array) -> Array:
+    """Add up one row per tree, each at the outputs that its tree feeds."""
+    totals = np.zeros(len(model.base))
+    np.add.at(totals, model.first_output[:, None] + np.arange(per_tree.shape[1]), per_tree)
+    return totals

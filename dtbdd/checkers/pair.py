@@ -13,9 +13,10 @@ from dtbdd.running.budget import Budget
 from dtbdd.space import class_lists
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
-from dtbdd.trees.cell_trees import CellTrees, cut, overlay
+from dtbdd.trees.cell_trees import CellTrees, overlay
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import NO_ROUTE, number_rows
+from dtbdd.trees.routing import cut
 from dtbdd.trees.tree import Tree
 
 

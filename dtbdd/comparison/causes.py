@@ -16,7 +16,7 @@ from dtbdd.space.values import spell
 from dtbdd.trees.cell_trees import overlay
 from dtbdd.trees.nodes import LEAF, number_pairs
 from dtbdd.trees.printing import condition
-from ensembles.arithmetic import per_output
+from ensembles.additive import per_output
 from ensembles.sums.outputs import link_of
 from ensembles.sums.question import SumQuestion
 from ensembles.sums.scores import ScoreQuestion

@@ -94,11 +94,7 @@ def unshared_causes(comparison: Comparison) -> tuple[Cause, ...]:
 
 
 def _outputs(model: Model, leaves: Array, encoded: Array) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    if model.classes is not None:
-        found["label"] = model.classes[model.labels_at(leaves)[0]]
-    if model.outputs:
-        found |= {"scores": model.scores_at(leaves)[0].tolist(), "output": model.values_at(leaves)[0].tolist()}
+    found = model.outputs_at(leaves, "output")
     if model.keys not in (None, model.classes):
         found["keys"] = list(model.keys or ())
     if isinstance(model, Majority) and model.classes is not None:

@@ -16,7 +16,7 @@ from dtbdd.space.rows import encode_column
 from dtbdd.space.values import Value, as_value
 from dtbdd.trees.model import Model
 from ensembles.additive import Additive
-from ensembles.arithmetic import rounding_bound
+from ensembles.rounding import rounding_bound
 
 _NO_LIBRARY = "this model comes from no library that could run it"
 _LINK_ERROR = 2e-6  # Runtimes approximate exp in float32, each in its own way.
@@ -34,7 +34,9 @@ def replay(
     time on one thread. Outputs that differ by more than rounding raise `InternalError`.
     """
     prepared = [_prepare(model, row, by_code) for row in rows]
-    results: list[dict[str, Any]] = [{"row": row.values, "ours": _ours(model, row.encoded)} for row in prepared]
+    results: list[dict[str, Any]] = [
+        {"row": row.values, "ours": model.outputs_at(model.nodes.descend(row.encoded), "values")} for row in prepared
+    ]
     library = "its library"
     try:
         with warnings.catch_warnings():
@@ -84,16 +86,6 @@ def _prepare(model: Model, values: Sequence[Value], by_code: bool | Sequence[boo
             by_value = by_value and not coded
         encoded.append(encode_column(feature, np.array([value], dtype=object), coded)[0])
     return Row(list(values), np.array([encoded], dtype=np.float64), by_value)
-
-
-def _ours(model: Model, encoded: Array) -> dict[str, Any]:
-    leaves = model.nodes.descend(encoded)
-    ours: dict[str, Any] = {}
-    if model.classes is not None:
-        ours["label"] = model.classes[model.labels_at(leaves)[0]]
-    if model.outputs:
-        ours |= {"scores": model.scores_at(leaves)[0].tolist(), "values": model.values_at(leaves)[0].tolist()}
-    return ours
 
 
 def _plain(answer: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dtbdd import files
+from dtbdd import files, hooks
 from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.space.values import spell
 from dtbdd.trees.boolean import Preorder
@@ -65,9 +65,7 @@ class Proof:
             yield record | {key: value for key, value in brought.items() if value is not None}
 
     def __str__(self) -> str:
-        from dtbdd.logic.narration import narrate
-
-        return "\n".join(narrate(self))
+        return "\n".join(hooks.call("narrate", self))
 
     def __repr__(self) -> str:
         return f"<Proof: {len(self.steps):,} steps>"

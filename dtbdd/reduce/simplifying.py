@@ -13,9 +13,10 @@ from dtbdd.reduce.vote_as_tree import single_tree
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
-from dtbdd.trees.cell_trees import cut, overlay
+from dtbdd.trees.cell_trees import overlay
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes, number_rows
+from dtbdd.trees.routing import cut
 from dtbdd.trees.tree import Tree
 
 _LARGEST_UNFINISHED = 200_000  # Splits in the tree of a vote that is returned although the budget ran out.

@@ -9,9 +9,10 @@ from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.domain import Domain
 from dtbdd.trees import _layout
-from dtbdd.trees.cell_trees import CellTrees, cut, overlay
+from dtbdd.trees.cell_trees import CellTrees, overlay
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, Nodes
+from dtbdd.trees.routing import cut
 from dtbdd.trees.tree import Tree
 
 _MOST_NODES = 4_000_000

@@ -8,9 +8,10 @@ import numpy as np
 from dtbdd.errors import InternalError
 from dtbdd.space.arrays import Array
 from dtbdd.space.splits import Op
-from dtbdd.trees.cell_trees import cut, overlay
+from dtbdd.trees.cell_trees import overlay
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
+from dtbdd.trees.routing import cut
 from dtbdd.trees.tree import Tree
 
 

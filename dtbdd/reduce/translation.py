@@ -10,9 +10,9 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import ValueSet
-from dtbdd.trees.cell_trees import cut
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes
+from dtbdd.trees.routing import cut
 
 
 class Translation:

@@ -21,9 +21,9 @@ from dtbdd.reduce.grouping import leaders
 from dtbdd.running.arguments import check_on
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import Naming
-from dtbdd.trees.cell_trees import cut
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import number_pairs
+from dtbdd.trees.routing import cut
 from dtbdd.trees.tree import Tree
 
 

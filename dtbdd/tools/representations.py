@@ -11,9 +11,9 @@ from dtbdd.reduce.simplifying import Reduction
 from dtbdd.space.cells import Cells
 from dtbdd.space.domain import Domain
 from dtbdd.tools.simplify import simplified
-from dtbdd.trees.cell_trees import cut
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, number_rows
+from dtbdd.trees.routing import cut
 from dtbdd.trees.tree import Tree
 from ensembles.majority import Majority
 

@@ -1,6 +1,5 @@
 """Trees over cells, which is how every engine sees them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 
@@ -9,15 +8,8 @@ from numpy.typing import ArrayLike
 
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array, frozen
-from dtbdd.space.cells import Cells
-from dtbdd.space.cutting import cut_scope
-from dtbdd.space.domain import Domain
 from dtbdd.space.grid import Grid
-from dtbdd.space.scope import Scope
 from dtbdd.trees import _cut, _layout
-from dtbdd.trees.model import Model
-from dtbdd.trees.nodes import NO_ROUTE
-from dtbdd.trees.routing import unroutable_cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,32 +89,3 @@ def overlay(
     test, right, roots, from_first, from_second = _cut.overlay(Box(first.grid), first, above, second, below, sizes)
     products = CellTrees(first.grid, test, right, roots[roots >= 0], first.origin[from_first])
     return products, from_first, from_second, roots >= 0
-
-
-def cut(models: Sequence[Model], domain: Domain | None = None) -> tuple[Cells, CellTrees]:
-    """The cells of one or two models, and all their trees over those cells.
-
-    A leaf with the test NO_ROUTE marks inputs that its model rejects although their values are in scope.
-    """
-    scope = Scope([model.schema for model in models], domain)
-    cells, trees = _cut_without(scope, models, {})
-    if (trees.test == NO_ROUTE).any() and (dropped := unroutable_cells(models, cells, trees)):
-        return _cut_without(scope, models, dropped)
-    return cells, trees
-
-
-def _cut_without(scope: Scope, models: Sequence[Model], without: dict[int, set[int]]) -> tuple[Cells, CellTrees]:
-    cells, test_of, yes_is_left = cut_scope(scope, [model.nodes.splits for model in models], without)
-    box, parts, row, before, made = Box(cells.grid), [], 0, 0, 0
-    for nodes in (model.nodes for model in models):
-        rows = slice(row, row + len(nodes.splits))
-        test, right, roots, origin = _cut.clean(
-            box, nodes.split, nodes.no, nodes.roots, test_of[rows], yes_is_left[rows].view(np.uint8)
-        )
-        if before:
-            np.add(right, made, out=right, where=right >= 0)
-            roots += made
-            origin += before
-        parts.append((test, right, roots, origin))
-        row, before, made = rows.stop, before + len(nodes), made + len(test)
-    return cells, CellTrees(cells.grid, *(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))

@@ -80,6 +80,13 @@ class Model:
         """The scores after the link function."""
         return self.scores_at(leaves)
 
+    def outputs_at(self, leaves: Array, linked: str) -> dict[str, Any]:
+        """The first row's `label`, `scores` and, under the key `linked`, values after the link: those that exist."""
+        found: dict[str, Any] = {} if self.classes is None else {"label": self.classes[self.labels_at(leaves)[0]]}
+        if self.outputs:
+            found |= {"scores": self.scores_at(leaves)[0].tolist(), linked: self.values_at(leaves)[0].tolist()}
+        return found
+
     def _on_rows(self, output: Callable[[Array], Array], rows: Any) -> Array:
         encoded, results = encode(self.schema, rows), []
         batch = max(1, _LEAVES_PER_BATCH // max(1, len(self.nodes.roots) * max(1, self.outputs)))

@@ -1,15 +1,13 @@
 """Trees and their tests as text."""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.space.features import Feature, Kind
 from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import Value, ValueSet, spell
-
-if TYPE_CHECKING:
-    from dtbdd.trees.tree import Tree
+from dtbdd.trees.model import Model
 
 SYMBOLS = {Op.LE: "<=", Op.LT: "<", Op.GT: ">", Op.GE: ">="}
 _OPPOSITE = {Op.LE: Op.GT, Op.LT: Op.GE, Op.GT: Op.LE, Op.GE: Op.LT}
@@ -58,16 +56,7 @@ def condition(feature: Feature, split: Split, holds: bool = True) -> str:
     return f"{name} in " + " or ".join(f"[{spell(low)}, {spell(high)}]" for low, high in members.intervals)
 
 
-def leaf_text(tree: "Tree", node: int) -> str:
-    """A leaf's label, or a regressor's value."""
-    if tree.classes is not None and tree.label is not None:
-        return spell(tree.classes[tree.label[node]])
-    assert tree.values is not None
-    values = tree.values[node].tolist()
-    return spell(values[0] if len(values) == 1 else " ".join(map(spell, values)))
-
-
-def notation(tree: "Tree") -> str:
+def notation(tree: Model, leaf_text: Callable[[int], str]) -> str:
     """The tree in the `.dt` notation, which has no words for NaN routing, casts, or scores beside labels."""
     nodes, features = tree.nodes, tree.schema.features
     rows, no = nodes.split.tolist(), nodes.no.tolist()
@@ -79,7 +68,7 @@ def notation(tree: "Tree") -> str:
         if isinstance(item, str):
             parts.append(item)
         elif rows[item] < 0:
-            parts.append(leaf_text(tree, item))
+            parts.append(leaf_text(item))
         elif head := heads[rows[item]]:
             parts.append(head[0])
             pending += (")", no[item], ", ", item + 1) if head[1] else (")", item + 1, ", ", no[item])

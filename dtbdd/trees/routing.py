@@ -1,7 +1,6 @@
-"""What a multiway split without a default does to the scope."""
+"""Cut models into cells, and what a multiway split without a default does to the scope."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,16 +8,47 @@ from dtbdd.errors import ScopeError
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells, columns_of
+from dtbdd.space.cutting import cut_scope
+from dtbdd.space.domain import Domain
+from dtbdd.space.scope import Scope
 from dtbdd.space.splits import Op
 from dtbdd.space.values import spell
+from dtbdd.trees import _cut
+from dtbdd.trees.cell_trees import CellTrees
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, NO_ROUTE
 
-if TYPE_CHECKING:
-    from dtbdd.trees.cell_trees import CellTrees
+
+def cut(models: Sequence[Model], domain: Domain | None = None) -> tuple[Cells, CellTrees]:
+    """The cells of one or two models, and all their trees over those cells.
+
+    A leaf with the test NO_ROUTE marks inputs that its model rejects although their values are in scope.
+    """
+    scope = Scope([model.schema for model in models], domain)
+    cells, trees = _cut_without(scope, models, {})
+    if (trees.test == NO_ROUTE).any() and (dropped := unroutable_cells(models, cells, trees)):
+        return _cut_without(scope, models, dropped)
+    return cells, trees
 
 
-def unroutable_cells(models: Sequence[Model], cells: Cells, trees: "CellTrees") -> dict[int, set[int]]:
+def _cut_without(scope: Scope, models: Sequence[Model], without: dict[int, set[int]]) -> tuple[Cells, CellTrees]:
+    cells, test_of, yes_is_left = cut_scope(scope, [model.nodes.splits for model in models], without)
+    box, parts, row, before, made = Box(cells.grid), [], 0, 0, 0
+    for nodes in (model.nodes for model in models):
+        rows = slice(row, row + len(nodes.splits))
+        test, right, roots, origin = _cut.clean(
+            box, nodes.split, nodes.no, nodes.roots, test_of[rows], yes_is_left[rows].view(np.uint8)
+        )
+        if before:
+            np.add(right, made, out=right, where=right >= 0)
+            roots += made
+            origin += before
+        parts.append((test, right, roots, origin))
+        row, before, made = rows.stop, before + len(nodes), made + len(test)
+    return cells, CellTrees(cells.grid, *(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+
+
+def unroutable_cells(models: Sequence[Model], cells: Cells, trees: CellTrees) -> dict[int, set[int]]:
     """The cells, by axis, that can leave the scope without hiding any input that all models accept.
 
     Those are cells that some tree never routes, and cells that no test on their axis routes: an accepted input with
@@ -64,7 +94,7 @@ def _cases(model: Model, number: int, cells: Cells) -> tuple[Array, dict[int, in
     return blame, listed, set(axis[~closed].tolist())
 
 
-def _leaves(trees: "CellTrees", root: int, axis: int) -> Iterator[tuple[int, int]]:
+def _leaves(trees: CellTrees, root: int, axis: int) -> Iterator[tuple[int, int]]:
     """Each leaf of a tree, with the cells of `axis` that reach it."""
     pending = [(root, (1 << int(trees.grid.sizes[axis])) - 1)]
     while pending:
@@ -79,7 +109,7 @@ def _leaves(trees: "CellTrees", root: int, axis: int) -> Iterator[tuple[int, int
             pending += (node + 1, live), (trees.right[node], live)
 
 
-def _other_goes_on(trees: "CellTrees", leaf: int, axis: int, stuck: int, others: Array) -> bool:
+def _other_goes_on(trees: CellTrees, leaf: int, axis: int, stuck: int, others: Array) -> bool:
     """False if one of the `others` trees has no branch either, wherever the cells `stuck` end at `leaf`."""
     box = Box(trees.grid)
     trees.narrow_to(box, leaf)

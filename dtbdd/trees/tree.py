@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from dtbdd import hooks
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
+from dtbdd.space.values import spell
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF
 from dtbdd.trees.printing import notation
@@ -45,12 +47,17 @@ class Tree(Model):
         return self.values[leaves[0]]
 
     def __str__(self) -> str:
-        return notation(self)
+        return notation(self, self._leaf_text)
+
+    def _leaf_text(self, node: int) -> str:
+        if self.classes is not None and self.label is not None:
+            return spell(self.classes[self.label[node]])
+        assert self.values is not None
+        values = self.values[node].tolist()
+        return spell(values[0] if len(values) == 1 else " ".join(map(spell, values)))
 
     def __invert__(self) -> "Tree":
-        from dtbdd.trees.operations import negate
-
-        return negate(self)
+        return hooks.call("negate", self)
 
     def __and__(self, other: "Tree | bool") -> "Tree":
         return self._combine("&", other)
@@ -64,9 +71,7 @@ class Tree(Model):
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
 
     def _combine(self, symbol: str, other: object) -> "Tree":
-        from dtbdd.trees.operations import combine
-
-        return combine(symbol, self, other) if isinstance(other, Tree | bool) else NotImplemented
+        return hooks.call("combine", symbol, self, other) if isinstance(other, Tree | bool) else NotImplemented
 
     @cached_property
     def _identity(self) -> tuple[object, ...]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from dtbdd.checkers.pair import Pair
 from dtbdd.space.arrays import Array
-from ensembles.arithmetic import relative_error, rounding_bound
+from ensembles.rounding import relative_error, rounding_bound
 from ensembles.sums.alignment import Alignment
 from ensembles.sums.question import SumQuestion, Way
 from ensembles.sums.side import Side

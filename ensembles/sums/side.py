@@ -14,10 +14,10 @@ from dtbdd.space.arrays import Array
 from dtbdd.trees.cell_trees import CellTrees
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
-from ensembles.additive import Additive
-from ensembles.arithmetic import per_output, rounding_bound
+from ensembles.additive import Additive, per_output
 from ensembles.links import LabelRule
 from ensembles.majority import Majority
+from ensembles.rounding import rounding_bound
 from ensembles.sums.terms import Terms, add, exact_sum, worst_total
 
 

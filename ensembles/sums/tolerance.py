@@ -8,8 +8,7 @@ import numpy as np
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round32
 from dtbdd.trees.nodes import LEAF
-from ensembles.additive import Additive
-from ensembles.arithmetic import per_output
+from ensembles.additive import Additive, per_output
 from ensembles.sums.side import Side
 from ensembles.sums.terms import Terms, exact_sum
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dtbdd.checkers.fingerprints import PRIME, Weights, residues
 from dtbdd.space._box import Box
-from dtbdd.trees.cell_trees import cut
+from dtbdd.trees.routing import cut
 from tests.reduce import oracle
 
 

@@ -13,7 +13,7 @@ from dtbdd.checkers import bdd, brute, cockett, walk, zantema
 from dtbdd.checkers.protocol import Verdict, Votes
 from dtbdd.diagrams.managers import DdManager, PyedaManager
 from dtbdd.running.budget import Budget
-from dtbdd.trees.cell_trees import cut
+from dtbdd.trees.routing import cut
 from ensembles.engines import auto
 from ensembles.engines.registry import NAMES, engine_named
 from ensembles.engines.sat import engine as sat

@@ -16,7 +16,7 @@ from dtbdd.checkers.fingerprints import Weights
 from dtbdd.running.budget import Budget
 from dtbdd.space.features import Feature, Schema
 from dtbdd.space.splits import Op, Split
-from dtbdd.trees.cell_trees import cut
+from dtbdd.trees.routing import cut
 from ensembles.engines.algebra import engine as algebra
 from ensembles.engines.algebra import exact, groups
 from ensembles.engines.algebra.of_votes import Counts

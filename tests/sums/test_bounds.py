@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 
 from dtbdd.checkers.pair import Pair
 from dtbdd.running.budget import Budget
-from ensembles.arithmetic import Arithmetic, rounding_bound
+from ensembles.arithmetic import Arithmetic
 from ensembles.engines.algebra import groups
 from ensembles.engines.algebra.of_sums import regrouped
 from ensembles.engines.ties import from_above
 from ensembles.links import LabelRule
+from ensembles.rounding import rounding_bound
 from ensembles.search.tree_sums import IntegerSum
 from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.scores import ScoreQuestion

@@ -11,7 +11,7 @@ import pytest
 from dtbdd.errors import DependencyError, InputError, LimitError, UnsupportedError
 from dtbdd.formats.catboost.reader import read_cbm, read_json, read_object
 from dtbdd.space.domain import Domain
-from dtbdd.trees.cell_trees import cut
+from dtbdd.trees.routing import cut
 from ensembles.formats.catboost_hash import category_hash, category_with
 from tests.formats.damaging import damaged_json, loads_or_is_refused
 

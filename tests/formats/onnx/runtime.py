@@ -5,7 +5,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 from dtbdd import load
-from ensembles.arithmetic import rounding_bound
+from ensembles.rounding import rounding_bound
 
 onnxruntime.set_default_logger_severity(4)
 FLOAT, INT64, DOUBLE = 1, 7, 11
