@@ -45,7 +45,7 @@ class Majority(Model):
     def from_arrays(cls, label: Array, **fields: Any) -> "Majority":
         """For readers: from the fields of `Model`, without a `Tree` per member."""
         vote = cls.__new__(cls)
-        vote._fill(label, **fields)
+        vote._fill(label, **fields)  # noqa: SLF001
         return vote
 
     def _fill(self, label: Array, **fields: Any) -> None:

@@ -163,7 +163,7 @@ def tree_of(proposition: Any) -> Tree:
     """A clean tree for anything that `is_proposition`."""
     if not isinstance(proposition, Formula):
         return (from_pyeda if type(proposition).__module__.startswith("pyeda") else from_bdd)(proposition)
-    circuit = Circuit(item for item in proposition._postfix if isinstance(item, str))
+    circuit = Circuit(item for item in proposition._postfix if isinstance(item, str))  # noqa: SLF001
     gates = {_Operator.AND: circuit.both, _Operator.OR: circuit.either, _Operator.XOR: circuit.differ}
     # A run such as a & b & c stays a list of wires until something else needs its value.
     done: list[tuple[_Operator, list[int]]] = []
@@ -172,7 +172,7 @@ def tree_of(proposition: Any) -> Tree:
         operator, wires = done.pop()
         return circuit.chain(gates[operator], wires)
 
-    for item in proposition._postfix:
+    for item in proposition._postfix:  # noqa: SLF001
         if not isinstance(item, _Operator):
             wire = circuit.inputs[item] if isinstance(item, str) else int(item)
         elif item is _Operator.NOT:

@@ -54,14 +54,14 @@ class Budget:
 
     def part(self, seconds: float = math.inf, listener: Listener | None = None) -> "Budget":
         """A budget that ends after `seconds`, or with this one."""
-        part = copy.copy(self)
+        part: Budget = copy.copy(self)
         part._start, part.listener = time.monotonic(), listener or self.listener
         part._deadline = min(part._start + seconds, self._deadline)
         return part
 
     def steps(self, count: int) -> "Budget":
         """A budget that ends after `count` steps on one thread, or with this one. Steps do not depend on the load."""
-        part = self.part()
+        part: Budget = self.part()
         part._steps, part.jobs = (*self._steps, [count]), 1
         return part
 
