@@ -37,10 +37,9 @@ def _after_link(question: ScoreQuestion, budget: Budget) -> Extent:
         np.sort(outputs(np.nan_to_num(_linked_range(side))), axis=0)
         for side, outputs in zip(question.sides, question.outputs, strict=True)
     )
-    upper = (
-        float(np.nan_to_num(np.maximum(high_a - low_b, high_b - low_a), nan=np.inf, posinf=np.inf).max()) * (1 + 1e-12)
-        + 1e-15
-    )
+    widest = float(np.nan_to_num(np.maximum(high_a - low_b, high_b - low_a), nan=np.inf, posinf=np.inf).max())
+    # A link in float64 is off by a few 2^-53 of its value, and exp by up to 709 more from its argument.
+    upper = widest + 1e-12 * float(np.nan_to_num(np.abs([low_a, high_a, low_b, high_b]), posinf=np.inf).max())
     points = sample(question.pair.cells, 256, np.random.default_rng(0), missing=0.1)
     best, boxes = Extent(-1.0, upper, points[0]), walk.finds(walk.start(question), budget)
     try:

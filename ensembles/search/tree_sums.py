@@ -61,6 +61,7 @@ class IntegerSum:
         largest = np.maximum.reduceat(np.abs(value), trees.roots) if len(value) else value
         exponent = math.frexp(largest.max(initial=0))[1]
         with np.errstate(under="ignore"):
+            # 2^-20 covers the rounding of adding up to 2^33 trees.
             shift = BITS - exponent - math.frexp(np.ldexp(largest, -exponent).sum() * (1 + 2**-20))[1]
             whole = np.ceil(np.ldexp(value, shift)).astype(np.int64)
         whole[(value > 0) & (whole == 0)] = 1  # Scaling underflowed.

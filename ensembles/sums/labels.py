@@ -227,8 +227,8 @@ def _top(side: Side) -> float:
 def _blur(side: Side) -> float:
     """The margin within which rounding in the link can make two classes tie, up to a raw score of `_SATURATED`.
 
-    With u for one rounding, exp is off by at most 4u, and the sum and the quotient after it by u each. So two
-    outputs keep their order if their ratio is above 1 + 12u, and 16u leaves room for the slope's own rounding.
+    With u for one rounding, a library's exp is off by at most 4u (two ulps), and the sum and the quotient by u each.
+    So two outputs keep their order if their ratio is above 1 + 12u; 16u leaves room for the slope's own rounding.
     A margin m gives a sigmoid's outputs at x the ratio 1 + m / (1 + e^x) or more. Under softmax the ratio is e^m,
     as the largest score is taken off first; only a slope, applied before that, rounds in proportion to the scores.
     """

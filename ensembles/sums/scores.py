@@ -43,7 +43,7 @@ class ScoreQuestion(SumQuestion):
         self.tolerance = Tolerance(self.sides, self._reads, 0.0 if tol is None and self._single_trees else tol)
         self.tol = self.tolerance.most
         self.rounding = self._reads[0] @ self.sides[0].rounding + self._reads[1] @ self.sides[1].rounding
-        if len(self.tol) == 1 and any(link_of(m) == "identity" and m.outputs == 2 for m in pair.models):
+        if len(self.tol) == 1 and any(s.model.link.name != "softmax" and s.original.outputs == 2 for s in self.sides):
             self.rounding = self.rounding + 2 * FOLLOWS_WITHIN
         mix = np.random.default_rng(0).uniform(1, 2, len(self.tol)) if len(self.tol) > 1 else np.ones(1)
         left, right = (mix @ self._read(side) * float(self.scales[side]) for side in (0, 1))

@@ -38,6 +38,7 @@ class Tolerance:
             self.least = self.most = np.full(len(reads[0]), float(given))
             return
         self._allowed = [_allowance(sides[i].model, sides[1 - i].model) for i in (0, 1)]
+        # Adding up to 2^23 allowances rounds by less than 2^-30 of their total.
         self.least = (reads[0] @ self._allowed[0].base + reads[1] @ self._allowed[1].base) * (1 - 2.0**-30)
         self.most = (reads[0] @ self._largest(0) + reads[1] @ self._largest(1)) * (1 + 2.0**-30)
 
@@ -87,10 +88,13 @@ def _allowance(model: Additive, other: Additive) -> _Allowance:
             rounded[rounded] = ~np.isin(sizes[rounded], others)
             allowed[rounded] = _ONE_STEP * np.minimum(sizes, most)[rounded] + _FLOAT64_NOISE * sizes[rounded]
             large = rounded & (sizes > most) & (round32(sizes) != sizes) & _stores_float32(other)
-            allowed[large] += _distance(sizes[large], others, 1.5 * _ONE_STEP * sizes[large])
+            # A copy is at most three roundings of half a step away: the leaf's, a factor's and their product's.
+            copies = np.setdiff1d(others, np.abs(other.base[round32(other.base) != other.base]))
+            allowed[large] += _distance(sizes[large], np.append(0.0, copies), 1.5 * _ONE_STEP * sizes[large])
         parts.append(allowed)
     if model.link.name in ("sigmoid", "exp") and model.arithmetic.float32:
-        # XGBoost stores its base after the link. A step of the chance p moves the logit by 1 / (1 - p) steps.
+        # XGBoost stores its base after the link. A step of the chance p moves the logit by 1 / (1 - p) steps,
+        # and XGBoost keeps p within 1e-6, or e^-14, of 0 and 1.
         stretch = 1 + np.exp(np.minimum(base, 14)) if model.link.name == "sigmoid" else 1
         parts[1] += _distance(base, np.unique(np.abs(other.base)), 2 * _ONE_STEP * (base + stretch))
     # A floor far below any step, for leaves that are zero or that float32 cannot hold.

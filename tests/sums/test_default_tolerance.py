@@ -82,6 +82,7 @@ def test_a_shared_timestamp_excuses_nothing(place):
 def test_a_large_number_may_move_only_to_its_float32_copy():
     trees, other = [switch(1, -0.25, 0.5), switch(2, 0.125, 1.0)], float(np.float32(TIMESTAMP)) + 512
     assert verdict(model(trees, base=[TIMESTAMP]), model(trees, base=[other])) == "different"
+    assert verdict(model(trees, base=[TIMESTAMP]), model(trees, base=[TIMESTAMP + 1])) == "different"
 
 
 def test_a_large_number_has_no_copy_in_a_float64_model():
