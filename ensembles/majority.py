@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -57,16 +57,9 @@ class Majority(Model):
     @cached_property
     def trees(self) -> tuple[Tree, ...]:
         """The members, with their labels only."""
-        return tuple(
-            Tree(
-                schema=self.schema,
-                nodes=self.nodes.tree(member),
-                classes=self.classes,
-                indexed=self.indexed,
-                label=self.label[self.nodes.span(member)],
-            )
-            for member in range(len(self.nodes.roots))
-        )
+        member = partial(Tree, schema=self.schema, classes=self.classes, indexed=self.indexed)
+        places = range(len(self.nodes.roots))
+        return tuple(member(nodes=self.nodes.tree(at), label=self.label[self.nodes.span(at)]) for at in places)
 
     def labels_at(self, leaves: Array) -> Array:
         classes, rows = len(self.classes or ()), leaves.shape[1]

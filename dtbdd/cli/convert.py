@@ -1,12 +1,10 @@
 """`dtbdd convert`"""
 
-from collections.abc import Callable
-from typing import Any
-
 import click
 
-from dtbdd.cli.options import json_option, reading_options
-from dtbdd.cli.output import show, show_json
+from dtbdd.cli import options
+from dtbdd.cli.options import read
+from dtbdd.cli.output import answer
 from dtbdd.text import counted
 
 
@@ -15,24 +13,18 @@ from dtbdd.text import counted
 @click.option("-o", "--output", required=True, metavar="FILE", help="FILE.json for a snapshot, FILE.dt for notation.")
 @click.option("--on", type=click.Choice(["all", "label"]), default="all", help="With label, .dt may drop the scores.")
 @click.option("--no-missing", is_flag=True, help="Let .dt drop where NaN goes.")
-@reading_options
-@json_option
-def command(model: str, output: str, on: str, no_missing: bool, read: Callable[[str], Any], as_json: bool) -> int:
+@options.common
+def command(model: str, output: str, on: str, no_missing: bool) -> None:
     """Write a model as a JSON snapshot or in the .dt notation.
 
     A snapshot holds any model without loss, and opens without the library that trained it.
     """
-    from dtbdd import files
     from dtbdd.formats.save import output_format, save
 
     written = output_format(output).name
-    files.check_output(output, [model])
-    loaded = read(model)
-    save(loaded, output, on=on, missing=not no_missing)
+    options.check_output(output)
+    save(loaded := read(model), output, on=on, missing=not no_missing)
     trees = len(loaded.nodes.roots)
-    if as_json:
-        show_json({"output": output, "format": written, "trees": trees, "size": loaded.size, "notes": loaded.notes})
-    else:
-        counts = f"{counted(trees, 'tree')}, {counted(loaded.size, 'split')}"
-        show("\n".join([f"wrote {output} ({written}; {counts})", *(f"note: {note}" for note in loaded.notes)]))
-    return 0
+    counts = f"{counted(trees, 'tree')}, {counted(loaded.size, 'split')}"
+    text = "\n".join([f"wrote {output} ({written}; {counts})", *(f"note: {note}" for note in loaded.notes)])
+    answer({"output": output, "format": written, "trees": trees, "size": loaded.size, "notes": loaded.notes}, text)

@@ -1,15 +1,15 @@
 """`dtbdd draw`."""
 
-from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
 
 import click
 
+from dtbdd import files
 from dtbdd.cli import options
 from dtbdd.cli.info import max_nodes_option, on_option
-from dtbdd.cli.options import input_files
-from dtbdd.cli.output import show, show_json
+from dtbdd.cli.options import read
+from dtbdd.cli.output import answer
 from dtbdd.errors import UsageError
 
 _FORMATS = {".svg": "svg", ".dot": "dot", ".gv": "dot", ".txt": "text"}
@@ -29,25 +29,17 @@ _FORMATS = {".svg": "svg", ".dot": "dot", ".gv": "dot", ".txt": "text"}
 @max_nodes_option
 @options.timeout_option
 @options.scope_options
-@options.reading_options
-@options.json_option
-def command(
-    model: str, output: str | None, form: str | None, read: Callable[[str], Any], as_json: bool, **settings: Any
-) -> int:
+@options.common
+def command(model: str, output: str | None, form: str | None, **settings: Any) -> None:
     """Draw a model's trees or its BDD: as SVG, as DOT or in the terminal."""
-    from dtbdd import files
     from dtbdd.report.draw import draw
 
-    if output is not None:
-        files.check_output(output, input_files())
+    options.check_output(output)
     form = form or ("text" if output is None else _FORMATS.get(PurePath(output).suffix.lower()))
     if form is None:
         raise UsageError(f"{output}: end the name in .svg, .dot or .txt, or give --format")
     picture = draw(read(model), form, **settings)
     if output is not None:
-        files.write(output, picture + "\n", input_files())
-    if as_json:
-        show_json({"output": output, "format": form, "picture": picture if output is None else None})
-    else:
-        show(picture if output is None else f"wrote {output}")
-    return 0
+        files.write(output, picture + "\n")
+    shown = picture if output is None else None
+    answer({"output": output, "format": form, "picture": shown}, shown or f"wrote {output}")

@@ -1,12 +1,12 @@
 """`dtbdd info`."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 
 from dtbdd.cli import options
-from dtbdd.cli.output import show_found
+from dtbdd.cli.options import read
+from dtbdd.cli.output import answer
 
 on_option = click.option(
     "--on", type=click.Choice(["label", "score"]), help="The output to represent. By default, labels if there are any."
@@ -22,12 +22,10 @@ max_nodes_option = click.option(
 @click.option("--timeout", type=float, default=3, show_default=True, metavar="SECONDS", help="For each size.")
 @max_nodes_option
 @options.scope_options
-@options.reading_options
-@options.json_option
-def command(model: str, read: Callable[[str], Any], as_json: bool, **settings: Any) -> int:
+@options.common
+def command(model: str, **settings: Any) -> None:
     """Show a model's measures, and its size as a tree beside its size as a BDD."""
     from dtbdd.tools.info import info
 
     found = info(read(model), **settings)
-    show_found(found, as_json)
-    return 0
+    answer(found.to_dict(), found)

@@ -2,14 +2,17 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from dtbdd import files
+
+if TYPE_CHECKING:
+    from dtbdd.trees.model import Model
+
 Command = Callable[..., Any]
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object, errors included.")
-strict_option = click.option("--strict", is_flag=True, help='Make an "equivalent" that has a caveat unknown.')
 timeout_option = click.option(
     "--timeout", type=float, default=60, show_default=True, metavar="SECONDS", help="Give up after this long."
 )
@@ -18,21 +21,30 @@ timeout_option = click.option(
 def input_files() -> list[str]:
     """The files that the running command reads."""
     given = click.get_current_context().params
-    return [given[name] for name in ("a", "b", "model", "data", "domain_file") if given.get(name)]
+    return [given[name] for name in ("a", "b", "model", "path", "data", "domain_file") if given.get(name)]
 
 
-def reading_options(command: Command) -> Command:
-    """Add the options that say how to read models. The command gets `read`, a function from a path to a model."""
+def _setting(flag: str, help: str) -> Command:
+    """A flag that shared code looks up in the context, so that no command need pass it on."""
 
-    @click.option("--trust-pickle", is_flag=True, help="Open pickle and joblib files, which can run any code.")
-    @click.option("--all-rounds", is_flag=True, help="Keep a boosted model's rounds past its best iteration.")
-    @functools.wraps(command)
-    def with_reader(trust_pickle: bool, all_rounds: bool, **arguments: Any) -> Any:
-        from dtbdd.formats.load import load
+    def keep(context: click.Context, option: click.Parameter, value: bool) -> None:
+        context.meta[flag] = value
 
-        return command(read=functools.partial(load, trust_pickle=trust_pickle, all_rounds=all_rounds), **arguments)
+    return click.option(flag, is_flag=True, help=help, expose_value=False, callback=keep)
 
-    return with_reader
+
+def common(command: Command) -> Command:
+    """Add the options of `read` and of `output.answer`."""
+    command = _setting("--json", "Print one JSON object, errors included.")(command)
+    command = _setting("--all-rounds", "Keep a boosted model's rounds past its best iteration.")(command)
+    return _setting("--trust-pickle", "Open pickle and joblib files, which can run any code.")(command)
+
+
+def read(source: Any) -> "Model":
+    from dtbdd.formats.load import load
+
+    flags = click.get_current_context().meta
+    return load(source, flags["--trust-pickle"], all_rounds=flags["--all-rounds"])
 
 
 def scope_options(command: Command) -> Command:
@@ -56,13 +68,6 @@ def scope_options(command: Command) -> Command:
     return with_domain
 
 
-def output_options(command: Command) -> Command:
-    """Add `on` and `tol`."""
-    on = click.option("--on", type=click.Choice(["all", "label", "score"]), default="all", help="What to compare.")
-    tol = click.option("--tol", type=float, help="How far scores may differ. By default, by storing in float32.")
-    return on(tol(command))
-
-
 def jobs_options(command: Command) -> Command:
     """Add the options that say where long searches run. The command gets them as `jobs`."""
 
@@ -78,3 +83,19 @@ def jobs_options(command: Command) -> Command:
             return command(jobs=executor, **arguments)
 
     return with_jobs
+
+
+def comparing(command: Command) -> Command:
+    """Add all that the commands which compare two models share."""
+    on = click.option("--on", type=click.Choice(["all", "label", "score"]), default="all", help="What to compare.")
+    tol = click.option("--tol", type=float, help="How far scores may differ. By default, by storing in float32.")
+    strict = click.option("--strict", is_flag=True, help='Make an "equivalent" that has a caveat unknown.')
+    for add in jobs_options, timeout_option, strict, scope_options, tol, on, click.argument("b"), click.argument("a"):
+        command = add(command)
+    return command
+
+
+def check_output(output: str | None) -> None:
+    """Before any work, refuse an output that could not be written."""
+    if output is not None:
+        files.check_output(output, input_files())

@@ -4,6 +4,8 @@ import json
 import sys
 from typing import Any
 
+import click
+
 from dtbdd.text import printable
 
 EXIT_CODES = {"equivalent": 0, "different": 1, "unknown": 3}
@@ -27,9 +29,13 @@ def show_json(document: dict[str, Any]) -> None:
     sys.stdout.write(json.dumps(strict(document), allow_nan=False) + "\n")
 
 
-def show_found(found: Any, as_json: bool) -> None:
-    """Print a result as its `to_dict`, or as its text."""
-    if as_json:
-        show_json(found.to_dict())
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta["--json"])
+
+
+def answer(document: dict[str, Any], text: object) -> None:
+    """Print the one or the other, as `--json` says."""
+    if wants_json():
+        show_json(document)
     else:
-        show(str(found))
+        show(str(text))

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from dtbdd import files
 from dtbdd.cli.options import Command, input_files
 
 
@@ -16,7 +17,6 @@ def html_option(command: Command) -> Command:
     def with_report(html: str | None, **arguments: Any) -> Any:
         if html is None:
             return command(report=lambda found: None, **arguments)
-        from dtbdd import files
         from dtbdd.report.page import to_html
 
         files.check_output(html, inputs := input_files())

@@ -34,7 +34,7 @@ def table_options(command: Command) -> Command:
     return with_reader
 
 
-def show_notes(table: "Table") -> None:
+def show_notes(table: "Table | None") -> None:
     """Tell the user what the reader skipped or assumed."""
-    for note in dict.fromkeys(table.notes):
-        warn(f"{table.path}: {note}")
+    for line in dict.fromkeys(f"{table.path}: {note}" for note in table.notes) if table is not None else ():
+        warn(line)

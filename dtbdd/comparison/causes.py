@@ -13,6 +13,7 @@ from dtbdd.space.cells import columns_of
 from dtbdd.space.features import Kind
 from dtbdd.space.splits import Op
 from dtbdd.space.values import spell
+from dtbdd.text import counted
 from dtbdd.trees.cell_trees import overlay
 from dtbdd.trees.nodes import LEAF, number_pairs
 from dtbdd.trees.printing import condition
@@ -38,10 +39,6 @@ def causes(question: SumQuestion, scores: ScoreQuestion | None) -> tuple[Cause, 
     return tuple(_Finder(question, scores).find())
 
 
-def _plural(count: int) -> str:
-    return "s" * (count != 1)
-
-
 class _Finder:
     def __init__(self, question: SumQuestion, scores: ScoreQuestion | None) -> None:
         self.sides, self.cells, self.pair = question.sides, question.pair.cells, question.pair
@@ -64,11 +61,9 @@ class _Finder:
         yield from self._splits([at[changed & telling] for at in nodes])
         reshaped = np.setdiff1d(reshaped, harmless)
         yield from self._leaves([at[(tests[0] < 0) & telling] for at in nodes])
-        if len(reshaped):
+        if count := len(reshaped):
             example = f"tree {self.alignment.pairs[0][reshaped[0]]}"
-            yield Cause(
-                "shape", len(reshaped), f"{len(reshaped):,} tree{_plural(len(reshaped))} with other branches", example
-            )
+            yield Cause("shape", count, f"{counted(count, 'tree')} with other branches", example)
         yield from self._unpaired()
 
     @cached_property
@@ -83,13 +78,13 @@ class _Finder:
     def _unpaired(self) -> Iterator[Cause]:
         left, right = (trees[:0] if self._only_constants(side) else trees for side, trees in enumerate(self._alone))
         if changed := min(len(left), len(right)):
-            yield Cause("shape", changed, f"{changed:,} tree{_plural(changed)} replaced", f"tree {left[0]}")
+            yield Cause("shape", changed, f"{counted(changed, 'tree')} replaced", f"tree {left[0]}")
         surplus = len(self.sides[1].trees.roots) - len(self.sides[0].trees.roots)
         side, count = int(surplus > 0), abs(surplus)
         # One tree with a row of scores is not fewer trees than one tree per score.
         alike = self.sides[0].values.shape[1] == self.sides[1].values.shape[1]
         if count and alike and len((left, right)[side]):
-            summary = f"{count:,} extra tree{_plural(count)} on the {('left', 'right')[side]}"
+            summary = f"{counted(count, 'extra tree')} on the {('left', 'right')[side]}"
             stopped = self.sides[1 - side].model.stopped_early
             example = f"tree {(left, right)[side][-count]}"
             yield Cause("extra-trees", count, summary, example, "--all-rounds" * stopped)
@@ -115,14 +110,8 @@ class _Finder:
             offsets = bases[1] - bases[0]
             offsets -= np.median(offsets) * question.centred
             if (moved := np.abs(offsets) > question.tol).any():
-                offset = offsets[np.abs(offsets).argmax()]
-                yield Cause(
-                    "offset",
-                    int(moved.sum()),
-                    "constant offset",
-                    f"the base moved by {offset:+.6g}",
-                    "a --tol above it",
-                )
+                example = f"the base moved by {offsets[np.abs(offsets).argmax()]:+.6g}"
+                yield Cause("offset", int(moved.sum()), "constant offset", example, "a --tol above it")
         if all(model.classes is not None for model in self.pair.models):
             numbers = self.pair.class_numbers
             if list(numbers[0]) != list(numbers[1]) and all(side.is_own_sum for side in self.sides):
@@ -137,13 +126,8 @@ class _Finder:
         """Nodes at like places of paired trees, the pair that each is in, and the pairs whose shapes part somewhere."""
         trees = [side.trees for side in self.sides]
         axis = np.append(self.grid.test_axis, [-1, -1])
-        level = np.array(
-            [
-                trees[0].roots[self.alignment.pairs[0]],
-                trees[1].roots[self.alignment.pairs[1]],
-                np.arange(len(self.alignment.pairs[0])),
-            ]
-        )
+        left, right = self.alignment.pairs
+        level = np.array([trees[0].roots[left], trees[1].roots[right], np.arange(len(left))])
         found, reshaped = [level[:, :0]], [level[2, :0]]
         while level.size and len(found) < _MOST_LEVELS:
             axes = [axis[trees[side].test[level[side]]] for side in (0, 1)]
@@ -183,12 +167,11 @@ class _Finder:
             if count:
                 summary, remedy = _SPLIT_CAUSES[kind]
                 left, right = (self._test_text(side, nodes[side][first]) for side in (0, 1))
-                example = f"tree {self._tree_of(nodes[0][first])}: {left}" + f" became {right}" * kind.startswith(
-                    ("thr", "cat")
-                )
+                became = f" became {right}" * (kind.startswith(("thr", "cat")) and left != right)
+                example = f"tree {self._tree_of(nodes[0][first])}: {left}{became}"
                 if kind.startswith("threshold") and dtype == "float64" and self._within_float32(nodes, first):
                     remedy = "--dtype float32"
-                yield Cause(kind, count, summary.format(count, _plural(count), dtype=dtype), example, remedy)
+                yield Cause(kind, count, summary.format(count, "s" * (count != 1), dtype=dtype), example, remedy)
 
     def _within_float32(self, nodes: list[Array], place: int) -> bool:
         tests = [int(side.trees.test[at[place]]) for side, at in zip(self.sides, nodes, strict=True)]
@@ -249,5 +232,5 @@ class _Finder:
             " ".join(f"{value:.7g}" for value in side.values[at[place]][:10] * float(side.factor))
             for side, at in zip(self.sides, nodes, strict=True)
         )
-        summary = f"{len(unequal):,} {'leaf' if len(unequal) == 1 else 'leaves'} changed"
+        summary = f"{counted(len(unequal), 'leaf', 'leaves')} changed"
         yield Cause("leaf", len(unequal), summary, f"tree {tree}, leaf {leaf}: {left} became {right}", "a larger --tol")

@@ -62,9 +62,9 @@ def compare(
 
 def replayed(result: Result, a: Any, b: Any) -> Result:
     """`result` with what the libraries say. `a` and `b` are the files or objects that its models were read from."""
-    from dtbdd.comparison.replay import second_opinion
+    from dtbdd.comparison.replay import replay_result
 
-    return replace(result, replay=second_opinion(result, (a, b)))
+    return replace(result, replay=replay_result(result, (a, b)))
 
 
 def assert_equivalent(a: Any, b: Any, **options: Any) -> Result:

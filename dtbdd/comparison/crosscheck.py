@@ -55,16 +55,9 @@ class Crosscheck:
         return self.verdict is Verdict.EQUIVALENT
 
     def to_dict(self) -> dict[str, Any]:
-        engines = [
-            {
-                "engine": name,
-                "verdict": r.verdict.value,
-                "exact": r.exact,
-                "seconds": r.seconds,
-                "reason": r.reason or None,
-            }
-            for name, r in self.results.items()
-        ]
+        keys = "verdict", "exact", "seconds", "reason"
+        rows = {name: result.to_dict() for name, result in self.results.items()}
+        engines = [{"engine": name} | {key: row[key] for key in keys} for name, row in rows.items()]
         return self._best.to_dict() | {"agree": self.agree, "engines": engines, "skipped": dict(self.skipped)}
 
     def __str__(self) -> str:

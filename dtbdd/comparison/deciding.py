@@ -4,14 +4,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dtbdd.checkers.protocol import Engine, Outcome, Verdict
-from dtbdd.checkers.result import Cause, Result, Witness
+from dtbdd.checkers.result import Result, Witness
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.witnesses import polish, unshared_causes, witness_at
 from dtbdd.running.budget import Budget
 
 if TYPE_CHECKING:
     from dtbdd.comparison.user_rows import UserRows
-    from ensembles.sums.question import SumQuestion
 
 
 def objection_to(engine: Engine, comparison: Comparison) -> str | None:
@@ -55,29 +54,14 @@ def different(comparison: Comparison, witness: Witness, engine: str, budget: Bud
         from dtbdd.comparison.causes import causes as of_sums
 
         causes = (*of_sums([*comparison.sums.values()][-1], comparison.scores), *causes)
-    return _result(comparison, Verdict.DIFFERENT, engine, budget, witness, causes)
+    return replace(_result(comparison, Verdict.DIFFERENT, engine, budget), witness=witness, causes=causes)
 
 
-def _result(
-    comparison: Comparison,
-    verdict: Verdict,
-    engine: str,
-    budget: Budget,
-    witness: Witness | None = None,
-    causes: tuple[Cause, ...] = (),
-) -> Result:
+def _result(comparison: Comparison, verdict: Verdict, engine: str, budget: Budget) -> Result:
     scores = comparison.scores
-    return Result(
-        verdict=verdict,
-        witness=witness,
-        scope=comparison.scope,
-        engine=engine,
-        seconds=budget.elapsed,
-        tol=0.0 if scores is None else float(scores.tol.max()),
-        rounding=None if scores is None or scores.after_link else float(scores.rounding.max()),
-        causes=causes,
-        comparison=comparison,
-    )
+    rounding = None if scores is None or scores.after_link else float(scores.rounding.max())
+    result = Result(verdict, None, comparison.scope, engine, budget.elapsed, comparison=comparison)
+    return replace(result, tol=scores.noise if scores else 0.0, rounding=rounding)
 
 
 def _outcomes(comparison: Comparison, engine: Engine, budget: Budget) -> dict[str, Outcome]:
@@ -93,13 +77,9 @@ def _outcomes(comparison: Comparison, engine: Engine, budget: Budget) -> dict[st
             outcomes[part] = engine.decide(questions[part], budget.part(budget.remaining * share))
         if outcomes[part].verdict is Verdict.DIFFERENT:
             if part == "score" and "label" in comparison.sums and "label" not in outcomes:
-                return _flip_instead(comparison.sums["label"], outcomes[part]) or outcomes
+                from ensembles.engines.probe import probe
+
+                if flip := probe(comparison.sums["label"], Budget()):
+                    return {"label": replace(flip, engine=outcomes[part].engine)}
             break
     return outcomes
-
-
-def _flip_instead(question: "SumQuestion", found: Outcome) -> dict[str, Outcome] | None:
-    from ensembles.engines.probe import probe
-
-    flip = probe(question, Budget())
-    return None if flip is None else {"label": replace(flip, engine=found.engine)}

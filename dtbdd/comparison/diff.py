@@ -144,14 +144,9 @@ def diff(
     found = Diff(replace(result, seconds=budget.elapsed), gap, regions, share)
     if rows is None:
         return found
-    either, flipped = np.any(list(by_part.values()), axis=0), by_part.get("label")
-    return replace(
-        found,
-        rows=_positions(either),
-        flipped_rows=None if flipped is None else _positions(flipped),
-        rows_checked=rows.count,
-        skipped_rows=_positions(rows.skipped),
-    )
+    either, flipped = _positions(np.any(list(by_part.values()), axis=0)), by_part.get("label")
+    found = replace(found, rows=either, flipped_rows=None if flipped is None else _positions(flipped))
+    return replace(found, rows_checked=rows.count, skipped_rows=_positions(rows.skipped))
 
 
 def _positions(marked: Array) -> tuple[int, ...]:

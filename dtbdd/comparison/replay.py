@@ -14,7 +14,7 @@ from ensembles.engines.probe import sample
 PROBE_ROWS = 64
 
 
-def second_opinion(result: Result, sources: tuple[Any, Any]) -> dict[str, list[dict[str, Any]]]:
+def replay_result(result: Result, sources: tuple[Any, Any]) -> dict[str, list[dict[str, Any]]]:
     """For "left" and "right", what `replay` gives on the same rows. A mismatch raises."""
     comparison: Comparison = result.comparison
     cells = comparison.pair.cells

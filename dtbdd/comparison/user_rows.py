@@ -12,7 +12,7 @@ from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import columns_of
 from dtbdd.space.domain import Domain, Range
-from dtbdd.space.features import Feature, Kind, Naming, Schema
+from dtbdd.space.features import Feature, Kind, Naming, Schema, joined
 from dtbdd.space.floats import round32
 from dtbdd.space.rows import encode_column, flat_column, holds_codes, is_absent, split_columns
 from dtbdd.space.scope import Column, Scope
@@ -195,8 +195,7 @@ def _joint_schema(scope: Scope) -> Schema:
     for column in scope.columns:
         own = sorted(scope.features(column.positions), key=lambda feature: feature.categories is None)
         feature = replace(_lenient(own[0]), name=column.name, float32=False)
-        if len(own) > 1 and own[1].categories is not None and own[0].categories != own[1].categories and own[0].coded:
-            feature = replace(feature, categories=tuple(dict.fromkeys([*feature.codes, *own[1].codes])))
+        feature = replace(feature, categories=joined(own).categories) if column.by_value and feature.coded else feature
         features.append(replace(feature, kind=Kind.BOOLEAN) if column.kind is Kind.BOOLEAN else feature)
     whole = [schema for schema in scope.schemas if len(schema.features) == len(features)]
     naming = next((n for n in (Naming.NAMES, Naming.POSITIONS) if n in [s.naming for s in whole]), Naming.FREE)

@@ -1,18 +1,13 @@
 """scikit-learn estimators whose `tree_` is a `Tree`."""
 
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    check_array,
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-    validate_data,
-)
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dtbdd.errors import InputError
 from dtbdd.learn.growth import induce
@@ -29,8 +24,17 @@ from dtbdd.learn.training_data import (
 from dtbdd.space.arrays import Array
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _Learner(BaseEstimator):
-    nominal: Any
+    nominal: Any = None
+    nominal_splits: str = "multiway"
+    max_depth: int | None = None
+    min_samples_leaf: int = 1
+    max_impurity: float = 0.0
+    min_gain: float = 0.0
+    attribute_costs: Any = None
+    validation_fraction: float | None = None
+    random_state: Any = 0
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -101,7 +105,10 @@ class _Learner(BaseEstimator):
         return matrix_of(self.tree_.schema, self._columns(X, reset=False)[1])
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _Classifier(ClassifierMixin, _Learner):
+    cost_matrix: Any = None
+
     def predict(self, X: Any) -> Array:
         """Each row's class: the commonest at its leaf, or with a `cost_matrix` the cheapest."""
         leaves = self.apply(X)
@@ -114,6 +121,7 @@ class _Classifier(ClassifierMixin, _Learner):
         return self._grown.values[leaves]
 
 
+@dataclass(eq=False, repr=False)
 class TopDownClassifier(_Classifier):
     """A decision tree grown from the root, each split being the best under `criterion`.
 
@@ -137,28 +145,10 @@ class TopDownClassifier(_Classifier):
     tree_ : the `Tree`, with labels, and class shares as scores.
     """
 
-    def __init__(
-        self,
-        criterion: Any = "gini",
-        *,
-        nominal: Any = None,
-        nominal_splits: str = "multiway",
-        max_depth: int | None = None,
-        min_samples_leaf: int = 1,
-        max_impurity: float = 0.0,
-        min_gain: float = 0.0,
-        attribute_costs: Any = None,
-        cost_matrix: Any = None,
-        validation_fraction: float | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.criterion, self.nominal, self.nominal_splits = criterion, nominal, nominal_splits
-        self.max_depth, self.min_samples_leaf = max_depth, min_samples_leaf
-        self.max_impurity, self.min_gain = max_impurity, min_gain
-        self.attribute_costs, self.cost_matrix = attribute_costs, cost_matrix
-        self.validation_fraction, self.random_state = validation_fraction, random_state
+    criterion: Any = "gini"
 
 
+@dataclass(eq=False, repr=False)
 class BottomUpClassifier(_Classifier):
     """A decision tree that follows a hierarchy of clusters, built from the rows up.
 
@@ -167,26 +157,7 @@ class BottomUpClassifier(_Classifier):
     The other parameters and `tree_` are those of `TopDownClassifier`.
     """
 
-    def __init__(
-        self,
-        clusters_per_class: int | None = 2,
-        *,
-        nominal: Any = None,
-        nominal_splits: str = "multiway",
-        max_depth: int | None = None,
-        min_samples_leaf: int = 1,
-        max_impurity: float = 0.0,
-        min_gain: float = 0.0,
-        attribute_costs: Any = None,
-        cost_matrix: Any = None,
-        validation_fraction: float | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.clusters_per_class, self.nominal, self.nominal_splits = clusters_per_class, nominal, nominal_splits
-        self.max_depth, self.min_samples_leaf = max_depth, min_samples_leaf
-        self.max_impurity, self.min_gain = max_impurity, min_gain
-        self.attribute_costs, self.cost_matrix = attribute_costs, cost_matrix
-        self.validation_fraction, self.random_state = validation_fraction, random_state
+    clusters_per_class: int | None = 2
 
 
 class TopDownRegressor(RegressorMixin, _Learner):
@@ -194,24 +165,6 @@ class TopDownRegressor(RegressorMixin, _Learner):
 
     The parameters are those of `TopDownClassifier`; `max_impurity` and `min_gain` are variances.
     """
-
-    def __init__(
-        self,
-        *,
-        nominal: Any = None,
-        nominal_splits: str = "multiway",
-        max_depth: int | None = None,
-        min_samples_leaf: int = 1,
-        max_impurity: float = 0.0,
-        min_gain: float = 0.0,
-        attribute_costs: Any = None,
-        validation_fraction: float | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.nominal, self.nominal_splits = nominal, nominal_splits
-        self.max_depth, self.min_samples_leaf = max_depth, min_samples_leaf
-        self.max_impurity, self.min_gain, self.attribute_costs = max_impurity, min_gain, attribute_costs
-        self.validation_fraction, self.random_state = validation_fraction, random_state
 
     def predict(self, X: Any) -> Array:
         """The mean of the training rows at each row's leaf."""

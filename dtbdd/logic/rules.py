@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from dtbdd import limits
+from dtbdd.space.conditions import among, any_of, between, flag
 from dtbdd.space.features import Feature, Kind
 from dtbdd.space.floats import MAX64
 from dtbdd.space.values import Value, ValueSet, spell
@@ -61,17 +62,9 @@ def leaf_rules(tree: Tree) -> list[Rule]:
         return _condition(tree.schema.features[feature], values, thresholds)
 
     return [
-        Rule(tuple(filter(None, (text(*entry) for entry in box.items()))), _output(tree, leaf))
+        Rule(tuple(filter(None, (text(*entry) for entry in box.items()))), tree.leaf_output(leaf))
         for leaf, box in leaf_boxes(tree)
     ]
-
-
-def _output(tree: Tree, leaf: int) -> Value | tuple[float, ...]:
-    if tree.classes is not None and tree.label is not None:
-        return tree.classes[tree.label[leaf]]
-    assert tree.values is not None
-    values = tree.values[leaf].tolist()
-    return values[0] if len(values) == 1 else tuple(values)
 
 
 def _occurs(feature: Feature, values: ValueSet) -> bool:
@@ -88,9 +81,7 @@ def _condition(feature: Feature, values: ValueSet, thresholds: set[float]) -> st
     options = _options(feature, name, values, others, thresholds)
     if options is None:
         return f"{name} is not missing"
-    if values.nan and feature.missing:
-        options.append(f"{name} is missing")
-    return options[0] if len(options) == 1 else f"({' or '.join(options)})"
+    return any_of(options + [f"{name} is missing"] * (values.nan and feature.missing))
 
 
 def _options(
@@ -103,11 +94,9 @@ def _options(
     if outside == []:
         return None
     if feature.kind is Kind.BOOLEAN:
-        return [name if 1 in values else f"not {name}"]
-    for members, one, many in (inside, "=", "in"), (outside, "!=", "not in"):
-        if members:
-            shown = ", ".join(map(spell, members))
-            return [f"{name} {one} {shown}" if len(members) == 1 else f"{name} {many} {{{shown}}}"]
+        return [flag(name, 1 in values)]
+    if inside or outside:
+        return [among(name, inside or outside or [], bool(inside))]
     end = math.inf if feature.infinite else MAX64
     return [_range(name, low, high, end, thresholds) for low, high in values.intervals]
 
@@ -115,10 +104,8 @@ def _options(
 def _range(name: str, low: float, high: float, end: float, thresholds: set[float]) -> str:
     if low == high:
         return f"{name} = {spell(low)}"
-    (start, above), (stop, below) = _bound(low, -math.inf, thresholds), _bound(high, math.inf, thresholds)
-    if low <= -end:
-        return f"{name} {below} {stop}"
-    return f"{name} {above.replace('<', '>')} {start}" if high >= end else f"{start} {above} {name} {below} {stop}"
+    start, stop = _bound(low, -math.inf, thresholds), _bound(high, math.inf, thresholds)
+    return between(name, start if low > -end else None, stop if high < end or low <= -end else None)
 
 
 def _bound(last: float, outwards: float, thresholds: set[float]) -> tuple[str, str]:

@@ -87,6 +87,15 @@ class Feature:
         return ValueSet(((-end, end),), self.missing)
 
 
+def joined(features: Sequence[Feature], before: Kind = Kind.NOMINAL) -> Feature:
+    """One input that several models read, taking what all of them take. Of their kinds, Boolean wins, then `before`."""
+    kind = min((f.kind for f in features), key=lambda kind: (kind is not Kind.BOOLEAN, kind is not before))
+    flags = {flag: all(getattr(f, flag) for f in features) for flag in ("float32", "missing", "infinite")}
+    listed = all(f.categories is not None for f in features)
+    categories = tuple(dict.fromkeys(value for f in features for value in f.codes)) if listed else None
+    return Feature(features[0].name, kind, categories=categories, **flags)
+
+
 @dataclass(frozen=True)
 class Schema:
     """A model's features, in column order."""

@@ -9,6 +9,7 @@ import numpy as np
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
+from dtbdd.space.conditions import among, any_of, between, flag
 from dtbdd.space.features import Kind
 from dtbdd.space.grid import Grid
 from dtbdd.space.values import spell
@@ -42,12 +43,8 @@ def conditions(cells: Cells, live: Live) -> dict[str, dict[str, Any]]:
         if index in cells.listed:
             entry: dict[str, Any] = {"values": list(dict.fromkeys(cells.listed[index][cell] for cell in numbers))}
         else:
-            start = cells.start[axis]
-            entry = {
-                "ranges": [
-                    [float(cells.low[start + a]), float(cells.high[start + b])] for a, b in _runs(cells, axis, numbers)
-                ]
-            }
+            low, high = cells.low[cells.start[axis] :], cells.high[cells.start[axis] :]
+            entry = {"ranges": [[float(low[a]), float(high[b])] for a, b in _runs(cells, axis, numbers)]}
         found[cells.scope.columns[index].name] = entry | {"missing": nan in inside}
     return found
 
@@ -68,12 +65,8 @@ def _runs(cells: Cells, axis: int, numbers: list[int]) -> list[tuple[int, int]]:
     low, high = (ends[cells.start[axis] : cells.start[axis + 1]] for ends in (cells.low, cells.high))
     rank, runs = np.argsort(np.lexsort((high, low))), list[tuple[int, int]]()
     for cell in sorted(numbers, key=rank.__getitem__):
-        if (
-            runs
-            and rank[cell] == rank[runs[-1][1]] + 1
-            and high[cell] >= high[runs[-1][1]]
-            and axis not in cells.narrowed
-        ):
+        follows = runs and rank[cell] == rank[runs[-1][1]] + 1 and high[cell] >= high[runs[-1][1]]
+        if follows and axis not in cells.narrowed:
             runs[-1] = runs[-1][0], cell
         else:
             runs.append((cell, cell))
@@ -92,13 +85,12 @@ def _axis_text(cells: Cells, axis: int, columns: list[int], mask: int) -> str:
         listed = cells.listed[columns[0]]
         negated = column.unseen is not None and any(listed[cell] == column.unseen for cell in numbers)
         shown = [value for cell, value in enumerate(listed) if cell != nan and (cell in numbers) != negated]
-        options = [f"{name} {'not ' * negated}in {{{', '.join(map(spell, shown))}}}"]
+        options = [among(name, shown, not negated, as_set=True)]
     elif column.kind is Kind.BOOLEAN and numbers:
-        options = [name if cells.low[cells.start[axis] + numbers[0]] else f"not {name}"]
+        options = [flag(name, cells.low[cells.start[axis] + numbers[0]])]
     else:
         options = [_range_text(cells, axis, name, first, last) for first, last in _runs(cells, axis, numbers)]
-    options += [f"{name} is NaN"] * (nan in inside)
-    return options[0] if len(options) == 1 else "(" + " or ".join(options) + ")"
+    return any_of(options + [f"{name} is NaN"] * (nan in inside))
 
 
 def _range_text(cells: Cells, axis: int, name: str, first: int, last: int) -> str:
@@ -113,9 +105,10 @@ def _range_text(cells: Cells, axis: int, name: str, first: int, last: int) -> st
         return f"{name} = {number(low)}"
     # An end is said by its own value or by its outer neighbour, whichever is shorter.
     below, above = highs[highs < low], lows[lows > high]
-    start = min(f"{number(below.max())} < ", f"{number(low)} <= ", key=len) if len(below) else ""
-    end = min(f" <= {number(high)}", f" < {number(above.min())}", key=len) if len(above) else ""
-    if start and not end:
-        value, sign = start.split()
-        return f"{name} {sign.replace('<', '>')} {value}"
-    return start + name + end
+    start = min((number(below.max()), "<"), (number(low), "<="), key=_length) if len(below) else None
+    stop = min((number(high), "<="), (number(above.min()), "<"), key=_length) if len(above) else None
+    return between(name, start, stop)
+
+
+def _length(end: tuple[str, str]) -> int:
+    return len("".join(end))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dtbdd.errors import ScopeError, UsageError
 from dtbdd.space.categories import coding
 from dtbdd.space.domain import Domain, Range
-from dtbdd.space.features import Feature, Kind, Naming, Schema, column_number
+from dtbdd.space.features import Feature, Kind, Naming, Schema, column_number, joined
 from dtbdd.space.floats import MAX32, MAX64, widen
 from dtbdd.space.matching import match_features, shortlist
 from dtbdd.space.names import match_features_named
@@ -114,14 +114,10 @@ class Scope:
         if given.min is not None and given.max is not None and given.min > given.max:
             raise ScopeError(f"the scope is empty: the min of {spell(name)} is above its max")
         features = self.features(positions)
-        kind, missing, infinite, by_value, end = Kind.NUMERIC, True, True, not by_code, MAX64
-        for feature in features:
-            if feature.kind is not Kind.NUMERIC and kind is not Kind.BOOLEAN:
-                kind = feature.kind
-            missing, infinite = missing and feature.missing, infinite and feature.infinite
-            by_value = by_value and feature.categories is not None
-            if feature.float32 and not feature.infinite:
-                end = _LAST_FINITE_AS_FLOAT32
+        both = features[0] if len(features) == 1 else joined(features)
+        kind, missing, infinite = both.kind, both.missing, both.infinite
+        by_value = both.categories is not None and not by_code
+        end = _LAST_FINITE_AS_FLOAT32 if any(f.float32 and not f.infinite for f in features) else MAX64
         missing = missing and self.domain.missing if given.missing is None else missing and given.missing
         wants_infinite = self.domain.infinite if given.infinite is None else given.infinite
         end = MAX32 if self.float32 else end

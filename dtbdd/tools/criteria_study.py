@@ -50,11 +50,7 @@ class Strategies:
     def to_dict(self) -> dict[str, Any]:
         rows = [
             {"name": s.name, "error": s.error, "size": s.tree.size, **asdict(s.measures), "simplified": s.simplified}
-            | {
-                "fully_simplified": s.fully_simplified,
-                "equivalent_to": list(s.equivalent_to),
-                "undecided": list(s.undecided),
-            }
+            | {"fully_simplified": s.fully_simplified, "equivalent_to": [*s.equivalent_to], "undecided": [*s.undecided]}
             for s in self.strategies
         ]
         counts = {"training_rows": self.training_rows, "held_out_rows": self.held_out_rows}

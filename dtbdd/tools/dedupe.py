@@ -21,10 +21,13 @@ from dtbdd.reduce.grouping import leaders
 from dtbdd.running.arguments import check_on
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import Naming
+from dtbdd.text import counted
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import number_pairs
 from dtbdd.trees.routing import cut
 from dtbdd.trees.tree import Tree
+
+_SHOWN = 10
 
 
 class Classes:
@@ -136,3 +139,17 @@ def dedupe(trees: Any, *, on: str = "all", domain: Domain | None = None, trust_p
     `Tree`s, of fitted trees and of TreeFARMS dictionaries. `on="label"` ignores the scores.
     """
     return Classes(trees, on, domain, partial(load, trust_pickle=trust_pickle))
+
+
+def summary(found: Classes) -> list[str]:
+    compared = " and ".join(f"{part}s" for part in found.on)
+    lines = [f"{counted(found.trees, 'tree')}, {found.distinct:,} distinct (by {compared})"]
+    repeated = [(members, best) for members, best in zip(found, found.smallest, strict=True) if len(members) > 1]
+    repeated.sort(key=lambda entry: -len(entry[0]))
+    for members, best in repeated[:_SHOWN]:
+        numbers = ", ".join(map(str, members[:6])) + ", ..." * (len(members) > 6)
+        size = counted(found.sizes[best], "split")
+        lines.append(f"  {len(members):,} alike ({numbers}); smallest, with {size}: {found.name(best)}")
+    if len(repeated) > _SHOWN:
+        lines.append(f"  and {len(repeated) - _SHOWN:,} more classes with several members; --json lists all")
+    return [*lines, *(f"scope: {line}" for line in found.scope)]

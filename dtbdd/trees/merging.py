@@ -8,7 +8,7 @@ import numpy as np
 
 from dtbdd.errors import ScopeError
 from dtbdd.space.categories import refuse_unlike_lists
-from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema, in_column_order
+from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema, in_column_order, joined
 from dtbdd.space.floats import step64, widen
 from dtbdd.space.splits import Op, Split, Splits
 from dtbdd.space.values import ValueSet, spell, value_order
@@ -42,16 +42,9 @@ def merge(models: Sequence[Model]) -> tuple[Schema, list[Nodes]]:
 def _common(versions: list[Feature]) -> Feature:
     if len(versions) == 1:
         return versions[0]
-    name, kinds = versions[0].name, {feature.kind for feature in versions}
-    common = Feature(
-        name,
-        next(kind for kind in (Kind.BOOLEAN, Kind.NUMERIC, Kind.NOMINAL) if kind in kinds),
-        float32=all(feature.float32 for feature in versions),
-        missing=all(feature.missing for feature in versions),
-        infinite=all(feature.infinite for feature in versions),
-    )
-    categories = {value for feature in versions for value in feature.categories or ()}
-    if all(feature.categories is not None for feature in versions):
+    common = joined(versions, before=Kind.NUMERIC)
+    name, categories = common.name, {value for feature in versions for value in feature.codes}
+    if common.categories is not None:
         closed = [set(feature.codes) for feature in versions if feature.unseen is None]
         rejected = categories - categories.intersection(*closed)
         if rejected and any(feature.unseen is None and feature.coded for feature in versions):

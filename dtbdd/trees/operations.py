@@ -1,6 +1,7 @@
 """Propositional operations on trees with two classes, of which the higher counts as true."""
 
 import operator
+from dataclasses import replace
 
 import numpy as np
 
@@ -48,9 +49,7 @@ def combine(symbol: str, left: Tree, right: Tree | bool) -> Tree:
     """
     if isinstance(right, bool):
         constant = two_classes(symbol, left)[right]
-        right = Tree(
-            schema=left.schema, nodes=Nodes.of([LEAF]), classes=(constant,), indexed=left.indexed, label=np.zeros(1)
-        )
+        right = replace(left, nodes=Nodes.of([LEAF]), classes=(constant,), label=np.zeros(1), values=None)
     classes, operation = two_classes(symbol, left, right), _OPERATIONS[symbol]
     schema, parts = merge([left, right])
     operands = zip(parts, (truth(left, classes), truth(right, classes)), strict=True)
@@ -68,10 +67,5 @@ def combine(symbol: str, left: Tree, right: Tree | bool) -> Tree:
     if len(grafts) == len(leaves) and len(set(said)) == 1:  # The smaller tree's tests decide nothing.
         grafts = {0: grafts[leaves[0]]}
     kept = undecided(schema, nodes, grafts)
-    return Tree(
-        schema=schema,
-        nodes=Nodes(nodes.splits, nodes.split[kept]),
-        classes=classes,
-        indexed=left.indexed and right.indexed,
-        label=label[kept],
-    )
+    nodes, indexed = Nodes(nodes.splits, nodes.split[kept]), left.indexed and right.indexed
+    return Tree(schema=schema, nodes=nodes, classes=classes, indexed=indexed, label=label[kept])

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from dtbdd.errors import UnsupportedError
+from dtbdd.space.conditions import among, flag
 from dtbdd.space.features import Feature, Kind
 from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import Value, ValueSet, spell
@@ -36,27 +37,20 @@ def _listing(feature: Feature, split: Split) -> tuple[list[Value], bool] | None:
     return None
 
 
-def _braces(values: list[Value]) -> str:
-    return "{" + ", ".join(map(spell, values)) + "}"
-
-
 def condition(feature: Feature, split: Split, holds: bool = True) -> str:
     """What an input satisfies if it takes the yes branch of `split`, or the no branch. NaN is not mentioned."""
     name = spell(feature.name)
     if split.op is Op.TRUE:
-        return name if holds else f"not {name}"
+        return flag(name, holds)
     if split.members is None and feature.categories is None:
         return f"{name} {SYMBOLS[split.op if holds else _OPPOSITE[split.op]]} {spell(split.threshold)}"
     if listing := _listing(feature, split):
-        values, side = listing
-        if len(values) == 1:
-            return f"{name} {'=' if side == holds else '!='} {spell(values[0])}"
-        return f"{name} {'in' if side == holds else 'not in'} {_braces(values)}"
+        return among(name, listing[0], listing[1] == holds)
     members = split.passing if holds else ~split.passing
     return f"{name} in " + " or ".join(f"[{spell(low)}, {spell(high)}]" for low, high in members.intervals)
 
 
-def notation(tree: Model, leaf_text: Callable[[int], str]) -> str:
+def notation(tree: Model, output: Callable[[int], Value | tuple[float, ...]]) -> str:
     """The tree in the `.dt` notation, which has no words for NaN routing, casts, or scores beside labels."""
     nodes, features = tree.nodes, tree.schema.features
     rows, no = nodes.split.tolist(), nodes.no.tolist()
@@ -68,7 +62,7 @@ def notation(tree: Model, leaf_text: Callable[[int], str]) -> str:
         if isinstance(item, str):
             parts.append(item)
         elif rows[item] < 0:
-            parts.append(leaf_text(item))
+            parts.append(spell(" ".join(map(spell, leaf)) if isinstance(leaf := output(item), tuple) else leaf))
         elif head := heads[rows[item]]:
             parts.append(head[0])
             pending += (")", no[item], ", ", item + 1) if head[1] else (")", item + 1, ", ", no[item])
@@ -85,7 +79,7 @@ def _head(feature: Feature, split: Split) -> tuple[str, bool] | None:
     if split.op is Op.TRUE or (split.members is None and feature.categories is None):
         return (f"{name}(" if split.op is Op.TRUE else f"[{condition(feature, split)}]("), True
     if listing := _listing(feature, split):
-        return f"[{name} in {_braces(listing[0])}](", listing[1]
+        return f"[{among(name, listing[0], as_set=True)}](", listing[1]
     raise UnsupportedError(f"the notation cannot say the test {condition(feature, split)}; use a JSON snapshot")
 
 

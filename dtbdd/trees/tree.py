@@ -6,7 +6,7 @@ from functools import cached_property
 from dtbdd import hooks
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
-from dtbdd.space.values import spell
+from dtbdd.space.values import Value
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF
 from dtbdd.trees.printing import notation
@@ -47,14 +47,15 @@ class Tree(Model):
         return self.values[leaves[0]]
 
     def __str__(self) -> str:
-        return notation(self, self._leaf_text)
+        return notation(self, self.leaf_output)
 
-    def _leaf_text(self, node: int) -> str:
+    def leaf_output(self, node: int) -> Value | tuple[float, ...]:
+        """A leaf's label, or a regressor's value or values."""
         if self.classes is not None and self.label is not None:
-            return spell(self.classes[self.label[node]])
+            return self.classes[self.label[node]]
         assert self.values is not None
         values = self.values[node].tolist()
-        return spell(values[0] if len(values) == 1 else " ".join(map(spell, values)))
+        return values[0] if len(values) == 1 else tuple(values)
 
     def __invert__(self) -> "Tree":
         return hooks.call("negate", self)
@@ -75,19 +76,10 @@ class Tree(Model):
 
     @cached_property
     def _identity(self) -> tuple[object, ...]:
-        features = self.schema.features
-        return (
-            tuple(
-                node if isinstance(node, int) else (features[node.feature], node._replace(feature=0))
-                for node in self.nodes.tolist()
-            ),
-            None if self.classes is None else tuple(self.classes[i] for i in self._leaf_labels()),
-            None if self.values is None else self.values.tobytes(),
-        )
-
-    def _leaf_labels(self) -> list[int]:
-        assert self.label is not None
-        return self.label[self.nodes.split == LEAF].tolist()
+        features, nodes = self.schema.features, self.nodes.tolist()
+        tests = tuple(n if isinstance(n, int) else (features[n.feature], n._replace(feature=0)) for n in nodes)
+        labels = self.classes and tuple(self.leaf_output(at) for at, node in enumerate(nodes) if node == LEAF)
+        return tests, labels, None if self.values is None else self.values.tobytes()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Tree) and self._identity == other._identity

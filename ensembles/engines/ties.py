@@ -1,7 +1,7 @@
 """Labels of sums: searching for flips, and what can be said of the band around a tie."""
 
 from collections.abc import Callable, Iterable
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
@@ -32,15 +32,11 @@ def find_flip(question: SumQuestion, ways: Iterable[Way], budget: Budget) -> Out
     """Evaluate both models in every box that `ways` leave open. Each tree is at one leaf there, so one point tells."""
     for sums in ways:
         budget.check()
-        batch, size = [], 1
-        for point in satisfy([from_above(terms) for terms in sums], budget):
-            batch.append(point)
-            if len(batch) == size:
-                if found := first_difference(question, np.array(batch)):
-                    return found
-                batch, size = [], min(2 * size, 256)
-        if batch and (found := first_difference(question, np.array(batch))):
-            return found
+        points, size = satisfy([from_above(terms) for terms in sums], budget), 1
+        while batch := list(islice(points, size)):
+            if found := first_difference(question, np.array(batch)):
+                return found
+            size = min(2 * size, 256)
     return None
 
 

@@ -24,13 +24,11 @@ class Alignment:
     @cached_property
     def marks(self) -> tuple[Array, Array]:
         """For each side, that one number per node."""
-        left, right = (
-            (side.values * np.repeat(side.tree_weights(mix * float(side.factor)), side.trees.lengths, axis=0)).sum(
-                axis=1
-            )
-            for side, mix in zip(self.sides, self.mixes, strict=True)
-        )
-        return left, right
+        marks = []
+        for side, mix in zip(self.sides, self.mixes, strict=True):
+            weights = np.repeat(side.tree_weights(mix * float(side.factor)), side.trees.lengths, axis=0)
+            marks.append((side.values * weights).sum(axis=1))
+        return marks[0], marks[1]
 
     @cached_property
     def pairs(self) -> tuple[Array, Array]:

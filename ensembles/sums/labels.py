@@ -31,6 +31,7 @@ class LabelQuestion(SumQuestion):
     def __init__(self, pair: Pair, tol: float | None) -> None:
         super().__init__(pair, labels=True)
         self.numbers, self._tol = pair.class_numbers, tol
+        self._drifts: dict[int, tuple[Fraction, Fraction]] = {}
         self._ballots = [_ballot(side) for side in self.sides]
         mix = np.random.default_rng(0).uniform(1, 2, max(numbers.max() for numbers in self.numbers) + 1)
         left, right = (
@@ -118,14 +119,11 @@ class LabelQuestion(SumQuestion):
         """The margin within which a model counts as tied: its slack, and room for leaves rounded to float32."""
         if self._tol is not None:
             return self._tol * min(2, len(self.sides[0].model.base)) + sum(self.slack) + 1e-300
-        steps = (
-            _two_largest(np.abs(weights) @ (side.reach(most) + np.abs(side.model.base))) * float(scale) * 2.0**-22
-            for side, (weights, _), scale, most in zip(
-                self.sides, self._ballots, self.scales, self._ordinary, strict=True
-            )
-            if side.is_own_sum
-        )
-        return max(steps, default=0.0) + sum(self.slack) + 1e-300
+        steps = [0.0]
+        for side, (weights, _), scale, most in zip(self.sides, self._ballots, self.scales, self._ordinary, strict=True):
+            sizes = (side.reach(most) + np.abs(side.model.base)) * side.is_own_sum
+            steps.append(_two_largest(np.abs(weights) @ sizes) * float(scale) * 2.0**-22)
+        return max(steps) + sum(self.slack) + 1e-300
 
     @cached_property
     def saturates(self) -> bool:
@@ -190,10 +188,6 @@ class LabelQuestion(SumQuestion):
             terms = self._difference(number, None)
             self._drifts[number] = terms.lower, terms.upper
         return self._drifts[number]
-
-    @cached_property
-    def _drifts(self) -> dict[int, tuple[Fraction, Fraction]]:
-        return {}
 
 
 def _ballot(side: Side) -> tuple[Array, Array]:

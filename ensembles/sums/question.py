@@ -42,17 +42,13 @@ class SumQuestion(ABC):
     @cached_property
     def twins(self) -> bool:
         """Whether both models do the very same arithmetic, so that even their rounding agrees."""
-        left, right = (side.model for side in self.sides)
-        settings = [(m.scale, m.divisor, m.link, m.rule, m.keys, m.opposite) for m in (left, right)]
+        models = [side.model for side in self.sides]
+        settings = [(m.scale, m.divisor, m.link, m.rule, m.keys, m.opposite) for m in models]
         arrays = [
-            [side.trees.test, side.values, side.model.first_output, side.model.base, numbers]
-            + [
-                getattr(side.model.arithmetic, entry.name)
-                for entry in fields(left.arithmetic)
-                if entry.name != "addends"
-            ]
-            + [np.empty(0) if (addends := side.model.arithmetic.addends) is None else addends[side.nodes]]
-            for side, numbers in zip(self.sides, self.pair.class_numbers, strict=True)
+            [side.trees.test, side.values, m.first_output, m.base, numbers]
+            + [getattr(m.arithmetic, entry.name) for entry in fields(m.arithmetic) if entry.name != "addends"]
+            + [np.empty(0) if m.arithmetic.addends is None else m.arithmetic.addends[side.nodes]]
+            for side, m, numbers in zip(self.sides, models, self.pair.class_numbers, strict=True)
         ]
         return settings[0] == settings[1] and all(map(np.array_equal, *arrays))
 
