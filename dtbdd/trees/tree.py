@@ -78,7 +78,7 @@ class Tree(Model):
     def _identity(self) -> tuple[object, ...]:
         features, nodes = self.schema.features, self.nodes.tolist()
         tests = tuple(n if isinstance(n, int) else (features[n.feature], n._replace(feature=0)) for n in nodes)
-        labels = self.classes and tuple(self.leaf_output(at) for at, node in enumerate(nodes) if node == LEAF)
+        labels = tuple(self.leaf_output(at) for at, node in enumerate(nodes) if self.classes and node == LEAF)
         return tests, labels, None if self.values is None else self.values.tobytes()
 
     def __eq__(self, other: object) -> bool:

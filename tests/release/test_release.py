@@ -24,8 +24,6 @@ def assert_takes_the_same_calls(old, new):
     if old is None:
         return
     assert [parameter for parameter in old if parameter not in new] == []
-    positional = [parameter for parameter in old if parameter[1] != "KEYWORD_ONLY"]
-    assert [parameter for parameter in new if parameter in positional] == positional
     positional = [parameter for parameter in old if "POSITIONAL" in parameter[1]]
     assert new[: len(positional)] == positional
     assert [p for p in new if p not in old and p[2] is None and p[1] not in VARIADIC] == []
