@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import page
 
-NAMES = ["exports", "trees", "startup", "votes", "gaps", "dedupe", "learning", "representations"]
+NAMES = ["exports", "counters", "trees", "startup", "votes", "gaps", "dedupe", "learning", "representations"]
 ROOT = Path(__file__).parent.parent
 
 

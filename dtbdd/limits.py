@@ -8,6 +8,7 @@ NODES = 50_000_000
 FEATURES = 1_000_000
 OUTPUTS = 100_000
 LEAF_VALUES = 250_000_000
+COUNTER_VALUES = 50_000_000
 NESTING = 500
 ATTRIBUTES = 20_000  # In a formula or a proof.
 FORMULA_PARTS = 1_000_000  # Subformulas met on the way to a tree.

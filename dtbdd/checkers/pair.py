@@ -25,7 +25,7 @@ class Pair:
 
     def __init__(self, left: Model, right: Model, domain: Domain | None = None) -> None:
         self.models = left, right
-        self.cells, self.trees = cut(self.models, domain)
+        self.cells, self.trees = cut(self.models, domain, unknowns=True)
         self.left_members = len(left.nodes.roots)
 
     @cached_property

@@ -205,7 +205,7 @@ class _Finder:
         model = self.sides[side].model
         split = model.nodes.splits[model.nodes.split[self.sides[side].nodes[node]]]
         name = self.cells.scope.columns[columns_of(self.cells.scope, side)[split.feature]].name
-        feature = replace(model.schema.features[split.feature], name=name)
+        feature = replace(model.schema.tested[split.feature], name=name)
         if feature.kind is not Kind.NUMERIC:
             return condition(feature, split)
         # A reader moves thresholds out of a band around zero, and makes sets where one value counts as missing.

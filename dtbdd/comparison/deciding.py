@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from dtbdd.checkers.protocol import Engine, Outcome, Verdict
 from dtbdd.checkers.result import Result, Witness
 from dtbdd.comparison.questions import Comparison
-from dtbdd.comparison.witnesses import polish, unshared_causes, witness_at
+from dtbdd.comparison.witnesses import evaluate, polish, unshared_causes
 from dtbdd.running.budget import Budget
 
 if TYPE_CHECKING:
@@ -27,12 +27,18 @@ def decide(comparison: Comparison, engine: Engine, budget: Budget, data: "UserRo
         assert outcome.point is not None
         target, near = (data and data.nearest(comparison, outcome.point)) or (comparison.pair.cells.plain_point, None)
         point = polish(comparison, comparison.questions[part], outcome.point, target)
-        witness = witness_at(comparison, point, near)
+        row = comparison.pair.cells.row(point, near)
+        witness = evaluate(comparison, data.named(comparison, row) if data else row)
         if witness is not None and witness.left["differs"]:
             comparison.points.append(point)
             return different(comparison, witness, engines, budget)
         reason = "the engine found a candidate that evaluating both models does not confirm"
         outcome = replace(outcome, verdict=Verdict.UNKNOWN, reason=reason)
+    if comparison.pair.cells.has_unknowns and not budget.expired:
+        from dtbdd.comparison.realising import UNREAL, refined
+
+        if any(other.reason == UNREAL for other in outcomes.values()) and (finer := refined(comparison)):
+            return decide(finer, engine, budget, data)
     proved = [name for name, other in outcomes.items() if other.verdict is Verdict.EQUIVALENT]
     established = "".join(
         f"; the {name}s are proved to agree" + ("" if outcomes[name].exact else ", ties apart") for name in proved
@@ -75,11 +81,27 @@ def _outcomes(comparison: Comparison, engine: Engine, budget: Budget) -> dict[st
     for part, share in turns:
         if part not in outcomes or (outcomes[part].verdict is Verdict.UNKNOWN and not budget.expired):
             outcomes[part] = engine.decide(questions[part], budget.part(budget.remaining * share))
+            outcomes[part] = _real(comparison, part, outcomes[part], budget)
         if outcomes[part].verdict is Verdict.DIFFERENT:
             if part == "score" and "label" in comparison.sums and "label" not in outcomes:
                 from ensembles.engines.probe import probe
 
-                if flip := probe(comparison.sums["label"], Budget()):
+                flip = probe(comparison.sums["label"], Budget())
+                if flip and (flip := _real(comparison, "label", flip, budget)).verdict is Verdict.DIFFERENT:
                     return {"label": replace(flip, engine=outcomes[part].engine)}
             break
     return outcomes
+
+
+def _real(comparison: Comparison, part: str, outcome: Outcome, budget: Budget) -> Outcome:
+    """Where counters are free unknowns, a difference counts only at a point that some input gives."""
+    cells, severity = comparison.pair.cells, comparison.questions[part].severity
+    if not cells.has_unknowns or outcome.verdict is not Verdict.DIFFERENT:
+        return outcome
+    from dtbdd.comparison.realising import UNREAL, real_point
+
+    assert outcome.point is not None
+    point = real_point(cells, severity, outcome.point, budget)
+    if severity(point[None])[0]:
+        return replace(outcome, point=point)
+    return Outcome(Verdict.UNKNOWN, engine=outcome.engine, reason=UNREAL)

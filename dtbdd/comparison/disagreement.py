@@ -13,6 +13,7 @@ from dtbdd.checkers import walk
 from dtbdd.checkers.protocol import Question, Votes
 from dtbdd.checkers.result import Witness, strict
 from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.realising import pinned
 from dtbdd.comparison.witnesses import witness_at
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
@@ -46,7 +47,7 @@ class Region:
 def disagreeing_share(comparison: Comparison, budget: Budget) -> Fraction | None:
     """For trees and votes, the exact share of cells in which they differ, if it is counted in time."""
     questions = [question.votes for question in comparison.questions.values() if question.votes]
-    if len(questions) < len(comparison.questions) or comparison.pair.rejects_some:
+    if len(questions) < len(comparison.questions) or comparison.pair.rejects_some or comparison.pair.cells.has_unknowns:
         return None
     label, firsts = number_pairs(questions[0].label, questions[-1].label)
     either = questions[0] if len(questions) == 1 else Votes(questions[0].trees, label, 1, len(firsts))
@@ -70,6 +71,7 @@ def main_regions(comparison: Comparison, seeds: list[Array], budget: Budget) -> 
                 continue
             claim, gap = _claim(comparison, part, point, budget)
             live = growing.grow(question.trees, point, claim, budget.part(budget.remaining / 2))
+            live = pinned(cells, live, point) if cells.has_unknowns else live
             share = float(share_of(cells.grid, live))
             found.append((live, Region(rule_text(cells, live), conditions(cells, live), part, gap, share, witness)))
     ranked = sorted(found, key=lambda entry: (entry[1].part != "label", -entry[1].share))
@@ -84,10 +86,10 @@ def _starts(comparison: Comparison, question: Question, seeds: list[Array], budg
     yield from seeds
     cells = comparison.pair.cells
     count = int(np.clip(500_000 // (len(question.trees.roots) + cells.grid.axes + 1), 8, 512))
-    points = sample(cells, count, np.random.default_rng(0), missing=0.02)
+    points = cells.settled(sample(cells, count, np.random.default_rng(0), missing=0.02))
     severity = question.severity(points).astype(np.float64)
     yield from points[np.argsort(-severity, kind="stable")[: np.count_nonzero(severity)]]
-    if question.votes:
+    if question.votes and not cells.has_unknowns:
         try:
             yield from (box.point() for box in islice(walk.finds(walk.start(question), budget.part(1.0)), 2000))
         except OutOfBudget:

@@ -9,6 +9,7 @@ from dtbdd.checkers.result import Coverage, Witness, strict
 from dtbdd.checkers.wording import scope_lines, witness_lines
 from dtbdd.comparison.compare import listen
 from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.realising import real_point
 from dtbdd.comparison.scope_text import coverage
 from dtbdd.comparison.witnesses import witness_at
 from dtbdd.formats.load import load
@@ -17,6 +18,7 @@ from dtbdd.running.budget import Budget, Listener
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
+from dtbdd.space.floats import round_down
 from ensembles.engines.gaps import largest_gap
 from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import numeric_leaves
@@ -89,7 +91,11 @@ def gap_of(comparison: Comparison, budget: Budget, data: "UserRows | None" = Non
     question = comparison.scores or ScoreQuestion(comparison.pair, None)
     lower, upper, point = largest_gap(question, budget)
     target, near = (data and data.nearest(comparison, point)) or (comparison.pair.cells.plain_point, None)
-    witness = witness_at(comparison, _towards(target, question, point), near)
+    if comparison.pair.cells.has_unknowns:
+        lower, point = _attained(comparison, question, point)
+    else:
+        point = _towards(target, question, point)
+    witness = witness_at(comparison, point, near)
     assert witness is not None
     scope, rounding = comparison.pair.cells.scope, None if question.after_link else float(question.rounding.max())
     assumes = [caveat.summary for caveat in scope.caveats] + ["float32 inputs only"] * scope.narrows_to_float32
@@ -97,6 +103,20 @@ def gap_of(comparison: Comparison, budget: Budget, data: "UserRows | None" = Non
     assumes += ["no category that only one model takes"] * bool(scope.unshared)
     covered = coverage(comparison.pair, ("score",), question)
     return Gap(lower, upper, witness, covered, budget.elapsed, rounding, question.before_link, tuple(assumes))
+
+
+def _attained(comparison: Comparison, question: ScoreQuestion, point: Array) -> tuple[float, Array]:
+    """The largest gap that is found at a real point, where that at `point` may rest on free counters."""
+
+    def gaps(points: Array) -> Array:
+        return np.asarray(np.abs(question.gaps(question.leaves(points))).max(axis=1))
+
+    points = np.array([real_point(comparison.pair.cells, gaps, point, Budget()), *comparison.points])
+    best = points[gaps(points).argmax()]
+    if question.after_link:
+        return float(gaps(best[None])[0]), best
+    leaves = question.leaves(best[None])
+    return round_down(max(abs(question.exact_gap(leaves, 0, at)) for at in range(len(question.differences)))), best
 
 
 def _towards(target: Array, question: ScoreQuestion, point: Array) -> Array:

@@ -54,6 +54,10 @@ class Comparison:
             return self
         return Comparison(*self.given, *self.asked, domain, self._as_sums)
 
+    def of_models(self, left: Model, right: Model) -> "Comparison":
+        """The same questions about other forms of the two models."""
+        return Comparison(left, right, *self.asked, self.pair.cells.scope.domain, self._as_sums)
+
     @property
     def exact_leaves(self) -> bool:
         """Whether every question is one of trees and votes, without sums or a tolerance."""

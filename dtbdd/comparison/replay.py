@@ -28,7 +28,7 @@ def replay_result(result: Result, sources: tuple[Any, Any]) -> dict[str, list[di
         if result.witness is not None and "rejects" in getattr(result.witness, word):
             answers[word] = [{"skipped": "the model does not list this category"}]
             continue
-        columns = columns_of(cells.scope, side).tolist()
+        columns = columns_of(cells.scope.plain, side).tolist()
         own = [[row[column] for column in columns] for row in rows]
         by_code = [cells.scope.columns[column].by_code for column in columns]
         answers[word] = replay(sources[side], comparison.given[side], own, by_code)

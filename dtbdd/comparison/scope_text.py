@@ -18,7 +18,7 @@ _MOST_LINES = 12
 
 
 def coverage(pair: Pair, compared: tuple[str, ...], question: "ScoreQuestion | None", picks: bool = False) -> Coverage:
-    scope = pair.cells.scope
+    scope = pair.cells.scope.plain
     dtype, missing = "float32" if scope.float32 else "float64", sum(column.missing for column in scope.columns)
     labels = f"labels (by {'position' if pair.labels_by_position else 'value'})"
     scores = "scores" + (" (after the link)" if picks else _score_note(question))
@@ -50,7 +50,7 @@ def _score_note(question: "ScoreQuestion | None") -> str:
 
 def input_lines(cells: Cells) -> list[str]:
     """The values that each feature can take."""
-    scope = cells.scope
+    scope = cells.scope.plain
     dtype = "float32" if scope.float32 else "float64"
     kinds: dict[str, list[str]] = {}
     grouped = {column for columns in scope.groups.values() for column in columns}

@@ -11,6 +11,7 @@ from dtbdd.comparison.questions import Comparison
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import columns_of
+from dtbdd.space.counters import with_counters
 from dtbdd.space.domain import Domain, Range
 from dtbdd.space.features import Feature, Kind, Naming, Schema, joined
 from dtbdd.space.floats import round32
@@ -32,6 +33,7 @@ class UserRows:
     """
 
     def __init__(self, source: Any, scope: Scope) -> None:
+        scope = scope.plain
         table = read_table(source) if isinstance(source, str | os.PathLike) else source
         schema = _joint_schema(scope)
         if isinstance(table, Table):
@@ -78,7 +80,8 @@ class UserRows:
         models, found = comparison.pair.models, {part: np.zeros(self.count) for part in comparison.questions}
         batch = max(1, _LEAVES_PER_BATCH // max(1, len(comparison.pair.trees.roots)))
         for rows in (slice(start, start + batch) for start in range(0, self.count, batch)):
-            leaves = [model.nodes.descend(own[rows]) for model, own in zip(models, self.encoded, strict=True)]
+            encoded = zip(models, self.encoded, strict=True)
+            leaves = [m.nodes.descend(with_counters(m.schema.combinations, own[rows])) for m, own in encoded]
             for model, at, rejected in zip(models, leaves, self.rejected, strict=True):
                 rejected[rows] |= (model.nodes.split[at] == NO_ROUTE).any(axis=0)
             for part, severity in found.items():
@@ -121,6 +124,14 @@ class UserRows:
         points = cells.nearest_points([values[rows] for values in self.columns])
         best = int((np.abs(points - point) / cells.grid.sizes).sum(axis=1).argmin())
         return points[best], self.row(rows[best])
+
+    def named(self, comparison: Comparison, row: list[Value]) -> list[Value]:
+        """`row` with the data's own names in place of made-up ones."""
+        cells, row = comparison.pair.cells, list(row)
+        for column, listed in cells.listed.items():
+            names = {listed[cell]: v for v, cell in cells.namesakes(column, self.columns[column].tolist()).items()}
+            row[column] = names.get(row[column], row[column])
+        return row
 
     def domain(self) -> Domain:
         """The scope's domain, narrowed to the ranges and the categories that the rows have."""

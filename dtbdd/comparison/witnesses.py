@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from dtbdd.checkers.protocol import Question
 from dtbdd.checkers.result import Cause, Witness
 from dtbdd.comparison.questions import Comparison
 from dtbdd.space.arrays import Array
+from dtbdd.space.cells import Cells
 from dtbdd.space.matching import shortlist
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.model import Model
@@ -23,6 +25,8 @@ _MOST_POLISHING_STEPS = 80
 def polish(comparison: Comparison, question: Question, point: Array, target: Array) -> Array:
     """A plainer point that differs about as much: no needless NaN or sliver, and like `target` if that will do."""
     cells, severity = comparison.pair.cells, question.severity
+    if cells.has_unknowns:
+        return _polish_inputs(cells, severity, point, target)
     enough = float(severity(point[None])[0]) / 2
     for axis in np.flatnonzero(cells.odd[cells.start[:-1] + point])[:_MOST_POLISHING_STEPS].tolist():
         others = np.flatnonzero(~cells.odd[cells.start[axis] : cells.start[axis + 1]])
@@ -45,6 +49,20 @@ def polish(comparison: Comparison, question: Question, point: Array, target: Arr
     return point
 
 
+def _polish_inputs(cells: Cells, severity: Callable[[Array], Array], point: Array, target: Array) -> Array:
+    """For a real point with counters. Looking those up is slow, so each round tries all inputs in one batch."""
+    enough, axes = float(severity(point[None])[0]) / 2, cells.column_axis[: len(cells.scope.plain.columns)]
+    while len(axes := axes[point[axes] != target[axes]][:_MOST_POLISHING_STEPS]):
+        trials = np.repeat(point[None], len(axes), axis=0)
+        trials[np.arange(len(axes)), axes] = target[axes]
+        axes = axes[severity(cells.settled(trials)) >= enough]
+        trials = np.repeat(point[None], len(axes), axis=0)
+        trials[:, axes] = np.where(np.tri(len(axes), dtype=np.bool_), target[axes], point[axes])
+        trials = cells.settled(trials)
+        point = np.vstack([point, trials[severity(trials) >= enough]])[-1]
+    return point
+
+
 def witness_at(comparison: Comparison, point: Array, near: list[Value] | None = None) -> Witness | None:
     """Both models evaluated on an input at `point`, which has the values of the row `near` where they fit."""
     return evaluate(comparison, comparison.pair.cells.row(point, near))
@@ -63,7 +81,7 @@ def evaluate(comparison: Comparison, row: list[Value]) -> Witness | None:
 
 
 def _witness(comparison: Comparison, row: list[Value], left: dict[str, Any], right: dict[str, Any]) -> Witness:
-    names = (column.name for column in comparison.pair.cells.scope.columns)
+    names = (column.name for column in comparison.pair.cells.scope.plain.columns)
     return Witness(dict(zip(names, row, strict=True)), row, left, right)
 
 
@@ -110,7 +128,7 @@ def _path(model: Model, leaf: int, encoded: Array) -> list[str]:
     nodes, steps = model.nodes, []
     for node, holds in nodes.path(leaf):
         split = nodes.splits[nodes.split[node]]
-        feature = model.schema.features[split.feature]
+        feature = model.schema.tested[split.feature]
         if math.isnan(encoded[split.feature]):
             steps.append(f"{spell(feature.name)} is missing" + " or unseen" * (feature.categories is not None))
         elif holds or not nodes.continues[nodes.no[node]]:

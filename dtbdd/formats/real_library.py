@@ -12,6 +12,7 @@ from dtbdd.formats import table
 from dtbdd.formats.runtime import Row
 from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
+from dtbdd.space.counters import with_counters
 from dtbdd.space.rows import encode_column
 from dtbdd.space.values import Value, as_value
 from dtbdd.trees.model import Model
@@ -34,8 +35,9 @@ def replay(
     time on one thread. Outputs that differ by more than rounding raise `InternalError`.
     """
     prepared = [_prepare(model, row, by_code) for row in rows]
+    leaves = (model.nodes.descend(with_counters(model.schema.combinations, row.encoded)) for row in prepared)
     results: list[dict[str, Any]] = [
-        {"row": row.values, "ours": model.outputs_at(model.nodes.descend(row.encoded), "values")} for row in prepared
+        {"row": row.values, "ours": model.outputs_at(at, "values")} for row, at in zip(prepared, leaves, strict=True)
     ]
     library = "its library"
     try:

@@ -41,7 +41,8 @@ def fragment(found: "Result | Diff", names: Sequence[str] = ("", "")) -> str:
     if witness and comparison and "rejects" not in witness.left | witness.right:
         point = locate(comparison.pair.cells, witness)
         paths = Paths(comparison.pair, witness, point)
-        plane = plane_through(comparison, witness, point, paths.axes())
+        # A map holds all axes but two, and counters would move with those.
+        plane = None if comparison.pair.cells.has_unknowns else plane_through(comparison, witness, point, paths.axes())
         parts |= {"paths": paths.html(), "maps": maps_html(comparison.pair, plane) if plane else ""}
     diff = None if found is result else found
     return str(render("report.html", result=result, diff=diff, names=names, models=models, output_rows=_rows, **parts))

@@ -159,7 +159,9 @@ class Paths:
         aside = counted(sum(leaves_below(model, other) for other in others), "leaf", "leaves")
         if len(others) == 1 and model.nodes.split[others[0]] == LEAF:
             aside = clip(leaf_lines(model, others[0])[0][0], 16)
-        value = value_text(self._witness.row[column])
+        row, cells = self._witness.row, self._pair.cells
+        counter = None if column < len(row) else cells.encode_row(row, side)[0, self._columns[side].index(column)]
+        value = value_text(row[column] if counter is None else float(f"{counter:.7g}"))
         return {"name": name, "test": "".join(test), "answer": answer, "value": value, "aside": aside}
 
 

@@ -50,13 +50,19 @@ def locate(cells: Cells, witness: Witness) -> Array:
         axis = cells.column_axis[column]
         span = slice(cells.start[axis], cells.start[axis + 1])
         if column in cells.listed:
+            if value not in cells.listed[column] and (found := cells.namesakes(column, [value])):
+                value = cells.listed[column][found[value]]
+            elif value == value and value not in cells.listed[column]:
+                value = cells.scope.columns[column].unseen  # type: ignore[assignment]
             fits[span] &= [own == value or (own != own and value != value) for own in cells.listed[column]]
         elif math.isnan(number := float(value)):
             fits[span] &= np.isnan(cells.low[span])
         else:
             fits[span] &= (cells.low[span] <= number) & (number <= cells.high[span])
     places = np.flatnonzero(fits)
-    return (places[np.searchsorted(places, cells.start[:-1])] - cells.start[:-1]).astype(np.int32)
+    return cells.settled((places[np.searchsorted(places, cells.start[:-1])] - cells.start[:-1]).astype(np.int32)[None])[
+        0
+    ]
 
 
 def plane_through(comparison: Comparison, witness: Witness, point: Array, favoured: list[int]) -> Plane | None:

@@ -105,7 +105,7 @@ def question(model: Model, node: int, names: Sequence[str] = ()) -> tuple[list[s
     """A split's feature and test, and each answer with its child."""
     branches = model.nodes.branches(node)
     first = model.nodes.splits[model.nodes.split[node]]
-    feature = model.schema.features[first.feature]
+    feature = model.schema.tested[first.feature]
     feature = replace(feature, name=names[first.feature]) if names else feature
     name = spell(feature.name)
     if first.op >= Op.CASE:

@@ -8,6 +8,7 @@ from functools import cache, cached_property, partial
 import numpy as np
 
 from dtbdd.space.arrays import Array
+from dtbdd.space.counters import with_counters
 from dtbdd.space.floats import floor32, plainest, round32
 from dtbdd.space.grid import Grid
 from dtbdd.space.rows import encode_column
@@ -40,7 +41,7 @@ class Cells:
         lows, highs = (ends[places].tolist() for ends in self._likely)
         plain = cache(partial(plainest, float32=self.scope.float32))
         row: list[Value] = []
-        for column, (low, high) in enumerate(zip(lows, highs, strict=True)):
+        for column, low, high in zip(range(len(self.scope.plain.columns)), lows, highs, strict=False):
             if column in self.listed:
                 row.append(self.listed[column][point[self.column_axis[column]]])
             elif math.isnan(low):
@@ -65,26 +66,70 @@ class Cells:
                 cells = {
                     value: cell for cell, value in enumerate(self.listed[column]) if value or column not in grouped
                 }
-                points[:, axis] = list(map(cells.get, values.tolist(), points[:, axis].tolist()))
+                given = values.tolist()
+                cells |= {} if column in grouped else self.namesakes(column, given)
+                points[:, axis] = list(map(cells.get, given, points[:, axis].tolist()))
             else:
                 highs = self.high[self.start[axis] : self.start[axis + 1]]
                 order = np.argsort(highs)[: np.count_nonzero(highs == highs)]
                 numbers = round32(values) if self.scope.float32 else values.astype(np.float64)
                 cell = order[np.minimum(np.searchsorted(highs[order], numbers), len(order) - 1)]
                 points[:, axis] = np.where(np.isnan(numbers), points[:, axis], cell)
+        return self.settled(points)
+
+    def namesakes(self, column: int, values: Sequence[Value]) -> dict[Value, int]:
+        """The cells of those `values` that a listed column holds under a made-up name."""
+        features = self.scope.features(self.scope.columns[column].positions)
+        made_up = ((v, cell) for cell, v in enumerate(self.listed[column]) if any(f.makes_up(v) for f in features))
+        cells = {tuple(f.code_of(value) for f in features): cell for value, cell in made_up}
+        codes = {value: tuple(f.code_of(value) for f in features) for value in dict.fromkeys(values if cells else ())}
+        return {value: cells[own] for value, own in codes.items() if own in cells}
+
+    @property
+    def has_unknowns(self) -> bool:
+        """Whether some axes are counters, so that only `settled` points are inputs."""
+        return self.scope.plain is not self.scope
+
+    def settled(self, points: Array) -> Array:
+        """`points` with each counter in the cell that their inputs give it."""
+        if not self.has_unknowns:
+            return points
+        points, done = points.copy(), set[int]()
+        for model, schema in enumerate(self.scope.plain.schemas):
+            width = len(schema.features)
+            axes = self.column_axis[self._columns_of[model]].tolist()
+            encoded = np.column_stack([self.seen_on(model, at)[points[:, axes[at]]] for at in range(width)])
+            for table in schema.combinations:
+                own, width = axes[width : width + len(table.values)], width + len(table.values)
+                if not done.issuperset(own):
+                    for axis, values in zip(own, table.look_up(encoded).T, strict=True):
+                        points[:, axis] = self.holding(axis, values)
+                    done.update(own)
         return points
+
+    def holding(self, axis: int, values: Array) -> Array:
+        """The cells of a counter's values."""
+        return np.searchsorted(self.high[self.start[axis] : self.start[axis + 1] - 1], values)
+
+    def seen_on(self, model: int, feature: int) -> Array:
+        """What a model's tests see of one feature, for some input in each cell of its axis."""
+        column = int(self._columns_of[model][feature])
+        if (model, column) in self.codes:
+            return self.codes[model, column]
+        inside = self._inside[self.start[self.column_axis[column]] : self.start[self.column_axis[column] + 1]]
+        return round32(inside) if self.scope.schemas[model].features[feature].float32 else inside
 
     def encode_row(self, row: list[Value], model: int) -> Array:
         """What a model's tests see for one input. It goes by the values alone, so it can confirm what cells claim."""
-        features, encoded = self.scope.schemas[model].features, []
-        for feature, column in zip(features, self._columns_of[model].tolist(), strict=True):
+        schema, encoded = self.scope.plain.schemas[model], []
+        for feature, column in zip(schema.features, self._columns_of[model].tolist(), strict=False):
             value = row[column]
             if feature.categories is None and not feature.float32 and isinstance(value, int):
                 encoded.append(float(value))
             else:
                 by_code = self.scope.columns[column].by_code
                 encoded.append(encode_column(feature, np.array([value], dtype=object), by_code)[0])
-        return np.array([encoded], dtype=np.float64).reshape(1, len(features))
+        return with_counters(schema.combinations, np.array([encoded], dtype=np.float64).reshape(1, len(encoded)))
 
     def encode(self, points: Array, model: int) -> Array:
         """What a model's tests see for some input at each of `points`."""

@@ -8,8 +8,12 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
+import numpy as np
+
 from dtbdd import limits
 from dtbdd.errors import InputError
+from dtbdd.space.arrays import Array
+from dtbdd.space.counters import Combination
 from dtbdd.space.floats import MAX64
 from dtbdd.space.values import Value, ValueSet, spell
 
@@ -65,6 +69,15 @@ class Feature:
     def codes(self) -> dict[Value, int]:
         return {value: code for code, value in enumerate(self.categories or ())}
 
+    @property
+    def identities(self) -> Array:
+        """For each category, a number that stands for it in any model; empty if the feature has no such numbers."""
+        return np.empty(0, dtype=np.int64)
+
+    def makes_up(self, value: Value) -> bool:
+        """Whether a category's name is our own, in place of one that the model has lost."""
+        return False
+
     def looks_up(self, by_code: bool) -> bool:
         """Whether the model looks a value up among its categories, given that it gets codes where it takes them."""
         return self.categories is not None and not (by_code and self.coded)
@@ -107,12 +120,30 @@ class Schema:
     lookup: Lookup = Lookup.CHECKED
     # Of a frame's categorical column for which the model stores no list, the library takes that frame's own codes.
     frame_codes: bool = False
+    combinations: tuple[Combination, ...] = ()  # Tests number their counters on from the last feature.
 
     def __post_init__(self) -> None:
         limits.check(len(self.features), limits.FEATURES, "features")
         if len(self.index) < len(self.features):
             name = Counter(self.names).most_common(1)[0][0]
             raise InputError(f"two features are named {spell(name)}")
+        for table in self.combinations:
+            if not all(0 <= at < len(self.features) for at in table.reads):
+                raise InputError("a counter reads a feature that does not exist")
+            for at, codes in zip(table.columns, table.rows.T, strict=False):
+                if (codes >= len(self.features[at].identities)).any():
+                    raise InputError("a counter reads a category that does not exist, or is not hashed")
+            for feature in (self.features[at] for at in table.reads):
+                listed = feature.categories is not None
+                if listed and (feature.missing or feature.coded or len(feature.identities) < len(feature.codes)):
+                    raise InputError("a counter reads categories that do not go by their hash alone")
+
+    @cached_property
+    def tested(self) -> tuple[Feature, ...]:
+        """All that splits refer to: the features, and then the counters."""
+        reads = (dict.fromkeys(table.reads) for table in self.combinations for _ in table.values)
+        names = (f"counter {n} of {', '.join(self.names[at] for at in own)}" for n, own in enumerate(reads, 1))
+        return *self.features, *(Feature(name, float32=True) for name in names)
 
     @classmethod
     def of_library(cls, names: Sequence[str] | None, features: Sequence[Feature]) -> "Schema":

@@ -8,6 +8,7 @@ import numpy as np
 
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
+from dtbdd.space.counters import with_counters
 from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.floats import round32
 from dtbdd.space.headers import ROW_LABELS, by_number, place
@@ -22,7 +23,7 @@ def encode(schema: Schema, rows: Any) -> Array:
 
     Where a library takes both categories and their codes, a plain array of numbers holds codes, as it does there.
     """
-    return encode_columns(schema, *split_columns(schema, rows))
+    return with_counters(schema.combinations, encode_columns(schema, *split_columns(schema, rows)))
 
 
 def split_columns(schema: Schema, rows: Any) -> tuple[int, list[Any], bool]:

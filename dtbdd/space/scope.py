@@ -45,6 +45,8 @@ class Unshared(NamedTuple):
 class Scope:
     """The columns of one or two models, matched up, each with the values that it can take."""
 
+    _plain: "Scope | None" = None
+
     def __init__(self, schemas: Sequence[Schema], domain: Domain | None = None) -> None:
         if not isinstance(domain, Domain | None):
             raise UsageError(f"domain must be a dtbdd.Domain, not {type(domain).__name__}")
@@ -67,6 +69,15 @@ class Scope:
         grouped = [column for columns in self.groups.values() for column in columns]
         if len(set(grouped)) < len(grouped) or not self.ranges.keys().isdisjoint(grouped):
             raise UsageError("a column of a one-hot group stands in the domain twice")
+
+    @property
+    def plain(self) -> "Scope":
+        """The scope of the inputs alone, where this one also has counters as columns."""
+        return self._plain or self
+
+    @plain.setter
+    def plain(self, scope: "Scope") -> None:
+        self._plain = scope
 
     @property
     def narrows_to_float32(self) -> bool:
@@ -139,6 +150,10 @@ def _by_value(column: Column, features: list[Feature], given: Range) -> Column:
     values, unseen = column.values, None
     if values is None:
         listed = dict.fromkeys(_whole(value) for feature in features for value in feature.categories or ())
+        if made_up := {value for value in listed if any(feature.makes_up(value) for feature in features)}:
+            codes = {value: tuple(feature.code_of(value) for feature in features) for value in listed}
+            named = {codes[value] for value in listed if value not in made_up}
+            listed = {value: None for value in listed if value not in made_up or codes[value] not in named}
         words = any(isinstance(value, str) for value in listed)
         fresh = ("other" + "_" * length for length in count()) if words else _numbers_of(column, listed)
         unseen = next((value for value in fresh if value not in listed), None)

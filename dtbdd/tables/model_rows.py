@@ -70,16 +70,21 @@ def _categories(table: Table, at: int, feature: Feature) -> Array:
         return table.numbers(at)
     decimal = "." if only_words else table.decimal_of(at)
 
+    def is_listed(value: Value) -> bool:
+        return (code := feature.code_of(value)) is not None and code >= 0
+
     def read(text: str) -> Value | None:
         if (word := listed.get(text, listed.get(unicodedata.normalize("NFC", text)))) is not None:
             return word
+        if is_listed(text) and feature.makes_up((feature.categories or ())[int(feature.code_of(text) or 0)]):
+            return text
         if fields.is_missing(text):
             return None
         options = () if only_words else (fields.truth(text), fields.number(text, decimal))
         return next((option for option in options if option is not None), text)
 
     meaning = {text: read(text) for text in texts}
-    unseen = [value for value in meaning.values() if value is not None and value not in feature.codes]
+    unseen = [value for value in meaning.values() if value is not None and not is_listed(value)]
     if unseen and feature.unseen is not None:
         shown = ", ".join(map(spell, unseen[:3])) + (", ..." if len(unseen) > 3 else "")
         table.notes.append(f"column {spell(table.names[at])} has values that the model does not list: {shown}")

@@ -31,7 +31,7 @@ class Model:
     notes: tuple[str, ...] = ()  # What the reader decided; printed with every result's scope.
 
     def __post_init__(self) -> None:
-        tested, width = self.nodes.splits.feature, len(self.schema.features)
+        tested, width = self.nodes.splits.feature, len(self.schema.tested)
         if len(tested) and tested.max() >= width:
             raise InputError(f"a split tests feature {tested.max()}, but the model has {width} features")
         if self.classes is not None and len(set(self.classes)) != max(len(self.classes), 1):

@@ -52,7 +52,7 @@ def condition(feature: Feature, split: Split, holds: bool = True) -> str:
 
 def notation(tree: Model, output: Callable[[int], Value | tuple[float, ...]]) -> str:
     """The tree in the `.dt` notation, which has no words for NaN routing, casts, or scores beside labels."""
-    nodes, features = tree.nodes, tree.schema.features
+    nodes, features = tree.nodes, tree.schema.tested
     rows, no = nodes.split.tolist(), nodes.no.tolist()
     heads = [_head(features[nodes.splits.feature[row]], nodes.splits[row]) for row in range(len(nodes.splits))]
     parts: list[str] = []

@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dtbdd.errors import ScopeError
+from dtbdd.errors import ScopeError, UnsupportedError
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells, columns_of
 from dtbdd.space.cutting import cut_scope
 from dtbdd.space.domain import Domain
 from dtbdd.space.scope import Scope
-from dtbdd.space.splits import Op
+from dtbdd.space.splits import Op, Splits
+from dtbdd.space.unknowns import with_unknowns
 from dtbdd.space.values import spell
 from dtbdd.trees import _cut
 from dtbdd.trees.cell_trees import CellTrees
@@ -19,23 +20,35 @@ from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, NO_ROUTE
 
 
-def cut(models: Sequence[Model], domain: Domain | None = None) -> tuple[Cells, CellTrees]:
+def cut(models: Sequence[Model], domain: Domain | None = None, unknowns: bool = False) -> tuple[Cells, CellTrees]:
     """The cells of one or two models, and all their trees over those cells.
 
     A leaf with the test NO_ROUTE marks inputs that its model rejects although their values are in scope.
+    With `unknowns`, counters become free axes, so that not every point is an input. Without, they are refused.
     """
     scope = Scope([model.schema for model in models], domain)
+    if any(model.schema.combinations for model in models):
+        if not unknowns:
+            raise UnsupportedError("the model's counters (CTR) on combinations are too many to write out as trees")
+        scope = with_unknowns(scope)
     cells, trees = _cut_without(scope, models, {})
     if (trees.test == NO_ROUTE).any() and (dropped := unroutable_cells(models, cells, trees)):
         return _cut_without(scope, models, dropped)
     return cells, trees
 
 
+def _tests(model: Model) -> Splits:
+    """The splits, and then the tests inside counters, so that a cell of each input decides every counter."""
+    inner = [test for table in model.schema.combinations for test in table.tests]
+    return Splits.join([model.nodes.splits, Splits.of(dict.fromkeys(inner))]) if inner else model.nodes.splits
+
+
 def _cut_without(scope: Scope, models: Sequence[Model], without: dict[int, set[int]]) -> tuple[Cells, CellTrees]:
-    cells, test_of, yes_is_left = cut_scope(scope, [model.nodes.splits for model in models], without)
+    tables = [_tests(model) for model in models]
+    cells, test_of, yes_is_left = cut_scope(scope, tables, without)
     box, parts, row, before, made = Box(cells.grid), [], 0, 0, 0
-    for nodes in (model.nodes for model in models):
-        rows = slice(row, row + len(nodes.splits))
+    for nodes, table in zip((model.nodes for model in models), tables, strict=True):
+        rows = slice(row, row + len(table))
         test, right, roots, origin = _cut.clean(
             box, nodes.split, nodes.no, nodes.roots, test_of[rows], yes_is_left[rows].view(np.uint8)
         )

@@ -24,6 +24,14 @@ class HashedFeature(Feature):
     def _codes_by_hash(self) -> dict[int, int]:
         return {category_hash(value): code for code, value in enumerate(self.categories or ())}
 
+    @functools.cached_property
+    def identities(self) -> Array:
+        distinct = len(self._codes_by_hash) == len(self.categories or ()) and self.unseen == -1
+        return np.array([*self._codes_by_hash] if distinct else [], dtype=np.int64)
+
+    def makes_up(self, value: Value) -> bool:
+        return is_made_up(value)
+
     def code_of(self, value: Value) -> float | None:
         if isinstance(value, float) and not value.is_integer():
             return None

@@ -8,11 +8,13 @@ from sklearn import tree
 import dtbdd
 from ensembles.majority import Majority
 from tests.soak import edits, subjects
+from tests.soak.counters import add_counter_relatives
 from tests.soak.data import NAMES, make_table, pick
 from tests.soak.relatives import Relatives
 from tests.soak.training import RECIPES
 
 TURNS = ("objectives", "names", "categories", "objectives", "labels", "extremes", "objectives", "changed", "onnx")
+TURNS += ("counters",)
 FAMILIES = tuple(dict.fromkeys(TURNS))
 LABELS = [(1, 2, 3, 4), (-1, 1, 2, 3), (10, 20, 30, 40), ("a", "b", "c", "d"), (1, 0, 2, 3), ("0", "1", "2", "3")]
 _IN_TURN = [RECIPES[at] for at in np.random.default_rng(0).permutation(len(RECIPES))]
@@ -25,7 +27,9 @@ def family_of(seed):
 def make_relatives(seed, random, folder):
     family = family_of(seed)
     recipe = _IN_TURN[seed // 3 % len(RECIPES)] if family == "objectives" else _recipe(random, family)
-    kinds = {"names": ["frame"] * 4 + ["categories"], "categories": ["categories"]}.get(family)
+    kinds = {"names": ["frame"] * 4 + ["categories"], "categories": ["categories"], "counters": ["categories"]}.get(
+        family
+    )
     kind = pick(random, *kinds or ["array", "array", "frame", "frame", "codes", "categories"])
     if kind in ("codes", "categories") and (not recipe.takes_categories or recipe[:2] == ("catboost", "rank")):
         kind = "frame"
@@ -40,6 +44,9 @@ def make_relatives(seed, random, folder):
 
 
 def _recipe(random, family):
+    if family == "counters":
+        task = pick(random, "real", "binary", "multi")
+        return next(recipe for recipe in RECIPES if recipe[:2] == ("catboost", task))
     library = pick(random, "sklearn", "xgboost", "lightgbm", "catboost")
     if family in ("changed", "onnx") and random.random() < 0.3:
         library = "sklearn"
@@ -195,4 +202,10 @@ def _onnx(kin):
         kin.add_twins(kin.add_graph("onnx map", bare), kin.add_graph("onnx map reversed", reversed_keys))
 
 
-_MAKERS = dict(zip(FAMILIES, (_objectives, _names, _categories, _labels, _extremes, _changed, _onnx), strict=True))
+_MAKERS = dict(
+    zip(
+        FAMILIES,
+        (_objectives, _names, _categories, _labels, _extremes, _changed, _onnx, add_counter_relatives),
+        strict=True,
+    )
+)

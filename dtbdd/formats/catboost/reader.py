@@ -16,6 +16,8 @@ import numpy as np
 from dtbdd import limits
 from dtbdd.errors import DependencyError, InputError, UnsupportedError
 from dtbdd.formats.catboost.columns import Columns
+from dtbdd.formats.catboost.counters import read_counters, refuse_merged_tables
+from dtbdd.formats.catboost.expansion import expanded
 from dtbdd.formats.entries import Entry
 from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
@@ -52,7 +54,7 @@ def read(source: Source) -> Additive:
 
 def read_json(doc: Any) -> Additive:
     """The model that `save_model(..., format="json")` wrote, as the estimator that trains with its loss runs it."""
-    return replace(_read(Entry(doc)), any_class=True)
+    return replace(_read(Entry(doc), from_json=True), any_class=True)
 
 
 def read_cbm(data: bytes) -> Additive:
@@ -125,8 +127,11 @@ def _last_line(message: str) -> str:
     return message.strip().rpartition("\n")[2].rpartition(": ")[2]
 
 
-def _read(root: Entry, classifies: bool = False) -> Additive:
-    columns, info = Columns(root["features_info"]), root.get("model_info", {})
+def _read(root: Entry, classifies: bool = False, from_json: bool = False) -> Additive:
+    info = root.get("model_info", {})
+    if counters := root["features_info"].get("ctrs", []).each():
+        refuse_merged_tables(_unpacked(info.get("params", {})), counters)
+    columns = Columns(root["features_info"], read_counters(root, from_json))
     oblivious = "oblivious_trees" in root
     trees = root["oblivious_trees" if oblivious else "trees"].each()
     _check_unfolded_size(trees)
@@ -150,6 +155,7 @@ def _read(root: Entry, classifies: bool = False) -> Additive:
         source=f"CatBoost {loss}",
         notes=columns.notes,
     )
+    model = expanded(model)
     if classifies and loss in _EXPONENTIAL | _RAW:
         raise UnsupportedError(f"a CatBoostClassifier with the loss {loss} has no classes; load it as a regressor")
     if loss in _MULTILABEL:

@@ -11,8 +11,10 @@ import numpy as np
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.entries import Entry
 from dtbdd.formats.native import migration
+from dtbdd.formats.native.counter_tables import read_table, table_fields
 from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
+from dtbdd.space.counters import Combination
 from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.splits import Op, Splits
 from dtbdd.space.values import Value, ValueSet, as_value, spell
@@ -35,7 +37,7 @@ _KEYS = {
     "tree": "labels values",
     "majority": "labels",
     "additive": "values first_output base scale divisor link rule arithmetic labels_only opposite "
-    "stopped_early any_class",
+    "combinations stopped_early any_class",
 }
 _FEATURE_FLAGS = "float32", "missing", "infinite", "coded"
 _ARITHMETIC_FLAGS = "float32", "base_first", "output32"
@@ -43,8 +45,7 @@ _ARITHMETIC_FLAGS = "float32", "base_first", "output32"
 
 def write_json(model: Model, on: str = "all", missing: bool = True) -> str:
     """The snapshot of `model`: strict JSON with one top-level key per line. It has no use for the options."""
-    splits, leaves = model.nodes.splits, model.nodes.split == LEAF
-    op_names = [op.name.lower() for op in Op]
+    leaves = model.nodes.split == LEAF
     document: dict[str, Any] = {
         "dtbdd": VERSION,
         "kind": "additive" if isinstance(model, Additive) else "majority" if isinstance(model, Majority) else "tree",
@@ -54,15 +55,11 @@ def write_json(model: Model, on: str = "all", missing: bool = True) -> str:
         "features": [_feature_fields(feature) for feature in model.schema.features],
         "classes": model.classes,
         "indexed": bool(model.indexed),
-        "splits": {
-            "op": [op_names[op] for op in splits.op.tolist()],
-            "feature": splits.feature,
-            "threshold": _spelled(splits.threshold),
-            "missing": splits.missing,
-            "sets": [_spelled(np.ravel(members.intervals)) for members in splits.sets],
-        },
+        "splits": _split_fields(model.nodes.splits),
         "nodes": model.nodes.split,
     }
+    if tables := model.schema.combinations:
+        document["combinations"] = [table_fields(table, _split_fields(Splits.of(table.tests))) for table in tables]
     if model.schema.unowned:
         document["unowned"] = model.schema.unowned
     implied = migration.implied(model)  # What it would give back is left out, so that release 0.1 reads the file.
@@ -82,6 +79,17 @@ def write_json(model: Model, on: str = "all", missing: bool = True) -> str:
         document |= {key: True for key in ("stopped_early", "any_class") if getattr(model, key)}
     encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain)
     return "{\n" + ",\n".join(f'"{key}": {encoder.encode(entry)}' for key, entry in document.items()) + "\n}\n"
+
+
+def _split_fields(splits: Splits) -> dict[str, Any]:
+    op_names = [op.name.lower() for op in Op]
+    return {
+        "op": [op_names[op] for op in splits.op.tolist()],
+        "feature": splits.feature,
+        "threshold": _spelled(splits.threshold),
+        "missing": splits.missing,
+        "sets": [_spelled(np.ravel(members.intervals)) for members in splits.sets],
+    }
 
 
 def _plain(thing: Any) -> Any:
@@ -198,7 +206,13 @@ def _read_bounds(entry: Entry) -> Array:
 def _read_schema(root: Entry) -> Schema:
     features = tuple(map(_read_feature, root["features"].each()))
     unowned = tuple(map(_read_values, root.get("unowned", []).each()))
-    return Schema(features, _choice(root["naming"], Naming), unowned)
+    combinations = tuple(map(_read_combination, root.get("combinations", []).each()))
+    return Schema(features, _choice(root["naming"], Naming), unowned, combinations=combinations)
+
+
+def _read_combination(entry: Entry) -> Combination:
+    _only(entry, "columns", "tests", "rows", "values")
+    return read_table(entry, _read_splits(entry["tests"]))
 
 
 def _read_feature(entry: Entry) -> Feature:

@@ -155,8 +155,6 @@ def test_the_hash_is_catboosts_at_every_length(tmp_path):
 
 
 def test_what_is_not_modelled_is_refused_by_name(monkeypatch):
-    with pytest.raises(UnsupportedError, match="CTR.*one_hot_max_size"):
-        read_object(fit(one_hot_max_size=1))
     with pytest.raises(UnsupportedError, match="RMSEWithUncertainty"):
         read_object(fit(loss_function="RMSEWithUncertainty"))
     with pytest.raises(InputError, match="not fitted"):

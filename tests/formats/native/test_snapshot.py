@@ -10,6 +10,7 @@ import pytest
 import dtbdd
 from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.formats.native.snapshot import read_json, write_json
+from dtbdd.space.counters import Combination
 from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import ValueSet
@@ -78,6 +79,16 @@ def models():
             keys=("b", "a"),
             rule=LabelRule(cut=0.0),
             opposite=True,
+        ),
+        "counters": Additive(
+            schema=Schema(
+                (features[0], HashedFeature("c", Kind.NOMINAL, categories=("red", 3))),
+                combinations=(Combination((1,), (nodes[0],), np.array([[1, 0], [0, 1]]), np.array([[0.5, 2, -1]])),),
+            ),
+            nodes=Nodes.of([Split(Op.GT, 2, 0.75), LEAF, LEAF]),
+            values=values[:3, :1],
+            first_output=np.zeros(1, int),
+            base=np.zeros(1),
         ),
         "empty": Additive(**common, nodes=Nodes.of([]), values=np.zeros((0, 1)), first_output=np.zeros(0), base=[1.0]),
     }
