@@ -50,12 +50,13 @@ class Additive(Model):
         self._check_arithmetic()
 
     def _check_labelling(self) -> None:
-        if self.keys is not None and len(self.keys) not in (len(self.base), max(len(self.base), 2)):
-            raise InputError(f"{len(self.base)} scores do not fit {len(self.keys)} keys")
+        scores = self.link.width_after(len(self.base)) if self.link.folds else len(self.base)
+        if self.keys is not None and len(self.keys) not in (scores, max(scores, 2)):
+            raise InputError(f"{scores} scores do not fit {len(self.keys)} keys")
         if (self.rule is None) != (self.classes is None) or (self.labels_only and self.rule is None):
             raise InputError("a classifier needs both its classes and a label rule")
         if self.rule is not None and self.classes is not None:
-            scores, classes = len(self.base), len(self.classes)
+            scores, classes = scores if self.rule.after_link else len(self.base), len(self.classes)
             if not (scores == classes if self.rule.cut is None else classes == 2 and scores <= 2):
                 raise InputError(f"{scores} scores do not fit {classes} classes")
 
@@ -91,10 +92,9 @@ class Additive(Model):
 
     def labels_at(self, leaves: Array) -> Array:
         assert self.rule is not None
-        if self.rule.cut is None and self.rule.after_link:
-            return self.values_at(leaves).argmax(axis=1)
-        raw = runtime_scores(self, leaves, inside=True).astype(np.float64)
-        return raw.argmax(axis=1) if self.rule.cut is None else (raw[:, -1] > self.rule.cut).astype(np.intp)
+        if self.rule.after_link:
+            return self.rule(self.values_at(leaves))
+        return self.rule(runtime_scores(self, leaves, inside=True).astype(np.float64))
 
 
 def runtime_scores(model: Additive, leaves: Array, inside: bool = False) -> Array:

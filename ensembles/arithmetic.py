@@ -16,6 +16,10 @@ class Arithmetic:
     addends: Array | None = None  # Per node, what the runtime adds in place of the stored value.
 
     @property
+    def gives_float32(self) -> bool:
+        return self.float32 or self.output32
+
+    @property
     def unit(self) -> float:
         """The relative error of one step."""
         return 2.0**-24 if self.float32 else 2.0**-53

@@ -137,4 +137,4 @@ def only_trees(question: Question) -> str | None:
 def only_sums(question: Question) -> str | None:
     if question.votes:
         return "it compares sums of trees"
-    return None if question.cancels else "it needs both models to have the same link"
+    return None if question.cancels else "it needs both models to have the same link, and no wrapper's"

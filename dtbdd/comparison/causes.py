@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from dtbdd.checkers.result import Cause
+from dtbdd.comparison.back_causes import link_causes, rule_causes
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import columns_of
 from dtbdd.space.features import Kind
@@ -102,7 +103,9 @@ class _Finder:
             link_of(m) if m.link.slope == 1 else f"{link_of(m)} of {spell(m.link.slope)} times the score"
             for m in models
         ]
-        if links[0] != links[1] and self.scores:
+        if any(model.link.folds for model in models):
+            yield from link_causes(models[0].link, models[1].link)
+        elif links[0] != links[1] and self.scores:
             classifiers = all(model.classes is not None for model in self.pair.models)
             yield Cause("link", 1, "different link", f"{links[0]} became {links[1]}", "--on label" * classifiers)
         if (question := self.scores) and not question.after_link:
@@ -117,10 +120,7 @@ class _Finder:
             if list(numbers[0]) != list(numbers[1]) and all(side.is_own_sum for side in self.sides):
                 left, right = (", ".join(map(spell, (model.classes or ())[:10])) for model in self.pair.models)
                 yield Cause("classes", 1, "different class lists", f"{left} became {right}", "--on score")
-            cuts = [model.rule.cut if model.rule else None for model in models]
-            if cuts[0] is not None and cuts[1] is not None and abs(cuts[0] - cuts[1]) > 1e-6:
-                example = f"the second class wins above {cuts[0]:.6g} on the left, {cuts[1]:.6g} on the right"
-                yield Cause("label-rule", 1, "different label rule", example, "--on score")
+            yield from rule_causes(*models)
 
     def _matching_nodes(self) -> tuple[list[Array], Array, Array]:
         """Nodes at like places of paired trees, the pair that each is in, and the pairs whose shapes part somewhere."""

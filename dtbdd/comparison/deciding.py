@@ -65,7 +65,7 @@ def different(comparison: Comparison, witness: Witness, engine: str, budget: Bud
 
 def _result(comparison: Comparison, verdict: Verdict, engine: str, budget: Budget) -> Result:
     scores = comparison.scores
-    rounding = None if scores is None or scores.after_link else float(scores.rounding.max())
+    rounding = None if scores is None else scores.known_rounding
     result = Result(verdict, None, comparison.scope, engine, budget.elapsed, comparison=comparison)
     return replace(result, tol=scores.noise if scores else 0.0, rounding=rounding)
 

@@ -20,6 +20,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.floats import round_down
 from ensembles.engines.gaps import largest_gap
+from ensembles.sums.linked import score_question
 from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import numeric_leaves
 
@@ -39,6 +40,7 @@ class Gap:
     rounding: float | None = None  # How much the libraries' own rounding can add to it; unknown after the link.
     before_link: bool = False
     assumes: tuple[str, ...] = ()  # What narrows the scope although the user did not ask for it.
+    wrapped: bool = False  # It is between the outputs of wrappers, such as calibrated probabilities.
 
     @property
     def exact(self) -> bool:
@@ -54,7 +56,7 @@ class Gap:
     @property
     def summary(self) -> str:
         bounds = f"{self.lower:.7g} (proved)" if self.exact else f"at least {self.lower:.7g}, at most {self.upper:.7g}"
-        link = ", before the link" if self.before_link else ", after the link" * (self.rounding is None)
+        link = ", before the link" if self.before_link else ", after the link" * (self.rounding is None or self.wrapped)
         amount = f"up to {self.rounding:.3g}" if self.rounding else "to it" if self.rounding is None else "nothing"
         assumed = f". It assumes {'; '.join(self.assumes)}" * bool(self.assumes)
         return f"{bounds}{link}; the libraries' own rounding can add {amount}{assumed}"
@@ -88,7 +90,7 @@ def max_gap(
 
 
 def gap_of(comparison: Comparison, budget: Budget, data: "UserRows | None" = None) -> Gap:
-    question = comparison.scores or ScoreQuestion(comparison.pair, None)
+    question = comparison.scores or score_question(comparison.pair, None)
     lower, upper, point = largest_gap(question, budget)
     target, near = (data and data.nearest(comparison, point)) or (comparison.pair.cells.plain_point, None)
     if comparison.pair.cells.has_unknowns:
@@ -97,12 +99,13 @@ def gap_of(comparison: Comparison, budget: Budget, data: "UserRows | None" = Non
         point = _towards(target, question, point)
     witness = witness_at(comparison, point, near)
     assert witness is not None
-    scope, rounding = comparison.pair.cells.scope, None if question.after_link else float(question.rounding.max())
+    scope, rounding = comparison.pair.cells.scope, question.known_rounding
     assumes = [caveat.summary for caveat in scope.caveats] + ["float32 inputs only"] * scope.narrows_to_float32
     assumes += ["the same category codes for both"] * bool(scope.doubt)
     assumes += ["no category that only one model takes"] * bool(scope.unshared)
     covered = coverage(comparison.pair, ("score",), question)
-    return Gap(lower, upper, witness, covered, budget.elapsed, rounding, question.before_link, tuple(assumes))
+    links = question.before_link, tuple(assumes), question.wrapped
+    return Gap(lower, upper, witness, covered, budget.elapsed, rounding, *links)
 
 
 def _attained(comparison: Comparison, question: ScoreQuestion, point: Array) -> tuple[float, Array]:

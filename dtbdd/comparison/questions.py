@@ -69,9 +69,9 @@ class Comparison:
         if sums.count(True) == 1 and _counts_votes(self.pair, sums.index(True)):
             sums = []
         if self._as_sums or any(sums):
-            from ensembles.sums.labels import LabelQuestion
+            from ensembles.sums.linked import label_question
 
-            return self.sums.setdefault("label", LabelQuestion(self.pair, tol))
+            return self.sums.setdefault("label", label_question(self.pair, tol))
         left, right = (
             model.label if isinstance(model, Tree | Majority) else model.labels_at(np.arange(len(model.nodes))[None])
             for model in models
@@ -79,7 +79,7 @@ class Comparison:
         return self.pair.label_votes((left, right))
 
     def _scores(self, tol: float | None) -> Question:
-        from ensembles.sums.scores import ScoreQuestion
+        from ensembles.sums.linked import score_question
 
         if not tol and not self._as_sums and all(isinstance(model, Tree) for model in self.pair.models):
             return self.pair.score_votes(*self._leaf_scores())
@@ -87,7 +87,7 @@ class Comparison:
             from ensembles.sums.labels import LabelQuestion
 
             return self.sums.setdefault("score", LabelQuestion(self.pair.with_models(*deciders), None))
-        self.scores = self.sums["score"] = ScoreQuestion(self.pair, tol)
+        self.scores = self.sums["score"] = score_question(self.pair, tol)
         return self.scores
 
     def _leaf_scores(self) -> list[Array]:

@@ -42,7 +42,11 @@ def coverage(pair: Pair, compared: tuple[str, ...], question: "ScoreQuestion | N
 
 def _score_note(question: "ScoreQuestion | None") -> str:
     if question is not None and question.after_link:
-        return " (after the link, as the links differ)"
+        return (
+            " (after the link, as the wrapper gives them)"
+            if question.wrapped
+            else " (after the link, as the links differ)"
+        )
     if question is None or not question.before_link:
         return ""
     return " (before the link" + ", which removes an offset common to all classes" * question.centred + ")"

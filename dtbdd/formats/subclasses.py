@@ -8,7 +8,7 @@ from dtbdd.errors import UnsupportedError
 _PREDICTING = (
     *("predict", "predict_proba", "decision_function", "_predict", "_raw_predict", "_raw_predict_init"),
     *("_validate_X_predict", "_check_X", "_preprocess_X", "_predict_iterations"),
-    *("_collect_probas", "_compute_proba_from_decision"),
+    *("_collect_probas", "_compute_proba_from_decision", "score_samples", "_score_samples"),
     *("inplace_predict", "_get_iteration_range", "best_iteration", "_base_predict", "_process_predict_input_data"),
 )
 

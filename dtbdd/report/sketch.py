@@ -82,7 +82,7 @@ def sketch_trees(model: Model, depth: int | None = None, tree: int | None = None
 def _combination(model: Model) -> str:
     if not isinstance(model, Additive):
         return "majority of"
-    link = "" if model.link.name == "identity" else f"{model.link.name} of the "
+    link = "" if model.link.name == "identity" else f"{spell(model.link.name)} of the "
     return link + ("mean of" if model.divisor == len(model.nodes.roots) > 1 else "sum of")
 
 

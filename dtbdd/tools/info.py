@@ -11,7 +11,7 @@ from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.running.isolation import isolated
 from dtbdd.space.domain import Domain
 from dtbdd.space.matching import shortlist
-from dtbdd.space.values import Value, spell
+from dtbdd.space.values import Value
 from dtbdd.tools.representations import (
     BDD_NODES,
     Compilable,
@@ -115,7 +115,7 @@ def info(
     part = part_of(loaded, on)
     link = None
     if isinstance(loaded, Additive):
-        link = loaded.link.name + f" of {spell(loaded.link.slope)} times the score" * (loaded.link.slope != 1)
+        link = str(loaded.link)
     return Info(
         source=loaded.source,
         kind="tree" if isinstance(loaded, Tree) else "vote" if isinstance(loaded, Majority) else "sum",

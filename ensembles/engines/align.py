@@ -37,13 +37,13 @@ def run(question: SumQuestion, budget: Budget) -> Outcome:
             return proved(question, budget)
         for way in first:
             budget.check()
-            if found := worst(question.severity, np.array(_peaks(way[0]))):
+            if found := worst(question.severity, np.array(peaks(way[0]))):
                 return replace(found, engine="")
     goal = "closely enough to fix the labels" if question.has_band else "to within the tolerance"
     return Outcome(Verdict.UNKNOWN, reason=f"the trees do not cancel {goal}", gap=question.proved_gap)
 
 
-def _peaks(terms: Terms) -> list[Array]:
+def peaks(terms: Terms) -> list[Array]:
     """Points in the greatest leaves: each alone, and as many together as fit."""
     leaves = np.flatnonzero(terms.trees.test < 0)
     if len(leaves) > _LEAVES_TRIED:

@@ -48,6 +48,10 @@ def _for_sums(question: "SumQuestion", budget: Budget, tried: list[Outcome]) -> 
     from ensembles.engines.probe import probe
 
     yield _Turn("probe", partial(probe, question), budget)
+    if question.wrapped:
+        from ensembles.engines import folds
+
+        yield _Turn("align", partial(folds.settle, question), budget)
     if not question.cancels:
         yield _Turn("walk", partial(walk.run, question), budget)
         return

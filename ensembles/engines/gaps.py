@@ -13,7 +13,6 @@ from ensembles.engines.probe import sample
 from ensembles.engines.ties import from_above
 from ensembles.search import maximise
 from ensembles.sums.scores import ScoreQuestion
-from ensembles.sums.side import Side
 
 
 class Extent(NamedTuple):
@@ -33,17 +32,11 @@ def largest_gap(question: ScoreQuestion, budget: Budget) -> Extent:
 
 def _after_link(question: ScoreQuestion, budget: Budget) -> Extent:
     """Nothing cancels across different links, so only trying every combination of leaves closes the bounds."""
-    (low_a, high_a), (low_b, high_b) = (
-        np.sort(outputs(np.nan_to_num(_linked_range(side))), axis=0)
-        for side, outputs in zip(question.sides, question.outputs, strict=True)
-    )
-    widest = float(np.nan_to_num(np.maximum(high_a - low_b, high_b - low_a), nan=np.inf, posinf=np.inf).max())
-    # A link in float64 is off by a few 2^-53 of its value, and exp by up to 709 more from its argument.
-    upper = widest + 1e-12 * float(np.nan_to_num(np.abs([low_a, high_a, low_b, high_b]), posinf=np.inf).max())
+    upper = question.gap_after_link
     points = sample(question.pair.cells, 256, np.random.default_rng(0), missing=0.1)
     best, boxes = Extent(-1.0, upper, points[0]), walk.finds(walk.start(question), budget)
     try:
-        while len(points):
+        while len(points) and best.lower < upper:
             gaps = np.abs(question.gaps(question.leaves(points))).max(axis=1)
             if gaps.max() > best.lower:
                 best = Extent(float(gaps.max()), max(upper, float(gaps.max())), points[gaps.argmax()])
@@ -52,12 +45,3 @@ def _after_link(question: ScoreQuestion, budget: Budget) -> Extent:
     except OutOfBudget:
         return best
     return best._replace(upper=best.lower)
-
-
-def _linked_range(side: Side) -> Array:
-    """The least and the greatest value of each output after the link, as two rows."""
-    each = [side.terms(weights) for weights in np.eye(len(side.model.base))]
-    raw = np.array([[round_down(terms.lower) for terms in each], [round_up(terms.upper) for terms in each]])
-    if side.model.link.name == "argmax":
-        return np.array([[0.0], [len(each) - 1]])
-    return np.repeat([[0.0], [1.0]], len(each), axis=1) if side.model.link.name == "softmax" else side.model.link(raw)

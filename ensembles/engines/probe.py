@@ -9,6 +9,7 @@ from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
 from ensembles.sums.labels import LabelQuestion
+from ensembles.sums.linked import LinkedLabels
 from ensembles.sums.question import SumQuestion
 
 _TREE_VISITS = 1_000_000
@@ -46,7 +47,7 @@ def probe(question: SumQuestion, budget: Budget) -> Outcome | None:
     return None
 
 
-def probe_ties(question: LabelQuestion, budget: Budget, rounds: int) -> Outcome | None:
+def probe_ties(question: LabelQuestion | LinkedLabels, budget: Budget, rounds: int) -> Outcome | None:
     """A flipped label at points that move, one feature at a time, to the left model's ties and then along them."""
     cells, generator = question.pair.cells, np.random.default_rng(rounds)
     count, sizes = _batch(question, _TIE_VISITS, 1024), cells.grid.sizes

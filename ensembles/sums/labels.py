@@ -196,7 +196,8 @@ def _ballot(side: Side) -> tuple[Array, Array]:
     assert rule is not None
     if rule.cut is None:
         return np.eye(width), np.zeros(width)
-    return np.array([np.zeros(width), np.eye(width)[-1]]), np.array([0.0, -rule.cut])
+    order = slice(None, None, -1 if rule.below else 1)
+    return np.array([np.zeros(width), np.eye(width)[rule.first - 1]])[order], np.array([0.0, -rule.cut])[order]
 
 
 def _below_sentinels(side: Side) -> float:

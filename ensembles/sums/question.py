@@ -24,6 +24,7 @@ class SumQuestion(ABC):
     votes = None
     cancels = True
     has_band = False  # A proof leaves a band around ties open.
+    wrapped = False  # It is about what comes out of a wrapper's link, which is no sum of trees.
     alignment: Alignment
 
     def __init__(self, pair: Pair, labels: bool) -> None:
@@ -39,11 +40,16 @@ class SumQuestion(ABC):
     def doubt(self, points: Array) -> str:
         return ""
 
-    @cached_property
+    @property
     def twins(self) -> bool:
         """Whether both models do the very same arithmetic, so that even their rounding agrees."""
+        return self.sides[0].model.rule == self.sides[1].model.rule and self.same_outputs
+
+    @cached_property
+    def same_outputs(self) -> bool:
+        """`twins`, but for the label rule."""
         models = [side.model for side in self.sides]
-        settings = [(m.scale, m.divisor, m.link, m.rule, m.keys, m.opposite) for m in models]
+        settings = [(m.scale, m.divisor, m.link, m.keys, m.opposite) for m in models]
         arrays = [
             [side.trees.test, side.values, m.first_output, m.base, numbers]
             + [getattr(m.arithmetic, entry.name) for entry in fields(m.arithmetic) if entry.name != "addends"]

@@ -49,6 +49,10 @@ class ScoreQuestion(SumQuestion):
         left, right = (mix @ self._read(side) * float(self.scales[side]) for side in (0, 1))
         self.alignment = Alignment(self.sides, (left, right))
 
+    @property
+    def twins(self) -> bool:
+        return self.same_outputs
+
     def _read(self, side: int) -> Array:
         matrix = self.outputs[side].matrix  # An argmax gives one output for all raw scores.
         return np.broadcast_to(matrix, (len(matrix), len(self.sides[side].model.base)))
@@ -84,6 +88,22 @@ class ScoreQuestion(SumQuestion):
     @property
     def proved_gap(self) -> float:
         return max(round_up(max(terms.upper, -terms.lower)) for terms in self.differences)
+
+    @property
+    def gap_after_link(self) -> float:
+        """A bound from the range of each model's outputs."""
+        (low_a, high_a), (low_b, high_b) = (
+            np.sort(outputs(np.nan_to_num(np.vstack(side.model.link.bounds(*side.raw_range[:, None])))), axis=0)
+            for side, outputs in zip(self.sides, self.outputs, strict=True)
+        )
+        widest = float(np.nan_to_num(np.maximum(high_a - low_b, high_b - low_a), nan=np.inf, posinf=np.inf).max())
+        # A link in float64 is off by a few 2^-53 of its value, and exp by up to 709 more from its argument.
+        return widest + 1e-12 * float(np.nan_to_num(np.abs([low_a, high_a, low_b, high_b]), posinf=np.inf).max())
+
+    @property
+    def known_rounding(self) -> float | None:
+        """How much the libraries' rounding can add to a gap, if that is known."""
+        return None if self.after_link else float(self.rounding.max())
 
     @property
     def noise(self) -> float:
@@ -127,7 +147,7 @@ class ScoreQuestion(SumQuestion):
         if runtime:
             scores = side.model.values_at(leaves) if self.after_link else side.model.scores_at(leaves)
         else:
-            scores = side.model.link(side.sums_at(leaves)) if self.after_link else side.sums_at(leaves)
+            scores = side.model.link(side.sums_at(leaves), exact=True) if self.after_link else side.sums_at(leaves)
         return self.outputs[which](np.nan_to_num(scores) * float(self.scales[which]))
 
     def gaps(self, leaves: list[Array], runtime: bool = False) -> Array:

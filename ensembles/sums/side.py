@@ -11,6 +11,7 @@ import numpy as np
 from dtbdd.checkers.pair import Pair
 from dtbdd.errors import ScopeError
 from dtbdd.space.arrays import Array
+from dtbdd.space.floats import round_down, round_up
 from dtbdd.trees.cell_trees import CellTrees
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
@@ -109,6 +110,12 @@ class Side:
         sizes = np.abs(self.values)
         largest = np.maximum.reduceat(sizes * (sizes <= up_to), self.trees.roots)
         return per_output(self.model, largest) * abs(float(self.factor))
+
+    @cached_property
+    def raw_range(self) -> Array:
+        """The least and the greatest that each exact raw score can be, as two rows."""
+        each = [self.terms(weights) for weights in np.eye(len(self.model.base))]
+        return np.array([[round_down(terms.lower) for terms in each], [round_up(terms.upper) for terms in each]])
 
     def totals_at(self, per_node: Array, leaves: Array) -> Array:
         """Add up a row per node of the model, each at its tree's outputs. The shape is (rows, outputs)."""

@@ -7,14 +7,14 @@ from sklearn import tree
 
 import dtbdd
 from ensembles.majority import Majority
-from tests.soak import edits, subjects
+from tests.soak import edits, subjects, wrappers
 from tests.soak.counters import add_counter_relatives
 from tests.soak.data import NAMES, make_table, pick
 from tests.soak.relatives import Relatives
 from tests.soak.training import RECIPES
 
 TURNS = ("objectives", "names", "categories", "objectives", "labels", "extremes", "objectives", "changed", "onnx")
-TURNS += ("counters",)
+TURNS += ("counters", "wrappers")
 FAMILIES = tuple(dict.fromkeys(TURNS))
 LABELS = [(1, 2, 3, 4), (-1, 1, 2, 3), (10, 20, 30, 40), ("a", "b", "c", "d"), (1, 0, 2, 3), ("0", "1", "2", "3")]
 _IN_TURN = [RECIPES[at] for at in np.random.default_rng(0).permutation(len(RECIPES))]
@@ -26,6 +26,8 @@ def family_of(seed):
 
 def make_relatives(seed, random, folder):
     family = family_of(seed)
+    if family == "wrappers":
+        return wrappers.Wrapped(random)
     recipe = _IN_TURN[seed // 3 % len(RECIPES)] if family == "objectives" else _recipe(random, family)
     kinds = {"names": ["frame"] * 4 + ["categories"], "categories": ["categories"], "counters": ["categories"]}.get(
         family
@@ -204,7 +206,7 @@ def _onnx(kin):
 
 _MAKERS = dict(
     zip(
-        FAMILIES,
+        [family for family in FAMILIES if family != "wrappers"],
         (_objectives, _names, _categories, _labels, _extremes, _changed, _onnx, add_counter_relatives),
         strict=True,
     )

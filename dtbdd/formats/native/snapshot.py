@@ -26,6 +26,7 @@ from ensembles.arithmetic import Arithmetic
 from ensembles.formats.catboost_hash import HashedFeature
 from ensembles.links import LabelRule, Link
 from ensembles.majority import Majority
+from ensembles.steps import Step
 
 VERSION = 1
 
@@ -40,6 +41,7 @@ _KEYS = {
     "combinations stopped_early any_class",
 }
 _FEATURE_FLAGS = "float32", "missing", "infinite", "coded"
+_RULE_FLAGS = "below", "first"
 _ARITHMETIC_FLAGS = "float32", "base_first", "output32"
 
 
@@ -119,8 +121,8 @@ def _sum_fields(model: Additive, leaves: Array) -> dict[str, Any]:
         "base": model.base,
         "scale": float(model.scale),
         "divisor": float(model.divisor),
-        "link": {"name": model.link.name, "slope": float(model.link.slope)},
-        "rule": model.rule and {"cut": model.rule.cut, "after_link": bool(model.rule.after_link)},
+        "link": _link_fields(model.link),
+        "rule": model.rule and _rule_fields(model.rule),
         "arithmetic": {
             **{flag: bool(getattr(arithmetic, flag)) for flag in _ARITHMETIC_FLAGS},
             "groups": arithmetic.groups,
@@ -128,6 +130,16 @@ def _sum_fields(model: Additive, leaves: Array) -> dict[str, Any]:
         },
         "labels_only": bool(model.labels_only),
     }
+
+
+def _link_fields(link: Link) -> dict[str, Any]:
+    folds = [[vars(step) for step in steps] for steps in link.folds]
+    return {"name": link.name, "slope": float(link.slope)} | ({"folds": folds} if folds else {})
+
+
+def _rule_fields(rule: LabelRule) -> dict[str, Any]:
+    flags = {flag: True for flag in _RULE_FLAGS if getattr(rule, flag)}
+    return {"cut": rule.cut, "after_link": bool(rule.after_link), **flags}
 
 
 def read(source: Source) -> Model:
@@ -274,13 +286,21 @@ def _per_node(entry: Entry, nodes: Nodes, read: Callable[[Entry], Array]) -> Arr
 
 
 def _read_rule(entry: Entry) -> LabelRule:
-    _only(entry, "cut", "after_link")
-    return LabelRule(_optional(entry, "cut", Entry.number), entry["after_link"].flag())
+    _only(entry, "cut", "after_link", *_RULE_FLAGS)
+    flags = {flag: entry.get(flag, False).flag() for flag in _RULE_FLAGS}
+    return LabelRule(_optional(entry, "cut", Entry.number), entry["after_link"].flag(), **flags)
+
+
+def _read_link_step(entry: Entry) -> Step:
+    _only(entry, "name", "numbers", "float32")
+    numbers = tuple(tuple(column.numbers().tolist()) for column in entry["numbers"].each())
+    return Step(entry["name"].text(), numbers, entry["float32"].flag())
 
 
 def _read_sum(root: Entry, nodes: Nodes, fields: dict[str, Any]) -> Additive:
     link, arithmetic = root["link"], root["arithmetic"]
-    _only(link, "name", "slope")
+    _only(link, "name", "slope", "folds")
+    folds = tuple(tuple(map(_read_link_step, steps.each())) for steps in link.get("folds", []).each())
     _only(arithmetic, "groups", "addends", *_ARITHMETIC_FLAGS)
     return Additive(
         values=_per_node(root["values"], nodes, Entry.table),
@@ -288,7 +308,7 @@ def _read_sum(root: Entry, nodes: Nodes, fields: dict[str, Any]) -> Additive:
         base=root["base"].numbers(),
         scale=root["scale"].number(),
         divisor=root["divisor"].number(),
-        link=Link(link["name"].text(), link["slope"].number()),
+        link=Link(link["name"].text(), link["slope"].number(), folds),
         rule=_optional(root, "rule", _read_rule),
         arithmetic=Arithmetic(
             groups=tuple(arithmetic["groups"].integers().tolist()),

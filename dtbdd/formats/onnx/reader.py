@@ -1,11 +1,12 @@
 """Make one `Additive` of a graph's outputs."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from dtbdd.errors import UnsupportedError
-from dtbdd.formats.onnx import serialized
+from dtbdd.formats.onnx import backs, serialized
 from dtbdd.formats.onnx.graph import Graph, decode
 from dtbdd.formats.onnx.layout import joined
 from dtbdd.formats.onnx.sums import Sum
@@ -100,6 +101,8 @@ def read(source: Source) -> Additive:
 
 
 def _assemble(graph: Graph) -> Additive:
+    if (back := backs.find(graph)) is not None:
+        return _as_model(graph, *back)
     trace = Trace(graph)
     label, scores = _sorted_out(trace.outputs)
     shown = scores or label
@@ -119,7 +122,12 @@ def _assemble(graph: Graph) -> Additive:
             total, link = _two_classes(label, scores, link)
         if scores and total.width == 1 and link.name == "identity":
             opposite = label.sum.columns_match(-1) if scores.sum.width == 2 else label.cut == 0
+    keys = scores.keys if scores else None
+    fields = {"link": link, "classes": classes, "keys": keys, "opposite": opposite, "rule": rule}
+    return _as_model(graph, trace, total, fields | {"labels_only": scores is None})
 
+
+def _as_model(graph: Graph, trace: Trace, total: Sum, fields: dict[str, Any]) -> Additive:
     width = max(part.values.shape[1] for part in total.parts)
     parts = [part.widened(width, total.width) for part in total.parts]
     counts = [len(part.first) for part in parts]
@@ -134,13 +142,8 @@ def _assemble(graph: Graph) -> Additive:
         base=total.base,
         scale=total.scale,
         divisor=total.divisor,
-        link=link,
-        classes=classes,
-        keys=scores.keys if scores else None,
-        opposite=opposite,
-        rule=rule,
         arithmetic=arithmetic,
-        labels_only=scores is None,
         source=f"ONNX from {spell(graph.producer)}" if graph.producer else "ONNX",
-        notes=tuple(notes),
+        notes=tuple(trace.notes),
+        **fields,
     )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dtbdd.errors import Error, InputError, UnsupportedError
+from dtbdd.formats.sklearn import wrappers
 from dtbdd.formats.sklearn.boosting import read_adaboost, read_gradient_boosting, read_histogram_boosting
 from dtbdd.formats.sklearn.trees import (
     accepts_nan,
@@ -47,13 +48,15 @@ def unwrap(source: Source) -> Source | None:
 def read(source: Source) -> Model:
     """A `Tree` for a single tree, a `Majority` for a hard vote with equal weights, and otherwise an `Additive`."""
     estimator, name, kinds = source.thing, type(source.thing).__name__, kinds_of(source.thing)
+    if wrappers.is_wrapper(estimator):
+        return wrappers.read(source)
     if "AdaBoostRegressor" in kinds:
         raise UnsupportedError("AdaBoostRegressor's weighted median is not modelled")
     kind = next((kind for kind in kinds if kind in _READERS), None)
     if kind is None:
         raise UnsupportedError(
             f"{name} is not modelled; of scikit-learn, dtbdd reads decision trees, forests, gradient boosting, "
-            "and Bagging, AdaBoostClassifier and Voting of trees"
+            "Bagging, AdaBoostClassifier and Voting of trees, and calibrators, cut-offs and target wrappers around them"
         )
     if not any(hasattr(estimator, fitted) for fitted in ("tree_", "estimators_", "_predictors")):
         raise InputError(f"this {name} is not fitted; call fit first")

@@ -8,6 +8,7 @@ import numpy as np
 from dtbdd.formats.runtime import Row, Run
 from dtbdd.formats.source import Source
 from dtbdd.trees.model import Model
+from ensembles.additive import Additive
 
 MODULE, PACKAGE = "sklearn", "scikit-learn"
 
@@ -19,13 +20,14 @@ def start(library: Any, source: Source, model: Model) -> Run:
     estimator.n_jobs, estimator.verbose = 1, 0
     names = getattr(estimator, "feature_names_in_", None)
     words = any(isinstance(value, str) for feature in model.schema.features for value in feature.categories or ())
+    decision = "values" if isinstance(model, Additive) and model.link.folds else "scores"  # As of an IsolationForest.
 
     def run(row: Row) -> dict[str, Any]:
         table = None if names is None else row.frame(model, "object")
         table = np.array([row.values], object if words else float) if table is None else table.set_axis(names, axis=1)
         with threads.limit(limits=1):
             answer = {"values" if model.classes is None else "label": estimator.predict(table)}
-            for part, method in ("scores", "decision_function"), ("values", "predict_proba"):
+            for part, method in (decision, "decision_function"), ("values", "predict_proba"):
                 if hasattr(estimator, method):
                     answer[part] = getattr(estimator, method)(table)
         return answer

@@ -78,11 +78,15 @@ def _check_member(owner: Any, member: Any, classifier: bool, width: int) -> None
 
 
 def read_members(
-    owner: Any, members: Sequence[Any], classifiers: bool, columns: Sequence[Array] | None = None
+    owner: Any,
+    members: Sequence[Any],
+    classifiers: bool,
+    columns: Sequence[Array] | None = None,
+    given: Array | None = None,
 ) -> tuple[Nodes, Array]:
     """The nodes of the fitted trees in `owner`, and each node's row of values. Member i sees the features `columns[i]`.
 
-    Rows are padded with zeros where a member knows fewer classes than another.
+    Rows are padded with zeros where a member knows fewer classes than another. `given` has rows to take instead.
     """
     for at, member in enumerate(members):
         _check_member(owner, member, classifiers, owner.n_features_in_ if columns is None else len(columns[at]))
@@ -109,6 +113,8 @@ def read_members(
         threshold=np.concatenate([tree.threshold for tree in trees]),
         missing=np.concatenate([tree.missing_go_to_left for tree in trees]) != 0,
     )
+    if given is not None:
+        return nodes, given[order]
     width = max(tree.value[0].size for tree in trees)
     limits.check(sum(sizes) * width, limits.LEAF_VALUES, "leaf values")
     values = np.zeros((sum(sizes), width))

@@ -156,7 +156,6 @@ class Contrary(DecisionTreeClassifier):
         (e.GradientBoostingClassifier(init=DummyClassifier(strategy="stratified"), **FEW), "init estimator"),
         (e.VotingClassifier([("linear", LogisticRegression(tol=1))]), "LogisticRegression as a member"),
         (e.VotingClassifier(VOTERS, weights=[1, -1, 1, 1]), "negative weights"),
-        (e.IsolationForest(**FEW), "IsolationForest"),
         (LinearRegression(), "LinearRegression"),
         (Contrary(), "own predict"),
         (e.VotingClassifier([("odd", Contrary())]), "own predict"),

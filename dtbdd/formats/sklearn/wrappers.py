@@ -1,0 +1,51 @@
+"""Estimators that put a link or a label rule behind another model, which may be of any library."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from dtbdd.errors import Error, InputError
+from dtbdd.formats.load import load
+from dtbdd.formats.sklearn.calibration import read_calibrated, read_cut_off
+from dtbdd.formats.sklearn.isolation import read_isolation_forest
+from dtbdd.formats.sklearn.targets import read_multi_output, read_transformed_target
+from dtbdd.formats.sklearn.trees import kinds_of
+from dtbdd.formats.source import Source
+from dtbdd.trees.model import Model
+
+# Each class's reader, and an attribute that only a fitted one has.
+_READERS: dict[str, tuple[Callable[[Any, Callable[[Any], Model]], Model], str]] = {
+    "CalibratedClassifierCV": (read_calibrated, "calibrated_classifiers_"),
+    "FixedThresholdClassifier": (read_cut_off, "estimator"),
+    "TunedThresholdClassifierCV": (read_cut_off, "best_threshold_"),
+    "TransformedTargetRegressor": (read_transformed_target, "regressor_"),
+    "MultiOutputRegressor": (read_multi_output, "estimators_"),
+    "IsolationForest": (lambda estimator, load: read_isolation_forest(estimator), "offset_"),
+}
+
+
+def is_wrapper(estimator: Any) -> bool:
+    return any(kind in _READERS for kind in kinds_of(estimator))
+
+
+def read(source: Source) -> Model:
+    estimator, name = source.thing, type(source.thing).__name__
+    kind = next(kind for kind in kinds_of(estimator) if kind in _READERS)
+    reader, fitted = _READERS[kind]
+    if not hasattr(estimator, fitted):
+        raise InputError(f"this {name} is not fitted; call fit first")
+    try:
+        model = reader(estimator, partial(_load_inner, all_rounds=source.all_rounds))
+    except Error:
+        raise
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"this {name} is damaged, or from another version of scikit-learn ({cause})") from error
+    return model if kind == "IsolationForest" else replace(model, source=f"{model.source} in {kind}")
+
+
+def _load_inner(estimator: Any, all_rounds: bool) -> Model:
+    if not hasattr(estimator, "predict"):  # `load` would take a string for a path.
+        raise TypeError(f"it holds a {type(estimator).__name__}")
+    return load(estimator, all_rounds=all_rounds)

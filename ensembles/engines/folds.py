@@ -1,0 +1,63 @@
+"""`align` behind a wrapper's link: prove fold by fold, or else look where the folds differ."""
+
+import contextlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from dtbdd.checkers import walk
+from dtbdd.checkers.protocol import Outcome, Verdict
+from dtbdd.running.budget import Budget, OutOfBudget
+from dtbdd.space.arrays import Array
+from ensembles.engines.align import peaks
+from ensembles.engines.probe import probe_ties, sample, worst
+from ensembles.engines.ties import from_above
+from ensembles.search import maximise
+from ensembles.sums.linked import LinkedLabels, LinkedScores
+from ensembles.sums.question import SumQuestion
+
+_TIE_ROUNDS, _SEARCH_STEPS, _NEIGHBOURS = 100, 20, 128
+_WALK_VISITS = 5_000_000  # Of trees, in the band.
+
+
+def settle(question: SumQuestion, budget: Budget) -> Outcome:
+    assert isinstance(question, LinkedScores | LinkedLabels)
+    budget.check()
+    if question.twins:
+        return Outcome(Verdict.EQUIVALENT, gap=None if question.has_band else 0.0)
+    if isinstance(question, LinkedScores):
+        if question.proved_gap <= question.noise:
+            return Outcome(Verdict.EQUIVALENT, gap=question.proved_gap)
+    elif found := probe_ties(question, budget, _TIE_ROUNDS):
+        return found
+    elif question.agree_outside_band:
+        return _in_band(question, budget)
+    for points in _suspects(question, budget):
+        if found := worst(question.severity, points):
+            return found
+    return Outcome(Verdict.UNKNOWN, reason="the folds do not cancel one by one")
+
+
+def _in_band(question: LinkedLabels, budget: Budget) -> Outcome:
+    with contextlib.suppress(OutOfBudget):
+        return walk.run(question, budget.steps(_WALK_VISITS // (len(question.trees.roots) + 100)))
+    budget.check()  # What the clock cut short is unknown.
+    where = f"both models' outputs are within {question.band:.3g} of a tie between classes"
+    reason = f"Labels are not proved where {where}. Rounding decides there; a bounded search found no flip."
+    return Outcome(Verdict.EQUIVALENT, reason=reason, exact=False)
+
+
+def _suspects(question: LinkedScores | LinkedLabels, budget: Budget) -> Iterator[Array]:
+    """Points where a fold's sums are far apart, each with neighbours, as the link may be flat just there."""
+    generator = np.random.default_rng(0)
+    signed = [terms for difference in question.folds.differences for terms in (difference, -difference)]
+    for terms in sorted((terms for terms in signed if terms.upper > 0), key=lambda terms: -terms.upper):
+        budget.check()
+        points = peaks(terms)
+        with contextlib.suppress(OutOfBudget):
+            quiet = budget.steps(_SEARCH_STEPS).part(listener=lambda *_: None)
+            points += [best] if (best := maximise([from_above(terms)], quiet, jobs=1).point) is not None else []
+        for point in points:
+            others = sample(question.pair.cells, _NEIGHBOURS, generator)
+            kept = generator.random(others.shape) < np.linspace(1, 0.3, _NEIGHBOURS)[:, None]
+            yield np.where(kept, point, others).astype(np.int32)

@@ -1,0 +1,183 @@
+"""Wrappers and their exports against the real ones, and verdicts behind their links."""
+
+import copy
+
+import numpy as np
+import onnxruntime
+import pytest
+from skl2onnx import to_onnx
+from sklearn import preprocessing
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import IsolationForest
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.multioutput import MultiOutputRegressor
+
+import dtbdd
+from dtbdd.formats.native.snapshot import write_json
+from tests.formats.edges import edge_rows, training_data
+from tests.soak.wrappers import OPSETS, inner_model
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+PLAIN = dtbdd.Domain(missing=False)
+
+
+def data(kind, classes=0):
+    return training_data(classes, nan=kind != "GradientBoosting")
+
+
+def calibrated(kind="RandomForest", method="sigmoid", classes=2, folds=True):
+    model = CalibratedClassifierCV(inner_model(kind, "Classifier"), method=method, cv=2, ensemble=folds)
+    return model.fit(*data(kind, classes))
+
+
+def values(model, rows):
+    return model._on_rows(model.values_at, rows)
+
+
+def held(estimator, X, method="predict", rtol=0):
+    """Labels and outputs are the real ones next to every threshold, after a trip through a snapshot."""
+    text = write_json(dtbdd.load(estimator))
+    model = dtbdd.load(text.encode())
+    rows = edge_rows(model, X)
+    assert write_json(model) == text
+    theirs = getattr(estimator, method)(rows).reshape(len(rows), -1)
+    np.testing.assert_allclose(values(model, rows), theirs, rtol=rtol, atol=0)
+    assert model.classes is None or (model.predict(rows) == estimator.predict(rows)).all()
+
+
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic", "temperature"])
+@pytest.mark.parametrize(
+    ("kind", "classes", "folds"),
+    [
+        ("RandomForest", 2, False),
+        ("DecisionTree", 3, True),
+        ("GradientBoosting", 2, True),
+        ("HistGradientBoosting", 3, False),
+        ("XGB", 2, True),
+        ("LGBM", 2, False),
+    ],
+)
+def test_calibrators(kind, classes, folds, method):
+    held(calibrated(kind, method, classes, folds), data(kind)[0], "predict_proba")
+
+
+@pytest.mark.parametrize("kind", ["RandomForest", "DecisionTree", "GradientBoosting", "XGB", "LGBM", "folds", "one"])
+@pytest.mark.parametrize("positive", [0, 1])
+def test_a_cut_off_at_a_value_that_occurs(kind, positive):
+    X, y = data(kind, 2)
+    wrapped = kind in ("folds", "one")
+    inner = calibrated(folds=kind == "folds") if wrapped else inner_model(kind, "Classifier").fit(X, y)
+    rows = edge_rows(dtbdd.load(inner), X)
+    for method in filter(lambda name: hasattr(inner, name), ("predict_proba", "decision_function")):
+        scores = getattr(inner, method)(X[:2])
+        for score in scores[:, positive] if scores.ndim == 2 else scores * (2 * positive - 1):
+            for cutoff in float(score), np.nextafter(np.float64(score), 9):
+                settings = {"threshold": cutoff, "pos_label": positive, "response_method": method}
+                wrapper = FixedThresholdClassifier(FrozenEstimator(inner), **settings).fit(X, y)
+                model = dtbdd.load(write_json(dtbdd.load(wrapper)).encode())
+                assert (model.predict(rows) == wrapper.predict(rows)).all()
+
+
+def test_a_tuned_cut_off_is_lost_in_its_export():
+    X, y = training_data(3)
+    tuned = TunedThresholdClassifierCV(inner_model("GradientBoosting", "Classifier"), cv=2).fit(X, (y == 2) * 1)
+    result = dtbdd.compare(tuned, to_onnx(tuned, X[:1].astype("f")), on="label", replay=True)
+    assert "TunedThresholdClassifierCV: the cut-off differs" in [cause.summary for cause in result.causes]
+
+
+@pytest.mark.parametrize("kind", ["DecisionTree", "XGB"])
+@pytest.mark.parametrize("how", ["Standard", "MinMax", "Robust", "MaxAbs", "log1p expm1", "sqrt square", "square sqrt"])
+def test_transformed_targets(kind, how):
+    if " " in how:
+        settings = dict(zip(("func", "inverse_func"), (getattr(np, name) for name in how.split()), strict=True))
+    else:
+        settings = {"transformer": getattr(preprocessing, how + "Scaler")()}
+    X, y = data(kind)
+    wrapper = TransformedTargetRegressor(inner_model(kind, "Regressor"), **settings)
+    held(wrapper.fit(X, y + 9), X)
+    held(MultiOutputRegressor(wrapper).fit(X, np.c_[y + 9, 99 - y]), X)
+
+
+@pytest.mark.parametrize(
+    ("settings", "name"),
+    [
+        ({"func": lambda y: y + 1, "inverse_func": lambda y: y - 1}, "lambda"),
+        ({"transformer": preprocessing.PowerTransformer()}, "PowerTransformer"),
+        ({"func": lambda y: -y, "inverse_func": np.log, "check_inverse": False}, "log is NaN"),
+    ],
+)
+def test_other_targets_are_refused_by_name(settings, name):
+    wrapper = TransformedTargetRegressor(inner_model("DecisionTree", "Regressor"), **settings).fit(*training_data())
+    with pytest.raises(dtbdd.Error, match=name):
+        dtbdd.load(wrapper)
+
+
+@pytest.mark.parametrize("settings", [{}, {"max_features": 2, "contamination": 0.2}, {"max_samples": 1}])
+def test_isolation_forest(settings):
+    X, _ = training_data(nan=True)
+    forest = IsolationForest(**{"n_estimators": 3, "max_samples": 16, "random_state": 0} | settings)
+    held(forest.fit(X), X, "decision_function")
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        ("RandomForest", "sigmoid", 2, False),
+        ("GradientBoosting", "sigmoid", 3, True),
+        ("GradientBoosting", "isotonic", 2, True),
+        ("RandomForest", "isotonic", 3, False),
+        None,
+    ],
+)
+def test_exports(how):
+    X = training_data()[0].astype("f")
+    estimator = calibrated(*how) if how else IsolationForest(n_estimators=3, max_samples=16, random_state=0).fit(X)
+    options = {"zipmap": False} if how else None
+    graph = to_onnx(estimator, X[:1], options=options, target_opset=OPSETS).SerializeToString()
+    model = dtbdd.load(graph)
+    rows = edge_rows(model, X).astype("f")
+    labels, scores = onnxruntime.InferenceSession(graph).run(None, {"X": rows})
+    np.testing.assert_allclose(values(model, rows), scores, rtol=0, atol=3e-7)
+    assert (model.predict(rows) == labels.ravel()).all()
+    result = dtbdd.compare(estimator, graph, on="score", domain=PLAIN, replay=True)
+    if how and "isotonic" in how:
+        assert "nearest point" in result.causes[0].summary, result
+    else:
+        assert (result.verdict, result.engine) == ("equivalent", "align")
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1 + 2e-8, "equivalent"), (1.001, "different")])
+def test_a_calibrator_counts_by_its_outputs(factor, verdict):
+    other = copy.deepcopy(model := calibrated())
+    other.calibrated_classifiers_[1].calibrators[0].a_ *= factor
+    other.calibrated_classifiers_.reverse() if verdict == "equivalent" else None
+    found = dtbdd.diff(model, other, on="score")
+    X = data("RandomForest")[0]
+    assert found.verdict == verdict
+    assert 0 < np.abs(model.predict_proba(X) - other.predict_proba(X)).max() <= found.gap.upper * (1 + 1e-6)
+    assert verdict == "equivalent" or found.result.causes[0].example.startswith("fold 1, the factor")
+    assert "after the link" in found._repr_html_()
+
+
+def test_the_tolerance_holds_after_a_link_that_stretches():
+    X, y = training_data()
+    inner = inner_model("GradientBoosting", "Regressor")
+    model = TransformedTargetRegressor(inner, func=np.log, inverse_func=np.exp).fit(X, y * 1e6)
+    other = copy.deepcopy(model)
+    other.regressor_.estimators_[0, 0].tree_.value[:] += 1e-4
+    assert dtbdd.compare(model, other, tol=1e-2).verdict == "different"
+    assert dtbdd.compare(model, other, tol=1e3).verdict == "equivalent"
+
+
+def test_a_change_that_the_curve_flattens_is_no_difference():
+    model = calibrated("DecisionTree", "isotonic", folds=False)
+    fold, other = model.calibrated_classifiers_[0], copy.deepcopy(model)
+    for each in model, other:
+        curve = each.calibrated_classifiers_[0].calibrators[0]
+        curve.X_thresholds_, curve.y_thresholds_ = np.array([0.4, 0.6]), np.array([0.1, 0.9])
+    leaves = other.calibrated_classifiers_[0].estimator.tree_.value
+    leaves[leaves > 0.7] = 0.65
+    assert not dtbdd.compare(fold.estimator, other.calibrated_classifiers_[0].estimator)
+    assert dtbdd.compare(model, other).verdict == "equivalent"
