@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any
 
 from dtbdd.errors import Error, InputError
-from dtbdd.formats.load import load
 from dtbdd.formats.sklearn.calibration import read_calibrated, read_cut_off
 from dtbdd.formats.sklearn.isolation import read_isolation_forest
 from dtbdd.formats.sklearn.targets import read_multi_output, read_transformed_target
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.source import Source
+from dtbdd.formats.table import identify, part
 from dtbdd.trees.model import Model
 
 # Each class's reader, and an attribute that only a fitted one has.
@@ -36,7 +36,7 @@ def read(source: Source) -> Model:
     if not hasattr(estimator, fitted):
         raise InputError(f"this {name} is not fitted; call fit first")
     try:
-        model = reader(estimator, partial(_load_inner, all_rounds=source.all_rounds))
+        model = reader(estimator, partial(_read_inner, source))
     except Error:
         raise
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
@@ -45,7 +45,8 @@ def read(source: Source) -> Model:
     return model if kind == "IsolationForest" else replace(model, source=f"{model.source} in {kind}")
 
 
-def _load_inner(estimator: Any, all_rounds: bool) -> Model:
-    if not hasattr(estimator, "predict"):  # `load` would take a string for a path.
+def _read_inner(source: Source, estimator: Any) -> Model:
+    if not hasattr(estimator, "predict"):
         raise TypeError(f"it holds a {type(estimator).__name__}")
-    return load(estimator, all_rounds=all_rounds)
+    found, inner = identify(replace(source, thing=estimator))
+    return part(found.read)(inner)

@@ -19,6 +19,7 @@ from ensembles import Additive
 from ensembles.arithmetic import Arithmetic
 from ensembles.formats.catboost_hash import HashedFeature
 from ensembles.links import LabelRule, Link
+from ensembles.steps import Step
 from tests.formats.damaging import damaged_json, loads_or_is_refused
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -89,6 +90,15 @@ def models():
             values=values[:3, :1],
             first_output=np.zeros(1, int),
             base=np.zeros(1),
+        ),
+        "wrapped": Additive(
+            **two,
+            values=values[:, :1],
+            first_output=np.zeros(2, int),
+            base=np.zeros(1),
+            link=Link("Wrapper", folds=((Step.of("add", [0.1], True), Step("nearest", ((0.0, 1.0, 0.2, 0.3),))),)),
+            classes=(0, 1),
+            rule=LabelRule(cut=0.5, below=True, first=True),
         ),
         "empty": Additive(**common, nodes=Nodes.of([]), values=np.zeros((0, 1)), first_output=np.zeros(0), base=[1.0]),
     }

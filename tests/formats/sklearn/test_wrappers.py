@@ -126,7 +126,7 @@ def test_isolation_forest(settings):
     [
         ("RandomForest", "sigmoid", 2, False),
         ("GradientBoosting", "sigmoid", 3, True),
-        ("GradientBoosting", "isotonic", 2, True),
+        ("RandomForest", "isotonic", 2, True),
         ("RandomForest", "isotonic", 3, False),
         None,
     ],
@@ -143,7 +143,7 @@ def test_exports(how):
     assert (model.predict(rows) == labels.ravel()).all()
     result = dtbdd.compare(estimator, graph, on="score", domain=PLAIN, replay=True)
     if how and "isotonic" in how:
-        assert "nearest point" in result.causes[0].summary, result
+        assert "nearest point" in result.causes[0].summary
     else:
         assert (result.verdict, result.engine) == ("equivalent", "align")
 
