@@ -34,7 +34,9 @@ def side_by_side(members: Sequence[Additive], wrapper: str) -> Additive:
     kinds = {(m.arithmetic.float32, m.arithmetic.base_first, m.arithmetic.output32, m.values.shape[1]) for m in members}
     if len(kinds) > 1 or any(member.arithmetic.groups for member in members):
         raise UnsupportedError(f"{wrapper} around models of different kinds is not modelled")
-    if len({repr(member.schema) for member in members}) > 1:
+    if any(member.schema.combinations for member in members):
+        raise UnsupportedError(f"{wrapper} around several CatBoost models with counters is not modelled")
+    if any(member.schema != first.schema for member in members):
         raise UnsupportedError(
             f"the models inside this {wrapper} read different columns or list different categories, which is not "
             "modelled; give the encoder a fixed list of categories"
