@@ -3,14 +3,19 @@
 import io
 import pickle
 import re
+import sys
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from dtbdd.errors import DependencyError, InputError, UsageError
+from dtbdd.errors import DependencyError, Error, InputError, UsageError
+from dtbdd.formats.bundles import lone_model
 from dtbdd.formats.source import Source
 
-_PICKLE = re.compile(rb"\x80[\x02-\x05]|\(?l?(?:p0\n)?c(?:copy_?reg\n_reconstructor|catboost\.core\n\w+)\n")
+_PICKLE = re.compile(rb"\x80[\x02-\x05]|\(dp0\nV|\(?l?(?:p0\n)?c(?:copy_?reg\n_reconstructor|catboost\.core\n\w+)\n")
+_SKLEARN_VERSION = re.compile(rb"_sklearn_version.{1,12}?(\d+\.\d+(?:\.\d+|\.dev\d|rc\d)?)", re.DOTALL)
+_XGBOOST_VERSION = re.compile(rb'version(?:":\s*\[(\d+),\s*(\d+),\s*(\d+)\]|\[#L\0{7}\x03i(.)i(.)i(.))', re.DOTALL)
 
 
 def recognise(source: Source) -> bool:
@@ -18,27 +23,40 @@ def recognise(source: Source) -> bool:
 
 
 def unpickle(source: Source) -> Source:
-    """The object in the file, with notes on versions that do not match."""
+    return opened(source, "pickle", _load)
+
+
+def opened(source: Source, kind: str, load: Callable[[bytes], Any]) -> Source:
+    """The model that `load` builds from a trusted file, with notes on versions that do not match."""
     if source.path is None:
-        raise UsageError("these bytes are a pickle; unpickle them yourself, or pass the file's path")
+        raise UsageError(f"these bytes are a {kind}; open them yourself, or pass the file's path")
     if not source.trust_pickle:
-        raise UsageError(
-            "a pickle or joblib file runs code when opened; if you trust it, pass --trust-pickle (trust_pickle=True)"
-        )
+        what = "a pickle or joblib file runs" if kind == "pickle" else f"a {kind} can run"
+        raise UsageError(f"{what} code when opened; if you trust it, pass --trust-pickle (trust_pickle=True)")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            thing = _load(source.data)
+            thing = load(source.data)
+        except Error:
+            raise
         except ModuleNotFoundError as error:
             package = (error.name or "").replace("sklearn", "scikit-learn", "." not in (error.name or ""))
+            versions = " and ".join(_other_versions(source.data)) or "the versions"
             raise DependencyError(
-                f"the pickle needs {package}: install the versions that the model was saved with"
+                f"the {kind} needs {package}: install {versions} that the model was saved with"
             ) from error
         except Exception as error:  # The file's own code may raise anything.
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
-            raise InputError(f"the pickle is damaged, or from another version of its library ({cause})") from error
-    versions = {getattr(warning.message, "original_sklearn_version", None) for warning in caught} - {None}
-    notes = tuple(f"saved by scikit-learn {version}, read as the installed one runs it" for version in versions)
+            if versions := " and ".join(_other_versions(source.data)):
+                raise InputError(
+                    f"the {kind} was saved by {versions}, and the installed version cannot open it ({cause})"
+                ) from error
+            raise InputError(f"the {kind} is damaged, or from another version of its library ({cause})") from error
+    warned = {getattr(warning.message, "original_sklearn_version", None) for warning in caught} - {None}
+    others = [f"scikit-learn {version}" for version in warned]
+    others += [other for other in _other_versions(source.data) if other.startswith("XGBoost")]
+    thing, notes = lone_model(thing)
+    notes += tuple(f"saved by {other}, read as the installed one runs it" for other in others)
     return replace(source, thing=thing, path=None, notes=notes)
 
 
@@ -48,3 +66,21 @@ def _load(data: bytes) -> Any:
     import joblib
 
     return joblib.load(io.BytesIO(data))
+
+
+def _other_versions(data: bytes) -> list[str]:
+    """The libraries that left their version in a pickle, unless that is the one in use. LightGBM leaves none."""
+    saved = {}
+    if found := _SKLEARN_VERSION.search(data):
+        saved["scikit-learn", "sklearn"] = found[1].decode()
+    if b"xgboost.core" in data:
+        if found := _XGBOOST_VERSION.search(data):
+            numbers = map(int, found.groups()[:3]) if found[1] else map(ord, found.groups()[3:])
+            saved["XGBoost", "xgboost"] = ".".join(map(str, numbers))
+        elif re.search(rb"\x06\0{7}gbtree|\x04\0{7}dart", data):
+            saved["XGBoost", "xgboost"] = "0.90 or older"
+    return [
+        f"{name} {version}"
+        for (name, module), version in saved.items()
+        if not getattr(sys.modules.get(module), "__version__", "").startswith(version)
+    ]

@@ -60,7 +60,8 @@ def replay(
         raise InputError(f"replay: {library} cannot run this model, which dtbdd reads: {cause}") from error
     slack = 2 * rounding_bound(model) if isinstance(model, Additive) else np.zeros(1)
     for result, answer in zip(results, answers, strict=True):
-        result |= {"library": library, "theirs": _plain(answer, result["ours"])}
+        through = f", {answer['through']}" if "through" in answer else ""
+        result |= {"library": library + through, "theirs": _plain(answer, result["ours"])}
         for part, theirs in result["theirs"].items():
             ours, room = result["ours"][part], slack
             if part == "values" and (np.size(answer[part]), len(ours)) == (2, 1):  # Comparisons rely on the first too.

@@ -1,7 +1,8 @@
 """What a library's `runtime` module is given, and gives back.
 
 It names the `MODULE` to import and the `PACKAGE` to install, and has `start(library, source, model) -> Run`, which
-leaves the source unchanged. A run gives the `label`, raw `scores` and `values` after the link that the library has.
+leaves the source unchanged. A run gives the `label`, raw `scores` and `values` after the link that the library has,
+and says under `through` if it ran anything but the source itself.
 """
 
 from collections.abc import Callable

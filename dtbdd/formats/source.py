@@ -1,6 +1,7 @@
 """What was handed in, in the views by which formats are told apart. Nothing here runs code from a file."""
 
 import contextlib
+import io
 import os
 import re
 from collections.abc import Iterator
@@ -58,6 +59,18 @@ class Source:
     def document(self) -> Any:
         """The parsed JSON, or None. A format with a decoder of its own may set it."""
         return parse_json(self.text) if re.match(r"\s*(?:\[\s*)?\{", self.text) else None
+
+    @cached_property
+    def members(self) -> dict[str, int]:
+        """The files in a zip archive, with their unpacked sizes."""
+        if not self.data.startswith(b"PK\x03\x04"):
+            return {}
+        import zipfile
+
+        try:
+            return {member.filename: member.file_size for member in zipfile.ZipFile(io.BytesIO(self.data)).infolist()}
+        except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
+            raise InputError("the zip archive is damaged or cut off") from error
 
     def has(self, key: str) -> bool:
         """Whether the document has this key at its top."""

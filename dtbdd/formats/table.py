@@ -24,6 +24,11 @@ class Format(NamedTuple):
 # it, and a format for folders goes above all that look at bytes.
 FORMATS = (
     Format("dtbdd", "native.objects:is_model", "native.objects:read_model"),
+    Format("MLflow", "mlflow:recognise", unwrap="mlflow:unwrap"),
+    Format("unread folder or object", "unread:refuse_unopened"),
+    # A binary file starts with its base score, which may look like the start of anything.
+    Format("binary XGBoost", "xgboost:is_legacy", "xgboost.legacy:read", "xgboost.legacy_runtime"),
+    Format("skops", "skops:recognise", unwrap="skops:unwrap"),
     Format("pickle", "pickles:recognise", unwrap="pickles:unpickle"),
     Format("XGBoost", "xgboost:recognise", "xgboost.reader:read", "xgboost.runtime"),
     Format("LightGBM", "lightgbm:recognise", "lightgbm.reader:read", "lightgbm.runtime"),

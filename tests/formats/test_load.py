@@ -104,8 +104,7 @@ def test_json_is_told_from_its_content_however_it_was_saved(save, tmp_path):
         (b"PK\x03\x04\0\0", "zip"),
         (b"\x89PNG\r\n\x1a\n\0\0", "unknown binary format"),
         (b"x\x9cnonsense", "damaged zlib"),
-        ((SAMPLES / "xgboost-1.0.2-bin.bin").read_bytes(), "legacy binary"),
-        ((SAMPLES / "xgboost-1.7.6-dart.bin").read_bytes(), "legacy binary"),
+        ((SAMPLES / "xgboost-1.0.2-bin.bin").read_bytes()[:500], "cut off or damaged in tree 0"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -8,6 +8,7 @@ import numpy as np
 
 from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.formats.onnx.message import Message
+from dtbdd.formats.unread import CORE_ML
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import spell
 
@@ -113,7 +114,7 @@ def _input(message: Message) -> Input:
 def decode(data: bytes) -> Graph:
     model = Message(bytes(data), 0, len(data))
     if 7 not in model and 2 in model and model.last_field >= _CORE_ML_FIELDS:
-        raise UnsupportedError("Core ML models are not read; compare the library's own file, or an ONNX export")
+        raise UnsupportedError(CORE_ML)
     if 7 not in model or 8 not in model:
         raise InputError("the ONNX data has no graph or no operator set; it may be cut off")
     if 25 in model:

@@ -9,8 +9,12 @@ from dtbdd.formats.source import Source
 from dtbdd.formats.subclasses import is_from
 
 _UBJSON = re.compile(rb"\{(?:[LlI]\x00|[iU][\x00-\x1f]|[$#])")
-_LEGACY = rb"binf|CONFIG-offset:|(?s:.{0,300}\x06\x00{7}gbtree|.{0,300}\x04\x00{7}dart)"
+_LEGACY = rb"binf|CONFIG-offset:|(?s:.{137}\x00{7}[\w:]{1,40}(?:\x06\x00{7}gbtree|\x04\x00{7}dart|\x08\x00{7}gblinear))"
 _DUMP = r'booster\[0\]:|0:(?:\[.*\] yes=|leaf=)|\s*\[\s*\{\s*"nodeid"'
+
+
+def is_legacy(source: Source) -> bool:
+    return b"\0" in source.data[:4096] and bool(re.match(_LEGACY, source.data))
 
 
 def recognise(source: Source) -> bool:
@@ -18,11 +22,6 @@ def recognise(source: Source) -> bool:
         from dtbdd.formats.xgboost import ubjson
 
         source.document = ubjson.loads(source.data)
-    elif b"\0" in source.data[:4096] and re.match(_LEGACY, source.data):
-        raise UnsupportedError(
-            "XGBoost's legacy binary format is not read; "
-            "load it in XGBoost 3.0 or older and use save_model('model.json')"
-        )
     elif source.text.startswith('{"learner":'):
         with contextlib.suppress(ValueError, RecursionError):  # An error's place is counted in the whole text.
             source.document = json.loads(_without_statistics(source.text))

@@ -9,12 +9,13 @@ import numpy as np
 from dtbdd.formats.runtime import Row, Run
 from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
+from dtbdd.space.floats import MAX32
 from ensembles.additive import Additive
 
 MODULE = PACKAGE = "xgboost"
 
 
-def start(library: Any, source: Source, model: Additive) -> Run:
+def start(library: Any, source: Source, model: Additive, base_margin: Array | None = None) -> Run:
     is_booster = isinstance(source.thing, library.Booster)
     if not source.is_object:
         data = source.text.strip().encode() or source.data
@@ -29,6 +30,9 @@ def start(library: Any, source: Source, model: Additive) -> Run:
     options = {"iteration_range": (0, rounds), "validate_features": False}
 
     def predict(table: Array, raw: bool) -> Array:
+        if base_margin is not None:  # In place, dart would add it once per tree.
+            rows = library.DMatrix(np.clip(table, -MAX32, MAX32), base_margin=base_margin, nthread=1)
+            return booster.predict(rows, output_margin=raw, **options)
         if is_booster and not np.isinf(table).any():
             return booster.predict(library.DMatrix(table, nthread=1), output_margin=raw, **options)
         missing = np.nan if estimator is None or estimator.missing is None else estimator.missing
