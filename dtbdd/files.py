@@ -116,7 +116,8 @@ def extension(path: StrPath) -> str:
 def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
     """Refuse an output that would replace an input or has no folder. Call it before long work."""
     for source in inputs:
-        if os.path.exists(path) and os.path.exists(source) and os.path.samefile(path, source):
+        holder = os.path.dirname(os.path.realpath(path)) if os.path.isfile(os.path.join(source, "MLmodel")) else path
+        if os.path.exists(path) and os.path.exists(source) and os.path.samefile(holder, source):
             raise UsageError(f"{os.fspath(path)}: the output would replace an input; choose another name")
     if os.path.isdir(path):
         raise UsageError(f"{os.fspath(path)}: is a folder; give the output a file name")

@@ -42,6 +42,13 @@ def damaged_text(text, random):
     return "".join(parts)
 
 
+def damaged_bytes(data, random):
+    for _ in range(random.randint(1, 4)):
+        at, new = random.randrange(len(data)), random.choice([b"\0", b"\xff" * 4, b"\x7f\x80", random.randbytes(1)])
+        data = data[:at] + new + data[at + random.choice([len(new)] * 8 + [0, len(data)]) :]
+    return data
+
+
 def damaged_json(document, random):
     document = json.loads(json.dumps(document))
     for _ in range(random.randint(1, 2)):
