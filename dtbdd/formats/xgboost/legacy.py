@@ -76,7 +76,11 @@ def decode(data: bytes) -> tuple[dict[str, Any], float | None]:
     limits.check(count, limits.NODES, "trees")
     trees = [_tree(stream, position, width, major) for position in range(count)]
     sizes = {"num_trees": str(count)} | ({"num_parallel_tree": str(parallel)} if (major, minor) >= (1, 6) else {})
-    forest = {"gbtree_model_param": sizes, "trees": trees, "tree_info": stream.array("<i4", count, "the trees' outputs")}
+    forest = {
+        "gbtree_model_param": sizes,
+        "trees": trees,
+        "tree_info": stream.array("<i4", count, "the trees' outputs"),
+    }
     booster: dict[str, Any] = {"name": "gbtree", "model": forest}
     if name == "dart":
         weights = stream.array("<f4", stream.count("dart's weights") if count else 0, "dart's weights")
