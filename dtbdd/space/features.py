@@ -60,6 +60,8 @@ class Feature:
     unseen: float | None = -1.0
     coded: bool = False
     garbled: bool = False  # The model goes by a list of categories that cannot be read, so we take codes.
+    whole: bool = False  # The model takes whole numbers only, as an input of an integer type does.
+    rejects: ValueSet | None = None  # Further numbers, after any cast, on which the model raises.
 
     def __post_init__(self) -> None:
         if self.unseen is not None and math.isnan(self.unseen):
@@ -97,7 +99,8 @@ class Feature:
             unseen = [] if self.unseen is None else [self.unseen]
             return ValueSet.points([*range(len(self.categories)), *unseen], self.missing or math.nan in unseen)
         end = math.inf if self.infinite else MAX64
-        return ValueSet(((-end, end),), self.missing)
+        taken = ValueSet(((-end, end),), self.missing)
+        return taken if self.rejects is None else taken & ~self.rejects
 
 
 def joined(features: Sequence[Feature], before: Kind = Kind.NOMINAL) -> Feature:

@@ -140,6 +140,10 @@ def encode_column(feature: Feature, values: Array, by_code: bool) -> Array:
         _refuse(feature, values, np.isinf(numbers), "is too large for this model")
     if feature.kind is Kind.BOOLEAN:
         _refuse(feature, values, (numbers != 0) & (numbers != 1) & ~np.isnan(numbers), "is neither 0 nor 1")
+    if feature.whole:
+        _refuse(feature, values, np.floor(numbers) < numbers, "is not a whole number")
+    if feature.rejects is not None:
+        _refuse(feature, values, feature.rejects.holds(numbers), "is rejected by this model or a step before it")
     if not feature.missing:
         _refuse(feature, values, np.isnan(numbers), _MISSING_REFUSED)
     return numbers

@@ -140,6 +140,7 @@ class Scope:
             high if given.max is None else min(high, given.max),
         )
         integer = kind is Kind.BOOLEAN or (kind is Kind.NOMINAL if given.integer is None else given.integer)
+        integer = integer or any(feature.whole for feature in features)
         column = Column(name, positions, kind, low, high, integer, missing, by_value, by_code, given.values)
         if by_value:
             return _by_value(column, features, given)

@@ -1,7 +1,7 @@
 """What trees, votes and sums have in common."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from dtbdd.errors import InputError, UsageError
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.features import Schema
 from dtbdd.space.rows import encode
+from dtbdd.space.stages import Stage
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes
 
@@ -29,6 +30,9 @@ class Model:
     keys: tuple[Value, ...] | None = None
     source: str = ""  # The library and kind of model that this was read from.
     notes: tuple[str, ...] = ()  # What the reader decided; printed with every result's scope.
+    stages: tuple[Stage, ...] = ()  # The steps before the trees, which the splits already account for.
+    # The same model as it runs on float32 frames, where its steps then round differently. `replace` drops it.
+    on_float32: "Model | None" = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         tested, width = self.nodes.splits.feature, len(self.schema.tested)

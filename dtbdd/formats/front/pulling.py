@@ -1,0 +1,278 @@
+"""An inner model's splits, restated as tests on the raw columns. The trees keep their shape."""
+
+import copy
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+from typing import TypeVar
+
+import numpy as np
+
+from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.formats.front.pieces import Line, Pieces
+from dtbdd.formats.front.steps import INFINITE, REJECT, Origin, Step, Steps, Table, as_numbers, column_of, edges_of, run
+from dtbdd.space.arrays import Array
+from dtbdd.space.features import Feature, Kind, Schema
+from dtbdd.space.floats import MAX32, MAX64, round32, widen
+from dtbdd.space.splits import Op, Splits
+from dtbdd.space.stages import Stage
+from dtbdd.space.values import Value, ValueSet, spell
+from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import Nodes
+
+NUMBERS = Feature("", missing=True, infinite=True)
+"""A raw column of float64. Replace `float32`, `whole` or `missing` for other types."""
+WORDS = Feature("", Kind.NOMINAL, missing=True)
+"""A raw column that takes any word. With `categories` and `unseen=None`, it takes just those, words or numbers."""
+UNUSED = Feature("", missing=True, infinite=True, categories=())
+"""A raw column that nothing reads, and that may hold anything."""
+
+_CELLS_AT_ONCE = 2**21
+_M = TypeVar("_M", bound=Model)
+
+
+def pull_back(inner: _M, raw: Schema, origins: Sequence[Origin], checks: Sequence[Origin] = ()) -> _M:
+    """`inner` as a model over the `raw` columns, given the origin of each of its features.
+
+    The result's features accept just what every step and `inner` accept. `checks` are further chains that the library
+    runs, and that may reject a value, although their outputs reach no tree. Chains that share a step object share the
+    work. Where `inner` takes both categories and codes, numbers are codes.
+    """
+    features, splits = inner.schema.features, inner.nodes.splits
+    if len(origins) != len(features):
+        raise InputError(f"the steps give {len(origins)} columns, but the model after them reads {len(features)}")
+    order = np.argsort(splits.feature, kind="stable")
+    rows = np.split(order, np.searchsorted(splits.feature[order], np.arange(1, len(features))))
+    uses: list[list[tuple[Steps, Feature | None, Array]]] = [[] for _ in raw.features]
+    tests = _Tests(splits)
+    for origin, feature, own in zip(origins, features, rows, strict=False):
+        if origin.column is None:
+            tests.decide(own, _constant(origin, feature))
+        else:
+            uses[origin.column].append((origin.steps, feature, own))
+    for origin in checks:
+        if origin.column is not None:
+            uses[origin.column].append((origin.steps, None, order[:0]))
+    numeric = [at for at, feature in enumerate(raw.features) if feature.kind is Kind.NUMERIC and uses[at]]
+    casts = all(_casts_first(steps, feature) for at in numeric for steps, feature, _ in uses[at] if feature)
+    columns = []
+    for at, (feature, used) in enumerate(zip(raw.features, uses, strict=True)):
+        if used and feature.kind is Kind.NUMERIC and feature.categories is None:
+            feature = replace(feature, float32=True) if casts and any(use[1] for use in used) else feature
+            feature = _pull_numbers(feature, used, tests)
+        elif used or feature.kind is Kind.NOMINAL:
+            feature = _pull_listed(feature, used, tests)
+        for _, _, own in used:
+            tests.feature[own] = at
+        columns.append(feature)
+    model = copy.copy(inner)
+    fields = {
+        "schema": replace(raw, features=tuple(columns)),
+        "nodes": Nodes(tests.table(), inner.nodes.split),
+        "stages": _stages(origins, inner.stages),
+        "on_float32": None,
+    }
+    for name, value in fields.items():
+        object.__setattr__(model, name, value)
+    return model
+
+
+class _Tests:
+    """The new table of splits, row for row beside the `old` one."""
+
+    def __init__(self, old: Splits) -> None:
+        self.old, self.feature = old, np.zeros(len(old), dtype=np.int32)
+        self.op, self.threshold, self.missing = old.op.copy(), old.threshold.copy(), old.missing.copy()
+        self.sets: dict[ValueSet, int] = {}
+
+    def put_set(self, row: int, members: ValueSet) -> None:
+        self.op[row] = max(self.old.op[row], Op.IN)
+        self.threshold[row] = self.sets.setdefault(members, len(self.sets))
+
+    def decide(self, rows: Array, seen: Array) -> None:
+        yes = self.passes(rows, seen)[:, 0]
+        self.op[rows], self.threshold[rows], self.missing[rows] = np.where(yes, Op.LE, Op.GT), math.inf, yes
+
+    def passes(self, rows: Array, seen: Array) -> Array:
+        """Whether each old split in `rows` says yes to each value that it sees."""
+        old = self.old
+        yes = (seen <= old.bounds[rows, None]) == (old.op[rows, None] <= Op.LT)
+        for place in np.flatnonzero(old.op[rows] >= Op.IN):
+            yes[place] = old.sets[int(old.threshold[rows[place]])].holds(seen)
+        return np.where(np.isnan(seen), old.missing[rows, None], yes)
+
+    def table(self) -> Splits:
+        return Splits(self.op, self.feature, self.threshold, self.missing, tuple(self.sets))
+
+
+_Uses = Sequence[tuple[Steps, Feature | None, Array]]
+
+
+def _entry(feature: Feature | None, words: bool) -> Step | Table:
+    """How the inner model takes a value in, up to its cast."""
+    if feature is None:
+        return Step("")
+    if feature.looks_up(not words):
+        other = REJECT if feature.unseen is None else feature.unseen
+        return Table("the model", feature.codes, other, math.nan if feature.missing else REJECT)
+    taken = ValueSet.points((0, 1)) if feature.kind is Kind.BOOLEAN else ValueSet(((-math.inf, math.inf),))
+    taken = taken if feature.infinite else taken & ~INFINITE
+    taken = taken if feature.rejects is None else taken & ~feature.rejects
+    if feature.float32:
+        lows, highs = np.array(taken.intervals).reshape(-1, 2).T
+        taken = ValueSet.of(zip(-widen(-lows), widen(highs), strict=True))
+    return Step("the model", rejects=~ValueSet(taken.intervals, feature.missing))
+
+
+def _seen(steps: Steps, feature: Feature | None, values: Array) -> tuple[Array, Array]:
+    """What the inner model's tests see for raw `values`, and which of these are rejected."""
+    values, rejected = run(steps, values)
+    values, refused = run((_entry(feature, values.dtype == object),), values)
+    if feature is not None:
+        values = as_numbers(values, "the model")
+    return round32(values) if feature is not None and feature.float32 else values, rejected | refused
+
+
+def _constant(origin: Origin, feature: Feature) -> Array:
+    seen, rejected = _seen(origin.steps, feature, column_of([origin.constant]))
+    if rejected[0]:
+        raise UnsupportedError(f"the model rejects the constant that it is given as {spell(feature.name)}")
+    return seen
+
+
+def _casts_first(steps: Steps, feature: Feature) -> bool:
+    """Whether the inner model's cast to float32 might as well come before the steps."""
+    if not feature.float32 or feature.categories is not None or not all(step.keeps_numbers for step in steps):
+        return False
+    return not feature.infinite or not any(isinstance(step, Step) and step.rejects.intervals for step in steps)
+
+
+def _pull_listed(raw: Feature, uses: _Uses, tests: _Tests) -> Feature:
+    """Runs every listed value, one that is not listed, and NaN."""
+    listed = dict.fromkeys((0, 1) if raw.kind is Kind.BOOLEAN else raw.categories or ())
+    is_open = raw.kind is not Kind.BOOLEAN and (raw.categories is None or raw.unseen is not None)
+    if is_open:
+        for steps, feature, _ in uses:
+            for step in steps:
+                if isinstance(step, Table):
+                    listed |= dict.fromkeys(key for key in step.listed if isinstance(key, str))
+            words = feature.categories or () if feature is not None else ()
+            listed |= dict.fromkeys(key for key in words if isinstance(key, str))
+    unseen = next(word for word in ("other" + "_" * length for length in count()) if word not in listed)
+    values: list[Value] = [*listed, *[unseen] * is_open, math.nan]
+    given, taken = column_of(values), np.append(np.ones(len(values) - 1, dtype=np.bool_), raw.missing)
+    outputs = []
+    for steps, feature, _ in uses:
+        seen, rejected = _seen(steps, feature, given)
+        outputs.append(seen)
+        taken &= ~rejected
+    known, takes_unseen = taken[: len(listed)], is_open and bool(taken[-2])
+    if takes_unseen and not known.all():
+        word = spell(values[int(known.argmin())])
+        raise UnsupportedError(f"{spell(raw.name)} takes unknown words, but not {word}, which is not modelled")
+    if not taken[:-1].any():
+        raise UnsupportedError(f"the steps reject every value of {spell(raw.name)}")
+    codes = np.append(np.cumsum(known) - 1, [-1] * is_open)
+    codes = np.arange(2) if raw.kind is Kind.BOOLEAN else codes
+    for (_, _, rows), seen in zip(uses, outputs, strict=True):
+        for row, yes in zip(rows.tolist(), tests.passes(rows, seen) if len(rows) else (), strict=True):
+            members = np.sort(codes[yes[:-1] & taken[:-1]]).astype(np.float64).tolist()
+            tests.put_set(row, ValueSet(tuple(zip(members, members, strict=True))))
+            tests.missing[row] = yes[-1] and taken[-1]
+    if raw.kind is Kind.BOOLEAN:
+        return replace(raw, missing=bool(taken[-1]))
+    categories = tuple(value for value, kept in zip(listed, known, strict=True) if kept)
+    return Feature(
+        raw.name, Kind.NOMINAL, missing=bool(taken[-1]), categories=categories, unseen=-1.0 if takes_unseen else None
+    )
+
+
+def _pull_numbers(raw: Feature, uses: _Uses, tests: _Tests) -> Feature:
+    line, nan = Line(raw.float32), np.array([math.nan])
+    done: dict[Steps, Pieces] = {(): Pieces.whole(line)}
+
+    def pieces_of(steps: Steps) -> Pieces:
+        for length in range(1, len(steps) + 1):
+            if steps[:length] not in done:
+                done[steps[:length]] = done[steps[: length - 1]].then(steps[length - 1])
+        return done[steps]
+
+    taken, chains = raw.accepted, []
+    for steps, feature, _ in uses:
+        pieces = pieces_of(steps)
+        chains.append(pieces := pieces.then(_entry(feature, pieces.ends[0].dtype == object)))
+        taken &= line.set_of(pieces.low, pieces.high, not _seen(steps, feature, nan)[1][0])
+    if not taken.intervals:
+        raise UnsupportedError(f"the steps reject every value of {spell(raw.name)}")
+    if all(low == high and math.isfinite(low) for low, high in taken.intervals):
+        listed = tuple(int(low) if low.is_integer() and abs(low) < 2**53 else low for low, _ in taken.intervals)
+        return _pull_listed(replace(raw, categories=listed, unseen=None), uses, tests)
+    for (steps, feature, rows), pieces in zip(uses, chains, strict=True):
+        if feature is None or not len(rows):
+            continue
+        by_set = tests.old.op[rows] >= Op.IN
+        if all(step.keeps_numbers for step in pieces.steps) and (raw.float32 or not feature.float32):
+            for row in rows[by_set].tolist():
+                tests.put_set(row, tests.old.sets[int(tests.old.threshold[row])])
+        else:
+            _pull_comparisons(pieces, feature.float32, rows[~by_set], tests)
+            _pull_sets(pieces, feature.float32, rows[by_set], tests)
+        tests.missing[rows] = tests.passes(rows, _seen(steps, feature, nan)[0])[:, 0] & taken.nan
+    infinite = bool(taken & INFINITE)
+    end = math.inf if infinite else MAX32 if raw.float32 else MAX64
+    lows, highs = (line.keys(ends) for ends in np.clip(np.array(taken.intervals), -end, end).T)
+    last = line.keys(np.array([end]))
+    rejects = line.set_of(np.append(-last, highs + 1), np.append(lows - 1, last))
+    return replace(raw, missing=taken.nan, infinite=infinite, rejects=rejects or None)
+
+
+def _pull_comparisons(pieces: Pieces, casts: bool, rows: Array, tests: _Tests) -> None:
+    old, line = tests.old, pieces.line
+    bounds = widen(old.bounds[rows]) if casts else old.bounds[rows]
+    order = np.argsort(bounds)  # NaN, for a test with nothing on its low side, comes last.
+    rows, bounds = rows[order], bounds[order]
+    pieces = pieces.smooth_at(bounds)
+    first = as_numbers(pieces.ends[0], "the model")
+    batch = max(1, _CELLS_AT_ONCE // len(first))
+    for start in range(0, len(rows), batch):
+        own, edges = rows[start : start + batch], bounds[start : start + batch]
+        # Each piece has a head, up to `cut`, that answers as its start does, and a tail that answers the other way.
+        head = (first <= edges[:, None]) == (old.op[own, None] <= Op.LT)
+        head = np.where(np.isnan(first), old.missing[own, None], head)
+        cut = np.tile(pieces.high, (len(own), 1))
+        piece, edge = pieces.crossings(edges)
+        cut[edge, piece] = pieces.last_before(piece, edges[edge])
+        answers = np.stack([head, head != (cut < pieces.high)], axis=2).reshape(len(own), -1)
+        turns = answers[:, 1:] != answers[:, :-1]
+        turn, counts = turns.argmax(axis=1), turns.sum(axis=1)
+        last = np.where(counts == 0, line.end, cut[np.arange(len(own)), turn // 2])
+        tests.op[own], tests.threshold[own] = np.where(head[:, 0], Op.LE, Op.GT), line.values(last)
+        for at in np.flatnonzero(counts > 1):
+            low, high = np.where(head[at], pieces.low, cut[at] + 1), np.where(head[at], cut[at], pieces.high)
+            tests.put_set(own[at], line.set_of(low, high))
+
+
+def _pull_sets(pieces: Pieces, casts: bool, rows: Array, tests: _Tests) -> None:
+    if not len(rows):
+        return
+    sets = (tests.old.sets[int(at)] for at in np.unique(tests.old.threshold[rows]))
+    edges = edges_of([interval for members in sets for interval in members.intervals])
+    pieces = pieces.divided(np.unique(widen(edges)) if casts else edges)
+    seen = as_numbers(pieces.ends[0], "the model")
+    seen = round32(seen) if casts else seen
+    for at, row in enumerate(rows.tolist()):
+        yes = tests.passes(rows[at : at + 1], seen)[0]
+        tests.put_set(row, pieces.line.set_of(pieces.low[yes], pieces.high[yes]))
+
+
+def _stages(origins: Sequence[Origin], inner: Sequence[Stage]) -> tuple[Stage, ...]:
+    def each() -> Iterator[Stage]:
+        for column, step in dict.fromkeys((origin.column, step) for origin in origins for step in origin.steps):
+            if column is not None and step.facts:
+                yield Stage(step.name, column, tuple(step.facts.items()))
+        for stage in inner:
+            if (column := origins[stage.column].column) is not None:
+                yield stage._replace(column=column)
+
+    return tuple(dict.fromkeys(each()))
