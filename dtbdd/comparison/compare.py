@@ -6,7 +6,7 @@ from typing import Any
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
 from dtbdd.comparison.deciding import objection_to
-from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.questions import Comparison, domain_for_data
 from dtbdd.comparison.verdict import from_data, from_engine
 from dtbdd.errors import NotEquivalentError, UsageError
 from dtbdd.formats.load import load
@@ -45,7 +45,7 @@ def compare(
     chosen = engine_named(engine)
     left, right = load(a, trust_pickle), load(b, trust_pickle)
     budget = Budget(timeout, jobs=jobs)
-    comparison = Comparison(left, right, on, tol, domain, chosen.as_sums)
+    comparison = Comparison(left, right, on, tol, domain_for_data(domain, data, left, right), chosen.as_sums)
     listen(comparison, budget, progress)
     if objection := objection_to(chosen, comparison):
         raise UsageError(f"the engine {engine} does not apply here: {objection}")

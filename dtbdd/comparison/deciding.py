@@ -60,6 +60,10 @@ def different(comparison: Comparison, witness: Witness, engine: str, budget: Bud
         from dtbdd.comparison.causes import causes as of_sums
 
         causes = (*of_sums([*comparison.sums.values()][-1], comparison.scores), *causes)
+    if any(model.stages for model in comparison.given):
+        from dtbdd.comparison.step_causes import step_causes
+
+        causes = (*step_causes(comparison.pair), *causes)
     return replace(_result(comparison, Verdict.DIFFERENT, engine, budget), witness=witness, causes=causes)
 
 

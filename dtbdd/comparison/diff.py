@@ -14,7 +14,7 @@ from dtbdd.comparison.compare import listen
 from dtbdd.comparison.deciding import different
 from dtbdd.comparison.disagreement import Region, disagreeing_share, main_regions
 from dtbdd.comparison.gap import Gap, gap_of
-from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.questions import Comparison, domain_for_data
 from dtbdd.comparison.verdict import from_data, from_engine
 from dtbdd.errors import UsageError
 from dtbdd.formats.load import load
@@ -112,6 +112,8 @@ def diff(
     if data is not None:
         from dtbdd.comparison.user_rows import UserRows
 
+        domain = domain_for_data(domain, data, left, right)
+        left, right = (model.on_frames(getattr(domain, "dtype", None)) for model in (left, right))
         rows = UserRows(data, Scope([left.schema, right.schema], domain))
         domain = rows.domain() if within_data else domain
     elif within_data:

@@ -2,7 +2,8 @@
 
 import math
 import numbers
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from dtbdd.errors import ScopeError, UsageError
 from dtbdd.running.arguments import check_on
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
+from dtbdd.space.rows import holds_float32
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF
 from dtbdd.trees.tree import Tree
@@ -28,6 +30,14 @@ if TYPE_CHECKING:
 _MOST_VOTES = 2**20  # Up to here, unequal counts stay unequal when divided in float32.
 
 
+def domain_for_data(domain: Domain | None, data: Any, *models: Model) -> Domain | None:
+    """Data in float32 asks for float32 frames, where that makes another model."""
+    if not isinstance(domain, Domain | None) or (domain is not None and domain.dtype is not None):
+        return domain
+    asked = any(model.on_float32 is not None for model in models) and holds_float32(data)
+    return replace(domain or Domain(), dtype="float32") if asked else domain
+
+
 class Comparison:
     """`questions` has one question for "label", one for "score", or both. `as_sums` treats trees and votes as sums."""
 
@@ -37,6 +47,7 @@ class Comparison:
         check_on(on)
         if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):
             raise UsageError(f"tol must be a finite number, zero or more, not {tol!r}")
+        left, right = (model.on_frames(getattr(domain, "dtype", None)) for model in (left, right))
         self.given, left, right = (left, right), loaded_like(left, right), loaded_like(right, left)
         tol, parts = None if tol is None else float(tol), _common_parts(left, right, on)
         self.pair, self.asked, self._as_sums = Pair(left, right, domain), (on, tol), as_sums

@@ -78,6 +78,8 @@ def input_lines(cells: Cells) -> list[str]:
 def _values(cells: Cells, index: int, dtype: str) -> str:
     column = cells.scope.columns[index]
     nan = ", or NaN" * column.missing
+    if all(feature.unused for feature in cells.scope.features(column.positions)):
+        return "anything, as no model reads it"
     if index in cells.listed:
         listed = [value for value in cells.listed[index] if value == value]
         known = [value for value in listed if value != column.unseen]
@@ -94,4 +96,6 @@ def _values(cells: Cells, index: int, dtype: str) -> str:
     text += f" from {spell(column.low)}" * (column.low > -MAX32) + f" up to {spell(column.high)}" * (
         column.high < MAX32
     )
+    holes = (spell(low) if low == high else f"{spell(low)} to {spell(high)}" for low, high in column.holes[:3])
+    text += f", but not {' or '.join(holes)}{' or more' * (len(column.holes) > 3)}" * bool(column.holes)
     return text + ", infinities too" * infinite + nan

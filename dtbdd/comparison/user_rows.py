@@ -163,13 +163,17 @@ def _absent(values: Array) -> Array:
 
 def _lenient(feature: Feature) -> Feature:
     unseen = _REJECTED if feature.unseen is None else feature.unseen
-    return replace(feature, missing=True, infinite=True, unseen=unseen)
+    return replace(feature, missing=True, infinite=True, unseen=unseen, whole=False, rejects=None)
 
 
 def _encoded(feature: Feature, values: Array, by_code: bool) -> tuple[Array, Array]:
     """What the feature's tests see, and which values it rejects."""
     seen = encode_column(_lenient(feature), values, by_code)
     refused = seen == _REJECTED if feature.looks_up(by_code) else np.isinf(seen) & (not feature.infinite)
+    if feature.rejects is not None:
+        refused |= feature.rejects.holds(seen)
+    if feature.whole:
+        refused |= np.floor(seen) < seen
     return seen, refused if feature.missing else refused | _absent(values)
 
 
@@ -204,7 +208,7 @@ def _joint_schema(scope: Scope) -> Schema:
     """All columns, each taking whatever either model does: with its categories, if a model lists them."""
     features = []
     for column in scope.columns:
-        own = sorted(scope.features(column.positions), key=lambda feature: feature.categories is None)
+        own = sorted(scope.features(column.positions), key=lambda feature: (feature.unused, feature.categories is None))
         feature = replace(_lenient(own[0]), name=column.name, float32=False)
         feature = replace(feature, categories=joined(own).categories) if column.by_value and feature.coded else feature
         features.append(replace(feature, kind=Kind.BOOLEAN) if column.kind is Kind.BOOLEAN else feature)

@@ -75,11 +75,19 @@ def _data_line(data: "UserRows") -> str:
 def _with_caveats(result: Result, comparison: Comparison, budget: Budget, data: "UserRows | None") -> Result:
     caveats = [] if result.exact else [Caveat("ties", result.reason, "--on score" * (comparison.scores is not None))]
     if comparison.pair.cells.scope.narrows_to_float32:
-        found = _in_float64(comparison, budget)
+        found = _in_dtype(comparison, "float64", budget)
         if found is not None and found.verdict is Verdict.UNKNOWN and budget.timed_out:
             return _unknown(result, "the time ran out for float64 inputs; float32 ones are proved (--dtype float32)")
         if found is not None and not (found.verdict is Verdict.EQUIVALENT and found.exact >= result.exact):
-            caveats.append(_float32_caveat(found))
+            reads = "A model reads float64, and on such inputs"
+            caveats.append(_dtype_caveat("float32", reads, "--dtype float32", found))
+    if comparison.pair.cells.scope.domain.dtype is None and any(model.on_float32 for model in comparison.given):
+        found = _in_dtype(comparison, "float32", budget)
+        if found is not None and found.verdict is Verdict.UNKNOWN and budget.timed_out:
+            return _unknown(result, "the time ran out for float32 frames; float64 ones are proved")
+        if found is not None and not (found.verdict is Verdict.EQUIVALENT and found.exact >= result.exact):
+            reads = "A pipeline computes in its frame's type, and on float32 frames"
+            caveats.append(_dtype_caveat("frames", reads, "--dtype float64", found))
     caveats += comparison.pair.cells.scope.caveats
     scores, reach = comparison.scores, (result.proved_gap or 0) + (result.rounding or 0)
     if scores and comparison.asked[1] is not None and reach > result.tol and not scores.twins:
@@ -94,10 +102,10 @@ def _with_caveats(result: Result, comparison: Comparison, budget: Budget, data: 
     return replace(result, caveats=tuple(caveats))
 
 
-def _in_float64(comparison: Comparison, budget: Budget) -> Result | None:
-    """The verdict on float64 inputs, or None if those put the very same question."""
+def _in_dtype(comparison: Comparison, dtype: str, budget: Budget) -> Result | None:
+    """The verdict on inputs of this type, or None if those put the very same question."""
     try:
-        wide = comparison.within(replace(comparison.pair.cells.scope.domain, dtype="float64"))
+        wide = comparison.within(replace(comparison.pair.cells.scope.domain, dtype=dtype))
     except ScopeError as error:
         return Result(Verdict.UNKNOWN, None, comparison.scope, "", 0.0, reason=str(error))
     if wide.pair.trees.same_as(comparison.pair.trees):
@@ -106,9 +114,8 @@ def _in_float64(comparison: Comparison, budget: Budget) -> Result | None:
     return decide(wide, engine_named("auto"), steps.part(listener=lambda *_: None))
 
 
-def _float32_caveat(found: Result) -> Caveat:
-    reads = "A model reads float64, and on such inputs"
+def _dtype_caveat(kind: str, reads: str, remedy: str, found: Result) -> Caveat:
     if found.witness is None:
-        return Caveat("float32", f"{reads} the two are not proved to agree.", "--dtype float32")
+        return Caveat(kind, f"{reads} the two are not proved to agree.", remedy)
     detail = f"{reads} the two differ: {difference_text(found.witness)}."
-    return Caveat("float32", detail, "--dtype float32", found.witness.input)
+    return Caveat(kind, detail, remedy, found.witness.input)

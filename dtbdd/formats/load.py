@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+from dataclasses import replace
 from typing import Any
 
 from dtbdd import files
@@ -24,9 +25,16 @@ def load(source: Any, trust_pickle: bool = False, *, all_rounds: bool = False) -
     with contextlib.nullcontext() if given.path is None else files.naming(given.path):
         found, inner = identify(given)
         model = part(found.read)(inner)
-    if inner.notes:
-        model = copy.copy(model)
-        object.__setattr__(model, "notes", model.notes + inner.notes)
+        if inner.last_steps:
+            from dtbdd.formats.front.frames import with_float32_reading
+
+            model = with_float32_reading(model, lambda: part(found.read)(replace(inner, float32=True)))
+    return _noted(model, inner.notes) if inner.notes else model
+
+
+def _noted(model: Model, notes: tuple[str, ...]) -> Model:
+    model = copy.copy(model)
+    vars(model).update(notes=model.notes + notes, on_float32=model.on_float32 and _noted(model.on_float32, notes))
     return model
 
 

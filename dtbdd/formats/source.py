@@ -5,7 +5,7 @@ import io
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +29,9 @@ class Source:
     trust_pickle: bool = False
     all_rounds: bool = False
     notes: tuple[str, ...] = ()  # From opening what held it.
+    float32: bool = False  # Read steps before the trees as they run on float32 frames.
+    # The models at the ends of the pipelines in it, kept for the second reading. Copies of a source share this.
+    last_steps: dict[tuple[int, bool], tuple[Any, Any]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, given: Any, trust_pickle: bool = False, all_rounds: bool = False) -> "Source":

@@ -8,6 +8,7 @@ from dtbdd.space.values import Value
 _SUMMARIES = {
     "ties": "labels not proved near ties",
     "float32": "float32 inputs only",
+    "frames": "float64 frames only",
     "codes": "categories by their codes",
     "position": "columns by position, though their names differ",
     "order": "columns by name, though their order differs",

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -80,6 +81,11 @@ class Feature:
         """Whether a category's name is our own, in place of one that the model has lost."""
         return False
 
+    @property
+    def unused(self) -> bool:
+        """Whether this is a column that the model drops unseen, whatever it holds."""
+        return self.kind is Kind.NUMERIC and self.categories == () and self.unseen is not None
+
     def looks_up(self, by_code: bool) -> bool:
         """Whether the model looks a value up among its categories, given that it gets codes where it takes them."""
         return self.categories is not None and not (by_code and self.coded)
@@ -106,7 +112,9 @@ class Feature:
 def joined(features: Sequence[Feature], before: Kind = Kind.NOMINAL) -> Feature:
     """One input that several models read, taking what all of them take. Of their kinds, Boolean wins, then `before`."""
     kind = min((f.kind for f in features), key=lambda kind: (kind is not Kind.BOOLEAN, kind is not before))
-    flags = {flag: all(getattr(f, flag) for f in features) for flag in ("float32", "missing", "infinite")}
+    flags: dict[str, Any] = {
+        flag: all(getattr(f, flag) for f in features) for flag in ("float32", "missing", "infinite")
+    }
     listed = all(f.categories is not None for f in features)
     categories = tuple(dict.fromkeys(value for f in features for value in f.codes)) if listed else None
     return Feature(features[0].name, kind, categories=categories, **flags)

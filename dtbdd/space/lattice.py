@@ -15,6 +15,7 @@ class Lattice:
     def __init__(self, scope: Scope) -> None:
         self.float32 = scope.float32
         self.integer = np.array([column.integer for column in scope.columns], dtype=np.bool_)
+        self.holes = [(at, *hole) for at, column in enumerate(scope.columns) for hole in column.holes]
         every = np.arange(len(scope.columns))
         self.low = self.ceil(every, np.array([column.low for column in scope.columns]))
         self.high = self.floor(every, np.array([column.high for column in scope.columns]))
@@ -31,6 +32,19 @@ class Lattice:
 
         Returns where each column's intervals start, their low and high ends, and how many lie at or below each bound.
         """
+        if not self.holes:
+            return self._cut(columns, bounds)
+        owners, lows, highs = map(np.array, zip(*self.holes, strict=True))
+        start, low, high, below = self._cut(
+            np.concatenate([columns, owners, owners]), np.concatenate([bounds, step64(lows, -math.inf), highs])
+        )
+        kept = np.ones(len(low), dtype=np.bool_)
+        for owner, before, through in zip(owners, *below[len(bounds) :].reshape(2, -1), strict=True):
+            kept[start[owner] + before : start[owner] + through] = False
+        rank = np.append(0, np.cumsum(kept))
+        return rank[start], low[kept], high[kept], rank[start[columns] + below[: len(bounds)]] - rank[start[columns]]
+
+    def _cut(self, columns: Array, bounds: Array) -> tuple[Array, Array, Array, Array]:
         tops = self.floor(columns, bounds)
         filled = np.flatnonzero(self.low <= self.high)
         inside = np.flatnonzero((tops >= self.low[columns]) & (tops < self.high[columns]))

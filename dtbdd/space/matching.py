@@ -34,7 +34,8 @@ def match_features(schemas: Sequence[Schema], how: str | None) -> Matching:
         caveat = Caveat("position", detail, "--match position")
         return Matching(_by_position(left, right), "by position", (caveat,) * unsure)
     matches = _by_name(left, right)
-    alone = [name for name, positions in matches if None in positions]
+    unused = {feature.name for schema in schemas for feature in schema.features if feature.unused}
+    alone = [name for name, positions in matches if None in positions and name not in unused]
     moved = [name for name, (first, second) in matches if None not in (first, second) and first != second]
     lookups, caveats = {left.lookup, right.lookup}, []
     if how is None and Lookup.POSITION in lookups:

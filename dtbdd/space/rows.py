@@ -26,6 +26,14 @@ def encode(schema: Schema, rows: Any) -> Array:
     return with_counters(schema.combinations, encode_columns(schema, *split_columns(schema, rows)))
 
 
+def holds_float32(rows: Any) -> bool:
+    """Whether `rows` has columns of floats, and all of them are float32."""
+    columns = rows.values() if isinstance(rows, Mapping) else [rows]
+    types = getattr(rows, "dtypes", None) if hasattr(rows, "columns") else None
+    types = [getattr(column, "dtype", type(column).__name__) for column in columns] if types is None else types
+    return {name for name in (str(dtype).lower() for dtype in types) if name.startswith("float")} == {"float32"}
+
+
 def split_columns(schema: Schema, rows: Any) -> tuple[int, list[Any], bool]:
     """The number of rows, the values of each feature, and whether numbers among them are codes."""
     if hasattr(rows, "toarray"):

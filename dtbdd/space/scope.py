@@ -12,7 +12,7 @@ from dtbdd.space.features import Feature, Kind, Naming, Schema, column_number, j
 from dtbdd.space.floats import MAX32, MAX64, widen
 from dtbdd.space.matching import match_features, shortlist
 from dtbdd.space.names import match_features_named
-from dtbdd.space.values import Value, spell, value_order
+from dtbdd.space.values import Value, ValueSet, before_cast, spell, value_order
 
 _LAST_FINITE_AS_FLOAT32 = float(widen(MAX32))
 _DEFAULT = Range()
@@ -32,6 +32,7 @@ class Column(NamedTuple):
     by_code: bool  # A model that takes both categories and their codes is given codes.
     values: tuple[Value, ...] | None
     unseen: Value | None = None  # The one of `values` that stands for all that no model lists.
+    holes: tuple[tuple[float, float], ...] = ()  # Intervals between `low` and `high` that a model rejects.
 
 
 class Unshared(NamedTuple):
@@ -142,9 +143,23 @@ class Scope:
         integer = kind is Kind.BOOLEAN or (kind is Kind.NOMINAL if given.integer is None else given.integer)
         integer = integer or any(feature.whole for feature in features)
         column = Column(name, positions, kind, low, high, integer, missing, by_value, by_code, given.values)
+        if any(feature.rejects is not None for feature in features):
+            column = _without_rejected(column, features)
         if by_value:
             return _by_value(column, features, given)
         return column if kind is Kind.NUMERIC and given.values is None else _by_number(column, features)
+
+
+def _without_rejected(column: Column, features: list[Feature]) -> Column:
+    taken = ValueSet.of([(column.low, column.high)])
+    for feature in features:
+        if feature.rejects is not None:
+            taken &= ~(before_cast(feature.rejects) if feature.float32 else feature.rejects)
+    if not taken:
+        raise ScopeError(f"the scope is empty: no value of {spell(column.name)} is in the domain and fits both models")
+    low, high = taken.intervals[0][0], taken.intervals[-1][1]
+    values = column.values and tuple(value for value in column.values if isinstance(value, str) or value in taken)
+    return column._replace(low=low, high=high, values=values, holes=(~taken & ValueSet(((low, high),))).intervals)
 
 
 def _by_value(column: Column, features: list[Feature], given: Range) -> Column:

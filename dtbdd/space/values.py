@@ -11,6 +11,7 @@ import numpy as np
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.space.arrays import Array
+from dtbdd.space.floats import widen
 from dtbdd.text import quoted
 
 Value = bool | int | float | str
@@ -105,3 +106,9 @@ class ValueSet:
         lows, highs = np.array(self.intervals).T
         last = np.searchsorted(lows, values, side="right") - 1
         return np.where(np.isnan(values), self.nan, (last >= 0) & (values <= highs[last]))
+
+
+def before_cast(values: ValueSet) -> ValueSet:
+    """The numbers that a cast to float32 puts among `values`."""
+    lows, highs = np.array(values.intervals).reshape(-1, 2).T
+    return ValueSet.of(zip(-widen(-lows), widen(highs), strict=True), values.nan)

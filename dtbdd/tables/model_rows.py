@@ -49,6 +49,8 @@ def _positions(table: Table, schema: Schema) -> list[int]:
 
 def _column(table: Table, at: int, feature: Feature) -> Array:
     column = table.columns[at]
+    if feature.unused:
+        return np.zeros(len(table))
     if feature.categories is not None:
         return _categories(table, at, feature)
     if feature.kind is Kind.BOOLEAN or not table.is_numeric(at):

@@ -53,7 +53,8 @@ def simplify(
     """
     if as_estimator:
         model = estimator_of(model, trust_pickle)
-    tree, shortfall = simplified(load(model, trust_pickle), exact, on, domain, timeout)
+    loaded = load(model, trust_pickle).on_frames(getattr(domain, "dtype", None))
+    tree, shortfall = simplified(loaded, exact, on, domain, timeout)
     if shortfall:
         warnings.warn(shortfall, NotSmallestWarning, stacklevel=2)
     return to_estimator(model, tree) if as_estimator else tree

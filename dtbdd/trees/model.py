@@ -10,7 +10,7 @@ from dtbdd import hooks, limits
 from dtbdd.errors import InputError, UsageError
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.features import Schema
-from dtbdd.space.rows import encode
+from dtbdd.space.rows import encode, holds_float32
 from dtbdd.space.stages import Stage
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes
@@ -58,8 +58,14 @@ class Model:
         """The number of scores per row; 0 for a model that has labels only."""
         return 0
 
+    def on_frames(self, dtype: str | None) -> "Model":
+        """The model as it runs on frames of this type."""
+        return self.on_float32 if dtype == "float32" and self.on_float32 is not None else self
+
     def predict(self, X: Any) -> Array:
         """Each row's label, or a regressor's value. `X` is an array, a data frame, or mappings from names to values."""
+        if self.on_float32 is not None and holds_float32(X):
+            return self.on_float32.predict(X)
         if self.classes is None:
             values = self._on_rows(self.values_at, X)
             return values[:, 0] if values.shape[1] == 1 else values
@@ -70,6 +76,8 @@ class Model:
         """Each row's raw scores, before any link function, with shape (rows, outputs)."""
         if not self.outputs:
             raise UsageError("this model has labels only, and no scores")
+        if self.on_float32 is not None and holds_float32(X):
+            return self.on_float32.scores(X)
         return self._on_rows(self.scores_at, X)
 
     def labels_at(self, leaves: Array) -> Array:

@@ -34,7 +34,7 @@ class HashedFeature(Feature):
 
     def code_of(self, value: Value) -> float | None:
         if isinstance(value, float) and not value.is_integer():
-            return None
+            return value if value != value and self.missing else None
         return self._codes_by_hash.get(category_hash(value), self.unseen)
 
 

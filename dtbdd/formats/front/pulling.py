@@ -17,7 +17,7 @@ from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.floats import MAX32, MAX64, round32, widen
 from dtbdd.space.splits import Op, Splits
 from dtbdd.space.stages import Stage
-from dtbdd.space.values import Value, ValueSet, spell
+from dtbdd.space.values import Value, ValueSet, before_cast, spell
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
 
@@ -30,6 +30,10 @@ UNUSED = Feature("", missing=True, infinite=True, categories=())
 
 _CELLS_AT_ONCE = 2**21
 _M = TypeVar("_M", bound=Model)
+
+
+class NoValueError(UnsupportedError):
+    """The steps take no value at all of some column."""
 
 
 def pull_back(inner: _M, raw: Schema, origins: Sequence[Origin], checks: Sequence[Origin] = ()) -> _M:
@@ -58,7 +62,13 @@ def pull_back(inner: _M, raw: Schema, origins: Sequence[Origin], checks: Sequenc
     casts = all(_casts_first(steps, feature) for at in numeric for steps, feature, _ in uses[at] if feature)
     columns = []
     for at, (feature, used) in enumerate(zip(raw.features, uses, strict=True)):
-        if used and feature.kind is Kind.NUMERIC and feature.categories is None:
+        own_way = [use[1] for use in used if use[1] is not None and type(use[1]) is not Feature]
+        if own_way and len(used) == 1 and not used[0][0]:
+            feature = replace(own_way[0], name=feature.name)
+            tests.keep(used[0][2])
+        elif own_way and feature.kind is Kind.NUMERIC:
+            raise UnsupportedError(f"steps on the numbers in {spell(feature.name)} before a hash are not modelled")
+        elif used and feature.kind is Kind.NUMERIC and feature.categories is None:
             feature = replace(feature, float32=True) if casts and any(use[1] for use in used) else feature
             feature = _pull_numbers(feature, used, tests)
         elif used or feature.kind is Kind.NOMINAL:
@@ -90,6 +100,10 @@ class _Tests:
         self.op[row] = max(self.old.op[row], Op.IN)
         self.threshold[row] = self.sets.setdefault(members, len(self.sets))
 
+    def keep(self, rows: Array) -> None:
+        for row in rows[self.old.op[rows] >= Op.IN].tolist():
+            self.put_set(row, self.old.sets[int(self.old.threshold[row])])
+
     def decide(self, rows: Array, seen: Array) -> None:
         yes = self.passes(rows, seen)[:, 0]
         self.op[rows], self.threshold[rows], self.missing[rows] = np.where(yes, Op.LE, Op.GT), math.inf, yes
@@ -119,16 +133,17 @@ def _entry(feature: Feature | None, words: bool) -> Step | Table:
     taken = ValueSet.points((0, 1)) if feature.kind is Kind.BOOLEAN else ValueSet(((-math.inf, math.inf),))
     taken = taken if feature.infinite else taken & ~INFINITE
     taken = taken if feature.rejects is None else taken & ~feature.rejects
-    if feature.float32:
-        lows, highs = np.array(taken.intervals).reshape(-1, 2).T
-        taken = ValueSet.of(zip(-widen(-lows), widen(highs), strict=True))
+    taken = before_cast(taken) if feature.float32 else taken
     return Step("the model", rejects=~ValueSet(taken.intervals, feature.missing))
 
 
 def _seen(steps: Steps, feature: Feature | None, values: Array) -> tuple[Array, Array]:
     """What the inner model's tests see for raw `values`, and which of these are rejected."""
     values, rejected = run(steps, values)
-    values, refused = run((_entry(feature, values.dtype == object),), values)
+    if feature is not None and feature.looks_up(values.dtype != object):
+        codes = [feature.code_of(value) for value in values.tolist()]
+        return np.array(codes, dtype=np.float64), rejected | np.array([code is None for code in codes])
+    values, refused = run((_entry(feature, False),), values)
     if feature is not None:
         values = as_numbers(values, "the model")
     return round32(values) if feature is not None and feature.float32 else values, rejected | refused
@@ -162,17 +177,19 @@ def _pull_listed(raw: Feature, uses: _Uses, tests: _Tests) -> Feature:
     unseen = next(word for word in ("other" + "_" * length for length in count()) if word not in listed)
     values: list[Value] = [*listed, *[unseen] * is_open, math.nan]
     given, taken = column_of(values), np.append(np.ones(len(values) - 1, dtype=np.bool_), raw.missing)
-    outputs = []
-    for steps, feature, _ in uses:
-        seen, rejected = _seen(steps, feature, given)
-        outputs.append(seen)
-        taken &= ~rejected
+    outputs, shared = [], dict[Steps, tuple[Array, Array]]()
+    for steps, feature, rows in uses:
+        if steps[:-1] not in shared:  # An encoder's look-up, before each of its many columns.
+            shared[steps[:-1]] = run(steps[:-1], given)
+        seen, rejected = _seen(steps[-1:], feature, shared[steps[:-1]][0])
+        outputs.append(seen if len(rows) else seen[:0].copy())
+        taken &= ~(rejected | shared[steps[:-1]][1])
     known, takes_unseen = taken[: len(listed)], is_open and bool(taken[-2])
     if takes_unseen and not known.all():
         word = spell(values[int(known.argmin())])
         raise UnsupportedError(f"{spell(raw.name)} takes unknown words, but not {word}, which is not modelled")
     if not taken[:-1].any():
-        raise UnsupportedError(f"the steps reject every value of {spell(raw.name)}")
+        raise NoValueError(f"the steps reject every value of {spell(raw.name)}")
     codes = np.append(np.cumsum(known) - 1, [-1] * is_open)
     codes = np.arange(2) if raw.kind is Kind.BOOLEAN else codes
     for (_, _, rows), seen in zip(uses, outputs, strict=True):
@@ -183,7 +200,9 @@ def _pull_listed(raw: Feature, uses: _Uses, tests: _Tests) -> Feature:
     if raw.kind is Kind.BOOLEAN:
         return replace(raw, missing=bool(taken[-1]))
     categories = tuple(value for value, kept in zip(listed, known, strict=True) if kept)
-    return Feature(
+    # Where the inner model hashes the words themselves, so does the result.
+    kinds = (type(f) for steps, f, _ in uses if f and f.categories is not None and all(s.keeps_numbers for s in steps))
+    return next(kinds, Feature)(
         raw.name, Kind.NOMINAL, missing=bool(taken[-1]), categories=categories, unseen=-1.0 if takes_unseen else None
     )
 
@@ -204,7 +223,7 @@ def _pull_numbers(raw: Feature, uses: _Uses, tests: _Tests) -> Feature:
         chains.append(pieces := pieces.then(_entry(feature, pieces.ends[0].dtype == object)))
         taken &= line.set_of(pieces.low, pieces.high, not _seen(steps, feature, nan)[1][0])
     if not taken.intervals:
-        raise UnsupportedError(f"the steps reject every value of {spell(raw.name)}")
+        raise NoValueError(f"the steps reject every value of {spell(raw.name)}")
     if all(low == high and math.isfinite(low) for low, high in taken.intervals):
         listed = tuple(int(low) if low.is_integer() and abs(low) < 2**53 else low for low, _ in taken.intervals)
         return _pull_listed(replace(raw, categories=listed, unseen=None), uses, tests)
@@ -213,8 +232,7 @@ def _pull_numbers(raw: Feature, uses: _Uses, tests: _Tests) -> Feature:
             continue
         by_set = tests.old.op[rows] >= Op.IN
         if all(step.keeps_numbers for step in pieces.steps) and (raw.float32 or not feature.float32):
-            for row in rows[by_set].tolist():
-                tests.put_set(row, tests.old.sets[int(tests.old.threshold[row])])
+            tests.keep(rows)
         else:
             _pull_comparisons(pieces, feature.float32, rows[~by_set], tests)
             _pull_sets(pieces, feature.float32, rows[by_set], tests)

@@ -17,6 +17,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.counters import Combination
 from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.splits import Op, Splits
+from dtbdd.space.stages import Fact, Stage
 from dtbdd.space.values import Value, ValueSet, as_value, spell
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, Nodes
@@ -34,6 +35,8 @@ _Choice = TypeVar("_Choice", bound=Enum)
 _NOT_FINITE = {"Infinity": math.inf, "-Infinity": -math.inf}
 _UNSEEN = {"other": -1.0, "missing": math.nan, "rejected": None}
 _COMMON_KEYS = "dtbdd kind source notes naming features unowned lookup frame_codes classes indexed keys splits nodes"
+_FRONT_KEYS = "stages", "on_float32"
+_PER_FRAME = "features", "splits", "nodes", "stages"
 _KEYS = {
     "tree": "labels values",
     "majority": "labels",
@@ -47,6 +50,12 @@ _ARITHMETIC_FLAGS = "float32", "base_first", "output32"
 
 def write_json(model: Model, on: str = "all", missing: bool = True) -> str:
     """The snapshot of `model`: strict JSON with one top-level key per line. It has no use for the options."""
+    encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain)
+    lines = (f'"{key}": {encoder.encode(entry)}' for key, entry in _document(model).items())
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def _document(model: Model) -> dict[str, Any]:
     leaves = model.nodes.split == LEAF
     document: dict[str, Any] = {
         "dtbdd": VERSION,
@@ -79,8 +88,11 @@ def write_json(model: Model, on: str = "all", missing: bool = True) -> str:
         if model.opposite != implied["opposite"]:
             document["opposite"] = bool(model.opposite)
         document |= {key: True for key in ("stopped_early", "any_class") if getattr(model, key)}
-    encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain)
-    return "{\n" + ",\n".join(f'"{key}": {encoder.encode(entry)}' for key, entry in document.items()) + "\n}\n"
+    if model.stages:
+        document["stages"] = [stage._asdict() | {"facts": dict(stage.facts)} for stage in model.stages]
+    if model.on_float32 is not None:
+        document["on_float32"] = {key: own for key, own in _document(model.on_float32).items() if key in _PER_FRAME}
+    return document
 
 
 def _split_fields(splits: Splits) -> dict[str, Any]:
@@ -111,6 +123,8 @@ def _feature_fields(feature: Feature) -> dict[str, Any]:
         "unseen": "rejected" if feature.unseen is None else "missing" if math.isnan(feature.unseen) else "other",
         "hashed": isinstance(feature, HashedFeature),
         **({"garbled": True} if feature.garbled else {}),
+        **({"whole": True} if feature.whole else {}),
+        **({} if feature.rejects is None else {"rejects": _spelled(np.ravel(feature.rejects.intervals))}),
     }
 
 
@@ -152,9 +166,27 @@ def read_json(doc: Any) -> Model:
     model = _read_model(root)
     flags = "frame_codes", "opposite", "stopped_early", "any_class"
     stored = {key: root[key].flag() for key in flags if key in root}
-    return migration.completed(
-        model, stored | ({"lookup": _choice(root["lookup"], Lookup)} if "lookup" in root else {})
-    )
+    facts: dict[str, Any] = stored | ({"lookup": _choice(root["lookup"], Lookup)} if "lookup" in root else {})
+    if "stages" in root:
+        facts["stages"] = tuple(_read_stage(entry, model) for entry in root["stages"].each())
+    if "on_float32" in root:
+        _only(root["on_float32"], *_PER_FRAME)
+        facts["on_float32"] = narrow = read_json(doc | doc["on_float32"] | {"on_float32": None})
+        if narrow.schema.names != model.schema.names:
+            root["on_float32"].fail("has other features than the model")
+    return migration.completed(model, facts)
+
+
+def _read_stage(entry: Entry, model: Model) -> Stage:
+    _only(entry, *Stage._fields)
+    if not 0 <= (column := entry["column"].integer()) < len(model.schema.features):
+        entry["column"].fail("is no feature's position")
+
+    def fact(own: Entry) -> Fact:
+        return tuple(item.value() for item in own.each()) if isinstance(own.content, list) else own.value()
+
+    facts = entry["facts"]
+    return Stage(entry["name"].text(), column, tuple((name, fact(facts[name])) for name in facts.names()))
 
 
 def _read_model(root: Entry) -> Model:
@@ -162,7 +194,7 @@ def _read_model(root: Entry) -> Model:
         raise UnsupportedError(f"the snapshot has version {version}, and this release reads {VERSION}; upgrade dtbdd")
     if (kind := root["kind"].text()) not in _KEYS:
         root["kind"].fail(f"is none of {', '.join(_KEYS)}")
-    _only(root, *_COMMON_KEYS.split(), *_KEYS[kind].split())
+    _only(root, *_COMMON_KEYS.split(), *_FRONT_KEYS, *_KEYS[kind].split())
     nodes = Nodes(_read_splits(root["splits"]), root["nodes"].integers())
     fields: dict[str, Any] = {
         "schema": _read_schema(root),
@@ -228,7 +260,7 @@ def _read_combination(entry: Entry) -> Combination:
 
 
 def _read_feature(entry: Entry) -> Feature:
-    _only(entry, "name", "kind", "categories", "unseen", "hashed", "garbled", *_FEATURE_FLAGS)
+    _only(entry, "name", "kind", "categories", "unseen", "hashed", "garbled", "whole", "rejects", *_FEATURE_FLAGS)
     if (unseen := entry["unseen"].text()) not in _UNSEEN:
         entry["unseen"].fail(f"is none of {', '.join(_UNSEEN)}")
     return (HashedFeature if entry["hashed"].flag() else Feature)(
@@ -237,6 +269,8 @@ def _read_feature(entry: Entry) -> Feature:
         categories=_optional(entry, "categories", _read_values),
         unseen=_UNSEEN[unseen],
         garbled=entry.get("garbled", False).flag(),
+        whole=entry.get("whole", False).flag(),
+        rejects=_optional(entry, "rejects", _read_set),
         **{flag: entry[flag].flag() for flag in _FEATURE_FLAGS},
     )
 

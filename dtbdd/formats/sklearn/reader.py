@@ -9,6 +9,7 @@ import numpy as np
 from dtbdd.errors import Error, InputError, UnsupportedError
 from dtbdd.formats.sklearn import wrappers
 from dtbdd.formats.sklearn.boosting import read_adaboost, read_gradient_boosting, read_histogram_boosting
+from dtbdd.formats.sklearn.pipelines import has_transformers, read_pipeline
 from dtbdd.formats.sklearn.trees import (
     accepts_nan,
     changed,
@@ -31,13 +32,7 @@ def unwrap(source: Source) -> Source | None:
     """The estimator that a search, a frozen estimator or a pipeline without transformers passes its rows to."""
     estimator, kinds = source.thing, kinds_of(source.thing)
     if "Pipeline" in kinds and estimator.steps:
-        for name, step in estimator.steps[:-1]:
-            if step is not None and step != "passthrough":
-                raise UnsupportedError(
-                    f"the pipeline's transformer {name!r} ({type(step).__name__}) is not modelled; "
-                    "equal last steps make equal pipelines only if all the fitted steps before them are the same"
-                )
-        return replace(source, thing=estimator.steps[-1][1])
+        return None if has_transformers(estimator) else replace(source, thing=estimator.steps[-1][1])
     if "BaseSearchCV" in kinds:
         if not hasattr(estimator, "best_estimator_"):
             raise InputError(f"this {type(estimator).__name__} is not fitted, or was fitted with refit=False")
@@ -50,6 +45,8 @@ def read(source: Source) -> Model:
     estimator, name, kinds = source.thing, type(source.thing).__name__, kinds_of(source.thing)
     if wrappers.is_wrapper(estimator):
         return wrappers.read(source)
+    if "Pipeline" in kinds and estimator.steps:
+        return read_pipeline(source)
     if "AdaBoostRegressor" in kinds:
         raise UnsupportedError("AdaBoostRegressor's weighted median is not modelled")
     kind = next((kind for kind in kinds if kind in _READERS), None)

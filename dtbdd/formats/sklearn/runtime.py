@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dtbdd.formats.runtime import Row, Run
+from dtbdd.formats.sklearn.pipelines import pipeline_tables
 from dtbdd.formats.source import Source
 from dtbdd.trees.model import Model
 from ensembles.additive import Additive
@@ -22,9 +23,14 @@ def start(library: Any, source: Source, model: Model) -> Run:
     words = any(isinstance(value, str) for feature in model.schema.features for value in feature.categories or ())
     decision = "values" if isinstance(model, Additive) and model.link.folds else "scores"  # As of an IsolationForest.
 
-    def run(row: Row) -> dict[str, Any]:
+    table_of = pipeline_tables(source, model)
+
+    def plain_table(row: Row) -> Any:
         table = None if names is None else row.frame(model, "object")
-        table = np.array([row.values], object if words else float) if table is None else table.set_axis(names, axis=1)
+        return np.array([row.values], object if words else float) if table is None else table.set_axis(names, axis=1)
+
+    def run(row: Row) -> dict[str, Any]:
+        table = plain_table(row) if table_of is None else table_of(row.values)
         with threads.limit(limits=1):
             answer = {"values" if model.classes is None else "label": estimator.predict(table)}
             for part, method in (decision, "decision_function"), ("values", "predict_proba"):

@@ -8,7 +8,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import Normalizer
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor
 
 import dtbdd
@@ -150,7 +150,7 @@ class Contrary(DecisionTreeClassifier):
 @pytest.mark.parametrize(
     ("estimator", "named"),
     [
-        (make_pipeline(StandardScaler(), DecisionTreeClassifier()), "StandardScaler"),
+        (make_pipeline(Normalizer(), DecisionTreeClassifier()), "Normalizer"),
         (e.AdaBoostRegressor(**FEW), "weighted median"),
         (e.GradientBoostingRegressor(init=LinearRegression(), **FEW), "init estimator"),
         (e.GradientBoostingClassifier(init=DummyClassifier(strategy="stratified"), **FEW), "init estimator"),

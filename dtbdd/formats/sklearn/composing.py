@@ -1,0 +1,95 @@
+"""Follow the columns of a table through transformers that hold other transformers."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from dtbdd.errors import Error, InputError, UnsupportedError
+from dtbdd.formats.sklearn.transformers import TRANSFORMERS, Block, gives_frames, name_of, weighted
+from dtbdd.formats.sklearn.trees import kinds_of
+from dtbdd.formats.subclasses import refuse_overrides
+
+_TRANSFORMING = "transform", "_transform", "_hstack", "_iter", "_validate_input", "_call_func_on_transformers"
+_MIXING = {
+    "_BasePCA",
+    "TruncatedSVD",
+    "PolynomialFeatures",
+    "Normalizer",
+    "KNNImputer",
+    "IterativeImputer",
+    "KernelPCA",
+}
+_WAY_FORWARD = (
+    "if both pipelines have the very same fitted steps up to there, compare the rest, as in pipeline[-1]: "
+    "an equivalence then carries over, though a difference may not"
+)
+
+Named = tuple[str, Any]
+
+
+def working(steps: Sequence[Named]) -> Iterator[Named]:
+    """The steps that do something, with nested pipelines opened."""
+    for name, step in steps:
+        if "Pipeline" in kinds_of(step):
+            refuse_overrides(step, "sklearn", *_TRANSFORMING)
+            yield from working(step.steps)
+        elif "FrozenEstimator" in kinds_of(step):
+            yield from working([(name, step.estimator)])
+        elif step is not None and not (isinstance(step, str) and step == "passthrough"):
+            yield name, step
+
+
+def through(steps: Sequence[Named], block: Block) -> Block:
+    for name, step in working(steps):
+        block = _joined(step, block) if _joins(step) else _transformed(name, step, block)
+        if block.form == "array" and gives_frames(step):
+            block = block._replace(form="frame")
+    return block
+
+
+def _joins(step: Any) -> bool:
+    return not {"ColumnTransformer", "FeatureUnion"}.isdisjoint(kinds_of(step))
+
+
+def _transformed(name: str, step: Any, block: Block) -> Block:
+    kinds, which = kinds_of(step), f"the pipeline's step {name!r} ({name_of(step)})"
+    kind = next((kind for kind in kinds if kind in TRANSFORMERS), None)
+    if kind is None:
+        cause = "is not modelled" if _MIXING.isdisjoint(kinds) else "mixes columns, which is not modelled"
+        raise UnsupportedError(f"{which} {cause}; {_WAY_FORWARD}")
+    try:
+        refuse_overrides(step, "sklearn", *_TRANSFORMING)
+        if getattr(step, "n_features_in_", len(block.columns)) != len(block.columns):
+            raise InputError(f"{which} reads {step.n_features_in_} columns, but is given {len(block.columns)}")
+        return TRANSFORMERS[kind](step, block)
+    except UnsupportedError as error:
+        raise UnsupportedError(f"{which}: {error}; {_WAY_FORWARD}") from None
+    except Error:
+        raise
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(f"{which} is not fitted, or is from another version of scikit-learn ({cause})") from error
+
+
+def _joined(step: Any, block: Block) -> Block:
+    refuse_overrides(step, "sklearn", *_TRANSFORMING)
+    is_union, weights, parts = "FeatureUnion" in kinds_of(step), step.transformer_weights or {}, []
+    for name, part, *chosen in step.transformer_list if is_union else step.transformers_:
+        columns = block.columns if is_union else [block.columns[at] for at in _positions(step, name, chosen[0])]
+        if columns and not (isinstance(part, str) and part == "drop"):
+            done = through([(name, part)], block._replace(columns=columns))
+            parts.append(done if weights.get(name) is None else weighted(step, weights[name], done))
+    sparse = any(part.form == "sparse" for part in parts) if is_union else step.sparse_output_
+    frame = gives_frames(step) and all(part.form == "frame" for part in parts)
+    columns = [column for part in parts for column in part.columns]
+    if sparse:  # Objects are first made numbers.
+        columns = [c._replace(dtype=np.dtype(np.float64)) if c.dtype == object else c for c in columns]
+    return block.of(columns, "sparse" if sparse else "frame" if frame else "array")
+
+
+def _positions(step: Any, name: str, chosen: Any) -> Sequence[int]:
+    if isinstance(chosen, list) and chosen and all(isinstance(column, str) for column in chosen):
+        names = list(step.feature_names_in_)
+        return [names.index(column) for column in chosen]
+    return list(step._transformer_to_input_indices[name])
