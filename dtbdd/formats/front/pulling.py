@@ -46,6 +46,8 @@ def pull_back(inner: _M, raw: Schema, origins: Sequence[Origin], checks: Sequenc
     features, splits = inner.schema.features, inner.nodes.splits
     if len(origins) != len(features):
         raise InputError(f"the steps give {len(origins)} columns, but the model after them reads {len(features)}")
+    if inner.schema.combinations:
+        raise UnsupportedError("steps before counters of several columns are not modelled; set max_ctr_complexity=1")
     order = np.argsort(splits.feature, kind="stable")
     rows = np.split(order, np.searchsorted(splits.feature[order], np.arange(1, len(features))))
     uses: list[list[tuple[Steps, Feature | None, Array]]] = [[] for _ in raw.features]

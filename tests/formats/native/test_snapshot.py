@@ -13,6 +13,7 @@ from dtbdd.formats.native.snapshot import read_json, write_json
 from dtbdd.space.counters import Combination
 from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.splits import Op, Split
+from dtbdd.space.stages import Stage
 from dtbdd.space.values import ValueSet
 from dtbdd.trees.nodes import LEAF, Nodes
 from ensembles import Additive
@@ -37,7 +38,13 @@ def models():
     common = {"schema": Schema(features, Naming.NAMES), "source": "test", "notes": ("a note",)}
     tree, two = common | {"nodes": Nodes.of(nodes)}, common | {"nodes": Nodes.of([*nodes, LEAF])}
     values = np.array([[0.1, -0.0]] * 8) * np.arange(8)[:, None]
+    piped = Feature("e", whole=True, rejects=ValueSet.of([(-math.inf, -2), (0, 0)]))
+    stage = Stage("Encoder", 3, (("categories", ("a", 1)), ("mean", 0.5), ("zeros are missing", True)))
+    front = {"schema": Schema((*features, piped), Naming.NAMES), "stages": (stage,), "values": values[:7]}
+    pipeline = dtbdd.Tree(**tree | front)
+    vars(pipeline)["on_float32"] = dataclasses.replace(pipeline, nodes=Nodes.of([Split(Op.LE, 3, 2.0), *nodes[1:]]))
     return {
+        "pipeline": pipeline,
         "multiway": dtbdd.parse('outlook{sunny: p(1, 1.5), "3" | 3: true}'),
         "tree": dtbdd.Tree(**tree, classes=(1, 0), indexed=True, label=np.arange(7) % 2, values=values[:7]),
         "regressor": dtbdd.Tree(**tree | {"schema": Schema(features, unowned=(("é", 2), ()))}, values=values[:7]),
