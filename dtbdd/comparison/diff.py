@@ -15,6 +15,7 @@ from dtbdd.comparison.deciding import different
 from dtbdd.comparison.disagreement import Region, disagreeing_share, main_regions
 from dtbdd.comparison.gap import Gap, gap_of
 from dtbdd.comparison.questions import Comparison, domain_for_data
+from dtbdd.comparison.user_rows import UserRows
 from dtbdd.comparison.verdict import from_data, from_engine
 from dtbdd.errors import UsageError
 from dtbdd.formats.load import load
@@ -26,7 +27,7 @@ from dtbdd.space.scope import Scope
 from ensembles.engines.registry import engine_named
 
 _REGION_SECONDS = 3.0
-_NOISE_STEPS = 200
+_NOISE_STEPS, _NOISE_SECONDS = 200, 2.0
 _RULE_WIDTH = 2_000
 
 
@@ -94,6 +95,8 @@ def diff(
     data: Any = None,
     *,
     within_data: bool = False,
+    near: Any = None,
+    radius: float | None = None,
     on: str = "all",
     tol: float | None = None,
     domain: Domain | None = None,
@@ -106,12 +109,13 @@ def diff(
     """Compare `a` and `b`, and measure their difference: the largest score gap, the main regions, the share of cells.
 
     `data` is a CSV file, an array or a data frame whose rows are checked too. `within_data` keeps everything else
-    within that data's ranges. The other arguments are those of `compare`; `timeout` covers all the steps together.
+    within that data's ranges. With a `radius`, the gap is that around the rows of `near`, or else of `data`, as in
+    `max_gap`. The other arguments are those of `compare`; `timeout` covers all the steps together.
     """
     left, right, rows = load(a, trust_pickle), load(b, trust_pickle), None
+    if (near is not None and radius is None) or (radius is not None and near is None and data is None):
+        raise UsageError("--near needs --data; in Python, near and radius go together")
     if data is not None:
-        from dtbdd.comparison.user_rows import UserRows
-
         domain = domain_for_data(domain, data, left, right)
         left, right = (model.on_frames(getattr(domain, "dtype", None)) for model in (left, right))
         rows = UserRows(data, Scope([left.schema, right.schema], domain))
@@ -137,8 +141,10 @@ def diff(
         comparison.history.clear()
         # Within the tolerance there is only rounding noise to search, which is not worth a long wait.
         noise = result.verdict is Verdict.EQUIVALENT or bool(result.caveats)
-        gap = gap_of(comparison, budget.steps(_NOISE_STEPS) if noise else budget, rows)
-        if not result.exact and gap.witness.left["differs"]:
+        around = rows if near is None else UserRows(near, comparison.pair.cells.scope)
+        brief = budget.steps(_NOISE_STEPS) if radius is None else budget.part(_NOISE_SECONDS)
+        gap = gap_of(comparison, brief if noise else budget, around, radius, output=not noise)
+        if not result.exact and not (noise and radius is not None) and gap.witness.left["differs"]:
             result = different(comparison, gap.witness, "search", budget)
     if comparison.exact_leaves:
         budget.report("counting")

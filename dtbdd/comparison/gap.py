@@ -1,6 +1,6 @@
 """How far apart two models' scores can get."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +11,8 @@ from dtbdd.comparison.compare import listen
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.realising import real_point
 from dtbdd.comparison.scope_text import coverage
-from dtbdd.comparison.witnesses import witness_at
+from dtbdd.comparison.witnesses import evaluate, witness_at
+from dtbdd.errors import UnsupportedError, UsageError
 from dtbdd.formats.load import load
 from dtbdd.running.arguments import Jobs
 from dtbdd.running.budget import Budget, Listener
@@ -19,13 +20,21 @@ from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.floats import round_down
-from ensembles.engines.gaps import largest_gap
+from ensembles.engines.gaps import Extent, largest_gap
+from ensembles.engines.output_gaps import output_measure
+from ensembles.engines.probe import sample
+from ensembles.engines.worst_case import LargestSize, improved, worst_within
 from ensembles.sums.linked import score_question
+from ensembles.sums.outputs import link_of
 from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import numeric_leaves
 
 if TYPE_CHECKING:
+    from dtbdd.comparison.near_rows import Neighbourhoods
     from dtbdd.comparison.user_rows import UserRows
+
+_RAW_SHARE = 0.9
+_OUTPUT_STEPS = 700
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,10 @@ class Gap:
     rounding: float | None = None  # How much the libraries' own rounding can add to it; unknown after the link.
     before_link: bool = False
     assumes: tuple[str, ...] = ()  # What narrows the scope although the user did not ask for it.
-    wrapped: bool = False  # It is between the outputs of wrappers, such as calibrated probabilities.
+    after_link: bool = False
+    row: int | None = None  # If only inputs near the data count, the row that the witness is near to, from 0.
+    radius: float | None = None
+    output: "Gap | None" = None  # If asked for, and there is a link: the same for the outputs after it.
 
     @property
     def exact(self) -> bool:
@@ -48,21 +60,26 @@ class Gap:
         return self.upper <= self.lower * (1 + 1e-9)
 
     def to_dict(self) -> dict[str, Any]:
-        plain = {"lower": self.lower, "upper": self.upper, "exact": self.exact, "seconds": self.seconds}
-        return strict(plain | {"rounding": self.rounding, "before_link": self.before_link, "assumes": self.assumes}) | {
-            "witness": self.witness.to_dict()
-        }
+        keys = "lower upper exact seconds rounding before_link assumes row radius"
+        nested = {"witness": self.witness.to_dict(), "output": self.output and self.output.to_dict()}
+        return strict({key: getattr(self, key) for key in keys.split()}) | nested
 
     @property
     def summary(self) -> str:
         bounds = f"{self.lower:.7g} (proved)" if self.exact else f"at least {self.lower:.7g}, at most {self.upper:.7g}"
-        link = ", before the link" if self.before_link else ", after the link" * (self.rounding is None or self.wrapped)
+        link = ", before the link" if self.before_link else ", after the link" * self.after_link
         amount = f"up to {self.rounding:.3g}" if self.rounding else "to it" if self.rounding is None else "nothing"
         assumed = f". It assumes {'; '.join(self.assumes)}" * bool(self.assumes)
+        link += "" if self.row is None else f", near row {self.row + 1:,} (counted from 1)"
         return f"{bounds}{link}; the libraries' own rounding can add {amount}{assumed}"
 
     def lines(self) -> list[str]:
-        return [f"Largest score gap: {self.summary}", *(witness_lines(self.witness) if self.lower else [])]
+        lines, near = [], "" if self.radius is None else f" within {self.radius:g} of the quantiles around a row"
+        for what, gap in ("score", self), ("output", self.output):
+            if gap is not None:
+                lines.append(f"Largest {what} gap{near}: {gap.summary}")
+                lines += witness_lines(gap.witness) if gap.lower else []
+        return lines
 
     def __str__(self) -> str:
         return "\n".join(self.lines() + scope_lines(self.scope))
@@ -75,37 +92,100 @@ def max_gap(
     timeout: float | None = 60,
     jobs: Jobs = None,
     *,
+    near: Any = None,
+    radius: float | None = None,
+    output: bool = False,
     trust_pickle: bool = False,
     progress: Listener | None = None,
 ) -> Gap:
     """The largest |difference| between the scores of `a` and `b`, over all outputs and all inputs in scope.
 
-    The arguments are those of `compare`. At the time-out the bounds still hold, but may not meet.
+    With `near`, rows as `compare` takes them for `data`, only inputs around those rows count: each number may move by
+    the share `radius` of its column's quantiles. With `output`, the result's `output` is the gap after the link.
+    The other arguments are those of `compare`. At the time-out the bounds still hold, but may not meet.
     """
     left, right, budget = load(a, trust_pickle), load(b, trust_pickle), Budget(timeout, jobs=jobs)
     numbers_as_labels = numeric_leaves(left) is not None and numeric_leaves(right) is not None
     comparison = Comparison(left, right, "all" if numbers_as_labels else "score", None, domain)
     listen(comparison, budget, progress)
-    return gap_of(comparison, budget)
+    if (near is None) != (radius is None):
+        raise UsageError("near and radius go together: give the rows, and how far from them to look")
+    if near is None:
+        return gap_of(comparison, budget, output=output)
+    from dtbdd.comparison.user_rows import UserRows
+
+    return gap_of(comparison, budget, UserRows(near, comparison.pair.cells.scope), radius, output)
 
 
-def gap_of(comparison: Comparison, budget: Budget, data: "UserRows | None" = None) -> Gap:
+def gap_of(
+    comparison: Comparison,
+    budget: Budget,
+    data: "UserRows | None" = None,
+    radius: float | None = None,
+    output: bool = False,
+) -> Gap:
+    """The gap everywhere, or with a `radius` around the rows of `data`."""
+    near = None
+    if data is not None and radius is not None:
+        from dtbdd.comparison.near_rows import Neighbourhoods
+
+        comparison = comparison.within(data.domain_with_all())
+        data.severities(comparison)  # It finds the rows that a multiway split rejects.
+        near = Neighbourhoods(data, comparison.pair.cells, radius)
     question = comparison.scores or score_question(comparison.pair, None)
-    lower, upper, point = largest_gap(question, budget)
-    target, near = (data and data.nearest(comparison, point)) or (comparison.pair.cells.plain_point, None)
-    if comparison.pair.cells.has_unknowns:
-        lower, point = _attained(comparison, question, point)
+    output = output and question.before_link and link_of(comparison.pair.models[0]) != "argmax"
+    share = budget.part(budget.remaining * (_RAW_SHARE if output else 1))
+    counters = comparison.pair.cells.has_unknowns
+    if near is None:
+        extent, window = largest_gap(question, share), 0
+        if counters:
+            lower, point = _attained(comparison, question, extent.point)
+            extent = Extent(lower, extent.upper, point)
+    elif question.after_link or counters:
+        raise UnsupportedError("the gap near rows needs one link in both models, and no wrapper or CatBoost counter")
     else:
-        point = _towards(target, question, point)
-    witness = witness_at(comparison, point, near)
+        extent, window = worst_within(LargestSize(), question.differences, near.windows, share)
+    gap = _gap(comparison, question, extent, data, near, window)
+    if output:
+        measure, sums = output_measure(question, extent.upper)
+        if counters:  # Only this point is known to be real.
+            extent = improved(Extent(-1.0, measure.bound(sums), extent.point), measure, sums, extent.point[None])
+        elif near is None:
+            starts = np.vstack([extent.point, sample(comparison.pair.cells, 512, np.random.default_rng(0))])
+            best = improved(Extent(-1.0, 0.0, extent.point), measure, sums, starts)
+            extent = measure.search(sums, best, budget.steps(_OUTPUT_STEPS))
+        else:
+            extent, window = worst_within(measure, sums, near.windows, budget)
+        linked = _gap(comparison, question, extent, data, near, window)
+        gap = replace(gap, output=replace(linked, rounding=None, before_link=False, after_link=True))
+    return replace(gap, seconds=budget.elapsed)
+
+
+def _gap(
+    comparison: Comparison,
+    question: ScoreQuestion,
+    extent: Extent,
+    data: "UserRows | None",
+    near: "Neighbourhoods | None",
+    window: int,
+) -> Gap:
+    if near is None:
+        target, like = (data and data.nearest(comparison, extent.point)) or (comparison.pair.cells.plain_point, None)
+        point = extent.point if comparison.pair.cells.has_unknowns else _towards(target, question, extent.point)
+        witness = witness_at(comparison, point, like)
+    else:
+        point = _towards(near.windows.centre[window], question, extent.point)
+        inside = (near.windows.low[window] <= point) & (point <= near.windows.high[window])
+        witness = evaluate(comparison, near.row(window, np.where(inside, point, extent.point)))
     assert witness is not None
     scope, rounding = comparison.pair.cells.scope, question.known_rounding
     assumes = [caveat.summary for caveat in scope.caveats] + ["float32 inputs only"] * scope.narrows_to_float32
     assumes += ["the same category codes for both"] * bool(scope.doubt)
     assumes += ["no category that only one model takes"] * bool(scope.unshared)
     covered = coverage(comparison.pair, ("score",), question)
-    links = question.before_link, tuple(assumes), question.wrapped
-    return Gap(lower, upper, witness, covered, budget.elapsed, rounding, *links)
+    units = question.before_link, tuple(assumes), question.after_link
+    gap = Gap(extent.lower, extent.upper, witness, covered, 0.0, rounding, *units)
+    return gap if near is None else replace(gap, row=int(near.rows[window]), radius=near.radius)
 
 
 def _attained(comparison: Comparison, question: ScoreQuestion, point: Array) -> tuple[float, Array]:

@@ -114,6 +114,19 @@ class UserRows:
                 features[named.get(at, column.name)] = replace(given, integer=False)
         return replace(domain, features=features)
 
+    def domain_with_all(self) -> Domain:
+        """The user's domain, with what it leaves to the defaults widened to hold every row that counts."""
+        rows = ~self.excluded & ~self.skipped
+        # One made-up row has, in each column, a value that is the least likely to be in scope.
+        odd: list[Value] = []
+        for column, values in zip(self.scope.columns, self.columns, strict=True):
+            numbers = np.empty(0) if column.by_value else values[rows & (values == values)]
+            oddity = 4 * np.isinf(numbers) + 2 * (round32(numbers) != numbers) + (np.floor(numbers) != numbers)
+            value = float(numbers[oddity.argmax()]) if len(numbers) else math.nan
+            odd.append(int(value) if column.integer and value.is_integer() else value)
+        domain = self.domain_with(odd)
+        return replace(domain, dtype="float64") if self.scope.narrows_to_float32 else domain
+
     def nearest(self, comparison: Comparison, point: Array) -> tuple[Array, list[Value]] | None:
         """The point and the values of the row that is most like `point`."""
         rows = np.flatnonzero(~self.excluded & ~self.skipped)

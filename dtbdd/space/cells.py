@@ -56,7 +56,7 @@ class Cells:
                 row.append(int(value) if whole and abs(value) < 2**53 and value.is_integer() else value)
         return row
 
-    def nearest_points(self, columns: Sequence[Array]) -> Array:
+    def nearest_points(self, columns: Sequence[Array], keep_nan: bool = False) -> Array:
         """The points of rows that are given column by column. A value outside the scope takes a cell near it."""
         points = np.repeat(self.plain_point[None], len(columns[0]) if columns else 1, axis=0)
         grouped = {column for group in self.scope.groups.values() for column in group}
@@ -75,6 +75,8 @@ class Cells:
                 numbers = round32(values) if self.scope.float32 else values.astype(np.float64)
                 cell = order[np.minimum(np.searchsorted(highs[order], numbers), len(order) - 1)]
                 points[:, axis] = np.where(np.isnan(numbers), points[:, axis], cell)
+            if keep_nan and self.nan_cell[axis] >= 0:
+                points[values != values, axis] = self.nan_cell[axis]
         return self.settled(points)
 
     def namesakes(self, column: int, values: Sequence[Value]) -> dict[Value, int]:

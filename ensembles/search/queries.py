@@ -38,14 +38,14 @@ def maximise(
     if isinstance(jobs, Executor):
         bounds = ExecutorSearch(incumbent, budget, jobs).run()
     elif jobs is None:
-        bounds = ThreadedSearch(incumbent, budget, _cores()).run(SHORT_SECONDS)
+        bounds = ThreadedSearch(incumbent, budget, cores()).run(SHORT_SECONDS)
     else:
-        bounds = ThreadedSearch(incumbent, budget, min(int(jobs), 4 * _cores())).run(0)
+        bounds = ThreadedSearch(incumbent, budget, min(int(jobs), 4 * cores())).run(0)
     budget.report("search", bounds.lower, bounds.upper)
     return bounds
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

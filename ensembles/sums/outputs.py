@@ -30,7 +30,9 @@ def link_of(model: Model) -> str:
     """The link of the compared scores. Softmax over two classes is the sigmoid of their difference."""
     if not isinstance(model, Additive):
         return "identity"
-    return "sigmoid" if model.link.name == "softmax" and len(model.base) == 2 else model.link.name
+    return (
+        "sigmoid" if model.link.name == "softmax" and len(model.keys or model.classes or ()) == 2 else model.link.name
+    )
 
 
 def needs_link(sides: tuple[Side, Side]) -> bool:

@@ -93,6 +93,10 @@ class Terms:
     def lower(self) -> Fraction:
         return self.constant - self.error + exact_sum(self.extremes[0])
 
+    def at(self, points: Array) -> Array:
+        """The totals at `points`, in float64."""
+        return np.asarray(self.value[self.trees.leaves(points)].sum(axis=0) + float(self.constant))
+
     def select(self, trees: Array) -> "Terms":
         """Only these trees, with the same constant."""
         if len(trees) == len(self.trees.roots):

@@ -1,0 +1,38 @@
+"""A run of cells on each axis, as a grid of its own. Sums that are restricted to it shrink, and so does a search."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dtbdd.space._box import Box
+from dtbdd.space.arrays import Array
+from dtbdd.space.grid import Grid
+from ensembles.sums.terms import Terms
+
+
+class Window:
+    """The cells from `low` to `high` of each axis. A run holds ordered cells only, or loose ones only.
+
+    A point of the window is `low` less than the same point of the whole grid. Tests keep their numbers.
+    """
+
+    def __init__(self, grid: Grid, low: Array, high: Array) -> None:
+        self.low, width = low, high - low + 1
+        loose, axis = low >= grid.ordered, grid.test_axis
+        first = (low - grid.ordered)[axis]  # Among the loose cells, where the run is loose.
+        words = grid.masks[np.where(loose[axis], grid.test_mask + first // 64, 0)]
+        # A single loose cell, such as NaN, becomes an ordered one that each test sends wholly one way.
+        left = (words >> (first % 64).astype(np.uint64)) & np.uint64(1)
+        cut = np.where(loose[axis], left, np.clip(grid.test_cut - low[axis], 0, width[axis]))
+        sets, starts, masks = loose & (width > 1), np.zeros(len(axis), dtype=np.int32), [bytes(8)]
+        for test in np.flatnonzero(sets[axis]).tolist():
+            count = int(width[axis[test]])
+            cells = grid.left_cells(test) >> int(low[axis[test]]) & (1 << count) - 1
+            starts[test], cut[test] = sum(map(len, masks)) // 8, 0
+            masks.append(cells.to_bytes((count + 63) // 64 * 8, "little"))
+        self.grid = Grid(width * ~sets, width * sets, axis, cut, starts, np.frombuffer(b"".join(masks), "<u8"))
+        self._box = Box(self.grid)
+
+    def restrict(self, terms: Terms) -> Terms:
+        trees, old = replace(terms.trees, grid=self.grid).within(self._box)
+        return Terms(trees, terms.value[old], terms.constant, terms.error)

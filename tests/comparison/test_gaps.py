@@ -1,0 +1,119 @@
+"""Gaps near rows and after the link, held to the models' own outputs on every threshold and its neighbours."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dtbdd
+from ensembles.arithmetic import Arithmetic
+from ensembles.engines import output_gaps as output_gaps_module
+from ensembles.links import Link
+from tests.sums.models import ROWS, pairs
+
+LINKS = st.sampled_from([Link("sigmoid"), Link("sigmoid", 2.0), Link("exp"), Link("softplus"), Link("softmax")])
+
+
+def linked(pair, link):
+    link = Link("sigmoid") if link.name == "softmax" and pair[0].outputs == 1 else link
+    return [replace(model, link=link, arithmetic=Arithmetic()) for model in pair]
+
+
+def output_gaps(a, b, rows):
+    return np.abs(a.link(a.scores(rows)) - b.link(b.scores(rows))).max(axis=1)
+
+
+def around(data, row, radius):
+    """The rows of ROWS that `row` may move to: by rank in the two numeric columns, and not at all in the third."""
+    near = ROWS[:, 2] == row[2]
+    for column in 0, 1:
+        ranked = sorted(value for value in data[:, column] if not math.isnan(value))
+        if math.isnan(row[column]):
+            near &= np.isnan(ROWS[:, column])
+            continue
+        middle = np.mean([rank for rank, value in enumerate(ranked) if value == row[column]])
+        reach = [v for rank, v in enumerate(ranked) if abs(rank - middle) <= radius * (len(ranked) - 1) + 1e-9]
+        near &= (ROWS[:, column] >= min([*reach, row[column]])) & (ROWS[:, column] <= max([*reach, row[column]]))
+    return near
+
+
+@given(pairs(labels=False), LINKS)
+def test_the_output_gap_is_exact(pair, link):
+    a, b = linked(pair, link)
+    gap, largest = dtbdd.max_gap(a, b, output=True).output, output_gaps(a, b, ROWS).max()
+    assert gap.lower == pytest.approx(largest, abs=1e-12) == output_gaps(a, b, [gap.witness.row])[0]
+    assert largest - 1e-15 <= gap.upper <= largest * (1 + 1e-9) + 1e-10
+
+
+@settings(max_examples=25)
+@given(pairs(labels=False), LINKS)
+def test_slabs_alone_bound_the_output_gap(pair, link):
+    a, b = linked(pair, link)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(output_gaps_module, "_FEW_BOXES", 0)
+        gap, largest = dtbdd.max_gap(a, b, output=True).output, output_gaps(a, b, ROWS).max()
+    assert gap.lower - 1e-12 <= largest <= gap.upper + 1e-15
+    assert gap.exact or largest < 0.01 or a.outputs > 1
+
+
+@given(pairs(labels=False), LINKS, st.lists(st.integers(0, len(ROWS) - 1), min_size=1, max_size=8), st.floats(0, 1))
+def test_gaps_near_rows_are_exact_and_name_their_row(pair, link, picked, radius):
+    (a, b), data = linked(pair, link), ROWS[picked]
+    raw = dtbdd.max_gap(a, b, near=data, radius=radius, output=True)
+    reach = [around(data, row, radius) for row in data]
+    scores = np.abs(a.scores(ROWS) - b.scores(ROWS)).max(axis=1)
+    for gap, gaps in (raw, scores), (raw.output, output_gaps(a, b, ROWS)):
+        largest = gaps[np.any(reach, axis=0)].max()
+        assert gap.lower == pytest.approx(largest, abs=1e-12) == gaps[reach[gap.row]].max()
+        assert largest - 1e-12 <= gap.upper <= largest * (1 + 1e-9) + 1e-10
+        inside = ROWS[reach[gap.row]]
+        lowest, highest = inside.min(axis=0), inside.max(axis=0)
+        assert not ((gap.witness.row < lowest) | (gap.witness.row > highest)).any()
+        assert (np.isnan(gap.witness.row) == np.isnan(data[gap.row])).all()
+
+
+@pytest.fixture(scope="module")
+def retrained():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(300, 3)).round(1), columns=["a", "b", "c"])
+    X["kind"] = pd.Categorical(random.choice(["u", "v", "w"], len(X)))
+    y = X.a * X.b + (X.kind == "v") + random.normal(size=len(X)) > 0.3
+    options = {"n_estimators": 8, "num_leaves": 6, "zero_as_missing": True, "verbose": -1, "n_jobs": 1}
+    return X, *(lightgbm.LGBMClassifier(**options).fit(X[rows], y[rows]) for rows in (slice(200), slice(100, None)))
+
+
+def test_radius_zero_gives_the_worst_row_in_the_real_library(retrained):
+    X, a, b = retrained
+    gaps = np.abs(a.predict_proba(X) - b.predict_proba(X))[:, 1]
+    gap = dtbdd.max_gap(a, b, near=X, radius=0, output=True).output
+    assert gap.lower == pytest.approx(gaps.max()) == gaps[gap.row]
+    assert gap.witness.input == X.iloc[gap.row].to_dict()
+
+
+def test_rows_give_one_answer_on_any_jobs(retrained):
+    X, a, b = retrained
+    with ThreadPoolExecutor(2) as executor:
+        gaps = [dtbdd.max_gap(a, b, jobs=jobs, near=X, radius=0.1) for jobs in (1, 2, executor)]
+    assert [(gap.lower, gap.exact) for gap in gaps] == [(pytest.approx(gaps[0].lower), True)] * 3
+    witness = pd.DataFrame([gaps[0].witness.input]).astype({"kind": X.kind.dtype})
+    assert abs(a.predict(witness, raw_score=True) - b.predict(witness, raw_score=True)) == pytest.approx(gaps[0].lower)
+    assert gaps[0].witness.input["kind"] == X.kind[gaps[0].row]
+    assert dtbdd.max_gap(a, b, near=X, radius=0).lower <= gaps[0].lower <= dtbdd.max_gap(a, b).lower
+
+
+def test_without_time_the_bounds_near_rows_still_hold(retrained):
+    X, a, b = retrained
+    hasty = dtbdd.max_gap(a, b, timeout=0, near=X, radius=0.1)
+    assert hasty.lower <= dtbdd.max_gap(a, b, near=X, radius=0.1).lower <= hasty.upper
+
+
+@pytest.mark.parametrize("options", [{"radius": 0.1}, {"near": [[0, 0, 0, 0]]}, {"near": [[0, 0, 0, 0]], "radius": 2}])
+def test_near_needs_rows_and_a_share(retrained, options):
+    with pytest.raises(dtbdd.Error, match="radius"):
+        dtbdd.max_gap(*retrained[1:], **options)
