@@ -50,12 +50,13 @@ class Coverage:
     lines: tuple[str, ...]  # All of it in words.
     labels_by_position: bool = False  # One model's class indices stand for the other's labels.
     scores_note: str = ""  # Words for the first line, if the link removes some differences.
+    labels_note: str = ""  # Likewise, if the user gave a cut-off.
 
     def __str__(self) -> str:
         return "\n".join(self.lines)
 
     def to_dict(self) -> dict[str, Any]:
-        return strict({key: value for key, value in vars(self).items() if key != "scores_note"})
+        return strict({key: value for key, value in vars(self).items() if not key.endswith("_note")})
 
 
 @dataclass(frozen=True)

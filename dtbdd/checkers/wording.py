@@ -25,8 +25,11 @@ def headline(result: Result) -> str:
         for word, side in ("left", result.witness.left), ("right", result.witness.right):
             if "rejects" in side:
                 return f"the {word} model does not take this input, whose categories the other one knows"
-        return f"the {'labels' if 'label' in result.witness.left.get('differs', ()) else 'scores'} differ on this input"
-    label = "the same label" + " (classes matched by position)" * result.scope.labels_by_position
+        if "label" not in result.witness.left.get("differs", ()):
+            return "the scores differ on this input"
+        return f"the labels differ on this input{result.scope.labels_note}"
+    label = f"the same label{result.scope.labels_note}"
+    label += " (classes matched by position)" * result.scope.labels_by_position
     scores = f"scores within {result.tol:.3g}" if result.tol else "the same scores"
     scores += result.scope.scores_note
     parts = " and ".join(label if part == "label" else scores for part in result.scope.compared)

@@ -14,6 +14,7 @@ from dtbdd.running.progress import progress_display
 
 @click.command()
 @options.comparing
+@options.cutoff_options
 @click.option("--data", metavar="ROWS.csv", help="Put the rows of this file in scope as they stand.")
 @click.option("--engine", default="auto", metavar="NAME", help="One engine in place of the automatic choice.")
 @click.option("--replay", is_flag=True, help="Check the witness, or probe rows, on the models' own libraries.")

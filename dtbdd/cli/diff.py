@@ -14,6 +14,7 @@ from dtbdd.running.progress import progress_display
 
 @click.command()
 @options.comparing
+@options.cutoff_options
 @click.option("--data", metavar="ROWS.csv", help="Also list the rows of this file on which the models disagree.")
 @click.option("--within-data", is_flag=True, help="Search only within the ranges and categories of --data.")
 @click.option("--near", "radius", type=float, metavar="R", help="Find the gap within R of the quantiles around a row.")

@@ -99,3 +99,15 @@ def check_output(output: str | None) -> None:
     """Before any work, refuse an output that could not be written."""
     if output is not None:
         files.check_output(output, input_files())
+
+
+def _numbers(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[float] | None:
+    return [click.FLOAT(word, option, context) for text in given for word in text.split(",")] or None
+
+
+def cutoff_options(command: Command) -> Command:
+    """Add `cutoff` and `margin`."""
+    decide = "Decide labels at this probability or value. P,Q gives each model its own."
+    cutoff = click.option("--cutoff", metavar="P", multiple=True, callback=_numbers, help=decide)
+    margin = click.option("--margin", type=float, metavar="M", help="Count only flips with both models this far off.")
+    return cutoff(margin(command))

@@ -6,7 +6,7 @@ from typing import Any
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
 from dtbdd.comparison.deciding import objection_to
-from dtbdd.comparison.questions import Comparison, domain_for_data
+from dtbdd.comparison.questions import Comparison, Cutoff, domain_for_data
 from dtbdd.comparison.verdict import from_data, from_engine
 from dtbdd.errors import NotEquivalentError, UsageError
 from dtbdd.formats.load import load
@@ -26,6 +26,8 @@ def compare(
     timeout: float | None = 60,
     jobs: Jobs = None,
     *,
+    cutoff: Cutoff = None,
+    margin: float | None = None,
     data: Any = None,
     strict: bool = False,
     trust_pickle: bool = False,
@@ -36,6 +38,8 @@ def compare(
 
     Each is a model, a path or a fitted object. `on` is "label", "score" or "all" that both have. Scores may differ by
     `tol`, which by default allows for numbers stored in float32. After `timeout` seconds the verdict is unknown.
+    With `cutoff`, or one for each model, the second class is given from that probability or value on. A flip then
+    counts only where both models are at least `margin` from it.
     The rows of `data`, a CSV file, an array or a data frame, are in scope as they stand. With `strict`, an
     "equivalent" that has caveats is unknown.
     `jobs` is a number of cores or an executor for long searches. `progress` is called with the engine at work and
@@ -45,7 +49,8 @@ def compare(
     chosen = engine_named(engine)
     left, right = load(a, trust_pickle), load(b, trust_pickle)
     budget = Budget(timeout, jobs=jobs)
-    comparison = Comparison(left, right, on, tol, domain_for_data(domain, data, left, right), chosen.as_sums)
+    domain = domain_for_data(domain, data, left, right)
+    comparison = Comparison(left, right, on, tol, domain, chosen.as_sums, cutoff, margin)
     listen(comparison, budget, progress)
     if objection := objection_to(chosen, comparison):
         raise UsageError(f"the engine {engine} does not apply here: {objection}")

@@ -14,7 +14,7 @@ from dtbdd.comparison.compare import listen
 from dtbdd.comparison.deciding import different
 from dtbdd.comparison.disagreement import Region, disagreeing_share, main_regions
 from dtbdd.comparison.gap import Gap, gap_of
-from dtbdd.comparison.questions import Comparison, domain_for_data
+from dtbdd.comparison.questions import Comparison, Cutoff, domain_for_data
 from dtbdd.comparison.user_rows import UserRows
 from dtbdd.comparison.verdict import from_data, from_engine
 from dtbdd.errors import UsageError
@@ -94,6 +94,8 @@ def diff(
     b: Any,
     data: Any = None,
     *,
+    cutoff: Cutoff = None,
+    margin: float | None = None,
     within_data: bool = False,
     near: Any = None,
     radius: float | None = None,
@@ -122,7 +124,7 @@ def diff(
         domain = rows.domain() if within_data else domain
     elif within_data:
         raise UsageError("--within-data needs --data")
-    budget, comparison = Budget(timeout, jobs=jobs), Comparison(left, right, on, tol, domain)
+    budget, comparison = Budget(timeout, jobs=jobs), Comparison(left, right, on, tol, domain, False, cutoff, margin)
     listen(comparison, budget, progress)
     has_gap = "score" in comparison.questions and not comparison.pair.rejects_some
     # Without a gap to search for, nothing else can use the time until there is a verdict.

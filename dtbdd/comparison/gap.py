@@ -132,7 +132,7 @@ def gap_of(
         comparison = comparison.within(data.domain_with_all())
         data.severities(comparison)  # It finds the rows that a multiway split rejects.
         near = Neighbourhoods(data, comparison.pair.cells, radius)
-    question = comparison.scores or score_question(comparison.pair, None)
+    question = comparison.scores or score_question(comparison.plain, None)
     output = output and question.before_link and link_of(comparison.pair.models[0]) != "argmax"
     share = budget.part(budget.remaining * (_RAW_SHARE if output else 1))
     counters = comparison.pair.cells.has_unknowns

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -24,9 +25,11 @@ from ensembles.majority import Majority
 from ensembles.sums.classes import ClassOrder, as_deciders, check_widths, class_order, loaded_like
 
 if TYPE_CHECKING:
+    from ensembles.sums.cutoffs import Cutoffs
     from ensembles.sums.question import SumQuestion
     from ensembles.sums.scores import ScoreQuestion
 
+Cutoff = float | Sequence[float] | None
 _MOST_VOTES = 2**20  # Up to here, unequal counts stay unequal when divided in float32.
 
 
@@ -39,23 +42,45 @@ def domain_for_data(domain: Domain | None, data: Any, *models: Model) -> Domain 
 
 
 class Comparison:
-    """`questions` has one question for "label", one for "score", or both. `as_sums` treats trees and votes as sums."""
+    """`questions` has one question for "label", one for "score", or both. `as_sums` treats trees and votes as sums.
+
+    `pair` has the models with the user's cut-off, if there is one, and `plain` has them without.
+    """
 
     def __init__(
-        self, left: Model, right: Model, on: str, tol: float | None, domain: Domain | None, as_sums: bool = False
+        self,
+        left: Model,
+        right: Model,
+        on: str,
+        tol: float | None,
+        domain: Domain | None,
+        as_sums: bool = False,
+        cutoff: Cutoff = None,
+        margin: float | None = None,
     ) -> None:
         check_on(on)
         if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):
             raise UsageError(f"tol must be a finite number, zero or more, not {tol!r}")
         left, right = (model.on_frames(getattr(domain, "dtype", None)) for model in (left, right))
         self.given, left, right = (left, right), loaded_like(left, right), loaded_like(right, left)
-        tol, parts = None if tol is None else float(tol), _common_parts(left, right, on)
-        self.pair, self.asked, self._as_sums = Pair(left, right, domain), (on, tol), as_sums
+        self.tol, self._asked = None if tol is None else float(tol), (on, cutoff, margin)
+        self.cutoffs: Cutoffs | None = None
+        if cutoff is None and margin is None:
+            parts = _common_parts(left, right, on)
+            self.pair = self.plain = Pair(left, right, domain)
+        else:
+            from ensembles.sums import cutoffs
+
+            self.cutoffs, self.plain = cutoffs.Cutoffs.of(self.given, cutoff, margin), Pair(left, right, domain)
+            self.pair = self.cutoffs.applied(self.plain)
+            parts = _common_parts(*self.pair.models, on)
+        self._as_sums = as_sums
         self.scores: ScoreQuestion | None = None  # Set unless scores are absent or compared exactly, leaf by leaf.
         self.sums: dict[str, SumQuestion] = {}  # Those of the questions that are about sums.
-        self.questions = {part: self._labels(tol) if part == "label" else self._scores(tol) for part in parts}
+        self.questions = {part: self._labels() if part == "label" else self._scores() for part in parts}
         self.classes = class_order(left, right) if "score" in parts else ClassOrder()
-        self.scope = coverage(self.pair, parts, self.scores, picks="score" in self.sums and self.scores is None)
+        picks = "score" in self.sums and self.scores is None
+        self.scope = coverage(self.pair, parts, self.scores, picks, str(self.cutoffs or ""))
         self.history: list[tuple[float, float, float]] = []  # A search's seconds, lower bound and upper bound.
         self.points: list[Array] = []  # Where witnesses were confirmed.
 
@@ -63,18 +88,23 @@ class Comparison:
         """The same questions in another domain."""
         if domain == self.pair.cells.scope.domain:
             return self
-        return Comparison(*self.given, *self.asked, domain, self._as_sums)
+        return self.of_models(*self.given, domain)
 
-    def of_models(self, left: Model, right: Model) -> "Comparison":
+    def of_models(self, left: Model, right: Model, domain: Domain | None = None) -> "Comparison":
         """The same questions about other forms of the two models."""
-        return Comparison(left, right, *self.asked, self.pair.cells.scope.domain, self._as_sums)
+        (on, cutoff, margin), domain = self._asked, domain or self.pair.cells.scope.domain
+        return Comparison(left, right, on, self.tol, domain, self._as_sums, cutoff, margin)
 
     @property
     def exact_leaves(self) -> bool:
         """Whether every question is one of trees and votes, without sums or a tolerance."""
         return not self.sums
 
-    def _labels(self, tol: float | None) -> Question:
+    def _labels(self) -> Question:
+        if self.cutoffs and self.cutoffs.margin:
+            from ensembles.sums.cutoffs import MarginQuestion
+
+            return self.sums.setdefault("label", MarginQuestion(self.pair, self.tol, self.cutoffs))
         models = self.pair.models
         sums = [isinstance(model, Additive) and len(model.nodes.roots) != 1 for model in models]
         if sums.count(True) == 1 and _counts_votes(self.pair, sums.index(True)):
@@ -82,33 +112,34 @@ class Comparison:
         if self._as_sums or any(sums):
             from ensembles.sums.linked import label_question
 
-            return self.sums.setdefault("label", label_question(self.pair, tol))
+            return self.sums.setdefault("label", label_question(self.pair, self.tol))
         left, right = (
             model.label if isinstance(model, Tree | Majority) else model.labels_at(np.arange(len(model.nodes))[None])
             for model in models
         )
         return self.pair.label_votes((left, right))
 
-    def _scores(self, tol: float | None) -> Question:
+    def _scores(self) -> Question:
         from ensembles.sums.linked import score_question
 
-        if not tol and not self._as_sums and all(isinstance(model, Tree) for model in self.pair.models):
-            return self.pair.score_votes(*self._leaf_scores())
-        if (tol or 0) < 1 and (deciders := as_deciders(*self.pair.models)):
+        tol = self.tol
+        if not tol and not self._as_sums and all(isinstance(model, Tree) for model in self.plain.models):
+            return self.plain.score_votes(*self._leaf_scores())
+        if (tol or 0) < 1 and (deciders := as_deciders(*self.plain.models)):
             from ensembles.sums.labels import LabelQuestion
 
-            return self.sums.setdefault("score", LabelQuestion(self.pair.with_models(*deciders), None))
-        self.scores = self.sums["score"] = score_question(self.pair, tol)
+            return self.sums.setdefault("score", LabelQuestion(self.plain.with_models(*deciders), None))
+        self.scores = self.sums["score"] = score_question(self.plain, tol)
         return self.scores
 
     def _leaf_scores(self) -> list[Array]:
         from ensembles.sums.side import leaf_scores
 
-        left, right = map(leaf_scores, self.pair.models)
-        order = class_order(*self.pair.models).order
-        if {left.shape[1], right.shape[1]} == {1, 2} and any(model.classes for model in self.pair.models):
+        left, right = map(leaf_scores, self.plain.models)
+        order = class_order(*self.plain.models).order
+        if {left.shape[1], right.shape[1]} == {1, 2} and any(model.classes for model in self.plain.models):
             return [left[:, -1:], right[:, -1:]]  # A lone number stands for the second class.
-        check_widths(self.pair.models, left.shape[1], right.shape[1])
+        check_widths(self.plain.models, left.shape[1], right.shape[1])
         return [left, right if order is None else right[:, order]]
 
     def severity_at(self, part: str, leaves: list[Array]) -> Array:

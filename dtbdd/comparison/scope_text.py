@@ -17,10 +17,12 @@ if TYPE_CHECKING:
 _MOST_LINES = 12
 
 
-def coverage(pair: Pair, compared: tuple[str, ...], question: "ScoreQuestion | None", picks: bool = False) -> Coverage:
+def coverage(
+    pair: Pair, compared: tuple[str, ...], question: "ScoreQuestion | None", picks: bool = False, cutoff: str = ""
+) -> Coverage:
     scope = pair.cells.scope.plain
     dtype, missing = "float32" if scope.float32 else "float64", sum(column.missing for column in scope.columns)
-    labels = f"labels (by {'position' if pair.labels_by_position else 'value'})"
+    labels = f"labels (by {'position' if pair.labels_by_position else 'value'}){cutoff}"
     scores = "scores" + (" (after the link)" if picks else _score_note(question))
     lines = ["compared: " + " and ".join(labels if part == "label" else scores for part in compared)]
     lines += input_lines(pair.cells)
@@ -37,7 +39,7 @@ def coverage(pair: Pair, compared: tuple[str, ...], question: "ScoreQuestion | N
     lines += [f"caution: {scope.doubt}"] * bool(scope.doubt)
     how = " after the link" if picks else ", a common offset apart," if question and question.centred else ""
     by_position = "label" in compared and pair.labels_by_position
-    return Coverage(compared, dtype, missing > 0, scope.matched, tuple(lines), by_position, how)
+    return Coverage(compared, dtype, missing > 0, scope.matched, tuple(lines), by_position, how, cutoff)
 
 
 def _score_note(question: "ScoreQuestion | None") -> str:

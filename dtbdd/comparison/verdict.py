@@ -90,7 +90,7 @@ def _with_caveats(result: Result, comparison: Comparison, budget: Budget, data: 
             caveats.append(_dtype_caveat("frames", reads, "--dtype float64", found))
     caveats += comparison.pair.cells.scope.caveats
     scores, reach = comparison.scores, (result.proved_gap or 0) + (result.rounding or 0)
-    if scores and comparison.asked[1] is not None and reach > result.tol and not scores.twins:
+    if scores and comparison.tol is not None and reach > result.tol and not scores.twins:
         detail = f"With the libraries' own rounding, the scores are only proved to be within {reach:.3g}."
         caveats.append(Caveat("rounding", detail, "a --tol above that"))
     if "label" not in comparison.questions:

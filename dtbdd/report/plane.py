@@ -158,5 +158,5 @@ def _scores(comparison: Comparison, points: Array, side: int) -> Array:
     """The scores as they are compared: class beside class, and before the link if both models have the same."""
     pair, model = comparison.pair, comparison.pair.models[side]
     leaves = model.nodes.descend(pair.cells.encode(points, side))
-    question = comparison.scores or ScoreQuestion(pair, None)
+    question = comparison.scores or ScoreQuestion(comparison.plain, None)
     return question.compared(side, leaves, runtime=True).clip(-1e300, 1e300)

@@ -45,7 +45,8 @@ def settle_band(question: LabelQuestion, budget: Budget) -> Outcome:
     possible = next(question.flips(None), None) is not None
     outcome = probe_ties(question, budget, _GLANCE_ROUNDS) if possible else Outcome(Verdict.EQUIVALENT)
     if outcome is None and len(question.trees.test) <= _MOST_NODES_IN_BAND:
-        outcome = _within(budget, _WALK_STEPS, _walk_band, question) if not question.has_sentinels else None
+        if question.ties_at_cut and not question.has_sentinels:
+            outcome = _within(budget, _WALK_STEPS, _walk_band, question)
         outcome = outcome or _within(budget, _SEARCH_STEPS, _search_band, question)
     if outcome and not (outcome.verdict is Verdict.EQUIVALENT and question.saturates):
         return outcome

@@ -27,6 +27,7 @@ _OWN_ROUNDING = 1 + 2.0**-40  # Covers the few float64 steps in which a bound is
 
 class LabelQuestion(SumQuestion):
     has_band = True
+    ties_at_cut = True  # What a proof leaves open lies where the left model's own classes tie.
 
     def __init__(self, pair: Pair, tol: float | None) -> None:
         super().__init__(pair, labels=True)
@@ -130,17 +131,17 @@ class LabelQuestion(SumQuestion):
         """Whether a link can round classes to a tie although their margin is outside the band."""
         return any(_blur(side) and side.model.link.name != "softmax" and _top(side) > _SATURATED for side in self.sides)
 
-    def flips(self, clear: int | None) -> Iterator[Way]:
+    def flips(self, clear: int | None, only: int | None = None) -> Iterator[Way]:
         """For each way in which the labels could differ, sums that are then all at least 0.
 
-        With `clear`, only the ways in which that model's lead is outside the band. Ways that the ranges of the
-        aligned trees rule out are left out.
+        With `clear`, only the ways in which that model's lead is outside the band; with `only`, those in which
+        the left one gives that class. Ways that the ranges of the aligned trees rule out are left out.
         """
         needs = [self.band if side == clear else -self.slack[side] for side in (0, 1)]
         need, sentinels = Fraction(needs[0]) + Fraction(needs[1]), self._sentinels[0] + self._sentinels[1]
         most = sum(terms.upper for terms in sentinels)
         places = [{number: place for place, number in enumerate(numbers.tolist())} for numbers in self.numbers]
-        for first in places[0]:
+        for first in places[0] if only is None else [only]:
             for second in places[1].keys() - {first}:
                 shared = first in places[1] and second in places[0]
                 if shared and len(places[0]) > 2 and self._drift(first)[1] - self._drift(second)[0] + most < need:

@@ -57,7 +57,7 @@ class Side:
         span = slice(int(roots[0]), int(roots[0] + every.lengths[members].sum())) if len(roots) else slice(0, 0)
         right = np.maximum(every.right[span] - span.start, -1)
         trees = CellTrees(every.grid, every.test[span], right, roots - span.start, every.origin[span])
-        return cls(original, _as_sum(original, labels), trees, trees.origin - which * len(pair.models[0].nodes))
+        return cls(original, as_sum(original, labels), trees, trees.origin - which * len(pair.models[0].nodes))
 
     @property
     def is_own_sum(self) -> bool:
@@ -134,7 +134,7 @@ class Side:
         return exact_sum(terms.ravel()) * self.factor + self.base(weights)
 
 
-def _as_sum(model: Model, labels: bool) -> Additive:
+def as_sum(model: Model, labels: bool) -> Additive:
     if isinstance(model, Additive):
         return model
     shape: dict[str, Any] = {
