@@ -175,7 +175,8 @@ def _pull_listed(raw: Feature, uses: _Uses, tests: _Tests) -> Feature:
                 if isinstance(step, Table):
                     listed |= dict.fromkeys(key for key in step.listed if isinstance(key, str))
             words = feature.categories or () if feature is not None else ()
-            listed |= dict.fromkeys(key for key in words if isinstance(key, str))
+            hashed = feature is not None and len(feature.identities) > 0  # Then 7 and "7" are one category.
+            listed |= dict.fromkeys(str(key) for key in words if hashed or isinstance(key, str))
     unseen = next(word for word in ("other" + "_" * length for length in count()) if word not in listed)
     values: list[Value] = [*listed, *[unseen] * is_open, math.nan]
     given, taken = column_of(values), np.append(np.ones(len(values) - 1, dtype=np.bool_), raw.missing)

@@ -224,7 +224,7 @@ def _same(ours: Array, real: Array) -> bool:
 
 def _probes(feature: Feature, rng: np.random.Generator, float32: bool) -> Array:
     if feature.categories is not None:
-        words = feature.kind is Kind.NOMINAL and all(isinstance(value, str) for value in feature.categories)
+        words = feature.kind is Kind.NOMINAL and any(isinstance(value, str) for value in feature.categories)
         unseen = [] if feature.unseen is None else ["unseen"] if words else [0.0]
         listed = np.array([*feature.categories, *unseen], dtype=object if words else np.float64)
         values = np.resize(rng.permutation(listed), _PROBE_ROWS)

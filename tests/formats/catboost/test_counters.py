@@ -10,6 +10,10 @@ import catboost as cb
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import dtbdd
 from dtbdd import limits
@@ -214,6 +218,18 @@ def test_a_csv_file_names_categories_whose_names_the_model_lost(tmp_path):
     model = dtbdd.load(fitted)
     assert np.array_equal(model.scores(rows_for(table, model.schema)), raw(fitted, X))
     assert all(note.startswith("column paid") for note in table.notes)  # One-hot tests list one of its two values.
+
+
+def test_counters_after_a_pipelines_steps(form):
+    X, y = data()
+    steps = (StandardScaler(), ["age"]), (SimpleImputer(strategy="most_frequent"), list(WORDS))
+    front = make_column_transformer(*steps, verbose_feature_names_out=False).set_output(transform="pandas")
+    pipeline, rows = make_pipeline(front, cb.CatBoostRegressor(**QUIET)).fit(X, y), pd.concat([X, X.assign(town="?")])
+    if form == "trees":
+        assert np.array_equal(dtbdd.load(pipeline).predict(rows), pipeline.predict(rows))
+    else:
+        with pytest.raises(UnsupportedError, match="counters"):
+            dtbdd.load(pipeline)
 
 
 def test_the_same_table_on_other_columns_is_another_counter(document, tables):
