@@ -73,7 +73,7 @@ def refined(comparison: Comparison) -> Comparison | None:
             models[side] = written if lone else model
     if all(model is given for model, given in zip(models, comparison.given, strict=True)):
         return None
-    return comparison.of_models(*models)
+    return comparison.of_models(models[0], models[1])
 
 
 def pinned(cells: Cells, live: Live, point: Array) -> Live:
