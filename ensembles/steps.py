@@ -16,7 +16,7 @@ FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "softplus": lambda x: np.logaddexp(x, 0),
     "signed_square": lambda x: x * np.abs(x),
     "step": lambda x: (x > 0).astype(x.dtype),
-    "power_of_two": lambda x: 2**x,
+    "power_of_two": lambda x: (2 ** x.astype(np.float64)).astype(x.dtype),
     "log": lambda x: np.log(np.maximum(x, 0)),
     "log1p": lambda x: np.log1p(np.maximum(x, -1)),
     "sqrt": lambda x: np.sqrt(np.maximum(x, 0)),

@@ -22,6 +22,8 @@ def link_causes(left: Link, right: Link) -> Iterator[Cause]:
         curves = {step.name for link in (left, right) for steps in link.folds for step in steps}
         if {"interpolate", "nearest"} <= curves:
             alone = "one side interpolates the isotonic curve, and the other takes its nearest point"
+        elif left.name == right.name and _starts_with_link(left) != _starts_with_link(right):
+            alone = "one side starts from the probabilities, and the other from the raw scores"
         yield Cause("link", 1, f"{name}: {alone}", f"{left} became {right}")
         return
     changes = [
@@ -34,6 +36,10 @@ def link_causes(left: Link, right: Link) -> Iterator[Cause]:
         what = "a fitted constant differs" if len(changes) == 1 else f"{len(changes):,} fitted constants differ"
         what = what if changes[0][1] in _ROLES else "the isotonic curve differs"
         yield Cause("link", len(changes), f"{name}: {what}", changes[0][0])
+
+
+def _starts_with_link(link: Link) -> bool:
+    return any(step.name in ("sigmoid", "softmax") for step in link.folds[0][:1])
 
 
 def _change(step: Step, other: Step) -> str:
@@ -59,7 +65,9 @@ def rule_causes(left: Additive, right: Additive) -> Iterator[Cause]:
     elif not wrappers:
         return
     places = [
-        "with the larger score" if rule.cut is None else f"{'up to' if rule.below else 'above'} {rule.cut:.6g}"
+        "with the larger score"
+        if rule.cut is None
+        else f"{'up to' if rule.below else 'above'} {round(rule.cut, 300) + 0:.6g}"
         for rule in rules
     ]
     if all(place.startswith("above") for place in places):

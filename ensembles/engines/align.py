@@ -6,16 +6,11 @@ from typing import cast
 
 import numpy as np
 
-from dtbdd.checkers.protocol import Engine, Outcome, Verdict, only_sums
+from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict, only_sums
 from dtbdd.running.budget import Budget
-from dtbdd.space._box import Box
-from dtbdd.space.arrays import Array
-from ensembles.engines.probe import worst
+from ensembles.engines.probe import peaks, worst
 from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.question import SumQuestion
-from ensembles.sums.terms import Terms
-
-_LEAVES_TRIED = 64
 
 
 def proved(question: SumQuestion, budget: Budget) -> Outcome:
@@ -31,6 +26,10 @@ def run(question: SumQuestion, budget: Budget) -> Outcome:
     budget.check()
     if question.twins:
         return Outcome(Verdict.EQUIVALENT, gap=None if question.has_band else 0.0)
+    if question.wrapped:
+        from ensembles.engines import folds
+
+        return folds.settle(question, budget)
     for ways in question.proofs():
         first = list(islice(ways, 1 if question.has_band else None))
         if not first:
@@ -43,18 +42,8 @@ def run(question: SumQuestion, budget: Budget) -> Outcome:
     return Outcome(Verdict.UNKNOWN, reason=f"the trees do not cancel {goal}", gap=question.proved_gap)
 
 
-def peaks(terms: Terms) -> list[Array]:
-    """Points in the greatest leaves: each alone, and as many together as fit."""
-    leaves = np.flatnonzero(terms.trees.test < 0)
-    if len(leaves) > _LEAVES_TRIED:
-        leaves = leaves[np.argpartition(-terms.value[leaves], _LEAVES_TRIED)[:_LEAVES_TRIED]]
-    together, points = Box(terms.trees.grid), []
-    for rank, leaf in enumerate(leaves[np.argsort(-terms.value[leaves])].tolist()):
-        terms.trees.narrow_to(together, leaf)
-        if rank < 4:
-            terms.trees.narrow_to(alone := Box(terms.trees.grid), leaf)
-            points.append(alone.point())
-    return [together.point(), *points]
+def objection(question: Question) -> str | None:
+    return None if isinstance(question, SumQuestion) and question.wrapped else only_sums(question)
 
 
-ENGINE = Engine("align", only_sums, run, as_sums=True)
+ENGINE = Engine("align", objection, run, as_sums=True)

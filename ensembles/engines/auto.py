@@ -49,9 +49,7 @@ def _for_sums(question: "SumQuestion", budget: Budget, tried: list[Outcome]) -> 
 
     yield _Turn("probe", partial(probe, question), budget)
     if question.wrapped:
-        from ensembles.engines import folds
-
-        yield _Turn("align", partial(folds.settle, question), budget)
+        yield _Turn("align", partial(align.run, question), budget)
     if not question.cancels:
         yield _Turn("walk", partial(walk.run, question), budget)
         return

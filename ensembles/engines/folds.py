@@ -9,8 +9,7 @@ from dtbdd.checkers import walk
 from dtbdd.checkers.protocol import Outcome, Verdict
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
-from ensembles.engines.align import peaks
-from ensembles.engines.probe import probe_ties, sample, worst
+from ensembles.engines.probe import peaks, probe_ties, sample, worst
 from ensembles.engines.ties import from_above
 from ensembles.search import maximise
 from ensembles.sums.linked import LinkedLabels, LinkedScores
@@ -22,9 +21,6 @@ _WALK_VISITS = 5_000_000  # Of trees, in the band.
 
 def settle(question: SumQuestion, budget: Budget) -> Outcome:
     assert isinstance(question, LinkedScores | LinkedLabels)
-    budget.check()
-    if question.twins:
-        return Outcome(Verdict.EQUIVALENT, gap=None if question.has_band else 0.0)
     if isinstance(question, LinkedScores):
         if question.proved_gap <= question.noise:
             return Outcome(Verdict.EQUIVALENT, gap=question.proved_gap)

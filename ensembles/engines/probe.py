@@ -6,15 +6,18 @@ import numpy as np
 
 from dtbdd.checkers.protocol import Outcome, Verdict
 from dtbdd.running.budget import Budget
+from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
 from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.linked import LinkedLabels
 from ensembles.sums.question import SumQuestion
+from ensembles.sums.terms import Terms
 
 _TREE_VISITS = 1_000_000
 _TIE_VISITS = 100_000  # Per round.
 _EXACT_TIE = 1e-9
+_LEAVES_TRIED = 64
 
 
 def sample(cells: Cells, count: int, generator: np.random.Generator, missing: float = 0.0) -> Array:
@@ -29,6 +32,20 @@ def sample(cells: Cells, count: int, generator: np.random.Generator, missing: fl
 def worst(severity: Callable[[Array], Array], points: Array) -> Outcome | None:
     found = severity(points)
     return Outcome(Verdict.DIFFERENT, points[found.argmax()], engine="probe") if found.any() else None
+
+
+def peaks(terms: Terms) -> list[Array]:
+    """Points in the greatest leaves: each alone, and as many together as fit."""
+    leaves = np.flatnonzero(terms.trees.test < 0)
+    if len(leaves) > _LEAVES_TRIED:
+        leaves = leaves[np.argpartition(-terms.value[leaves], _LEAVES_TRIED)[:_LEAVES_TRIED]]
+    together, points = Box(terms.trees.grid), []
+    for rank, leaf in enumerate(leaves[np.argsort(-terms.value[leaves])].tolist()):
+        terms.trees.narrow_to(together, leaf)
+        if rank < 4:
+            terms.trees.narrow_to(alone := Box(terms.trees.grid), leaf)
+            points.append(alone.point())
+    return [together.point(), *points]
 
 
 def _batch(question: SumQuestion, visits: int, most: int) -> int:

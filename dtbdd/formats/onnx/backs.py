@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from dtbdd.errors import UnsupportedError
 from dtbdd.formats.onnx.graph import Graph, Node, element_type
 from dtbdd.formats.onnx.kernels import class_labels
 from dtbdd.formats.onnx.layout import joined
@@ -217,13 +218,15 @@ def _calibrator(reader: _Reader, name: str) -> tuple[str, Steps]:
 
 
 def _isolation(reader: _Reader) -> Back:
-    _need(len(reader.graph.outputs) == 2)
-    label, decision = map(reader.source, reader.graph.outputs)
+    _need(len(reader.graph.outputs) >= 2)
+    label, decision, *further = map(reader.source, reader.graph.outputs)
     outlier = reader.with_number(reader.with_number(label, "Add", 1, 1)[0], "Mul", 1, -2)[0]
     _need(reader.with_number(reader.inputs(outlier, "Cast", 1, to=7)[0], "Less", 1, 0)[0] == decision)
     negated, offset = reader.with_number(decision, "Add", 1)
     exponent = reader.with_number(reader.inputs(negated, "Neg", 1)[0], "Pow", 0, 2)[0]
     depths, divisor = reader.with_number(reader.inputs(exponent, "Neg", 1)[0], "Div", 1)
+    if further:
+        raise UnsupportedError("an IsolationForest with a third output is not modelled; export without score_samples")
     lengths = reader.inputs(depths, "Sum")
     trees = [_tree_behind(reader, name) for name in lengths]
     trace, scores = reader.traced(trees)

@@ -20,13 +20,14 @@ def start(library: Any, source: Source, model: Model) -> Run:
     estimator, threads = copy.copy(source.thing), ThreadpoolController()
     estimator.n_jobs, estimator.verbose = 1, 0
     names = getattr(estimator, "feature_names_in_", None)
+    coded = any(feature.coded for feature in model.schema.features)  # As by XGBoost or LightGBM inside a wrapper.
     words = any(isinstance(value, str) for feature in model.schema.features for value in feature.categories or ())
     decision = "values" if isinstance(model, Additive) and model.link.folds else "scores"  # As of an IsolationForest.
 
     table_of = pipeline_tables(source, model)
 
     def plain_table(row: Row) -> Any:
-        table = None if names is None else row.frame(model, "object")
+        table = None if names is None else row.frame(model, "category" if coded else "object")
         return np.array([row.values], object if words else float) if table is None else table.set_axis(names, axis=1)
 
     def run(row: Row) -> dict[str, Any]:

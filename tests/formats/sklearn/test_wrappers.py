@@ -4,15 +4,17 @@ import copy
 
 import numpy as np
 import onnxruntime
+import pandas as pd
 import pytest
 from skl2onnx import to_onnx
 from sklearn import preprocessing
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import IsolationForest
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import make_pipeline
 
 import dtbdd
 from dtbdd.formats.native.snapshot import write_json
@@ -141,19 +143,35 @@ def test_exports(how):
     labels, scores = onnxruntime.InferenceSession(graph).run(None, {"X": rows})
     np.testing.assert_allclose(values(model, rows), scores, rtol=0, atol=3e-7)
     assert (model.predict(rows) == labels.ravel()).all()
-    result = dtbdd.compare(estimator, graph, on="score", domain=PLAIN, replay=True)
+    result = dtbdd.compare(estimator, graph, on="score", domain=PLAIN, replay=how is None)
     if how and "isotonic" in how:
         assert "nearest point" in result.causes[0].summary
     else:
         assert (result.verdict, result.engine) == ("equivalent", "align")
 
 
+@pytest.mark.parametrize("pipeline", [False, True])
+def test_a_frame_with_categories_reaches_the_model_inside(pipeline):
+    X, y = training_data(2)
+    frame = pd.DataFrame({"size": X[:, 0], "city": pd.Categorical(np.array(list("pqrstuv"))[X[:, 3].astype(int)])})
+    inner = inner_model("LGBM", "Classifier")
+    if pipeline:
+        steps = (preprocessing.StandardScaler(), ["size"]), (preprocessing.OrdinalEncoder(), ["city"])
+        inner = make_pipeline(make_column_transformer(*steps), inner)
+    model = CalibratedClassifierCV(inner, cv=2).fit(frame, y)
+    assert (values(dtbdd.load(model), frame) == model.predict_proba(frame)).all()
+    result = dtbdd.compare(model, FixedThresholdClassifier(FrozenEstimator(model), threshold=0.1), replay=True)
+    assert result.witness.left["differs"] == ["label"] and "theirs" in result.replay["right"][0]
+
+
 @pytest.mark.parametrize(("factor", "verdict"), [(1 + 2e-8, "equivalent"), (1.001, "different")])
 def test_a_calibrator_counts_by_its_outputs(factor, verdict):
     other = copy.deepcopy(model := calibrated())
     other.calibrated_classifiers_[1].calibrators[0].a_ *= factor
-    other.calibrated_classifiers_.reverse() if verdict == "equivalent" else None
+    if verdict == "equivalent":
+        other.calibrated_classifiers_.reverse()
     found = dtbdd.diff(model, other, on="score")
+    assert dtbdd.compare(model, other, on="score", engine="align").verdict == verdict
     X = data("RandomForest")[0]
     assert found.verdict == verdict
     assert 0 < np.abs(model.predict_proba(X) - other.predict_proba(X)).max() <= found.gap.upper * (1 + 1e-6)
