@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dtbdd.errors import UnsupportedError
+from dtbdd.formats.sklearn.common_inputs import common_inputs
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
 from dtbdd.trees.tree import Tree
@@ -34,13 +35,7 @@ def side_by_side(members: Sequence[Additive], wrapper: str) -> Additive:
     kinds = {(m.arithmetic.float32, m.arithmetic.base_first, m.arithmetic.output32, m.values.shape[1]) for m in members}
     if len(kinds) > 1 or any(member.arithmetic.groups for member in members):
         raise UnsupportedError(f"{wrapper} around models of different kinds is not modelled")
-    if any(member.schema.combinations for member in members):
-        raise UnsupportedError(f"{wrapper} around several CatBoost models with counters is not modelled")
-    if any(member.schema != first.schema for member in members):
-        raise UnsupportedError(
-            f"the models inside this {wrapper} read different columns or list different categories, which is not "
-            "modelled; give the encoder a fixed list of categories"
-        )
+    schema, nodes = common_inputs(members, wrapper)
     alike = len({(member.scale, member.divisor) for member in members}) == 1
     factors = [1.0 if alike else member.scale / member.divisor for member in members]
     starts = np.cumsum([0, *(len(member.base) for member in members)])
@@ -50,7 +45,9 @@ def side_by_side(members: Sequence[Additive], wrapper: str) -> Additive:
         addends = np.concatenate([values * factor for values, factor in zip(own, factors, strict=True)])
     return replace(
         first,
-        nodes=Nodes.join([member.nodes for member in members]),
+        schema=schema,
+        nodes=Nodes.join(nodes),
+        stages=tuple(stage for member in members for stage in member.stages),
         values=np.concatenate([member.values * factor for member, factor in zip(members, factors, strict=True)]),
         first_output=np.concatenate([member.first_output + starts[at] for at, member in enumerate(members)]),
         base=np.concatenate([member.base for member in members]),

@@ -8,6 +8,7 @@ import numpy as np
 from dtbdd.formats.runtime import Row, Run
 from dtbdd.formats.sklearn.pipelines import pipeline_tables
 from dtbdd.formats.source import Source
+from dtbdd.space.features import Naming
 from dtbdd.trees.model import Model
 from ensembles.additive import Additive
 
@@ -19,16 +20,22 @@ def start(library: Any, source: Source, model: Model) -> Run:
 
     estimator, threads = copy.copy(source.thing), ThreadpoolController()
     estimator.n_jobs, estimator.verbose = 1, 0
-    names = getattr(estimator, "feature_names_in_", None)
-    coded = any(feature.coded for feature in model.schema.features)  # As by XGBoost or LightGBM inside a wrapper.
+    names = getattr(
+        estimator, "feature_names_in_", model.feature_names if model.schema.naming is Naming.NAMES else None
+    )
     words = any(isinstance(value, str) for feature in model.schema.features for value in feature.categories or ())
     decision = "values" if isinstance(model, Additive) and model.link.folds else "scores"  # As of an IsolationForest.
 
     table_of = pipeline_tables(source, model)
 
     def plain_table(row: Row) -> Any:
-        table = None if names is None else row.frame(model, "category" if coded else "object")
-        return np.array([row.values], object if words else float) if table is None else table.set_axis(names, axis=1)
+        table = None if names is None else row.frame(model, "object")
+        if table is None:
+            return np.array([row.values], object if words else float)
+        for feature in model.schema.features:
+            if feature.coded and feature.categories is not None:  # XGBoost or LightGBM is inside a wrapper.
+                table[feature.name] = table[feature.name].astype("category").cat.set_categories(feature.categories)
+        return table.set_axis(names, axis=1)
 
     def run(row: Row) -> dict[str, Any]:
         table = plain_table(row) if table_of is None else table_of(row.values)

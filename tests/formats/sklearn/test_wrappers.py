@@ -154,11 +154,16 @@ def test_exports(how):
 def test_a_frame_with_categories_reaches_the_model_inside(pipeline):
     X, y = training_data(2)
     frame = pd.DataFrame({"size": X[:, 0], "city": pd.Categorical(np.array(list("pqrstuv"))[X[:, 3].astype(int)])})
-    inner = inner_model("LGBM", "Classifier")
+    inner = inner_model("LGBM", "Classifier", count=12)
     if pipeline:
-        steps = (preprocessing.StandardScaler(), ["size"]), (preprocessing.OrdinalEncoder(), ["city"])
-        inner = make_pipeline(make_column_transformer(*steps), inner)
+        steps = (
+            (preprocessing.StandardScaler(), ["size"]),
+            (preprocessing.OneHotEncoder(handle_unknown="ignore"), ["city"]),
+        )
+        frame["city"] = np.where((X[:, 3] == 2) & (np.arange(len(X)) < 100), "a", frame["city"])  # In one fold only.
+        inner = make_pipeline(make_column_transformer(*steps, sparse_threshold=0), inner)
     model = CalibratedClassifierCV(inner, cv=2).fit(frame, y)
+    assert ("a" in dtbdd.load(model).schema.features[1].categories) == pipeline
     assert (values(dtbdd.load(model), frame) == model.predict_proba(frame)).all()
     result = dtbdd.compare(model, FixedThresholdClassifier(FrozenEstimator(model), threshold=0.1), replay=True)
     assert result.witness.left["differs"] == ["label"] and "theirs" in result.replay["right"][0]
@@ -199,3 +204,12 @@ def test_a_change_that_the_curve_flattens_is_no_difference():
     leaves[leaves > 0.7] = 0.65
     assert not dtbdd.compare(fold.estimator, other.calibrated_classifiers_[0].estimator)
     assert dtbdd.compare(model, other).verdict == "equivalent"
+
+
+@pytest.mark.parametrize("on", ["score", "label"])
+def test_a_changed_leaf_in_one_fold_is_never_proved_away(on):
+    other = copy.deepcopy(model := calibrated("GradientBoosting"))
+    tree = other.calibrated_classifiers_[1].estimator.estimators_[2, 0].tree_
+    tree.value[-1] -= 50
+    result = dtbdd.compare(model, other, on=on, engine="align")
+    assert result.verdict == "different" and result.causes[0].kind == "leaf"

@@ -1,0 +1,70 @@
+"""One schema for the models inside a wrapper, whose scalers and encoders were fitted on different rows."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+from dtbdd.errors import UnsupportedError
+from dtbdd.space.features import Feature, Kind, Schema
+from dtbdd.space.splits import Op, Split, Splits
+from dtbdd.space.values import ValueSet, spell
+from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import Nodes
+
+
+def common_inputs(members: Sequence[Model], wrapper: str) -> tuple[Schema, list[Nodes]]:
+    """A schema that takes what all `members` take, and each one's trees over it."""
+    schemas = [member.schema for member in members]
+    if any(schema.combinations for schema in schemas):
+        raise UnsupportedError(f"{wrapper} around several CatBoost models with counters is not modelled")
+    if len({(s.names, s.naming, s.unowned, s.lookup, s.frame_codes) for s in schemas}) > 1:
+        raise UnsupportedError(f"the models inside this {wrapper} read different columns, which is not modelled")
+    features = tuple(_common(own, wrapper) for own in zip(*(schema.features for schema in schemas), strict=True))
+    return replace(schemas[0], features=features), [_recoded(member, features) for member in members]
+
+
+def _common(features: Sequence[Feature], wrapper: str) -> Feature:
+    features = [feature for feature in features if not feature.unused] or features
+    first = features[0]
+    rejected = [feature.rejects for feature in features if feature.rejects is not None]
+    taken = {flag: all(getattr(feature, flag) for feature in features) for flag in ("missing", "infinite")}
+    common = replace(first, missing=taken["missing"], infinite=taken["infinite"])
+    common = replace(common, rejects=reduce(operator.or_, rejected) if rejected else None)
+    if all(map(_is_plain_list, features)) and len({(feature.categories, feature.unseen) for feature in features}) > 1:
+        listed = dict.fromkeys(value for feature in features for value in feature.categories or ())
+        categories = tuple(value for value in listed if all(each.code_of(value) is not None for each in features))
+        unseen = None if any(feature.unseen is None for feature in features) else -1.0
+        common = replace(common, categories=categories, unseen=unseen)
+        features = [replace(feature, categories=categories, unseen=unseen) for feature in features]
+    for feature in features:
+        if replace(feature, missing=common.missing, infinite=common.infinite, rejects=common.rejects) != common:
+            raise UnsupportedError(
+                f"the models inside this {wrapper} take {spell(first.name)} in different ways, which is not modelled"
+            )
+    return common
+
+
+def _is_plain_list(feature: Feature) -> bool:
+    return type(feature) is Feature and feature.kind is Kind.NOMINAL and bool(feature.categories) and not feature.coded
+
+
+def _recoded(member: Model, features: Sequence[Feature]) -> Nodes:
+    codes: dict[int, dict[float, float | None]] = {}  # Per feature, from a common code to the member's own.
+    for at, (own, common) in enumerate(zip(member.schema.features, features, strict=True)):
+        if not own.unused and (own.categories, own.unseen) != (common.categories, common.unseen):
+            codes[at] = {code: own.code_of(value) for value, code in common.codes.items()} | {-1: own.unseen}
+    if not codes:
+        return member.nodes
+
+    def recoded(split: Split) -> Split:
+        if split.feature not in codes:
+            return split
+        passing = split.passing
+        members = ValueSet.points(
+            new for new, old in codes[split.feature].items() if old is not None and old in passing
+        )
+        return Split(max(split.op, Op.IN), split.feature, members=members, missing=split.missing)
+
+    splits = member.nodes.splits
+    return Nodes(Splits.of(recoded(splits[row]) for row in range(len(splits))), member.nodes.split)
