@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from dtbdd.report.page import to_html as to_html
     from dtbdd.space.domain import Domain as Domain
     from dtbdd.tools.audit import audit as audit
+    from dtbdd.tools.cleaning import clean as clean
+    from dtbdd.tools.cleaning import strip as strip
     from dtbdd.tools.criteria_study import compare_criteria as compare_criteria
     from dtbdd.tools.dedupe import dedupe as dedupe
     from dtbdd.tools.info import info as info
@@ -49,6 +51,7 @@ _NAMES = {
     "report.page": "to_html",
     "space.domain": "Domain",
     "tools.audit": "audit",
+    "tools.cleaning": "clean strip",
     "tools.criteria_study": "compare_criteria",
     "tools.dedupe": "dedupe",
     "tools.info": "info",
@@ -71,8 +74,8 @@ hooks.REGISTERED.update(
 
 
 def __getattr__(name: str) -> Any:
-    if name == "learn":
-        return importlib.import_module("dtbdd.learn")
+    if name in ("learn", "testing"):
+        return importlib.import_module(f"dtbdd.{name}")
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version("dtbdd")
     if name not in _HOMES:

@@ -11,16 +11,25 @@ from dtbdd.running.progress import progress_display
 
 
 @click.command()
+@click.option(
+    "--with",
+    "commands",
+    multiple=True,
+    metavar='"COMMAND {a} {b}"',
+    help="Also ask this program, which exits with 0 for equivalent and 1 for different. Can be repeated.",
+)
 @options.comparing
 @options.common
-def command(a: str, b: str, **settings: Any) -> int:
+def command(a: str, b: str, commands: tuple[str, ...], **settings: Any) -> int:
     """Compare two models with every engine that applies.
 
-    Each engine gets the whole timeout. Exits as compare does, or with 4 if the engines disagree.
+    Each engine and each program gets the whole timeout. Exits as compare does, or with 4 if any two disagree.
     """
     from dtbdd.comparison.crosscheck import crosscheck
+    from dtbdd.comparison.outside import Command
 
+    checkers = {text: Command.of(text, (a, b)) for text in commands}
     with progress_display() as progress:
-        checked = crosscheck(read(a), read(b), progress=progress, **settings)
+        checked = crosscheck(read(a), read(b), checkers=checkers, progress=progress, **settings)
     answer(checked.to_dict(), checked)
     return EXIT_CODES[checked.verdict] if checked.agree else EXIT_DISAGREEMENT

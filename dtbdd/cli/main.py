@@ -17,7 +17,7 @@ from dtbdd.text import printable
 
 # Each is the function `command` in the module of that name.
 COMMANDS = ["compare", "crosscheck", "diff", "info", "draw", "convert", "predict"]
-COMMANDS += ["simplify", "rules", "dedupe", "prove", "verify", "learn"]
+COMMANDS += ["simplify", "rules", "dedupe", "prove", "verify", "encode", "learn"]
 
 
 class _Commands(click.Group):

@@ -85,12 +85,25 @@ def jobs_options(command: Command) -> Command:
     return with_jobs
 
 
-def comparing(command: Command) -> Command:
-    """Add all that the commands which compare two models share."""
+def output_options(command: Command) -> Command:
+    """Add `on` and `tol`."""
     on = click.option("--on", type=click.Choice(["all", "label", "score"]), default="all", help="What to compare.")
     tol = click.option("--tol", type=float, help="How far scores may differ. By default, by storing in float32.")
+    return on(tol(command))
+
+
+def comparing(command: Command) -> Command:
+    """Add all that the commands which compare two models share."""
     strict = click.option("--strict", is_flag=True, help='Make an "equivalent" that has a caveat unknown.')
-    for add in jobs_options, timeout_option, strict, scope_options, tol, on, click.argument("b"), click.argument("a"):
+    for add in (
+        jobs_options,
+        timeout_option,
+        strict,
+        scope_options,
+        output_options,
+        click.argument("b"),
+        click.argument("a"),
+    ):
         command = add(command)
     return command
 

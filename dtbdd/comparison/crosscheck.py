@@ -1,5 +1,6 @@
 """Every engine that applies, on the same pair."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,33 +8,52 @@ from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Coverage, Result, Witness
 from dtbdd.checkers.wording import details, headline, scope_lines, witness_lines
 from dtbdd.comparison.deciding import objection_to
+from dtbdd.comparison.outside import Checker, as_checker, ask
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.verdict import from_engine
-from dtbdd.errors import InternalError, UndecidedError
+from dtbdd.errors import InternalError, UndecidedError, UsageError
 from dtbdd.formats.load import load
 from dtbdd.running.arguments import Jobs
 from dtbdd.running.budget import Budget, Listener
 from dtbdd.space.domain import Domain
+from dtbdd.text import printable
 from ensembles.engines.registry import NAMES, engine_named
 
 
 @dataclass(frozen=True)
 class Crosscheck:
-    """Each engine's result, and why the others did not run. Its truth is that of a `Result`."""
+    """Each engine's result, and why the others did not run. Its truth is that of a `Result`.
+
+    Of `results`, those named in `checkers` are the user's. They count for `agree`, and never for the verdict.
+    """
 
     results: dict[str, Result]
     skipped: dict[str, str]
+    checkers: tuple[str, ...] = ()
 
     @property
     def agree(self) -> bool:
         """False if one engine has a witness against another's proof. A flip inside a tie band contradicts nothing."""
-        exact = {result.verdict for result in self.results.values() if result.exact}
-        return not {Verdict.EQUIVALENT, Verdict.DIFFERENT} <= exact
+        return _agree(self.results.values())
+
+    @property
+    def _own(self) -> list[Result]:
+        return [result for name, result in self.results.items() if name not in self.checkers]
+
+    @property
+    def _disagreement(self) -> str:
+        if not _agree(self._own):
+            return "an engine proved what this input refutes, which is a defect in dtbdd"
+        if self.verdict is Verdict.UNKNOWN:
+            return "the checkers contradict each other, and no engine decided"
+        said = {name: self.results[name].verdict for name in self.checkers}
+        wrong = [f"{name} says {own.value}" for name, own in said.items() if own not in (self.verdict, Verdict.UNKNOWN)]
+        return f"{', '.join(wrong)}, but dtbdd's verdict is {self.verdict.value}"
 
     @property
     def _best(self) -> Result:
         order = Verdict.DIFFERENT, Verdict.EQUIVALENT, Verdict.UNKNOWN
-        return min(self.results.values(), key=lambda result: (order.index(result.verdict), not result.exact))
+        return min(self._own, key=lambda result: (order.index(result.verdict), not result.exact))
 
     @property
     def verdict(self) -> Verdict:
@@ -49,7 +69,7 @@ class Crosscheck:
 
     def __bool__(self) -> bool:
         if not self.agree:
-            raise InternalError("the engines disagree")
+            raise InternalError(f"the engines disagree: {self._disagreement}")
         if self.verdict is Verdict.UNKNOWN:
             raise UndecidedError("no engine decided, so the verdict is neither true nor false")
         return self.verdict is Verdict.EQUIVALENT
@@ -61,17 +81,21 @@ class Crosscheck:
         return self._best.to_dict() | {"agree": self.agree, "engines": engines, "skipped": dict(self.skipped)}
 
     def __str__(self) -> str:
-        decided = sum(result.verdict is self.verdict for result in self.results.values())
-        lines = [f"{self.verdict.value.upper()}: by {decided} of {len(self.results)} engines"]
+        decided = sum(result.verdict is self.verdict for result in self._own)
+        lines = [f"{self.verdict.value.upper()}: by {decided} of {len(self._own)} engines"]
         if self.verdict is Verdict.EQUIVALENT:
             lines = [f"{lines[0]}, {headline(self._best)}", *(f"  {line}" for line in details(self._best))]
         if not self.agree:
-            lines = ["DISAGREEMENT: an engine proved what this input refutes, which is a defect in dtbdd"]
+            lines = [f"DISAGREEMENT: {self._disagreement}"]
         lines += [*(witness_lines(self.witness) if self.witness else []), ""]
         for name, result in self.results.items():
-            lines.append(f"  {name:<11}{result.verdict.value:<11}{result.seconds:8.3f} s  {result.reason}".rstrip())
+            lines.append(f"  {name:<10} {result.verdict.value:<11}{result.seconds:8.3f} s  {result.reason}".rstrip())
         lines += [f"  {name:<11}skipped: {why}" for name, why in self.skipped.items()]
-        return "\n".join(lines + scope_lines(self.scope))
+        return printable("\n".join(lines + scope_lines(self.scope)))
+
+
+def _agree(results: Iterable[Result]) -> bool:
+    return not {Verdict.EQUIVALENT, Verdict.DIFFERENT} <= {result.verdict for result in results if result.exact}
 
 
 def crosscheck(
@@ -83,11 +107,17 @@ def crosscheck(
     timeout: float | None = 60,
     jobs: Jobs = None,
     *,
+    checkers: Mapping[str, Any] | None = None,
     strict: bool = False,
     trust_pickle: bool = False,
     progress: Listener | None = None,
 ) -> Crosscheck:
-    """Run `compare` with every engine that applies, each for up to `timeout` seconds."""
+    """Run `compare` with every engine that applies, each for up to `timeout` seconds.
+
+    `checkers` names your own, which are asked after the engines. Each is a function of the two loaded models that
+    returns True, False or None, or a command line with {a} and {b}.
+    """
+    outside = _named_checkers({} if checkers is None else checkers, (a, b))
     comparison = Comparison(load(a, trust_pickle), load(b, trust_pickle), on, tol, domain)
     results, skipped = {}, {}
     for name in NAMES:
@@ -96,4 +126,20 @@ def crosscheck(
             skipped[name] = objection
         else:
             results[name] = from_engine(comparison, engine, Budget(timeout, progress, jobs), strict)
-    return Crosscheck(results, skipped)
+    for name, checker in outside.items():
+        budget = Budget(timeout, progress)
+        budget.report(name)
+        said, reason, _ = ask(checker, comparison.given, budget)
+        verdict = {True: Verdict.EQUIVALENT, False: Verdict.DIFFERENT, None: Verdict.UNKNOWN}[said]
+        results[name] = Result(
+            verdict, None, comparison.scope, name, budget.elapsed, exact=said is not None, reason=reason
+        )
+    return Crosscheck(results, skipped, tuple(outside))
+
+
+def _named_checkers(checkers: Mapping[str, Any], given: tuple[Any, Any]) -> dict[str, Checker]:
+    if not isinstance(checkers, Mapping) or not all(isinstance(name, str) for name in checkers):
+        raise UsageError('checkers must map names to functions or commands, as in {"mine": f}')
+    if taken := [name for name in checkers if name in NAMES]:
+        raise UsageError(f"{taken[0]!r} is the name of an engine; give the checker another")
+    return {name: as_checker(checker, given) for name, checker in checkers.items()}

@@ -10,6 +10,7 @@ from dtbdd.space.values import Value
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF
 from dtbdd.trees.printing import notation
+from dtbdd.trees.view import Node
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -37,6 +38,11 @@ class Tree(Model):
     @property
     def outputs(self) -> int:
         return 0 if self.values is None else self.values.shape[1]
+
+    @property
+    def root(self) -> Node:
+        """The first node, as a read-only object that leads to the others."""
+        return Node(self, self.label, self.values)
 
     def labels_at(self, leaves: Array) -> Array:
         assert self.label is not None

@@ -37,13 +37,13 @@ class Tolerance:
         if given is not None:
             self.least = self.most = np.full(len(reads[0]), float(given))
             return
-        self._allowed = [_allowance(sides[i].model, sides[1 - i].model) for i in (0, 1)]
+        self.allowed = [_allowance(sides[i].model, sides[1 - i].model) for i in (0, 1)]
         # Adding up to 2^23 allowances rounds by less than 2^-30 of their total.
-        self.least = (reads[0] @ self._allowed[0].base + reads[1] @ self._allowed[1].base) * (1 - 2.0**-30)
+        self.least = (reads[0] @ self.allowed[0].base + reads[1] @ self.allowed[1].base) * (1 - 2.0**-30)
         self.most = (reads[0] @ self._largest(0) + reads[1] @ self._largest(1)) * (1 + 2.0**-30)
 
     def _largest(self, which: int) -> Array:
-        side, (leaves, base) = self._sides[which], self._allowed[which]
+        side, (leaves, base) = self._sides[which], self.allowed[which]
         roots = side.trees.roots
         return base + per_output(side.model, np.maximum.reduceat(leaves[side.nodes], roots)) if len(roots) else base
 
@@ -53,13 +53,13 @@ class Tolerance:
             return np.broadcast_to(self.most, (leaves[0].shape[1], len(self.most)))
         left, right = (
             (side.totals_at(allowed.leaves, at) + allowed.base) @ reads.T
-            for side, allowed, reads, at in zip(self._sides, self._allowed, self._reads, leaves, strict=True)
+            for side, allowed, reads, at in zip(self._sides, self.allowed, self._reads, leaves, strict=True)
         )
         return np.asarray(left + right)
 
     def lowered(self, which: int, weights: Array, scale: Fraction) -> Terms:
         """At least a side's weighted raw scores less their allowances, times `scale`."""
-        side, allowed = self._sides[which], self._allowed[which]
+        side, allowed = self._sides[which], self.allowed[which]
         per_node = np.repeat(side.tree_weights(weights), side.trees.lengths, axis=0)
         scores = side.values * per_node * float(side.factor * scale)
         # The few roundings here lose under 2^-50 of a leaf. Each leaf pays for its own out of its float64 noise,

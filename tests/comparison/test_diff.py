@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import dtbdd
 from dtbdd.running.budget import Budget
-from tests import strategies
+from tests.engines import cases as mixed_cases
 from tests.sums.models import ROWS, gaps, inside, pairs
 
 NAMED_ROWS = [dict(zip(("x0", "x1", "x2"), row, strict=True)) for row in ROWS.tolist()]
@@ -50,9 +50,9 @@ def test_labels_of_sums_differ_throughout_each_region(pair):
         assert set(flips[inside(region, NAMED_ROWS)]) == {True}
 
 
-@given(strategies.cases(most_members=3))
+@given(mixed_cases.cases(most_members=3))
 def test_votes_differ_throughout_each_region(case):
-    rows, found = strategies.telling_rows(case), dtbdd.diff(case.left, case.right)
+    rows, found = mixed_cases.telling_rows(case), dtbdd.diff(case.left, case.right)
     flips = case.left.predict(rows) != case.right.predict(rows)
     assert bool(found.regions) == flips.any() == (found.share > 0)
     for region in found.regions:

@@ -17,8 +17,8 @@ from dtbdd.trees.routing import cut
 from ensembles.engines import auto
 from ensembles.engines.registry import NAMES, engine_named
 from ensembles.engines.sat import engine as sat
+from tests.engines.cases import cases, differ_somewhere
 from tests.engines.common import assert_witness, question
-from tests.strategies import cases, differ_somewhere
 
 HAS_PYEDA = importlib.util.find_spec("pyeda") is not None
 SIZES = pytest.mark.parametrize("members", [1, 5], ids=["trees", "votes"])

@@ -1,22 +1,32 @@
 """Boolean trees as nested tuples (attribute, first, second), with the obvious meaning."""
 
-import random
 from itertools import product
 
 from hypothesis import strategies as st
 
 import dtbdd
+from dtbdd.testing.rewriting import Rewriter
+from dtbdd.testing.sketches import Branch, Condition, Inputs, attributes
+from dtbdd.testing.strategies import sketches
 
 NAMES = "pqrst"
 ROWS = [dict(zip(NAMES, values, strict=True)) for values in product((False, True), repeat=len(NAMES))]
 names = st.sampled_from(NAMES)
 
 
-@st.composite
-def terms(draw, leaves=(False, True), depth=4):
-    if depth == 0 or draw(st.integers(0, 4)) == 0:
-        return draw(st.sampled_from(leaves))
-    return draw(names), draw(terms(leaves, depth - 1)), draw(terms(leaves, depth - 1))
+_INPUTS = Inputs([attributes(NAMES)])
+
+
+def _term(sketch):
+    return (sketch.condition.name, _term(sketch.yes), _term(sketch.no)) if isinstance(sketch, Branch) else sketch
+
+
+def _sketch(term):
+    return Branch(Condition(term[0]), _sketch(term[1]), _sketch(term[2])) if isinstance(term, tuple) else term
+
+
+def terms(leaves=(False, True), depth=4):
+    return sketches(_INPUTS.groups, leaves, depth).map(_term)
 
 
 def text(term):
@@ -40,13 +50,8 @@ def table(term):
 def reshaped(term):
     """Other trees for the function of `term`, with needless and repeated tests, and anything in dead branches."""
 
-    def grow(rng, rows, depth):
-        outputs = {value(term, row) for row in rows}
-        if not rows:
-            return rng.choice([True, (rng.choice(NAMES), False, (rng.choice(NAMES), True, False))])
-        if len(outputs) == 1 and (depth > 4 or rng.random() < 0.75):
-            return outputs.pop()
-        name = rng.choice([name for name in NAMES if depth < 5 or len({row[name] for row in rows}) == 2])
-        return name, *(grow(rng, [row for row in rows if row[name] == side], depth + 1) for side in (True, False))
+    def reshape(random):
+        rewriter = Rewriter(random, _INPUTS, (False, True))
+        return _term(rewriter.padded(rewriter.by_axioms(rewriter.reordered(_sketch(term)))))
 
-    return st.integers().map(lambda seed: grow(random.Random(seed), ROWS, 0))
+    return st.randoms(use_true_random=True).map(reshape)

@@ -10,21 +10,20 @@ from hypothesis import strategies as st
 
 import dtbdd
 from dtbdd.space.features import Schema
+from dtbdd.testing.building import as_text
+from dtbdd.testing.sketches import attributes, cases, comparisons, subsets
+from dtbdd.testing.strategies import sketches
 from dtbdd.trees.nodes import Nodes
 
 VALUES = {"p": [0, 1], "q": [0, 1], "x": [0, 1, 2, 3], "c": ["a", "b", "d", "unseen"]}
-BOOLEAN = ["p({}, {})", "q({}, {})"]
-NUMERIC = ["[x <= 0.5]({}, {})", "[x > 1.5]({}, {})", "[x < 2.5]({}, {})"]
-NOMINAL = ["[c in {{a}}]({}, {})", "[c in {{b, d}}]({}, {})", "c{{a: {}, b: {}, *: {}}}", "c{{d: {}, a: {}, *: {}}}"]
+BOOLEAN = [attributes("p"), attributes("q")]
+NUMERIC = [comparisons("x", [threshold]) for threshold in (0.5, 1.5, 2.5)]
+NOMINAL = [subsets("c", "abd"), cases("c", "abd")] * 2
 MIXED = BOOLEAN + NUMERIC + NOMINAL
 
 
-@st.composite
-def texts(draw, shapes=MIXED, depth=4):
-    if depth == 0 or draw(st.integers(0, 5)) == 5:
-        return draw(st.sampled_from("01012"))
-    shape = draw(st.sampled_from(shapes))
-    return shape.format(*(draw(texts(shapes, depth - 1)) for _ in range(shape.count("{}"))))
+def texts(shapes=MIXED, depth=4):
+    return sketches(shapes, (0, 1, 0, 1, 2), depth).map(as_text)
 
 
 @st.composite

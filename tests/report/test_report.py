@@ -16,20 +16,16 @@ from dtbdd.comparison.witnesses import witness_at
 from dtbdd.report.bounds import bounds_html
 from dtbdd.report.plane import locate, plane_through
 from dtbdd.space.values import spell
+from dtbdd.testing.building import as_text
+from dtbdd.testing.sketches import attributes, cases, comparisons, subsets
+from dtbdd.testing.strategies import sketches
 from dtbdd.text import printable
 from tests.report import browser as chromium
 from tests.report.models import LOAN, ODD_NAMES, STRICTER, boosted, data, exported, odd_pair
 
-_FORMS = [
-    *(f"[{name} {test} {cut}]({{}}, {{}})" for name in "xy" for test in ("<", "<=") for cut in (0, 1.5)),
-    "p({}, {})",
-    "[sky in {{sun, rain}}]({}, {})",
-    "sky{{sun: {}, *: {}}}",
-    "[n in {{1, 4}}]({}, {})",
-]
-TREES = st.recursive(
-    st.sampled_from("abc"), lambda sub: st.builds(str.format, st.sampled_from(_FORMS), sub, sub), max_leaves=10
-)
+_GROUPS = [comparisons(name, (0, 1.5)) for name in "xyxy"]
+_GROUPS += [attributes("p"), subsets("sky", ("sun", "rain")), cases("sky", ["sun"]), subsets("n", (1, 4))]
+TREES = sketches(_GROUPS, "abc", 3).map(as_text)
 MODELS = (TREES | st.lists(TREES, min_size=2, max_size=3).map(lambda own: f"majority({', '.join(own)})")).map(
     dtbdd.parse
 )

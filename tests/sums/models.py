@@ -8,8 +8,9 @@ import numpy as np
 from hypothesis import strategies as st
 
 from dtbdd.space.features import Feature, Kind, Schema
-from dtbdd.space.splits import Op, Split
-from dtbdd.space.values import ValueSet
+from dtbdd.space.splits import Split
+from dtbdd.testing.building import preorder
+from dtbdd.testing.sketches import comparisons, grow, subsets
 from dtbdd.trees.nodes import LEAF, Nodes
 from ensembles import Additive
 from ensembles.arithmetic import Arithmetic
@@ -19,20 +20,13 @@ FEATURES = [Feature("", float32=True, missing=True), Feature("", float32=True), 
 SCHEMA = Schema.of_library(None, FEATURES)
 NUMBERS = [float(np.nextafter(np.float32(t), np.float32(to))) for t in (0.5, 2) for to in (-np.inf, t, np.inf)]
 ROWS = np.array(list(itertools.product([*NUMBERS, math.nan], NUMBERS, range(-1, 4))))
+_GROUPS = [comparisons("x0", (0.5, 2.0)), comparisons("x1", (0.5, 2.0))]
+_GROUPS += [[test for test in subsets("x2", range(3)) if not test.missing]]
 
 
 def random_tree(random, leaf, depth=2):
     """A preorder list of splits, and of tuples that are leaves."""
-    if depth == 0 or random.random() < 0.15:
-        return [leaf()]
-    feature = random.randrange(3)
-    if feature == 2:
-        split = Split(Op.IN, 2, members=ValueSet.points(random.sample(range(3), random.randint(1, 2))))
-    else:
-        split = Split(
-            random.choice([Op.LE, Op.LT, Op.GT]), feature, random.choice([0.5, 2.0]), None, random.random() < 0.5
-        )
-    return [split, *random_tree(random, leaf, depth - 1), *random_tree(random, leaf, depth - 1)]
+    return preorder(grow(random, _GROUPS, leaf, depth), SCHEMA)
 
 
 def additive(trees, outputs=None, width=1, schema=SCHEMA, **fields):

@@ -14,7 +14,7 @@ from dtbdd.space.features import Feature, Schema
 from dtbdd.space.splits import Op, Split
 from ensembles.arithmetic import Arithmetic
 from ensembles.links import LabelRule, Link
-from tests import strategies
+from tests.engines import cases as mixed_cases
 from tests.sums.models import ROWS, additive, gaps, pairs
 
 COMPLETE = ("auto", "search", "walk", "brute")
@@ -68,10 +68,10 @@ def test_any_budget_gives_the_right_answer_or_unknown(pair, allowed):
         assert (scores[:, -1] - scores[:, -2])[a.predict(ROWS) != b.predict(ROWS)].max() < 1e-4
 
 
-@given(strategies.cases(most_members=3))
+@given(mixed_cases.cases(most_members=3))
 def test_search_decides_votes_too(case):
     result = dtbdd.compare(case.left, case.right, engine="search")
-    assert (bool(result), result.exact) == (not strategies.differ_somewhere(case), True)
+    assert (bool(result), result.exact) == (not mixed_cases.differ_somewhere(case), True)
 
 
 def test_equal_scores_are_no_proof_of_equal_labels():

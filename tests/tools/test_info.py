@@ -7,15 +7,14 @@ from hypothesis import strategies as st
 
 import dtbdd
 from dtbdd.diagrams import full_diagram
+from dtbdd.testing.building import as_text
+from dtbdd.testing.sketches import attributes
+from dtbdd.testing.strategies import sketches
 from dtbdd.tools.representations import axis_name, compilable
 from ensembles.majority import Majority
 from tests.report.models import LOAN, boosted
 
-TREES = st.recursive(
-    st.sampled_from("abc"),
-    lambda sub: st.builds("{}({}, {})".format, st.sampled_from("pqrst"), sub, sub),
-    max_leaves=14,
-)
+TREES = sketches([attributes("pqrst")], "abc", 4).map(as_text)
 
 
 def textbook_size(table):

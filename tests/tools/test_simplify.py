@@ -11,6 +11,7 @@ from dtbdd.errors import InputError, InternalError, LimitError, UsageError
 from dtbdd.reduce.simplifying import Reduction, reduce_tree
 from dtbdd.running.budget import Budget
 from dtbdd.space.domain import Domain
+from dtbdd.testing.sketches import cases, subsets
 from dtbdd.tools import simplify as wrapper
 from tests.reduce import oracle
 
@@ -60,7 +61,7 @@ def test_exact_matches_a_search_of_all_trees(tree):
     assert result.size == oracle.smallest_size(oracle.table(tree))
 
 
-@given(oracle.trees([*oracle.BOOLEAN, *oracle.NUMERIC, "[x in {{0, 2}}]({}, {})", "x{{1: {}, 2: {}, *: {}}}"]))
+@given(oracle.trees([*oracle.BOOLEAN, *oracle.NUMERIC, subsets("x", (0, 2)), cases("x", (1, 2))]))
 def test_sets_and_thresholds_on_one_feature(tree):
     fast, exact = dtbdd.simplify(tree), dtbdd.simplify(tree, exact=True)
     assert (oracle.table(exact) == oracle.table(tree)).all()
@@ -69,7 +70,7 @@ def test_sets_and_thresholds_on_one_feature(tree):
 
 @pytest.mark.filterwarnings("ignore:this tree is equivalent")
 @given(
-    oracle.texts([*oracle.BOOLEAN, "c{{a: {}, b: {}}}", "c{{a: {}, b: {}, d: {}}}", oracle.NOMINAL[0]]), st.booleans()
+    oracle.texts([*oracle.BOOLEAN, cases("c", "ab", False), cases("c", "abd", False), oracle.NOMINAL[0]]), st.booleans()
 )
 def test_no_accepted_input_is_lost_to_a_split_without_a_default(text, exact):
     tree = dtbdd.parse(text)

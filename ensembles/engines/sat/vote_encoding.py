@@ -24,11 +24,11 @@ class Encoding:
 
     def __init__(self, question: Votes, clauses: Clauses) -> None:
         self._question, self._grid, self._clauses = question, question.trees.grid, clauses
-        self._below: dict[int, dict[int, int]] = defaultdict(dict)
+        self.below: dict[int, dict[int, int]] = defaultdict(dict)  # By axis and cell, that variable.
         self._tests: dict[int, int] = {}
         members = sort_members(question)
         ballots = {nodes: self._member(nodes) for nodes in dict.fromkeys(n for group in members for n in group)}
-        for variables in self._below.values():
+        for variables in self.below.values():
             for low, high in pairwise(sorted(variables)):
                 clauses.add([-variables[low], variables[high]])
         shared, *sides = ([ballots[nodes] for nodes in group] for group in members)
@@ -42,7 +42,7 @@ class Encoding:
         """The cells that a solution stands for."""
         holds = set(solution)
         point = np.zeros(self._grid.axes, dtype=np.int32)
-        for axis, variables in self._below.items():
+        for axis, variables in self.below.items():
             point[axis] = max((cell for cell, variable in variables.items() if variable not in holds), default=0)
         return point
 
@@ -78,9 +78,9 @@ class Encoding:
     def _is_below(self, axis: int, cell: int) -> int:
         if not 0 < cell < self._grid.sizes[axis]:
             return self._clauses.true if cell else self._clauses.false
-        if cell not in self._below[axis]:
-            self._below[axis][cell] = self._clauses.variable()
-        return self._below[axis][cell]
+        if cell not in self.below[axis]:
+            self.below[axis][cell] = self._clauses.variable()
+        return self.below[axis][cell]
 
 
 def _runs(bits: int) -> list[tuple[int, int]]:

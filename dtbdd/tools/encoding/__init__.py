@@ -1,0 +1,1 @@
+"""The question that `compare` answers, as a file for other solvers."""
