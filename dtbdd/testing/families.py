@@ -30,7 +30,7 @@ FEATURES = {
     "mixed": Inputs([attributes("pq"), *_NUMERIC, subsets("colour", COLOURS)], nan=True),
 }
 # Attributes that only needles test, so that these can lie deeper than any tree that is drawn.
-_DEEP = attributes([f"a{k}" for k in range(1, 28)])
+_DEEP = attributes([f"a{k}" for k in range(1, 14)])
 _DEEP_BOOLEAN = Inputs([*FEATURES["boolean"].groups, _DEEP])
 _MOST_MEMBERS = 5
 

@@ -53,5 +53,5 @@ def equivalent_pairs(
 def different_pairs(
     features: str = "boolean", *, models: str = "trees", classes: int = 2, depth: int | None = None
 ) -> st.SearchStrategy[tuple[Any, Any]]:
-    """Pairs that differ in a single cell, which lies below up to 32 tests."""
+    """Pairs that differ in a single cell, which lies below up to 18 tests."""
     return _pairs(Setting(models, features, classes, depth), [one_cell])

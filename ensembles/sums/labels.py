@@ -155,7 +155,7 @@ class LabelQuestion(SumQuestion):
                     margins = (self._margin(side, winner, rival) for rival in places[side].values() if rival != winner)
                     sums += [Terms.join([margin.plus(-needs[side]), *self._sentinels[side]]) for margin in margins]
                 if all(terms.upper >= 0 for terms in sums):
-                    yield sums
+                    yield sums or [self._margin(0, 0, 0)]  # Models of one class each have no margin but zero.
 
     def certain_at(self, point: Array) -> tuple[list[Terms], None]:
         leaves = self.leaves(point[None])

@@ -11,13 +11,14 @@ from hypothesis import strategies as st
 import dtbdd
 from dtbdd.space.features import Schema
 from dtbdd.testing.building import as_text
-from dtbdd.testing.sketches import attributes, cases, comparisons, subsets
+from dtbdd.testing.sketches import Condition, attributes, cases, subsets
 from dtbdd.testing.strategies import sketches
 from dtbdd.trees.nodes import Nodes
 
 VALUES = {"p": [0, 1], "q": [0, 1], "x": [0, 1, 2, 3], "c": ["a", "b", "d", "unseen"]}
 BOOLEAN = [attributes("p"), attributes("q")]
-NUMERIC = [comparisons("x", [threshold]) for threshold in (0.5, 1.5, 2.5)]
+# One test per threshold, since VALUES has no value that lies on one.
+NUMERIC = [[Condition("x", *test)] for test in (("<=", 0.5), (">", 1.5), ("<", 2.5))]
 NOMINAL = [subsets("c", "abd"), cases("c", "abd")] * 2
 MIXED = BOOLEAN + NUMERIC + NOMINAL
 

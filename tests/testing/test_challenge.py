@@ -75,3 +75,8 @@ def test_the_view_shows_every_kind_of_node():
     assert (root.no.test, root.no.no.passes("v"), root.no.no.no, root.no.yes.yes) == ("c = u", True, None, None)
     with pytest.raises(AttributeError):
         root.feature = "y"
+
+
+@pytest.mark.parametrize("engine", ["align", "search"])
+def test_engines_for_sums_tell_two_constants_apart(engine):
+    assert dtbdd.compare(dtbdd.parse("true"), dtbdd.parse("false"), engine=engine).verdict == "different"
