@@ -2,8 +2,9 @@
 
 import itertools
 import math
-import random
 from functools import partial
+
+import numpy as np
 
 import dtbdd
 
@@ -37,9 +38,10 @@ def label_at(node, goes_yes):
 
 
 def sampling(a, b):
-    generator, names = random.Random(0), sorted({"p", *a.feature_names, *b.feature_names})
-    rows = [{name: generator.getrandbits(1) for name in names} for _ in range(1000)]
-    return bool((a.predict(rows) == b.predict(rows)).all())
+    names = sorted({*a.feature_names, *b.feature_names})
+    rows = np.random.default_rng(0).integers(0, 2, (1000, len(names)))
+    left, right = (tree.predict(rows[:, [names.index(name) for name in tree.feature_names]]) for tree in (a, b))
+    return bool((left == right).all())
 
 
 def highest_wins(a, b):
