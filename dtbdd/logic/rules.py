@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from dtbdd import limits
@@ -29,7 +29,8 @@ class Rule:
 
 def leaf_boxes(tree: Tree) -> Iterator[tuple[int, dict[int, ValueSet]]]:
     """Each leaf that an input can reach, with the values left to each feature on its path. The dict is reused."""
-    nodes, no, features = tree.nodes.tolist(), tree.nodes.no.tolist(), tree.schema.features
+    nodes, no = tree.nodes.tolist(), tree.nodes.no.tolist()
+    features = [replace(feature, rejects=None) for feature in tree.schema.features]  # No rule names an overflow.
     box: dict[int, ValueSet] = {}
     written = 0
     # An entry is a node to visit, or a feature with the values that it has from then on.

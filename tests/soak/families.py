@@ -15,6 +15,7 @@ from tests.soak.training import RECIPES
 
 TURNS = ("objectives", "names", "categories", "objectives", "labels", "extremes", "objectives", "changed", "onnx")
 TURNS += ("counters", "wrappers")
+TURNS += ("pipelines",)
 FAMILIES = tuple(dict.fromkeys(TURNS))
 LABELS = [(1, 2, 3, 4), (-1, 1, 2, 3), (10, 20, 30, 40), ("a", "b", "c", "d"), (1, 0, 2, 3), ("0", "1", "2", "3")]
 _IN_TURN = [RECIPES[at] for at in np.random.default_rng(0).permutation(len(RECIPES))]
@@ -206,7 +207,7 @@ def _onnx(kin):
 
 _MAKERS = dict(
     zip(
-        [family for family in FAMILIES if family != "wrappers"],
+        [family for family in FAMILIES if family not in ("wrappers", "pipelines")],
         (_objectives, _names, _categories, _labels, _extremes, _changed, _onnx, add_counter_relatives),
         strict=True,
     )

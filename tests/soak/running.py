@@ -18,6 +18,7 @@ from tests.soak.data import pick, probe_rows
 from tests.soak.families import family_of, make_relatives
 from tests.soak.handing import layouts
 from tests.soak.judging import Judge
+from tests.soak.pipelines import soak_pipelines
 
 PAIRS_PER_SEED = 14
 
@@ -48,6 +49,9 @@ def soak_seed(seed, only=None, say=None):
 
 def _soak(seed, only, say, tally):
     random = np.random.default_rng(seed)
+    if tally.family == "pipelines":
+        soak_pipelines(random, only, say, tally, f"--seed {seed}", PAIRS_PER_SEED)
+        return
     with tempfile.TemporaryDirectory() as folder:
         kin = make_relatives(seed, random, Path(folder))
     tally.recipe = str(kin.recipe) if kin.members else ""

@@ -68,6 +68,15 @@ class Pieces:
         outputs = run(self.steps, self.line.values(np.concatenate([self.low, self.high])))[0]
         return outputs[: len(self.low)], outputs[len(self.low) :]
 
+    def set_of(self, low: Array, high: Array) -> ValueSet:
+        """The set of these runs. It takes in the rejected ends of the line that it touches, and so reads plainly."""
+        low, high = low[low <= high], high[low <= high]
+        low, high = (
+            np.where(low == self.low[0], -self.line.end, low),
+            np.where(high == self.high[-1], self.line.end, high),
+        )
+        return self.line.set_of(low, high)
+
     def divided(self, edges: Array) -> "Pieces":
         """Finer pieces, whose outputs lie on one side of each of the sorted `edges`."""
         if not len(edges):

@@ -271,7 +271,7 @@ def _pull_comparisons(pieces: Pieces, casts: bool, rows: Array, tests: _Tests) -
         tests.op[own], tests.threshold[own] = np.where(head[:, 0], Op.LE, Op.GT), line.values(last)
         for at in np.flatnonzero(counts > 1):
             low, high = np.where(head[at], pieces.low, cut[at] + 1), np.where(head[at], cut[at], pieces.high)
-            tests.put_set(own[at], line.set_of(low, high))
+            tests.put_set(own[at], pieces.set_of(low, high))
 
 
 def _pull_sets(pieces: Pieces, casts: bool, rows: Array, tests: _Tests) -> None:
@@ -284,7 +284,7 @@ def _pull_sets(pieces: Pieces, casts: bool, rows: Array, tests: _Tests) -> None:
     seen = round32(seen) if casts else seen
     for at, row in enumerate(rows.tolist()):
         yes = tests.passes(rows[at : at + 1], seen)[0]
-        tests.put_set(row, pieces.line.set_of(pieces.low[yes], pieces.high[yes]))
+        tests.put_set(row, pieces.set_of(pieces.low[yes], pieces.high[yes]))
 
 
 def _stages(origins: Sequence[Origin], inner: Sequence[Stage]) -> tuple[Stage, ...]:

@@ -6,6 +6,7 @@ import pytest
 from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
 from sklearn import preprocessing as pre
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
@@ -149,3 +150,11 @@ def test_steps_that_compute_something_else_are_refused(monkeypatch):
     monkeypatch.setattr(pre.StandardScaler, "transform", lambda self, X: np.nextafter(real(self, X), 9))
     with pytest.raises(UnsupportedError, match="do not compute what their fitted attributes say"):
         dtbdd.load(pipeline)
+
+
+def test_each_calibrated_fold_has_its_own_scaler():
+    frame, target = customers()
+    pipeline = make_pipeline(pre.StandardScaler(), DecisionTreeClassifier(max_depth=3, random_state=0))
+    folds = CalibratedClassifierCV(pipeline, cv=2).fit(frame[NUMBERS], target > -1)
+    check(folds, model := dtbdd.load(folds), frame[NUMBERS])
+    assert dtbdd.compare(folds, model, on="score", replay=True)

@@ -1,0 +1,156 @@
+"""The family of random pipelines, their edits and their exports. These read raw frames, and are judged here."""
+
+import copy
+import itertools
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+from lightgbm import LGBMRegressor
+from onnxmltools.convert.xgboost.operator_converters.XGBoost import convert_xgboost
+from skl2onnx import to_onnx, update_registered_converter
+from skl2onnx.common.shape_calculator import calculate_linear_regressor_output_shapes
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+from xgboost import XGBRegressor
+
+import dtbdd
+from dtbdd.errors import InternalError
+from tests.formats.sklearn.pipelines import (
+    ON_CATEGORIES,
+    ON_NUMBERS,
+    WORDS,
+    columns,
+    customers,
+    edge_rows,
+    refusals,
+    typed,
+)
+from tests.soak.data import pick
+
+LAST = (
+    lambda: DecisionTreeRegressor(max_depth=5, random_state=0),
+    lambda: RandomForestRegressor(3, max_depth=3, random_state=0),
+    lambda: GradientBoostingRegressor(n_estimators=3, random_state=0),
+    lambda: XGBRegressor(n_estimators=4, max_depth=3, n_jobs=1),
+    lambda: LGBMRegressor(n_estimators=3, num_leaves=6, min_child_samples=4, verbose=-1, n_jobs=1),
+)
+_CONSTANTS = "mean_", "scale_", "min_", "center_", "statistics_", "target_mean_"
+
+
+def soak_pipelines(random, only, say, tally, place, most):
+    frame, members = _relatives(random, tally)
+    others = list(itertools.combinations(members, 2))
+    first = len(members) - 1
+    pairs = others[:first] + [others[at] for at in first + random.permutation(len(others) - first)]
+    models = {name: _loaded(thing) for name, thing in members.items()}
+    for number, names in enumerate(pairs[:most]):
+        names, dtype, seed = names[:: pick(random, 1, -1)], pick(random, None, None, "float32", "float64"), number
+        if only not in (None, number):
+            continue
+        tally.counts["pairs"] += 1
+        if refused := [models[name] for name in names if isinstance(models[name], str)]:
+            tally.counts["refused"] += 1
+            tally.notes["refused", refused[0][:100]] += 1
+            continue
+        try:
+            result = dtbdd.compare(*map(models.get, names), domain=dtbdd.Domain(dtype=dtype), timeout=10, jobs=1)
+        except dtbdd.errors.ScopeError as error:
+            tally.counts["refused"] += 1
+            tally.notes["refused", str(error)[:100]] += 1
+            continue
+        tally.counts[str(result.verdict)] += 1
+        tally.counts["caveated"] += bool(result.caveats)
+        tally.notes.update(("caveat", caveat.kind) for caveat in result.caveats)
+        if fault := _fault(result, [members[name] for name in names], frame, dtype, np.random.default_rng(seed)):
+            tally.counts["wrong"] += 1
+            tally.faults.append(f"{place} --pair {number} [pipelines] {names} {dtype} WRONG {result.verdict}, {fault}")
+        if say:
+            say(f"{members['pipeline']}\n{names} {dtype}\n{result}")
+
+
+def _loaded(thing):
+    try:
+        return dtbdd.load(thing)
+    except InternalError:
+        raise
+    except dtbdd.Error as error:
+        return str(error)
+
+
+def _relatives(random, tally):
+    numbers, categories, last = pick(random, *ON_NUMBERS), pick(random, *ON_CATEGORIES), random.integers(len(LAST))
+    threshold = pick(random, 0, 0, 1)
+    missing = numbers.startswith("nan") and categories.startswith("nan") and (last > 2 or (last < 2 and not threshold))
+    frame, target = customers(int(random.integers(2**31)), 80, missing and random.random() < 0.5)
+    frame = frame.drop(columns="note")
+    front = columns(numbers, categories, pick(random, WORDS, WORDS, ["debts", *WORDS]), sparse_threshold=threshold)
+    then = pick(random, "passthrough", "passthrough", "passthrough", MaxAbsScaler(), StandardScaler(with_mean=False))
+    pipeline = make_pipeline(front, then, LAST[last]()).fit(frame, target)
+    members = {"pipeline": pipeline, "copy": copy.deepcopy(pipeline)}
+    try:
+        update_registered_converter(XGBRegressor, "XGB", calculate_linear_regressor_output_shapes, convert_xgboost)
+        export = to_onnx(pipeline, typed(frame[:1], np.float32), target_opset={"": 17, "ai.onnx.ml": 3})
+        _session(export.SerializeToString())
+        members["export"] = export.SerializeToString()
+    except Exception as error:  # The exporters lack some steps, and write graphs that do not load for others.
+        tally.counts["skipped"] += 1
+        tally.notes["skipped", f"no export: {str(error)[:80]}"] += 1
+    for number in range(4):
+        edited = copy.deepcopy(pipeline)
+        members[f"{_edit(random, edited)} {number}"] = edited
+    return frame, members
+
+
+def _edit(random, pipeline):
+    parts = [part for _, part, _ in pipeline[0].transformers_] + [pipeline[1]]
+    steps = [step for part in parts for step in (dict(part.steps).values() if hasattr(part, "steps") else [part])]
+    places = [
+        (step, name) for step in steps for name in (*_CONSTANTS, "categories_") if getattr(step, name, None) is not None
+    ]
+    places = [
+        (step, name) for step, name in places if name == "categories_" or np.asarray(getattr(step, name)).dtype == float
+    ]
+    step, name = pick(random, *places, (pipeline[0], "sparse_output_"))
+    if name == "sparse_output_":
+        step.sparse_output_ = False
+    elif name == "categories_":
+        step.categories_[-1][:2] = step.categories_[-1][1::-1].copy()
+    else:
+        setattr(step, name, getattr(step, name) * pick(random, 1 + 2e-16, 1 + 1e-12, 1 + 1e-7, 1.02))
+    return name
+
+
+def _session(export):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    return onnxruntime.InferenceSession(export, options)
+
+
+def _real(member, rows):
+    if not isinstance(member, bytes):
+        return np.asarray(member.predict(rows), dtype=np.float64)
+    session, rows = _session(member), typed(rows, np.float32)
+    feed = {port.name: rows[[port.name]].to_numpy() for port in session.get_inputs()}
+    return session.run(None, feed)[0].ravel().astype(np.float64)
+
+
+def _fault(result, members, frame, dtype, random):
+    frames = np.float32 if dtype == "float32" else np.float64
+    if result.verdict == "different" and "rejects" not in result.witness.left | result.witness.right:
+        row = typed(pd.DataFrame([result.witness.input], dtype=object)[list(frame)].astype(frame.dtypes), frames)
+        real = [_real(member, row)[0] for member in members]
+        told = [side["scores"][0] for side in (result.witness.left, result.witness.right)]
+        if real[0] == real[1] or not np.allclose(real, told, rtol=1e-6, atol=1e-6):
+            return f"the libraries give {real} on {result.witness.input}, not {told}"
+    if result.verdict == "equivalent":
+        models, numbers = result.comparison.given, getattr(np, result.scope.dtype)
+        rows = pd.concat([edge_rows(model, frame, numbers, random, 1) for model in models], ignore_index=True)
+        rows = typed(rows[~np.any([no for model in models for no in refusals(model, rows)], axis=0)], frames)
+        rows = rows[~(rows.select_dtypes("float").abs() > 1e30).any(axis=1)]
+        gaps = np.abs(_real(members[0], rows) - _real(members[1], rows))
+        if gaps.max(initial=0) > result.tol + (result.rounding or 0):
+            return f"a gap of {gaps.max()} on {rows.iloc[gaps.argmax()].to_dict()}"
+    return None
