@@ -23,9 +23,9 @@ from dtbdd.trees.tree import Tree
 class Pair:
     """`trees` holds the left model's trees, then the right one's."""
 
-    def __init__(self, left: Model, right: Model, domain: Domain | None = None) -> None:
+    def __init__(self, left: Model, right: Model, domain: Domain | None = None, silence: bool = False) -> None:
         self.models = left, right
-        self.cells, self.trees = cut(self.models, domain, unknowns=True)
+        self.cells, self.trees = cut(self.models, domain, unknowns=True, silence=silence)
         self.left_members = len(left.nodes.roots)
 
     @cached_property

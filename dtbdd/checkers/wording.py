@@ -7,6 +7,7 @@ from typing import Any, SupportsFloat
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Cause, Coverage, Result, Witness
 from dtbdd.space.values import Value, spell
+from dtbdd.trees.model import NO_PREDICTION
 
 _MOST_FEATURES = 40
 _MOST_STEPS = 16
@@ -23,6 +24,8 @@ def headline(result: Result) -> str:
     if result.verdict is Verdict.DIFFERENT:
         assert result.witness is not None
         for word, side in ("left", result.witness.left), ("right", result.witness.right):
+            if side.get("rejects") == NO_PREDICTION:
+                return f"the {word} model gives no prediction for this input"
             if "rejects" in side:
                 return f"the {word} model does not take this input, whose categories the other one knows"
         if "label" not in result.witness.left.get("differs", ()):
@@ -63,7 +66,7 @@ def score_keys(side: dict[str, Any]) -> list[str]:
 
 def output_text(side: dict[str, Any]) -> str:
     if "rejects" in side:
-        return f"rejects or misreads {side['rejects']}"
+        return NO_PREDICTION if side["rejects"] == NO_PREDICTION else f"rejects or misreads {side['rejects']}"
     parts = [f"label {spell(side['label'])}"] if "label" in side else []
     for key in score_keys(side):
         parts.append(("score " if key == "scores" else "after the link ") + " ".join(map(value_text, side[key])))

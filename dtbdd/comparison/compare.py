@@ -7,6 +7,7 @@ from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
 from dtbdd.comparison.deciding import objection_to
 from dtbdd.comparison.questions import Comparison, Cutoff, domain_for_data
+from dtbdd.comparison.silence import with_silence
 from dtbdd.comparison.verdict import from_data, from_engine
 from dtbdd.errors import NotEquivalentError, UsageError
 from dtbdd.formats.load import load
@@ -50,7 +51,7 @@ def compare(
     left, right = load(a, trust_pickle), load(b, trust_pickle)
     budget = Budget(timeout, jobs=jobs)
     domain = domain_for_data(domain, data, left, right)
-    comparison = Comparison(left, right, on, tol, domain, chosen.as_sums, cutoff, margin)
+    comparison = Comparison(left, right, on, tol, domain, chosen.as_sums, cutoff, margin, silence=True)
     listen(comparison, budget, progress)
     if objection := objection_to(chosen, comparison):
         raise UsageError(f"the engine {engine} does not apply here: {objection}")
@@ -61,7 +62,7 @@ def compare(
         rows = UserRows(data, comparison.pair.cells.scope)
         result = from_data(comparison, rows, rows.severities(comparison), budget)
     if result is None:
-        result = from_engine(comparison, chosen, budget, strict, rows)
+        result = with_silence(from_engine(comparison, chosen, budget, strict, rows), comparison, budget, strict)
     return replayed(result, a, b) if replay else result
 
 

@@ -57,6 +57,7 @@ class Comparison:
         as_sums: bool = False,
         cutoff: Cutoff = None,
         margin: float | None = None,
+        silence: bool = False,
     ) -> None:
         check_on(on)
         if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):
@@ -67,14 +68,17 @@ class Comparison:
         self.cutoffs: Cutoffs | None = None
         if cutoff is None and margin is None:
             parts = _common_parts(left, right, on)
-            self.pair = self.plain = Pair(left, right, domain)
+            self.pair = self.plain = Pair(left, right, domain, silence)
         else:
             from ensembles.sums import cutoffs
 
-            self.cutoffs, self.plain = cutoffs.Cutoffs.of(self.given, cutoff, margin), Pair(left, right, domain)
+            self.cutoffs, self.plain = (
+                cutoffs.Cutoffs.of(self.given, cutoff, margin),
+                Pair(left, right, domain, silence),
+            )
             self.pair = self.cutoffs.applied(self.plain)
             parts = _common_parts(*self.pair.models, on)
-        self._as_sums = as_sums
+        self._as_sums, self._silence = as_sums, silence  # With `silence`, the caller asks who predicts where.
         self.scores: ScoreQuestion | None = None  # Set unless scores are absent or compared exactly, leaf by leaf.
         self.sums: dict[str, SumQuestion] = {}  # Those of the questions that are about sums.
         self.questions = {part: self._labels() if part == "label" else self._scores() for part in parts}
@@ -93,7 +97,7 @@ class Comparison:
     def of_models(self, left: Model, right: Model, domain: Domain | None = None) -> "Comparison":
         """The same questions about other forms of the two models."""
         (on, cutoff, margin), domain = self._asked, domain or self.pair.cells.scope.domain
-        return Comparison(left, right, on, self.tol, domain, self._as_sums, cutoff, margin)
+        return Comparison(left, right, on, self.tol, domain, self._as_sums, cutoff, margin, self._silence)
 
     @property
     def exact_leaves(self) -> bool:

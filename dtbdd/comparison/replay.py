@@ -9,6 +9,7 @@ from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.witnesses import witness_at
 from dtbdd.formats.real_library import replay
 from dtbdd.space.cells import columns_of
+from dtbdd.trees.model import NO_PREDICTION
 from ensembles.engines.probe import sample
 
 PROBE_ROWS = 64
@@ -25,7 +26,7 @@ def replay_result(result: Result, sources: tuple[Any, Any]) -> dict[str, list[di
         rows = [result.witness.row]
     answers = {}
     for side, word in enumerate(("left", "right")):
-        if result.witness is not None and "rejects" in getattr(result.witness, word):
+        if result.witness is not None and getattr(result.witness, word).get("rejects", NO_PREDICTION) != NO_PREDICTION:
             answers[word] = [{"skipped": "the model does not list this category"}]
             continue
         columns = columns_of(cells.scope.plain, side).tolist()

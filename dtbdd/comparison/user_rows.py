@@ -82,8 +82,8 @@ class UserRows:
         for rows in (slice(start, start + batch) for start in range(0, self.count, batch)):
             encoded = zip(models, self.encoded, strict=True)
             leaves = [m.nodes.descend(with_counters(m.schema.combinations, own[rows])) for m, own in encoded]
-            for model, at, rejected in zip(models, leaves, self.rejected, strict=True):
-                rejected[rows] |= (model.nodes.split[at] == NO_ROUTE).any(axis=0)
+            for model, at, rejected in zip(comparison.given, leaves, self.rejected, strict=True):
+                rejected[rows] |= (model.nodes.split[at] == NO_ROUTE).any(axis=0) | model.silent_at(at)
             for part, severity in found.items():
                 severity[rows] = comparison.severity_at(part, leaves) * ~self.skipped[rows]
         return found

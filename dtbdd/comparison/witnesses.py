@@ -76,6 +76,10 @@ def evaluate(comparison: Comparison, row: list[Value]) -> Witness | None:
     if any((model.nodes.split[at] == NO_ROUTE).any() for model, at in zip(models, leaves, strict=True)):
         return None
     differs = [part for part in comparison.questions if comparison.severity_at(part, leaves)[0]]
+    silent = [bool(model.silent_at(at)[0]) for model, at in zip(comparison.given, leaves, strict=True)]
+    if any(silent):
+        models = comparison.given
+        differs = [] if all(silent) else list(comparison.questions)
     left, right = (_outputs(models[side], leaves[side], encoded[side][0]) | {"differs": differs} for side in (0, 1))
     return _witness(comparison, row, left, right)
 
@@ -113,6 +117,8 @@ def unshared_causes(comparison: Comparison) -> tuple[Cause, ...]:
 
 def _outputs(model: Model, leaves: Array, encoded: Array) -> dict[str, Any]:
     found = model.outputs_at(leaves, "output")
+    if "rejects" in found:
+        return found
     if model.keys not in (None, model.classes):
         found["keys"] = list(model.keys or ())
     if isinstance(model, Majority) and model.classes is not None:

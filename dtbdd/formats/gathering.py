@@ -125,6 +125,7 @@ class Gathering:
             raise InputError("not a TreeFARMS or GOSDT tree, a snapshot, or a string in the .dt notation")
 
     def _add_model(self, model: Model) -> None:
+        model.refuse_silence("dedupe")
         tree = model if isinstance(model, Tree) else lone_tree(model)
         if tree is None:
             raise UnsupportedError(

@@ -60,6 +60,11 @@ def replay(
         raise InputError(f"replay: {library} cannot run this model, which dtbdd reads: {cause}") from error
     slack = 2 * rounding_bound(model) if isinstance(model, Additive) else np.zeros(1)
     for result, answer in zip(results, answers, strict=True):
+        if ("rejects" in answer) != ("rejects" in result["ours"]):
+            raise InternalError(
+                f"replay mismatch on the row {result['row']}: of {library} and dtbdd's reading, only one gives a "
+                "prediction; do not rely on this verdict"
+            )
         through = f", {answer['through']}" if "through" in answer else ""
         result |= {"library": library + through, "theirs": _plain(answer, result["ours"])}
         for part, theirs in result["theirs"].items():
@@ -95,7 +100,7 @@ def _plain(answer: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
     """The parts of a library's answer that our model has too, as Python values."""
     theirs: dict[str, Any] = {}
     for part in filter(answer.__contains__, ours):
-        if part == "label":
+        if part in ("label", "rejects"):
             theirs[part] = as_value(np.ravel(answer[part])[0])
         else:
             numbers = np.ravel(answer[part]).astype(np.float64).tolist()
@@ -105,7 +110,7 @@ def _plain(answer: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
 
 
 def _agree(model: Model, part: str, ours: Any, theirs: Any, slack: Array) -> bool:
-    if part == "label":
+    if part in ("label", "rejects"):
         return ours == theirs or str(ours) == str(theirs)
     if len(ours) != len(theirs):
         return False

@@ -34,6 +34,7 @@ FORMATS = (
     Format("LightGBM", "lightgbm:recognise", "lightgbm.reader:read", "lightgbm.runtime"),
     Format("CatBoost", "catboost:recognise", "catboost.reader:read", "catboost.runtime"),
     Format("scikit-learn", "sklearn:recognise", "sklearn.reader:read", "sklearn.runtime", "sklearn.reader:unwrap"),
+    Format("PMML", "pmml:recognise", "pmml.reader:read", "pmml.runtime"),
     Format("snapshot", "native:is_snapshot", "native.snapshot:read", write="native.snapshot:write_json"),
     Format("TreeFARMS", "native:is_treefarms", "native.treefarms:read"),
     # Below this line, formats are told by weak signs.

@@ -18,8 +18,7 @@ _BINARY = {
     rb"\x04\x22\x4d\x18": "lz4 compression is not read; save the model with another of joblib's compressors",
 }
 _TEXT = {
-    r"\s*<(?s:.{0,2000}?)PMML": "PMML is not read; compare the library's own file, or an ONNX export",
-    r"\s*<[?!\w]": "XML and HTML are not model formats that dtbdd reads",
+    r"\s*<[?!\w]": "of XML and HTML, dtbdd reads only PMML",
     r"(?s)\s*/\*.{0,4000}?import hex\.genmodel": _H2O,
     r"version https://git-lfs": "this is a Git LFS pointer, not the model; run `git lfs pull`",
 }

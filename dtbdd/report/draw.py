@@ -58,7 +58,8 @@ def _member(model: Model, tree: int) -> Model:
     if isinstance(model, Tree | Majority):
         return model if isinstance(model, Tree) else model.trees[tree]
     values = getattr(model, "values")[model.nodes.span(tree)]  # noqa: B009
-    return Tree(schema=model.schema, nodes=model.nodes.tree(tree), values=values)
+    silent = None if model.silent is None else model.silent[model.nodes.span(tree)]
+    return Tree(schema=model.schema, nodes=model.nodes.tree(tree), values=values, silent=silent)
 
 
 def _sketch_bdd(

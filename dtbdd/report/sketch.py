@@ -10,7 +10,7 @@ from dtbdd.report.markup import GREY, class_colour
 from dtbdd.space.splits import Op
 from dtbdd.space.values import spell
 from dtbdd.text import counted
-from dtbdd.trees.model import Model
+from dtbdd.trees.model import NO_PREDICTION, Model
 from dtbdd.trees.nodes import LEAF, NO_ROUTE
 from dtbdd.trees.printing import condition, listed
 from dtbdd.trees.tree import Tree
@@ -125,6 +125,8 @@ def question(model: Model, node: int, names: Sequence[str] = ()) -> tuple[list[s
 
 def leaf_lines(model: Model, node: int) -> tuple[list[str], str]:
     """What a leaf holds, and its colour."""
+    if model.silent is not None and model.silent[node]:
+        return [NO_PREDICTION], GREY
     values = getattr(model, "values", None)
     lines = [] if values is None else [scores_text(values[node].tolist())]
     if isinstance(model, Tree | Majority) and model.classes is not None and model.label is not None:

@@ -88,4 +88,5 @@ def keep(tree: Tree, kept: Sequence[int]) -> Tree:
         nodes=Nodes(tree.nodes.splits, tree.nodes.split[rows]),
         label=None if tree.label is None else tree.label[rows],
         values=None if tree.values is None else tree.values[rows],
+        silent=None if tree.silent is None else tree.silent[rows],
     )

@@ -18,6 +18,8 @@ from dtbdd.trees.nodes import Nodes
 
 def merge(models: Sequence[Model]) -> tuple[Schema, list[Nodes]]:
     """One schema for all `models`, matched by name, and each one's nodes rewritten for it, node for node."""
+    for model in models:
+        model.refuse_silence("a combination of trees")
     first = models[0].schema
     if all(model.schema is first or model.schema == first for model in models):
         return first, [model.nodes for model in models]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dtbdd import hooks, limits
-from dtbdd.errors import InputError, UsageError
+from dtbdd.errors import InputError, UnsupportedError, UsageError
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.features import Schema
 from dtbdd.space.rows import encode, holds_float32
@@ -15,6 +15,7 @@ from dtbdd.space.stages import Stage
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes
 
+NO_PREDICTION = "no prediction"
 _LEAVES_PER_BATCH = 2**21
 
 
@@ -30,6 +31,7 @@ class Model:
     keys: tuple[Value, ...] | None = None
     source: str = ""  # The library and kind of model that this was read from.
     notes: tuple[str, ...] = ()  # What the reader decided; printed with every result's scope.
+    silent: Array | None = None  # Per node, whether it is a leaf at which the whole model gives no prediction.
     stages: tuple[Stage, ...] = ()  # The steps before the trees, which the splits already account for.
     # The same model as it runs on float32 frames, where its steps then round differently. `replace` drops it.
     on_float32: "Model | None" = field(default=None, init=False)
@@ -38,6 +40,10 @@ class Model:
         tested, width = self.nodes.splits.feature, len(self.schema.tested)
         if len(tested) and tested.max() >= width:
             raise InputError(f"a split tests feature {tested.max()}, but the model has {width} features")
+        if self.silent is not None:
+            if np.shape(self.silent) != self.nodes.split.shape:
+                raise InputError("the marks of leaves without a prediction need one entry per node")
+            object.__setattr__(self, "silent", frozen(self.silent & (self.nodes.split == LEAF), np.bool_))
         if self.classes is not None and len(set(self.classes)) != max(len(self.classes), 1):
             raise InputError("the list of classes is empty or names one twice")
         if self.keys is not None and len(set(self.keys)) != max(len(self.keys), 1):
@@ -80,6 +86,17 @@ class Model:
             return self.on_float32.scores(X)
         return self._on_rows(self.scores_at, X)
 
+    def silent_at(self, leaves: Array) -> Array:
+        """Which rows get no prediction, for `leaves` of shape (trees, rows)."""
+        if self.silent is None:
+            return np.zeros(leaves.shape[1], dtype=np.bool_)
+        return np.asarray(self.silent[leaves].any(axis=0))
+
+    def refuse_silence(self, what: str) -> None:
+        """For all that takes every leaf as a prediction."""
+        if self.silent is not None:
+            raise UnsupportedError(f"the model gives no prediction for some inputs, which {what} cannot say")
+
     def labels_at(self, leaves: Array) -> Array:
         """Positions in `classes`, for `leaves` of shape (trees, rows)."""
         raise NotImplementedError
@@ -94,6 +111,8 @@ class Model:
 
     def outputs_at(self, leaves: Array, linked: str) -> dict[str, Any]:
         """The first row's `label`, `scores` and, under the key `linked`, values after the link: those that exist."""
+        if self.silent_at(leaves)[0]:
+            return {"rejects": NO_PREDICTION}
         found: dict[str, Any] = {} if self.classes is None else {"label": self.classes[self.labels_at(leaves)[0]]}
         if self.outputs:
             found |= {"scores": self.scores_at(leaves)[0].tolist(), linked: self.values_at(leaves)[0].tolist()}
@@ -112,6 +131,8 @@ class Model:
                 parent = self.nodes.path(leaves[tree, row])[-1][0]
                 name = spell(self.schema.names[self.nodes.splits.feature[self.nodes.split[parent]]])
                 raise InputError(f"row {start + row + 1}: a multiway split on {name} has no branch for its value")
+            if (silent := self.silent_at(leaves)).any():
+                raise InputError(f"row {start + silent.argmax() + 1}: the model gives no prediction")
             results.append(output(leaves))
         return np.concatenate(results)
 

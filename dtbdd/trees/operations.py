@@ -36,6 +36,7 @@ def truth(tree: Tree, classes: tuple[Value, ...]) -> Array:
 
 
 def negate(tree: Tree) -> Tree:
+    tree.refuse_silence("a negation")
     classes = two_classes("~", tree)
     label = ~truth(tree, classes)
     return Tree(schema=tree.schema, nodes=tree.nodes, classes=classes, indexed=tree.indexed, label=label)
@@ -47,6 +48,7 @@ def combine(symbol: str, left: Tree, right: Tree | bool) -> Tree:
     The larger tree goes into those leaves of the smaller that leave the result open. For AND and OR that is
     Zantema's Proposition 13: at most nk + min(n, k) nodes.
     """
+    left.refuse_silence("a combination of trees")
     if isinstance(right, bool):
         constant = two_classes(symbol, left)[right]
         right = replace(left, nodes=Nodes.of([LEAF]), classes=(constant,), label=np.zeros(1), values=None)

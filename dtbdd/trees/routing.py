@@ -20,10 +20,13 @@ from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, NO_ROUTE
 
 
-def cut(models: Sequence[Model], domain: Domain | None = None, unknowns: bool = False) -> tuple[Cells, CellTrees]:
+def cut(
+    models: Sequence[Model], domain: Domain | None = None, unknowns: bool = False, silence: bool = False
+) -> tuple[Cells, CellTrees]:
     """The cells of one or two models, and all their trees over those cells.
 
     A leaf with the test NO_ROUTE marks inputs that its model rejects although their values are in scope.
+    Inputs in scope that get no prediction are an error, unless the caller takes care of such `silence`.
     With `unknowns`, counters become free axes, so that not every point is an input. Without, they are refused.
     """
     scope = Scope([model.schema for model in models], domain)
@@ -33,7 +36,14 @@ def cut(models: Sequence[Model], domain: Domain | None = None, unknowns: bool = 
         scope = with_unknowns(scope)
     cells, trees = _cut_without(scope, models, {})
     if (trees.test == NO_ROUTE).any() and (dropped := unroutable_cells(models, cells, trees)):
-        return _cut_without(scope, models, dropped)
+        cells, trees = _cut_without(scope, models, dropped)
+    if not silence and any(model.silent is not None for model in models):
+        marks = [np.zeros(len(m.nodes), dtype=np.bool_) if m.silent is None else m.silent for m in models]
+        if np.concatenate(marks)[trees.origin].any():
+            raise ScopeError(
+                "a model gives no prediction for some missing or invalid values, which only compare takes as an "
+                "outcome; leave them out with --no-missing or --domain"
+            )
     return cells, trees
 
 

@@ -7,7 +7,7 @@ from dtbdd import hooks
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import Value
-from dtbdd.trees.model import Model
+from dtbdd.trees.model import NO_PREDICTION, Model
 from dtbdd.trees.nodes import LEAF
 from dtbdd.trees.printing import notation
 from dtbdd.trees.view import Node
@@ -57,6 +57,8 @@ class Tree(Model):
 
     def leaf_output(self, node: int) -> Value | tuple[float, ...]:
         """A leaf's label, or a regressor's value or values."""
+        if self.silent is not None and self.silent[node]:
+            return NO_PREDICTION
         if self.classes is not None and self.label is not None:
             return self.classes[self.label[node]]
         assert self.values is not None
@@ -84,7 +86,8 @@ class Tree(Model):
     def _identity(self) -> tuple[object, ...]:
         features, nodes = self.schema.features, self.nodes.tolist()
         tests = tuple(n if isinstance(n, int) else (features[n.feature], n._replace(feature=0)) for n in nodes)
-        labels = tuple(self.leaf_output(at) for at, node in enumerate(nodes) if self.classes and node == LEAF)
+        listed = self.classes or self.silent is not None
+        labels = tuple(self.leaf_output(at) for at, node in enumerate(nodes) if listed and node == LEAF)
         return tests, labels, None if self.values is None else self.values.tobytes()
 
     def __eq__(self, other: object) -> bool:

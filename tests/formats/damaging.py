@@ -49,6 +49,17 @@ def damaged_bytes(data, random):
     return data
 
 
+def damaged_xml(text, random):
+    """With attributes' values replaced, or with attributes or elements dropped or repeated."""
+    for _ in range(random.randint(1, 3)):
+        pattern = random.choice([r'(?<==")[^"]*'] * 3 + [r' \w+="[^"]*"', r"(?s)<(\w+)[^>]*?(?:/>|>[^<]*</\1>)"])
+        found = list(re.finditer(pattern, text))
+        old = random.choice(found)
+        new = random.choice([random.choice([*_WORDS, "INF", "NaN"]), random.choice(found)[0], ""])
+        text = text[: old.start()] + new + text[old.end() :]
+    return text
+
+
 def damaged_json(document, random):
     document = json.loads(json.dumps(document))
     for _ in range(random.randint(1, 2)):

@@ -88,7 +88,7 @@ def test_json_is_told_from_its_content_however_it_was_saved(save, tmp_path):
     ("content", "named"),
     [
         (b"", "empty"),
-        (b'<?xml version="1.0"?>\n<PMML version="4.4"/>', "PMML"),
+        (b'<?xml version="1.0"?>\n<PMML version="4.4"/>', "PMML with 0 models"),
         (b"<!DOCTYPE html><html></html>", "HTML"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         (b"booster[0]:\n0:leaf=0.5\n", "XGBoost dump"),

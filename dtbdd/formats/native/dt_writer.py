@@ -23,6 +23,7 @@ _USE_SNAPSHOT = "write a .json snapshot"
 
 def to_notation(model: Model, on: str = "all", missing: bool = True) -> str:
     """Text that means the same as `model` on finite float64 inputs."""
+    model.refuse_silence("the notation")
     if isinstance(model, Additive):
         model = _single_tree(model)
     assert isinstance(model, Tree | Majority)

@@ -34,7 +34,9 @@ VERSION = 1
 _Choice = TypeVar("_Choice", bound=Enum)
 _NOT_FINITE = {"Infinity": math.inf, "-Infinity": -math.inf}
 _UNSEEN = {"other": -1.0, "missing": math.nan, "rejected": None}
-_COMMON_KEYS = "dtbdd kind source notes naming features unowned lookup frame_codes classes indexed keys splits nodes"
+_COMMON_KEYS = (
+    "dtbdd kind source notes naming features unowned lookup frame_codes classes indexed keys splits nodes silent"
+)
 _FRONT_KEYS = "stages", "on_float32"
 _PER_FRAME = "features", "splits", "nodes", "stages"
 _KEYS = {
@@ -77,6 +79,8 @@ def _document(model: Model) -> dict[str, Any]:
     for key in "lookup", "frame_codes":
         if getattr(model.schema, key) != implied[key]:
             document[key] = getattr(model.schema, key)
+    if model.silent is not None:
+        document["silent"] = model.silent[leaves]
     if model.keys is not None:
         document["keys"] = model.keys
     if isinstance(model, Tree | Majority) and model.label is not None:
@@ -202,6 +206,7 @@ def _read_model(root: Entry) -> Model:
         "classes": _optional(root, "classes", _read_values),
         "indexed": root["indexed"].flag(),
         "keys": _optional(root, "keys", _read_values),
+        "silent": _per_node(root["silent"], nodes, Entry.flags) if "silent" in root else None,
         "source": root["source"].text(),
         "notes": tuple(note.text() for note in root["notes"].each()),
     }

@@ -45,6 +45,7 @@ def models():
     vars(pipeline)["on_float32"] = dataclasses.replace(pipeline, nodes=Nodes.of([Split(Op.LE, 3, 2.0), *nodes[1:]]))
     return {
         "pipeline": pipeline,
+        "silent": dtbdd.Tree(**tree, values=values[:7], silent=np.arange(7) == 3),
         "multiway": dtbdd.parse('outlook{sunny: p(1, 1.5), "3" | 3: true}'),
         "tree": dtbdd.Tree(**tree, classes=(1, 0), indexed=True, label=np.arange(7) % 2, values=values[:7]),
         "regressor": dtbdd.Tree(**tree | {"schema": Schema(features, unowned=(("é", 2), ()))}, values=values[:7]),
