@@ -67,6 +67,7 @@ hooks.REGISTERED.update(
     combine="dtbdd.trees.operations:combine",
     narrate="dtbdd.logic.narration:narrate",
     load="dtbdd.formats.load:load",
+    domain="dtbdd.tools.domains:domain_from_data",
     text="dtbdd.checkers.wording:result_text",
     page="dtbdd.report.page:fragment",
     picture="dtbdd.report.notebook:model_html",

@@ -33,9 +33,12 @@ def _setting(flag: str, help: str) -> Command:
     return click.option(flag, is_flag=True, help=help, expose_value=False, callback=keep)
 
 
+json_option = _setting("--json", "Print one JSON object, errors included.")
+
+
 def common(command: Command) -> Command:
     """Add the options of `read` and of `output.answer`."""
-    command = _setting("--json", "Print one JSON object, errors included.")(command)
+    command = json_option(command)
     command = _setting("--all-rounds", "Keep a boosted model's rounds past its best iteration.")(command)
     return _setting("--trust-pickle", "Open pickle and joblib files, which can run any code.")(command)
 

@@ -10,6 +10,7 @@ from dtbdd.space.features import Kind
 from dtbdd.space.floats import MAX32
 from dtbdd.space.matching import shortlist
 from dtbdd.space.values import spell
+from dtbdd.text import counted
 
 if TYPE_CHECKING:
     from ensembles.sums.scores import ScoreQuestion
@@ -21,7 +22,9 @@ def coverage(
     pair: Pair, compared: tuple[str, ...], question: "ScoreQuestion | None", picks: bool = False, cutoff: str = ""
 ) -> Coverage:
     scope = pair.cells.scope.plain
-    dtype, missing = "float32" if scope.float32 else "float64", sum(column.missing for column in scope.columns)
+    wide = [column.wide for column in scope.columns if column.values is None]
+    dtype = "float32" if scope.float32 and not (wide and all(wide)) else "float64"
+    missing = sum(column.missing for column in scope.columns)
     labels = f"labels (by {'position' if pair.labels_by_position else 'value'}){cutoff}"
     scores = "scores" + (" (after the link)" if picks else _score_note(question))
     lines = ["compared: " + " and ".join(labels if part == "label" else scores for part in compared)]
@@ -57,12 +60,11 @@ def _score_note(question: "ScoreQuestion | None") -> str:
 def input_lines(cells: Cells) -> list[str]:
     """The values that each feature can take."""
     scope = cells.scope.plain
-    dtype = "float32" if scope.float32 else "float64"
     kinds: dict[str, list[str]] = {}
     grouped = {column for columns in scope.groups.values() for column in columns}
     for index, column in enumerate(scope.columns):
         if index not in grouped:
-            kinds.setdefault(_values(cells, index, dtype), []).append(column.name)
+            kinds.setdefault(_values(cells, index), []).append(column.name)
     described = [f"{shortlist(names, 4)}: {values}" for values, names in kinds.items()]
     for name, columns in scope.groups.items():
         described.append(f"{spell(name)}: exactly one of {shortlist([scope.columns[c].name for c in columns])}")
@@ -74,11 +76,12 @@ def input_lines(cells: Cells) -> list[str]:
         lines.append(
             "NaN: left out" if not scope.domain.missing else "NaN: left out, as a model or the domain rejects it"
         )
-    return lines
+    return lines + [f"not used of the domain: {shortlist(scope.unused)}"] * bool(scope.unused)
 
 
-def _values(cells: Cells, index: int, dtype: str) -> str:
+def _values(cells: Cells, index: int) -> str:
     column = cells.scope.columns[index]
+    dtype = "float32" if cells.scope.is_float32(column) else "float64"
     nan = ", or NaN" * column.missing
     if all(feature.unused for feature in cells.scope.features(column.positions)):
         return "anything, as no model reads it"
@@ -92,7 +95,9 @@ def _values(cells: Cells, index: int, dtype: str) -> str:
         return ("0 or 1" if column.low <= 0 and column.high >= 1 else "1" if column.low > 0 else "0") + nan
     infinite = math.isinf(column.low) or math.isinf(column.high)
     what = "integer" if column.integer else dtype if infinite else f"finite {dtype}"
-    text = f"any {what}" + " and each listed value" * (column.kind is Kind.NOMINAL)
+    if column.decimals:
+        what = f"number of {counted(column.decimals, 'decimal')}" + " (cast to float32)" * (dtype == "float32")
+    text = f"any {what}" + " and each listed value" * (column.kind is Kind.NOMINAL and column.decimals is None)
     listing = any(feature.categories is not None for feature in cells.scope.features(column.positions))
     text = "by code, " * (column.kind is Kind.NOMINAL and (column.by_code or not listing)) + text
     text += f" from {spell(column.low)}" * (column.low > -MAX32) + f" up to {spell(column.high)}" * (

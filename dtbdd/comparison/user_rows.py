@@ -13,10 +13,13 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.cells import columns_of
 from dtbdd.space.counters import with_counters
 from dtbdd.space.domain import Domain, Range
-from dtbdd.space.features import Feature, Kind, Naming, Schema, joined
+from dtbdd.space.features import Feature, Kind, Schema, joined
 from dtbdd.space.floats import round32
-from dtbdd.space.rows import encode_column, flat_column, holds_codes, is_absent, split_columns
+from dtbdd.space.lattice import Lattice
+from dtbdd.space.observed import extent
+from dtbdd.space.rows import absent_among, encode_column, flat_column, holds_codes, is_absent, split_columns
 from dtbdd.space.scope import Column, Scope
+from dtbdd.space.table_domain import joint_naming
 from dtbdd.space.values import Value, as_value
 from dtbdd.tables import Table, read_table, rows_for
 from dtbdd.trees.nodes import NO_ROUTE
@@ -50,13 +53,13 @@ class UserRows:
         self.count, given, plain_array = split_columns(schema, rows)
         given = [flat_column(f, values, self.count) for f, values in zip(schema.features, given, strict=True)]
         coded = [
-            feature.coded and (plain_array or holds_codes(feature, values)) and not _absent(values).all()
+            feature.coded and (plain_array or holds_codes(feature, values)) and not absent_among(values).all()
             for feature, values in zip(schema.features, given, strict=True)
         ]
         # A code stands for a value only if both models give it the same one.
         by_value = (column for column, codes in zip(scope.columns, coded, strict=True) if codes and not column.by_code)
         if any(len({feature.categories for feature in scope.features(c.positions)}) > 1 for c in by_value):
-            scope = Scope(scope.schemas, replace(scope.domain, categories=scope.domain.categories or "code"))
+            scope = Scope(scope.schemas, replace(scope.stated, categories=scope.domain.categories or "code"))
         self.scope, self.columns, no_code = scope, [], np.zeros(self.count, dtype=np.bool_)
         for column, feature, values, codes in zip(scope.columns, schema.features, given, coded, strict=True):
             if column.by_code:
@@ -103,7 +106,8 @@ class UserRows:
         """The user's domain, with what it leaves to the defaults widened to hold `row`."""
         domain, features = self.scope.domain, dict(self.scope.domain.features)
         numbers = {at: value for at, value in enumerate(row) if not self.scope.columns[at].by_value and value == value}
-        if self.scope.narrows_to_float32 and any(round32(value) != value for value in numbers.values()):
+        narrowed = (value for at, value in numbers.items() if not self.scope.columns[at].wide)
+        if self.scope.narrows_to_float32 and any(round32(value) != value for value in narrowed):
             domain = replace(domain, dtype="float64")
         named = {self.scope.column_named(name): name for name in features}
         for at, value in numbers.items():
@@ -157,21 +161,14 @@ class UserRows:
         return replace(self.scope.domain, features=features)
 
     def _range(self, index: int, given: Range) -> Range:
-        column, absent = self.scope.columns[index], _absent(self.columns[index])
-        present = self.columns[index][~absent]
-        if not len(present):
+        column, values = self.scope.columns[index], self.columns[index]
+        found = extent(round32(values) if self.scope.is_float32(column) and not column.by_value else values)
+        narrowed = replace(given, missing=column.missing and found.missing)
+        if found.values is not None:
+            return replace(narrowed, values=tuple(filter(given.admits, found.values)))
+        if found.min is None or found.max is None:
             return given
-        given = replace(given, missing=column.missing and bool(absent.any()))
-        if column.by_value:
-            return replace(given, values=tuple(filter(given.admits, dict.fromkeys(present.tolist()))))
-        present = round32(present) if self.scope.float32 else present
-        return replace(given, min=max(float(present.min()), column.low), max=min(float(present.max()), column.high))
-
-
-def _absent(values: Array) -> Array:
-    if values.dtype.kind in "biuf":
-        return np.asarray(values != values)
-    return np.array([*map(is_absent, values.tolist())], dtype=np.bool_)
+        return replace(narrowed, min=max(found.min, column.low), max=min(found.max, column.high))
 
 
 def _lenient(feature: Feature) -> Feature:
@@ -187,7 +184,7 @@ def _encoded(feature: Feature, values: Array, by_code: bool) -> tuple[Array, Arr
         refused |= feature.rejects.holds(seen)
     if feature.whole:
         refused |= np.floor(seen) < seen
-    return seen, refused if feature.missing else refused | _absent(values)
+    return seen, refused if feature.missing else refused | absent_among(values)
 
 
 def _values(column: Column, feature: Feature, given: Array, codes: bool) -> Array:
@@ -203,10 +200,13 @@ def _outside(scope: Scope, columns: list[Array], count: int) -> Array:
     """The rows that the user's own settings leave out."""
     domain, outside = scope.domain, np.zeros(count, dtype=np.bool_)
     for index, (column, values) in enumerate(zip(scope.columns, columns, strict=True)):
-        absent, given = _absent(values), scope.ranges.get(index)
+        absent, given = absent_among(values), scope.ranges.get(index)
         outside |= absent & (not (domain.missing if given is None or given.missing is None else given.missing))
         if given is not None:
             given = replace(given, values=column.values) if column.by_code else given
+            if column.decimals is not None and column.values is None and scope.is_float32(column):
+                given = replace(given, decimals=None, min=column.low, max=column.high)
+                outside |= ~absent & (Lattice(scope).floor(np.full(count, index), values) != values)
             admitted = {value: given.admits(value) for value in set(values[~absent].tolist())}
             outside[~absent] |= ~np.array([admitted[value] for value in values[~absent].tolist()], dtype=np.bool_)
         if domain.dtype == "float32" and not column.by_value:
@@ -226,5 +226,5 @@ def _joint_schema(scope: Scope) -> Schema:
         feature = replace(feature, categories=joined(own).categories) if column.by_value and feature.coded else feature
         features.append(replace(feature, kind=Kind.BOOLEAN) if column.kind is Kind.BOOLEAN else feature)
     whole = [schema for schema in scope.schemas if len(schema.features) == len(features)]
-    naming = next((n for n in (Naming.NAMES, Naming.POSITIONS) if n in [s.naming for s in whole]), Naming.FREE)
+    naming = joint_naming(scope.schemas, len(features))
     return Schema(tuple(features), naming, next((schema.unowned for schema in whole if schema.unowned), ()))

@@ -56,9 +56,9 @@ def cells_text(cells: Cells, axis: int, chosen: int) -> str:
             runs[-1][1] = cell
         else:
             runs.append([cell, cell])
-    start, whole = cells.start[axis], column.integer or column.kind is Kind.NOMINAL
+    start, whole = cells.start[axis], column.integer or bool(column.decimals) or column.kind is Kind.NOMINAL
     ranges = [(float(cells.low[start + first]), float(cells.high[start + last])) for first, last in runs]
-    return " or ".join(_range_text(low, high, cells.scope.float32, whole) for low, high in ranges)
+    return " or ".join(_range_text(low, high, cells.scope.is_float32(column), whole) for low, high in ranges)
 
 
 def _range_text(low: float, high: float, float32: bool, whole: bool) -> str:

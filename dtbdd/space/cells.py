@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.counters import with_counters
 from dtbdd.space.floats import floor32, plainest, round32
 from dtbdd.space.grid import Grid
+from dtbdd.space.lattice import Lattice
 from dtbdd.space.rows import encode_column
 from dtbdd.space.scope import Scope
 from dtbdd.space.values import Value
@@ -39,7 +40,7 @@ class Cells:
         """An input at `point`, one value per column: those of `near` that fit, and others that are easy to read."""
         places = self.start[self.column_axis] + point[self.column_axis]
         lows, highs = (ends[places].tolist() for ends in self._likely)
-        plain = cache(partial(plainest, float32=self.scope.float32))
+        plain, float32 = cache(plainest), self.lattice.float32.tolist()
         row: list[Value] = []
         for column, low, high in zip(range(len(self.scope.plain.columns)), lows, highs, strict=False):
             if column in self.listed:
@@ -47,10 +48,12 @@ class Cells:
             elif math.isnan(low):
                 row.append(math.nan)
             else:
-                value, whole = plain(low, high), self.scope.columns[column].integer
+                value, whole = plain(low, high, float32[column]), self.scope.columns[column].integer
                 if near is not None:
-                    given = float(round32(near[column]) if self.scope.float32 else near[column])
+                    given = float(round32(near[column]) if float32[column] else near[column])
                     value = given if self.low[places[column]] <= given <= self.high[places[column]] else value
+                if self.scope.columns[column].decimals is not None:
+                    value = self.lattice.ceil(np.array([column]), np.array([value])).item()
                 if whole and math.isfinite(value) and value != int(value):
                     value = min(self.low[places[column]].item(), self.high[places[column]].item(), key=abs)
                 row.append(int(value) if whole and abs(value) < 2**53 and value.is_integer() else value)
@@ -72,7 +75,7 @@ class Cells:
             else:
                 highs = self.high[self.start[axis] : self.start[axis + 1]]
                 order = np.argsort(highs)[: np.count_nonzero(highs == highs)]
-                numbers = round32(values) if self.scope.float32 else values.astype(np.float64)
+                numbers = round32(values) if self.lattice.float32[column] else values.astype(np.float64)
                 cell = order[np.minimum(np.searchsorted(highs[order], numbers), len(order) - 1)]
                 points[:, axis] = np.where(np.isnan(numbers), points[:, axis], cell)
             if keep_nan and self.nan_cell[axis] >= 0:
@@ -146,6 +149,10 @@ class Cells:
         return encoded
 
     @cached_property
+    def lattice(self) -> Lattice:
+        return Lattice(self.scope)
+
+    @cached_property
     def nan_cell(self) -> Array:
         """Each axis's NaN cell, which is its last, or -1."""
         return np.where(np.isnan(self.low[self.start[1:] - 1]), self.grid.sizes - 1, -1)
@@ -159,9 +166,9 @@ class Cells:
 
     @cached_property
     def _counted(self) -> Array:
-        """The axes of whole numbers or listed values, on which a single one is no sliver."""
+        """The axes of whole numbers, few decimals or listed values, on which a single one is no sliver."""
         counted = np.zeros(self.grid.axes, dtype=np.bool_)
-        counted[self.column_axis] = [column.integer or column.values is not None for column in self.scope.columns]
+        counted[self.column_axis] = [c.integer or bool(c.decimals) or c.values is not None for c in self.scope.columns]
         counted[self.grid.axes - len(self.scope.groups) :] = True
         return counted
 
@@ -190,7 +197,10 @@ class Cells:
             high[last] = np.minimum(high[last], low[last] + width)
         low = np.where((low > 0) & (low < _TINY) & (high > 10 * _TINY), np.minimum(high / 10, 1.0), low)
         high = np.where((high < 0) & (high > -_TINY) & (low < -10 * _TINY), np.maximum(low / 10, -1.0), high)
-        return (-floor32(-low), floor32(high)) if self.scope.float32 else (low, high)
+        float32 = np.zeros(self.grid.axes, dtype=np.bool_)
+        float32[self.column_axis] = self.lattice.float32
+        float32 = np.repeat(float32, self.grid.sizes)
+        return np.where(float32, -floor32(-low), low), np.where(float32, floor32(high), high)
 
     @cached_property
     def _inside(self) -> Array:

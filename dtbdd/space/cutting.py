@@ -34,6 +34,7 @@ def cut_scope(
 class _Cutter:
     def __init__(self, scope: Scope, tables: Sequence[Splits], without: Mapping[int, set[int]]) -> None:
         self.scope, self.without, self.splits = scope, without, Splits.join(tables)
+        self.lattice = Lattice(scope)
         self.model = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
         self.column = np.concatenate([columns_of(scope, model)[t.feature] for model, t in enumerate(tables)])
         self.casts = np.concatenate(
@@ -61,7 +62,7 @@ class _Cutter:
         is_loose[self.axis[splits.op >= Op.IN]] = True
         rows_of = self._rows_by_axis(np.flatnonzero(is_loose))
         edge_columns, edges, points = self._edges(rows_of)
-        start, low, high, below = Lattice(scope).cut(
+        start, low, high, below = self.lattice.cut(
             np.concatenate([self.column, edge_columns]), np.concatenate([self._bounds(), edges])
         )
         ordered, loose = np.zeros(axes, dtype=np.int64), np.zeros(axes, dtype=np.int64)
@@ -131,8 +132,8 @@ class _Cutter:
     def _bounds(self) -> Array:
         """For each comparison, the largest input on its low side."""
         bounds = np.where(self.splits.op >= Op.IN, math.nan, self.splits.bounds)
-        if not self.scope.float32 and self.casts.any():  # Casting leaves a float32 as it is.
-            bounds[self.casts] = widen(bounds[self.casts])
+        wide = self.casts & ~self.lattice.float32[self.column]  # Casting leaves a float32 as it is.
+        bounds[wide] = widen(bounds[wide])
         return bounds
 
     def _edges(self, rows_of: dict[int, Array]) -> tuple[Array, Array, dict[int, list[float]]]:
@@ -168,7 +169,7 @@ class _Cutter:
             values = list(column.values)
             low = high = np.arange(len(values), dtype=np.float64)
         else:
-            if column.kind is Kind.NOMINAL and (given is None or given.integer is None):
+            if column.kind is Kind.NOMINAL and (given is None or given.integer is given.decimals is None):
                 # A listed value is in scope even if it is no integer.
                 cells = set(low[low == high].tolist())
                 extra = sorted({v for v in points if v not in cells and column.low <= v <= column.high})

@@ -1,13 +1,18 @@
 """The user's say on which inputs count."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from numbers import Integral
 from typing import Any
 
-from dtbdd import files
+from dtbdd import files, hooks
 from dtbdd.errors import Error, ParseError, UsageError
+from dtbdd.space.decimals import MOST_DECIMALS, has_decimals
 from dtbdd.space.values import Value, as_value, spell
+
+_LINE = 100
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,7 @@ class Range:
     missing: bool | None = None
     infinite: bool | None = None
     values: tuple[Value, ...] | None = None
+    decimals: int | None = None
 
     def admits(self, value: Value) -> bool:
         """Whether these settings leave a category, or a number that is not NaN, in scope."""
@@ -31,6 +37,7 @@ class Range:
             and (self.max is None or value <= self.max)
             and not (self.infinite is False and math.isinf(value))
             and not (self.integer and math.isfinite(value) and value != int(value))
+            and (self.decimals is None or has_decimals(value, self.decimals))
         )
 
 
@@ -38,8 +45,9 @@ class Range:
 class Domain:
     """Narrows or widens the inputs that a verdict covers. Inputs that either model rejects are never covered.
 
-    `features` maps a name to settings: `min`, `max`, `integer`, `missing`, `infinite`, or a list of `values`.
-    `one_hot` maps a group's name to its columns, of which exactly one is 1.
+    `features` maps a name to settings: `min`, `max`, `integer`, `decimals`, `missing`, `infinite`, or a list of
+    `values`. `one_hot` maps a group's name to its columns, of which exactly one is 1. With `columns`, the header of a
+    table, the settings describe that table: the models find their columns in it, and ignore the others.
     """
 
     missing: bool = True
@@ -49,6 +57,7 @@ class Domain:
     categories: str | None = None  # "code" or "value", where a model takes both.
     features: Mapping[str, Any] = field(default_factory=dict)
     one_hot: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    columns: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name in ("missing", "infinite"):
@@ -64,6 +73,14 @@ class Domain:
             listed = isinstance(names, list | tuple) and len(names) > 0 and all(isinstance(n, str) for n in names)
             _expect(listed, f"one_hot.{spell(str(group))}", "a list of feature names", names)
         object.__setattr__(self, "one_hot", {str(group): tuple(names) for group, names in self.one_hot.items()})
+        listed = isinstance(self.columns, list | tuple) and all(isinstance(name, str) for name in self.columns)
+        _expect(listed and len(set(self.columns)) == len(self.columns), "columns", "distinct names", self.columns)
+        object.__setattr__(self, "columns", tuple(self.columns))
+
+    @staticmethod
+    def from_data(data: Any) -> "Domain":
+        """A first draft that admits every row of a data frame, a CSV file, an array or mappings."""
+        return hooks.call("domain", data)
 
 
 def read_domain(path: files.StrPath) -> Domain:
@@ -78,6 +95,44 @@ def read_domain(path: files.StrPath) -> Domain:
             raise ParseError(f"not valid TOML: {error}") from error
         _check_keys(settings, Domain, "")
         return Domain(**settings)
+
+
+def domain_settings(domain: Domain) -> dict[str, Any]:
+    """The arguments of `Domain` that differ from its defaults, as plain data."""
+    default = Domain()
+    settings = {key: value for key, value in vars(domain).items() if value != getattr(default, key)}
+    if domain.features:
+        own = ((name, vars(given).items()) for name, given in domain.features.items())
+        settings["features"] = {name: {key: value for key, value in given if value is not None} for name, given in own}
+    return settings
+
+
+def domain_text(domain: Domain) -> str:
+    """The TOML that `read_domain` turns back into `domain`."""
+    settings = domain_settings(domain)
+    tables = {f"features.{_key(name)}": given for name, given in settings.pop("features", {}).items()}
+    tables |= {"one_hot": settings.pop("one_hot")} if domain.one_hot else {}
+    parts = [_entries(settings), *([f"[{name}]", *_entries(table)] for name, table in tables.items())]
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def _entries(table: Mapping[str, Any]) -> list[str]:
+    return [f"{_key(key)} = {_toml(value)}" for key, value in table.items()]
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml(name)
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, tuple):
+        items = [repr(item) if isinstance(item, float) else _toml(item) for item in value]
+        line = f"[{', '.join(items)}]"
+        return line if len(line) <= _LINE else "[\n" + "".join(f"    {item},\n" for item in items) + "]"
+    if isinstance(value, str):
+        escaped = value.replace("\\", "\\\\").replace('"', '\\"')
+        return '"' + "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in escaped) + '"'
+    return spell(value)
 
 
 def _expect(holds: bool, name: str, wanted: str, given: Any) -> None:
@@ -111,6 +166,10 @@ def _range(name: str, given: Any) -> Range:
                 _end(f"each of {place}.values", number)
         elif key in ("min", "max"):
             settings[key] = _end(f"{place}.{key}", value)
+        elif key == "decimals":
+            whole = isinstance(value, Integral) and not isinstance(value, bool) and 0 <= int(value) <= MOST_DECIMALS
+            _expect(whole, f"{place}.decimals", f"a whole number from 0 to {MOST_DECIMALS}", value)
+            settings[key] = int(value)
         else:
             _expect(isinstance(value, bool), f"{place}.{key}", "true or false", value)
     return Range(**settings)

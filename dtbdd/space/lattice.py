@@ -5,15 +5,17 @@ import math
 import numpy as np
 
 from dtbdd.space.arrays import Array
-from dtbdd.space.floats import floor32, step64
+from dtbdd.space.decimals import floor_decimal
+from dtbdd.space.floats import floor32, round32, step64, widen
 from dtbdd.space.scope import Scope
 
 
 class Lattice:
-    """For each column: the float32s or float64s, perhaps the whole ones only, between its ends."""
+    """For each column: the float32s or float64s, perhaps only whole ones or those of few decimals, between its ends."""
 
     def __init__(self, scope: Scope) -> None:
-        self.float32 = scope.float32
+        self.float32 = np.array([*map(scope.is_float32, scope.columns)], dtype=np.bool_)
+        self.decimals = np.array([-1 if c.decimals is None else c.decimals for c in scope.columns], dtype=np.int64)
         self.integer = np.array([column.integer for column in scope.columns], dtype=np.bool_)
         self.holes = [(at, *hole) for at, column in enumerate(scope.columns) for hole in column.holes]
         every = np.arange(len(scope.columns))
@@ -21,8 +23,14 @@ class Lattice:
         self.high = self.floor(every, np.array([column.high for column in scope.columns]))
 
     def floor(self, columns: Array, values: Array) -> Array:
-        whole = np.where(self.integer[columns], np.floor(values), values)
-        return (floor32(whole) if self.float32 else whole) + 0.0
+        found, float32 = np.where(self.integer[columns], np.floor(values), values), self.float32[columns]
+        if float32.any():
+            found = np.where(float32, floor32(found), found)
+        for decimals in set(self.decimals.tolist()) - {-1}:
+            at = np.flatnonzero(self.decimals[columns] == decimals)
+            exact = floor_decimal(np.where(float32[at], widen(values[at]), values[at]), decimals)
+            found[at] = np.where(float32[at], round32(exact), exact)
+        return found + 0.0
 
     def ceil(self, columns: Array, values: Array) -> Array:
         return 0.0 - self.floor(columns, -values)

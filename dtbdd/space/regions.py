@@ -89,16 +89,17 @@ def _axis_text(cells: Cells, axis: int, columns: list[int], mask: int) -> str:
     elif column.kind is Kind.BOOLEAN and numbers:
         options = [flag(name, cells.low[cells.start[axis] + numbers[0]])]
     else:
-        options = [_range_text(cells, axis, name, first, last) for first, last in _runs(cells, axis, numbers)]
+        options = [_range_text(cells, columns[0], name, first, last) for first, last in _runs(cells, axis, numbers)]
     return any_of(options + [f"{name} is NaN"] * (nan in inside))
 
 
-def _range_text(cells: Cells, axis: int, name: str, first: int, last: int) -> str:
+def _range_text(cells: Cells, column: int, name: str, first: int, last: int) -> str:
+    axis = cells.column_axis[column]
     lows, highs = (ends[cells.start[axis] : cells.start[axis + 1]] for ends in (cells.low, cells.high))
     low, high = lows[first], highs[last]
 
     def number(value: float) -> str:
-        short = cells.scope.float32 and float(np.float32(value)) == value
+        short = cells.lattice.float32[column] and float(np.float32(value)) == value
         return spell(float(str(np.float32(value))) if short else float(value))
 
     if low == high:

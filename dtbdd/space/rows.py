@@ -163,6 +163,12 @@ def is_absent(value: Any) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
+def absent_among(values: Array) -> Array:
+    if values.dtype.kind in "biuf":
+        return np.asarray(values != values)
+    return np.array([*map(is_absent, values.tolist())], dtype=np.bool_)
+
+
 def _number(feature: Feature, row: int, value: Any) -> float:
     try:
         return math.nan if is_absent(value) else float(value)

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from dtbdd.errors import ScopeError, UsageError
 from dtbdd.space.categories import coding
+from dtbdd.space.decimals import ceil_decimal, floor_decimal, has_decimals
 from dtbdd.space.domain import Domain, Range
 from dtbdd.space.features import Feature, Kind, Naming, Schema, column_number, joined
-from dtbdd.space.floats import MAX32, MAX64, widen
+from dtbdd.space.floats import MAX32, MAX64, round32, widen
 from dtbdd.space.matching import match_features, shortlist
 from dtbdd.space.names import match_features_named
+from dtbdd.space.table_domain import for_models
 from dtbdd.space.values import Value, ValueSet, before_cast, spell, value_order
 
 _LAST_FINITE_AS_FLOAT32 = float(widen(MAX32))
@@ -33,6 +35,8 @@ class Column(NamedTuple):
     values: tuple[Value, ...] | None
     unseen: Value | None = None  # The one of `values` that stands for all that no model lists.
     holes: tuple[tuple[float, float], ...] = ()  # Intervals between `low` and `high` that a model rejects.
+    decimals: int | None = None  # Its numbers are those that text with so many decimals parses to.
+    wide: bool = False  # They are float64 even if the rest of the scope is float32.
 
 
 class Unshared(NamedTuple):
@@ -46,6 +50,8 @@ class Unshared(NamedTuple):
 class Scope:
     """The columns of one or two models, matched up, each with the values that it can take."""
 
+    unused: Sequence[str] = ()  # The columns of the domain's table whose settings do not apply to these models.
+
     _plain: "Scope | None" = None
 
     def __init__(self, schemas: Sequence[Schema], domain: Domain | None = None) -> None:
@@ -57,6 +63,9 @@ class Scope:
         matches, self.matched, unasked = match_features(schemas, self.domain.match)
         by_code, assumed, self.doubt = coding(schemas, matches, self.domain.categories)
         self.caveats = (*unasked, *assumed)
+        self.stated = self.domain
+        if self.domain.columns:
+            self.domain, self.unused = for_models(self.domain, schemas, matches, by_code)
         self._index = {name: column for column, (name, _) in enumerate(matches)}
         self.ranges = {self.column_named(name): given for name, given in self.domain.features.items()}
         if len(self.ranges) < len(self.domain.features):
@@ -83,9 +92,12 @@ class Scope:
     @property
     def narrows_to_float32(self) -> bool:
         """Whether only float32 numbers are in scope, unasked, although a model tells more numbers apart."""
-        numbers = (f for c in self.columns if c.values is None for f in self.features(c.positions))
+        numbers = (f for c in self.columns if c.values is None and not c.wide for f in self.features(c.positions))
         wide = any(not f.float32 and f.kind is not Kind.BOOLEAN for f in numbers)
         return self.float32 and self.domain.dtype is None and wide
+
+    def is_float32(self, column: Column) -> bool:
+        return self.float32 and not column.wide
 
     def column_named(self, name: str) -> int:
         if name in self._index:
@@ -132,7 +144,13 @@ class Scope:
         end = _LAST_FINITE_AS_FLOAT32 if any(f.float32 and not f.infinite for f in features) else MAX64
         missing = missing and self.domain.missing if given.missing is None else missing and given.missing
         wants_infinite = self.domain.infinite if given.infinite is None else given.infinite
-        end = MAX32 if self.float32 else end
+        # Where every model casts, float32 numbers stand for all others, unless a cast leaves the range.
+        cast_out = both.float32 and any(
+            end is not None and sign * round32(end) > sign * end and abs(end) <= MAX32
+            for sign, end in ((-1, given.min), (1, given.max))
+        )
+        wide = self.domain.dtype is None and (given.decimals is not None or cast_out)
+        end = MAX32 if self.float32 and not wide else end
         low = -math.inf if infinite and (wants_infinite or given.min == -math.inf) else -end
         high = math.inf if infinite and (wants_infinite or given.max == math.inf) else end
         low, high = (0.0, 1.0) if kind is Kind.BOOLEAN else (low, high)
@@ -141,8 +159,17 @@ class Scope:
             high if given.max is None else min(high, given.max),
         )
         integer = kind is Kind.BOOLEAN or (kind is Kind.NOMINAL if given.integer is None else given.integer)
+        integer = integer and (given.decimals is None or kind is Kind.BOOLEAN or bool(given.integer))
         integer = integer or any(feature.whole for feature in features)
-        column = Column(name, positions, kind, low, high, integer, missing, by_value, by_code, given.values)
+        decimals = 0 if integer and given.decimals is not None else given.decimals
+        values = given.values
+        if decimals is not None and values is not None:
+            values = tuple(value for value in values if isinstance(value, str) or has_decimals(value, decimals))
+        elif decimals is not None and self.domain.dtype == "float32" and not by_value:
+            ends = float(ceil_decimal(low, decimals)), float(floor_decimal(high, decimals))
+            low, high = round32(ends).tolist() if ends[0] <= ends[1] else (math.inf, -math.inf)
+        column = Column(name, positions, kind, low, high, integer or decimals == 0, missing, by_value, by_code, values)
+        column = column._replace(decimals=decimals, wide=wide)
         if any(feature.rejects is not None for feature in features):
             column = _without_rejected(column, features)
         if by_value:
@@ -175,6 +202,8 @@ def _by_value(column: Column, features: list[Feature], given: Range) -> Column:
         unseen = next((value for value in fresh if value not in listed), None)
         values = (*sorted(listed, key=value_order), *([] if unseen is None else [unseen]))
     accepted = (v for v in values if all(feature.code_of(v) is not None for feature in features))
+    if column.decimals is not None:
+        accepted = (v for v in list(accepted) if isinstance(v, str) or has_decimals(v, column.decimals))
     bounded = given.min is not None or given.max is not None
     within = (v for v in accepted if isinstance(v, str) or not bounded or column.low <= v <= column.high)
     return column._replace(values=tuple(within), unseen=unseen)
@@ -192,7 +221,12 @@ def _numbers_of(column: Column, listed: Collection[Value]) -> Iterator[Value]:
     steps = range(len(listed) + 2)
     whole = chain((int(nearest) + step for step in steps), (int(nearest) - step for step in steps))
     yield from (value for value in whole if column.low <= value <= column.high)
-    if not column.integer:
+    if column.decimals is not None:
+        value = float(ceil_decimal(column.low, column.decimals))
+        for _ in steps:
+            yield from [value] * (value <= column.high)
+            value = float(ceil_decimal(math.nextafter(value, math.inf), column.decimals))
+    elif not column.integer:
         yield from (column.low + (column.high - column.low) * step / steps[-1] for step in steps)
 
 

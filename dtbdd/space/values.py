@@ -17,6 +17,9 @@ from dtbdd.text import quoted
 Value = bool | int | float | str
 """A label or a category. As in Python, `false` equals 0 and `true` equals 1."""
 
+MISSING_MARKS = frozenset(["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"])
+"""What a table's text, in lower case, has in place of a value."""
+
 _PLAIN_WORD = re.compile(r"[^\W\d][\w.+-]*")
 
 

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable
 
-_MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"])
+from dtbdd.space.values import MISSING_MARKS
+
 # Among words these are categories like any other.
-_NO_NUMBER = _MISSING | {"none", "-", "--", "–", "—", ".", "n.a.", "missing", "unknown"}
+_NO_NUMBER = MISSING_MARKS | {"none", "-", "--", "–", "—", ".", "n.a.", "missing", "unknown"}
 _TRUTH = {"true": True, "false": False}
 _SIGNS = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
 _INFINITY = re.compile(r"[+-]?inf(?:inity)?", re.IGNORECASE)
@@ -22,7 +23,7 @@ _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ".
 
 
 def is_missing(text: str) -> bool:
-    return text.lower() in _MISSING
+    return text.lower() in MISSING_MARKS
 
 
 def is_missing_number(text: str) -> bool:

@@ -102,7 +102,7 @@ def test_no_proof_rests_on_a_missing_number_alone(settings):
     model = xgb(CODES[:, None], EFFECT)
     assert math.isfinite(model.predict(matrix(np.array([[math.nan]])))[0])
     with pytest.raises(dtbdd.Error, match="scope is empty"):
-        compare(model, model, domain=Domain(features={"x0": settings}))
+        compare(model, model, domain=Domain(features={"x0": settings}, dtype="float32"))
 
 
 @pytest.mark.parametrize("categories", [COLOURS, [0, 1, 2], [10, 20, 30]])
