@@ -101,7 +101,9 @@ class Models:
             return Score((Member(shape, *_spread(shape, scores, 1)),))
         shares = {leaf: self._shares(leaf) for leaf in leaves}
         labels = {leaf: self._label(leaf, "score") for leaf in leaves if "score" in leaf.attributes}
-        labels |= {leaf: max(own, key=own.__getitem__) for leaf, own in shares.items() if own and leaf not in labels}
+        for leaf in leaves:
+            if shares[leaf] and leaf not in labels:
+                leaf.refuse("probabilities and no score")
         seen = dict.fromkeys([*(label for own in shares.values() for label in own), *labels.values()])
         classes = self.classes or tuple(seen)
         places = {label: place for place, label in enumerate(classes)}

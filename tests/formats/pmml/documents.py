@@ -154,3 +154,45 @@ def _tree(random, head, classes, function):
         missingValueStrategy=random.choice([None, "lastPrediction", "nullPrediction", "defaultChild"]),
         noTrueChildStrategy=random.choice([None, "returnLastPrediction", "returnLastPrediction"]),
     )
+
+
+def random_chain(random):
+    """Sums of trees whose outputs pass through a last regression, in the ways that exporters spell a link."""
+
+    def apply(function, *parts):
+        parts = (part if isinstance(part, str) else tag("Constant", str(part), dataType="double") for part in parts)
+        return tag("Apply", *parts, function=function)
+
+    classes, method, link = random.choice(
+        [
+            *(((), method, "linear") for method in ("none", "exp", "logit")),
+            ((), "none", "sigmoid"),
+            (("n", "p"), "logit", "linear"),
+            (("n", "p"), "none", "sigmoid"),
+            (("r", "p", "q"), "softmax", "linear"),
+            (("r", "p", "q"), "simplemax", "exp"),
+        ]
+    )
+    segments, tables, owners = [], [], random.sample(classes, len(classes)) or [None]
+    names = [f"t{at}" for at in range(3 if len(classes) == 3 else 1)]
+    for name, owner in zip(names, owners, strict=False):
+        value = apply("/", apply("-", random.choice([0, 0.5]), tag("FieldRef", field=f"raw{name}")), 4)
+        value = apply("exp", value) if link != "linear" else value
+        value = apply("/", 1, apply("+", 1, value)) if link == "sigmoid" else value
+        typed = {"dataType": "double", "optype": "continuous", "isFinalResult": "false"}
+        outputs = tag("OutputField", name=f"raw{name}", feature="predictedValue", **typed)
+        outputs += tag("OutputField", value, name=name, feature="transformedValue", **typed)
+        own = schema("abcde", "", b={"missingValueReplacement": random.choice([None, 1])})
+        trees = (tag("Segment", "<True/>", _tree(random, schema("abcde", ""), (), "regression")) for _ in range(2))
+        group = tag("Segmentation", *trees, multipleModelMethod=random.choice(["sum", "average"]))
+        segments.append(tag("MiningModel", own, tag("Output", outputs), group, functionName="regression"))
+        coefficient, intercept = random.choice([(1, 0), (2, 0), (-1, 0.25)]) if link == "linear" else (1, 0)
+        term = tag("NumericPredictor", name=name, coefficient=coefficient)
+        tables.append(tag("RegressionTable", term, intercept=intercept, targetCategory=owner))
+    tables += [tag("RegressionTable", intercept=0, targetCategory=owner) for owner in owners[len(names) :]]
+    function = "classification" if classes else "regression"
+    segments.append(tag("RegressionModel", schema(names), *tables, functionName=function, normalizationMethod=method))
+    chain = tag("Segmentation", *(tag("Segment", "<True/>", one) for one in segments), multipleModelMethod="modelChain")
+    fields = [*map(field, "ab"), field("c", "string"), field("d", "integer"), field("e", "boolean")]
+    model = tag("MiningModel", schema("abcde"), chain, functionName=function)
+    return document([*fields, field("y", "string" if classes else "double", classes)], model, _derived(random))

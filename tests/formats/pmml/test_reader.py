@@ -3,6 +3,7 @@
 import math
 import os
 import random
+import re
 import shutil
 from pathlib import Path
 
@@ -13,9 +14,20 @@ from dtbdd import limits
 from dtbdd.errors import InputError, InternalError, LimitError, ScopeError, UnsupportedError
 from dtbdd.formats.real_library import replay
 from tests.formats.damaging import damaged_xml, loads_or_is_refused
-from tests.formats.pmml.documents import document, field, random_document, random_rows, schema, simple, stump, tag
+from tests.formats.pmml.documents import (
+    document,
+    field,
+    random_chain,
+    random_document,
+    random_rows,
+    schema,
+    simple,
+    stump,
+    tag,
+)
 
 SAMPLES = sorted((Path(__file__).parent / "samples").glob("*.pmml"))
+FOREST = SAMPLES[0].with_name("nyoka-forest.pmml")
 NO_MISSING = dtbdd.Domain(missing=False)
 SILENT = {"rejects": "no prediction"}
 needs_java = pytest.mark.skipif(not shutil.which("java"), reason="pypmml needs Java")
@@ -38,8 +50,8 @@ def test_pypmml_agrees():
     for path in SAMPLES:
         model = dtbdd.load(path)
         assert all(answer["theirs"] for answer in replay(path, model, rows_at_thresholds(model, rng)))
-    for _ in range(1000 if os.environ.get("HYPOTHESIS_PROFILE") == "thorough" else 25):
-        text = random_document(rng)
+    for make in [random_document, random_chain] * (200 if os.environ.get("HYPOTHESIS_PROFILE") == "thorough" else 12):
+        text = make(rng)
         assert all(answer["theirs"] for answer in replay(text, dtbdd.load(text), random_rows(rng, 15)))
     answering = stump(noTrueChildStrategy="returnLastPrediction")
     assert dtbdd.compare(stump(), answering, replay=True).replay["left"][0]["theirs"] == SILENT
@@ -104,6 +116,7 @@ A, B, F = (tag("FieldRef", field=name) for name in "abf")
         (stump(extra=tag("Targets", tag("Target", max=1))), "Target with a max"),
         (stump().replace(b"TreeModel", b"NeuralNetwork"), "NeuralNetwork"),
         (SAMPLES[-1].read_bytes().replace(b'Method="sum"', b'Method="median"'), "median"),
+        (re.sub(rb' score="\w+"', b"", FOREST.read_bytes()), "probabilities and no score"),
         (stump()[:-30], "damaged XML"),
         (b'<!DOCTYPE PMML [<!ENTITY e "1">]>' + stump(cut="&e;"), "DOCTYPE"),
         (b'<!DOCTYPE PMML SYSTEM "absent.dtd">' + stump(), "DOCTYPE"),
