@@ -30,7 +30,7 @@ def lone_tree(model: Model) -> Tree | None:
     label = None if model.classes is None else model.labels_at(every_node)
     if label is not None and values.shape[1] == 1 and len(model.classes or ()) == 2:
         values = np.column_stack([1 - values, values])
-    shared = {field.name: getattr(model, field.name) for field in fields(Model)}
+    shared = {field.name: getattr(model, field.name) for field in fields(Model) if field.init}
     return Tree(label=label, values=values, **shared)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 from lightgbm import LGBMRegressor
+from onnxmltools.convert.lightgbm.operator_converters.LightGbm import convert_lightgbm
 from onnxmltools.convert.xgboost.operator_converters.XGBoost import convert_xgboost
 from skl2onnx import to_onnx, update_registered_converter
 from skl2onnx.common.shape_calculator import calculate_linear_regressor_output_shapes
@@ -87,11 +88,14 @@ def _relatives(random, tally):
     frame, target = customers(int(random.integers(2**31)), 80, missing and random.random() < 0.5)
     frame = frame.drop(columns="note")
     front = columns(numbers, categories, pick(random, WORDS, WORDS, ["debts", *WORDS]), sparse_threshold=threshold)
-    then = pick(random, "passthrough", "passthrough", "passthrough", MaxAbsScaler(), StandardScaler(with_mean=False))
-    pipeline = make_pipeline(front, then, LAST[last]()).fit(frame, target)
+    then = pick(random, [], [], [], [MaxAbsScaler()], [StandardScaler(with_mean=False)])
+    pipeline = make_pipeline(front, *then, LAST[last]()).fit(frame, target)
     members = {"pipeline": pipeline, "copy": copy.deepcopy(pipeline)}
     try:
         update_registered_converter(XGBRegressor, "XGB", calculate_linear_regressor_output_shapes, convert_xgboost)
+        update_registered_converter(
+            LGBMRegressor, "LGBM", calculate_linear_regressor_output_shapes, convert_lightgbm, options={"split": None}
+        )
         export = to_onnx(pipeline, typed(frame[:1], np.float32), target_opset={"": 17, "ai.onnx.ml": 3})
         _session(export.SerializeToString())
         members["export"] = export.SerializeToString()
@@ -105,7 +109,7 @@ def _relatives(random, tally):
 
 
 def _edit(random, pipeline):
-    parts = [part for _, part, _ in pipeline[0].transformers_] + [pipeline[1]]
+    parts = [part for _, part, _ in pipeline[0].transformers_] + list(pipeline[1:-1])
     steps = [step for part in parts for step in (dict(part.steps).values() if hasattr(part, "steps") else [part])]
     places = [
         (step, name) for step in steps for name in (*_CONSTANTS, "categories_") if getattr(step, name, None) is not None
