@@ -10,7 +10,18 @@ from pathlib import Path
 
 from benchmarks import page
 
-NAMES = ["exports", "counters", "trees", "startup", "votes", "gaps", "dedupe", "learning", "representations"]
+NAMES = [
+    "exports",
+    "counters",
+    "trees",
+    "startup",
+    "votes",
+    "gaps",
+    "dedupe",
+    "learning",
+    "representations",
+    "diagrams",
+]
 ROOT = Path(__file__).parent.parent
 
 

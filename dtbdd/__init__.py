@@ -25,14 +25,14 @@ if TYPE_CHECKING:
     from dtbdd.tools.cleaning import strip as strip
     from dtbdd.tools.criteria_study import compare_criteria as compare_criteria
     from dtbdd.tools.dedupe import dedupe as dedupe
+    from dtbdd.tools.functions import to_bdd as to_bdd
+    from dtbdd.tools.functions import to_pyeda as to_pyeda
     from dtbdd.tools.info import info as info
     from dtbdd.tools.proofs import prove as prove
     from dtbdd.tools.proofs import verify as verify
     from dtbdd.tools.propositions import from_formula as from_formula
     from dtbdd.tools.propositions import rules as rules
-    from dtbdd.tools.propositions import to_bdd as to_bdd
     from dtbdd.tools.propositions import to_formula as to_formula
-    from dtbdd.tools.propositions import to_pyeda as to_pyeda
     from dtbdd.tools.simplify import simplify as simplify
     from dtbdd.trees.tree import Tree as Tree
 
@@ -54,9 +54,10 @@ _NAMES = {
     "tools.cleaning": "clean strip",
     "tools.criteria_study": "compare_criteria",
     "tools.dedupe": "dedupe",
+    "tools.functions": "to_bdd to_pyeda",
     "tools.info": "info",
     "tools.proofs": "prove verify",
-    "tools.propositions": "from_formula rules to_bdd to_formula to_pyeda",
+    "tools.propositions": "from_formula rules to_formula",
     "tools.simplify": "simplify",
     "trees.tree": "Tree",
 }

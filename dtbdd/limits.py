@@ -13,7 +13,8 @@ NESTING = 500
 XML_ELEMENTS = 10_000_000
 PMML_STEPS = 20_000_000  # Nodes made and predicates evaluated on the way to two-way splits.
 ATTRIBUTES = 20_000  # In a formula or a proof.
-FORMULA_PARTS = 1_000_000  # Subformulas met on the way to a tree.
+FORMULA_PARTS = 1_000_000  # Subformulas met on the way to a tree; a file's literals or BDD nodes.
+PROOF_NODES = 2_000_000  # Of a tree, once each split has a branch per value.
 PROOF_BYTES = 2**28
 ENGINE_BYTES = 2**31
 

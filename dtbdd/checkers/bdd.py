@@ -2,8 +2,9 @@
 
 import importlib.util
 from functools import partial
+from typing import Any
 
-from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict, Votes, only_votes
+from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict, Votes, is_of_diagrams, only_votes
 from dtbdd.diagrams.managers import DdManager, ManagerFactory, PyedaManager, TooLargeError
 from dtbdd.running.budget import Budget
 
@@ -33,12 +34,24 @@ def _run(factory: ManagerFactory, node_budgets: tuple[int, int], question: Votes
     return isolated(budget, decide, question, factory, node_budgets[0 if question.is_pair else 1])
 
 
+def _run_dd(cudd: bool, question: Any, budget: Budget) -> Outcome:
+    if is_of_diagrams(question):
+        from dtbdd.checkers import on_diagrams
+
+        return on_diagrams.run(question, budget, cudd)
+    return _run(partial(DdManager, cudd=cudd), _CUDD_NODES if cudd else _PYTHON_NODES, question, budget)
+
+
+def _unless_dd(question: Question) -> str | None:
+    return None if is_of_diagrams(question) else only_votes(question)
+
+
 def _unless_pyeda(question: Question) -> str | None:
     if importlib.util.find_spec("pyeda") is None:
         return "needs pyeda: install dtbdd[eda]"
     return only_votes(question)
 
 
-ENGINE = Engine("bdd", only_votes, partial(_run, DdManager, _CUDD_NODES))
-PYTHON_ENGINE = Engine("bdd-python", only_votes, partial(_run, partial(DdManager, cudd=False), _PYTHON_NODES))
+ENGINE = Engine("bdd", _unless_dd, partial(_run_dd, True))
+PYTHON_ENGINE = Engine("bdd-python", _unless_dd, partial(_run_dd, False))
 PYEDA_ENGINE = Engine("pyeda", _unless_pyeda, partial(_run, PyedaManager, _PYEDA_NODES))

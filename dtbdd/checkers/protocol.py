@@ -126,6 +126,11 @@ def attempt(name: str, run: Callable[[Budget], Outcome | None], budget: Budget) 
     return outcome if outcome.engine else replace(outcome, engine=name)
 
 
+def is_of_diagrams(question: Question) -> bool:
+    """Whether one side is a formula or a BDD that has not been made a tree."""
+    return getattr(question, "on_diagrams", False)
+
+
 def only_votes(question: Question) -> str | None:
     return None if question.votes else "it compares trees and votes exactly, not sums or within a tolerance"
 

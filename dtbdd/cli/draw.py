@@ -25,12 +25,13 @@ _FORMATS = {".svg": "svg", ".dot": "dot", ".gv": "dot", ".txt": "text"}
 @click.option(
     "--order", type=click.Choice(["met", "frequency", "sifted"]), default="met", show_default=True, help="Of a BDD."
 )
+@click.option("--top", metavar="A,B,...", help="In place of --order, put these features on top of the BDD.")
 @on_option
 @max_nodes_option
 @options.timeout_option
 @options.scope_options
 @options.common
-def command(model: str, output: str | None, form: str | None, **settings: Any) -> None:
+def command(model: str, output: str | None, form: str | None, top: str | None, **settings: Any) -> None:
     """Draw a model's trees or its BDD: as SVG, as DOT or in the terminal."""
     from dtbdd.report.draw import draw
 
@@ -38,6 +39,8 @@ def command(model: str, output: str | None, form: str | None, **settings: Any) -
     form = form or ("text" if output is None else _FORMATS.get(PurePath(output).suffix.lower()))
     if form is None:
         raise UsageError(f"{output}: end the name in .svg, .dot or .txt, or give --format")
+    if top is not None:
+        settings["order"] = top.split(",")
     picture = draw(read(model), form, **settings)
     if output is not None:
         files.write(output, picture + "\n")

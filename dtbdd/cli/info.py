@@ -19,13 +19,14 @@ max_nodes_option = click.option(
 @click.command("info")
 @click.argument("model")
 @on_option
+@click.option("--top", "order", metavar="A,B,...", help="One more BDD, with these features on top.")
 @click.option("--timeout", type=float, default=3, show_default=True, metavar="SECONDS", help="For each size.")
 @max_nodes_option
 @options.scope_options
 @options.common
-def command(model: str, **settings: Any) -> None:
+def command(model: str, order: str | None, **settings: Any) -> None:
     """Show a model's measures, and its size as a tree beside its size as a BDD."""
     from dtbdd.tools.info import info
 
-    found = info(read(model), **settings)
+    found = info(read(model), order=None if order is None else order.split(","), **settings)
     answer(found.to_dict(), found)

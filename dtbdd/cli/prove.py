@@ -1,5 +1,7 @@
 """`dtbdd prove`."""
 
+from typing import Any
+
 import click
 
 from dtbdd import files
@@ -14,10 +16,11 @@ from dtbdd.text import counted
 @click.argument("a")
 @click.argument("b")
 @click.option("-o", "--output", metavar="FILE", help="Save the proof, for `dtbdd verify`, instead of showing it.")
+@options.scope_options
 @options.timeout_option
 @options.common
-def command(a: str, b: str, output: str | None, timeout: float) -> int:
-    """Derive the Boolean tree B from A with the four axioms.
+def command(a: str, b: str, output: str | None, domain: Any, timeout: float) -> int:
+    """Derive the tree B from A with the four axioms.
 
     Exits 0 with a proof, 1 with an input where the trees differ, 2 on an error, and 3 if time runs out.
     """
@@ -26,7 +29,7 @@ def command(a: str, b: str, output: str | None, timeout: float) -> int:
 
     options.check_output(output)
     try:
-        proof = prove(provable(a, read(a)), provable(b, read(b)), timeout=timeout)
+        proof = prove(provable(a, read(a)), provable(b, read(b)), domain=domain, timeout=timeout)
     except NoProofError as error:
         answer(error.result.to_dict(), error.result)
         return EXIT_CODES["different"]

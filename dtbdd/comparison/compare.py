@@ -6,7 +6,7 @@ from typing import Any
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
 from dtbdd.comparison.deciding import objection_to
-from dtbdd.comparison.questions import Comparison, Cutoff, domain_for_data
+from dtbdd.comparison.questions import Comparison, Cutoff, domain_for_data, unexpanded
 from dtbdd.comparison.silence import with_silence
 from dtbdd.comparison.verdict import from_data, from_engine
 from dtbdd.errors import NotEquivalentError, UsageError
@@ -14,7 +14,7 @@ from dtbdd.formats.load import load
 from dtbdd.running.arguments import Jobs
 from dtbdd.running.budget import Budget, Listener
 from dtbdd.space.domain import Domain
-from ensembles.engines.registry import engine_named
+from ensembles.engines.registry import DIAGRAM_ENGINES, engine_named
 
 
 def compare(
@@ -51,6 +51,8 @@ def compare(
     left, right = load(a, trust_pickle), load(b, trust_pickle)
     budget = Budget(timeout, jobs=jobs)
     domain = domain_for_data(domain, data, left, right)
+    if engine in DIAGRAM_ENGINES and cutoff is None:
+        left, right = unexpanded(left, right, on)
     comparison = Comparison(left, right, on, tol, domain, chosen.as_sums, cutoff, margin, silence=True)
     listen(comparison, budget, progress)
     if objection := objection_to(chosen, comparison):

@@ -9,8 +9,9 @@ from dtbdd.checkers.result import Coverage, Result, Witness
 from dtbdd.checkers.wording import details, headline, scope_lines, witness_lines
 from dtbdd.comparison.deciding import objection_to
 from dtbdd.comparison.outside import Checker, as_checker, ask
-from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.questions import Comparison, unexpanded_if_large
 from dtbdd.comparison.verdict import from_engine
+from dtbdd.diagrams.proposition import expanded
 from dtbdd.errors import InternalError, UndecidedError, UsageError
 from dtbdd.formats.load import load
 from dtbdd.running.arguments import Jobs
@@ -118,7 +119,7 @@ def crosscheck(
     returns True, False or None, or a command line with {a} and {b}.
     """
     outside = _named_checkers({} if checkers is None else checkers, (a, b))
-    comparison = Comparison(load(a, trust_pickle), load(b, trust_pickle), on, tol, domain)
+    comparison = Comparison(*unexpanded_if_large(load(a, trust_pickle), load(b, trust_pickle), on), on, tol, domain)
     results, skipped = {}, {}
     for name in NAMES:
         engine = engine_named(name)
@@ -129,7 +130,7 @@ def crosscheck(
     for name, checker in outside.items():
         budget = Budget(timeout, progress)
         budget.report(name)
-        said, reason, _ = ask(checker, comparison.given, budget)
+        said, reason, _ = ask(checker, expanded(*comparison.given), budget)
         verdict = {True: Verdict.EQUIVALENT, False: Verdict.DIFFERENT, None: Verdict.UNKNOWN}[said]
         results[name] = Result(
             verdict, None, comparison.scope, name, budget.elapsed, exact=said is not None, reason=reason

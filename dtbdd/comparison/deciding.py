@@ -8,12 +8,15 @@ from dtbdd.checkers.result import Result, Witness
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.witnesses import evaluate, polish, unshared_causes
 from dtbdd.running.budget import Budget
+from ensembles.engines.registry import DIAGRAM_ENGINES
 
 if TYPE_CHECKING:
     from dtbdd.comparison.user_rows import UserRows
 
 
 def objection_to(engine: Engine, comparison: Comparison) -> str | None:
+    if comparison.on_diagrams and engine.name not in DIAGRAM_ENGINES:
+        return "it needs the tree of a formula or a BDD, which is too large"
     return next(filter(None, map(engine.objection, comparison.questions.values())), None)
 
 

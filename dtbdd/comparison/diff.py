@@ -14,7 +14,7 @@ from dtbdd.comparison.compare import listen
 from dtbdd.comparison.deciding import different
 from dtbdd.comparison.disagreement import Region, disagreeing_share, main_regions
 from dtbdd.comparison.gap import Gap, gap_of
-from dtbdd.comparison.questions import Comparison, Cutoff, domain_for_data
+from dtbdd.comparison.questions import Comparison, Cutoff, domain_for_data, unexpanded_if_large
 from dtbdd.comparison.user_rows import UserRows
 from dtbdd.comparison.verdict import from_data, from_engine
 from dtbdd.errors import UsageError
@@ -124,6 +124,7 @@ def diff(
         domain = rows.domain() if within_data else domain
     elif within_data:
         raise UsageError("--within-data needs --data")
+    left, right = unexpanded_if_large(left, right, on)
     budget, comparison = Budget(timeout, jobs=jobs), Comparison(left, right, on, tol, domain, False, cutoff, margin)
     listen(comparison, budget, progress)
     has_gap = "score" in comparison.questions and not comparison.pair.rejects_some
@@ -136,7 +137,7 @@ def diff(
     comparison = result.comparison  # A row of the data may have widened the scope.
     listen(comparison, budget, progress)
     regions, gap, share = tuple[Region, ...](), None, None
-    if result.verdict is Verdict.DIFFERENT:
+    if result.verdict is Verdict.DIFFERENT and not comparison.on_diagrams:
         budget.report("regions")
         regions = main_regions(comparison, comparison.points, budget.part(min(_REGION_SECONDS, budget.remaining / 8)))
     if has_gap:
@@ -148,7 +149,7 @@ def diff(
         gap = gap_of(comparison, brief if noise else budget, around, radius, output=not noise)
         if not result.exact and not (noise and radius is not None) and gap.witness.left["differs"]:
             result = different(comparison, gap.witness, "search", budget)
-    if comparison.exact_leaves:
+    if comparison.exact_leaves and (result.verdict is Verdict.EQUIVALENT or not comparison.on_diagrams):
         budget.report("counting")
         share = Fraction(0) if result.verdict is Verdict.EQUIVALENT else disagreeing_share(comparison, budget.part(10))
     found = Diff(replace(result, seconds=budget.elapsed), gap, regions, share)

@@ -11,13 +11,14 @@ import numpy as np
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.protocol import Question
 from dtbdd.comparison.scope_text import coverage
+from dtbdd.diagrams.proposition import Proposition, Stumps, expanded, has_large_tree
 from dtbdd.errors import ScopeError, UsageError
 from dtbdd.running.arguments import check_on
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.rows import holds_float32
 from dtbdd.trees.model import Model
-from dtbdd.trees.nodes import LEAF
+from dtbdd.trees.nodes import LEAF, NO_ROUTE
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
 from ensembles.links import Link
@@ -100,6 +101,14 @@ class Comparison:
         return Comparison(left, right, on, self.tol, domain, self._as_sums, cutoff, margin, self._silence)
 
     @property
+    def on_diagrams(self) -> bool:
+        """Whether a formula or a BDD stands here without its tree."""
+        return any(isinstance(model, Stumps) for model in self.pair.models)
+
+    def as_trees(self) -> "Comparison":
+        return self.of_models(*expanded(*self.given), self.pair.cells.scope.domain)
+
+    @property
     def exact_leaves(self) -> bool:
         """Whether every question is one of trees and votes, without sums or a tolerance."""
         return not self.sums
@@ -110,6 +119,10 @@ class Comparison:
 
             return self.sums.setdefault("label", MarginQuestion(self.pair, self.tol, self.cutoffs))
         models = self.pair.models
+        if self.on_diagrams:
+            from dtbdd.checkers.on_diagrams import DiagramQuestion
+
+            return DiagramQuestion(self.pair)
         sums = [isinstance(model, Additive) and len(model.nodes.roots) != 1 for model in models]
         if sums.count(True) == 1 and _counts_votes(self.pair, sums.index(True)):
             sums = []
@@ -158,6 +171,22 @@ class Comparison:
         left, right = (values[at[0]] for values, at in zip(self._leaf_scores(), leaves, strict=True))
         with np.errstate(over="ignore"):
             return np.asarray(np.abs(left - right).max(axis=1))
+
+
+def unexpanded(left: Model, right: Model, on: str) -> tuple[Model, Model]:
+    """The models, with each formula or BDD as its stumps if diagrams can decide the pair."""
+    others = [model for model in (left, right) if not isinstance(model, Proposition)]
+    if len(others) == 2 or on == "score":
+        return left, right
+    if any(isinstance(m, Additive) or m.classes is None or (m.nodes.split == NO_ROUTE).any() for m in others):
+        return left, right
+    left, right = (m.stumps if isinstance(m, Proposition) and m.netlist.names else m for m in (left, right))
+    return left, right
+
+
+def unexpanded_if_large(left: Model, right: Model, on: str) -> tuple[Model, Model]:
+    """For work that can do more with trees."""
+    return unexpanded(left, right, on) if has_large_tree(left, right) else (left, right)
 
 
 def _counts_votes(pair: Pair, side: int) -> bool:

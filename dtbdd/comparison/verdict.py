@@ -1,5 +1,6 @@
 """The whole verdict: the user's rows first, then an engine's answer, then all that a proof leaves open."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from dtbdd.checkers.wording import difference_text
 from dtbdd.comparison.deciding import decide, different
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.witnesses import evaluate, unshared_witness
-from dtbdd.errors import ScopeError
+from dtbdd.errors import LimitError, ScopeError
 from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
@@ -44,6 +45,9 @@ def from_engine(
 ) -> Result:
     """The engine's verdict. It stays "equivalent" only if nothing that its scope leaves out says otherwise."""
     result, scope = decide(comparison, engine, budget, data), comparison.pair.cells.scope
+    if result.verdict is Verdict.UNKNOWN and comparison.on_diagrams and not budget.expired:
+        with suppress(LimitError):  # No order suits the diagrams, but the trees may be within the limits.
+            return from_engine(comparison.as_trees(), engine, budget, strict, data)
     if result.verdict is not Verdict.DIFFERENT:
         if witness := unshared_witness(comparison):
             result = different(comparison, witness, "scope", budget)

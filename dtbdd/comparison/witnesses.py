@@ -10,6 +10,7 @@ import numpy as np
 from dtbdd.checkers.protocol import Question
 from dtbdd.checkers.result import Cause, Witness
 from dtbdd.comparison.questions import Comparison
+from dtbdd.diagrams.proposition import Stumps
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
 from dtbdd.space.matching import shortlist
@@ -125,6 +126,8 @@ def _outputs(model: Model, leaves: Array, encoded: Array) -> dict[str, Any]:
         counts = Counter(model.label[leaves[:, 0]].tolist())
         found["votes"] = [[model.classes[label], counts[label]] for label in sorted(counts)]
         found["paths"] = [_path(model, leaf, encoded) for leaf in leaves[:, 0].tolist()]
+    elif isinstance(model, Stumps):
+        found["path"] = ["not " * (not holds) + spell(name) for name, holds in model.whole.path(encoded)]
     elif len(leaves) == 1:
         found["path"] = _path(model, int(leaves[0, 0]), encoded)
     return found

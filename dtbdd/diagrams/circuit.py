@@ -4,28 +4,68 @@ A BDD would do, but its one variable order can blow up the formula of a small tr
 next attribute, so such a formula gives its tree back.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-
-import numpy as np
+from typing import NamedTuple, TypeVar
 
 from dtbdd import limits
 from dtbdd.errors import LimitError
-from dtbdd.space.features import Feature, Kind, Schema, in_column_order
-from dtbdd.space.splits import Op, Split, Splits
-from dtbdd.trees.nodes import LEAF, Nodes
 from dtbdd.trees.stackless import Call, finish
-from dtbdd.trees.tree import Tree
+
+T = TypeVar("T")
 
 # A wire is 2 * gate, plus 1 if it is negated. Gate 0 is the constant.
 FALSE, TRUE = 0, 1
 _INPUT, _AND, _XOR = range(3)
 
 
-class Circuit:
-    """AND and XOR gates over the attributes `names`. Constants fold, and equal gates are one."""
+class Netlist(NamedTuple):
+    """A finished circuit. After the constant come an input per name, and then `gates`, each a kind and two wires."""
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self.names = in_column_order(dict.fromkeys(names))
+    names: tuple[str, ...]
+    gates: tuple[tuple[int, int, int], ...]
+
+    def fold(
+        self,
+        wires: Sequence[int],
+        false: T,
+        inputs: Sequence[T],
+        negate: Callable[[T], T],
+        both: Callable[[T, T], T],
+        differ: Callable[[T, T], T],
+    ) -> list[T]:
+        """`wires` in other gates. Only what they need is built, and each part is let go after its last use."""
+        first, uses = len(self.names) + 1, Counter(wire >> 1 for wire in wires)
+        for gate in range(len(self.gates) - 1, -1, -1):
+            if first + gate in uses:
+                uses.update(wire >> 1 for wire in self.gates[gate][1:])
+        built = dict(enumerate([false, *inputs]))
+
+        def use(wire: int) -> T:
+            uses[wire >> 1] -= 1
+            value = built[wire >> 1] if uses[wire >> 1] else built.pop(wire >> 1)
+            return negate(value) if wire & 1 else value
+
+        for gate, (kind, a, b) in enumerate(self.gates, first):
+            if gate in uses:
+                built[gate] = (both if kind == _AND else differ)(use(a), use(b))
+        return [use(wire) for wire in wires]
+
+    def evaluate(self, wire: int, inputs: Sequence[int]) -> int:
+        """`wire` on many rows at once: each input, and the result, has a bit per row."""
+        return self.fold([wire], 0, inputs, int.__invert__, int.__and__, int.__xor__)[0]
+
+
+class Circuit:
+    """AND and XOR gates over the attributes `names`. Constants fold, and equal gates are one.
+
+    `check` is called for each new gate, and may raise to stop the work.
+    """
+
+    false, true = FALSE, TRUE
+
+    def __init__(self, names: Iterable[str], check: Callable[[], None] = lambda: None) -> None:
+        self.names, self._check = list(dict.fromkeys(names)), check
         limits.check(len(self.names), limits.ATTRIBUTES, "attributes")
         self.inputs = {name: 2 * (attribute + 1) for attribute, name in enumerate(self.names)}
         count = len(self.names)
@@ -34,6 +74,37 @@ class Circuit:
         self._first = [-1, *range(count)]  # The attribute to test first.
         self._wires: dict[tuple[int, int, int], int] = {}
         self._spent = 0
+
+    @classmethod
+    def of(cls, netlist: Netlist) -> "Circuit":
+        circuit = cls(netlist.names)
+        for gate in netlist.gates:
+            circuit._gate(*gate)
+        return circuit
+
+    def netlist(self) -> Netlist:
+        return Netlist(tuple(self.names), tuple(self._gates[len(self.names) + 1 :]))
+
+    def take(self, netlist: Netlist, wire: int) -> int:
+        """Another circuit's `wire` in this one, which has all its names."""
+        inputs = [self.inputs[name] for name in netlist.names]
+        return netlist.fold([wire], FALSE, inputs, self.negate, self.both, self.differ)[0]
+
+    def negate(self, wire: int) -> int:
+        return wire ^ 1
+
+    def all(self, wires: Sequence[int]) -> int:
+        return self.chain(self.both, wires or [TRUE])
+
+    def any(self, wires: Sequence[int]) -> int:
+        return self.chain(self.either, wires or [FALSE])
+
+    def count(self, counter: Sequence[int], wires: Sequence[int]) -> list[int]:
+        """Add `wires` to a counter, whose entry k holds where more than k do."""
+        for wire in wires:
+            steps = zip([TRUE, *counter], [*counter, FALSE], strict=True)
+            counter = [self.either(as_many, self.both(wire, one_fewer)) for one_fewer, as_many in steps]
+        return list(counter)
 
     def both(self, a: int, b: int) -> int:
         if FALSE in (a, b) or a == b ^ 1:
@@ -61,6 +132,7 @@ class Circuit:
     def _gate(self, kind: int, a: int, b: int) -> int:
         key = kind, min(a, b), max(a, b)
         if key not in self._wires:
+            self._check()
             self._wires[key] = 2 * len(self._gates)
             self._gates.append((kind, a, b))
             ours, theirs = self._support[a >> 1], self._support[b >> 1]
@@ -80,7 +152,9 @@ class Circuit:
         if gate not in known:
             self._spent += 1
             if self._spent > limits.FORMULA_PARTS:
-                raise LimitError(f"this formula's tree is past the limit of {limits.FORMULA_PARTS:,} subformulas")
+                raise LimitError(
+                    f"the tree of this formula or BDD is past the limit of {limits.FORMULA_PARTS:,} subformulas"
+                )
             a_yes, a_no = yield self._fixed(a, attribute, known)
             b_yes, b_no = yield self._fixed(b, attribute, known)
             join = self.both if kind == _AND else self.differ
@@ -101,41 +175,10 @@ class Circuit:
 
     def always(self, wire: int) -> bool:
         """Whether `wire` is true on every input."""
-        self._spent = 0
-        return finish(self._expand(wire, {}, {})) == TRUE
+        return self.expand(wire)[1] == TRUE
 
-    def tree(self, wire: int, source: str) -> Tree:
-        """A clean tree for `wire`."""
-        numbered: dict[tuple[int, int, int], int] = {}
+    def expand(self, wire: int) -> tuple[list[tuple[int, int, int]], int]:
+        """A clean tree for `wire`: the attribute and the children of subtrees 2, 3, ..., and the whole one's number."""
+        self._spent, numbered = 0, dict[tuple[int, int, int], int]()
         root = finish(self._expand(wire, {}, numbered))
-        split, label = _unfold(list(numbered), root)
-        return Tree(
-            schema=Schema(tuple(Feature(name, Kind.BOOLEAN) for name in self.names)),
-            nodes=Nodes(Splits.of(Split(Op.TRUE, attribute) for attribute in range(len(self.names))), split),
-            classes=(False, True),
-            label=label,
-            source=source,
-        )
-
-
-def _unfold(branches: list[tuple[int, int, int]], root: int) -> np.ndarray:
-    """Each node's attribute and label, in preorder. A subtree that occurs again is copied in one piece."""
-    lengths = [1, 1]
-    for _, yes, no in branches:
-        lengths.append(min(1 + lengths[yes] + lengths[no], limits.NODES + 1))
-    if lengths[root] > limits.NODES:
-        raise LimitError(f"this formula's tree is past the limit of {limits.NODES:,} nodes")
-    table = np.zeros((2, lengths[root]), dtype=np.int32)
-    written: dict[int, int] = {}
-    pending = [(root, 0)]
-    while pending:
-        tree, start = pending.pop()
-        if tree <= TRUE:
-            table[:, start] = LEAF, tree
-        elif tree in written:
-            table[:, start : start + lengths[tree]] = table[:, written[tree] : written[tree] + lengths[tree]]
-        else:
-            written[tree] = start
-            table[0, start], yes, no = branches[tree - 2]
-            pending += (no, start + 1 + lengths[yes]), (yes, start + 1)
-    return table
+        return list(numbered), root

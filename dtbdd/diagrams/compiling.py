@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from dtbdd.diagrams.circuit import Netlist
 from dtbdd.diagrams.managers import Function, ManagerFactory
 from dtbdd.trees.nested import Plain, PlainSpace, Region
 
@@ -59,6 +60,11 @@ class Compiler:
             else:
                 todo += (node, True), (node[1], False), (node[2], False)
         return built[0]
+
+    def circuit(self, netlist: Netlist, wire: int, stumps: Sequence[Plain]) -> dict[int, Function]:
+        """Where `wire` is 0 and where it is 1, if each input is the label of its stump."""
+        inputs = [self.tree(stump).get(1, self.manager.false) for stump in stumps]
+        return dict(enumerate(self.manager.build(netlist, [wire ^ 1, wire], inputs)))
 
     def solve(self, function: Function, region: Region) -> Region | None:
         """A part of `region` where `function` holds throughout, or None if it holds nowhere in it."""

@@ -1,34 +1,42 @@
-"""Boolean trees to and from pyeda's functions and dd's BDDs."""
+"""Circuits to and from pyeda's functions and dd's BDDs."""
 
 import re
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from dtbdd.diagrams.circuit import FALSE, TRUE, Circuit
+from dtbdd.diagrams.circuit import FALSE, TRUE, Circuit, Netlist
+from dtbdd.diagrams.managers import UsersManager
+from dtbdd.diagrams.proposition import Proposition
 from dtbdd.errors import LimitError, UnsupportedError, UsageError, require
-from dtbdd.trees.boolean import boolean_tree, fold_truth, preorder
-from dtbdd.trees.model import Model
 from dtbdd.trees.stackless import Call, finish
-from dtbdd.trees.tree import Tree
 
 _INDEXED = re.compile(r"(.+)\[((?:0|[1-9][0-9]{0,8})(?:,(?:0|[1-9][0-9]{0,8}))*)\]")
 
 
-def to_pyeda(model: Model) -> Any:
-    """The tree as a pyeda expression. An attribute such as x[0] becomes that indexed variable."""
+def pyeda_variable(name: str) -> Any:
+    """A name such as x[0] becomes that indexed variable."""
+    eda, match = require("pyeda.boolalg.expr", "converting to pyeda", "dtbdd[eda]"), _INDEXED.fullmatch(name)
+    indices = tuple(map(int, match[2].split(","))) if match else None
+    # pyeda prints the innermost name last, and stores it first.
+    return eda.exprvar(tuple(reversed((match[1] if match else name).split("."))), indices)
+
+
+def to_pyeda(netlist: Netlist, wires: Sequence[int]) -> list[Any]:
+    """An expression per wire. Each part is built beside its negation, so that only variables are negated."""
     eda = require("pyeda.boolalg.expr", "converting to pyeda", "dtbdd[eda]")
+    pairs = netlist.fold(
+        wires,
+        (eda.expr(False), eda.expr(True)),
+        [(variable, ~variable) for variable in map(pyeda_variable, netlist.names)],
+        lambda a: (a[1], a[0]),
+        lambda a, b: (eda.And(a[0], b[0]), eda.Or(a[1], b[1])),
+        lambda a, b: (eda.Xor(a[0], b[0]), eda.Xor(a[1], b[0])),
+    )
+    return [expression for expression, _ in pairs]
 
-    def branch(name: str, yes: Any, no: Any) -> Any:
-        match = _INDEXED.fullmatch(name)
-        indices = tuple(map(int, match[2].split(","))) if match else None
-        # pyeda prints the innermost name last, and stores it first.
-        variable = eda.exprvar(tuple(reversed((match[1] if match else name).split("."))), indices)
-        return eda.Or(eda.And(variable, yes), eda.And(~variable, no))
 
-    return fold_truth(model, "a pyeda expression", eda.expr, branch)
-
-
-def from_pyeda(function: Any) -> Tree:
-    """The tree of a pyeda expression, BDD or truth table."""
+def from_pyeda(function: Any) -> Proposition:
+    """A pyeda expression, BDD or truth table as a model."""
     from pyeda.boolalg import bdd, expr, table
 
     if isinstance(function, table.TruthTable):
@@ -40,12 +48,12 @@ def from_pyeda(function: Any) -> Tree:
     circuit = Circuit(map(str, function.inputs))
     inputs = {variable.uniqid: circuit.inputs[str(variable)] for variable in function.inputs}
     if isinstance(function, expr.Expression):
-        return circuit.tree(finish(_expression(circuit, inputs, function, {})), "pyeda")
+        return Proposition.of(circuit, finish(_expression(circuit, inputs, function, {})), "pyeda")
     wires = {bdd.BDDNODEZERO: FALSE, bdd.BDDNODEONE: TRUE}
     for node in function.dfs_postorder():
         if node not in wires:
             wires[node] = circuit.choice(inputs[node.root], wires[node.hi], wires[node.lo])
-    return circuit.tree(wires[function.node], "pyeda")
+    return Proposition.of(circuit, wires[function.node], "pyeda")
 
 
 def _expression(circuit: Circuit, inputs: dict[int, int], expression: Any, known: dict[int, int]) -> Call[int]:
@@ -77,49 +85,70 @@ def _operator(circuit: Circuit, name: str, operands: list[int]) -> int:
     raise UnsupportedError(f"pyeda's operator {name} is not supported")
 
 
-def to_bdd(model: Model, manager: Any = None) -> Any:
-    """The tree as a BDD in `manager`, which gets the attributes that it lacks, or in a new manager."""
-    tree = boolean_tree(model, "a BDD")
-    if manager is None:
-        try:
-            from dd.cudd import BDD
-        except ImportError:
-            from dd.autoref import BDD
-        manager = BDD()
-    elif type(manager).__name__ != "BDD":
-        raise UsageError(f"manager must be one of dd's BDD managers, not {type(manager).__name__}")
-    manager.declare(*dict.fromkeys(node for node in preorder(tree, "a BDD") if isinstance(node, str)))
+def new_manager(reordering: bool) -> Any:
+    """One of dd's, on CUDD where that imports."""
     try:
-        return fold_truth(
-            tree,
-            "a BDD",
-            lambda value: manager.true if value else manager.false,
-            lambda name, yes, no: manager.ite(manager.var(name), yes, no),
-        )
+        from dd.cudd import BDD
+    except ImportError:
+        from dd.autoref import BDD
+    manager = BDD()
+    if not reordering:
+        manager.configure(reordering=False)
+    return manager
+
+
+def to_bdd(
+    netlist: Netlist, wires: Sequence[int], bdd: Any, order: Sequence[str], most_nodes: int, check: Callable[[], None]
+) -> list[Any]:
+    """A BDD per wire in `bdd`, which gets the variables that it lacks, in `order`."""
+    if type(bdd).__name__ != "BDD" or not hasattr(bdd, "true"):
+        raise UsageError(f"manager must be one of dd's BDD managers, not {type(bdd).__name__}")
+    bdd.declare(*order)
+    manager = UsersManager(bdd, most_nodes, check)
+    try:
+        functions = manager.build(netlist, wires, [bdd.var(name) for name in netlist.names])
     except RecursionError:
-        raise LimitError("the tree has too many attributes for dd.autoref; use a dd.cudd manager") from None
+        raise LimitError("the model has too many variables for dd.autoref; use a dd.cudd manager") from None
+    manager.count_nodes()
+    return functions
 
 
-def from_bdd(function: Any) -> Tree:
-    """The tree of one of dd's BDDs, in its manager's variable order."""
-    if type(function).__name__ != "Function" or type(getattr(function, "bdd", None)).__name__ != "BDD":
-        raise UnsupportedError(f"{type(function).__module__}.{type(function).__name__} is not a function in a BDD")
-    # A complemented edge shares its node's children, so the walk is over plain nodes only.
-    nodes: dict[int, tuple[str, int, int]] = {}
-    known = {int(function.bdd.true): TRUE}
+def numbered_nodes(functions: Iterable[Any]) -> tuple[list[tuple[str, int, int]], list[int]]:
+    """The nodes 2, 3, ... of dd's BDDs, children first, and the roots. Node 1 is true, and a minus negates."""
+    nodes: list[tuple[str, int, int]] = []
+    known: dict[int, int] = {}
 
     def number(edge: Any) -> Call[int]:
-        plain = ~edge if edge.negated else edge
-        if int(plain) not in known:
-            yes, no = (yield number(plain.high)), (yield number(plain.low))
-            known[int(plain)] = 2 * len(known)
-            nodes[known[int(plain)]] = plain.var, yes, no
-        return known[int(plain)] ^ edge.negated
+        plain = ~edge if edge.negated else edge  # A complemented edge shares its node's children.
+        if plain.var is not None and int(plain) not in known:
+            nodes.append((plain.var, (yield number(plain.high)), (yield number(plain.low))))
+            known[int(plain)] = len(nodes) + 1
+        return known.get(int(plain), 1) * (-1 if edge.negated else 1)
 
-    root = finish(number(function))
-    circuit = Circuit(sorted({name for name, _, _ in nodes.values()}, key=function.bdd.level_of_var))
-    wires = {FALSE: FALSE, TRUE: TRUE}
-    for node, (name, yes, no) in nodes.items():
-        wires[node] = circuit.choice(circuit.inputs[name], wires[yes], wires[no])
-        wires[node ^ 1] = wires[node] ^ 1
-    return circuit.tree(wires[root], "dd")
+    roots = [finish(number(function)) for function in functions]
+    return nodes, roots
+
+
+def from_nodes(
+    order: Iterable[str], nodes: Iterable[tuple[str, int, int] | bool], root: int, source: str
+) -> Proposition:
+    """The function of the nodes 1, 2, ..., each a constant, or a variable and the numbers of two earlier nodes."""
+    circuit, wires = Circuit(order), [FALSE]
+
+    def wire(edge: int) -> int:
+        return wires[abs(edge)] ^ (edge < 0)
+
+    for node in nodes:
+        wires.append(
+            int(node) if isinstance(node, bool) else circuit.choice(circuit.inputs[node[0]], *map(wire, node[1:]))
+        )
+    return Proposition.of(circuit, wire(root), source)
+
+
+def from_bdd(function: Any) -> Proposition:
+    """One of dd's BDDs as a model, in its manager's variable order."""
+    if type(function).__name__ != "Function" or type(getattr(function, "bdd", None)).__name__ != "BDD":
+        raise UnsupportedError(f"{type(function).__module__}.{type(function).__name__} is not a function in a BDD")
+    nodes, (root,) = numbered_nodes([function])
+    order = sorted({name for name, _, _ in nodes}, key=function.bdd.level_of_var)
+    return from_nodes(order, [True, *nodes], root, "dd")

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dtbdd.diagrams import orders
+from dtbdd.diagrams.circuit import Netlist
 from dtbdd.diagrams.compiling import Compiler
 from dtbdd.diagrams.managers import DdManager, Function, TooLargeError
 from dtbdd.diagrams.vote_circuit import winners
@@ -29,6 +30,7 @@ class Subject:
 
     trees: CellTrees
     outcome: Array
+    circuit: tuple[Netlist, int] | None = None  # A wire that the trees feed, in place of their vote.
 
 
 class Built(NamedTuple):
@@ -56,7 +58,9 @@ def measure(subject: Subject, order: str | Sequence[int], most_nodes: int) -> Bu
     return Built(diagram.size, seconds, diagram.order)
 
 
-def vertices(subject: Subject, order: str, most_nodes: int, depth: int | None, most: int) -> tuple[int, list[Vertex]]:
+def vertices(
+    subject: Subject, order: str | Sequence[int], most_nodes: int, depth: int | None, most: int
+) -> tuple[int, list[Vertex]]:
     """The diagram's size, and its top: `depth` edges from the root, and no more levels than `most` vertices fill."""
     diagram, _ = _build(subject, order, most_nodes)
     number, level = {diagram.root: 0}, [diagram.root]
@@ -80,22 +84,22 @@ def _build(subject: Subject, order: str | Sequence[int], most_nodes: int) -> tup
     start = time.perf_counter()
     space = PlainSpace(subject.trees.grid)
     trees = space.unfold(subject.trees, subject.outcome)
-    outcomes = sorted(set(subject.outcome[subject.trees.test < 0].tolist()))
+    outcomes = [0, 1] if subject.circuit else sorted(set(subject.outcome[subject.trees.test < 0].tolist()))
     # One more axis holds the outcome. With two bits or more, no cube is the complement of another.
     space.sizes.append(1 << max(2, len(outcomes).bit_length()))
     if isinstance(order, str):
-        axes = _as_stored(subject.trees) if order == "met" else orders.by_frequency(space, trees)
+        axes = as_stored(subject.trees) if order == "met" else orders.by_frequency(space, trees)
     else:
         axes = list(order)
     try:
         if order == "sifted":
-            axes = _Diagram(space, trees, outcomes, axes, most_nodes, sift=True).order
-        return _Diagram(space, trees, outcomes, axes, most_nodes), time.perf_counter() - start
+            axes = _Diagram(space, trees, outcomes, axes, most_nodes, subject.circuit, sift=True).order
+        return _Diagram(space, trees, outcomes, axes, most_nodes, subject.circuit), time.perf_counter() - start
     except TooLargeError as error:
         raise LimitError(str(error)) from None  # This one survives the way back from a worker.
 
 
-def _as_stored(trees: CellTrees) -> list[int]:
+def as_stored(trees: CellTrees) -> list[int]:
     """The axes by their first tests as the model is written, yes branches first. Cells may swap the branches."""
     tests = trees.test[trees.origin.argsort(kind="stable")]
     return list(dict.fromkeys(trees.grid.test_axis[tests[tests >= 0]].tolist()))
@@ -111,6 +115,7 @@ class _Diagram:
         outcomes: list[int],
         order: list[int],
         most_nodes: int,
+        circuit: tuple[Netlist, int] | None,
         sift: bool = False,
     ) -> None:
         self._space, self.order, bottom = space, order, len(space.sizes) - 1
@@ -123,7 +128,12 @@ class _Diagram:
                 bdd.group({f"v{levels[0]}": len(levels) for levels in compiler.levels.values() if len(levels) > 1})
             bdd.configure(reordering=True)
         cubes = {outcome: compiler.cells(bottom, 1 << cell) for cell, outcome in enumerate(outcomes)}
-        self.root, reached = (self._tree(trees[0], cubes), outcomes) if len(trees) == 1 else self._vote(trees, cubes)
+        if circuit is None and len(trees) == 1:
+            self.root, reached = self._tree(trees[0], cubes), outcomes
+        else:
+            self.root, reached = self._joined(
+                compiler.circuit(*circuit, trees) if circuit else self._vote(trees), cubes
+            )
         self.terminals = {cubes[outcome]: outcome for outcome in reached}
         if sift:
             bdd.reorder()
@@ -141,12 +151,16 @@ class _Diagram:
                 todo += (node, True), (node[1], False), (node[2], False)
         return built[0]
 
-    def _vote(self, trees: list[Plain], cubes: dict[int, Function]) -> tuple[Function, list[int]]:
+    def _vote(self, trees: list[Plain]) -> dict[int, Function]:
         manager = self._compiler.manager
         ballots = [self._compiler.tree(tree) for tree in trees]
         rejected = manager.any([ballot[REJECTED] for ballot in ballots if REJECTED in ballot])
         wins = {c: manager.ite(rejected, manager.false, where) for c, where in winners(manager, [ballots])[0].items()}
-        wins = {c: where for c, where in (wins | {REJECTED: rejected}).items() if where != manager.false}
+        return wins | {REJECTED: rejected}
+
+    def _joined(self, wins: dict[int, Function], cubes: dict[int, Function]) -> tuple[Function, list[int]]:
+        manager = self._compiler.manager
+        wins = {c: where for c, where in wins.items() if where != manager.false}
         return manager.any([manager.all([where, cubes[outcome]]) for outcome, where in wins.items()]), list(wins)
 
     @property

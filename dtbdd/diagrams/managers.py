@@ -4,9 +4,11 @@ Their operations cannot be interrupted and recurse once per variable, so use the
 """
 
 import importlib
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from dtbdd.diagrams.circuit import Netlist
 from dtbdd.errors import LimitError, require
 
 Function = Any
@@ -31,6 +33,7 @@ class Manager:
     true: Function
     false: Function
     variables: list[Function]
+    check: Callable[[], None] = staticmethod(lambda: None)  # Called between operations, and may raise.
 
     def ite(self, condition: Function, then: Function, otherwise: Function) -> Function:
         raise NotImplementedError
@@ -54,6 +57,13 @@ class Manager:
             result = self.ite(function, self.true, result)
         return result
 
+    def build(self, netlist: Netlist, wires: Sequence[int], inputs: Sequence[Function]) -> list[Function]:
+        """The functions on a circuit's `wires`."""
+        ite, negate, false = self.ite, self.negate, self.false
+        return netlist.fold(
+            wires, false, inputs, negate, lambda a, b: ite(a, b, false), lambda a, b: ite(a, negate(b), b)
+        )
+
     def count(self, counter: Sequence[Function], functions: Sequence[Function]) -> list[Function]:
         """Add `functions` to a counter, whose entry k holds where more than k do."""
         for function in functions:
@@ -65,7 +75,7 @@ class Manager:
 class DdManager(Manager):
     """`bdd` is dd's own manager, in which variable k is called vk. It runs on CUDD if that is wanted and imports."""
 
-    def __init__(self, variables: int, most_nodes: int, cudd: bool = True) -> None:
+    def __init__(self, variables: int, most_nodes: int, cudd: bool = True, sift: bool = False) -> None:
         self._most_nodes, self._operations = most_nodes, 0
         try:
             package = importlib.import_module("dd.cudd") if cudd else None
@@ -78,7 +88,7 @@ class DdManager(Manager):
             self.bdd = package.BDD(memory_estimate=2**28, initial_cache_size=2**12)
             # Nodes are counted between operations only. This stops one that explodes on its own.
             self.bdd.configure(max_memory=_BASE_BYTES + _BYTES_PER_NODE * most_nodes + _BYTES_PER_VARIABLE * variables)
-        self.bdd.configure(reordering=False)
+        self.bdd.configure(reordering=sift)
         self._levels = {f"v{level}": level for level in range(variables)}
         self.bdd.declare(*self._levels)
         self.true, self.false = self.bdd.true, self.bdd.false
@@ -86,6 +96,7 @@ class DdManager(Manager):
 
     def ite(self, condition: Function, then: Function, otherwise: Function) -> Function:
         self._operations += 1
+        self.check()
         if self._operations % self._interval == 0 and len(self.bdd) > self._most_nodes:
             raise TooLargeError(self._most_nodes)
         try:
@@ -99,6 +110,28 @@ class DdManager(Manager):
         if function == self.false:
             return None
         return {self._levels[name] for name, value in self.bdd.pick(function).items() if value}
+
+
+class UsersManager(DdManager):
+    """One of dd's managers that outlives the call, in this process. Nodes that it has already are not charged."""
+
+    def __init__(self, bdd: Any, most_nodes: int, check: Callable[[], None]) -> None:
+        self.bdd, self.true, self.false, self.check = bdd, bdd.true, bdd.false, check
+        self._most_nodes, self._before, self._next_count = most_nodes, len(bdd), 0.0
+
+    def ite(self, condition: Function, then: Function, otherwise: Function) -> Function:
+        self.check()
+        result = self.bdd.ite(condition, then, otherwise)
+        if (start := time.perf_counter()) >= self._next_count:
+            self.count_nodes()
+            self._next_count = start + 10 * (time.perf_counter() - start)  # Counting takes a tenth of the time.
+        return result
+
+    def count_nodes(self) -> None:
+        if len(self.bdd) - self._before > self._most_nodes and hasattr(self.bdd, "collect_garbage"):
+            self.bdd.collect_garbage()
+        if len(self.bdd) - self._before > self._most_nodes:
+            raise TooLargeError(self._most_nodes)
 
 
 class PyedaManager(Manager):

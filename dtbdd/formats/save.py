@@ -9,11 +9,16 @@ from dtbdd.formats.load import load
 from dtbdd.formats.table import FORMATS, Format, part
 
 _OTHER_FORMATS = {".onnx", ".txt", ".ubj", ".cbm", ".bst", ".pkl", ".pickle", ".joblib", ".pmml", ".xml", ".csv"}
-_OTHER_FORMATS |= {".formula", ".jsonl", ".ndjson", ".toml"}
+_OTHER_FORMATS |= {".formula", ".jsonl", ".ndjson", ".toml", ".yaml", ".yml", ".tsv", ".parquet", ".arff", ".xlsx"}
+_OTHER_FORMATS |= {".dot", ".gv", ".svg", ".png", ".pdf", ".html", ".htm", ".md", ".tex", ".py", ".c", ".cpp", ".sql"}
+_OTHER_FORMATS |= {".pla", ".blif", ".aig", ".aag", ".bdd", ".wcnf", ".qdimacs", ".opb", ".lp", ".mps", ".proof"}
+_OTHER_FORMATS |= {".ubjson", ".ort", ".pb", ".pt", ".h5", ".npy", ".npz", ".skops", ".mlmodel", ".rds"}
+_OTHER_FORMATS |= {".zip", ".tar", ".bz2", ".xz", ".zst"}
+_QUESTIONS = {".cnf", ".dimacs", ".smt2", ".smt"}
 
 
 def save(model: Any, path: files.StrPath, *, on: str = "all", missing: bool = True, trust_pickle: bool = False) -> None:
-    """Write a model: in the notation if `path` ends in .dt, else as a JSON snapshot. A further .gz packs the file.
+    """Write a model: in the notation to .dt, as BDDs to .dddmp, else as a JSON snapshot. A further .gz packs it.
 
     A snapshot loses nothing. The notation is refused if it would lose scores or the routing of NaN, unless
     `on="label"` and `missing=False` give those up. The file is written whole or not at all, and never over `model`.
@@ -33,6 +38,7 @@ def output_format(path: files.StrPath) -> Format:
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"the output must be a path, not {type(path).__name__}")
     extension, writers = files.extension(path), {known.extension: known for known in FORMATS if known.write}
-    if extension in _OTHER_FORMATS - writers.keys():
-        raise UsageError(f"{os.fspath(path)}: dtbdd writes models as .dt or .json, not as {extension}")
+    if extension in (_OTHER_FORMATS | _QUESTIONS) - writers.keys():
+        hint = "; `dtbdd encode A B` writes a comparison for a solver" * (extension in _QUESTIONS)
+        raise UsageError(f"{os.fspath(path)}: dtbdd writes models as .dt, .json or .dddmp, not as {extension}{hint}")
     return writers.get(extension, writers[""])

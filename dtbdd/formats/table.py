@@ -37,6 +37,10 @@ FORMATS = (
     Format("PMML", "pmml:recognise", "pmml.reader:read", "pmml.runtime"),
     Format("snapshot", "native:is_snapshot", "native.snapshot:read", write="native.snapshot:write_json"),
     Format("TreeFARMS", "native:is_treefarms", "native.treefarms:read"),
+    Format(
+        "DDDMP", "boolean:is_dddmp", "boolean.dddmp_reader:read", write="boolean.dddmp_writer:write", extension=".dddmp"
+    ),
+    Format("CNF", "boolean:is_cnf", "boolean.cnf:read"),
     # Below this line, formats are told by weak signs.
     Format("unread", "unread:refuse"),
     Format("ONNX", "onnx:recognise", "onnx.reader:read", "onnx.runtime"),

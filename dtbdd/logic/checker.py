@@ -3,13 +3,16 @@
 It shares no logic with the prover or the engines, and it never searches: each step says where and how it applies.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from dtbdd.logic.proof import DamagedStep, Step
+from dtbdd.logic.proof import Attributes, DamagedStep, Step
 from dtbdd.space.values import spell
 from dtbdd.trees.boolean import Preorder
+
+_TURN = re.compile(r"\[[0-9]{1,9}\]|.", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,14 @@ class BadStep(Exception):
 class Replay:
     """A tree under rewriting. Subtrees are numbered, and equal numbers mean identical subtrees."""
 
-    def __init__(self, start: Preorder) -> None:
-        self.terms: list[tuple[Any, ...]] = []  # (label,) or (attribute, first child, second child)
+    def __init__(self, start: Preorder, attributes: Attributes = ()) -> None:
+        self.terms: list[tuple[Any, ...]] = []  # (label,) or (attribute, first child, second child, ...)
         self._numbers: dict[tuple[Any, ...], int] = {}
-        # The subtree in focus, its position, and the nodes above it. Steps come near one another.
+        self._values = {name: len(values) for name, values in attributes}  # Any other attribute is Boolean.
+        # The subtree in focus and its position; and each node above it, with the child taken and its own position's
+        # length. Steps come near one another.
         self.focus, self._at = self.number(start), ""
-        self._above: list[int] = []
+        self._above: list[tuple[int, int, int]] = []
 
     def _term(self, *parts: Any) -> int:
         if parts not in self._numbers:
@@ -54,27 +59,36 @@ class Replay:
         return self._numbers[parts]
 
     def number(self, nodes: Preorder) -> int:
+        return self._trees(nodes, 1)[0]
+
+    def _trees(self, nodes: Preorder, count: int) -> list[int]:
         done: list[int] = []
         try:
             for node in reversed(nodes):
-                done.append(self._term(node, done.pop(), done.pop()) if isinstance(node, str) else self._term(node[0]))
-            (root,) = done
-        except (IndexError, KeyError, TypeError, ValueError):
-            raise BadStep("its subtree is not a tree") from None
-        return root
+                if isinstance(node, str):
+                    done.append(self._term(node, *[done.pop() for _ in range(self._values.get(node, 2))]))
+                else:
+                    done.append(self._term(node[0]))
+        except (IndexError, KeyError, TypeError):
+            done = []
+        if len(done) != count:
+            raise BadStep("its subtree is not " + ("a tree" if count == 1 else f"{count} trees"))
+        return done[::-1]
 
     def move(self, at: str) -> int:
         """Put the focus on the subtree at `at`, and return it."""
         while not at.startswith(self._at):
-            p, first, second = self.terms[self._above.pop()]
-            self.focus = self._term(p, self.focus, second) if self._at[-1] == "1" else self._term(p, first, self.focus)
-            self._at = self._at[:-1]
-        for turn in at[len(self._at) :]:
-            if turn not in "01" or len(self.terms[self.focus]) == 1:
+            parent, child, length = self._above.pop()
+            p, *children = self.terms[parent]
+            children[child] = self.focus
+            self.focus, self._at = self._term(p, *children), self._at[:length]
+        for turn in _TURN.findall(at, len(self._at)):
+            p, *children = self.terms[self.focus]
+            child = (int(turn[1:-1]) if turn[1:] else -1) if p in self._values else "10".find(turn)
+            if not 0 <= child < len(children):
                 raise BadStep(f"the tree has no node at {spell(at[:60]) if at.strip('01') else at[:60]}")
-            self._above.append(self.focus)
-            self.focus = self.terms[self.focus][1 if turn == "1" else 2]
-            self._at += turn
+            self._above.append((self.focus, child, len(self._at)))
+            self.focus, self._at = children[child], self._at + turn
         return self.focus
 
     def apply(self, step: Step) -> None:
@@ -86,6 +100,8 @@ class Replay:
             raise BadStep("an attribute's name belongs with axiom 1 backward, and only there")
         if (step.subtree is not None) != (step.axiom > 2 and not step.forward):
             raise BadStep("a subtree belongs with axioms 3 and 4 backward, and only there")
+        if step.branch is not None and (type(step.branch) is not int or step.axiom != 3):
+            raise BadStep("a branch is a number, and belongs with axiom 3")
         self.focus = self._rewritten(self.move(step.at), step)
 
     def _rewritten(self, term: int, step: Step) -> int:
@@ -95,34 +111,47 @@ class Replay:
 
         make = self._term
         if step.attribute is not None:  # x = p(x, x)
-            return make(step.attribute, term, term)
-        need(len(self.terms[term]) == 3, "that node is a leaf")
-        p, first, second = self.terms[term]
-        if step.subtree is not None:  # p(x, z) = p(p(x, y), z) and p(x, z) = p(x, p(y, z))
-            y = self.number(step.subtree)
-            return make(p, make(p, first, y), second) if step.axiom == 3 else make(p, first, make(p, y, second))
+            return make(step.attribute, *[term] * self._values.get(step.attribute, 2))
+        p, *children = self.terms[term]
+        need(bool(children), "that node is a leaf")
         if step.axiom == 1:  # p(x, x) = x
-            need(first == second, "the two children differ")
-            return first
-        left, right = self.terms[first], self.terms[second]
+            need(len(set(children)) == 1, "the children differ")
+            return children[0]
+        below = [self.terms[child] for child in children]
         if step.axiom == 2:  # p(q(x, y), q(z, w)) = q(p(x, z), p(y, w)), which is its own inverse
-            need(len(left) == len(right) == 3 and left[0] == right[0], "the children do not test one attribute")
-            (q, x, y), (_, z, w) = left, right
-            return make(q, make(p, x, z), make(p, y, w))
-        if step.axiom == 3:  # p(p(x, y), z) = p(x, z)
-            need(len(left) == 3 and left[0] == p, "the first child does not repeat the test")
-            return make(p, left[1], second)
-        need(len(right) == 3 and right[0] == p, "the second child does not repeat the test")
-        return make(p, first, right[2])  # p(x, p(y, z)) = p(x, z)
+            q = below[0][0]
+            need(all(len(own) > 1 and own[0] == q for own in below), "the children do not test one attribute")
+            return make(q, *(make(p, *column) for column in zip(*(own[1:] for own in below), strict=True)))
+        # p(p(x, y), z) = p(x, z) and p(x, p(y, z)) = p(x, z): under branch k, only a repeated test's branch k counts.
+        need((step.branch is not None) == (p in self._values), "a branch belongs with listed values, and only there")
+        k = step.axiom - 3 if step.branch is None else step.branch
+        need(0 <= k < len(children), "that node has no such branch")
+        if step.subtree is None:
+            need(len(below[k]) > 1 and below[k][0] == p, "that child does not repeat the test")
+            children[k] = below[k][1 + k]
+        else:
+            others = self._trees(step.subtree, len(children) - 1)
+            children[k] = make(p, *others[:k], children[k], *others[k:])
+        return make(p, *children)
 
 
-def check(start: Preorder, end: Preorder, steps: Iterable[Step], first: Preorder, second: Preorder) -> Verification:
-    """Whether `steps`, said to lead from `start` to `end`, lead from the tree `first` to the tree `second`."""
+def check(
+    start: Preorder,
+    end: Preorder,
+    steps: Iterable[Step],
+    first: Preorder,
+    second: Preorder,
+    attributes: Attributes = (),
+) -> Verification:
+    """Whether `steps`, said to lead from `start` to `end`, lead from the tree `first` to the tree `second`.
+
+    `attributes` are those of the two trees, never those that the proof claims.
+    """
     if start != first:
         swapped = (start, end) == (second, first)
         hint = "; give the trees in the other order" if swapped else ""
         return Verification(False, 0, 0, f"it starts from another tree than the first one{hint}")
-    replay, done = Replay(first), 0
+    replay, done = Replay(first, attributes), 0
     try:
         for step in steps:
             replay.apply(step)

@@ -8,11 +8,11 @@ from typing import Any
 
 from dtbdd.diagrams.circuit import Circuit
 from dtbdd.diagrams.conversion import from_bdd, from_pyeda
+from dtbdd.diagrams.proposition import Proposition
 from dtbdd.errors import ParseError
 from dtbdd.text import quoted
 from dtbdd.trees.boolean import fold_truth
 from dtbdd.trees.model import Model
-from dtbdd.trees.tree import Tree
 
 
 class _Operator(IntEnum):
@@ -159,8 +159,8 @@ def is_proposition(source: Any) -> bool:
     return isinstance(source, Formula) or type(source).__module__.partition(".")[0] in ("pyeda", "dd")
 
 
-def tree_of(proposition: Any) -> Tree:
-    """A clean tree for anything that `is_proposition`."""
+def tree_of(proposition: Any) -> Proposition:
+    """The model for anything that `is_proposition`."""
     if not isinstance(proposition, Formula):
         return (from_pyeda if type(proposition).__module__.startswith("pyeda") else from_bdd)(proposition)
     circuit = Circuit(item for item in proposition._postfix if isinstance(item, str))  # noqa: SLF001
@@ -187,4 +187,4 @@ def tree_of(proposition: Any) -> Tree:
             right, left = pop(), pop()
             wire = circuit.either(left ^ 1, right) if item is _Operator.IMPLIES else circuit.differ(left, right) ^ 1
         done.append((_Operator.AND, [wire]))
-    return circuit.tree(pop(), "formula")
+    return Proposition.of(circuit, pop(), "formula")

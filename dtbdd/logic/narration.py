@@ -13,7 +13,9 @@ def narrate(proof: Proof) -> Iterator[str]:
     """The axioms used, the first tree, what each step rewrites, and the last tree. Long subtrees are cut short."""
     for axiom in sorted(AXIOMS.keys() & {step.axiom for step in proof.steps}):
         yield f"axiom {axiom}: {AXIOMS[axiom]}"
-    replay = Replay(proof.start)
+    for name, values in proof.attributes:
+        yield f"{spell(name)} has a branch for each of: {'; '.join(values)}"
+    replay = Replay(proof.start, proof.attributes)
     yield f"from  {_text(replay, replay.focus)}"
     for number, step in enumerate(proof.steps, 1):
         try:
@@ -35,7 +37,7 @@ def _text(replay: Replay, root: int) -> str:
             text += item
             continue
         head, *children = replay.terms[item]
-        text += spell(head)
+        text += "(no branch)" if head is None else spell(head)
         if children:
-            pending += ")", children[1], ", ", children[0], "("
+            pending += ")", *[item for child in children[::-1] for item in (child, ", ")][:-1], "("
     return text + "..." * bool(pending)

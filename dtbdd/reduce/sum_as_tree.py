@@ -1,5 +1,6 @@
 """Sums of trees as one tree, with a leaf for each combination of their leaves."""
 
+from collections.abc import Callable
 from dataclasses import fields
 
 import numpy as np
@@ -11,11 +12,12 @@ from dtbdd.space.domain import Domain
 from dtbdd.trees import _layout
 from dtbdd.trees.cell_trees import CellTrees, overlay
 from dtbdd.trees.model import Model
-from dtbdd.trees.nodes import LEAF, Nodes
+from dtbdd.trees.nodes import LEAF, Nodes, number_rows
 from dtbdd.trees.routing import cut
 from dtbdd.trees.tree import Tree
 
 _MOST_NODES = 4_000_000
+_MOST_SCORES = 400_000
 _MOST_ENTRIES = 2**26  # Nodes times trees.
 
 
@@ -36,9 +38,23 @@ def lone_tree(model: Model) -> Tree | None:
 
 def label_tree(model: Model, domain: Domain | None, budget: Budget) -> Tree:
     """The tree whose leaves have the label that `model` works out, in its library's arithmetic, for their inputs."""
+    nodes, label = _product(model, model.labels_at, _MOST_NODES, domain, budget)
+    return Tree(schema=model.schema, nodes=nodes, classes=model.classes, indexed=model.indexed, label=label[:, 0])
+
+
+def score_tree(model: Model, domain: Domain | None, budget: Budget) -> Tree:
+    """The same for the raw scores, of which nearly every leaf has its own."""
+    nodes, values = _product(model, model.scores_at, _MOST_SCORES // model.outputs, domain, budget)
+    return Tree(schema=model.schema, nodes=nodes, values=values)
+
+
+def _product(
+    model: Model, output: Callable[[Array], Array], most_nodes: int, domain: Domain | None, budget: Budget
+) -> tuple[Nodes, Array]:
+    """One tree, and for each of its nodes a row with the `output` at that combination of leaves."""
     _, trees = cut([model], domain)
     members = len(trees.roots)
-    most = min(_MOST_NODES, _MOST_ENTRIES // max(members, 1))
+    most = min(most_nodes, _MOST_ENTRIES // max(members, 1))
     product, steps = CellTrees.of(trees.grid, np.array([LEAF]), np.array([0])), []
     for member in range(members):
         product, above, below, fits = overlay(product, [0], trees, [member], most)
@@ -50,14 +66,13 @@ def label_tree(model: Model, domain: Domain | None, budget: Budget) -> Tree:
     reached, at = np.empty((members, len(leaves)), dtype=np.int32), leaves
     for member, (above, below) in reversed(list(enumerate(steps))):
         reached[member], at = trees.origin[below[at]], above[at]
-    label, batch = np.zeros(len(product.test), dtype=np.int32), 1 + 2**21 // max(members, 1)
-    for start in range(0, len(leaves), batch):
-        label[leaves[start : start + batch]] = model.labels_at(reached[:, start : start + batch])
-    kept = product.collapse(label)
+    batch = 1 + 2**21 // max(members, 1)
+    found = np.concatenate([output(reached[:, start : start + batch]) for start in range(0, len(leaves), batch)])
+    rows = np.zeros((len(product.test), found[0].size), dtype=np.float64 if found.ndim > 1 else np.int32)
+    rows[leaves] = found.reshape(len(leaves), -1)
+    kept = product.collapse(number_rows(rows))
     nodes, order = _nodes(model, trees, product.take(kept))
-    return Tree(
-        schema=model.schema, nodes=nodes, classes=model.classes, indexed=model.indexed, label=label[kept][order]
-    )
+    return nodes, rows[kept][order]
 
 
 def _nodes(model: Model, trees: CellTrees, product: CellTrees) -> tuple[Nodes, Array]:

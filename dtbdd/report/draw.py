@@ -1,6 +1,7 @@
 """Pictures of models."""
 
 import numbers
+from collections.abc import Sequence
 from typing import Any
 
 from dtbdd.errors import LimitError, UsageError
@@ -22,7 +23,7 @@ def draw(
     depth: int | None = None,
     tree: int | None = None,
     bdd: bool = False,
-    order: str = "met",
+    order: str | Sequence[str] = "met",
     on: str | None = None,
     domain: Domain | None = None,
     timeout: float | None = 60,
@@ -32,7 +33,8 @@ def draw(
     """A model's trees, or with `bdd` its BDD, as "svg", "dot" or "text".
 
     What lies below `depth` is folded; by default, what would not fit. `tree` picks one tree of an ensemble.
-    A BDD's `order` is "met", "frequency" or "sifted"; `on`, `domain` and the budgets are as in `info`.
+    A BDD's `order` is "met", "frequency", "sifted" or a list of features.
+    `on`, `domain` and the budgets are as in `info`.
     """
     if format not in ("svg", "dot", "text"):
         raise UsageError(f"format must be svg, dot or text, not {format!r}")
@@ -64,7 +66,7 @@ def _member(model: Model, tree: int) -> Model:
 
 def _sketch_bdd(
     model: Model,
-    order: str,
+    order: str | Sequence[str],
     on: str | None,
     domain: Domain | None,
     timeout: float | None,
@@ -75,17 +77,18 @@ def _sketch_bdd(
     from dtbdd.report.diagram import sketch_diagram
     from dtbdd.running.budget import Budget, OutOfBudget
     from dtbdd.running.isolation import isolated
-    from dtbdd.tools.representations import check_node_budget, compilable, one_tree, part_of
+    from dtbdd.tools.representations import axes_in, check_node_budget, compilable, one_tree, part_of
 
-    if order not in full_diagram.ORDERS:
-        raise UsageError(f"order must be met, frequency or sifted, not {order!r}")
+    if isinstance(order, str) and order not in full_diagram.ORDERS:
+        raise UsageError(f"order must be met, frequency, sifted or a list of features, not {order!r}")
     check_node_budget(most_nodes)
     part, budget = part_of(model, on), Budget(timeout)
     source = model if isinstance(model, Tree | Majority) else one_tree(model, part, domain, timeout).tree
     ready, most = compilable(source, part, domain), _VERTICES_THAT_FIT if depth is None else MOST_SHAPES
+    axes = order if isinstance(order, str) else axes_in(ready, order)
     advice = "try another --order, or one --tree"
     try:
-        size, vertices = isolated(budget, full_diagram.vertices, ready.subject, order, most_nodes, depth, most)
+        size, vertices = isolated(budget, full_diagram.vertices, ready.subject, axes, most_nodes, depth, most)
     except OutOfBudget as error:
         raise LimitError(f"the BDD was not built, as {error}; raise --timeout, {advice}") from None
     except LimitError:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dtbdd.checkers.pair import Pair
+from dtbdd.logic.cell_text import axis_name
 from dtbdd.report.diagram import cells_text
 from dtbdd.report.markup import DIFFERENCE, GREY, class_colour, clip, columns
 from dtbdd.report.plane import Bands, Plane
@@ -17,7 +18,6 @@ from dtbdd.space.cells import Cells
 from dtbdd.space.features import Kind
 from dtbdd.space.floats import MAX32
 from dtbdd.space.values import Value, spell
-from dtbdd.tools.representations import axis_name
 
 _SIDE, _CHARACTER = 216, 6.1
 _RAMP = (68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)  # Five stops of viridis.

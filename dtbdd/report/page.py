@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from dtbdd.checkers import wording
 from dtbdd.checkers.result import Result, Witness
+from dtbdd.diagrams.proposition import expanded, has_large_tree
 from dtbdd.errors import UsageError
 from dtbdd.report.bounds import bounds_html
 from dtbdd.report.maps import maps_html
@@ -36,6 +37,8 @@ def fragment(found: "Result | Diff", names: Sequence[str] = ("", "")) -> str:
     if isinstance(names, str) or len(names) != 2:
         raise UsageError("names must be a pair, one for each model")
     comparison, witness = result.comparison, result.witness  # A result that was pickled has no models.
+    if comparison and comparison.on_diagrams:
+        comparison = None if has_large_tree(*expanded(*comparison.given)) else comparison.as_trees()
     models = comparison.pair.models if comparison else (None, None)
     parts = {"paths": "", "maps": "", "bounds": bounds_html(comparison.history) if comparison else ""}
     if witness and comparison and "rejects" not in witness.left | witness.right:

@@ -1,12 +1,15 @@
 """What a model is, and how large it is as a tree and as a BDD."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from dtbdd.diagrams import full_diagram
+from dtbdd.diagrams.proposition import Proposition
 from dtbdd.errors import LimitError, ScopeError, UndecidedError, UnsupportedError
 from dtbdd.formats.load import load
+from dtbdd.logic.cell_text import axis_name
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.running.isolation import isolated
 from dtbdd.space.domain import Domain
@@ -15,7 +18,7 @@ from dtbdd.space.values import Value
 from dtbdd.tools.representations import (
     BDD_NODES,
     Compilable,
-    axis_name,
+    axes_in,
     check_node_budget,
     compilable,
     one_tree,
@@ -33,6 +36,7 @@ _TITLES = {
     "bdd-met": "BDD, order as met",
     "bdd-frequency": "BDD, order by frequency",
     "bdd-sifted": "BDD, order sifted",
+    "bdd-given": "BDD, order as given",
 }
 _MOST_LEVELS = 24
 
@@ -99,6 +103,7 @@ def info(
     model: Any,
     *,
     on: str | None = None,
+    order: Sequence[str] | None = None,
     domain: Domain | None = None,
     timeout: float | None = 3,
     max_nodes: int = BDD_NODES,
@@ -107,7 +112,7 @@ def info(
     """What was read, the model's measures, and its size as stored, as one simplified tree and as a BDD.
 
     The tree and the BDDs give a classifier's labels unless `on` is "score". Each gets `timeout` seconds, and a BDD
-    `max_nodes` while it is built.
+    `max_nodes` while it is built. `order` lists the features that go on top in one more BDD, "bdd-given".
     """
     Budget(timeout)
     check_node_budget(max_nodes)
@@ -119,19 +124,21 @@ def info(
     return Info(
         source=loaded.source,
         kind="tree" if isinstance(loaded, Tree) else "vote" if isinstance(loaded, Majority) else "sum",
-        trees=len(loaded.nodes.roots),
+        trees=1 if isinstance(loaded, Tree) else len(loaded.nodes.roots),
         features={feature.name: feature.kind.value for feature in loaded.schema.features},
         classes=loaded.classes,
         outputs=loaded.outputs,
         link=link,
         notes=loaded.notes,
-        measures=measure(loaded),
+        measures=loaded.measures() if isinstance(loaded, Proposition) else measure(loaded),
         on=part,
-        sizes=_sizes(loaded, part, domain, timeout, max_nodes),
+        sizes=_sizes(loaded, part, domain, timeout, max_nodes, order),
     )
 
 
-def _sizes(model: Model, part: str, domain: Domain | None, timeout: float | None, most_nodes: int) -> dict[str, Size]:
+def _sizes(
+    model: Model, part: str, domain: Domain | None, timeout: float | None, most_nodes: int, given: Sequence[str] | None
+) -> dict[str, Size]:
     sizes, clock, tree = {"stored": Size(model.size)}, Budget(timeout), None
     try:
         tree, shortfall = one_tree(model, part, domain, timeout)
@@ -145,17 +152,20 @@ def _sizes(model: Model, part: str, domain: Domain | None, timeout: float | None
     source = model if isinstance(model, Tree | Majority) else tree
     if source is None:
         return sizes | {
-            f"bdd-{order}": Size(None, note="not built: it needs that tree") for order in full_diagram.ORDERS
+            f"bdd-{order}": Size(None, note="not built: it needs that tree")
+            for order in (*full_diagram.ORDERS, *["given"] * (given is not None))
         }
     ready = compilable(source, part, domain)
     sizes |= {f"bdd-{order}": _bdd_size(ready, order, timeout, most_nodes) for order in full_diagram.ORDERS}
+    if given is not None:
+        sizes["bdd-given"] = _bdd_size(ready, axes_in(ready, given), timeout, most_nodes)
     start, sifted = sizes["bdd-frequency"], sizes["bdd-sifted"]
     if start.nodes is not None and sifted.nodes is not None and start.nodes < sifted.nodes:
         sizes["bdd-sifted"] = replace(start, seconds=sifted.seconds, note="sifting found no better order")
     return sizes
 
 
-def _bdd_size(ready: Compilable, order: str, timeout: float | None, most_nodes: int) -> Size:
+def _bdd_size(ready: Compilable, order: str | list[int], timeout: float | None, most_nodes: int) -> Size:
     budget = Budget(timeout)
     try:
         if not budget.expired:

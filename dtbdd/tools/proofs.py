@@ -2,16 +2,19 @@
 
 import contextlib
 import os
+from collections.abc import Iterable
 from typing import Any
 
 from dtbdd import files
-from dtbdd.errors import InternalError, NotEquivalentError, UndecidedError, UsageError
+from dtbdd.errors import InternalError, NotEquivalentError, UndecidedError, UnsupportedError, UsageError
 from dtbdd.formats.load import load
+from dtbdd.logic.attributes import Terms, terms_of, whole_domain
 from dtbdd.logic.checker import Verification, check
-from dtbdd.logic.proof import Proof, read_proof
+from dtbdd.logic.proof import Attributes, Proof, Step, read_proof
 from dtbdd.logic.prover import derive
 from dtbdd.running.budget import Budget, OutOfBudget
-from dtbdd.trees.boolean import boolean_tree, preorder
+from dtbdd.space.domain import Domain
+from dtbdd.trees.boolean import Preorder, single_tree
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
 
@@ -27,11 +30,15 @@ class NoProofError(NotEquivalentError):
 def provable(source: Any, model: Model) -> Tree:
     """`model` if proofs can speak of it. A refusal names `source` if that is a file."""
     with files.naming(source) if isinstance(source, str | os.PathLike) else contextlib.nullcontext():
-        return boolean_tree(model, "a proof")
+        if model.classes is None:
+            raise UnsupportedError("a proof needs a tree with labels, not a regressor")
+        return single_tree(model, "a proof")
 
 
-def prove(a: Any, b: Any, *, timeout: float | None = 60, trust_pickle: bool = False) -> Proof:
-    """A checked derivation of the Boolean tree `b` from `a`, by their labels.
+def prove(
+    a: Any, b: Any, *, domain: Domain | None = None, timeout: float | None = 60, trust_pickle: bool = False
+) -> Proof:
+    """A checked derivation of the tree `b` from `a`, by their labels, for the inputs in `domain`.
 
     Different trees raise an error whose `witness` is an input where they differ.
     """
@@ -39,25 +46,37 @@ def prove(a: Any, b: Any, *, timeout: float | None = 60, trust_pickle: bool = Fa
 
     first, second = (provable(source, load(source, trust_pickle)) for source in (a, b))
     budget = Budget(timeout)
-    result = compare(first, second, on="label", timeout=timeout, jobs=1)
+    result = compare(first, second, on="label", domain=whole_domain(first, second, domain), timeout=timeout, jobs=1)
     if result.witness is not None:
         raise NoProofError(f"there is no proof, as the trees differ at {result.witness.input}", result)
-    start, end = preorder(first, "a proof"), preorder(second, "a proof")
+    start, end, attributes = terms_of(first, second, domain)
     try:
-        proof = derive(start, end, budget.check)
+        proof = derive(start, end, budget.check, attributes)
     except OutOfBudget:
         raise UndecidedError(f"no proof was finished within {timeout:g} s; raise the timeout") from None
-    if not (verification := check(proof.start, proof.end, proof.steps, start, end)):
+    if not (verification := check(proof.start, proof.end, proof.steps, start, end, attributes)):
         raise InternalError(str(verification))
     return proof
 
 
-def verify(proof: Proof | files.StrPath, a: Any, b: Any, *, trust_pickle: bool = False) -> Verification:
-    """Replay `proof`, or the proof in a file, from `a` to `b`. The result is truthy only if it holds."""
+def verify(
+    proof: Proof | files.StrPath, a: Any, b: Any, *, domain: Domain | None = None, trust_pickle: bool = False
+) -> Verification:
+    """Replay `proof`, or the proof in a file, from `a` to `b` in `domain`. It is truthy only if the proof holds."""
     if not isinstance(proof, Proof | str | os.PathLike):
         raise UsageError(f"verify takes a proof or the path of one, not {type(proof).__name__}")
-    first, second = (preorder(provable(source, load(source, trust_pickle)), "a proof") for source in (a, b))
+    first, second = (provable(source, load(source, trust_pickle)) for source in (a, b))
+    terms = terms_of(first, second, domain)
     if isinstance(proof, Proof):
-        return check(proof.start, proof.end, proof.steps, first, second)
+        return _checked(proof.start, proof.end, proof.steps, proof.attributes, terms)
     with files.naming(proof):
-        return check(*read_proof(files.read_text(proof)), first, second)
+        return _checked(*read_proof(files.read_text(proof)), terms)
+
+
+def _checked(start: Preorder, end: Preorder, steps: Iterable[Step], claimed: Attributes, terms: Terms) -> Verification:
+    theirs, ours = ({name: len(values) for name, values in own} for own in (claimed, terms.attributes))
+    if theirs != ours:
+        return Verification(
+            False, 0, 0, "its attributes have other values; give the trees and the domain that it was made for"
+        )
+    return check(start, end, steps, *terms)

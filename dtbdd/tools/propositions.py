@@ -1,8 +1,7 @@
-"""Trees to and from formulas, pyeda expressions, BDDs and rules."""
+"""Trees to and from formulas, and as rules."""
 
 from typing import Any
 
-from dtbdd.diagrams import conversion
 from dtbdd.errors import UndecidedError, UsageError
 from dtbdd.formats.load import load
 from dtbdd.logic.formulas import Formula, formula_of, is_proposition, parse_formula, tree_of
@@ -14,7 +13,7 @@ from dtbdd.trees.tree import Tree
 
 
 def from_formula(formula: Any) -> Tree:
-    """A clean tree for a formula: text such as `(p & q) | ~r`, a `Formula`, a pyeda function or a BDD of dd."""
+    """The model of a formula: text such as `(p & q) | ~r`, a `Formula`, a pyeda function or a BDD of dd."""
     if isinstance(formula, str):
         formula = parse_formula(formula)
     if not is_proposition(formula):
@@ -25,16 +24,6 @@ def from_formula(formula: Any) -> Tree:
 def to_formula(model: Any, *, trust_pickle: bool = False) -> Formula:
     """The formula of a two-class Boolean tree, unsimplified: 4n connectives for a tree of size n."""
     return formula_of(load(model, trust_pickle))
-
-
-def to_pyeda(model: Any, *, trust_pickle: bool = False) -> Any:
-    """A two-class Boolean tree as a pyeda expression."""
-    return conversion.to_pyeda(load(model, trust_pickle))
-
-
-def to_bdd(model: Any, manager: Any = None, *, trust_pickle: bool = False) -> Any:
-    """A two-class Boolean tree as a BDD of dd: in `manager`, which gets any attributes it lacks, or in a new one."""
-    return conversion.to_bdd(load(model, trust_pickle), manager)
 
 
 def rules(model: Any, *, minimise: bool = False, timeout: float | None = 60, trust_pickle: bool = False) -> list[Rule]:

@@ -1,18 +1,24 @@
 """A model as one tree and as one diagram, for `info` and `draw`."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from dtbdd.diagrams.full_diagram import REJECTED, Subject
-from dtbdd.errors import UnsupportedError, UsageError
+from dtbdd.diagrams.full_diagram import REJECTED, Subject, as_stored
+from dtbdd.diagrams.proposition import Proposition, has_large_tree
+from dtbdd.errors import LimitError, UsageError
+from dtbdd.reduce.encoding import outcomes_of
 from dtbdd.reduce.simplifying import Reduction
+from dtbdd.reduce.sum_as_tree import score_tree
+from dtbdd.running.budget import Budget
 from dtbdd.space.cells import Cells
 from dtbdd.space.domain import Domain
+from dtbdd.space.matching import shortlist
 from dtbdd.tools.simplify import simplified
 from dtbdd.trees.model import Model
-from dtbdd.trees.nodes import LEAF, number_rows
+from dtbdd.trees.nodes import LEAF
 from dtbdd.trees.routing import cut
 from dtbdd.trees.tree import Tree
 from ensembles.majority import Majority
@@ -43,29 +49,33 @@ def part_of(model: Model, on: str | None) -> str:
 
 def one_tree(model: Model, part: str, domain: Domain | None, timeout: float | None) -> Reduction:
     if part == "score" and not isinstance(model, Tree):
-        raise UnsupportedError("the scores of a sum are not made into one tree or BDD: each sum would be a leaf")
+        model = score_tree(model, domain, Budget(timeout))
+    if has_large_tree(model):
+        raise LimitError("its tree is too large")
     return simplified(model, False, part, domain, timeout)
 
 
 def compilable(model: Tree | Majority, part: str, domain: Domain | None) -> Compilable:
-    cells, trees = cut([model], domain)
-    if part == "label":
-        outcome, outcomes = model.label, list(model.classes or ())
-    else:
-        assert isinstance(model, Tree) and model.values is not None
-        outcome = number_rows(model.values)
-        outcomes = model.values[np.unique(outcome, return_index=True)[1]].tolist()
-    assert outcome is not None
-    return Compilable(
-        model, cells, Subject(trees, np.where(trees.test < LEAF, REJECTED, outcome[trees.origin])), outcomes
-    )
+    whole = model if isinstance(model, Proposition) and not model.has_small_tree else None
+    source = model if whole is None else whole.stumps
+    (cells, trees), (outcome, outcomes) = cut([source], domain), outcomes_of(source, part)
+    outcome = np.where(trees.test < LEAF, REJECTED, outcome[trees.origin])
+    subject = Subject(trees, outcome, None if whole is None else (whole.netlist, whole.wire))
+    return Compilable(model, cells, subject, outcomes)
 
 
-def axis_name(cells: Cells, axis: int) -> str:
-    """The feature on an axis, or its one-hot group."""
-    column = int(np.argmax(cells.column_axis == axis))
-    groups = (name for name, columns in cells.scope.groups.items() if column in columns)
-    return next(groups, cells.scope.columns[column].name)
+def axes_in(ready: Compilable, order: Sequence[str]) -> list[int]:
+    """The tested axes: those of the features in `order`, and then the rest as they are met."""
+    cells, met = ready.cells, as_stored(ready.subject.trees)
+    axes = {column.name: int(axis) for column, axis in zip(cells.scope.columns, cells.column_axis, strict=True)}
+    axes |= {name: int(cells.column_axis[columns[0]]) for name, columns in cells.scope.groups.items()}
+    if isinstance(order, str) or not isinstance(order, Iterable):
+        raise UsageError(f"order must be a list of features, not {order!r}")
+    for name in (order := list(order)):
+        if not isinstance(name, str) or name not in axes:
+            known = shortlist(list(axes), 12)
+            raise UsageError(f"the order names {name!r}, but the features are {known}")
+    return list(dict.fromkeys([*(axes[name] for name in order if axes[name] in met), *met]))
 
 
 def check_node_budget(most_nodes: int) -> None:

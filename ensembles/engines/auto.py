@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 from dtbdd.checkers import brute, walk
 from dtbdd.checkers._walk import Walk
-from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict, Votes, attempt
+from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict, Votes, attempt, is_of_diagrams
 from dtbdd.running.budget import Budget, OutOfBudget
 from ensembles.engines.members import sort_members
 from ensembles.engines.sat import engine as sat
@@ -31,6 +31,10 @@ class _Turn(NamedTuple):
 
 
 def run(question: Question, budget: Budget) -> Outcome:
+    if is_of_diagrams(question):
+        from dtbdd.checkers import bdd
+
+        return bdd.ENGINE.decide(question, budget)
     votes, tried, last = question.votes, list[Outcome](), Outcome(Verdict.UNKNOWN, reason="the time ran out")
     for turn in _for_votes(votes, budget) if votes else _for_sums(cast("SumQuestion", question), budget, tried):
         tried.append(attempt(*turn))

@@ -21,6 +21,7 @@ _HOMES = {
     "search": "ensembles.engines.search:ENGINE",
 }
 NAMES = tuple(_HOMES)[1:]
+DIAGRAM_ENGINES = "auto", "bdd", "bdd-python"  # They take a formula or a BDD without its tree.
 
 
 def engine_named(name: str) -> Engine:

@@ -109,10 +109,10 @@ def test_length_and_nesting_are_no_limit():
 
 def test_a_formula_with_a_huge_tree_is_refused(monkeypatch):
     with pytest.raises(LimitError, match="nodes"):
-        dtbdd.from_formula(pairs(40))
+        str(dtbdd.from_formula(pairs(40)))
     monkeypatch.setattr(limits, "FORMULA_PARTS", 10)
     with pytest.raises(LimitError, match="subformulas"):
-        dtbdd.from_formula(pairs(8))
+        str(dtbdd.from_formula(pairs(8)))
 
 
 @given(terms())
@@ -150,11 +150,10 @@ def test_a_bdd_can_come_in_a_manager_of_its_own():
         dtbdd.to_bdd(dtbdd.parse("true"), "cudd")
 
 
-@pytest.mark.parametrize("convert", ["to_formula", "to_pyeda", "to_bdd"])
 @pytest.mark.parametrize("model", ["[x <= 1](1, 0)", "p(a, q(b, c))", "majority(1, 1, 0)"])
-def test_only_two_class_boolean_trees_convert(convert, model):
+def test_only_two_class_boolean_trees_have_a_formula(model):
     with pytest.raises(dtbdd.Error, match="needs"):
-        getattr(dtbdd, convert)(dtbdd.parse(model))
+        dtbdd.to_formula(dtbdd.parse(model))
 
 
 @pytest.mark.parametrize("name", ["f.formula", "F.FORMULA", "f.txt"])

@@ -41,11 +41,11 @@ def notation(text):
 def formula(text):
     parsed = parse_formula(text)
     assert parse_formula(str(parsed)) == parsed
-    dtbdd.from_formula(parsed)
+    str(dtbdd.from_formula(parsed))
 
 
 def proof(text):
-    start, end, steps = read_proof(text)
+    start, end, steps, _ = read_proof(text)
     if check(start, end, steps, start, end):
         # An attribute that damage has renamed is fixed to false.
         first, second = (

@@ -156,7 +156,7 @@ def test_prove_out_of_time_is_unknown(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("model", "cause"),
-    [("[x <= 3](1, 0)", "x <= 3 is not one"), ("c{a: 1, b: 0}", "c = a is not one"), ("majority(1, 0, 1)", "a vote")],
+    [("majority(1, 0, 1)", "a vote")],
 )
 def test_other_models_are_refused_by_name(cli, tmp_path, model, cause):
     (path := tmp_path / "odd.dt").write_text(model)
@@ -194,7 +194,7 @@ def test_a_mismatched_proof_says_which_tree(cli):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [("p(1, 0)", "not a proof"), ("[" * 100_000, "not a proof"),
-     ('{"format": "dtbdd-proof", "version": 2}', "version 2"),
+     ('{"format": "dtbdd-proof", "version": 3}', "version 3"),
      ('{"format": "dtbdd-proof", "ver', "cut off"), ('{"format": "dtbdd-proof", "version": 1}', "not a tree")],
     ids=range(5),
 )  # fmt: skip

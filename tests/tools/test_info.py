@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 import dtbdd
 from dtbdd.diagrams import full_diagram
+from dtbdd.logic.cell_text import axis_name
 from dtbdd.testing.building import as_text
 from dtbdd.testing.sketches import attributes
 from dtbdd.testing.strategies import sketches
-from dtbdd.tools.representations import axis_name, compilable
+from dtbdd.tools.representations import compilable
 from ensembles.majority import Majority
 from tests.report.models import LOAN, boosted
 
@@ -73,8 +74,8 @@ def test_a_bdd_past_its_budget_is_shown_as_such():
     assert "past the budget of 0 s" in str(dtbdd.info(tree, timeout=0))
 
 
-def test_a_sum_has_a_bdd_for_its_labels_only():
+def test_a_sum_has_a_bdd_for_its_labels_and_for_its_scores():
     found = dtbdd.info(boosted(1), timeout=None)
     assert (found.kind, found.link) == ("sum", "sigmoid")
     assert found.sizes["bdd-met"].nodes is not None
-    assert dtbdd.info(boosted(2), on="score").sizes["simplified"].nodes is None
+    assert dtbdd.info(boosted(2), on="score", timeout=None).sizes["bdd-met"].nodes > found.sizes["bdd-met"].nodes

@@ -1,0 +1,64 @@
+"""Any model as Boolean functions, one for each of its labels or scores."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dtbdd.diagrams.managers import TooLargeError
+from dtbdd.diagrams.proposition import Proposition
+from dtbdd.logic.variables import Encoding, encode, encode_proposition
+from dtbdd.reduce.sum_as_tree import label_tree, score_tree
+from dtbdd.running.budget import Budget
+from dtbdd.space.arrays import Array
+from dtbdd.space.domain import Domain
+from dtbdd.space.values import value_order
+from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import LEAF, number_rows
+from dtbdd.trees.tree import Tree
+
+_GATES_PER_NODE = 3
+_BY_TREE = 20_000  # Up to this size, a formula gets just the variables of its tree, in that tree's order.
+
+
+def outcomes_of(model: Model, part: str) -> tuple[Array, list[Any]]:
+    """For a tree or a vote, each leaf's outcome as a number, and the labels or lists of scores that those stand for."""
+    if part == "label":
+        return getattr(model, "label"), list(model.classes or ())  # noqa: B009
+    assert isinstance(model, Tree) and model.values is not None
+    leaves, outcome = np.flatnonzero(model.nodes.split == LEAF), np.zeros(len(model.nodes), dtype=np.int32)
+    outcome[leaves] = number_rows(model.values[leaves])
+    return outcome, model.values[leaves[np.unique(outcome[leaves], return_index=True)[1]]].tolist()
+
+
+def encoding_of(model: Model, part: str, domain: Domain | None, budget: Budget, most_nodes: int) -> Encoding:
+    """Raises `LimitError` and `OutOfBudget`."""
+    whole = isinstance(model, Proposition) and domain in (None, Domain())
+    if isinstance(model, Proposition) and whole and (not model.has_small_tree or model.size > _BY_TREE):
+        return encode_proposition(model)
+    if not isinstance(model, Tree) and (part == "score" or not hasattr(model, "label")):
+        model = (label_tree if part == "label" else score_tree)(model, domain, budget)
+    outcome, outcomes = outcomes_of(model, part)
+    if part == "score":
+        outcomes = [scores[0] if len(scores) == 1 else tuple(scores) for scores in outcomes]
+    most_gates = _GATES_PER_NODE * max(most_nodes, len(model.nodes))
+    return encode(model, outcome, outcomes, domain, _counting(budget, most_gates, most_nodes))
+
+
+def true_wire(encoding: Encoding) -> int | None:
+    """The wire of the higher class, if the encoding is one Boolean function of Boolean features."""
+    labels = sorted(encoding.wires, key=value_order) if encoding.is_boolean else []
+    if labels and set(labels) <= {0, 1}:
+        return encoding.wires.get(1, 0)
+    return encoding.wires[labels[1]] if len(labels) == 2 else None
+
+
+def _counting(budget: Budget, most_gates: int, most_nodes: int) -> Callable[[], None]:
+    gates = iter(range(most_gates))
+
+    def check() -> None:
+        budget.check()
+        if next(gates, None) is None:
+            raise TooLargeError(most_nodes)
+
+    return check
