@@ -19,6 +19,7 @@ HEADINGS = {
     "dedupe": "Distinct trees",
     "learning": "Learning",
     "representations": "Trees or BDDs?",
+    "diagrams": "BDDs as models",
 }
 INTRODUCTION = """\
 # Benchmarks
