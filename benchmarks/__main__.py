@@ -21,6 +21,7 @@ NAMES = [
     "learning",
     "representations",
     "diagrams",
+    "vectors",
 ]
 ROOT = Path(__file__).parent.parent
 

@@ -20,6 +20,7 @@ HEADINGS = {
     "learning": "Learning",
     "representations": "Trees or BDDs?",
     "diagrams": "BDDs as models",
+    "vectors": "Test vectors",
 }
 INTRODUCTION = """\
 # Benchmarks

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from dtbdd.tools.propositions import rules as rules
     from dtbdd.tools.propositions import to_formula as to_formula
     from dtbdd.tools.simplify import simplify as simplify
+    from dtbdd.tools.vectors.suite import vectors as vectors
     from dtbdd.trees.tree import Tree as Tree
 
 # Names load on first use, which keeps the command line quick to start.
@@ -59,6 +60,7 @@ _NAMES = {
     "tools.proofs": "prove verify",
     "tools.propositions": "from_formula rules to_formula",
     "tools.simplify": "simplify",
+    "tools.vectors.suite": "vectors",
     "trees.tree": "Tree",
 }
 _HOMES = {name: f"dtbdd.{module}" for module, names in _NAMES.items() for name in names.split()}

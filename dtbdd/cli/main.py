@@ -18,7 +18,7 @@ from dtbdd.text import printable
 # Each is the function `command` in the module of that name.
 COMMANDS = ["compare", "crosscheck", "diff", "info", "draw", "convert", "predict"]
 COMMANDS += ["simplify", "rules", "dedupe", "prove", "verify", "encode", "learn"]
-COMMANDS += ["domain"]
+COMMANDS += ["domain", "vectors"]
 
 
 class _Commands(click.Group):

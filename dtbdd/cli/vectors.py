@@ -1,0 +1,50 @@
+"""`dtbdd vectors`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dtbdd import files
+from dtbdd.cli import options
+from dtbdd.cli.options import read
+from dtbdd.cli.output import answer
+from dtbdd.cli.table_options import show_notes, table_options
+from dtbdd.errors import UsageError
+
+if TYPE_CHECKING:
+    from dtbdd.space.domain import Domain
+
+
+@click.command()
+@click.argument("model")
+@click.option("-o", "--output", metavar="ROWS.csv", help="Write the rows and their expected outputs here.")
+@click.option("--check", "data", metavar="ANSWERS.csv", help="Check what a port gave for those rows.")
+@click.option("--tol", type=float, help="How far its numbers may be off. By default, by rounding.")
+@options.scope_options
+@table_options
+@options.common
+def command(
+    model: str, output: str | None, data: str | None, tol: float | None, domain: "Domain", read_csv: Any
+) -> int:
+    """Write rows that try every leaf and split, or check a port's answers to them.
+
+    Give --check the same scope options as -o. It exits with 0 if all rows pass, which is a test and never a proof,
+    and with 1 if some fail.
+    """
+    from dtbdd.tools.vectors.suite import vectors
+
+    if output is None and data is None:
+        raise UsageError("give -o ROWS.csv to write the rows, or --check ANSWERS.csv to check a port's answers")
+    options.check_output(output)
+    loaded, table = read(model), None if data is None else read_csv(data)
+    with files.naming(model):
+        found = vectors(loaded, domain=domain)
+    check = None if table is None else found.check(table, tol=tol)
+    show_notes(table)
+    if output is not None:
+        files.write(output, found.as_csv())
+    if check is None:
+        answer(found.to_dict() | {"output": output}, f"wrote {output}: {found}")
+        return 0
+    answer(check.to_dict(), check)
+    return 0 if check else 1

@@ -1,0 +1,183 @@
+"""What a port gave, in whatever shape, beside what it should have given."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dtbdd.errors import InputError
+from dtbdd.space.arrays import Array
+from dtbdd.space.floats import round32
+from dtbdd.space.matching import shortlist
+from dtbdd.space.rows import is_absent
+from dtbdd.space.values import Value
+from dtbdd.tables import Table, fields, read_table
+from dtbdd.tools.vectors.outputs import Outputs, Sums
+from dtbdd.trees.model import Model
+from ensembles.additive import Additive
+
+STEMS = {"value": "expected", "score": "expected_score", "label": "expected_label"}
+_NUMBERING = re.compile(r"[_ ]?\d+$")
+_OUR_COLUMN = re.compile(r"(expected(?:_score|_label)?)(?:_\d+)?_*")
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """A port's outputs of one kind, as columns of numbers. `layout` puts the model's outputs in the same form."""
+
+    kind: str
+    given: Array
+    layout: Callable[[Array], Array]
+    tolerance: Array
+
+    def agrees(self, outputs: Array, rows: Array | slice = slice(None)) -> Array:
+        ours, theirs = self.layout(outputs), self.given[rows]
+        with np.errstate(invalid="ignore"):
+            return np.asarray(((np.abs(ours - theirs) <= self.tolerance[rows]) | (ours == theirs)).all(axis=1))
+
+
+class Reader:
+    """Tells from their shape and their numbers which outputs a port's answers are."""
+
+    def __init__(self, outputs: Outputs, expected: dict[str, Array], sums: Sums, tol: float | None) -> None:
+        self.outputs, self.expected, self.sums, self.tol, self.count = outputs, expected, sums, tol, len(sums.raw)
+
+    def read(self, given: Any) -> list[Answer]:
+        if isinstance(given, Mapping):
+            return self._of_columns({str(name): self._block(column) for name, column in given.items()})
+        several = isinstance(given, list | tuple) and given and all(_length(part) == self.count for part in given)
+        if several and (len(given) != self.count or len({np.ndim(part) for part in given}) > 1):
+            return self._of_columns({f"output {at} of": self._block(part) for at, part in enumerate(given)})
+        return self._of_columns({"": self._block(given)})
+
+    def _block(self, given: Any) -> Array:
+        if isinstance(given, list | tuple) and given and all(isinstance(row, Mapping) for row in given):
+            model = self.outputs.model  # As a ZipMap gives them.
+            given = [[row.get(key) for key in model.keys or model.classes or row] for row in given]
+        try:
+            block = np.asarray(given)
+        except ValueError as error:
+            raise InputError("the answers have unequal lengths") from error
+        if not block.ndim or len(block) != self.count:
+            raise InputError(
+                f"{len(block) if block.ndim else 'no'} answers for {self.count:,} rows; answer each row in order,"
+                " and give the same model and scope options as for the rows"
+            )
+        return block.reshape(self.count, -1)
+
+    def _of_columns(self, columns: dict[str, Array]) -> list[Answer]:
+        theirs = {name: block for name, block in columns.items() if not _OUR_COLUMN.fullmatch(name)}
+        groups: dict[str, list[Array]] = {}
+        for name, block in (theirs or columns).items():
+            groups.setdefault(_NUMBERING.sub("", name.rstrip("_")), []).append(block)
+        blocks = [block for own in groups.values() for block in own]
+        readings = [list(groups.items()), [("", blocks)], [("", blocks[:1]), ("", blocks[1:])]]
+        readings.append([("", blocks[:-1]), ("", blocks[-1:])])  # A label may stand before or after the scores.
+        found = ([self._best(stem, own) for stem, own in reading] for reading in readings[: 4 if theirs else 1])
+        fitting = [[a for a in answers if a] for answers in found if answers and None not in answers]
+        if not fitting:
+            named = f" ({shortlist(list(theirs or columns))})" * ("" not in columns)
+            wanted = " or ".join(f"{block.shape[1]} for the {kind}s" for kind, block in self.expected.items())
+            width = sum(block.shape[1] for block in blocks)
+            raise InputError(f"the answers' {width} columns{named} are not the model's outputs, which take {wanted}")
+        return min(fitting, key=lambda answers: sum(map(self._misses, answers)) / len(answers))
+
+    def _misses(self, answer: Answer) -> float:
+        """The rows that fail; and if all do, then less than one more for how far off they are."""
+        expected = self.expected[answer.kind]
+        with np.errstate(invalid="ignore"):
+            off = np.median(np.nan_to_num(np.abs(answer.layout(expected) - answer.given), nan=1e9, posinf=1e9))
+        return np.count_nonzero(~answer.agrees(expected)) + float(off / (2 + off))
+
+    def _best(self, stem: str, blocks: list[Array]) -> Answer | None:
+        if not blocks:
+            return None
+        block = np.hstack([own.astype(object) for own in blocks]) if len(blocks) > 1 else blocks[0]
+        kinds = [kind for kind in self.expected if STEMS[kind] == stem] or list(self.expected)
+        return min(self._answers(kinds, block), key=self._misses, default=None)
+
+    def _answers(self, kinds: list[str], block: Array) -> Iterator[Answer]:
+        model, numbers = self.outputs.model, _numbers(block)
+        float32 = numbers is not None and _is_float32(numbers)
+        for kind in kinds:
+            if kind == "label" and block.shape[1] == 1:
+                positions = _positions(model.classes or (), block[:, 0].tolist())[:, None]
+                if len(kinds) == 1 or numbers is None or (positions >= 0).mean() > 0.5:
+                    yield Answer(kind, positions, np.asarray, np.zeros(positions.shape))
+            elif kind != "label" and numbers is not None:
+                tolerance = self.outputs.tolerance(kind, self.sums, float32)
+                tolerance = tolerance if self.tol is None else np.full(tolerance.shape, self.tol)
+                if layout := _layout(model, kind, tolerance.shape[1], block.shape[1]):
+                    # 1 - p is rounded too.
+                    extra = (2.0**-23 if float32 else 2.0**-48) * (tolerance.shape[1] < block.shape[1])
+                    yield Answer(kind, numbers, layout, tolerance[:, -block.shape[1] :] + extra)
+
+
+def split_off_inputs(given: Any, names: list[str]) -> tuple[Any, Any]:
+    """The answers without the rows' own columns; and those, if a table has them all."""
+    table = read_table(given) if isinstance(given, str | os.PathLike) else given
+    if isinstance(table, Table):
+        inputs = set(names) if table.has_header and set(names) < set(table.names) else set()
+        columns = {name: _cells(table, at) for at, name in enumerate(table.names) if name not in inputs}
+        return columns, table if inputs else None
+    if not hasattr(table, "columns"):
+        return given, None
+    inputs = set(names) if set(names) < set(table.columns) else set()
+    return {name: table[name] for name in table.columns if name not in inputs}, table if inputs else None
+
+
+def _cells(table: Table, at: int) -> Array:
+    """Numbers, unless they may be labels: 007 can be a word."""
+    if table.is_numeric(at) and not all(text.isdigit() for text in table.columns[at]):
+        return table.numbers(at)
+    return np.array(table.columns[at], dtype=object)
+
+
+def _length(thing: Any) -> int:
+    return -1 if isinstance(thing, str | Mapping) or not hasattr(thing, "__len__") else len(thing)
+
+
+def _numbers(block: Array) -> Array | None:
+    try:
+        return block.astype(np.float64)
+    except (TypeError, ValueError):
+        return None
+
+
+def _is_float32(numbers: Array) -> bool:
+    """Whether they are float32 numbers, or what those print as."""
+    sample = np.unique(numbers[np.isfinite(numbers)])
+    sample = sample[:: 1 + len(sample) // 200]
+    pairs = zip(sample.tolist(), round32(sample).tolist(), strict=True)
+    return all(given == cast or given == float(f"{given:.9g}") for given, cast in pairs)
+
+
+def _positions(classes: tuple[Value, ...], labels: list[Any]) -> Array:
+    """Each label's position among the classes, or -1. Where these are words, a number is such a position."""
+    known: dict[Any, int] = {at: at for at in range(len(classes)) if all(isinstance(c, str) for c in classes)}
+    for at, label in enumerate(classes):
+        if isinstance(label, str):  # A CSV file has no spaces round a word, and makes numbers of some.
+            known |= {label.strip(): at, fields.number(label, "."): at}
+    known |= {label: at for at, label in enumerate(classes)}
+
+    def position(label: Any) -> int:
+        if isinstance(label, str) and label not in known:
+            label = fields.number(label, ".") if fields.truth(label) is None else fields.truth(label)
+        return -1 if is_absent(label) else known.get(label, -1)
+
+    return np.array([*map(position, labels)], dtype=np.float64)
+
+
+def _layout(model: Model, kind: str, ours: int, theirs: int) -> Callable[[Array], Array] | None:
+    """Of two classes, a port may give both outputs or only the second's."""
+    if ours == theirs:
+        return np.asarray
+    if len(model.classes or ()) != 2 or {ours, theirs} != {1, 2}:
+        return None
+    if theirs == 1:
+        return lambda outputs: outputs[:, 1:]
+    total = 0 if kind == "score" or (isinstance(model, Additive) and model.opposite) else 1
+    return lambda outputs: np.hstack([total - outputs, outputs])
