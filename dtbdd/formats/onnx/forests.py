@@ -9,7 +9,7 @@ from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.formats.onnx.branching import LEAF, MEMBER, MODES, Branching
 from dtbdd.formats.onnx.graph import Node
 from dtbdd.formats.onnx.sums import Part
-from dtbdd.formats.onnx.tensors import DOUBLE, Columns
+from dtbdd.formats.onnx.tensors import DOUBLE, Reading
 from dtbdd.space.arrays import Array
 from dtbdd.trees import nodes as flat
 
@@ -160,7 +160,7 @@ def _memberships(node: Node, rows: Array) -> dict[int, list[float]]:
     return {row: members[:-1].tolist() for row, members in sets}
 
 
-def grow(branching: Branching, weights: Weights, columns: Columns, outputs: int) -> Forest:
+def grow(branching: Branching, weights: Weights, columns: Reading, outputs: int) -> Forest:
     """Put the weights on the leaves. Where each tree feeds few outputs, as in boosting, rows hold only those."""
     limits.check(outputs, limits.OUTPUTS, "outputs")
     if outputs < 1 or ((weights.output < 0) | (weights.output >= outputs)).any():

@@ -45,9 +45,10 @@ def _tensor(message: Message) -> Array:
 class Node:
     """One operator. An absent attribute reads as its default, or as an empty list."""
 
-    def __init__(self, message: Message) -> None:
+    def __init__(self, message: Message, versions: dict[str, int]) -> None:
         self.inputs, self.outputs = message.texts(1), message.texts(2)
         self.name, self.op, self.domain = message.text(3), message.text(4), message.text(7)
+        self.version = versions.get(self.domain, 1)  # Of its domain's operator set.
         attributes = message.messages(5)
         self._attributes = {attribute.text(1): attribute for attribute in attributes}
         if len(self._attributes) < len(attributes):
@@ -105,7 +106,7 @@ class Graph:
 def _input(message: Message) -> Input:
     name, kind = message.text(1), message.message(2)
     if 1 not in kind:
-        raise UnsupportedError(f"the input {spell(name)} is not a tensor; export the model with a tensor of numbers")
+        raise UnsupportedError(f"the input {spell(name)} is not a tensor; export the model with tensors as inputs")
     tensor = kind.message(1)
     sizes = [size.integer(1) for size in tensor.message(2).messages(1)]
     return Input(name, element_type(tensor.integer(1)), tuple(size if size > 0 else None for size in sizes))
@@ -126,10 +127,11 @@ def decode(data: bytes) -> Graph:
     constants = {tensor.text(8): _tensor(tensor) for tensor in tensors}
     if len(constants) < len(tensors):
         raise InputError("two constants of the graph have the same name")
+    versions = {entry.text(1): entry.integer(2) for entry in model.messages(8)}
     return Graph(
         inputs=[_input(entry) for entry in graph.messages(11) if entry.text(1) not in constants],
         constants=constants,
-        nodes=[Node(node) for node in graph.messages(1)],
+        nodes=[Node(node, versions) for node in graph.messages(1)],
         outputs=[entry.text(1) for entry in graph.messages(12)],
         producer=model.text(2),
     )

@@ -8,7 +8,7 @@ from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.formats.onnx.forests import Forest, Weights, grow, indexed_trees, listed_trees, numbers
 from dtbdd.formats.onnx.graph import Node
 from dtbdd.formats.onnx.sums import Sum
-from dtbdd.formats.onnx.tensors import DOUBLE, FLOAT, ROWS, Columns, Label, Scores, Tensor
+from dtbdd.formats.onnx.tensors import DOUBLE, FLOAT, ROWS, Label, Reading, Scores, Tensor
 from dtbdd.space.arrays import Array
 from dtbdd.trees.nodes import LEAF
 
@@ -53,7 +53,7 @@ def _regression(forest: Forest, base: Array, double: bool, aggregate: str, trans
     return Scores(total, FLOAT, (ROWS, total.width), link)
 
 
-def regressor(node: Node, columns: Columns) -> list[Tensor]:
+def regressor(node: Node, columns: Reading) -> list[Tensor]:
     double = columns.dtype == DOUBLE
     targets = node.integer("n_targets")
     forest = grow(*listed_trees(node, "target", double), columns, targets)
@@ -61,7 +61,7 @@ def regressor(node: Node, columns: Columns) -> list[Tensor]:
     return [_regression(forest, _base(node, double, targets), double, aggregate, transform)]
 
 
-def ensemble(node: Node, columns: Columns) -> list[Tensor]:
+def ensemble(node: Node, columns: Reading) -> list[Tensor]:
     double = columns.dtype == DOUBLE
     forest = grow(*indexed_trees(node, double), columns, node.integer("n_targets"))
     aggregate, transform = node.integer("aggregate_function", 1), node.integer("post_transform")
@@ -75,7 +75,7 @@ def class_labels(node: Node) -> Array:
     return np.array(words, dtype=object) if words else node.integers("classlabels_int64s")
 
 
-def classifier(node: Node, columns: Columns) -> list[Tensor]:
+def classifier(node: Node, columns: Reading) -> list[Tensor]:
     double, classes, link = columns.dtype == DOUBLE, class_labels(node), _link(node.text("post_transform", "NONE"))
     branching, weights = listed_trees(node, "class", double)
     forest = grow(branching, weights, columns, len(classes))

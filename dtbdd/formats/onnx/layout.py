@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -48,7 +49,10 @@ def _shaped(tensor: Tensor | None) -> Shaped:
 
 
 def _reshaped(tensor: Shaped, shape: Sequence[int]) -> Tensor:
-    """Axes of length 1 may come and go, but each row must stay a row."""
+    """Axes of length 1 may come and go, and columns may regroup, but each row must stay a row."""
+    if isinstance(tensor, Columns) and tensor.shape[0] == ROWS and [*shape[:1]] == [ROWS]:
+        if min(shape[1:], default=1) > 0 and math.prod(shape[1:]) == len(tensor.origins):
+            return replace(tensor, shape=tuple(shape))
     if [size for size in shape if size != 1] != [size for size in tensor.shape if size != 1]:
         raise unmodelled("a shape that mixes rows and columns")
     return replace(tensor, shape=tuple(shape))
@@ -114,18 +118,24 @@ def is_column_axis(shape: Shape, axis: int) -> bool:
 
 
 def _table(tensor: Tensor, axis: int) -> Columns | Scores:
+    """`axis` must be the last one, and not that of the rows."""
+    if isinstance(tensor, Columns) and len(tensor.shape) > 2 and tensor.shape[0] == ROWS:
+        if axis in (-1, len(tensor.shape) - 1):
+            return tensor
     if not isinstance(tensor, Columns | Scores) or not is_column_axis(tensor.shape, axis):
         raise unmodelled()
     return tensor
 
 
 def _picked(tensor: Columns | Scores, picks: Sequence[int]) -> Columns | Scores:
-    width = tensor.shape[1]
+    width = tensor.shape[-1]
     if not picks or not all(-width <= pick < width for pick in picks):
         raise InputError(f"it picks no column, or one beyond the {width} that there are")
-    columns, shape = [pick % width for pick in picks], (ROWS, len(picks))
+    columns, shape = [pick % width for pick in picks], (*tensor.shape[:-1], len(picks))
     if isinstance(tensor, Columns):
-        return Columns(tensor.features[columns], tensor.narrowed[columns], tensor.dtype, shape)
+        starts = range(0, len(tensor.origins), width)
+        limits.check(len(starts) * len(columns), limits.FEATURES, "columns")
+        return Columns(tuple(tensor.origins[start + at] for start in starts for at in columns), tensor.dtype, shape)
     link = SOME_OF_SOFTMAX if tensor.link == "softmax" else tensor.link
     return Scores(tensor.sum.columns(columns), tensor.dtype, shape, link, (tensor, tuple(columns)))
 
@@ -144,13 +154,13 @@ def gather(node: Node, tensor: Tensor, picks: Tensor) -> Tensor:
     if not isinstance(picks, np.ndarray) or picks.ndim > 1:
         raise unmodelled()
     result = _picked(_table(tensor, node.integer("axis")), integers(node, "indices", picks))
-    return result if picks.ndim else replace(result, shape=(ROWS,))
+    return result if picks.ndim else replace(result, shape=result.shape[:-1])
 
 
 def extract(node: Node, tensor: Tensor, picks: Tensor) -> Tensor:
     if isinstance(tensor, np.ndarray) and isinstance(picks, Label):
         return replace(_looked_up(tensor, picks), shape=(1, ROWS))
-    return _picked(_table(tensor, 1), integers(node, "indices", picks))
+    return _picked(_table(tensor, -1), integers(node, "indices", picks))
 
 
 def slice_columns(node: Node, tensor: Tensor, *given: Tensor | None) -> Tensor:
@@ -159,7 +169,16 @@ def slice_columns(node: Node, tensor: Tensor, *given: Tensor | None) -> Tensor:
     if not len(starts) == len(ends) == len(axes) == 1 or steps not in ([], [1]):
         raise unmodelled()
     table = _table(tensor, axes[0])
-    return _picked(table, range(table.shape[1])[starts[0] : ends[0]])
+    return _picked(table, range(table.shape[-1])[starts[0] : ends[0]])
+
+
+def split(node: Node, tensor: Tensor, given: Tensor | None = None) -> list[Tensor]:
+    table, count = _table(tensor, node.integer("axis")), len(node.outputs)
+    width = table.shape[-1]
+    sizes = integers(node, "split", given) or [width // max(count, 1)] * count
+    if len(sizes) != count or sum(sizes) != width or min(sizes) < 1:
+        raise unmodelled("a split into parts that are empty, or do not add up to the whole,")
+    return [_picked(table, range(end - size, end)) for size, end in zip(sizes, accumulate(sizes), strict=True)]
 
 
 def joined(members: Sequence[Scores]) -> Scores:
@@ -190,12 +209,14 @@ def concat(node: Node, *tensors: Tensor) -> Tensor:
             return Stack(tuple(members))
         if all(is_column_axis(member.shape, axis) for member in members):
             return joined(members)
-    inputs = [tensor for tensor in tensors if isinstance(tensor, Columns) and is_column_axis(tensor.shape, axis)]
-    if not inputs or len(inputs) < len(tensors) or len({columns.dtype for columns in inputs}) > 1:
+    inputs = [tensor for tensor in tensors if isinstance(tensor, Columns) and _table(tensor, axis)]
+    if not inputs or len(inputs) < len(tensors) or len({(c.dtype, c.shape[:-1]) for c in inputs}) > 1:
         raise unmodelled()
-    limits.check(sum(len(columns.features) for columns in inputs), limits.FEATURES, "columns")
-    features, narrowed = np.concatenate([c.features for c in inputs]), np.concatenate([c.narrowed for c in inputs])
-    return Columns(features, narrowed, inputs[0].dtype, (ROWS, len(features)))
+    limits.check(sum(len(columns.origins) for columns in inputs), limits.FEATURES, "columns")
+    groups = range(math.prod(inputs[0].shape[1:-1]))
+    runs = (c.origins[group * c.shape[-1] : (group + 1) * c.shape[-1]] for group in groups for c in inputs)
+    shape = (*inputs[0].shape[:-1], sum(columns.shape[-1] for columns in inputs))
+    return Columns(tuple(origin for run in runs for origin in run), inputs[0].dtype, shape)
 
 
 def cast(node: Node, tensor: Tensor) -> Tensor:
@@ -205,8 +226,6 @@ def cast(node: Node, tensor: Tensor) -> Tensor:
             return tensor.astype(dtype)
         case Label() if (dtype.kind == "O") == (tensor.classes.dtype.kind == "O"):
             return replace(tensor, classes=tensor.classes.astype(dtype))
-        case Columns() if dtype in (FLOAT, DOUBLE, tensor.dtype):
-            return replace(tensor, dtype=dtype, narrowed=tensor.narrowed | (dtype == FLOAT))
         case Scores() if dtype in (FLOAT, DOUBLE):
             if dtype == FLOAT and tensor.link == "identity" and not (tensor.sum.float32 or tensor.sum.output32):
                 tensor = replace(tensor, sum=replace(tensor.sum, output32=True))

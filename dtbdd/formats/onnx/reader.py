@@ -134,8 +134,8 @@ def _as_model(graph: Graph, trace: Trace, total: Sum, fields: dict[str, Any]) ->
     arithmetic = Arithmetic(float32=total.float32, output32=total.output32 and not total.float32)
     if max(counts) > 1:
         arithmetic = replace(arithmetic, groups=tuple(np.cumsum(counts[:-1], dtype=int).tolist()))
-    return Additive(
-        schema=trace.schema,
+    model = Additive(
+        schema=trace.inputs.schema,
         nodes=parts[0].nodes if len(parts) == 1 else Nodes.join([part.nodes for part in parts]),
         values=parts[0].values if len(parts) == 1 else np.concatenate([part.values for part in parts]),
         first_output=np.concatenate([part.first for part in parts]),
@@ -147,3 +147,4 @@ def _as_model(graph: Graph, trace: Trace, total: Sum, fields: dict[str, Any]) ->
         notes=tuple(trace.notes),
         **fields,
     )
+    return trace.inputs.before(model)

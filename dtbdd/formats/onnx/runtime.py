@@ -24,7 +24,8 @@ def start(library: Any, source: Source, model: Model) -> Run:
         feed, first = {}, 0
         for name, dtype, shape in inputs:
             width = len(row.values) if len(inputs) == 1 else 1 if len(shape) == 1 else shape[-1] or 1
-            block = np.array(row.values[first : first + width], dtype=dtype)
+            values = row.values[first : first + width]
+            block = np.array([*map(str, values)] if dtype.kind == "O" else values, dtype=dtype)
             # A graph that was exported for a fixed number of rows gets that many copies.
             feed[name] = block if len(shape) == 1 else np.tile(block, ((shape[0] or 1) if shape else 1, 1))
             first += width

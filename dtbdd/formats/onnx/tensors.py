@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dtbdd.errors import UnsupportedError
+from dtbdd.formats.front import Origin
 from dtbdd.formats.onnx.sums import Sum
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import Value
@@ -13,6 +14,8 @@ from dtbdd.space.values import Value
 ROWS = -1
 FLOAT = np.dtype(np.float32)
 DOUBLE = np.dtype(np.float64)
+INT64 = np.dtype(np.int64)
+BOOL = np.dtype(np.bool_)
 SOME_OF_SOFTMAX = "part of a softmax"
 
 Shape = tuple[int, ...]
@@ -20,12 +23,18 @@ Shape = tuple[int, ...]
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """Columns of the model's input."""
+    """Values that are each computed from one column of the model's input."""
 
-    features: Array
-    narrowed: Array  # Per column, whether it has been cast to float32.
+    origins: tuple[Origin, ...]  # One row's entries, flattened.
     dtype: np.dtype
     shape: Shape
+
+
+class Reading(NamedTuple):
+    """What an ensemble node reads: for each of its columns, a number among those that any tree reads."""
+
+    features: Array
+    dtype: np.dtype
 
 
 @dataclass(frozen=True, eq=False)

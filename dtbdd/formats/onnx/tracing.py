@@ -2,17 +2,14 @@
 
 import graphlib
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from dtbdd import files, limits
+from dtbdd import files
 from dtbdd.errors import InputError, UnsupportedError
-from dtbdd.formats.onnx import kernels, layout, operators
-from dtbdd.formats.onnx.graph import Graph, Input, Node
-from dtbdd.formats.onnx.tensors import DOUBLE, FLOAT, ROWS, Columns, Tensor, unmodelled
-from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
+from dtbdd.formats.onnx import columnwise, encoders, kernels, layout, operators
+from dtbdd.formats.onnx.graph import Graph, Node
+from dtbdd.formats.onnx.inputs import Inputs
+from dtbdd.formats.onnx.tensors import ROWS, Columns, Tensor, unmodelled
 from dtbdd.space.values import spell
 
 _ML = "ai.onnx.ml"
@@ -23,7 +20,8 @@ _ENSEMBLES = {
 }
 _MANY = 2**31
 # Each operator, with the least and the most inputs that it takes.
-_OPERATORS: dict[tuple[str, str], tuple[Callable[..., Tensor], int, int]] = {
+_Operators = dict[tuple[str, str], tuple[Callable[..., Tensor | list[Tensor]], int, int]]
+_OPERATORS: _Operators = {
     ("", "Add"): (operators.add, 2, 2),
     ("", "ArgMax"): (operators.argmax, 1, 1),
     ("", "Cast"): (layout.cast, 1, 1),
@@ -53,7 +51,26 @@ _OPERATORS: dict[tuple[str, str], tuple[Callable[..., Tensor], int, int]] = {
     ("", "Unsqueeze"): (layout.unsqueeze, 1, 2),
     ("", "Where"): (operators.where, 3, 3),
     (_ML, "ArrayFeatureExtractor"): (layout.extract, 2, 2),
+    (_ML, "LabelEncoder"): (encoders.label_encoder, 1, 1),
     (_ML, "ZipMap"): (layout.zip_map, 1, 1),
+}
+# These come first where a node reads columns of the input.
+_BEFORE_TREES: _Operators = {
+    **{("", op): (columnwise.arithmetic, 2, 2) for op in ("Add", "Sub", "Mul", "Div")},
+    **{("", op): (columnwise.compare, 2, 2) for op in columnwise.COMPARISONS},
+    **{("", op): (columnwise.logic, 2, 2) for op in columnwise.LOGIC},
+    **{("", op): (columnwise.unary, 1, 1) for op in columnwise.UNARY},
+    ("", "ArgMax"): (columnwise.argmax, 1, 1),
+    ("", "Cast"): (columnwise.cast, 1, 1),
+    ("", "Clip"): (columnwise.clip, 1, 3),
+    ("", "ReduceSum"): (columnwise.reduce_sum, 1, 2),
+    ("", "Split"): (layout.split, 1, 2),
+    ("", "Where"): (columnwise.where, 3, 3),
+    (_ML, "Binarizer"): (encoders.binarizer, 1, 1),
+    (_ML, "CategoryMapper"): (encoders.category_mapper, 1, 1),
+    (_ML, "Imputer"): (encoders.imputer, 1, 1),
+    (_ML, "OneHotEncoder"): (encoders.one_hot, 1, 1),
+    (_ML, "Scaler"): (encoders.scaler, 1, 1),
 }
 
 
@@ -84,74 +101,39 @@ def _in_order(graph: Graph) -> list[Node]:
 
 
 class Trace:
-    """The `outputs` of a graph, and the `schema` of its inputs."""
+    """The `outputs` of a graph, and its `inputs`."""
 
     def __init__(self, graph: Graph) -> None:
+        modelled = _OPERATORS | _BEFORE_TREES
         for node in graph.nodes:
-            if not _is_ensemble(node) and _key(node) not in _OPERATORS:
+            if not _is_ensemble(node) and _key(node) not in modelled:
                 raise unmodelled(str(node))
         if not any(map(_is_ensemble, graph.nodes)):
             raise UnsupportedError("the ONNX graph holds no tree ensemble")
-        self.notes: list[str] = []
-        self._graph = graph
-        self._tensors: dict[str, Tensor] = dict(graph.constants)
-        self._names: list[str] = []
-        self._types: list[np.dtype] = []
-        self._narrowed: dict[int, bool] = {}
-        for entry in graph.inputs:
-            self._declare(entry)
+        self.inputs = Inputs(graph, list(filter(_is_ensemble, graph.nodes)))
+        self.notes = self.inputs.notes
+        self._tensors: dict[str, Tensor] = {**graph.constants, **self.inputs.tensors}
         for node in _in_order(graph):
             with files.naming(str(node)):
                 self._tensors.update(zip(node.outputs, self._run(node), strict=False))
         self.outputs = [self._tensors[name] for name in graph.outputs]
-
-    def _declare(self, entry: Input) -> None:
-        if entry.dtype not in (FLOAT, DOUBLE, np.int32, np.int64) or len(entry.shape) > 2:
-            raise unmodelled(f"the input {spell(entry.name)}, which is not a table of numbers,")
-        single = len(self._graph.inputs) == 1
-        flat = len(entry.shape) == 1 and not single  # One value per row.
-        width = 1 if flat else entry.shape[-1] if entry.shape else None
-        if width is None:
-            readers = [node for node in self._graph.nodes if entry.name in node.inputs]
-            if not single or not readers or not all(map(_is_ensemble, readers)):
-                raise UnsupportedError(f"the input {spell(entry.name)} has no fixed width; export it with one")
-            width = max(int(node.integers("nodes_featureids").max(initial=0)) for node in readers) + 1
-            self.notes.append(f"the ONNX input has no fixed width; its trees read {width} columns")
-        start = len(self._names)
-        limits.check(start + width, limits.FEATURES, "features")
-        self._names += [entry.name if width == 1 else f"{entry.name}[{column}]" for column in range(width)]
-        self._types += [entry.dtype] * width
-        narrowed, shape = np.full(width, entry.dtype == FLOAT), (ROWS,) if flat else (ROWS, width)
-        self._tensors[entry.name] = Columns(start + np.arange(width), narrowed, entry.dtype, shape)
 
     def _run(self, node: Node) -> list[Tensor]:
         inputs: list[Any] = [self._tensors[name] if name else None for name in node.inputs]
         if _is_ensemble(node):
             if len(inputs) != 1 or not isinstance(inputs[0], Columns) or inputs[0].shape[:-1] != (ROWS,):
                 raise unmodelled("an ensemble that reads anything but columns of the input")
-            self._note_casts(inputs[0])
-            results = _ENSEMBLES[node.op](node, inputs[0])
+            results = _ENSEMBLES[node.op](node, self.inputs.read(inputs[0]))
         else:
-            operator, least, most = _OPERATORS[_key(node)]
+            early = any(isinstance(tensor, Columns) for tensor in inputs) and _key(node) in _BEFORE_TREES
+            if not early and _key(node) not in _OPERATORS:
+                raise unmodelled("its use on anything but columns of the input")
+            operator, least, most = (_BEFORE_TREES if early else _OPERATORS)[_key(node)]
             if not least <= len(inputs) <= most or not all(node.inputs[:least]):
                 raise InputError(f"it cannot take {len(inputs)} inputs")
-            results = [operator(node, *inputs)]
+            results = made if isinstance(made := operator(node, *inputs), list) else [made]
+            if early and isinstance(results[0], Columns):
+                self.inputs.note_checks(results[0])
         if len(node.outputs) > len(results):
             raise InputError(f"it cannot have {len(node.outputs)} outputs")
         return results
-
-    def _note_casts(self, columns: Columns) -> None:
-        narrowed = columns.narrowed | (columns.dtype != DOUBLE)  # Integers meet float32 thresholds as float32.
-        for feature, cast in zip(columns.features.tolist(), narrowed.tolist(), strict=True):
-            if self._narrowed.setdefault(feature, cast) != cast:
-                raise unmodelled("reading one column in two precisions")
-
-    @property
-    def schema(self) -> Schema:
-        features = []
-        for position, dtype in enumerate(self._types):
-            real, float32 = dtype.kind == "f", self._narrowed.get(position, dtype == FLOAT)
-            features.append(Feature("", Kind.NUMERIC if real else Kind.NOMINAL, float32, missing=real, infinite=real))
-        named = len(self._graph.inputs) > 1  # As exports from a data frame are. onnxruntime takes inputs by name.
-        schema = Schema.of_library(self._names if named else None, features)
-        return replace(schema, lookup=Lookup.NAME if schema.naming is Naming.NAMES else Lookup.POSITION)

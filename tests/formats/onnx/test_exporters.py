@@ -13,9 +13,9 @@ from skl2onnx import to_onnx
 from sklearn import ensemble as e
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
+from sklearn.decomposition import PCA
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from dtbdd import load
@@ -113,7 +113,7 @@ def test_an_input_per_column_names_the_features():
 @pytest.mark.parametrize(
     ("model", "named"),
     [
-        (make_pipeline(StandardScaler(), TREE), "Scaler"),
+        (make_pipeline(PCA(2), TREE), "MatMul"),
         (e.AdaBoostRegressor(n_estimators=3), "is not modelled"),
         (e.VotingClassifier([("a", FOREST), ("b", TREE)], flatten_transform=False), "not single trees"),
     ],

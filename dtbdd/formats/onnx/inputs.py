@@ -1,0 +1,100 @@
+"""A graph's inputs as raw columns, and what its trees read of them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dtbdd import limits
+from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.formats.front import NUMBERS, REJECT, WORDS, Origin, Step, pull_back
+from dtbdd.formats.onnx.chains import TO_FLOAT32
+from dtbdd.formats.onnx.graph import Graph, Input, Node
+from dtbdd.formats.onnx.tensors import DOUBLE, FLOAT, ROWS, Columns, Reading, unmodelled
+from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
+from dtbdd.space.values import ValueSet, spell
+from ensembles.additive import Additive
+
+# What exporters and their manuals call the whole table. These name no column, even if there is just one.
+_TABLE_NAMES = frozenset({"x", "input", "inputs", "float_input", "double_input", "features", "data"})
+_MOST_STEPS = 100
+
+
+class Inputs:
+    """The `tensors` that a graph is given. The trees are read over `schema`, and then pulled back to the raw columns."""
+
+    def __init__(self, graph: Graph, ensembles: list[Node]) -> None:
+        self.notes: list[str] = []
+        self._graph, self._ensembles = graph, ensembles
+        self._raw: list[Feature] = []
+        self._read: dict[tuple[Origin, bool], int] = {}  # With whether the trees see it as float32.
+        self._checks: dict[Origin, None] = {}
+        self.tensors = {entry.name: self._declare(entry) for entry in graph.inputs}
+
+    def _declare(self, entry: Input) -> Columns:
+        if entry.dtype == np.bool_:
+            feature = replace(NUMBERS, kind=Kind.BOOLEAN, missing=False, infinite=False)
+        elif entry.dtype.kind == "f":
+            feature = replace(NUMBERS, float32=entry.dtype == FLOAT)
+        else:
+            feature = replace(WORDS, missing=False) if entry.dtype == object else _integers(entry.dtype)
+        if len(entry.shape) > 2:
+            raise unmodelled(f"the input {spell(entry.name)}, which has more axes than a table,")
+        readers = [node for node in self._graph.nodes if entry.name in node.inputs]
+        bare = len(self._graph.inputs) == 1 and bool(readers) and all(node in self._ensembles for node in readers)
+        # One value per row. Of a lone input, an axis of fixed length is one row.
+        flat = len(entry.shape) == 1 and (len(self._graph.inputs) > 1 or (entry.shape[0] is None and not bare))
+        width = 1 if flat else entry.shape[-1] if entry.shape else None
+        if width is None:
+            if not bare:
+                raise UnsupportedError(f"the input {spell(entry.name)} has no fixed width; export it with one")
+            width = max(int(node.integers("nodes_featureids").max(initial=0)) for node in readers) + 1
+            self.notes.append(f"the ONNX input has no fixed width; its trees read {width} columns")
+        start = len(self._raw)
+        limits.check(start + width, limits.FEATURES, "features")
+        self._raw += [replace(feature, name=entry.name + f"[{column}]" * (width > 1)) for column in range(width)]
+        return Columns(tuple(map(Origin, range(start, start + width))), entry.dtype, (ROWS,) if flat else (ROWS, width))
+
+    def note_checks(self, columns: Columns) -> None:
+        """A node's newest steps can reject a value, even if no tree reads what they give."""
+        for origin in columns.origins:
+            limits.check(len(origin.steps), _MOST_STEPS, "steps on one column")
+            for end in range(max(len(origin.steps) - 1, 1), len(origin.steps) + 1):
+                step = origin.steps[end - 1]
+                if step.rejects if isinstance(step, Step) else step.other is REJECT:
+                    self._checks[origin._replace(steps=origin.steps[:end])] = None
+
+    def read(self, columns: Columns) -> Reading:
+        """Number the columns that an ensemble reads."""
+        if columns.dtype.kind not in "fi":
+            raise InputError("its input is not a table of numbers, so onnxruntime cannot load the model")
+        features = []
+        for origin in columns.origins:
+            assert origin.column is not None
+            steps, float32 = origin.steps, columns.dtype != DOUBLE  # Integers meet float32 thresholds as float32.
+            while steps and steps[-1] is TO_FLOAT32:
+                steps, float32 = steps[:-1], True
+            float32 = float32 or (not steps and self._raw[origin.column].float32)
+            features.append(self._read.setdefault((origin._replace(steps=steps), float32), len(self._read)))
+        return Reading(np.array(features), columns.dtype)
+
+    @property
+    def schema(self) -> Schema:
+        return Schema.of_library(None, [replace(NUMBERS, float32=float32) for _, float32 in self._read])
+
+    def before(self, model: Additive) -> Additive:
+        """A model over `schema` as one over the raw columns."""
+        names, origins = [feature.name for feature in self._raw], [origin for origin, _ in self._read]
+        several = len(self._graph.inputs) > 1  # As exports from a data frame have. onnxruntime takes inputs by name.
+        named = several or (len(names) == 1 and names[0].lower() not in _TABLE_NAMES)
+        raw = Schema.of_library(names if named else None, self._raw)
+        raw = replace(raw, lookup=Lookup.NAME if several and raw.naming is Naming.NAMES else Lookup.POSITION)
+        if self._checks or origins != [*map(Origin, range(len(names)))]:
+            return pull_back(model, raw, origins, list(self._checks))
+        casts = zip(raw.features, model.schema.features, strict=True)
+        return replace(model, schema=replace(raw, features=tuple(replace(f, float32=t.float32) for f, t in casts)))
+
+
+def _integers(dtype: np.dtype) -> Feature:
+    """Types of 32 bits and more are taken to hold any whole number."""
+    info = np.iinfo(dtype)
+    return Feature("", whole=True, rejects=None if info.bits >= 32 else ~ValueSet.of([(info.min, info.max)], nan=True))
