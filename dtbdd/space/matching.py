@@ -46,6 +46,8 @@ def match_features(schemas: Sequence[Schema], how: str | None) -> Matching:
             )
         if alone and len(left.names) == len(right.names):
             summary = f"Only one model has {shortlist(alone)}. LightGBM ignores names, so columns go by position."
+            if len(left.names) == 1:
+                summary = f"The models have one column each, named {shortlist(alone)}, so it goes by position."
             caveat = Caveat("position", summary, "--match position")
             return Matching(_by_position(left, right), "by position", (caveat,))
     if alone and how is None:

@@ -1,9 +1,11 @@
 """The steps between an input column and the trees, and how several chains from one column become one again."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,8 @@ Operand = Origin | Value
 """One entry of a tensor: computed from an input column, or constant."""
 
 TO_FLOAT32 = Step("Cast", round32)
+SPELLED = Step("Cast")  # A whole number as a word. The chain goes on with the number.
+_NUMERAL = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _LINE = Line(float32=False)
 _EXACT = 2**53
 
@@ -39,6 +43,26 @@ def exact(values: Array) -> Array:
     if values.dtype.kind == "i" and ((values > _EXACT) | (values < -_EXACT)).any():
         raise unmodelled("a whole number beyond 2^53")
     return values if values.dtype == object else values.astype(np.float64)
+
+
+def looking_up(origin: Origin, *tables: Table) -> Origin:
+    """`origin` after `tables`, of which only the last may change a value."""
+    return origin.then(*(map(_by_number, tables) if origin.steps[-1:] == (SPELLED,) else tables))
+
+
+@lru_cache(maxsize=2)  # Chains that share a step share the work.
+def _by_number(table: Table) -> Table:
+    listed: dict[Value, Any] = {int(key): to for key, to in table.listed.items() if _NUMERAL.fullmatch(str(key))}
+    if any(abs(int(key)) > _EXACT for key in listed):
+        raise unmodelled("a whole number beyond 2^53")
+    return Table(table.name, listed, table.other, table.missing, {"categories": tuple(listed)} if table.facts else {})
+
+
+def finite_constant(origin: Origin) -> float | None:
+    """What `origin` always gives where it is not NaN, if that is one number. Its column must hold numbers."""
+    ends = np.concatenate(reduce(Pieces.then, origin.steps, Pieces.whole(_LINE)).ends)
+    numbers = np.unique(ends[ends == ends])
+    return float(numbers[0]) if len(numbers) == 1 else None
 
 
 def combined(

@@ -9,8 +9,8 @@ import numpy as np
 
 from dtbdd import limits
 from dtbdd.errors import InputError
-from dtbdd.formats.front import Origin, Step, Table
-from dtbdd.formats.onnx.chains import TO_FLOAT32, Operand, WordTable, combined, exact
+from dtbdd.formats.front import MISSING, Origin, Step, Table
+from dtbdd.formats.onnx.chains import SPELLED, TO_FLOAT32, Operand, WordTable, combined, exact, finite_constant
 from dtbdd.formats.onnx.graph import Node, element_type
 from dtbdd.formats.onnx.layout import integers
 from dtbdd.formats.onnx.tensors import BOOL, DOUBLE, FLOAT, INT64, ROWS, Columns, Tensor, unmodelled
@@ -65,6 +65,8 @@ def entrywise(tensors: Sequence[Tensor], dtype: np.dtype, entry: Callable[..., O
     for tensor in tensors:
         if not isinstance(tensor, Columns | np.ndarray) or (isinstance(tensor, Columns) and tensor.shape[0] != ROWS):
             raise unmodelled()
+        if isinstance(tensor, Columns) and any(origin.steps[-1:] == (SPELLED,) for origin in tensor.origins):
+            raise unmodelled("this use of a number that was cast to a word")
         lists.append(tensor.origins if isinstance(tensor, Columns) else exact(tensor).ravel().tolist())
         shapes.append(tuple(map(abs, tensor.shape)))
     try:
@@ -204,9 +206,11 @@ def cast(node: Node, columns: Columns) -> Tensor:
         return after(columns, new, Step(node.op, lambda x: x != 0, special=(0.0,)))
     if old.kind == "f" and new in (np.int32, np.int64):
         return after(columns, new, truncation(node.op, 8 * new.itemsize))
+    if old.kind == "i" and new.kind == "O":
+        return after(columns, new, SPELLED)
     if old.kind in "iu" and new.kind in "iu":
         return entrywise([columns], new, lambda one: combined(node, lambda x: x.astype(old).astype(new), [one]))
-    raise unmodelled("a cast of a column between words and numbers, or from floats to small integers,")
+    raise unmodelled("a cast of a column from words to numbers, or from floats to words or small integers,")
 
 
 def _along_last_axis(
@@ -219,7 +223,19 @@ def _along_last_axis(
     width = columns.shape[-1]
     groups = (columns.origins[start : start + width] for start in range(0, len(columns.origins), width))
     shape = columns.shape[:-1] + (1,) * bool(node.integer("keepdims", 1))
-    return Columns(tuple(combined(node, function, group) for group in groups), dtype, shape)
+    provided: list[Origin] = []
+
+    def entry(*group: Origin) -> Origin:
+        # skl2onnx's bins all end in a 1 that is made from the first binned column, as 0 * x + 1.
+        *own, last = group
+        if own and last.column != own[0].column and last.steps and all(isinstance(step, Step) for step in last.steps):
+            constant = finite_constant(last)
+            if constant is not None:
+                provided.append(last.then(Step(node.op, rejects=MISSING)))
+                return combined(node, function, [*own, constant])
+        return combined(node, function, group)
+
+    return Columns(tuple(entry(*group) for group in groups), dtype, shape, tuple(provided))
 
 
 def argmax(node: Node, columns: Columns) -> Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 from dtbdd import limits
 from dtbdd.errors import InputError
 from dtbdd.formats.front import KEEP, MISSING, REJECT, Origin, Step, Table
-from dtbdd.formats.onnx.chains import TO_FLOAT32, WordTable, exact
+from dtbdd.formats.onnx.chains import TO_FLOAT32, WordTable, exact, looking_up
 from dtbdd.formats.onnx.columnwise import after, arithmetic_step, entrywise, of_type, truncation
 from dtbdd.formats.onnx.graph import Node
 from dtbdd.formats.onnx.tensors import DOUBLE, FLOAT, INT64, Columns, Tensor, unmodelled
@@ -81,7 +81,7 @@ def one_hot(node: Node, tensor: Tensor) -> Tensor:
     known = table(node.op, dict.fromkeys(categories, KEEP), other, facts=_facts("categories", categories))
     places = {category: place for place, category in enumerate(categories)}  # Of two alike, the last one is hot.
     hot = [table(node.op, {key: float(places[key] == place)}, 0.0, 0.0) for place, key in enumerate(categories)]
-    origins = tuple(origin.then(known, step) for origin in columns.origins for step in hot)
+    origins = tuple(looking_up(origin, known, step) for origin in columns.origins for step in hot)
     return Columns(origins, FLOAT, (*columns.shape, len(hot)))
 
 
@@ -100,7 +100,7 @@ def _looked_up(node: Node, tensor: Tensor, keys: Array, values: Array, default: 
         node.op, {key: found[key] for key in listed}, default, missing, _facts("categories", listed)
     )
     if isinstance(tensor, Columns):
-        return after(tensor, values.dtype, table)
+        return Columns(tuple(looking_up(origin, table) for origin in tensor.origins), values.dtype, tensor.shape)
     return table(exact(tensor).ravel())[0].astype(values.dtype).reshape(tensor.shape)
 
 
@@ -121,9 +121,9 @@ def _default(node: Node, dtype: np.dtype) -> Any:
         return node.text("default_string", _NO_WORD)
     if dtype not in (FLOAT, DOUBLE, INT64):
         raise unmodelled(f"a look-up of {dtype.name} values without default_tensor")
-    return (
-        node.integer("default_int64", -1) if dtype == INT64 else node.number("default_float") if dtype == FLOAT else 0
-    )
+    if dtype == INT64:
+        return node.integer("default_int64", -1)
+    return node.number("default_float") if dtype == FLOAT else 0.0
 
 
 def _either_way(node: Node, tensor: Tensor, words: list[str], numbers: Array) -> Tensor:

@@ -17,10 +17,11 @@ from ensembles.additive import Additive
 # What exporters and their manuals call the whole table. These name no column, even if there is just one.
 _TABLE_NAMES = frozenset({"x", "input", "inputs", "float_input", "double_input", "features", "data"})
 _MOST_STEPS = 100
+_PROVIDED = "NaN or an infinity in a binned column also moves other columns' bins in this graph, so it is left out"
 
 
 class Inputs:
-    """The `tensors` that a graph is given. The trees are read over `schema`, and then pulled back to the raw columns."""
+    """The `tensors` that a graph is given. Trees are read over `schema`, then pulled back to the raw columns."""
 
     def __init__(self, graph: Graph, ensembles: list[Node]) -> None:
         self.notes: list[str] = []
@@ -56,6 +57,9 @@ class Inputs:
 
     def note_checks(self, columns: Columns) -> None:
         """A node's newest steps can reject a value, even if no tree reads what they give."""
+        if columns.provided:
+            self._checks |= dict.fromkeys(columns.provided)
+            self.notes += [_PROVIDED] * (_PROVIDED not in self.notes)
         for origin in columns.origins:
             limits.check(len(origin.steps), _MOST_STEPS, "steps on one column")
             for end in range(max(len(origin.steps) - 1, 1), len(origin.steps) + 1):

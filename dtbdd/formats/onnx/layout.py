@@ -50,9 +50,9 @@ def _shaped(tensor: Tensor | None) -> Shaped:
 
 def _reshaped(tensor: Shaped, shape: Sequence[int]) -> Tensor:
     """Axes of length 1 may come and go, and columns may regroup, but each row must stay a row."""
-    if isinstance(tensor, Columns) and tensor.shape[0] == ROWS and [*shape[:1]] == [ROWS]:
-        if min(shape[1:], default=1) > 0 and math.prod(shape[1:]) == len(tensor.origins):
-            return replace(tensor, shape=tuple(shape))
+    by_rows = isinstance(tensor, Columns) and tensor.shape[0] == ROWS and [*shape[:1]] == [ROWS]
+    if by_rows and min(shape[1:], default=1) > 0 and math.prod(shape) == math.prod(tensor.shape):
+        return replace(tensor, shape=tuple(shape))
     if [size for size in shape if size != 1] != [size for size in tensor.shape if size != 1]:
         raise unmodelled("a shape that mixes rows and columns")
     return replace(tensor, shape=tuple(shape))
@@ -119,9 +119,8 @@ def is_column_axis(shape: Shape, axis: int) -> bool:
 
 def _table(tensor: Tensor, axis: int) -> Columns | Scores:
     """`axis` must be the last one, and not that of the rows."""
-    if isinstance(tensor, Columns) and len(tensor.shape) > 2 and tensor.shape[0] == ROWS:
-        if axis in (-1, len(tensor.shape) - 1):
-            return tensor
+    if isinstance(tensor, Columns) and tensor.shape[:-1][:1] == (ROWS,) and axis in (-1, len(tensor.shape) - 1):
+        return tensor
     if not isinstance(tensor, Columns | Scores) or not is_column_axis(tensor.shape, axis):
         raise unmodelled()
     return tensor

@@ -28,6 +28,7 @@ class Columns:
     origins: tuple[Origin, ...]  # One row's entries, flattened.
     dtype: np.dtype
     shape: Shape
+    provided: tuple[Origin, ...] = ()  # Chains that reject the inputs for which `origins` is wrong.
 
 
 class Reading(NamedTuple):

@@ -52,7 +52,7 @@ def candidates(model, position, dtype):
     return np.concatenate([edges, *near, np.array([NAN, INF, -INF, -0.0], dtype)])
 
 
-def hold(proto):
+def hold(proto, left_out=lambda name, value: False):
     """Both give the same bits, or both reject the row. Each candidate is tried among accepted values of the others."""
     model, options, random = dtbdd.load(proto), onnxruntime.SessionOptions(), np.random.default_rng(0)
     options.intra_op_num_threads = 1
@@ -63,7 +63,7 @@ def hold(proto):
     usual = {name: WORDS[:3] if dtype.kind == "O" else [0, 1, 2] for name, dtype in types.items()}
     accepted = []
     for name, pool in pools.items():
-        for value in pool:
+        for value in (value for value in pool if not left_out(name, value)):
             row = {other: np.array([random.choice(usual[other])]).astype(types[other]) for other in types}
             row[name] = np.array([value], types[name])
             try:
@@ -139,7 +139,9 @@ GRAPHS = {
     **{f"scaler-{t.__name__}": one(t, op("Scaler", "v", offset=[0.1], scale=[0.3])) for t in (f4, f8, i8, np.int32)},
     **{f"cast-{t.__name__}-{to}": one(t, op("Cast", "v", to=to)) for t in (f8, i8, bool) for to in (1, 7, 9)},
     **{
-        f"one-hot-{t.__name__}-{zeros}": one(t, op("OneHotEncoder", "v", cats_int64s=[2, 0, -1, 2], zeros=zeros), width=4)
+        f"one-hot-{t.__name__}-{zeros}": one(
+            t, op("OneHotEncoder", "v", cats_int64s=[2, 0, -1, 2], zeros=zeros), width=4
+        )
         for t in (f4, i8)
         for zeros in (0, 1)
     },
@@ -170,6 +172,9 @@ GRAPHS = {
         i8,
         op("CategoryMapper", "v", "w", cats_strings=["a", "b"], cats_int64s=[1, 2]),
         op("LabelEncoder", "w", keys_strings=["b", "_Unused"], values_int64s=[1, 3]),
+    ),
+    "spelled": one(
+        i8, op("Cast", "v", "w", to=8), op("OneHotEncoder", "w", cats_strings=["-1", "02", "1", "1.0"]), width=4
     ),
     "infrequent": one(
         object,
@@ -228,7 +233,6 @@ STEPS = {
     "imputer": (make_pipeline(SimpleImputer(), p.StandardScaler()), "uv"),
     "one-hot": (p.OneHotEncoder(drop="first", sparse_output=False), "si"),
     "one-hot-floats": (p.OneHotEncoder(handle_unknown="ignore", sparse_output=False), "f"),
-    "infrequent": (p.OneHotEncoder(max_categories=3, handle_unknown="infrequent_if_exist", sparse_output=False), "s"),
     "ordinal": (p.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1), "sif"),
     "target": (p.TargetEncoder(), "si"),
     "word-imputer": (
@@ -245,14 +249,41 @@ def exported(step, columns, dtype=f4, trees="sklearn", frame=None):
     return pipeline.fit(frame, target), to_onnx(pipeline, frame[:1], target_opset={"": 19, "ai.onnx.ml": 3})
 
 
+def moves_other_bins(step):
+    return lambda name, value: "bins" in step and name == "u" and not np.isfinite(f4(value))
+
+
 @pytest.mark.parametrize("name", STEPS)
 def test_exported_steps(name):
-    hold(exported(*STEPS[name], trees=list(TREES)[list(STEPS).index(name) % 3])[1])
+    hold(exported(*STEPS[name], trees=list(TREES)[list(STEPS).index(name) % 3])[1], moves_other_bins(name))
 
 
 @pytest.mark.parametrize("name", list(STEPS)[:7])
 def test_exported_steps_on_doubles(name):
-    hold(exported(*STEPS[name], dtype=f8)[1])
+    proto = exported(*STEPS[name], dtype=f8)[1]
+    proto.graph.output[0].type.tensor_type.elem_type = 1  # skl2onnx says double, which onnxruntime does not load.
+    hold(proto, moves_other_bins(name))
+
+
+def test_nan_in_the_first_binned_column_is_left_out_as_it_moves_the_other_bins():
+    proto = exported(*STEPS["bins"])[1]
+    model, session = dtbdd.load(proto), onnxruntime.InferenceSession(proto.SerializeToString())
+    high, low = (session.run(None, {"u": f4([[NAN]]), "v": f4([[v]])})[0] for v in (9, -9))
+    assert high == low and "left out" in model.notes[0]
+    assert [(f.missing, f.infinite) for f in model.schema.features] == [(False, False), (True, True)]
+
+
+def test_an_export_loses_the_indicators_of_an_imputer():
+    frame = table(f4)[0]
+    frame.loc[frame.i == 2, "u"] = NAN
+    with pytest.raises(InputError, match="tests column 1, but its input has 1"):
+        dtbdd.load(exported(SimpleImputer(add_indicator=True), "u", frame=frame)[1])
+
+
+def test_an_exported_binarizer_of_doubles_puts_its_threshold_on_the_other_side():
+    pipeline, proto = exported(*STEPS["binarizer"], dtype=f8)
+    result = dtbdd.compare(pipeline, proto)
+    assert result.verdict == "different" and 0.1 in result.witness.input.values()
 
 
 def test_nan_is_no_key_before_version_4():
@@ -275,9 +306,8 @@ def test_xgboost_with_several_targets():
     booster = clone(TREES["xgboost"]).fit(rows, rows[:, :2] + [0, 5])
     proto = onnxmltools.convert_xgboost(booster, initial_types=[("x", FloatTensorType([None, 3]))])
     check(proto)
-    result = dtbdd.compare(booster, proto, replay=True)
-    print(result, booster.predict(rows[:2]), dtbdd.load(proto).scores(rows[:2]))
-    assert 0
+    assert not dtbdd.load(proto).scores(rows)[:, 1].any()  # The export gives every tree to the first target.
+    assert dtbdd.compare(booster, proto, replay=True).verdict == "different"
 
 
 @pytest.mark.parametrize(

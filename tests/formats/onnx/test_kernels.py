@@ -206,7 +206,7 @@ def test_arithmetic_round_the_trees(steps):
         ([stump(aggregate_function="MAX")], UnsupportedError, "MAX"),
         ([stump("x", "a"), node("Relu", "a", "y")], UnsupportedError, "Relu"),
         ([stump("x", "a"), node("Mul", "a a", "y")], UnsupportedError, "Mul"),
-        ([node("Neg", "x", "a"), stump("a")], UnsupportedError, "Neg"),
+        ([node("Sin", "x", "a"), stump("a")], UnsupportedError, "Sin"),
         ([node("Identity", "x", "y")], UnsupportedError, "no tree ensemble"),
     ],
 )
