@@ -12,6 +12,7 @@ from benchmarks import page
 
 NAMES = [
     "exports",
+    "pipelines",
     "counters",
     "trees",
     "startup",

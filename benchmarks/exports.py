@@ -63,7 +63,7 @@ def _process(*arguments: Any) -> tuple[str, float, float]:
     return output, float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def _compare(pair: Pair) -> tuple[str, float, float]:
+def compare_process(pair: Pair) -> tuple[str, float, float]:
     command = "-c", "from dtbdd.cli.main import main; main()", "compare", pair.model, pair.export
     runs = [_process(*command, "--json", "--jobs", 1, *pair.options) for _ in range(2)]
     return json.loads(runs[0][0])["verdict"], min(run[1] for run in runs), max(run[2] for run in runs)
@@ -133,7 +133,7 @@ def _beside_a_sample(pairs: list[Pair], trees: int, rows: int) -> Table:
         if pair.model not in samples:  # The sample takes as long whichever export of a model it is given.
             np.save(sample_file := pair.model.with_suffix(".npy"), _data(rows, pair.coarse)[0])
             samples[pair.model] = _process("-c", SAMPLE_CHECK, pair.model, pair.export, sample_file)[1]
-        verdict, seconds, megabytes = _compare(pair)
+        verdict, seconds, megabytes = compare_process(pair)
         sample = samples[pair.model]
         table.append([pair.name, dtbdd.load(pair.export).size, verdict, seconds, sample, sample / seconds, megabytes])
     boosted, forests = ([row[5] for row in table if ("forest" in row[0]) == wanted] for wanted in (False, True))

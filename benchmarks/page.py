@@ -11,6 +11,7 @@ Stored = dict[str, Any]
 
 HEADINGS = {
     "exports": "Exports against a sample test",
+    "pipelines": "Pipelines",
     "counters": "Counters",
     "trees": "Single trees",
     "startup": "Start-up",

@@ -1,4 +1,4 @@
-"""A tour on real models: an export whose fault a test misses, a faithful one, reshaped trees, and votes.
+"""A tour on real models: a pipeline, an export whose fault a test misses, a faithful one, reshaped trees, and votes.
 
 Run it with `make demo`. The models stay in build/demo, or in the folder given, so that each command can be repeated.
 """
@@ -19,9 +19,12 @@ import onnxmltools
 import onnxruntime
 from onnxmltools.convert.common.data_types import FloatTensorType
 from skl2onnx import to_onnx
+from sklearn.compose import ColumnTransformer
 from sklearn.datasets import load_breast_cancer, load_diabetes
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import dtbdd
@@ -50,12 +53,25 @@ def run_onnx(path: str, rows: np.ndarray) -> np.ndarray:
     return session.run(None, {session.get_inputs()[0].name: rows})[1][:, 1]
 
 
+def pipeline() -> None:
+    heading("1. A pipeline and its export")
+    X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    X = X[["age", "sex", "bmi", "bp"]].assign(sex=X.sex.map({1: "first", 2: "second"}).astype(object))
+    steps = [("numbers", StandardScaler(), ["age", "bmi", "bp"]), ("words", OneHotEncoder(), ["sex"])]
+    model = make_pipeline(ColumnTransformer(steps), GradientBoostingRegressor(random_state=0)).fit(X, y)
+    joblib.dump(model, "pipeline.joblib")
+    floats = dict.fromkeys(["age", "bmi", "bp"], np.float32)
+    Path("pipeline.onnx").write_bytes(to_onnx(model, X[:1].astype(floats)).SerializeToString())
+    print("A scaler, a one-hot encoder and gradient boosting on the diabetes data, exported by skl2onnx.")
+    compare("pipeline.joblib pipeline.onnx --trust-pickle --replay", DIFFERENT)
+
+
 def exports() -> None:
     X, y = load_breast_cancer(return_X_y=True)
     X = X[:, -10:]  # Ten of the thirty columns, so that a row fits on the screen.
     train, test, target, _ = train_test_split(X.astype(np.float32), y, random_state=0)
 
-    heading("1. An export that gets every label of a sample right, and is wrong")
+    heading("2. An export that gets every label of a sample right, and is wrong")
     model = lightgbm.LGBMClassifier(verbose=-1, n_jobs=1).fit(train, target)
     model.booster_.save_model("lightgbm.txt")
     export = onnxmltools.convert_lightgbm(
@@ -73,7 +89,7 @@ def exports() -> None:
     ours, theirs = model.predict_proba(row)[0, 1], run_onnx("lightgbm.onnx", row)[0]
     print(f"\nOn that input LightGBM itself gives the probability {ours:.3f}, and onnxruntime {theirs:.3f}.")
 
-    heading("2. An export that is faithful, with a proof")
+    heading("3. An export that is faithful, with a proof")
     X, y = load_diabetes(return_X_y=True)
     boosted = GradientBoostingRegressor(random_state=0).fit(X, y)
     joblib.dump(boosted, "boosting.joblib")
@@ -94,7 +110,7 @@ def trees() -> None:
     X, y = load_breast_cancer(return_X_y=True, as_frame=True)
     X = X.filter(like="worst")
 
-    heading("3. A tree, a reshaped copy, and a copy with one threshold nudged")
+    heading("4. A tree, a reshaped copy, and a copy with one threshold nudged")
     model = DecisionTreeClassifier(max_depth=4, random_state=0).fit(X, y)
     joblib.dump(model, "tree.joblib")
     tree = dtbdd.load(model)
@@ -108,7 +124,7 @@ def trees() -> None:
     compare("tree.joblib reshaped.json --trust-pickle --engine walk", EQUIVALENT)
     compare("tree.joblib nudged.joblib --trust-pickle --engine walk", DIFFERENT)
 
-    heading("4. Majority votes")
+    heading("5. Majority votes")
     samples = (X.sample(frac=1, replace=True, random_state=seed) for seed in range(6))
     members = [dtbdd.load(DecisionTreeClassifier(max_depth=3, random_state=0).fit(S, y[S.index])) for S in samples]
     dtbdd.save(Majority(members[:5]), "vote.json")
@@ -125,6 +141,7 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1] if len(sys.argv) > 1 else "build/demo")
     folder.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
+    pipeline()
     exports()
     trees()
     print(f"\nThe models are in {folder}.")
