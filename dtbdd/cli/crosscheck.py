@@ -11,6 +11,7 @@ from dtbdd.running.progress import progress_display
 
 
 @click.command()
+@options.comparing
 @click.option(
     "--with",
     "commands",
@@ -18,7 +19,6 @@ from dtbdd.running.progress import progress_display
     metavar='"COMMAND {a} {b}"',
     help="Also ask this program, which exits with 0 for equivalent and 1 for different. Can be repeated.",
 )
-@options.comparing
 @options.common
 def command(a: str, b: str, commands: tuple[str, ...], **settings: Any) -> int:
     """Compare two models with every engine that applies.
