@@ -4,8 +4,8 @@ import contextlib
 import io
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,11 +32,18 @@ class Source:
     float32: bool = False  # Read steps before the trees as they run on float32 frames.
     # The models at the ends of the pipelines in it, kept for the second reading. Copies of a source share this.
     last_steps: dict[tuple[int, bool], tuple[Any, Any]] = field(default_factory=dict)
+    # Set by the table of formats: a source's reader, and the source to hand to it.
+    find_reader: "Callable[[Source], tuple[Callable[[Source], Any], Source]] | None" = None
 
     @classmethod
     def of(cls, given: Any, trust_pickle: bool = False, all_rounds: bool = False) -> "Source":
         thing, path = (None, given) if isinstance(given, str | os.PathLike) else (given, None)
         return cls(thing, path, trust_pickle, all_rounds)
+
+    def held(self, thing: Any) -> "tuple[Callable[[Source], Any], Source]":
+        """The reader and the source of a model that this one holds, which may be of any library."""
+        assert self.find_reader is not None
+        return self.find_reader(replace(self, thing=thing))
 
     @property
     def is_object(self) -> bool:

@@ -58,6 +58,7 @@ def part(name: str) -> Any:
 
 def identify(source: Source) -> tuple[Format, Source]:
     """The format of the model in `source`, and that model's own source, out of any pickle or wrapper."""
+    source.find_reader = _find_reader
     for found in FORMATS:
         if part(found.recognise)(source):
             inner = part(found.unwrap)(source) if found.unwrap else None
@@ -68,3 +69,8 @@ def identify(source: Source) -> tuple[Format, Source]:
     *most, last = (known.name for known in FORMATS if known.read and not known.read.startswith("native."))
     what = "unknown binary format" if source.document is None else "this JSON is not a model"
     raise UnsupportedError(f"{what}; dtbdd reads .dt text, its own snapshots, and {', '.join(most)} and {last} models")
+
+
+def _find_reader(source: Source) -> tuple[Any, Source]:
+    found, inner = identify(source)
+    return part(found.read), inner

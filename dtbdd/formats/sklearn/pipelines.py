@@ -15,7 +15,6 @@ from dtbdd.formats.sklearn.transformers import Block, Column, name_of
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.source import Source
 from dtbdd.formats.subclasses import is_from
-from dtbdd.formats.table import identify, part
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.floats import round32
@@ -93,7 +92,7 @@ def _front(source: Source) -> _Front:
     last = source
     while "Pipeline" in kinds_of(last.thing):
         steps += working(last.thing.steps[:-1])
-        found, last = identify(replace(last, thing=last.thing.steps[-1][1]))
+        read_last, last = last.held(last.thing.steps[-1][1])
     library = _innermost(last.thing)
     first = next((step for _, step in steps if hasattr(step, "n_features_in_")), last.thing)
     names, dtype = getattr(first, "feature_names_in_", None), np.dtype(np.float32 if source.float32 else np.float64)
@@ -109,7 +108,7 @@ def _front(source: Source) -> _Front:
         raise UnsupportedError(f"a sparse matrix into a pipeline inside {name_of(last.thing)} is not modelled")
     float32 = nested and all(column.dtype == np.float32 for column in block.columns)
     if (key := (id(last.thing), float32)) not in source.last_steps:
-        source.last_steps[key] = last.thing, part(found.read)(replace(last, float32=float32))
+        source.last_steps[key] = last.thing, read_last(replace(last, float32=float32))
     inner = source.last_steps[key][1]
     if len(block.columns) != len(inner.schema.features):
         raise InputError(

@@ -11,7 +11,6 @@ from dtbdd.formats.sklearn.isolation import read_isolation_forest
 from dtbdd.formats.sklearn.targets import read_multi_output, read_transformed_target
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.source import Source
-from dtbdd.formats.table import identify, part
 from dtbdd.trees.model import Model
 
 # Each class's reader, and an attribute that only a fitted one has.
@@ -48,5 +47,5 @@ def read(source: Source) -> Model:
 def _read_inner(source: Source, estimator: Any) -> Model:
     if not hasattr(estimator, "predict"):
         raise TypeError(f"it holds a {type(estimator).__name__}")
-    found, inner = identify(replace(source, thing=estimator))
-    return part(found.read)(inner)
+    read_held, inner = source.held(estimator)
+    return read_held(inner)
