@@ -22,8 +22,8 @@ _WALK_VISITS = 5_000_000  # Of trees, in the band.
 def settle(question: SumQuestion, budget: Budget) -> Outcome:
     assert isinstance(question, LinkedScores | LinkedLabels)
     if isinstance(question, LinkedScores):
-        if question.proved_gap <= question.noise:
-            return Outcome(Verdict.EQUIVALENT, gap=question.proved_gap)
+        if question.is_proved:
+            return Outcome(Verdict.EQUIVALENT, gap=min(question.proved_gap, question.noise))
     elif found := probe_ties(question, budget, _TIE_ROUNDS):
         return found
     elif question.agree_outside_band:

@@ -16,6 +16,7 @@ from ensembles.steps import AFFINE, Steps, bounds, spread
 from ensembles.sums.alignment import Alignment
 from ensembles.sums.classes import check_widths, class_order
 from ensembles.sums.labels import LabelQuestion
+from ensembles.sums.linked_tolerance import LinkedTolerance
 from ensembles.sums.outputs import Outputs
 from ensembles.sums.question import SumQuestion, Way
 from ensembles.sums.scores import ROUNDING_DOUBT, ScoreQuestion
@@ -109,18 +110,9 @@ class Folds:
             total += float(np.mean(each, axis=0).max()) + (len(folds) - 1) * 2 * unit  # Folds give probabilities.
         return total
 
-    def default_tol(self, point: Array) -> float:
-        """Fixed for classifiers. For regressors, what the leaves' allowances come to after the link, at `point`."""
-        if all(side.original.classes is not None for side in self.sides):
-            return _CLASSIFIER_TOL[any(side.model.arithmetic.gives_float32 for side in self.sides)]
-        found = []
-        for which, side in enumerate(self.sides):
-            reads = [np.eye(len(side.model.base), len(s.model.base)) * (i == which) for i, s in enumerate(self.sides)]
-            leaves = [other.leaves(point[None]) for other in self.sides]
-            raw, allowed = side.sums_at(leaves[which]), Tolerance(self.sides, reads, None).at(leaves)
-            low, high = side.model.link.bounds(raw - allowed, raw + allowed)
-            found.append(float(np.nan_to_num(high - low + 2.0**-46 * np.abs(high), posinf=0).min()))
-        return min(found)
+    @property
+    def classifier_tol(self) -> float:
+        return _CLASSIFIER_TOL[any(side.model.arithmetic.gives_float32 for side in self.sides)]
 
 
 def _mix(model: Additive) -> Array:
@@ -173,8 +165,11 @@ class LinkedScores(ScoreQuestion):
         SumQuestion.__init__(self, pair, labels=False)
         self.folds, self.outputs, self.scales = Folds(self.sides), _outputs(self.sides), (Fraction(1), Fraction(1))
         self.alignment = self.folds.alignment
-        tol = self.folds.default_tol(pair.cells.plain_point) if tol is None else tol
-        self.tolerance = Tolerance(self.sides, [outputs.matrix for outputs in self.outputs], tol)
+        if tol is None and any(side.original.classes is None for side in self.sides):
+            self.tolerance = LinkedTolerance(self.sides, pair.cells.plain_point)
+        else:
+            matrices = [outputs.matrix for outputs in self.outputs]
+            self.tolerance = Tolerance(self.sides, matrices, self.folds.classifier_tol if tol is None else tol)
         self.tol = self.tolerance.most
         # A curve can make anything of rounding, so there the libraries' own outputs count, and nothing else.
         self._as_run = any(side.model.link.jumps for side in self.sides)
@@ -192,6 +187,16 @@ class LinkedScores(ScoreQuestion):
         return self.folds.gap + (self.folds.rounding if self._as_run else 0.0)
 
     @property
+    def is_proved(self) -> bool:
+        """Whether the folds' bounds alone keep the outputs within the tolerance."""
+        if self.proved_gap <= self.tolerance.least.min():
+            return True
+        plain = not self._as_run and all(map(np.array_equal, *self.outputs))
+        return (
+            plain and isinstance(self.tolerance, LinkedTolerance) and self.tolerance.holds_before_link(self.alignment)
+        )
+
+    @property
     def gap_after_link(self) -> float:
         return min(self.proved_gap, super().gap_after_link + (self.folds.rounding if self._as_run else 0.0))
 
@@ -202,7 +207,8 @@ class LinkedScores(ScoreQuestion):
         return super().gaps(leaves, runtime or self._as_run)
 
     def doubt(self, points: Array) -> str:
-        return ROUNDING_DOUBT if (np.abs(self.gaps(self.leaves(points))) > self.tol).any() else ""
+        leaves = self.leaves(points)
+        return ROUNDING_DOUBT if (np.abs(self.gaps(leaves)) > self.tolerance.at(leaves)).any() else ""
 
 
 class LinkedLabels(SumQuestion):
@@ -214,7 +220,7 @@ class LinkedLabels(SumQuestion):
         super().__init__(pair, labels=True)
         self.folds = Folds(self.sides)
         self.alignment = self.folds.alignment
-        self._tol = self.folds.default_tol(pair.cells.plain_point) if tol is None else tol
+        self._tol = self.folds.classifier_tol if tol is None else tol
 
     @property
     def noise(self) -> float:
