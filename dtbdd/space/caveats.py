@@ -14,6 +14,7 @@ _SUMMARIES = {
     "order": "columns by name, though their order differs",
     "classes": "scores by position, though their classes differ",
     "rounding": "rounding can exceed the tolerance",
+    "raw": "each class's raw score, not its probability",
     "data": "some rows of the data not compared",
 }
 

@@ -45,7 +45,7 @@ class Cutoffs:
     def applied(self, pair: Pair, moves: tuple[int, int] = (0, 0)) -> Pair:
         """The pair with these cut-offs, each moved up or down by the margin. An output at such a level is past it."""
         left, right = (
-            _with_cutoff(model, level + move * self.margin, inclusive=move >= 0)
+            with_cutoff(model, level + move * self.margin, inclusive=move >= 0)
             for model, level, move in zip(pair.models, self.levels, moves, strict=True)
         )
         return pair.with_models(left, right)
@@ -55,7 +55,7 @@ class Cutoffs:
         return f" at the cut-off {levels}" + f", beyond a margin of {spell(self.margin)}" * bool(self.margin)
 
 
-def _with_cutoff(model: Model, level: float, inclusive: bool) -> Additive:
+def with_cutoff(model: Model, level: float, inclusive: bool) -> Additive:
     if not model.outputs and numeric_leaves(model) is None:
         raise UnsupportedError("a cut-off needs a probability or a value, and one model gives labels only")
     classes = model.keys or model.classes if model.outputs else None

@@ -129,7 +129,7 @@ class LabelQuestion(SumQuestion):
     @cached_property
     def saturates(self) -> bool:
         """Whether a link can round classes to a tie although their margin is outside the band."""
-        return any(_blur(side) and side.model.link.name != "softmax" and _top(side) > _SATURATED for side in self.sides)
+        return any(map(_saturates, self.sides))
 
     def flips(self, clear: int | None, only: int | None = None) -> Iterator[Way]:
         """For each way in which the labels could differ, sums that are then all at least 0.
@@ -218,6 +218,15 @@ def _two_largest(values: Array) -> float:
 def _top(side: Side) -> float:
     known = side.model.link.name in ("sigmoid", "softmax", "identity")
     return float((side.reach() + np.abs(side.model.base)).max()) * side.model.link.slope if known else math.inf
+
+
+def _saturates(side: Side) -> bool:
+    return bool(_blur(side)) and side.model.link.name != "softmax" and _top(side) > _SATURATED
+
+
+def link_ties(side: Side) -> float:
+    """The margin within which rounding in the link can make two classes tie, at any raw score."""
+    return math.inf if _saturates(side) else _blur(side)
 
 
 def _blur(side: Side) -> float:

@@ -11,7 +11,7 @@ from ensembles.sums.terms import Terms
 
 
 class Window:
-    """The cells from `low` to `high` of each axis. A run holds ordered cells only, or loose ones only.
+    """The cells from `low` to `high` of each axis. Only a lone loose cell, as NaN is, may follow ordered ones.
 
     A point of the window is `low` less than the same point of the whole grid. Tests keep their numbers.
     """
@@ -23,14 +23,17 @@ class Window:
         words = grid.masks[np.where(loose[axis], grid.test_mask + first // 64, 0)]
         # A single loose cell, such as NaN, becomes an ordered one that each test sends wholly one way.
         left = (words >> (first % 64).astype(np.uint64)) & np.uint64(1)
-        cut = np.where(loose[axis], left, np.clip(grid.test_cut - low[axis], 0, width[axis]))
-        sets, starts, masks = loose & (width > 1), np.zeros(len(axis), dtype=np.int32), [bytes(8)]
+        with_nan = ~loose & (high >= grid.ordered)
+        cut = np.where(loose[axis], left, np.clip(grid.test_cut - low[axis], 0, (width - with_nan)[axis]))
+        starts = np.where(with_nan[axis], grid.masks[grid.test_mask], 0).astype(np.int32)
+        sets, masks = loose & (width > 1), [bytes(8), (1).to_bytes(8, "little")]
         for test in np.flatnonzero(sets[axis]).tolist():
             count = int(width[axis[test]])
             cells = grid.left_cells(test) >> int(low[axis[test]]) & (1 << count) - 1
             starts[test], cut[test] = sum(map(len, masks)) // 8, 0
             masks.append(cells.to_bytes((count + 63) // 64 * 8, "little"))
-        self.grid = Grid(width * ~sets, width * sets, axis, cut, starts, np.frombuffer(b"".join(masks), "<u8"))
+        counts = width * ~sets - with_nan, width * sets + with_nan
+        self.grid = Grid(*counts, axis, cut, starts, np.frombuffer(b"".join(masks), "<u8"))
         self._box = Box(self.grid)
 
     def restrict(self, terms: Terms) -> Terms:
