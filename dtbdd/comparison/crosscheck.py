@@ -20,6 +20,8 @@ from dtbdd.space.domain import Domain
 from dtbdd.text import printable
 from ensembles.engines.registry import NAMES, engine_named
 
+_WIDEST_NAME = 40  # A longer command does not move the other rows.
+
 
 @dataclass(frozen=True)
 class Crosscheck:
@@ -88,10 +90,14 @@ class Crosscheck:
             lines = [f"{lines[0]}, {headline(self._best)}", *(f"  {line}" for line in details(self._best))]
         if not self.agree:
             lines = [f"DISAGREEMENT: {self._disagreement}"]
+        lines += [f"  no answer from {name}" for name in self.checkers if self.results[name].verdict is Verdict.UNKNOWN]
         lines += [*(witness_lines(self.witness) if self.witness else []), ""]
+        width = max([10, *(len(name) for name in self.checkers if len(name) <= _WIDEST_NAME)])
         for name, result in self.results.items():
-            lines.append(f"  {name:<10} {result.verdict.value:<11}{result.seconds:8.3f} s  {result.reason}".rstrip())
-        lines += [f"  {name:<11}skipped: {why}" for name, why in self.skipped.items()]
+            lines.append(
+                f"  {name:<{width}} {result.verdict.value:<11}{result.seconds:8.3f} s  {result.reason}".rstrip()
+            )
+        lines += [f"  {name:<{width}} skipped: {why}" for name, why in self.skipped.items()]
         return printable("\n".join(lines + scope_lines(self.scope)))
 
 
@@ -109,6 +115,7 @@ def crosscheck(
     jobs: Jobs = None,
     *,
     checkers: Mapping[str, Any] | None = None,
+    isolate: bool = False,
     strict: bool = False,
     trust_pickle: bool = False,
     progress: Listener | None = None,
@@ -116,9 +123,10 @@ def crosscheck(
     """Run `compare` with every engine that applies, each for up to `timeout` seconds.
 
     `checkers` names your own, which are asked after the engines. Each is a function of the two loaded models that
-    returns True, False or None, or a command line with {a} and {b}.
+    returns True, False or None, or a command line with {a} and {b}. With `isolate`, a function runs in a forked
+    process, which is killed with its children at the deadline.
     """
-    outside = _named_checkers({} if checkers is None else checkers, (a, b))
+    outside = _named_checkers({} if checkers is None else checkers, (a, b), isolate)
     comparison = Comparison(*unexpanded_if_large(load(a, trust_pickle), load(b, trust_pickle), on), on, tol, domain)
     results, skipped = {}, {}
     for name in NAMES:
@@ -138,9 +146,9 @@ def crosscheck(
     return Crosscheck(results, skipped, tuple(outside))
 
 
-def _named_checkers(checkers: Mapping[str, Any], given: tuple[Any, Any]) -> dict[str, Checker]:
+def _named_checkers(checkers: Mapping[str, Any], given: tuple[Any, Any], isolate: bool) -> dict[str, Checker]:
     if not isinstance(checkers, Mapping) or not all(isinstance(name, str) for name in checkers):
         raise UsageError('checkers must map names to functions or commands, as in {"mine": f}')
     if taken := [name for name in checkers if name in NAMES]:
         raise UsageError(f"{taken[0]!r} is the name of an engine; give the checker another")
-    return {name: as_checker(checker, given) for name, checker in checkers.items()}
+    return {name: as_checker(checker, given, isolate) for name, checker in checkers.items()}

@@ -2,22 +2,25 @@
 
 import contextlib
 import os
+import pickle
 import re
 import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
+from dtbdd.diagrams.proposition import has_large_tree
 from dtbdd.errors import UnsupportedError, UsageError
 from dtbdd.formats.save import save
 from dtbdd.running.budget import Budget
@@ -25,6 +28,7 @@ from dtbdd.running.budget import Budget
 _EXIT_ANSWERS = {0: True, 1: False, 3: None}
 _POLL_SECONDS = 0.1
 _LONGEST_TIMER = 1e8
+_LONGEST_POLL = 1e6
 
 
 class Answer(NamedTuple):
@@ -60,15 +64,22 @@ class Command:
         return shutil.which(self.words[0]) is not None
 
 
-Checker = Callable[[Any, Any], Any] | Command
+@dataclass(frozen=True)
+class Forked:
+    """A function to call in a copy of this process, which can be killed."""
+
+    function: Callable[[Any, Any], Any]
 
 
-def as_checker(given: Any, files: tuple[Any, Any] = (None, None)) -> Checker:
+Checker = Callable[[Any, Any], Any] | Command | Forked
+
+
+def as_checker(given: Any, files: tuple[Any, Any] = (None, None), isolate: bool = False) -> Checker:
     if isinstance(given, str):
         return Command.of(given, files)
     if not (callable(given) or isinstance(given, Command)):
         raise UsageError(f"a checker is a function of two models or a command line, not {type(given).__name__}")
-    return given
+    return Forked(given) if isolate and callable(given) else given
 
 
 def ask(checker: Checker, models: Sequence[Any], budget: Budget) -> Answer:
@@ -78,6 +89,8 @@ def ask(checker: Checker, models: Sequence[Any], budget: Budget) -> Answer:
     try:
         if isinstance(checker, Command):
             return _run(checker, models, budget)
+        if isinstance(checker, Forked):
+            return _fork(checker.function, models, budget)
         return _read(_call(lambda: checker(*models), budget))
     except _Deadline:
         return TIMED_OUT
@@ -107,10 +120,12 @@ def _call(function: Callable[[], Any], budget: Budget) -> Any:
         return function()
     if threading.current_thread() is not threading.main_thread():
         return _call_aside(function, budget)
-    running = True
+    running, late = True, False
 
     def interrupt(*_: object) -> None:
+        nonlocal late
         if running:
+            late = True
             raise _Deadline
 
     start, handler = time.monotonic(), signal.signal(signal.SIGALRM, interrupt)
@@ -124,6 +139,8 @@ def _call(function: Callable[[], Any], budget: Budget) -> Any:
         signal.signal(signal.SIGALRM, handler)
         if delay:  # The caller had a timer of its own.
             signal.setitimer(signal.ITIMER_REAL, max(delay - (time.monotonic() - start), 1e-3), interval)
+        if late:  # Whatever the function made of the interruption is no answer.
+            raise _Deadline
 
 
 def _call_aside(function: Callable[[], Any], budget: Budget) -> Any:
@@ -144,6 +161,56 @@ def _call_aside(function: Callable[[], Any], budget: Budget) -> Any:
     return values[0]
 
 
+def _fork(function: Callable[[Any, Any], Any], models: Sequence[Any], budget: Budget) -> Answer:
+    from multiprocessing.connection import Pipe
+
+    ours, theirs = Pipe(duplex=False)
+    with ours, theirs:
+        _flush()
+        if not (child := os.fork()):
+            _answer_and_exit(function, models, theirs.send)
+        try:
+            theirs.close()
+            with contextlib.suppress(OSError):  # Both do this, as either may come first.
+                os.setpgid(child, child)
+            with contextlib.suppress(EOFError):
+                answered = ours.poll(None if budget.remaining > _LONGEST_POLL else max(budget.remaining, 0))
+                return Answer(*ours.recv()) if answered else TIMED_OUT
+        finally:
+            _kill_group(child)
+            code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    return Answer(None, _ending(code), ChildProcessError(_ending(code)))
+
+
+def _answer_and_exit(function: Callable[..., Any], models: Sequence[Any], send: Callable[[Any], None]) -> NoReturn:
+    try:
+        os.setpgid(0, 0)
+        answer = ask(function, models, Budget())
+        try:
+            pickle.loads(pickle.dumps(answer.error))
+        except Exception:
+            answer = answer._replace(error=ChildProcessError(answer.reason))
+        _flush()
+        send(tuple(answer))
+    finally:
+        os._exit(0)
+
+
+def _flush() -> None:
+    for stream in sys.stdout, sys.stderr:
+        with contextlib.suppress(AttributeError, OSError, ValueError):
+            stream.flush()
+
+
+def _kill_group(leader: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def _ending(code: int) -> str:
+    return f"it exited with {code}" if code >= 0 else f"it was ended by signal {-code}"
+
+
 def _run(command: Command, models: Sequence[Any], budget: Budget) -> Answer:
     with tempfile.TemporaryDirectory(prefix="dtbdd-") as folder, tempfile.TemporaryFile() as complaints:
         paths = {
@@ -162,13 +229,11 @@ def _run(command: Command, models: Sequence[Any], budget: Budget) -> Answer:
         except subprocess.TimeoutExpired:
             return TIMED_OUT
         finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+            _kill_group(process.pid)
             process.wait()
         complaints.seek(max(0, complaints.seek(0, os.SEEK_END) - 200))
         last_line = complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
-    ending = f"it exited with {code}" if code >= 0 else f"it was ended by signal {-code}"
-    reason = f"{ending}: {last_line}" if last_line else ending
+    reason = f"{_ending(code)}: {last_line}" if last_line else _ending(code)
     if code not in _EXIT_ANSWERS:
         return Answer(None, reason, ChildProcessError(reason))
     # Many languages also exit with 1 when they crash, which only the last words give away.
@@ -176,9 +241,12 @@ def _run(command: Command, models: Sequence[Any], budget: Budget) -> Answer:
 
 
 def _file_of(model: Any, given: Any, stem: str) -> str:
-    """The model's own file, or a new one: in the notation if that can say the model, else a snapshot."""
+    """The model's own file, or a new one: DDDMP for a large BDD, the notation if it can say it, else a snapshot."""
     if isinstance(given, str | os.PathLike) and os.path.isfile(given):
         return os.path.abspath(given)  # A name that starts with a dash would read as an option.
+    if has_large_tree(model):
+        save(model, f"{stem}.dddmp")
+        return f"{stem}.dddmp"
     with contextlib.suppress(UnsupportedError):
         save(model, f"{stem}.dt")
         return f"{stem}.dt"

@@ -1,7 +1,7 @@
 """Put pairs with known answers to a checker, and shrink one that it gets wrong."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 from typing import Any, NamedTuple
 
@@ -46,24 +46,27 @@ class Failure:
 
 @dataclass(frozen=True)
 class Challenge:
-    """By family, the pairs that were asked and those that got no answer. True if some were answered, and none badly."""
+    """By family, the pairs that were asked and those that got no answer, and the pair on which the time ran out.
+
+    True if some were answered, none badly, and no call outlasted the timeout.
+    """
 
     counts: dict[str, int]
     unanswered: dict[str, int]
     failure: Failure | None
+    timed_out: dict[str, tuple[Any, Any]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return self.failure is None and self.counts != self.unanswered
+        return self.failure is None and not self.timed_out and self.counts != self.unanswered
 
     def __str__(self) -> str:
         answered = counted(sum(self.counts.values()) - sum(self.unanswered.values()), "answer")
-        lines = [
-            f"PASSED: {answered}, all right" if self else str(self.failure or "UNKNOWN: no pair got an answer"),
-            "",
-        ]
+        gap = "the time ran out on the pairs in `timed_out`" if self.timed_out else "no pair got an answer"
+        lines = [f"PASSED: {answered}, all right" if self else str(self.failure or f"UNKNOWN: {gap}"), ""]
         for family, count in self.counts.items():
             silent = f", {self.unanswered[family]:,} without an answer" * bool(self.unanswered[family])
-            lines.append(f"  {family:<17}{counted(count, 'pair')}{silent}")
+            late = family in self.timed_out
+            lines.append(f"  {family:<17}{counted(count, 'pair')}{silent}" + ", until the time ran out" * late)
         return "\n".join(lines)
 
 
@@ -114,21 +117,23 @@ def challenge(
     classes: int = 2,
     examples: int | None = None,
     timeout: float | None = 5,
+    isolate: bool = False,
 ) -> Challenge:
     """Look for a pair on which `checker` is wrong or raises, and shrink it.
 
     `checker(a, b)` returns True for equivalent, False for different, or None for no answer. It can also be a command
     line with {a} and {b}. Each family has `examples` pairs: 200 for a function, and 25 for a command. A family ends
-    at its first failure, and at the first call that outlasts `timeout` seconds.
+    at its first failure, and at the first call that outlasts `timeout` seconds. With `isolate`, each call of a function
+    runs in a forked process, which is killed with its children at the deadline.
     """
-    checker, setting = as_checker(checker), Setting(models, features, classes)
+    checker, setting = as_checker(checker, isolate=isolate), Setting(models, features, classes)
     if isinstance(checker, Command) and not checker.exists:
         raise UsageError(f"there is no program {checker.words[0]!r} to run")
     if examples is None:
         examples = 25 if isinstance(checker, Command) else 200
     if not (isinstance(examples, int) and examples > 0):
         raise UsageError(f"examples must be a whole number, 1 or more, not {examples!r}")
-    examiner, failed = _Examiner(checker, setting, timeout), []
+    examiner, failed, timed_out = _Examiner(checker, setting, timeout), [], {}
     counts, unanswered = dict.fromkeys(setting.families, 0), dict.fromkeys(setting.families, 0)
     for family, draw in setting.families.items():
         random = Random(f"{seed} {family}")
@@ -137,6 +142,8 @@ def challenge(
             counts[family] += 1
             unanswered[family] += trial.answer.said is None
             failed += [trial] * trial.failed
+            if trial.answer is TIMED_OUT:
+                timed_out[family] = setting.build(trial.pair[0]), setting.build(trial.pair[1])
             if trial.failed or trial.answer is TIMED_OUT:
                 break
     shrunk: list[_Trial] = []
@@ -144,7 +151,7 @@ def challenge(
         if all(size(other.pair)[0] > _SMALL for other in shrunk):
             shrunk.append(examiner.shrink(trial, max(examples, 25) * _CALLS_PER_EXAMPLE))
     best = min(shrunk, key=lambda trial: size(trial.pair), default=None)
-    return Challenge(counts, unanswered, best and _failure(setting, best))
+    return Challenge(counts, unanswered, best and _failure(setting, best), timed_out)
 
 
 def _failure(setting: Setting, trial: _Trial) -> Failure:

@@ -1,3 +1,5 @@
+import contextlib
+import os
 import subprocess
 import sys
 import time
@@ -44,6 +46,43 @@ def test_a_hanging_command_ends_with_its_children(cli, tmp_path):
     command = f"sh -c 'sleep 60 & echo $! > {tmp_path}/child; wait'"
     finished = cli("crosscheck", RULE, RULE, "--timeout", 0.5, "--with", command, "--json")
     assert finished.code == 0 and finished.json["engines"][-1]["reason"] == "the time ran out"
+    assert has_ended((tmp_path / "child").read_text())
+
+
+def has_ended(pid):
     time.sleep(0.1)
-    state = subprocess.run(["ps", "-o", "stat=", "-p", (tmp_path / "child").read_text().strip()], capture_output=True)
-    assert state.stdout.strip()[:1] in (b"", b"Z")
+    state = subprocess.run(["ps", "-o", "stat=", "-p", pid.strip()], capture_output=True)
+    return state.stdout.strip()[:1] in (b"", b"Z")
+
+
+def test_a_checker_that_swallows_the_deadline_gave_no_answer():
+    def checker(a, b):
+        with contextlib.suppress(BaseException):
+            time.sleep(60)
+        return False
+
+    checked = dtbdd.crosscheck(A, B, timeout=0.2, checkers={"mine": checker})
+    assert checked.agree and "no answer from mine" in str(checked)
+
+
+def test_an_isolated_function_is_killed_with_its_children(tmp_path):
+    class Local(Exception):
+        pass
+
+    def raises(a, b):
+        raise Local("no")
+
+    def stuck(a, b):
+        (tmp_path / "child").write_text(str(subprocess.Popen(["sleep", "60"]).pid))
+        return sum(range(10**12)) > 0  # No signal handler runs in here.
+
+    checkers = {"right": lambda a, b: True, "raises": raises, "stuck": stuck, "dies": lambda a, b: os._exit(9)}
+    results = dtbdd.crosscheck(A, B, timeout=1, checkers=checkers, isolate=True).results
+    reasons = [results[name].reason for name in checkers]
+    assert reasons == ["", "it raised Local: no", "the time ran out", "it exited with 9"] and results["right"]
+    assert has_ended((tmp_path / "child").read_text())
+
+
+def test_a_command_gets_a_large_bdd_as_a_bdd():
+    large = dtbdd.from_formula(" | ".join(f"p{i} & q{i}" for i in range(30)))
+    assert dtbdd.crosscheck(large, large, checkers={"mine": "grep -q DDDMP {b}"}).results["mine"]

@@ -1,4 +1,5 @@
 import os
+import time
 
 import pytest
 from hypothesis import given, settings
@@ -50,6 +51,23 @@ def test_raising_fails_and_silence_does_not_pass():
     assert isinstance(failure.error, ZeroDivisionError) and (failure.a.size, failure.b.size) == (2, 0)
     silent = challenge(lambda a, b: None, examples=2)
     assert not silent and silent.failure is None and silent.counts == silent.unanswered
+
+
+def test_a_checker_that_hangs_on_some_pairs_does_not_pass():
+    calls = iter([60])
+
+    def checker(a, b):
+        time.sleep(next(calls, 0))
+        return dtbdd.compare(a, b)
+
+    result = challenge(checker, examples=1, timeout=1)
+    assert not result and result.failure is None and str(result).startswith("UNKNOWN: the time ran out")
+    assert dtbdd.compare(*result.timed_out["axiom steps"])
+
+
+def test_an_isolated_checker_may_crash():
+    failure = challenge(lambda a, b: os._exit(5) if a.size else None, examples=2, isolate=True).failure
+    assert "it exited with 5" in str(failure) and failure.a.size == 1
 
 
 def test_a_seed_fixes_the_pairs():
