@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dtbdd.errors import InputError
 from dtbdd.learn._rows import Rows
 from dtbdd.learn.best_split import SplitSearch
 from dtbdd.learn.recipe import VARIANCE, Recipe, applicable
@@ -56,7 +57,10 @@ class Audit:
 
 def audit_splits(tree: Tree, encoded: Array, data: TrainingData, min_samples_leaf: int = 1) -> Audit:
     """`encoded` holds the rows as `tree` sees them, and `data` the same rows with every column that could compete."""
-    nodes, leaves = tree.nodes, tree.nodes.descend(encoded)[0][data.weight > 0]
+    nodes, reached = tree.nodes, tree.nodes.descend(encoded)
+    if (silent := tree.silent_at(reached) & (data.weight > 0)).any():
+        raise InputError(f"row {silent.argmax() + 1}: the model gives no prediction")
+    leaves = reached[0][data.weight > 0]
     data = data.take(data.weight > 0)
     style = "multiway" if (nodes.splits.op >= Op.CASE).any() else "two-way"
     search = SplitSearch(data, Recipe(nominal_splits=style, min_samples_leaf=min_samples_leaf))
@@ -68,6 +72,9 @@ def audit_splits(tree: Tree, encoded: Array, data: TrainingData, min_samples_lea
         if nodes.split[node] < 0:
             continue
         children, count = [child for _, child in nodes.branches(node)], 0 if rows is None else rows.count
+        if tree.silent is not None and len(going_on := [child for child in children if not tree.silent[child]]) < 2:
+            pending += [(child, depth, rows) for child in going_on]  # A guard, and no split that was chosen.
+            continue
         parts: dict[int, Rows] = {}
         best: tuple[str, ...] = ()
         if rows is not None:

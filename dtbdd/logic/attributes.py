@@ -1,7 +1,7 @@
 """Two trees as terms over attributes with finitely many values: a feature's values are its cells."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -33,6 +33,7 @@ def whole_domain(first: Tree, second: Tree, domain: Domain | None) -> Domain:
 
 
 def terms_of(first: Tree, second: Tree, domain: Domain | None) -> Terms:
+    first, second = (cast(Tree, tree.on_frames(getattr(domain, "dtype", None))) for tree in (first, second))
     if domain in (None, Domain()) and _is_plain(first) and _is_plain(second):
         return Terms(preorder(first, "a proof"), preorder(second, "a proof"), ())
     pair = Pair(first, second, whole_domain(first, second, domain))
@@ -66,7 +67,7 @@ def terms_of(first: Tree, second: Tree, domain: Domain | None) -> Terms:
 def _is_plain(tree: Tree) -> bool:
     splits = tree.nodes.splits
     tested = (tree.schema.features[feature] for feature in splits.feature.tolist())
-    return bool((splits.op == Op.TRUE).all()) and not any(feature.missing for feature in tested)
+    return tree.silent is None and bool((splits.op == Op.TRUE).all()) and not any(own.missing for own in tested)
 
 
 def _is_boolean(cells: Cells, axis: int) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from dtbdd.checkers.wording import value_text
 from dtbdd.space.cells import Cells
+from dtbdd.space.conditions import missing
 from dtbdd.space.features import Kind
 from dtbdd.space.floats import MAX32, round32, step32
 from dtbdd.space.values import spell
@@ -42,7 +43,7 @@ def cell_condition(cells: Cells, axis: int, cell: int) -> str:
     if len(columns) > 1:
         return next(cells.scope.columns[column].name for column in columns if cells.listed[column][cell] == 1)
     if cell == cells.nan_cell[axis]:
-        return f"{name} is missing"
+        return missing(name)
     text, place = cells_text(cells, axis, 1 << cell), cells.start[axis] + cell
     return f"{name} {'= ' if cells.low[place] == cells.high[place] else '' if text[0] in '<>' else 'in '}{text}"
 

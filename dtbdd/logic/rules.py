@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from dtbdd import limits
-from dtbdd.space.conditions import among, any_of, between, flag
+from dtbdd.space.conditions import among, any_of, between, flag, missing
 from dtbdd.space.features import Feature, Kind
 from dtbdd.space.floats import MAX64
 from dtbdd.space.values import Value, ValueSet, spell
@@ -82,7 +82,7 @@ def _condition(feature: Feature, values: ValueSet, thresholds: set[float]) -> st
     options = _options(feature, name, values, others, thresholds)
     if options is None:
         return f"{name} is not missing"
-    return any_of(options + [f"{name} is missing"] * (values.nan and feature.missing))
+    return any_of(options + [missing(name)] * (values.nan and feature.missing))
 
 
 def _options(
@@ -104,7 +104,7 @@ def _options(
 
 def _range(name: str, low: float, high: float, end: float, thresholds: set[float]) -> str:
     if low == high:
-        return f"{name} = {spell(low)}"
+        return among(name, [low])
     start, stop = _bound(low, -math.inf, thresholds), _bound(high, math.inf, thresholds)
     return between(name, start if low > -end else None, stop if high < end or low <= -end else None)
 

@@ -33,6 +33,7 @@ def outcomes_of(model: Model, part: str) -> tuple[Array, list[Any]]:
 
 def encoding_of(model: Model, part: str, domain: Domain | None, budget: Budget, most_nodes: int) -> Encoding:
     """Raises `LimitError` and `OutOfBudget`."""
+    model = model.on_frames(getattr(domain, "dtype", None))
     whole = isinstance(model, Proposition) and domain in (None, Domain())
     if isinstance(model, Proposition) and whole and (not model.has_small_tree or model.size > _BY_TREE):
         return encode_proposition(model)

@@ -9,6 +9,10 @@ def flag(name: str, holds: object) -> str:
     return name if holds else f"not {name}"
 
 
+def missing(name: str) -> str:
+    return f"{name} is missing"
+
+
 def among(name: str, values: Sequence[Value], inside: bool = True, as_set: bool = False) -> str:
     if len(values) == 1 and not as_set:
         return f"{name} {'=' if inside else '!='} {spell(values[0])}"

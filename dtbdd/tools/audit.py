@@ -12,7 +12,7 @@ from dtbdd.learn.auditing import Audit, audit_splits
 from dtbdd.learn.sources import from_arrays, from_table, with_known_target
 from dtbdd.space.features import Kind, Naming
 from dtbdd.space.names import match_names
-from dtbdd.space.rows import encode
+from dtbdd.space.rows import encode, holds_float32
 from dtbdd.tables import Table, rows_for
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
@@ -25,7 +25,7 @@ def audit(
 
     It competes with every split of those rows that leaves `min_samples_leaf` on each side.
     """
-    tree = _single_tree(load(model, trust_pickle))
+    tree = _single_tree(load(model, trust_pickle).on_frames("float32" if holds_float32(X) else None))
     encoded = encode(tree.schema, X)
     if tree.schema.naming is Naming.FREE:  # The notation lists only what it tests; the other columns compete too.
         names = _nominal(tree, [name for name in getattr(X, "columns", ()) if isinstance(name, str)])
@@ -51,7 +51,8 @@ def audit_table(
 
 def _single_tree(tree: Model) -> Tree:
     if not isinstance(tree, Tree):
-        raise UsageError("an audit takes a single tree, not an ensemble")
+        wrapped = ", or a wrapper that calibrates or transforms it" * (len(tree.nodes.roots) == 1)
+        raise UsageError(f"an audit takes a single tree, not an ensemble{wrapped}")
     if tree.classes is None and tree.outputs > 1:
         raise UsageError("an audit takes a tree with one output")
     return tree

@@ -53,7 +53,7 @@ def test_names_come_back_and_other_models_get_a_root_per_class(tmp_path):
     assert dtbdd.compare(path, odd)
     dtbdd.save(dtbdd.parse("[x <= 1](a, [x <= 2](b, c))"), path)
     assert ".rootnames label=a label=b label=c constraint\n" in path.read_text()
-    with pytest.raises(dtbdd.Error, match="holds 4 functions"):
+    with pytest.raises(dtbdd.Error, match="holds 4 functions.*for other tools"):
         dtbdd.load(path)
 
 

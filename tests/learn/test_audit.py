@@ -5,6 +5,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import dtbdd
 from dtbdd.learn import CRITERIA, TopDownClassifier
+from tests.formats.pmml.documents import stump
 from tests.learn.examples import noisy, sixteen_rows, weather
 
 
@@ -62,3 +63,13 @@ def test_groups_are_the_verdicts_of_compare():
     for a in found.strategies:
         same = [b.name for b in found.strategies if b is not a and dtbdd.compare(a.tree, b.tree)]
         assert list(a.equivalent_to) == same
+
+
+def test_the_guards_of_a_pmml_tree_are_no_splits():
+    X, y = np.array([[0.0, 1], [1, 0], [2, 1], [3, 0]]), [1, 1, 2, 2]
+    assert [(split.test, split.best_under) for split in dtbdd.audit(stump(), X, y).splits] == [
+        ("a <= 1", ("variance",))
+    ]
+    X[2, 0] = np.nan
+    with pytest.raises(dtbdd.Error, match="row 3: .*no prediction"):
+        dtbdd.audit(stump(), X, y)

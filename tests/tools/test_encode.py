@@ -2,19 +2,22 @@
 
 import re
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 import z3
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from pysat.formula import CNF
 from pysat.solvers import Cadical195
 
 import dtbdd
+from dtbdd import testing
 from dtbdd.tools.encoding.encode import encode
-from ensembles.links import Link
+from ensembles.links import LabelRule, Link
 from tests.engines.cases import cases
+from tests.formats.pmml.documents import stump
 from tests.sums.models import pairs
 
 
@@ -88,3 +91,76 @@ def test_what_cannot_be_written_is_refused(cli, tmp_path, name, options, message
     finished = cli("encode", path, path, "-o", tmp_path / name, *options)
     assert finished.code == 2 and message in finished.err and not (tmp_path / name).exists()
     assert cli("encode", path, path, "-o", tmp_path / "q.smt2", "--json", *options).json["format"] == "SMT-LIB"
+
+
+@settings(max_examples=20)
+@given(st.sampled_from(["trees", "votes"]), st.data())
+def test_formulas_are_written_gate_by_gate(folder, models, data):
+    a, b = data.draw(testing.equivalent_pairs(models=models) | testing.different_pairs(models=models))
+    differ = not dtbdd.compare(a, b)
+    for pair in (dtbdd.to_bdd(a), b), (b, dtbdd.to_pyeda(a)), (dtbdd.to_bdd(a), dtbdd.to_bdd(b)):
+        for name in "q.cnf", "q.smt2":
+            encode(*pair, folder / name)
+            assert satisfiable(folder / name) == differ
+
+
+@pytest.mark.parametrize("name", ["q.cnf", "q.smt2"])
+def test_a_formula_needs_no_tree(folder, name):
+    terms = [f"(p{i} ^ q{i})" for i in range(30)]
+    a, b, c = (dtbdd.from_formula(" | ".join(own)) for own in (terms, terms[::-1], terms[1:]))
+    for other, differ in (b, False), (c, True), (dtbdd.parse("p0(2, 3)"), True):
+        encode(a, other, folder / name)
+        assert satisfiable(folder / name) == differ
+
+
+ROWS, TARGET = np.arange(10.0)[:, None], [0, 0, 0, 0, 1, 1, 0, 1, 1, 1]
+
+
+def test_a_cut_may_be_on_the_first_score_and_point_down(folder):
+    from sklearn.ensemble import RandomForestClassifier
+
+    forest = dtbdd.load(RandomForestClassifier(4, random_state=0).fit(ROWS, TARGET))
+    rules = [LabelRule(0.5, below=below, first=first) for below in (False, True) for first in (False, True)]
+    for left, right in product(rules, [*rules, LabelRule(0.45, below=True, first=True), LabelRule(0.45)]):
+        a, b = replace(forest, rule=left), replace(forest, rule=right)
+        encode(a, b, folder / "q.smt2", "label", domain=dtbdd.Domain(missing=False))
+        rows = np.arange(-1, 11, 0.25)[:, None]
+        assert satisfiable(folder / "q.smt2") == (a.predict(rows) != b.predict(rows)).any()
+
+
+def test_folds_and_silence_are_refused_by_name(folder):
+    from sklearn.calibration import CalibratedClassifierCV
+    from sklearn.tree import DecisionTreeClassifier
+
+    folds = CalibratedClassifierCV(DecisionTreeClassifier(), cv=2).fit(ROWS, TARGET)
+    for on in "label", "score":
+        with pytest.raises(dtbdd.Error, match="after the link CalibratedClassifierCV, which"):
+            encode(folds, folds, folder / "q.smt2", on)
+    answering = stump(noTrueChildStrategy="returnLastPrediction")
+    with pytest.raises(dtbdd.Error, match="no prediction"):
+        encode(stump(), answering, folder / "q.cnf")
+    encode(stump(), answering, folder / "q.cnf", domain=dtbdd.Domain(missing=False))
+    assert not satisfiable(folder / "q.cnf")
+
+
+def test_every_tool_takes_a_pipeline_in_its_frames_type(folder):
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+    from sklearn.tree import DecisionTreeClassifier
+
+    rng, narrow = np.random.default_rng(1), dtbdd.Domain(dtype="float32", missing=False)
+    X, y = rng.normal(3, 7, (16, 1)), rng.integers(0, 2, 16)
+    pipeline = make_pipeline(StandardScaler(), DecisionTreeClassifier(max_depth=3, random_state=0)).fit(X, y)
+    wide = replace(dtbdd.load(pipeline))  # As it runs on float64 frames.
+    row = dtbdd.compare(pipeline, wide, domain=narrow).witness.input
+    rows = np.array([[*row.values()]], np.float32)
+    (label,) = pipeline.predict(rows)
+
+    assert any("float64 frames" in note for note in encode(pipeline, wide, folder / "q.cnf"))
+    encode(pipeline, wide, folder / "q.cnf", domain=narrow)
+    assert satisfiable(folder / "q.cnf")
+    assert not dtbdd.verify(dtbdd.prove(wide, wide, domain=narrow), pipeline, wide, domain=narrow)
+    functions = dtbdd.to_bdd(pipeline, domain=narrow)
+    manager = functions.constraint.bdd
+    assert manager.let(functions.assignment(row), functions[label]) == manager.true
+    assert dtbdd.audit(pipeline, rows, [0]) == dtbdd.audit(dtbdd.load(pipeline).on_float32, rows, [0])

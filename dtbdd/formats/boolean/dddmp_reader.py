@@ -65,7 +65,9 @@ def read(source: Source) -> Proposition:
     header = _Header(lines)
     (roots,), (count,), names = header.integers(".nroots"), header.integers(".nnodes"), header.support()
     if roots != 1:
-        raise UnsupportedError(f"the file holds {roots:,} functions, and a model is one; store it in a file of its own")
+        ours = header.entries.get(".rootnames", (0, []))[1][-1:] == ["constraint"]
+        advice = "convert writes those for other tools; use .dt or .json" if ours else "store it in a file of its own"
+        raise UnsupportedError(f"the file holds {roots:,} functions, and a model is one; {advice}")
     limits.check(count, limits.FORMULA_PARTS, "BDD nodes")
     (root,), named = header.integers(".rootids"), header.integers(".varinfo") == [3]
     nodes: list[tuple[str, int, int] | bool] = []

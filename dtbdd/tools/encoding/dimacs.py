@@ -1,14 +1,16 @@
-"""Trees and votes in DIMACS: the clauses of the `sat` engine."""
+"""Trees, votes and formulas in DIMACS: the clauses of the `sat` engine."""
 
 from dataclasses import replace
 
+from dtbdd.checkers.on_diagrams import DiagramQuestion
 from dtbdd.checkers.protocol import Votes
 from dtbdd.comparison.questions import Comparison
 from dtbdd.errors import UnsupportedError
+from dtbdd.tools.encoding.circuits import labels_differ
 from dtbdd.tools.encoding.legend import cell_texts, comments
 from dtbdd.trees.nodes import number_pairs
 from ensembles.engines.sat.clauses import Clauses
-from ensembles.engines.sat.vote_encoding import Encoding
+from ensembles.engines.sat.vote_encoding import Encoding, TreeClauses
 
 _READING = """Each feature is cut into cells, and any input in a cell does as well as another. In a solution, a feature
 lies in the first of its cells whose variable is true, or else in the cell marked "otherwise". Variable 1 is true,
@@ -18,7 +20,7 @@ and those not listed are gates."""
 def write(comparison: Comparison, heading: list[str]) -> str:
     found: list[list[int]] = []
     clauses = Clauses(found.append)
-    encoding, legend = Encoding(_one_question(comparison), clauses), [_READING]
+    encoding, legend = _encoded(comparison, clauses), [_READING]
     for axis, texts in enumerate(cell_texts(comparison.pair.cells)):
         start = 0
         for cell, variable in sorted(encoding.below.get(axis, {}).items()):
@@ -33,6 +35,17 @@ def write(comparison: Comparison, heading: list[str]) -> str:
 
 def satisfiable(heading: list[str]) -> str:
     return "\n".join([*comments("c", heading), "p cnf 1 1", "1 0", ""])
+
+
+def _encoded(comparison: Comparison, clauses: Clauses) -> TreeClauses:
+    if not comparison.on_diagrams:
+        return Encoding(_one_question(comparison), clauses)
+    question = DiagramQuestion(comparison.pair)
+    spans = zip(question.trees.roots.tolist(), question.trees.lengths.tolist(), strict=True)
+    members = [range(root, root + length) for root, length in spans]
+    encoding = TreeClauses(question.trees, question.label, members, clauses)
+    clauses.add([labels_differ(clauses, question, [encoding.ballots[nodes] for nodes in members])])
+    return encoding
 
 
 def _one_question(comparison: Comparison) -> Votes:

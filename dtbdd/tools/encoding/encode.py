@@ -4,14 +4,18 @@ import os
 from typing import Any
 
 from dtbdd import files
-from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.questions import Comparison, unexpanded
 from dtbdd.comparison.witnesses import unshared_causes
-from dtbdd.errors import ScopeError, UsageError
+from dtbdd.errors import ScopeError, UnsupportedError, UsageError
 from dtbdd.formats.load import load
 from dtbdd.space.domain import Domain
 from dtbdd.tools.encoding import dimacs, smtlib
 
 FORMATS = {".cnf": ("DIMACS", dimacs), ".smt2": ("SMT-LIB", smtlib)}
+_FRAMES = (
+    "caveat: A pipeline computes in its frame's type, and the file covers float64 frames; --dtype float32 writes the"
+    " question for float32 ones."
+)
 _SCORES = (
     "Scores are exact sums of the stored leaves, before the link. They differ if one is further from the other than"
     " the tolerance. The libraries' rounding while they add is not in the file."
@@ -34,13 +38,17 @@ def encode(
 ) -> list[str]:
     """Write a formula that is satisfiable exactly if the models differ. Returns the notes on what that covers."""
     writer = output_format(path)[1]
-    comparison = Comparison(load(a), load(b), on, tol, domain)
+    comparison = Comparison(*unexpanded(load(a), load(b), on), on, tol, domain)
+    if comparison.pair.cells.has_unknowns:
+        raise UnsupportedError("a model's counters (CTR) on combinations are too many to write out; use compare")
     scope = comparison.pair.cells.scope
     notes = list(comparison.scope.lines)
     caveats = (*scope.caveats, *(() if "label" in comparison.questions else comparison.classes.caveats))
     notes += [f"caveat: {caveat.summary}" for caveat in caveats]
     if scope.narrows_to_float32:
         notes.append("caveat: A model reads float64, but the file covers float32 inputs; --dtype float64 covers all.")
+    if scope.domain.dtype is None and any(model.on_float32 is not None for model in comparison.given):
+        notes.append(_FRAMES)
     notes += [_SCORES if question is comparison.scores else _LABELS for question in comparison.sums.values()]
     heading = ["Written by dtbdd. Satisfiable exactly if the two models differ."]
     if unshared := unshared_causes(comparison):

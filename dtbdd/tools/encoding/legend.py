@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from dtbdd.space.cells import Cells
+from dtbdd.space.conditions import among, between, missing
 from dtbdd.space.values import spell
 from dtbdd.text import printable
 
@@ -32,7 +33,7 @@ def _cell_text(cells: Cells, columns: list[int], axis: int, cell: int) -> str:
         [cells.listed[at][cell]] * 2 if at in cells.listed else (cells.low[place].item(), cells.high[place].item())
     )
     if isinstance(low, float) and math.isnan(low):
-        return f"{name} is missing"
+        return missing(name)
     if low == high:
-        return f"{name} is a value that no model lists" if low == column.unseen else f"{name} = {spell(low)}"
-    return f"{spell(low)} <= {name} <= {spell(high)}"
+        return f"{name} is a value that no model lists" if low == column.unseen else among(name, [low])
+    return between(name, (spell(low), "<="), (spell(high), "<="))

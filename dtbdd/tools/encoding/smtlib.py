@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.checkers.protocol import Question, Votes
+from dtbdd.checkers.on_diagrams import DiagramQuestion
+from dtbdd.checkers.protocol import Votes
 from dtbdd.comparison.questions import Comparison
-from dtbdd.diagrams.vote_circuit import winners
+from dtbdd.diagrams.vote_circuit import Ballot, winners
 from dtbdd.errors import UnsupportedError
 from dtbdd.space.arrays import Array
 from dtbdd.space.grid import Grid
+from dtbdd.tools.encoding.circuits import labels_differ
 from dtbdd.tools.encoding.legend import cell_texts, comments
 from dtbdd.trees.cell_trees import CellTrees
-from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.outputs import link_of
+from ensembles.sums.question import SumQuestion
 from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import Side
 
@@ -30,7 +32,9 @@ def write(comparison: Comparison, heading: list[str]) -> str:
     for axis, texts in enumerate(cell_texts(comparison.pair.cells)):
         script.lines += comments(";", (f"cell{axis} = {cell}: {text}" for cell, text in enumerate(texts)))
         script.lines += [f"(declare-const cell{axis} Int)", f"(assert (<= 0 cell{axis} {len(texts) - 1}))"]
-    ways = [script.define("Bool", _differ(script, q), f"{part}s_differ") for part, q in comparison.questions.items()]
+    ways = [
+        script.define("Bool", _differ(script, comparison, part), f"{part}s_differ") for part in comparison.questions
+    ]
     goal = script.any(ways)
     return _whole([*heading, _READING], [*script.lines, f"(assert {goal})"])
 
@@ -108,29 +112,44 @@ class _Script:
         return self._tests[test]
 
 
-def _differ(script: _Script, question: Question) -> str:
-    if isinstance(question, ScoreQuestion):
-        return _scores_differ(script, question)
-    if isinstance(question, LabelQuestion):
-        left, right = (_label(script, *own) for own in zip(question.sides, question.numbers, strict=True))
-        return f"(distinct {left} {right})"
-    assert question.votes is not None
-    return _votes_differ(script, question.votes)
+def _differ(script: _Script, comparison: Comparison, part: str) -> str:
+    if comparison.on_diagrams:
+        circuits = DiagramQuestion(comparison.pair)
+        return str(labels_differ(script, circuits, _ballots(script, circuits.trees, circuits.label)))
+    if (votes := comparison.questions[part].votes) is not None:
+        return _votes_differ(script, votes)
+    if part == "score" and comparison.scores is not None:
+        return _scores_differ(script, comparison.scores)
+    question = comparison.sums[part]
+    if question.wrapped:
+        raise UnsupportedError(f"the labels are picked after {_links(question)}, which SMT-LIB lacks; use compare")
+    left, right = (_label(script, *own) for own in zip(question.sides, question.pair.class_numbers, strict=True))
+    return f"(distinct {left} {right})"
+
+
+def _links(question: SumQuestion) -> str:
+    names = list(dict.fromkeys(link_of(side.model) for side in question.sides))
+    return f"the link{'s' * (len(names) - 1)} {' and '.join(names)}"
+
+
+def _ballots(script: _Script, trees: CellTrees, label: Array) -> list[Ballot]:
+    labels = label.tolist()
+
+    def gives(member: int, given: int) -> str:
+        return script.tree(trees, member, "Bool", lambda node: script.true if labels[node] == given else script.false)
+
+    ballots: list[Ballot] = []
+    for member in range(len(trees.roots)):
+        nodes = trees.nodes_of([member])
+        ballots.append({own: gives(member, own) for own in np.unique(label[nodes][trees.test[nodes] < 0]).tolist()})
+    return ballots
 
 
 def _votes_differ(script: _Script, votes: Votes) -> str:
     trees, labels = votes.trees, votes.label.tolist()
     if votes.is_pair:
         return "(distinct {} {})".format(*(script.tree(trees, k, "Int", lambda n: str(labels[n])) for k in (0, 1)))
-
-    def gives(member: int, label: int) -> str:
-        return script.tree(trees, member, "Bool", lambda node: script.true if labels[node] == label else script.false)
-
-    ballots = []
-    for member in range(len(trees.roots)):
-        nodes = trees.nodes_of([member])
-        used = np.unique(votes.label[nodes][trees.test[nodes] < 0]).tolist()
-        ballots.append({label: gives(member, label) for label in used})
+    ballots = _ballots(script, trees, votes.label)
     left, right = winners(script, [ballots[: votes.left_members], ballots[votes.left_members :]])
     return script.negate(script.any([script.all([left[label], right[label]]) for label in left if label in right]))
 
@@ -153,7 +172,8 @@ def _label(script: _Script, side: Side, numbers: Array) -> str:
     scores, rule = _raw_scores(script, side), side.model.rule
     assert rule is not None
     if rule.cut is not None:
-        scores = [_real(rule.cut), scores[-1]]
+        above, otherwise = numbers[int(not rule.below)], numbers[int(rule.below)]
+        return script.define("Int", f"(ite (> {scores[rule.first - 1]} {_real(rule.cut)}) {above} {otherwise})")
     best, label = scores[0], str(numbers[0])
     for score, number in zip(scores[1:], numbers[1:].tolist(), strict=True):
         label = script.define("Int", f"(ite (> {score} {best}) {number} {label})")
@@ -163,9 +183,8 @@ def _label(script: _Script, side: Side, numbers: Array) -> str:
 
 def _scores_differ(script: _Script, question: ScoreQuestion) -> str:
     if question.after_link:
-        links = " and ".join(link_of(side.model) for side in question.sides)
         advice = "; try --on label" * all(side.original.classes is not None for side in question.sides)
-        raise UnsupportedError(f"the scores can only be compared after the links {links}, which SMT-LIB lacks{advice}")
+        raise UnsupportedError(f"the scores can only be compared after {_links(question)}, which SMT-LIB lacks{advice}")
     sides, tolerance, outputs = question.sides, question.tolerance, question.outputs
     raw = [_raw_scores(script, side) for side in sides]
 

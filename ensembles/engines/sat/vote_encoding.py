@@ -1,7 +1,7 @@
 """Two votes as clauses, linear in the number of nodes."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from dtbdd.checkers.protocol import Votes
 from dtbdd.diagrams.vote_circuit import Ballot, winners
 from dtbdd.space.arrays import Array
+from dtbdd.trees.cell_trees import CellTrees
 from ensembles.engines.members import sort_members
 from ensembles.engines.sat.clauses import Clauses
 
@@ -16,27 +17,20 @@ _LONGEST_PATH = 12
 _MOST_CASES = 16
 
 
-class Encoding:
-    """The votes differ exactly if the clauses can be satisfied under one of `cases`, each a list of assumptions.
+class TreeClauses:
+    """`ballots` says where each of `members` gives each label.
 
     A variable says that an axis's cell is below some number. Clauses chain these, so a solution is one point.
     """
 
-    def __init__(self, question: Votes, clauses: Clauses) -> None:
-        self._question, self._grid, self._clauses = question, question.trees.grid, clauses
+    def __init__(self, trees: CellTrees, label: Array, members: Iterable[range], clauses: Clauses) -> None:
+        self._trees, self._label, self._grid, self._clauses = trees, label, trees.grid, clauses
         self.below: dict[int, dict[int, int]] = defaultdict(dict)  # By axis and cell, that variable.
         self._tests: dict[int, int] = {}
-        members = sort_members(question)
-        ballots = {nodes: self._member(nodes) for nodes in dict.fromkeys(n for group in members for n in group)}
+        self.ballots = {nodes: self._member(nodes) for nodes in dict.fromkeys(members)}
         for variables in self.below.values():
             for low, high in pairwise(sorted(variables)):
                 clauses.add([-variables[low], variables[high]])
-        shared, *sides = ([ballots[nodes] for nodes in group] for group in members)
-        left, right = winners(clauses, sides, shared)
-        for label in left.keys() & right.keys():
-            clauses.add([-left[label], -right[label]])
-        # Starting from a label lets propagation alone refute a long chain.
-        self.cases: list[list[int]] = [[signal] for signal in left.values()] if len(left) <= _MOST_CASES else [[]]
 
     def point(self, solution: Sequence[int]) -> Array:
         """The cells that a solution stands for."""
@@ -49,7 +43,7 @@ class Encoding:
     def _member(self, nodes: range) -> Ballot:
         """A clause per leaf: its path implies its label. A variable stands in for the start of a long path."""
         clauses, span = self._clauses, slice(nodes.start, nodes.stop)
-        tests, labels = self._question.trees.test[span], self._question.label[span]
+        tests, labels = self._trees.test[span], self._label[span]
         used = sorted(set(labels[tests < 0].tolist()))
         ballot = dict(zip(used, clauses.one_of(len(used)), strict=True))
         pending: list[list[int]] = [[]]  # For each node still to come, the ways to miss it.
@@ -81,6 +75,20 @@ class Encoding:
         if cell not in self.below[axis]:
             self.below[axis][cell] = self._clauses.variable()
         return self.below[axis][cell]
+
+
+class Encoding(TreeClauses):
+    """The votes differ exactly if the clauses can be satisfied under one of `cases`, each a list of assumptions."""
+
+    def __init__(self, question: Votes, clauses: Clauses) -> None:
+        members = sort_members(question)
+        super().__init__(question.trees, question.label, (nodes for group in members for nodes in group), clauses)
+        shared, *sides = ([self.ballots[nodes] for nodes in group] for group in members)
+        left, right = winners(clauses, sides, shared)
+        for label in left.keys() & right.keys():
+            clauses.add([-left[label], -right[label]])
+        # Starting from a label lets propagation alone refute a long chain.
+        self.cases: list[list[int]] = [[signal] for signal in left.values()] if len(left) <= _MOST_CASES else [[]]
 
 
 def _runs(bits: int) -> list[tuple[int, int]]:

@@ -24,6 +24,7 @@ from dtbdd.formats.catboost.reader import read_json
 from dtbdd.formats.native import snapshot
 from dtbdd.space.floats import MAX32
 from dtbdd.tables import read_table, rows_for
+from dtbdd.tools.encoding.encode import encode
 from tests.formats.damaging import damaged_json, loads_or_is_refused
 
 THOROUGH = os.environ.get("HYPOTHESIS_PROFILE") == "thorough"
@@ -281,3 +282,8 @@ def test_damaged_counters_load_or_are_refused(document, form, monkeypatch):
     monkeypatch.setattr(limits, "COUNTER_VALUES", 10)
     with pytest.raises(LimitError, match="counters"):
         read_json(small)
+
+
+def test_free_counters_are_not_written_for_a_solver(document, tables, tmp_path):
+    with pytest.raises(UnsupportedError, match="counters"):
+        encode(read_json(document), read_json(document), tmp_path / "q.smt2")
