@@ -9,7 +9,7 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from dtbdd.errors import LimitError
-from dtbdd.reduce.functions import Functions
+from dtbdd.reduce.multivalued import Functions
 from dtbdd.reduce.shared_trees import Axis, Terms, Tests, bits, check_room
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.trees.stackless import Call, finish

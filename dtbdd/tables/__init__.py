@@ -2,6 +2,6 @@
 
 from dtbdd.tables.csv_file import read_table
 from dtbdd.tables.model_rows import rows_for
-from dtbdd.tables.table import Table
+from dtbdd.tables.text_table import Table
 
 __all__ = ["Table", "read_table", "rows_for"]

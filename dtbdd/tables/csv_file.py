@@ -14,7 +14,7 @@ from dtbdd.errors import InputError, UsageError
 from dtbdd.space.headers import ROW_LABELS
 from dtbdd.space.names import numbered
 from dtbdd.tables.fields import is_missing, is_missing_number, is_number, number
-from dtbdd.tables.table import Table
+from dtbdd.tables.text_table import Table
 from dtbdd.text import counted
 
 _DELIMITERS = "\t;|,"  # A comma is last, as it also occurs inside numbers.

@@ -11,7 +11,7 @@ from dtbdd.space.headers import place
 from dtbdd.space.rows import encode
 from dtbdd.space.values import Value, spell
 from dtbdd.tables import fields
-from dtbdd.tables.table import Table
+from dtbdd.tables.text_table import Table
 
 _ANSWERS = dict.fromkeys(["1", "true", "yes", "t", "y"], True) | dict.fromkeys(["0", "false", "no", "f", "n"], False)
 

@@ -10,8 +10,8 @@ from dtbdd.errors import UsageError
 from dtbdd.running.budget import Budget
 from dtbdd.testing.building import as_text
 from dtbdd.testing.families import Setting, Sketches
-from dtbdd.testing.shrinking import size, smaller
 from dtbdd.testing.sketches import Branch, parts
+from dtbdd.testing.smaller_pairs import size, smaller
 from dtbdd.text import counted, printable
 
 _SMALL = 12  # Splits in a pair. Past this, the failures of other families are shrunk as well.

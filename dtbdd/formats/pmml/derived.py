@@ -9,7 +9,7 @@ import numpy as np
 
 from dtbdd.formats.front import KEEP, Origin, Step, Table
 from dtbdd.formats.pmml.elements import Element
-from dtbdd.formats.pmml.fields import Field, interval
+from dtbdd.formats.pmml.input_fields import Field, interval
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import MAX64
 from dtbdd.space.values import Value, ValueSet, spell

@@ -10,9 +10,9 @@ from dtbdd import limits
 from dtbdd.formats.front import Origin
 from dtbdd.formats.pmml.derived import derived_field, expression_in
 from dtbdd.formats.pmml.elements import Element
-from dtbdd.formats.pmml.fields import Field, treated
+from dtbdd.formats.pmml.input_fields import Field, treated
+from dtbdd.formats.pmml.partial_sums import Classes, Member, Score, expression, regression, total
 from dtbdd.formats.pmml.predicates import TAGS, Features
-from dtbdd.formats.pmml.scores import Classes, Member, Score, expression, regression, total
 from dtbdd.formats.pmml.trees import Shape, Unfolder
 from dtbdd.space.arrays import Array
 from dtbdd.space.splits import Op, Split

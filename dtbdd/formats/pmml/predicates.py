@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dtbdd.formats.front import Origin, Table
 from dtbdd.formats.pmml.derived import Find
 from dtbdd.formats.pmml.elements import Element
-from dtbdd.formats.pmml.fields import EVERY_NUMBER, Field
+from dtbdd.formats.pmml.input_fields import EVERY_NUMBER, Field
 from dtbdd.space.values import Value, ValueSet
 
 TAGS = "True", "False", "SimplePredicate", "SimpleSetPredicate", "CompoundPredicate"

@@ -11,9 +11,9 @@ from dtbdd.errors import LimitError
 from dtbdd.formats.front import NUMBERS, pull_back
 from dtbdd.formats.pmml import elements
 from dtbdd.formats.pmml.elements import Element
-from dtbdd.formats.pmml.fields import Field, raw_field
+from dtbdd.formats.pmml.input_fields import Field, raw_field
 from dtbdd.formats.pmml.models import Models, Names, is_input
-from dtbdd.formats.pmml.scores import Classes, Member, Score, finished
+from dtbdd.formats.pmml.partial_sums import Classes, Member, Score, finished
 from dtbdd.formats.source import Source
 from dtbdd.space.features import Feature, Lookup, Naming, Schema
 from dtbdd.space.splits import Op, Split

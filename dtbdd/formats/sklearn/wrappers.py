@@ -7,7 +7,7 @@ from typing import Any
 
 from dtbdd.errors import Error, InputError
 from dtbdd.formats.sklearn.calibration import read_calibrated, read_cut_off
-from dtbdd.formats.sklearn.isolation import read_isolation_forest
+from dtbdd.formats.sklearn.isolation_forest import read_isolation_forest
 from dtbdd.formats.sklearn.targets import read_multi_output, read_transformed_target
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.source import Source

@@ -15,7 +15,7 @@ from dtbdd.space.matching import shortlist
 from dtbdd.space.rows import is_absent
 from dtbdd.space.values import Value
 from dtbdd.tables import Table, fields, read_table
-from dtbdd.tools.vectors.outputs import Outputs, Sums
+from dtbdd.tools.vectors.port_outputs import Outputs, Sums
 from dtbdd.trees.model import Model
 from ensembles.additive import Additive
 

@@ -8,7 +8,7 @@ from dtbdd.errors import ScopeError
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.tools.vectors._pack import Packer
 from dtbdd.tools.vectors.choices import Choices
-from dtbdd.tools.vectors.outputs import Outputs, Sums
+from dtbdd.tools.vectors.port_outputs import Outputs, Sums
 from dtbdd.trees.nodes import NO_ROUTE
 
 _ROWS_PER_CALL = 32  # Then back to Python, for Ctrl-C.

@@ -24,8 +24,8 @@ from dtbdd.tables import Table, rows_for
 from dtbdd.text import counted
 from dtbdd.tools.vectors.answers import STEMS, Answer, Reader, split_off_inputs
 from dtbdd.tools.vectors.choices import Choices
-from dtbdd.tools.vectors.outputs import Outputs
 from dtbdd.tools.vectors.packing import Packing
+from dtbdd.tools.vectors.port_outputs import Outputs
 from dtbdd.tools.vectors.suspects import Suspect, habits, suspects
 from dtbdd.trees.nodes import LEAF
 

@@ -11,8 +11,8 @@ from dtbdd.space.features import Kind
 from dtbdd.space.floats import round32, step32, step64
 from dtbdd.space.values import spell
 from dtbdd.tools.vectors.answers import Answer
-from dtbdd.tools.vectors.outputs import Sums
 from dtbdd.tools.vectors.packing import Packing
+from dtbdd.tools.vectors.port_outputs import Sums
 from dtbdd.trees.nodes import LEAF
 from dtbdd.trees.printing import condition
 
