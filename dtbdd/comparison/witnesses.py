@@ -13,6 +13,7 @@ from dtbdd.comparison.questions import Comparison
 from dtbdd.diagrams.proposition import Stumps
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
+from dtbdd.space.conditions import flag, missing
 from dtbdd.space.matching import shortlist
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.model import Model
@@ -127,7 +128,7 @@ def _outputs(model: Model, leaves: Array, encoded: Array) -> dict[str, Any]:
         found["votes"] = [[model.classes[label], counts[label]] for label in sorted(counts)]
         found["paths"] = [_path(model, leaf, encoded) for leaf in leaves[:, 0].tolist()]
     elif isinstance(model, Stumps):
-        found["path"] = ["not " * (not holds) + spell(name) for name, holds in model.whole.path(encoded)]
+        found["path"] = [flag(spell(name), holds) for name, holds in model.whole.path(encoded)]
     elif len(leaves) == 1:
         found["path"] = _path(model, int(leaves[0, 0]), encoded)
     return found
@@ -139,7 +140,7 @@ def _path(model: Model, leaf: int, encoded: Array) -> list[str]:
         split = nodes.splits[nodes.split[node]]
         feature = model.schema.tested[split.feature]
         if math.isnan(encoded[split.feature]):
-            steps.append(f"{spell(feature.name)} is missing" + " or unseen" * (feature.categories is not None))
+            steps.append(missing(spell(feature.name)) + " or unseen" * (feature.categories is not None))
         elif holds or not nodes.continues[nodes.no[node]]:
             steps.append(condition(feature, split, holds))
     return steps
