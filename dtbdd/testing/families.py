@@ -33,6 +33,7 @@ FEATURES = {
 _DEEP = attributes([f"a{k}" for k in range(1, 14)])
 _DEEP_BOOLEAN = Inputs([*FEATURES["boolean"].groups, _DEEP])
 _MOST_MEMBERS = 5
+_SMALL_GAP = 2.0**-14  # Far above float32's rounding, and below a careless tolerance.
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,8 @@ def one_cell(setting: Setting, random: Random) -> Sketches:
 
     before, left, right = output(left), list(left), list(right)
     leaf = rewriter.other_leaf(leaf_at(right[0], row) if setting.models == "sums" else before)
+    if setting.models == "sums" and random.randrange(2):
+        leaf = leaf_at(right[0], row) + _SMALL_GAP
     if random.randrange(3) == 2:  # Both sides are deep, and only their leaves differ.
         left[0] = rewriter.with_needle(left[0], row, chain, leaf_at(left[0], row))
     for k, member in enumerate(right):

@@ -85,4 +85,5 @@ FAULTY = {
     "tie rule": (highest_wins, {"models": "votes"}),
     "independent thresholds": (independent, {"features": "numeric"}),
     "NaN ignored": (ignoring_nan, {"features": "numeric"}),
+    "loose tolerance": (partial(dtbdd.compare, tol=1e-4), {"models": "sums"}),
 }
