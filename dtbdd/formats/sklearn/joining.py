@@ -55,5 +55,6 @@ def side_by_side(members: Sequence[Additive], wrapper: str) -> Additive:
         divisor=first.divisor if alike else 1.0,
         link=Link(),
         arithmetic=replace(first.arithmetic, addends=addends),
+        stopped_early=any(member.stopped_early for member in members),
         notes=tuple(dict.fromkeys(note for member in members for note in member.notes)),
     )

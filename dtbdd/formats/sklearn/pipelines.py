@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtbdd.errors import Error, InputError, UnsupportedError
-from dtbdd.formats.front import KEEP, MISSING, NUMBERS, REJECT, UNUSED, WORDS, Origin, Step, Table, pull_back, run
+from dtbdd.formats.front import MISSING, NUMBERS, REJECT, UNUSED, WORDS, Origin, Step, Table, pull_back, run
 from dtbdd.formats.sklearn.composing import Named, through, working
+from dtbdd.formats.sklearn.holders import has_transformers, innermost
+from dtbdd.formats.sklearn.raw_tables import as_table, word_columns
 from dtbdd.formats.sklearn.transformers import Block, Column, name_of
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.source import Source
 from dtbdd.formats.subclasses import is_from
 from dtbdd.space.arrays import Array
-from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
+from dtbdd.space.features import Feature, Kind, Lookup, Schema
 from dtbdd.space.floats import round32
 from dtbdd.space.values import Value
 from dtbdd.trees.model import Model
@@ -29,10 +31,6 @@ class _Front(NamedTuple):
     raw: Schema
     block: Block  # What the last step is given.
     inner: Model
-
-
-def has_transformers(pipeline: Any) -> bool:
-    return any(working(pipeline.steps[:-1]))
 
 
 def read_pipeline(source: Source) -> Model:
@@ -54,37 +52,17 @@ def read_pipeline(source: Source) -> Model:
 
 def pipeline_tables(source: Source, model: Model) -> Callable[[Sequence[Value]], Any] | None:
     """How a row reaches the pipeline that `model` was read from, perhaps through wrappers. None if there is none."""
-    kinds, pipeline = kinds_of(source.thing), _innermost(source.thing)
-    if "Pipeline" not in kinds_of(pipeline):
+    pipeline = next(filter(has_transformers, innermost(source.thing)), None)
+    if pipeline is None:
         return None
-    categorical = set[int | None]()
-    if "Pipeline" in kinds and has_transformers(source.thing):
-        front = _front(source)
-        pairs = zip(front.block.columns, front.inner.schema.features, strict=True)
-        categorical = {column.origin.column for column, feature in pairs if _takes_categorical(front.block, feature)}
+    front = _front(replace(source, thing=pipeline))
+    categorical = {
+        column.origin.column: feature.categories or ()
+        for column, feature in zip(front.block.columns, front.inner.schema.features, strict=True)
+        if _takes_categorical(front.block, feature)
+    }
     float32 = any(feature.float32 for feature in model.schema.features)
-    return lambda row: _as_table(model.schema, [np.array([value], object) for value in row], float32, categorical)
-
-
-def _as_table(schema: Schema, columns: Sequence[Array], float32: bool, categorical: Collection[int | None] = ()) -> Any:
-    """Raw columns as users hand them over: in a data frame if they have names."""
-    dtype = np.float32 if float32 else np.float64
-    words = [
-        (f.kind is Kind.NOMINAL and (not f.categories or isinstance(f.categories[0], str)))
-        or any(isinstance(value, str) for value in column.tolist())
-        for f, column in zip(schema.features, columns, strict=True)
-    ]
-    with np.errstate(over="ignore"):
-        columns = [column.astype(object if word else dtype) for column, word in zip(columns, words, strict=True)]
-    if schema.naming is not Naming.NAMES:
-        return np.column_stack(columns)
-    import pandas
-
-    series = (
-        pandas.Series(column, dtype="category" if at in categorical else column.dtype)
-        for at, column in enumerate(columns)
-    )
-    return pandas.DataFrame(dict(zip(schema.names, series, strict=True)))
+    return lambda row: as_table(model.schema, [np.array([value], object) for value in row], float32, categorical)
 
 
 def _front(source: Source) -> _Front:
@@ -93,7 +71,8 @@ def _front(source: Source) -> _Front:
     while "Pipeline" in kinds_of(last.thing):
         steps += working(last.thing.steps[:-1])
         read_last, last = last.held(last.thing.steps[-1][1])
-    library = _innermost(last.thing)
+    held = list(innermost(last.thing))
+    library, nested = held[0], any(map(has_transformers, held))
     first = next((step for _, step in steps if hasattr(step, "n_features_in_")), last.thing)
     names, dtype = getattr(first, "feature_names_in_", None), np.dtype(np.float32 if source.float32 else np.float64)
 
@@ -103,7 +82,6 @@ def _front(source: Source) -> _Front:
         return through(steps, start.of(columns, "array" if names is None else "frame"))
 
     block = traced(())
-    nested = "Pipeline" in kinds_of(library)
     if nested and block.form == "sparse":
         raise UnsupportedError(f"a sparse matrix into a pipeline inside {name_of(last.thing)} is not modelled")
     float32 = nested and all(column.dtype == np.float32 for column in block.columns)
@@ -114,46 +92,18 @@ def _front(source: Source) -> _Front:
         raise InputError(
             f"the pipeline gives {len(block.columns)} columns to a model that reads {len(inner.schema.names)}"
         )
-    words = _word_columns(block, inner.schema.features)
+    words = word_columns(block, inner.schema.features)
     block = traced(words) if words else block
     if block.form == "sparse" and not any(is_from(library, name) for name in ("xgboost", "lightgbm", "catboost")):
         no_nan = Step(name_of(last.thing), rejects=MISSING)
         block = block.of([column.then(no_nan) for column in block.columns])
     read = {origin.column for origin in block.checks if origin.steps} | {c.origin.column for c in block.columns}
     numbers = replace(NUMBERS, float32=source.float32)
-    kinds = [WORDS if at in words else numbers if at in read else UNUSED for at in range(first.n_features_in_)]
+    kinds = [numbers if at in read else UNUSED for at in range(first.n_features_in_)]
+    for at, listed in words.items():
+        kinds[at] = replace(WORDS, categories=listed or None)
     lookup = Lookup.NAME if names is not None and "ColumnTransformer" in kinds_of(first) else Lookup.CHECKED
     return _Front(steps, replace(Schema.of_library(names, kinds), lookup=lookup), block, inner)
-
-
-def _innermost(estimator: Any) -> Any:
-    """The estimator, or the pipeline, that wrappers hand their table to."""
-    while not is_from(estimator, "xgboost"):
-        inside = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
-        if "Pipeline" in kinds_of(estimator) and not has_transformers(estimator):
-            inside = estimator.steps[-1][1]
-        if inside is None:
-            break
-        estimator = inside
-    return estimator
-
-
-def _word_columns(block: Block, features: Sequence[Feature]) -> set[int]:
-    """A fitted pipeline does not store its columns' types, but what first looks a value up shows them."""
-
-    def holds_words(origin: Origin, listed: Collection[Any] = ()) -> bool:
-        for step in origin.steps:
-            if isinstance(step, Table) and (step.listed or step.other is not KEEP):
-                return any(isinstance(key, str) for key in step.listed)
-            if isinstance(step, Table) and isinstance(step.missing, str) and step.missing != "missing_value":
-                return True
-            if isinstance(step, Step) and step.apply is not None:
-                return False
-        return any(isinstance(value, str) for value in listed)
-
-    found = [origin for origin in block.checks if holds_words(origin)]
-    found += [c.origin for c, f in zip(block.columns, features, strict=True) if holds_words(c.origin, f.codes)]
-    return {origin.column for origin in found if origin.column is not None}
 
 
 def _takes_categorical(block: Block, feature: Feature) -> bool:
@@ -192,7 +142,7 @@ def _hold_to_library(front: _Front, schema: Schema, float32: bool) -> None:
     """Runs some rows through the real steps, as another version or an edit by hand may compute something else."""
     rng = np.random.default_rng(0)
     columns = [_probes(feature, rng, float32) for feature in schema.features]
-    table = _as_table(schema, columns, float32)
+    table = as_table(schema, columns, float32)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

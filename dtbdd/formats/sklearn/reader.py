@@ -9,7 +9,8 @@ import numpy as np
 from dtbdd.errors import Error, InputError, UnsupportedError
 from dtbdd.formats.sklearn import wrappers
 from dtbdd.formats.sklearn.boosting import read_adaboost, read_gradient_boosting, read_histogram_boosting
-from dtbdd.formats.sklearn.pipelines import has_transformers, read_pipeline
+from dtbdd.formats.sklearn.holders import has_transformers
+from dtbdd.formats.sklearn.pipelines import read_pipeline
 from dtbdd.formats.sklearn.trees import (
     accepts_nan,
     changed,

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from dtbdd.formats.runtime import Row, Run
+from dtbdd.formats.sklearn.holders import innermost
 from dtbdd.formats.sklearn.pipelines import pipeline_tables
 from dtbdd.formats.source import Source
+from dtbdd.formats.subclasses import is_from
 from dtbdd.space.features import Naming
 from dtbdd.trees.model import Model
 from ensembles.additive import Additive
@@ -18,7 +20,8 @@ MODULE, PACKAGE = "sklearn", "scikit-learn"
 def start(library: Any, source: Source, model: Model) -> Run:
     from threadpoolctl import ThreadpoolController
 
-    estimator, threads = copy.copy(source.thing), ThreadpoolController()
+    stops = isinstance(model, Additive) and model.stopped_early
+    estimator, threads = copy.copy(source.thing if stops else _with_all_rounds(source.thing)), ThreadpoolController()
     estimator.n_jobs, estimator.verbose = 1, 0
     names = getattr(
         estimator, "feature_names_in_", model.feature_names if model.schema.naming is Naming.NAMES else None
@@ -47,3 +50,18 @@ def start(library: Any, source: Source, model: Model) -> Run:
         return answer
 
     return run
+
+
+def _with_all_rounds(estimator: Any) -> Any:
+    """The estimator, or a copy whose boosters have forgotten their best iteration: wrappers pass no options on."""
+    if not any(getattr(booster, "best_iteration", -1) >= 0 for booster in _boosters(estimator)):
+        return estimator
+    estimator = copy.deepcopy(estimator)
+    for booster in _boosters(estimator):
+        booster.best_iteration = None if is_from(booster, "xgboost") else -1
+    return estimator
+
+
+def _boosters(estimator: Any) -> list[Any]:
+    ends = innermost(estimator, past_transformers=True)
+    return [getattr(end, "_Booster", end) for end in ends if is_from(end, "xgboost") or is_from(end, "lightgbm")]

@@ -1,3 +1,4 @@
+import copy
 import itertools
 import os
 
@@ -7,17 +8,18 @@ from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
 from sklearn import preprocessing as pre
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import ColumnTransformer
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.decomposition import PCA
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import FeatureUnion, make_pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBRegressor
 
 import dtbdd
 from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.formats.real_library import replay
 from tests.formats.sklearn.pipelines import NUMBERS, ON_CATEGORIES, ON_NUMBERS, WORDS, check, columns, customers
 
 THOROUGH = os.environ.get("HYPOTHESIS_PROFILE") == "thorough"
@@ -158,3 +160,52 @@ def test_each_calibrated_fold_has_its_own_scaler():
     folds = CalibratedClassifierCV(pipeline, cv=2).fit(frame[NUMBERS], target > -1)
     check(folds, model := dtbdd.load(folds), frame[NUMBERS])
     assert dtbdd.compare(folds, model, on="score", replay=True)
+
+
+@pytest.mark.parametrize("options", [{}, {"fill_value": "none"}, {"fill_value": "none", "missing_values": "?"}])
+def test_codes_and_truth_values_stay_numbers_behind_an_imputer_that_fills_in_a_word(options):
+    frame, target = customers()
+    frame = frame.assign(debts=frame.debts.astype(int), plan=frame.plan == "basic")[["debts", "plan", "city"]]
+    encoder = pre.OneHotEncoder(handle_unknown="ignore")
+    pipeline = make_pipeline(SimpleImputer(strategy="constant", **options), encoder, LAST["tree"]())
+    pipeline.fit(frame, target)
+    assert np.array_equal(dtbdd.load(pipeline).predict(frame), pipeline.predict(frame))
+    other = copy.deepcopy(pipeline)
+    other[1].categories_[0][:2] = 1, 0
+    assert dtbdd.compare(pipeline, other, replay=True).witness.input["debts"] in (0, 1)
+
+
+def test_sparse_output_goes_to_the_model_that_a_search_chose():
+    search = GridSearchCV(Pipeline([("last", LAST["tree"]())]), {"last": [LAST["xgboost"]()]}, cv=2)
+    checked(columns("nan passthrough", "nan ignoring", sparse_threshold=1), TransformedTargetRegressor(search))
+
+
+@pytest.mark.parametrize("wrap", [lambda pipeline: pipeline, TransformedTargetRegressor])
+@pytest.mark.parametrize(
+    ("last", "dtype"),
+    [
+        (XGBRegressor(n_estimators=2, enable_categorical=True, n_jobs=1), "category"),
+        (CatBoostRegressor(iterations=2, cat_features=(1,), verbose=0, allow_writing_files=False), int),
+    ],
+)
+def test_replay_hands_over_whole_numbers_as_categories(last, dtype, wrap, monkeypatch):
+    monkeypatch.setattr("dtbdd.comparison.replay.PROBE_ROWS", 12)
+    frame, target = customers()
+    frame = frame.assign(debts=(frame.debts * 7).astype(int).astype(dtype))[["age", "debts"]]
+    front = ColumnTransformer([("n", pre.StandardScaler(), ["age"])], remainder="passthrough")
+    fitted = wrap(make_pipeline(front.set_output(transform="pandas"), last)).fit(frame, target)
+    assert dtbdd.compare(fitted, fitted, replay=True)
+
+
+@pytest.mark.parametrize("all_rounds", [False, True])
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+def test_replay_runs_the_rounds_that_were_read(library, all_rounds):
+    frame, target = customers()
+    pipeline = make_pipeline(pre.StandardScaler(), LAST[library]())
+    fitted = TransformedTargetRegressor(pipeline).fit(frame[NUMBERS], target)
+    booster = fitted.regressor_[-1]._Booster
+    booster.best_iteration = 1
+    model = dtbdd.load(fitted, all_rounds=all_rounds)
+    assert (len(model.nodes.roots) == 4) == all_rounds
+    assert "theirs" in replay(fitted, model, [[30.0, 20.0, 1.0]])[0]
+    assert booster.best_iteration == 1

@@ -1,0 +1,80 @@
+"""A pipeline's raw columns: which hold words, and tables of them as users hand them over."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from dtbdd.formats.front import KEEP, Origin, Step
+from dtbdd.formats.sklearn.transformers import Block
+from dtbdd.space.arrays import Array
+from dtbdd.space.features import Feature, Kind, Naming, Schema
+from dtbdd.space.values import Value
+
+
+def word_columns(block: Block, features: Sequence[Feature]) -> dict[int, tuple[Value, ...]]:
+    """The columns of words, each with the numbers that it lists besides.
+
+    A fitted pipeline does not store its columns' types, but what first looks a value up shows them.
+    """
+    ends = [(origin, ()) for origin in block.checks]
+    ends += [(column.origin, feature.codes) for column, feature in zip(block.columns, features, strict=True)]
+    keys, fills = dict[int, dict[Value, None]](), dict[int, set[Value]]()
+    for origin, listed in ends:
+        if origin.column is not None:
+            looked_up, filled = _raw_keys(origin, listed)
+            keys.setdefault(origin.column, {}).update(dict.fromkeys(looked_up))
+            fills.setdefault(origin.column, set()).update(filled)
+    found = {}
+    for column, own in keys.items():
+        numbers = tuple(key for key in own if not isinstance(key, str))
+        # A word that fills the gaps says little: one imputer often serves words, codes and truth values.
+        if len(numbers) < len(own) or (not numbers and fills[column] - {"missing_value"}):
+            found[column] = numbers
+    return found
+
+
+def _raw_keys(origin: Origin, listed: Collection[Value]) -> tuple[list[Value], list[Value]]:
+    """The raw values that a chain looks up, and the words that it fills in before."""
+    keys, fills = list[Value](), list[Value]()
+    for step in origin.steps:
+        if isinstance(step, Step):
+            if step.apply is not None:
+                return keys, fills
+            continue
+        keys += step.listed
+        if step.other is not KEEP:
+            return keys, fills
+        fills += [fill for fill in (step.missing, *step.listed.values()) if isinstance(fill, str)]
+    return [*keys, *listed], fills
+
+
+def as_table(
+    schema: Schema, columns: Sequence[Array], float32: bool, categorical: Mapping[int | None, Sequence[Value]] = {}
+) -> Any:
+    """In a data frame if the columns have names. The `categorical` ones are pandas categories, with these listed."""
+    columns = [
+        _typed(feature, column, float32, at in categorical)
+        for at, (feature, column) in enumerate(zip(schema.features, columns, strict=True))
+    ]
+    if schema.naming is not Naming.NAMES:
+        return np.column_stack(columns)
+    import pandas
+
+    def series(at: int, column: Array) -> Any:
+        if at not in categorical:
+            return pandas.Series(column, dtype=column.dtype)
+        present = (value for value in column.tolist() if value == value)
+        return pandas.Categorical(column, categories=list(dict.fromkeys([*categorical[at], *present])))
+
+    return pandas.DataFrame({name: series(at, columns[at]) for at, name in enumerate(schema.names)})
+
+
+def _typed(feature: Feature, column: Array, float32: bool, categorical: bool) -> Array:
+    values = column.tolist()
+    if categorical or len(feature.identities):  # XGBoost and CatBoost take no float for a category.
+        return np.array([int(v) if isinstance(v, float) and v.is_integer() else v for v in values], dtype=object)
+    listed = feature.categories or ()
+    words = (feature.kind is Kind.NOMINAL and not listed) or any(isinstance(v, str) for v in (*values, *listed))
+    with np.errstate(over="ignore"):
+        return column.astype(object if words else np.float32 if float32 else np.float64)
