@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +13,11 @@ from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.protocol import Question
 from dtbdd.comparison.scope_text import coverage
 from dtbdd.diagrams.proposition import Proposition, Stumps, expanded, has_large_tree
-from dtbdd.errors import ScopeError, UsageError
+from dtbdd.errors import InputError, ScopeError, UsageError
 from dtbdd.running.arguments import check_on
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
+from dtbdd.space.frame_types import in_float32
 from dtbdd.space.rows import holds_float32
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, NO_ROUTE
@@ -35,10 +37,13 @@ _MOST_VOTES = 2**20  # Up to here, unequal counts stay unequal when divided in f
 
 
 def domain_for_data(domain: Domain | None, data: Any, *models: Model) -> Domain | None:
-    """Data in float32 asks for float32 frames, where that makes another model."""
+    """Data in float32 asks for float32 frames, where that makes another model and the steps stay in float32."""
     if not isinstance(domain, Domain | None) or (domain is not None and domain.dtype is not None):
         return domain
-    asked = any(model.on_float32 is not None for model in models) and holds_float32(data)
+    narrow = [model.on_float32 for model in models if model.on_float32 is not None]
+    asked = bool(narrow) and holds_float32(data)
+    with suppress(InputError):  # Faults of the data are told when it is read.
+        asked = asked and all(all(in_float32(model.schema, model.stages, data).values()) for model in narrow)
     return replace(domain or Domain(), dtype="float32") if asked else domain
 
 

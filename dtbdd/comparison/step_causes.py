@@ -11,8 +11,9 @@ from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.result import Cause
 from dtbdd.space.cells import columns_of
 from dtbdd.space.floats import round32
+from dtbdd.space.frame_types import PEERS
 from dtbdd.space.matching import shortlist
-from dtbdd.space.stages import Fact
+from dtbdd.space.stages import FILLS_NONE, Fact
 from dtbdd.space.values import spell
 
 _SIDES = "left", "right"
@@ -49,6 +50,8 @@ def _facts(pair: Pair, side: int) -> dict[int, _Facts]:
     for stage in pair.models[side].stages:
         column = int(columns[stage.column])
         for name, fact in stage.facts:
+            if name in (PEERS, FILLS_NONE):
+                continue
             if name not in _NEUTRAL or fact != _NEUTRAL[name]:
                 facts.setdefault(column, {})[name, seen[column, name]] = _Known(stage.name, fact)
                 seen[column, name] += 1

@@ -11,6 +11,7 @@ from dtbdd.checkers.result import Result
 from dtbdd.checkers.wording import difference_text
 from dtbdd.comparison.deciding import decide, different
 from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.step_caveats import mixed_frames_caveats, none_caveats
 from dtbdd.comparison.witnesses import evaluate, unshared_witness
 from dtbdd.errors import LimitError, ScopeError
 from dtbdd.running.budget import Budget
@@ -92,6 +93,10 @@ def _with_caveats(result: Result, comparison: Comparison, budget: Budget, data: 
         if found is not None and not (found.verdict is Verdict.EQUIVALENT and found.exact >= result.exact):
             reads = "A pipeline computes in its frame's type, and on float32 frames"
             caveats.append(_dtype_caveat("frames", reads, "--dtype float64", found))
+        else:
+            caveats += mixed_frames_caveats(comparison)
+    if all(model.stages for model in comparison.given):
+        caveats += none_caveats(comparison)
     caveats += comparison.pair.cells.scope.caveats
     scores, reach = comparison.scores, (result.proved_gap or 0) + (result.rounding or 0)
     if scores and comparison.tol is not None and reach > result.tol and not scores.twins:

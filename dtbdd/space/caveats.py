@@ -9,6 +9,7 @@ _SUMMARIES = {
     "ties": "labels not proved near ties",
     "float32": "float32 inputs only",
     "frames": "float64 frames only",
+    "none": "missing values as NaN only",
     "codes": "categories by their codes",
     "position": "columns by position, though their names differ",
     "order": "columns by name, though their order differs",

@@ -7,6 +7,9 @@ from dtbdd.space.values import Value
 Fact = Value | tuple[Value, ...]
 """A fitted constant of a step. Its numbers are finite."""
 
+FILLS_NONE = "fills in None"
+"""The fact by which an imputer of words says whether None is missing to it, as NaN is."""
+
 
 class Stage(NamedTuple):
     """One step on one raw column, with its facts by name.

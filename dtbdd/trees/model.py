@@ -1,7 +1,7 @@
 """What trees, votes and sums have in common."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ from dtbdd import hooks, limits
 from dtbdd.errors import InputError, UnsupportedError, UsageError
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.features import Schema
-from dtbdd.space.rows import encode, holds_float32
+from dtbdd.space.frame_types import in_float32
+from dtbdd.space.rows import encode
+from dtbdd.space.splits import Splits
 from dtbdd.space.stages import Stage
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes
@@ -70,8 +72,6 @@ class Model:
 
     def predict(self, X: Any) -> Array:
         """Each row's label, or a regressor's value. `X` is an array, a data frame, or mappings from names to values."""
-        if self.on_float32 is not None and holds_float32(X):
-            return self.on_float32.predict(X)
         if self.classes is None:
             values = self._on_rows(self.values_at, X)
             return values[:, 0] if values.shape[1] == 1 else values
@@ -82,8 +82,6 @@ class Model:
         """Each row's raw scores, before any link function, with shape (rows, outputs)."""
         if not self.outputs:
             raise UsageError("this model has labels only, and no scores")
-        if self.on_float32 is not None and holds_float32(X):
-            return self.on_float32.scores(X)
         return self._on_rows(self.scores_at, X)
 
     def silent_at(self, leaves: Array) -> Array:
@@ -119,10 +117,11 @@ class Model:
         return found
 
     def _on_rows(self, output: Callable[[Array], Array], rows: Any) -> Array:
-        encoded, results = encode(self.schema, rows), []
+        schema, nodes = self._reading_for(rows)
+        encoded, results = encode(schema, rows), []
         batch = max(1, _LEAVES_PER_BATCH // max(1, len(self.nodes.roots) * max(1, self.outputs)))
         for start in range(0, max(len(encoded), 1), batch):
-            leaves = self.nodes.descend(encoded[start : start + batch])
+            leaves = nodes.descend(encoded[start : start + batch])
             stuck = np.argwhere(self.nodes.split[leaves.T] == NO_ROUTE)
             if len(stuck):
                 row, tree = stuck[0]
@@ -135,6 +134,24 @@ class Model:
                 raise InputError(f"row {start + silent.argmax() + 1}: the model gives no prediction")
             results.append(output(leaves))
         return np.concatenate(results)
+
+    def _reading_for(self, rows: Any) -> tuple[Schema, Nodes]:
+        """Each column's feature and tests, from the reading for the type in which its steps compute on `rows`."""
+        narrow = self.on_float32
+        columns = (
+            [] if narrow is None else [at for at, yes in in_float32(self.schema, narrow.stages, rows).items() if yes]
+        )
+        if narrow is None or not columns:
+            return self.schema, self.nodes
+        features = list(self.schema.features)
+        for at in columns:
+            features[at] = narrow.schema.features[at]
+        split, splits = self.nodes.split, self.nodes.splits
+        taken = (split >= 0) & np.isin(np.take(splits.feature, split, mode="clip"), columns)
+        nodes = Nodes(
+            Splits.join([splits, narrow.nodes.splits]), np.where(taken, narrow.nodes.split + len(splits), split)
+        )
+        return replace(self.schema, features=tuple(features)), nodes
 
     def _checked_labels(self, label: Any) -> Array:
         """`label` with a position in `classes` at every leaf and 0 elsewhere."""

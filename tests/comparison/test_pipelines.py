@@ -1,15 +1,19 @@
 import copy
+import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBRegressor
 
 import dtbdd
-from dtbdd.errors import InputError
-from tests.formats.sklearn.pipelines import columns, customers, typed
+from dtbdd.errors import InputError, UnsupportedError
+from tests.formats.sklearn.pipelines import NUMBERS, columns, customers, typed
 
 FRAME, TARGET = customers()
 FLOAT32, FLOAT64 = (dtbdd.Domain(dtype=dtype) for dtype in ("float32", "float64"))
@@ -69,3 +73,48 @@ def test_values_that_a_step_rejects_are_out_of_scope():
     with pytest.raises(InputError, match="rejected by this model or a step"):
         dtbdd.load(logged).predict([[0.0]])
     assert "less 1 that a model rejects" in str(dtbdd.compare(logged, logged, data=np.array([[0.0], [-1.0], [2.0]])))
+
+
+def scaled(*groups):
+    front = make_column_transformer(*((StandardScaler(), list(group)) for group in groups))
+    return make_pipeline(front, XGBRegressor(n_estimators=5, n_jobs=1)).fit(FRAME[NUMBERS], TARGET)
+
+
+def test_steps_that_take_other_columns_together_part_on_mixed_frames():
+    joint, apart = scaled(NUMBERS), scaled(NUMBERS[:2], NUMBERS[2:])
+    mixed = typed(FRAME[NUMBERS], np.float32).astype({"debts": int})
+    assert (joint.predict(mixed) != apart.predict(mixed)).any()
+    result = dtbdd.compare(joint, apart, data=mixed)
+    assert [caveat.kind for caveat in result.caveats] == ["frames"]
+    assert "no other mix" in str(result)
+    assert not dtbdd.compare(joint, apart, domain=FLOAT64).caveats
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_predict_follows_the_type_of_each_column(wrapped):
+    fitted = scaled(NUMBERS[:1], NUMBERS[1:])
+    if wrapped:
+        outer = make_column_transformer(("passthrough", NUMBERS[::-1]), verbose_feature_names_out=False)
+        fitted = make_pipeline(outer.set_output(transform="pandas"), TransformedTargetRegressor(fitted))
+        fitted.fit(FRAME[NUMBERS], TARGET)
+    model = dtbdd.load(fitted)
+    for types in itertools.product(["float32", "float64", "Float32"], ["float32"], ["int8", "int64", "float32"]):
+        rows = FRAME[NUMBERS].astype(dict(zip(NUMBERS, types, strict=True)))
+        assert np.array_equal(model.predict(rows), fitted.predict(rows)), types
+
+
+def test_predict_refuses_the_short_floats_that_numpy_makes_of_short_integers():
+    logged = make_pipeline(FunctionTransformer(np.log1p), XGBRegressor(n_estimators=2)).fit(FRAME[NUMBERS], TARGET)
+    with pytest.raises(UnsupportedError, match="compute debts in int8"):
+        dtbdd.load(logged).predict(FRAME[NUMBERS].astype({"debts": "int8"}))
+
+
+def test_imputers_that_differ_on_none_alone_are_a_caveat():
+    def imputing(missing):
+        steps = SimpleImputer(missing_values=missing, strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")
+        return make_pipeline(*steps, DecisionTreeRegressor(random_state=0)).fit(FRAME[["city"]], TARGET)
+
+    left, right, row = imputing(np.nan), imputing(pd.NA), pd.DataFrame({"city": [None]})
+    assert left.predict(row) != right.predict(row)
+    assert [caveat.kind for caveat in dtbdd.compare(left, right).caveats] == ["none"]
+    assert not dtbdd.compare(left, right, domain=dtbdd.Domain(missing=False)).caveats

@@ -10,6 +10,8 @@ from dtbdd.space.floats import floor32
 from dtbdd.space.splits import Op
 from dtbdd.trees.model import Model
 
+_NOTE = "computes in its frame's type; covered are frames of float64 and int64, or of float32 alone, but no other mix"
+
 
 def with_float32_reading(model: Model, read: Callable[[], Model]) -> Model:
     """`model`, which is read for float64 frames, with the reading for float32 frames if that is another."""
@@ -19,8 +21,9 @@ def with_float32_reading(model: Model, read: Callable[[], Model]) -> Model:
         return model
     if _alike_on_float32(model, narrow):
         return model
-    model = copy.copy(model)
-    vars(model)["on_float32"] = narrow
+    model, narrow = copy.copy(model), copy.copy(narrow)
+    vars(narrow).update(notes=(*narrow.notes, _NOTE))
+    vars(model).update(notes=(*model.notes, _NOTE), on_float32=narrow)
     return model
 
 

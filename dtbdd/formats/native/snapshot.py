@@ -176,8 +176,8 @@ def read_json(doc: Any) -> Model:
     if "on_float32" in root:
         _only(root["on_float32"], *_PER_FRAME)
         facts["on_float32"] = narrow = read_json(doc | doc["on_float32"] | {"on_float32": None})
-        if narrow.schema.names != model.schema.names:
-            root["on_float32"].fail("has other features than the model")
+        if narrow.schema.names != model.schema.names or not np.array_equal(narrow.nodes.no, model.nodes.no):
+            root["on_float32"].fail("has other features or other shapes of trees than the model")
     return migration.completed(model, facts)
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from dtbdd.errors import Error, InputError, UnsupportedError
-from dtbdd.formats.sklearn.transformers import TRANSFORMERS, Block, gives_frames, name_of, weighted
+from dtbdd.formats.sklearn.blocks import Block, name_of
+from dtbdd.formats.sklearn.transformers import TRANSFORMERS, gives_frames, weighted
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.subclasses import refuse_overrides
 

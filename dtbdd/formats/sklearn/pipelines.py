@@ -4,22 +4,25 @@ import math
 import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dtbdd.errors import Error, InputError, UnsupportedError
 from dtbdd.formats.front import MISSING, NUMBERS, REJECT, UNUSED, WORDS, Origin, Step, Table, pull_back, run
+from dtbdd.formats.sklearn.blocks import Block, Column, name_of
 from dtbdd.formats.sklearn.composing import Named, through, working
 from dtbdd.formats.sklearn.holders import has_transformers, innermost
 from dtbdd.formats.sklearn.raw_tables import as_table, word_columns
-from dtbdd.formats.sklearn.transformers import Block, Column, name_of
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.source import Source
 from dtbdd.formats.subclasses import is_from
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Lookup, Schema
 from dtbdd.space.floats import round32
+from dtbdd.space.frame_types import PEERS, peers_fact, peers_of
+from dtbdd.space.stages import Stage
 from dtbdd.space.values import Value
 from dtbdd.trees.model import Model
 
@@ -46,8 +49,20 @@ def read_pipeline(source: Source) -> Model:
     origins = _entering(front)
     model = pull_back(front.inner, front.raw, origins, _loose_ends(front.block.checks, origins))
     _hold_to_library(front, model.schema, source.float32)
+    vars(model)["stages"] = (*(s for s in model.stages if PEERS not in dict(s.facts)), *_peer_stages(front))
     vars(model)["source"] = f"scikit-learn Pipeline with {front.inner.source or 'a dtbdd model'}"
     return model
+
+
+def _peer_stages(front: _Front) -> list[Stage]:
+    """For each step that rounds a column to float32, the raw columns that must be float32 for that."""
+    columns, fact = front.block.columns, cache(peers_fact)
+    rounded = [(column.origin.column, *step) for column in columns for step in column.rounded]
+    for at, groups in peers_of(front.inner.stages, len(columns)).items():  # Of a pipeline inside the last step.
+        joined = (frozenset[int]().union(*{columns[peer].peers for peer in peers}) for peers in groups)
+        rounded += [(columns[at].origin.column, "Pipeline", peers) for peers in sorted(joined, key=sorted)]
+    stages = (Stage(name, at, (fact(peers),)) for at, name, peers in rounded if at is not None and peers)
+    return list(dict.fromkeys(stages))
 
 
 def pipeline_tables(source: Source, model: Model) -> Callable[[Sequence[Value]], Any] | None:
@@ -77,7 +92,10 @@ def _front(source: Source) -> _Front:
     names, dtype = getattr(first, "feature_names_in_", None), np.dtype(np.float32 if source.float32 else np.float64)
 
     def traced(words: Collection[int]) -> Block:
-        columns = [Column(Origin(at), np.dtype(object) if at in words else dtype) for at in range(first.n_features_in_)]
+        columns = [
+            Column(Origin(at), np.dtype(object) if at in words else dtype, frozenset([at]))
+            for at in range(first.n_features_in_)
+        ]
         start = Block((), "array", is_from(library, "xgboost"), [])
         return through(steps, start.of(columns, "array" if names is None else "frame"))
 
@@ -156,7 +174,7 @@ def _hold_to_library(front: _Front, schema: Schema, float32: bool) -> None:
     sparse = hasattr(table, "toarray")
     real = table.toarray() if sparse else np.asarray(table)
     alike = not moved and sparse == (front.block.form == "sparse") and real.shape[1] == len(front.block.columns)
-    for at, (origin, _) in enumerate(front.block.columns if alike else ()):
+    for at, (origin, *_) in enumerate(front.block.columns if alike else ()):
         alike = alike and _same(run(origin.steps, columns[origin.column or 0])[0], real[:, at])
     if not alike:
         raise UnsupportedError(

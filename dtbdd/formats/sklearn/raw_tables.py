@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dtbdd.formats.front import KEEP, Origin, Step
-from dtbdd.formats.sklearn.transformers import Block
+from dtbdd.formats.sklearn.blocks import Block
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Naming, Schema
 from dtbdd.space.values import Value
@@ -17,7 +17,7 @@ def word_columns(block: Block, features: Sequence[Feature]) -> dict[int, tuple[V
 
     A fitted pipeline does not store its columns' types, but what first looks a value up shows them.
     """
-    ends = [(origin, ()) for origin in block.checks]
+    ends: list[tuple[Origin, Collection[Value]]] = [(origin, ()) for origin in block.checks]
     ends += [(column.origin, feature.codes) for column, feature in zip(block.columns, features, strict=True)]
     keys, fills = dict[int, dict[Value, None]](), dict[int, set[Value]]()
     for origin, listed in ends:
@@ -25,7 +25,7 @@ def word_columns(block: Block, features: Sequence[Feature]) -> dict[int, tuple[V
             looked_up, filled = _raw_keys(origin, listed)
             keys.setdefault(origin.column, {}).update(dict.fromkeys(looked_up))
             fills.setdefault(origin.column, set()).update(filled)
-    found = {}
+    found: dict[int, tuple[Value, ...]] = {}
     for column, own in keys.items():
         numbers = tuple(key for key in own if not isinstance(key, str))
         # A word that fills the gaps says little: one imputer often serves words, codes and truth values.

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from dtbdd.errors import UnsupportedError
-from dtbdd.formats.front import INFINITE, KEEP, MISSING, REJECT, Origin, Step, Table
+from dtbdd.formats.front import KEEP, REJECT, Step, Table
+from dtbdd.formats.sklearn.blocks import Block, Column, name_of
 from dtbdd.space.arrays import Array
 from dtbdd.space.rows import is_absent
-from dtbdd.space.stages import Fact
-from dtbdd.space.values import Value, ValueSet, as_value
+from dtbdd.space.stages import FILLS_NONE, Fact
+from dtbdd.space.values import Value, as_value
 
 STORED_ZERO = math.ulp(0.0)
 """Stands for a zero that a sparse matrix holds, which XGBoost does not take as missing. It casts this to 0."""
@@ -22,45 +23,6 @@ _EXACT: dict[Any, tuple[float, ...]] = {np.sqrt: (0,), np.absolute: (0,), np.squ
 _EXACT |= dict.fromkeys((np.positive, np.sign, np.floor, np.ceil, np.rint, np.trunc), ())
 _ROUGH: dict[Any, tuple[float, ...]] = {np.log: (0,), np.log2: (0,), np.log10: (0,), np.log1p: (-1,)}
 _ROUGH |= dict.fromkeys((np.exp, np.exp2, np.expm1, np.cbrt, np.tanh, np.arctan, np.arcsinh), ())
-
-
-class Column(NamedTuple):
-    origin: Origin
-    dtype: Any
-
-    def then(self, step: Step | Table, dtype: Any = None) -> "Column":
-        return Column(self.origin.then(step), self.dtype if dtype is None else np.dtype(dtype))
-
-
-class Block(NamedTuple):
-    """A table between two steps."""
-
-    columns: Sequence[Column]
-    form: str  # "array", "frame" or "sparse".
-    marks_zeros: bool  # Stored zeros of a sparse matrix are told from absent ones.
-    checks: list[Origin]  # Gathers every chain that may reject a value.
-
-    def of(self, columns: Sequence[Column], form: str | None = None) -> "Block":
-        """The next table. By default it is an array, or sparse if this one is."""
-        form = form or ("sparse" if self.form == "sparse" else "array")
-        self.checks.extend(column.origin for column in columns)
-        if form != "frame" and columns:
-            dtype = np.result_type(*{column.dtype for column in columns})
-            columns = [column._replace(dtype=dtype) for column in columns]
-        return self._replace(columns=columns, form=form)
-
-    def checked(self, step: Any, *, nan: bool, floats: bool = False, form: str | None = None) -> "Block":
-        """After scikit-learn's validation, which rejects infinities unless they are among objects."""
-        columns = self.of(self.columns, form).columns
-        if floats and columns and columns[0].dtype.kind != "f":
-            columns = [column._replace(dtype=np.dtype(np.float64)) for column in columns]
-        among_objects = ValueSet() if nan else MISSING
-        checks = [Step(name_of(step), rejects=rejects) for rejects in (among_objects | INFINITE, among_objects)]
-        return self.of([column.then(checks[column.dtype == object]) for column in columns], form)
-
-
-def name_of(step: Any) -> str:
-    return type(step).__name__
 
 
 def facts_of(**facts: Any) -> dict[str, Fact]:
@@ -193,6 +155,8 @@ def imputer(step: Any, block: Block) -> Block:
         fill = math.nan if is_absent(fill) else as_value(fill)
         listed, missing = ({}, fill) if absent is None else ({absent: fill}, REJECT)
         facts |= {} if absent is None else facts_of(missing_value=absent)
+        if column.dtype == object and absent is None:  # With pandas' NA as its missing value, it does.
+            facts[FILLS_NONE] = not isinstance(step.missing_values, float | np.floating)
         columns.append(column.then(Table(name_of(step), listed, KEEP, missing, facts)))
     if step.add_indicator:
         columns += [_indicator(step, block.columns[at]) for at in step.indicator_.features_]

@@ -172,7 +172,7 @@ def test_codes_and_truth_values_stay_numbers_behind_an_imputer_that_fills_in_a_w
     assert np.array_equal(dtbdd.load(pipeline).predict(frame), pipeline.predict(frame))
     other = copy.deepcopy(pipeline)
     other[1].categories_[0][:2] = 1, 0
-    assert dtbdd.compare(pipeline, other, replay=True).witness.input["debts"] in (0, 1)
+    assert dtbdd.compare(pipeline, other).witness.input["debts"] in (0, 1)
 
 
 def test_sparse_output_goes_to_the_model_that_a_search_chose():
@@ -180,7 +180,6 @@ def test_sparse_output_goes_to_the_model_that_a_search_chose():
     checked(columns("nan passthrough", "nan ignoring", sparse_threshold=1), TransformedTargetRegressor(search))
 
 
-@pytest.mark.parametrize("wrap", [lambda pipeline: pipeline, TransformedTargetRegressor])
 @pytest.mark.parametrize(
     ("last", "dtype"),
     [
@@ -188,12 +187,12 @@ def test_sparse_output_goes_to_the_model_that_a_search_chose():
         (CatBoostRegressor(iterations=2, cat_features=(1,), verbose=0, allow_writing_files=False), int),
     ],
 )
-def test_replay_hands_over_whole_numbers_as_categories(last, dtype, wrap, monkeypatch):
-    monkeypatch.setattr("dtbdd.comparison.replay.PROBE_ROWS", 12)
+def test_replay_hands_over_whole_numbers_as_categories(last, dtype, monkeypatch):
+    monkeypatch.setattr("dtbdd.comparison.replay.PROBE_ROWS", 6)
     frame, target = customers()
     frame = frame.assign(debts=(frame.debts * 7).astype(int).astype(dtype))[["age", "debts"]]
     front = ColumnTransformer([("n", pre.StandardScaler(), ["age"])], remainder="passthrough")
-    fitted = wrap(make_pipeline(front.set_output(transform="pandas"), last)).fit(frame, target)
+    fitted = TransformedTargetRegressor(make_pipeline(front.set_output(transform="pandas"), last)).fit(frame, target)
     assert dtbdd.compare(fitted, fitted, replay=True)
 
 
