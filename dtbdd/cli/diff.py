@@ -1,36 +1,98 @@
 """`dtbdd diff`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from dtbdd.cli import options
+from dtbdd.cli.git_driver import DriverCommand, GitChange, model_summary
 from dtbdd.cli.options import read
 from dtbdd.cli.output import answer
 from dtbdd.cli.report_option import html_option
 from dtbdd.cli.table_options import show_notes, table_options
+from dtbdd.errors import Error, InternalError, UsageError
 from dtbdd.running.progress import progress_display
 
+if TYPE_CHECKING:
+    from dtbdd.comparison.difference import Diff
+    from dtbdd.tables import Table
 
-@click.command()
+_GATE_CODES = {"passed": 0, "exceeded": 1, "undecided": 3}
+_GIT_SECONDS = 5.0
+_TABLE_OPTIONS = "ignore", "encoding", "delimiter", "decimal", "header"
+
+
+@click.command(cls=DriverCommand)
 @options.comparing
 @options.cutoff_options
-@click.option("--data", metavar="ROWS.csv", help="Also list the rows of this file on which the models disagree.")
+@click.option("--data", metavar="ROWS.csv", help="Report what changes for the rows of this file.")
+@click.option("--target", metavar="COLUMN", help="Its column of true answers, to count rows fixed and broken.")
 @click.option("--within-data", is_flag=True, help="Search only within the ranges and categories of --data.")
 @click.option("--near", "radius", type=float, metavar="R", help="Find the gap within R of the quantiles around a row.")
+@click.option("--max-gap", type=float, metavar="X", help="Fail if outputs, such as probabilities, can differ by more.")
+@click.option("--max-flips", type=float, metavar="SHARE", help="Fail if more of the rows get another label.")
+@click.option("--replay", is_flag=True, help="Check the witnesses, or probe rows, on the models' own libraries.")
+@click.option("--git", is_flag=True, help="In place of A and B, take the arguments of git's external diff driver.")
 @table_options
 @html_option
 @options.common
-def command(a: str, b: str, data: str | None, read_csv: Any, report: Any, **settings: Any) -> None:
-    """Show how far apart two models are, where, and why.
+def command(a: str, b: str, data: str | None, git: bool, read_csv: Any, report: Any, **settings: Any) -> int:
+    """Report what changes from the old model A to the new model B.
 
-    Exits with 0 whatever the verdict, and with 2 on an error.
+    Exits with 0 whatever the verdict, and with 2 on an error. With --max-gap or --max-flips, it exits with 1 if
+    a limit is exceeded and with 3 if that is undecided.
     """
-    from dtbdd.comparison.diff import diff
-
     table = None if data is None else read_csv(data)
+    if git:
+        return _for_git(click.get_current_context().meta["git"], table, report, settings)
+    report(found := _compared(a, b, table, settings))
+    answer(found.to_dict(), found)
+    return _exit_code(found)
+
+
+def _compared(a: str, b: str, table: "Table | None", settings: dict[str, Any]) -> "Diff":
+    from dtbdd.comparison.diff import diff, with_sources
+
+    settings = {name: value for name, value in settings.items() if name != "replay"}  # That needs the files.
     with progress_display() as progress:
         found = diff(read(a), read(b), table, progress=progress, **settings)
     show_notes(table)
-    report(found)
-    answer(found.to_dict(), found)
+    assert found.provenance is not None
+    context = click.get_current_context()
+    used = found.provenance["options"] | {name: context.params[name] for name in ("replay", *_TABLE_OPTIONS)}
+    used |= {"domain": settings["domain"], "all_rounds": context.meta["--all-rounds"]}
+    return with_sources(found, a, b, table, used)
+
+
+def _exit_code(found: "Diff") -> int:
+    return 0 if found.gate is None else _GATE_CODES[found.gate.status]
+
+
+def _for_git(change: GitChange, table: "Table | None", report: Any, settings: dict[str, Any]) -> int:
+    """Git stops at a driver that fails, so a file that cannot be compared is only reported, unless there is a gate."""
+    if click.get_current_context().get_parameter_source("timeout") is click.core.ParameterSource.DEFAULT:
+        settings = settings | {"timeout": _GIT_SECONDS}
+    (old, new), about = change.files, {"git": change.to_dict()}
+    try:
+        if old is None or new is None:
+            summary = model_summary(read(old or new)) if old or new else "resolve the conflict first"
+            answer(
+                about | {"model": summary if old or new else None}, f"{change.heading}\n{change.status}: {summary}\n"
+            )
+            return 0
+        found = _compared(old, new, table, settings)
+    except (UsageError, InternalError):
+        raise
+    except Error as error:
+        error.args = (message := change.in_own_names(str(error)),)
+        if settings["max_gap"] is not None or settings["max_flips"] is not None:
+            raise
+        failure = {"error": {"kind": error.kind, "message": message}}
+        answer(about | failure, f"{change.heading}\n{change.status}, but not compared: {message}\n")
+        return 0
+    assert found.provenance is not None
+    for side, name in zip(("left", "right"), change.names, strict=True):
+        found.provenance[side]["path"] = name
+    report(found, change.names)
+    answer(found.to_dict() | about, f"{change.heading}\n{found}\n")
+    return _exit_code(found)

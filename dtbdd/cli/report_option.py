@@ -16,11 +16,14 @@ def html_option(command: Command) -> Command:
     @functools.wraps(command)
     def with_report(html: str | None, **arguments: Any) -> Any:
         if html is None:
-            return command(report=lambda found: None, **arguments)
+            return command(report=lambda found, names=None: None, **arguments)
         from dtbdd.report.page import to_html
 
         files.check_output(html, inputs := input_files())
-        names = arguments["a"], arguments["b"]
-        return command(report=lambda found: files.write(html, to_html(found, names), inputs), **arguments)
+
+        def report(found: Any, names: tuple[str, str] = (arguments["a"], arguments["b"])) -> None:
+            files.write(html, to_html(found, names), inputs)
+
+        return command(report=report, **arguments)
 
     return with_report

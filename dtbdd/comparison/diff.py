@@ -1,19 +1,24 @@
 """How far apart two models are, where, and why."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from dtbdd import hooks
-from dtbdd.checkers import wording
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
+from dtbdd.comparison.changes.outcomes import Outcomes
+from dtbdd.comparison.changes.report import data_report
+from dtbdd.comparison.changes.targets import accuracy, split_target
 from dtbdd.comparison.compare import listen
 from dtbdd.comparison.deciding import different
-from dtbdd.comparison.disagreement import Region, disagreeing_share, main_regions
-from dtbdd.comparison.gap import Gap, gap_of
+from dtbdd.comparison.difference import Diff
+from dtbdd.comparison.disagreement import disagreeing_share, main_regions
+from dtbdd.comparison.gap import Gap, Limit, gap_of
+from dtbdd.comparison.gate import Gate, check_limits, flips_check, gap_check
+from dtbdd.comparison.near_rows import check_radius
+from dtbdd.comparison.provenance import provenance
 from dtbdd.comparison.questions import Comparison, Cutoff, domain_for_data, unexpanded_if_large
 from dtbdd.comparison.user_rows import UserRows
 from dtbdd.comparison.verdict import from_data, from_engine
@@ -25,68 +30,11 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.scope import Scope
 from ensembles.engines.registry import engine_named
+from ensembles.sums.side import numeric_leaves
 
-_REGION_SECONDS = 3.0
+_REGION_SECONDS, _ROW_REGION_SECONDS = 3.0, 0.5
 _NOISE_STEPS, _NOISE_SECONDS = 200, 2.0
-_RULE_WIDTH = 2_000
-
-
-@dataclass(frozen=True)
-class Diff:
-    """The verdict with its causes, and the extent of the difference. A part that does not apply is None."""
-
-    result: Result
-    gap: Gap | None
-    regions: tuple[Region, ...]
-    share: Fraction | None  # Of the cells, for trees and votes, if it was counted in time.
-    rows: tuple[int, ...] | None = None  # The data's rows that disagree, counted from 0.
-    flipped_rows: tuple[int, ...] | None = None  # Those of them that get another label.
-    rows_checked: int | None = None
-    skipped_rows: tuple[int, ...] = ()  # Those that a model rejects.
-
-    @property
-    def verdict(self) -> Verdict:
-        return self.result.verdict
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints: the keys of `compare`, and more."""
-        share = self.share
-        data = {"rows": self.rows_checked, "disagree": list(self.rows or ()), "flipped": list(self.flipped_rows or ())}
-        data |= {"skipped": list(self.skipped_rows)} if self.skipped_rows else {}
-        return self.result.to_dict() | {
-            "gap": None if self.gap is None else self.gap.to_dict(),
-            "regions": [region.to_dict() for region in self.regions],
-            "share": None if share is None else {"value": float(share), "exact": _fraction_text(share)},
-            "data": None if self.rows is None else data,
-        }
-
-    def _repr_html_(self) -> str:
-        return hooks.call("page", self)
-
-    def __str__(self) -> str:
-        result = self.result
-        lines = wording.verdict_lines(result) + (["", *self.gap.lines()] if self.gap else [])
-        if self.share is not None:
-            lines += ["", f"{wording.share_text(self.share)} ({_fraction_text(self.share, 40)})."]
-        lines += ["", "Main regions of disagreement"] if self.regions else []
-        for region in self.regions:
-            rule = region.rule[:_RULE_WIDTH] + "... (--json has the whole rule)" * (len(region.rule) > _RULE_WIDTH)
-            lines += [f"  {rule}", f"    {wording.region_text(region.part, region.gap, region.share)}"]
-        if self.rows is not None:
-            listing = wording.row_numbers(self.rows)
-            lines += ["", f"Data: {len(self.rows):,} of {self.rows_checked:,} rows disagree{listing}"]
-            if self.flipped_rows is not None and self.flipped_rows != self.rows:
-                lines.append(f"  {len(self.flipped_rows):,} get another label{wording.row_numbers(self.flipped_rows)}")
-            if skipped := self.skipped_rows:
-                lines.append(f"  {len(skipped):,} are rejected by a model{wording.row_numbers(skipped)}")
-            if self.rows and self.verdict is Verdict.EQUIVALENT:
-                lines.append("  Those that disagree lie outside the scope below, so the verdict does not cover them.")
-        return "\n".join(lines + wording.cause_lines(result.causes) + wording.scope_lines(result.scope))
-
-
-def _fraction_text(share: Fraction, most: int = 4000) -> str:
-    """Python refuses to write integers of more than 4,300 digits."""
-    return f"{share.numerator}/{share.denominator}" if share.denominator < 10**most else "a fraction too long to write"
+_PAGE_SHARE, _PAGE_SECONDS = 0.1, 2.0  # Searches leave the lesser of these for the page.
 
 
 def diff(
@@ -94,11 +42,14 @@ def diff(
     b: Any,
     data: Any = None,
     *,
+    target: Any = None,
     cutoff: Cutoff = None,
     margin: float | None = None,
     within_data: bool = False,
     near: Any = None,
     radius: float | None = None,
+    max_gap: float | None = None,
+    max_flips: float | None = None,
     on: str = "all",
     tol: float | None = None,
     domain: Domain | None = None,
@@ -106,58 +57,124 @@ def diff(
     jobs: Jobs = None,
     strict: bool = False,
     trust_pickle: bool = False,
+    replay: bool = False,
     progress: Listener | None = None,
 ) -> Diff:
-    """Compare `a` and `b`, and measure their difference: the largest score gap, the main regions, the share of cells.
+    """Compare the old model `a` with the new one `b`, and report what changes: for whom, by how much, and where.
 
-    `data` is a CSV file, an array or a data frame whose rows are checked too. `within_data` keeps everything else
-    within that data's ranges. With a `radius`, the gap is that around the rows of `near`, or else of `data`, as in
-    `max_gap`. The other arguments are those of `compare`; `timeout` covers all the steps together.
+    `data` is a CSV file, an array or a data frame whose rows are checked too. `target` names its column of true
+    answers, or is those. `within_data` keeps everything else within that data's ranges. With a `radius`, the gap is
+    that around the rows of `near`, or else of `data`, as in `max_gap`. `max_gap`, in the outputs' own units, and
+    `max_flips`, a share of the rows, set the result's `gate`.
+    The other arguments are those of `compare`; `timeout` covers all the steps together.
     """
-    left, right, rows = load(a, trust_pickle), load(b, trust_pickle), None
+    check_limits(max_gap, max_flips)
     if (near is not None and radius is None) or (radius is not None and near is None and data is None):
         raise UsageError("--near needs --data; in Python, near and radius go together")
+    for flag, given in ("--within-data", within_data or None), ("--target", target), ("--max-flips", max_flips):
+        if given is not None and data is None:
+            raise UsageError(f"{flag} needs --data")
+    if radius is not None:
+        check_radius(radius)
+    left, right, rows = load(a, trust_pickle), load(b, trust_pickle), None
+    column, asked = target if isinstance(target, str) else None, domain or Domain()
     if data is not None:
-        domain = domain_for_data(domain, data, left, right)
+        features, targets = split_target(data, target)
+        domain = domain_for_data(domain, features, left, right)
         left, right = (model.on_frames(getattr(domain, "dtype", None)) for model in (left, right))
-        rows = UserRows(data, Scope([left.schema, right.schema], domain))
+        rows = UserRows(features, Scope([left.schema, right.schema], domain))
         domain = rows.domain() if within_data else domain
-    elif within_data:
-        raise UsageError("--within-data needs --data")
     left, right = unexpanded_if_large(left, right, on)
-    budget, comparison = Budget(timeout, jobs=jobs), Comparison(left, right, on, tol, domain, False, cutoff, margin)
+    whole, comparison = Budget(timeout, jobs=jobs), Comparison(left, right, on, tol, domain, False, cutoff, margin)
+    budget = whole.part(whole.remaining - min(whole.remaining * _PAGE_SHARE, _PAGE_SECONDS))
     listen(comparison, budget, progress)
-    has_gap = "score" in comparison.questions and not comparison.pair.rejects_some
-    # Without a gap to search for, nothing else can use the time until there is a verdict.
-    for_verdict = budget.part(budget.remaining / 2) if has_gap else budget
-    by_part = {} if rows is None else rows.severities(comparison)
-    result = None if rows is None else from_data(comparison, rows, by_part, budget)
+    has_gap = _has_gap(comparison, "--max-gap" if max_gap is not None else "--near" * (radius is not None))
+    if max_flips is not None and "label" not in comparison.questions:
+        raise UsageError("--max-flips needs labels to compare; a regressor gets them from --cutoff")
+    around = rows if near is None else UserRows(near, comparison.pair.cells.scope)
+    outcomes = None if rows is None else Outcomes(comparison, rows)
+    scored = None if outcomes is None or targets is None else accuracy(outcomes, targets, column)
+    result = None if outcomes is None else from_data(comparison, outcomes.data, outcomes.severities, budget)
     if result is None:
+        # Without a gap to search for, little else can use the time until there is a verdict.
+        for_verdict = budget.part(budget.remaining / 2) if has_gap else budget
         result = from_engine(comparison, engine_named("auto"), for_verdict, strict, rows)
-    comparison = result.comparison  # A row of the data may have widened the scope.
+    comparison, found = result.comparison, Diff(result, None, (), None)  # A row of the data may have widened the scope.
     listen(comparison, budget, progress)
-    regions, gap, share = tuple[Region, ...](), None, None
+    if outcomes is not None:
+        budget.report("segments")
+        outcomes.restate(comparison)
+        changes = data_report(outcomes, scored, budget.part(budget.remaining * (0.75 if has_gap else 1)))
+        found = replace(_with_rows(found, outcomes), changes=changes)
     if result.verdict is Verdict.DIFFERENT and not comparison.on_diagrams:
         budget.report("regions")
-        regions = main_regions(comparison, comparison.points, budget.part(min(_REGION_SECONDS, budget.remaining / 8)))
+        seconds = min(_ROW_REGION_SECONDS if found.rows else _REGION_SECONDS, budget.remaining / 8)
+        found = replace(found, regions=main_regions(comparison, outcomes, budget.part(seconds)))
     if has_gap:
-        comparison.history.clear()
-        # Within the tolerance there is only rounding noise to search, which is not worth a long wait.
-        noise = result.verdict is Verdict.EQUIVALENT or bool(result.caveats)
-        around = rows if near is None else UserRows(near, comparison.pair.cells.scope)
-        brief = budget.steps(_NOISE_STEPS) if radius is None else budget.part(_NOISE_SECONDS)
-        gap = gap_of(comparison, brief if noise else budget, around, radius, output=not noise)
-        if not result.exact and not (noise and radius is not None) and gap.witness.left["differs"]:
-            result = different(comparison, gap.witness, "search", budget)
+        gap, result = _gap(result, budget, around, radius, max_gap)
+        found = replace(found, gap=gap)
     if comparison.exact_leaves and (result.verdict is Verdict.EQUIVALENT or not comparison.on_diagrams):
         budget.report("counting")
-        share = Fraction(0) if result.verdict is Verdict.EQUIVALENT else disagreeing_share(comparison, budget.part(10))
-    found = Diff(replace(result, seconds=budget.elapsed), gap, regions, share)
-    if rows is None:
-        return found
-    either, flipped = _positions(np.any(list(by_part.values()), axis=0)), by_part.get("label")
-    found = replace(found, rows=either, flipped_rows=None if flipped is None else _positions(flipped))
-    return replace(found, rows_checked=rows.count, skipped_rows=_positions(rows.skipped))
+        same = result.verdict is Verdict.EQUIVALENT
+        found = replace(found, share=Fraction(0) if same else disagreeing_share(comparison, budget.part(10)))
+    checks = [] if max_flips is None or outcomes is None else [flips_check(float(max_flips), outcomes)]
+    if max_gap is not None and found.gap is not None:
+        seen = outcomes if near is None else None  # Around other rows, those of the data do not count.
+        checks.append(gap_check(float(max_gap), found.gap, seen, _doubt(comparison, found.gap, strict)))
+    found = replace(found, result=replace(result, seconds=whole.elapsed), gate=Gate(tuple(checks)) if checks else None)
+    options = {"on": on, "tol": tol, "cutoff": cutoff, "margin": margin, "domain": asked, "within_data": within_data}
+    options |= {"target": column, "near": radius, "max_gap": max_gap, "max_flips": max_flips, "strict": strict}
+    return with_sources(found, a, b, data, options | {"timeout": timeout, "replay": replay})
+
+
+def with_sources(found: Diff, a: Any, b: Any, data: Any, options: dict[str, Any]) -> Diff:
+    """`found` with all that needs the files or objects that its models were read from: hashes, and any replay."""
+    if options["replay"]:
+        from dtbdd.comparison.replay import replay_result
+
+        worst = [gap.witness.row for gap in (found.gap, found.gap and found.gap.output) if gap and gap.lower]
+        found = replace(found, result=replace(found.result, replay=replay_result(found.result, (a, b), worst)))
+    return replace(found, provenance=provenance(a, b, data, options))
+
+
+def _has_gap(comparison: Comparison, needed_by: str) -> bool:
+    """An option that needs the gap gets it even if only labels are compared."""
+    if not needed_by:
+        return "score" in comparison.questions and not comparison.pair.rejects_some
+    if not all(model.outputs or numeric_leaves(model) is not None for model in comparison.plain.models):
+        raise UsageError(f"{needed_by} needs scores, and a model gives labels only")
+    return True
+
+
+def _gap(
+    result: Result, budget: Budget, around: UserRows | None, radius: float | None, limit: float | None
+) -> tuple[Gap, Result]:
+    """The gap, and the verdict again, as the search for the gap may come upon a difference."""
+    comparison = result.comparison
+    comparison.history.clear()
+    # Within the tolerance there is only rounding noise to search, which is not worth a long wait.
+    noise, share = result.verdict is Verdict.EQUIVALENT or bool(result.caveats), budget
+    if radius is None:
+        share = budget.steps(_NOISE_STEPS) if noise else budget.part(budget.remaining / (1 if limit is None else 2))
+    elif noise and limit is None:
+        share = budget.part(_NOISE_SECONDS)
+    to_settle = None if limit is None else Limit(limit, budget)
+    gap = gap_of(comparison, share, around, radius, output=not noise or limit is not None, limit=to_settle)
+    if not result.exact and not (noise and radius is not None) and gap.witness.left["differs"]:
+        result = different(comparison, gap.witness, "search", budget)
+    return gap, result
+
+
+def _doubt(comparison: Comparison, gap: Gap, strict: bool) -> str:
+    """What a bound on the gap assumes, if that is too much for a gate to pass."""
+    scope = comparison.pair.cells.scope
+    return "; ".join(gap.assumes) if strict or scope.doubt or scope.unshared else ""
+
+
+def _with_rows(found: Diff, outcomes: Outcomes) -> Diff:
+    either, flipped = np.any(list(outcomes.severities.values()), axis=0), outcomes.flipped
+    found = replace(found, rows=_positions(either), flipped_rows=None if flipped is None else _positions(flipped))
+    return replace(found, rows_checked=outcomes.data.count, skipped_rows=_positions(outcomes.data.skipped))
 
 
 def _positions(marked: Array) -> tuple[int, ...]:

@@ -12,12 +12,16 @@ import numpy as np
 from dtbdd.checkers import walk
 from dtbdd.checkers.protocol import Question, Votes
 from dtbdd.checkers.result import Witness, strict
+from dtbdd.checkers.wording import region_text
+from dtbdd.comparison.changes.outcomes import Outcomes
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.realising import pinned
+from dtbdd.comparison.row_regions import DisagreeingRows
 from dtbdd.comparison.witnesses import witness_at
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.regions import Live, conditions, holds_point, rule_text, share_of
+from dtbdd.text import counted
 from dtbdd.trees.nodes import number_pairs
 from ensembles.engines import growing
 from ensembles.engines.probe import sample
@@ -30,7 +34,7 @@ class Region:
     """Inputs on every one of which the models differ, in `part`: "label", or "score" by more than `gap`.
 
     `conditions` gives each narrowed feature's `values` or closed `ranges`, and whether it may be `missing`.
-    `share` is the part of all cells that it holds.
+    `share` is the part of all cells that it holds, and `rows` counts the data's rows in it, if it grew from one.
     """
 
     rule: str
@@ -39,6 +43,12 @@ class Region:
     gap: float | None
     share: float
     witness: Witness
+    rows: int | None = None
+
+    @property
+    def summary(self) -> str:
+        held = "" if self.rows is None else f"; {counted(self.rows, 'row')} of the data"
+        return region_text(self.part, self.gap, self.share) + held
 
     def to_dict(self) -> dict[str, Any]:
         return strict(vars(self) | {"witness": self.witness.to_dict()})
@@ -58,23 +68,35 @@ def disagreeing_share(comparison: Comparison, budget: Budget) -> Fraction | None
     return Fraction(count, either.grid.points)
 
 
-def main_regions(comparison: Comparison, seeds: list[Array], budget: Budget) -> tuple[Region, ...]:
-    """Regions grown from `seeds` and from other points that differ: labels before scores, and the largest first."""
+def main_regions(comparison: Comparison, outcomes: Outcomes | None, budget: Budget) -> tuple[Region, ...]:
+    """Regions grown from the data's rows that disagree, or else from witnesses and other points that differ.
+
+    Labels go before scores, and then those with the most rows, or the largest, go first.
+    """
     cells, found = comparison.pair.cells, list[tuple[Live, Region]]()
     for part, question in comparison.questions.items():
-        for point in _starts(comparison, question, seeds, budget):
+        if len(found) >= MOST_REGIONS or (found and budget.expired):
+            break
+        own = None if outcomes is None else DisagreeingRows(outcomes, part)
+        own = own if own is not None and len(own.rows) else None
+        others = ((point, None) for point in _starts(comparison, question, comparison.points, budget))
+        if own is None and outcomes is not None and any(severity.any() for severity in outcomes.severities.values()):
+            others = ((point, None) for point in comparison.points)
+        for point, row in own.starts() if own else others:
             if len(found) == 2 * MOST_REGIONS or (found and budget.expired):
                 break
             if any(holds_point(live, point) for live, _ in found):
                 continue
-            if (witness := witness_at(comparison, point)) is None or part not in witness.left["differs"]:
+            if (witness := witness_at(comparison, point, row)) is None or part not in witness.left["differs"]:
                 continue
             claim, gap = _claim(comparison, part, point, budget)
             live = growing.grow(question.trees, point, claim, budget.part(budget.remaining / 2))
             live = pinned(cells, live, point) if cells.has_unknowns else live
-            share = float(share_of(cells.grid, live))
-            found.append((live, Region(rule_text(cells, live), conditions(cells, live), part, gap, share, witness)))
-    ranked = sorted(found, key=lambda entry: (entry[1].part != "label", -entry[1].share))
+            live = own.without_needless_nan(live) if own else live
+            words = own.described(live, witness.row) if own else (rule_text(cells, live), conditions(cells, live))
+            share, rows = float(share_of(cells.grid, live)), len(own.within(live)) if own else None
+            found.append((live, Region(*words, part, gap, share, witness, rows)))
+    ranked = sorted(found, key=lambda entry: (entry[1].part != "label", -(entry[1].rows or 0), -entry[1].share))
     kept: list[tuple[Live, Region]] = []
     for live, region in ranked:
         if not any(all(axis in live and not live[axis] & ~other[axis] for axis in other) for other, _ in kept):

@@ -1,7 +1,7 @@
 """How far apart two models' scores can get."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -23,11 +23,12 @@ from dtbdd.space.floats import round_down
 from ensembles.engines.gaps import Extent, largest_gap
 from ensembles.engines.output_gaps import output_measure
 from ensembles.engines.probe import sample
-from ensembles.engines.worst_case import LargestSize, improved, worst_within
+from ensembles.engines.worst_case import LargestSize, Measure, improved, worst_within
 from ensembles.sums.linked import score_question
 from ensembles.sums.outputs import link_of
 from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import numeric_leaves
+from ensembles.sums.terms import Terms
 
 if TYPE_CHECKING:
     from dtbdd.comparison.near_rows import Neighbourhoods
@@ -85,6 +86,13 @@ class Gap:
         return "\n".join(self.lines() + scope_lines(self.scope))
 
 
+class Limit(NamedTuple):
+    """A gap in the outputs' own units, and the time for finding out whether it is exceeded."""
+
+    gap: float
+    budget: Budget
+
+
 def max_gap(
     a: Any,
     b: Any,
@@ -123,6 +131,7 @@ def gap_of(
     data: "UserRows | None" = None,
     radius: float | None = None,
     output: bool = False,
+    limit: Limit | None = None,
 ) -> Gap:
     """The gap everywhere, or with a `radius` around the rows of `data`."""
     near = None
@@ -141,6 +150,8 @@ def gap_of(
         if counters:
             lower, point = _attained(comparison, question, extent.point)
             extent = Extent(lower, extent.upper, point)
+        elif not (question.before_link or question.after_link):
+            extent = _settled(extent, LargestSize(), question.differences, limit)
     elif question.after_link or counters:
         raise UnsupportedError("the gap near rows needs one link in both models, and no wrapper or CatBoost counter")
     else:
@@ -153,12 +164,21 @@ def gap_of(
         elif near is None:
             starts = np.vstack([extent.point, sample(comparison.pair.cells, 512, np.random.default_rng(0))])
             best = improved(Extent(-1.0, 0.0, extent.point), measure, sums, starts)
-            extent = measure.search(sums, best, budget.steps(_OUTPUT_STEPS))
+            extent = _settled(measure.search(sums, best, budget.steps(_OUTPUT_STEPS)), measure, sums, limit)
         else:
             extent, window = worst_within(measure, sums, near.windows, budget)
         linked = _gap(comparison, question, extent, data, near, window)
         gap = replace(gap, output=replace(linked, rounding=None, before_link=False, after_link=True))
     return replace(gap, seconds=budget.elapsed)
+
+
+def _settled(extent: Extent, measure: Measure, sums: list[Terms], limit: Limit | None) -> Extent:
+    """If the limit lies between the bounds, a search only above it, which is far less work than closing them."""
+    if limit is None or not extent.lower <= limit.gap < extent.upper:
+        return extent
+    floor = max(extent.lower, limit.gap * (1 - 1e-9))  # A search's bound may end a hair above its floor.
+    found = measure.search(sums, extent._replace(lower=floor), limit.budget)
+    return (found if found.lower > floor else extent)._replace(upper=min(extent.upper, found.upper))
 
 
 def _gap(

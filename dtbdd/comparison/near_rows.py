@@ -12,12 +12,16 @@ from dtbdd.space.values import Value
 from ensembles.engines.worst_case import Windows
 
 
+def check_radius(radius: float) -> None:
+    if not (isinstance(radius, int | float | np.floating) and 0 <= radius <= 1):
+        raise UsageError(f"the radius is a share of the quantiles, from 0 to 1, not {radius!r}")
+
+
 class Neighbourhoods:
     """A window of `cells` around each of `rows`, the data's rows that are in scope. Categories and NaN stay."""
 
     def __init__(self, data: UserRows, cells: Cells, radius: float) -> None:
-        if not (isinstance(radius, int | float | np.floating) and 0 <= radius <= 1):
-            raise UsageError(f"the radius is a share of the quantiles, from 0 to 1, not {radius!r}")
+        check_radius(radius)
         self._data, self._cells, self.radius = data, cells, float(radius)
         self.rows = np.flatnonzero(~data.excluded & ~data.skipped)
         if not len(self.rows):

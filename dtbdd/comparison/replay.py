@@ -1,5 +1,6 @@
 """`--replay`: put a result's witness, or probe rows, to both models' own libraries."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,17 @@ from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.witnesses import witness_at
 from dtbdd.formats.real_library import replay
 from dtbdd.space.cells import columns_of
+from dtbdd.space.values import Value
 from dtbdd.trees.model import NO_PREDICTION
 from ensembles.engines.probe import sample
 
 PROBE_ROWS = 64
 
 
-def replay_result(result: Result, sources: tuple[Any, Any]) -> dict[str, list[dict[str, Any]]]:
-    """For "left" and "right", what `replay` gives on the same rows. A mismatch raises."""
+def replay_result(
+    result: Result, sources: tuple[Any, Any], further: Sequence[list[Value]] = ()
+) -> dict[str, list[dict[str, Any]]]:
+    """For "left" and "right", what `replay` gives on the same rows, and then on `further` ones. A mismatch raises."""
     comparison: Comparison = result.comparison
     cells = comparison.pair.cells
     if result.witness is None:
@@ -30,7 +34,7 @@ def replay_result(result: Result, sources: tuple[Any, Any]) -> dict[str, list[di
             answers[word] = [{"skipped": "the model does not list this category"}]
             continue
         columns = columns_of(cells.scope.plain, side).tolist()
-        own = [[row[column] for column in columns] for row in rows]
+        own = [[row[column] for column in columns] for row in (*rows, *further)]
         by_code = [cells.scope.columns[column].by_code for column in columns]
         answers[word] = replay(sources[side], comparison.given[side], own, by_code)
     return answers

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -78,8 +79,13 @@ class UserRows:
             self.encoded.append(np.column_stack([np.empty((self.count, 0)), *(seen for seen, _ in found)]))
             self.rejected.append(np.any([no_code, *(refused for _, refused in found)], axis=0))
 
-    def severities(self, comparison: Comparison) -> dict[str, Array]:
-        """For each part that is compared, how much the models differ on each row; 0 where either rejects it."""
+    def severities(
+        self, comparison: Comparison, watch: Callable[[list[Array]], None] | None = None
+    ) -> dict[str, Array]:
+        """For each part that is compared, how much the models differ on each row; 0 where either rejects it.
+
+        `watch` is shown both models' leaves, batch after batch.
+        """
         models, found = comparison.pair.models, {part: np.zeros(self.count) for part in comparison.questions}
         batch = max(1, _LEAVES_PER_BATCH // max(1, len(comparison.pair.trees.roots)))
         for rows in (slice(start, start + batch) for start in range(0, self.count, batch)):
@@ -89,6 +95,8 @@ class UserRows:
                 rejected[rows] |= (model.nodes.split[at] == NO_ROUTE).any(axis=0) | model.silent_at(at)
             for part, severity in found.items():
                 severity[rows] = comparison.severity_at(part, leaves) * ~self.skipped[rows]
+            if watch is not None:
+                watch(leaves)
         return found
 
     @property

@@ -19,10 +19,10 @@ def bounds_html(history: Sequence[tuple[float, float, float]]) -> str:
     rows[::-1, 1], rows[::-1, 2] = np.minimum.accumulate(rows[::-1, 1]), np.maximum.accumulate(rows[::-1, 2])
     seconds, lower, upper = rows[np.unique(np.linspace(0, len(rows) - 1, _MOST_POINTS).round().astype(int))].T
     ranges = {"low": min(0.0, lower.min()), "high": max(0.0, upper.max()), "end": seconds[-1] or 1.0}
-    return render("bounds.html", seconds=seconds, lower=lower, upper=upper, steps=_round_steps, **ranges)
+    return render("bounds.html", seconds=seconds, lower=lower, upper=upper, steps=round_steps, **ranges)
 
 
-def _round_steps(low: float, high: float) -> list[float]:
+def round_steps(low: float, high: float) -> list[float]:
     """Three to six round numbers from `low` to `high`."""
     span = max(high - low, 1e-300)
     power = 10.0 ** math.floor(math.log10(span / 5))

@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from dtbdd.checkers import wording
 from dtbdd.checkers.result import Result, Witness
+from dtbdd.comparison.questions import Comparison
 from dtbdd.diagrams.proposition import expanded, has_large_tree
 from dtbdd.errors import UsageError
 from dtbdd.report.bounds import bounds_html
@@ -14,14 +15,15 @@ from dtbdd.report.maps import maps_html
 from dtbdd.report.paths import Paths
 from dtbdd.report.plane import locate, plane_through
 from dtbdd.report.templates import render
+from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.values import spell
 from dtbdd.trees.model import Model
 
 if TYPE_CHECKING:
-    from dtbdd.comparison.diff import Diff
+    from dtbdd.comparison.difference import Diff
 
 _MOST_SCORES = 12
-_TITLES = {"rejects": "Input", "label": "Label", "votes": "Votes", "scores": "Score", "output": "After the link"}
+_TITLES = {"rejects": "Input", "label": "Label", "votes": "Votes", "scores": "Score", "output": "Output"}
 
 
 def to_html(found: "Result | Diff", names: Sequence[str] = ("", "")) -> str:
@@ -36,19 +38,38 @@ def fragment(found: "Result | Diff", names: Sequence[str] = ("", "")) -> str:
         raise UsageError(f"a report takes what compare or diff returns, not {type(found).__name__}")
     if isinstance(names, str) or len(names) != 2:
         raise UsageError("names must be a pair, one for each model")
-    comparison, witness = result.comparison, result.witness  # A result that was pickled has no models.
+    comparison = result.comparison  # A result that was pickled has no models.
     if comparison and comparison.on_diagrams:
         comparison = None if has_large_tree(*expanded(*comparison.given)) else comparison.as_trees()
     models = comparison.pair.models if comparison else (None, None)
-    parts = {"paths": "", "maps": "", "bounds": bounds_html(comparison.history) if comparison else ""}
-    if witness and comparison and "rejects" not in witness.left | witness.right:
+    parts: dict[str, Any] = {"result": result, "names": names, "models": models, "output_rows": _rows}
+    parts["bounds"] = bounds_html(comparison.history) if comparison else ""
+    if isinstance(found, Result):
+        return str(render("report.html", words=("Left", "Right"), **parts, **_pictures(comparison, result, Budget())))
+    from dtbdd.report.change import change_parts
+
+    timeout = found.provenance["options"]["timeout"] if found.provenance else None
+    parts |= _pictures(comparison, result, Budget(None if timeout is None else max(0, timeout - result.seconds)))
+    return str(render("change.html", words=("Old", "New"), diff=found, **parts, **change_parts(found)))
+
+
+def _pictures(comparison: Comparison | None, result: Result, budget: Budget) -> dict[str, Any]:
+    """The paths and the map, as far as there is time for them."""
+    parts, witness = {"paths": "", "maps": "", "late": False}, result.witness
+    if not witness or not comparison or "rejects" in witness.left | witness.right:
+        return parts
+    try:
+        budget.check()
         point = locate(comparison.pair.cells, witness)
         paths = Paths(comparison.pair, witness, point)
+        parts["paths"] = paths.html()
         # A map holds all axes but two, and counters would move with those.
-        plane = None if comparison.pair.cells.has_unknowns else plane_through(comparison, witness, point, paths.axes())
-        parts |= {"paths": paths.html(), "maps": maps_html(comparison.pair, plane) if plane else ""}
-    diff = None if found is result else found
-    return str(render("report.html", result=result, diff=diff, names=names, models=models, output_rows=_rows, **parts))
+        if not comparison.pair.cells.has_unknowns:
+            plane = plane_through(comparison, witness, point, paths.axes(), budget)
+            parts["maps"] = maps_html(comparison.pair, plane) if plane else ""
+    except OutOfBudget:
+        parts["late"] = True
+    return parts
 
 
 def _rows(witness: Witness, models: Sequence[Model | None]) -> Iterator[tuple[str, bool, list[list[str]]]]:
@@ -57,9 +78,14 @@ def _rows(witness: Witness, models: Sequence[Model | None]) -> Iterator[tuple[st
     apart = [f"{ours:.7g}" != f"{theirs:.7g}" for ours, theirs in pairs if ours != theirs]
     digits = 17 if apart and not any(apart) else 7  # All, if it takes more to tell two scores apart.
     left, right = _outputs(witness.left, models[0], digits), _outputs(witness.right, models[1], digits)
-    for key, title in _TITLES.items():
+    titles = _TITLES
+    if "output" in left | right:
+        chances = all(0 <= p <= 1 for side in (witness.left, witness.right) for p in side.get("output", ()))
+        classifiers = all(model and model.classes not in (None, (False, True)) for model in models)
+        titles = titles | {"scores": "Raw score", "output": "Probability" if chances and classifiers else "Output"}
+    for key, title in titles.items():
         if key in left or key in right:
-            differs = key.removesuffix("s") in ("reject", *witness.left["differs"])
+            differs = {"output": "score"}.get(key, key.removesuffix("s")) in ("reject", *witness.left["differs"])
             yield title, differs, [own.get(key, ["-"]) for own in (left, right)]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from dtbdd.checkers.result import Witness
 from dtbdd.comparison.questions import Comparison
+from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
 from dtbdd.trees.cell_trees import CellTrees
@@ -65,8 +66,11 @@ def locate(cells: Cells, witness: Witness) -> Array:
     ]
 
 
-def plane_through(comparison: Comparison, witness: Witness, point: Array, favoured: list[int]) -> Plane | None:
+def plane_through(
+    comparison: Comparison, witness: Witness, point: Array, favoured: list[int], budget: Budget | None = None
+) -> Plane | None:
     """None if the models test nothing. `favoured` axes are tried first, and win ties."""
+    budget = budget or Budget()
     trees, by_label = comparison.pair.trees, "label" in witness.left["differs"]
     tested = np.bincount(trees.grid.test_axis[_tests_met(trees, point, [])], minlength=trees.grid.axes)
     anywhere = np.bincount(trees.grid.test_axis, minlength=trees.grid.axes)
@@ -80,11 +84,11 @@ def plane_through(comparison: Comparison, witness: Witness, point: Array, favour
 
     def weight(axis: int) -> tuple[float, float]:
         """How much of the axis's line is free of the difference, and how much the models vary along it."""
-        line = _evaluate(comparison, point, [axis], by_label, output)
+        line = _evaluate(comparison, point, [axis], by_label, output, budget)
         agreeing = 1 - float(line.differs["label" if by_label else "score"].mean())
         return agreeing, float(np.ptp(line.values[0] - line.values[1]) + 1e-6 * np.ptp(line.values[0]))
 
-    return _evaluate(comparison, point, sorted(candidates, key=weight, reverse=True)[:2], by_label, output)
+    return _evaluate(comparison, point, sorted(candidates, key=weight, reverse=True)[:2], by_label, output, budget)
 
 
 def _tests_met(trees: CellTrees, point: Array, free: list[int]) -> Array:
@@ -120,7 +124,9 @@ def _bands(cells: Cells, axis: int, tests: Array, cell: int) -> Bands:
     return Bands(axis, [first[k] for k in kept], [last[k] for k in kept], kept.index(at), len(first))
 
 
-def _evaluate(comparison: Comparison, point: Array, axes: list[int], by_label: bool, output: int) -> Plane:
+def _evaluate(
+    comparison: Comparison, point: Array, axes: list[int], by_label: bool, output: int, budget: Budget
+) -> Plane:
     pair = comparison.pair
     tests = _tests_met(pair.trees, point, axes)
     bands = [_bands(pair.cells, axis, tests, int(point[axis])) for axis in axes]
@@ -128,6 +134,7 @@ def _evaluate(comparison: Comparison, point: Array, axes: list[int], by_label: b
     widest = max(len(point), len(pair.trees.roots) * max(1, *(model.outputs for model in pair.models)))
     batch, found = max(1, _NUMBERS_PER_BATCH // widest), []
     for start in range(0, len(places), batch):
+        budget.check()
         points = np.repeat(point[None], len(places[start : start + batch]), axis=0)
         points[:, axes] = places[start : start + batch]
         values = [

@@ -1,0 +1,114 @@
+"""The true answers that come with a user's rows, and which rows the new model fixes and breaks."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dtbdd.comparison.changes.outcomes import Outcomes
+from dtbdd.errors import InputError, UnsupportedError, UsageError
+from dtbdd.space.arrays import Array
+from dtbdd.space.matching import shortlist
+from dtbdd.space.names import match_names
+from dtbdd.space.rows import is_absent
+from dtbdd.space.values import Value, as_value, spell, value_order
+from dtbdd.tables import Table, read_table
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """On the `rows` that have a target. `old` and `new` are shares of right labels, or else mean absolute errors.
+
+    A regressor fixes the rows that it gets closer to, and breaks those that it gets further from.
+    """
+
+    column: str | None
+    measure: str  # "accuracy" or "error".
+    rows: int
+    old: float
+    new: float
+    fixed: tuple[int, ...]
+    broken: tuple[int, ...]
+    note: str = ""  # What was assumed about the targets.
+
+
+def split_target(data: Any, target: Any) -> tuple[Any, Array | None]:
+    """The rows without their target, and its values. `target` is a column's name, or the values themselves."""
+    if target is None:
+        return data, None
+    if not isinstance(target, str):
+        if np.ndim(target) != 1:
+            raise UsageError("target is the name of a column of the data, or one value for each row")
+        return data, np.asarray(target, dtype=object)
+    data = read_table(data) if isinstance(data, str | os.PathLike) else data
+    if isinstance(data, Table):
+        return data.without([target]), data.values(data.position(target))
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        data = {name: [row[name] for row in data] for name in data[0] if all(name in row for row in data)}
+    if not (isinstance(data, Mapping) or hasattr(data, "columns")):
+        raise UsageError(f"the data has no names, so no column {spell(target)}; give the target's values instead")
+    names = list(data if isinstance(data, Mapping) else data.columns)
+    if (at := match_names([target], [*map(str, names)])[0]) is None:
+        raise UsageError(f"no column {spell(target)}; the columns are {shortlist([*map(str, names)], 40)}")
+    values, others = np.asarray(data[names[at]], dtype=object).reshape(-1), names[:at] + names[at + 1 :]
+    return ({name: data[name] for name in others} if isinstance(data, Mapping) else data[others]), values
+
+
+def accuracy(outcomes: Outcomes, targets: Array, column: str | None) -> Accuracy:
+    if len(targets) != outcomes.data.count:
+        raise InputError(f"the target has {len(targets):,} values for {outcomes.data.count:,} rows")
+    rows = np.flatnonzero(outcomes.counted & ~np.array([*map(is_absent, targets.tolist())]))
+    if not len(rows):
+        raise InputError("no row that both models take has a target")
+    given, cutoffs, note = [*map(as_value, targets[rows].tolist())], outcomes.comparison.cutoffs, ""
+    if outcomes.outputs is not None and outcomes.is_regression:
+        if outcomes.outputs.shape[2] > 1:
+            raise UnsupportedError(f"--target gives one value a row, but the models give {outcomes.outputs.shape[2]}")
+        if words := [value for value in given if isinstance(value, str)]:
+            raise InputError(f"the models predict numbers, but the target has {shortlist([*dict.fromkeys(words)])}")
+        numbers = np.array(given, dtype=np.float64)
+        if outcomes.labels is None or cutoffs is None:
+            return _scored(column, "error", rows, np.abs(outcomes.values[:, rows] - numbers))
+        # A value of 0 or 1 is on the same side of any cut-off between them, so this suits probabilities too.
+        truth = (numbers >= np.array(cutoffs.levels)[:, None]).astype(np.intp)
+    elif outcomes.labels is None:
+        raise UsageError("--target needs labels to compare, or a regressor's values; leave out --on score")
+    else:
+        places, note = _class_numbers(outcomes, set(given))
+        truth = np.array([places.get(value, -1) for value in given])
+    return _scored(column, "accuracy", rows, 1.0 * (outcomes.labels[:, rows] != truth), note)
+
+
+def _scored(column: str | None, measure: str, rows: Array, errors: Array, note: str = "") -> Accuracy:
+    old, new = (1 - errors.mean(axis=1) if measure == "accuracy" else errors.mean(axis=1)).tolist()
+    fixed, broken = (tuple(rows[errors[side] > errors[1 - side]].tolist()) for side in (0, 1))
+    return Accuracy(column, measure, len(rows), old, new, fixed, broken, note)
+
+
+def _class_numbers(outcomes: Outcomes, values: set[Value]) -> tuple[dict[Value, int], str]:
+    """The class of each of the target's values, and what had to be assumed."""
+    classes, ranked = outcomes.classes, sorted(values, key=value_order)
+    numbers = {_plain(label): at for at, label in enumerate(classes)} | {label: at for at, label in enumerate(classes)}
+    places = {v: numbers[v if v in numbers else _plain(v)] for v in ranked if v in numbers or _plain(v) in numbers}
+    if len(places) == len(ranked):
+        return places, ""
+    if all(model.indexed for model in outcomes.comparison.pair.models):
+        if len(ranked) == len(classes):
+            note = f"The models store no labels, so their classes are taken to be {shortlist(ranked)}, in that order."
+            return {value: at for at, value in enumerate(ranked)}, note
+    elif places:
+        return places, f"Neither model has the class {shortlist([v for v in ranked if v not in places])}."
+    raise InputError(f"the target has {shortlist(ranked)}, but the models' classes are {shortlist(classes)}")
+
+
+def _plain(value: Value) -> Value:
+    """A table does not tell the word "1" from the number, nor "True" from the truth value."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return number if math.isfinite(number := float(value)) else value
+    except ValueError:
+        return {"true": True, "false": False}.get(value.lower(), value.strip())
