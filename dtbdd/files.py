@@ -1,11 +1,11 @@
 """Reading and writing files: bounded, atomic, and with errors that name the file."""
 
+import codecs
 import contextlib
 import io
 import json
 import os
 import stat
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 
 from dtbdd import limits
@@ -56,29 +56,30 @@ def _read_at_most(file: io.BufferedIOBase, limit: int) -> bytes:
 
 def join_unpacked(unpack: Callable[[], Iterator[bytes]]) -> bytes:
     """All that `unpack` yields. Large data is first only counted, so that a refusal takes little memory."""
-    parts, size = [], 0
+    content, size = io.BytesIO(), 0
     for part in unpack():
         size += len(part)
         if size > limits.UNPACKED_BYTES:
             raise LimitError(f"the file is past the limit of {limits.UNPACKED_BYTES:,} bytes when unpacked")
         if size <= _KEPT_UNCOUNTED:
-            parts.append(part)
-        else:
-            parts.clear()
-    return b"".join(parts if size <= _KEPT_UNCOUNTED else unpack())
+            content.write(part)
+    if size > _KEPT_UNCOUNTED:
+        content.seek(0)
+        content.writelines(unpack())
+    return content.getvalue()
 
 
 def _gunzip(data: bytes) -> bytes:
-    import gzip
+    from zlib_ng import gzip_ng, zlib_ng  # Many times as fast as zlib on what unpacks past the limit.
 
     def unpack() -> Iterator[bytes]:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-            while part := file.read(2**22):
+        with gzip_ng.GzipNGFile(fileobj=io.BytesIO(data)) as file:
+            while part := file.read(2**18):
                 yield part
 
     try:
         return join_unpacked(unpack)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+    except (EOFError, OSError, zlib_ng.error) as error:  # type: ignore[misc]
         raise InputError(f"damaged gzip data: {error}") from error
 
 
@@ -93,6 +94,17 @@ def decode(data: bytes, encoding: str | None = None) -> str:
         name = encoding or getattr(error, "encoding", "utf-8").upper()
         raise InputError(f"line {line}: not {name} text; save the file as UTF-8") from error
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def recode(data: bytes, encoding: str | None = None) -> bytes:
+    """What `decode` gives, in UTF-8. Data that is UTF-8 already never stands in memory as text."""
+    if encoding is None and json.detect_encoding(data).startswith("utf-8"):
+        with contextlib.suppress(UnicodeError):
+            for _ in codecs.iterdecode((data[at : at + 2**20] for at in range(0, len(data), 2**20)), "utf-8"):
+                pass
+            data = data.removeprefix(codecs.BOM_UTF8).removeprefix(codecs.BOM_UTF8)  # Joining can double the mark.
+            return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+    return decode(data, encoding).encode(errors="surrogatepass")
 
 
 def as_text(data: bytes) -> str | None:

@@ -11,6 +11,7 @@ from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.floats import MAX32
 from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import add_leaves
 from ensembles.arithmetic import Arithmetic
 from ensembles.links import LabelRule, Link
 
@@ -102,19 +103,12 @@ def runtime_scores(model: Additive, leaves: Array, inside: bool = False) -> Arra
     arithmetic = model.arithmetic
     dtype: type[np.floating] = np.float32 if arithmetic.float32 else np.float64
     values = model.values if arithmetic.addends is None else arithmetic.addends
-    width, rows = values.shape[1], leaves.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
         base = model.base.astype(dtype)
-        total = np.zeros((rows, len(base)), dtype)
+        total = np.zeros((leaves.shape[1], len(base)), dtype)
         for start, stop in pairwise((0, *arithmetic.groups, len(leaves))):
             partial = np.zeros_like(total) + (base if arithmetic.base_first and start == 0 else dtype(0))
-            firsts = model.first_output[start:stop]
-            for first in np.unique(firsts) if width < len(base) else firsts[:1]:
-                terms = values[leaves[start:stop][firsts == first]].astype(dtype, copy=False)
-                terms[0] += partial[:, first : first + width]
-                # Unlike sum, which adds pairwise, cumsum adds in order.
-                partial[:, first : first + width] = np.cumsum(terms, axis=0, out=terms)[-1]
-            total += partial
+            total += add_leaves(values, leaves[start:stop], model.first_output[start:stop], partial)
         total = total * dtype(model.scale) / dtype(model.divisor)
         total = total if arithmetic.base_first else total + base
         return total.astype(np.float32) if arithmetic.output32 and not inside else total

@@ -132,8 +132,9 @@ class Proposition(Tree):
             whole=self,
         )
 
-    def predict(self, X: Any) -> Array:
-        return self.stumps.predict(X) if self.netlist.names else super().predict(X)
+    @property
+    def for_rows(self) -> Model:
+        return self.stumps if self.netlist.names else self
 
     def __invert__(self) -> Tree:
         return Proposition.of(Circuit.of(self.netlist), self.wire ^ 1, "")

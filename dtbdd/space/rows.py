@@ -125,7 +125,7 @@ def flat_column(feature: Feature, column: Any, count: int) -> Array:
 def holds_codes(feature: Feature, values: Array) -> bool:
     """Numbers given for categories that are all words can only be codes."""
     words = feature.coded and all(isinstance(category, str) for category in feature.categories or ())
-    return words and not any(isinstance(value, str) for value in values.tolist())
+    return words and (values.dtype.kind in "biuf" or not any(isinstance(value, str) for value in values.tolist()))
 
 
 def encode_column(feature: Feature, values: Array, by_code: bool) -> Array:

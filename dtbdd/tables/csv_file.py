@@ -1,19 +1,20 @@
 """From a CSV file to a `Table`: find the delimiter and the header, and skip what is no data."""
 
-import csv
-import io
 import itertools
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+
+import numpy as np
 
 from dtbdd import files, limits
 from dtbdd.errors import InputError, UsageError
+from dtbdd.space.arrays import Array
 from dtbdd.space.headers import ROW_LABELS
 from dtbdd.space.names import numbered
+from dtbdd.tables.column import Column
 from dtbdd.tables.fields import is_missing, is_missing_number, is_number, number
+from dtbdd.tables.records import Record, Records, parse
 from dtbdd.tables.text_table import Table
 from dtbdd.text import counted
 
@@ -21,13 +22,9 @@ _DELIMITERS = "\t;|,"  # A comma is last, as it also occurs inside numbers.
 _DECLARATION = re.compile(r'"?sep=(.)"?[ ,;\t]*\n', re.IGNORECASE)
 _DASHES = frozenset(["-", "--", "–", "—"])
 _SAMPLE = 200
+_SAMPLE_BYTES = 2**20
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _OTHER_FORMATS = {b"PK\x03\x04": "a workbook or a zip file", b"\xd0\xcf\x11\xe0": "a workbook", b"PAR1": "Parquet"}
-
-
-class _Record(NamedTuple):
-    line: int
-    fields: list[str]
 
 
 def read_table(
@@ -45,69 +42,59 @@ def read_table(
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise UsageError(f"the delimiter is one character or the word tab, not {delimiter!r}")
     with files.naming(path):
-        text = _text(files.read_bytes(path), encoding)
-        if declared := _DECLARATION.match(text):
-            text, delimiter = text[declared.end() - 1 :], delimiter or declared[1]
+        data = _utf8(files.read_bytes(path), encoding)
+        head = data[:_SAMPLE_BYTES].decode(errors="ignore")
+        if declared := _DECLARATION.match(head):
+            data, delimiter = data[data.index(b"\n") :], delimiter or declared[1]
         notes: list[str] = []
-        delimiter = delimiter or _delimiter(text, notes)
-        everything = list(_records(text, delimiter))
-        records = _rectangle([record for record in everything if any(record.fields) or record.fields[1:]], notes)
+        delimiter = delimiter or _delimiter(head, notes)
+        records = Records(data, delimiter)
+        kept, width = _rectangle(records, notes)
+        top = [Record(line, fields[:width]) for line, fields in map(records.__getitem__, kept[:_SAMPLE])]
         if header is None:
-            header = _has_header(records)
-            notes += [] if header else [f"line {records[0].line} is data, not a header: the columns are x0, x1, ..."]
-        names = records[0].fields if header else numbered(len(records[0].fields))
-        body = records[header:]
-        if len(names) > 1 or any(is_number(record.fields[0]) for record in body):  # A lone word may be a value.
-            body = [record for record in body if record.fields != names]  # Joined files repeat the header.
-        if len(names) == 1:
-            gaps = [r for r in everything if r.fields in ([], [""]) and r.line > (records[0].line if header else 0)]
-            body = sorted(body + _missing_values(gaps, records, quoted='""' in text.split("\n"), notes=notes))
-        if not body:
+            header = _has_header(top)
+            notes += [] if header else [f"line {top[0].line} is data, not a header: the columns are x0, x1, ..."]
+        names, body = top[0].fields if header else numbered(width), kept[header:]
+        columns = records.columns(body, width)
+        rows = body
+        if width > 1 or any(map(is_number, columns[0].samples)):  # A lone word may be a value.
+            rows = np.delete(body, _rows_like(names, columns))  # Joined files repeat the header.
+        if width == 1:
+            gaps = np.flatnonzero((records.filled == 0) & (records.widths <= 1))
+            gaps, quoted = gaps[gaps > (kept[0] if header else -1)], re.search(rb'(?m)^""$', data) is not None
+            rows = np.sort(np.append(rows, _missing_values(records, gaps, kept, quoted=quoted, notes=notes)))
+        if not len(rows):
             raise InputError("there are no rows below the header")
-        columns = list(zip(*(record.fields for record in body), strict=True))
-        _refuse_units(body[0], columns)
-        _refuse_totals(body[-1], columns)
-        kept = _named_columns(names, columns, notes)
-    lines = [record.line for record in body]
-    names, columns = [names[at] for at in kept], [columns[at] for at in kept]
+        columns = columns if np.array_equal(rows, body) else records.columns(rows, width)
+        lines = records.lines[rows]
+        _refuse_units(lines[0], columns)
+        _refuse_totals(lines[-1], columns)
+        named = _named_columns(names, columns, notes)
+    names, columns = [names[at] for at in named], [columns[at] for at in named]
     return Table(os.fspath(path), tuple(names), columns, lines, delimiter, decimal, notes, header)
 
 
-def _text(data: bytes, encoding: str | None) -> str:
+def _utf8(data: bytes, encoding: str | None) -> bytes:
+    """The file's text in UTF-8, with plain line feeds."""
     for magic, kind in _OTHER_FORMATS.items():
         if data.startswith(magic) and b"\0" in data:
             raise InputError(f"this is {kind}, not CSV; save the table as CSV")
     try:
-        text = files.decode(data, encoding)
+        data = files.recode(data, encoding)
     except InputError as error:
         raise InputError(f"{error}, or name its encoding, as in --encoding cp1252") from error
-    if "\0" in text:
+    if b"\0" in data:
         raise InputError(
             "not CSV text: it holds zero bytes; if it is text, name its encoding, as in --encoding utf-16-le"
         )
-    return text.rstrip("\x1a")
-
-
-def _records(text: str, delimiter: str) -> Iterator[_Record]:
-    """Every row, without the spaces round its fields. An empty line has no fields."""
-    # The extra line is swallowed only by a quote that never closes.
-    reader = csv.reader(io.StringIO(text.removesuffix("\n") + "\n\x1a"), delimiter=delimiter, skipinitialspace=True)
-    line = 1
-    try:
-        for row in reader:
-            if row and row[-1].endswith("\x1a"):
-                if row != ["\x1a"]:
-                    raise InputError(f"line {line}: a quote opens and never closes")
-            else:
-                yield _Record(line, [field.strip() for field in row])
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"line {line}: a field is too long; does a quote open and never close?") from error
+    if b"\x1a" in data:  # DOS ends files so.
+        data = data.rstrip(b"\x1a").replace(b"\n\x1a\n", b"\n\n")
+    return data if data.endswith(b"\n") else data + b"\n"
 
 
 def _delimiter(text: str, notes: list[str]) -> str:
     best = max(_DELIMITERS, key=lambda candidate: _regularity(text, candidate))
-    name, *below = (line.strip() for line in text[: 2**20].strip().split("\n")[:_SAMPLE])
+    name, *below = (line.strip() for line in text.strip().split("\n")[:_SAMPLE])
     lone_name = best == "," and "," not in name and not is_number(name)
     numbers = (is_missing_number(line) or number(line, ",") is not None for line in below)
     if lone_name and any("," in line for line in below) and all(numbers):
@@ -120,7 +107,7 @@ def _regularity(text: str, delimiter: str) -> tuple[float, bool]:
     """The share of the first rows that `delimiter` cuts into the same number of fields."""
     widths: list[int] = []
     try:
-        rows = (record.fields for record in _records(text[: 2**20], delimiter) if record.fields not in ([], [""]))
+        rows = (record.fields for record in parse(text, delimiter) if record.fields not in ([], [""]))
         widths.extend(map(len, itertools.islice(rows, _SAMPLE)))
     except InputError:
         widths.append(1)
@@ -128,50 +115,55 @@ def _regularity(text: str, delimiter: str) -> tuple[float, bool]:
     return (common[0][1] / len(widths), True) if common else (0.0, delimiter == ",")
 
 
-def _rectangle(records: list[_Record], notes: list[str]) -> list[_Record]:
-    """The rows from the header on, all of one width."""
-    sample = list(itertools.islice((record for record in records if any(record.fields)), _SAMPLE))
+def _rectangle(records: Records, notes: list[str]) -> tuple[Array, int]:
+    """The records from the header on, and the width that they all have."""
+    sample = [records[at].fields for at in np.flatnonzero(records.filled)[:_SAMPLE]]
     if not sample:
         raise InputError("there are no rows")
-    widths = Counter(len(record.fields) for record in sample)
+    widths = Counter(map(len, sample))
     width = max(widths, key=lambda width: (widths[width], width))
     limits.check(width, limits.FEATURES, "columns")
-    filled = sorted(sum(map(bool, record.fields)) for record in sample)[len(sample) // 2]
-    start = next((at for at, record in enumerate(records) if not _is_title(record.fields, width, filled)), 0)
-    if any(any(record.fields) for record in records[:start]):
-        notes.append(f"skipped the text above line {records[start].line}")
-    first, kept, empty = records[start], [], []
-    while len(first.fields) > width and not first.fields[-1]:
-        first.fields.pop()
-    width = len(first.fields)
-    for record in records[start:]:
-        fields = record.fields
-        if width > 1 and not any(fields):
-            empty.append(record.line)
-        elif len(fields) == width or (len(fields) > width and not any(fields[width:])):
-            del fields[width:]
-            kept.append(record)
-        elif not fields[0].startswith("#"):
+    filled = sorted(sum(map(bool, fields)) for fields in sample)[len(sample) // 2]
+    counts = (records.filled > 0) | (records.widths > 1)
+    headers = (at for at in np.flatnonzero(records.filled) if not _is_title(records[at].fields, width, filled))
+    start = next(headers, counts.argmax())
+    if records.filled[:start].any():
+        notes.append(f"skipped the text above line {records.lines[start]}")
+    counts[:start] = False
+    width = int(min(records.widths[start], max(width, records.filled[start])))
+    empty = counts & (records.filled == 0) & (width > 1)
+    fits = counts & ~empty & (records.filled <= width) & (records.widths >= width)
+    for line, fields in map(records.__getitem__, np.flatnonzero(counts & ~empty & ~fits)):
+        if not fields[0].startswith("#"):
             raise InputError(
-                f"line {record.line} has {counted(len(fields), 'field')}, but line {first.line} has "
+                f"line {line} has {counted(len(fields), 'field')}, but line {records.lines[start]} has "
                 f"{width}; remove notes from the table, and quote values that hold the delimiter"
             )
-    if empty and empty[0] < kept[-1].line:
-        notes.append(f"skipped rows whose fields are all empty, from line {empty[0]}")
-    return kept
+    if not len(kept := np.flatnonzero(fits)):
+        raise InputError("there are no rows")
+    if empty[: kept[-1]].any():
+        notes.append(f"skipped rows whose fields are all empty, from line {records.lines[empty.argmax()]}")
+    return kept, width
 
 
-def _missing_values(gaps: list[_Record], filled: list[_Record], *, quoted: bool, notes: list[str]) -> list[_Record]:
+def _rows_like(fields: list[str], columns: list[Column]) -> Array:
+    rows = np.array(columns[0].find(fields[0]), dtype=np.int64)
+    for text, column in zip(fields[1:], columns[1:], strict=True):
+        rows = rows[column.take(rows).find(text)] if len(rows) else rows
+    return rows
+
+
+def _missing_values(records: Records, gaps: Array, filled: Array, *, quoted: bool, notes: list[str]) -> Array:
     """Which `gaps` in a table of one column are rows. A missing value there is an empty line, or "" if `quoted`."""
     if quoted:
-        kept = [gap for gap in gaps if gap.fields]
-    elif [gap.line for gap in gaps] == [record.line + 1 for record in filled]:  # Every line end is doubled.
-        kept = []
-    elif kept := [gap for gap in gaps if gap.line < filled[-1].line]:
-        notes.append(f"took empty lines as missing values, from line {kept[0].line}")
-    if skipped := {gap.line for gap in gaps} - {gap.line for gap in kept}:
-        notes.append(f'skipped empty lines, from line {min(skipped)}; write "" or NA for a missing value')
-    return [_Record(gap.line, [""]) for gap in kept]
+        kept = gaps[records.widths[gaps] > 0]
+    elif np.array_equal(records.lines[gaps], records.lines[filled] + 1):  # Every line end is doubled.
+        kept = gaps[:0]
+    elif len(kept := gaps[gaps < filled[-1]]):
+        notes.append(f"took empty lines as missing values, from line {records.lines[kept[0]]}")
+    if len(skipped := records.lines[np.setdiff1d(gaps, kept)]):
+        notes.append(f'skipped empty lines, from line {skipped[0]}; write "" or NA for a missing value')
+    return kept
 
 
 def _is_title(fields: list[str], width: int, filled: int) -> bool:
@@ -184,7 +176,7 @@ def _is_title(fields: list[str], width: int, filled: int) -> bool:
     return used < filled and used <= max(2, filled // 2)
 
 
-def _has_header(records: list[_Record]) -> bool:
+def _has_header(records: list[Record]) -> bool:
     first, below = records[0].fields, [record.fields for record in records[1:_SAMPLE]]
     words = [(at, text) for at, text in enumerate(first) if not (is_number(text) or is_missing(text))]
     if not any(map(is_number, first)):
@@ -200,27 +192,25 @@ def _has_header(records: list[_Record]) -> bool:
     return not fractions and not all(any(row[at] == text for row in below) for at, text in words)
 
 
-def _refuse_units(first: _Record, columns: list[tuple[str, ...]]) -> None:
+def _refuse_units(line: int, columns: list[Column]) -> None:
     """A row of units that says "none" with dashes would pass for missing values. Other units are no numbers."""
-    dashes_only = len(columns) > 1 and set(first.fields) <= {"", *_DASHES}
-    if dashes_only and len(columns[0]) > 1 and all(_DASHES.isdisjoint(column[1:]) for column in columns):
-        raise InputError(
-            f"line {first.line} holds only dashes, like a row of units; remove it, or write NA for missing"
-        )
+    dashes_only = len(columns) > 1 and len(columns[0]) > 1 and all(c[0] in ("", *_DASHES) for c in columns)
+    if dashes_only and all(_DASHES.isdisjoint(column.take(slice(1, None)).samples) for column in columns):
+        raise InputError(f"line {line} holds only dashes, like a row of units; remove it, or write NA for missing")
 
 
-def _refuse_totals(last: _Record, columns: list[tuple[str, ...]]) -> None:
-    at, text = next(((at, text) for at, text in enumerate(last.fields) if text), (0, ""))
-    if _TOTAL.fullmatch(text) and columns[at].count(text) == 1 and len(columns[at]) > 2:
-        raise InputError(f"line {last.line} holds totals, not data; remove it")
+def _refuse_totals(line: int, columns: list[Column]) -> None:
+    column = next((column for column in columns if column[-1]), columns[0])
+    if _TOTAL.fullmatch(column[-1]) and len(column.find(column[-1])) == 1 and len(column) > 2:
+        raise InputError(f"line {line} holds totals, not data; remove it")
 
 
-def _named_columns(names: list[str], columns: list[tuple[str, ...]], notes: list[str]) -> list[int]:
+def _named_columns(names: list[str], columns: list[Column], notes: list[str]) -> list[int]:
     kept: list[int] = []
     for at, (name, column) in enumerate(zip(names, columns, strict=True)):
         if name not in ("", ROW_LABELS):
             kept.append(at)
-        elif any(column):
+        elif any(column.samples):
             if kept:
                 raise InputError(f"column {at + 1} holds values but has no name in the header")
             notes.append(f"skipped column {at + 1}, which has no name, as row labels")

@@ -4,7 +4,6 @@ import contextlib
 import math
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,8 +16,8 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.names import match_names
 from dtbdd.space.values import Value, spell
 from dtbdd.tables import fields
+from dtbdd.tables.column import Column
 
-_PLAIN_NUMBERS = re.compile(r"[0-9eE+.-]*")
 _MOST_LISTED = 40
 _MOST_NUMBERED_CATEGORIES = 12
 
@@ -29,8 +28,8 @@ class Table:
 
     path: str
     names: tuple[str, ...]
-    columns: Sequence[Sequence[str]]
-    lines: Sequence[int]  # Where each row starts in the file.
+    columns: Sequence[Column]
+    lines: Array  # Where each row starts in the file.
     delimiter: str = ","
     decimal: str | None = None  # None: tell it from the numbers.
     notes: list[str] = field(default_factory=list)  # What was skipped or assumed, for the user to see.
@@ -56,28 +55,26 @@ class Table:
         dropped = {name if name in self.names else self.names[self.position(name)] for name in names}
         return self.only([at for at, name in enumerate(self.names) if name not in dropped])
 
-    def take(self, rows: Sequence[int]) -> "Table":
-        columns = [[column[row] for row in rows] for column in self.columns]
-        return replace(self, columns=columns, lines=[self.lines[row] for row in rows])
+    def take(self, rows: list[int]) -> "Table":
+        return replace(self, columns=[column.take(rows) for column in self.columns], lines=self.lines[rows])
 
     def numbers(self, at: int, advice: str = "") -> Array:
         """A column as float64, with NaN for what is missing."""
-        column = self.columns[at]
-        if (plain := self._plain_numbers(at)) is not None:
-            return plain
-        decimal, meaning = self.decimal_of(at), {}
-        for text in dict.fromkeys(column):
-            value = math.nan if fields.is_missing_number(text) else fields.number(text, decimal)
-            if value is None:
+        return self.columns[at].numbers(self.checked_decimal(at, advice))
+
+    def checked_decimal(self, at: int, advice: str = "") -> str:
+        """The decimal mark of a column that must hold only numbers."""
+        decimal = self.decimal_of(at)
+        for text in self.columns[at].samples:
+            if not fields.is_missing_number(text) and fields.number(text, decimal) is None:
                 mark = f" with the decimal mark '{decimal}'" if fields.is_number(text) else ""
                 raise self.fault(at, text, f"is not a number{mark}{advice}")
-            meaning[text] = float(value)
-        return np.array([meaning[text] for text in column], dtype=np.float64)
+        return decimal
 
     def values(self, at: int) -> Array:
         """A column as objects: all truth values, all numbers or all words, with None for what is missing."""
-        column = self.columns[at]
-        texts = [text for text in dict.fromkeys(column) if not fields.is_missing(text)]
+        every, codes = self.columns[at].coded
+        texts = [text for text in every if not fields.is_missing(text)]
         meaning: dict[str, Value | None] = {text: fields.truth(text) for text in texts}
         if None in meaning.values() and all(map(fields.is_number, texts)):
             decimal = self.decimal_of(at)
@@ -85,7 +82,7 @@ class Table:
         if None in meaning.values():
             meaning = {text: unicodedata.normalize("NFC", text) for text in texts}
             self._note_lookalikes(at, list(dict.fromkeys(map(str, meaning.values()))))
-        return np.array([meaning.get(text) for text in column], dtype=object)
+        return np.array([meaning.get(text) for text in every], dtype=object)[codes]
 
     def _note_lookalikes(self, at: int, words: list[str]) -> None:
         first: dict[str, str] = {}
@@ -97,13 +94,16 @@ class Table:
 
     def is_numeric(self, at: int) -> bool:
         """Whether a column is meant as numbers. A stray word does not turn measurements into categories."""
-        if self._plain_numbers(at) is not None:
-            return True
-        counts = Counter(text for text in self.columns[at] if not fields.is_missing_number(text))
-        numbers = {text for text in counts if fields.is_number(text) or fields.is_decorated_number(text)}
-        if len(numbers) == len(counts):
-            return bool(numbers)
-        if 2 * sum(counts[text] for text in numbers) <= counts.total():
+        column = self.columns[at]
+        present = [text for text in column.samples if not fields.is_missing_number(text)]
+        if all(map(_is_amount, present)):
+            return bool(present) or not any(column.samples)
+        if not any(map(_is_amount, present)):
+            return False
+        tally = zip(column.texts, np.bincount(column.coded[1]).tolist(), strict=True)
+        counts = {text: count for text, count in tally if not fields.is_missing_number(text)}
+        numbers = set(filter(_is_amount, counts))
+        if 2 * sum(counts[text] for text in numbers) <= sum(counts.values()):
             return False
         # Such as 2, 4, more: a few whole numbers beside words that recur.
         graded = len(numbers) <= _MOST_NUMBERED_CATEGORIES and all(text.isdigit() for text in numbers)
@@ -119,10 +119,10 @@ class Table:
 
     def decimal_of(self, at: int) -> str:
         """A column's decimal mark. 1,234 alone does not show it; then other numeric columns must, or it is refused."""
-        column = self.columns[at]
-        if decimal := self.decimal or fields.proven_decimal(column):
+        samples = self.columns[at].samples
+        if decimal := self.decimal or fields.proven_decimal(samples):
             return decimal
-        doubtful = [text for text in dict.fromkeys(column) if ("," in text or "." in text) and fields.is_number(text)]
+        doubtful = [text for text in samples if ("," in text or "." in text) and fields.is_number(text)]
         if not doubtful:
             return "."
         # Between commas, a bare 1.250 may well come from another source than a quoted "1,5".
@@ -138,19 +138,11 @@ class Table:
     @cached_property
     def _decimals(self) -> set[str]:
         numeric = (column for name, column in zip(self.names, self.columns, strict=True) if name not in self.words)
-        return {decimal for column in numeric if (decimal := fields.fraction_mark(set(column)))}
-
-    def _plain_numbers(self, at: int) -> Array | None:
-        """The quick way through a column that Python reads as it is."""
-        joined = "".join(self.columns[at])
-        if _PLAIN_NUMBERS.fullmatch(joined) and ("." not in joined or self.decimal_of(at) == "."):
-            with contextlib.suppress(ValueError):
-                return np.array([float(text or "nan") for text in self.columns[at]], dtype=np.float64)
-        return None
+        return {decimal for column in numeric if (decimal := fields.fraction_mark(column.samples))}
 
     def fault(self, at: int, text: str, cause: str) -> InputError:
         """An error about the first cell of a column that holds `text`."""
-        line, shown = self.lines[self.columns[at].index(text)], text if len(text) <= 60 else text[:57] + "..."
+        line, shown = self.lines[self.columns[at].find(text)[0]], text if len(text) <= 60 else text[:57] + "..."
         return InputError(f"{self.path}: line {line}, column {spell(self.names[at])}: {shown!r} {cause}")
 
     @contextlib.contextmanager
@@ -162,6 +154,10 @@ class Table:
             except InputError as error:
                 error.args = (re.sub(r"^row (\d+)", lambda row: f"line {self.lines[int(row[1]) - 1]}", str(error)),)
                 raise
+
+
+def _is_amount(text: str) -> bool:
+    return fields.is_number(text) or fields.is_decorated_number(text)
 
 
 def _plainest(number: int | float | None) -> int | float | None:

@@ -34,7 +34,7 @@ def domain_from_data(data: Any) -> Domain:
 
 def _of_text(table: Table) -> Iterator[tuple[str, Array | None]]:
     for at, name in enumerate(table.names):
-        texts = set(table.columns[at])
+        texts = table.columns[at].samples
         if table.is_numeric(at) and all(fields.is_number(text) or fields.is_missing_number(text) for text in texts):
             yield name, table.numbers(at)
         else:

@@ -1,6 +1,6 @@
 """What trees, votes and sums have in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,6 +18,7 @@ from dtbdd.space.values import Value, spell
 from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes
 
 NO_PREDICTION = "no prediction"
+NO_SCORES = "this model has labels only, and no scores"
 _LEAVES_PER_BATCH = 2**21
 
 
@@ -70,18 +71,30 @@ class Model:
         """The model as it runs on frames of this type."""
         return self.on_float32 if dtype == "float32" and self.on_float32 is not None else self
 
+    @property
+    def for_rows(self) -> "Model":
+        """The form of this model that rows are put through."""
+        return self
+
     def predict(self, X: Any) -> Array:
         """Each row's label, or a regressor's value. `X` is an array, a data frame, or mappings from names to values."""
+        model = self.for_rows
+        return model.predictions(model._on_rows(model.prediction_at, X))  # noqa: SLF001
+
+    def prediction_at(self, leaves: Array) -> Array:
+        return self.values_at(leaves) if self.classes is None else self.labels_at(leaves)
+
+    def predictions(self, found: Array) -> Array:
+        """From what `prediction_at` gives, to what `predict` does."""
         if self.classes is None:
-            values = self._on_rows(self.values_at, X)
-            return values[:, 0] if values.shape[1] == 1 else values
+            return found[:, 0] if found.shape[1] == 1 else found
         uniform = len({type(label) for label in self.classes}) == 1
-        return np.array(self.classes, dtype=None if uniform else object)[self._on_rows(self.labels_at, X)]
+        return np.array(self.classes, dtype=None if uniform else object)[found]
 
     def scores(self, X: Any) -> Array:
         """Each row's raw scores, before any link function, with shape (rows, outputs)."""
         if not self.outputs:
-            raise UsageError("this model has labels only, and no scores")
+            raise UsageError(NO_SCORES)
         return self._on_rows(self.scores_at, X)
 
     def silent_at(self, leaves: Array) -> Array:
@@ -118,22 +131,25 @@ class Model:
 
     def _on_rows(self, output: Callable[[Array], Array], rows: Any) -> Array:
         schema, nodes = self._reading_for(rows)
-        encoded, results = encode(schema, rows), []
-        batch = max(1, _LEAVES_PER_BATCH // max(1, len(self.nodes.roots) * max(1, self.outputs)))
-        for start in range(0, max(len(encoded), 1), batch):
-            leaves = nodes.descend(encoded[start : start + batch])
-            stuck = np.argwhere(self.nodes.split[leaves.T] == NO_ROUTE)
-            if len(stuck):
+        return np.concatenate([output(leaves) for leaves in self.leaves_of([encode(schema, rows)], nodes)])
+
+    def leaves_of(self, encoded: Iterable[Array], nodes: Nodes) -> Iterator[Array]:
+        """The leaves that the rows of these matrices reach, in batches. A row without a prediction is an error."""
+        batch = max(1, _LEAVES_PER_BATCH // max(1, len(self.nodes.roots), self.outputs, len(self.classes or ())))
+        can_stick, before = (self.nodes.split == NO_ROUTE).any(), 0
+        for rows in (part[start : start + batch] for part in encoded for start in range(0, len(part) or 1, batch)):
+            leaves = nodes.descend(rows)
+            if can_stick and len(stuck := np.argwhere(self.nodes.split[leaves.T] == NO_ROUTE)):
                 row, tree = stuck[0]
                 if leaves[tree, row] == self.nodes.roots[tree]:
                     raise InputError(f"tree {tree} has no leaf")
                 parent = self.nodes.path(leaves[tree, row])[-1][0]
                 name = spell(self.schema.names[self.nodes.splits.feature[self.nodes.split[parent]]])
-                raise InputError(f"row {start + row + 1}: a multiway split on {name} has no branch for its value")
+                raise InputError(f"row {before + row + 1}: a multiway split on {name} has no branch for its value")
             if (silent := self.silent_at(leaves)).any():
-                raise InputError(f"row {start + silent.argmax() + 1}: the model gives no prediction")
-            results.append(output(leaves))
-        return np.concatenate(results)
+                raise InputError(f"row {before + silent.argmax() + 1}: the model gives no prediction")
+            yield leaves
+            before += len(rows)
 
     def _reading_for(self, rows: Any) -> tuple[Schema, Nodes]:
         """Each column's feature and tests, from the reading for the type in which its steps compute on `rows`."""

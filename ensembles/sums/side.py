@@ -14,6 +14,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_down, round_up
 from dtbdd.trees.cell_trees import CellTrees
 from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import add_leaves
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive, per_output
 from ensembles.links import LabelRule
@@ -119,10 +120,7 @@ class Side:
 
     def totals_at(self, per_node: Array, leaves: Array) -> Array:
         """Add up a row per node of the model, each at its tree's outputs. The shape is (rows, outputs)."""
-        firsts, totals = self.model.first_output, np.zeros((leaves.shape[1], len(self.model.base)))
-        for first in np.unique(firsts):
-            totals[:, first : first + per_node.shape[1]] += per_node[leaves[firsts == first]].sum(axis=0)
-        return totals
+        return add_leaves(per_node, leaves, self.model.first_output, np.zeros((leaves.shape[1], len(self.model.base))))
 
     def sums_at(self, leaves: Array) -> Array:
         """Raw scores added up in float64."""

@@ -131,9 +131,9 @@ def split_off_inputs(given: Any, names: list[str]) -> tuple[Any, Any]:
 
 def _cells(table: Table, at: int) -> Array:
     """Numbers, unless they may be labels: 007 can be a word."""
-    if table.is_numeric(at) and not all(text.isdigit() for text in table.columns[at]):
+    if table.is_numeric(at) and not all(text.isdigit() for text in table.columns[at].samples):
         return table.numbers(at)
-    return np.array(table.columns[at], dtype=object)
+    return np.array([*table.columns[at]], dtype=object)
 
 
 def _length(thing: Any) -> int:
