@@ -62,7 +62,7 @@ cdef inline bint _is_filled(Text at, Text end) except -1:
     return _shows(at[0]) or (end - at > 1 and _shows(at[1])) or len(_text(at, end)) > 0
 
 
-def records(bytes data, bytes delimiter):
+def scan_records(bytes data, bytes delimiter):
     """Per record its line, its number of fields, and how many of them it takes to reach its last filled one.
 
     Also where each record starts, and where the last one ends: past the data if a quote never closes.
@@ -90,7 +90,7 @@ def records(bytes data, bytes delimiter):
     return arrays[0][:count], arrays[1][:count], arrays[2][:count], arrays[3][: count + 1]
 
 
-def offsets(bytes data, bytes delimiter, const int64_t[::1] starts, Py_ssize_t width):
+def field_offsets(bytes data, bytes delimiter, const int64_t[::1] starts, Py_ssize_t width):
     """How far into each record its first `width` fields start, and the next one would; of shape (width + 1, records)."""
     cdef Py_ssize_t row, field, length = len(delimiter)
     cdef Text first = data, end = first + len(data), at, mark = delimiter
@@ -104,12 +104,12 @@ def offsets(bytes data, bytes delimiter, const int64_t[::1] starts, Py_ssize_t w
     return result
 
 
-def texts(bytes data, const int64_t[::1] start, const int64_t[::1] stop):
+def read_texts(bytes data, const int64_t[::1] start, const int64_t[::1] stop):
     cdef Text first = data
     return [_text(first + start[cell], first + stop[cell]) for cell in range(start.shape[0])]
 
 
-def find(bytes data, const int64_t[::1] start, const int64_t[::1] stop, str text):
+def find_cells(bytes data, const int64_t[::1] start, const int64_t[::1] stop, str text):
     """The cells that say `text`."""
     cdef bytes wanted = text.encode("utf-8", "surrogatepass")
     cdef Text first = data, at, end, same = wanted
@@ -141,7 +141,7 @@ cdef inline bint _same_shape(Text one, Text other, Py_ssize_t length) noexcept:
     return True
 
 
-def distinct(bytes data, const int64_t[::1] start, const int64_t[::1] stop, bint by_shape):
+def distinct_cells(bytes data, const int64_t[::1] start, const int64_t[::1] stop, bint by_shape):
     """Number the distinct cells by first appearance. Returns each cell's number, and where each number first stands."""
     cdef Py_ssize_t size = start.shape[0], cell, count = 0, length, place
     cdef uint64_t slot, slots = 2
@@ -188,7 +188,7 @@ cdef inline double _quotient(uint64_t whole, Py_ssize_t decimals) noexcept:
     return NAN if wide != nearest and <double>mirrored == mirrored else nearest
 
 
-def numbers(bytes data, const int64_t[::1] start, const int64_t[::1] stop, unsigned char decimal):
+def read_numbers(bytes data, const int64_t[::1] start, const int64_t[::1] stop, unsigned char decimal):
     """Python's floats for cells whose digits are known to write a number. NaN where there are none, or very many."""
     result = np.full(start.shape[0], NAN)
     cdef double[::1] found = result

@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from dtbdd.space.arrays import Array
-from dtbdd.tables import _scan, fields
+from dtbdd.tables import fields
+from dtbdd.tables._scan import distinct_cells, find_cells, read_numbers, read_texts
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +37,12 @@ class Column:
 
     def find(self, text: str) -> list[int]:
         """The rows that hold `text`."""
-        return _scan.find(*self._cells, text)
+        return find_cells(*self._cells, text)
 
     @cached_property
     def coded(self) -> tuple[list[str], Array]:
         """The distinct texts in order of appearance, and each row's position among them."""
-        spelling, firsts = _scan.distinct(*self._cells, by_shape=False)
+        spelling, firsts = distinct_cells(*self._cells, by_shape=False)
         codes: dict[str, int] = {}
         of_spelling = [codes.setdefault(text, len(codes)) for text in self._texts(firsts)]
         return list(codes), np.array(of_spelling, dtype=np.min_scalar_type(len(codes)))[spelling]
@@ -53,11 +54,11 @@ class Column:
     @cached_property
     def samples(self) -> list[str]:
         """The first text of each shape. Which digits a cell has never decides whether it is a number, or how."""
-        return self._texts(_scan.distinct(*self._cells, by_shape=True)[1])
+        return self._texts(distinct_cells(*self._cells, by_shape=True)[1])
 
     def numbers(self, decimal: str) -> Array:
         """The cells as float64, given that each of `samples` is a number with this decimal mark, or missing."""
-        numbers = _scan.numbers(*self._cells, ord(decimal))
+        numbers = read_numbers(*self._cells, ord(decimal))
         if len(rest := np.flatnonzero(np.isnan(numbers))):
             texts, codes = self.take(rest).coded
             meanings = (fields.number(text, decimal) for text in texts)
@@ -69,4 +70,4 @@ class Column:
         return self.data, self.rows + self.begin, self.rows + self.after - self.gap
 
     def _texts(self, rows: Array | list[int]) -> list[str]:
-        return _scan.texts(*self.take(rows)._cells)  # noqa: SLF001
+        return read_texts(*self.take(rows)._cells)  # noqa: SLF001

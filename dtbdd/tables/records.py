@@ -10,7 +10,7 @@ import numpy as np
 
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
-from dtbdd.tables import _scan
+from dtbdd.tables._scan import field_offsets, scan_records
 from dtbdd.tables.column import Column
 
 _CELLS_PER_BATCH = 2**16
@@ -47,7 +47,7 @@ class Records:
     def __init__(self, data: bytes, delimiter: str) -> None:
         self._data, self._delimiter = data, delimiter
         self._mark = delimiter.encode(errors="surrogatepass")
-        self.lines, self.widths, self.filled, self._starts = _scan.records(self._data, self._mark)
+        self.lines, self.widths, self.filled, self._starts = scan_records(self._data, self._mark)
         lengths = np.diff(self._starts)
         self._longest = int(lengths.max())
         for suspect in *np.flatnonzero(lengths > csv.field_size_limit()).tolist(), len(lengths) - 1:
@@ -62,5 +62,5 @@ class Records:
         rows, batch = self._starts[chosen], max(16, _CELLS_PER_BATCH // width)
         offsets = np.empty((width + 1, len(rows)), np.min_scalar_type(self._longest + len(self._mark)))
         for part in (slice(start, start + batch) for start in range(0, len(rows), batch)):
-            offsets[:, part] = _scan.offsets(self._data, self._mark, rows[part], width)
+            offsets[:, part] = field_offsets(self._data, self._mark, rows[part], width)
         return [Column(self._data, rows, begin, after, len(self._mark)) for begin, after in pairwise(offsets)]
