@@ -34,10 +34,16 @@ def match_features(schemas: Sequence[Schema], how: str | None) -> Matching:
         caveat = Caveat("position", detail, "--match position")
         return Matching(_by_position(left, right), "by position", (caveat,) * unsure)
     matches = _by_name(left, right)
+    lookups, caveats = {left.lookup, right.lookup}, []
+    respelt = [(name, right.names[at[1]]) for name, at in matches if None not in at and name != right.names[at[1] or 0]]
+    if respelt and how is None and lookups == {Lookup.CHECKED}:
+        raise ScopeError(
+            f"one model wants the column {spell(respelt[0][0])} and the other {spell(respelt[0][1])}, so no table suits"
+            " both; use --match name if these are the same, or --match position"
+        )
     unused = {feature.name for schema in schemas for feature in schema.features if feature.unused}
     alone = [name for name, positions in matches if None in positions and name not in unused]
     moved = [name for name, (first, second) in matches if None not in (first, second) and first != second]
-    lookups, caveats = {left.lookup, right.lookup}, []
     if how is None and Lookup.POSITION in lookups:
         if moved:
             raise ScopeError(

@@ -1,10 +1,12 @@
 """CatBoost models with counters (CTR). dtbdd gets some of them with their tables kept, as it reads large ones."""
 
+import contextlib
 import json
 from dataclasses import replace
 from unittest import mock
 
 import dtbdd
+from dtbdd.errors import UnsupportedError
 from dtbdd.formats.catboost import expansion
 from tests.soak import training
 from tests.soak.data import pick
@@ -31,8 +33,11 @@ def add_counter_relatives(kin):
         table = pick(kin.random, *tables)
         table["hash_map"][table["hash_stride"] * kin.random.integers(2) + 1] += 30
         kin.add("edited count", lambda: json.dumps(document).encode())
-    with mock.patch.object(expansion, "MOST_STEPS", 0):
-        kept = [replace(m, name=f"{m.name}, as tables", source=dtbdd.load(m.source), plain=None) for m in kin.members]
+    kept = []
+    for member in kin.members:
+        # A refused member still counts as refused, in its pair with the model.
+        with mock.patch.object(expansion, "MOST_STEPS", 0), contextlib.suppress(UnsupportedError):
+            kept.append(replace(member, name=f"{member.name}, as tables", source=dtbdd.load(member.source), plain=None))
     for other in kept[1:]:
         kin.add_twins(kept[0], other)
     kin.add_twins(kin.members[0], kept[0])

@@ -91,6 +91,8 @@ def paired_scores(pair, outputs, by_position):
     (left, right), order = class_lists(pair), slice(None)
     values = [np.clip(found.values, -MAX32, MAX32) for found in outputs]
     widths = [x.shape[1] for x in values]
+    if min(widths) == 1 < max(widths) and any(subject.link == "step" for subject in pair):
+        values, widths = [x.argmax(axis=1)[:, None] if x.shape[1] > 1 else x for x in values], [1, 1]
     if left and right and _moved(left, right) and not by_position:
         if set(left) != set(right):
             return None

@@ -169,6 +169,8 @@ def _as_claimed(subject, claim, real):
         return False
     if "output" not in claim or real.values is None:
         return True
+    if len(claim["output"]) == 1 and real.values.shape[1] > 2:  # Beside a model that gives only a class index.
+        return claim["output"][0] == real.values[0].argmax()
     width = min(len(claim["output"]), real.values.shape[1])
     claimed, slack = claim["output"][-width:], LINK_ERROR * (subject.link != "identity" or bool(subject.classes))
     orders = [claimed, claimed[::-1]] if subject.library == "onnx" else [claimed]  # A map has no order.
@@ -184,7 +186,8 @@ def _shows_difference(pair, outputs, claims, asked):
     if paired is None:
         return True
     if len(paired) == 2 and pair[0].link == "softmax":  # Removing the offset rounds.
-        return bool(paired[1].gap.max() > 2.0**-48 * np.abs(paired[1].left).max())
+        moved = outputs[0].raw != outputs[1].raw  # If one score stays, no offset explains the others.
+        return bool(paired[1].gap.max() > 2.0**-48 * np.abs(paired[1].left).max() or moved.any() > moved.all())
     if any(scores.gap.max() > 0 for scores in paired):
         return True
     # A saturated link hides raw scores that differ, and some runtimes do not show those.
