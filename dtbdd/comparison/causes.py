@@ -24,6 +24,7 @@ from ensembles.sums.question import SumQuestion
 from ensembles.sums.scores import ScoreQuestion
 
 _MOST_LEVELS = 2_000
+_MOST_VALUES = 10  # Of one leaf, in an example.
 _ZERO_BAND = 1e-34
 _SPLIT_CAUSES = {
     "threshold-up": ("{:,} threshold{} moved up by one {dtype} step", ""),
@@ -226,13 +227,33 @@ class _Finder:
         unequal = np.flatnonzero(self._unequal(*nodes))
         if not len(unequal) or not all(side.is_own_sum or side.original.outputs for side in self.sides):
             return
+        nodes = [at[unequal] for at in nodes]
+        values = [side.values[at] * float(side.factor) for side, at in zip(self.sides, nodes, strict=True)]
+        width = min(own.shape[1] for own in values)
+        apart = ~np.isclose(values[0][:, :width], values[1][:, :width], rtol=2.0**-21, atol=0)
+        changed = apart.any(axis=1) | (values[0].shape != values[1].shape)
+        yield from self._outputs([at[~changed] for at in nodes])
+        if not changed.any():
+            return
         marks = self.alignment.marks
-        place = unequal[np.abs(marks[0][nodes[0][unequal]] - marks[1][nodes[1][unequal]]).argmax()]
+        place = np.where(changed, np.abs(marks[0][nodes[0]] - marks[1][nodes[1]]), -1).argmax()
         tree, shape = self._tree_of(nodes[0][place]), self.sides[0].model.nodes
         leaf = np.count_nonzero(shape.split[shape.roots[tree] : self.sides[0].nodes[nodes[0][place]]] == LEAF)
+        start = apart[place].argmax() // _MOST_VALUES * _MOST_VALUES
         left, right = (
-            " ".join(f"{value:.7g}" for value in side.values[at[place]][:10] * float(side.factor))
-            for side, at in zip(self.sides, nodes, strict=True)
+            "... " * bool(start) + " ".join(f"{value:.7g}" for value in own[place, start : start + _MOST_VALUES])
+            for own in values
         )
-        summary = f"{counted(len(unequal), 'leaf', 'leaves')} changed"
-        yield Cause("leaf", len(unequal), summary, f"tree {tree}, leaf {leaf}: {left} became {right}", "a larger --tol")
+        count = int(changed.sum())
+        summary = f"{counted(count, 'leaf', 'leaves')} changed"
+        yield Cause("leaf", count, summary, f"tree {tree}, leaf {leaf}: {left} became {right}", "a larger --tol")
+
+    def _outputs(self, nodes: list[Array]) -> Iterator[Cause]:
+        """For leaves that hold the same numbers, and yet count otherwise."""
+        sides = zip(self.sides, nodes, strict=True)
+        trees = np.unique([np.searchsorted(side.trees.roots, at, side="right") - 1 for side, at in sides], axis=1)
+        left, right = (side.model.first_output[own] for side, own in zip(self.sides, trees, strict=True))
+        if len(moved := np.flatnonzero(left != right)):
+            summary = f"{counted(len(moved), 'tree')} moved to another score"
+            example = f"tree {trees[0, moved[0]]}: score {left[moved[0]]} became score {right[moved[0]]}"
+            yield Cause("output", len(moved), summary, example)

@@ -3,7 +3,6 @@
 import math
 import numbers
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,7 @@ from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.protocol import Question
 from dtbdd.comparison.scope_text import coverage
 from dtbdd.diagrams.proposition import Proposition, Stumps, expanded, has_large_tree
-from dtbdd.errors import InputError, ScopeError, UsageError
+from dtbdd.errors import InputError, ScopeError, UnsupportedError, UsageError
 from dtbdd.running.arguments import check_on
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
@@ -41,9 +40,13 @@ def domain_for_data(domain: Domain | None, data: Any, *models: Model) -> Domain 
     if not isinstance(domain, Domain | None) or (domain is not None and domain.dtype is not None):
         return domain
     narrow = [model.on_float32 for model in models if model.on_float32 is not None]
-    asked = bool(narrow) and holds_float32(data)
-    with suppress(InputError):  # Faults of the data are told when it is read.
+    try:
+        asked = bool(narrow) and holds_float32(data)
         asked = asked and all(all(in_float32(model.schema, model.stages, data).values()) for model in narrow)
+    except UnsupportedError:  # Some step leaves float32.
+        asked = False
+    except InputError:  # Faults of the data are told when it is read.
+        asked = True
     return replace(domain or Domain(), dtype="float32") if asked else domain
 
 

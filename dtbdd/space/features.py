@@ -4,10 +4,10 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -67,6 +67,12 @@ class Feature:
     def __post_init__(self) -> None:
         if self.unseen is not None and math.isnan(self.unseen):
             object.__setattr__(self, "unseen", math.nan)  # One NaN object, so that equal features compare equal.
+
+    def named(self, name: str) -> Self:
+        """As `replace` gives it, but fast enough for the million columns that a damaged header can claim."""
+        feature = object.__new__(type(self))
+        vars(feature).update(vars(self), name=name)
+        return feature
 
     @cached_property
     def codes(self) -> dict[Value, int]:
@@ -163,7 +169,7 @@ class Schema:
             raise InputError(f"{len(names)} feature names for {len(features)} features")
         given = [] if names is None else [str(name) for name in names]
         named = any(given)
-        renamed = (replace(f, name=(named and given[i]) or f"x{i}") for i, f in enumerate(features))
+        renamed = (f.named((named and given[i]) or f"x{i}") for i, f in enumerate(features))
         return cls(tuple(renamed), Naming.NAMES if named else Naming.POSITIONS)
 
     @cached_property

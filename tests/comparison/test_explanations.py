@@ -115,3 +115,19 @@ def test_an_xgboost_file_equals_the_object_that_saved_it(objective, tmp_path):
     model.fit(ROWS, np.digitize(TARGET, [70, 90])).save_model(tmp_path / "model.json")
     for own in model, model.get_booster():
         assert compare(own, tmp_path / "model.json") and compare(tmp_path / "model.json", own)
+
+
+def test_trees_that_an_export_adds_to_another_target_have_no_changed_leaves():
+    model = xgboost.XGBRegressor(n_estimators=3, max_depth=2, n_jobs=1).fit(ROWS, np.column_stack([TARGET, ROWS[:, 0]]))
+    found = causes(compare(model, exported(model, ROWS.shape[1])))
+    assert "leaf" not in found
+    assert (found["output"].count, found["output"].example) == (3, "tree 1: score 1 became score 0")
+
+
+def test_a_changed_leaf_shows_the_values_that_changed():
+    left, right = (
+        RandomForestRegressor(2, max_depth=1, random_state=0).fit(ROWS, np.outer(TARGET, range(12))) for _ in "ab"
+    )
+    right.estimators_[0].tree_.value[1, 11] += 1
+    before, after = causes(compare(left, right))["leaf"].example.partition(": ")[2].split(" became ")
+    assert before != after

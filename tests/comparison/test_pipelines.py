@@ -103,6 +103,15 @@ def test_predict_follows_the_type_of_each_column(wrapped):
         assert np.array_equal(model.predict(rows), fitted.predict(rows)), types
 
 
+def test_a_column_that_leaves_float32_between_two_steps():
+    front = make_column_transformer((StandardScaler(), ["age"]), remainder="passthrough")
+    fitted = make_pipeline(front, StandardScaler(), XGBRegressor(n_estimators=2)).fit(FRAME[NUMBERS], TARGET)
+    mixed = typed(FRAME[NUMBERS], np.float32).astype({"debts": int})
+    with pytest.raises(UnsupportedError, match="compute age in float32 and float64"):
+        dtbdd.load(fitted).predict(mixed)
+    assert dtbdd.compare(fitted, fitted, data=mixed).scope.dtype == "float64"
+
+
 def test_predict_refuses_the_short_floats_that_numpy_makes_of_short_integers():
     logged = make_pipeline(FunctionTransformer(np.log1p), XGBRegressor(n_estimators=2)).fit(FRAME[NUMBERS], TARGET)
     with pytest.raises(UnsupportedError, match="compute debts in int8"):

@@ -1,14 +1,14 @@
 """One schema for the models inside a wrapper, whose scalers and encoders were fitted on different rows."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.splits import Op, Split, Splits
-from dtbdd.space.values import ValueSet, spell
+from dtbdd.space.values import Value, ValueSet, spell
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
 
@@ -17,7 +17,10 @@ def common_inputs(members: Sequence[Model], wrapper: str) -> tuple[Schema, list[
     """A schema that takes what all `members` take, and each one's trees over it."""
     schemas = [member.schema for member in members]
     if any(schema.combinations for schema in schemas):
-        raise UnsupportedError(f"{wrapper} around several CatBoost models with counters is not modelled")
+        raise UnsupportedError(
+            f"{wrapper} around several CatBoost models with counters of several columns is not modelled; "
+            "train with max_ctr_complexity=1"
+        )
     if len({(s.names, s.naming, s.unowned, s.lookup, s.frame_codes) for s in schemas}) > 1:
         raise UnsupportedError(f"the models inside this {wrapper} read different columns, which is not modelled")
     features = tuple(_common(own, wrapper) for own in zip(*(schema.features for schema in schemas), strict=True))
@@ -31,8 +34,8 @@ def _common(features: Sequence[Feature], wrapper: str) -> Feature:
     taken = {flag: all(getattr(feature, flag) for feature in features) for flag in ("missing", "infinite")}
     common = replace(first, missing=taken["missing"], infinite=taken["infinite"])
     common = replace(common, rejects=reduce(operator.or_, rejected) if rejected else None)
-    if all(map(_is_plain_list, features)) and len({(feature.categories, feature.unseen) for feature in features}) > 1:
-        listed = dict.fromkeys(value for feature in features for value in feature.categories or ())
+    if all(map(_is_list, features)) and len({(feature.categories, feature.unseen) for feature in features}) > 1:
+        listed = {key: value for feature in features for key, value in _by_identity(feature)}.values()
         categories = tuple(value for value in listed if all(each.code_of(value) is not None for each in features))
         unseen = None if any(feature.unseen is None for feature in features) else -1.0
         common = replace(common, categories=categories, unseen=unseen)
@@ -45,8 +48,16 @@ def _common(features: Sequence[Feature], wrapper: str) -> Feature:
     return common
 
 
-def _is_plain_list(feature: Feature) -> bool:
-    return type(feature) is Feature and feature.kind is Kind.NOMINAL and bool(feature.categories) and not feature.coded
+def _is_list(feature: Feature) -> bool:
+    """A hashed one may be empty, where a fold has no use for the column."""
+    listed = bool(feature.categories) if type(feature) is Feature else feature.categories is not None
+    return listed and feature.kind is Kind.NOMINAL and not feature.coded
+
+
+def _by_identity(feature: Feature) -> Iterable[tuple[Value, Value]]:
+    """Each category, after its hash if the model goes by that."""
+    categories = feature.categories or ()
+    return zip(feature.identities.tolist() or categories, categories, strict=True)
 
 
 def _recoded(member: Model, features: Sequence[Feature]) -> Nodes:

@@ -6,6 +6,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
 from skl2onnx import to_onnx
 from sklearn import preprocessing
 from sklearn.calibration import CalibratedClassifierCV
@@ -213,3 +214,16 @@ def test_a_changed_leaf_in_one_fold_is_never_proved_away(on):
     tree.value[-1] -= 50
     result = dtbdd.compare(model, other, on=on, engine="align")
     assert result.verdict == "different" and result.causes[0].kind == "leaf"
+
+
+@pytest.mark.parametrize("one_hot", [2, 20])
+def test_catboost_folds_that_met_other_categories(one_hot):
+    X, y = training_data(2)
+    frame = pd.DataFrame({"size": X[:, 0], "code": X[:, 3].astype(int), "rare": ["a"] * 9 + ["b"] * (len(X) - 9)})
+    frame.loc[:20, "code"] = 77
+    options = {"cat_features": (1, 2), "one_hot_max_size": one_hot, "max_ctr_complexity": 1}
+    inner = CatBoostClassifier(8, depth=3, verbose=0, allow_writing_files=False, thread_count=1, **options)
+    fitted = CalibratedClassifierCV(inner, cv=2).fit(frame, y)
+    rows = pd.concat([frame, frame.assign(code=5000), frame.assign(code=77, rare="new")])
+    model = dtbdd.load(write_json(dtbdd.load(fitted)).encode())
+    np.testing.assert_allclose(values(model, rows), fitted.predict_proba(rows), rtol=1e-12)
