@@ -23,6 +23,7 @@ _BINARY: dict[str, tuple[Any, str]] = {
     "-": (operator.sub, "mean"),
     "*": (operator.mul, "factor"),
     "/": (operator.truediv, "scale"),
+    "threshold": (operator.gt, "threshold"),  # pypmml gives 0 for a missing value too.
 }
 
 

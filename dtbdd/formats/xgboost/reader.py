@@ -27,6 +27,7 @@ from ensembles.arithmetic import Arithmetic
 from ensembles.links import Link
 
 _ESTIMATOR_TYPE = re.compile(r'"_estimator_type":\s*"(\w+)"')
+_UNSEEN = "a frame's unseen categories are left out: XGBoost raises on some, and takes others for the next listed one"
 _UNSIGNED_BITS = {12: 16, 14: 32}  # UBJSON has no such integers, so these types of category are stored as signed.
 
 
@@ -208,7 +209,8 @@ def _schema(learner: Entry, forest: Entry, nodes: Nodes, version: tuple[int, ...
             if categories:
                 features[column] = replace(features[column], categories=categories, unseen=None, coded=True)
     note = f"XGBoost garbled the non-ASCII category names of {garbled} of its features; those take codes"
-    return replace(Schema.of_library(names, features), frame_codes=True), [note] if garbled else []
+    notes = [note] * bool(garbled) + [_UNSEEN] * any(feature.coded for feature in features)
+    return replace(Schema.of_library(names, features), frame_codes=True), notes
 
 
 def _categories(entry: Entry, version: tuple[int, ...]) -> tuple[Value, ...] | None:

@@ -99,7 +99,7 @@ def _derived(random):
     expression = random.choice(
         [
             tag("FieldRef", field="a", mapMissingTo=others["mapMissingTo"]),
-            tag("Apply", *random.sample([a, constant], 2), function=random.choice("+-*")),
+            tag("Apply", *random.sample([a, constant], 2), function=random.choice([*"+-*", "threshold"])),
             tag("Apply", tag("Apply", a, constant, function="-"), constant, function="/"),
             tag("Apply", a, function=random.choice(["abs", "sqrt", "floor", "ceil"])),
             tag("Apply", tag("Apply", a, function="isMissing"), constant, a, function="if"),

@@ -281,3 +281,9 @@ def test_refusals():
     for empty in xgb.XGBClassifier(), xgb.Booster():
         with pytest.raises(InputError, match="first"):
             dtbdd.load(empty)
+
+
+def test_the_scope_says_that_unseen_categories_are_left_out():
+    frame = pd.DataFrame({"city": pd.Categorical(["b", "d"] * 10)})
+    estimator = xgb.XGBRegressor(n_estimators=1, enable_categorical=True).fit(frame, [0, 1] * 10)
+    assert "unseen categories are left out" in str(dtbdd.compare(estimator, estimator))
