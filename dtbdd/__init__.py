@@ -71,6 +71,7 @@ hooks.REGISTERED.update(
     narrate="dtbdd.logic.narration:narrate",
     load="dtbdd.formats.load:load",
     domain="dtbdd.tools.domains:domain_from_data",
+    export="dtbdd.tools.export:export",
     text="dtbdd.checkers.wording:result_text",
     page="dtbdd.report.page:fragment",
     picture="dtbdd.report.notebook:model_html",

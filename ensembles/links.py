@@ -11,7 +11,7 @@ from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import MAX32
 from dtbdd.space.values import spell
-from ensembles.steps import CURVES, Step, Steps, bounds
+from ensembles.steps import AFFINE, CURVES, Step, Steps, bounds
 
 
 def _softmax(raw: Array) -> Array:
@@ -31,6 +31,7 @@ _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "signed_square": lambda raw: raw * np.abs(raw),
     "step": lambda raw: (raw > 0).astype(raw.dtype),
 }
+FUNCTION_NAMES = frozenset(_FUNCTIONS)
 _FAR = 1e30  # Cuts are looked for up to here, which leaves float32 room for a calibrator's factor.
 
 
@@ -108,6 +109,20 @@ class Link:
         steps = [Step.of("multiply", [self.slope] * width, float32)] * (self.slope != 1)
         steps += [Step(name, (), float32)] * (name != "identity")
         return ((*steps, *[Step.of("divide", [100] * width, float32)] * bool(hundred)),)
+
+    def as_run(self, width: int, float32: bool, output32: bool = False) -> tuple[tuple[Steps, ...], bool]:
+        """All that is done to sums of this precision, which may be rounded to float32 first: each fold's steps, and
+        whether the mean of several is in float32. An identity stands just where a number is rounded to float32."""
+        folds, found = self.as_folds(width, float32 or output32), []
+        for steps in folds:
+            own, narrow = list[Step](), float32
+            for step in (Step("identity", (), output32), *steps):
+                if step.float32 and not narrow and step.name not in AFFINE:
+                    own, narrow = [*own, Step("identity", (), True)], True
+                if step.name != "identity":
+                    own, narrow = [*own, step], step.float32
+            found.append(tuple(own))
+        return tuple(found), len(folds) > 1 and all(steps[-1].float32 if steps else float32 for steps in folds)
 
     def width_after(self, width: int) -> int:
         """The number of outputs for `width` raw scores."""

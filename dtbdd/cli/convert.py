@@ -1,5 +1,7 @@
 """`dtbdd convert`"""
 
+from typing import Any
+
 import click
 
 from dtbdd.cli import options
@@ -7,27 +9,45 @@ from dtbdd.cli.options import read
 from dtbdd.cli.output import answer
 from dtbdd.text import counted
 
+_FILES = "FILE.onnx, FILE.json (a snapshot), FILE.dt or FILE.dddmp."
+
 
 @click.command("convert")
 @click.argument("model")
-@click.option("-o", "--output", required=True, metavar="FILE", help="FILE.json (a snapshot), FILE.dt or FILE.dddmp.")
+@click.option("-o", "--output", required=True, metavar="FILE", help=_FILES)
 @click.option("--on", type=click.Choice(["all", "label"]), default="all", help="With label, scores may be dropped.")
 @click.option("--no-missing", is_flag=True, help="Let the file drop where NaN goes.")
+@click.option("--dtype", type=click.Choice(["float32", "float64"]), help="An ONNX graph's inputs. By default, float64.")
+@click.option("--domain", "domain_file", metavar="FILE.toml", help="Prove an ONNX graph only on these inputs.")
+@options.timeout_option
 @options.common
-def command(model: str, output: str, on: str, no_missing: bool) -> None:
-    """Write a model as a JSON snapshot, in the .dt notation, or as BDDs in DDDMP.
+def command(
+    model: str, output: str, on: str, no_missing: bool, dtype: str | None, domain_file: str | None, timeout: float
+) -> None:
+    """Write a model as ONNX, as a JSON snapshot, in the .dt notation, or as BDDs in DDDMP.
 
+    An ONNX graph is read back and compared with the model, and is written only if the two are proved equivalent.
     A snapshot holds any model without loss, and opens without the library that trained it.
     """
     from dtbdd.diagrams.proposition import Proposition
-    from dtbdd.formats.save import output_format, save
+    from dtbdd.formats.save import export_domain, output_format, save
+    from dtbdd.space.domain import read_domain
 
     written = output_format(output).name
     options.check_output(output)
-    save(loaded := read(model), output, on=on, missing=not no_missing)
+    domain = export_domain(output, dtype, None if domain_file is None else read_domain(domain_file), not no_missing)
+    loaded, facts, lines = read(model), dict[str, Any](), list[str]()
+    if domain is None:
+        save(loaded, output, on=on, missing=not no_missing)
+    else:
+        from dtbdd.tools.export import export
+
+        made = export(loaded, output, model, on, domain, timeout)
+        facts, lines = made.to_dict(), made.lines()
     trees, size = (
         (1, None) if isinstance(loaded, Proposition) and written == "DDDMP" else (len(loaded.nodes.roots), loaded.size)
     )
     counts = "one function" if size is None else f"{counted(trees, 'tree')}, {counted(size, 'split')}"
-    text = "\n".join([f"wrote {output} ({written}; {counts})", *(f"note: {note}" for note in loaded.notes)])
-    answer({"output": output, "format": written, "trees": trees, "size": size, "notes": loaded.notes}, text)
+    notes = [f"note: {note}" for note in loaded.notes if domain is None]  # A proof's scope has them.
+    text = "\n".join([f"wrote {output} ({written}; {counts})", *lines, *notes])
+    answer({"output": output, "format": written, "trees": trees, "size": size, "notes": loaded.notes} | facts, text)

@@ -86,7 +86,8 @@ def _with_caveats(result: Result, comparison: Comparison, budget: Budget, data: 
         if found is not None and not (found.verdict is Verdict.EQUIVALENT and found.exact >= result.exact):
             reads = "A model reads float64, and on such inputs"
             caveats.append(_dtype_caveat("float32", reads, "--dtype float32", found))
-    if comparison.pair.cells.scope.domain.dtype is None and any(model.on_float32 for model in comparison.given):
+    two_readings = any(m.on_float32 for m in comparison.given) and not any(m.float64_only for m in comparison.given)
+    if comparison.pair.cells.scope.domain.dtype is None and two_readings:
         found = _in_dtype(comparison, "float32", budget)
         if found is not None and found.verdict is Verdict.UNKNOWN and budget.timed_out:
             return _unknown(result, "the time ran out for float32 frames; float64 ones are proved")

@@ -1,14 +1,16 @@
-"""Models to files: the `.dt` notation where it can say them, and the JSON snapshot for all."""
+"""Models to files: ONNX with a proof, the `.dt` notation where it can say them, and the JSON snapshot for all."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
-from dtbdd import files
+from dtbdd import files, hooks
 from dtbdd.errors import UsageError
 from dtbdd.formats.load import load
 from dtbdd.formats.table import FORMATS, Format, part
+from dtbdd.space.domain import Domain
 
-_OTHER_FORMATS = {".onnx", ".txt", ".ubj", ".cbm", ".bst", ".pkl", ".pickle", ".joblib", ".pmml", ".xml", ".csv"}
+_OTHER_FORMATS = {".txt", ".ubj", ".cbm", ".bst", ".pkl", ".pickle", ".joblib", ".pmml", ".xml", ".csv"}
 _OTHER_FORMATS |= {".formula", ".jsonl", ".ndjson", ".toml", ".yaml", ".yml", ".tsv", ".parquet", ".arff", ".xlsx"}
 _OTHER_FORMATS |= {".dot", ".gv", ".svg", ".png", ".pdf", ".html", ".htm", ".md", ".tex", ".py", ".c", ".cpp", ".sql"}
 _OTHER_FORMATS |= {".pla", ".blif", ".aig", ".aag", ".bdd", ".wcnf", ".qdimacs", ".opb", ".lp", ".mps", ".proof"}
@@ -17,28 +19,58 @@ _OTHER_FORMATS |= {".zip", ".tar", ".bz2", ".xz", ".zst"}
 _QUESTIONS = {".cnf", ".dimacs", ".smt2", ".smt"}
 
 
-def save(model: Any, path: files.StrPath, *, on: str = "all", missing: bool = True, trust_pickle: bool = False) -> None:
-    """Write a model: in the notation to .dt, as BDDs to .dddmp, else as a JSON snapshot. A further .gz packs it.
+def save(
+    model: Any,
+    path: files.StrPath,
+    *,
+    on: str = "all",
+    missing: bool = True,
+    trust_pickle: bool = False,
+    dtype: str | None = None,
+    domain: Domain | None = None,
+    timeout: float | None = 60,
+) -> None:
+    """Write a model: to .onnx, in the notation to .dt, as BDDs to .dddmp, else as a JSON snapshot. A .gz packs it.
 
     A snapshot loses nothing. The notation is refused if it would lose scores or the routing of NaN, unless
     `on="label"` and `missing=False` give those up. The file is written whole or not at all, and never over `model`.
+    An ONNX graph takes float64 unless `dtype` is "float32". It is written only if it is proved, within `timeout`
+    seconds, to equal the model on all inputs, or on those of `domain`.
     """
     if on not in ("all", "label"):
         raise UsageError(f"on must be 'all' or 'label', not {on!r}")
-    written = output_format(path)
+    written, scope = output_format(path), export_domain(path, dtype, domain, missing)
     files.check_output(path, [model] if isinstance(model, str | os.PathLike) else [])
-    model = load(model, trust_pickle)
+    source, model = model, load(model, trust_pickle)
+    if scope is not None:
+        hooks.call("export", model, path, source, on, scope, timeout)
+        return
     with files.naming(path):
         text = part(written.write)(model, on, missing)
     files.write(path, text)
+
+
+def export_domain(path: files.StrPath, dtype: str | None, domain: Domain | None, missing: bool) -> Domain | None:
+    """The inputs on which an ONNX graph must be proved, or None if `path` is for another format."""
+    if output_format(path).write:
+        if dtype is not None or domain is not None:
+            raise UsageError(f"{os.fspath(path)}: a dtype or a domain applies only to .onnx")
+        return None
+    if not isinstance(domain, Domain | None):
+        raise UsageError(f"domain must be a dtbdd.Domain, not {type(domain).__name__}")
+    domain = domain or Domain()
+    return replace(domain, dtype=dtype or domain.dtype, missing=missing and domain.missing)
 
 
 def output_format(path: files.StrPath) -> Format:
     """What `save` writes under this name. The name of another format is refused."""
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"the output must be a path, not {type(path).__name__}")
-    extension, writers = files.extension(path), {known.extension: known for known in FORMATS if known.write}
+    extension = files.extension(path)
+    writers = {known.extension: known for known in FORMATS if known.write or known.extension}
     if extension in (_OTHER_FORMATS | _QUESTIONS) - writers.keys():
         hint = "; `dtbdd encode A B` writes a comparison for a solver" * (extension in _QUESTIONS)
-        raise UsageError(f"{os.fspath(path)}: dtbdd writes models as .dt, .json or .dddmp, not as {extension}{hint}")
+        raise UsageError(
+            f"{os.fspath(path)}: dtbdd writes models as .onnx, .dt, .json or .dddmp, not as {extension}{hint}"
+        )
     return writers.get(extension, writers[""])

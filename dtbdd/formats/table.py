@@ -17,7 +17,7 @@ class Format(NamedTuple):
     runtime: str = ""  # The module that runs the real library; see `dtbdd.formats.runtime`.
     unwrap: str = ""  # (source) -> the source that this one merely holds, or None.
     write: str = ""  # (model, on, missing) -> the text or bytes of a file.
-    extension: str = ""  # Of the files that `write` is for; without one, it is for all the rest.
+    extension: str = ""  # Of the files that `save` writes so; a `write` without one is for all the rest.
 
 
 # The first that recognises a source has it. Other libraries' estimators derive from scikit-learn's, so they go above
@@ -43,7 +43,7 @@ FORMATS = (
     Format("CNF", "boolean:is_cnf", "boolean.cnf:read"),
     # Below this line, formats are told by weak signs.
     Format("unread", "unread:refuse"),
-    Format("ONNX", "onnx:recognise", "onnx.reader:read", "onnx.runtime"),
+    Format("ONNX", "onnx:recognise", "onnx.reader:read", "onnx.runtime", extension=".onnx"),
     Format(
         "notation", "native:is_notation", "native.dt_text:read", write="native.dt_writer:to_notation", extension=".dt"
     ),

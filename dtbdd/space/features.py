@@ -18,6 +18,7 @@ from dtbdd.space.counters import Combination
 from dtbdd.space.floats import MAX64
 from dtbdd.space.values import Value, ValueSet, spell
 
+MISSING_WORD = "nan"  # What NaN reads as where a model takes text only.
 _COLUMN_NAME = re.compile(r"x(0|[1-9][0-9]{0,8})")
 
 
@@ -63,6 +64,7 @@ class Feature:
     garbled: bool = False  # The model goes by a list of categories that cannot be read, so we take codes.
     whole: bool = False  # The model takes whole numbers only, as an input of an integer type does.
     rejects: ValueSet | None = None  # Further numbers, after any cast, on which the model raises.
+    text: bool = False  # The model gets each value as text, so 7 acts as "7", and NaN and MISSING_WORD as each other.
 
     def __post_init__(self) -> None:
         if self.unseen is not None and math.isnan(self.unseen):
@@ -98,6 +100,8 @@ class Feature:
 
     def code_of(self, value: Value) -> float | None:
         """The code of a category, or None if the model rejects it."""
+        if self.text:
+            value = math.nan if str(value) == MISSING_WORD else str(value)
         if isinstance(value, float) and math.isnan(value):
             return math.nan if self.missing else None
         return self.codes.get(value, self.unseen)

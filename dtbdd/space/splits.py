@@ -100,6 +100,13 @@ class Splits:
             return Split(op, feature, 0.0, self.sets[int(threshold)], bool(self.missing[row]))
         return Split(op, feature, threshold, None, bool(self.missing[row]))
 
+    def passes(self, rows: Array, seen: Array) -> Array:
+        """Whether each split in `rows` says yes to each of the values `seen`."""
+        yes = (seen <= self.bounds[rows, None]) == (self.op[rows, None] <= Op.LT)
+        for place in np.flatnonzero(self.op[rows] >= Op.IN):
+            yes[place] = self.sets[int(self.threshold[rows[place]])].holds(seen)
+        return np.where(np.isnan(seen), self.missing[rows, None], yes)
+
     @cached_property
     def bounds(self) -> Array:
         """For each comparison, the largest value on its low side; NaN if that side is empty."""

@@ -36,6 +36,8 @@ class Model:
     notes: tuple[str, ...] = ()  # What the reader decided; printed with every result's scope.
     silent: Array | None = None  # Per node, whether it is a leaf at which the whole model gives no prediction.
     stages: tuple[Stage, ...] = ()  # The steps before the trees, which the splits already account for.
+    stock_export: bool = False  # It is an ONNX graph that another tool wrote.
+    float64_only: bool = False  # It was written for float64 frames, and its runtime takes no others.
     # The same model as it runs on float32 frames, where its steps then round differently. `replace` drops it.
     on_float32: "Model | None" = field(default=None, init=False)
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import fields
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -10,9 +10,12 @@ import numpy as np
 
 from dtbdd.checkers.pair import Pair
 from dtbdd.space.arrays import Array
+from ensembles.additive import Additive
+from ensembles.links import Link
 from ensembles.sums.alignment import Alignment
 from ensembles.sums.side import Side
 from ensembles.sums.terms import Terms
+from ensembles.sums.twins import same_sums
 
 Way = list[Terms]
 """One way in which two models could differ: none of these sums is negative there."""
@@ -42,21 +45,21 @@ class SumQuestion(ABC):
 
     @property
     def twins(self) -> bool:
-        """Whether both models do the very same arithmetic, so that even their rounding agrees."""
-        return self.sides[0].model.rule == self.sides[1].model.rule and self.same_outputs
+        """Whether both models do the very same arithmetic up to their labels, so that even their rounding agrees."""
+        rules = [_rule_as_run(side.model) for side in self.sides]
+        return rules[0] == rules[1] and self._same_sums
+
+    @property
+    def same_outputs(self) -> bool:
+        """`twins`, for the outputs."""
+        models = [side.model for side in self.sides]
+        left, right = ((_link_as_run(m), m.opposite, None if m.keys == m.classes else m.keys) for m in models)
+        return left == right and self._same_sums
 
     @cached_property
-    def same_outputs(self) -> bool:
-        """`twins`, but for the label rule."""
-        models = [side.model for side in self.sides]
-        settings = [(m.scale, m.divisor, m.link, m.keys, m.opposite) for m in models]
-        arrays = [
-            [side.trees.test, side.values, m.first_output, m.base, numbers]
-            + [getattr(m.arithmetic, entry.name) for entry in fields(m.arithmetic) if entry.name != "addends"]
-            + [np.empty(0) if m.arithmetic.addends is None else m.arithmetic.addends[side.nodes]]
-            for side, m, numbers in zip(self.sides, models, self.pair.class_numbers, strict=True)
-        ]
-        return settings[0] == settings[1] and all(map(np.array_equal, *arrays))
+    def _same_sums(self) -> bool:
+        left, right = self.pair.class_numbers
+        return np.array_equal(left, right) and same_sums(*self.sides)
 
     @property
     def proved_gap(self) -> float | None:
@@ -83,3 +86,15 @@ class SumQuestion(ABC):
     @abstractmethod
     def certain_at(self, point: Array) -> tuple[list[Terms] | None, float | None]:
         """Sums that are all positive only where the models differ as at `point`, and the gap that they then keep."""
+
+
+def _link_as_run(model: Additive) -> object:
+    return model.link.as_run(len(model.base), model.arithmetic.float32, model.arithmetic.output32)
+
+
+def _rule_as_run(model: Additive) -> object:
+    """The label rule, and the steps between the raw scores and it."""
+    if model.rule is None:
+        return None
+    steps = _link_as_run(model) if model.rule.after_link else Link().as_run(len(model.base), False)
+    return replace(model.rule, after_link=False), steps

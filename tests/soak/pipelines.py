@@ -29,7 +29,9 @@ from tests.formats.sklearn.pipelines import (
     refusals,
     typed,
 )
+from tests.soak import written
 from tests.soak.data import pick
+from tests.soak.subjects import Outputs
 
 LAST = (
     lambda: DecisionTreeRegressor(max_depth=5, random_state=0),
@@ -43,6 +45,8 @@ _CONSTANTS = "mean_", "scale_", "min_", "center_", "statistics_", "target_mean_"
 
 def soak_pipelines(random, only, say, tally, place, most):
     frame, members = _relatives(random, tally)
+    if only is None:
+        _judge_written(members["pipeline"], frame, tally, place)
     others = list(itertools.combinations(members, 2))
     first = len(members) - 1
     pairs = others[:first] + [others[at] for at in first + random.permutation(len(others) - first)]
@@ -70,6 +74,13 @@ def soak_pipelines(random, only, say, tally, place, most):
             tally.faults.append(f"{place} --pair {number} [pipelines] {names} {dtype} WRONG {result.verdict}, {fault}")
         if say:
             say(f"{members['pipeline']}\n{names} {dtype}\n{result}")
+
+
+def _judge_written(pipeline, frame, tally, place):
+    for dtype in "float64", "float32":
+        if fault := written.judge(pipeline, lambda rows: Outputs(None, pipeline.predict(rows)), [frame], tally, dtype):
+            tally.counts["wrong"] += 1
+            tally.faults.append(f"{place} --count 1 [pipelines] WRONG {dtype} graph, {fault}")
 
 
 def _loaded(thing):

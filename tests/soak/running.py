@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import dtbdd
 from dtbdd.errors import InternalError, UsageError
+from tests.soak import written
 from tests.soak.data import pick, probe_rows
 from tests.soak.families import family_of, make_relatives
 from tests.soak.handing import layouts
@@ -57,6 +58,10 @@ def _soak(seed, only, say, tally):
     tally.recipe = str(kin.recipe) if kin.members else ""
     tally.counts["skipped"] = len(kin.skipped)
     tally.notes.update(("skipped", reason) for reason in kin.skipped)
+    if kin.members and only is None:
+        _judge_written(seed, kin, tally)
+    if kin.members and (graph := written.as_relative(kin.members[0])):
+        kin.members.insert(1, graph)
     judge = Judge(kin.table, probe_rows(random, kin.table, [x for member in kin.members for x in member.thresholds]))
     for number, pair in enumerate(_pairs(random, kin)):
         asked = _options(random, pair, kin.table)
@@ -82,6 +87,16 @@ def _soak(seed, only, say, tally):
                 tally.faults.append(f"{place} WRONG {result.verdict}, {fault}")
         if say:
             say(f"{place}\n{pair[0].layout}\n{pair[1].layout}\n{result}")
+
+
+def _judge_written(seed, kin, tally):
+    """The graph of the model, and of one of its relatives in turn, in float32 for every third."""
+    other = kin.members[seed % len(kin.members)]
+    for subject, dtype in (kin.members[0], "float64"), (other, "float64" if seed // 12 % 3 else "float32"):
+        if fault := written.judge(subject.source, subject.run, [subject.layout.shaped(kin.table.rows)], tally, dtype):
+            tally.counts["wrong"] += 1
+            place = f"--seed {seed} --count 1 [{tally.family}; {kin.recipe}]"
+            tally.faults.append(f"{place} WRONG {dtype} graph of {subject.name}, {fault}")
 
 
 def _pairs(random, kin):

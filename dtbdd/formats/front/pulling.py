@@ -107,16 +107,8 @@ class _Tests:
             self.put_set(row, self.old.sets[int(self.old.threshold[row])])
 
     def decide(self, rows: Array, seen: Array) -> None:
-        yes = self.passes(rows, seen)[:, 0]
+        yes = self.old.passes(rows, seen)[:, 0]
         self.op[rows], self.threshold[rows], self.missing[rows] = np.where(yes, Op.LE, Op.GT), math.inf, yes
-
-    def passes(self, rows: Array, seen: Array) -> Array:
-        """Whether each old split in `rows` says yes to each value that it sees."""
-        old = self.old
-        yes = (seen <= old.bounds[rows, None]) == (old.op[rows, None] <= Op.LT)
-        for place in np.flatnonzero(old.op[rows] >= Op.IN):
-            yes[place] = old.sets[int(old.threshold[rows[place]])].holds(seen)
-        return np.where(np.isnan(seen), old.missing[rows, None], yes)
 
     def table(self) -> Splits:
         return Splits(self.op, self.feature, self.threshold, self.missing, tuple(self.sets))
@@ -196,7 +188,7 @@ def _pull_listed(raw: Feature, uses: _Uses, tests: _Tests) -> Feature:
     codes = np.append(np.cumsum(known) - 1, [-1] * is_open)
     codes = np.arange(2) if raw.kind is Kind.BOOLEAN else codes
     for (_, _, rows), seen in zip(uses, outputs, strict=True):
-        for row, yes in zip(rows.tolist(), tests.passes(rows, seen) if len(rows) else (), strict=True):
+        for row, yes in zip(rows.tolist(), tests.old.passes(rows, seen) if len(rows) else (), strict=True):
             members = np.sort(codes[yes[:-1] & taken[:-1]]).astype(np.float64).tolist()
             tests.put_set(row, ValueSet(tuple(zip(members, members, strict=True))))
             tests.missing[row] = yes[-1] and taken[-1]
@@ -239,7 +231,7 @@ def _pull_numbers(raw: Feature, uses: _Uses, tests: _Tests) -> Feature:
         else:
             _pull_comparisons(pieces, feature.float32, rows[~by_set], tests)
             _pull_sets(pieces, feature.float32, rows[by_set], tests)
-        tests.missing[rows] = tests.passes(rows, _seen(steps, feature, nan)[0])[:, 0] & taken.nan
+        tests.missing[rows] = tests.old.passes(rows, _seen(steps, feature, nan)[0])[:, 0] & taken.nan
     infinite = bool(taken & INFINITE)
     end = math.inf if infinite else MAX32 if raw.float32 else MAX64
     lows, highs = (line.keys(ends) for ends in np.clip(np.array(taken.intervals), -end, end).T)
@@ -283,7 +275,7 @@ def _pull_sets(pieces: Pieces, casts: bool, rows: Array, tests: _Tests) -> None:
     seen = as_numbers(pieces.ends[0], "the model")
     seen = round32(seen) if casts else seen
     for at, row in enumerate(rows.tolist()):
-        yes = tests.passes(rows[at : at + 1], seen)[0]
+        yes = tests.old.passes(rows[at : at + 1], seen)[0]
         tests.put_set(row, pieces.set_of(pieces.low[yes], pieces.high[yes]))
 
 

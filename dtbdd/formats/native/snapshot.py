@@ -127,6 +127,7 @@ def _feature_fields(feature: Feature) -> dict[str, Any]:
         "unseen": "rejected" if feature.unseen is None else "missing" if math.isnan(feature.unseen) else "other",
         "hashed": isinstance(feature, HashedFeature),
         **({"garbled": True} if feature.garbled else {}),
+        **({"text": True} if feature.text else {}),
         **({"whole": True} if feature.whole else {}),
         **({} if feature.rejects is None else {"rejects": _spelled(np.ravel(feature.rejects.intervals))}),
     }
@@ -265,7 +266,9 @@ def _read_combination(entry: Entry) -> Combination:
 
 
 def _read_feature(entry: Entry) -> Feature:
-    _only(entry, "name", "kind", "categories", "unseen", "hashed", "garbled", "whole", "rejects", *_FEATURE_FLAGS)
+    _only(
+        entry, "name", "kind", "categories", "unseen", "hashed", "garbled", "whole", "text", "rejects", *_FEATURE_FLAGS
+    )
     if (unseen := entry["unseen"].text()) not in _UNSEEN:
         entry["unseen"].fail(f"is none of {', '.join(_UNSEEN)}")
     return (HashedFeature if entry["hashed"].flag() else Feature)(
@@ -275,6 +278,7 @@ def _read_feature(entry: Entry) -> Feature:
         unseen=_UNSEEN[unseen],
         garbled=entry.get("garbled", False).flag(),
         whole=entry.get("whole", False).flag(),
+        text=entry.get("text", False).flag(),
         rejects=_optional(entry, "rejects", _read_set),
         **{flag: entry[flag].flag() for flag in _FEATURE_FLAGS},
     )

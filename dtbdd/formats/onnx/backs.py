@@ -109,12 +109,7 @@ class _Reader:
 
     def traced(self, names: list[str]) -> tuple[Trace, list[Scores]]:
         """These tensors, each of which must be one column of scores."""
-        needed, waiting = set[Node](), list(names)
-        while waiting:
-            if (node := self.makers.get(waiting.pop())) and node not in needed:
-                needed.add(node)
-                waiting += node.inputs
-        trace = Trace(replace(self.graph, nodes=[node for node in self.graph.nodes if node in needed], outputs=names))
+        trace = Trace(self.graph.up_to(names))
         scores = [tensor for tensor in trace.outputs if isinstance(tensor, Scores) and tensor.shape == (ROWS, 1)]
         _need(len(scores) == len(names) and all(each.dtype.kind == "f" for each in scores))
         return trace, scores

@@ -1,7 +1,7 @@
 """The parts of an ONNX file that decide what it computes: inputs, constants, nodes and outputs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ from dtbdd.formats.unread import CORE_ML
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import spell
 
+PRODUCER = "dtbdd"
+FEATURE_NAMES = "feature_names"  # The key of the metadata in which our graphs name their columns, as JSON.
 _DTYPES = {1: "f4", 2: "u1", 3: "i1", 4: "u2", 5: "i2", 6: "i4", 7: "i8", 8: "O", 9: "?", 11: "f8"}
 _NO_ATTRIBUTE = Message(b"", 0, 0)
 _CORE_ML_FIELDS = 200  # A Core ML file starts as ONNX does, but keeps its model in a field from this number up.
@@ -60,6 +62,10 @@ class Node:
     def __contains__(self, name: str) -> bool:
         return name in self._attributes
 
+    @property
+    def attribute_names(self) -> list[str]:
+        return list(self._attributes)
+
     def _get(self, name: str) -> Message:
         return self._attributes.get(name, _NO_ATTRIBUTE)
 
@@ -101,6 +107,21 @@ class Graph:
     nodes: list[Node]
     outputs: list[str]
     producer: str
+    metadata: dict[str, str]
+
+    @property
+    def is_ours(self) -> bool:
+        return self.producer == PRODUCER
+
+    def up_to(self, names: list[str]) -> "Graph":
+        """The part that computes these tensors, with them as its outputs."""
+        makers = {name: node for node in self.nodes for name in node.outputs if name}
+        needed, waiting = set[Node](), list(names)
+        while waiting:
+            if (node := makers.get(waiting.pop())) and node not in needed:
+                needed.add(node)
+                waiting += node.inputs
+        return replace(self, nodes=[node for node in self.nodes if node in needed], outputs=names)
 
 
 def _input(message: Message) -> Input:
@@ -134,4 +155,5 @@ def decode(data: bytes) -> Graph:
         nodes=[Node(node, versions) for node in graph.messages(1)],
         outputs=[entry.text(1) for entry in graph.messages(12)],
         producer=model.text(2),
+        metadata={entry.text(1): entry.text(2) for entry in model.messages(14)} if model.text(2) == PRODUCER else {},
     )

@@ -1,22 +1,28 @@
 """A graph's inputs as raw columns, and what its trees read of them."""
 
+import json
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
 
 from dtbdd import limits
 from dtbdd.errors import InputError, UnsupportedError
-from dtbdd.formats.front import NUMBERS, REJECT, WORDS, Origin, Step, pull_back
-from dtbdd.formats.onnx.chains import TO_FLOAT32
-from dtbdd.formats.onnx.graph import Graph, Input, Node
+from dtbdd.formats.front import KEEP, NUMBERS, REJECT, WORDS, Origin, Step, pull_back
+from dtbdd.formats.onnx.chains import TO_FLOAT32, WordTable
+from dtbdd.formats.onnx.graph import FEATURE_NAMES, Graph, Input, Node
 from dtbdd.formats.onnx.tensors import DOUBLE, FLOAT, ROWS, Columns, Reading, unmodelled
-from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
+from dtbdd.space.features import MISSING_WORD, Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.values import ValueSet, spell
-from ensembles.additive import Additive
+from dtbdd.trees.model import Model
 
 # What exporters and their manuals call the whole table. These name no column, even if there is just one.
 _TABLE_NAMES = frozenset({"x", "input", "inputs", "float_input", "double_input", "features", "data"})
 _MOST_STEPS = 100
+_M = TypeVar("_M", bound=Model)
+_AS_TEXT = f'takes the word "{MISSING_WORD}" in a string input for a missing value'
 _PROVIDED = "NaN or an infinity in a binned column also moves other columns' bins in this graph, so it is left out"
 
 
@@ -36,8 +42,11 @@ class Inputs:
             feature = replace(NUMBERS, kind=Kind.BOOLEAN, missing=False, infinite=False)
         elif entry.dtype.kind == "f":
             feature = replace(NUMBERS, float32=entry.dtype == FLOAT)
+        elif entry.dtype == object:
+            feature = replace(WORDS, missing=self._graph.is_ours, text=self._graph.is_ours)
+            self.notes += [_AS_TEXT] * (feature.text and _AS_TEXT not in self.notes)
         else:
-            feature = replace(WORDS, missing=False) if entry.dtype == object else _integers(entry.dtype)
+            feature = _integers(entry.dtype)
         if len(entry.shape) > 2:
             raise unmodelled(f"the input {spell(entry.name)}, which has more axes than a table,")
         readers = [node for node in self._graph.nodes if entry.name in node.inputs]
@@ -85,17 +94,46 @@ class Inputs:
     def schema(self) -> Schema:
         return Schema.of_library(None, [replace(NUMBERS, float32=float32) for _, float32 in self._read])
 
-    def before(self, model: Additive) -> Additive:
+    def before(self, model: _M) -> _M:
         """A model over `schema` as one over the raw columns."""
         names, origins = [feature.name for feature in self._raw], [origin for origin, _ in self._read]
         several = len(self._graph.inputs) > 1  # As exports from a data frame have. onnxruntime takes inputs by name.
         named = several or (len(names) == 1 and names[0].lower() not in _TABLE_NAMES)
-        raw = Schema.of_library(names if named else None, self._raw)
+        stored = None if several else self._stored_names()
+        raw = Schema.of_library(stored or (names if named else None), self._raw)
         raw = replace(raw, lookup=Lookup.NAME if several and raw.naming is Naming.NAMES else Lookup.POSITION)
         if self._checks or origins != [*map(Origin, range(len(names)))]:
-            return pull_back(model, raw, origins, list(self._checks))
+            origins, checks = (list(map(self._with_gaps, chains)) for chains in (origins, self._checks))
+            model = pull_back(model, raw, origins, checks)
+            pairs = zip(model.schema.features, self._raw, strict=True)
+            features = tuple(replace(feature, text=True) if given.text else feature for feature, given in pairs)
+            vars(model)["schema"] = replace(model.schema, features=features)
+            return model
         casts = zip(raw.features, model.schema.features, strict=True)
         return replace(model, schema=replace(raw, features=tuple(replace(f, float32=t.float32) for f, t in casts)))
+
+    def _stored_names(self) -> list[str] | None:
+        if FEATURE_NAMES not in self._graph.metadata:
+            return None
+        with suppress(ValueError, RecursionError):
+            names = json.loads(self._graph.metadata[FEATURE_NAMES])
+            if isinstance(names, list) and all(isinstance(name, str) for name in names):
+                return names
+        raise InputError(f"the metadata {FEATURE_NAMES} is not a JSON list of names")
+
+    def _with_gaps(self, origin: Origin) -> Origin:
+        """In a column of text, NaN goes where its word does."""
+        if origin.column is None or not self._raw[origin.column].text:
+            return origin
+        if not origin.steps or not isinstance(origin.steps[0], WordTable) or origin.steps[0].other is KEEP:
+            raise unmodelled("this use of a string input")
+        return origin._replace(steps=(_gap_as_word(origin.steps[0]), *origin.steps[1:]))
+
+
+@lru_cache(maxsize=2)  # Chains that share a step share the work.
+def _gap_as_word(table: WordTable) -> WordTable:
+    listed = dict(table.listed)
+    return WordTable(table.name, listed, table.other, listed.pop(MISSING_WORD, table.other))
 
 
 def _integers(dtype: np.dtype) -> Feature:

@@ -1,4 +1,4 @@
-"""Make one `Additive` of a graph's outputs."""
+"""Make one model of a graph's outputs."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,18 +6,22 @@ from typing import Any
 import numpy as np
 
 from dtbdd.errors import UnsupportedError
-from dtbdd.formats.onnx import backs, serialized
+from dtbdd.formats.onnx import backs, own, serialized
 from dtbdd.formats.onnx.graph import Graph, decode
 from dtbdd.formats.onnx.layout import joined
 from dtbdd.formats.onnx.sums import Sum
-from dtbdd.formats.onnx.tensors import SOME_OF_SOFTMAX, Complement, Label, Scores, Tensor, unmodelled
+from dtbdd.formats.onnx.tensors import DOUBLE, SOME_OF_SOFTMAX, Complement, Label, Scores, Tensor, unmodelled
 from dtbdd.formats.onnx.tracing import Trace
 from dtbdd.formats.source import Source
 from dtbdd.space.values import Value, as_value, spell
+from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, Nodes
+from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
 from ensembles.arithmetic import Arithmetic
 from ensembles.links import LabelRule, Link
+
+_LAST_DIGIT = "picks its label after the link, so where two classes are a float or so apart, the runtime's exp decides"
 
 
 def _sorted_out(outputs: list[Tensor]) -> tuple[Label | None, Scores | None]:
@@ -95,12 +99,14 @@ def _two_classes(label: Label, scores: Scores | None, link: Link) -> tuple[Sum, 
     return total.columns([1]) if dropped else total, link
 
 
-def read(source: Source) -> Additive:
+def read(source: Source) -> Model:
     with np.errstate(all="ignore"):  # What overflows is refused by name afterwards.
         return _assemble(decode(serialized(source)))
 
 
-def _assemble(graph: Graph) -> Additive:
+def _assemble(graph: Graph) -> Model:
+    if (ours := own.find(graph)) is not None:
+        return _as_own(graph, ours)
     if (back := backs.find(graph)) is not None:
         return _as_model(graph, *back)
     trace = Trace(graph)
@@ -127,15 +133,34 @@ def _assemble(graph: Graph) -> Additive:
     return _as_model(graph, trace, total, fields | {"labels_only": scores is None})
 
 
+def _as_own(graph: Graph, ours: own.Own) -> Model:
+    trace, total, fields, is_tree = ours
+    if is_tree:
+        return trace.inputs.before(Tree(nodes=total.parts[0].nodes, **_common(graph, trace), **fields))
+    if fields["rule"] and fields["rule"].after_link and fields["link"] != Link():
+        trace.notes.append(_LAST_DIGIT)
+    return _as_model(graph, trace, total, fields)
+
+
+def _common(graph: Graph, trace: Trace) -> dict[str, Any]:
+    return {
+        "schema": trace.inputs.schema,
+        "source": f"ONNX from {spell(graph.producer)}" if graph.producer else "ONNX",
+        "notes": tuple(trace.notes),
+        "stock_export": not graph.is_ours,
+        "float64_only": graph.is_ours and any(entry.dtype == DOUBLE for entry in graph.inputs),
+    }
+
+
 def _as_model(graph: Graph, trace: Trace, total: Sum, fields: dict[str, Any]) -> Additive:
-    width = max(part.values.shape[1] for part in total.parts)
+    votes = graph.is_ours and fields["labels_only"] and total.least(np.ones(total.width)) == len(total.parts[0].first)
+    width = total.width if votes else max(part.values.shape[1] for part in total.parts)  # As a vote is recognised.
     parts = [part.widened(width, total.width) for part in total.parts]
     counts = [len(part.first) for part in parts]
     arithmetic = Arithmetic(float32=total.float32, output32=total.output32 and not total.float32)
     if max(counts) > 1:
         arithmetic = replace(arithmetic, groups=tuple(np.cumsum(counts[:-1], dtype=int).tolist()))
     model = Additive(
-        schema=trace.inputs.schema,
         nodes=parts[0].nodes if len(parts) == 1 else Nodes.join([part.nodes for part in parts]),
         values=parts[0].values if len(parts) == 1 else np.concatenate([part.values for part in parts]),
         first_output=np.concatenate([part.first for part in parts]),
@@ -143,8 +168,7 @@ def _as_model(graph: Graph, trace: Trace, total: Sum, fields: dict[str, Any]) ->
         scale=total.scale,
         divisor=total.divisor,
         arithmetic=arithmetic,
-        source=f"ONNX from {spell(graph.producer)}" if graph.producer else "ONNX",
-        notes=tuple(trace.notes),
+        **_common(graph, trace),
         **fields,
     )
     return trace.inputs.before(model)

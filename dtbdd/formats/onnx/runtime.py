@@ -18,7 +18,8 @@ def start(library: Any, source: Source, model: Model) -> Run:
     options = library.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
-    session, inputs = library.InferenceSession(data, options, ["CPUExecutionProvider"]), decode(data).inputs
+    session, graph = library.InferenceSession(data, options, ["CPUExecutionProvider"]), decode(data)
+    inputs = graph.inputs
 
     def run(row: Row) -> dict[str, Any]:
         feed, first = {}, 0
@@ -29,18 +30,18 @@ def start(library: Any, source: Source, model: Model) -> Run:
             # A graph that was exported for a fixed number of rows gets that many copies.
             feed[name] = block if len(shape) == 1 else np.tile(block, ((shape[0] or 1) if shape else 1, 1))
             first += width
-        return _answer(session.run(None, feed), model, max(len(block) for block in feed.values()))
+        return _answer(session.run(None, feed), model, max(len(block) for block in feed.values()), graph.is_ours)
 
     return run
 
 
-def _answer(outputs: list[Any], model: Model, rows: int) -> dict[str, Any]:
+def _answer(outputs: list[Any], model: Model, rows: int, ours: bool) -> dict[str, Any]:
     answer: dict[str, Any] = {}
     values: list[float] = []
     for output in outputs:
         if isinstance(output, list) and isinstance(output[0], dict):
             values += [output[0][key] for key in model.keys or output[0]]
-        elif np.asarray(output).dtype.kind == "f":
+        elif np.asarray(output).dtype.kind == "f" and not (model.classes and np.ndim(output) == 1 and ours):
             values += np.ravel(output[0] if len(output) == rows else output).tolist()
         elif np.size(output) in (1, rows):  # Any other is the list of classes.
             answer.setdefault("label", np.ravel(output)[0])

@@ -6,7 +6,7 @@ from typing import Any
 
 from dtbdd import files
 from dtbdd.errors import InputError, UnsupportedError
-from dtbdd.formats.onnx import columnwise, encoders, kernels, layout, operators
+from dtbdd.formats.onnx import bins, columnwise, encoders, kernels, layout, operators
 from dtbdd.formats.onnx.graph import Graph, Node
 from dtbdd.formats.onnx.inputs import Inputs
 from dtbdd.formats.onnx.tensors import ROWS, Columns, Tensor, unmodelled
@@ -111,6 +111,9 @@ class Trace:
         if not any(map(_is_ensemble, graph.nodes)):
             raise UnsupportedError("the ONNX graph holds no tree ensemble")
         self.inputs = Inputs(graph, list(filter(_is_ensemble, graph.nodes)))
+        self._early = set(
+            graph.up_to([name for node in filter(_is_ensemble, graph.nodes) for name in node.inputs]).nodes
+        )
         self.notes = self.inputs.notes
         self._tensors: dict[str, Tensor] = {**graph.constants, **self.inputs.tensors}
         for node in _in_order(graph):
@@ -123,6 +126,8 @@ class Trace:
         if _is_ensemble(node):
             if len(inputs) != 1 or not isinstance(inputs[0], Columns) or inputs[0].shape[:-1] != (ROWS,):
                 raise unmodelled("an ensemble that reads anything but columns of the input")
+            if node in self._early:
+                return [bins.binned(node, inputs[0])]
             results = _ENSEMBLES[node.op](node, self.inputs.read(inputs[0]))
         else:
             early = any(isinstance(tensor, Columns) for tensor in inputs) and _key(node) in _BEFORE_TREES

@@ -1,0 +1,210 @@
+"""The graphs that dtbdd writes, read from their outputs back to the trees.
+
+Only the nodes count, and each must be the expected one. Any other graph is traced as usual.
+"""
+
+from dataclasses import replace
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dtbdd.errors import InputError
+from dtbdd.formats.onnx import formulas
+from dtbdd.formats.onnx.graph import Graph
+from dtbdd.formats.onnx.sums import Sum
+from dtbdd.formats.onnx.tensors import Scores
+from dtbdd.formats.onnx.terms import Found, Hole, Matcher, Operand, cast, op
+from dtbdd.formats.onnx.tracing import Trace
+from dtbdd.space.arrays import Array
+from dtbdd.space.values import as_value
+from dtbdd.trees.nodes import LEAF
+from ensembles.links import FUNCTION_NAMES, LabelRule, Link
+from ensembles.steps import AFFINE, CURVES, Step, Steps
+
+_X = Hole()
+_ROUNDED = Step("identity", (), True)
+_MOST_STEPS = 200
+
+
+class Own(NamedTuple):
+    """The trace up to the trees, their sum, and the model's other fields: of a `Tree` if `is_tree`."""
+
+    trace: Trace
+    total: Sum
+    fields: dict[str, Any]
+    is_tree: bool = False
+
+
+class _MismatchError(Exception):
+    pass
+
+
+def _need(holds: Any) -> None:
+    if not holds:
+        raise _MismatchError
+
+
+def find(graph: Graph) -> Own | None:
+    try:
+        return _Reader(graph).read() if graph.is_ours else None
+    except _MismatchError:
+        return None
+
+
+class _Reader(Matcher):
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph)
+        self.graph, self.depth = graph, 0
+        made = [name for node in graph.nodes for name in node.outputs]
+        _need(len({*made, *graph.constants, *(e.name for e in graph.inputs)}) == len(made) + self._given)
+
+    @property
+    def _given(self) -> int:
+        return len(self.graph.constants) + len(self.graph.inputs)
+
+    def need(self, pattern: Operand, name: str) -> Found:
+        _need((found := self.match(pattern, name)) is not None)
+        return found or {}
+
+    def read(self) -> Own:
+        outputs = [self.need(op("Identity", _X), name)[_X] for name in self.graph.outputs]
+        _need(len(outputs) in (1, 2))
+        listed, classes, place = Hole(1, None), None, None
+        if found := self.match(op("Gather", listed, _X), outputs[0]):
+            classes, place, outputs = tuple(map(as_value, self.constants[found[listed]])), found[_X], outputs[1:]
+        _need(len(outputs) < 2)
+        values = outputs[0] if outputs else None
+        own = self._tree(place, values) or self._sum(place, values, len(classes or ()))
+        return own._replace(fields=own.fields | {"classes": classes})
+
+    def _tree(self, place: str | None, values: str | None) -> Own | None:
+        """One tree whose leaves number the rows of a table of labels, of one of values, or of both."""
+        tables, trees = {}, set()
+        for key, name, table in ("label", place, Hole(1, np.int64)), ("values", values, Hole(2)):
+            if name is not None:
+                if (found := self.match(op("Gather", table, formulas.leaf_number(_X)), name)) is None:
+                    return None
+                tables[key] = self.constants[found[table]]
+                trees.add(found[_X])
+        trace, total = self._ensembles([*trees])
+        _need(total.is_table and total.width == 1)
+        rows = np.where(total.parts[0].nodes.split == LEAF, total.parts[0].values[:, 0], 0).astype(np.int64)
+        _need(all(0 <= rows.min() <= rows.max() < len(table) for table in tables.values()))
+        return Own(trace, total, {key: table[rows] for key, table in tables.items()}, is_tree=True)
+
+    def _sum(self, place: str | None, values: str | None, classes: int) -> Own:
+        rule, deciding = (None, None) if place is None else self._rule(place)
+        end = values or deciding
+        assert end is not None
+        last, before = self._step(end) or (None, None)
+        pair = classes == 2 and values is not None and deciding != values and last is not None
+        pair = pair and last is not None and last.name in ("complement", "mirror")
+        raw, folds, mean32, columns = self._folds(end)
+        trace, total = self._raw(raw)
+        _need(len(folds) == 1 or np.array_equal(columns, np.arange(total.width).reshape(len(folds), -1)))
+        total = replace(total, output32=not total.float32 and all(steps[:1] == (_ROUNDED,) for steps in folds))
+        link = _link(folds, mean32, total)
+        fields: dict[str, Any] = {"labels_only": values is None}
+        if pair and last is not None and before is not None and total.width == len(folds) == 1:
+            alone = _link((folds[0][:-1],), False, total)
+            if not alone.folds and last.float32 == (total.float32 or total.output32):
+                link, end, fields["opposite"] = alone, before, last.name == "mirror"
+        _need(deciding in (None, raw, end))
+        return Own(trace, total, fields | {"link": link, "rule": rule and replace(rule, after_link=deciding != raw)})
+
+    def _rule(self, place: str) -> tuple[LabelRule, str]:
+        """The rule that gives a position among the classes, and the scores that it reads."""
+        if found := self.match(formulas.largest(_X), place):
+            return LabelRule(), found[_X]
+        for below, first in product((False, True), repeat=2):
+            if found := self.match(formulas.past_cut(_X, cut := Hole(0), below, first), place):
+                return LabelRule(self.constants[found[cut]].item(), below=below, first=first), found[_X]
+        raise _MismatchError
+
+    def _step(self, name: str) -> tuple[Step, str] | None:
+        """The step that ends in this tensor, and its input."""
+        inner = self.match(formulas.rounding(True)(_X), name)
+        for float32 in (True, False) if inner else (False,):
+            top = self.makers.get(inner[_X] if inner and float32 else name)
+            for kind in formulas.STEPS if top else ():
+                count = 2 * len(top.inputs) if top and kind in CURVES and top.op == "Concat" else int(kind in AFFINE)
+                if (kind in CURVES and not count) or (kind == "identity" and not float32):
+                    continue
+                holes = [Hole(1) for _ in range(count)]
+                if found := self.match(formulas.step(kind, float32, _X, holes), name):
+                    return _step(kind, float32, [self.constants[found[hole]] for hole in holes]), found[_X]
+        return None
+
+    def _chain(self, name: str) -> tuple[str, Steps]:
+        steps: Steps = ()
+        while found := self._step(name):
+            _need(len(steps) < _MOST_STEPS)
+            steps, name = (found[0], *steps), found[1]
+        return name, steps
+
+    def _folds(self, name: str) -> tuple[str, tuple[Steps, ...], bool, list[list[int]]]:
+        """The raw scores, each fold's steps, whether their mean is in float32, and the columns that each reads."""
+        for float32 in True, False:
+            top = self.match(formulas.mean([_X], count := Hole(0), float32), name)
+            if top and 2 <= (number := self.constants[top[count]].item()) <= len(self.makers):
+                holes = [Hole() for _ in range(int(number))]
+                found = self.need(formulas.mean(holes, np.array(float(len(holes))), float32), name)
+                starts, folds = zip(*(self._chain(found[hole]) for hole in holes), strict=True)
+                picks = Hole(1, np.int64)
+                shares = [self.need(formulas.share(_X, picks), start) for start in starts]
+                columns = [self.constants[share[picks]].tolist() for share in shares]
+                _need(len({share[_X] for share in shares}) == len({len(own) for own in columns}) == 1 and all(folds))
+                _need(self.constants[shares[0][picks]].size)
+                return shares[0][_X], folds, float32, columns
+        raw, steps = self._chain(name)
+        return raw, (steps,), False, []
+
+    def _raw(self, name: str) -> tuple[Trace, Sum]:
+        """`base + scale * (the sum of the ensembles) / divisor`, all in one type."""
+        name = self.need(op("Identity", _X), name)[_X]
+        widened = self.match(cast(_X, np.float64), name)
+        name, dtype = (widened[_X], np.float32) if widened else (name, np.float64)
+        numbers: dict[str, Any] = {}
+        for key, operator, rank in ("base", "Add", 1), ("divisor", "Div", 0), ("scale", "Mul", 0):
+            if found := self.match(op(operator, _X, hole := Hole(rank, dtype)), name):
+                name, constant = found[_X], self.constants[found[hole]].astype(np.float64)
+                numbers[key] = constant if rank else constant.item()
+        names, last = list[str](), Hole()
+        while found := self.match(op("Add", _X, last), name):
+            _need(len(names) < len(self.makers))
+            name, names = found[_X], [found[last], *names]
+        trace, total = self._ensembles([name, *names])
+        _need(total.float32 == bool(widened) and len(numbers.get("base", total.base)) == total.width)
+        return trace, replace(total, **numbers)
+
+    def _ensembles(self, names: list[str]) -> tuple[Trace, Sum]:
+        _need(all(name in self.makers and self.makers[name].op == "TreeEnsemble" for name in names))
+        trace = Trace(self.graph.up_to(names))
+        sums = [each.sum for each in trace.outputs if isinstance(each, Scores) and each.link == "identity"]
+        _need(len(sums) == len(names) and all(total.divisor == 1 for total in sums))
+        _need(len({(total.width, total.float32) for total in sums}) == 1)
+        return trace, replace(sums[0], parts=tuple(part for total in sums for part in total.parts))
+
+
+def _step(name: str, float32: bool, constants: list[Array]) -> Step:
+    if name in AFFINE:
+        return Step.of(name, constants[0], float32)
+    curves = list(zip(constants[::2], constants[1::2], strict=True))
+    if any(len(xs) != len(ys) for xs, ys in curves):
+        raise InputError("a curve has unequal numbers of x and y values")
+    # A step in float32 rounds its points, where the graph takes them as they stand.
+    _need(not float32 or all((points.astype(np.float32) == points).all() for points in constants))
+    return Step(name, tuple((*xs.tolist(), *ys.tolist()) for xs, ys in curves), float32)
+
+
+def _link(folds: tuple[Steps, ...], mean32: bool, total: Sum) -> Link:
+    """The link that takes just these steps, by its plain name if it has one."""
+    steps = folds[0][total.output32 :]
+    slope = steps[0].numbers[0][0] if steps and steps[0].name == "multiply" and steps[0].numbers[0][0] > 0 else 1.0
+    name = steps[-1].name if steps and steps[-1].name in FUNCTION_NAMES else "identity"
+    ending = (Step("identity"),) * (len(folds) > 1 and not mean32 and folds[0][-1].float32)
+    for link in Link(name, slope), Link("steps", folds=tuple((*own, *ending) or (Step("identity"),) for own in folds)):
+        if link.as_run(total.width, total.float32, total.output32) == (folds, mean32):
+            return link
+    raise _MismatchError

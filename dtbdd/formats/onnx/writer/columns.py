@@ -1,0 +1,205 @@
+"""The graph's inputs, and the table that its trees read.
+
+A column that is only compared goes into the table as it is. Any other becomes a code first, one for all values that
+its tests treat alike: words by a LabelEncoder, and numbers by a small tree of their own.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dtbdd.errors import UnsupportedError
+from dtbdd.formats.front.steps import edges_of
+from dtbdd.formats.onnx.terms import ML, Operand, Term, cast, op
+from dtbdd.formats.onnx.writer.trees import SMALL_SETS, Forest, Tests, ensemble
+from dtbdd.space.arrays import Array
+from dtbdd.space.features import MISSING_WORD, Feature, Kind, Lookup, Naming, Schema
+from dtbdd.space.floats import floor32, round32, widen
+from dtbdd.space.splits import Op, Splits
+from dtbdd.space.values import spell
+from dtbdd.trees.nodes import LEAF, number_rows
+
+TABLE = "X"
+
+
+class Port(NamedTuple):
+    """An input or an output of the graph. `width` is None where it has one value per row and no second axis."""
+
+    name: str
+    dtype: str
+    width: int | None
+
+
+def goes_by_code(schema: Schema) -> bool:
+    """Whether the file leaves open which values the codes of some column stand for, so that the graph takes codes."""
+    lists = [feature.categories for feature in schema.features if feature.categories is not None]
+    placed = len(lists) == len(schema.unowned) and all(isinstance(value, str) for own in lists for value in own)
+    return any(feature.garbled for feature in schema.features) or (bool(schema.unowned) and not placed)
+
+
+class Columns:
+    """`ports` are the inputs, for the columns `names`. `tests` are the model's splits, as tests on `table`."""
+
+    def __init__(self, schema: Schema, splits: Splits, given: type, computed: type) -> None:
+        self._splits, self._given, self._computed, self._by_code = splits, given, computed, goes_by_code(schema)
+        self._features = schema.features or (Feature("x0"),)  # A graph needs an input to count its rows.
+        self._words = [self._takes_words(feature) for feature in self._features]
+        self.tests = Tests.blank(len(splits))
+        order = np.argsort(splits.feature, kind="stable")
+        rows = np.split(order, np.searchsorted(splits.feature[order], np.arange(1, len(self._features))))
+        numbers, table = self._declare(schema, [at for at, own in enumerate(rows) if len(own)] or [0])
+        plain, binned, encoded = False, list[tuple[int, Array, Array, Array]](), list[tuple[Array, Term]]()
+        for at, own in enumerate(rows):
+            if self._words[at] and (len(own) or table is None):
+                encoded.append((own, self._encoder(self._features[at], own)))
+            elif len(own) and self._compares(self._features[at], own):
+                self.tests.column[own], plain = numbers[at], True
+            elif len(own):
+                binned.append((numbers[at], own, *self._bins(self._features[at], own)))
+        parts: list[Operand] = []
+        if table is not None and (plain or not (binned or encoded)):
+            parts.append(self._as_computed(table))
+        start = len(numbers) * len(parts)
+        for column, own in enumerate([entry[1] for entry in binned] + [entry[0] for entry in encoded], start):
+            self.tests.column[own] = column
+        if table is not None and binned:
+            parts.append(self._as_computed(_binning(table, binned, given)))
+        parts += [term for _, term in encoded]
+        self.table = _side_by_side(parts)
+
+    def _declare(self, schema: Schema, tested: list[int]) -> tuple[dict[int, int], Operand | None]:
+        """The place of each feature in a table of the numbers, and that table."""
+        dtype = np.dtype(self._given).name
+        self.names = [feature.name for feature in self._features]
+        if not any(self._words):
+            self.ports = [Port(TABLE, dtype, len(self.names))]
+            return {at: at for at in range(len(self.names))}, TABLE
+        by_name = schema.naming is Naming.NAMES and schema.lookup is not Lookup.POSITION
+        kept = [at for at, feature in enumerate(self._features) if not (by_name and feature.unused) or at in tested]
+        self.ports = [Port(self.names[at], "string" if self._words[at] else dtype, 1) for at in kept]
+        numbers = {at: place for place, at in enumerate(at for at in tested if not self._words[at])}
+        table = _side_by_side([self.names[at] for at in numbers]) if numbers else None
+        self.names = [port.name for port in self.ports]
+        return numbers, table
+
+    def _as_computed(self, table: Operand) -> Operand:
+        return table if self._given is self._computed else cast(table, self._computed)
+
+    def _takes_words(self, feature: Feature) -> bool:
+        if not feature.looks_up(self._by_code) or feature.kind is not Kind.NOMINAL:
+            return False
+        return not feature.categories or any(isinstance(value, str) for value in feature.categories)
+
+    def _bounds(self, feature: Feature, rows: Array) -> Array:
+        """The largest input on the low side of each comparison."""
+        bounds = self._splits.bounds[rows]
+        return widen(bounds) if feature.float32 else bounds
+
+    def _compares(self, feature: Feature, rows: Array) -> bool:
+        """State the tests as comparisons of the column itself, if the trees' type can hold them."""
+        splits, bounds = self._splits, self._bounds(feature, rows)
+        if feature.looks_up(self._by_code) or (splits.op[rows] >= Op.IN).any():
+            return False
+        if self._computed is np.float32:
+            if self._given is np.float64 and not np.array_equal(widen(bounds), bounds, equal_nan=True):
+                return False
+            bounds = floor32(bounds)
+        turned = splits.op[rows] > Op.LT
+        self.tests.threshold[rows], self.tests.turned[rows] = bounds, turned
+        self.tests.missing[rows] = (splits.missing[rows] != turned) & feature.missing
+        return True
+
+    def _bins(self, feature: Feature, rows: Array) -> tuple[Array, Array]:
+        """The upper ends of the column's bins, and the code of each."""
+        splits, looks_up = self._splits, feature.looks_up(self._by_code)
+        if looks_up:
+            for value in feature.codes:
+                if self._given(value).item() != value:
+                    kind = np.dtype(self._given).name
+                    raise UnsupportedError(f"{spell(feature.name)} has the category {value}, which is not a {kind}")
+            edges = edges_of([(float(value),) * 2 for value in feature.codes])
+        else:
+            by_set = splits.op[rows] >= Op.IN
+            sets = (splits.sets[int(at)] for at in np.unique(splits.threshold[rows[by_set]]))
+            edges = edges_of([*{interval for members in sets for interval in members.intervals}])
+            edges = np.append(widen(edges) if feature.float32 else edges, self._bounds(feature, rows[~by_set]))
+        edges = np.append(edges[edges == edges], math.inf)
+        edges = np.unique(floor32(edges) if self._given is np.float32 else edges)
+        seen = round32(edges) if feature.float32 else edges
+        if looks_up:
+            seen = np.array([feature.codes.get(edge, _unseen(feature)) for edge in edges.tolist()], np.float64)
+        codes = self._coded(feature, rows, seen)
+        last = np.append(np.nan_to_num(codes[1:]) != np.nan_to_num(codes[:-1]), True)
+        return edges[last], codes[last]
+
+    def _encoder(self, feature: Feature, rows: Array) -> Term:
+        name, listed = spell(feature.name), feature.categories or ()
+        if not len(feature.identities) and not all(isinstance(value, str) for value in listed):
+            raise UnsupportedError(f"{name} has both words and numbers as categories, and an ONNX input has one type")
+        *codes, other = self._coded(feature, rows, np.append(np.arange(len(listed)), _unseen(feature))).tolist()
+        table: dict[str, float] = {}
+        for value, code in zip(listed, codes, strict=True):
+            if not feature.makes_up(value):
+                table[str(value)] = code
+            elif not np.array_equal(code, other, equal_nan=True):
+                raise UnsupportedError(
+                    f"the model holds only hashes of the categories of {name}, and ONNX cannot compute those; "
+                    "convert the file that save_model(..., format='json', pool=...) writes, which has their names"
+                )
+        if feature.missing and not math.isnan(table.setdefault(MISSING_WORD, math.nan)):
+            raise UnsupportedError(
+                f"{name} tells the word {MISSING_WORD} from a missing value, and a string input of ONNX cannot"
+            )
+        table = table or {MISSING_WORD: other}
+        values: Array = np.array([*table.values(), other], self._computed)
+        attributes = {"keys_strings": [*table], "values_tensor": values[:-1], "default_tensor": values[-1:]}
+        return Term("LabelEncoder", (feature.name,), attributes, ML)
+
+    def _coded(self, feature: Feature, rows: Array, seen: Array) -> Array:
+        """A code for each of the numbers that the tests can see, and those tests on the codes.
+
+        Codes rise in the order of first appearance, so comparisons stay comparisons. What goes as NaN does is NaN.
+        """
+        tests, passes = self.tests, self._splits.passes(rows, np.append(math.nan, seen))
+        kinds = number_rows(np.packbits(passes, axis=0).T)
+        as_nan = (kinds[1:] == kinds[0]) & feature.missing
+        _, firsts, kind = np.unique(kinds[1:][~as_nan], return_index=True, return_inverse=True)
+        codes = np.full(len(seen), math.nan)
+        codes[~as_nan] = np.argsort(np.argsort(firsts))[kind] + 1
+        yes, missing = passes[:, 1:][:, ~as_nan][:, np.sort(firsts)], passes[:, 0] & feature.missing
+        turned = ~yes[:, :1].any(axis=1)  # So that the first code passes.
+        by_set = np.count_nonzero(yes[:, 1:] != yes[:, :-1], axis=1) > 1
+        # A bit mask takes no NaN, and a larger set is quickest to load if it is short.
+        shorter = missing if len(firsts) <= SMALL_SETS else 2 * yes.sum(axis=1) > len(firsts)
+        turned = np.where(by_set, shorter, turned)
+        yes = yes != turned[:, None]
+        tests.threshold[rows], tests.turned[rows] = yes.sum(axis=1), turned
+        tests.missing[rows] = (missing != turned) & feature.missing
+        tests.members |= {int(rows[at]): np.flatnonzero(yes[at]) + 1.0 for at in np.flatnonzero(by_set)}
+        return codes
+
+
+def _unseen(feature: Feature) -> float:
+    return -1.0 if feature.unseen is None else feature.unseen
+
+
+def _side_by_side(parts: list[Operand]) -> Operand:
+    return parts[0] if len(parts) == 1 else op("Concat", *parts, axis=1)
+
+
+def _binning(table: Operand, binned: list[tuple[int, Array, Array, Array]], dtype: type) -> Term:
+    """A balanced tree per column. NaN fails every comparison, so it ends past infinity, the last edge."""
+    tests, nodes = Tests.blank(sum(len(edges) for _, _, edges, _ in binned)), list[tuple[int, float, int]]()
+    start = 0
+    for output, (column, _, edges, codes) in enumerate(binned):
+        own, leaves = slice(start, start + len(edges)), [*codes.tolist(), math.nan]
+        tests.column[own], tests.threshold[own] = column, edges
+        pending = [(0, len(edges))]
+        while pending:
+            low, high = pending.pop()
+            middle = (low + high) // 2
+            nodes.append((LEAF, leaves[low], output) if low == high else (start + middle, 0.0, output))
+            pending += [] if low == high else [(middle + 1, high), (low, middle)]
+        start = own.stop
+    return ensemble(table, tests, Forest(*map(np.array, zip(*nodes, strict=True))), len(binned), dtype)

@@ -1,0 +1,101 @@
+"""The file: terms as nodes, with the inputs, the outputs and the metadata."""
+
+import graphlib
+import json
+from collections.abc import Mapping
+from importlib.metadata import version
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dtbdd import limits
+from dtbdd.errors import UnsupportedError, require
+from dtbdd.formats.onnx.graph import FEATURE_NAMES, PRODUCER
+from dtbdd.formats.onnx.terms import ML, Operand, Term, op
+from dtbdd.formats.onnx.writer.columns import Columns, Port
+from dtbdd.formats.onnx.writer.outputs import computed_in, outputs
+from dtbdd.space.features import Naming
+from dtbdd.trees.model import Model
+
+_OPSETS, _IR_VERSION = {"": 18, ML: 5}, 10
+
+
+class Written(NamedTuple):
+    """The bytes of a graph, and how to call it. `columns` names what its inputs hold, in order."""
+
+    data: bytes
+    inputs: list[Port]
+    outputs: list[Port]
+    columns: list[str]
+
+
+def write(model: Model, dtype: str, labels_only: bool, metadata: Mapping[str, str]) -> Written:
+    """The graph for `model`, with numbers of `dtype` as its inputs. Nothing here proves it right."""
+    onnx = require("onnx", "writing ONNX", "dtbdd[onnx]")
+    if model.schema.combinations:
+        raise UnsupportedError(
+            "the model's counters (CTR) on combinations are too many to write out as trees; train with "
+            "max_ctr_complexity=1"
+        )
+    columns = Columns(model.schema, model.nodes.splits, np.dtype(dtype).type, computed_in(model))
+    if model.schema.naming is not Naming.POSITIONS:
+        metadata = {**metadata, FEATURE_NAMES: json.dumps(columns.names)}
+    opsets = [onnx.helper.make_opsetid(*entry) for entry in _OPSETS.items()]
+    proto = onnx.ModelProto(ir_version=_IR_VERSION, opset_import=opsets)
+    proto.producer_name, proto.producer_version, proto.graph.name = PRODUCER, version("dtbdd"), "model"
+    onnx.helper.set_model_props(proto, {**metadata, "dtbdd_version": proto.producer_version})
+    try:
+        ports = _Builder(onnx, proto.graph, columns.ports).finish(outputs(model, columns, labels_only))
+    except UnicodeError:
+        raise UnsupportedError("a name, a category or a label is not valid Unicode, which ONNX requires") from None
+    limits.check(proto.ByteSize(), limits.FILE_BYTES, "bytes")
+    data = proto.SerializeToString()
+    onnx.checker.check_model(data, full_check=True)
+    return Written(data, columns.ports, ports, columns.names)
+
+
+class _Builder:
+    def __init__(self, onnx: Any, graph: Any, inputs: list[Port]) -> None:
+        self._onnx, self._graph, self._taken, self._numbers = onnx, graph, {port.name for port in inputs}, count()
+        self._names: dict[int, str] = {}  # By the identity of a term or a constant.
+        graph.input.extend(map(self._declared, inputs))
+
+    def finish(self, results: Mapping[Port, Operand]) -> list[Port]:
+        """Add all that the results need. Returns their ports, renamed where a column has taken the name."""
+        ends = [op("Identity", result) for result in results.values()]
+        ports = [port._replace(name=self._name(end, port.name)) for port, end in zip(results, ends, strict=True)]
+        needs, pending = dict[Term, list[Term]](), list(ends)
+        while pending:
+            if (term := pending.pop()) not in needs:
+                needs[term] = [given for given in term.inputs if isinstance(given, Term)]
+                pending += needs[term]
+        for term in graphlib.TopologicalSorter(needs).static_order():
+            node = self._graph.node.add(op_type=term.op, domain=term.domain, input=map(self._tensor, term.inputs))
+            node.output.append(self._name(term, term.name or f"{term.op}_{next(self._numbers)}"))
+            node.attribute.extend(self._attribute(*entry) for entry in term.attributes.items())
+        self._graph.output.extend(map(self._declared, ports))
+        return ports
+
+    def _name(self, thing: Operand, wanted: str) -> str:
+        if id(thing) not in self._names:
+            while wanted in self._taken:
+                wanted += "_"
+            self._taken.add(self._names.setdefault(id(thing), wanted))
+        return self._names[id(thing)]
+
+    def _tensor(self, operand: Operand) -> str:
+        if isinstance(operand, np.ndarray) and id(operand) not in self._names:
+            name = self._name(operand, f"constant_{next(self._numbers)}")
+            self._graph.initializer.append(self._onnx.numpy_helper.from_array(operand, name))
+        return operand if isinstance(operand, str) else self._names[id(operand)]
+
+    def _attribute(self, name: str, value: Any) -> Any:
+        if isinstance(value, np.ndarray) and value.dtype == np.int64:  # The helper would look at each entry.
+            return self._onnx.AttributeProto(name=name, type=self._onnx.AttributeProto.INTS, ints=value.tolist())
+        tensor = isinstance(value, np.ndarray)
+        return self._onnx.helper.make_attribute(name, self._onnx.numpy_helper.from_array(value) if tensor else value)
+
+    def _declared(self, port: Port) -> Any:
+        kind = self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(object if port.dtype == "string" else port.dtype))
+        return self._onnx.helper.make_tensor_value_info(port.name, kind, ["N", *filter(None, [port.width])])

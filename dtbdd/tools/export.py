@@ -1,0 +1,122 @@
+"""An ONNX export that is proved to be the same function before it is written."""
+
+import gzip
+import hashlib
+import os
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from dtbdd import files
+from dtbdd.checkers.protocol import Verdict
+from dtbdd.checkers.result import Result
+from dtbdd.checkers.wording import difference_text, scope_lines, verdict_lines
+from dtbdd.comparison.compare import compare
+from dtbdd.errors import InternalError, UndecidedError, UnsupportedError, UsageError
+from dtbdd.formats.onnx.writer.columns import Port, goes_by_code
+from dtbdd.formats.onnx.writer.graph import Written, write
+from dtbdd.space.domain import Domain
+from dtbdd.space.features import MISSING_WORD, Naming
+from dtbdd.space.matching import shortlist
+from dtbdd.space.values import spell
+from dtbdd.text import counted
+from dtbdd.trees.model import Model
+
+_MOST_NAMES = 40
+
+
+class Export(NamedTuple):
+    """A graph that was written, with its proof."""
+
+    model: Model
+    graph: Written
+    proof: Result
+
+    def to_dict(self) -> dict[str, Any]:
+        ports = {key: [port._asdict() for port in getattr(self.graph, key)] for key in ("inputs", "outputs")}
+        return ports | {"columns": self.graph.columns, "classes": self.model.classes, "proof": self.proof.to_dict()}
+
+    def lines(self) -> list[str]:
+        """How to call the graph, and what was proved."""
+        graph, schema, classes = self.graph, self.model.schema, self.model.classes
+        words = any(port.dtype == "string" for port in graph.inputs)
+        lines = [f"  input   {_port_text(port)}" for port in graph.inputs[:_MOST_NAMES]]
+        if len(graph.inputs) > _MOST_NAMES:
+            lines.append(f"  and {counted(len(graph.inputs) - _MOST_NAMES, 'more input')}; --json lists all")
+        if not words and schema.naming is Naming.POSITIONS:
+            lines[0] += ": the model's columns in its own order"
+        elif not words:
+            lines[0] += f": the columns {shortlist(graph.columns, _MOST_NAMES)}"
+        lines += [f"  output  {_port_text(port)}" for port in graph.outputs]
+        if classes is not None and graph.outputs[-1].width == len(classes):
+            lines[-1] += f": for the classes {shortlist(classes, _MOST_NAMES)}"
+        by_code = goes_by_code(schema)
+        listed = [f for f in schema.features if f.categories]
+        if by_code:
+            lines.append("Give categories as their codes, as the file does not say which values these stand for.")
+        elif coded := [f.name for f in listed if f.coded and not isinstance(next(iter(f.codes)), str)]:
+            lines.append(f"Give {shortlist(coded)} as values, as in a data frame, and not as codes.")
+        if any(feature.missing for feature in schema.features):
+            lines.append("A missing value is NaN" + f', and in a string input "{MISSING_WORD}"' * words + ".")
+        if any(f.unseen is None or f.rejects or not f.missing for f in schema.features):
+            lines.append("The graph checks nothing: it also answers for inputs that the model rejects.")
+        return [*lines, "", verdict_lines(self.proof)[0], *scope_lines(self.proof.scope)]
+
+
+def _port_text(port: Port) -> str:
+    return f"{spell(port.name)}, {port.dtype} [N{f', {port.width}' if port.width else ''}]"
+
+
+def export(
+    model: Model,
+    path: files.StrPath,
+    source: Any,
+    on: str = "all",
+    domain: Domain | None = None,
+    timeout: float | None = 60,
+) -> Export:
+    """Write `model`, which was read from `source`, as ONNX. The domain's `dtype` is that of the graph's inputs."""
+    if on == "label" and model.classes is None:
+        raise UsageError("this model has no labels")
+    domain = replace(domain or Domain(), dtype=(domain and domain.dtype) or "float64")
+    with files.naming(path):
+        graph = write(model.on_frames(domain.dtype), str(domain.dtype), on == "label", _provenance(model, source))
+        proof = prove_export(model, graph.data, domain, timeout)
+        _accept(proof)
+    packed = os.fspath(path).lower().endswith(".gz")
+    files.write(path, gzip.compress(graph.data, mtime=0) if packed else graph.data)
+    return Export(model, graph, proof)
+
+
+def prove_export(model: Model, data: bytes, domain: Domain, timeout: float | None) -> Result:
+    """The strict verdict on `model` against the graph that the bytes `data` hold, infinities included."""
+    domain = replace(domain, infinite=True, categories="code" if goes_by_code(model.schema) else None)
+    return compare(model, data, domain=domain, timeout=timeout, jobs=1, strict=True)
+
+
+def _accept(proof: Result) -> None:
+    if proof.verdict is Verdict.UNKNOWN:
+        raise UndecidedError(f"not written, as the graph is not proved to equal the model: {proof.reason}")
+    if (witness := proof.witness) is None:
+        return
+    if "rejects" in witness.left:
+        row = ", ".join(f"{spell(name)} = {value}" for name, value in [*witness.input.items()][:_MOST_NAMES])
+        raise UnsupportedError(
+            f"the model gives no prediction for some inputs, which ONNX cannot say, such as {row}; leave them out "
+            "with --no-missing or --domain"
+        )
+    raise InternalError(f"not written, as the graph differs from the model: {difference_text(witness)}")
+
+
+def _provenance(model: Model, source: Any) -> dict[str, str]:
+    """The SHA-256 of the source's bytes. An object or a folder has none, so there it is that of the snapshot."""
+    of = "file"
+    if isinstance(source, str | os.PathLike) and os.path.isfile(source):
+        with files.naming(source), open(source, "rb") as file:
+            digest = hashlib.file_digest(file, "sha256")
+    elif isinstance(source, bytes):
+        digest = hashlib.sha256(source)
+    else:
+        from dtbdd.formats.native.snapshot import write_json
+
+        of, digest = "snapshot", hashlib.sha256(write_json(model).encode())
+    return {"source": model.source, "source_sha256": digest.hexdigest(), "source_sha256_of": of}

@@ -1,0 +1,54 @@
+"""Whether two sums add the same numbers in the same order, so that even their rounding agrees."""
+
+import numpy as np
+
+from dtbdd.space.arrays import Array
+from dtbdd.trees.cell_trees import CellTrees
+from dtbdd.trees.nodes import LEAF, number_rows
+from ensembles.additive import Additive, runtime_scores
+from ensembles.sums.side import Side
+
+
+def same_sums(left: Side, right: Side) -> bool:
+    """Whether the runtimes' raw scores are equal bit for bit, before any rounding on the way out."""
+    settings = [_settings(side.model) for side in (left, right)]
+    if settings[0] != settings[1]:
+        return False
+    point = np.zeros((1, len(left.trees.grid.sizes)), np.int32)  # Most pairs differ at any one point.
+    ours, theirs = (runtime_scores(side.model, side.leaves(point), inside=True) for side in (left, right))
+    if not np.array_equal(ours, theirs):
+        return False
+    return all(map(np.array_equal, _addends(left), _addends(right)))
+
+
+def _settings(model: Additive) -> tuple[object, ...]:
+    added_last = model.base * (not model.arithmetic.base_first)
+    return model.arithmetic.float32, model.scale, model.divisor, added_last.tolist()
+
+
+def _addends(side: Side) -> list[Array]:
+    """What is added, output by output, as trees with one number per leaf: each node's output, group, test and number.
+
+    Each output is a sum of its own, so it does not matter how the trees of several are interleaved or bundled. Nor do
+    splits between equal leaves, or trees that only add 0. A sum that starts at its base has that as its first tree.
+    """
+    model, trees, arithmetic = side.model, side.trees, side.model.arithmetic
+    dtype = np.float32 if arithmetic.float32 else np.float64
+    values = (side.values if arithmetic.addends is None else arithmetic.addends[side.nodes]).astype(dtype)
+    outputs = np.flatnonzero(model.base.astype(dtype) * arithmetic.base_first)
+    none = np.zeros_like(outputs)
+    parts = [(outputs, none - 1, none + LEAF, model.base[outputs].astype(dtype))]
+    for column, numbers in enumerate(values.T):
+        tree, test, number = _reduced(trees, numbers)
+        parts.append((model.first_output[tree] + column, tree, test, number))
+    output, tree, test, number = map(np.concatenate, zip(*parts, strict=True))
+    order = np.lexsort([tree, output])
+    return [output[order], np.searchsorted(arithmetic.groups, tree[order], side="right"), test[order], number[order]]
+
+
+def _reduced(trees: CellTrees, numbers: Array) -> tuple[Array, Array, Array]:
+    """The tree, test and number of each node that makes a difference."""
+    kept = trees.collapse(number_rows(numbers.astype(np.float64)[:, None]))
+    tree = np.searchsorted(trees.roots, kept, side="right") - 1
+    matters = (np.bincount(tree)[tree] > 1) | (numbers[kept] != 0)
+    return tree[matters], trees.test[kept[matters]], numbers[kept[matters]]

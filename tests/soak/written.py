@@ -1,0 +1,145 @@
+"""The graphs that dtbdd writes, run in onnxruntime one row at a time, beside the library that they came from."""
+
+import json
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+
+import dtbdd
+from dtbdd.errors import UnsupportedError
+from dtbdd.formats.onnx.writer.columns import goes_by_code
+from tests.soak.subjects import REJECTIONS, Outputs
+
+# Links are computed with other code for exp and log than the libraries', in float64 and in float32.
+LINK_ERRORS = {False: 1e-14, True: 1e-6}
+
+
+class Graph:
+    """Takes the tables that the library takes. It also shows the tensor `raw`, which is no output of the file."""
+
+    def __init__(self, source, **options):
+        with tempfile.TemporaryDirectory() as folder:
+            dtbdd.save(source, path := Path(folder) / "model.onnx", **options)
+            self.data = path.read_bytes()
+        proto = onnx.load_model_from_string(self.data)
+        stored = {entry.key: entry.value for entry in proto.metadata_props}
+        self.names = json.loads(stored.get("feature_names", "null"))
+        if any(node.output == ["raw"] for node in proto.graph.node):
+            proto.graph.output.add(name="raw")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        self.session = onnxruntime.InferenceSession(proto.SerializeToString(), options)
+
+    def feed(self, table):
+        types = {"tensor(double)": np.float64, "tensor(float)": np.float32, "tensor(string)": object}
+        ports, table = self.session.get_inputs(), pd.DataFrame(table).astype(object)
+        if len(ports) == 1:
+            blocks = [table]
+        elif all(port.name in table for port in ports):
+            blocks = [table[[port.name]] for port in ports]
+        else:
+            blocks = [table.iloc[:, [at]] for at in range(len(ports))]
+        feed = {}
+        for port, block in zip(ports, blocks, strict=True):
+            if port.type != "tensor(string)" and any(isinstance(x, str) for x in block.to_numpy().ravel()):
+                raise TypeError("this input takes numbers, though numpy would make them of digits")
+            feed[port.name] = block.to_numpy().astype(types[port.type])
+        return feed
+
+    def __call__(self, table):
+        feed, names = self.feed(table), [port.name for port in self.session.get_outputs()]
+        rows = [self.session.run(None, {name: x[[at]] for name, x in feed.items()}) for at in range(len(table))]
+        found = dict(zip(names, map(np.concatenate, zip(*rows, strict=True)), strict=True))
+        return Outputs(found.get("label"), found.get("probabilities", found.get("values")), found.get("raw"))
+
+
+def as_relative(subject):
+    """The graph of `subject` as one more export of it, or None if it is refused."""
+    try:
+        graph = Graph(subject.source)
+    except UnsupportedError:
+        return None
+
+    def run(table):
+        if graph.names and hasattr(table, "columns") and set(table) == set(graph.names):
+            table = table[graph.names] if len(graph.session.get_inputs()) > 1 else table
+        return graph(table)._replace(raw=None)
+
+    own = {"name": "written", "source": graph.data, "run": run, "library": "written", "indices": False}
+    return replace(subject, **own, plain=None, is_plain=False)
+
+
+def judge(source, run, tables, tally, dtype="float64"):
+    """Hold the graph to the library's `run` on `tables` and on the model's vectors. Returns a fault, or None."""
+    try:
+        graph = Graph(source, dtype=dtype)
+    except UnsupportedError as error:
+        tally.notes["not written", str(error).partition(": ")[2][:80]] += 1
+        return None
+    model = dtbdd.load(source)
+    if dtype == "float64" and not (result := dtbdd.compare(source, graph.data, strict=True, **_by_code(model))):
+        return f"strict: {result}"
+    vectors = dtbdd.vectors(model, domain=dtbdd.Domain(dtype=dtype)).X
+    if hasattr(tables[0], "columns"):
+        vectors = pd.DataFrame(vectors).set_axis(tables[0].columns, axis=1)
+    worst = set()
+    for table in *tables, vectors:
+        table = _as_float32(table) if dtype == "float32" else table
+        try:
+            theirs = run(table)
+            ours = graph(table)
+        except REJECTIONS:
+            tally.notes["written", "a table that the library or the graph does not take"] += 1
+            continue
+        tally.counts["written rows"] += len(table)
+        if theirs.label is not None and ours.label is not None:
+            wrong = np.flatnonzero(np.ravel(theirs.label).astype(object) != ours.label.astype(object))
+            if len(wrong):
+                return f"label: {_row(table, wrong[0])} gives {theirs.label[wrong[0]]} and {ours.label[wrong[0]]}"
+        for part, gap in _gaps(model, theirs, ours).items():
+            float32 = getattr(getattr(model, "arithmetic", None), "gives_float32", False)
+            if gap.max() > (0 if part == "raw" and _repeatable(model) else LINK_ERRORS[float32]):
+                return f"{part}: {_row(table, gap.argmax())} is off by {gap.max():.3g} of its size"
+            worst |= {f"{part} scores not bit for bit, from {model.source}"} if part == "raw" and gap.any() else set()
+    tally.counts["written"] += 1
+    tally.notes.update(("written", note) for note in worst)
+    return None
+
+
+def _by_code(model):
+    return {"domain": dtbdd.Domain(categories="code")} if goes_by_code(model.schema) else {}
+
+
+def _repeatable(model):
+    return True
+
+
+def _as_float32(table):
+    if not hasattr(table, "columns"):
+        return table.astype(np.float32)
+    return table.astype(dict.fromkeys(table.select_dtypes("float").columns, np.float32))
+
+
+def _gaps(model, theirs, ours):
+    """Per row, how far apart the raw scores and the linked ones are, relative to their size and at least to 1."""
+    pairs = {}
+    if theirs.raw is not None and ours.raw is not None:
+        pairs["raw"] = theirs.raw, ours.raw
+    if theirs.values is not None and ours.values is not None:
+        plain = not hasattr(model, "link") or (model.link.name == "identity" and theirs.raw is None)
+        pairs["raw" if plain else "linked"] = theirs.values, ours.values
+    found = {}
+    for part, pair in pairs.items():
+        left, right = (np.reshape(x, (len(x), -1)).astype(np.float64) for x in pair)
+        right = right[:, -left.shape[1] :]  # A library may give only the second class.
+        found[part] = np.where(left == right, 0, np.abs(left - right) / np.maximum(np.abs(left), 1)).max(axis=1)
+    return {part: np.nan_to_num(gap, nan=np.inf) for part, gap in found.items()}
+
+
+def _row(table, at):
+    return pd.DataFrame(table).iloc[at].tolist()
