@@ -88,6 +88,7 @@ class Result:
     replay: dict[str, list[dict[str, Any]]] | None = None  # If asked for, each library's outputs beside ours.
     caveats: tuple[Caveat, ...] = ()  # What an "equivalent" assumes although the user did not ask for it.
     comparison: Any = field(default=None, repr=False, compare=False)  # For reports: the models and their cells.
+    remedy: str = ""  # How to get an exact export, if one of the models is a stock export and the proof failed.
 
     def __bool__(self) -> bool:
         if self.verdict is Verdict.UNKNOWN:
@@ -107,6 +108,7 @@ class Result:
             "scope": self.scope.to_dict(),
             "witness": None if self.witness is None else self.witness.to_dict(),
             "causes": [asdict(cause) for cause in self.causes],
+            "remedy": self.remedy or None,
             "caveats": strict([caveat.to_dict() for caveat in self.caveats]),
             "replay": strict(self.replay),
         }

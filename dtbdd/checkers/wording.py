@@ -56,7 +56,7 @@ def details(result: Result) -> list[str]:
         if not result.caveats and "--" not in result.reason:
             advice = "Try a longer --timeout, another --engine or a narrower --domain."
             lines.append(f"No input that differs was found. {advice}")
-    return lines
+    return lines + [result.remedy] * bool(result.remedy)
 
 
 def score_keys(side: dict[str, Any]) -> list[str]:

@@ -67,7 +67,17 @@ def different(comparison: Comparison, witness: Witness, engine: str, budget: Bud
         from dtbdd.comparison.step_causes import step_causes
 
         causes = (*step_causes(comparison.pair), *causes)
-    return replace(_result(comparison, Verdict.DIFFERENT, engine, budget), witness=witness, causes=causes)
+    result = _result(comparison, Verdict.DIFFERENT, engine, budget)
+    return replace(result, witness=witness, causes=causes, remedy=export_remedy(comparison))
+
+
+def export_remedy(comparison: Comparison) -> str:
+    """The way out, if just one of the models is a graph that another tool exported."""
+    left, right = (model.stock_export for model in comparison.given)
+    if left == right:
+        return ""
+    source = "right" if left else "left"
+    return f"For an export that is proved to equal the {source} model, run `dtbdd convert MODEL -o model.onnx` on that."
 
 
 def _result(comparison: Comparison, verdict: Verdict, engine: str, budget: Budget) -> Result:

@@ -9,7 +9,7 @@ import numpy as np
 from dtbdd.checkers.protocol import Engine, Verdict
 from dtbdd.checkers.result import Result
 from dtbdd.checkers.wording import difference_text
-from dtbdd.comparison.deciding import decide, different
+from dtbdd.comparison.deciding import decide, different, export_remedy
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.step_caveats import mixed_frames_caveats, none_caveats
 from dtbdd.comparison.witnesses import evaluate, unshared_witness
@@ -59,6 +59,7 @@ def from_engine(
     if strict and result.caveats:
         named = "; ".join(caveat.summary for caveat in result.caveats)
         result = _unknown(result, f"--strict takes no proof with a caveat: {named}")
+        result = replace(result, remedy=export_remedy(comparison))
     result = replace(result, seconds=budget.elapsed)
     return result if data is None else _with_line(result, _data_line(data))
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from dtbdd import files
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
-from dtbdd.checkers.wording import difference_text, scope_lines, verdict_lines
+from dtbdd.checkers.wording import difference_text, scope_lines
 from dtbdd.comparison.compare import compare
 from dtbdd.errors import InternalError, UndecidedError, UnsupportedError, UsageError
 from dtbdd.formats.onnx.writer.columns import Port, goes_by_code
@@ -22,6 +22,7 @@ from dtbdd.text import counted
 from dtbdd.trees.model import Model
 
 _MOST_NAMES = 40
+_SAME = {"label": "the same label", "score": "the same raw scores, bit for bit,"}
 
 
 class Export(NamedTuple):
@@ -59,7 +60,8 @@ class Export(NamedTuple):
             lines.append("A missing value is NaN" + f', and in a string input "{MISSING_WORD}"' * words + ".")
         if any(f.unseen is None or f.rejects or not f.missing for f in schema.features):
             lines.append("The graph checks nothing: it also answers for inputs that the model rejects.")
-        return [*lines, "", verdict_lines(self.proof)[0], *scope_lines(self.proof.scope)]
+        same = " and ".join(_SAME[part] for part in self.proof.scope.compared)
+        return [*lines, "", f"EQUIVALENT: {same} on every input in scope", *scope_lines(self.proof.scope)]
 
 
 def _port_text(port: Port) -> str:
@@ -88,9 +90,9 @@ def export(
 
 
 def prove_export(model: Model, data: bytes, domain: Domain, timeout: float | None) -> Result:
-    """The strict verdict on `model` against the graph that the bytes `data` hold, infinities included."""
+    """The strict verdict on `model` against the graph that the bytes `data` hold: no tolerance, infinities too."""
     domain = replace(domain, infinite=True, categories="code" if goes_by_code(model.schema) else None)
-    return compare(model, data, domain=domain, timeout=timeout, jobs=1, strict=True)
+    return compare(model, data, tol=0.0, domain=domain, timeout=timeout, jobs=1, strict=True)
 
 
 def _accept(proof: Result) -> None:

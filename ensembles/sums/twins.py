@@ -23,7 +23,11 @@ def same_sums(left: Side, right: Side) -> bool:
 
 def _settings(model: Additive) -> tuple[object, ...]:
     added_last = model.base * (not model.arithmetic.base_first)
-    return model.arithmetic.float32, model.scale, model.divisor, added_last.tolist()
+    return _dtype(model), np.array([model.scale, model.divisor, *added_last], _dtype(model)).tolist()
+
+
+def _dtype(model: Additive) -> type:
+    return np.float32 if model.arithmetic.float32 else np.float64
 
 
 def _addends(side: Side) -> list[Array]:
@@ -33,7 +37,7 @@ def _addends(side: Side) -> list[Array]:
     splits between equal leaves, or trees that only add 0. A sum that starts at its base has that as its first tree.
     """
     model, trees, arithmetic = side.model, side.trees, side.model.arithmetic
-    dtype = np.float32 if arithmetic.float32 else np.float64
+    dtype = _dtype(model)
     values = (side.values if arithmetic.addends is None else arithmetic.addends[side.nodes]).astype(dtype)
     outputs = np.flatnonzero(model.base.astype(dtype) * arithmetic.base_first)
     none = np.zeros_like(outputs)

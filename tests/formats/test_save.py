@@ -59,8 +59,8 @@ def test_bad_outputs_are_refused(tmp_path):
     path.write_text(VOTE)
     with pytest.raises(UsageError, match="replace an input"):
         save(path, path)
-    with pytest.raises(UsageError, match="not as .onnx"):
-        save(path, tmp_path / "vote.onnx")
+    with pytest.raises(UsageError, match="not as .pmml"):
+        save(path, tmp_path / "vote.pmml")
 
 
 def test_convert(cli, tmp_path):

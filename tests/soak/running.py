@@ -93,7 +93,10 @@ def _judge_written(seed, kin, tally):
     """The graph of the model, and of one of its relatives in turn, in float32 for every third."""
     other = kin.members[seed % len(kin.members)]
     for subject, dtype in (kin.members[0], "float64"), (other, "float64" if seed // 12 % 3 else "float32"):
-        if fault := written.judge(subject.source, subject.run, [subject.layout.shaped(kin.table.rows)], tally, dtype):
+        # CatBoost's JSON loader misreads last digits, and stock graphs add their members in ways of their own.
+        exact = not (subject.library == "catboost" and subject.name.startswith("edited")) and subject.library != "onnx"
+        tables = [subject.layout.shaped(kin.table.rows)]
+        if fault := written.judge(subject.source, subject.run, tables, tally, dtype, exact):
             tally.counts["wrong"] += 1
             place = f"--seed {seed} --count 1 [{tally.family}; {kin.recipe}]"
             tally.faults.append(f"{place} WRONG {dtype} graph of {subject.name}, {fault}")

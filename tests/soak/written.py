@@ -59,10 +59,12 @@ class Graph:
 
 
 def as_relative(subject):
-    """The graph of `subject` as one more export of it, or None if it is refused."""
+    """The graph of `subject` as one more export of it, or None if it is refused or needs codes."""
     try:
         graph = Graph(subject.source)
     except UnsupportedError:
+        return None
+    if goes_by_code(dtbdd.load(subject.source).schema):
         return None
 
     def run(table):
@@ -74,27 +76,35 @@ def as_relative(subject):
     return replace(subject, **own, plain=None, is_plain=False)
 
 
-def judge(source, run, tables, tally, dtype="float64"):
-    """Hold the graph to the library's `run` on `tables` and on the model's vectors. Returns a fault, or None."""
+def judge(source, run, tables, tally, dtype="float64", exact=True):
+    """Hold the graph to the library's `run` on `tables` and on the model's vectors. Returns a fault, or None.
+
+    Labels must be equal, and with `exact` raw scores bit for bit.
+    """
+    try:
+        model = dtbdd.load(source)
+    except UnsupportedError:
+        return None  # Counted with the pairs.
     try:
         graph = Graph(source, dtype=dtype)
     except UnsupportedError as error:
         tally.notes["not written", str(error).partition(": ")[2][:80]] += 1
         return None
-    model = dtbdd.load(source)
+    # XGBoost adds dart's trees in one way for a DMatrix, and in another in place, as dtbdd reads a file.
+    exact = exact and not (isinstance(source, bytes) and b'"weight_drop"' in source)
     if dtype == "float64" and not (result := dtbdd.compare(source, graph.data, strict=True, **_by_code(model))):
         return f"strict: {result}"
     vectors = dtbdd.vectors(model, domain=dtbdd.Domain(dtype=dtype)).X
-    if hasattr(tables[0], "columns"):
+    if hasattr(tables[0], "columns") and not goes_by_code(model.schema):
         vectors = pd.DataFrame(vectors).set_axis(tables[0].columns, axis=1)
-    worst = set()
+    worst = 0.0
     for table in *tables, vectors:
         table = _as_float32(table) if dtype == "float32" else table
         try:
             theirs = run(table)
-            ours = graph(table)
-        except REJECTIONS:
-            tally.notes["written", "a table that the library or the graph does not take"] += 1
+            ours = graph(_as_codes(table) if goes_by_code(model.schema) else table)
+        except REJECTIONS as error:
+            tally.notes["written", f"a table is not taken: {str(error)[:60]}"] += 1
             continue
         tally.counts["written rows"] += len(table)
         if theirs.label is not None and ours.label is not None:
@@ -103,11 +113,12 @@ def judge(source, run, tables, tally, dtype="float64"):
                 return f"label: {_row(table, wrong[0])} gives {theirs.label[wrong[0]]} and {ours.label[wrong[0]]}"
         for part, gap in _gaps(model, theirs, ours).items():
             float32 = getattr(getattr(model, "arithmetic", None), "gives_float32", False)
-            if gap.max() > (0 if part == "raw" and _repeatable(model) else LINK_ERRORS[float32]):
+            if gap.max() > (0 if part == "raw" and exact else LINK_ERRORS[float32]):
                 return f"{part}: {_row(table, gap.argmax())} is off by {gap.max():.3g} of its size"
-            worst |= {f"{part} scores not bit for bit, from {model.source}"} if part == "raw" and gap.any() else set()
+            worst = max(worst, gap.max() * (part == "raw"))
     tally.counts["written"] += 1
-    tally.notes.update(("written", note) for note in worst)
+    if worst:
+        tally.notes["written", f"{model.source}: raw scores within 1e{np.ceil(np.log10(worst)):.0f}, not exact"] += 1
     return None
 
 
@@ -115,8 +126,9 @@ def _by_code(model):
     return {"domain": dtbdd.Domain(categories="code")} if goes_by_code(model.schema) else {}
 
 
-def _repeatable(model):
-    return True
+def _as_codes(table):
+    coded = {name: table[name].cat.codes.replace(-1, np.nan) for name in pd.DataFrame(table).select_dtypes("category")}
+    return table.assign(**coded) if coded else table
 
 
 def _as_float32(table):

@@ -60,7 +60,7 @@ def _sinh(x: Operand, r: Round) -> Operand:
     return op("Mul", op("Tanh", x), op("Mul", op("Add", op("Exp", x), op("Exp", op("Neg", x))), 0.5))
 
 
-# Each leaves the rounding of its result to `step`. The identity comes last, as it fits the end of every other one.
+# Each leaves the rounding of its result to `step`.
 _FUNCTIONS: dict[str, Callable[[Operand, Round], Operand]] = {
     "sigmoid": _sigmoid,
     "softmax": _softmax,
@@ -72,7 +72,7 @@ _FUNCTIONS: dict[str, Callable[[Operand, Round], Operand]] = {
     "step": lambda x, r: cast(op("Greater", x, 0.0), np.float64),
     "exp": lambda x, r: op("Exp", x),
     "exp2": lambda x, r: op("Pow", 2.0, x),
-    "power_of_two": lambda x, r: op("Pow", [2.0], x),  # type: ignore[list-item]
+    "power_of_two": lambda x, r: op("Pow", np.array([2.0]), x),
     "expm1": lambda x, r: op("Mul", op("Tanh", op("Mul", x, 0.5)), op("Add", op("Exp", x), 1.0)),
     "log": lambda x, r: op("Log", op("Max", x, 0.0)),
     "log1p": lambda x, r: _log1p(op("Max", x, -1.0)),
@@ -84,7 +84,7 @@ _FUNCTIONS: dict[str, Callable[[Operand, Round], Operand]] = {
     "tanh": lambda x, r: op("Tanh", x),
     "sinh": _sinh,
     "arcsinh": _arcsinh,
-    "identity": lambda x, r: x,
+    "identity": lambda x, r: op("Sum", x),  # With a node of its own, it cannot pass for the end of the step before.
 }
 STEPS = (*AFFINE, *CURVES, *_FUNCTIONS)
 

@@ -129,7 +129,7 @@ class _Reader(Matcher):
             top = self.makers.get(inner[_X] if inner and float32 else name)
             for kind in formulas.STEPS if top else ():
                 count = 2 * len(top.inputs) if top and kind in CURVES and top.op == "Concat" else int(kind in AFFINE)
-                if (kind in CURVES and not count) or (kind == "identity" and not float32):
+                if kind in CURVES and not count:
                     continue
                 holes = [Hole(1) for _ in range(count)]
                 if found := self.match(formulas.step(kind, float32, _X, holes), name):

@@ -32,6 +32,8 @@ def computed_in(model: Model) -> type:
 def outputs(model: Model, columns: Columns, labels_only: bool) -> dict[Port, Operand]:
     """The label, if there is one, and then the values, unless the model has none or `labels_only` drops them."""
     shown = model.outputs > 0 and not labels_only
+    if shown and model.keys not in (None, model.classes):
+        raise UnsupportedError("a map of scores whose keys are not the model's labels cannot be written as a tensor")
     if isinstance(model, Tree) and (model.classes is not None or model.outputs > 1):
         place, values, width = _of_tree(model, columns, shown)
     else:

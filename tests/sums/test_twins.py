@@ -1,0 +1,78 @@
+"""The same numbers added in the same order need no tie band. Each pair here that adds otherwise differs in a label."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import dtbdd
+from dtbdd.comparison.questions import Comparison
+from dtbdd.space.features import Feature, Schema
+from dtbdd.space.splits import Op, Split
+from dtbdd.trees.nodes import LEAF, Nodes
+from ensembles.additive import Additive
+from ensembles.arithmetic import Arithmetic
+from ensembles.links import LabelRule, Link
+
+TINY = 2.0**-53  # 1 + TINY is 1, but TINY + TINY + 1 is more.
+ROWS = np.array([[0.0], [1.0]])
+
+
+def stumps(leaves, outputs=None, base=(0.0,), **fields):
+    """Trees that give 0 up to x = 0, so that sums agree there whatever their order, and `leaves` above."""
+    leaves = np.reshape(leaves, (len(leaves), -1))
+    values = np.zeros((3 * len(leaves), leaves.shape[1]))
+    values[2::3] = leaves
+    return Additive(
+        schema=Schema((Feature("x"),)),
+        nodes=Nodes.of([Split(Op.LE, 0, 0.0), LEAF, LEAF] * len(leaves)),
+        values=values,
+        first_output=np.array(outputs or [0] * len(leaves)),
+        base=np.array(base),
+        **{"classes": (0, 1), "rule": LabelRule(1.0)} | fields,
+    )
+
+
+def twins(left, right, part="label"):
+    return Comparison(left, right, part, None, None).questions[part].twins
+
+
+RISING = stumps([TINY, TINY, 1])
+NEAR = stumps([[0, 1e-20], [0, 1e-20]], base=(0, 0), rule=LabelRule(), link=Link("softmax"))
+UNLIKE = {
+    "order": (RISING, stumps([1, TINY, TINY])),
+    "precision": (RISING, replace(RISING, arithmetic=Arithmetic(float32=True))),
+    "groups": (stumps([1, TINY, TINY]), stumps([1, TINY, TINY], arithmetic=Arithmetic(groups=(1,)))),
+    "base first": (
+        stumps([TINY, TINY], base=[1]),
+        stumps([TINY] * 2, base=[1], arithmetic=Arithmetic(base_first=True)),
+    ),
+    "addends": (RISING, replace(RISING, arithmetic=Arithmetic(addends=stumps([0, 0, 1]).values))),
+    "divisor": (RISING, replace(RISING, divisor=1 + 2 * TINY)),
+    "scale": (RISING, replace(RISING, scale=1 - 2 * TINY)),
+    "cut": (RISING, replace(RISING, rule=LabelRule(1 + 2 * TINY))),
+    "classes": (RISING, replace(RISING, classes=(1, 0))),
+    "after the link": (NEAR, replace(NEAR, rule=LabelRule(after_link=True))),
+    "output": (stumps([1, 1], [0, 1], (0, 0), rule=LabelRule()), stumps([1, 1], [1, 1], (0, 0), rule=LabelRule())),
+}
+
+
+@pytest.mark.parametrize("name", UNLIKE)
+def test_other_arithmetic_is_no_twin(name):
+    left, right = UNLIKE[name]
+    assert (left.predict(ROWS) != right.predict(ROWS)).any()
+    assert not twins(left, right)
+    assert dtbdd.compare(left, right, on="label").verdict == "different"
+
+
+def test_another_link_or_rounding_on_the_way_out_is_no_twin_in_its_scores():
+    for other in replace(RISING, link=Link("exp")), replace(RISING, arithmetic=Arithmetic(output32=True)):
+        assert twins(RISING, other) and not twins(RISING, other, "score")
+    assert not twins(RISING, replace(RISING, opposite=True), "score")
+
+
+def test_bundling_and_idle_trees_make_no_difference():
+    fields = {"base": (0, 0), "rule": LabelRule()}
+    bundled = stumps([[1, TINY], [TINY, TINY], [TINY, 1]], **fields)
+    assert twins(bundled, stumps([TINY, TINY, 1, 0, 1, TINY, TINY], [1, 1, 0, 0, 1, 0, 0], **fields))
+    assert not twins(bundled, stumps([TINY, 1, 1, TINY, TINY, TINY], [1, 1, 0, 1, 0, 0], **fields))
