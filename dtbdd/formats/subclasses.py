@@ -23,8 +23,9 @@ def is_from(thing: Any, library: str, *methods: str) -> bool:
 
 def refuse_overrides(thing: Any, library: str, *methods: str) -> None:
     """`methods` are further ones through which this library predicts."""
-    for name in (*_PREDICTING, *methods):
+    names, own = (*_PREDICTING, *methods), getattr(thing, "__dict__", {})
+    foreign = [kind for kind in type(thing).__mro__[:-1] if str(kind.__module__).partition(".")[0] != library]
+    for name in names if foreign else filter(own.__contains__, names):  # This runs for each tree of a forest.
         owner = next((kind for kind in type(thing).__mro__ if name in vars(kind)), None)
-        replaced = callable(getattr(thing, "__dict__", {}).get(name))
-        if replaced or (owner is not None and str(owner.__module__).partition(".")[0] != library):
+        if callable(own.get(name)) or owner in foreign:
             raise UnsupportedError(f"{type(thing).__name__} has its own {name} method, which is not modelled")

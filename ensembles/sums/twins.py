@@ -38,10 +38,10 @@ def _addends(side: Side) -> list[Array]:
     """
     model, trees, arithmetic = side.model, side.trees, side.model.arithmetic
     dtype = _dtype(model)
-    values = (side.values if arithmetic.addends is None else arithmetic.addends[side.nodes]).astype(dtype)
+    values: Array = (side.values if arithmetic.addends is None else arithmetic.addends[side.nodes]).astype(dtype)
     outputs = np.flatnonzero(model.base.astype(dtype) * arithmetic.base_first)
     none = np.zeros_like(outputs)
-    parts = [(outputs, none - 1, none + LEAF, model.base[outputs].astype(dtype))]
+    parts: list[tuple[Array, ...]] = [(outputs, none - 1, none + LEAF, model.base[outputs].astype(dtype))]
     for column, numbers in enumerate(values.T):
         tree, test, number = _reduced(trees, numbers)
         parts.append((model.first_output[tree] + column, tree, test, number))

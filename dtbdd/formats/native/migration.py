@@ -19,6 +19,7 @@ def implied(model: Model) -> dict[str, Any]:
     if library in ("CatBoost", "ONNX"):
         lookup = Lookup.NAME if model.schema.naming is Naming.NAMES else Lookup.POSITION
     facts = {"lookup": lookup, "frame_codes": library in ("LightGBM", "XGBoost")}
+    facts["stock_export"] = library == "ONNX"
     if isinstance(model, Additive):  # onnxruntime shows [-s, s] where it cuts a lone score at 0 and not at a half.
         lone = library == "ONNX" and model.outputs == 1 and model.link.name == "identity"
         facts["opposite"] = lone and model.rule is not None and model.rule.cut == 0

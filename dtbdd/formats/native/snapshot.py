@@ -35,7 +35,8 @@ _Choice = TypeVar("_Choice", bound=Enum)
 _NOT_FINITE = {"Infinity": math.inf, "-Infinity": -math.inf}
 _UNSEEN = {"other": -1.0, "missing": math.nan, "rejected": None}
 _COMMON_KEYS = (
-    "dtbdd kind source notes naming features unowned lookup frame_codes classes indexed keys splits nodes silent"
+    "dtbdd kind source notes naming features unowned lookup frame_codes classes indexed keys splits nodes silent "
+    "stock_export float64_only"
 )
 _FRONT_KEYS = "stages", "on_float32"
 _PER_FRAME = "features", "splits", "nodes", "stages"
@@ -79,6 +80,10 @@ def _document(model: Model) -> dict[str, Any]:
     for key in "lookup", "frame_codes":
         if getattr(model.schema, key) != implied[key]:
             document[key] = getattr(model.schema, key)
+    if model.stock_export != implied["stock_export"]:
+        document["stock_export"] = model.stock_export
+    if model.float64_only:
+        document["float64_only"] = True
     if model.silent is not None:
         document["silent"] = model.silent[leaves]
     if model.keys is not None:
@@ -169,7 +174,7 @@ def read_json(doc: Any) -> Model:
     """The model in a parsed snapshot."""
     root = Entry(doc)
     model = _read_model(root)
-    flags = "frame_codes", "opposite", "stopped_early", "any_class"
+    flags = "frame_codes", "opposite", "stopped_early", "any_class", "stock_export", "float64_only"
     stored = {key: root[key].flag() for key in flags if key in root}
     facts: dict[str, Any] = stored | ({"lookup": _choice(root["lookup"], Lookup)} if "lookup" in root else {})
     if "stages" in root:

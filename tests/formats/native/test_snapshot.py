@@ -38,7 +38,7 @@ def models():
     common = {"schema": Schema(features, Naming.NAMES), "source": "test", "notes": ("a note",)}
     tree, two = common | {"nodes": Nodes.of(nodes)}, common | {"nodes": Nodes.of([*nodes, LEAF])}
     values = np.array([[0.1, -0.0]] * 8) * np.arange(8)[:, None]
-    piped = Feature("e", whole=True, rejects=ValueSet.of([(-math.inf, -2), (0, 0)]))
+    piped = Feature("e", whole=True, text=True, rejects=ValueSet.of([(-math.inf, -2), (0, 0)]))
     stage = Stage("Encoder", 3, (("categories", ("a", 1)), ("mean", 0.5), ("zeros are missing", True)))
     front = {"schema": Schema((*features, piped), Naming.NAMES), "stages": (stage,), "values": values[:7]}
     pipeline = dtbdd.Tree(**tree | front)
@@ -46,6 +46,7 @@ def models():
     return {
         "pipeline": pipeline,
         "silent": dtbdd.Tree(**tree, values=values[:7], silent=np.arange(7) == 3),
+        "graph": dtbdd.Tree(**tree, values=values[:7], stock_export=True, float64_only=True),
         "multiway": dtbdd.parse('outlook{sunny: p(1, 1.5), "3" | 3: true}'),
         "tree": dtbdd.Tree(**tree, classes=(1, 0), indexed=True, label=np.arange(7) % 2, values=values[:7]),
         "regressor": dtbdd.Tree(**tree | {"schema": Schema(features, unowned=(("é", 2), ()))}, values=values[:7]),

@@ -21,6 +21,7 @@ from dtbdd.space.values import spell
 from dtbdd.trees.nodes import LEAF, number_rows
 
 TABLE = "X"
+_MOST_FLAGS = 256
 
 
 class Port(NamedTuple):
@@ -66,7 +67,24 @@ class Columns:
         if table is not None and binned:
             parts.append(self._as_computed(_binning(table, binned, given)))
         parts += [term for _, term in encoded]
-        self.table = _side_by_side(parts)
+        self.table = self._with_flags(_side_by_side(parts), start + len(binned) + len(encoded))
+
+    def _with_flags(self, table: Operand, width: int) -> Operand:
+        """If each set is one code, as after one-hot encoding, a column of 0 and 1 for each.
+
+        All tests are then comparisons, for which onnxruntime has a quicker loop.
+        """
+        tests, rows = self.tests, list(self.tests.members)
+        if not rows or any(len(codes) > 1 for codes in tests.members.values()) or tests.missing[rows].any():
+            return table
+        asked = np.column_stack([tests.column[rows], np.concatenate([*tests.members.values()])])
+        flags, place = np.unique(asked, axis=0, return_inverse=True)
+        if len(flags) > _MOST_FLAGS:
+            return table
+        tests.column[rows], tests.threshold[rows], tests.members = width + place.ravel(), 0.0, {}
+        tests.turned[rows] ^= True
+        codes = op("Gather", table, flags[:, 0].astype(np.int64), axis=1)
+        return _side_by_side([table, cast(op("Equal", codes, flags[:, 1].astype(self._computed)), self._computed)])
 
     def _declare(self, schema: Schema, tested: list[int]) -> tuple[dict[int, int], Operand | None]:
         """The place of each feature in a table of the numbers, and that table."""
@@ -171,7 +189,7 @@ class Columns:
         turned = ~yes[:, :1].any(axis=1)  # So that the first code passes.
         by_set = np.count_nonzero(yes[:, 1:] != yes[:, :-1], axis=1) > 1
         # A bit mask takes no NaN, and a larger set is quickest to load if it is short.
-        shorter = missing if len(firsts) <= SMALL_SETS else 2 * yes.sum(axis=1) > len(firsts)
+        shorter = missing if feature.missing and len(firsts) <= SMALL_SETS else 2 * yes.sum(axis=1) > len(firsts)
         turned = np.where(by_set, shorter, turned)
         yes = yes != turned[:, None]
         tests.threshold[rows], tests.turned[rows] = yes.sum(axis=1), turned

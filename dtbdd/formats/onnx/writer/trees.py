@@ -59,7 +59,7 @@ class Forest(NamedTuple):
 
 
 def ensemble(table: Operand, tests: Tests, forest: Forest, outputs: int, dtype: type) -> Term:
-    # A root must be a split. Its leaves must be two, as onnxruntime misreads a root that has one leaf twice.
+    # A root must be a split, so a tree of one leaf gets one, with that leaf on both sides.
     roots, copies = forest.links()[1], np.ones(len(forest.split), np.int64)
     bare = roots[forest.split[roots] == LEAF]
     copies[bare] = 3
