@@ -69,6 +69,16 @@ class UndecidedError(Error):
     kind = "undecided"
 
 
+class NoCertificateError(Error):
+    """Something was proved, but no certificate could be made for it. `result` is what the call would have returned."""
+
+    kind = "no-certificate"
+
+    def __init__(self, message: str, result: object = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+
 class NotEquivalentError(Error, AssertionError):
     """`assert_equivalent` has no proof: the models differ, or the budget ran out."""
 

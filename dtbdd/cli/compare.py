@@ -1,12 +1,14 @@
 """`dtbdd compare`."""
 
+from functools import partial
 from typing import Any
 
 import click
 
 from dtbdd.cli import options
+from dtbdd.cli.certificate_option import certificate_option
 from dtbdd.cli.options import read
-from dtbdd.cli.output import EXIT_CODES, answer
+from dtbdd.cli.output import EXIT_CODES
 from dtbdd.cli.report_option import html_option
 from dtbdd.cli.table_options import show_notes, table_options
 from dtbdd.running.progress import progress_display
@@ -18,20 +20,23 @@ from dtbdd.running.progress import progress_display
 @click.option("--data", metavar="ROWS.csv", help="Put the rows of this file in scope as they stand.")
 @click.option("--engine", default="auto", metavar="NAME", help="One engine in place of the automatic choice.")
 @click.option("--replay", is_flag=True, help="Check the witness, or probe rows, on the models' own libraries.")
+@certificate_option
 @table_options
 @html_option
 @options.common
-def command(a: str, b: str, data: str | None, read_csv: Any, report: Any, replay: bool, **settings: Any) -> int:
+def command(
+    a: str, b: str, data: str | None, read_csv: Any, report: Any, finish: Any, replay: bool, **settings: Any
+) -> int:
     """Prove two models equivalent, or show an input where they differ.
 
-    Exits with 0 if equivalent, 1 if different, 2 on an error and 3 if unknown.
+    Exits with 0 if equivalent, 1 if different, 2 on an error and 3 if unknown or without the certificate.
     """
-    from dtbdd.comparison.compare import compare, replayed
+    from dtbdd.comparison.compare import certify, compare, replayed
 
     table = None if data is None else read_csv(data)
     with progress_display() as progress:
-        result = compare(read(a), read(b), data=table, progress=progress, **settings)
+        result = compare(left := read(a), right := read(b), data=table, progress=progress, **settings)
     show_notes(table)
     report(result := replayed(result, a, b) if replay else result)
-    answer(result.to_dict(), result)
-    return EXIT_CODES[result.verdict]
+    write = partial(certify, result=result, left=left, right=right, timeout=settings["timeout"])
+    return int(finish(result.to_dict(), result, EXIT_CODES[result.verdict], write, f"the verdict is {result.verdict}"))

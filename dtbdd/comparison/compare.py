@@ -1,8 +1,10 @@
 """The verdict on two models."""
 
+import os
 from dataclasses import replace
 from typing import Any
 
+from dtbdd import files
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
 from dtbdd.comparison.deciding import objection_to
@@ -14,6 +16,7 @@ from dtbdd.formats.load import load
 from dtbdd.running.arguments import Jobs
 from dtbdd.running.budget import Budget, Listener
 from dtbdd.space.domain import Domain
+from dtbdd.trees.model import Model
 from ensembles.engines.registry import DIAGRAM_ENGINES, engine_named
 
 
@@ -34,6 +37,7 @@ def compare(
     trust_pickle: bool = False,
     replay: bool = False,
     progress: Listener | None = None,
+    certificate: files.StrPath | None = None,
 ) -> Result:
     """Prove that `a` and `b` agree on every input in scope, or find an input where they differ.
 
@@ -46,9 +50,12 @@ def compare(
     `jobs` is a number of cores or an executor for long searches. `progress` is called with the engine at work and
     its lower and upper bound, which may be None. `replay` runs the witness, or probe rows, through the models' own
     libraries, and raises if they contradict our reading.
+    An "equivalent" is written to the file `certificate` with a proof that `verify` checks, within a `timeout` of its
+    own. If none can be made, that raises an error whose `result` is the verdict.
     """
+    check_certificate_path(certificate, a, b, data)
     chosen = engine_named(engine)
-    left, right = load(a, trust_pickle), load(b, trust_pickle)
+    left, right = loaded = load(a, trust_pickle), load(b, trust_pickle)
     budget = Budget(timeout, jobs=jobs)
     domain = domain_for_data(domain, data, left, right)
     if engine in DIAGRAM_ENGINES and cutoff is None:
@@ -65,7 +72,27 @@ def compare(
         result = from_data(comparison, rows, rows.severities(comparison), budget)
     if result is None:
         result = with_silence(from_engine(comparison, chosen, budget, strict, rows), comparison, budget, strict)
-    return replayed(result, a, b) if replay else result
+    result = replayed(result, a, b) if replay else result
+    if certificate is not None:
+        certify(certificate, result, *loaded, timeout)
+    return result
+
+
+def check_certificate_path(path: files.StrPath | None, *inputs: Any) -> None:
+    """Before any work, refuse a certificate that could not be written, or that would replace one of `inputs`."""
+    if path is not None:
+        if not isinstance(path, str | os.PathLike):
+            raise UsageError(f"certificate must be a path, not {type(path).__name__}")
+        files.check_output(path, [source for source in inputs if isinstance(source, str | os.PathLike)])
+
+
+def certify(path: files.StrPath, result: Result, left: Model, right: Model, timeout: float | None) -> bool:
+    """Write the certificate for these models if the verdict is "equivalent", and say whether it is."""
+    if result.verdict is Verdict.EQUIVALENT:
+        from dtbdd.comparison.certifying import of_verdict
+
+        files.write(path, of_verdict(result, left, right, Budget(timeout)))
+    return result.verdict is Verdict.EQUIVALENT
 
 
 def replayed(result: Result, a: Any, b: Any) -> Result:

@@ -87,7 +87,7 @@ def read_proof(text: str) -> tuple[Preorder, Preorder, Iterator[Step], Attribute
     if header is None and FORMAT in first[:40]:
         raise InputError("the proof's first line is damaged or cut off, before step 1")
     if header is None or header.get("format") != FORMAT:
-        raise InputError("not a proof; `dtbdd prove A B -o FILE` writes one")
+        raise InputError("not a proof or a certificate; `dtbdd prove A B -o FILE` or `--certificate` writes one")
     if type(header.get("version")) is not int or not 1 <= header["version"] <= VERSION:
         found = json.dumps(header.get("version"))[:20]
         raise UnsupportedError(f"the proof has version {found}, and this dtbdd reads up to version {VERSION}")

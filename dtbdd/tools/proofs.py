@@ -1,11 +1,12 @@
-"""Proofs of equivalence from the four axioms, and their check."""
+"""Proofs of equivalence from the four axioms, and the check of those and of certificates."""
 
 import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from dtbdd import files
+from dtbdd.certificates.verifying import Confirmation, confirm, is_certificate
 from dtbdd.errors import InternalError, NotEquivalentError, UndecidedError, UnsupportedError, UsageError
 from dtbdd.formats.load import load
 from dtbdd.logic.attributes import Terms, terms_of, whole_domain
@@ -61,16 +62,31 @@ def prove(
 
 def verify(
     proof: Proof | files.StrPath, a: Any, b: Any, *, domain: Domain | None = None, trust_pickle: bool = False
-) -> Verification:
-    """Replay `proof`, or the proof in a file, from `a` to `b` in `domain`. It is truthy only if the proof holds."""
-    if not isinstance(proof, Proof | str | os.PathLike):
-        raise UsageError(f"verify takes a proof or the path of one, not {type(proof).__name__}")
-    first, second = (provable(source, load(source, trust_pickle)) for source in (a, b))
-    terms = terms_of(first, second, domain)
+) -> Verification | Confirmation:
+    """Check a certificate for `a` and `b`, or replay a proof from `a` to `b`. It is truthy only if that holds.
+
+    A proof needs the `domain` that it was made for. A certificate states its own, which has to contain one given here.
+    """
+    return verified(proof, a, b, domain, lambda source: load(source, trust_pickle))
+
+
+def verified(
+    proof: Proof | files.StrPath, a: Any, b: Any, domain: Domain | None, read: Callable[[Any], Model]
+) -> Verification | Confirmation:
+    def terms() -> Terms:
+        return terms_of(provable(a, read(a)), provable(b, read(b)), domain)
+
     if isinstance(proof, Proof):
-        return _checked(proof.start, proof.end, proof.steps, proof.attributes, terms)
+        return _checked(proof.start, proof.end, proof.steps, proof.attributes, terms())
+    if not isinstance(proof, str | os.PathLike):
+        raise UsageError(f"verify takes a proof, or the path of one or of a certificate, not {type(proof).__name__}")
+    if is_certificate(text := files.read_text(proof)):
+        return confirm(proof, text, (a, b), read, domain)
     with files.naming(proof):
-        return _checked(*read_proof(files.read_text(proof)), terms)
+        parts = read_proof(text)
+    found = terms()
+    with files.naming(proof):
+        return _checked(*parts, found)
 
 
 def _checked(start: Preorder, end: Preorder, steps: Iterable[Step], claimed: Attributes, terms: Terms) -> Verification:

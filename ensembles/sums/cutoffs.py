@@ -75,15 +75,15 @@ class MarginQuestion(LabelQuestion):
     def __init__(self, pair: Pair, tol: float | None, cutoffs: Cutoffs) -> None:
         super().__init__(pair, tol)
         self._cutoffs = cutoffs
-        self._directions = [LabelQuestion(cutoffs.applied(pair, (up, -up)), tol) for up in (1, -1)]
-        if any(side.model.rule and side.model.rule.after_link for own in self._directions for side in own.sides):
+        self.directions = [LabelQuestion(cutoffs.applied(pair, (up, -up)), tol) for up in (1, -1)]
+        if any(side.model.rule and side.model.rule.after_link for own in self.directions for side in own.sides):
             raise UnsupportedError("--margin needs outputs that follow from one sum, unlike a softmax or several folds")
         if len(set(map(tuple, self.numbers))) > 1:
             raise UnsupportedError("--margin needs both models to have the same two classes")
         self._share(self.alignment)
 
     def _share(self, alignment: Alignment) -> None:
-        for question in self, *self._directions:
+        for question in self, *self.directions:
             question.alignment = alignment
 
     def realigned(self, alignment: Alignment) -> Self:
@@ -92,16 +92,16 @@ class MarginQuestion(LabelQuestion):
         return other
 
     def _flipped(self, leaves: list[Array]) -> list[Array]:
-        labels = ([q.sides[i].model.labels_at(leaves[i]) for i in (0, 1)] for q in self._directions)
+        labels = ([q.sides[i].model.labels_at(leaves[i]) for i in (0, 1)] for q in self.directions)
         return [(left == 1 - down) & (right == down) for down, (left, right) in enumerate(labels)]
 
     def severity_at(self, leaves: list[Array]) -> Array:
         return np.asarray(np.any(self._flipped(leaves), axis=0))
 
     def flips(self, clear: int | None, only: int | None = None) -> Iterator[Way]:
-        for down, question in enumerate(self._directions):
+        for down, question in enumerate(self.directions):
             yield from question.flips(clear, only=int(self.numbers[0][1 - down]))
 
     def certain_at(self, point: Array) -> tuple[list[Terms], None]:
         down = cast(int, np.argmax(self._flipped(self.leaves(point[None]))))
-        return self._directions[down].certain_at(point)
+        return self.directions[down].certain_at(point)

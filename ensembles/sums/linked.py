@@ -49,7 +49,7 @@ class Folds:
         self.alignment = Alignment(sides, (_mix(models[0]), _mix(models[1])))
 
     @cached_property
-    def _partners(self) -> list[int]:
+    def partners(self) -> list[int]:
         """For each left fold, the right one that holds most of its trees' partners. Any order is sound."""
         count = len(self.steps[0])
         left, right = (
@@ -66,7 +66,7 @@ class Folds:
         if widths[0] != widths[1] or len(self.steps[0]) != len(self.steps[1]):
             return []
         found, width, unit = [], widths[0] // len(self.steps[0]), np.eye(widths[0])
-        for folds in enumerate(self._partners):
+        for folds in enumerate(self.partners):
             spans = [range(fold * width, (fold + 1) * width) for fold in folds]
             heads, tails = zip(*(_split(self.steps[i][folds[i]]) for i in (0, 1)), strict=True)
             if [step.name for step in tails[0]] != [step.name for step in tails[1]]:
@@ -220,7 +220,7 @@ class LinkedLabels(SumQuestion):
         super().__init__(pair, labels=True)
         self.folds = Folds(self.sides)
         self.alignment = self.folds.alignment
-        self._tol = self.folds.classifier_tol if tol is None else tol
+        self.tol = self.folds.classifier_tol if tol is None else tol
 
     @property
     def noise(self) -> float:
@@ -228,14 +228,14 @@ class LinkedLabels(SumQuestion):
 
     @cached_property
     def band(self) -> float:
-        return 2 * (self._tol + self.folds.rounding)
+        return 2 * (self.tol + self.folds.rounding)
 
     @property
     def agree_outside_band(self) -> bool:
         """Whether that is proved. A band that rounding has made wide would prove next to nothing."""
         left, right = (side.model.rule for side in self.sides)
         alike = left == right and len({tuple(numbers) for numbers in self.pair.class_numbers}) == 1
-        return alike and self.folds.gap <= self._tol and self.folds.rounding < 0.01
+        return alike and self.folds.gap <= self.tol and self.folds.rounding < 0.01
 
     def severity_at(self, leaves: list[Array]) -> Array:
         left, right = (self.pair.class_numbers[i][self.sides[i].original.labels_at(leaves[i])] for i in (0, 1))

@@ -1,0 +1,1 @@
+"""Certificates: the stand-alone checker, and the prover that writes for it."""

@@ -1,0 +1,197 @@
+"""Prove statements about two models, and write them down. The checker replays each proof before it is kept."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from functools import cache
+from itertools import repeat
+
+from dtbdd.certificates import checker
+from dtbdd.certificates.checker import ONE, SIDES, Inequality, Json, Refused, Replay, Space
+from dtbdd.certificates.grouping import Grouping
+from dtbdd.certificates.search import Counterexample, Search, Step
+from dtbdd.diagrams.proposition import has_large_tree
+from dtbdd.formats.native.snapshot import write_json
+from dtbdd.running.budget import Budget, OutOfBudget
+from dtbdd.trees.model import Model
+
+_MOST_BOXES = 2_000_000  # Of one case. The file would be past its limit.
+_MOST_NODES_ON_THE_SIDE = 50_000  # Past this, a statement that is not needed gets no search.
+
+UNPROVED = Counterexample, OutOfBudget, Refused
+"""The ways in which a statement can stay without a proof."""
+
+
+class Certificate:
+    """Claims about two models, which may be one and the same."""
+
+    def __init__(self, left: Model, right: Model) -> None:
+        if has_large_tree(left, right):
+            raise Refused("the checker reads trees, and the tree of this formula or BDD has over a million splits")
+        first = write_json(left).encode()
+        snapshots = [first, first if right is left else write_json(right).encode()]
+        self.digests = [hashlib.sha256(data).hexdigest() for data in snapshots]
+        self.models = cache(lambda frames: [checker.Model(data, frames) for data in snapshots])
+        self.claims: list[Claim] = []
+
+    def claim(self, scope: Json, groupings: Iterable[Grouping], budget: Budget) -> "Claim":
+        """A new claim on the inputs of `scope`, as yet without statements."""
+        self.claims.append(Claim(Space(_plain(scope), self.models(scope["frames"])), groupings, budget))
+        return self.claims[-1]
+
+    def text(self, caveats: Iterable[str]) -> str:
+        """The file, with a line for each of its words, inputs, statements and proofs."""
+        kinds = list(dict.fromkeys(caveats))
+        claims, words = zip(*(claim.finished() for claim in self.claims), strict=True)
+        lines = checker.heading(self.claims[0].space.models, self.digests, kinds) + [w for own in words for w in own]
+        top = {checker.KEY: checker.VERSION, "text": lines, "sha256": self.digests, "caveats": kinds}
+        text = f'{{{_entries(top)},\n"claims": [' + ",\n".join(f"{{\n{_entries(own)}}}" for own in claims) + "]}\n"
+        if len(text) > checker.MOST_BYTES:
+            raise Refused(f"it would be past the limit of {checker.MOST_BYTES:,} bytes")
+        return text
+
+
+class Claim:
+    """`groupings` are guesses, the cheapest first. The search takes the last one."""
+
+    def __init__(self, space: Space, groupings: Iterable[Grouping], budget: Budget) -> None:
+        self.space, self.budget, self._unseen = space, budget, iter(groupings)
+        self.groupings: list[Grouping] = []
+        self.replay = Replay(space, self.groupings)
+        self.statements: list[tuple[Json, str, list[list[Step | int]]]] = []
+
+    def state(self, statement: Json, ratio: float = 1.0, boxes: int | None = None) -> None:
+        """Prove a statement and add it, or raise one of UNPROVED. `boxes` limits the search, for all its cases.
+
+        Of labels, the left model's leads are about `ratio` times the right one's.
+        """
+        words, cases = checker.STATEMENTS[statement["kind"]](self.space, statement := _plain(statement))
+        budget, known = self.budget if boxes is None else self.budget.steps(boxes), len(self.replay.facts)
+        guesses = _guesses(self.space, statement, ratio)
+        try:
+            proofs = [self._proof(case, next(guesses), budget, boxes) for case in cases]
+        except UNPROVED:
+            del self.replay.facts[known:]
+            raise
+        self.statements.append((statement, words, proofs))
+
+    def holds(self, statement: Json, ratio: float = 1.0, boxes: int | None = None) -> bool:
+        """Try to `state` it. Only the clock raises, so that the load cannot change what is claimed."""
+        try:
+            self.state(statement, ratio, boxes)
+        except UNPROVED:
+            self.budget.check()
+            return False
+        return True
+
+    def finished(self) -> tuple[Json, list[str]]:
+        """The claim as the file has it, and its words."""
+        words, proofs = [own[1] for own in self.statements], [proof for own in self.statements for proof in own[2]]
+        for text, cases in checker.silence(self.space):
+            words.append(text)
+            proofs += [self._proof(case, [1, 1], self.budget, None) for case in cases]
+        example, statements = self._example(), [own[0] for own in self.statements]
+        rest = {"statements": statements, "example": example, "groupings": self.groupings, "proofs": proofs}
+        return self.space.claim | rest, checker.claim_text(self.space, words)
+
+    def _proof(self, case: list[Inequality], guess: list[float], budget: Budget, boxes: int | None) -> list[Step | int]:
+        self.budget.check()
+        if not case:
+            raise Refused("a model's only class is one that the other never gives")
+        guess = guess + [0] * (len(case) - len(guess))
+        for proof in self._in_one_box(case, guess):
+            with suppress(Refused):
+                self.replay.refute(case, proof)
+                return proof
+        if boxes is not None and (not boxes or len(self.space.axis) > _MOST_NODES_ON_THE_SIDE):
+            raise OutOfBudget("it needs a search")
+        try:
+            search = Search(self.replay, case, len(self.groupings) - 1, guess, budget.steps(_MOST_BOXES))
+        except Refused:  # A group is too large to walk.
+            self.groupings.append([])
+            search = Search(self.replay, case, len(self.groupings) - 1, guess, budget.steps(_MOST_BOXES))
+        self.replay.refute(case, proof := _without_repeats(search.proof()))
+        return proof
+
+    def _in_one_box(self, case: list[Inequality], guess: list[float]) -> Iterator[list[Step | int]]:
+        weights = [[at, weight] for at, weight in enumerate(guess) if weight]
+        if len(case) > 1 and (facts := self._cancelling(case, weights)):
+            yield [{"weights": weights + facts}]
+        if self.groupings:
+            yield [{"weights": weights, "groups": len(self.groupings) - 1}]
+        for grouping in self._unseen:
+            if grouping not in self.groupings:
+                self.groupings.append(grouping)
+                yield [{"weights": weights, "groups": len(self.groupings) - 1}]
+
+    def _cancelling(self, case: list[Inequality], weights: list[list[float]]) -> list[list[float]]:
+        """Facts with weights that take every tree out of the weighted case, if there are such."""
+        left, found = checker.combined(*((Fraction(weight), case[int(at)][0]) for at, weight in weights)), []
+        for at, (form, _) in reversed(list(enumerate(self.replay.facts, len(case)))):
+            shares = {-left.get(key, 0) / weight for key, weight in form.items() if key != ONE}
+            if len(shares) == 1 and (share := shares.pop()) > 0:
+                left = checker.combined((1, left), (share, form))
+                found.append([at, float(share)])
+        return [] if left.keys() - {ONE} else found
+
+    def _example(self) -> list[int]:
+        """Literals whose first input every multiway split has a branch for."""
+        space, names = self.space, {test: number for number, test in enumerate(self.space.tests, 1)}
+        waiting = [(list[int](), list(space.box))]
+        while waiting:
+            self.budget.check()
+            literals, box = waiting.pop()
+            if space.has_input(literals):
+                return literals
+            if all(any(True for _ in space.walk(list(box), (tree,))) for tree in space.partial):
+                nodes = (node for tree in space.partial for node in range(space.roots[tree], space.ends[tree]))
+                tests = ((space.axis[node], space.mask[node]) for node in nodes if space.axis[node] >= 0)
+                axis, mask = next((axis, mask) for axis, mask in tests if 0 != box[axis] & mask != box[axis])
+                for sign, cells in (-1, box[axis] & ~mask), (1, box[axis] & mask):
+                    waiting.append(([*literals, sign * names[axis, mask]], [*box[:axis], cells, *box[axis + 1 :]]))
+        raise Refused("the scope is empty")
+
+
+def _guesses(space: Space, statement: Json, ratio: float) -> Iterator[list[float]]:
+    """For each case, weights under which the models cancel: of labels, the same two classes' leads in both."""
+    if statement["kind"] != "labels":
+        yield from repeat([1])
+    side, matches = SIDES.index(statement["from"]), dict(map(tuple, statement["matches"]))
+    ours, theirs = (checker.Ballot(space, own, statement.get("rules", [None] * 2)[own]) for own in (side, 1 - side))
+    if ours.single and theirs.single and len(matches) == len(ours.classes) and len(statement) == 3:
+        yield from repeat([1])
+    near = Fraction(ratio).limit_denominator(10_000)
+    scales: Sequence[float] = (near.denominator, near.numerator) if abs(near / ratio - 1) < 1e-14 else (1, ratio)
+    partners = {j: i for i, j in matches.items()}
+    for i, j in matches.items():
+        rivals = [rival for rival in range(len(ours.classes)) if rival != i]
+        if j is None:
+            yield [1] * len(rivals)
+        for rival in () if j is None else (rival for rival in range(len(theirs.classes)) if rival != j):
+            yield [scales[1 - side], *(scales[side] * (len(rivals) == 1 or partners.get(rival) == r) for r in rivals)]
+
+
+def _without_repeats(steps: list[Step | int]) -> list[Step | int]:
+    """A step that closes a box need only say where it differs from the one before."""
+    last: Step = {"weights": [], "groups": None, "prices": []}
+    found: list[Step | int] = []
+    for step in steps:
+        found.append(step if isinstance(step, int) else {key: own for key, own in step.items() if own != last[key]})
+        last = last if isinstance(step, int) else step
+    return found
+
+
+def _plain(entry: Json) -> Json:
+    """As the checker will read it from the file."""
+    return json.loads(json.dumps(entry, allow_nan=False, default=lambda number: number.item()))
+
+
+def _entries(entries: Json) -> str:
+    encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+    long = "text", "inputs", "statements", "proofs"
+    return ",\n".join(
+        f'"{key}": ' + ("[\n" + ",\n".join(map(encode, own)) + "\n]" if key in long else encode(own))
+        for key, own in entries.items()
+    )

@@ -1,0 +1,58 @@
+"""A scope as a certificate states it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from dtbdd.certificates.checker import SIDES, Json
+from dtbdd.checkers.result import strict
+from dtbdd.space.cells import Cells
+from dtbdd.space.features import Feature, Kind
+from dtbdd.space.floats import MAX32
+from dtbdd.space.values import Value
+from ensembles.formats.catboost_hash import HashedFeature
+
+
+def scope_of(cells: Cells) -> Json:
+    """The frames and the inputs. One model's stand for both sides."""
+    scope = cells.scope.plain
+    hot = {column: number for number, columns in enumerate(scope.groups.values()) for column in columns}
+    inputs = []
+    for index, column in enumerate(scope.columns):
+        entry: Json = dict(zip(SIDES, (column.positions[0], column.positions[-1]), strict=True))
+        entry |= {"one_hot": hot[index]} if index in hot else _values(cells, index)
+        inputs.append(entry | ({"by_code": True} if column.by_code else {}))
+    return {"frames": "float32" if scope.domain.dtype == "float32" else "float64", "inputs": inputs}
+
+
+def _values(cells: Cells, index: int) -> Json:
+    scope, column = cells.scope.plain, cells.scope.columns[index]
+    features, axis = scope.features(column.positions), cells.column_axis[index]
+    entry: Json = {"missing": True} if column.missing else {}
+    if column.values is not None:
+        listed = (value for value in cells.listed[index] if value == value)
+        return entry | {"values": [_named(value, features, column.unseen, column.by_code) for value in listed]}
+    single = scope.is_float32(column)
+    low, high = column.low, column.high
+    if single:
+        low, high = (end if math.isinf(end) else min(max(end, -MAX32), MAX32) for end in (low, high))
+    numbers = {"type": "float32" if single else "float64", "min": strict(low), "max": strict(high)}
+    decimals = 0 if column.integer else column.decimals
+    if column.kind is Kind.NOMINAL and decimals == 0:  # A listed value is in scope even if it is no integer.
+        lows = cells.low[cells.start[axis] : cells.start[axis + 1]]
+        extra = lows[cells.lattice.floor(np.full(len(lows), index), lows) < lows].tolist()
+        entry |= {"values": extra} if extra else {}
+    return entry | {"numbers": numbers | ({} if decimals is None else {"decimals": decimals})}
+
+
+def _named(value: Value, features: list[Feature], unseen: Value | None, by_code: bool) -> Json:
+    """The checker computes no hashes, so a model that goes by them is given a value under its own name for it."""
+    if value == unseen and not by_code and all(f.code_of(value) not in range(len(f.codes)) for f in features):
+        return None
+    names: list[Any] = [value] * len(features)
+    for side, feature in enumerate(features):
+        if isinstance(feature, HashedFeature) and feature.categories is not None and value not in feature.codes:
+            code = feature.code_of(value)
+            names[side] = feature.categories[int(code)] if code is not None and code >= 0 else None
+    return names[0] if names[0] == names[-1] else names
