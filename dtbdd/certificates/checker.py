@@ -29,9 +29,9 @@ SIDES, LEAF, DEAD_END = ("left", "right"), -1, -2
 INF, MAX32, MAX64 = math.inf, (2 - 2.0**-23) * 2.0**127, sys.float_info.max
 SNAPSHOT_KEYS = """dtbdd kind source notes naming unowned combinations lookup frame_codes silent keys stages on_float32
     features classes indexed splits nodes labels values first_output base scale divisor link rule arithmetic
-    labels_only opposite stopped_early any_class"""
+    labels_only opposite stopped_early any_class stock_export float64_only"""
 CERTIFICATE_KEYS = f"{KEY} text sha256 caveats claims"
-FEATURE_KEYS = "name kind float32 missing infinite categories unseen coded hashed whole rejects garbled"
+FEATURE_KEYS = "name kind float32 missing infinite categories unseen coded hashed whole rejects garbled text monotone"
 RISING = "identity", "sigmoid", "sigmoid/100", "softmax", "exp", "softplus", "signed_square"  # They keep the order.
 SLOPES = {"sigmoid": 0.25, "softmax": 0.5, "softplus": 1, "second": 1, "complement": 1, "mirror": 1}  # At most.
 
@@ -136,7 +136,9 @@ class Reader:
         self.rejected = list(zip(ends[::2], ends[1::2], strict=True))
 
     def sees(self, value: Json) -> float | None:
-        """None if the model rejects the value. The value None stands for all that it does not list."""
+        """None if the model rejects the value. The value None stands for all that it does not know."""
+        if self.feature.get("text") and self.looks_up and value is not None:
+            value = math.nan if str(value) == "nan" else str(value)
         if value != value:
             return math.nan if self.feature["missing"] else None
         if self.looks_up:
@@ -249,7 +251,7 @@ class Space:
         self.seen |= {(side, at): (axis, [seen[side][cell] for cell in kept]) for side, at in places}
         words += [*map(value_words, entry.get("values", []))] + ["NaN"] * bool(entry.get("missing"))
         names = [quote(reader.feature["name"]) for reader in readers.values()]
-        name = " = ".join(dict.fromkeys(names)) + f" ({SIDES[places[0][0]]} only)" * (len(places) == 1)
+        name = f"the {SIDES[places[0][0]]} model's " * (len(places) == 1) + " = ".join(dict.fromkeys(names))
         self.words["by code, " * bool(entry.get("by_code")) + " or ".join(words)].append(name)
         return axis, [values[cell] for cell in kept], name
 
@@ -258,7 +260,8 @@ class Space:
         only(numbers, "type min max decimals")
         single, decimals = {"float32": True, "float64": False}[numbers["type"]], numbers.get("decimals")
         low, high, _ = float(numbers["min"]), float(numbers["max"]), decimals is None or index(decimals, 400)
-        need(decimals == 0 or not any(r.feature.get("whole") for r in readers.values()), "a model takes integers only")
+        for feature in (reader.feature for reader in readers.values()):
+            need((decimals == 0 or not feature.get("whole")) and not feature.get("text"), "a model takes other values")
         edges = {high, *(edge for side, at in places for edge in readers[side].edges(self.on[side, at], single))}
         tops = {floor_number(edge, single, decimals) for edge in edges if low <= edge <= high}
         return sorted(top for top in tops if top >= low)
@@ -380,9 +383,9 @@ def number_words(numbers: Json) -> str:
 
 def value_words(value: Json) -> str:
     if type(value) is list:
-        left, right = ("a value that it does not list" if own is None else quote(own) for own in value)
+        left, right = ("a value that it does not know" if own is None else quote(own) for own in value)
         return f"({left} for the left model, with {right} for the right one)"
-    return "any value that neither model lists" if value is None else quote(value)
+    return "any value that neither model knows" if value is None else quote(value)
 
 
 def outside(forms: list[Form], low: Json, high: Json) -> list[list[Inequality]]:

@@ -14,9 +14,9 @@ from dtbdd.certificates.prover import Certificate, Claim
 from dtbdd.certificates.scopes import scope_of
 from dtbdd.certificates.search import Counterexample
 from dtbdd.checkers.pair import Pair
+from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
 from dtbdd.comparison.questions import Comparison
-from dtbdd.diagrams.proposition import expanded, has_large_tree
 from dtbdd.errors import NoCertificateError
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
@@ -27,12 +27,13 @@ from ensembles.additive import Additive
 from ensembles.sums.classes import class_order
 from ensembles.sums.cutoffs import MarginQuestion
 from ensembles.sums.labels import LabelQuestion
-from ensembles.sums.linked import Folds, LinkedLabels, LinkedScores
+from ensembles.sums.linked import LinkedLabels, LinkedScores, score_question
 from ensembles.sums.outputs import FOLLOWS_WITHIN
 from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import leaf_scores
 
 _FEW_BOXES = 2_000  # For a statement that the certificate can do without.
+_DIFFERENT_LINKS = "the models have different links, and the checker evaluates none"
 _FEW_CLASSES = 3  # With more, bounds on the scores are the quicker way to the labels.
 
 
@@ -48,15 +49,48 @@ def explaining(what: str, outcome: object = None) -> Iterator[None]:
 def of_verdict(result: Result, left: Model, right: Model, budget: Budget) -> str:
     """The certificate of an "equivalent" for these models, as they were loaded."""
     with explaining('the verdict "equivalent"', result):
-        certificate, comparison = Certificate(left, right), cast(Comparison, result.comparison)
-        if comparison.on_diagrams and not has_large_tree(left, right):
-            comparison = comparison.of_models(*expanded(*comparison.given))
-        claim = certificate.claim(scope_of(comparison.pair.cells), groupings(comparison, budget), budget)
-        if "score" in comparison.questions:
-            _scores(claim, comparison, result)
-        if "label" in comparison.questions:
-            _labels(claim, comparison, "label", result.exact)
+        certificate = Certificate(left, right)
+        _verdict(certificate, result, budget)
         return certificate.text(caveat.kind for caveat in result.caveats)
+
+
+def of_gap(
+    comparison: Comparison, upper: float, left: Model, right: Model, budget: Budget, verdict: Result | None = None
+) -> tuple[str, float]:
+    """The certificate of a bound on the gap, and of the `verdict` if that is "equivalent"; and the bound.
+
+    Between equivalent models the gap is rounding noise. If its bound takes a long search, a larger one is certified.
+    """
+    with explaining(f"the upper bound {upper:.7g}"):
+        certificate, question = Certificate(left, right), comparison.scores or score_question(comparison.plain, None)
+        noise = verdict is not None and verdict.verdict is Verdict.EQUIVALENT
+        if verdict is not None and noise:
+            claim = _verdict(certificate, verdict, budget)
+        else:
+            guesses = grouping.of_sums(question.alignment, 1.0, question.noise, budget)
+            claim = certificate.claim(scope_of(comparison.pair.cells), guesses, budget)
+        if isinstance(question, LinkedScores):
+            claim.state(_outputs(question, upper))
+        elif question.after_link:
+            raise Refused(_DIFFERENT_LINKS)
+        elif not noise or question.proved_gap > question.noise:
+            claim.state(within(differences(question), upper))
+        elif not claim.holds(within(differences(question), upper), boxes=_FEW_BOXES):
+            claim.state(within(differences(question), upper := max(upper, question.proved_gap)))
+        scope = comparison.pair.cells.scope
+        kinds = [caveat.kind for caveat in (*scope.caveats, *(verdict.caveats if verdict is not None else ()))]
+        return certificate.text(kinds + ["float32"] * (scope.narrows_to_float32 and not noise)), upper
+
+
+def _verdict(certificate: Certificate, result: Result, budget: Budget) -> Claim:
+    comparison = cast(Comparison, result.comparison)
+    comparison = comparison.as_trees() if comparison.on_diagrams else comparison
+    claim = certificate.claim(scope_of(comparison.pair.cells), groupings(comparison, budget), budget)
+    if "score" in comparison.questions:
+        _scores(claim, comparison, result)
+    if "label" in comparison.questions:
+        _labels(claim, comparison, "label", result.exact)
+    return claim
 
 
 def groupings(comparison: Comparison, budget: Budget) -> Iterator[grouping.Grouping]:
@@ -109,7 +143,7 @@ def _scores(claim: Claim, comparison: Comparison, result: Result) -> None:
     if isinstance(question, LinkedScores):
         return _linked_scores(claim, question)
     if question.after_link:
-        raise Refused("the models have different links, and the checker evaluates none")
+        raise Refused(_DIFFERENT_LINKS)
     statement = within(differences(question), question.noise)
     if question.centred and question.proved_gap > question.noise:
         unit = np.eye(len(question.tol))
@@ -128,10 +162,8 @@ def _scores(claim: Claim, comparison: Comparison, result: Result) -> None:
 
 
 def _linked_scores(claim: Claim, question: LinkedScores) -> None:
-    if not all(map(np.array_equal, *question.outputs)):
-        raise Refused("the wrappers give their classes in different places")
     left, right = (side.model for side in question.sides)
-    statement = _outputs(question.folds, question.noise)
+    statement = _outputs(question, question.noise)
     if question.tolerance.given is not None or left.link != right.link:
         claim.state(statement)
     elif not claim.holds(statement, boxes=0):  # The default tolerance is then that of the raw scores.
@@ -143,9 +175,12 @@ def _linked_scores(claim: Claim, question: LinkedScores) -> None:
         claim.state(within([_form(row, -row) for row in unit], most))
 
 
-def _outputs(folds: Folds, most: float) -> Json:
-    if not folds.differences:
-        raise Refused("the links have different steps, and the checker evaluates none")
+def _outputs(question: LinkedScores | LinkedLabels, most: float) -> Json:
+    places = question.outputs if isinstance(question, LinkedScores) else [[own] for own in question.pair.class_numbers]
+    if not all(map(np.array_equal, *places)):
+        raise Refused("the wrappers give their classes in different places")
+    if not (folds := question.folds).differences:
+        raise Refused(_DIFFERENT_LINKS)
     apart = max(round_up(max(terms.upper, -terms.lower)) for terms in folds.differences)
     return {"kind": "outputs", "within": _short(most), "folds": folds.partners, "apart": _short(apart)}
 
@@ -156,11 +191,9 @@ def _labels(claim: Claim, comparison: Comparison, part: str, exact: bool) -> Non
     pair = comparison.pair if question is None else question.pair
     own_rules = comparison.cutoffs is not None or part == "score"
     if isinstance(question, LinkedLabels):
-        if pair.class_numbers[0].tolist() != pair.class_numbers[1].tolist():
-            raise Refused("the wrappers give their classes in different places")
         if len({side.model.rule for side in question.sides}) > 1:
             raise Refused("the label rules differ, and apply after a link that the checker does not evaluate")
-        return claim.state(_outputs(question.folds, question.tol))
+        return claim.state(_outputs(question, question.tol))
     if isinstance(question, MarginQuestion):
         for down, direction in enumerate(question.directions):
             for side in 0, 1:

@@ -104,3 +104,10 @@ def test_files_as_editors_and_git_leave_them():
     dtbdd.save("a.dt", "a.json"), dtbdd.save("c.dt", "c.json")
     Path("a.json").write_bytes(Path("a.json").read_bytes().replace(b"\n", b"\r\n"))
     assert dtbdd.verify("cert", "a.json", "c.dt") and checker.main(["cert", "a.json", "c.json"]) == 0
+
+
+def test_the_checker_knows_every_key_that_the_snapshot_page_lists():
+    page = (SAMPLES.parents[1] / "docs/snapshot.md").read_text()
+    tables = [part for part in page.split("\n\n") if part.startswith("| Key")]
+    keys = {key for table in tables for row in table.split("\n")[2:] for key in row.split("|")[1].split("`")[1::2]}
+    assert {"nodes", "hashed"} <= keys <= {*checker.SNAPSHOT_KEYS.split(), *checker.FEATURE_KEYS.split()}
