@@ -1,6 +1,5 @@
 """The default engine: the others take turns, the cheapest first, until one decides."""
 
-import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,11 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from dtbdd.checkers import brute, walk
 from dtbdd.checkers._walk import Walk
 from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict, Votes, attempt, is_of_diagrams
-from dtbdd.running.budget import Budget, OutOfBudget
+from dtbdd.running.budget import Budget
 from ensembles.engines.members import sort_members
 from ensembles.engines.sat import engine as sat
 
 if TYPE_CHECKING:
+    from ensembles.sums.labels import LabelQuestion
     from ensembles.sums.question import SumQuestion
 
 _GLANCE_SECONDS = 0.02
@@ -57,6 +57,10 @@ def _for_sums(question: "SumQuestion", budget: Budget, tried: list[Outcome]) -> 
     if not question.cancels:
         yield _Turn("walk", partial(walk.run, question), budget)
         return
+    if question.has_band and not question.pair.cells.has_unknowns:
+        from ensembles.engines.boundary import flip_of_sums
+
+        yield _Turn("probe", partial(flip_of_sums, cast("LabelQuestion", question)), budget)
     yield _Turn("align", partial(align.run, question), budget)
     from ensembles.engines import search
     from ensembles.engines.algebra import of_sums
@@ -84,6 +88,7 @@ def _for_votes(question: Votes, budget: Budget) -> Iterator[_Turn]:
     if not members.left and not members.right:
         yield _Turn("cancel", lambda budget: Outcome(Verdict.EQUIVALENT), budget)
     if members.shared and len(members.left) == len(members.right) == 1:  # One edited member leaves nothing to regroup.
+        yield from _for_edits(question, budget)
         yield _Turn("sat", partial(sat.run_briefly, question), budget.part(0.08))
     else:
         yield _Turn("probe", partial(brute.try_at_random, question), budget.part(0.05))
@@ -95,31 +100,32 @@ def _for_votes(question: Votes, budget: Budget) -> Iterator[_Turn]:
             from ensembles.engines.algebra.of_votes import Counts
 
             counts, share = Counts(question), _ALGEBRA_SHARE * budget.remaining
+            if members.shared or not counts.look_equal:
+                yield from _for_edits(question, budget)
             yield _Turn("algebra", counts.cancel_groups, budget.part(share))
             question = counts.with_shared_members()  # Groups with equal counts, which `sat` encodes once.
             yield _Turn("sat", partial(sat.run_briefly, question), budget.part(0.08))
             yield _Turn("algebra", counts.find_flip, budget.part(0.5))
             yield _Turn("walk", walking, budget.part(0.05))
             yield _Turn("algebra", counts.cancel_rest, budget.part(share))
-    yield _Turn("walk and sat", partial(_race, question, walking), budget)
+    from ensembles.engines.race import race
+
+    yield _Turn("walk, search and sat", partial(race, question, walking), budget)
+
+
+def _for_edits(question: Votes, budget: Budget) -> Iterator[_Turn]:
+    from ensembles.engines import boundary
+    from ensembles.engines.changes import Changes
+
+    changes = Changes(question)
+    if not changes.changed.any():
+        yield _Turn("algebra", lambda budget: Outcome(Verdict.EQUIVALENT), budget)
+    yield _Turn("probe", lambda budget: boundary.of_votes(question, changes).look(budget), budget)
 
 
 def _walk_on(state: Walk, budget: Budget) -> Outcome:
     box = next(walk.finds(state, budget), None)
     return Outcome(Verdict.EQUIVALENT) if box is None else Outcome(Verdict.DIFFERENT, box.point())
-
-
-def _race(question: Votes, walking: Callable[[Budget], Outcome], budget: Budget) -> Outcome:
-    """`sat` in a worker, while `walk` goes on here. Neither starts over, so the loser costs at most half the time."""
-    from dtbdd.running.isolation import Job, WorkerError
-
-    with contextlib.suppress(WorkerError), Job(budget, sat.decide, question) as job:
-        while not job.finished:
-            budget.check()
-            with contextlib.suppress(OutOfBudget):
-                return replace(walking(budget.part(_GLANCE_SECONDS)), engine="walk")
-        return replace(job.result(), engine="sat")
-    return replace(walking(budget), engine="walk")
 
 
 ENGINE = Engine("auto", lambda question: None, run)

@@ -1,25 +1,28 @@
 """Labels of sums: searching for flips, and what can be said of the band around a tie."""
 
-from collections.abc import Callable, Iterable
-from itertools import chain, islice
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from itertools import chain
 
 import numpy as np
 
 from dtbdd.checkers.brute import first_difference
-from dtbdd.checkers.protocol import Outcome, Verdict
+from dtbdd.checkers.protocol import Outcome, Question, Verdict
+from dtbdd.running.arguments import Jobs
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_up
 from ensembles.engines._ties import near_ties
 from ensembles.engines.probe import probe_ties
-from ensembles.search import Sum, satisfy
+from ensembles.search import Sum, satisfy_by_turns
 from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.question import SumQuestion, Way
 from ensembles.sums.terms import Terms
 
 # The work spent on the band, in steps of a few milliseconds. No clock may decide what a verdict is.
 _WALK_STEPS, _SEARCH_STEPS, _GLANCE_ROUNDS, _PROBE_ROUNDS = 700, 40, 16, 100
+_LARGEST_BATCH = 256
 _MOST_NODES_IN_BAND = 60_000  # Past this, neither the walk nor the search gets anywhere in its steps.
 
 
@@ -29,15 +32,32 @@ def from_above(terms: Terms) -> Sum:
 
 
 def find_flip(question: SumQuestion, ways: Iterable[Way], budget: Budget) -> Outcome | None:
-    """Evaluate both models in every box that `ways` leave open. Each tree is at one leaf there, so one point tells."""
+    # With counters, whether an input gives a point depends on the point, and threads may find any.
+    jobs = 1 if question.pair.cells.has_unknowns else budget.jobs
+    with closing(search_by_turns(question, ways, budget, jobs)) as turns:
+        return next(filter(None, turns), None)
+
+
+def search_by_turns(
+    question: Question, ways: Iterable[Way | None], budget: Budget, jobs: Jobs
+) -> Generator[Outcome | None, None, None]:
+    """Evaluate both models in every box that `ways` leave open. Each tree is at one leaf there, so one point tells.
+
+    It yields None every moment, and ends once all boxes are tried.
+    """
     for sums in ways:
         budget.check()
-        points, size = satisfy([from_above(terms) for terms in sums], budget), 1
-        while batch := list(islice(points, size)):
-            if found := first_difference(question, np.array(batch)):
-                return found
-            size = min(2 * size, 256)
-    return None
+        yield None
+        if sums is None:
+            continue
+        batch, size = list[Array](), 1
+        with closing(satisfy_by_turns([from_above(terms) for terms in sums], budget, jobs)) as turns:
+            for points in chain(turns, [[]]):
+                batch += points
+                if batch and (len(batch) >= size or not points):
+                    yield first_difference(question, np.array(batch))
+                    batch, size = [], min(2 * size, _LARGEST_BATCH)
+                yield None
 
 
 def settle_band(question: LabelQuestion, budget: Budget) -> Outcome:

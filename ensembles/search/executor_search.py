@@ -9,21 +9,24 @@ import logging
 import os
 import pickle
 import time
+from collections.abc import Generator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import lru_cache
 
 from dtbdd import limits
 from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 from ensembles.search._problem import Root
-from ensembles.search.incumbent import Incumbent
+from ensembles.search.goals import Goal
 from ensembles.search.solver import EVERYWHERE, Region, Solver
-from ensembles.search.tree_sums import Bounds, Forest
+from ensembles.search.tree_sums import Forest
 
 TASK_SECONDS = 0.25
 BYTES_PER_SECOND = 2**22  # A task lasts longer if its forest takes long to send.
 FEWEST_NODES = 16  # A task goes on until it has made this much progress.
+MANY_POINTS = 64  # A task that has found so many hands them in early.
 PATIENCE = 120  # Tasks count as lost when none has answered for this many times their length.
 FAILURES = 3  # After this many in a row, and one more per worker, the executor is given up.
 
@@ -49,66 +52,68 @@ def _tables(pickled: bytes) -> tuple[Forest, Root]:
     return forest, Root(forest, limits.ENGINE_BYTES // 4)
 
 
-def explore(task: Task) -> tuple[Array | None, list[Region]]:
-    """The best point that the task found, and its regions that are still open."""
+def explore(task: Task) -> tuple[list[Array], list[Region]]:
+    """The points that the task found and that matter, and its regions that are still open."""
     forest, root = _tables(task.forest)
     solver = Solver(forest, root, limits.ENGINE_BYTES // 16, task.seed, depth_first=True)
-    search, regions, best = solver.search, task.regions[::-1], None
+    search, regions, points = solver.search, task.regions[::-1], list[Array]()
     search.need, start = task.need, time.monotonic()
     while regions or not search.done:
         elapsed = time.monotonic() - start
-        if elapsed >= task.limit or (elapsed >= task.seconds and search.nodes >= FEWEST_NODES):
+        enough = elapsed >= task.seconds or len(points) >= MANY_POINTS
+        if elapsed >= task.limit or (enough and search.nodes >= FEWEST_NODES):
             break
         if search.done:
             search.add(*regions.pop())
-        if (point := solver.step()) is not None:
-            best, search.need = point, forest.total_at(point) + task.step
-    return best, regions + search.give_all()
+        if (point := solver.step()) is None:
+            continue
+        if task.step:
+            points, search.need = [], forest.total_at(point) + task.step
+        points.append(point)
+    return points, regions + search.give_all()
 
 
 class ExecutorSearch:
     """Keeps the executor busy with the regions that have the highest bounds."""
 
-    def __init__(self, incumbent: Incumbent, budget: Budget, executor: Executor) -> None:
-        self._incumbent, self._budget = incumbent, budget
+    def __init__(self, goal: Goal, budget: Budget, executor: Executor) -> None:
+        self._goal, self._budget = goal, budget
         self._executor: Executor | None = executor
         self._workers = _worker_count(executor)
         # Per sum, a heap of regions with their bounds negated.
-        self._open = [[(-objective.scaled.top, EVERYWHERE[1])] for objective in incumbent.objectives]
+        self._open = [[(-target.top, EVERYWHERE[1])] for target in goal.targets]
         self._running: dict[Future, tuple[int, Task]] = {}
         self._forests: dict[int, bytes] = {}
         self._made = self._failures = 0
         self._heard, self._last_failure = time.monotonic(), ""
 
-    def run(self) -> Bounds:
+    def turns(self) -> Generator[None, None, None]:
+        """Pauses whenever tasks have answered, and a few times a second. The books hold however it ends."""
         try:
-            while not (self._incumbent.satisfied or self._budget.expired):
+            while not (self._goal.satisfied or self._budget.expired):
                 self._submit()
                 if not self._running:
                     break
                 self._collect()
-                self._budget.report("search", *self._bounds()[:2])
-        except MemoryError:
-            self._incumbent.climb(self._budget)  # The books still hold every open region, as at a time-out.
+                yield
         finally:
             for future in self._running:
                 future.cancel()
             _tables.cache_clear()
-        return self._bounds()
 
-    def _bounds(self) -> Bounds:
+    def open_bounds(self) -> list[Fraction]:
         tops = [(which, -heap[0][0]) for which, heap in enumerate(self._open) if heap]
         tops += [(which, task.regions[0][0]) for which, task in self._running.values()]
-        return self._incumbent.bounds(self._incumbent.objectives[which].scaled.real(top) for which, top in tops)
+        return [self._goal.targets[which].real(top) for which, top in tops]
 
     def _submit(self) -> None:
-        incumbent = self._incumbent
+        goal = self._goal
         # One task more than there are workers, so that none waits for this thread.
         while len(self._running) < (self._workers + 1 if self._executor else 1):
             tops = [
-                (incumbent.objectives[which].scaled.real(-heap[0][0]), which)
+                (goal.targets[which].real(-heap[0][0]), which)
                 for which, heap in enumerate(self._open)
-                if heap and -heap[0][0] >= incumbent.need(which)
+                if heap and -heap[0][0] >= goal.need(which)
             ]
             if not tops:
                 return
@@ -117,16 +122,16 @@ class ExecutorSearch:
             self._running[self._start(task)] = which, task
 
     def _task(self, which: int) -> Task:
-        objective, heap = self._incumbent.objectives[which], self._open[which]
+        target, heap = self._goal.targets[which], self._open[which]
         if which not in self._forests:
-            self._forests[which] = pickle.dumps(objective.forest)
+            self._forests[which] = pickle.dumps(target.forest)
         forest, count = self._forests[which], min(1 + len(heap) // (2 * self._workers), 256)
         regions = [(-bound, path) for bound, path in (heapq.heappop(heap) for _ in range(count))]
         self._made += 1
         # The first tasks are brief: they make the regions for the others.
         seconds = TASK_SECONDS * min(1, self._made / (4 * self._workers)) + len(forest) / BYTES_PER_SECOND
-        need = self._incumbent.need(which)
-        return Task(forest, regions, need, objective.scaled.step, seconds, self._budget.remaining, self._made)
+        need = self._goal.need(which)
+        return Task(forest, regions, need, target.step, seconds, self._budget.remaining, self._made)
 
     def _start(self, task: Task) -> Future:
         future: Future = Future()
@@ -147,9 +152,9 @@ class ExecutorSearch:
             elif (error := future.exception()) is not None:
                 self._redo(future, error)
             else:
-                self._failures, (point, regions) = 0, future.result()
-                if point is not None:
-                    self._incumbent.offer(self._running[future][0], point)
+                self._failures, (points, regions) = 0, future.result()
+                for point in points:
+                    self._goal.offer(self._running[future][0], point)
                 self._settle(future, regions)
         longest = max((task.seconds for _, task in self._running.values()), default=0)
         if time.monotonic() - self._heard > PATIENCE * max(longest, TASK_SECONDS):

@@ -21,10 +21,11 @@ LAST_RESORT_WORK = 10_000_000
 
 
 class Objective:
-    """One sum to maximise. Its tables are made when they are first needed, which may be never."""
+    """A `Target`: one sum to maximise."""
 
     def __init__(self, total: Sum, memory: int, budget: Budget) -> None:
         self.total, self.scaled = total, IntegerSum.of(total)
+        self.top, self.step, self.nodes = self.scaled.top, self.scaled.step, len(self.scaled.value)
         self._memory, self._budget = memory, budget
 
     @cached_property
@@ -35,13 +36,16 @@ class Objective:
     def root(self) -> Root:
         return Root(self.forest, self._memory, self._budget.check)
 
+    def real(self, bound: int) -> Fraction:
+        return self.scaled.real(bound)
+
     def rounded_up_at(self, point: Array) -> Fraction:
         trees = self.scaled.trees
         return self.scaled.real(int(self.scaled.value[trees.leaves(point[None])].sum()))
 
 
 class Incumbent:
-    """The best point of any sum, which threads may share.
+    """A `Goal`: the best point of any sum.
 
     `level` is what a point must beat to matter: the floor, or the best value met, with its leaves rounded up.
     """
@@ -49,7 +53,7 @@ class Incumbent:
     def __init__(self, sums: list[Sum], budget: Budget, floor: float, enough: float) -> None:
         nodes = [len(total.trees.test) + 1 for total in sums]
         self._shares = [count / sum(nodes) for count in nodes]
-        self.objectives = [Objective(total, self.memory(which), budget) for which, total in enumerate(sums)]
+        self.targets = [Objective(total, self.memory(which), budget) for which, total in enumerate(sums)]
         self._floor, self._enough, self._lock = floor, enough, threading.Lock()
         self._point, self._which = np.zeros(sums[0].trees.grid.axes, np.int32), 0
         self._best = self.level = exactly_at(sums[0], self._point)
@@ -60,11 +64,10 @@ class Incumbent:
             self.offer(which, self._point)
 
     def memory(self, which: int) -> int:
-        """The bytes for a sum's tables, and again for its open regions. The rest is for the problems at hand."""
         return int(limits.ENGINE_BYTES // 4 * self._shares[which])
 
     def offer(self, which: int, point: Array) -> None:
-        objective = self.objectives[which]
+        objective = self.targets[which]
         value, level = exactly_at(objective.total, point), objective.rounded_up_at(point)
         with self._lock:
             if value > self._best:
@@ -73,12 +76,11 @@ class Incumbent:
             self.level = max(self.level, level)
 
     def need(self, which: int) -> int:
-        """The least total of a sum's leaves that beats `level`."""
-        return self.objectives[which].scaled.least_above(self.level) if self._floor < math.inf else BEYOND
+        return self.targets[which].scaled.least_above(self.level) if self._floor < math.inf else BEYOND
 
     def climb(self, budget: Budget) -> None:
         """A little local search, for when branch and bound has no room."""
-        for which, objective in enumerate(self.objectives):
+        for which, objective in enumerate(self.targets):
             if budget.expired or self.satisfied:
                 return
             forest = Forest.of([objective.scaled], [0])

@@ -2,21 +2,22 @@
 
 import math
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Generator, Iterator
 from concurrent.futures import Executor
+from contextlib import closing
+from itertools import chain
 
-from dtbdd import limits
 from dtbdd.running.arguments import Jobs, check_jobs
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
-from ensembles.search._problem import Root
 from ensembles.search.executor_search import ExecutorSearch
+from ensembles.search.goals import Conjunction, Goal
 from ensembles.search.incumbent import Incumbent
-from ensembles.search.presolve import merged
-from ensembles.search.solver import EVERYWHERE, Solver
 from ensembles.search.threaded_search import ThreadedSearch
-from ensembles.search.tree_sums import Bounds, Forest, IntegerSum, Sum
+from ensembles.search.tree_sums import Bounds, Sum
 
+REPORT_SECONDS = 0.1
 SHORT_SECONDS = 0.1  # Unless asked for, no threads start in a search that is over by then.
 
 
@@ -33,43 +34,53 @@ def maximise(
     Values up to `floor` are not looked for, so `upper` is never below it. The search stops once `lower > enough`.
     `jobs` is a number of threads, an executor, or None for all cores once the search proves long.
     """
-    check_jobs(jobs)
     incumbent = Incumbent(sums, budget, floor, enough)
-    if isinstance(jobs, Executor):
-        bounds = ExecutorSearch(incumbent, budget, jobs).run()
-    elif jobs is None:
-        bounds = ThreadedSearch(incumbent, budget, cores()).run(SHORT_SECONDS)
-    else:
-        bounds = ThreadedSearch(incumbent, budget, min(int(jobs), 4 * cores())).run(0)
+    search, reported = _search(incumbent, budget, jobs), time.monotonic()
+    try:
+        with closing(search.turns()) as turns:
+            for _ in turns:
+                if (now := time.monotonic()) - reported >= REPORT_SECONDS:
+                    reported = now
+                    budget.report("search", *incumbent.bounds(search.open_bounds())[:2])
+    except (MemoryError, OutOfBudget):  # The bounds still cover what was at hand.
+        incumbent.climb(budget)
+    bounds = incumbent.bounds(search.open_bounds())
     budget.report("search", bounds.lower, bounds.upper)
     return bounds
+
+
+def _search(goal: Goal, budget: Budget, jobs: Jobs) -> ExecutorSearch | ThreadedSearch:
+    check_jobs(jobs)
+    if isinstance(jobs, Executor):
+        return ExecutorSearch(goal, budget, jobs)
+    if jobs is None:
+        return ThreadedSearch(goal, budget, cores(), SHORT_SECONDS)
+    return ThreadedSearch(goal, budget, min(int(jobs), 4 * cores()), 0)
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def satisfy(sums: list[Sum], budget: Budget) -> Iterator[Array]:
+def satisfy(sums: list[Sum], budget: Budget, jobs: Jobs = 1) -> Iterator[Array]:
     """Points at which every sum may be 0 or more: rounding errs towards yielding.
 
     There is one in every box where each tree is at a single leaf and no sum is negative. The iterator ends only when
     there are no more, and raises OutOfBudget if time or memory ends first.
     """
-    scaled = [IntegerSum.of(total) for total in sums]
-    offsets = [-own.least_for_zero for own in scaled]
-    if any(own.top + offset < 0 for own, offset in zip(scaled, offsets, strict=True)):
-        return
+    return (point for points in satisfy_by_turns(sums, budget, jobs) for point in points)
+
+
+def satisfy_by_turns(sums: list[Sum], budget: Budget, jobs: Jobs = 1) -> Generator[list[Array], None, None]:
+    """As `satisfy`, but it pauses every moment, with the points since the last pause. Close it to end its threads."""
+    goal = Conjunction(sums, budget)
+    search = _search(goal, budget, jobs)
     try:
-        budget.check()
-        forest = Forest.of([merged(own) for own in scaled], offsets)
-        memory = limits.ENGINE_BYTES // 4
-        solver = Solver(forest, Root(forest, memory, budget.check), memory)
-        solver.search.need = 0
-        solver.search.add(*EVERYWHERE)
-        while not solver.search.done:
-            budget.check()
-            budget.report("search")
-            if (point := solver.step()) is not None:
-                yield point
+        with closing(search.turns()) as turns:
+            for _ in chain(turns, [None]):  # Other threads may find points after this one's last turn.
+                budget.report("search")
+                yield [goal.found.popleft() for _ in range(len(goal.found))]
     except MemoryError:
         raise OutOfBudget("the search ran out of memory") from None
+    if any(bound > goal.level for bound in search.open_bounds()):
+        raise OutOfBudget("the time ran out" if budget.timed_out else "the search reached its limit")

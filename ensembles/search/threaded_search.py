@@ -1,17 +1,16 @@
-"""The search on one or more threads, which share the best point and pass regions to whoever has worse ones."""
+"""The search on one or more threads, which share a goal and pass regions to whoever has worse ones."""
 
 import bisect
 import threading
 import time
+from collections.abc import Generator
 from fractions import Fraction
 
 from dtbdd import limits
-from dtbdd.running.budget import Budget, OutOfBudget
-from ensembles.search.incumbent import Incumbent
+from dtbdd.running.budget import Budget
+from ensembles.search.goals import Goal
 from ensembles.search.solver import EVERYWHERE, Region, Solver
-from ensembles.search.tree_sums import Bounds
 
-REPORT_SECONDS = 0.1
 BEHIND = Fraction(2, 3)  # A thread is given a region when its own gap is below this share of the giver's.
 
 
@@ -31,46 +30,41 @@ class Worker:
 class ThreadedSearch:
     """Every open region is in the pool, which is sorted, or is covered by a worker's `bounds`. The lock guards both."""
 
-    def __init__(self, incumbent: Incumbent, budget: Budget, jobs: int) -> None:
-        self._incumbent, self._budget, self._jobs = incumbent, budget, jobs
+    def __init__(self, goal: Goal, budget: Budget, jobs: int, alone_for: float) -> None:
+        self._goal, self._budget, self._jobs, self._alone_for = goal, budget, jobs, alone_for
         self._changed = threading.Condition()
         self._workers = [Worker(0)]
         self._pool: list[tuple[Fraction, int, Region]] = sorted(
-            (own.scaled.real(own.scaled.top), which, EVERYWHERE) for which, own in enumerate(incumbent.objectives)
+            (own.real(own.top), which, EVERYWHERE) for which, own in enumerate(goal.targets)
         )
         self._stopped = False
         self._failure: BaseException | None = None
 
-    def run(self, alone_for: float) -> Bounds:
-        """Search on this thread, and after `alone_for` seconds on the others too."""
+    def turns(self) -> Generator[None, None, None]:
+        """Search on this thread, and after `alone_for` seconds on the others too. They go on while this one pauses.
+
+        Closing it ends them. It raises what any of them raised.
+        """
         helpers: list[threading.Thread] = []
-        start = reported = time.monotonic()
+        start = time.monotonic()
         try:
             while self._turn(self._workers[0]):
-                now = time.monotonic()
-                if not helpers and now - start >= alone_for:
+                if self._jobs > 1 and not helpers and time.monotonic() - start >= self._alone_for:
                     for seed in range(1, self._affordable_jobs()):
                         helpers.append(self._start_helper(Worker(seed)))
-                if now - reported >= REPORT_SECONDS:
-                    reported = now
-                    self._budget.report("search", *self._bounds()[:2])
-        except (MemoryError, OutOfBudget) as error:
-            self._failure = self._failure or error
+                yield
         finally:
             with self._changed:
                 self._stopped = True
                 self._changed.notify_all()
             for helper in helpers:
                 helper.join()
-        if isinstance(self._failure, MemoryError | OutOfBudget):  # The bounds still cover what was at hand.
-            self._incumbent.climb(self._budget)
-        elif self._failure is not None:
+        if self._failure is not None:
             raise self._failure
-        return self._bounds()
 
     def _affordable_jobs(self) -> int:
         # A thread holds two problems of each sum, and scratch space.
-        tables = sum(128 * len(objective.scaled.value) for objective in self._incumbent.objectives)
+        tables = sum(128 * target.nodes for target in self._goal.targets)
         return min(self._jobs, limits.ENGINE_BYTES // 2 // (tables + 1))
 
     def _start_helper(self, worker: Worker) -> threading.Thread:
@@ -87,19 +81,19 @@ class ThreadedSearch:
         thread.start()
         return thread
 
-    def _bounds(self) -> Bounds:
+    def open_bounds(self) -> list[Fraction]:
         with self._changed:
             held = [bound for worker in self._workers for bound in worker.bounds.values()]
-            return self._incumbent.bounds(held + [bound for bound, _, _ in self._pool])
+            return held + [bound for bound, _, _ in self._pool]
 
     def _turn(self, worker: Worker) -> bool:
         """One step on the worker's most promising sum. False when the search is over."""
-        incumbent = self._incumbent
+        goal = self._goal
         with self._changed:
-            while self._pool and self._pool[0][0] <= incumbent.level:
+            while self._pool and self._pool[0][0] <= goal.level:
                 del self._pool[0]
             over = not self._pool and not any(other.bounds for other in self._workers)
-            if over or self._stopped or incumbent.satisfied or self._budget.expired:
+            if over or self._stopped or goal.satisfied or self._budget.expired:
                 self._changed.notify_all()
                 return False
             region, own = None, worker.bound
@@ -115,32 +109,32 @@ class ThreadedSearch:
         return True
 
     def _work(self, worker: Worker, which: int, region: Region | None) -> None:
-        incumbent = self._incumbent
-        objective = incumbent.objectives[which]
+        goal = self._goal
+        target = goal.targets[which]
         if which not in worker.solvers:
-            memory = incumbent.memory(which) // self._jobs
-            worker.solvers[which] = Solver(objective.forest, objective.root, memory, worker.seed)
+            memory = goal.memory(which) // self._jobs
+            worker.solvers[which] = Solver(target.forest, target.root, memory, worker.seed)
         solver = worker.solvers[which]
         if region is not None:
             solver.search.add(*region)
-        solver.search.need = incumbent.need(which)
+        solver.search.need = goal.need(which)
         if (point := solver.step()) is not None:
-            incumbent.offer(which, point)
+            goal.offer(which, point)
 
         with self._changed:
             if self._is_ahead(worker) and (region := solver.search.give()) is not None:
-                bisect.insort(self._pool, (objective.scaled.real(region[0]), which, region))
+                bisect.insort(self._pool, (target.real(region[0]), which, region))
                 self._changed.notify_all()
             if (left := solver.search.bound) is None:
                 del worker.bounds[which]
             else:
-                worker.bounds[which] = objective.scaled.real(left)
+                worker.bounds[which] = target.real(left)
 
     def _is_ahead(self, worker: Worker) -> bool:
         """Whether more workers lack good regions than there are regions in the pool."""
         if len(self._workers) == 1:
             return False
-        level = self._incumbent.level
+        level = self._goal.level
         poor = level + BEHIND * (max(worker.bounds.values()) - level)
         needy = sum(other is not worker and (other.bound is None or other.bound < poor) for other in self._workers)
         return needy > sum(bound >= poor for bound, _, _ in self._pool)

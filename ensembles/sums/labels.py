@@ -33,10 +33,10 @@ class LabelQuestion(SumQuestion):
         super().__init__(pair, labels=True)
         self.numbers, self._tol = pair.class_numbers, tol
         self._drifts: dict[int, tuple[Fraction, Fraction]] = {}
-        self._ballots = [_ballot(side) for side in self.sides]
+        self.ballots = [_ballot(side) for side in self.sides]
         mix = np.random.default_rng(0).uniform(1, 2, max(numbers.max() for numbers in self.numbers) + 1)
         left, right = (
-            (mix[n] - mix[n].mean()) @ weights for n, (weights, _) in zip(self.numbers, self._ballots, strict=True)
+            (mix[n] - mix[n].mean()) @ weights for n, (weights, _) in zip(self.numbers, self.ballots, strict=True)
         )
         self.alignment = Alignment(self.sides, (left, right))
 
@@ -59,7 +59,7 @@ class LabelQuestion(SumQuestion):
 
     def lead(self, leaves: Array) -> Array:
         """By how much the left model's best class leads the next, at its own `leaves`."""
-        weights, offsets = self._ballots[0]
+        weights, offsets = self.ballots[0]
         ranked = np.sort(self.sides[0].sums_at(leaves) @ weights.T + offsets, axis=1)
         return ranked[:, -1] - ranked[:, -min(2, len(offsets))]
 
@@ -76,7 +76,7 @@ class LabelQuestion(SumQuestion):
         return Fraction(1), Fraction(power if abs(ratio / power - 1) < 2e-7 else ratio)
 
     @cached_property
-    def _ordinary(self) -> list[float]:
+    def ordinary(self) -> list[float]:
         """For each model, the size up to which leaves count towards the band. One sentinel must not widen it."""
         return [_below_sentinels(side) for side in self.sides]
 
@@ -84,7 +84,7 @@ class LabelQuestion(SumQuestion):
     def slack(self) -> list[float]:
         """For each model, how far a margin as its runtime sees it can be from the exact one, `_sentinels` apart."""
         found = []
-        for side, (weights, _), scale, most in zip(self.sides, self._ballots, self.scales, self._ordinary, strict=True):
+        for side, (weights, _), scale, most in zip(self.sides, self.ballots, self.scales, self.ordinary, strict=True):
             rounding = rounding_bound(side.model, most) * side.is_own_sum
             found.append((_two_largest(np.abs(weights) @ rounding) + _blur(side)) * float(scale) * _OWN_ROUNDING)
         return found
@@ -93,7 +93,7 @@ class LabelQuestion(SumQuestion):
     def _sentinels(self) -> list[list[Terms]]:
         """For each model that has such leaves, a sum for what they add to `slack` on the inputs that reach them."""
         found = []
-        for side, scale, most in zip(self.sides, self.scales, self._ordinary, strict=True):
+        for side, scale, most in zip(self.sides, self.scales, self.ordinary, strict=True):
             sizes = np.abs(side.values)
             share = float(relative_error(side.model).max() * abs(side.factor) * scale) * _OWN_ROUNDING
             value = (sizes * (sizes > most)).sum(axis=1) * share
@@ -106,7 +106,7 @@ class LabelQuestion(SumQuestion):
 
     def left_totals(self) -> tuple[Array, Array, Array, float]:
         """The left model's total per class: a row per node, each tree's first class, the base; and the band in them."""
-        side, (weights, offsets) = self.sides[0], self._ballots[0]
+        side, (weights, offsets) = self.sides[0], self.ballots[0]
         values, first, base = side.values, side.model.first_output, weights @ side.model.base + offsets
         if len(base) == 2:  # Bounds on one margin are tighter than bounds on two scores.
             values, first = side.unscaled(weights[1] - weights[0]).value[:, None], np.ones_like(first)
@@ -121,7 +121,7 @@ class LabelQuestion(SumQuestion):
         if self._tol is not None:
             return self._tol * min(2, len(self.sides[0].model.base)) + sum(self.slack) + 1e-300
         steps = [0.0]
-        for side, (weights, _), scale, most in zip(self.sides, self._ballots, self.scales, self._ordinary, strict=True):
+        for side, (weights, _), scale, most in zip(self.sides, self.ballots, self.scales, self.ordinary, strict=True):
             sizes = (side.reach(most) + np.abs(side.model.base)) * side.is_own_sum
             steps.append(_two_largest(np.abs(weights) @ sizes) * float(scale) * 2.0**-22)
         return max(steps) + sum(self.slack) + 1e-300
@@ -170,7 +170,7 @@ class LabelQuestion(SumQuestion):
         ], None
 
     def _margin(self, side: int, winner: int, rival: int) -> Terms:
-        weights, offsets = self._ballots[side]
+        weights, offsets = self.ballots[side]
         terms = self.sides[side].terms(weights[winner] - weights[rival])
         return terms.plus(Fraction(offsets[winner]) - Fraction(offsets[rival])).times(self.scales[side])
 
@@ -179,8 +179,8 @@ class LabelQuestion(SumQuestion):
         weights, offset = [], Fraction(0)
         for side, sign in (0, 1), (1, -1):
             signs = (self.numbers[side] == winner).astype(np.float64) - (self.numbers[side] == rival)
-            weights.append(signs @ self._ballots[side][0])
-            offset += sign * Fraction(signs @ self._ballots[side][1]) * self.scales[side]
+            weights.append(signs @ self.ballots[side][0])
+            offset += sign * Fraction(signs @ self.ballots[side][1]) * self.scales[side]
         return self.alignment.difference((weights[0], weights[1]), self.scales).plus(offset)
 
     def _drift(self, number: int) -> tuple[Fraction, Fraction]:

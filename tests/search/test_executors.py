@@ -1,3 +1,4 @@
+import contextlib
 import multiprocessing
 import socket
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
@@ -7,10 +8,11 @@ from hypothesis import given, settings
 
 from dtbdd.errors import UsageError
 from dtbdd.running import cluster
-from dtbdd.running.budget import Budget
+from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.running.cluster import cluster_executor
-from ensembles.search import executor_search, maximise
+from ensembles.search import executor_search, maximise, satisfy
 from tests.search.sums import Steps, hard_sums, maximum, small_sums
+from tests.search.test_satisfy import boxes, wanted
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +59,17 @@ def test_an_executor_finds_the_maximum(unaided, brief_tasks, sums):
         for steps in range(4):
             bounds = maximise(sums, Steps(steps), jobs=pool)
             assert bounds.lower <= truth <= bounds.upper
+
+
+@settings(max_examples=15)
+@given(small_sums(["votes", "dyadic"]))
+def test_any_jobs_list_every_box_or_say_that_they_ran_out(unaided, brief_tasks, sums):
+    truth = wanted(sums)
+    for jobs in 3, Unreliable("failed", 3):
+        assert set(boxes(sums, list(satisfy(sums, Budget(), jobs)))) == truth
+        for steps in 0, 2, 10:
+            with contextlib.suppress(OutOfBudget):
+                assert set(boxes(sums, list(satisfy(sums, Steps(steps), jobs)))) == truth
 
 
 @pytest.mark.parametrize("jobs", [2, 5, None])

@@ -6,17 +6,16 @@ from itertools import islice
 import numpy as np
 
 from dtbdd.checkers import walk
-from dtbdd.checkers.brute import first_difference
 from dtbdd.checkers.fingerprints import PRIME, Weights, residues
 from dtbdd.checkers.protocol import Outcome, Verdict, Votes
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
+from ensembles.engines import boundary
 from ensembles.engines.algebra import groups
 from ensembles.engines.algebra.exact import constant_sum, extremes, group_of, nonzero_box
+from ensembles.engines.changes import Changes
 from ensembles.engines.members import first_twins
 
-_FLIP_POINTS = 1024
-_FLIP_CELLS = 2**20
 _FLIP_SECONDS = 0.05
 
 
@@ -106,14 +105,12 @@ class Counts:
 
     def find_flip(self, budget: Budget) -> Outcome | None:
         """Find a box where the counts differ, and look in it for a point where that changes the winner."""
-        question, grid = self.question, self.question.grid
+        question = self.question
         trees, nodes = group_of(question.trees, np.flatnonzero(self.open))
         box = nonzero_box(trees, residues(self._marks[nodes]), budget)
         if box is None:
             return None
-        count = int(np.clip(_FLIP_CELLS // (grid.axes + len(self.open)), 1, _FLIP_POINTS))
-        points = np.where(box.sizes() == grid.sizes, grid.random_points(count, np.random.default_rng(0)), box.point())
-        if found := first_difference(question, points.astype(np.int32)):
+        if found := boundary.of_votes(question, Changes(question)).look(budget, box):
             return found
         with contextlib.suppress(OutOfBudget):
             for flip in islice(walk.finds(walk.start(question, box), budget.part(_FLIP_SECONDS)), 1):

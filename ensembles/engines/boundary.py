@@ -1,0 +1,148 @@
+"""Look for a flipped label where two models' totals differ and a boundary between classes is near.
+
+With many trees the totals lie densely around a tie, so nearly any real change flips some label. The walk only
+suggests points, from a fixed seed and with a fixed amount of work; both models then judge them.
+"""
+
+import math
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from dtbdd.checkers.brute import first_difference
+from dtbdd.checkers.protocol import Outcome, Question, Votes
+from dtbdd.running.budget import Budget
+from dtbdd.space._box import Box
+from dtbdd.space.arrays import Array
+from dtbdd.trees.cell_trees import CellTrees
+from ensembles.engines._boundary import Walker
+from ensembles.engines.changes import Changes
+
+if TYPE_CHECKING:
+    from ensembles.sums.labels import LabelQuestion
+
+# In units of work, of which a millisecond has about 200,000: so much per node, and so much at most.
+_GLANCE, _LONG_LOOK = (100, 20_000_000), (10_000, 400_000_000)
+_WORK_PER_WALK, _WORK_PER_CHECK = 5_000, 100_000
+_PATIENCE = 24
+_HEAT, _NEAR = 0.3, 0.01  # As shares of a typical leaf.
+_BITS = 56
+_FLOAT32_ROOM = 2.0**-22
+
+
+class Tally(NamedTuple):
+    """Leaf `node[k]` adds `amount[k]` to total `column[k]`. The left model's classes come first, then the right's."""
+
+    node: Array
+    column: Array
+    amount: Array
+    base: Array  # Minus infinity for a class that a model does not have.
+    leaf: float  # The size of a typical one.
+    noise: float  # Leads that are no further apart count as equal.
+
+
+class Boundary:
+    """Walks that keep to one leaf of `places` each, drawn in proportion to `weight`; or that go anywhere."""
+
+    def __init__(self, question: Question, tally: Tally, places: CellTrees, weight: Array, seed: int = 0) -> None:
+        self._question, self._places, self._weights = question, places, np.cumsum(weight / (weight.max(initial=0) or 1))
+        self._walker, unit = _walker(question.trees, tally, seed)
+        self._near, self._generator = _NEAR * tally.leaf / unit, np.random.default_rng(seed)
+        self._walks = self._overhead = 0
+        self._came_near = False
+
+    def look(self, budget: Budget, box: Box | None = None) -> Outcome | None:
+        """A glance, which turns into a long look if it comes very near a flip."""
+        start, nodes = self._spent, len(self._question.trees.test)
+        glance, long_look = (min(per_node * nodes, most) for per_node, most in (_GLANCE, _LONG_LOOK))
+        budget.check()
+        while self._spent - start < (long_look if self._came_near else glance):
+            if found := self.walk(budget, box):
+                return found
+        return None
+
+    def walk(self, budget: Budget, box: Box | None = None) -> Outcome | None:
+        """One more walk. Every 4th may meet NaN, and the patience doubles now and then."""
+        self._walks += 1
+        self._overhead += _WORK_PER_WALK
+        patience = _PATIENCE * math.isqrt(self._walks & -self._walks)
+        point = self._walker.walk(box or self._place(), patience, self._walks % 4 == 0, budget.check)
+        self._came_near |= self._walker.closest < self._near and self._question.votes is None
+        if point is None:
+            return None
+        self._overhead += _WORK_PER_CHECK
+        return first_difference(self._question, point[None])
+
+    @property
+    def _spent(self) -> int:
+        return self._walker.work + self._overhead
+
+    def _place(self) -> Box:
+        box = Box(self._places.grid)
+        if self._weights[-1:].any() and self._walks % 5 != 2:
+            drawn = self._generator.random() * self._weights[-1]
+            self._places.narrow_to(box, int(np.searchsorted(self._weights[:-1], drawn, side="right")))
+        return box
+
+
+def of_votes(question: Votes, changes: Changes, seed: int = 0) -> Boundary:
+    trees, classes = question.trees, question.classes
+    leaves = np.flatnonzero(trees.test < 0)
+    column = question.label[leaves] + classes * (leaves >= trees.roots[question.left_members])
+    tally = Tally(leaves, column, np.ones(len(leaves)), np.zeros(2 * classes), 1.0, 0.0)
+    return Boundary(question, tally, changes.trees, changes.changed, seed)
+
+
+def flip_of_sums(question: "LabelQuestion", budget: Budget) -> Outcome | None:
+    """Leaves that differ only as a cast to float32 makes them are left to the search of the tie band."""
+    budget.check()
+    if question.twins or not question.ties_at_cut:
+        return None
+    alignment, left = question.alignment, question.sides[0]
+    difference = alignment.difference(alignment.mixes, question.scales)
+    room = _FLOAT32_ROOM * float(
+        np.abs(alignment.mixes[0]) @ (left.reach(question.ordinary[0]) + np.abs(left.model.base))
+    )
+    cuts = [float(offsets.sum() * scale) for (_, offsets), scale in zip(question.ballots, question.scales, strict=True)]
+    if max(difference.upper, -difference.lower) <= room and abs(cuts[0] - cuts[1]) <= room:
+        return None
+    return Boundary(question, _tally(question), difference.trees, np.abs(difference.value)).look(budget)
+
+
+def _tally(question: "LabelQuestion") -> Tally:
+    classes = max(int(numbers.max()) for numbers in question.numbers) + 1
+    base, parts, sizes = np.full(2 * classes, -np.inf), [], []
+    for which, (side, (weights, offsets)) in enumerate(zip(question.sides, question.ballots, strict=True)):
+        columns, scale = question.numbers[which] + which * classes, float(question.scales[which])
+        base[columns] = (weights @ side.model.base + offsets) * scale
+        node, place = np.nonzero(side.values * (side.trees.test < 0)[:, None])
+        output = np.repeat(side.model.first_output, side.trees.lengths)[node] + place
+        amount = side.values[node, place] * weights.sum(axis=0)[output] * (float(side.factor) * scale)
+        parts.append((node + which * len(question.sides[0].nodes), columns[weights.argmax(axis=0)][output], amount))
+        sizes.append(np.abs(amount[:: 1 + len(amount) // 10_000]))
+    size = np.concatenate(sizes)
+    leaf = float(np.quantile(size[size > 0], 0.75)) if size.any() else 1.0
+    largest = float(np.abs(base[np.isfinite(base)]).max())
+    noise = _FLOAT32_ROOM * (leaf * math.sqrt(len(question.trees.roots)) + largest)
+    node, column, amount = map(np.concatenate, zip(*parts, strict=True))
+    return Tally(node, column, amount, base, leaf, noise)
+
+
+def _walker(trees: CellTrees, tally: Tally, seed: int) -> tuple[Walker, float]:
+    """Trees of one shape are walked as one. Totals are whole multiples of the unit, so that they never drift."""
+    shapes: dict[bytes, int] = {}
+    spans = pairwise([*trees.roots.tolist(), len(trees.test)])
+    shape = np.array([shapes.setdefault(trees.test[a:b].tobytes(), len(shapes)) for a, b in spans], dtype=np.int64)
+    distinct = trees.take(trees.nodes_of(np.unique(shape, return_index=True)[1]))
+    node = tally.node + np.repeat(distinct.roots[shape] - trees.roots, trees.lengths)[tally.node]
+    order, known = np.argsort(node, kind="stable"), np.isfinite(tally.base)
+    entries = np.append(0, np.cumsum(np.bincount(node, minlength=len(distinct.test)))).astype(np.int32)
+    most = float(np.abs(tally.amount).max(initial=0)) * len(shape) + float(np.abs(tally.base[known]).max())
+    unit = math.ldexp(1, max(math.frexp(most)[1] - _BITS, -1000))
+    amount, base = (
+        np.rint(values).astype(np.int64)
+        for values in (tally.amount[order] / unit, np.where(known, tally.base / unit, -(2.0 ** (_BITS + 3))))
+    )
+    noise, heat = int(min(tally.noise / unit, 2.0**_BITS)), _HEAT * tally.leaf / unit
+    return Walker(distinct, entries, tally.column[order].astype(np.int32), amount, base, noise, heat, seed), unit
