@@ -36,7 +36,11 @@ def lone_model(thing: Any) -> tuple[Any, tuple[str, ...]]:
     if steps:  # A verdict on the model alone would pass for one on both.
         raise UnsupportedError(
             f"the saved {kind} holds a model and a {steps[0]}, and does not say how they are joined; "
-            "save them as a Pipeline, or the model alone"
+            + (
+                "save the model alone"
+                if steps[0].startswith("Label")
+                else "save them as a Pipeline, or the model alone"
+            )
         )
     [(place, model)] = models.items()
     return model, (f"is the model at {place} of a saved {kind}, whose other entries are not compared",)

@@ -169,7 +169,11 @@ class Model:
         nodes = Nodes(
             Splits.join([splits, narrow.nodes.splits]), np.where(taken, narrow.nodes.split + len(splits), split)
         )
-        return replace(self.schema, features=tuple(features)), nodes
+        tables = []
+        for table, other in zip(self.schema.combinations, narrow.schema.combinations, strict=True):
+            pairs = zip(table.tests, other.tests, strict=True)
+            tables.append(replace(table, tests=tuple(pair[pair[0].feature in columns] for pair in pairs)))
+        return replace(self.schema, features=tuple(features), combinations=tuple(tables)), nodes
 
     def _checked_labels(self, label: Any) -> Array:
         """`label` with a position in `classes` at every leaf and 0 elsewhere."""

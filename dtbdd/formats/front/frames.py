@@ -6,8 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from dtbdd.formats.front.pulling import NoValueError
+from dtbdd.space.arrays import Array
 from dtbdd.space.floats import floor32
-from dtbdd.space.splits import Op
+from dtbdd.space.splits import Op, Splits
 from dtbdd.trees.model import Model
 
 _NOTE = "computes in its frame's type; covered are frames of float64 and int64, or of float32 alone, but no other mix"
@@ -28,13 +29,17 @@ def with_float32_reading(model: Model, read: Callable[[], Model]) -> Model:
 
 
 def _alike_on_float32(wide: Model, narrow: Model) -> bool:
-    def marks(model: Model) -> list[object]:
-        splits = model.nodes.splits
+    def marks(splits: Splits, rows: Array) -> list[object]:
+        if not len(splits):
+            return []
         bounds = np.where(splits.op >= Op.IN, splits.threshold, floor32(splits.bounds))
-        tests = [np.take(column, model.nodes.split, mode="clip") for column in (splits.op, splits.feature, bounds)]
-        tests.append(np.take(splits.missing, model.nodes.split, mode="clip"))
-        return [*(column.tobytes() for column in tests), splits.sets]
+        columns = splits.op, splits.feature, bounds, splits.missing
+        return [*(np.take(column, rows, mode="clip").tobytes() for column in columns), splits.sets]
+
+    def tests(model: Model) -> list[object]:
+        inside = Splits.of(test for table in model.schema.combinations for test in table.tests)
+        return marks(model.nodes.splits, model.nodes.split) + marks(inside, np.arange(len(inside)))
 
     pairs = zip(wide.schema.features, narrow.schema.features, strict=True)
     same_values = all((a.categories, a.rejects, a.missing) == (b.categories, b.rejects, b.missing) for a, b in pairs)
-    return same_values and (not len(wide.nodes.splits) or marks(wide) == marks(narrow))
+    return same_values and tests(wide) == tests(narrow)

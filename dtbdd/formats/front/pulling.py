@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.formats.front.counters import moved_tables
 from dtbdd.formats.front.pieces import Line, Pieces
 from dtbdd.formats.front.steps import INFINITE, REJECT, Origin, Step, Steps, Table, as_numbers, column_of, edges_of, run
 from dtbdd.space.arrays import Array
@@ -46,12 +47,13 @@ def pull_back(inner: _M, raw: Schema, origins: Sequence[Origin], checks: Sequenc
     features, splits = inner.schema.features, inner.nodes.splits
     if len(origins) != len(features):
         raise InputError(f"the steps give {len(origins)} columns, but the model after them reads {len(features)}")
-    if inner.schema.combinations:
-        raise UnsupportedError("steps before counters of several columns are not modelled; set max_ctr_complexity=1")
+    if inside := [test for table in inner.schema.combinations for test in table.tests]:
+        splits = Splits.join([splits, Splits.of(inside)])
     order = np.argsort(splits.feature, kind="stable")
-    rows = np.split(order, np.searchsorted(splits.feature[order], np.arange(1, len(features))))
+    *rows, on_counters = np.split(order, np.searchsorted(splits.feature[order], np.arange(1, len(features) + 1)))
     uses: list[list[tuple[Steps, Feature | None, Array]]] = [[] for _ in raw.features]
     tests = _Tests(splits)
+    tests.feature[on_counters] = splits.feature[on_counters] + len(raw.features) - len(features)
     for origin, feature, own in zip(origins, features, rows, strict=False):
         if origin.column is None:
             tests.decide(own, _constant(origin, feature))
@@ -78,10 +80,11 @@ def pull_back(inner: _M, raw: Schema, origins: Sequence[Origin], checks: Sequenc
         for _, _, own in used:
             tests.feature[own] = at
         columns.append(feature)
-    model = copy.copy(inner)
+    model, pulled = copy.copy(inner), tests.table()
+    tables = moved_tables(inner.schema, origins, columns, map(pulled.__getitem__, count(len(inner.nodes.splits))))
     fields = {
-        "schema": replace(raw, features=tuple(columns)),
-        "nodes": Nodes(tests.table(), inner.nodes.split),
+        "schema": replace(raw, features=tuple(columns), combinations=tables),
+        "nodes": Nodes(pulled, inner.nodes.split),
         "stages": _stages(origins, inner.stages),
         "on_float32": None,
     }

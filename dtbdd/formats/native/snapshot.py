@@ -39,7 +39,7 @@ _COMMON_KEYS = (
     "stock_export float64_only"
 )
 _FRONT_KEYS = "stages", "on_float32"
-_PER_FRAME = "features", "splits", "nodes", "stages"
+_PER_FRAME = "features", "splits", "nodes", "stages", "combinations"
 _KEYS = {
     "tree": "labels values",
     "majority": "labels",
@@ -182,8 +182,13 @@ def read_json(doc: Any) -> Model:
     if "on_float32" in root:
         _only(root["on_float32"], *_PER_FRAME)
         facts["on_float32"] = narrow = read_json(doc | doc["on_float32"] | {"on_float32": None})
-        if narrow.schema.names != model.schema.names or not np.array_equal(narrow.nodes.no, model.nodes.no):
-            root["on_float32"].fail("has other features or other shapes of trees than the model")
+        reads = [[(table.reads, len(table.values)) for table in own.schema.combinations] for own in (model, narrow)]
+        if (
+            narrow.schema.names != model.schema.names
+            or reads[0] != reads[1]
+            or not np.array_equal(narrow.nodes.no, model.nodes.no)
+        ):
+            root["on_float32"].fail("has other features, counters or shapes of trees than the model")
     return migration.completed(model, facts)
 
 

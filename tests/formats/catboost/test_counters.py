@@ -233,6 +233,26 @@ def test_counters_after_a_pipelines_steps(form):
             dtbdd.load(pipeline)
 
 
+def test_tables_read_scaled_numbers_and_categories_that_pass_through(tables):
+    X, y = data()
+    X = X.assign(note=0.0, age=X.age * 7 + 40)[["paid", "note", "town", "age", "plan"]]
+    steps = (make_pipeline(SimpleImputer(), StandardScaler()), ["age"]), ("passthrough", list(WORDS))
+    front = make_column_transformer(*steps, verbose_feature_names_out=False).set_output(transform="pandas")
+    pipeline = make_pipeline(front, cb.CatBoostRegressor(**QUIET)).fit(X, y)
+    model = dtbdd.load(snapshot.write_json(dtbdd.load(pipeline)).encode())
+    for dtype in np.float64, np.float32:
+        tests = [test for table in model.on_frames(dtype.__name__).schema.combinations for test in table.tests]
+        cuts = np.array([*{test.threshold for test in tests if test.feature == 3}], dtype)
+        ages = np.array([*cuts, *np.nextafter(cuts, dtype(0)), *np.nextafter(cuts, dtype(99)), np.nan], dtype)
+        rows = pd.concat([X, X.assign(town="?")]).drop(columns="age").merge(pd.DataFrame({"age": ages}), "cross")[[*X]]
+        assert len(cuts) and np.array_equal(model.predict(rows), pipeline.predict(rows))
+    assert dtbdd.compare(pipeline, model, strict=True)
+    moved = copy.deepcopy(pipeline)
+    moved[0]["pipeline"][1].mean_ += 1e-3
+    row = pd.DataFrame([dtbdd.compare(model, moved).witness.input])
+    assert pipeline.predict(row) != moved.predict(row)
+
+
 def test_the_same_table_on_other_columns_is_another_counter(document, tables):
     stored = json.loads(snapshot.write_json(model := read_json(document)))
     for table in stored["combinations"]:
