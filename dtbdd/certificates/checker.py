@@ -204,19 +204,18 @@ class Model:
 
 
 class Space:
-    """The inputs of a claim as axes of cells, and both models' trees over them. A box has a set of cells per axis."""
+    """A claim's inputs as axes of cells, after one spare axis, and the trees over them. A box has cells per axis."""
 
     def __init__(self, claim: Json, models: list[Model]) -> None:
         self.claim, self.models = only(claim, "frames inputs rising statements example groupings proofs"), models
-        self.box, self.hot, self.sorted = list[int](), dict[int, int](), cache(self._sorted)
+        self.box, self.hot, self.sorted = [1], dict[int, int](), cache(self._sorted)
         self.seen: dict[tuple[int, int], tuple[int, list[Any]]] = {}  # Per side and feature: its axis, and per cell.
-        self.on: dict[tuple[int, int], list[Json]] = defaultdict(list)
+        self.on, self.words = defaultdict[Any, list[Json]](list), defaultdict[str, list[str]](list)
         for side, model in enumerate(self.models):
             for split in (split for splits in (model.splits, *model.inner) for split in splits):
                 self.on[side, split[0]].append(split)
             used = sorted(entry[SIDES[side]] for entry in claim["inputs"] if entry[SIDES[side]] is not None)
             need(used == list(range(len(model.doc["features"]))), "the inputs do not list each feature once")
-        self.words: dict[str, list[str]] = defaultdict(list)
         inputs = [self._input(entry) for entry in claim["inputs"]]
         self.rising = [inputs[index(at, len(inputs))][0] for at in claim.get("rising", ())]
         if self.rising:  # Two axes with the same cells, in rising order.
@@ -246,7 +245,7 @@ class Space:
         seen = {side: [own.sees(v[side] if type(v) is list else v) for v in values] for side, own in readers.items()}
         kept = [cell for cell in range(len(values)) if all(own[cell] is not None for own in seen.values())]
         need(kept[: len(listed)] == list(range(len(listed))), "the scope lists a value that a model rejects")
-        need(any(values[cell] == values[cell] for cell in kept), "the scope is empty")
+        need(len(kept) > (len(listed) if "numbers" in entry else 0), "the scope is empty")
         self.box += [(1 << len(kept)) - 1] * (axis == len(self.box))
         self.seen |= {(side, at): (axis, [seen[side][cell] for cell in kept]) for side, at in places}
         words += [*map(value_words, entry.get("values", []))] + ["NaN"] * bool(entry.get("missing"))
@@ -260,8 +259,8 @@ class Space:
         only(numbers, "type min max decimals")
         single, decimals = {"float32": True, "float64": False}[numbers["type"]], numbers.get("decimals")
         low, high, _ = float(numbers["min"]), float(numbers["max"]), decimals is None or index(decimals, 400)
-        for feature in (reader.feature for reader in readers.values()):
-            need((decimals == 0 or not feature.get("whole")) and not feature.get("text"), "a model takes other values")
+        whole, text = (any(reader.feature.get(key) for reader in readers.values()) for key in ("whole", "text"))
+        need((decimals == 0 or not whole) and not text, "a model does not take such numbers")
         edges = {high, *(edge for side, at in places for edge in readers[side].edges(self.on[side, at], single))}
         tops = {floor_number(edge, single, decimals) for edge in edges if low <= edge <= high}
         return sorted(top for top in tops if top >= low)
@@ -327,8 +326,10 @@ class Space:
             self.axis += [tests[split][0] for split in nodes]
             self.mask += [tests[split][1] for split in nodes]
             model.trees = range(trees, len(self.roots))
-        self.ends = [*self.roots[1:], len(self.axis)]
-        self.partial = [t for t, root in enumerate(self.roots) if DEAD_END in self.axis[root : self.ends[t]]]
+        self.ends, first_alike = [*self.roots[1:], len(self.axis)], dict[Any, int]()
+        shapes = [(tuple(self.axis[a:b]), tuple(self.mask[a:b])) for a, b in zip(self.roots, self.ends, strict=False)]
+        self.shape = [first_alike.setdefault(shape, tree) for tree, shape in enumerate(shapes)]
+        self.partial = [tree for tree, (axes, _) in enumerate(shapes) if DEAD_END in axes]
 
     def literal(self, number: Json) -> Test:
         """Split n, counted from 1 through both models, takes its yes branch; or with -n, its no branch."""
@@ -350,12 +351,13 @@ class Space:
     def walk(self, box: list[int], group: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
         """The leaves that the trees of a group can reach together. During each, `box` holds just the inputs that do."""
         axes, masks, no, roots, reached = self.axis, self.mask, self.no, [self.roots[t] for t in group], list(group)
+        alike = [self.shape[tree] == self.shape[group[at - 1]] for at, tree in enumerate(group)]
         allowed = (MOST_WALKED + 64 * sum(self.ends[tree] - self.roots[tree] for tree in group)) // len(group)
-        stack = [(0, roots[0], -1, 0)]
+        stack = [(0, roots[0], 0, box[0])]
         while stack:
+            need(allowed >= 0, "a group is too large to walk")
             member, node, axis, cells = stack.pop()
-            if axis >= 0:
-                box[axis] = cells
+            box[axis] = cells
             while node >= 0:  # An entry without a node only puts cells back.
                 if (axis := axes[node]) >= 0:
                     yes = (cells := box[axis]) & masks[node]
@@ -363,15 +365,16 @@ class Space:
                         stack += (0, -1, axis, cells), (member, no[node], axis, cells ^ yes)
                         box[axis], allowed = yes, allowed - 1
                     node = node + 1 if yes else no[node]
-                elif allowed < 0:
-                    raise Refused("a group is too large to walk")
                 elif axis == DEAD_END:  # A model rejects these inputs.
                     break
                 else:
                     reached[member], member = no[node], member + 1
-                    node = roots[member] if member < len(roots) else -1
-                    if node < 0 and self.in_order(box):
+                    if member < len(roots):  # A tree of the same shape as the last is at the same leaf.
+                        node = roots[member] + (node - roots[member - 1] if alike[member] else 0)
+                        continue
+                    if self.in_order(box):
                         yield tuple(reached)
+                    break
 
 
 def number_words(numbers: Json) -> str:
