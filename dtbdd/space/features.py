@@ -71,7 +71,7 @@ class Feature:
             object.__setattr__(self, "unseen", math.nan)  # One NaN object, so that equal features compare equal.
 
     def named(self, name: str) -> Self:
-        """As `replace` gives it, but fast enough for the million columns that a damaged header can claim."""
+        """As `replace` gives it, in less time: a model may have a million columns."""
         feature = object.__new__(type(self))
         vars(feature).update(vars(self), name=name)
         return feature

@@ -10,7 +10,7 @@ import pytest
 import skl2onnx
 import skops.io
 import xgboost
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import LabelEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import dtbdd
@@ -131,3 +131,10 @@ def test_other_libraries_are_refused_by_name(member, named, tmp_path):
     for name in "folder", "archive":
         with pytest.raises(UnsupportedError, match=named):
             dtbdd.load(tmp_path / name)
+
+
+def test_a_label_encoder_is_not_sent_to_a_pipeline_that_cannot_hold_it(tmp_path):
+    saved = pickle.dumps({"model": DecisionTreeRegressor().fit([[0]], [0]), "labels": LabelEncoder()})
+    (tmp_path / "saved.pkl").write_bytes(saved)
+    with pytest.raises(dtbdd.Error, match=r"joined; save the model alone$"):
+        dtbdd.load(tmp_path / "saved.pkl", trust_pickle=True)
