@@ -14,6 +14,7 @@ from dtbdd.space.counters import Combination
 from dtbdd.space.features import Kind, Schema
 from dtbdd.space.scope import Column, Scope
 from dtbdd.space.splits import Split
+from dtbdd.space.values import before_cast
 
 
 def with_unknowns(scope: Scope) -> Scope:
@@ -48,7 +49,7 @@ def _meanings(schema: Schema, table: Combination, joint: dict[int | None, int]) 
     def meaning(test: Split) -> Hashable:
         feature = schema.features[test.feature]
         if feature.categories is None:
-            return joint[test.feature], test.passing, feature.float32
+            return joint[test.feature], before_cast(test.passing) if feature.float32 else test.passing
         passes = test.passing.holds(np.arange(-1.0, len(feature.categories)))
         return joint[test.feature], bool(passes[0]), frozenset(feature.identities[passes[1:] != passes[0]].tolist())
 

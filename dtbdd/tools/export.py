@@ -56,8 +56,9 @@ class Export(NamedTuple):
             lines.append("Give categories as their codes, as the file does not say which values these stand for.")
         elif coded := [f.name for f in listed if f.coded and not isinstance(next(iter(f.codes)), str)]:
             lines.append(f"Give {shortlist(coded)} as values, as in a data frame, and not as codes.")
-        if any(feature.missing for feature in schema.features):
-            lines.append("A missing value is NaN" + f', and in a string input "{MISSING_WORD}"' * words + ".")
+        if takes_nan := {feature.name for feature in schema.features if feature.missing}:
+            spelled = any(port.dtype == "string" and port.name in takes_nan for port in graph.inputs)
+            lines.append("A missing value is NaN" + f', and in a string input "{MISSING_WORD}"' * spelled + ".")
         if any(f.unseen is None or f.rejects or not f.missing for f in schema.features):
             lines.append("The graph checks nothing: it also answers for inputs that the model rejects.")
         same = " and ".join(_SAME[part] for part in self.proof.scope.compared)

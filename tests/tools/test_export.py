@@ -20,6 +20,8 @@ from xgboost import XGBClassifier
 
 import dtbdd
 from dtbdd.errors import DependencyError, InternalError, UnsupportedError, UsageError
+from dtbdd.formats.catboost import expansion
+from dtbdd.space.splits import Op
 from dtbdd.tools import export
 from tests.formats.sklearn.pipelines import ON_CATEGORIES, ON_NUMBERS, WORDS, columns, customers
 from tests.soak.written import Graph
@@ -143,6 +145,34 @@ def test_what_onnx_cannot_say_is_refused_by_name(tmp_path):
     hashed.save_model(str(tmp_path / "named.json"), "json", pool=pool)
     assert np.array_equal(Graph(tmp_path / "named.json")(frame).values[:, 0], hashed.predict(frame))
     assert json.loads((tmp_path / "named.json").read_text())["features_info"]["ctrs"]
+
+
+def test_counters_on_combinations_become_look_ups(tmp_path, monkeypatch):
+    monkeypatch.setattr(expansion, "MOST_STEPS", 0)  # As for a large model.
+    random = np.random.default_rng(0)
+
+    def drawn(count, words):
+        columns = {"u": random.choice(words, count), "n": random.integers(len(words), size=count)}
+        numbers = np.where(random.random(count) < 0.1, np.nan, random.normal(size=count))
+        return pd.DataFrame(columns | {"pair": random.choice(["y", "n"], count), "x": numbers})
+
+    frame, others = drawn(300, ["a", "b", "nan", "d"]), drawn(100, ["a", "b", "nan", "d", "new"])
+    target = (frame.u == "a") ^ (frame.n < 2) ^ (frame.x > 0) & (frame.pair == "y")
+    settings = {"iterations": 20, "depth": 5, "model_size_reg": 0, "thread_count": 1, "allow_writing_files": False}
+    settings |= {"max_ctr_complexity": 4, "verbose": 0}
+    trained = catboost.CatBoostClassifier(**settings).fit(pool := catboost.Pool(frame, target, [0, 1, 2]))
+    trained.save_model(str(path := tmp_path / "model.json"), "json", pool=pool)
+    model, graph = dtbdd.load(path), Graph(path)
+    assert {test.op for table in model.schema.combinations for test in table.tests} == {Op.GT, Op.IN}
+    assert np.array_equal(graph(others).raw[:, 0], trained.predict(others, prediction_type="RawFormulaVal"))
+    assert np.array_equal(dtbdd.load(graph.data).scores(others), model.scores(others))
+    assert dtbdd.compare(path, graph.data, strict=True)
+    proto = onnx.load_model_from_string(graph.data)
+    (strides,) = (node.input[1] for node in proto.graph.node if node.op_type == "MatMul")
+    (tensor,) = (tensor for tensor in proto.graph.initializer if tensor.name == strides)
+    tensor.CopyFrom(onnx.numpy_helper.from_array(np.minimum(onnx.numpy_helper.to_array(tensor), 2), strides))
+    with pytest.raises(UnsupportedError, match="digits can run into each other"):
+        dtbdd.load(proto)
 
 
 def test_bad_options_and_a_missing_extra(booster, tmp_path, monkeypatch):

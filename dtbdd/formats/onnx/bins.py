@@ -1,6 +1,7 @@
 """An ensemble before the trees, in which each tree puts one column into bins."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +15,11 @@ from dtbdd.space.splits import Op
 from dtbdd.trees.nodes import LEAF, Nodes
 
 _STACKED = "an ensemble that reads anything but columns of the input, or their bins,"
+
+
+@dataclass(frozen=True, eq=False)
+class Bins(Step):
+    outputs: tuple[float, ...] = ()
 
 
 def binned(node: Node, columns: Columns) -> Columns:
@@ -42,5 +48,6 @@ def _after_tree(origin: Origin, tree: Nodes, values: Array, float32: bool) -> Or
     rows[:, -1] = *edges, math.nan
     table = values[tree.descend(rows)[0]]  # For the values up to each edge, and then for NaN.
     rising = bool((np.diff(table[:-1]) >= 0).all())
-    step = Step("bins", lambda x: table[np.searchsorted(edges, x)], () if rising else edges.tolist())
+    special = () if rising else edges.tolist()
+    step = Bins("bins", lambda x: table[np.searchsorted(edges, x)], special, outputs=tuple(table.tolist()))
     return origin.then(*[TO_FLOAT32] * float32, step)

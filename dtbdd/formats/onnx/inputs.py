@@ -11,12 +11,16 @@ import numpy as np
 from dtbdd import limits
 from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.formats.front import KEEP, NUMBERS, REJECT, WORDS, Origin, Step, pull_back
+from dtbdd.formats.onnx import counters
 from dtbdd.formats.onnx.chains import TO_FLOAT32, WordTable
 from dtbdd.formats.onnx.graph import FEATURE_NAMES, Graph, Input, Node
 from dtbdd.formats.onnx.tensors import DOUBLE, FLOAT, ROWS, Columns, Reading, unmodelled
 from dtbdd.space.features import MISSING_WORD, Feature, Kind, Lookup, Naming, Schema
+from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import ValueSet, spell
 from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import LEAF, Nodes
+from ensembles.formats.catboost_hash import HashedFeature
 
 # What exporters and their manuals call the whole table. These name no column, even if there is just one.
 _TABLE_NAMES = frozenset({"x", "input", "inputs", "float_input", "double_input", "features", "data"})
@@ -35,6 +39,8 @@ class Inputs:
         self._raw: list[Feature] = []
         self._read: dict[tuple[Origin, bool], int] = {}  # With whether the trees see it as float32.
         self._checks: dict[Origin, None] = {}
+        self._counters: list[Feature] = []  # They stand as further raw columns until `before` is done.
+        self._keys: list[counters.Keys] = []
         self.tensors = {entry.name: self._declare(entry) for entry in graph.inputs}
 
     def _declare(self, entry: Input) -> Columns:
@@ -76,6 +82,15 @@ class Inputs:
                 if step.rejects if isinstance(step, Step) else step.other is REJECT:
                     self._checks[origin._replace(steps=origin.steps[:end])] = None
 
+    def counted(self, keys: counters.Keys) -> Columns:
+        """The columns that a look-up by a combination gives."""
+        assert keys.values is not None
+        start, width = len(self._raw) + len(self._counters), keys.values.shape[1]
+        limits.check(start + width, limits.FEATURES, "features")
+        self._counters += [Feature(f"\0{at}", float32=True) for at in range(start, start + width)]
+        self._keys.append(keys)
+        return Columns(tuple(map(Origin, range(start, start + width))), DOUBLE, (ROWS, width))
+
     def read(self, columns: Columns) -> Reading:
         """Number the columns that an ensemble reads."""
         if columns.dtype.kind not in "fi":
@@ -86,7 +101,7 @@ class Inputs:
             steps, float32 = origin.steps, columns.dtype != DOUBLE  # Integers meet float32 thresholds as float32.
             while steps and steps[-1] is TO_FLOAT32:
                 steps, float32 = steps[:-1], True
-            float32 = float32 or (not steps and self._raw[origin.column].float32)
+            float32 = float32 or (not steps and (origin.column >= len(self._raw) or self._raw[origin.column].float32))
             features.append(self._read.setdefault((origin._replace(steps=steps), float32), len(self._read)))
         return Reading(np.array(features), columns.dtype)
 
@@ -102,13 +117,10 @@ class Inputs:
         stored = None if several else self._stored_names()
         raw = Schema.of_library(stored or (names if named else None), self._raw)
         raw = replace(raw, lookup=Lookup.NAME if several and raw.naming is Naming.NAMES else Lookup.POSITION)
+        if self._keys:
+            return self._with_counters(model, raw, origins)
         if self._checks or origins != [*map(Origin, range(len(names)))]:
-            origins, checks = (list(map(self._with_gaps, chains)) for chains in (origins, self._checks))
-            model = pull_back(model, raw, origins, checks)
-            pairs = zip(model.schema.features, self._raw, strict=True)
-            features = tuple(replace(feature, text=True) if given.text else feature for feature, given in pairs)
-            vars(model)["schema"] = replace(model.schema, features=features)
-            return model
+            return _pulled(model, raw, origins, list(self._checks))
         casts = zip(raw.features, model.schema.features, strict=True)
         return replace(model, schema=replace(raw, features=tuple(replace(f, float32=t.float32) for f, t in casts)))
 
@@ -121,13 +133,48 @@ class Inputs:
                 return names
         raise InputError(f"the metadata {FEATURE_NAMES} is not a JSON list of names")
 
-    def _with_gaps(self, origin: Origin) -> Origin:
-        """In a column of text, NaN goes where its word does."""
-        if origin.column is None or not self._raw[origin.column].text:
+    def _with_counters(self, model: _M, raw: Schema, origins: list[Origin]) -> _M:
+        """Counters tell categories by CatBoost's hash, so that equal ones of two models are known to be equal."""
+        digits = list(dict.fromkeys(digit for keys in self._keys for digit, _ in counters.parts(keys)))
+        if any(digit.column is None or digit.column >= len(self._raw) for digit in digits):
+            raise unmodelled("a key that holds another counter")
+        read = {digit.column for digit in digits}
+        hashed = [at for at, feature in enumerate(raw.features) if feature.text and at in read]
+        features = [replace(f, text=False, missing=False) if at in hashed else f for at, f in enumerate(raw.features)]
+        wide, checks = replace(raw, features=(*features, *self._counters)), [*self._checks, *digits]
+        asked = list(filter(counters.is_test, digits))
+        stumps = Model(
+            schema=Schema.of_library(None, [*model.schema.features, *[NUMBERS] * len(asked)]),
+            nodes=Nodes.of(n for at in range(len(asked)) for n in (Split(Op.GT, len(origins) + at, 0.5), LEAF, LEAF)),
+        )
+        model, stumps = _pulled(model, wide, origins, checks), _pulled(stumps, wide, origins + asked, checks)
+        features, tests = list(model.schema.features[: len(features)]), stumps.nodes.tolist()[::3]
+        for at, (ours, theirs) in enumerate(zip(features, stumps.schema.features, strict=False)):
+            if at in hashed:
+                features[at] = HashedFeature(ours.name, ours.kind, categories=ours.categories, unseen=ours.unseen)
+            if at in read and (ours.categories, ours.float32) != (theirs.categories, theirs.float32):
+                raise unmodelled("a column that the trees and a key read in different ways")
+        by_digit = {digit: test for digit, test in zip(asked, tests, strict=True) if isinstance(test, Split)}
+        tables = tuple(counters.combination(keys, features, by_digit) for keys in self._keys)
+        vars(model)["schema"] = replace(raw, features=tuple(features), combinations=tables)
+        return model
+
+
+def _pulled(model: _M, raw: Schema, origins: list[Origin], checks: list[Origin]) -> _M:
+    """`pull_back`, where columns of text stay so, and their NaN goes where its word does."""
+
+    def with_gaps(origin: Origin) -> Origin:
+        if origin.column is None or not raw.features[origin.column].text:
             return origin
         if not origin.steps or not isinstance(origin.steps[0], WordTable) or origin.steps[0].other is KEEP:
             raise unmodelled("this use of a string input")
         return origin._replace(steps=(_gap_as_word(origin.steps[0]), *origin.steps[1:]))
+
+    model = pull_back(model, raw, [*map(with_gaps, origins)], [*map(with_gaps, checks)])
+    pairs = zip(model.schema.features, raw.features, strict=True)
+    features = tuple(replace(feature, text=True) if given.text else feature for feature, given in pairs)
+    vars(model)["schema"] = replace(model.schema, features=features)
+    return model
 
 
 @lru_cache(maxsize=2)  # Chains that share a step share the work.

@@ -1,12 +1,12 @@
 """Run a graph on symbols in place of numbers, to find what each output is as a function of the input."""
 
 import graphlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from dtbdd import files
 from dtbdd.errors import InputError, UnsupportedError
-from dtbdd.formats.onnx import bins, columnwise, encoders, kernels, layout, operators
+from dtbdd.formats.onnx import bins, columnwise, counters, encoders, kernels, layout, operators
 from dtbdd.formats.onnx.graph import Graph, Node
 from dtbdd.formats.onnx.inputs import Inputs
 from dtbdd.formats.onnx.tensors import ROWS, Columns, Tensor, unmodelled
@@ -18,6 +18,7 @@ _ENSEMBLES = {
     "TreeEnsembleRegressor": kernels.regressor,
     "TreeEnsemble": kernels.ensemble,
 }
+_KEYS = "", "MatMul"
 _MANY = 2**31
 # Each operator, with the least and the most inputs that it takes.
 _Operators = dict[tuple[str, str], tuple[Callable[..., Tensor | list[Tensor]], int, int]]
@@ -106,7 +107,7 @@ class Trace:
     def __init__(self, graph: Graph) -> None:
         modelled = _OPERATORS | _BEFORE_TREES
         for node in graph.nodes:
-            if not _is_ensemble(node) and _key(node) not in modelled:
+            if not _is_ensemble(node) and _key(node) not in modelled and not (graph.is_ours and _key(node) == _KEYS):
                 raise unmodelled(str(node))
         if not any(map(_is_ensemble, graph.nodes)):
             raise UnsupportedError("the ONNX graph holds no tree ensemble")
@@ -115,14 +116,17 @@ class Trace:
             graph.up_to([name for node in filter(_is_ensemble, graph.nodes) for name in node.inputs]).nodes
         )
         self.notes = self.inputs.notes
-        self._tensors: dict[str, Tensor] = {**graph.constants, **self.inputs.tensors}
+        self._tensors: dict[str, Any] = {**graph.constants, **self.inputs.tensors}
         for node in _in_order(graph):
             with files.naming(str(node)):
                 self._tensors.update(zip(node.outputs, self._run(node), strict=False))
-        self.outputs = [self._tensors[name] for name in graph.outputs]
+        self.outputs: list[Tensor] = [self._tensors[name] for name in graph.outputs]
 
-    def _run(self, node: Node) -> list[Tensor]:
+    def _run(self, node: Node) -> Sequence[Tensor | counters.Keys]:
         inputs: list[Any] = [self._tensors[name] if name else None for name in node.inputs]
+        if _key(node) == _KEYS or any(isinstance(tensor, counters.Keys) for tensor in inputs):
+            keys = counters.step(node, inputs)
+            return [keys if keys.values is None else self.inputs.counted(keys)]
         if _is_ensemble(node):
             if len(inputs) != 1 or not isinstance(inputs[0], Columns) or inputs[0].shape[:-1] != (ROWS,):
                 raise unmodelled("an ensemble that reads anything but columns of the input")

@@ -12,11 +12,12 @@ import numpy as np
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.front.steps import edges_of
 from dtbdd.formats.onnx.terms import ML, Operand, Term, cast, op
+from dtbdd.formats.onnx.writer.counters import FIRST_DIGIT, Part, looked_up
 from dtbdd.formats.onnx.writer.trees import SMALL_SETS, Forest, Tests, ensemble
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import MISSING_WORD, Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.floats import floor32, round32, widen
-from dtbdd.space.splits import Op, Splits
+from dtbdd.space.splits import Op, Split, Splits
 from dtbdd.space.values import spell
 from dtbdd.trees.nodes import LEAF, number_rows
 
@@ -45,15 +46,19 @@ class Columns:
     def __init__(self, schema: Schema, splits: Splits, given: type, computed: type) -> None:
         self._splits, self._given, self._computed, self._by_code = splits, given, computed, goes_by_code(schema)
         self._features = schema.features or (Feature("x0"),)  # A graph needs an input to count its rows.
-        self._words = [self._takes_words(feature) for feature in self._features]
+        counted = {at for table in schema.combinations for at in table.reads}
+        self._words = [self._takes_words(feature, at in counted) for at, feature in enumerate(self._features)]
         self.tests = Tests.blank(len(splits))
         order = np.argsort(splits.feature, kind="stable")
-        rows = np.split(order, np.searchsorted(splits.feature[order], np.arange(1, len(self._features))))
-        numbers, table = self._declare(schema, [at for at, own in enumerate(rows) if len(own)] or [0])
+        starts = np.searchsorted(splits.feature[order], np.arange(1, len(self._features) + 1))
+        *rows, on_counters = np.split(order, starts)
+        numbers, table = self._declare(schema, [at for at, own in enumerate(rows) if len(own) or at in counted] or [0])
         plain, binned, encoded = False, list[tuple[int, Array, Array, Array]](), list[tuple[Array, Term]]()
         for at, own in enumerate(rows):
             if self._words[at] and (len(own) or table is None):
-                encoded.append((own, self._encoder(self._features[at], own)))
+                seen = np.append(np.arange(len(self._features[at].codes)), _unseen(self._features[at]))
+                codes: Array = self._coded(self._features[at], own, seen).astype(computed)
+                encoded.append((own, _encoder(self._features[at], codes)))
             elif len(own) and self._compares(self._features[at], own):
                 self.tests.column[own], plain = numbers[at], True
             elif len(own):
@@ -65,9 +70,41 @@ class Columns:
         for column, own in enumerate([entry[1] for entry in binned] + [entry[0] for entry in encoded], start):
             self.tests.column[own] = column
         if table is not None and binned:
-            parts.append(self._as_computed(_binning(table, binned, given)))
+            parts.append(
+                self._as_computed(_binning(table, [(at, edges, codes) for at, _, edges, codes in binned], given))
+            )
         parts += [term for _, term in encoded]
-        self.table = self._with_flags(_side_by_side(parts), start + len(binned) + len(encoded))
+        width = start + len(binned) + len(encoded)
+        if schema.combinations:
+            parts += map(self._as_counter, looked_up(schema, lambda asked: self._digits(asked, table, numbers)))
+            if not self._compares(schema.tested[-1], on_counters):
+                raise UnsupportedError("a test of a counter against a set is not written")
+            self.tests.column[on_counters] = width + splits.feature[on_counters] - len(self._features)
+            width += len(schema.tested) - len(self._features)
+        self.table = self._with_flags(_side_by_side(parts), width)
+
+    def _as_counter(self, values: Operand) -> Operand:
+        return values if self._computed is np.float64 else cast(values, self._computed)
+
+    def _digits(self, parts: list[Part], table: Operand | None, numbers: dict[int, int]) -> Operand:
+        """For counters: each column's category, and whether each test passes. Those of words come first."""
+        found, stumps = list[Operand](), []
+        for part in parts:
+            feature = self._features[at := part.feature if isinstance(part, Split) else part]
+            codes = np.append(np.arange(len(feature.codes)), -1.0)
+            if not isinstance(part, Split):
+                found.append(_encoder(feature, np.where(codes < 0, 0, codes + FIRST_DIGIT)))
+            elif self._words[at]:
+                found.append(_encoder(feature, part.passing.holds(codes).astype(np.float64)))
+            else:
+                edges = edges_of(part.passing.intervals)
+                edges = self._as_edges(widen(edges) if feature.float32 else edges)
+                passes = part.passing.holds(np.append(round32(edges) if feature.float32 else edges, math.nan))
+                stumps.append((numbers[at], edges, passes.astype(np.float64)))
+        if stumps and table is not None:
+            digits = _binning(table, stumps, self._given)
+            found.append(digits if self._given is np.float64 else cast(digits, np.float64))
+        return _side_by_side(found)
 
     def _with_flags(self, table: Operand, width: int) -> Operand:
         """If each set is one code, as after one-hot encoding, a column of 0 and 1 for each.
@@ -104,10 +141,10 @@ class Columns:
     def _as_computed(self, table: Operand) -> Operand:
         return table if self._given is self._computed else cast(table, self._computed)
 
-    def _takes_words(self, feature: Feature) -> bool:
+    def _takes_words(self, feature: Feature, counted: bool) -> bool:
         if not feature.looks_up(self._by_code) or feature.kind is not Kind.NOMINAL:
             return False
-        return not feature.categories or any(isinstance(value, str) for value in feature.categories)
+        return counted or not feature.categories or any(isinstance(value, str) for value in feature.categories)
 
     def _bounds(self, feature: Feature, rows: Array) -> Array:
         """The largest input on the low side of each comparison."""
@@ -129,7 +166,7 @@ class Columns:
         return True
 
     def _bins(self, feature: Feature, rows: Array) -> tuple[Array, Array]:
-        """The upper ends of the column's bins, and the code of each."""
+        """The upper ends of the column's bins, and the code of each and of NaN."""
         splits, looks_up = self._splits, feature.looks_up(self._by_code)
         if looks_up:
             for value in feature.codes:
@@ -142,37 +179,18 @@ class Columns:
             sets = (splits.sets[int(at)] for at in np.unique(splits.threshold[rows[by_set]]))
             edges = edges_of([*{interval for members in sets for interval in members.intervals}])
             edges = np.append(widen(edges) if feature.float32 else edges, self._bounds(feature, rows[~by_set]))
-        edges = np.append(edges[edges == edges], math.inf)
-        edges = np.unique(floor32(edges) if self._given is np.float32 else edges)
+        edges = self._as_edges(edges)
         seen = round32(edges) if feature.float32 else edges
         if looks_up:
             seen = np.array([feature.codes.get(edge, _unseen(feature)) for edge in edges.tolist()], np.float64)
         codes = self._coded(feature, rows, seen)
         last = np.append(np.nan_to_num(codes[1:]) != np.nan_to_num(codes[:-1]), True)
-        return edges[last], codes[last]
+        return edges[last], np.append(codes[last], math.nan)
 
-    def _encoder(self, feature: Feature, rows: Array) -> Term:
-        name, listed = spell(feature.name), feature.categories or ()
-        if not len(feature.identities) and not all(isinstance(value, str) for value in listed):
-            raise UnsupportedError(f"{name} has both words and numbers as categories, and an ONNX input has one type")
-        *codes, other = self._coded(feature, rows, np.append(np.arange(len(listed)), _unseen(feature))).tolist()
-        table: dict[str, float] = {}
-        for value, code in zip(listed, codes, strict=True):
-            if not feature.makes_up(value):
-                table[str(value)] = code
-            elif not np.array_equal(code, other, equal_nan=True):
-                raise UnsupportedError(
-                    f"the model holds only hashes of the categories of {name}, and ONNX cannot compute those; "
-                    "convert the file that save_model(..., format='json', pool=...) writes, which has their names"
-                )
-        if feature.missing and not math.isnan(table.setdefault(MISSING_WORD, math.nan)):
-            raise UnsupportedError(
-                f"{name} tells the word {MISSING_WORD} from a missing value, and a string input of ONNX cannot"
-            )
-        table = table or {MISSING_WORD: other}
-        values: Array = np.array([*table.values(), other], self._computed)
-        attributes = {"keys_strings": [*table], "values_tensor": values[:-1], "default_tensor": values[-1:]}
-        return Term("LabelEncoder", (feature.name,), attributes, ML)
+    def _as_edges(self, bounds: Array) -> Array:
+        """Sorted, in the input's type, and up to infinity."""
+        edges = np.append(bounds[bounds == bounds], math.inf)
+        return np.unique(floor32(edges) if self._given is np.float32 else edges)
 
     def _coded(self, feature: Feature, rows: Array, seen: Array) -> Array:
         """A code for each of the numbers that the tests can see, and those tests on the codes.
@@ -198,6 +216,31 @@ class Columns:
         return codes
 
 
+def _encoder(feature: Feature, given: Array) -> Term:
+    """From each of the categories, and then from any other word, to a number."""
+    name, listed = spell(feature.name), feature.categories or ()
+    if not len(feature.identities) and not all(isinstance(value, str) for value in listed):
+        raise UnsupportedError(f"{name} has both words and numbers as categories, and an ONNX input has one type")
+    *codes, other = given.tolist()
+    table: dict[str, float] = {}
+    for value, code in zip(listed, codes, strict=True):
+        if not feature.makes_up(value):
+            table[str(value)] = code
+        elif not np.array_equal(code, other, equal_nan=True):
+            raise UnsupportedError(
+                f"the model holds only hashes of the categories of {name}, and ONNX cannot compute those; "
+                "convert the file that save_model(..., format='json', pool=...) writes, which has their names"
+            )
+    if feature.missing and not math.isnan(table.setdefault(MISSING_WORD, math.nan)):
+        raise UnsupportedError(
+            f"{name} tells the word {MISSING_WORD} from a missing value, and a string input of ONNX cannot"
+        )
+    table = table or {MISSING_WORD: other}
+    values: Array = np.array([*table.values(), other], given.dtype)
+    attributes = {"keys_strings": [*table], "values_tensor": values[:-1], "default_tensor": values[-1:]}
+    return Term("LabelEncoder", (feature.name,), attributes, ML)
+
+
 def _unseen(feature: Feature) -> float:
     return -1.0 if feature.unseen is None else feature.unseen
 
@@ -206,12 +249,12 @@ def _side_by_side(parts: list[Operand]) -> Operand:
     return parts[0] if len(parts) == 1 else op("Concat", *parts, axis=1)
 
 
-def _binning(table: Operand, binned: list[tuple[int, Array, Array, Array]], dtype: type) -> Term:
+def _binning(table: Operand, binned: list[tuple[int, Array, Array]], dtype: type) -> Term:
     """A balanced tree per column. NaN fails every comparison, so it ends past infinity, the last edge."""
-    tests, nodes = Tests.blank(sum(len(edges) for _, _, edges, _ in binned)), list[tuple[int, float, int]]()
+    tests, nodes = Tests.blank(sum(len(edges) for _, edges, _ in binned)), list[tuple[int, float, int]]()
     start = 0
-    for output, (column, _, edges, codes) in enumerate(binned):
-        own, leaves = slice(start, start + len(edges)), [*codes.tolist(), math.nan]
+    for output, (column, edges, codes) in enumerate(binned):
+        own, leaves = slice(start, start + len(edges)), codes.tolist()
         tests.column[own], tests.threshold[own] = column, edges
         pending = [(0, len(edges))]
         while pending:

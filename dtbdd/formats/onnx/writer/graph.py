@@ -33,11 +33,6 @@ class Written(NamedTuple):
 def write(model: Model, dtype: str, labels_only: bool, metadata: Mapping[str, str]) -> Written:
     """The graph for `model`, with numbers of `dtype` as its inputs. Nothing here proves it right."""
     onnx = require("onnx", "writing ONNX", "dtbdd[onnx]")
-    if model.schema.combinations:
-        raise UnsupportedError(
-            "the model's counters (CTR) on combinations are too many to write out as trees; train with "
-            "max_ctr_complexity=1"
-        )
     columns = Columns(model.schema, model.nodes.splits, np.dtype(dtype).type, computed_in(model))
     if model.schema.naming is not Naming.POSITIONS:
         metadata = {**metadata, FEATURE_NAMES: json.dumps(columns.names)}
@@ -91,7 +86,8 @@ class _Builder:
         return operand if isinstance(operand, str) else self._names[id(operand)]
 
     def _attribute(self, name: str, value: Any) -> Any:
-        if isinstance(value, np.ndarray) and value.dtype == np.int64:  # The helper would look at each entry.
+        if isinstance(value, np.ndarray) and value.dtype == np.int64 and not name.endswith("_tensor"):
+            # The helper would look at each entry.
             return self._onnx.AttributeProto(name=name, type=self._onnx.AttributeProto.INTS, ints=value.tolist())
         tensor = isinstance(value, np.ndarray)
         return self._onnx.helper.make_attribute(name, self._onnx.numpy_helper.from_array(value) if tensor else value)
