@@ -1,6 +1,5 @@
 """The graphs that dtbdd writes, run in onnxruntime one row at a time, beside the library that they came from."""
 
-import json
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -22,13 +21,12 @@ LINK_ERRORS = {False: 1e-14, True: 1e-6}
 class Graph:
     """Takes the tables that the library takes. It also shows the tensor `raw`, which is no output of the file."""
 
-    def __init__(self, source, **options):
+    def __init__(self, source, digits=False, **options):
+        self.digits = digits  # To CatBoost, "7" is the category 7, so its graph may take that as a number.
         with tempfile.TemporaryDirectory() as folder:
             dtbdd.save(source, path := Path(folder) / "model.onnx", **options)
             self.data = path.read_bytes()
         proto = onnx.load_model_from_string(self.data)
-        stored = {entry.key: entry.value for entry in proto.metadata_props}
-        self.names = json.loads(stored.get("feature_names", "null"))
         if any(node.output == ["raw"] for node in proto.graph.node):
             proto.graph.output.add(name="raw")
         options = onnxruntime.SessionOptions()
@@ -46,7 +44,8 @@ class Graph:
             blocks = [table.iloc[:, [at]] for at in range(len(ports))]
         feed = {}
         for port, block in zip(ports, blocks, strict=True):
-            if port.type != "tensor(string)" and any(isinstance(x, str) for x in block.to_numpy().ravel()):
+            words = any(isinstance(x, str) for x in block.to_numpy().ravel())
+            if port.type != "tensor(string)" and words and not self.digits:
                 raise TypeError("this input takes numbers, though numpy would make them of digits")
             feed[port.name] = block.to_numpy().astype(types[port.type])
         return feed
@@ -61,15 +60,13 @@ class Graph:
 def as_relative(subject):
     """The graph of `subject` as one more export of it, or None if it is refused or needs codes."""
     try:
-        graph = Graph(subject.source)
+        graph = Graph(subject.source, subject.library == "catboost")
     except UnsupportedError:
         return None
     if goes_by_code(dtbdd.load(subject.source).schema):
         return None
 
     def run(table):
-        if graph.names and hasattr(table, "columns") and set(table) == set(graph.names):
-            table = table[graph.names] if len(graph.session.get_inputs()) > 1 else table
         return graph(table)._replace(raw=None)
 
     own = {"name": "written", "source": graph.data, "run": run, "library": "written", "indices": False}
@@ -86,7 +83,7 @@ def judge(source, run, tables, tally, dtype="float64", exact=True):
     except UnsupportedError:
         return None  # Counted with the pairs.
     try:
-        graph = Graph(source, dtype=dtype)
+        graph = Graph(source, model.source.startswith("CatBoost"), dtype=dtype)
     except UnsupportedError as error:
         tally.notes["not written", str(error).partition(": ")[2][:80]] += 1
         return None
