@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Self
@@ -65,6 +65,8 @@ class Feature:
     whole: bool = False  # The model takes whole numbers only, as an input of an integer type does.
     rejects: ValueSet | None = None  # Further numbers, after any cast, on which the model raises.
     text: bool = False  # The model gets each value as text, so 7 acts as "7", and NaN and MISSING_WORD as each other.
+    # 1 or -1 if the model was trained so that its raw scores never fall, or never rise, with this feature.
+    monotone: int = field(default=0, compare=False)
 
     def __post_init__(self) -> None:
         if self.unseen is not None and math.isnan(self.unseen):
@@ -175,6 +177,12 @@ class Schema:
         named = any(given)
         renamed = (f.named((named and given[i]) or f"x{i}") for i, f in enumerate(features))
         return cls(tuple(renamed), Naming.NAMES if named else Naming.POSITIONS)
+
+    def constrained(self, signs: Iterable[Any] | None) -> "Schema":
+        """With the monotone constraints that a library stores, from the first feature on. Other entries count as 0."""
+        given = {at: int(sign) for at, sign in enumerate(() if signs is None else signs) if sign in (1, -1, "1", "-1")}
+        features = (replace(f, monotone=given[at]) if at in given else f for at, f in enumerate(self.features))
+        return replace(self, features=tuple(features)) if given else self
 
     @cached_property
     def names(self) -> tuple[str, ...]:

@@ -21,6 +21,7 @@ from dtbdd.formats.catboost.expansion import expanded
 from dtbdd.formats.entries import Entry
 from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
+from dtbdd.space.features import Schema
 from dtbdd.space.splits import Splits
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.nodes import LEAF, Nodes
@@ -127,6 +128,13 @@ def _last_line(message: str) -> str:
     return message.strip().rpartition("\n")[2].rpartition(": ")[2]
 
 
+def _constrained(schema: Schema, info: Entry) -> Schema:
+    """The parameters of training name the monotone constraints by column."""
+    options = _unpacked(info.get("params", {})).get("tree_learner_options", {})
+    signs = options.get("monotone_constraints", {}).content
+    return schema.constrained(signs.get(str(at)) for at in range(len(schema.names))) if type(signs) is dict else schema
+
+
 def _read(root: Entry, classifies: bool = False, from_json: bool = False) -> Additive:
     info = root.get("model_info", {})
     if counters := root["features_info"].get("ctrs", []).each():
@@ -146,7 +154,7 @@ def _read(root: Entry, classifies: bool = False, from_json: bool = False) -> Add
     values[split == LEAF] = np.concatenate([values[:0], *(leaves for _, leaves in parts)])
     loss = _loss(info)
     model = Additive(
-        schema=columns.schema,
+        schema=_constrained(columns.schema, info),
         nodes=Nodes(Splits.of(columns.splits), split),
         values=values,
         first_output=np.zeros(len(parts), np.int32),

@@ -74,7 +74,7 @@ def pull_back(inner: _M, raw: Schema, origins: Sequence[Origin], checks: Sequenc
             raise UnsupportedError(f"steps on the numbers in {spell(feature.name)} before a hash are not modelled")
         elif used and feature.kind is Kind.NUMERIC and feature.categories is None:
             feature = replace(feature, float32=True) if casts and any(use[1] for use in used) else feature
-            feature = _pull_numbers(feature, used, tests)
+            feature = replace(_pull_numbers(feature, used, tests), monotone=_declared(used))
         elif used or feature.kind is Kind.NOMINAL:
             feature = _pull_listed(feature, used, tests)
         for _, _, own in used:
@@ -158,6 +158,19 @@ def _casts_first(steps: Steps, feature: Feature) -> bool:
     if not feature.float32 or feature.categories is not None or not all(step.keeps_numbers for step in steps):
         return False
     return not feature.infinite or not any(isinstance(step, Step) and step.rejects.intervals for step in steps)
+
+
+def _declared(uses: _Uses) -> int:
+    """The direction in which the inner model's monotone constraints bind a raw column, if they all agree."""
+    if not any(feature and feature.monotone for _, feature, _ in uses):
+        return 0
+    sizes, signs = np.geomspace(1e-12, 1e18, 2_000), set[int]()
+    for steps, feature, _ in uses:
+        if feature is not None:
+            seen, rejected = _seen(steps, feature, np.concatenate([-sizes[::-1], [0], sizes]))
+            seen = seen[~rejected & np.isfinite(seen)]
+            signs |= {int(way) * feature.monotone for way in np.unique(np.sign(np.diff(seen))) if way}
+    return signs.pop() if len(signs) == 1 else 0
 
 
 def _pull_listed(raw: Feature, uses: _Uses, tests: _Tests) -> Feature:

@@ -61,7 +61,7 @@ def read_text(text: str) -> Additive:
         raise InputError(f"a binary model has one tree per round, not {outputs}")
     classifies = objective in ("binary", "multiclass", "multiclassova")
     return Additive(
-        schema=schema,
+        schema=schema.constrained(header.get("monotone_constraints", "").split()),
         nodes=nodes,
         values=values,
         first_output=np.arange(len(trees)) % outputs,

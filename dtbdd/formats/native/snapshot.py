@@ -34,6 +34,7 @@ VERSION = 1
 _Choice = TypeVar("_Choice", bound=Enum)
 _NOT_FINITE = {"Infinity": math.inf, "-Infinity": -math.inf}
 _UNSEEN = {"other": -1.0, "missing": math.nan, "rejected": None}
+_WAYS = {"up": 1, "down": -1, "": 0}
 _COMMON_KEYS = (
     "dtbdd kind source notes naming features unowned lookup frame_codes classes indexed keys splits nodes silent "
     "stock_export float64_only"
@@ -133,6 +134,7 @@ def _feature_fields(feature: Feature) -> dict[str, Any]:
         "hashed": isinstance(feature, HashedFeature),
         **({"garbled": True} if feature.garbled else {}),
         **({"text": True} if feature.text else {}),
+        **({"monotone": "up" if feature.monotone > 0 else "down"} if feature.monotone else {}),
         **({"whole": True} if feature.whole else {}),
         **({} if feature.rejects is None else {"rejects": _spelled(np.ravel(feature.rejects.intervals))}),
     }
@@ -276,9 +278,10 @@ def _read_combination(entry: Entry) -> Combination:
 
 
 def _read_feature(entry: Entry) -> Feature:
-    _only(
-        entry, "name", "kind", "categories", "unseen", "hashed", "garbled", "whole", "text", "rejects", *_FEATURE_FLAGS
-    )
+    keys = "name kind categories unseen hashed garbled whole text rejects monotone"
+    _only(entry, *keys.split(), *_FEATURE_FLAGS)
+    if (way := entry.get("monotone", "").text()) not in _WAYS:
+        entry["monotone"].fail("is neither up nor down")
     if (unseen := entry["unseen"].text()) not in _UNSEEN:
         entry["unseen"].fail(f"is none of {', '.join(_UNSEEN)}")
     return (HashedFeature if entry["hashed"].flag() else Feature)(
@@ -287,6 +290,7 @@ def _read_feature(entry: Entry) -> Feature:
         categories=_optional(entry, "categories", _read_values),
         unseen=_UNSEEN[unseen],
         garbled=entry.get("garbled", False).flag(),
+        monotone=_WAYS[way],
         whole=entry.get("whole", False).flag(),
         text=entry.get("text", False).flag(),
         rejects=_optional(entry, "rejects", _read_set),

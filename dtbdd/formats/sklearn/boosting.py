@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dtbdd.errors import UnsupportedError
-from dtbdd.formats.sklearn.trees import changed, describe, kinds_of, read_members
+from dtbdd.formats.sklearn.trees import changed, constrained, describe, kinds_of, read_members
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.splits import Op
@@ -94,7 +94,7 @@ def read_histogram_boosting(estimator: Any) -> Additive:
     schema = Schema.of_library(getattr(estimator, "feature_names_in_", None), features)
     if estimator.is_categorical_ is not None and schema.naming is Naming.NAMES:
         schema = replace(schema, lookup=Lookup.NAME)  # Its encoder picks the columns.
-    fields = describe(estimator, missing=True) | {"schema": schema}
+    fields = describe(estimator, missing=True) | {"schema": constrained(schema, estimator)}
     return _boosted(estimator, nodes, table["value"][order, None], np.ravel(estimator._baseline_prediction), 0, fields)
 
 

@@ -28,10 +28,16 @@ def describe(estimator: Any, missing: bool, names_from: Any = None) -> dict[str,
     names = getattr(estimator if names_from is None else names_from, "feature_names_in_", None)
     features = [Feature("", float32=True, missing=missing)] * estimator.n_features_in_
     return {
-        "schema": Schema.of_library(names, features),
+        "schema": constrained(Schema.of_library(names, features), estimator),
         "classes": classes_of(estimator),
         "source": f"scikit-learn {type(estimator).__name__}",
     }
+
+
+def constrained(schema: Schema, estimator: Any) -> Schema:
+    """With the estimator's `monotonic_cst`, which has a sign per feature, or signs by name."""
+    signs = getattr(estimator, "monotonic_cst", None)
+    return schema.constrained(map(signs.get, schema.names) if isinstance(signs, dict) else signs)
 
 
 def kinds_of(estimator: Any) -> list[str]:

@@ -28,6 +28,7 @@ from ensembles.links import Link
 
 _ESTIMATOR_TYPE = re.compile(r'"_estimator_type":\s*"(\w+)"')
 _UNSEEN = "a frame's unseen categories are left out: XGBoost raises on some, and takes others for the next listed one"
+_CONSTRAINTS = re.compile(r'"monotone_constraints":\s*"([^"]*)"')
 _UNSIGNED_BITS = {12: 16, 14: 32}  # UBJSON has no such integers, so these types of category are stored as signed.
 
 
@@ -45,7 +46,7 @@ def read_json(document: Any, all_rounds: bool = False) -> Additive:
 def _read_object(thing: Any, all_rounds: bool = False) -> Additive:
     """The model in a `Booster`, which uses all its rounds, or in a fitted estimator, which stops at the best."""
     if hasattr(thing, "save_raw"):
-        return _read(_saved(thing), all_rounds=True, role="booster")
+        return _constrained(_read(_saved(thing), all_rounds=True, role="booster"), thing)
     if not hasattr(thing, "get_booster"):
         raise UnsupportedError(f"{type(thing).__name__} is not a model; pass an XGBoost Booster or estimator")
     if not hasattr(thing, "_Booster"):
@@ -54,12 +55,20 @@ def _read_object(thing: Any, all_rounds: bool = False) -> Additive:
     refuse_overrides(thing.get_booster(), "xgboost")
     document = _saved(thing.get_booster())
     model = _read(document, all_rounds, role="classifier" if classifies else "regressor")
+    model = _constrained(model, thing.get_booster())
     _check_settings(thing, document["learner"]["objective"]["name"].text(), model, classifies)
     missing = math.nan if thing.missing is None else float(round32(thing.missing))
     if math.isnan(missing):
         return model
     notes = (*model.notes, f"{spell(missing)} counts as missing; a saved XGBoost file does not keep that")
     return replace(model, nodes=with_missing_value(model.nodes, missing), notes=notes)
+
+
+def _constrained(model: Additive, booster: Any) -> Additive:
+    """A live or pickled booster knows its monotone constraints, which a saved model leaves out."""
+    found = _CONSTRAINTS.search(booster.save_config())
+    signs = re.findall(r"-?\d+", found[1]) if found else []
+    return replace(model, schema=model.schema.constrained(signs)) if signs else model
 
 
 def _check_settings(estimator: Any, objective: str, model: Additive, classifies: bool) -> None:

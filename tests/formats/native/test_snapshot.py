@@ -38,7 +38,7 @@ def models():
     common = {"schema": Schema(features, Naming.NAMES), "source": "test", "notes": ("a note",)}
     tree, two = common | {"nodes": Nodes.of(nodes)}, common | {"nodes": Nodes.of([*nodes, LEAF])}
     values = np.array([[0.1, -0.0]] * 8) * np.arange(8)[:, None]
-    piped = Feature("e", whole=True, text=True, rejects=ValueSet.of([(-math.inf, -2), (0, 0)]))
+    piped = Feature("e", whole=True, text=True, monotone=-1, rejects=ValueSet.of([(-math.inf, -2), (0, 0)]))
     stage = Stage("Encoder", 3, (("categories", ("a", 1)), ("mean", 0.5), ("zeros are missing", True)))
     front = {"schema": Schema((*features, piped), Naming.NAMES), "stages": (stage,), "values": values[:7]}
     pipeline = dtbdd.Tree(**tree | front)
