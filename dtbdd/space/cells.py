@@ -70,7 +70,8 @@ class Cells:
                     value: cell for cell, value in enumerate(self.listed[column]) if value or column not in grouped
                 }
                 given = values.tolist()
-                cells |= {} if column in grouped else self.namesakes(column, given)
+                if self.scope.columns[column].by_value and column not in grouped:
+                    cells |= self._coded_alike(column, [value for value in given if value not in cells], cells)
                 points[:, axis] = list(map(cells.get, given, points[:, axis].tolist()))
             else:
                 highs = self.high[self.start[axis] : self.start[axis + 1]]
@@ -81,6 +82,17 @@ class Cells:
             if keep_nan and self.nan_cell[axis] >= 0:
                 points[values != values, axis] = self.nan_cell[axis]
         return self.settled(points)
+
+    def _coded_alike(self, column: int, values: Sequence[Value], cells: dict[Value, int]) -> dict[Value, int]:
+        """The cells of those `values` that every model takes as it takes a listed one, as it does all unseen words."""
+        features = self.scope.features(self.scope.columns[column].positions)
+
+        def codes(value: Value) -> str:  # As text, in which NaN equals NaN.
+            return repr([feature.code_of(value) for feature in features])
+
+        values = [value for value in dict.fromkeys(values) if value == value]
+        known = {codes(value): cell for value, cell in cells.items()} if values else {}
+        return {value: known[own] for value in values if (own := codes(value)) in known}
 
     def namesakes(self, column: int, values: Sequence[Value]) -> dict[Value, int]:
         """The cells of those `values` that a listed column holds under a made-up name."""
