@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from dtbdd.tools.info import info as info
     from dtbdd.tools.proofs import prove as prove
     from dtbdd.tools.proofs import verify as verify
+    from dtbdd.tools.properties.check import check as check
     from dtbdd.tools.propositions import from_formula as from_formula
     from dtbdd.tools.propositions import rules as rules
     from dtbdd.tools.propositions import to_formula as to_formula
@@ -58,6 +59,7 @@ _NAMES = {
     "tools.functions": "to_bdd to_pyeda",
     "tools.info": "info",
     "tools.proofs": "prove verify",
+    "tools.properties.check": "check",
     "tools.propositions": "from_formula rules to_formula",
     "tools.simplify": "simplify",
     "tools.vectors.suite": "vectors",
@@ -74,6 +76,8 @@ hooks.REGISTERED.update(
     export="dtbdd.tools.export:export",
     text="dtbdd.checkers.wording:result_text",
     page="dtbdd.report.page:fragment",
+    check_text="dtbdd.tools.properties.wording:checked_text",
+    check_page="dtbdd.report.properties:fragment",
     picture="dtbdd.report.notebook:model_html",
 )
 

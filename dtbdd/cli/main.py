@@ -16,7 +16,7 @@ from dtbdd.errors import Error
 from dtbdd.text import printable
 
 # Each is the function `command` in the module of that name.
-COMMANDS = ["compare", "crosscheck", "diff", "info", "draw", "convert", "predict"]
+COMMANDS = ["compare", "crosscheck", "diff", "check", "info", "draw", "convert", "predict"]
 COMMANDS += ["simplify", "rules", "dedupe", "prove", "verify", "encode", "learn"]
 COMMANDS += ["domain", "vectors"]
 

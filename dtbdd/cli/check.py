@@ -1,0 +1,79 @@
+"""`dtbdd check`."""
+
+from typing import Any
+
+import click
+
+from dtbdd import files
+from dtbdd.cli import options
+from dtbdd.cli.output import answer
+from dtbdd.cli.table_options import show_notes, table_options
+from dtbdd.running.progress import progress_display
+
+EXIT_CODES = {"holds": 0, "fails": 1, "unknown": 3}
+
+
+def _directions(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
+    """From income=up, or from income=up,debt=down."""
+    found: dict[str, str] = {}
+    for text in given:
+        pairs = [part.rpartition("=") for part in text.split(",")]
+        for name, _, way in pairs if all(way in ("up", "down") for _, _, way in pairs) else [text.rpartition("=")]:
+            if not name or way not in ("up", "down"):
+                raise click.BadParameter(f"{text!r} is not NAME=up or NAME=down")
+            if found.setdefault(name, way) != way:
+                raise click.BadParameter(f"{name!r} is given both directions; --ignores says that it changes nothing")
+    return found or None
+
+
+def _range(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[float | None] | None:
+    if not given:
+        return None
+    if len(given) > 1 or given[0].count(":") != 1:
+        raise click.BadParameter("give one range LOW:HIGH, of which either end may be left out")
+    return [click.FLOAT(end, option, context) if end else None for end in given[0].split(":")]
+
+
+@click.command()
+@click.argument("model")
+@click.option("--ignores", multiple=True, metavar="NAME", help="Changing only these features changes nothing.")
+@click.option(
+    "--monotone", multiple=True, metavar="NAME=up|down", callback=_directions, help="The output never moves against it."
+)
+@click.option("--within", multiple=True, metavar="LOW:HIGH", callback=_range, help="The output stays in this range.")
+@click.option("--stable", type=float, metavar="R", help="No label changes within R of the quantiles around a row.")
+@click.option("--on", type=click.Choice(["all", "label", "score"]), default="all", help="What must not move.")
+@click.option("--tol", type=float, help="How far a score may move. By default, hardly at all.")
+@options.scope_options
+@click.option("--strict", is_flag=True, help='Make a "holds" that has a caveat unknown.')
+@options.timeout_option
+@options.jobs_options
+@click.option("--cutoff", type=float, metavar="P", help="Decide labels at this probability or value.")
+@click.option("--margin", type=float, metavar="M", help="Count only flips with both inputs this far off.")
+@click.option("--data", metavar="ROWS.csv", help="Rows for --stable and --near, and for witnesses to resemble.")
+@click.option("--near", type=float, metavar="R", help="Count only inputs within R of the quantiles around a row.")
+@click.option("--replay", is_flag=True, help="Check the witnesses, or probe rows, on the model's own library.")
+@table_options
+@click.option("--html", metavar="FILE", help="Also write a report: one HTML page that needs nothing else.")
+@options.common
+def command(model: str, data: str | None, read_csv: Any, html: str | None, replay: bool, **settings: Any) -> int:
+    """Prove properties of one model, or show inputs where they fail.
+
+    With no property, print the model's profile and check the monotone constraints that it declares.
+    Exits with 0 if all hold, 1 if one fails, 2 on an error and 3 if unknown.
+    """
+    from dtbdd.tools.properties.check import check, replayed
+
+    options.check_output(html)
+    table = None if data is None else read_csv(data)
+    settings["ignores"] = settings["ignores"] or None
+    with progress_display() as progress:
+        checked = check(options.read(model), data=table, progress=progress, **settings)
+    show_notes(table)
+    checked = replayed(checked, model) if replay else checked
+    if html is not None:
+        from dtbdd.report.properties import page
+
+        files.write(html, page(checked, model), options.input_files())
+    answer(checked.to_dict(), checked)
+    return EXIT_CODES[checked.verdict]

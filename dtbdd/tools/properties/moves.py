@@ -1,0 +1,218 @@
+"""How far the scores can move when some features change: at all, or against the order of one feature."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from dtbdd.running.budget import Budget
+from dtbdd.space.arrays import Array
+from dtbdd.space.floats import round_up
+from dtbdd.tools.properties.findings import Proved
+from dtbdd.tools.properties.scores import Scores, composed
+from dtbdd.tools.properties.searching import Best, Goal, Region, regions
+from dtbdd.tools.properties.twins import Twin, splits_in_order
+from ensembles.engines.probe import sample
+from ensembles.engines.ties import from_above
+from ensembles.search import maximise
+from ensembles.steps import spread
+from ensembles.sums.side import Side
+from ensembles.sums.terms import Terms
+
+_PROBES = 48
+_SMALL = 16.0  # Larger leaves, such as sentinels, count as this much towards the default tolerance.
+
+
+class Change:
+    """The pairs of inputs that a `twin` stands for. `sign` is 1 if nothing may fall, -1 if rise, and 0 if move."""
+
+    def __init__(self, twin: Twin, sign: int) -> None:
+        self.twin, self.sign, self.subject = twin, sign, twin.subject
+        self.settle = twin.settled if twin.subject.counters else None
+        self._treewise: dict[tuple[Side, int, float], list[Proved] | None] = {}
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        centre = self.twin.doubled(self.subject.cells.plain_point[None])[0]
+        return regions(self.twin.grid, self.twin.windows, centre)
+
+    def leaves(self, points: Array) -> list[Array]:
+        return [self.subject.leaves(half) for half in self.twin.halves(points)]
+
+    def probes(self) -> Array:
+        """Random pairs without NaN."""
+        generator, twin = np.random.default_rng(0), self.twin
+        first, second = (sample(self.subject.cells, _PROBES, generator) for _ in range(2))
+        points = np.hstack([first, second[:, twin.axes]])
+        if twin.order is not None and len(twin.order) > 1:
+            ranks = np.sort(generator.integers(len(twin.order) - 1, size=(_PROBES, 2))) + np.arange(2)
+            points[:, [twin.axes[0], twin.width]] = twin.order[ranks]
+        return points
+
+    def treewise(self, side: Side, signs: Array, proof: list[Proved]) -> bool:
+        """Whether no tree moves a raw score against its one of `signs`, where NaN stands for both.
+
+        Rounding keeps an order, so the library's own sums then do not either.
+        """
+        found = []
+        for raw in np.flatnonzero(signs != 0).tolist():
+            for sign in (1.0,) if not self.sign else (1.0, -1.0) if math.isnan(signs[raw]) else (np.sign(signs[raw]),):
+                if (side, raw, sign) not in self._treewise:
+                    self._treewise[side, raw, sign] = self._never_falls(side, sign * (np.arange(len(signs)) == raw))
+                if (own := self._treewise[side, raw, sign]) is None:
+                    return False
+                found += own
+        proof += found
+        return True
+
+    def _never_falls(self, side: Side, weights: Array) -> list[Proved] | None:
+        proof: list[Proved] = []
+        terms = self.twin.moving(side, weights)
+        falls = (fall for fall, _ in self._steps(terms, proof)) if self.sign else [self.twin.difference(terms)]
+        for fall in falls:
+            if fall.value.max(initial=0) > 0:
+                return None
+            proof.append(Proved("each", [replace(fall, error=fall.error * 0)]))  # A difference keeps its sign.
+        return proof
+
+    def _steps(self, terms: Terms, proof: list[Proved]) -> Iterator[tuple[Terms, Array]]:
+        """How far the sum falls from each cell to the next one in scope, wherever it may; and those two cells."""
+        twin, grid, order = self.twin, self.subject.cells.grid, self.twin.order
+        assert order is not None
+        if len(order) < 2 or not len(terms.trees.roots):
+            return
+        axis, doubtful = int(twin.axes[0]), np.ones(len(terms.trees.roots), np.bool_)
+        if grid.ordered[axis] and len(twin.axes) == 1:
+            doubtful = ~splits_in_order(terms, axis)
+            proof.append(Proved("splits", [terms.select(np.flatnonzero(~doubtful))], axis=axis))
+        nodes = np.flatnonzero(twin.touched(terms.trees))
+        tree = np.searchsorted(terms.trees.roots, nodes, side="right") - 1
+        tests, which = np.unique(terms.trees.test[nodes], return_inverse=True)
+        for step in range(len(order) - 1) if doubtful.any() else ():
+            cells = order[step : step + 2]
+            parts = (grid.test_axis[tests] != axis) | twin.parts(tests, cells)
+            if doubtful[trees := np.unique(tree[parts[which]])].any():
+                yield twin.difference(terms.select(trees), cells), cells
+
+    def fall(self, side: Side, weights: Array, tol: float, budget: Budget, proof: list[Proved]) -> tuple[float, Array]:
+        """A bound on how far weighted raw scores can fall, from that of each step. Past `tol` it gives up.
+
+        Also returns the points that were met.
+        """
+        total, points, found = 0.0, np.empty((0, self.twin.grid.axes), np.int32), list[Proved]()
+        for fall, cells in self._steps(self.twin.moving(side, weights), found):
+            fall, top = fall.times(abs(side.factor)), 0.0
+            if fall.value.max(initial=0) > 0:
+                best = maximise([from_above(fall)], budget, floor=0.0, enough=tol, jobs=budget.jobs)
+                top, points = best.upper, best.point[None].copy()
+                points[0, [self.twin.axes[0], self.twin.width]] = cells
+            found.append(Proved("each", [fall], top))
+            if (total := math.nextafter(total + top, math.inf) if top else total) > tol or budget.timed_out:
+                return math.inf, points
+        proof += found
+        return total, points
+
+    def against(self, side: Side, weights: Array) -> Terms:
+        """The weighted raw scores less the twin's. It is not positive where the two are out of order."""
+        terms = self.twin.difference(self.twin.moving(side, weights)).times(abs(side.factor))
+        if self.twin.order is None or terms.upper <= 0:
+            return terms
+        return Terms.join([terms, self.twin.penalty(2 * round_up(terms.upper - terms.lower))])
+
+
+class Moves:
+    """The largest move of `scores` that a `change` does not allow.
+
+    With `centred`, it is that of the differences between classes, which alone count under a softmax.
+    """
+
+    def __init__(self, change: Change, scores: Scores, centred: bool = False) -> None:
+        self.change, self.scores, self.side = change, scores, scores.side
+        rows = np.eye(len(scores.signs))
+        if centred:
+            self._mix = np.array([one - other for one, other in combinations(rows, 2)])
+        else:
+            self._mix = rows[scores.shown] * change.sign if change.sign else rows
+        # Per row that is measured, how each raw score counts: by its weight, or behind a link by its sign.
+        self.weights = composed(self._mix, scores.signs) if scores.after_link else self._mix @ scores.basis
+
+    def moves(self, leaves: list[Array], as_run: bool = False) -> Array:
+        """Per pair of inputs and row that is measured, how far it moves the wrong way."""
+        scores, side = self.scores, self.side
+        if as_run or scores.after_link:
+            first, second = (scores.measured(at, as_run) for at in leaves)
+            with np.errstate(invalid="ignore"):
+                moves = np.where(first == second, 0.0, first - second)
+        else:  # Tree by tree, so that what stays the same adds no rounding.
+            apart = side.model.values[leaves[0]] - side.model.values[leaves[1]]
+            places = np.arange(leaves[0].size).reshape(leaves[0].shape)
+            moves = side.totals_at(apart.reshape(-1, apart.shape[2]), places) * float(side.factor) @ scores.basis.T
+        return np.asarray(moves @ self._mix.T if self.change.sign else np.abs(moves @ self._mix.T))
+
+    def value(self, points: Array) -> Array:
+        return np.asarray(self.moves(self.change.leaves(points)).max(axis=1) * self.change.twin.in_order(points))
+
+    def shown(self, leaves: list[Array], tol: float) -> Array:
+        """By how much the move exceeds `tol`, both exactly and in the library's own arithmetic; or 0."""
+        return np.asarray(np.maximum(np.minimum(self.moves(leaves), self.moves(leaves, True)).max(axis=1) - tol, 0))
+
+    def treewise(self, proof: list[Proved]) -> bool:
+        return all(self.change.treewise(self.side, row, proof) for row in self.weights)
+
+    @cached_property
+    def size(self) -> float:
+        """Of the numbers that move, for the default tolerance."""
+        if self.scores.after_link:
+            outputs = self.scores.measured(self.change.subject.leaves(self.change.subject.rows[1][:1]), False)
+            return min(float(np.nan_to_num(np.abs(outputs)).max()), _SMALL)
+        extremes = (self.change.twin.moving(self.side, weights).extremes for weights in self.weights)
+        factor = abs(float(self.side.factor))
+        return max(float(np.minimum(np.maximum(-low, high) * factor, _SMALL).sum()) for low, high in extremes)
+
+    @cached_property
+    def rounding(self) -> float | None:
+        """What the library's own rounding can add to a move."""
+        return None if self.scores.after_link else 2 * float((np.abs(self.weights) @ self.side.rounding).max())
+
+    @cached_property
+    def goal(self) -> Goal:
+        change, side = self.change, self.side
+        if not self.scores.after_link:
+            sums = [change.against(side, weights) for weights in self.weights]
+            return Goal(self.value, sums, change.twin.boxes, settle=change.settle)
+        unit = np.eye(self.weights.shape[1])
+        ways = [
+            (raw, sign)
+            for raw, own in enumerate(self.weights.T)
+            for sign in ((1, -1) if change.sign else (1,))
+            if not (own * sign <= 0).all() or not change.sign
+            if not change.treewise(side, sign * unit[raw], [])
+        ]
+
+        def bound(tops: Array) -> float:
+            apart, folds = np.zeros(len(unit)), self.scores.link.as_folds(len(unit))
+            np.maximum.at(apart, [raw for raw, _ in ways], tops)
+            parts = (np.hsplit(row[None], len(folds)) for row in (*side.raw_range, apart))
+            each = [spread(steps, steps, *own)[0] for steps, *own in zip(folds, *parts, strict=True)]
+            return float(np.mean(each, axis=0)[self._mix.any(axis=0)].max()) * (1 + 2.0**-40)
+
+        sums = [change.against(side, sign * unit[raw]) for raw, sign in ways]
+        return Goal(self.value, sums, change.twin.boxes, bound, change.settle, tight=False)
+
+    def start(self, points: Array | None = None) -> Best:
+        """The best of some random points, or of `points`, if no window limits them."""
+        region = self.change.regions[0]
+        best = Best(0.0, math.inf, region.centre, region)
+        points = self.change.probes() if points is None else points
+        if region.number is not None or not len(points):
+            return best
+        return best.improved(Goal(self.value, [], self.change.twin.boxes, settle=self.change.settle), points, region)
+
+    def only_shifts(self, point: Array, tol: float) -> bool:
+        """Whether all that moves at `point` is an offset common to the classes, which a softmax removes."""
+        if self.change.sign or self.scores.link.name != "softmax" or (self._mix < 0).any():
+            return False
+        return bool(Moves(self.change, self.scores, centred=True).value(point[None])[0] <= tol)

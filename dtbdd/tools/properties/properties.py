@@ -1,0 +1,205 @@
+"""What all properties have in common, and the two that are about changing features: `ignores` and `monotone`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dtbdd.errors import UnsupportedError, UsageError
+from dtbdd.running.budget import Budget, OutOfBudget
+from dtbdd.space.arrays import Array
+from dtbdd.space.caveats import Caveat
+from dtbdd.space.values import spell
+from dtbdd.tools.properties.findings import Amount, Finding, Proved, Status
+from dtbdd.tools.properties.flips import Flips, class_ranks
+from dtbdd.tools.properties.moves import Change, Moves
+from dtbdd.tools.properties.scores import Scores
+from dtbdd.tools.properties.searching import Best, largest, why_open
+from dtbdd.tools.properties.subject import Subject
+from dtbdd.tools.properties.twins import Twin
+from dtbdd.tools.properties.witnesses import Evaluated, Measure, Witnesses
+
+TIES = Caveat("ties", "Where the library's rounding decides between two classes, no flip was found in a fixed search.")
+UNCONFIRMED = "the search found a candidate that evaluating the model does not confirm"
+
+_FLOAT64_NOISE, _FLOAT32_NOISE = 2.0**-46, 2.0**-22
+_HIDDEN = "the exact sums move by up to {:.3g}, but the library's rounding hides that; give a larger --tol"
+
+
+class Property(ABC):
+    """`asked` is the finding before any work. `decide` may be called again with more time."""
+
+    asked: Finding
+
+    @abstractmethod
+    def decide(self, budget: Budget) -> Finding:
+        """The verdict, with the bounds that came with it."""
+
+    def measure(self, finding: Finding, budget: Budget) -> Finding:
+        """A failure with tighter bounds on how bad it gets."""
+        return finding
+
+    def unknown(self, reason: str) -> Finding:
+        return replace(self.asked, reason=reason)
+
+
+class Changing(Property):
+    """Changing the features `names` changes nothing; or with a `sign`, raising the one never lowers, or raises, it.
+
+    `parts` are "score", "label" or both. A `declared` constraint is about the raw scores, as its library has it.
+    Unless it is to be `witnessed`, a failure comes without inputs.
+    """
+
+    def __init__(
+        self,
+        subject: Subject,
+        names: Sequence[str],
+        sign: int,
+        parts: Sequence[str],
+        tol: float | None,
+        declared: bool = False,
+        witnessed: bool = True,
+    ) -> None:
+        found = [subject.columns_named(name) for name in names]
+        columns = [column for own in found for column in own]
+        order = subject.order(columns) if sign else None
+        if sign and order is None:
+            raise UsageError(
+                f"{spell(names[0])} is categorical, so it has no order; if it holds numbers, list them in a --domain"
+            )
+        self._subject, self._tol, self._witnessed = subject, tol, witnessed
+        self._change = Change(Twin(subject, subject.axes_of(columns), order if columns else None), sign * bool(columns))
+        self._witnesses = Witnesses(subject, self._change.twin)
+        self._moves: Moves | None = None
+        self._best: Best | None = None
+        if "score" in parts and subject.scores is not None:
+            self._moves = Moves(self._change, Scores(subject.scores.side, True) if declared else subject.scores)
+        self._labels = "label" in parts and not (sign and self._moves and len(subject.labels.classes) > 2)
+        if self._labels and sign and class_ranks(subject.labels) is None:
+            raise UnsupportedError("the model's classes are more than two words, so its labels have no order")
+        known = [
+            subject.scope.columns[own[0]].name if len(own) == 1 else n for n, own in zip(names, found, strict=True)
+        ]
+        self.asked = self._asked(known, sign, declared)
+        if absent := [spell(name) for name, own in zip(names, found, strict=True) if not own]:
+            self.asked = replace(self.asked, claim=f"{self.asked.claim} (the model does not name {', '.join(absent)})")
+        # With all parts asked for, the user has not said that raw scores will do.
+        self._raw = bool(sign and "label" in parts and self._moves and self._moves.scores.link.name == "softmax")
+
+    def _asked(self, names: list[str], sign: int, declared: bool) -> Finding:
+        scores, listed = self._moves and self._moves.scores, ", ".join(map(spell, names))
+        noun = "output" if scores and scores.after_link else "raw score" if scores and scores.has_link else "score"
+        measure = scores.words(noun) if scores else ""
+        label = f"the label{self._subject.cutoffs or ''}"
+        if not sign:
+            what = " or ".join([label] * self._labels + [measure] * bool(measure))
+            claim = f"changing only {listed} never changes {what}"
+            return Finding("ignores", f"ignores {listed}", claim, Status.UNKNOWN, tuple(names), measure=measure)
+        verb = "lowers" if sign > 0 else "raises"
+        clauses = [f"{verb} {measure}"] * bool(measure)
+        if self._labels and len(classes := self._subject.labels.classes) == 2:
+            clauses.append("turns {} from {} to {}".format(label, *map(spell, classes[::-sign])))
+        elif self._labels:
+            clauses.append(f"{verb} {label}")
+        claim = f"raising {listed} from one number to another never {' or '.join(clauses)}"
+        title = f"monotone {listed}={'up' if sign > 0 else 'down'}"
+        return Finding("monotone", title, claim, Status.UNKNOWN, tuple(names), measure=measure, declared=declared)
+
+    def decide(self, budget: Budget) -> Finding:
+        proof: list[Proved] = []
+        found = replace(self.asked, verdict=Status.HOLDS)
+        if self._moves is not None:
+            found = self._by_scores(self._moves, budget.part(budget.remaining * (0.6 if self._labels else 1)), proof)
+        if self._labels and found.verdict is not Status.FAILS:
+            found = self._by_labels(found, budget, proof)
+        if found.verdict is not Status.HOLDS:
+            return replace(found, caveats=())
+        detail = "A class's probability can still move the other way, as the other classes' scores move too."
+        raw = [Caveat("raw", detail, "--on score")] * (self._raw and bool(self._change.twin.order is not None))
+        return replace(found, caveats=(*found.caveats, *raw), proof=tuple(proof))
+
+    def _by_scores(self, moves: Moves, budget: Budget, proof: list[Proved]) -> Finding:
+        change, best = self._change, moves.start()
+        if not best.lower and moves.treewise(proof):
+            return replace(self.asked, verdict=Status.HOLDS, largest=Amount(0.0, 0.0), tol=self._tol or 0.0)
+        tol = _FLOAT64_NOISE * moves.size if self._tol is None else self._tol
+
+        def severity(points: Array) -> Array:
+            return np.asarray(moves.shown(change.leaves(points), tol) * change.twin.in_order(points))
+
+        def is_open() -> bool:
+            return best.upper > tol and not severity(best.point[None])[0]
+
+        if change.sign and not moves.scores.after_link and is_open():
+            steps = [change.fall(moves.side, row, tol, budget, proof) for row in moves.weights]
+            met = moves.start(np.vstack([points for _, points in steps]))
+            best = max(best, met, key=lambda own: own.lower)._replace(upper=max(bound for bound, _ in steps))
+        # First for any move, and then for one that no rounding hides.
+        for enough in tol, tol + 2 * (moves.rounding if moves.rounding is not None else 1e-5 * moves.size):
+            best = largest(moves.goal, change.regions, budget, proof, best, tol, enough) if is_open() else best
+        if moves.only_shifts(best.point, tol) and best.lower > tol:
+            self._moves = Moves(change, moves.scores, centred=True)
+            self.asked = replace(self.asked, measure="a difference between two classes' raw scores")
+            return self._by_scores(self._moves, budget, proof)
+        self._best = best
+        found = replace(self.asked, tol=tol, rounding=moves.rounding, largest=Amount(best.lower, best.upper))
+        if severity(best.point[None])[0]:
+            if not self._witnessed:
+                return replace(found, verdict=Status.FAILS)
+            examples, leaves = self._telling(best, severity)
+            if not moves.shown(leaves, tol)[0]:
+                return replace(found, reason=UNCONFIRMED)
+            return replace(found, verdict=Status.FAILS, witnesses=examples)
+        if self._tol is None and tol < best.upper <= _FLOAT32_NOISE * moves.size and not budget.timed_out:
+            tol = best.upper  # The worst move is one that storing in float32 explains, and the library does not show.
+        if best.upper > tol:
+            hidden = best.lower > tol and not budget.timed_out
+            return replace(found, reason=_HIDDEN.format(best.upper) if hidden else why_open(budget, moves.goal))
+        caveats = []
+        if moves.rounding is None or (self._tol is not None and best.upper + moves.rounding > tol):
+            detail = (
+                "The proof is about the exact sums, and the library's own rounding may take a move past the tolerance."
+            )
+            caveats.append(Caveat("rounding", detail, "a larger --tol" * (moves.rounding is not None)))
+        return replace(found, verdict=Status.HOLDS, tol=tol, caveats=tuple(caveats))
+
+    def _telling(self, best: Best, severity: Measure) -> Evaluated:
+        """Of the pairs that show a move, one that flips the label too makes the better witness."""
+        if not self._labels:
+            return self._witnesses.telling(best.point, best.region, severity)
+        flips = Flips(self._change, self._subject.labels)
+
+        def preferring(points: Array) -> Array:
+            return np.asarray(severity(points) * (1 + 1e9 * flips.severity(points)))
+
+        tried = [best.point] if best.region.number is not None else [best.point, *self._change.probes()]
+        points = self._change.twin.settled(np.array(tried))
+        return self._witnesses.telling(points[preferring(points).argmax()], best.region, preferring)
+
+    def _by_labels(self, found: Finding, budget: Budget, proof: list[Proved]) -> Finding:
+        flips = Flips(self._change, self._subject.labels)
+        try:
+            flip, region = flips.search(budget, proof)
+        except OutOfBudget as error:
+            proved = "; the scores are proved" * (found.verdict is Status.HOLDS and self._moves is not None)
+            return replace(found, verdict=Status.UNKNOWN, reason=found.reason or f"{error}{proved}")
+        if flip.point is None:
+            return found if flip.exact else replace(found, caveats=(*found.caveats, TIES))
+        examples, leaves = self._witnesses.telling(flip.point, region, flips.severity)
+        if not flips.flipped(leaves)[0]:
+            return replace(found, verdict=Status.UNKNOWN, reason=UNCONFIRMED)
+        return replace(found, verdict=Status.FAILS, witnesses=examples, reason="")
+
+    def measure(self, finding: Finding, budget: Budget) -> Finding:
+        if self._moves is None or finding.largest == Amount(0.0, 0.0):
+            return finding
+        return replace(finding, largest=self.size(budget))
+
+    def size(self, budget: Budget) -> Amount:
+        """The largest move that the property does not allow."""
+        moves = self._moves
+        assert moves is not None
+        best = largest(moves.goal, self._change.regions, budget, [], self._best or moves.start())
+        examples = self._witnesses.attaining(best.point, best.region, moves.value) if best.lower else ()
+        return Amount(best.lower, best.upper, examples)

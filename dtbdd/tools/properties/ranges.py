@@ -1,0 +1,206 @@
+"""How low and how high the outputs get, and whether they stay within a range."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from dtbdd.running.budget import Budget, OutOfBudget
+from dtbdd.space.arrays import Array
+from dtbdd.space.caveats import Caveat
+from dtbdd.space.floats import round_down, round_up
+from dtbdd.space.values import spell
+from dtbdd.tools.properties.findings import Amount, Finding, Proved, Span, Status
+from dtbdd.tools.properties.properties import UNCONFIRMED, Property
+from dtbdd.tools.properties.scores import Scores
+from dtbdd.tools.properties.searching import Best, Goal, Region, find_flip, largest, level_for, regions, why_open
+from dtbdd.tools.properties.subject import Subject
+from dtbdd.tools.properties.witnesses import Witnesses
+from ensembles.sums.terms import Terms
+
+
+class Reach:
+    """Goals for how high an output gets, or with the sign -1, how low."""
+
+    def __init__(self, subject: Subject, scores: Scores) -> None:
+        self.subject, self.scores, self.witnesses = subject, scores, Witnesses(subject)
+        self.regions = regions(subject.cells.grid, subject.windows, subject.cells.plain_point)
+        self._settle = subject.cells.settled if subject.counters else None
+        self._ends = np.array([[round_down(terms.lower), round_up(terms.upper)] for terms in scores.terms]).T
+
+    def of_score(self, score: int, sign: int) -> Goal:
+        def value(points: Array) -> Array:
+            return np.asarray(sign * self.scores.exact(self.subject.leaves(points))[:, score])
+
+        return Goal(value, [self._signed(score, sign)], lambda: self.subject.trees, settle=self._settle)
+
+    def ways(self, output: int, sign: int) -> list[tuple[int, int]]:
+        """The scores that can raise it, each with the direction in which."""
+        signs = self.scores.signs[output] * sign
+        return [(score, way) for score, own in enumerate(signs) for way in (1, -1) if not own * way <= 0]
+
+    def of_output(self, output: int, sign: int, as_run: bool = False) -> Goal:
+        """With `as_run`, in the library's own arithmetic."""
+        scores, ways = self.scores, self.ways(output, sign)
+
+        def value(points: Array) -> Array:
+            leaves = self.subject.leaves(points)
+            outputs = scores.outputs_as_run(leaves) if as_run else scores.link(scores.exact(leaves), exact=True)
+            return np.asarray(sign * outputs[:, output])
+
+        def bound(tops: Array) -> float:
+            ends = self._ends.copy()
+            for (score, way), top in zip(ways, tops, strict=True):
+                ends[int(way > 0), score] = way * top
+            if as_run and scores.rounding.any():
+                ends = np.nextafter(ends + [[-1], [1]] * scores.rounding, [[-math.inf], [math.inf]])
+            return self.linked(ends, output, sign, as_run)
+
+        sums = [self._signed(*way) for way in ways]
+        return Goal(value, sums, lambda: self.subject.trees, bound, self._settle, tight=len(ways) == 1)
+
+    def linked(self, ends: Array, output: int, sign: int, as_run: bool = False) -> float:
+        """A bound for scores between two rows. No rounding takes an output past what the link can give at all."""
+        most = sign * float(self.scores.link.bounds(ends[:1], ends[1:])[int(sign > 0)][0, output])
+        if not (as_run and self.scores.link_rounding):
+            return most
+        ever = self.linked(np.broadcast_to([[-1e38], [1e38]], ends.shape), output, sign)
+        return max(most, float(np.fmin(most + abs(most) * self.scores.link_rounding, ever)))
+
+    def by_trees(self) -> Array:
+        """Bounds on the library's scores, as two rows: its own sums of each tree's extreme leaf."""
+        scores, trees, ends = self.scores, self.subject.trees, np.empty_like(self._ends)
+        model, width = scores.model, scores.side.values.shape[1]
+        if model.arithmetic.addends is not None or not len(trees.roots) or (model.first_output % width).any():
+            return np.asarray(self._ends + [[-2], [2]] * scores.rounding)
+        tree, leaves = np.repeat(np.arange(len(trees.roots)), trees.lengths), np.flatnonzero(trees.test < 0)
+        firsts = np.searchsorted(tree[leaves], np.arange(len(trees.roots)))
+        raws = np.zeros((2, len(scores.model.base)))
+        for column in range(width):
+            ranked = leaves[np.lexsort((scores.side.values[leaves, column], tree[leaves]))]
+            extreme = np.column_stack([ranked[firsts], ranked[np.append(firsts[1:], len(leaves)) - 1]])
+            raws[:, column::width] = np.sort(model.scores_at(trees.origin[extreme]), axis=0)[:, column::width]
+        up, down = np.maximum(scores.basis, 0).T, np.minimum(scores.basis, 0).T
+        ends[0], ends[1] = raws[0] @ up + raws[1] @ down, raws[1] @ up + raws[0] @ down
+        return ends
+
+    def _signed(self, score: int, sign: int) -> Terms:
+        return self.scores.terms[score] if sign > 0 else -self.scores.terms[score]
+
+    def amount(self, goal: Goal, best: Best, sign: int) -> Amount:
+        ends = sorted((sign * best.lower + 0.0, sign * best.upper + 0.0))
+        return Amount(ends[0], ends[1], self.witnesses.attaining(best.point, best.region, goal.value))
+
+
+def spans(reach: Reach, budget: Budget) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
+    """The ranges of the outputs; and those of the scores, if a link makes them other numbers."""
+    scores, found = reach.scores, dict[tuple[int, int], Best]()
+    wanted = sorted({way for output in scores.shown for sign in (-1, 1) for way in reach.ways(output, sign)})
+    for done, way in enumerate(wanted):
+        share = budget.part(budget.remaining / (len(wanted) - done))
+        found[way] = largest(reach.of_score(*way), reach.regions, share, [])
+
+    def end(output: int, sign: int) -> Amount:
+        goal, parts = reach.of_output(output, sign), [found[way] for way in reach.ways(output, sign)]
+        known = goal.above(part.upper for part in parts)
+        best = Best(-math.inf, known, reach.regions[0].centre, reach.regions[0])
+        for part in parts or [best]:
+            best = best.improved(goal, part.point[None], part.region)
+        if not goal.tight:
+            best = largest(replace(goal, sums=[], bound=lambda _: known), reach.regions, budget, [], best)
+        return reach.amount(goal, best._replace(upper=max(best.lower, best.upper)), sign)
+
+    outputs = tuple(Span(scores.name(at, "output"), end(at, -1), end(at, 1)) for at in scores.shown)
+    if not scores.has_link or scores.after_link:
+        return outputs, ()
+    raw = ([reach.amount(reach.of_score(at, sign), found[at, sign], sign) for sign in (-1, 1)] for at in scores.shown)
+    return outputs, tuple(Span(scores.name(at, "raw score"), *own) for at, own in zip(scores.shown, raw, strict=True))
+
+
+class Within(Property):
+    """Every output that is shown, after the link, lies from `low` to `high`."""
+
+    def __init__(self, subject: Subject, scores: Scores, low: float, high: float, tol: float | None) -> None:
+        self._reach, self._tol = Reach(subject, scores), tol or 0.0
+        ends = [(sign, limit) for sign, limit in ((1, high), (-1, -low)) if limit < math.inf]
+        self._limits = [(output, sign, limit) for output in scores.shown for sign, limit in ends]
+        texts = ["" if math.isinf(end) else spell(int(end) if end.is_integer() else end) for end in (low, high)]
+        sides = (f"{word} {text}" for word, text in zip(("below", "above"), texts, strict=True) if text)
+        measure = scores.words("output")
+        claim = f"no input takes {measure} {' or '.join(sides) or 'out of the numbers'}"
+        self.asked = Finding(
+            "within", f"within {':'.join(texts)}", claim, Status.UNKNOWN, measure=measure, tol=self._tol
+        )
+
+    def decide(self, budget: Budget) -> Finding:
+        reach, proof, exact, reason = self._reach, list[Proved](), True, ""
+        by_trees, pending = reach.by_trees(), []
+        for output, sign, limit in self._limits:
+            if not reach.linked(by_trees, output, sign, as_run=True) <= self._allowed(limit):
+                pending.append((output, sign, limit))
+            else:
+                proof += [Proved("each", [own], round_up(own.upper)) for own in reach.of_output(output, sign).sums]
+        for done, (output, sign, limit) in enumerate(pending):
+            goal = reach.of_output(output, sign, as_run=True)
+            try:
+                share = budget.part(budget.remaining / (len(pending) - done))
+                point, region, everywhere = self._beyond(goal, (output, sign, limit), share, proof)
+            except OutOfBudget as error:
+                reason = str(error)
+                continue
+            exact &= everywhere
+            if point is not None:
+                examples, leaves = reach.witnesses.telling(point, region, partial(self._excess, goal, limit))
+                if sign * reach.scores.outputs_as_run(leaves[0])[0, output] > limit + self._tol:
+                    return replace(self.asked, verdict=Status.FAILS, witnesses=examples)
+                reason = UNCONFIRMED
+        if reason:
+            return self.unknown(reason)
+        detail = "Some exact sums come so near a limit that the library's own rounding may take them past it."
+        caveats = (Caveat("rounding", detail, "a wider range or a --tol"),) * (not exact)
+        most = Amount(0.0, self._tol)
+        return replace(self.asked, verdict=Status.HOLDS, largest=most, caveats=caveats, proof=tuple(proof))
+
+    def _allowed(self, limit: float) -> float:
+        """The limit for a bound, which is rounded outwards at each step of a link."""
+        scores = self._reach.scores
+        return limit + self._tol + min(abs(limit) * 2.0**-45 + 1e-11 * (limit == 1), 1e-6) * scores.has_link
+
+    def _excess(self, goal: Goal, limit: float, points: Array) -> Array:
+        return np.asarray(goal.value(points) - (limit + self._tol))
+
+    def _beyond(
+        self, goal: Goal, end: tuple[int, int, float], budget: Budget, proof: list[Proved]
+    ) -> tuple[Array | None, Region, bool]:
+        """A point past the limit and its region; or None, and whether rounding cannot take any point past it."""
+        reach, (output, sign, limit), exact = self._reach, end, True
+        if not goal.tight:
+            best = largest(goal, reach.regions, budget, proof, floor=self._allowed(limit), enough=limit + self._tol)
+            if best.lower <= limit + self._tol and best.upper > self._allowed(limit):
+                raise OutOfBudget(why_open(budget, goal))
+            return best.point if best.lower > limit + self._tol else None, best.region, True
+        rounding = float(reach.scores.rounding[reach.ways(output, sign)[0][0]])
+        level = min(max(level_for(goal, limit + self._tol), round_down(goal.sums[0].lower)), 1e307)
+
+        def ways(clear: bool) -> Iterator[list[Terms]]:
+            yield [goal.sums[0].plus(-level).plus(-clear * (2 * rounding + 2.0**-44 * abs(level) + 1e-300))]
+
+        for region in reach.regions:
+            flip = find_flip(replace(goal, value=partial(self._excess, goal, limit)), ways, region, budget, proof)
+            if flip.point is not None:
+                return flip.point, region, True
+            exact &= flip.exact
+        return None, reach.regions[0], exact
+
+    def measure(self, finding: Finding, budget: Budget) -> Finding:
+        reach, found = self._reach, list[tuple[float, float, Goal, Best]]()
+        for done, (output, sign, limit) in enumerate(self._limits):
+            goal, floor = reach.of_output(output, sign), limit + max([0.0, *(own[0] for own in found)])
+            share = budget.part(budget.remaining / (len(self._limits) - done))
+            best = largest(goal, reach.regions, share, [], floor=floor)
+            found.append((best.lower - limit, best.upper - limit, goal, best))
+        lower, _, goal, best = max(found, key=lambda own: own[0])
+        examples = reach.witnesses.attaining(best.point, best.region, goal.value) if lower > 0 else ()
+        return replace(finding, largest=Amount(max(lower, 0.0), max(0.0, *(own[1] for own in found)), examples))

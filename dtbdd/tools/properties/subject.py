@@ -1,0 +1,164 @@
+"""The model that is checked: its cells, the user's rows, and inputs on which it was evaluated."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dtbdd.checkers.result import Coverage
+from dtbdd.comparison.near_rows import Neighbourhoods
+from dtbdd.comparison.scope_text import input_lines
+from dtbdd.comparison.user_rows import UserRows
+from dtbdd.errors import ScopeError, UsageError
+from dtbdd.space.arrays import Array
+from dtbdd.space.cells import columns_of
+from dtbdd.space.domain import Domain
+from dtbdd.space.features import Kind, Naming
+from dtbdd.space.matching import shortlist
+from dtbdd.space.names import match_features_named
+from dtbdd.space.scope import Scope
+from dtbdd.space.values import Value, spell
+from dtbdd.tools.properties.findings import Example
+from dtbdd.tools.properties.labels import Labels
+from dtbdd.tools.properties.scores import Scores
+from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import NO_ROUTE
+from dtbdd.trees.routing import cut
+from ensembles.engines.worst_case import Windows
+from ensembles.sums.cutoffs import Cutoffs
+from ensembles.sums.side import Side, as_sum, numeric_leaves
+
+_ROWS_TO_TRY = 1_000
+
+
+class Subject:
+    """`scores` and `labels` are what the model has. With a `radius`, only inputs that `near` holds count."""
+
+    def __init__(
+        self, model: Model, domain: Domain | None, cutoffs: Cutoffs | None, data: Any = None, radius: Any = None
+    ) -> None:
+        self.model = model = model.on_frames(getattr(domain, "dtype", None))
+        scope = Scope([model.schema], domain)
+        self.stated_dtype = scope.stated.dtype
+        if scope.narrows_to_float32:  # No second model is spared by that, and float64 holds every float32.
+            scope = Scope([model.schema], replace(scope.stated, dtype="float64"))
+        self.data = None if data is None else _rows(data, model, scope.stated)
+        domain = scope.stated if self.data is None else self.data.domain_with_all()
+        self.cells, self.trees = cut([model], domain, unknowns=True)
+        if (self.trees.test == NO_ROUTE).any():
+            raise ScopeError("a multiway split has no branch for some values; add a default (*:) or use --domain")
+        self.scope, self.cutoffs = self.cells.scope.plain, cutoffs
+        self.scores: Scores | None = None
+        if model.outputs or numeric_leaves(model) is not None:
+            self.scores = Scores(Side(model, as_sum(model, labels=False), self.trees, self.trees.origin))
+        self.has_labels = model.classes is not None or cutoffs is not None
+        self.near = None if radius is None else self.around(radius)
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.model, self.trees, self.cutoffs)
+
+    def leaves(self, points: Array) -> Array:
+        """The model's own leaves at `points`."""
+        return self.trees.origin[self.trees.leaves(points)]
+
+    def columns_named(self, name: str) -> list[int]:
+        """A feature's column, or those of a one-hot group. A model in the notation has none for what it ignores."""
+        if not isinstance(name, str):
+            raise UsageError(f"a feature is named by a string, not by {name!r}")
+        if name in self.model.schema.index:
+            return [self.model.schema.index[name]]
+        if name in self.scope.groups:
+            return self.scope.groups[name]
+        names = list(self.model.feature_names)
+        if (found := match_features_named([name], names)[0]) is not None:
+            return [found]
+        if self.model.schema.naming is Naming.FREE:
+            return []
+        raise UsageError(f"the model has no feature {spell(name)}; it has {shortlist(names, 12)}")
+
+    def axes_of(self, columns: Sequence[int]) -> list[int]:
+        for name, group in self.scope.groups.items():
+            if 0 < len(set(group) & set(columns)) < len(group):
+                raise UsageError(f"a column of the one-hot group {spell(name)} cannot change alone; name the group")
+        return sorted(set(self.cells.column_axis[list(columns)].tolist()))
+
+    def order(self, columns: Sequence[int]) -> Array | None:
+        """A feature's cells by rising value, without NaN. None for categories, which have no order."""
+        if not columns:
+            return np.empty(0, np.intp)
+        column, axis = self.scope.columns[columns[0]], self.cells.column_axis[columns[0]]
+        if any(columns[0] in group for group in self.scope.groups.values()):
+            return None
+        if self.model.schema.features[column.positions[0] or 0].unused:
+            return np.empty(0, np.intp)
+        values: Any = self.cells.low[self.cells.start[axis] : self.cells.start[axis + 1]]
+        if columns[0] in self.cells.listed:
+            values = self.cells.listed[columns[0]]
+            if column.by_code or any(isinstance(value, str) or value == column.unseen for value in values):
+                return None
+        elif column.kind is Kind.NOMINAL:
+            return None
+        numbers = np.array(values, dtype=np.float64)
+        return np.argsort(numbers)[: np.count_nonzero(numbers == numbers)]
+
+    @cached_property
+    def counters(self) -> dict[int, Array]:
+        """For the axis of each of CatBoost's counters, the axes that it reads."""
+        schema, axes = self.model.schema, self.cells.column_axis[columns_of(self.cells.scope, 0)]
+        reads = (axes[list(table.reads)] for table in schema.combinations for _ in table.values)
+        return dict(zip(axes[len(schema.features) :].tolist(), reads, strict=True))
+
+    def around(self, radius: Any) -> Neighbourhoods:
+        """The inputs near the data's rows. A counter is free in a window where what it reads can move."""
+        assert self.data is not None
+        near = Neighbourhoods(self.data, self.cells, radius)
+        low, high, _ = near.windows
+        for axis, reads in self.counters.items():
+            moves = (low[:, reads] != high[:, reads]).any(axis=1)
+            low[moves, axis], high[moves, axis] = 0, self.cells.grid.sizes[axis] - 1
+        return near
+
+    @property
+    def windows(self) -> Windows | None:
+        return None if self.near is None else self.near.windows
+
+    @cached_property
+    def rows(self) -> tuple[Array, Array]:
+        """Some of the data's rows that are in scope, and their points. Without data, one plain point."""
+        rows = np.empty(0, np.intp) if self.data is None else np.flatnonzero(~self.data.excluded & ~self.data.skipped)
+        if self.data is None or not len(rows):
+            return rows, self.cells.settled(self.cells.plain_point[None])
+        rows = rows[:: 1 + (len(rows) - 1) // _ROWS_TO_TRY]
+        return rows, self.cells.nearest_points([values[rows] for values in self.data.columns], keep_nan=True)
+
+    def evaluate(self, row: list[Value], near: int | None = None) -> tuple[Example, Array]:
+        """The model on `row`, without any cells; and the leaves that it reaches."""
+        leaves = self.model.nodes.descend(self.cells.encode_row(row, 0))
+        found = (self.labels.model if self.cutoffs else self.model).outputs_at(leaves, "output")
+        named = dict(zip((column.name for column in self.scope.columns), row, strict=True))
+        return Example(named, row, found.get("label"), found.get("scores"), found.get("output"), near), leaves
+
+    def coverage(self, parts: tuple[str, ...]) -> Coverage:
+        lines = [*input_lines(self.cells), *self.model.notes]
+        if self.data is not None:
+            data = self.data
+            left_out = (data.excluded, "outside the domain"), (data.skipped & ~data.excluded, "that the model rejects")
+            less = "".join(f", less {rows.sum():,} {why}" for rows, why in left_out if rows.any())
+            lines.append(f"data: {data.count:,} rows{less}")
+        if self.near is not None:
+            lines.append(f"only inputs within {self.near.radius:g} of the quantiles around a row")
+        missing = any(column.missing for column in self.scope.columns)
+        dtype = "float32" if self.scope.float32 else "float64"
+        lines = [line.replace("no model reads it", "the model does not read it") for line in lines]
+        return Coverage(parts, dtype, missing, self.scope.matched, tuple(lines), labels_note=str(self.cutoffs or ""))
+
+
+def _rows(source: Any, model: Model, domain: Domain) -> UserRows:
+    rows = UserRows(source, Scope([model.schema] * 2, domain))
+    if model.silent is not None or (model.nodes.split == NO_ROUTE).any():
+        leaves = model.nodes.descend(rows.encoded[0])
+        rows.rejected[0] |= (model.nodes.split[leaves] == NO_ROUTE).any(axis=0) | model.silent_at(leaves)
+    return rows

@@ -1,0 +1,170 @@
+"""What a verdict says where it could mislead, and the command."""
+
+import math
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import dtbdd
+from dtbdd.errors import UndecidedError
+from dtbdd.space.features import Feature, Naming, Schema
+from dtbdd.space.splits import Op, Split
+from dtbdd.trees.nodes import LEAF, Nodes
+from ensembles.additive import Additive
+from ensembles.arithmetic import Arithmetic
+from ensembles.links import LabelRule, Link
+
+FEATURES = Feature("x", missing=True), Feature("y")
+LOAN = "[income <= 10](no, [debt <= 3](yes, [debt <= 2](no, sex{f: no, *: yes})))"
+
+
+def stumps(*trees, features=FEATURES, **fields):
+    """From each tree's feature, threshold and two leaves. NaN takes the first."""
+    nodes = Nodes.of(node for at, cut, _, _ in trees for node in (Split(Op.LE, at, cut, None, True), LEAF, LEAF))
+    values = np.array([[0.0, low, high] for _, _, low, high in trees]).reshape(-1, 1)
+    fields = {"first_output": np.zeros(len(trees), np.int32), "base": np.zeros(1)} | fields
+    return Additive(schema=Schema(features, Naming.NAMES), nodes=nodes, values=values, **fields)
+
+
+def test_nan_has_no_place_in_an_order_but_is_a_change():
+    model = stumps((0, 0, 5, 6), (0, 1, 0, 1))
+    assert dtbdd.check(model, monotone={"x": "up"})
+    above = dtbdd.Domain(features={"x": {"min": 2}})
+    assert dtbdd.check(model, monotone={"x": "down"}, domain=above)
+    assert any(math.isnan(own.input["x"]) for own in dtbdd.check(model, ignores="x", domain=above).witnesses)
+
+
+def test_small_falls_add_up():
+    model = stumps(*((0, cut, 0, -0.4) for cut in range(5)))
+    result = dtbdd.check(model, monotone={"x": "up"}, tol=1.9)
+    assert not result and result.properties[0].largest.lower == pytest.approx(2)
+    assert dtbdd.check(model, monotone={"x": "up"}, tol=2.1)
+
+
+def test_a_dip_between_two_allowed_values_does_not_count():
+    model = stumps((0, 1.2, 0, -1), (0, 1.7, 0, 2))
+    assert not dtbdd.check(model, monotone={"x": "up"})
+    assert dtbdd.check(model, monotone={"x": "up"}, domain=dtbdd.Domain(features={"x": {"integer": True}}))
+
+
+def test_a_sentinel_excuses_nothing():
+    assert not dtbdd.check(stumps((0, 0, 0, -1e-6), (0, 5, 0, 1e25)), monotone={"x": "up"})
+
+
+def test_float64_inputs_count_though_another_feature_is_cast():
+    features = Feature("x"), Feature("y", float32=True)
+    model = stumps((0, 0.1, 0, -1), (0, math.nextafter(0.1, 1), 0, 1), features=features)
+    assert not dtbdd.check(model, ignores="x")
+    assert dtbdd.check(model, ignores="x", domain=dtbdd.Domain(dtype="float32"))
+
+
+def test_float32_frames_are_asked_too():
+    model = stumps((1, 0, 0, 1))
+    object.__setattr__(model, "on_float32", stumps((0, 0, 0, 1)))
+    (caveat,) = dtbdd.check(model, ignores="x").caveats
+    assert caveat.kind == "frames" and caveat.example
+    assert dtbdd.check(model, ignores="x", strict=True).verdict == "unknown"
+    assert not dtbdd.check(model, ignores="x", domain=dtbdd.Domain(dtype="float64")).caveats
+
+
+ROUNDED = stumps((0, 0, 0, 2**24), (1, 0, 1, 1), (0, 0, 0, -(2**24)), arithmetic=Arithmetic(float32=True))
+"""Exactly 1 everywhere, but 0 in float32 where x is positive."""
+
+
+def test_the_librarys_rounding_is_not_hidden():
+    assert dtbdd.check(ROUNDED, ignores="x").properties[0].rounding >= 1
+    assert [caveat.kind for caveat in dtbdd.check(ROUNDED, ignores="x", tol=0.5).caveats] == ["rounding"]
+    assert dtbdd.check(ROUNDED, within=(0.5, 2)).witnesses[0].output == [0]
+    labelled = replace(ROUNDED, classes=(0, 1), rule=LabelRule(0.5))
+    assert {own.label for own in dtbdd.check(labelled, ignores="x").witnesses} == {0, 1}
+    assert dtbdd.check(labelled, stable=1, data=np.array([[-1.0, 0], [1, 0]])).rows == (0, 1)
+
+
+def test_the_links_own_rounding_counts_too():
+    for leaf in np.float32([0.5, 1, 1.5, 2]).tolist():
+        model = stumps((0, 0, 0, leaf), link=Link("sigmoid"), arithmetic=Arithmetic(float32=True))
+        top = model.predict([[1, 0]])[0]
+        assert dtbdd.check(model, within=(0, top)) and not dtbdd.check(model, within=(0, top - 1e-12))
+
+
+def test_a_move_that_rounding_hides_is_no_witness():
+    model = stumps((1, 0, 2**30, 2**30), (0, 0, 0, 1), arithmetic=Arithmetic(float32=True))
+    assert "rounding hides" in dtbdd.check(model, ignores="x").reason
+
+
+def test_several_classes():
+    shape = {"first_output": np.arange(3), "base": np.zeros(3), "classes": (0, 1, 2), "rule": LabelRule()}
+    model = stumps(*((0, 0, 0, rise) for rise in (1, 2, 3)), link=Link("softmax"), **shape)
+    assert [caveat.kind for caveat in dtbdd.check(model, monotone={"x": "up"}).caveats] == ["raw"]
+    assert not dtbdd.check(model, monotone={"x": "up"}, on="score").caveats
+    assert dtbdd.check(stumps(*[(0, 0, 0, 1)] * 3, link=Link("softmax"), **shape), ignores="x", on="score")
+
+
+def test_out_of_time_is_unknown():
+    model = stumps((0, 0, 0, 1), (0, 1, 0, -1), (1, 0, 0, 1), classes=(0, 1), rule=LabelRule(1.5))
+    for asked in {"within": (0, 2)}, {"stable": 1, "data": np.array([[-1.0, -1], [2, 1]])}:
+        result = dtbdd.check(model, timeout=0, **asked)
+        with pytest.raises(UndecidedError, match="time ran out"):
+            bool(result)
+
+
+def test_a_proof_keeps_its_sums_and_a_result_can_be_pickled():
+    result = dtbdd.check(stumps((0, 0, 0, -1), (0, 0, 0, 2)), monotone={"x": "up"})
+    steps = [step for step in result.properties[0].proof if step.rule == "each"]
+    assert steps and all(terms.upper <= step.bound for step in steps for terms in step.sums)
+    assert str(pickle.loads(pickle.dumps(result))) == str(result)
+
+
+@pytest.fixture
+def loan(tmp_path):
+    (tmp_path / "loan.dt").write_text(LOAN)
+    (tmp_path / "rows.csv").write_text("income,debt,sex\n5,1,f\n9,1,m\n11,1,m\n20,1,f\n30,1,x\n")
+    return tmp_path / "loan.dt"
+
+
+def test_the_command(cli, loan):
+    assert cli("check", loan, "--monotone", "income=up,debt=down", "--ignores", "age").code == 0
+    failed = cli("check", loan, "--monotone", "income=up", "--ignores", "sex,age", "--json")
+    assert failed.code == 1 and [own["verdict"] for own in failed.json["properties"]] == ["fails", "holds"]
+    assert {own["label"] for own in failed.json["witnesses"]} == {"no", "yes"}
+    stable = cli("check", loan, "--stable", 0.25, "--data", loan.with_name("rows.csv"))
+    assert stable.code == 1 and "near 2 rows (counted from 1: 2, 3)" in stable.out
+    profile = cli("check", loan)
+    assert profile.code == 0 and "income  rising" in profile.out and "income > 10, debt > 3, debt <= 2" in profile.out
+
+
+def test_the_page_keeps_text_as_text(cli, tmp_path):
+    model = stumps((0, 0, 0, 1), features=(Feature("<script>", monotone=-1), Feature("y")))
+    dtbdd.save(model, tmp_path / "model.json")
+    assert cli("check", tmp_path / "model.json", "--html", tmp_path / "page.html").code == 1
+    page = (tmp_path / "page.html").read_text()
+    assert "<script" not in page and "&lt;script&gt;" in page and "rising" in page and "as declared: fails" in page
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--monotone income", "NAME=up"),
+        ("--monotone sex=up", "no order"),
+        ("--monotone income=up --monotone income=down", "both directions"),
+        ("--within 1", "LOW:HIGH"),
+        ("--within 2:1", "holds no number"),
+        ("--within nan:1", "holds no number"),
+        ("--within 0:1", "labels only"),
+        ("--stable 0.1", "needs --data"),
+        ("--ignores sex --on score", "no scores"),
+    ],
+)
+def test_bad_requests(cli, loan, arguments, message):
+    finished = cli("check", loan, *arguments.split())
+    assert finished.code == 2 and message in finished.err
+
+
+def test_a_name_that_a_library_model_lacks_is_an_error():
+    with pytest.raises(dtbdd.Error, match="no feature sex"):
+        dtbdd.check(stumps((0, 0, 0, 1)), ignores=["sex"])
+    grouped = dtbdd.Domain(one_hot={"group": ["x", "y"]})
+    with pytest.raises(dtbdd.Error, match="cannot change alone"):
+        dtbdd.check(stumps((0, 0, 0, 1)), ignores=["x"], domain=grouped)
