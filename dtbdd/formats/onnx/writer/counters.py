@@ -30,7 +30,7 @@ def looked_up(schema: Schema, digits: Callable[[list[Part]], Operand]) -> list[O
         if count >= MOST_KEYS:
             names = shortlist([schema.names[column] for column in table.columns])
             raise UnsupportedError(f"the counter on {names} has more combinations than a float64 key tells apart")
-        strides[[*map(places.get, table.columns), *map(places.get, table.tests)], at] = own
+        strides[[places[column] for column in table.columns] + [places[test] for test in table.tests], at] = own
         listed = (table.rows + FIRST_DIGIT * (np.arange(len(sizes)) < len(table.columns))) @ np.array(own)
         rows = np.arange(len(listed) + 1)
         attributes = {"keys_tensor": listed, "values_tensor": rows[:-1], "default_tensor": rows[-1:]}
