@@ -58,7 +58,7 @@ def _of_exports(folder: Path, trees: int, rows: int) -> Table:
         [
             f"Writing the certificate takes at most {max(row[2] / row[1] for row in table):.2f} times as long as the "
             f"verdict alone, and the file is at most {max(row[3] / row[4] for row in table):.1%} of the model's.",
-            f"`dtbdd verify` is at least {min(row[7] / row[5] for row in table):.1f} times as fast as the sample check.",
+            f"`verify` is at least {min(row[7] / row[5] for row in table):.1f} times as fast as the sample check.",
         ],
     )
 
@@ -85,8 +85,8 @@ def _of_votes_and_searches(path: Path, quick: bool) -> Table:
         rows.append(_row(f"gap of {trees} trees on {features} features", largest_gap, models, path))
     return Table(
         "Certificates of votes and searches",
-        "CPU seconds in one process, on loaded models. The votes are those above. A gap is the exact largest one between "
-        "two XGBoost models of depth 4 that differ in their seed.",
+        "CPU seconds in one process, on loaded models. The votes are those above. A gap is the exact largest one "
+        "between two XGBoost models of depth 4 that differ in their seed.",
         ["claim", "without", "with a certificate", "boxes", "certificate kB", "verify"],
         rows,
     )

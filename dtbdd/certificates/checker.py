@@ -142,7 +142,6 @@ class Reader:
         if value != value:
             return math.nan if self.feature["missing"] else None
         if self.looks_up:
-            need(value is None or value in self.codes or not self.feature["hashed"], "a category goes by its hash")
             return self.codes.get(value, {"other": -1, "missing": math.nan, "rejected": None}[self.feature["unseen"]])
         need(isinstance(value, int | float), "a model that reads a number is given a category")
         x = round32(float(value)) if self.feature["float32"] else float(value)
@@ -234,14 +233,17 @@ class Space:
         places = [(side, entry[word]) for side, word in enumerate(SIDES) if entry[word] is not None]
         readers = {side: Reader(self.models[side].doc["features"][at], entry.get("by_code")) for side, at in places}
         listed, words = [math.nan] * bool(entry.get("missing")) + entry.get("values", []), []
-        values, axis = list(listed), len(self.box)
+        values, axis, hashed = list(listed), len(self.box), [s for s in readers if readers[s].feature["hashed"]]
         if "one_hot" in entry:  # The cells of a group say which of its inputs is 1.
             need(not listed and "numbers" not in entry, "a one-hot input has values of its own", Damaged)
             group = index(entry["one_hot"], len(self.claim["inputs"]))
             values = listed = [int(other is entry) for other in self.claim["inputs"] if other.get("one_hot") == group]
             axis, words = self.hot.setdefault(group, axis), [f"exactly one is 1, and the others are 0 (group {group})"]
         elif "numbers" in entry:
-            values, words = listed + self._numbers(entry["numbers"], places, readers), [number_words(entry["numbers"])]
+            values += self._numbers(entry["numbers"], places, readers)
+            words = [number_words(entry["numbers"]) + " (but none that just shares a category's hash)" * bool(hashed)]
+        named = ((v[side] if type(v) is list else v, readers[side].codes) for side in hashed for v in listed if v == v)
+        need(all(v is None or v in codes for v, codes in named), "a category goes by its hash, and none is computed")
         seen = {side: [own.sees(v[side] if type(v) is list else v) for v in values] for side, own in readers.items()}
         kept = [cell for cell in range(len(values)) if all(own[cell] is not None for own in seen.values())]
         need(kept[: len(listed)] == list(range(len(listed))), "the scope lists a value that a model rejects")
@@ -462,7 +464,7 @@ def labels(space: Space, statement: Json) -> Stated:
     pairs = (f"{quote(ours.classes[i])} -> {named[j]}" for i, j in matches.items())
     text = f"labels: where the {SIDES[side]} model gives {'a class' if len(matches) == count else 'a class named here'}"
     text += f"{by[0]}, the {SIDES[1 - side]} one gives its match{by[1]}: {', '.join(pairs)}"
-    text += f"\n  {SIDES[side]} gives the class {ours.words}; {SIDES[1 - side]} gives the class {theirs.words}"
+    text += f"\n    {SIDES[side]} gives the class {ours.words}; {SIDES[1 - side]} gives the class {theirs.words}"
     if ours.single and theirs.single and lead is keeps is None and len(matches) == count:
         numbers = tuple(-1 if matches[i] is None else matches[i] for i in range(count)), tuple(range(width))
         apart = {(side, "label", numbers[0]): Fraction(1), (1 - side, "label", numbers[1]): Fraction(-1)}
@@ -519,7 +521,7 @@ def outputs(space: Space, statement: Json) -> Stated:
     text = f"outputs: after the links, those at the same position are within {statement['within']!r} of each other"
     rule, other = (model.doc.get("rule") for model in space.models)
     if rule and rule == other and rule["after_link"]:
-        text += "\n  so both pick the class at the same position, where one's lead is above twice that"
+        text += "\n    so both pick the class at the same position, where one's lead is above twice that"
     return text, outside(differences, -apart, apart)
 
 
@@ -530,8 +532,7 @@ def silence(space: Space) -> list[Stated]:
     """What every claim adds if a model can give no prediction: no tree of one is silent where one of the other is."""
     counts = [{(side, "silent", 0): Fraction(1), ONE: Fraction(-1, 2)} for side in (0, 1)]
     cases = [[(counts[side], True), (combined((-1, counts[1 - side])), True)] for side in (0, 1)]
-    text = "both give no prediction for the same inputs"
-    return [(text, cases)] if any("silent" in model.doc for model in space.models) else []
+    return [("both give no prediction for the same inputs", cases)] * any("silent" in m.doc for m in space.models)
 
 
 def heading(models: list[Model], digests: list[str], caveats: list[str]) -> list[str]:
@@ -549,10 +550,9 @@ def heading(models: list[Model], digests: list[str], caveats: list[str]) -> list
 
 def claim_text(space: Space, statements: list[str]) -> list[str]:
     frames = f", in {space.claim['frames']} frames" * any("on_float32" in model.doc for model in space.models)
-    lines = [f"On every input that both models accept{frames}, with"]
-    lines += [f"  {', '.join(names)}: {values}" for values, names in space.words.items()]
-    lines.append("this holds in exact arithmetic, which leaves out the libraries' own rounding:")
-    return lines + [f"  {line}" for text in statements for line in text.split("\n")]
+    scope = [f"  {', '.join(names)}: {values}" for values, names in space.words.items()]
+    said = ["this holds in exact arithmetic, which leaves out the libraries' own rounding:", *statements]
+    return [f"On every input that both models accept{frames}, with", *scope, *"\n  ".join(said).split("\n")]
 
 
 def parts(cells: int, prices: list[tuple[int, int]]) -> list[tuple[int, int]]:

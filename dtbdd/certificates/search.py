@@ -21,9 +21,9 @@ _FLOOR = 0.2  # The share of a group that all its leaves have in the choice of a
 class Counterexample(Exception):
     """The case is met where each tree is at one of these `leaves`, which each model numbers from 0."""
 
-    def __init__(self, leaves: list[int]) -> None:
+    def __init__(self, leaves: list[int], has_counters: bool) -> None:
         super().__init__("the prover came to an input on which the claim does not follow")
-        self.leaves = leaves
+        self.leaves, self.has_counters = leaves, has_counters
 
 
 class Search:
@@ -102,7 +102,8 @@ class Search:
         if not undecided.any() or not (len(region.leaves) or self._is_near(region)):
             point = [cells & -cells for cells in region.box]
             space = self.replay.space
-            raise Counterexample([leaf for tree in range(len(space.roots)) for (leaf,) in space.walk(point, (tree,))])
+            leaves = [leaf for tree in range(len(space.roots)) for (leaf,) in space.walk(point, (tree,))]
+            raise Counterexample(leaves, any(model.tables for model in space.models))
         if not len(region.leaves):
             return 2 * int(undecided.argmax())
         starts, lengths = runs(table.group[region.leaves])

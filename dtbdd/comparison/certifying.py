@@ -43,7 +43,9 @@ def explaining(what: str, outcome: object = None) -> Iterator[None]:
     try:
         yield
     except (Counterexample, OutOfBudget, Refused, Damaged) as error:
-        raise NoCertificateError(f"no certificate could be made for {what}: {error}", outcome) from error
+        free = isinstance(error, Counterexample) and error.has_counters
+        why = "it does not hold for all values of CatBoost's counters, which the checker leaves free" if free else error
+        raise NoCertificateError(f"no certificate could be made for {what}: {why}", outcome) from error
 
 
 def of_verdict(result: Result, left: Model, right: Model, budget: Budget) -> str:
@@ -70,7 +72,7 @@ def of_gap(
             guesses = grouping.of_sums(question.alignment, 1.0, question.noise, budget)
             claim = certificate.claim(scope_of(comparison.pair.cells), guesses, budget)
         if isinstance(question, LinkedScores):
-            claim.state(_outputs(question, upper))
+            _outputs(claim, question, upper)
         elif question.after_link:
             raise Refused(_DIFFERENT_LINKS)
         elif not noise or question.proved_gap > question.noise:
@@ -163,26 +165,31 @@ def _scores(claim: Claim, comparison: Comparison, result: Result) -> None:
 
 def _linked_scores(claim: Claim, question: LinkedScores) -> None:
     left, right = (side.model for side in question.sides)
-    statement = _outputs(question, question.noise)
-    if question.tolerance.given is not None or left.link != right.link:
-        claim.state(statement)
-    elif not claim.holds(statement, boxes=0):  # The default tolerance is then that of the raw scores.
+    try:
+        _outputs(claim, question, question.noise)
+    except Refused:
+        if question.tolerance.given is not None or left.link != right.link or not question.is_proved:
+            raise
+        # The default tolerance is that of the raw scores, carried through the link.
         unit = np.eye(len(left.base))
         raw = (question.alignment.difference((row, row), (Fraction(1), Fraction(1))) for row in unit)
         most = max(round_up(max(terms.upper, -terms.lower)) for terms in raw)
-        if not question.is_proved:
-            raise Refused("the folds do not cancel one by one")
         claim.state(within([_form(row, -row) for row in unit], most))
 
 
-def _outputs(question: LinkedScores | LinkedLabels, most: float) -> Json:
+def _outputs(claim: Claim, question: LinkedScores | LinkedLabels, most: float) -> None:
     places = question.outputs if isinstance(question, LinkedScores) else [[own] for own in question.pair.class_numbers]
     if not all(map(np.array_equal, *places)):
         raise Refused("the wrappers give their classes in different places")
-    if not (folds := question.folds).differences:
+    folds, widths = question.folds, {len(side.model.base) for side in question.sides}
+    if len(widths) > 1 or len(set(map(len, folds.steps))) > 1:
         raise Refused(_DIFFERENT_LINKS)
-    apart = max(round_up(max(terms.upper, -terms.lower)) for terms in folds.differences)
-    return {"kind": "outputs", "within": _short(most), "folds": folds.partners, "apart": _short(apart)}
+    statement = {"kind": "outputs", "within": _short(most), "folds": folds.partners, "apart": 0}
+    if not claim.holds(statement, boxes=0):  # Equal scores pass through any equal steps, however steep.
+        if not folds.differences:
+            raise Refused(_DIFFERENT_LINKS)
+        apart = max(round_up(max(terms.upper, -terms.lower)) for terms in folds.differences)
+        claim.state(statement | {"apart": _short(apart)})
 
 
 def _labels(claim: Claim, comparison: Comparison, part: str, exact: bool) -> None:
@@ -193,7 +200,7 @@ def _labels(claim: Claim, comparison: Comparison, part: str, exact: bool) -> Non
     if isinstance(question, LinkedLabels):
         if len({side.model.rule for side in question.sides}) > 1:
             raise Refused("the label rules differ, and apply after a link that the checker does not evaluate")
-        return claim.state(_outputs(question, question.tol))
+        return _outputs(claim, question, question.tol)
     if isinstance(question, MarginQuestion):
         for down, direction in enumerate(question.directions):
             for side in 0, 1:
@@ -227,7 +234,7 @@ def _exactly(claim: Claim, comparison: Comparison, part: str, question: LabelQue
         models = question.pair.models
         numbers = np.split(np.array(found.leaves, dtype=np.intp), [len(models[0].nodes.roots)])
         leaves = [np.flatnonzero(m.nodes.split == LEAF)[own, None] for m, own in zip(models, numbers, strict=True)]
-        if comparison.severity_at(part, leaves)[0] and not question.pair.cells.has_unknowns:
+        if comparison.severity_at(part, leaves)[0] and not found.has_counters:
             raise
         return False
     except (OutOfBudget, Refused):

@@ -1,0 +1,25 @@
+"""Certify an equivalent pair, and check the file against the models as a user would."""
+
+import re
+import tempfile
+from pathlib import Path
+
+import dtbdd
+from dtbdd.comparison.compare import certify
+from dtbdd.errors import NoCertificateError
+
+SECONDS = 10
+
+
+def judge(result, sources, tally):
+    """Counts the pair as certified or notes what it lacks. Returns the fault, if a file that was written is refused."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "certificate"
+        try:
+            certify(path, result, *map(dtbdd.load, sources), SECONDS)
+        except NoCertificateError as error:
+            tally.notes["no certificate", re.sub(r"^.*?: ", "", str(error))] += 1
+            return None
+        confirmed = dtbdd.verify(path, *sources)
+    tally.counts["certified"] += bool(confirmed)
+    return None if confirmed else f"certificate: {confirmed.reason}"
