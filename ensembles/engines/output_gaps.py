@@ -26,7 +26,7 @@ from ensembles.sums.terms import Terms
 # A link in float64 is off by a few 2^-53 of its value, and exp by up to 709 more from its argument.
 _LINK_ERROR = 1e-12
 _CLOSE = 5e-10  # Bounds count as met within this share.
-_PIECES, _FEW_BOXES = 256, 300
+_PIECES, _FEW_PIECES, _FEW_BOXES = 256, 32, 300
 
 
 def output_measure(question: ScoreQuestion, raw_gap: float) -> tuple[Measure, list[Terms]]:
@@ -63,6 +63,10 @@ class _Softmax:
         spread = round_up(max(terms.upper for terms in sums[2::3]) - min(terms.lower for terms in sums[2::3]))
         return math.tanh(min(spread, 2 * self.raw_gap) * self.link.slope / 4) + _LINK_ERROR
 
+    def bounds(self, lowest: Array, highest: Array) -> Array:
+        spread = np.minimum(highest[2::3].max(axis=0) - lowest[2::3].min(axis=0), 2 * self.raw_gap)
+        return np.asarray(np.tanh(spread * self.link.slope / 4) + _LINK_ERROR)
+
     def search(self, sums: list[Terms], best: Extent, budget: Budget) -> Extent:
         """No sum says what a class's chance is, so only trying every combination of leaves closes the bounds."""
         return _try_every_box(self, sums, best, budget)
@@ -98,6 +102,16 @@ class _Rising:
 
     def bound(self, sums: list[Terms]) -> float:
         return -min(slab.negated_bound for slab in self._whole(_ways(sums)))
+
+    def bounds(self, lowest: Array, highest: Array) -> Array:
+        """As `_slab`, for the whole range of each way's higher score."""
+        found = np.zeros(lowest.shape[1])
+        for at in range(0, len(lowest), 3):
+            for higher, lower, gap in (at, at + 1, highest[at + 2]), (at + 1, at, -lowest[at + 2]):
+                ends, gap = np.linspace(lowest[higher], highest[higher], _FEW_PIECES + 1), np.minimum(gap, self.raw_gap)
+                tops, bottoms = self._of(ends[1:]), self._of(np.maximum(ends[:-1] - gap, lowest[lower]))
+                found = np.maximum(found, (tops - bottoms + _LINK_ERROR * np.abs(tops)).max(axis=0) * (gap > 0))
+        return found
 
     def _whole(self, ways: list[_Way]) -> list[_Slab]:
         return [self._slab(ways, at, round_down(way[0].lower), round_up(way[0].upper)) for at, way in enumerate(ways)]

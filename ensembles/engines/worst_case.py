@@ -9,15 +9,17 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from dtbdd.running.budget import Budget
-from dtbdd.space.arrays import Array
+from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.floats import round_up
+from ensembles.engines._ranges import ranges
 from ensembles.engines.gaps import Extent
 from ensembles.engines.ties import from_above
 from ensembles.search import cores, maximise
 from ensembles.sums.terms import Terms
 from ensembles.sums.window import Window
 
-_WINDOWS_PER_TASK = 64
+_SEARCHES_PER_TASK = 64
+_TREES_PER_TASK = 2**21  # Trees times windows, in the quick pass.
 
 
 class Measure(Protocol):
@@ -28,6 +30,9 @@ class Measure(Protocol):
 
     def bound(self, sums: list[Terms]) -> float:
         """A bound that takes no search."""
+
+    def bounds(self, lowest: Array, highest: Array) -> Array:
+        """A bound for each column of ranges of the totals."""
 
     def search(self, sums: list[Terms], best: Extent, budget: Budget) -> Extent:
         """A better point than `best` if it finds one, and a bound on all points."""
@@ -41,6 +46,9 @@ class LargestSize:
 
     def bound(self, sums: list[Terms]) -> float:
         return max(round_up(max(terms.upper, -terms.lower)) for terms in sums)
+
+    def bounds(self, lowest: Array, highest: Array) -> Array:
+        return np.asarray(np.maximum(highest, -lowest).max(axis=0))
 
     def search(self, sums: list[Terms], best: Extent, budget: Budget) -> Extent:
         signed = [from_above(one.coarsened()) for terms in sums for one in (terms, -terms) if one.upper > best.lower]
@@ -66,45 +74,82 @@ class Windows(NamedTuple):
 
 
 def worst_within(measure: Measure, sums: list[Terms], windows: Windows, budget: Budget) -> tuple[Extent, int]:
-    """The extent over all windows, and the window of its point. The windows are shared out over the budget's jobs."""
-    batch = max(1, 2**20 // sum(len(terms.trees.roots) + 1 for terms in sums))
-    parts = np.split(windows.centre, range(batch, len(windows.centre), batch))
-    own = np.concatenate([measure.at(np.array([terms.at(part) for terms in sums])) for part in parts])
-    # The worst centres go first: what they reach dismisses most other windows without a search.
-    order = np.argsort(-own, kind="stable")
-    order = order[np.sort(np.unique(np.hstack([windows.low, windows.high])[order], axis=0, return_index=True)[1])]
-    best, place = Extent(float(own[order[0]]), -math.inf, windows.centre[order[0]]), int(order[0])
+    """The extent over all windows, and the window of its point. The windows are shared out over the budget's jobs.
+
+    A quick pass bounds every window and evaluates its centre. Only those that could beat the best are then searched.
+    """
     jobs = budget.jobs
     count = 4 * cores() if isinstance(jobs, Executor) else jobs or cores()
-    shares = np.split(order, range(_WINDOWS_PER_TASK, len(order), _WINDOWS_PER_TASK))
     with nullcontext(jobs) if isinstance(jobs, Executor) else ThreadPoolExecutor(count) as executor:
-        for start in 0, *range(1, len(shares), count):
-            if budget.expired:
-                return best._replace(upper=max(best.upper, measure.bound(sums))), place
+        own, bounds = _screened(measure, sums, windows, budget, executor, count)
+        place = int(own.argmax())
+        best = Extent(float(own[place]), -math.inf, windows.centre[place])
+        waiting = np.flatnonzero(bounds > best.lower)
+        waiting = waiting[np.argsort(-bounds[waiting], kind="stable")]
+        if not budget.expired:
+            ends = np.hstack([windows.low[waiting], windows.high[waiting]])
+            waiting = waiting[np.sort(np.unique(ends, axis=0, return_index=True)[1])]
+        size = 1  # The first tasks are small: what they reach dismisses most other windows.
+        while len(waiting) and not budget.expired:
             # Tasks may wait in a queue, or run on other machines, so they are told the time of day at which to stop.
-            wave, deadline = shares[start : start + count if start else 1], time.time() + budget.remaining
-            work = ((measure, sums, windows.low[own], windows.high[own], best, deadline) for own in wave)
-            for own, task in zip(wave, [executor.submit(_in_turn, *each) for each in work], strict=True):
+            deadline, taken = time.time() + budget.remaining, waiting[: size * count]
+            wave = [taken[start::count] for start in range(min(count, len(taken)))]
+            work = ((windows.low[own], windows.high[own], bounds[own], best, deadline) for own in wave)
+            for own, task in zip(wave, [executor.submit(_in_turn, measure, sums, *each) for each in work], strict=True):
                 found, at = task.result()
                 if found.lower > best.lower:
                     best, place = best._replace(lower=found.lower, point=found.point), int(own[at])
                 best = best._replace(upper=max(best.upper, found.upper))
+            waiting, size = waiting[len(taken) :], min(2 * size, _SEARCHES_PER_TASK)
+            waiting = waiting[bounds[waiting] > best.lower]
             budget.report("search")
-    return best._replace(upper=max(best.lower, best.upper)), place
+    return best._replace(upper=float(bounds[waiting].max(initial=max(best.lower, best.upper)))), place
+
+
+def _screened(
+    measure: Measure, sums: list[Terms], windows: Windows, budget: Budget, executor: Executor, count: int
+) -> tuple[Array, Array]:
+    """Per window, the value at its centre and a bound. One for which there is no time keeps the bound of all inputs."""
+    total, loosest = len(windows.centre), measure.bound(sums)
+    own, bounds = np.full(total, -math.inf), np.full(total, loosest)
+    size = max(1, min(_TREES_PER_TASK // sum(len(terms.trees.roots) + 1 for terms in sums), -(-total // count), 8192))
+    for start in range(0, total, size * count):
+        if start and budget.expired:
+            break
+        wave = [slice(first, first + size) for first in range(start, min(start + size * count, total), size)]
+        tasks = [executor.submit(_screen, measure, sums, Windows(*(ends[rows] for ends in windows))) for rows in wave]
+        for rows, task in zip(wave, tasks, strict=True):
+            own[rows], bounds[rows] = task.result()
+    return own, np.fmin(bounds, loosest)
+
+
+def _screen(measure: Measure, sums: list[Terms], windows: Windows) -> tuple[Array, Array]:
+    low, high = frozen(windows.low, np.int32), frozen(windows.high, np.int32)
+    lowest, highest = np.stack([_range_within(terms, low, high) for terms in sums], axis=1)
+    return measure.at(np.array([terms.at(windows.centre) for terms in sums])), measure.bounds(lowest, highest)
+
+
+def _range_within(terms: Terms, low: Array, high: Array) -> Array:
+    """Rounded outwards: each addition loses at most 2^-53 of the largest total, and twice that covers these steps."""
+    largest = float(np.abs(terms.extremes).max(axis=0).sum()) + abs(float(terms.constant))
+    slack = largest * (len(terms.trees.roots) + 4) * 2.0**-52 + 2 * round_up(terms.error)
+    found = ranges(terms.trees, frozen(terms.value, np.float64), low, high)
+    return found + float(terms.constant) + np.array([[-slack], [slack]])
 
 
 def _in_turn(
-    measure: Measure, sums: list[Terms], low: Array, high: Array, best: Extent, deadline: float
+    measure: Measure, sums: list[Terms], low: Array, high: Array, bounds: Array, best: Extent, deadline: float
 ) -> tuple[Extent, int]:
+    """Search windows whose `bounds` fall."""
     budget, place = Budget(max(0.0, deadline - time.time()), jobs=1), 0
-    for number, (first, last) in enumerate(zip(low, high, strict=True)):
-        if budget.expired:
-            return best._replace(upper=max(best.upper, measure.bound(sums))), place
+    for number, (first, last, bound) in enumerate(zip(low, high, bounds.tolist(), strict=True)):
+        if bound <= best.lower or budget.expired:
+            return best._replace(upper=max(best.upper, bound)), place
         window = Window(sums[0].trees.grid, first, last)
         inside = [window.restrict(terms) for terms in sums]
         if measure.bound(inside) > best.lower:
             found = measure.search(inside, best, budget)
             if found.lower > best.lower:
                 best, place = best._replace(lower=found.lower, point=found.point + first), number
-            best = best._replace(upper=max(best.upper, found.upper))
+            best = best._replace(upper=max(best.upper, min(found.upper, bound)))
     return best, place
