@@ -1,6 +1,7 @@
 """Gaps near rows and after the link, held to the models' own outputs on every threshold and its neighbours."""
 
 import math
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -12,9 +13,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dtbdd
+from dtbdd.comparison.questions import Comparison
 from ensembles.arithmetic import Arithmetic
 from ensembles.engines import output_gaps as output_gaps_module
+from ensembles.engines._ranges import ranges
+from ensembles.engines.worst_case import Windows
 from ensembles.links import Link
+from ensembles.sums.window import Window
 from tests.sums.models import ROWS, pairs
 
 LINKS = st.sampled_from([Link("sigmoid"), Link("sigmoid", 2.0), Link("exp"), Link("softplus"), Link("softmax")])
@@ -105,6 +110,40 @@ def test_rows_give_one_answer_on_any_jobs(retrained):
     assert abs(a.predict(witness, raw_score=True) - b.predict(witness, raw_score=True)) == pytest.approx(gaps[0].lower)
     assert gaps[0].witness.input["kind"] == X.kind[gaps[0].row]
     assert dtbdd.max_gap(a, b, near=X, radius=0).lower <= gaps[0].lower <= dtbdd.max_gap(a, b).lower
+
+
+def test_the_rows_are_shared_out_in_several_tasks(retrained):
+    class Counting(ThreadPoolExecutor):
+        def submit(self, function, *arguments):
+            sent.append(pickle.loads(pickle.dumps(arguments))[2])  # As a cluster would get them.
+            return super().submit(function, *arguments)
+
+    (X, a, b), sent = retrained, []
+    with Counting(2) as executor:
+        dtbdd.max_gap(a, b, jobs=executor, near=X, radius=0.1)
+    sizes = [len(windows.centre) for windows in sent if isinstance(windows, Windows)]
+    assert sum(sizes) == len(X) > max(sizes)
+
+
+@settings(max_examples=30)
+@given(pairs(labels=False), st.randoms(use_true_random=True))
+def test_the_quick_pass_finds_the_ranges_of_the_restricted_trees(pair, random):
+    terms = Comparison(*pair, "score", None, None).scores.sides[0].unscaled(np.ones(pair[0].outputs))
+    grid, ends = terms.trees.grid, []
+    for ordered, size in zip(grid.ordered.tolist(), grid.sizes.tolist(), strict=True):
+        cells = random.choice([run for run in (range(ordered), range(ordered, size)) if run])
+        ends.append(sorted(random.choices(cells, k=2)))
+    low, high = np.ascontiguousarray(np.array(ends, dtype=np.int32).T)
+    inside = Window(grid, low, high).restrict(terms)
+    found, (least, most) = ranges(terms.trees, terms.value, low[None], high[None])[:, 0], np.sum(inside.extremes, 1)
+    assert found[0] - 1e-12 <= least <= most <= found[1] + 1e-12
+    # It takes tests on a set one at a time, so there it may be wider.
+    assert ((low >= grid.ordered) & (low < high)).any() or found == pytest.approx([least, most])
+
+
+def test_a_row_keeps_a_category_that_no_model_lists():
+    a, b = dtbdd.parse("[c in {u}](1, 2)"), dtbdd.parse("[c in {u}](1, 5)")
+    assert [dtbdd.max_gap(a, b, near={"c": [value]}, radius=0.1).upper for value in "uz"] == [0, 3]
 
 
 def test_without_time_the_bounds_near_rows_still_hold(retrained):
