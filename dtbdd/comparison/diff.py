@@ -30,6 +30,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.scope import Scope
 from ensembles.engines.registry import engine_named
+from ensembles.sums.outputs import link_of
 from ensembles.sums.side import numeric_leaves
 
 _REGION_SECONDS, _ROW_REGION_SECONDS = 3.0, 0.5
@@ -143,6 +144,8 @@ def _has_gap(comparison: Comparison, needed_by: str) -> bool:
         return "score" in comparison.questions and not comparison.pair.rejects_some
     if not all(model.outputs or numeric_leaves(model) is not None for model in comparison.plain.models):
         raise UsageError(f"{needed_by} needs scores, and a model gives labels only")
+    if needed_by == "--max-gap" and any(link_of(model) == "argmax" for model in comparison.plain.models):
+        raise UsageError("--max-gap needs outputs such as probabilities, and a model gives only a class's index")
     return True
 
 

@@ -74,8 +74,6 @@ def gap_check(limit: float, gap: Gap, outcomes: Outcomes | None, doubt: str) -> 
     own = gap.output or gap
     lower, upper = own.lower, own.upper
     where = "anywhere in scope" if gap.radius is None else "near the rows"
-    if own.before_link:  # The link only picks a class.
-        lower, upper = 0.0, math.inf if upper else 0.0
     reason = f"the outputs differ by at most {upper:.4g} {where}, before the libraries' rounding"
     if lower > limit:
         reason = f"the outputs differ by {lower:.4g} on the worst input found {where.removeprefix('anywhere ')}"
@@ -83,7 +81,8 @@ def gap_check(limit: float, gap: Gap, outcomes: Outcomes | None, doubt: str) -> 
         lower, upper, reason = seen, max(upper, seen), f"the outputs differ by {seen:.4g} on a row of the data"
     elif upper > limit:
         reason = f"the largest gap of the outputs {where} is from {lower:.4g} to {upper:.4g}"
-        reason += "; try a longer --timeout, or --near" if gap.radius is None else "; try a longer --timeout"
+        advice = "try a longer --timeout" + ", or --near" * (gap.radius is None)
+        reason += f"; {'the limit is within rounding of that' if upper - lower <= 1e-9 * max(lower, 1e-3) else advice}"
     elif doubt:
         return Check("max_gap", limit, "undecided", lower, math.inf, f"{reason}, but that assumes {doubt}")
     elif gap.assumes:

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from dtbdd.space.counters import with_counters
 from dtbdd.space.domain import Domain, Range
 from dtbdd.space.features import Feature, Kind, Schema, joined
 from dtbdd.space.floats import round32
+from dtbdd.space.headers import place
 from dtbdd.space.lattice import Lattice
 from dtbdd.space.observed import extent
 from dtbdd.space.rows import absent_among, encode_column, flat_column, holds_codes, is_absent, split_columns
@@ -34,6 +36,7 @@ class UserRows:
     """Rows from a CSV file, an array, a data frame or mappings, with an array in `columns` for each of `scope`'s.
 
     `rejected` has, for each model, the rows that it does not take. `excluded` has those outside the user's domain.
+    `names` has what the data calls each column.
     """
 
     def __init__(self, source: Any, scope: Scope) -> None:
@@ -48,7 +51,7 @@ class UserRows:
             self._read(table, scope, schema)
         if not self.count:
             raise InputError("the data has no rows")
-        self.excluded = _outside(self.scope, self.columns, self.count)
+        self.excluded, self.names = _outside(self.scope, self.columns, self.count), _own_names(table, schema)
 
     def _read(self, rows: Any, scope: Scope, schema: Schema) -> None:
         self.count, given, plain_array = split_columns(schema, rows)
@@ -177,6 +180,17 @@ class UserRows:
         if found.min is None or found.max is None:
             return given
         return replace(narrowed, min=max(found.min, column.low), max=min(found.max, column.high))
+
+
+def _own_names(rows: Any, schema: Schema) -> tuple[str, ...]:
+    """A library may store a name in another spelling, or none at all."""
+    header = getattr(rows, "columns", rows if isinstance(rows, Mapping) else ())
+    header = list(rows.names if rows.has_header else ()) if isinstance(rows, Table) else list(header)
+    if header and all(isinstance(name, str) for name in header):
+        with suppress(InputError):
+            if (places := place(schema, header).columns) is not None:
+                return tuple(header[at] for at in places)
+    return schema.names
 
 
 def _lenient(feature: Feature) -> Feature:

@@ -7,7 +7,10 @@ from libc.stdint cimport int32_t, uint64_t
 
 
 def ranges(trees, const double[::1] value, const int32_t[:, ::1] low, const int32_t[:, ::1] high):
-    """Two rows: per window, the sum of each tree's least leaf there, and that of its greatest."""
+    """Two rows: per window, the sum of each tree's least leaf there, and that of its greatest.
+
+    A leaf counts if each test on its path, taken alone, lets some of the window through.
+    """
     cdef const int32_t[::1] test = trees.test, right = trees.right, roots = trees.roots, ordered = trees.grid.ordered
     cdef const int32_t[::1] axis_of = trees.grid.test_axis, cut = trees.grid.test_cut, start = trees.grid.test_mask
     cdef const uint64_t[::1] masks = trees.grid.masks

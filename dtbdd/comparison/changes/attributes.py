@@ -32,11 +32,11 @@ def code_names(scope: Scope, column: int) -> dict[Value, Value]:
     return dict(enumerate(lists.pop() or ())) if scope.columns[column].by_code and len(lists) == 1 else {}
 
 
-def attribute(scope: Scope, column: int, values: Array) -> Attribute:
+def attribute(scope: Scope, column: int, name: str, values: Array) -> Attribute:
     own = scope.columns[column]
     if own.kind is Kind.NUMERIC and not own.by_value and not own.by_code:
-        return Attribute(own.name, column)
+        return Attribute(name, column)
     categories = sorted({value for value in values.tolist() if value == value}, key=value_order)
     names = code_names(scope, column)
     named = (names.get(v, int(v) if isinstance(v, float) and v.is_integer() else v) for v in categories)
-    return Attribute(own.name, column, tuple(categories), tuple(named), own.kind is Kind.BOOLEAN)
+    return Attribute(name, column, tuple(categories), tuple(named), own.kind is Kind.BOOLEAN)

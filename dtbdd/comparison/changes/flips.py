@@ -17,7 +17,8 @@ _BANDS = 5
 # On rows that it was not grown on, a rule needs this share of flips, this multiple of the share that chance gives,
 # and odds of e to this power against that chance.
 _LEAST_SHARE, _LEAST_LIFT, _LEAST_EVIDENCE = 0.25, 2.5, 7.0
-_LEAST_COVER = 0.05
+_LEAST_COVER = 0.05  # Of all flips.
+SPECK = 0.01  # Of all rows.
 
 
 class Boundary(NamedTuple):
@@ -70,11 +71,21 @@ def _stands_out(rows: Array, pool: Array, flipped: Array, boundary: Boundary | N
     if not count or not others.any():
         return False
     share, chance = float(flipped[rows].mean()), (np.count_nonzero(flipped & others) + 1) / (others.sum() + 2)
-    if boundary is not None:
+    if boundary is not None and not _moves_further(rows & flipped, others, boundary):
+        # Rows that are alike share their leaves, so a few of them flip together, which a count takes for evidence.
+        if np.mean(rows & flipped) < SPECK:
+            return False
         chance = max(chance, _share_by_noise(rows, others, boundary))
     if share < max(_LEAST_SHARE, _LEAST_LIFT * chance):
         return False
     return int(count) * divergence(share, chance) >= _LEAST_EVIDENCE
+
+
+def _moves_further(flips: Array, others: Array, boundary: Boundary) -> bool:
+    """Whether these rows typically move twice as far as all but a few of the `others` that are near the boundary."""
+    distance = np.abs(boundary.position[others])
+    usual = np.quantile(np.abs(boundary.move[others][distance <= np.median(distance)]), 0.99)
+    return bool(flips.any() and np.median(np.abs(boundary.move[flips])) > 2 * usual)
 
 
 def divergence(share: float, chance: float) -> float:

@@ -81,7 +81,7 @@ def _features(outcomes: Outcomes, row: int, calm: Array) -> tuple[dict[str, Any]
     values, features = data.row(row), []
     for at, column in zip(best, tried[best].tolist(), strict=True):
         value = code_names(data.scope, column).get(values[column], values[column])
-        features.append({"name": data.scope.columns[column].name, "value": value, "share": float(shares[at])})
+        features.append({"name": data.names[column], "value": value, "share": float(shares[at])})
     return tuple(features)
 
 

@@ -113,7 +113,7 @@ class RuleSearch:
         sizes, ordered = self._sizes[views], self._ordered[views]
         inside = (bins[:, :-1] & (np.arange(_BINS) < sizes[:, None])).sum(axis=1)
         ends = 2 - bins[:, 0] - bins[np.arange(len(views)), sizes - 1]
-        negated = ~ordered & bins[:, _BINS - 1]
+        negated = self._nominal[views] & bins[:, _BINS - 1]
         listed = np.where(negated, sizes - inside, inside)
         in_sets = np.where(listed > _MOST_LISTED, 1e9, 0.75 + 0.4 * listed)
         return np.maximum(np.where(ordered, ends * (inside > 0), in_sets), 1) + 0.3 * bins[:, -1]
@@ -172,7 +172,7 @@ class RuleSearch:
         view, missing = self._views[number], bool(bins[-1])
         inside = np.flatnonzero(bins[: len(view.starts)])
         if not view.ordered or not len(inside):
-            negated = not view.ordered and bool(bins[_BINS - 1])
+            negated = bool(self._nominal[number] and bins[_BINS - 1])
             members = view.starts[bins[: len(view.starts)] != negated]
             return Condition(view.attribute, members=tuple(members.tolist()), negated=negated, missing=missing)
         low = float(view.starts[inside[0]]) if inside[0] else -MAX64
@@ -187,6 +187,9 @@ def _views(attribute: Attribute, values: Array, flipped: Array) -> Iterator[_Vie
         return
     if attribute.categories is not None:  # The last bin is for all other values.
         yield _View(attribute, np.sort(distinct[np.argsort(-counts, kind="stable")[: _BINS - 1]]), False)
+        return
+    if distinct.tolist() == [0, 1]:
+        yield _View(attribute, distinct, False)
         return
     starts = distinct
     if len(distinct) > _BINS:  # Half of the bins go where the flips are.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dtbdd.comparison.changes.attributes import attribute, tested_columns
-from dtbdd.comparison.changes.flips import FEWEST_FLIPS, Found, divergence, rules_for
+from dtbdd.comparison.changes.flips import FEWEST_FLIPS, SPECK, Found, divergence, rules_for
 from dtbdd.comparison.changes.outcomes import Outcomes
 from dtbdd.comparison.changes.rule_search import Columns, Rule, rows_of
 from dtbdd.comparison.changes.segment_proofs import proved
@@ -19,7 +19,7 @@ from dtbdd.space.scope import Scope
 from dtbdd.space.values import Value
 
 _MOST_COLUMNS, _ROWS_TO_REFUTE = 100, 500
-_ONE_WAY = 0.85
+_ONE_WAY, _SHIFT_EVIDENCE = 0.85, 12.0
 _NEAR = 0.35  # Flips are along the boundary if the typical one is among this share of the rows that are nearest to it.
 
 
@@ -64,7 +64,7 @@ def segments(outcomes: Outcomes, budget: Budget) -> tuple[tuple[Segment, ...], s
     if np.count_nonzero(flipped) >= FEWEST_FLIPS:
         splitting = [np.flatnonzero(model.nodes.split >= 0) for model in models]
         tested = tested_columns(data.scope, models, splitting, _MOST_COLUMNS).tolist()
-        attributes = (attribute(data.scope, column, data.columns[column][counted]) for column in tested)
+        attributes = (attribute(data.scope, at, data.names[at], data.columns[at][counted]) for at in tested)
         try:
             budget.check()
             columns = {own: own.seen(data.columns[own.column][counted]) for own in attributes}
@@ -119,11 +119,14 @@ def _pattern(outcomes: Outcomes, flipped: Array) -> str | None:
     """For flips among the counted rows that no rule describes: "few", "shift", "scattered" or "noise"."""
     if (count := np.count_nonzero(flipped)) < FEWEST_FLIPS:
         return "few" if count else None
-    share = _ways(outcomes, np.flatnonzero(outcomes.counted)[flipped])[0][1] / count
-    if share >= _ONE_WAY and count * divergence(share, 0.5) >= 12:
+    share, boundary = _ways(outcomes, np.flatnonzero(outcomes.counted)[flipped])[0][1] / count, outcomes.boundary
+    one_way = share >= _ONE_WAY and count * divergence(share, 0.5) >= _SHIFT_EVIDENCE
+    if boundary is None:
+        return "shift" if one_way else "scattered"
+    distance = np.abs(boundary.position)
+    # A few rows that are alike flip together, so the others near the boundary must move that way too.
+    along = boundary.move[distance <= np.median(distance)] * np.sign(np.median(boundary.move[flipped])) >= 0
+    if one_way and (flipped.mean() >= SPECK or along.mean() >= _ONE_WAY):
         return "shift"
-    if outcomes.boundary is None:
-        return "scattered"
-    distance = np.abs(outcomes.boundary.position)
     far = np.mean(distance < np.median(distance[flipped])) > _NEAR
     return "scattered" if far or flipped.mean() > _NEAR else "noise"
