@@ -34,18 +34,28 @@ class Certificate:
         snapshots = [first, first if right is left else write_json(right).encode()]
         self.digests = [hashlib.sha256(data).hexdigest() for data in snapshots]
         self.models = cache(lambda frames: [checker.Model(data, frames) for data in snapshots])
-        self.claims: list[Claim] = []
+        self._open: Claim | None = None
+        self._finished: list[tuple[Json, list[str]]] = []
 
     def claim(self, scope: Json, groupings: Iterable[Grouping], budget: Budget) -> "Claim":
-        """A new claim on the inputs of `scope`, as yet without statements."""
-        self.claims.append(Claim(Space(_plain(scope), self.models(scope["frames"])), groupings, budget))
-        return self.claims[-1]
+        """A new claim on the inputs of `scope`, as yet without statements. The one before it is finished."""
+        budget.check()
+        self._finish()
+        self._open = Claim(Space(_plain(scope), self.models(scope["frames"])), groupings, budget)
+        return self._open
+
+    def _finish(self) -> None:
+        self._finished += [] if self._open is None else [self._open.finished()]
+        self._open = None
 
     def text(self, caveats: Iterable[str]) -> str:
         """The file, with a line for each of its words, inputs, statements and proofs."""
-        kinds = list(dict.fromkeys(caveats))
-        claims, words = zip(*(claim.finished() for claim in self.claims), strict=True)
-        lines = checker.heading(self.claims[0].space.models, self.digests, kinds) + [w for own in words for w in own]
+        self._finish()
+        if not self._finished:
+            raise Refused("there is nothing to claim")
+        kinds, claims = list(dict.fromkeys(caveats)), [claim for claim, _ in self._finished]
+        lines = checker.heading(self.models(claims[0]["frames"]), self.digests, kinds)
+        lines += [line for _, words in self._finished for line in words]
         top = {checker.KEY: checker.VERSION, "text": lines, "sha256": self.digests, "caveats": kinds}
         text = f'{{{_entries(top)},\n"claims": [' + ",\n".join(f"{{\n{_entries(own)}}}" for own in claims) + "]}\n"
         if len(text) > checker.MOST_BYTES:

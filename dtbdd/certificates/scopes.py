@@ -1,12 +1,14 @@
 """A scope as a certificate states it."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from dtbdd.certificates.checker import SIDES, Json
 from dtbdd.checkers.result import strict
+from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
 from dtbdd.space.features import Feature, Kind
 from dtbdd.space.floats import MAX32
@@ -56,3 +58,29 @@ def _named(value: Value, features: list[Feature], unseen: Value | None, by_code:
             code = feature.code_of(value)
             names[side] = feature.categories[int(code)] if code is not None and code >= 0 else None
     return names[0] if names[0] == names[-1] else names
+
+
+def window_scopes(cells: Cells, low: Array, high: Array) -> Iterator[tuple[int, Json]]:
+    """For each distinct window, from a row of `low` cells to that of `high` ones: its number, and its scope."""
+    whole = scope_of(cells)
+    for window in np.sort(np.unique(np.hstack([low, high]), axis=0, return_index=True)[1]).tolist():
+        ends = zip(low[window, cells.column_axis].tolist(), high[window, cells.column_axis].tolist(), strict=True)
+        inputs = zip(range(len(whole["inputs"])), whole["inputs"], ends, strict=False)
+        yield window, whole | {"inputs": [_within(cells, index, entry, *own) for index, entry, own in inputs]}
+
+
+def _within(cells: Cells, index: int, entry: Json, first: int, last: int) -> Json:
+    """An input with only these cells."""
+    kept = {key: entry[key] for key in (*SIDES, "by_code") if key in entry}
+    if index in cells.listed:
+        column, values = cells.scope.columns[index], cells.listed[index][first : last + 1]
+        features = cells.scope.plain.features(column.positions)
+        named = [_named(value, features, column.unseen, column.by_code) for value in values if value == value]
+        return kept | {"values": named} | ({"missing": True} if len(named) < len(values) else {})
+    start = cells.start[cells.column_axis[index]]
+    lows, highs = (ends[start + first : start + last + 1] for ends in (cells.low, cells.high))
+    kept |= {"missing": True} if np.isnan(lows).any() else {}
+    if np.isnan(lows).all() or lows[0] in entry.get("values", ()):
+        return kept | {"values": lows[lows == lows].tolist()}
+    ends = {"min": strict(float(np.nanmin(lows))), "max": strict(float(np.nanmax(highs)))}
+    return kept | {"numbers": entry["numbers"] | ends}

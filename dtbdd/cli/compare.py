@@ -1,12 +1,11 @@
 """`dtbdd compare`."""
 
-from functools import partial
 from typing import Any
 
 import click
 
 from dtbdd.cli import options
-from dtbdd.cli.certificate_option import certificate_option
+from dtbdd.cli.certificate_option import Certifying, certificate_option
 from dtbdd.cli.options import read
 from dtbdd.cli.output import EXIT_CODES
 from dtbdd.cli.report_option import html_option
@@ -25,18 +24,18 @@ from dtbdd.running.progress import progress_display
 @html_option
 @options.common
 def command(
-    a: str, b: str, data: str | None, read_csv: Any, report: Any, finish: Any, replay: bool, **settings: Any
+    a: str, b: str, data: str | None, read_csv: Any, report: Any, certifying: Certifying, replay: bool, **settings: Any
 ) -> int:
     """Prove two models equivalent, or show an input where they differ.
 
     Exits with 0 if equivalent, 1 if different, 2 on an error and 3 if unknown or without the certificate.
     """
-    from dtbdd.comparison.compare import certify, compare, replayed
+    from dtbdd.comparison.compare import compare, replayed
 
     table = None if data is None else read_csv(data)
     with progress_display() as progress:
-        result = compare(left := read(a), right := read(b), data=table, progress=progress, **settings)
+        result = certifying.run(compare, read(a), read(b), data=table, progress=progress, **settings)
     show_notes(table)
     report(result := replayed(result, a, b) if replay else result)
-    write = partial(certify, result=result, left=left, right=right, timeout=settings["timeout"])
-    return int(finish(result.to_dict(), result, EXIT_CODES[result.verdict], write, f"the verdict is {result.verdict}"))
+    unproved = "" if result.verdict == "equivalent" else f"the verdict is {result.verdict}"
+    return certifying.answer(result.to_dict(), result, EXIT_CODES[result.verdict], unproved)

@@ -32,7 +32,7 @@ from ensembles.sums.outputs import FOLLOWS_WITHIN
 from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import leaf_scores
 
-_FEW_BOXES = 2_000  # For a statement that the certificate can do without.
+FEW_BOXES = 2_000  # For a statement that the certificate can do without.
 _DIFFERENT_LINKS = "the models have different links, and the checker evaluates none"
 _FEW_CLASSES = 3  # With more, bounds on the scores are the quicker way to the labels.
 
@@ -77,7 +77,7 @@ def of_gap(
             raise Refused(_DIFFERENT_LINKS)
         elif not noise or question.proved_gap > question.noise:
             claim.state(within(differences(question), upper))
-        elif not claim.holds(within(differences(question), upper), boxes=_FEW_BOXES):
+        elif not claim.holds(within(differences(question), upper), boxes=FEW_BOXES):
             claim.state(within(differences(question), upper := max(upper, question.proved_gap)))
         scope = comparison.pair.cells.scope
         kinds = [caveat.kind for caveat in (*scope.caveats, *(verdict.caveats if verdict is not None else ()))]
@@ -109,7 +109,7 @@ def _ratio(question: LabelQuestion) -> float:
     return float(question.scales[1])
 
 
-def _form(left: Array, right: Array, plus: float = 0.0) -> Json:
+def form_of(left: Array, right: Array, plus: float = 0.0) -> Json:
     sides = zip(SIDES, (left, right), strict=True)
     form = {side: [[at, _short(w)] for at, w in enumerate(own.tolist()) if w] for side, own in sides if own.any()}
     return form | ({"plus": _short(plus)} if plus else {})
@@ -128,7 +128,7 @@ def differences(question: ScoreQuestion, mixes: Array | None = None) -> list[Jso
     (left, right), scales = question.outputs, [float(scale) for scale in question.scales]
     mixes = np.eye(len(left.matrix)) if mixes is None else mixes
     rows = zip(mixes @ left.matrix, mixes @ right.matrix, mixes @ (left.offset - right.offset), strict=True)
-    return [_form(ours * scales[0], -theirs * scales[1], plus) for ours, theirs, plus in rows]
+    return [form_of(ours * scales[0], -theirs * scales[1], plus) for ours, theirs, plus in rows]
 
 
 def _scores(claim: Claim, comparison: Comparison, result: Result) -> None:
@@ -141,7 +141,7 @@ def _scores(claim: Claim, comparison: Comparison, result: Result) -> None:
         left, right = (
             (left[-1:], right[-1:]) if len(left) != len(right) else (left, right if order is None else right[order])
         )
-        return claim.state(within([_form(a, -b) for a, b in zip(left, right, strict=True)], 0))
+        return claim.state(within([form_of(a, -b) for a, b in zip(left, right, strict=True)], 0))
     if isinstance(question, LinkedScores):
         return _linked_scores(claim, question)
     if question.after_link:
@@ -151,7 +151,7 @@ def _scores(claim: Claim, comparison: Comparison, result: Result) -> None:
         unit = np.eye(len(question.tol))
         spreads = differences(question, np.array([unit[i] - unit[j] for i, j in combinations(range(len(unit)), 2)]))
         options = statement, within(spreads, question.noise * (1 + (comparison.tol is None)))
-        tries = [(option, boxes) for boxes in (0, _FEW_BOXES) for option in options] + [(statement, None)]
+        tries = [(option, boxes) for boxes in (0, FEW_BOXES) for option in options] + [(statement, None)]
         if not any(claim.holds(option, boxes=boxes) for option, boxes in tries):
             claim.state(options[1])
     else:
@@ -174,7 +174,7 @@ def _linked_scores(claim: Claim, question: LinkedScores) -> None:
         unit = np.eye(len(left.base))
         raw = (question.alignment.difference((row, row), (Fraction(1), Fraction(1))) for row in unit)
         most = max(round_up(max(terms.upper, -terms.lower)) for terms in raw)
-        claim.state(within([_form(row, -row) for row in unit], most))
+        claim.state(within([form_of(row, -row) for row in unit], most))
 
 
 def _outputs(claim: Claim, question: LinkedScores | LinkedLabels, most: float) -> None:
@@ -229,7 +229,7 @@ def _bound_scores(claim: Claim, question: ScoreQuestion | None, pair: Pair) -> N
 def _exactly(claim: Claim, comparison: Comparison, part: str, question: LabelQuestion, statement: Json) -> bool:
     """Whether the exact sums give the same labels. They need not, where rounding decides a tie alike in both."""
     try:
-        claim.state(statement, _ratio(question), _FEW_BOXES)
+        claim.state(statement, _ratio(question), FEW_BOXES)
     except Counterexample as found:
         models = question.pair.models
         numbers = np.split(np.array(found.leaves, dtype=np.intp), [len(models[0].nodes.roots)])
@@ -251,7 +251,7 @@ def _outside_band(claim: Claim, question: LabelQuestion, statement: Json, side: 
     robust = statement | {"keeps": question.slack[1 - side] / scales[1 - side]}
     if not question.sides[1 - side].is_own_sum:
         robust = statement
-    if not claim.holds(robust, ratio, 0 if optional else _FEW_BOXES) and not optional:
+    if not claim.holds(robust, ratio, 0 if optional else FEW_BOXES) and not optional:
         claim.state(statement, ratio)
 
 

@@ -16,7 +16,6 @@ from dtbdd.formats.load import load
 from dtbdd.running.arguments import Jobs
 from dtbdd.running.budget import Budget, Listener
 from dtbdd.space.domain import Domain
-from dtbdd.trees.model import Model
 from ensembles.engines.registry import DIAGRAM_ENGINES, engine_named
 
 
@@ -73,8 +72,10 @@ def compare(
     if result is None:
         result = with_silence(from_engine(comparison, chosen, budget, strict, rows), comparison, budget, strict)
     result = replayed(result, a, b) if replay else result
-    if certificate is not None:
-        certify(certificate, result, *loaded, timeout)
+    if certificate is not None and result.verdict is Verdict.EQUIVALENT:
+        from dtbdd.comparison.certifying import of_verdict
+
+        files.write(certificate, of_verdict(result, *loaded, Budget(timeout)))
     return result
 
 
@@ -84,15 +85,6 @@ def check_certificate_path(path: files.StrPath | None, *inputs: Any) -> None:
         if not isinstance(path, str | os.PathLike):
             raise UsageError(f"certificate must be a path, not {type(path).__name__}")
         files.check_output(path, [source for source in inputs if isinstance(source, str | os.PathLike)])
-
-
-def certify(path: files.StrPath, result: Result, left: Model, right: Model, timeout: float | None) -> bool:
-    """Write the certificate for these models if the verdict is "equivalent", and say whether it is."""
-    if result.verdict is Verdict.EQUIVALENT:
-        from dtbdd.comparison.certifying import of_verdict
-
-        files.write(path, of_verdict(result, left, right, Budget(timeout)))
-    return result.verdict is Verdict.EQUIVALENT
 
 
 def replayed(result: Result, a: Any, b: Any) -> Result:

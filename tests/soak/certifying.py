@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 
 import dtbdd
-from dtbdd.comparison.compare import certify
+from dtbdd.comparison.certifying import of_verdict
 from dtbdd.errors import NoCertificateError
+from dtbdd.running.budget import Budget
 
 SECONDS = 10
 
@@ -16,7 +17,7 @@ def judge(result, sources, tally):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "certificate"
         try:
-            certify(path, result, *map(dtbdd.load, sources), SECONDS)
+            path.write_text(of_verdict(result, *map(dtbdd.load, sources), Budget(SECONDS)))
         except NoCertificateError as error:
             tally.notes["no certificate", re.sub(r"^.*?: ", "", str(error))] += 1
             return None
