@@ -35,7 +35,8 @@ def match_features(schemas: Sequence[Schema], how: str | None) -> Matching:
         return Matching(_by_position(left, right), "by position", (caveat,) * unsure)
     matches = _by_name(left, right)
     lookups, caveats = {left.lookup, right.lookup}, []
-    respelt = [(name, right.names[at[1]]) for name, at in matches if None not in at and name != right.names[at[1] or 0]]
+    partners = [(name, right.names[second]) for name, (_, second) in matches if second is not None]
+    respelt = [names for names in partners if names[0] != names[1]]
     if respelt and how is None and lookups == {Lookup.CHECKED}:
         raise ScopeError(
             f"one model wants the column {spell(respelt[0][0])} and the other {spell(respelt[0][1])}, so no table suits"

@@ -24,7 +24,7 @@ cdef void weigh_leaves(const Problem* p, int64_t need, Scratch* s) noexcept nogi
 
 cdef void weigh_sides(const Problem* p, int32_t a, Scratch* s) noexcept nogil:
     """For each cut of axis a, the weight of the leaves wholly below it, and wholly above it."""
-    cdef int32_t size = p.axis[a + 1].cell - p.axis[a].cell, k, r, c
+    cdef int32_t size = p.axis[a + 1].cell - p.axis[a].cell, k, r, c, last
     cdef const int32_t* edge
     cdef double weight
     for c in range(size + 1):
@@ -34,7 +34,11 @@ cdef void weigh_sides(const Problem* p, int32_t a, Scratch* s) noexcept nogil:
         for r in range(p.link[k].run, p.link[k + 1].run):
             weight = (s.mass[p.run[r].end] - s.mass[p.run[r].first]) * s.tree_mass[p.link[k].tree]
             s.above[edge[p.piece[p.run[r].piece].lo]] += weight
-            s.below[edge[p.piece[p.run[r + 1].piece - 1].hi]] += weight
+            last = p.run[r + 1].piece - 1
+            if last > p.run[r].piece:  # A cut below a last piece, such as NaN, leaves little of the leaf above it.
+                weight /= 2
+                s.below[edge[p.piece[last - 1].hi]] += weight
+            s.below[edge[p.piece[last].hi]] += weight
     for c in range(size):
         s.below[c + 1] += s.below[c]
         s.above[size - c - 1] += s.above[size - c]

@@ -223,6 +223,8 @@ cdef class Root:
         cdef int32_t[::1] mark = np.zeros(n.cells + 1, np.int32)
         with nogil:
             fill_axes(self.problem, tracer, order, &mark[0])
+        for k in np.flatnonzero(forest.spare_axes[self.axes]):
+            self.problem.ceiling[self.problem.axis[k + 1].cell - 1] = -HUGE
 
     def __dealloc__(self):
         free(self.problem)

@@ -2,22 +2,28 @@
 
 The open region with the highest bound goes first, and the search plunges from it while that looks worthwhile.
 A region waits as its path of decisions and a problem to restrict: its parent's while memory lasts, then an ancestor's.
+
+A region that is near enough to closing goes to a `Descent`, whose nodes cost far less but are not kept. It asks whether
+any point comes within a stride of the region's bound. If none does, the region waits again with that lower bound.
 """
 
 import numpy as np
 
-from libc.math cimport log
+from libc.math cimport log, pow
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memcpy
 
 from ensembles.search._choose cimport Choice, choose
+from ensembles.search._descent cimport CLOSED, GOING, Descent, Progress, Trail
 from ensembles.search._problem cimport HUGE, Decision, Problem, Root, Scratch, allocate, least_bound
 from ensembles.search._restrict cimport restrict
 from ensembles.search._tighten cimport tighten
 
 cdef double PROGRESS = 0.25  # Sweeps over the axes go on while each takes this much off the gap's logarithm.
 cdef double PLUNGE = 0.9  # A child is taken up at once if its gap is this share of the largest.
+cdef double DESCENT_NODES = 400  # The wanted size of a descent. At eight times this it is given up.
+cdef double STRIDE = 0.25  # Of a descent's reach. Each takes about four times the work of the one before.
 
 cdef struct Node:
     int64_t rank, bound  # The highest rank goes first.
@@ -43,14 +49,20 @@ cdef class Search:
     cdef double gap_before
     cdef int64_t work, next_plunge
     cdef int32_t[::1] spot
+    cdef Descent descent
+    cdef bint descending
+    cdef int64_t level  # What the descent at hand needs.
+    cdef double reach  # How far below a problem's bound a descent of the wanted size gets, as learned so far.
+    cdef readonly int64_t descents
     cdef public int64_t need
     cdef readonly int64_t nodes
 
-    def __init__(self, Root root, int64_t need, size_t memory, bint depth_first=False):
+    def __init__(self, Root root, int64_t need, size_t memory, bint depth_first=False, bint plain=False):
         cdef Problem* p = root.problem
         cdef Scratch* s = &self.scratch
         cdef int32_t k, size = 1, edges = 0
         self.root, self.need, self.memory, self.depth_first, self.buffers = root, need, memory, depth_first, []
+        self.descent = Descent(memory // 4, plain)
         self.shared, self.spot = p, np.zeros(p.n.width, np.int32)
         for k in range(p.n.axes):
             size = max(size, p.axis[k + 1].cell - p.axis[k].cell)
@@ -127,7 +139,7 @@ cdef class Search:
         """Open a region that a search of the same root gave away. The empty path is the whole space."""
         cdef Node node = Node(0, min(bound, least_bound(self.root.problem)), self.root.problem, NULL, 0)
         node.path, node.depth = <Decision*><char*>path, len(path) // sizeof(Decision)
-        self.postpone(&node, NULL, node.bound, node.source)
+        self.postpone(&node, NULL, 0, node.bound, node.source)
 
     def give(self):
         """Close the first waiting region and return its bound and path, or None."""
@@ -143,12 +155,12 @@ cdef class Search:
     def give_all(self):
         """Close every region, the one at hand too, and return them."""
         if self.busy:
-            self.postpone(&self.node, NULL, self.node.bound, self.node.source)
+            self.postpone(&self.node, NULL, 0, self.node.bound, self.node.source)
             self.finish()
         return list(iter(self.give, None))
 
     cdef int advance(self) except -1 nogil:
-        """One indivisible piece of work: take up a region, price one axis, or branch."""
+        """One indivisible piece of work: take up a region, price one axis, branch, or go on with a descent."""
         cdef Problem* p = self.problem
         cdef double gap
         cdef int32_t a
@@ -163,6 +175,8 @@ cdef class Search:
             self.finish()
         elif p == NULL:
             self.take_up()
+        elif self.descending:
+            self.descend()
         elif self.cursor < p.n.axes:
             a = self.cursor
             self.cursor += 1
@@ -175,9 +189,49 @@ cdef class Search:
             gap = self.log_gap()
             if self.gap_before - gap > PROGRESS:
                 self.cursor, self.gap_before = 0, gap
-            else:
+            elif self.plunging or not self.start_descent():
                 self.split()
         return 0
+
+    cdef bint start_descent(self) noexcept nogil:
+        cdef int64_t bound = least_bound(self.problem)
+        if not self.reach:
+            self.reach = (bound - self.need + 1.0) / 4
+        cdef int64_t stride = <int64_t>(STRIDE * self.reach) + 1
+        self.level = self.node.bound - stride
+        if self.depth_first or self.level - stride // 2 < self.need:
+            self.level = self.need
+        if bound - self.level <= self.reach:
+            self.descending = self.descent.start(self.problem, self.level, &self.scratch)
+        return self.descending
+
+    cdef int descend(self) except -1 nogil:
+        cdef Problem* p = self.problem
+        cdef Progress progress = self.descent.advance()
+        cdef int64_t nodes = self.descent.nodes
+        cdef Trail trail
+        self.work += p.n.runs
+        if progress == GOING and nodes < 8 * DESCENT_NODES:
+            return 0
+        self.descending = False
+        self.nodes += nodes
+        self.descents += 1
+        cdef double share = (p.bound[0] - self.level + 1.0) / self.reach
+        if share > 0.7 or nodes > DESCENT_NODES:  # The nodes grow about exponentially with the share.
+            self.reach = min(self.reach * pow(min(share * log(DESCENT_NODES) / log(nodes + 2.0), 2.0), 0.3), HUGE / 4.0)
+        if progress != CLOSED and (self.level > self.need or not nodes):
+            return self.split()
+        self.keep_if_room(p)
+        while self.descent.leftover(&trail):
+            self.postpone(&self.node, trail.path, trail.depth, self.node.bound, self.anchor)
+        if self.level > self.need:
+            self.postpone(&self.node, NULL, 0, self.level - 1, self.anchor)
+        self.finish()
+        return 0
+
+    cdef void keep_if_room(self, Problem* p) noexcept nogil:
+        if self.held < self.memory // 2:
+            self.move_anchor(p)
 
     cdef int64_t size_of_axis(self, int32_t a) noexcept nogil:
         cdef Problem* p = self.problem
@@ -219,18 +273,17 @@ cdef class Search:
         cdef int64_t bound = min(self.node.bound, max(choice.below, choice.above))
         cdef Node better
         self.work += p.n.runs
-        if self.held < self.memory // 2:
-            self.move_anchor(p)
+        self.keep_if_room(p)
         if choice.axis < 0:  # Each axis has one live cell, so restricting again arrives at a point.
-            self.branch(&better, &self.node, NULL, self.node.bound, p)
+            self.branch(&better, &self.node, NULL, 0, self.node.bound, p)
         else:
-            self.postpone(&self.node, &decision, min(bound, choice.below, choice.above), self.anchor)
+            self.postpone(&self.node, &decision, 1, min(bound, choice.below, choice.above), self.anchor)
             decision.above = not decision.above
             if not self.worth_plunging(bound):
-                self.postpone(&self.node, &decision, bound, self.anchor)
+                self.postpone(&self.node, &decision, 1, bound, self.anchor)
                 self.finish()
                 return 0
-            self.branch(&better, &self.node, &decision, bound, p)
+            self.branch(&better, &self.node, &decision, 1, bound, p)
         self.finish()
         self.node, self.busy = better, True
         return 0
@@ -240,19 +293,21 @@ cdef class Search:
             return True
         return bound - self.need >= PLUNGE * (self.heap[0].bound - self.need)
 
-    cdef int postpone(self, Node* parent, Decision* decision, int64_t bound, Problem* source) except -1 nogil:
+    cdef int postpone(self, Node* parent, Decision* more, int32_t count, int64_t bound, Problem* source) except -1 nogil:
         cdef Node node
-        self.branch(&node, parent, decision, bound, source)
+        self.branch(&node, parent, more, count, bound, source)
         return self.push(node)
 
-    cdef int branch(self, Node* node, Node* parent, Decision* decision, int64_t bound, Problem* source) except -1 nogil:
-        node[0] = Node(bound, bound, source, NULL, parent.depth + (decision != NULL))
-        node.path = <Decision*>malloc((parent.depth + 1) * sizeof(Decision))
+    cdef int branch(
+        self, Node* node, Node* parent, Decision* more, int32_t count, int64_t bound, Problem* source
+    ) except -1 nogil:
+        node[0] = Node(bound, bound, source, NULL, parent.depth + count)
+        node.path = <Decision*>malloc((node.depth + 1) * sizeof(Decision))
         if node.path == NULL:
             raise MemoryError
         memcpy(node.path, parent.path, parent.depth * sizeof(Decision))
-        if decision != NULL:
-            node.path[parent.depth] = decision[0]
+        if count:
+            memcpy(node.path + parent.depth, more, count * sizeof(Decision))
         if self.depth_first or self.path_bytes > self.memory // 4:
             node.rank = HUGE + node.depth  # Deepest first, under which the heap stops growing.
         self.retain(source)
@@ -263,7 +318,7 @@ cdef class Search:
         self.release(self.problem)
         if self.busy:
             self.discard(&self.node)
-        self.problem, self.busy = NULL, False
+        self.problem, self.busy, self.descending = NULL, False, False
 
     cdef void discard(self, Node* node) noexcept nogil:
         self.path_bytes -= node.depth * sizeof(Decision) + 3 * sizeof(Node)

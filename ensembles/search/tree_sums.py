@@ -117,6 +117,20 @@ class Forest:
             frozen(offsets, np.int64),
         )
 
+    @property
+    def spare_axes(self) -> Array:
+        """Whether each axis has one loose cell, which these tests treat as they do some ordered cell.
+
+        So it is with NaN in a LightGBM model that saw none. A search that keeps such a cell splits much worse.
+        """
+        grid, used = self.grid, np.unique(self.test[self.test >= 0])
+        used = used[grid.loose[grid.test_axis[used]] == 1]
+        goes_left = (grid.masks[grid.test_mask[used]] & np.uint64(1)).astype(bool)
+        lowest, stop = np.zeros(grid.axes, np.int32), grid.ordered.copy()
+        np.maximum.at(lowest, grid.test_axis[used[~goes_left]], grid.test_cut[used[~goes_left]])
+        np.minimum.at(stop, grid.test_axis[used[goes_left]], grid.test_cut[used[goes_left]])
+        return np.asarray((grid.loose == 1) & (lowest < stop))
+
     def total_at(self, point: Array) -> int:
         """The total of all leaves that the point reaches."""
         trees = CellTrees(self.grid, self.test, self.right, self.roots, self.test)
