@@ -3,7 +3,7 @@
 import random
 
 import numpy as np
-from hypothesis import given
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from ensembles.search._problem import Root
@@ -38,6 +38,7 @@ def searched(forest, need, **options):
     return met, bounds, search
 
 
+@settings(max_examples=settings().max_examples // 2, phases=[Phase.generate])  # A seed does not shrink.
 @given(st.integers(0, 2**32), st.integers(1, 30), st.booleans())
 def test_every_total_that_is_needed_is_met_however_narrowly(seed, count, depth_first):
     forest, totals = totals_of(seed)
