@@ -109,10 +109,11 @@ def _against_engines(left: Any, right: Any) -> tuple[str, float, float]:
     """The verdict of `auto`, its time, and that of the fastest other engine that decides."""
     compare = partial(dtbdd.compare, left, right, jobs=1)
     seconds, result = timed(partial(compare, timeout=10), 2, time.process_time)
+    limit = 3 * result.seconds + 0.05
     best = math.inf
     for engine in ENGINES:  # One that takes far longer than `auto` does not matter.
         clock = time.perf_counter if engine == "sat" else time.process_time
-        own, other = timed(partial(compare, engine=engine, timeout=3 * seconds + 0.05), 1, clock)
+        own, other = timed(partial(compare, engine=engine, timeout=limit), 1, clock)
         if other.verdict != "unknown":
             assert result.verdict in (other.verdict, "unknown")
             best = min(best, own)

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from ensembles.sums.labels import LabelQuestion
     from ensembles.sums.question import SumQuestion
 
-_GLANCE_SECONDS = 0.02
-_PAIR_SECONDS_PER_NODE = 1e-6
+_GLANCE_SECONDS = 0.002
+_PAIR_SECONDS, _PAIR_SECONDS_PER_NODE = 0.02, 1e-6
 _ALGEBRA_SHARE = 0.4
 _WALK_STEPS = 500_000
 
@@ -82,14 +82,15 @@ def _trees(question: "SumQuestion") -> int:
 def _for_votes(question: Votes, budget: Budget) -> Iterator[_Turn]:
     walking = partial(_walk_on, walk.start(question))  # Every turn takes up where the last one stopped.
     # Two trees are nearly always a matter for `walk`, so it gets long turns before any process is started.
-    pair_seconds = _PAIR_SECONDS_PER_NODE * len(question.label) if question.is_pair else 0.0
-    yield _Turn("walk", walking, budget.part(_GLANCE_SECONDS + pair_seconds))
+    pair_seconds = _PAIR_SECONDS + _PAIR_SECONDS_PER_NODE * len(question.label)
+    yield _Turn("walk", walking, budget.part(pair_seconds if question.is_pair else _GLANCE_SECONDS))
     members = sort_members(question)
     if not members.left and not members.right:
         yield _Turn("cancel", lambda budget: Outcome(Verdict.EQUIVALENT), budget)
     if members.shared and len(members.left) == len(members.right) == 1:  # One edited member leaves nothing to regroup.
         yield from _for_edits(question, budget)
-        yield _Turn("sat", partial(sat.run_briefly, question), budget.part(0.08))
+        yield _Turn("walk", walking, budget.part(3 * _GLANCE_SECONDS))
+        yield _Turn("sat", partial(sat.run_briefly, question), budget.part(0.03))
     else:
         yield _Turn("probe", partial(brute.try_at_random, question), budget.part(0.05))
         if question.is_pair:
@@ -100,7 +101,7 @@ def _for_votes(question: Votes, budget: Budget) -> Iterator[_Turn]:
             from ensembles.engines.algebra.of_votes import Counts
 
             counts, share = Counts(question), _ALGEBRA_SHARE * budget.remaining
-            if members.shared or not counts.look_equal:
+            if not counts.look_equal:
                 yield from _for_edits(question, budget)
             yield _Turn("algebra", counts.cancel_groups, budget.part(share))
             question = counts.with_shared_members()  # Groups with equal counts, which `sat` encodes once.
@@ -120,7 +121,8 @@ def _for_edits(question: Votes, budget: Budget) -> Iterator[_Turn]:
     changes = Changes(question)
     if not changes.changed.any():
         yield _Turn("algebra", lambda budget: Outcome(Verdict.EQUIVALENT), budget)
-    yield _Turn("probe", lambda budget: boundary.of_votes(question, changes).look(budget), budget)
+    boxes = boundary.drawn_leaves(changes.trees, changes.changed)
+    yield _Turn("probe", lambda budget: boundary.of_votes(question, boxes).look(budget), budget)
 
 
 def _walk_on(state: Walk, budget: Budget) -> Outcome:

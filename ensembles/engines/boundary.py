@@ -5,7 +5,8 @@ suggests points, from a fixed seed and with a fixed amount of work; both models 
 """
 
 import math
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import count, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -17,7 +18,6 @@ from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.trees.cell_trees import CellTrees
 from ensembles.engines._boundary import Walker
-from ensembles.engines.changes import Changes
 
 if TYPE_CHECKING:
     from ensembles.sums.labels import LabelQuestion
@@ -43,55 +43,52 @@ class Tally(NamedTuple):
 
 
 class Boundary:
-    """Walks that keep to one leaf of `places` each, drawn in proportion to `weight`; or that go anywhere."""
+    """Walks that each keep to the next of `boxes`."""
 
-    def __init__(self, question: Question, tally: Tally, places: CellTrees, weight: Array, seed: int = 0) -> None:
-        self._question, self._places, self._weights = question, places, np.cumsum(weight / (weight.max(initial=0) or 1))
+    def __init__(self, question: Question, tally: Tally, boxes: Iterator[Box], seed: int = 0) -> None:
+        self._question, self._boxes = question, boxes
         self._walker, unit = _walker(question.trees, tally, seed)
-        self._near, self._generator = _NEAR * tally.leaf / unit, np.random.default_rng(seed)
+        self._near = 0 if question.votes else _NEAR * tally.leaf / unit  # Votes tie often, and that says little.
         self._walks = self._overhead = 0
-        self._came_near = False
 
-    def look(self, budget: Budget, box: Box | None = None) -> Outcome | None:
+    def look(self, budget: Budget) -> Outcome | None:
         """A glance, which turns into a long look if it comes very near a flip."""
-        start, nodes = self._spent, len(self._question.trees.test)
-        glance, long_look = (min(per_node * nodes, most) for per_node, most in (_GLANCE, _LONG_LOOK))
+        nodes = len(self._question.trees.test)
+        allowed, long_look = (min(per_node * nodes, most) for per_node, most in (_GLANCE, _LONG_LOOK))
         budget.check()
-        while self._spent - start < (long_look if self._came_near else glance):
-            if found := self.walk(budget, box):
+        while self._walker.work + self._overhead < allowed:
+            if found := self.walk(budget):
                 return found
+            allowed = long_look if self._walker.closest < self._near else allowed
         return None
 
-    def walk(self, budget: Budget, box: Box | None = None) -> Outcome | None:
-        """One more walk. Every 4th may meet NaN, and the patience doubles now and then."""
+    def walk(self, budget: Budget) -> Outcome | None:
+        """One more walk. Every fourth may meet NaN, and now and then one has more patience."""
         self._walks += 1
         self._overhead += _WORK_PER_WALK
         patience = _PATIENCE * math.isqrt(self._walks & -self._walks)
-        point = self._walker.walk(box or self._place(), patience, self._walks % 4 == 0, budget.check)
-        self._came_near |= self._walker.closest < self._near and self._question.votes is None
+        point = self._walker.walk(next(self._boxes), patience, self._walks % 4 == 0, budget.check)
         if point is None:
             return None
         self._overhead += _WORK_PER_CHECK
         return first_difference(self._question, point[None])
 
-    @property
-    def _spent(self) -> int:
-        return self._walker.work + self._overhead
 
-    def _place(self) -> Box:
-        box = Box(self._places.grid)
-        if self._weights[-1:].any() and self._walks % 5 != 2:
-            drawn = self._generator.random() * self._weights[-1]
-            self._places.narrow_to(box, int(np.searchsorted(self._weights[:-1], drawn, side="right")))
-        return box
+def drawn_leaves(trees: CellTrees, weight: Array, seed: int = 0) -> Iterator[Box]:
+    """The boxes of leaves that are drawn in proportion to `weight`. Every fifth box is the whole grid."""
+    totals, generator = np.cumsum(weight / (weight.max(initial=0) or 1)), np.random.default_rng(seed)
+    for number in count():
+        box = Box(trees.grid)
+        if totals[-1:].any() and number % 5 != 1:
+            trees.narrow_to(box, int(np.searchsorted(totals[:-1], generator.random() * totals[-1], side="right")))
+        yield box
 
 
-def of_votes(question: Votes, changes: Changes, seed: int = 0) -> Boundary:
+def of_votes(question: Votes, boxes: Iterator[Box], seed: int = 0) -> Boundary:
     trees, classes = question.trees, question.classes
     leaves = np.flatnonzero(trees.test < 0)
     column = question.label[leaves] + classes * (leaves >= trees.roots[question.left_members])
-    tally = Tally(leaves, column, np.ones(len(leaves)), np.zeros(2 * classes), 1.0, 0.0)
-    return Boundary(question, tally, changes.trees, changes.changed, seed)
+    return Boundary(question, Tally(leaves, column, np.ones(len(leaves)), np.zeros(2 * classes), 1.0, 0.0), boxes, seed)
 
 
 def flip_of_sums(question: "LabelQuestion", budget: Budget) -> Outcome | None:
@@ -107,7 +104,7 @@ def flip_of_sums(question: "LabelQuestion", budget: Budget) -> Outcome | None:
     cuts = [float(offsets.sum() * scale) for (_, offsets), scale in zip(question.ballots, question.scales, strict=True)]
     if max(difference.upper, -difference.lower) <= room and abs(cuts[0] - cuts[1]) <= room:
         return None
-    return Boundary(question, _tally(question), difference.trees, np.abs(difference.value)).look(budget)
+    return Boundary(question, _tally(question), drawn_leaves(difference.trees, np.abs(difference.value))).look(budget)
 
 
 def _tally(question: "LabelQuestion") -> Tally:

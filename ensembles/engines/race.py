@@ -75,7 +75,8 @@ def _probe(question: Votes, budget: Budget) -> Turns:
     from ensembles.engines import boundary
     from ensembles.engines.changes import Changes
 
-    walks = boundary.of_votes(question, Changes(question), seed=1)
+    changes = Changes(question)
+    walks = boundary.of_votes(question, boundary.drawn_leaves(changes.trees, changes.changed, seed=1), seed=1)
     while True:
         yield walks.walk(budget)
 

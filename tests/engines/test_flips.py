@@ -74,7 +74,7 @@ def test_a_walk_keeps_to_its_box_and_ends_only_at_flips(asked, data):
     leaf = data.draw(st.sampled_from(np.flatnonzero(asked.trees.test < 0).tolist()))
     asked.trees.narrow_to(box, leaf)
     flips = asked.severity(points) & (asked.trees.leaves(points) == leaf).any(axis=0)
-    walker = boundary.of_votes(asked, Changes(asked))._walker
+    walker = boundary.of_votes(asked, iter(()))._walker
     found = [tuple(point) for _ in range(200) if (point := walker.walk(box, 24, True, lambda: None)) is not None]
     assert set(found) <= set(map(tuple, points[flips]))
     assert bool(found) == flips.any()

@@ -1,7 +1,7 @@
 """`algebra` for votes. A vote is a sum of one-hot vectors, and equal counts elect equal labels."""
 
 import contextlib
-from itertools import islice
+from itertools import islice, repeat
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from dtbdd.space.arrays import Array
 from ensembles.engines import boundary
 from ensembles.engines.algebra import groups
 from ensembles.engines.algebra.exact import constant_sum, extremes, group_of, nonzero_box
-from ensembles.engines.changes import Changes
 from ensembles.engines.members import first_twins
 
 _FLIP_SECONDS = 0.05
@@ -110,7 +109,7 @@ class Counts:
         box = nonzero_box(trees, residues(self._marks[nodes]), budget)
         if box is None:
             return None
-        if found := boundary.of_votes(question, Changes(question)).look(budget, box):
+        if found := boundary.of_votes(question, repeat(box)).look(budget):
             return found
         with contextlib.suppress(OutOfBudget):
             for flip in islice(walk.finds(walk.start(question, box), budget.part(_FLIP_SECONDS)), 1):
