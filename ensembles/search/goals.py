@@ -36,6 +36,7 @@ class Goal(Protocol):
 
     level: Fraction
     satisfied: bool
+    best_first: bool  # False if `level` never rises, so that any order of the regions is as good.
 
     @property
     def targets(self) -> Sequence[Target]: ...
@@ -52,7 +53,7 @@ class Goal(Protocol):
 class Conjunction:
     """The goal that no sum is negative, and its only target. Such points wait in `found`."""
 
-    level, satisfied, step = Fraction(-1), False, 0
+    level, satisfied, best_first, step = Fraction(-1), False, False, 0
 
     def __init__(self, sums: list[Sum], budget: Budget) -> None:
         self._scaled, self._budget = [IntegerSum.of(total) for total in sums], budget

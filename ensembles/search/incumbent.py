@@ -50,6 +50,8 @@ class Incumbent:
     `level` is what a point must beat to matter: the floor, or the best value met, with its leaves rounded up.
     """
 
+    best_first = True
+
     def __init__(self, sums: list[Sum], budget: Budget, floor: float, enough: float) -> None:
         nodes = [len(total.trees.test) + 1 for total in sums]
         self._shares = [count / sum(nodes) for count in nodes]

@@ -5,12 +5,14 @@ import threading
 import time
 from collections.abc import Generator
 from fractions import Fraction
+from itertools import islice
 
 from dtbdd import limits
 from dtbdd.running.budget import Budget
 from ensembles.search.goals import Goal
 from ensembles.search.solver import EVERYWHERE, Region, Solver
 
+STOCK = 6  # Where order does not matter, so many regions wait for each other thread: most are soon done.
 BEHIND = Fraction(2, 3)  # A thread is given a region when its own gap is below this share of the giver's.
 
 
@@ -97,7 +99,7 @@ class ThreadedSearch:
                 self._changed.notify_all()
                 return False
             region, own = None, worker.bound
-            if self._pool and (own is None or self._pool[-1][0] > own):
+            if self._pool and (own is None or (goal.best_first and self._pool[-1][0] > own)):
                 bound, which, region = self._pool.pop()
                 worker.bounds[which] = bound
             elif own is not None:
@@ -122,7 +124,7 @@ class ThreadedSearch:
             goal.offer(which, point)
 
         with self._changed:
-            if self._is_ahead(worker) and (region := solver.search.give()) is not None:
+            for region in islice(iter(solver.search.give, None), self._owed(worker)):
                 bisect.insort(self._pool, (target.real(region[0]), which, region))
                 self._changed.notify_all()
             if (left := solver.search.bound) is None:
@@ -130,10 +132,17 @@ class ThreadedSearch:
             else:
                 worker.bounds[which] = target.real(left)
 
+    def _owed(self, worker: Worker) -> int:
+        """How many regions the worker is to put in the pool."""
+        if len(self._workers) == 1:
+            return 0
+        if self._goal.best_first:
+            return int(self._is_ahead(worker))
+        leads = worker.bound == max(bound for other in self._workers for bound in other.bounds.values())
+        return max(0, (STOCK if leads else 1) * (len(self._workers) - 1) - len(self._pool))
+
     def _is_ahead(self, worker: Worker) -> bool:
         """Whether more workers lack good regions than there are regions in the pool."""
-        if len(self._workers) == 1:
-            return False
         level = self._goal.level
         poor = level + BEHIND * (max(worker.bounds.values()) - level)
         needy = sum(other is not worker and (other.bound is None or other.bound < poor) for other in self._workers)
