@@ -17,5 +17,6 @@ class Walker:
         noise: int,
         heat: float,
         seed: int,
+        only: int,
     ) -> None: ...
     def walk(self, box: Box, patience: int, missing: bool, check: Callable[[], None]) -> Array | None: ...

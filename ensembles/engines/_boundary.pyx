@@ -27,6 +27,7 @@ cdef class Walker:
 
     Leaf n adds `amount[k]` to total `column[k]`, for k from `entries[n]` to just before `entries[n + 1]`. A point's
     *miss* is the least lead of either model over a class on which their leads are more than `noise` apart.
+    If `only` is not -1, there are two classes, and a flip counts only where the left model gives that one.
     """
 
     cdef const int32_t[::1] test, roots, entries, column, ordered, sizes, test_mask
@@ -41,12 +42,12 @@ cdef class Walker:
     cdef Box box
     cdef uint64_t state
     cdef int64_t noise, current, best, checked
-    cdef int32_t best_cell, equals
+    cdef int32_t best_cell, equals, only
     cdef double heat
     cdef bint missing
     cdef readonly int64_t work, closest
 
-    def __init__(self, trees, entries, column, amount, base, int64_t noise, double heat, uint64_t seed):
+    def __init__(self, trees, entries, column, amount, base, int64_t noise, double heat, uint64_t seed, int32_t only):
         """A move that raises the miss by about `heat` is still taken."""
         grid, count = trees.grid, len(trees.test)
         self.test, self.roots, self.entries, self.column = trees.test, trees.roots, entries, column
@@ -55,7 +56,7 @@ cdef class Walker:
         self.here, self.leaf = np.zeros(grid.axes, np.int32), np.zeros(len(trees.roots), np.int32)
         self.head = np.full(grid.sizes.max(initial=0) + 1, -1, np.int32)
         self.stack, self.above = np.empty(count + 2, np.int32), np.zeros(count, np.uint64)
-        self.total = np.array(base)
+        self.total, self.only = np.array(base), only
         cdef int32_t[:, ::1] steps = np.empty((count + 1, 4), np.int32), nodes = np.empty((count + 1, 3), np.int32)
         cdef const int32_t[::1] axis = grid.test_axis, cut = grid.test_cut, right = trees.right
         cdef int32_t node, test
@@ -156,6 +157,9 @@ cdef class Walker:
         cdef int64_t* right = left + classes
         cdef int64_t least = NOWHERE, ours, theirs
         self.work += classes
+        if self.only >= 0:
+            ours, theirs = left[self.only] - left[1 - self.only], right[1 - self.only] - right[self.only]
+            return FLIP if min(ours, theirs) > 0 else -min(ours, theirs)
         for rival in range(1, classes):
             first = rival if left[rival] > left[first] else first
             second = rival if right[rival] > right[second] else second

@@ -40,6 +40,7 @@ class Tally(NamedTuple):
     base: Array  # Minus infinity for a class that a model does not have.
     leaf: float  # The size of a typical one.
     noise: float  # Leads that are no further apart count as equal.
+    only: int = -1  # Of two classes, the one that the left model has to give; or any.
 
 
 class Boundary:
@@ -94,7 +95,7 @@ def of_votes(question: Votes, boxes: Iterator[Box], seed: int = 0) -> Boundary:
 def flip_of_sums(question: "LabelQuestion", budget: Budget) -> Outcome | None:
     """Leaves that differ only as a cast to float32 makes them are left to the search of the tie band."""
     budget.check()
-    if question.twins or not question.ties_at_cut:
+    if question.twins:
         return None
     alignment, left = question.alignment, question.sides[0]
     difference = alignment.difference(alignment.mixes, question.scales)
@@ -104,11 +105,16 @@ def flip_of_sums(question: "LabelQuestion", budget: Budget) -> Outcome | None:
     cuts = [float(offsets.sum() * scale) for (_, offsets), scale in zip(question.ballots, question.scales, strict=True)]
     if max(difference.upper, -difference.lower) <= room and abs(cuts[0] - cuts[1]) <= room:
         return None
-    return Boundary(question, _tally(question), drawn_leaves(difference.trees, np.abs(difference.value))).look(budget)
+    for part, only in question.plain_parts():
+        boxes = drawn_leaves(difference.trees, np.abs(difference.value))
+        if found := Boundary(question, _tally(part, only), boxes).look(budget):
+            return found
+    return None
 
 
-def _tally(question: "LabelQuestion") -> Tally:
+def _tally(question: "LabelQuestion", only: int | None) -> Tally:
     classes = max(int(numbers.max()) for numbers in question.numbers) + 1
+    assert only is None or classes == 2
     base, parts, sizes = np.full(2 * classes, -np.inf), [], []
     for which, (side, (weights, offsets)) in enumerate(zip(question.sides, question.ballots, strict=True)):
         columns, scale = question.numbers[which] + which * classes, float(question.scales[which])
@@ -123,7 +129,7 @@ def _tally(question: "LabelQuestion") -> Tally:
     largest = float(np.abs(base[np.isfinite(base)]).max())
     noise = _FLOAT32_ROOM * (leaf * math.sqrt(len(question.trees.roots)) + largest)
     node, column, amount = map(np.concatenate, zip(*parts, strict=True))
-    return Tally(node, column, amount, base, leaf, noise)
+    return Tally(node, column, amount, base, leaf, noise, -1 if only is None else only)
 
 
 def _walker(trees: CellTrees, tally: Tally, seed: int) -> tuple[Walker, float]:
@@ -142,4 +148,6 @@ def _walker(trees: CellTrees, tally: Tally, seed: int) -> tuple[Walker, float]:
         for values in (tally.amount[order] / unit, np.where(known, tally.base / unit, -(2.0 ** (_BITS + 3))))
     )
     noise, heat = int(min(tally.noise / unit, 2.0**_BITS)), _HEAT * tally.leaf / unit
-    return Walker(distinct, entries, tally.column[order].astype(np.int32), amount, base, noise, heat, seed), unit
+    return Walker(
+        distinct, entries, tally.column[order].astype(np.int32), amount, base, noise, heat, seed, tally.only
+    ), unit

@@ -102,6 +102,11 @@ class MarginQuestion(LabelQuestion):
         for down, question in enumerate(self.directions):
             yield from question.flips(clear, only=int(self.numbers[0][1 - down]))
 
+    def plain_parts(self) -> Iterator[tuple[LabelQuestion, int]]:
+        for down, question in enumerate(self.directions):
+            if next(question.flips(None, only := int(self.numbers[0][1 - down])), None) is not None:
+                yield question, only
+
     def certain_at(self, point: Array) -> tuple[list[Terms], None]:
         down = cast(int, np.argmax(self._flipped(self.leaves(point[None]))))
         return self.directions[down].certain_at(point)

@@ -157,6 +157,10 @@ class LabelQuestion(SumQuestion):
                 if all(terms.upper >= 0 for terms in sums):
                     yield sums or [self._margin(0, 0, 0)]  # Models of one class each have no margin but zero.
 
+    def plain_parts(self) -> Iterator[tuple["LabelQuestion", int | None]]:
+        """Plain questions whose flips make up this one's, each with the class that the left model must then give."""
+        yield self, None
+
     def certain_at(self, point: Array) -> tuple[list[Terms], None]:
         leaves = self.leaves(point[None])
         winners = [int(side.original.labels_at(at)[0]) for side, at in zip(self.sides, leaves, strict=True)]

@@ -168,6 +168,13 @@ def test_a_cut_off_that_moves_a_little_flips_a_label():
     assert dtbdd.compare(model, model, on="label", cutoff=(0.3, 0.30001), timeout=None).engine == "probe"
 
 
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_flip_beyond_a_small_margin_is_found_in_either_direction(swapped):
+    model = trained("boosted", 2)
+    pair = model, replace(model, base=model.base + 1e-4)
+    assert dtbdd.compare(*pair[:: -1 if swapped else 1], on="label", margin=5e-6, timeout=None).engine == "probe"
+
+
 def test_a_label_search_gives_one_verdict_on_any_jobs():
     model = trained("boosted", 2)
     short = replace(model, values=model.values * (np.arange(len(model.values)) < model.nodes.roots[8])[:, None])
