@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +13,8 @@ from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.floats import MAX32
 from dtbdd.trees.model import Model
-from dtbdd.trees.nodes import add_leaves
 from ensembles.arithmetic import Arithmetic
+from ensembles.entries import Entries
 from ensembles.links import LabelRule, Link
 
 
@@ -74,12 +76,28 @@ class Additive(Model):
                 self, "arithmetic", replace(arithmetic, addends=self._checked_values(arithmetic.addends))
             )
         with np.errstate(over="ignore", invalid="ignore"):
-            sums = per_output(self, np.maximum.reduceat(np.abs(self.values), self.nodes.roots)) if trees else 0
+            sums = self.entries.reach(self.nodes.roots)
             largest = np.max(sums * max(1, abs(self.scale), abs(self.scale / self.divisor)) + np.abs(self.base))
         if not float(largest) * max(1, self.link.slope) <= (
             MAX32 if arithmetic.float32 or arithmetic.output32 else math.ldexp(1, 1000)
         ):
             raise UnsupportedError("the leaves are so large that their sum can overflow, which is not modelled")
+
+    @cached_property
+    def entries(self) -> Entries:
+        return self.entries_of(self.values)
+
+    @cached_property
+    def added(self) -> Entries:
+        """What the runtime adds."""
+        return self.entries if self.arithmetic.addends is None else self.entries_of(self.arithmetic.addends)
+
+    def entries_of(self, values: Array) -> Entries:
+        first = np.repeat(self.first_output, np.diff(self.nodes.roots, append=len(self.nodes)))
+        return Entries.of(values, first, len(self.base))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("entries", "added")}
 
     @property
     def outputs(self) -> int:
@@ -102,13 +120,12 @@ def runtime_scores(model: Additive, leaves: Array, inside: bool = False) -> Arra
     """The raw scores that the library computes at `leaves`, in its own precision; with `inside`, before `output32`."""
     arithmetic = model.arithmetic
     dtype: type[np.floating] = np.float32 if arithmetic.float32 else np.float64
-    values = model.values if arithmetic.addends is None else arithmetic.addends
     with np.errstate(over="ignore", invalid="ignore"):
         base = model.base.astype(dtype)
         total = np.zeros((leaves.shape[1], len(base)), dtype)
         for start, stop in pairwise((0, *arithmetic.groups, len(leaves))):
-            partial = np.zeros_like(total) + (base if arithmetic.base_first and start == 0 else dtype(0))
-            total += add_leaves(values, leaves[start:stop], model.first_output[start:stop], partial)
+            first = base if arithmetic.base_first and start == 0 else np.zeros_like(base)
+            total += model.added.totals(leaves[start:stop], first)
         total = total * dtype(model.scale) / dtype(model.divisor)
         total = total if arithmetic.base_first else total + base
         return total.astype(np.float32) if arithmetic.output32 and not inside else total

@@ -26,11 +26,9 @@ def rounding_bound(model: Additive, up_to: float = math.inf) -> Array:
     """Per output, a bound on |runtime score - exact score|, apart from the share of leaves larger than `up_to`."""
     arithmetic, roots = model.arithmetic, model.nodes.roots
     factor = abs(model.scale / model.divisor)
-    magnitude, replaced = np.abs(model.base), np.zeros(len(model.base))
-    if len(roots):
-        sizes = np.abs(model.values)
-        magnitude = magnitude + factor * per_output(model, np.maximum.reduceat(sizes * (sizes <= up_to), roots))
-        if arithmetic.addends is not None:
-            replaced = factor * per_output(model, np.maximum.reduceat(np.abs(arithmetic.addends - model.values), roots))
+    magnitude = np.abs(model.base) + factor * model.entries.reach(roots, up_to=up_to)
+    replaced = np.zeros(len(model.base))
+    if arithmetic.addends is not None:
+        replaced = factor * model.entries_of(arithmetic.addends - model.values).reach(roots)
     tiniest = 2.0**-149 if arithmetic.float32 or arithmetic.output32 else 5e-324
     return (magnitude + replaced) * relative_error(model) + replaced + _roundings(model) * max(factor, 1.0) * tiniest

@@ -118,7 +118,8 @@ def attempt(name: str, run: Callable[[Budget], Outcome | None], budget: Budget) 
     """What `run` finds. Finding nothing, or running out of time or memory, is an unknown verdict."""
     budget.report(name)
     try:
-        outcome = run(budget) or Outcome(Verdict.UNKNOWN, reason="the time ran out")
+        with budget.watching():
+            outcome = run(budget) or Outcome(Verdict.UNKNOWN, reason="the time ran out")
     except OutOfBudget as error:
         outcome = Outcome(Verdict.UNKNOWN, reason=str(error) or "the time ran out")
     except MemoryError:

@@ -84,7 +84,7 @@ class _Finder:
         surplus = len(self.sides[1].trees.roots) - len(self.sides[0].trees.roots)
         side, count = int(surplus > 0), abs(surplus)
         # One tree with a row of scores is not fewer trees than one tree per score.
-        alike = self.sides[0].values.shape[1] == self.sides[1].values.shape[1]
+        alike = self.sides[0].width == self.sides[1].width
         if count and alike and len((left, right)[side]):
             summary = f"{counted(count, 'extra tree')} on the {('left', 'right')[side]}"
             stopped = self.sides[1 - side].model.stopped_early
@@ -93,9 +93,9 @@ class _Finder:
 
     def _base(self, which: int) -> Array:
         side = self.sides[which]
-        constants = np.zeros((len(side.trees.roots), side.values.shape[1]))
+        constants = np.zeros((len(side.trees.roots), side.width))
         if self._only_constants(which):
-            constants[self._alone[which]] = side.values[side.trees.roots[self._alone[which]]]
+            constants[self._alone[which]] = side.model.values[side.nodes[side.trees.roots[self._alone[which]]]]
         return side.model.base + per_output(side.model, constants) * float(side.factor)
 
     def _whole_model(self) -> Iterator[Cause]:
@@ -228,7 +228,7 @@ class _Finder:
         if not len(unequal) or not all(side.is_own_sum or side.original.outputs for side in self.sides):
             return
         nodes = [at[unequal] for at in nodes]
-        values = [side.values[at] * float(side.factor) for side, at in zip(self.sides, nodes, strict=True)]
+        values = [side.model.values[side.nodes[at]] * float(side.factor) for side, at in zip(self.sides, nodes, strict=True)]
         width = min(own.shape[1] for own in values)
         apart = ~np.isclose(values[0][:, :width], values[1][:, :width], rtol=2.0**-21, atol=0)
         changed = apart.any(axis=1) | (values[0].shape != values[1].shape)

@@ -201,7 +201,6 @@ def _counts_votes(pair: Pair, side: int) -> bool:
     """Whether a sum's label is that of a vote, rounding included, as in a forest whose leaves are all pure."""
     model = pair.models[side]
     assert isinstance(model, Additive)
-    leaves = model.values[model.nodes.split == LEAF]
     return (
         model.rule is not None
         and model.rule.cut is None
@@ -211,8 +210,9 @@ def _counts_votes(pair: Pair, side: int) -> bool:
         and not model.base.any()
         and 0 < len(model.nodes.roots) < _MOST_VOTES
         and model.scale == 1 <= model.divisor < _MOST_VOTES
-        and leaves.shape[1] == len(model.base)
-        and bool(np.isin(leaves, (0, 1)).all() and (leaves.sum(axis=1) == 1).all())
+        and model.values.shape[1] == len(model.base)
+        and bool((model.entries.amount == 1).all())
+        and np.array_equal(np.diff(model.entries.start), model.nodes.split == LEAF)
         and bool((np.diff(pair.class_numbers[side]) > 0).all())
     )
 

@@ -5,16 +5,15 @@ import math
 import numbers
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
+from dtbdd.deadline import OutOfBudget as OutOfBudget
+from dtbdd.deadline import until
 from dtbdd.errors import UsageError
 from dtbdd.running.arguments import Jobs, check_jobs
 
 Listener = Callable[[str, float | None, float | None], None]
 """Told the engine at work and, from a search, its lower and upper bound."""
-
-
-class OutOfBudget(Exception):
-    """Time or memory ran out. Whoever runs the engine turns this into an unknown verdict."""
 
 
 class Budget:
@@ -25,7 +24,7 @@ class Budget:
         if seconds is not None and not (isinstance(seconds, numbers.Real) and seconds >= 0):
             raise UsageError(f"timeout must be a number of seconds, zero or more, not {seconds!r}")
         self._start = time.monotonic()
-        self._deadline = math.inf if seconds is None else self._start + seconds
+        self._end = self._deadline = math.inf if seconds is None else self._start + seconds
         self._steps: tuple[list[int], ...] = ()  # What is left of each limit on steps, shared with all parts.
         self.listener, self.jobs = listener, jobs
 
@@ -51,6 +50,10 @@ class Budget:
     def check(self) -> None:
         if self.expired:
             raise OutOfBudget("the time ran out" if self.timed_out else "the search reached its limit")
+
+    def watching(self) -> AbstractContextManager[None]:
+        """Inside, the end of the whole budget, of which this may be a part, also stops steps that are handed none."""
+        return until(self._end)
 
     def part(self, seconds: float = math.inf, listener: Listener | None = None) -> "Budget":
         """A budget that ends after `seconds`, or with this one."""

@@ -141,6 +141,32 @@ def collapse(const int32_t[::1] tests, const int32_t[::1] right, const int32_t[:
     return result[:count]
 
 
+def spanning(trees, const int64_t[::1] chosen, const uint8_t[::1] whole, const int32_t[::1] marked):
+    """The nodes of the chosen trees that stay when each subtree without any of the sorted `marked` becomes a leaf.
+
+    Trees that are `whole` keep all their nodes. The time goes by the nodes that stay.
+    """
+    cdef const int32_t[::1] tests = trees.test, right = trees.right, roots = trees.roots
+    result = np.empty(tests.shape[0], np.int32)
+    cdef int32_t[::1] kept = result, ends = np.empty(tests.shape[0] + 1, np.int32)
+    cdef Py_ssize_t at, tree, node, top, mark = 0, count = 0
+    with nogil:
+        for at in range(chosen.shape[0]):
+            tree = chosen[at]
+            node, top, ends[0] = roots[tree], 1, roots[tree + 1] if tree + 1 < roots.shape[0] else tests.shape[0]
+            while top:
+                while mark < marked.shape[0] and marked[mark] < node:
+                    mark += 1
+                if tests[node] >= 0 and (whole[tree] or (mark < marked.shape[0] and marked[mark] < ends[top - 1])):
+                    kept[count], ends[top] = node, right[node]
+                    node, top = node + 1, top + 1
+                else:
+                    top -= 1
+                    kept[count], node = ends[top] - 1, ends[top]
+                count += 1
+    return result[:count].copy()
+
+
 def walk_to(Box box, trees, int32_t root, int32_t target):
     """Narrow `box` to the points that reach `target`, if it has any. Returns whether it had."""
     cdef const int32_t[::1] tests = trees.test, right = trees.right

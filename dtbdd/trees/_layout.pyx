@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cython cimport floating
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 cdef enum:
@@ -180,18 +179,3 @@ def descend(nodes, const double[:, ::1] rows):
                     node = node + 1 if yes else no[node]
                 leaves[tree, row] = node
     return result
-
-
-def add_leaves(const double[:, ::1] values, const int32_t[:, :] leaves, const int32_t[::1] first, floating[:, ::1] totals):
-    """Add each tree's row of `values` to each row of `totals`, from its `first` column on, in order and in their type."""
-    cdef Py_ssize_t tree, row, column, width = values.shape[1]
-    cdef const double *leaf
-    cdef floating *total
-    if leaves.shape[0] != first.shape[0] or leaves.shape[1] != totals.shape[0]:
-        raise ValueError("there is not one leaf per tree and row")
-    with nogil:
-        for tree in range(leaves.shape[0]):
-            for row in range(leaves.shape[1]):
-                leaf, total = &values[leaves[tree, row], 0], &totals[row, first[tree]]
-                for column in range(width):
-                    total[column] += <floating>leaf[column]

@@ -61,6 +61,15 @@ class CellTrees:
         """The nodes, for `take`, that stay when each subtree whose leaves have one integer key becomes a leaf."""
         return _cut.collapse(self.test, self.right, frozen(key, np.int32))
 
+    def spanning(self, marked: Array, chosen: Array, whole: Array | None = None) -> Array:
+        """The nodes, for `take`, of the `chosen` trees, in which each subtree without a `marked` node is a leaf.
+
+        Both are sorted. The trees in `whole` keep all their nodes.
+        """
+        is_whole = np.zeros(len(self.roots), dtype=np.uint8)
+        is_whole[[] if whole is None else whole] = True
+        return _cut.spanning(self, frozen(chosen, np.int64), is_whole, frozen(marked, np.int32))
+
     def within(self, box: Box) -> tuple["CellTrees", Array]:
         """The trees without the tests that `box` decides, and each new node's old one."""
         count = len(self.grid.test_axis)

@@ -189,7 +189,10 @@ class Model:
         if np.ndim(values) != 2 or len(values) != len(self.nodes) or np.shape(values)[1] == 0:
             raise InputError("leaf values need one row per node")
         limits.check(np.size(values), limits.LEAF_VALUES, "leaf values")
-        values = np.where((self.nodes.split == LEAF)[:, None], values, 0.0)
+        inner = (self.nodes.split != LEAF)[:, None]
+        # With many classes the values are most of a model, so those that nobody can change any more are not copied.
+        if not isinstance(values, np.ndarray) or values.flags.writeable or np.any(values, where=inner):
+            values = np.where(inner, 0.0, values)
         if not np.isfinite(values).all():
             node = np.argwhere(~np.isfinite(values))[0, 0]
             tree = np.searchsorted(self.nodes.roots, node, side="right") - 1

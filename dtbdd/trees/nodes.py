@@ -153,12 +153,6 @@ class Nodes:
         return steps
 
 
-def add_leaves(values: Array, leaves: Array, first: Array, totals: Array) -> Array:
-    """`totals`, to whose rows each tree in turn has added the `values` of its `leaves`, from its `first` column on."""
-    _layout.add_leaves(frozen(values, np.float64), np.asarray(leaves, np.int32), frozen(first, np.int32), totals)
-    return totals
-
-
 def number_pairs(first: Array, second: Array) -> tuple[Array, Array]:
     """Number the distinct pairs of two integer or float64 arrays. Also returns where each number first stands."""
     keys = (

@@ -49,7 +49,7 @@ def peaks(terms: Terms) -> list[Array]:
 
 
 def _batch(question: SumQuestion, visits: int, most: int) -> int:
-    widest = max(side.values.shape[1] for side in question.sides)
+    widest = max(side.width for side in question.sides)
     return int(np.clip(visits // (len(question.trees.roots) * widest + question.trees.grid.axes + 1), 16, most))
 
 

@@ -5,11 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from dtbdd.deadline import checkpoint
 from dtbdd.space.arrays import Array
 from dtbdd.trees.cell_trees import CellTrees, overlay
 from ensembles.sums.pairing import pair_trees
-from ensembles.sums.side import Side
+from ensembles.sums.side import FEW_SCORES, Side
 from ensembles.sums.terms import Terms, add, worst_total
+
+Held = tuple[Array, Array]
+"""Some trees of each side, in order."""
 
 _GROWTH = 24
 _MOST_NODES = 8_000_000
@@ -26,8 +30,8 @@ class Alignment:
         """For each side, that one number per node."""
         marks = []
         for side, mix in zip(self.sides, self.mixes, strict=True):
-            weights = np.repeat(side.tree_weights(mix * float(side.factor)), side.trees.lengths, axis=0)
-            marks.append((side.values * weights).sum(axis=1))
+            entries, weights = side.model.entries, mix * float(side.factor)
+            marks.append(entries.per_node(entries.amount * weights[entries.output])[side.nodes])
         return marks[0], marks[1]
 
     @cached_property
@@ -40,6 +44,7 @@ class Alignment:
         left, right = (side.trees for side in self.sides)
         sizes = (left.lengths[self.pairs[0]] + right.lengths[self.pairs[1]]).astype(np.int64)
         growth = int(np.clip(_MOST_NODES // max(1, sizes.sum()), 1, _GROWTH))
+        checkpoint(int(sizes.sum()))
         return overlay(left, self.pairs[0], right, self.pairs[1], sizes * growth)
 
     def paired(self, left: Array, right: Array) -> tuple[CellTrees, Array, Array]:
@@ -53,18 +58,42 @@ class Alignment:
         factors = [side.factor * scale for side, scale in zip(self.sides, scales, strict=True)]
         # A common factor goes on last, so that equal leaves cancel exactly.
         common = factors[0] if factors[0] == factors[1] != 0 else Fraction(1)
-        unscaled = [side.unscaled(weight) for side, weight in zip(self.sides, weights, strict=True)]
-        leaves = self.subtract(unscaled[0].times(factors[0] / common), unscaled[1].times(factors[1] / common), common)
+        held = self.involved(weights)
+        left, right = (
+            self.sides[i].unscaled(weights[i], held[i], self.pairs[i]).times(factors[i] / common) for i in (0, 1)
+        )
         bases = [self.sides[i].base(weights[i]) * scales[i] for i in (0, 1)]
-        return leaves.times(common).plus(bases[0] - bases[1])
+        return self.subtract(left, right, held, common).times(common).plus(bases[0] - bases[1])
 
-    def subtract(self, left: Terms, right: Terms, unit: Fraction = Fraction(1)) -> Terms:
-        """`left` less `right`, each of which has all trees of its side. They count in multiples of `unit`."""
-        trees, at_left, at_right = self.paired(left.value, right.value)
-        value, errors = add(at_left, -at_right)
-        parts = [Terms(trees, value, error=worst_total(trees, errors)).coarsened()]
-        for terms, paired in zip((left, -right), self.pairs, strict=True):
-            parts.append(
-                terms.select(np.delete(np.arange(len(terms.trees.roots)), paired[self.products[3]])).coarsened()
-            )
-        return Terms.join(parts)
+    def involved(self, weights: tuple[Array, Array]) -> Held:
+        """The trees that feed the weighted raw scores, and their partners. With a tree per class, those are few."""
+        marked = [np.zeros(len(side.trees.roots), dtype=np.bool_) for side in self.sides]
+        for side, own, marks in zip(self.sides, weights, marked, strict=True):
+            marks[side.feeding(own)] = True
+        left, right = self.pairs
+        marked[0][left] = marked[1][right] = marked[0][left] | marked[1][right]
+        return np.flatnonzero(marked[0]), np.flatnonzero(marked[1])
+
+    def subtract(self, left: Terms, right: Terms, held: Held, unit: Fraction = Fraction(1)) -> Terms:
+        """`left` less `right`, which have the trees that `involved` gave, those of `pairs` whole.
+
+        They count in multiples of `unit`.
+        """
+        trees, *sources, fit = self.products
+        chosen = np.flatnonzero(np.isin(self.pairs[0][fit], held[0]))
+        if len(chosen) < len(trees.roots):
+            nodes = trees.nodes_of(chosen)
+            trees, sources = trees.take(nodes), [source[nodes] for source in sources]
+        at, parts = [], []
+        for which, terms in enumerate((left, -right)):
+            paired = self.pairs[which][fit][chosen]
+            places = np.searchsorted(held[which], paired)
+            moved = terms.trees.roots[places] - self.sides[which].trees.roots[paired]
+            source = sources[which] + np.repeat(moved, trees.lengths) if moved.any() else sources[which]
+            at.append(np.where(trees.test < 0, terms.value[source], 0.0))
+            parts.append(terms.select(np.delete(np.arange(len(held[which])), places)).coarsened())
+        value, errors = add(at[0], at[1])
+        products = Terms(trees, value, error=worst_total(trees, errors))
+        if max(side.width for side in self.sides) > FEW_SCORES:
+            products = products.pruned()
+        return Terms.join([products.coarsened(), *parts])

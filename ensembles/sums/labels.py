@@ -94,9 +94,9 @@ class LabelQuestion(SumQuestion):
         """For each model that has such leaves, a sum for what they add to `slack` on the inputs that reach them."""
         found = []
         for side, scale, most in zip(self.sides, self.scales, self.ordinary, strict=True):
-            sizes = np.abs(side.values)
+            sizes = np.abs(side.model.entries.amount)
             share = float(relative_error(side.model).max() * abs(side.factor) * scale) * _OWN_ROUNDING
-            value = (sizes * (sizes > most)).sum(axis=1) * share
+            value = side.model.entries.per_node(sizes * (sizes > most))[side.nodes] * share
             found.append([Terms(side.trees, value).coarsened()] if value.any() else [])
         return found
 
@@ -207,9 +207,10 @@ def _ballot(side: Side) -> tuple[Array, Array]:
 
 def _below_sentinels(side: Side) -> float:
     """The largest |leaf| short of the first leap, in the upper half of their sizes, to far larger ones."""
-    if not side.is_own_sum or side.model.values.max(initial=0) - side.model.values.min(initial=0) < _LEAP:
+    amounts = side.model.entries.amount
+    if not side.is_own_sum or amounts.max(initial=0) - amounts.min(initial=0) < _LEAP:
         return math.inf
-    sizes = np.sort(np.abs(side.model.values[side.model.values != 0]))
+    sizes = np.sort(np.abs(amounts))
     sizes = sizes[(len(sizes) - 1) // 2 :]
     leaps = np.flatnonzero((sizes[1:] > _LEAP * sizes[:-1]) & (sizes[1:] >= _LEAP))
     return float(sizes[leaps[0]]) if len(leaps) else math.inf

@@ -45,10 +45,7 @@ class LinkedTolerance(Tolerance):
     def holds_before_link(self, alignment: Alignment) -> bool:
         """Whether one link follows raw scores that are proved to be within their allowances."""
         raw, unit = self._raw[0], np.eye(len(self._raw[0].most))
-        sums = (
-            alignment.subtract(raw.lowered(0, weights, Fraction(1)), -raw.lowered(1, -weights, Fraction(1)))
-            for weights in (*unit, *-unit)
-        )
+        sums = (raw.excess(alignment, (weights, weights), (Fraction(1), Fraction(1))) for weights in (*unit, *-unit))
         return self._shared and all(terms.near_top().upper <= 0 for terms in sums)
 
     def _stretched(self, raw: list[Array], allowed: list[Array]) -> Array:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dtbdd.deadline import checkpoint
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round32
 from dtbdd.trees.cell_trees import CellTrees
@@ -19,6 +20,7 @@ def pair_trees(trees: tuple[CellTrees, CellTrees], values: tuple[Array, Array]) 
     if len(free[0]) and len(free[1]):
         weight = [np.add.reduceat(value, side.roots) for side, value in zip(trees, values, strict=True)]
         for level in range(5):
+            checkpoint(len(values[0]) + len(values[1]))
             if level < 4:
                 keys = [_hash(trees[i], _node_keys(trees[i], values[i], level))[free[i]] for i in (0, 1)]
                 chosen = _by_key(keys, [weight[i][free[i]] for i in (0, 1)], whole_groups=level > 0)

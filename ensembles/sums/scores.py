@@ -138,8 +138,7 @@ class ScoreQuestion(SumQuestion):
             terms = self.differences[int(np.abs(of_outputs).argmax())]
             return (terms if of_outputs.sum() > 0 else -terms).plus(-self.tolerance.given)
         weights, offset = self._weights(of_outputs)
-        left, right = (self.tolerance.lowered(i, weights[i] * (1 - 2 * i), self.scales[i]) for i in (0, 1))
-        return self.alignment.subtract(left, -right).plus(offset).near_top()
+        return self.tolerance.excess(self.alignment, weights, self.scales).plus(offset).near_top()
 
     def compared(self, which: int, leaves: Array, runtime: bool) -> Array:
         """One model's outputs at its own leaves, per row: in float64, or as its library computes them."""

@@ -9,18 +9,20 @@ from typing import Any
 import numpy as np
 
 from dtbdd.checkers.pair import Pair
+from dtbdd.deadline import checkpoint
 from dtbdd.errors import ScopeError
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_down, round_up
 from dtbdd.trees.cell_trees import CellTrees
 from dtbdd.trees.model import Model
-from dtbdd.trees.nodes import add_leaves
 from dtbdd.trees.tree import Tree
-from ensembles.additive import Additive, per_output
+from ensembles.additive import Additive
 from ensembles.links import LabelRule
 from ensembles.majority import Majority
 from ensembles.rounding import rounding_bound
 from ensembles.sums.terms import Terms, add, exact_sum, worst_total
+
+FEW_SCORES = 2
 
 
 def numeric_leaves(model: Model) -> Array | None:
@@ -73,8 +75,14 @@ class Side:
         """Per raw score, how far the runtime can be from the exact sum."""
         return rounding_bound(self.model) if self.is_own_sum else np.zeros(len(self.model.base))
 
+    @property
+    def width(self) -> int:
+        """How many raw scores a leaf holds."""
+        return int(self.model.values.shape[1])
+
     @cached_property
     def values(self) -> Array:
+        """A row per node. With many classes it is large, so work that can goes by the model's `entries`."""
         return self.model.values[self.nodes]
 
     def leaves(self, points: Array) -> Array:
@@ -83,34 +91,58 @@ class Side:
 
     def tree_weights(self, weights: Array) -> Array:
         """From a weight per raw score, a weight per tree and column of its leaves."""
-        return weights[self.model.first_output[:, None] + np.arange(self.values.shape[1])]
+        return weights[self.model.first_output[:, None] + np.arange(self.width)]
 
-    def unscaled(self, weights: Array) -> Terms:
-        """The leaves alone, with the raw scores weighted by 1, 0 or -1. It holds all trees, in order."""
-        value, errors = np.zeros((2, len(self.nodes)))
-        for column, per_tree in enumerate(self.tree_weights(weights).T):
-            if per_tree.any():
-                term = self.values[:, column] * np.repeat(per_tree, self.trees.lengths)
-                value, error = add(value, term) if value.any() else (term, 0.0)
-                errors += error
+    def feeding(self, weights: Array) -> Array:
+        """The trees that feed a raw score whose weight is not zero."""
+        before, first = np.append(0, np.cumsum(weights != 0)), self.model.first_output
+        return np.flatnonzero(before[first + self.width] > before[first])
+
+    @cached_property
+    def _filled(self) -> list[Array]:
+        """Per raw score, the leaves that add something to it."""
+        entries, place = self.model.entries, np.full(len(self.model.nodes), -1, dtype=np.int32)
+        place[self.nodes] = np.arange(len(self.nodes))
+        ends = np.cumsum(np.bincount(entries.output, minlength=entries.outputs))
+        return np.split(place[entries.node[np.argsort(entries.output, kind="stable")]], ends[:-1])
+
+    def part(self, weights: Array, chosen: Array | None, whole: Array | None) -> tuple[CellTrees, Array]:
+        """The chosen trees, or all, and each of their nodes' node in the model.
+
+        Where leaves hold many classes, most subtrees have nothing for the weighted ones. In chosen trees that need
+        not stay `whole`, those become leaves.
+        """
+        checkpoint(len(self.nodes) * self.width)
+        if chosen is not None and self.width > FEW_SCORES and (whole is None or len(whole) < len(self.trees.roots)):
+            marked = [self.nodes[:0], *(self._filled[output] for output in np.flatnonzero(weights).tolist())]
+            nodes = self.trees.spanning(np.sort(np.concatenate(marked)), chosen, whole)
+        elif chosen is not None and len(chosen) < len(self.trees.roots):
+            nodes = self.trees.nodes_of(chosen)
+        else:
+            return self.trees, self.nodes
+        return self.trees.take(nodes), self.nodes[nodes]
+
+    def unscaled(self, weights: Array, chosen: Array | None = None, whole: Array | None = None) -> Terms:
+        """The leaves alone, with the raw scores weighted by 1, 0 or -1. It holds the trees of `part`, in order."""
+        trees, nodes = self.part(weights, chosen, whole)
+        terms = (self.model.entries.at(nodes, output) * weights[output] for output in np.flatnonzero(weights).tolist())
+        value, errors = next(terms, np.zeros(len(nodes))), np.zeros(1)
+        for term in terms:
+            value, error = add(value, term)
+            errors = errors + error
         # Twice the errors, as adding them up rounds too.
-        return Terms(self.trees, value, error=worst_total(self.trees, errors) * 2)
+        return Terms(trees, value, error=worst_total(trees, errors) * 2)
 
     def base(self, weights: Array) -> Fraction:
         return exact_sum(self.model.base * weights)
 
     def terms(self, weights: Array) -> Terms:
         """The weighted raw scores, with every tree that feeds them."""
-        feeding = np.flatnonzero(self.tree_weights(weights).any(axis=1))
-        return self.unscaled(weights).select(feeding).times(self.factor).plus(self.base(weights))
+        return self.unscaled(weights, self.feeding(weights)).times(self.factor).plus(self.base(weights))
 
     def reach(self, up_to: float = math.inf) -> Array:
         """Per raw score, the sum of each tree's largest reachable |leaf|, of those `up_to` a size."""
-        if not len(self.trees.roots):
-            return np.zeros(len(self.model.base))
-        sizes = np.abs(self.values)
-        largest = np.maximum.reduceat(sizes * (sizes <= up_to), self.trees.roots)
-        return per_output(self.model, largest) * abs(float(self.factor))
+        return self.model.entries.reach(self.trees.roots, self.nodes, up_to) * abs(float(self.factor))
 
     @cached_property
     def raw_range(self) -> Array:
@@ -118,13 +150,9 @@ class Side:
         each = [self.terms(weights) for weights in np.eye(len(self.model.base))]
         return np.array([[round_down(terms.lower) for terms in each], [round_up(terms.upper) for terms in each]])
 
-    def totals_at(self, per_node: Array, leaves: Array) -> Array:
-        """Add up a row per node of the model, each at its tree's outputs. The shape is (rows, outputs)."""
-        return add_leaves(per_node, leaves, self.model.first_output, np.zeros((leaves.shape[1], len(self.model.base))))
-
     def sums_at(self, leaves: Array) -> Array:
         """Raw scores added up in float64."""
-        return self.totals_at(self.model.values, leaves) * float(self.factor) + self.model.base
+        return self.model.entries.totals(leaves) * float(self.factor) + self.model.base
 
     def exact_at(self, leaves: Array, weights: Array) -> Fraction:
         """The weighted raw scores at one leaf per tree."""

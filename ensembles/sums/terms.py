@@ -104,6 +104,11 @@ class Terms:
         nodes = self.trees.nodes_of(trees)
         return replace(self, trees=self.trees.take(nodes), value=self.value[nodes])
 
+    def pruned(self) -> "Terms":
+        """The same sum, with a leaf for each subtree that adds nothing."""
+        nodes = self.trees.spanning(np.flatnonzero(self.value), np.arange(len(self.trees.roots)))
+        return replace(self, trees=self.trees.take(nodes), value=self.value[nodes])
+
     def coarsened(self, slack: float = 0.0) -> "Terms":
         """At least this sum and at most `slack` above it: the flattest trees count with their greatest leaf."""
         lowest, highest = self.extremes

@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtbdd.deadline import checkpoint
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round32
 from dtbdd.trees.nodes import LEAF
-from ensembles.additive import Additive, per_output
+from ensembles.additive import Additive
+from ensembles.entries import Entries
+from ensembles.sums.alignment import Alignment
 from ensembles.sums.side import Side
 from ensembles.sums.terms import Terms, exact_sum
 
@@ -19,9 +22,9 @@ _ORDINARY = 4096  # A number is of ordinary size up to so many times the lower q
 
 
 class _Allowance(NamedTuple):
-    """In raw scores: per node and column of its leaves, and per output for what applies to every input."""
+    """In raw scores: for each number in the leaves, and per output for what applies to every input."""
 
-    leaves: Array
+    leaves: Entries
     base: Array
 
 
@@ -44,29 +47,41 @@ class Tolerance:
 
     def _largest(self, which: int) -> Array:
         side, (leaves, base) = self._sides[which], self.allowed[which]
-        roots = side.trees.roots
-        return base + per_output(side.model, np.maximum.reduceat(leaves[side.nodes], roots)) if len(roots) else base
+        return base + leaves.reach(side.trees.roots, side.nodes)
 
     def at(self, leaves: list[Array]) -> Array:
         """Per row and output, at each model's own leaves."""
         if self.given is not None:
             return np.broadcast_to(self.most, (leaves[0].shape[1], len(self.most)))
         left, right = (
-            (side.totals_at(allowed.leaves, at) + allowed.base) @ reads.T
-            for side, allowed, reads, at in zip(self._sides, self.allowed, self._reads, leaves, strict=True)
+            (allowed.leaves.totals(at) + allowed.base) @ reads.T
+            for allowed, reads, at in zip(self.allowed, self._reads, leaves, strict=True)
         )
         return np.asarray(left + right)
 
-    def lowered(self, which: int, weights: Array, scale: Fraction) -> Terms:
-        """At least a side's weighted raw scores less their allowances, times `scale`."""
+    def excess(self, alignment: Alignment, weights: tuple[Array, Array], scales: tuple[Fraction, Fraction]) -> Terms:
+        """At least the left's weighted raw scores less the right's, less the allowances of both."""
+        held = alignment.involved(weights)
+        left, right = (
+            self.lowered(i, weights[i] * (1 - 2 * i), scales[i], held[i], alignment.pairs[i]) for i in (0, 1)
+        )
+        return alignment.subtract(left, -right, held)
+
+    def lowered(
+        self, which: int, weights: Array, scale: Fraction, chosen: Array | None = None, whole: Array | None = None
+    ) -> Terms:
+        """At least a side's weighted raw scores less their allowances, times `scale`, over `Side.part`."""
         side, allowed = self._sides[which], self.allowed[which]
-        per_node = np.repeat(side.tree_weights(weights), side.trees.lengths, axis=0)
-        scores = side.values * per_node * float(side.factor * scale)
-        # The few roundings here lose under 2^-50 of a leaf. Each leaf pays for its own out of its float64 noise,
-        # since a bound for the whole tree would let one huge leaf drown the others.
-        spare = allowed.leaves[side.nodes] * np.abs(per_node) * float(scale) - _FLOAT64_NOISE / 4 * np.abs(scores)
+        trees, nodes = side.part(weights, chosen, whole)
+        value = np.zeros(len(nodes))
+        for output in np.flatnonzero(weights).tolist():
+            scores = side.model.entries.at(nodes, output) * weights[output] * float(side.factor * scale)
+            # The few roundings here lose under 2^-50 of a leaf. Each leaf pays for its own out of its float64 noise,
+            # since a bound for the whole tree would let one huge leaf drown the others.
+            allowance = allowed.leaves.at(nodes, output) * abs(weights[output]) * float(scale)
+            value += scores - (allowance - _FLOAT64_NOISE / 4 * np.abs(scores))
         constant = (side.base(weights) - exact_sum(allowed.base * np.abs(weights)) * Fraction(1 - 2.0**-30)) * scale
-        return Terms(side.trees, (scores - spare).sum(axis=1), constant)
+        return Terms(trees, value, constant)
 
 
 def _allowance(model: Additive, other: Additive) -> _Allowance:
@@ -76,11 +91,9 @@ def _allowance(model: Additive, other: Additive) -> _Allowance:
     models hold the number alike or neither stores float32, all but small numbers count as large.
     """
     factor, base = abs(model.scale / model.divisor), np.abs(model.base)
-    ordinary = _ordinary_size(model) * factor
-    lengths = np.diff(model.nodes.roots, append=len(model.nodes))
-    feeds = np.repeat(model.first_output, lengths)[:, None] + np.arange(model.values.shape[1])
-    parts = []
-    for sizes, most in (np.abs(model.values) * factor, ordinary[feeds]), (base, ordinary):
+    ordinary, entries, parts = _ordinary_size(model) * factor, model.entries, []
+    for sizes, most in (np.abs(entries.amount) * factor, ordinary[entries.output]), (base, ordinary):
+        checkpoint(len(entries.amount))
         allowed = _ONE_STEP * np.minimum(np.minimum(sizes, most), _SMALL) + _FLOAT64_NOISE * sizes
         rounded = sizes > np.minimum(most, _SMALL)
         if rounded.any() and (_stores_float32(model) or _stores_float32(other)):
@@ -99,30 +112,37 @@ def _allowance(model: Additive, other: Additive) -> _Allowance:
         parts[1] += _distance(base, np.unique(np.abs(other.base)), 2 * _ONE_STEP * (base + stretch))
     # A floor far below any step, for leaves that are zero or that float32 cannot hold.
     floor = np.maximum(np.minimum(ordinary, _SMALL) * 2.0**-52, 2.0**-149 if model.arithmetic.float32 else 1e-300)
-    return _Allowance(parts[0], parts[1] + floor * (len(lengths) + 1))
+    return _Allowance(entries.holding(parts[0]), parts[1] + floor * (len(model.nodes.roots) + 1))
 
 
 def _ordinary_size(model: Additive) -> Array:
     """Per output, the size past which a stored number stands out: a sentinel, or an offset such as a timestamp."""
-    leaves = np.flatnonzero(model.nodes.split == LEAF)
-    tree = np.searchsorted(model.nodes.roots, leaves, side="right") - 1
-    together = tree[1:] == tree[:-1]
-    steps, first = np.abs(np.diff(model.values[leaves], axis=0))[together], model.first_output[tree[1:][together]]
-    sizes = np.zeros(len(model.base))
-    for start in np.unique(first).tolist():
-        for output, column in enumerate(steps[first == start].T, start):
-            if len(column := column[column > 0]):
-                sizes[output] = np.partition(column, (len(column) - 1) // 4)[(len(column) - 1) // 4]
+    entries, leaves = model.entries, np.flatnonzero(model.nodes.split == LEAF)
+    # Each leaf's neighbours in its tree. At an end that is the leaf itself, which makes no step.
+    later, earlier = np.empty((2, len(model.nodes)), dtype=np.int64)
+    later[leaves[:-1]], earlier[leaves[1:]] = leaves[1:], leaves[:-1]
+    firsts, lasts = leaves[np.searchsorted(leaves, model.nodes.roots)], np.append(model.nodes.roots, len(later))[1:] - 1
+    later[lasts], earlier[firsts] = lasts, firsts
+    node = entries.node
+    column = entries.output - np.repeat(model.first_output, np.diff(model.nodes.roots, append=len(later)))[node]
+    # A step from a zero is found from its other end.
+    steps = np.abs([entries.amount - model.values[later[node], column], entries.amount])
+    steps[1] *= model.values[earlier[node], column] == 0
+    order, sizes = np.argsort(entries.output, kind="stable"), np.zeros(len(model.base))
+    for output, own in enumerate(np.split(order, np.cumsum(np.bincount(entries.output))[:-1])):
+        found = steps.take(own, axis=1)
+        if len(found := found[found > 0]):
+            sizes[output] = np.partition(found, (len(found) - 1) // 4)[(len(found) - 1) // 4]
     return sizes * _ORDINARY
 
 
 def _stores_float32(model: Additive) -> bool:
-    return model.arithmetic.float32 or bool((round32(model.values) == model.values).all())
+    return model.arithmetic.float32 or bool((round32(model.entries.amount) == model.entries.amount).all())
 
 
 def _sizes(model: Additive) -> Array:
     """The sorted sizes of a model's numbers, as they count in a raw score."""
-    return np.unique(np.abs(np.concatenate([model.values.ravel() * abs(model.scale / model.divisor), model.base])))
+    return np.unique(np.abs(np.append(model.entries.amount * abs(model.scale / model.divisor), model.base)))
 
 
 def _distance(sizes: Array, copies: Array, most: Array) -> Array:

@@ -17,6 +17,7 @@ from dtbdd.space.grid import Grid
 from dtbdd.tools.encoding.circuits import labels_differ
 from dtbdd.tools.encoding.legend import cell_texts, comments
 from dtbdd.trees.cell_trees import CellTrees
+from ensembles.entries import Entries
 from ensembles.sums.outputs import link_of
 from ensembles.sums.question import SumQuestion
 from ensembles.sums.scores import ScoreQuestion
@@ -154,18 +155,20 @@ def _votes_differ(script: _Script, votes: Votes) -> str:
     return script.negate(script.any([script.all([left[label], right[label]]) for label in left if label in right]))
 
 
-def _totals(script: _Script, side: Side, per_node: Array, base: Array, factor: Fraction) -> list[str]:
+def _totals(script: _Script, side: Side, entries: Entries, base: Array, factor: Fraction) -> list[str]:
     """Per raw score, `base` plus `factor` times the entries of the leaves reached."""
     terms: list[list[tuple[Fraction, str]]] = [[] for _ in base]
-    for offset, column in enumerate(per_node[side.nodes].T):
-        texts = [_real(value) for value in column.tolist()]
-        for member, first in enumerate(side.model.first_output.tolist()):
-            terms[first + offset].append((factor, script.tree(side.trees, member, "Real", texts.__getitem__)))
+    for member, first in enumerate(side.model.first_output.tolist()):
+        root = int(side.trees.roots[member])
+        for output in range(first, first + side.width):
+            amounts = entries.at(side.nodes[root : root + side.trees.lengths[member]], output)
+            texts = dict(enumerate(map(_real, amounts.tolist()), root))
+            terms[output].append((factor, script.tree(side.trees, member, "Real", texts.__getitem__)))
     return [script.linear(own, constant) for own, constant in zip(terms, base.tolist(), strict=True)]
 
 
 def _raw_scores(script: _Script, side: Side) -> list[str]:
-    return _totals(script, side, side.model.values, side.model.base, side.factor)
+    return _totals(script, side, side.model.entries, side.model.base, side.factor)
 
 
 def _label(script: _Script, side: Side, numbers: Array) -> str:

@@ -15,7 +15,7 @@ from ensembles.engines import align
 from ensembles.engines.algebra import groups
 from ensembles.engines.algebra.exact import constant_sum, extremes, group_of, nonzero_box, total_fingerprint
 from ensembles.engines.probe import worst
-from ensembles.sums.alignment import Alignment
+from ensembles.sums.alignment import Alignment, Held
 from ensembles.sums.question import SumQuestion
 from ensembles.sums.terms import Terms
 
@@ -38,7 +38,7 @@ class Regrouping(Alignment):
             self._known[key] = super().difference(weights, scales)
         return self._known[key]
 
-    def subtract(self, left: Terms, right: Terms, unit: Fraction = Fraction(1)) -> Terms:
+    def subtract(self, left: Terms, right: Terms, held: Held, unit: Fraction = Fraction(1)) -> Terms:
         rest = _Rest(Terms.join([left.coarsened(), -right.coarsened()]), self.tol / abs(float(unit)), self.budget)
         reduced = rest.reduced()
         self.candidates += rest.candidates

@@ -1,0 +1,33 @@
+"""The compiled loop over many rows, held to one row at a time."""
+
+import math
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dtbdd.space.splits import Op, Split
+from dtbdd.space.values import ValueSet
+from dtbdd.trees.nodes import LEAF, Nodes
+
+NUMBERS = [-math.inf, -1.0, 0.0, 1.0, math.inf]
+SPLITS = st.builds(
+    Split,
+    st.sampled_from([Op.LE, Op.LT, Op.GT, Op.GE]),
+    st.integers(0, 1),
+    st.sampled_from(NUMBERS),
+    st.none(),
+    st.booleans(),
+) | st.just(Split(Op.IN, 0, 0.0, ValueSet.points([0, 1])))
+TREES = st.recursive(
+    st.just([LEAF]),
+    lambda trees: st.builds(lambda split, yes, no: [split, *yes, *no], SPLITS, trees, trees),
+    max_leaves=6,
+)
+ROWS = np.array([(first, second) for first in (*NUMBERS, math.nan) for second in (*NUMBERS, math.nan)])
+
+
+@given(st.lists(TREES, min_size=1, max_size=3))
+def test_rows_together_reach_the_leaves_that_each_does_alone(trees):
+    nodes = Nodes.of(node for tree in trees for node in tree)
+    assert np.array_equal(nodes.descend(ROWS), np.hstack([nodes.descend(row[None]) for row in ROWS]))
