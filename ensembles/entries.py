@@ -38,6 +38,13 @@ class Entries:
         """What each of `nodes` adds to one output."""
         return amounts_at(self, frozen(nodes, np.int32), output)
 
+    def listed(self, nodes: Array) -> tuple[Array, Array, Array]:
+        """The entries of `nodes` in turn: each one's place in `nodes`, its output and its amount."""
+        counts = np.diff(self.start)[nodes]
+        places = np.repeat(np.arange(len(nodes)), counts)
+        at = np.arange(len(places)) + (self.start[nodes] - np.cumsum(counts) + counts)[places]
+        return places, self.output[at].astype(np.int64), self.amount[at]
+
     def per_node(self, amounts: Array) -> Array:
         """From a number per entry, each node's total."""
         return np.bincount(self.node, amounts, len(self.start) - 1).astype(np.float64, copy=False)

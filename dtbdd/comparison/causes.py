@@ -228,7 +228,9 @@ class _Finder:
         if not len(unequal) or not all(side.is_own_sum or side.original.outputs for side in self.sides):
             return
         nodes = [at[unequal] for at in nodes]
-        values = [side.model.values[side.nodes[at]] * float(side.factor) for side, at in zip(self.sides, nodes, strict=True)]
+        values = [
+            side.model.values[side.nodes[at]] * float(side.factor) for side, at in zip(self.sides, nodes, strict=True)
+        ]
         width = min(own.shape[1] for own in values)
         apart = ~np.isclose(values[0][:, :width], values[1][:, :width], rtol=2.0**-21, atol=0)
         changed = apart.any(axis=1) | (values[0].shape != values[1].shape)

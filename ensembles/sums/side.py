@@ -101,10 +101,9 @@ class Side:
     @cached_property
     def _filled(self) -> list[Array]:
         """Per raw score, the leaves that add something to it."""
-        entries, place = self.model.entries, np.full(len(self.model.nodes), -1, dtype=np.int32)
-        place[self.nodes] = np.arange(len(self.nodes))
-        ends = np.cumsum(np.bincount(entries.output, minlength=entries.outputs))
-        return np.split(place[entries.node[np.argsort(entries.output, kind="stable")]], ends[:-1])
+        nodes, outputs, _ = self.model.entries.listed(self.nodes)
+        ends = np.cumsum(np.bincount(outputs, minlength=len(self.model.base)))
+        return np.split(nodes[np.argsort(outputs, kind="stable")], ends[:-1])
 
     def part(self, weights: Array, chosen: Array | None, whole: Array | None) -> tuple[CellTrees, Array]:
         """The chosen trees, or all, and each of their nodes' node in the model.
@@ -149,6 +148,13 @@ class Side:
         """The least and the greatest that each exact raw score can be, as two rows."""
         each = [self.terms(weights) for weights in np.eye(len(self.model.base))]
         return np.array([[round_down(terms.lower) for terms in each], [round_up(terms.upper) for terms in each]])
+
+    def totals_at(self, per_node: Array, leaves: Array) -> Array:
+        """Add up a row per node, each at its tree's outputs. The shape is (rows, outputs)."""
+        firsts, totals = self.model.first_output, np.zeros((leaves.shape[1], len(self.model.base)))
+        for first in np.unique(firsts):
+            totals[:, first : first + per_node.shape[1]] += per_node[leaves[firsts == first]].sum(axis=0)
+        return totals
 
     def sums_at(self, leaves: Array) -> Array:
         """Raw scores added up in float64."""

@@ -1,5 +1,7 @@
 """Whether two sums add the same numbers in the same order, so that even their rounding agrees."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from dtbdd.space.arrays import Array
@@ -30,24 +32,21 @@ def _dtype(model: Additive) -> type:
     return np.float32 if model.arithmetic.float32 else np.float64
 
 
-def _addends(side: Side) -> list[Array]:
-    """What is added, output by output, as trees with one number per leaf: each node's output, group, test and number.
+def _addends(side: Side) -> Iterator[Array]:
+    """What is added, output by output, as trees with one number per leaf: each node's group, test and number.
 
     Each output is a sum of its own, so it does not matter how the trees of several are interleaved or bundled. Nor do
     splits between equal leaves, or trees that only add 0. A sum that starts at its base has that as its first tree.
     """
-    model, trees, arithmetic = side.model, side.trees, side.model.arithmetic
-    dtype = _dtype(model)
-    values: Array = (side.values if arithmetic.addends is None else arithmetic.addends[side.nodes]).astype(dtype)
-    outputs = np.flatnonzero(model.base.astype(dtype) * arithmetic.base_first)
-    none = np.zeros_like(outputs)
-    parts: list[tuple[Array, ...]] = [(outputs, none - 1, none + LEAF, model.base[outputs].astype(dtype))]
-    for column, numbers in enumerate(values.T):
-        tree, test, number = _reduced(trees, numbers)
-        parts.append((model.first_output[tree] + column, tree, test, number))
-    output, tree, test, number = map(np.concatenate, zip(*parts, strict=True))
-    order = np.lexsort([tree, output])
-    return [output[order], np.searchsorted(arithmetic.groups, tree[order], side="right"), test[order], number[order]]
+    model, arithmetic = side.model, side.model.arithmetic
+    for output, base in enumerate(model.base.astype(_dtype(model)) * arithmetic.base_first):
+        weights = np.eye(1, len(model.base), output)[0]
+        feeding = side.feeding(weights)
+        trees, nodes = side.part(weights, feeding, None if arithmetic.addends is None else feeding)
+        tree, test, number = _reduced(trees, model.added.at(nodes, output).astype(base.dtype))
+        group = np.searchsorted(arithmetic.groups, feeding[tree], side="right")
+        for first, rest in (0, group), (LEAF, test), (base, number):
+            yield np.append(first, rest) if base else rest
 
 
 def _reduced(trees: CellTrees, numbers: Array) -> tuple[Array, Array, Array]:

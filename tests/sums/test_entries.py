@@ -44,6 +44,8 @@ def test_entries_give_what_the_rows_do(seed, width):
     rows, nodes = full_rows(model), np.arange(len(model.nodes))
     assert np.array_equal(np.transpose([model.entries.at(nodes, output) for output in range(OUTPUTS)]), rows)
     assert np.array_equal(model.entries.per_node(model.entries.amount), rows.sum(axis=1))
+    places, outputs, amounts = model.entries.listed(nodes[::-2])
+    assert np.array_equal([places, outputs, amounts], [*np.nonzero(rows[::-2]), rows[::-2][rows[::-2] != 0]])
     small = np.abs(model.values) * (np.abs(model.values) <= 0.5)
     expected = per_output(model, np.maximum.reduceat(small, model.nodes.roots))
     assert np.array_equal(model.entries.reach(model.nodes.roots, up_to=0.5), expected)

@@ -72,7 +72,7 @@ class Reach:
     def by_trees(self) -> Array:
         """Bounds on the library's scores, as two rows: its own sums of each tree's extreme leaf."""
         scores, trees, ends = self.scores, self.subject.trees, np.empty_like(self._ends)
-        model, width = scores.model, scores.side.values.shape[1]
+        model, width = scores.model, scores.side.width
         if model.arithmetic.addends is not None or not len(trees.roots) or (model.first_output % width).any():
             return np.asarray(self._ends + [[-2], [2]] * scores.rounding)
         tree, leaves = np.repeat(np.arange(len(trees.roots)), trees.lengths), np.flatnonzero(trees.test < 0)
