@@ -94,7 +94,8 @@ def _judge_written(seed, kin, tally):
     other = kin.members[seed % len(kin.members)]
     for subject, dtype in (kin.members[0], "float64"), (other, "float64" if seed // 12 % 3 else "float32"):
         # CatBoost's JSON loader misreads last digits, and stock graphs add their members in ways of their own.
-        exact = not (subject.library == "catboost" and subject.name.startswith("edited")) and subject.library != "onnx"
+        reloaded = subject.name.startswith("edited") or (isinstance(subject.source, bytes) and subject.name != "file")
+        exact = not (subject.library == "catboost" and reloaded) and subject.library != "onnx"
         tables = [subject.layout.shaped(kin.table.rows)]
         if fault := written.judge(subject.source, subject.run, tables, tally, dtype, exact):
             tally.counts["wrong"] += 1
