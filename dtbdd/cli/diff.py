@@ -10,7 +10,7 @@ from dtbdd.cli.options import read
 from dtbdd.cli.output import answer
 from dtbdd.cli.report_option import html_option
 from dtbdd.cli.table_options import show_notes, table_options
-from dtbdd.errors import Error, InternalError, UsageError
+from dtbdd.errors import Error
 from dtbdd.running.progress import progress_display
 
 if TYPE_CHECKING:
@@ -81,8 +81,6 @@ def _for_git(change: GitChange, table: "Table | None", report: Any, settings: di
             )
             return 0
         found = _compared(old, new, table, settings)
-    except (UsageError, InternalError):
-        raise
     except Error as error:
         error.args = (message := change.in_own_names(str(error)),)
         if settings["max_gap"] is not None or settings["max_flips"] is not None:

@@ -105,7 +105,7 @@ def diff(
     if outcomes is not None:
         budget.report("segments")
         outcomes.restate(comparison)
-        changes = data_report(outcomes, scored, budget.part(budget.remaining * (0.75 if has_gap else 1)))
+        changes = data_report(outcomes, scored, budget.part(budget.remaining * (1 if max_gap is None else 0.5)))
         found = replace(_with_rows(found, outcomes), changes=changes)
     if result.verdict is Verdict.DIFFERENT and not comparison.on_diagrams:
         budget.report("regions")

@@ -2,8 +2,11 @@
 
 import hashlib
 import os
-from numbers import Integral, Real
+from collections.abc import Iterable
+from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from dtbdd import files
 from dtbdd.formats import mlflow
@@ -13,10 +16,17 @@ from dtbdd.tables import Table
 
 
 def provenance(a: Any, b: Any, data: Any, options: dict[str, Any]) -> dict[str, Any]:
-    from importlib.metadata import version
-
     sources = {"left": _file(a), "right": _file(b), "data": None if data is None else _file(data)}
-    return {"version": version("dtbdd"), **sources, "options": {name: _plain(given) for name, given in options.items()}}
+    return {"version": _version(), **sources, "options": {name: _plain(given) for name, given in options.items()}}
+
+
+def _version() -> str:
+    from importlib import metadata
+
+    try:
+        return metadata.version("dtbdd")
+    except metadata.PackageNotFoundError:  # It runs from a source tree.
+        return "unknown"
 
 
 def _file(source: Any) -> dict[str, str | None]:
@@ -39,8 +49,8 @@ def _file(source: Any) -> dict[str, str | None]:
 def _plain(given: Any) -> Any:
     if isinstance(given, Domain):
         return domain_settings(given)
-    if given is None or isinstance(given, bool | str):
-        return given
-    if isinstance(given, Real):
-        return int(given) if isinstance(given, Integral) else float(given)
-    return [*map(_plain, given)]
+    if isinstance(given, np.generic | np.ndarray):
+        return given.tolist()
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return [*map(_plain, given)]
+    return float(given) if isinstance(given, Real) and not isinstance(given, int) else given

@@ -41,7 +41,7 @@ def fragment(found: "Result | Diff", names: Sequence[str] = ("", "")) -> str:
     comparison = result.comparison  # A result that was pickled has no models.
     if comparison and comparison.on_diagrams:
         comparison = None if has_large_tree(*expanded(*comparison.given)) else comparison.as_trees()
-    models = comparison.pair.models if comparison else (None, None)
+    models = comparison.plain.models if comparison else (None, None)
     parts: dict[str, Any] = {"result": result, "names": names, "models": models, "output_rows": _rows}
     parts["bounds"] = bounds_html(comparison.history) if comparison else ""
     if isinstance(found, Result):
@@ -81,7 +81,7 @@ def _rows(witness: Witness, models: Sequence[Model | None]) -> Iterator[tuple[st
     titles = _TITLES
     if "output" in left | right:
         chances = all(0 <= p <= 1 for side in (witness.left, witness.right) for p in side.get("output", ()))
-        classifiers = all(model and model.classes not in (None, (False, True)) for model in models)
+        classifiers = all(model and model.classes for model in models)
         titles = titles | {"scores": "Raw score", "output": "Probability" if chances and classifiers else "Output"}
     for key, title in titles.items():
         if key in left or key in right:

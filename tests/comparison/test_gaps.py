@@ -17,10 +17,10 @@ from dtbdd.comparison.questions import Comparison
 from ensembles.arithmetic import Arithmetic
 from ensembles.engines import output_gaps as output_gaps_module
 from ensembles.engines._ranges import ranges
-from ensembles.engines.worst_case import Windows
+from ensembles.engines.worst_case import Windows, _range_within
 from ensembles.links import Link
 from ensembles.sums.window import Window
-from tests.sums.models import ROWS, pairs
+from tests.sums.models import ROWS, additive, pairs
 
 LINKS = st.sampled_from([Link("sigmoid"), Link("sigmoid", 2.0), Link("exp"), Link("softplus"), Link("softmax")])
 
@@ -139,6 +139,16 @@ def test_the_quick_pass_finds_the_ranges_of_the_restricted_trees(pair, random):
     assert found[0] - 1e-12 <= least <= most <= found[1] + 1e-12
     # It takes tests on a set one at a time, so there it may be wider.
     assert ((low >= grid.ordered) & (low < high)).any() or found == pytest.approx([least, most])
+
+
+def test_the_quick_pass_allows_for_its_own_rounding():
+    leaves = [1.0, *[2.0**-54] * 8]  # Added in order, the small ones are lost.
+    pair = additive([[(leaf,)] for leaf in leaves]), additive([[(0.0,)]])
+    terms, point = (
+        Comparison(*pair, "score", None, None).scores.sides[0].unscaled(np.ones(1)),
+        np.zeros((1, 3), np.int32),
+    )
+    assert _range_within(terms, point, point)[1, 0] >= math.fsum(leaves) > 1
 
 
 def test_a_row_keeps_a_category_that_no_model_lists():

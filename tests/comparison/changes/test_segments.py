@@ -18,8 +18,10 @@ from dtbdd.comparison.changes.segment_proofs import proved
 from dtbdd.comparison.questions import Comparison
 from dtbdd.running.budget import Budget
 from dtbdd.space.floats import MAX64
+from dtbdd.space.splits import Op, Split
+from ensembles.arithmetic import Arithmetic
 from tests.comparison.changes.retraining import PLANTED, X, model
-from tests.sums.models import NUMBERS, ROWS, inside, pairs
+from tests.sums.models import NUMBERS, ROWS, additive, inside, pairs
 
 
 def f1(rows, flipped):
@@ -104,6 +106,23 @@ def test_what_is_proved_holds_on_every_input_of_the_rule(pair, first, second, mi
     holds = {"flips": pair[0].predict(rows) != pair[1].predict(rows), "higher": rise > 0, "lower": rise < 0}
     holds |= {"never lower": rise > -1e-6, "never higher": rise < 1e-6}
     assert all(holds[claim].all() for claim in proved(comparison, comparison.scores, rule, point, Budget()))
+
+
+def test_a_proof_covers_the_inputs_that_a_cast_takes_past_the_rules_end():
+    old, new = additive([[(0.0,)]]), additive([[Split(Op.LT, 1, 2.0), (1.0,), (-1.0,)]])
+    comparison = Comparison(old, new, "all", None, None, cutoff=0.5)
+    point = comparison.pair.cells.nearest_points(list(np.zeros((3, 1))))
+    rules = [(Condition(Attribute("x1", 1), high=high),) for high in (1.9, 2 - 1e-9)]
+    assert [proved(comparison, comparison.scores, rule, point, Budget()) for rule in rules] == [("flips", "higher"), ()]
+
+
+def test_a_rise_that_rounding_can_hide_is_not_called_higher():
+    float32 = Arithmetic(float32=True)
+    old, new = (additive([[(1.0,)], [(rise,)]], arithmetic=float32) for rise in (0.0, 2.0**-30))
+    comparison = Comparison(old, new, "all", None, None, cutoff=0.5)
+    point = comparison.pair.cells.plain_point[None]
+    assert old.predict(ROWS[:1]) == new.predict(ROWS[:1])
+    assert proved(comparison, comparison.scores, (), point, Budget()) == ("never lower",)
 
 
 def test_a_higher_score_is_proved_only_where_no_input_is_left_out():
