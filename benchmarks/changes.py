@@ -103,8 +103,8 @@ def _segments(quick: bool) -> Table:
         ],
         rows,
         [
-            f"Our first segment has at least {min(ours):.2f} of the planted rule's F1, and DeltaXplainer's first rule "
-            f"at least {min(peer):.2f}; the medians are {np.median(ours):.2f} and {np.median(peer):.2f}.",
+            f"Our first segment has at least {min(ours):.3f} of the planted rule's F1, and DeltaXplainer's first rule "
+            f"at least {min(peer):.3f}; the medians are {np.median(ours):.2f} and {np.median(peer):.2f}.",
             f"Of {len(seeds)} pairs that differ only in their seed, we call {sum(row[3] == 'noise' for row in seeds)} "
             f"noise. DeltaXplainer gives {min(row[4] for row in seeds)} to {max(row[4] for row in seeds)} rules.",
         ],
