@@ -99,7 +99,10 @@ class Twin:
         return terms.select(np.flatnonzero(tests & side.tree_weights(weights).any(axis=1)))
 
     def difference(self, terms: Terms, cells: Array | None = None) -> Terms:
-        """The model's sum less the twin's. With `cells`, each has its one of those on the first axis."""
+        """The model's sum less the twin's. With `cells`, each has its one of those on the first axis.
+
+        Where the cells are not in order, it may be less than that.
+        """
         if not len(terms.trees.roots):
             return Terms(replace(terms.trees, grid=self.grid), terms.value)
         # A leaf with no test of the axes above it is reached by both or by neither.
@@ -116,6 +119,11 @@ class Twin:
         growth = np.clip(_MOST_NODES // sizes.sum(), 1, _GROWTH)
         products, own, twins, fit = overlay(first.trees, every, second.trees, every, sizes * growth)
         value, lost = (part * (products.test < 0) for part in add(first.value[own], -second.value[twins]))
+        if cells is None and self.order is not None and self.grid.ordered[self.axes[0]]:
+            # Two leaves that no cells in order reach may have any value. Without their gains, bounds are tighter.
+            low, high = _cells_reaching(first.trees, self.axes[0])
+            wrong = (low[own] > high[own]) | (low[twins] > high[twins]) | (low[own] >= high[twins])
+            value = np.where(wrong & (products.test < 0), np.minimum(value, 0), value)
         parts = [Terms(products, value, error=worst_total(products, lost))]
         parts += [] if fit.all() else [first.select(every[~fit]), -second.select(every[~fit])]
         return replace(_pruned(Terms.join(parts)), constant=terms.constant * 0, error=parts[0].error + 2 * terms.error)
@@ -156,6 +164,20 @@ def subtree_ends(second_child: Array) -> Array:
     while ((further := last[last]) != last).any():
         last = further
     return np.asarray(last + 1)
+
+
+def _cells_reaching(trees: CellTrees, axis: int) -> tuple[Array, Array]:
+    """Per node, the first and the last ordered cell of an axis that can reach it."""
+    grid, inner = trees.grid, np.flatnonzero(trees.test >= 0)
+    above, low = np.arange(len(trees.test)), np.zeros(len(trees.test), np.int32)
+    above[inner + 1] = above[trees.right[inner]] = inner
+    high, own = low + grid.ordered[axis] - 1, inner[grid.test_axis[trees.test[inner]] == axis]
+    low[trees.right[own]], high[own + 1] = grid.test_cut[trees.test[own]], grid.test_cut[trees.test[own]] - 1
+    while True:  # Each round looks twice as far up.
+        low, high = np.maximum(low, low[above]), np.minimum(high, high[above])
+        if ((further := above[above]) == above).all():
+            return low, high
+        above = further
 
 
 def _within(terms: Terms, box: Box) -> Terms:
