@@ -114,7 +114,9 @@ class Subject:
     def around(self, radius: Any) -> Neighbourhoods:
         """The inputs near the data's rows. A counter is free in a window where what it reads can move."""
         assert self.data is not None
-        near = Neighbourhoods(self.data, self.cells, radius)
+        inputs = replace(self.cells, scope=self.scope, column_axis=self.cells.column_axis[: len(self.scope.columns)])
+        near = Neighbourhoods(self.data, inputs, radius)
+        near.windows = Windows(*map(self.cells.settled, near.windows))
         low, high, _ = near.windows
         for axis, reads in self.counters.items():
             moves = (low[:, reads] != high[:, reads]).any(axis=1)

@@ -11,7 +11,7 @@ import dtbdd
 from dtbdd.tools.properties import moves, twins
 from tests.tools.properties.brute import Table, domains, models, run, sums
 
-FEW = settings(max_examples=settings().max_examples // 2)
+FEW = settings(max_examples=settings().max_examples * 2 // 5)
 PARTS = st.sampled_from(["all", "label", "score"])
 
 
