@@ -10,8 +10,9 @@ from dtbdd.text import counted
 from dtbdd.tools.properties.findings import Amount, Example, Finding, Proved, Status
 from dtbdd.tools.properties.labels import NEITHER
 from dtbdd.tools.properties.properties import TIES, UNCONFIRMED, Property
-from dtbdd.tools.properties.searching import Best, Flip, Goal, Region, find_flip, in_batches, largest, why_open
+from dtbdd.tools.properties.searching import UNREAL, Best, Flip, Goal, Region, find_flip, in_batches, largest, why_open
 from dtbdd.tools.properties.subject import Subject
+from ensembles.engines.worst_case import Windows
 from ensembles.sums.terms import Terms
 
 _FIRST_STEPS = 40  # So that no hard row keeps the others from their turn.
@@ -39,10 +40,33 @@ class Stable(Property):
                 share = budget.steps(_FIRST_STEPS) if first else budget.part(budget.remaining / (len(pending) - done))
                 try:
                     share.check()
-                    self._flips[at] = self._search(Region.of(grid, windows, at), share)
+                    self._flips[at] = self._by_pieces(Region.of(grid, windows, at), share)
                 except OutOfBudget as error:
                     reason = str(error)
         return self._finding(reason)
+
+    def _by_pieces(self, region: Region, budget: Budget) -> Flip:
+        """Where free counters leave it open, part the region at one of their borders after another."""
+        subject, pending, exact = self._subject, [region], True
+        while pending:
+            piece = pending.pop()
+            try:
+                flip = self._search(piece, budget)
+            except OutOfBudget as error:
+                borders = (border for own in subject.borders.values() for border in own)
+                inside = [(axis, cut) for axis, cut in borders if piece.low[axis] < cut <= piece.high[axis]]
+                if str(error) != UNREAL or not inside:
+                    raise
+                axis, cut = max(inside, key=inside.count)
+                low, high = np.array([piece.low] * 2), np.array([piece.high] * 2)
+                high[0, axis], low[1, axis] = cut - 1, cut
+                halves = subject.with_counters(Windows(low, high, np.clip(piece.centre, low, high)))
+                pending += [Region.of(piece.grid, halves, at)._replace(number=region.number) for at in (0, 1)]
+                continue
+            if flip.point is not None:
+                return flip
+            exact &= flip.exact
+        return Flip(None, exact)
 
     def _search(self, region: Region, budget: Budget) -> Flip:
         subject, labels, own = self._subject, self._labels, int(self._own[region.number])

@@ -111,16 +111,32 @@ class Subject:
         reads = (axes[list(table.reads)] for table in schema.combinations for _ in table.values)
         return dict(zip(axes[len(schema.features) :].tolist(), reads, strict=True))
 
+    @cached_property
+    def borders(self) -> dict[int, list[tuple[int, int]]]:
+        """For each counter's axis, where the numbers that it reads can change it: an axis, and the first cell past."""
+        found = []
+        for table in self.model.schema.combinations:
+            passes = ((test.feature, test.passing.holds(self.cells.seen_on(0, test.feature))) for test in table.tests)
+            axes = self.cells.column_axis
+            own = [(int(axes[at]), int(cell) + 1) for at, yes in passes for cell in np.flatnonzero(np.diff(yes))]
+            found += [own] * len(table.values)
+        return dict(zip(self.counters, found, strict=True))
+
+    def with_counters(self, windows: Windows) -> Windows:
+        """Windows in which no category moves, with each counter as they fix it, or free where they hold a border."""
+        low, high, centre = map(self.cells.settled, windows)
+        for counter, borders in self.borders.items():
+            for axis, cell in borders:
+                moves = (low[:, axis] < cell) & (cell <= high[:, axis])
+                low[moves, counter], high[moves, counter] = 0, self.cells.grid.sizes[counter] - 1
+        return Windows(low, high, centre)
+
     def around(self, radius: Any) -> Neighbourhoods:
-        """The inputs near the data's rows. A counter is free in a window where what it reads can move."""
+        """The inputs near the data's rows."""
         assert self.data is not None
         inputs = replace(self.cells, scope=self.scope, column_axis=self.cells.column_axis[: len(self.scope.columns)])
         near = Neighbourhoods(self.data, inputs, radius)
-        near.windows = Windows(*map(self.cells.settled, near.windows))
-        low, high, _ = near.windows
-        for axis, reads in self.counters.items():
-            moves = (low[:, reads] != high[:, reads]).any(axis=1)
-            low[moves, axis], high[moves, axis] = 0, self.cells.grid.sizes[axis] - 1
+        near.windows = self.with_counters(near.windows)
         return near
 
     @property

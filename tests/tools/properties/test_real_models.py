@@ -122,6 +122,7 @@ def test_counters_move_with_what_they_read(monkeypatch):
     near = dtbdd.check(model, ignores="town", stable=0.5, data=PEOPLE[:8], near=0)
     assert len(set(model.predict_proba(frame(near.witnesses))[:, 1])) == 2
     assert model.predict(frame(near.properties[1].witnesses)) != model.predict(PEOPLE.iloc[[near.rows[0]]])
+    assert not near.properties[1].undecided_rows
     greatest = dtbdd.check(model).profile.ranges[0].greatest
     assert model.predict_proba(frame(greatest.witnesses))[0, 1] == pytest.approx(greatest.lower)
     assert model.predict_proba(PEOPLE)[:, 1].max() <= greatest.upper
