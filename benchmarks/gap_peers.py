@@ -51,7 +51,7 @@ def both_ways(peer: Callable[..., Answer], a: Boosted, b: Boosted, limit: float,
     return Answer(lower, upper, first.seconds + second.seconds, first.solved and second.solved)
 
 
-def _for_veritas(model: Boosted) -> Any:
+def for_veritas(model: Boosted) -> Any:
     ensemble = veritas.AddTree(1, veritas.AddTreeType.REGR)
     ensemble.set_base_score(0, model.base)
     for source in model.trees:
@@ -71,7 +71,7 @@ def _for_veritas(model: Boosted) -> Any:
 def by_veritas(a: Boosted, b: Boosted, limit: float, floor: float) -> Answer:
     config = veritas.Config(veritas.HeuristicType.MAX_OUTPUT)
     config.ignore_state_when_worse_than = floor
-    difference, reasons = _for_veritas(a).concat_negated(_for_veritas(b)), veritas.StopReason
+    difference, reasons = for_veritas(a).concat_negated(for_veritas(b)), veritas.StopReason
     start = time.process_time()
     search, reason = config.get_search(difference), reasons.NONE
     while reason in (reasons.NONE, reasons.OUT_OF_TIME) and time.process_time() - start < limit:
