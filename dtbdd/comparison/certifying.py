@@ -1,4 +1,4 @@
-"""From a verdict or a bound to its certificate: which statements say what was found."""
+"""From a verdict to its certificate: which statements say what was found."""
 
 import contextlib
 from collections.abc import Iterator
@@ -14,7 +14,6 @@ from dtbdd.certificates.prover import Certificate, Claim
 from dtbdd.certificates.scopes import scope_of
 from dtbdd.certificates.search import Counterexample
 from dtbdd.checkers.pair import Pair
-from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
 from dtbdd.comparison.questions import Comparison
 from dtbdd.errors import NoCertificateError
@@ -27,13 +26,13 @@ from ensembles.additive import Additive
 from ensembles.sums.classes import class_order
 from ensembles.sums.cutoffs import MarginQuestion
 from ensembles.sums.labels import LabelQuestion
-from ensembles.sums.linked import LinkedLabels, LinkedScores, score_question
+from ensembles.sums.linked import LinkedLabels, LinkedScores
 from ensembles.sums.outputs import FOLLOWS_WITHIN
 from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import leaf_scores
 
 FEW_BOXES = 2_000  # For a statement that the certificate can do without.
-_DIFFERENT_LINKS = "the models have different links, and the checker evaluates none"
+DIFFERENT_LINKS = "the models have different links, and the checker evaluates none"
 _FEW_CLASSES = 3  # With more, bounds on the scores are the quicker way to the labels.
 
 
@@ -48,43 +47,15 @@ def explaining(what: str, outcome: object = None) -> Iterator[None]:
         raise NoCertificateError(f"no certificate could be made for {what}: {why}", outcome) from error
 
 
-def of_verdict(result: Result, left: Model, right: Model, budget: Budget) -> str:
-    """The certificate of an "equivalent" for these models, as they were loaded."""
-    with explaining('the verdict "equivalent"', result):
+def of_verdict(result: Result, left: Model, right: Model, budget: Budget, outcome: object = None) -> str:
+    """The certificate of an "equivalent" for these models, as they were loaded. An error holds `outcome`."""
+    with explaining('the verdict "equivalent"', result if outcome is None else outcome):
         certificate = Certificate(left, right)
-        _verdict(certificate, result, budget)
+        state_verdict(certificate, result, budget)
         return certificate.text(caveat.kind for caveat in result.caveats)
 
 
-def of_gap(
-    comparison: Comparison, upper: float, left: Model, right: Model, budget: Budget, verdict: Result | None = None
-) -> tuple[str, float]:
-    """The certificate of a bound on the gap, and of the `verdict` if that is "equivalent"; and the bound.
-
-    Between equivalent models the gap is rounding noise. If its bound takes a long search, a larger one is certified.
-    """
-    with explaining(f"the upper bound {upper:.7g}"):
-        certificate, question = Certificate(left, right), comparison.scores or score_question(comparison.plain, None)
-        noise = verdict is not None and verdict.verdict is Verdict.EQUIVALENT
-        if verdict is not None and noise:
-            claim = _verdict(certificate, verdict, budget)
-        else:
-            guesses = grouping.of_sums(question.alignment, 1.0, question.noise, budget)
-            claim = certificate.claim(scope_of(comparison.pair.cells), guesses, budget)
-        if isinstance(question, LinkedScores):
-            _outputs(claim, question, upper)
-        elif question.after_link:
-            raise Refused(_DIFFERENT_LINKS)
-        elif not noise or question.proved_gap > question.noise:
-            claim.state(within(differences(question), upper))
-        elif not claim.holds(within(differences(question), upper), boxes=FEW_BOXES):
-            claim.state(within(differences(question), upper := max(upper, question.proved_gap)))
-        scope = comparison.pair.cells.scope
-        kinds = [caveat.kind for caveat in (*scope.caveats, *(verdict.caveats if verdict is not None else ()))]
-        return certificate.text(kinds + ["float32"] * (scope.narrows_to_float32 and not noise)), upper
-
-
-def _verdict(certificate: Certificate, result: Result, budget: Budget) -> Claim:
+def state_verdict(certificate: Certificate, result: Result, budget: Budget) -> Claim:
     comparison = cast(Comparison, result.comparison)
     comparison = comparison.as_trees() if comparison.on_diagrams else comparison
     claim = certificate.claim(scope_of(comparison.pair.cells), groupings(comparison, budget), budget)
@@ -145,7 +116,7 @@ def _scores(claim: Claim, comparison: Comparison, result: Result) -> None:
     if isinstance(question, LinkedScores):
         return _linked_scores(claim, question)
     if question.after_link:
-        raise Refused(_DIFFERENT_LINKS)
+        raise Refused(DIFFERENT_LINKS)
     statement = within(differences(question), question.noise)
     if question.centred and question.proved_gap > question.noise:
         unit = np.eye(len(question.tol))
@@ -166,7 +137,7 @@ def _scores(claim: Claim, comparison: Comparison, result: Result) -> None:
 def _linked_scores(claim: Claim, question: LinkedScores) -> None:
     left, right = (side.model for side in question.sides)
     try:
-        _outputs(claim, question, question.noise)
+        state_outputs(claim, question, question.noise)
     except Refused:
         if question.tolerance.given is not None or left.link != right.link or not question.is_proved:
             raise
@@ -177,17 +148,17 @@ def _linked_scores(claim: Claim, question: LinkedScores) -> None:
         claim.state(within([form_of(row, -row) for row in unit], most))
 
 
-def _outputs(claim: Claim, question: LinkedScores | LinkedLabels, most: float) -> None:
+def state_outputs(claim: Claim, question: LinkedScores | LinkedLabels, most: float) -> None:
     places = question.outputs if isinstance(question, LinkedScores) else [[own] for own in question.pair.class_numbers]
     if not all(map(np.array_equal, *places)):
         raise Refused("the wrappers give their classes in different places")
     folds, widths = question.folds, {len(side.model.base) for side in question.sides}
     if len(widths) > 1 or len(set(map(len, folds.steps))) > 1:
-        raise Refused(_DIFFERENT_LINKS)
+        raise Refused(DIFFERENT_LINKS)
     statement = {"kind": "outputs", "within": _short(most), "folds": folds.partners, "apart": 0}
     if not claim.holds(statement, boxes=0):  # Equal scores pass through any equal steps, however steep.
         if not folds.differences:
-            raise Refused(_DIFFERENT_LINKS)
+            raise Refused(DIFFERENT_LINKS)
         apart = max(round_up(max(terms.upper, -terms.lower)) for terms in folds.differences)
         claim.state(statement | {"apart": _short(apart)})
 
@@ -200,7 +171,7 @@ def _labels(claim: Claim, comparison: Comparison, part: str, exact: bool) -> Non
     if isinstance(question, LinkedLabels):
         if len({side.model.rule for side in question.sides}) > 1:
             raise Refused("the label rules differ, and apply after a link that the checker does not evaluate")
-        return _outputs(claim, question, question.tol)
+        return state_outputs(claim, question, question.tol)
     if isinstance(question, MarginQuestion):
         for down, direction in enumerate(question.directions):
             for side in 0, 1:
