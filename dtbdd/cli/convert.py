@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from dtbdd.cli import options
+from dtbdd.cli.certificate_option import Certifying, certificate_option
 from dtbdd.cli.options import read
-from dtbdd.cli.output import answer
 from dtbdd.text import counted
 
 _FILES = "FILE.onnx, FILE.json (a snapshot), FILE.dt or FILE.dddmp."
@@ -19,11 +19,19 @@ _FILES = "FILE.onnx, FILE.json (a snapshot), FILE.dt or FILE.dddmp."
 @click.option("--no-missing", is_flag=True, help="Let the file drop where NaN goes.")
 @click.option("--dtype", type=click.Choice(["float32", "float64"]), help="An ONNX graph's inputs. By default, float64.")
 @click.option("--domain", "domain_file", metavar="FILE.toml", help="Prove an ONNX graph only on these inputs.")
+@certificate_option
 @options.timeout_option
 @options.common
 def command(
-    model: str, output: str, on: str, no_missing: bool, dtype: str | None, domain_file: str | None, timeout: float
-) -> None:
+    model: str,
+    output: str,
+    on: str,
+    no_missing: bool,
+    dtype: str | None,
+    domain_file: str | None,
+    timeout: float,
+    certifying: Certifying,
+) -> int:
     """Write a model as ONNX, as a JSON snapshot, in the .dt notation, or as BDDs in DDDMP.
 
     An ONNX graph is read back and compared with the model, and is written only if the two are proved equivalent.
@@ -35,14 +43,15 @@ def command(
 
     written = output_format(output).name
     options.check_output(output)
-    domain = export_domain(output, dtype, None if domain_file is None else read_domain(domain_file), not no_missing)
+    stated = None if domain_file is None else read_domain(domain_file)
+    domain = export_domain(output, dtype, stated, not no_missing, certifying.path)
     loaded, facts, lines = read(model), dict[str, Any](), list[str]()
     if domain is None:
         save(loaded, output, on=on, missing=not no_missing)
     else:
         from dtbdd.tools.export import export
 
-        made = export(loaded, output, model, on, domain, timeout)
+        made = certifying.run(export, loaded, output, model, on, domain, timeout)
         facts, lines = made.to_dict(), made.lines()
     trees, size = (
         (1, None) if isinstance(loaded, Proposition) and written == "DDDMP" else (len(loaded.nodes.roots), loaded.size)
@@ -50,4 +59,5 @@ def command(
     counts = "one function" if size is None else f"{counted(trees, 'tree')}, {counted(size, 'split')}"
     notes = [f"note: {note}" for note in loaded.notes if domain is None]  # A proof's scope has them.
     text = "\n".join([f"wrote {output} ({written}; {counts})", *lines, *notes])
-    answer({"output": output, "format": written, "trees": trees, "size": size, "notes": loaded.notes} | facts, text)
+    document = {"output": output, "format": written, "trees": trees, "size": size, "notes": loaded.notes}
+    return certifying.answer(document | facts, text, 0)

@@ -29,30 +29,37 @@ def save(
     dtype: str | None = None,
     domain: Domain | None = None,
     timeout: float | None = 60,
+    certificate: files.StrPath | None = None,
 ) -> None:
     """Write a model: to .onnx, in the notation to .dt, as BDDs to .dddmp, else as a JSON snapshot. A .gz packs it.
 
     A snapshot loses nothing. The notation is refused if it would lose scores or the routing of NaN, unless
     `on="label"` and `missing=False` give those up. The file is written whole or not at all, and never over `model`.
     An ONNX graph takes float64 unless `dtype` is "float32". It is written only if it is proved, within `timeout`
-    seconds, to equal the model on all inputs, or on those of `domain`.
+    seconds, to equal the model on all inputs, or on those of `domain`. The file `certificate` gets that proof.
     """
     if on not in ("all", "label"):
         raise UsageError(f"on must be 'all' or 'label', not {on!r}")
-    written, scope = output_format(path), export_domain(path, dtype, domain, missing)
+    written, scope = output_format(path), export_domain(path, dtype, domain, missing, certificate)
     files.check_output(path, [model] if isinstance(model, str | os.PathLike) else [])
     source, model = model, load(model, trust_pickle)
     if scope is not None:
-        hooks.call("export", model, path, source, on, scope, timeout)
+        hooks.call("export", model, path, source, on, scope, timeout, certificate)
         return
     with files.naming(path):
         text = part(written.write)(model, on, missing)
     files.write(path, text)
 
 
-def export_domain(path: files.StrPath, dtype: str | None, domain: Domain | None, missing: bool) -> Domain | None:
+def export_domain(
+    path: files.StrPath, dtype: str | None, domain: Domain | None, missing: bool, certificate: files.StrPath | None
+) -> Domain | None:
     """The inputs on which an ONNX graph must be proved, or None if `path` is for another format."""
     if output_format(path).write:
+        if certificate is not None:
+            raise UsageError(
+                f"{os.fspath(path)}: only .onnx is written with a proof; `compare` certifies any two files"
+            )
         if dtype is not None or domain is not None:
             raise UsageError(f"{os.fspath(path)}: a dtype or a domain applies only to .onnx")
         return None

@@ -10,10 +10,12 @@ from dtbdd import files
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
 from dtbdd.checkers.wording import difference_text, scope_lines
-from dtbdd.comparison.compare import compare
+from dtbdd.comparison.compare import check_certificate_path, compare
 from dtbdd.errors import InternalError, UndecidedError, UnsupportedError, UsageError
+from dtbdd.formats.load import load
 from dtbdd.formats.onnx.writer.columns import Port, goes_by_code
 from dtbdd.formats.onnx.writer.graph import Written, write
+from dtbdd.running.budget import Budget
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import MISSING_WORD, Naming
 from dtbdd.space.matching import shortlist
@@ -76,8 +78,12 @@ def export(
     on: str = "all",
     domain: Domain | None = None,
     timeout: float | None = 60,
+    certificate: files.StrPath | None = None,
 ) -> Export:
     """Write `model`, which was read from `source`, as ONNX. The domain's `dtype` is that of the graph's inputs."""
+    check_certificate_path(certificate, source)
+    if certificate is not None and os.path.realpath(certificate) == os.path.realpath(path):
+        raise UsageError(f"{os.fspath(path)}: the certificate would replace the graph; choose another name")
     if on == "label" and model.classes is None:
         raise UsageError("this model has no labels")
     domain = replace(domain or Domain(), dtype=(domain and domain.dtype) or "float64")
@@ -87,7 +93,12 @@ def export(
         _accept(proof)
     packed = os.fspath(path).lower().endswith(".gz")
     files.write(path, gzip.compress(graph.data, mtime=0) if packed else graph.data)
-    return Export(model, graph, proof)
+    made = Export(model, graph, proof)
+    if certificate is not None:
+        from dtbdd.comparison.certifying import of_verdict
+
+        files.write(certificate, of_verdict(proof, model, load(graph.data), Budget(timeout), made))
+    return made
 
 
 def prove_export(model: Model, data: bytes, domain: Domain, timeout: float | None) -> Result:

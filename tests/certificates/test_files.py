@@ -111,3 +111,14 @@ def test_the_checker_knows_every_key_that_the_snapshot_page_lists():
     tables = [part for part in page.split("\n\n") if part.startswith("| Key")]
     keys = {key for table in tables for row in table.split("\n")[2:] for key in row.split("|")[1].split("`")[1::2]}
     assert {"nodes", "hashed"} <= keys <= {*checker.SNAPSHOT_KEYS.split(), *checker.FEATURE_KEYS.split()}
+
+
+def test_convert_certifies_the_graph_that_it_writes(cli):
+    Path("colours.dt").write_text("colour{red: [x <= 0.1](1.5, 2), green: 3, *: 4}")
+    assert cli("convert", "colours.dt", "-o", "graph.onnx", "--certificate", "cert").code == 0
+    confirmed = cli("verify", "cert", "colours.dt", "graph.onnx")
+    assert confirmed.code == 0 and '"green" or "red" or any value' in confirmed.out
+    assert "only .onnx" in cli("convert", "a.dt", "-o", "a.json", "--certificate", "other").err
+    assert "replace the graph" in cli("convert", "a.dt", "-o", "new.onnx", "--certificate", "new.onnx").err
+    dtbdd.save("a.dt", "vote.onnx", certificate="cert")
+    assert dtbdd.verify("cert", "a.dt", "vote.onnx")

@@ -14,7 +14,18 @@ from tests.soak.families import FAMILIES, family_of
 from tests.soak.running import PAIRS_PER_SEED, soak_seed
 from tests.soak.training import RECIPES
 
-COLUMNS = ["pairs", "equivalent", "caveated", "different", "unknown", "refused", "skipped", "wrong", "crashes"]
+COLUMNS = [
+    "pairs",
+    "equivalent",
+    "certified",
+    "caveated",
+    "different",
+    "unknown",
+    "refused",
+    "skipped",
+    "wrong",
+    "crashes",
+]
 COLUMNS += ["written", "written rows"]
 MOST_CRASHES = 50
 

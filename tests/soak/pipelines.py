@@ -29,7 +29,7 @@ from tests.formats.sklearn.pipelines import (
     refusals,
     typed,
 )
-from tests.soak import written
+from tests.soak import certifying, written
 from tests.soak.data import pick
 from tests.soak.subjects import Outputs
 
@@ -69,7 +69,10 @@ def soak_pipelines(random, only, say, tally, place, most):
         tally.counts[str(result.verdict)] += 1
         tally.counts["caveated"] += bool(result.caveats)
         tally.notes.update(("caveat", caveat.kind) for caveat in result.caveats)
-        if fault := _fault(result, [members[name] for name in names], frame, dtype, np.random.default_rng(seed)):
+        fault = _fault(result, [members[name] for name in names], frame, dtype, np.random.default_rng(seed))
+        if result.verdict == "equivalent":
+            fault = fault or certifying.judge(result, [models[name] for name in names], tally)
+        if fault:
             tally.counts["wrong"] += 1
             tally.faults.append(f"{place} --pair {number} [pipelines] {names} {dtype} WRONG {result.verdict}, {fault}")
         if say:

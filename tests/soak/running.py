@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import dtbdd
 from dtbdd.errors import InternalError, UsageError
-from tests.soak import written
+from tests.soak import certifying, written
 from tests.soak.data import pick, probe_rows
 from tests.soak.families import family_of, make_relatives
 from tests.soak.handing import layouts
@@ -142,7 +142,8 @@ def _judged(judge, result, pair, asked, tally):
         return judge.fault_in_different(result, pair, asked)
     tally.counts["caveated"] += bool(result.caveats)
     tally.notes.update(("caveat", caveat.kind) for caveat in result.caveats)
-    return judge.fault_in_equivalent(result, pair, asked)
+    sources = [subject.source for subject in pair]
+    return judge.fault_in_equivalent(result, pair, asked) or certifying.judge(result, sources, tally)
 
 
 def _gist(message):
