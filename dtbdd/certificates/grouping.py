@@ -17,7 +17,6 @@ from ensembles.sums.pairing import pair_trees
 
 Grouping = list[list[int]]
 _GROWTH = 24
-_MOST_TOGETHER = 64  # The checker's work on a group grows with its trees times their joint leaves.
 
 
 def of_sums(alignment: Alignment, ratio: float, noise: float, budget: Budget) -> Iterator[Grouping]:
@@ -53,7 +52,7 @@ def _regrouped(trees: CellTrees, value: Array, pairs: Grouping, noise: float, bu
 
     def take(candidates: Iterable[Array]) -> None:
         for members in candidates:
-            if 0 < len(members) <= _MOST_TOGETHER and free[members].all():
+            if len(members) and free[members].all():
                 own, nodes = group_of(trees, members)
                 reach = extremes(own, value[nodes], budget)
                 if math.isfinite(reach.error) and reach.high - reach.low <= 4 * noise + 1e-12 * unit:

@@ -63,3 +63,20 @@ def lowered(table: Table, region: Region, weights: Array, prices: Array, enough:
     prices = np.zeros(len(prices))
     prices[used] = best.prices
     return best._replace(prices=prices)
+
+
+def levelling(table: Table, weights: Array) -> Array | None:
+    """If each group is a sum of stumps, the prices that move all of it to the axes. Steps find them only roughly."""
+    prices, value = np.zeros(len(table.price_group)), weights @ table.value
+    largest = np.abs(value).max()
+    for start, length in zip(*runs(table.group), strict=True):
+        pays, own = table.pays[start : start + length], value[start : start + length]
+        if np.ptp(own) <= 1e-5 * largest:  # It cancels but for rounding.
+            continue
+        used = np.unique(pays[pays > 0])
+        paying = np.column_stack([*((pays == price).any(axis=1) for price in used), np.ones(length)])
+        fit = np.linalg.lstsq(paying, own, rcond=None)[0]
+        if np.abs(paying @ fit - own).max() > 1e-4 * largest:
+            return None
+        prices[used] = fit[:-1]
+    return prices

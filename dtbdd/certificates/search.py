@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from dtbdd.certificates.checker import Inequality, Replay
-from dtbdd.certificates.prices import Dual, lowered
+from dtbdd.certificates.prices import Dual, levelling, lowered
 from dtbdd.certificates.table import Region, Table, runs
 from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 
 Step = dict[str, Any]
-_FEWEST_PRICED = 4  # Among fewer groups, dividing is cheaper than pricing.
+_FEWEST_BITS = 24  # With fewer than 2^this combinations of leaves, dividing is cheaper than pricing.
 _SLACK = 1e-12  # Floats only suggest. This near to zero, the checker's own arithmetic decides.
 _FLOOR = 0.2  # The share of a group that all its leaves have in the choice of a split.
 
@@ -57,7 +57,7 @@ class Search:
     def _closed(self, region: Region, weights: Array, prices: Array) -> tuple[Step | None, Dual]:
         """A step that closes the region, or else the weights and prices that came closest."""
         table, value = self.table, self.table.value[:, region.leaves]
-        starts = runs(groups := table.group[region.leaves])[0]
+        starts, lengths = runs(groups := table.group[region.leaves])
         dual = Dual(math.inf, weights, prices, np.ones(len(groups)))
         rejected = np.count_nonzero(table.partial[groups[starts]]) < np.count_nonzero(table.partial)
         if rejected or not self.replay.space.in_order(region.box):
@@ -69,8 +69,13 @@ class Search:
             step = self._step(self.guess if row == len(self.guess) else self.plain[row].astype(int).tolist())
             if bounds[row] < -slack[row] or self.replay.closes(self.inequalities, region.box, step):
                 return step, dual
-        if len(starts) < _FEWEST_PRICED:
+        if len(starts) < 3 or np.log2(lengths).sum() < _FEWEST_BITS:
             return None, dual._replace(weights=self.plain[-1])
+        if region is table.root and (level := levelling(table, self.plain[-1])) is not None:
+            unit = 2.0 ** (52 - math.frexp(np.abs(level).max())[1])
+            step = self._step((unit * self.plain[-1]).tolist(), self._rows(np.round(level * unit)))
+            if self.replay.closes(self.inequalities, region.box, step):
+                return step, dual
         dual = lowered(table, region, weights, prices, -1e-9 * float(weights @ table.size))
         return (self._priced(region, dual) if dual.bound < 0 else None), dual
 
@@ -89,11 +94,15 @@ class Search:
             bound = np.maximum.reduceat(np.where(region.live, earned, -np.inf), table.first_cell[:-1]).sum()
             bound += np.maximum.reduceat(scores, starts).sum() + weights @ region.settled
             if bound < -_SLACK * (weights @ table.size + prices.sum()):
-                used = np.flatnonzero(prices)
-                columns = table.price_group[used].tolist(), table.price_literal[used].tolist(), prices[used].tolist()
-                rows = ([table.groups[g][0], table.names[at], int(p)] for g, at, p in zip(*columns, strict=True))
-                return self._step(weights.tolist(), rows)
+                return self._step(weights.tolist(), self._rows(prices))
         return None
+
+    def _rows(self, prices: Array) -> list[list[int]]:
+        table, used = self.table, np.flatnonzero(prices)
+        columns = table.price_group[used].tolist(), table.price_literal[used].tolist(), prices[used].tolist()
+        return [
+            [table.groups[group][0], table.names[at], int(price)] for group, at, price in zip(*columns, strict=True)
+        ]
 
     def _split(self, region: Region, dual: Dual) -> int:
         """The literal with the most promising leaves wholly on each side."""

@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 import dtbdd
 from dtbdd import testing
 from dtbdd.errors import NoCertificateError
+from dtbdd.space.features import Feature, Schema
+from dtbdd.space.splits import Op, Split
 from ensembles.links import LabelRule, Link
 from ensembles.steps import Step
 from tests.certificates.forging import certified
@@ -142,3 +144,16 @@ def test_a_scope_of_infinities(tmp_path):
     a = dtbdd.parse("[x <= 1](a, b)")
     domain = dtbdd.Domain(features={"x": {"min": 1, "max": math.inf}})
     assert "from 1.0 to" in assert_certified(tmp_path / "c", a, dtbdd.parse("[x > 1](b, a)"), domain=domain)
+
+
+def test_stumps_that_were_merged_in_other_ways_cancel_by_prices(tmp_path):
+    generator, schema = random.Random(0), Schema.of_library(None, [Feature("", float32=True)] * 30)
+    stumps = [(Split(Op.LE, at, 0.0), generator.uniform(-1, 1)) for at in range(30)]
+
+    def merged(own, total=0.0):
+        return [own[0][0], *merged(own[1:], total + own[0][1]), *merged(own[1:], total)] if own else [(total,)]
+
+    orders = stumps, generator.sample(stumps, len(stumps))
+    a, b = (additive([merged(own[at : at + 3]) for at in range(0, 30, 3)], schema=schema) for own in orders)
+    (claim,) = certified(tmp_path, a, rounded(b))["claims"]
+    assert [len(proof) for proof in claim["proofs"]] == [1, 1] and claim["proofs"][0][0]["prices"]
