@@ -1,5 +1,7 @@
 """What `compare` hands back."""
 
+import math
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -13,12 +15,17 @@ from dtbdd.space.values import Value
 def strict(item: Any) -> Any:
     """`item` as strict JSON holds it: NaN is null, and an infinity the string "Infinity" or "-Infinity"."""
     if isinstance(item, dict):
-        return {key: strict(value) for key, value in item.items()}
+        return dict(item) if _finite(item.values()) else {key: strict(value) for key, value in item.items()}
     if isinstance(item, list | tuple):
-        return [strict(value) for value in item]
+        return list(item) if _finite(item) else [strict(value) for value in item]
     if isinstance(item, float) and item - item != 0:
         return None if item != item else "Infinity" if item > 0 else "-Infinity"
     return item
+
+
+def _finite(values: Collection[Any]) -> bool:
+    """A quick way past a witness of a million floats."""
+    return set(map(type, values)) == {float} and math.isfinite(sum(values))
 
 
 @dataclass(frozen=True)

@@ -87,18 +87,21 @@ def difference_text(witness: Witness) -> str:
     sides = (output_text(side).partition(";")[0] for side in (witness.left, witness.right))
     if "label" not in witness.left["differs"]:
         sides = (output_text({"scores": side.get("output", [])[:4]}) for side in (witness.left, witness.right))
-    return f"{', '.join(_shortened(_assignments(witness), 8))} gives {' against '.join(sides)}"
+    return f"{', '.join(_assignments(witness, list(witness.input), 8))} gives {' against '.join(sides)}"
 
 
-def _assignments(witness: Witness) -> list[str]:
-    return [f"{spell(name)} = {value_text(value)}" for name, value in witness.input.items()]
+def _assignments(witness: Witness, names: list[str], most: int) -> list[str]:
+    """Only those that are shown are spelt, as there can be a million."""
+    shown = names if len(names) <= most else names[: most // 2] + names[-(most // 2) :]
+    texts = [f"{spell(name)} = {value_text(witness.input[name])}" for name in shown]
+    texts[most // 2 : most // 2] = [f"... {len(names) - most:,} more ..."] * (len(names) > most)
+    return texts
 
 
 def witness_lines(witness: Witness) -> list[str]:
-    values = _assignments(witness)
-    if len(values) > _MOST_FEATURES:
-        others = [text for text, value in zip(values, witness.row, strict=True) if value != 0]
-        values = _shortened(others, _MOST_FEATURES) + ["all others 0"] * (len(others) < len(values))
+    many = len(witness.input) > _MOST_FEATURES
+    names = [name for name, value in witness.input.items() if value != 0 or not many]
+    values = _assignments(witness, names, _MOST_FEATURES) + ["all others 0"] * (len(names) < len(witness.input))
     lines, line = list[str](), "  input "
     for value in values or ["any"]:
         if len(line) + len(value) > 110 and line.endswith(","):

@@ -199,7 +199,7 @@ class _Finder:
         if moved:
             cell = cells.start[axis] + moved.bit_length() - 1
             one_step = moved.bit_count() == 1 and cells.low[cell] == cells.high[cell]
-            columns = (cells.scope.columns[at] for at in np.flatnonzero(cells.column_axis == axis))
+            columns = (cells.scope.columns[at] for at in np.flatnonzero(cells.column_axis == axis).tolist())
             one_step = one_step and not any(column.wide or column.decimals is not None for column in columns)
             kinds.add("threshold" + ("-down" if before & moved else "-up") * bool(one_step))
         return kinds

@@ -1,10 +1,14 @@
 """The scope of a comparison, in words."""
 
 import math
+from itertools import islice
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.result import Coverage
+from dtbdd.space import alike
 from dtbdd.space.cells import Cells
 from dtbdd.space.features import Kind
 from dtbdd.space.floats import MAX32
@@ -22,9 +26,9 @@ def coverage(
     pair: Pair, compared: tuple[str, ...], question: "ScoreQuestion | None", picks: bool = False, cutoff: str = ""
 ) -> Coverage:
     scope = pair.cells.scope.plain
-    wide = [column.wide for column in scope.columns if column.values is None]
+    wide = [column.wide for column in alike.kinds(scope.columns) if column.values is None]
     dtype = "float32" if scope.float32 and not (wide and all(wide)) else "float64"
-    missing = sum(column.missing for column in scope.columns)
+    missing = sum(column.missing for column in alike.kinds(scope.columns))
     labels = f"labels (by {'position' if pair.labels_by_position else 'value'}){cutoff}"
     scores = "scores" + (" (after the link)" if picks else _score_note(question))
     lines = ["compared: " + " and ".join(labels if part == "label" else scores for part in compared)]
@@ -33,7 +37,7 @@ def coverage(
         lines.append("left out: inputs for which a multiway split has no branch")
     lines.append(f"features: {len(scope.columns):,}, matched {scope.matched}")
     for side, word in enumerate(("left", "right")):
-        if alone := [column.name for column in scope.columns if column.positions[1 - side] is None]:
+        if alone := [column.name for column in alike.kinds(scope.columns) if column.positions[1 - side] is None]:
             lines.append(f"only the {word} model reads {shortlist(alone)}")
         lines += [f"{word}: {note}" for note in pair.models[side].notes]
     for column, value, rejecting in scope.unshared[:4]:
@@ -60,18 +64,24 @@ def _score_note(question: "ScoreQuestion | None") -> str:
 def input_lines(cells: Cells) -> list[str]:
     """The values that each feature can take."""
     scope = cells.scope.plain
-    kinds: dict[str, list[str]] = {}
+    texts: dict[str, int] = {}
     grouped = {column for columns in scope.groups.values() for column in columns}
-    for index, column in enumerate(scope.columns):
-        if index not in grouped:
-            kinds.setdefault(_values(cells, index), []).append(column.name)
-    described = [f"{shortlist(names, 4)}: {values}" for values, names in kinds.items()]
+    own = [*grouped, *cells.listed, *np.flatnonzero(np.isin(cells.column_axis, list(cells.narrowed))).tolist()]
+    keys = alike.apart(alike.kind_numbers(scope.columns), [index for index in own if index < len(scope.columns)])
+    indices = alike.Alike(keys, int)
+    text_of = alike.each(
+        indices, lambda at: -1 if at in grouped else texts.setdefault(_values(cells, at), len(texts)), int
+    )
+    names = np.array(scope.names, dtype=object)
+    described = [
+        f"{shortlist(names[text_of == at].tolist(), 4)}: {text}" for text, at in islice(texts.items(), _MOST_LINES)
+    ]
     for name, columns in scope.groups.items():
         described.append(f"{spell(name)}: exactly one of {shortlist([scope.columns[c].name for c in columns])}")
-    rest = len(described) - _MOST_LINES
+    rest = len(texts) + len(scope.groups) - _MOST_LINES
     lines = described[:_MOST_LINES] + [f"and {rest:,} more features with values of their own"] * (rest > 0)
-    if not any(column.missing for column in scope.columns) and any(
-        column.kind is not Kind.BOOLEAN for column in scope.columns
+    if not any(column.missing for column in alike.kinds(scope.columns)) and any(
+        column.kind is not Kind.BOOLEAN for column in alike.kinds(scope.columns)
     ):
         lines.append(
             "NaN: left out" if not scope.domain.missing else "NaN: left out, as a model or the domain rejects it"

@@ -87,8 +87,7 @@ def evaluate(comparison: Comparison, row: list[Value]) -> Witness | None:
 
 
 def _witness(comparison: Comparison, row: list[Value], left: dict[str, Any], right: dict[str, Any]) -> Witness:
-    names = (column.name for column in comparison.pair.cells.scope.plain.columns)
-    return Witness(dict(zip(names, row, strict=True)), row, left, right)
+    return Witness(dict(zip(comparison.pair.cells.scope.plain.names, row, strict=True)), row, left, right)
 
 
 def unshared_witness(comparison: Comparison) -> Witness | None:

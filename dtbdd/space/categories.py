@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dtbdd.errors import ScopeError
+from dtbdd.space import alike
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.features import Feature, Schema
 from dtbdd.space.matching import Match, shortlist
@@ -23,7 +24,7 @@ class Coding(NamedTuple):
 def coding(schemas: Sequence[Schema], matches: Sequence[Match], wanted: str | None) -> Coding:
     """Categories go by the values that a user passes, unless one model lists them and the other needs codes."""
     by_code, assumed, lost = set[int](), list[str](), list[str]()
-    for column, (name, positions) in enumerate(matches):
+    for column, (name, positions) in alike.firsts(matches):
         readers = [(s, s.features[at]) for s, at in zip(schemas, positions, strict=True) if at is not None]
         lists = [f for _, f in readers if f.categories is not None]
         bare = [schema for schema, f in readers if f.categories is None]
@@ -38,7 +39,7 @@ def coding(schemas: Sequence[Schema], matches: Sequence[Match], wanted: str | No
                 (lost if from_frame else assumed).append(name)
     if wanted == "code" or len(schemas) != 2:
         return Coding(by_code, [], "")
-    doubt = _ownership_doubt(schemas, [positions for _, positions in matches])
+    doubt = _ownership_doubt(schemas, [positions for _, positions in alike.kinds(matches)])
     if lost:
         doubt = f"only one model lists the categories of {shortlist(lost)}, and the other takes whatever codes"
         doubt += f" a data frame gives them; {_IF_CODES}"
@@ -61,7 +62,7 @@ def _ownership_doubt(schemas: Sequence[Schema], positions: Sequence[tuple[int | 
         numbers = (values for values in listing.unowned if not any(isinstance(value, str) for value in values))
         recoded = any(values != tuple(range(len(values))) for values in numbers)
         return _NO_OWNER if bare.frame_codes or recoded else ""
-    all_coded = all(f.coded for schema in schemas for f in schema.features if f.categories is not None)
+    all_coded = all(f.coded for schema in schemas for f in alike.kinds(schema.features) if f.categories is not None)
     if all_coded and _lists(schemas[0]) == _lists(schemas[1]) and all(left == right for left, right in positions):
         return ""  # Any data frame gets the same codes from both.
     if any(len(_owners(schema)) < len(schema.unowned) for schema in schemas):
@@ -82,8 +83,8 @@ def refuse_unlike_lists(schemas: Sequence[Schema]) -> None:
 
 
 def _owners(schema: Schema) -> set[int]:
-    return {position for position, feature in enumerate(schema.features) if feature.categories is not None}
+    return {position for position, f in alike.firsts(schema.features) if f.categories is not None}
 
 
 def _lists(schema: Schema) -> tuple[tuple[Value, ...], ...]:
-    return schema.unowned or tuple(f.categories for f in schema.features if f.categories is not None)
+    return schema.unowned or tuple(f.categories for f in alike.kinds(schema.features) if f.categories is not None)

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from dtbdd.space import alike
 from dtbdd.space.arrays import Array
 from dtbdd.space.counters import with_counters
 from dtbdd.space.floats import floor32, plainest, round32
@@ -23,7 +24,8 @@ _TINY = 1e-30  # LightGBM has thresholds at 1e-35, which no reader wants to see 
 class Cells:
     """Cell c of axis a holds the numbers in scope from `low[start[a] + c]` to `high[start[a] + c]`; NaN is a cell.
 
-    For a column in `listed`, cell c holds just `listed[column][c]`. The columns of a one-hot group share an axis.
+    For a column in `listed`, cell c holds just `listed[column][c]`. The columns of a one-hot group share an axis,
+    and among very many columns so do those of one kind that no split tests.
     """
 
     scope: Scope
@@ -39,10 +41,14 @@ class Cells:
     def row(self, point: Array, near: Sequence[Value] | None = None) -> list[Value]:
         """An input at `point`, one value per column: those of `near` that fit, and others that are easy to read."""
         places = self.start[self.column_axis] + point[self.column_axis]
-        lows, highs = (ends[places].tolist() for ends in self._likely)
-        plain, float32 = cache(plainest), self.lattice.float32.tolist()
+        made: Sequence[int] = range(len(self.scope.plain.columns))
+        if near is None and isinstance(self.scope.columns, alike.Alike):
+            made = alike.Alike(alike.apart(self.column_axis, [*self.listed]), int)
+        columns = list(alike.kinds(made))
+        lows, highs = (ends[places[columns]].tolist() for ends in self._likely)
+        plain, float32 = cache(plainest), self.lattice.float32
         row: list[Value] = []
-        for column, low, high in zip(range(len(self.scope.plain.columns)), lows, highs, strict=False):
+        for column, low, high in zip(columns, lows, highs, strict=True):
             if column in self.listed:
                 row.append(self.listed[column][point[self.column_axis[column]]])
             elif math.isnan(low):
@@ -57,7 +63,7 @@ class Cells:
                 if whole and math.isfinite(value) and value != int(value):
                     value = min(self.low[places[column]].item(), self.high[places[column]].item(), key=abs)
                 row.append(int(value) if whole and abs(value) < 2**53 and value.is_integer() else value)
-        return row
+        return list(np.array(row, dtype=object)[alike.kind_numbers(made)].tolist())
 
     def nearest_points(self, columns: Sequence[Array], keep_nan: bool = False) -> Array:
         """The points of rows that are given column by column. A value outside the scope takes a cell near it."""
@@ -138,15 +144,21 @@ class Cells:
 
     def encode_row(self, row: list[Value], model: int) -> Array:
         """What a model's tests see for one input. It goes by the values alone, so it can confirm what cells claim."""
-        schema, encoded = self.scope.plain.schemas[model], []
-        for feature, column in zip(schema.features, self._columns_of[model].tolist(), strict=False):
-            value = row[column]
-            if feature.categories is None and not feature.float32 and isinstance(value, int):
-                encoded.append(float(value))
+        schema = self.scope.plain.schemas[model]
+        columns, encoded = self._columns_of[model][: len(schema.features)], np.empty((1, len(schema.features)))
+        if isinstance(schema.features, alike.Alike):
+            order = np.argsort(schema.features.which, kind="stable")
+            groups = np.split(order, np.cumsum(np.bincount(schema.features.which))[:-1])
+        else:
+            groups = list(np.arange(len(columns))[:, None])
+        given = np.array(row, dtype=object)[columns]
+        for feature, places in zip(alike.kinds(schema.features), groups, strict=True):
+            values = given[places] if len(places) == 1 else given[places].astype(np.float64)
+            if feature.categories is None and not feature.float32 and isinstance(values[0], int):
+                encoded[0, places] = float(values[0])
             else:
-                by_code = self.scope.columns[column].by_code
-                encoded.append(encode_column(feature, np.array([value], dtype=object), by_code)[0])
-        return with_counters(schema.combinations, np.array([encoded], dtype=np.float64).reshape(1, len(encoded)))
+                encoded[0, places] = encode_column(feature, values, self.scope.columns[columns[places[0]]].by_code)
+        return with_counters(schema.combinations, encoded)
 
     def encode(self, points: Array, model: int) -> Array:
         """What a model's tests see for some input at each of `points`."""
@@ -180,7 +192,9 @@ class Cells:
     def _counted(self) -> Array:
         """The axes of whole numbers, few decimals or listed values, on which a single one is no sliver."""
         counted = np.zeros(self.grid.axes, dtype=np.bool_)
-        counted[self.column_axis] = [c.integer or bool(c.decimals) or c.values is not None for c in self.scope.columns]
+        counted[self.column_axis] = alike.each(
+            self.scope.columns, lambda column: column.integer or bool(column.decimals) or column.values is not None
+        )
         counted[self.grid.axes - len(self.scope.groups) :] = True
         return counted
 
@@ -220,7 +234,7 @@ class Cells:
 
     @cached_property
     def _casts(self) -> list[Array]:
-        return [np.flatnonzero([feature.float32 for feature in schema.features]) for schema in self.scope.schemas]
+        return [np.flatnonzero(alike.each(schema.features, lambda f: f.float32)) for schema in self.scope.schemas]
 
     @cached_property
     def _columns_of(self) -> list[Array]:
@@ -229,6 +243,4 @@ class Cells:
 
 def columns_of(scope: Scope, model: int) -> Array:
     """The column of each of a model's features."""
-    positions = [column.positions[model] for column in scope.columns]
-    known = np.array([-1 if position is None else position for position in positions], dtype=np.int64)
-    return np.argsort(known)[np.count_nonzero(known < 0) :]
+    return scope.columns_of(model)

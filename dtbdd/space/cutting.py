@@ -6,14 +6,16 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from dtbdd import limits
+from dtbdd.deadline import checkpoint
 from dtbdd.errors import ScopeError
+from dtbdd.space import alike
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells, columns_of
 from dtbdd.space.features import Kind
 from dtbdd.space.floats import round32, step64, widen
 from dtbdd.space.grid import Grid
 from dtbdd.space.lattice import Lattice
-from dtbdd.space.scope import Scope
+from dtbdd.space.scope import Column, Scope
 from dtbdd.space.splits import Op, Splits
 from dtbdd.space.values import Value, spell
 
@@ -39,14 +41,18 @@ class _Cutter:
         self.column = np.concatenate([columns_of(scope, model)[t.feature] for model, t in enumerate(tables)])
         self.casts = np.concatenate(
             [
-                np.array([feature.float32 for feature in schema.features], dtype=np.bool_)[table.feature]
+                alike.each(schema.features, lambda feature: feature.float32)[table.feature]
                 for schema, table in zip(scope.schemas, tables, strict=True)
             ]
         )
         grouped = np.zeros(len(scope.columns), dtype=np.bool_)
         grouped[[column for columns in scope.groups.values() for column in columns]] = True
-        self.alone = np.flatnonzero(~grouped)
-        self.column_axis = np.cumsum(~grouped) - 1
+        # Columns of one kind that no split tests have the same single cell, and share the axis of the first.
+        own = alike.apart(alike.kind_numbers(scope.columns), np.append(self.column, np.flatnonzero(grouped)))
+        shared = alike.Alike(own, int)
+        self.leads = np.isin(np.arange(len(own)), shared.firsts)
+        self.alone = np.flatnonzero(self.leads & ~grouped)
+        self.column_axis = (np.cumsum(self.leads & ~grouped) - 1)[self.leads][shared.which]
         for axis, columns in enumerate(scope.groups.values(), len(self.alone)):
             self.column_axis[columns] = axis
         self.axis = self.column_axis[self.column]
@@ -58,16 +64,16 @@ class _Cutter:
     def cut(self) -> tuple[Cells, Array, Array]:
         scope, splits, axes = self.scope, self.splits, len(self.alone) + len(self.scope.groups)
         is_loose = np.ones(axes, dtype=np.bool_)
-        is_loose[: len(self.alone)] = [self._lists_values(column) for column in self.alone.tolist()]
+        is_loose[: len(self.alone)] = alike.each(scope.columns, self._lists_values)[self.alone]
         is_loose[self.axis[splits.op >= Op.IN]] = True
         rows_of = self._rows_by_axis(np.flatnonzero(is_loose))
         edge_columns, edges, points = self._edges(rows_of)
         start, low, high, below = self.lattice.cut(
-            np.concatenate([self.column, edge_columns]), np.concatenate([self._bounds(), edges])
+            np.concatenate([self.column, edge_columns]), np.concatenate([self._bounds(), edges]), self.leads
         )
         ordered, loose = np.zeros(axes, dtype=np.int64), np.zeros(axes, dtype=np.int64)
         ordered[: len(self.alone)] = np.diff(start)[self.alone]
-        loose[: len(self.alone)] = [scope.columns[column].missing for column in self.alone.tolist()]
+        loose[: len(self.alone)] = alike.each(scope.columns, lambda column: column.missing)[self.alone]
         loose[(np.bincount(self.axis, minlength=axes) == 0) & (ordered > 0)] = 0  # Untested, so one cell will do.
 
         # The left side of a test is the one with the axis's first cell.
@@ -80,6 +86,7 @@ class _Cutter:
 
         ends = {}
         for axis, rows in rows_of.items():
+            checkpoint(len(splits) + len(low))
             if axis < len(self.alone):
                 column = int(self.alone[axis])
                 span = slice(start[column], start[column + 1])
@@ -116,8 +123,7 @@ class _Cutter:
         cells = Cells(scope, grid, self.column_axis, cell_start, cell_low, cell_high, self.listed, self.codes, narrowed)
         return cells, test, yes_is_left
 
-    def _lists_values(self, index: int) -> bool:
-        column = self.scope.columns[index]
+    def _lists_values(self, column: Column) -> bool:
         if column.values is not None or column.kind is Kind.NOMINAL:
             return True
         return column.kind is Kind.BOOLEAN and any(

@@ -6,16 +6,18 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
 
 from dtbdd import limits
 from dtbdd.errors import InputError
+from dtbdd.space import alike
 from dtbdd.space.arrays import Array
 from dtbdd.space.counters import Combination
 from dtbdd.space.floats import MAX64
+from dtbdd.space.names import numbered
 from dtbdd.space.values import Value, ValueSet, spell
 
 MISSING_WORD = "nan"  # What NaN reads as where a model takes text only.
@@ -136,7 +138,7 @@ def joined(features: Sequence[Feature], before: Kind = Kind.NOMINAL) -> Feature:
 class Schema:
     """A model's features, in column order."""
 
-    features: tuple[Feature, ...]
+    features: Sequence[Feature]  # A tuple, or `Alike` if they are many.
     naming: Naming = Naming.FREE
     # All category lists of a LightGBM model, in column order, if its file leaves open which columns own them.
     unowned: tuple[tuple[Value, ...], ...] = ()
@@ -147,7 +149,8 @@ class Schema:
 
     def __post_init__(self) -> None:
         limits.check(len(self.features), limits.FEATURES, "features")
-        if len(self.index) < len(self.features):
+        counted = self.naming is Naming.POSITIONS and self.names == _numbered(len(self.features))
+        if not counted and len(set(self.names)) < len(self.features):
             name = Counter(self.names).most_common(1)[0][0]
             raise InputError(f"two features are named {spell(name)}")
         for table in self.combinations:
@@ -162,8 +165,10 @@ class Schema:
                     raise InputError("a counter reads categories that do not go by their hash alone")
 
     @cached_property
-    def tested(self) -> tuple[Feature, ...]:
+    def tested(self) -> Sequence[Feature]:
         """All that splits refer to: the features, and then the counters."""
+        if not self.combinations:
+            return self.features
         reads = (dict.fromkeys(table.reads) for table in self.combinations for _ in table.values)
         names = (f"counter {n} of {', '.join(self.names[at] for at in own)}" for n, own in enumerate(reads, 1))
         return *self.features, *(Feature(name, float32=True) for name in names)
@@ -175,22 +180,54 @@ class Schema:
             raise InputError(f"{len(names)} feature names for {len(features)} features")
         given = [] if names is None else [str(name) for name in names]
         named = any(given)
-        renamed = (f.named((named and given[i]) or f"x{i}") for i, f in enumerate(features))
-        return cls(tuple(renamed), Naming.NAMES if named else Naming.POSITIONS)
+        own = tuple(name or f"x{at}" for at, name in enumerate(given)) if named else _numbered(len(features))
+        return cls(_under(own, features), Naming.NAMES if named else Naming.POSITIONS)
 
     def constrained(self, signs: Iterable[Any] | None) -> "Schema":
         """With the monotone constraints that a library stores, from the first feature on. Other entries count as 0."""
         given = {at: int(sign) for at, sign in enumerate(() if signs is None else signs) if sign in (1, -1, "1", "-1")}
-        features = (replace(f, monotone=given[at]) if at in given else f for at, f in enumerate(self.features))
-        return replace(self, features=tuple(features)) if given else self
+        if not given:
+            return self
+        own = self.features.given if isinstance(self.features, _ManyFeatures) else self.features
+        features = [replace(f, monotone=given[at]) if at in given else f for at, f in enumerate(own)]
+        return replace(self, features=_under(self.names, features))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        if isinstance(self.features, _ManyFeatures):
+            return self.features.names
         return tuple(feature.name for feature in self.features)
 
     @cached_property
     def index(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
+
+
+@lru_cache(maxsize=1)
+def _numbered(count: int) -> tuple[str, ...]:
+    return tuple(numbered(count))
+
+
+def _under(names: tuple[str, ...], features: Sequence[Feature]) -> Sequence[Feature]:
+    return (
+        _ManyFeatures(tuple(features), names)
+        if len(names) >= alike.MANY
+        else tuple(map(Feature.named, features, names))
+    )
+
+
+class _ManyFeatures(alike.Alike[Feature]):
+    """Features of plain numbers are of one kind where a reader gave the very same object for them."""
+
+    def __init__(self, features: Sequence[Feature], names: tuple[str, ...]) -> None:
+        given = alike.Alike(np.fromiter(map(id, features), np.uint64, len(features)), features.__getitem__)
+        odd = alike.each(given, lambda f: f != Feature(f.name, Kind.NUMERIC, f.float32, f.missing, f.infinite))
+        super().__init__(alike.apart(given.which, np.flatnonzero(odd)), partial(_renamed, features, names))
+        self.given, self.names = features, names
+
+
+def _renamed(features: Sequence[Feature], names: Sequence[str], at: int) -> Feature:
+    return features[at].named(names[at])
 
 
 def column_number(name: str) -> int | None:

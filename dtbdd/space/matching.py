@@ -1,9 +1,13 @@
 """Which feature of one model is which feature of the other."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from dtbdd.errors import ScopeError
+from dtbdd.space import alike
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.features import Lookup, Naming, Schema
 from dtbdd.space.names import are_placeholders, match_features_named, match_names
@@ -14,7 +18,7 @@ Match = tuple[str, tuple[int | None, ...]]
 
 
 class Matching(NamedTuple):
-    columns: list[Match]  # The first model's, then those that only the second has.
+    columns: Sequence[Match]  # The first model's, then those that only the second has.
     how: str
     caveats: tuple[Caveat, ...] = ()
 
@@ -22,7 +26,7 @@ class Matching(NamedTuple):
 def match_features(schemas: Sequence[Schema], how: str | None) -> Matching:
     """The columns of one or two models, as one table would reach both, unless the user says `how`."""
     if len(schemas) == 1:
-        return Matching([(name, (position,)) for position, name in enumerate(schemas[0].names)], "by name")
+        return Matching(_in_order(schemas, schemas[0].names), "by name")
     left, right = schemas
     if Naming.FREE in (left.naming, right.naming):
         return Matching(_by_name(left, right), "by name")
@@ -33,6 +37,8 @@ def match_features(schemas: Sequence[Schema], how: str | None) -> Matching:
         unsure = how is None and not all(map(are_placeholders, numerals))
         caveat = Caveat("position", detail, "--match position")
         return Matching(_by_position(left, right), "by position", (caveat,) * unsure)
+    if left.names == right.names:
+        return Matching(_in_order(schemas, left.names), "by name")
     matches = _by_name(left, right)
     lookups, caveats = {left.lookup, right.lookup}, []
     partners = [(name, right.names[second]) for name, (_, second) in matches if second is not None]
@@ -70,14 +76,27 @@ def match_features(schemas: Sequence[Schema], how: str | None) -> Matching:
     return Matching(matches, "by name, in another order" if moved and not alone else "by name", tuple(caveats))
 
 
-def _by_position(left: Schema, right: Schema) -> list[Match]:
+def _in_order(schemas: Sequence[Schema], names: Sequence[str]) -> Sequence[Match]:
+    """Columns that stand at the same place in every model."""
+    match = partial(_same_place, names, len(schemas))
+    if not all(isinstance(schema.features, alike.Alike) for schema in schemas):
+        return [*map(match, range(len(names)))]
+    first, last = (alike.kind_numbers(schemas[side].features).astype(np.int64) for side in (0, -1))
+    return alike.Alike(first * len(names) + last, match)
+
+
+def _same_place(names: Sequence[str], models: int, at: int) -> Match:
+    return names[at], (at,) * models
+
+
+def _by_position(left: Schema, right: Schema) -> Sequence[Match]:
     if len(left.names) != len(right.names):
         raise ScopeError(
             f"the models read {len(left.names)} and {len(right.names)} columns, so positions do not match;"
             " --match name treats the unmatched ones as separate inputs"
         )
     names = right.names if left.naming is Naming.POSITIONS else left.names
-    return [(name, (position, position)) for position, name in enumerate(names)]
+    return _in_order((left, right), names)
 
 
 def _by_name(left: Schema, right: Schema) -> list[Match]:

@@ -51,8 +51,8 @@ def conditions(cells: Cells, live: Live) -> dict[str, dict[str, Any]]:
 
 def rule_text(cells: Cells, live: Live) -> str:
     columns: dict[int, list[int]] = {}
-    for column, axis in enumerate(cells.column_axis.tolist()):
-        columns.setdefault(axis, []).append(column)
+    for column in np.flatnonzero(np.isin(cells.column_axis, list(live))).tolist():
+        columns.setdefault(int(cells.column_axis[column]), []).append(column)
     return " and ".join(_axis_text(cells, axis, columns[axis], live[axis]) for axis in sorted(live)) or "everywhere"
 
 

@@ -2,10 +2,15 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from itertools import chain, count
 from typing import NamedTuple
 
+import numpy as np
+
 from dtbdd.errors import ScopeError, UsageError
+from dtbdd.space import alike
+from dtbdd.space.arrays import Array
 from dtbdd.space.categories import coding
 from dtbdd.space.decimals import ceil_decimal, floor_decimal, has_decimals
 from dtbdd.space.domain import Domain, Range
@@ -58,7 +63,7 @@ class Scope:
         if not isinstance(domain, Domain | None):
             raise UsageError(f"domain must be a dtbdd.Domain, not {type(domain).__name__}")
         self.schemas, self.domain = tuple(schemas), domain or Domain()
-        casts = any(feature.float32 for schema in schemas for feature in schema.features)
+        casts = any(feature.float32 for schema in schemas for feature in alike.kinds(schema.features))
         self.float32 = self.domain.dtype == "float32" if self.domain.dtype else casts
         matches, self.matched, unasked = match_features(schemas, self.domain.match)
         by_code, assumed, self.doubt = coding(schemas, matches, self.domain.categories)
@@ -66,19 +71,39 @@ class Scope:
         self.stated = self.domain
         if self.domain.columns:
             self.domain, self.unused = for_models(self.domain, schemas, matches, by_code)
-        self._index = {name: column for column, (name, _) in enumerate(matches)}
+        self._matches, self._by_code = matches, by_code
         self.ranges = {self.column_named(name): given for name, given in self.domain.features.items()}
         if len(self.ranges) < len(self.domain.features):
             raise UsageError("the domain names one feature twice, in two spellings")
-        self.columns = [
-            self._column(name, positions, self.ranges.get(column, _DEFAULT), column in by_code)
-            for column, (name, positions) in enumerate(matches)
-        ]
-        self.unshared = [found for index in range(len(matches)) for found in self._unshared(index)]
+        self.columns: Sequence[Column]
+        if isinstance(matches, alike.Alike):
+            self.columns = alike.Alike(alike.apart(matches.which, [*self.ranges]), self._column_at)
+        else:
+            self.columns = [*map(self._column_at, range(len(matches)))]
+        self.unshared = [found for index, _ in alike.firsts(self.columns) for found in self._unshared(index)]
         self.groups = {name: [*map(self.column_named, names)] for name, names in self.domain.one_hot.items()}
         grouped = [column for columns in self.groups.values() for column in columns]
         if len(set(grouped)) < len(grouped) or not self.ranges.keys().isdisjoint(grouped):
             raise UsageError("a column of a one-hot group stands in the domain twice")
+
+    @cached_property
+    def names(self) -> Sequence[str]:
+        """Those of the inputs."""
+        if isinstance(self._matches, alike.Alike):  # They are those of the first model that has any of its own.
+            return next((s for s in self.schemas if s.naming is not Naming.POSITIONS), self.schemas[0]).names
+        return [name for name, _ in self._matches]
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return dict(zip(self.names, count()))
+
+    def columns_of(self, model: int) -> Array:
+        """The column of each of a model's features."""
+        if isinstance(self.columns, alike.Alike):
+            return np.arange(len(self.columns))
+        positions = [column.positions[model] for column in self.columns]
+        known = np.array([-1 if position is None else position for position in positions], dtype=np.int64)
+        return np.argsort(known)[np.count_nonzero(known < 0) :]
 
     @property
     def plain(self) -> "Scope":
@@ -92,7 +117,8 @@ class Scope:
     @property
     def narrows_to_float32(self) -> bool:
         """Whether only float32 numbers are in scope, unasked, although a model tells more numbers apart."""
-        numbers = (f for c in self.columns if c.values is None and not c.wide for f in self.features(c.positions))
+        columns = (column for column in alike.kinds(self.columns) if column.values is None and not column.wide)
+        numbers = (feature for column in columns for feature in self.features(column.positions))
         wide = any(not f.float32 and f.kind is not Kind.BOOLEAN for f in numbers)
         return self.float32 and self.domain.dtype is None and wide
 
@@ -133,6 +159,9 @@ class Scope:
                         f" rejects or misreads {shortlist(values)}"
                     )
                 yield from (Unshared(index, value, side) for value in values)
+
+    def _column_at(self, at: int) -> Column:
+        return self._column(*self._matches[at], self.ranges.get(at, _DEFAULT), at in self._by_code)
 
     def _column(self, name: str, positions: tuple[int | None, ...], given: Range, by_code: bool) -> Column:
         if given.min is not None and given.max is not None and given.min > given.max:

@@ -19,7 +19,7 @@ _CATEGORIES = re.compile(r"^pandas_categorical:(.*)$", re.MULTILINE)
 
 def read_schema(names: Sequence[str], infos: Sequence[str], footer: str) -> tuple[Schema, tuple[str, ...]]:
     """The schema and its notes. `infos` has each column's training range, and `footer` is what follows the trees."""
-    nominal = {column for column, info in enumerate(infos) if _CODES.fullmatch(info)}
+    nominal = {column for column, info in enumerate(infos) if info != "none" and _CODES.fullmatch(info)}
     if declared := _DECLARED.search(footer):
         nominal |= {column for column in map(int, declared[1].split(",")) if column < len(infos)}
     lists = _category_lists(footer)
@@ -27,10 +27,11 @@ def read_schema(names: Sequence[str], infos: Sequence[str], footer: str) -> tupl
     certain = _place(lengths, infos, set()) if lists else {}
     # By default LightGBM's categorical columns are the frame's unordered ones. A user may also have named others.
     placed = certain if len(certain) == len(lists) else _place(lengths, infos, nominal) or certain
+    codes, numbers = (Feature("", kind, missing=True, infinite=True) for kind in (Kind.NOMINAL, Kind.NUMERIC))
     features = [
         Feature("", Kind.NOMINAL, missing=True, infinite=True, categories=lists[placed[i]], unseen=math.nan, coded=True)
         if i in placed
-        else Feature("", Kind.NOMINAL if i in nominal else Kind.NUMERIC, missing=True, infinite=True)
+        else (codes if i in nominal else numbers)
         for i in range(len(infos))
     ]
     made_up = all(name == f"Column_{column}" for column, name in enumerate(names))
