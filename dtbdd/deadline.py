@@ -26,7 +26,11 @@ def until(end: float) -> Iterator[None]:
         _end.reset(token)
 
 
+def overdue(size: int) -> bool:
+    """Whether work on `size` nodes or cells is to stop."""
+    return size >= SMALL and time.monotonic() >= _end.get()
+
+
 def checkpoint(size: int) -> None:
-    """Call it between the steps of work on `size` nodes or cells."""
-    if size >= SMALL and time.monotonic() >= _end.get():
+    if overdue(size):
         raise OutOfBudget("the time ran out")

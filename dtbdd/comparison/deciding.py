@@ -1,12 +1,14 @@
 """From an engine's answers to a result with a confirmed witness."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dtbdd.checkers.protocol import Engine, Outcome, Verdict
-from dtbdd.checkers.result import Result, Witness
+from dtbdd.checkers.result import Coverage, Result, Witness
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.witnesses import evaluate, polish, unshared_causes
+from dtbdd.deadline import OutOfBudget, checkpoint
 from dtbdd.running.budget import Budget
 from ensembles.engines.registry import DIAGRAM_ENGINES
 
@@ -20,8 +22,10 @@ def objection_to(engine: Engine, comparison: Comparison) -> str | None:
     return next(filter(None, map(engine.objection, comparison.questions.values())), None)
 
 
-def decide(comparison: Comparison, engine: Engine, budget: Budget, data: "UserRows | None" = None) -> Result:
-    """The verdict within the comparison's scope. A witness resembles a row of `data`."""
+def decide(
+    comparison: Comparison, engine: Engine, budget: Budget, data: "UserRows | None" = None, explain: bool = True
+) -> Result:
+    """The verdict within the comparison's scope. A witness resembles a row of `data`, and with `explain` has causes."""
     outcomes = _outcomes(comparison, engine, budget)
     order = Verdict.DIFFERENT, Verdict.UNKNOWN, Verdict.EQUIVALENT
     part, outcome = min(outcomes.items(), key=lambda item: (order.index(item[1].verdict), item[1].exact))
@@ -34,6 +38,8 @@ def decide(comparison: Comparison, engine: Engine, budget: Budget, data: "UserRo
         witness = evaluate(comparison, data.named(comparison, row) if data else row)
         if witness is not None and witness.left["differs"]:
             comparison.points.append(point)
+            if not explain:
+                return replace(_result(comparison, Verdict.DIFFERENT, engines, budget), witness=witness)
             return different(comparison, witness, engines, budget)
         reason = "the engine found a candidate that evaluating both models does not confirm"
         outcome = replace(outcome, verdict=Verdict.UNKNOWN, reason=reason)
@@ -41,7 +47,7 @@ def decide(comparison: Comparison, engine: Engine, budget: Budget, data: "UserRo
         from dtbdd.comparison.realising import UNREAL, refined
 
         if any(other.reason == UNREAL for other in outcomes.values()) and (finer := refined(comparison)):
-            return decide(finer, engine, budget, data)
+            return decide(finer, engine, budget, data, explain)
     proved = [name for name, other in outcomes.items() if other.verdict is Verdict.EQUIVALENT]
     established = "".join(
         f"; the {name}s are proved to agree" + ("" if outcomes[name].exact else ", ties apart") for name in proved
@@ -62,13 +68,24 @@ def different(comparison: Comparison, witness: Witness, engine: str, budget: Bud
     if not comparison.exact_leaves and "rejects" not in witness.left | witness.right:
         from dtbdd.comparison.causes import causes as of_sums
 
-        causes = (*of_sums([*comparison.sums.values()][-1], comparison.scores), *causes)
+        with suppress(OutOfBudget):  # The witness stands without them.
+            checkpoint(len(comparison.pair.trees.test))
+            causes = (*of_sums([*comparison.sums.values()][-1], comparison.scores), *causes)
     if any(model.stages for model in comparison.given):
         from dtbdd.comparison.step_causes import step_causes
 
         causes = (*step_causes(comparison.pair), *causes)
     result = _result(comparison, Verdict.DIFFERENT, engine, budget)
     return replace(result, witness=witness, causes=causes, remedy=export_remedy(comparison))
+
+
+def out_of_time(comparison: Comparison | None, budget: Budget) -> Result:
+    """Where the timeout has stopped a step that is no engine's. Without `comparison`, that was setting it up."""
+    if comparison is not None:
+        return replace(_result(comparison, Verdict.UNKNOWN, "none", budget), exact=False, reason="the time ran out")
+    scope = Coverage((), "", False, "", ("none, as the time ran out before it was worked out",))
+    reason = "the time ran out while the models were cut into cells"
+    return Result(Verdict.UNKNOWN, None, scope, "none", budget.elapsed, exact=False, reason=reason)
 
 
 def export_remedy(comparison: Comparison) -> str:

@@ -14,7 +14,7 @@ from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.step_caveats import mixed_frames_caveats, none_caveats
 from dtbdd.comparison.witnesses import evaluate, unshared_witness
 from dtbdd.errors import LimitError, ScopeError
-from dtbdd.running.budget import Budget
+from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
 from ensembles.engines.registry import engine_named
@@ -117,12 +117,12 @@ def _in_dtype(comparison: Comparison, dtype: str, budget: Budget) -> Result | No
     """The verdict on inputs of this type, or None if those put the very same question."""
     try:
         wide = comparison.within(replace(comparison.pair.cells.scope.domain, dtype=dtype))
-    except ScopeError as error:
+    except (ScopeError, OutOfBudget) as error:
         return Result(Verdict.UNKNOWN, None, comparison.scope, "", 0.0, reason=str(error))
     if wide.pair.trees.same_as(comparison.pair.trees):
         return None
     steps = budget if wide.exact_leaves else budget.steps(_FLOAT64_STEPS)
-    return decide(wide, engine_named("auto"), steps.part(listener=lambda *_: None))
+    return decide(wide, engine_named("auto"), steps.part(listener=lambda *_: None), explain=False)
 
 
 def _dtype_caveat(kind: str, reads: str, remedy: str, found: Result) -> Caveat:

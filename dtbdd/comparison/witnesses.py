@@ -10,6 +10,7 @@ import numpy as np
 from dtbdd.checkers.protocol import Question
 from dtbdd.checkers.result import Cause, Witness
 from dtbdd.comparison.questions import Comparison
+from dtbdd.deadline import overdue
 from dtbdd.diagrams.proposition import Stumps
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
@@ -31,6 +32,8 @@ def polish(comparison: Comparison, question: Question, point: Array, target: Arr
         return _polish_inputs(cells, severity, point, target)
     enough = float(severity(point[None])[0]) / 2
     for axis in np.flatnonzero(cells.odd[cells.start[:-1] + point])[:_MOST_POLISHING_STEPS].tolist():
+        if overdue(len(question.trees.test)):
+            return point
         others = np.flatnonzero(~cells.odd[cells.start[axis] : cells.start[axis + 1]])
         others = others[:: 1 + len(others) // 32]
         trials = np.repeat(point[None], len(others), axis=0)
@@ -40,7 +43,7 @@ def polish(comparison: Comparison, question: Question, point: Array, target: Arr
             point, enough = trials[found.argmax()], min(enough, float(found.max()) / 2)
     blocks = [np.flatnonzero(point != target)]
     for step, block in enumerate(blocks):
-        if step == _MOST_POLISHING_STEPS or not len(block):
+        if step == _MOST_POLISHING_STEPS or not len(block) or overdue(len(question.trees.test)):
             break
         trial = point.copy()
         trial[block] = target[block]

@@ -5,6 +5,7 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from dtbdd.space._box cimport BOTH, LEFT, RIGHT, Box
+from dtbdd.trees._forks cimport LANES, NODES_PER_ROW, Fork, abreast, make_leaf
 
 
 def clean(Box box, const int32_t[::1] split, const int32_t[::1] no, const int32_t[::1] roots,
@@ -101,12 +102,35 @@ def leaves(trees, const int32_t[:, ::1] points):
     cdef const uint64_t[::1] masks = grid.masks
     result = np.empty((roots.shape[0], points.shape[0]), np.int32)
     cdef int32_t[:, ::1] reached = result
-    cdef Py_ssize_t tree, point
-    cdef int32_t node, test, cell, loose
+    cdef Py_ssize_t tree, point, done, count = points.shape[0]
+    cdef Py_ssize_t most = NODES_PER_ROW * count if count >= LANES and 0 < points.shape[1] < tests.shape[0] else 0
+    cdef int32_t node, test, cell, loose, root, end
     cdef bint left
+    # As numbers for the forks, with NaN for an axis's only loose cell.
+    cdef const double[:, ::1] rows = np.where(np.asarray(points) < grid.ordered, np.asarray(points), np.nan) if most else None
+    cdef const int32_t[::1] loose_cells = grid.loose
+    cdef uint8_t[::1] room = np.empty((min(most, tests.shape[0]) + 1) * sizeof(Fork), np.uint8)
+    cdef Fork *forks = <Fork *>&room[0]
+    cdef Fork *fork
     with nogil:
         for tree in range(roots.shape[0]):
-            for point in range(points.shape[0]):
+            root, end, done = roots[tree], roots[tree + 1] if tree + 1 < roots.shape[0] else tests.shape[0], 0
+            if end - root <= most:
+                for node in range(root, end):
+                    fork, test = forks + node - root, tests[node]
+                    if test < 0:
+                        make_leaf(fork)
+                    elif loose_cells[axis[test]] > 1:
+                        break
+                    else:
+                        fork.bound, fork.feature = cut[test] - 1, axis[test]
+                        fork.next[0], fork.next[1] = fork + 1, forks + right[node] - root
+                        fork.next[2] = fork.next[not (loose_cells[axis[test]] and masks[mask[test]] & 1)]
+                else:
+                    while done + LANES <= count:
+                        abreast(forks, root, &rows[done, 0], rows.shape[1], &reached[tree, done])
+                        done += LANES
+            for point in range(done, count):
                 node = roots[tree]
                 while tests[node] >= 0:
                     test = tests[node]

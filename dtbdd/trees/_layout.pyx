@@ -4,17 +4,11 @@ import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
+from dtbdd.trees._forks cimport LANES, NODES_PER_ROW, Fork, abreast, make_leaf
+
 cdef enum:
     GT = 2  # As in `Op`.
     IN = 5
-    LANES = 8
-
-
-cdef struct Fork:
-    # A comparison, or a leaf that leads to itself.
-    double bound
-    Fork *next[3]  # For a value up to the bound, one above it, and NaN.
-    Py_ssize_t feature
 
 
 def preorder(const uint8_t[::1] leaf, const int64_t[::1] yes, const int64_t[::1] no, const int64_t[::1] roots):
@@ -100,25 +94,6 @@ def intern(const uint64_t[::1] first, const uint64_t[::1] second):
     return number_array, place_array[:count].copy()
 
 
-cdef void _abreast(Fork *root, int32_t first, const double *rows, Py_ssize_t width, int32_t *leaves) noexcept nogil:
-    """Take LANES rows down a tree together and without branches, so that no step waits for the one before."""
-    cdef Fork *at[LANES]
-    cdef Fork *fork
-    cdef Py_ssize_t lane, moved = 1
-    cdef double value
-    for lane in range(LANES):
-        at[lane] = root
-    while moved:
-        moved = 0
-        for lane in range(LANES):
-            fork = at[lane]
-            value = rows[lane * width + fork.feature]
-            at[lane] = fork = fork.next[2 if value != value else value > fork.bound]
-            moved |= <Py_ssize_t>fork.next[0] ^ <Py_ssize_t>fork
-    for lane in range(LANES):
-        leaves[lane] = first + <int32_t>(at[lane] - root)
-
-
 def descend(nodes, const double[:, ::1] rows):
     """The leaf that each row reaches in each tree of `nodes`, as an array of shape (trees, rows)."""
     cdef const int32_t[::1] split = nodes.split, no = nodes.no, roots = nodes.roots, feature = nodes.splits.feature
@@ -130,7 +105,7 @@ def descend(nodes, const double[:, ::1] rows):
         raise ValueError("the rows are narrower than the tests")
     result = np.empty((roots.shape[0], rows.shape[0]), np.int32)
     cdef int32_t[:, ::1] leaves = result
-    cdef Py_ssize_t tree, row, low, high, middle, done, most = 8 * rows.shape[0] if rows.shape[1] else 0
+    cdef Py_ssize_t tree, row, low, high, middle, done, most = NODES_PER_ROW * rows.shape[0] if rows.shape[1] else 0
     cdef int32_t node, test, root, end
     cdef double value
     cdef bint yes
@@ -140,12 +115,11 @@ def descend(nodes, const double[:, ::1] rows):
     with nogil:
         for tree in range(roots.shape[0]):
             root, end, done = roots[tree], roots[tree + 1] if tree + 1 < roots.shape[0] else split.shape[0], 0
-            # Laying a tree out as forks pays for many rows, and takes comparisons only.
             if end - root <= most and rows.shape[0] >= LANES:
                 for node in range(root, end):
                     fork, test = forks + node - root, split[node]
                     if test < 0:
-                        fork.bound, fork.feature, fork.next[0], fork.next[1], fork.next[2] = 0, 0, fork, fork, fork
+                        make_leaf(fork)
                     elif op[test] >= IN or bound[test] != bound[test]:
                         break
                     else:
@@ -154,7 +128,7 @@ def descend(nodes, const double[:, ::1] rows):
                         fork.next[2] = fork + 1 if missing[test] else forks + no[node] - root
                 else:
                     while done + LANES <= rows.shape[0]:
-                        _abreast(forks, root, &rows[done, 0], rows.shape[1], &leaves[tree, done])
+                        abreast(forks, root, &rows[done, 0], rows.shape[1], &leaves[tree, done])
                         done += LANES
             for row in range(done, rows.shape[0]):
                 node = roots[tree]

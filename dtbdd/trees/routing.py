@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from dtbdd.deadline import checkpoint
 from dtbdd.errors import ScopeError, UnsupportedError
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
@@ -58,6 +59,7 @@ def _cut_without(scope: Scope, models: Sequence[Model], without: dict[int, set[i
     cells, test_of, yes_is_left = cut_scope(scope, tables, without)
     box, parts, row, before, made = Box(cells.grid), [], 0, 0, 0
     for nodes, table in zip((model.nodes for model in models), tables, strict=True):
+        checkpoint(len(nodes))
         rows = slice(row, row + len(table))
         test, right, roots, origin = _cut.clean(
             box, nodes.split, nodes.no, nodes.roots, test_of[rows], yes_is_left[rows].view(np.uint8)
@@ -87,6 +89,7 @@ def unroutable_cells(models: Sequence[Model], cells: Cells, trees: CellTrees) ->
         closed = all(axis not in open_axes for _, _, open_axes in cases)
         lost = every & ~(listed[0] | listed[-1]) if closed else 0
         for root in trees.roots.tolist():
+            checkpoint(len(trees.test))
             owner, routed = np.searchsorted(starts, trees.origin[root], side="right") - 1, 0
             for leaf, live in _leaves(trees, root, axis):
                 if trees.test[leaf] != NO_ROUTE:

@@ -6,9 +6,12 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dtbdd.space.features import Feature, Schema
 from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import ValueSet
+from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, Nodes
+from dtbdd.trees.routing import cut
 
 NUMBERS = [-math.inf, -1.0, 0.0, 1.0, math.inf]
 SPLITS = st.builds(
@@ -31,3 +34,12 @@ ROWS = np.array([(first, second) for first in (*NUMBERS, math.nan) for second in
 def test_rows_together_reach_the_leaves_that_each_does_alone(trees):
     nodes = Nodes.of(node for tree in trees for node in tree)
     assert np.array_equal(nodes.descend(ROWS), np.hstack([nodes.descend(row[None]) for row in ROWS]))
+
+
+@given(st.lists(TREES, min_size=1, max_size=3), st.booleans())
+def test_points_together_reach_the_leaves_that_each_does_alone(trees, missing):
+    nodes = Nodes.of(node for tree in trees for node in tree)
+    schema = Schema((Feature("a", missing=missing), Feature("b", missing=True)))
+    _, cell_trees = cut([Model(schema=schema, nodes=nodes)])
+    points = cell_trees.grid.random_points(20, np.random.default_rng(0))
+    assert np.array_equal(cell_trees.leaves(points), np.hstack([cell_trees.leaves(point[None]) for point in points]))

@@ -1,0 +1,55 @@
+"""Models of very many features, held to the same models with a plain list of them."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dtbdd
+from dtbdd.space import alike
+from dtbdd.space.features import Feature, Kind, Schema
+from dtbdd.space.splits import Op, Split
+from dtbdd.trees.nodes import LEAF, Nodes
+from dtbdd.trees.tree import Tree
+
+NARROW, WIDE = Feature("", float32=True, missing=True), Feature("", infinite=True)
+KINDS = [NARROW, NARROW, WIDE, Feature("", Kind.BOOLEAN), Feature("", Kind.NOMINAL, categories=(3, 5))]
+DOMAINS = [None, dtbdd.Domain(features={"x1": {"max": 3}}), dtbdd.Domain(dtype="float64", missing=False)]
+
+
+def stump(features, tested, threshold):
+    nodes = Nodes.of([Split(Op.LE, tested, threshold), LEAF, LEAF])
+    return Tree(schema=Schema.of_library(None, features), nodes=nodes, values=np.array([[0.0], [1.0], [2.0]]))
+
+
+STUMPS = st.tuples(st.lists(st.sampled_from(KINDS), min_size=5, max_size=5), st.integers(0, 1), st.just(0.1))
+
+
+@settings(max_examples=40)
+@given(STUMPS, STUMPS, st.sampled_from(DOMAINS))
+def test_going_by_kinds_changes_no_result(left, right, domain):
+    found = []
+    for many in 1, 99:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(alike, "MANY", many)
+            models = [pickle.loads(pickle.dumps(stump(*own))) for own in (left, right)]
+        assert isinstance(models[0].schema.features, alike.Alike) == (many == 1)
+        result = dtbdd.compare(*models, domain=domain).to_dict()
+        found.append((models[0].schema, result | {"seconds": 0, "engine": ""}))
+    assert found[0] == found[1]
+
+
+def test_features_that_no_split_tests_cost_little():
+    count = 50_000
+    dtbdd.compare(stump([NARROW], 0, 1.0), stump([NARROW], 0, 2.0))  # For the imports.
+    tracemalloc.start()
+    try:
+        result = dtbdd.compare(stump([NARROW] * count, 7, 1.0), stump([NARROW] * count, 7, 2.0))
+        assert tracemalloc.get_traced_memory()[1] < 350 * count
+    finally:
+        tracemalloc.stop()
+    assert len(result.witness.row) == count
+    assert {name: value for name, value in result.witness.input.items() if value} == {"x7": 2}
