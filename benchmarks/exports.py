@@ -51,7 +51,7 @@ class Pair(NamedTuple):
     coarse: bool = False
 
 
-def _process(*arguments: Any) -> tuple[str, float, float]:
+def process(*arguments: Any) -> tuple[str, float, float]:
     """What a Python process prints, its CPU seconds and its peak megabytes."""
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -65,7 +65,7 @@ def _process(*arguments: Any) -> tuple[str, float, float]:
 
 def compare_process(pair: Pair) -> tuple[str, float, float]:
     command = "-c", "from dtbdd.cli.main import main; main()", "compare", pair.model, pair.export
-    runs = [_process(*command, "--json", "--jobs", 1, *pair.options) for _ in range(2)]
+    runs = [process(*command, "--json", "--jobs", 1, *pair.options) for _ in range(2)]
     return json.loads(runs[0][0])["verdict"], min(run[1] for run in runs), max(run[2] for run in runs)
 
 
@@ -132,7 +132,7 @@ def _beside_a_sample(pairs: list[Pair], trees: int, rows: int) -> Table:
     for pair in pairs:
         if pair.model not in samples:  # The sample takes as long whichever export of a model it is given.
             np.save(sample_file := pair.model.with_suffix(".npy"), _data(rows, pair.coarse)[0])
-            samples[pair.model] = _process("-c", SAMPLE_CHECK, pair.model, pair.export, sample_file)[1]
+            samples[pair.model] = process("-c", SAMPLE_CHECK, pair.model, pair.export, sample_file)[1]
         verdict, seconds, megabytes = compare_process(pair)
         sample = samples[pair.model]
         table.append([pair.name, dtbdd.load(pair.export).size, verdict, seconds, sample, sample / seconds, megabytes])

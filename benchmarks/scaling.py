@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.exports import _process
+from benchmarks.exports import process
 from benchmarks.harness import Table
 
 DTBDD = "-c", "from dtbdd.cli.main import main; main()"
@@ -123,7 +123,7 @@ def _growth(folder: Path, quick: bool) -> Table:
             names.append([f"{count:,} {what}", f"`{command}`"])
             jobs += [own[command] for own in sizes]
     (plan := folder / "plan.json").write_text(json.dumps([[*toys], jobs]))
-    found = np.array([json.loads(line) for line in _process("-c", FORKING, plan)[0].splitlines()]).reshape(-1, 2, 2)
+    found = np.array([json.loads(line) for line in process("-c", FORKING, plan)[0].splitlines()]).reshape(-1, 2, 2)
     found[..., 1] = np.maximum(found[..., 1] / (2**20 if sys.platform == "darwin" else 2**10), 1)
     table = [
         [*name, seconds, more / seconds, megabytes, larger / megabytes]
@@ -153,8 +153,8 @@ def _many_rows(folder: Path, count: int) -> list[list[Any]]:
     xgboost.XGBClassifier(n_jobs=1).fit(frame, classes).save_model(model)
     header, _, lines = frame.assign(**{"class": classes}).to_csv(index=False).partition("\n")
     rows.write_text(f"{header}\n" + lines * (count // len(frame)))
-    _, *own = _process("-c", f"print('done'); {DTBDD[1]}", "predict", model, rows, "-o", ours)
-    _, *peer = _process("-c", WITH_PANDAS, model, rows, theirs)
+    _, *own = process("-c", f"print('done'); {DTBDD[1]}", "predict", model, rows, "-o", ours)
+    _, *peer = process("-c", WITH_PANDAS, model, rows, theirs)
     assert ours.read_text() == theirs.read_text()
     return [[f"`predict`, {count:,} rows in {rows.stat().st_size / 2**20:.0f} MB", *own, "pandas and XGBoost", *peer]]
 
@@ -170,7 +170,7 @@ def _many_classes(folder: Path) -> list[list[Any]]:
         ),
     ):
         many, few = (
-            _process(*DTBDD, *(word.format(folder / f"classes{count}") for word in command.split()))[1:]
+            process(*DTBDD, *(word.format(folder / f"classes{count}") for word in command.split()))[1:]
             for count in (100, 10)
         )
         table.append([f"{name}, 100 classes", *many, "10 classes", *few])
@@ -184,9 +184,9 @@ def _large_forests(folder: Path, trees: int, timeout: float) -> tuple[list[list[
     paths = [folder / f"forest{seed}.joblib" for seed in (0, 1)]
     for seed, path in enumerate(paths):
         joblib.dump(RandomForestClassifier(trees, random_state=seed).fit(*_frame(Size(classes=100), 800)), path)
-    said, *own = _process(*DTBDD, "diff", *paths, "--trust-pickle", "--timeout", timeout, "--jobs", 1, "--json")
+    said, *own = process(*DTBDD, "diff", *paths, "--trust-pickle", "--timeout", timeout, "--jobs", 1, "--json")
     name = f"`diff --timeout {timeout}`, two forests of {trees} trees and 100 classes"
-    row = [name, *own, "loading both", *_process("-c", LOAD, *paths)[1:]]
+    row = [name, *own, "loading both", *process("-c", LOAD, *paths)[1:]]
     return [row], f"Once the forests are loaded, `diff` ends after {json.loads(said)['seconds']:.1f} seconds."
 
 
@@ -202,9 +202,9 @@ def _many_features(folder: Path, count: int) -> list[list[Any]]:
         declared["num_feature"] = str(count)
     (model := folder / "wide.json").write_text(json.dumps(document))
     paths = model, _edited(model, "wide-far.json", slice(1), 9)
-    _, *own = _process(*DTBDD, "compare", *paths)
+    _, *own = process(*DTBDD, "compare", *paths)
     name = f"`compare`, {count:,} features of which 20 are tested"
-    return [[name, *own, "loading both in XGBoost", *_process("-c", LOAD_IN_XGBOOST, *paths)[1:]]]
+    return [[name, *own, "loading both in XGBoost", *process("-c", LOAD_IN_XGBOOST, *paths)[1:]]]
 
 
 def _large_jobs(folder: Path, quick: bool) -> Table:
