@@ -39,10 +39,10 @@ def heading(text: str) -> None:
     print(f"\n{text}\n{'=' * len(text)}")
 
 
-def compare(arguments: str, expected: int) -> None:
+def show(arguments: str, expected: int) -> None:
     """Show a command and run it. The demo fails if the verdict is not the one that its text tells of."""
-    print(f"\n$ dtbdd compare {arguments}", flush=True)
-    command = [sys.executable, "-c", "from dtbdd.cli.main import main; main()", "compare", *shlex.split(arguments)]
+    print(f"\n$ dtbdd {arguments}", flush=True)
+    command = [sys.executable, "-c", "from dtbdd.cli.main import main; main()", *shlex.split(arguments)]
     if (code := subprocess.run(command).returncode) != expected:
         sys.exit(f"the demo expected exit code {expected}, not {code}")
 
@@ -63,7 +63,9 @@ def pipeline() -> None:
     floats = dict.fromkeys(["age", "bmi", "bp"], np.float32)
     Path("pipeline.onnx").write_bytes(to_onnx(model, X[:1].astype(floats)).SerializeToString())
     print("A scaler, a one-hot encoder and gradient boosting on the diabetes data, exported by skl2onnx.")
-    compare("pipeline.joblib pipeline.onnx --trust-pickle --replay", DIFFERENT)
+    show("compare pipeline.joblib pipeline.onnx --trust-pickle --replay", DIFFERENT)
+    print("\nThe way out is a graph that is proved to be the same function.")
+    show("convert pipeline.joblib --trust-pickle -o exact.onnx", EQUIVALENT)
 
 
 def exports() -> None:
@@ -84,7 +86,7 @@ def exports() -> None:
         ours, theirs = model.predict_proba(rows)[:, 1], run_onnx("lightgbm.onnx", rows)
         flips, gap = np.count_nonzero((ours > 0.5) != (theirs > 0.5)), np.abs(ours - theirs).max()
         print(f"  {len(rows):,} {name} rows: {flips} labels differ, and probabilities by at most {gap:.2g}")
-    compare("lightgbm.txt lightgbm.onnx", DIFFERENT)
+    show("compare lightgbm.txt lightgbm.onnx", DIFFERENT)
     row = np.array([dtbdd.compare("lightgbm.txt", "lightgbm.onnx").witness.row], dtype=np.float32)
     ours, theirs = model.predict_proba(row)[0, 1], run_onnx("lightgbm.onnx", row)[0]
     print(f"\nOn that input LightGBM itself gives the probability {ours:.3f}, and onnxruntime {theirs:.3f}.")
@@ -95,7 +97,7 @@ def exports() -> None:
     joblib.dump(boosted, "boosting.joblib")
     Path("boosting.onnx").write_bytes(to_onnx(boosted, X[:1].astype(np.float32)).SerializeToString())
     print("scikit-learn's gradient boosting on the diabetes data, exported by skl2onnx.")
-    compare("boosting.joblib boosting.onnx --trust-pickle", EQUIVALENT)
+    show("compare boosting.joblib boosting.onnx --trust-pickle", EQUIVALENT)
 
 
 def reshaped(tree: dtbdd.Tree) -> dtbdd.Tree:
@@ -121,8 +123,8 @@ def trees() -> None:
     changed = np.count_nonzero(model.predict(X) != nudged.predict(X))
     print(f"A tree of {tree.size} splits on the breast cancer data. Its reshaped copy has {other.size}.")
     print(f"The nudge changes {changed} of the {len(X)} predictions on that data.")
-    compare("tree.joblib reshaped.json --trust-pickle --engine walk", EQUIVALENT)
-    compare("tree.joblib nudged.joblib --trust-pickle --engine walk", DIFFERENT)
+    show("compare tree.joblib reshaped.json --trust-pickle --engine walk", EQUIVALENT)
+    show("compare tree.joblib nudged.joblib --trust-pickle --engine walk", DIFFERENT)
 
     heading("5. Majority votes")
     samples = (X.sample(frac=1, replace=True, random_state=seed) for seed in range(6))
@@ -131,8 +133,8 @@ def trees() -> None:
     dtbdd.save(Majority([reshaped(member) for member in reversed(members[:5])]), "reshaped-vote.json")
     dtbdd.save(Majority(members[1:]), "retrained-vote.json")
     print("A vote of five trees, against the same trees reshaped and reordered, and against one with a tree replaced.")
-    compare("vote.json reshaped-vote.json --engine walk", EQUIVALENT)
-    compare("vote.json retrained-vote.json --engine walk", DIFFERENT)
+    show("compare vote.json reshaped-vote.json --engine walk", EQUIVALENT)
+    show("compare vote.json retrained-vote.json --engine walk", DIFFERENT)
 
 
 if __name__ == "__main__":

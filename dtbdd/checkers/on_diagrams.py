@@ -36,7 +36,7 @@ class _Side:
 class DiagramQuestion:
     """Do the labels agree? At least one of the models is `Stumps`, and none rejects an input."""
 
-    votes, cancels, on_diagrams = None, False, True
+    votes, cancels, wrapped, on_diagrams = None, False, False, True
 
     def __init__(self, pair: Pair) -> None:
         self.pair, self.trees = pair, pair.trees

@@ -46,6 +46,10 @@ class Question(Protocol):
     def cancels(self) -> bool:
         """Whether it is a `SumQuestion` in which one model's trees can be taken off the other's."""
 
+    @property
+    def wrapped(self) -> bool:
+        """Whether it is a `SumQuestion` about what comes out of a wrapper's link, which is no sum of trees."""
+
     def severity(self, points: Array) -> Array:
         """For each point, how much the models differ there: zero or false if they are not shown to."""
 
@@ -64,7 +68,7 @@ class Votes:
     label: Array  # Per node, from 0 to classes - 1.
     left_members: int
     classes: int
-    cancels = False
+    cancels = wrapped = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "label", frozen(self.label, np.int32))

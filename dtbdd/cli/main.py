@@ -16,9 +16,14 @@ from dtbdd.errors import Error
 from dtbdd.text import printable
 
 # Each is the function `command` in the module of that name.
-COMMANDS = ["compare", "crosscheck", "diff", "check", "info", "draw", "convert", "predict"]
-COMMANDS += ["simplify", "rules", "dedupe", "prove", "verify", "encode", "learn"]
-COMMANDS += ["domain", "vectors"]
+_GROUPS = {
+    "Compare two models": ["compare", "diff", "verify"],
+    "Ship a model": ["convert", "domain", "vectors"],
+    "Understand one model": ["check", "info", "draw", "rules", "predict"],
+    "Grow and shrink trees": ["learn", "simplify", "dedupe"],
+    "Study equivalence": ["crosscheck", "prove", "encode"],
+}
+COMMANDS = [name for names in _GROUPS.values() for name in names]
 
 
 class _Commands(click.Group):
@@ -28,9 +33,17 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command = importlib.import_module(f"dtbdd.cli.{cmd_name}").command
-        command.short_help = command.help.partition("\n")[0]  # Click would cut it short.
-        return command
+        return _command(cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, names in _GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), str(_command(name).help).partition("\n")[0]) for name in names])
+
+
+def _command(name: str) -> click.Command:
+    return importlib.import_module(f"dtbdd.cli.{name}").command
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

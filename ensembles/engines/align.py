@@ -43,7 +43,7 @@ def run(question: SumQuestion, budget: Budget) -> Outcome:
 
 
 def objection(question: Question) -> str | None:
-    return None if isinstance(question, SumQuestion) and question.wrapped else only_sums(question)
+    return None if question.wrapped else only_sums(question)
 
 
 ENGINE = Engine("align", objection, run, as_sums=True)

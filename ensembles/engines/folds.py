@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 
@@ -20,14 +21,24 @@ _WALK_VISITS = 5_000_000  # Of trees, in the band.
 
 
 def settle(question: SumQuestion, budget: Budget) -> Outcome:
-    assert isinstance(question, LinkedScores | LinkedLabels)
-    if isinstance(question, LinkedScores):
-        if question.is_proved:
-            return Outcome(Verdict.EQUIVALENT, gap=min(question.proved_gap, question.noise))
-    elif found := probe_ties(question, budget, _TIE_ROUNDS):
+    if question.has_band:
+        return _labels(cast(LinkedLabels, question), budget)
+    return _scores(cast(LinkedScores, question), budget)
+
+
+def _scores(question: LinkedScores, budget: Budget) -> Outcome:
+    if question.is_proved:
+        return Outcome(Verdict.EQUIVALENT, gap=min(question.proved_gap, question.noise))
+    return _refuted(question, budget)
+
+
+def _labels(question: LinkedLabels, budget: Budget) -> Outcome:
+    if found := probe_ties(question, budget, _TIE_ROUNDS):
         return found
-    elif question.agree_outside_band:
-        return _in_band(question, budget)
+    return _in_band(question, budget) if question.agree_outside_band else _refuted(question, budget)
+
+
+def _refuted(question: LinkedScores | LinkedLabels, budget: Budget) -> Outcome:
     for points in _suspects(question, budget):
         if found := worst(question.severity, points):
             return found

@@ -27,7 +27,7 @@ class SumQuestion(ABC):
     votes = None
     cancels = True
     has_band = False  # A proof leaves a band around ties open.
-    wrapped = False  # It is about what comes out of a wrapper's link, which is no sum of trees.
+    wrapped = False
     alignment: Alignment
 
     def __init__(self, pair: Pair, labels: bool) -> None:
