@@ -6,7 +6,7 @@ import click
 
 from dtbdd import files
 from dtbdd.cli import options
-from dtbdd.cli.output import answer
+from dtbdd.cli.certificate_option import Certifying, certificate_option
 from dtbdd.cli.table_options import show_notes, table_options
 from dtbdd.running.progress import progress_display
 
@@ -53,10 +53,13 @@ def _range(context: click.Context, option: click.Parameter, given: tuple[str, ..
 @click.option("--data", metavar="ROWS.csv", help="Rows for --stable and --near, and for witnesses to resemble.")
 @click.option("--near", type=float, metavar="R", help="Count only inputs within R of the quantiles around a row.")
 @click.option("--replay", is_flag=True, help="Check the witnesses, or probe rows, on the model's own library.")
+@certificate_option
 @table_options
 @click.option("--html", metavar="FILE", help="Also write a report: one HTML page that needs nothing else.")
 @options.common
-def command(model: str, data: str | None, read_csv: Any, html: str | None, replay: bool, **settings: Any) -> int:
+def command(
+    model: str, data: str | None, read_csv: Any, html: str | None, replay: bool, certifying: Certifying, **settings: Any
+) -> int:
     """Prove properties of one model, or show inputs where they fail.
 
     With no property, print the model's profile and check the monotone constraints that it declares.
@@ -68,12 +71,12 @@ def command(model: str, data: str | None, read_csv: Any, html: str | None, repla
     table = None if data is None else read_csv(data)
     settings["ignores"] = settings["ignores"] or None
     with progress_display() as progress:
-        checked = check(options.read(model), data=table, progress=progress, **settings)
+        checked = certifying.run(check, options.read(model), data=table, progress=progress, **settings)
     show_notes(table)
     checked = replayed(checked, model) if replay else checked
     if html is not None:
         from dtbdd.report.properties import page
 
         files.write(html, page(checked, model), options.input_files())
-    answer(checked.to_dict(), checked)
-    return EXIT_CODES[checked.verdict]
+    unproved = "" if checked.verdict == "holds" else f"the verdict is {checked.verdict}"
+    return certifying.answer(checked.to_dict(), checked, EXIT_CODES[checked.verdict], unproved)

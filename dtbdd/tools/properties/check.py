@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from dtbdd import files
+from dtbdd.comparison.compare import check_certificate_path
 from dtbdd.comparison.questions import domain_for_data
 from dtbdd.errors import ScopeError, UsageError
 from dtbdd.formats.load import load
@@ -52,6 +54,7 @@ def check(
     trust_pickle: bool = False,
     replay: bool = False,
     progress: Listener | None = None,
+    certificate: files.StrPath | None = None,
 ) -> Checked:
     """Prove properties of `model` for every input in scope, or find inputs where they fail.
 
@@ -62,6 +65,7 @@ def check(
     With `near`, such a share too, only inputs around the rows count. The other arguments are those of `compare`.
     """
     check_on(on)
+    check_certificate_path(certificate, model, data)
     if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):
         raise UsageError(f"tol must be a finite number, zero or more, not {tol!r}")
     if data is None and (stable is not None or near is not None):
@@ -89,7 +93,12 @@ def check(
     profile = profile_of(subject, parts, tol, budget) if wants_profile else None
     found = tuple(map(_without_caveats, findings) if strict else findings)
     checked = Checked(found, subject.coverage(parts), budget.elapsed, profile, subject=subject)
-    return replayed(checked, model) if replay else checked
+    checked = replayed(checked, model) if replay else checked
+    if certificate is not None and checked.verdict is Status.HOLDS:
+        from dtbdd.tools.properties.certifying import of_properties
+
+        files.write(certificate, of_properties(checked, properties, loaded, Budget(timeout)))
+    return checked
 
 
 def replayed(checked: Checked, source: Any) -> Checked:

@@ -69,14 +69,14 @@ class Changing(Property):
                 f"{spell(names[0])} is categorical, so it has no order; if it holds numbers, list them in a --domain"
             )
         self._subject, self._tol, self._witnessed = subject, tol, witnessed
-        self._change = Change(Twin(subject, subject.axes_of(columns), order if columns else None), sign * bool(columns))
-        self._witnesses = Witnesses(subject, self._change.twin)
-        self._moves: Moves | None = None
+        self.change = Change(Twin(subject, subject.axes_of(columns), order if columns else None), sign * bool(columns))
+        self._witnesses = Witnesses(subject, self.change.twin)
+        self.moves: Moves | None = None
         self._best: Best | None = None
         if "score" in parts and subject.scores is not None:
-            self._moves = Moves(self._change, Scores(subject.scores.side, True) if declared else subject.scores)
-        self._labels = "label" in parts and not (sign and self._moves and len(subject.labels.classes) > 2)
-        if self._labels and sign and class_ranks(subject.labels) is None:
+            self.moves = Moves(self.change, Scores(subject.scores.side, True) if declared else subject.scores)
+        self.labels = "label" in parts and not (sign and self.moves and len(subject.labels.classes) > 2)
+        if self.labels and sign and class_ranks(subject.labels) is None:
             raise UnsupportedError("the model's classes are more than two words, so its labels have no order")
         known = [
             subject.scope.columns[own[0]].name if len(own) == 1 else n for n, own in zip(names, found, strict=True)
@@ -85,22 +85,22 @@ class Changing(Property):
         if absent := [spell(name) for name, own in zip(names, found, strict=True) if not own]:
             self.asked = replace(self.asked, claim=f"{self.asked.claim} (the model does not name {', '.join(absent)})")
         # With all parts asked for, the user has not said that raw scores will do.
-        self._raw = bool(sign and "label" in parts and self._moves and self._moves.scores.link.name == "softmax")
+        self._raw = bool(sign and "label" in parts and self.moves and self.moves.scores.link.name == "softmax")
 
     def _asked(self, names: list[str], sign: int, declared: bool) -> Finding:
-        scores, listed = self._moves and self._moves.scores, ", ".join(map(spell, names))
+        scores, listed = self.moves and self.moves.scores, ", ".join(map(spell, names))
         noun = "output" if scores and scores.after_link else "raw score" if scores and scores.has_link else "score"
         measure = scores.words(noun) if scores else ""
         label = f"the label{self._subject.cutoffs or ''}"
         if not sign:
-            what = " or ".join([label] * self._labels + [measure] * bool(measure))
+            what = " or ".join([label] * self.labels + [measure] * bool(measure))
             claim = f"changing only {listed} never changes {what}"
             return Finding("ignores", f"ignores {listed}", claim, Status.UNKNOWN, tuple(names), measure=measure)
         verb = "lowers" if sign > 0 else "raises"
         clauses = [f"{verb} {measure}"] * bool(measure)
-        if self._labels and len(classes := self._subject.labels.classes) == 2:
+        if self.labels and len(classes := self._subject.labels.classes) == 2:
             clauses.append("turns {} from {} to {}".format(label, *map(spell, classes[::-sign])))
-        elif self._labels:
+        elif self.labels:
             clauses.append(f"{verb} {label}")
         claim = f"raising {listed} from one number to another never {' or '.join(clauses)}"
         title = f"monotone {listed}={'up' if sign > 0 else 'down'}"
@@ -109,18 +109,18 @@ class Changing(Property):
     def decide(self, budget: Budget) -> Finding:
         proof: list[Proved] = []
         found = replace(self.asked, verdict=Status.HOLDS)
-        if self._moves is not None:
-            found = self._by_scores(self._moves, budget.part(budget.remaining * (0.6 if self._labels else 1)), proof)
-        if self._labels and found.verdict is not Status.FAILS:
+        if self.moves is not None:
+            found = self._by_scores(self.moves, budget.part(budget.remaining * (0.6 if self.labels else 1)), proof)
+        if self.labels and found.verdict is not Status.FAILS:
             found = self._by_labels(found, budget, proof)
         if found.verdict is not Status.HOLDS:
             return replace(found, caveats=())
         detail = "A class's probability can still move the other way, as the other classes' scores move too."
-        raw = [Caveat("raw", detail, "--on score")] * (self._raw and bool(self._change.twin.order is not None))
+        raw = [Caveat("raw", detail, "--on score")] * (self._raw and bool(self.change.twin.order is not None))
         return replace(found, caveats=(*found.caveats, *raw), proof=tuple(proof))
 
     def _by_scores(self, moves: Moves, budget: Budget, proof: list[Proved]) -> Finding:
-        change, best = self._change, moves.start()
+        change, best = self.change, moves.start()
         if not best.lower and moves.treewise(proof):
             return replace(self.asked, verdict=Status.HOLDS, largest=Amount(0.0, 0.0), tol=self._tol or 0.0)
         tol = _FLOAT64_NOISE * moves.size if self._tol is None else self._tol
@@ -139,9 +139,9 @@ class Changing(Property):
         for enough in tol, tol + 2 * (moves.rounding if moves.rounding is not None else 1e-5 * moves.size):
             best = largest(moves.goal, change.regions, budget, proof, best, tol, enough) if is_open() else best
         if moves.only_shifts(best.point, tol) and best.lower > tol:
-            self._moves = Moves(change, moves.scores, centred=True)
+            self.moves = Moves(change, moves.scores, centred=True)
             self.asked = replace(self.asked, measure="a difference between two classes' raw scores")
-            return self._by_scores(self._moves, budget, proof)
+            return self._by_scores(self.moves, budget, proof)
         self._best = best
         found = replace(self.asked, tol=tol, rounding=moves.rounding, largest=Amount(best.lower, best.upper))
         if severity(best.point[None])[0]:
@@ -166,23 +166,23 @@ class Changing(Property):
 
     def _telling(self, best: Best, severity: Measure) -> Evaluated:
         """Of the pairs that show a move, one that flips the label too makes the better witness."""
-        if not self._labels:
+        if not self.labels:
             return self._witnesses.telling(best.point, best.region, severity)
-        flips = Flips(self._change, self._subject.labels)
+        flips = Flips(self.change, self._subject.labels)
 
         def preferring(points: Array) -> Array:
             return np.asarray(severity(points) * (1 + 1e9 * flips.severity(points)))
 
-        tried = [best.point] if best.region.number is not None else [best.point, *self._change.probes()]
-        points = self._change.twin.settled(np.array(tried))
+        tried = [best.point] if best.region.number is not None else [best.point, *self.change.probes()]
+        points = self.change.twin.settled(np.array(tried))
         return self._witnesses.telling(points[preferring(points).argmax()], best.region, preferring)
 
     def _by_labels(self, found: Finding, budget: Budget, proof: list[Proved]) -> Finding:
-        flips = Flips(self._change, self._subject.labels)
+        flips = Flips(self.change, self._subject.labels)
         try:
             flip, region = flips.search(budget, proof)
         except OutOfBudget as error:
-            proved = "; the scores are proved" * (found.verdict is Status.HOLDS and self._moves is not None)
+            proved = "; the scores are proved" * (found.verdict is Status.HOLDS and self.moves is not None)
             return replace(found, verdict=Status.UNKNOWN, reason=found.reason or f"{error}{proved}")
         if flip.point is None:
             return found if flip.exact else replace(found, caveats=(*found.caveats, TIES))
@@ -192,14 +192,14 @@ class Changing(Property):
         return replace(found, verdict=Status.FAILS, witnesses=examples, reason="")
 
     def measure(self, finding: Finding, budget: Budget) -> Finding:
-        if self._moves is None or finding.largest == Amount(0.0, 0.0):
+        if self.moves is None or finding.largest == Amount(0.0, 0.0):
             return finding
         return replace(finding, largest=self.size(budget))
 
     def size(self, budget: Budget) -> Amount:
         """The largest move that the property does not allow."""
-        moves = self._moves
+        moves = self.moves
         assert moves is not None
-        best = largest(moves.goal, self._change.regions, budget, [], self._best or moves.start())
+        best = largest(moves.goal, self.change.regions, budget, [], self._best or moves.start())
         examples = self._witnesses.attaining(best.point, best.region, moves.value) if best.lower else ()
         return Amount(best.lower, best.upper, examples)

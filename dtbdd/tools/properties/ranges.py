@@ -123,9 +123,9 @@ class Within(Property):
     """Every output that is shown, after the link, lies from `low` to `high`."""
 
     def __init__(self, subject: Subject, scores: Scores, low: float, high: float, tol: float | None) -> None:
-        self._reach, self._tol = Reach(subject, scores), tol or 0.0
+        self.reach, self._tol = Reach(subject, scores), tol or 0.0
         ends = [(sign, limit) for sign, limit in ((1, high), (-1, -low)) if limit < math.inf]
-        self._limits = [(output, sign, limit) for output in scores.shown for sign, limit in ends]
+        self.limits = [(output, sign, limit) for output in scores.shown for sign, limit in ends]
         texts = ["" if math.isinf(end) else spell(int(end) if end.is_integer() else end) for end in (low, high)]
         sides = (f"{word} {text}" for word, text in zip(("below", "above"), texts, strict=True) if text)
         measure = scores.words("output")
@@ -135,10 +135,10 @@ class Within(Property):
         )
 
     def decide(self, budget: Budget) -> Finding:
-        reach, proof, exact, reason = self._reach, list[Proved](), True, ""
+        reach, proof, exact, reason = self.reach, list[Proved](), True, ""
         by_trees, pending = reach.by_trees(), []
-        for output, sign, limit in self._limits:
-            if not reach.linked(by_trees, output, sign, as_run=True) <= self._allowed(limit):
+        for output, sign, limit in self.limits:
+            if not reach.linked(by_trees, output, sign, as_run=True) <= self.allowed(limit):
                 pending.append((output, sign, limit))
             else:
                 proof += [Proved("each", [own], round_up(own.upper)) for own in reach.of_output(output, sign).sums]
@@ -163,9 +163,9 @@ class Within(Property):
         most = Amount(0.0, self._tol)
         return replace(self.asked, verdict=Status.HOLDS, largest=most, caveats=caveats, proof=tuple(proof))
 
-    def _allowed(self, limit: float) -> float:
+    def allowed(self, limit: float) -> float:
         """The limit for a bound, which is rounded outwards at each step of a link."""
-        scores = self._reach.scores
+        scores = self.reach.scores
         return limit + self._tol + min(abs(limit) * 2.0**-45 + 1e-11 * (limit == 1), 1e-6) * scores.has_link
 
     def _excess(self, goal: Goal, limit: float, points: Array) -> Array:
@@ -175,10 +175,10 @@ class Within(Property):
         self, goal: Goal, end: tuple[int, int, float], budget: Budget, proof: list[Proved]
     ) -> tuple[Array | None, Region, bool]:
         """A point past the limit and its region; or None, and whether rounding cannot take any point past it."""
-        reach, (output, sign, limit), exact = self._reach, end, True
+        reach, (output, sign, limit), exact = self.reach, end, True
         if not goal.tight:
-            best = largest(goal, reach.regions, budget, proof, floor=self._allowed(limit), enough=limit + self._tol)
-            if best.lower <= limit + self._tol and best.upper > self._allowed(limit):
+            best = largest(goal, reach.regions, budget, proof, floor=self.allowed(limit), enough=limit + self._tol)
+            if best.lower <= limit + self._tol and best.upper > self.allowed(limit):
                 raise OutOfBudget(why_open(budget, goal))
             return best.point if best.lower > limit + self._tol else None, best.region, True
         rounding = float(reach.scores.rounding[reach.ways(output, sign)[0][0]])
@@ -195,10 +195,10 @@ class Within(Property):
         return None, reach.regions[0], exact
 
     def measure(self, finding: Finding, budget: Budget) -> Finding:
-        reach, found = self._reach, list[tuple[float, float, Goal, Best]]()
-        for done, (output, sign, limit) in enumerate(self._limits):
+        reach, found = self.reach, list[tuple[float, float, Goal, Best]]()
+        for done, (output, sign, limit) in enumerate(self.limits):
             goal, floor = reach.of_output(output, sign), limit + max([0.0, *(own[0] for own in found)])
-            share = budget.part(budget.remaining / (len(self._limits) - done))
+            share = budget.part(budget.remaining / (len(self.limits) - done))
             best = largest(goal, reach.regions, share, [], floor=floor)
             found.append((best.lower - limit, best.upper - limit, goal, best))
         lower, _, goal, best = max(found, key=lambda own: own[0])

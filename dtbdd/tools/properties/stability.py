@@ -22,8 +22,8 @@ class Stable(Property):
     """No input within `radius` of a row has another label than the row."""
 
     def __init__(self, subject: Subject, radius: float) -> None:
-        self._subject, self._labels, self._near = subject, subject.labels, subject.around(radius)
-        self._own = in_batches(lambda points: self._labels.at(subject.leaves(points)), self._near.windows.centre)
+        self._subject, self._labels, self.near = subject, subject.labels, subject.around(radius)
+        self.own = in_batches(lambda points: self._labels.at(subject.leaves(points)), self.near.windows.centre)
         self._flips: dict[int, Flip] = {}  # By window.
         self._proof: list[Proved] = []
         self._ways: dict[tuple[int, bool], list[list[Terms]]] = {}
@@ -31,11 +31,11 @@ class Stable(Property):
         self.asked = Finding("stable", f"stable {radius:g}", claim, Status.UNKNOWN, measure="rows")
 
     def decide(self, budget: Budget) -> Finding:
-        windows, grid, reason = self._near.windows, self._subject.cells.grid, ""
-        still = (self._own == NEITHER) | (windows.low == windows.high).all(axis=1)
+        windows, grid, reason = self.near.windows, self._subject.cells.grid, ""
+        still = (self.own == NEITHER) | (windows.low == windows.high).all(axis=1)
         self._flips |= dict.fromkeys(np.flatnonzero(still).tolist(), Flip(None))
         for first in True, False:
-            pending = [at for at in range(len(self._own)) if at not in self._flips]
+            pending = [at for at in range(len(self.own)) if at not in self._flips]
             for done, at in enumerate(pending):
                 share = budget.steps(_FIRST_STEPS) if first else budget.part(budget.remaining / (len(pending) - done))
                 try:
@@ -69,7 +69,7 @@ class Stable(Property):
         return Flip(None, exact)
 
     def _search(self, region: Region, budget: Budget) -> Flip:
-        subject, labels, own = self._subject, self._labels, int(self._own[region.number])
+        subject, labels, own = self._subject, self._labels, int(self.own[region.number])
         settle = subject.cells.settled if subject.counters else None
 
         def value(points: Array) -> Array:
@@ -99,7 +99,7 @@ class Stable(Property):
         return self._ways[own, clear]
 
     def _finding(self, reason: str) -> Finding:
-        near, flips = self._near, self._flips
+        near, flips = self.near, self._flips
         changed = sorted(at for at, flip in flips.items() if flip.point is not None)
         rows = near.rows[changed].tolist()
         left = tuple(row for at, row in enumerate(near.rows.tolist()) if at not in flips)
@@ -116,13 +116,13 @@ class Stable(Property):
         return replace(found, verdict=Status.HOLDS, caveats=caveats, proof=tuple(self._proof))
 
     def _example(self, window: int) -> Example | None:
-        subject, near, point = self._subject, self._near, self._flips[window].point
+        subject, near, point = self._subject, self.near, self._flips[window].point
         assert point is not None and subject.data is not None
         for axis in np.flatnonzero(point != near.windows.centre[window]).tolist():
             trial = point.copy()
             trial[axis] = near.windows.centre[window, axis]
             trial = subject.cells.settled(trial[None])
-            point = point if self._labels.at(subject.leaves(trial))[0] in (self._own[window], NEITHER) else trial[0]
+            point = point if self._labels.at(subject.leaves(trial))[0] in (self.own[window], NEITHER) else trial[0]
         number = int(near.rows[window])
         example, leaves = subject.evaluate(near.row(window, point), number)
         before, after = (self._labels.at(at)[0] for at in (subject.evaluate(subject.data.row(number))[1], leaves))
