@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dtbdd.cli import options
+from dtbdd.cli.certificate_option import Certifying, certificate_option
 from dtbdd.cli.git_driver import DriverCommand, GitChange, model_summary
 from dtbdd.cli.options import read
 from dtbdd.cli.output import answer
@@ -33,6 +34,7 @@ _TABLE_OPTIONS = "ignore", "encoding", "delimiter", "decimal", "header"
 @click.option("--max-flips", type=float, metavar="SHARE", help="Fail if more of the rows get another label.")
 @click.option("--replay", is_flag=True, help="Check the witnesses, or probe rows, on the models' own libraries.")
 @click.option("--git", is_flag=True, help="In place of A and B, take the arguments of git's external diff driver.")
+@certificate_option
 @table_options
 @html_option
 @options.common
@@ -40,22 +42,26 @@ def command(a: str, b: str, data: str | None, git: bool, read_csv: Any, report: 
     """Report what changes from the old model A to the new model B.
 
     Exits with 0 whatever the verdict, and with 2 on an error. With --max-gap or --max-flips, it exits with 1 if
-    a limit is exceeded and with 3 if that is undecided.
+    a limit is exceeded and with 3 if that is undecided. It also exits with 3 without the --certificate.
     """
-    table = None if data is None else read_csv(data)
+    table, certifying = None if data is None else read_csv(data), settings["certifying"]
+    if git and certifying.path is not None:
+        raise click.UsageError("--git compares many files, so it takes no --certificate")
     if git:
         return _for_git(click.get_current_context().meta["git"], table, report, settings)
     report(found := _compared(a, b, table, settings))
-    answer(found.to_dict(), found)
-    return _exit_code(found)
+    unproved = "" if found.gap or found.verdict == "equivalent" else f"the verdict is {found.verdict}, without a gap"
+    return int(certifying.answer(found.to_dict(), found, _exit_code(found), unproved))
 
 
 def _compared(a: str, b: str, table: "Table | None", settings: dict[str, Any]) -> "Diff":
     from dtbdd.comparison.diff import diff, with_sources
 
-    settings = {name: value for name, value in settings.items() if name != "replay"}  # That needs the files.
+    certifying: Certifying = settings["certifying"]
+    # A replay needs the files.
+    settings = {name: value for name, value in settings.items() if name not in ("replay", "certifying")}
     with progress_display() as progress:
-        found = diff(read(a), read(b), table, progress=progress, **settings)
+        found = certifying.run(diff, read(a), read(b), table, progress=progress, **settings)
     show_notes(table)
     assert found.provenance is not None
     context = click.get_current_context()

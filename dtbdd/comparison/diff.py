@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from dtbdd import files
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
 from dtbdd.comparison.changes.outcomes import Outcomes
 from dtbdd.comparison.changes.report import data_report
 from dtbdd.comparison.changes.targets import accuracy, split_target
-from dtbdd.comparison.compare import listen
+from dtbdd.comparison.compare import check_certificate_path, listen
 from dtbdd.comparison.deciding import different
 from dtbdd.comparison.difference import Diff
 from dtbdd.comparison.disagreement import disagreeing_share, main_regions
@@ -29,6 +30,7 @@ from dtbdd.running.budget import Budget, Listener
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.scope import Scope
+from dtbdd.trees.model import Model
 from ensembles.engines.registry import engine_named
 from ensembles.sums.outputs import link_of
 from ensembles.sums.side import numeric_leaves
@@ -60,6 +62,7 @@ def diff(
     trust_pickle: bool = False,
     replay: bool = False,
     progress: Listener | None = None,
+    certificate: files.StrPath | None = None,
 ) -> Diff:
     """Compare the old model `a` with the new one `b`, and report what changes: for whom, by how much, and where.
 
@@ -68,7 +71,9 @@ def diff(
     that around the rows of `near`, or else of `data`, as in `max_gap`. `max_gap`, in the outputs' own units, and
     `max_flips`, a share of the rows, set the result's `gate`.
     The other arguments are those of `compare`; `timeout` covers all the steps together.
+    The file `certificate` gets a proof of the gap's upper bound, and of the verdict if that is "equivalent".
     """
+    check_certificate_path(certificate, a, b, data, near)
     check_limits(max_gap, max_flips)
     if (near is not None and radius is None) or (radius is not None and near is None and data is None):
         raise UsageError("--near needs --data; in Python, near and radius go together")
@@ -77,7 +82,8 @@ def diff(
             raise UsageError(f"{flag} needs --data")
     if radius is not None:
         check_radius(radius)
-    left, right, rows = load(a, trust_pickle), load(b, trust_pickle), None
+    left, right = loaded = load(a, trust_pickle), load(b, trust_pickle)
+    rows = None
     column, asked = target if isinstance(target, str) else None, domain or Domain()
     if data is not None:
         features, targets = split_target(data, target)
@@ -125,7 +131,26 @@ def diff(
     found = replace(found, result=replace(result, seconds=whole.elapsed), gate=Gate(tuple(checks)) if checks else None)
     options = {"on": on, "tol": tol, "cutoff": cutoff, "margin": margin, "domain": asked, "within_data": within_data}
     options |= {"target": column, "near": radius, "max_gap": max_gap, "max_flips": max_flips, "strict": strict}
-    return with_sources(found, a, b, data, options | {"timeout": timeout, "replay": replay})
+    found = with_sources(found, a, b, data, options | {"timeout": timeout, "replay": replay})
+    return found if certificate is None else _certified(found, certificate, loaded, around, Budget(timeout))
+
+
+def _certified(
+    found: Diff, path: files.StrPath, models: tuple[Model, Model], around: UserRows | None, budget: Budget
+) -> Diff:
+    """Write the certificate, if anything was proved. The result then has the bound that it certifies."""
+    from dtbdd.comparison.certified_gap import Bound, of_gap
+    from dtbdd.comparison.certifying import of_verdict
+
+    gap, equivalent = found.gap, found.result if found.verdict is Verdict.EQUIVALENT else None
+    if gap is not None:
+        bound = Bound(found.result.comparison, gap.upper, around, gap.radius)
+        text, upper = of_gap(bound, models, budget, found, equivalent, may_loosen=found.gate is None)
+        files.write(path, text)
+        return replace(found, gap=replace(gap, upper=upper))
+    if equivalent is not None:
+        files.write(path, of_verdict(equivalent, *models, budget, found))
+    return found
 
 
 def with_sources(found: Diff, a: Any, b: Any, data: Any, options: dict[str, Any]) -> Diff:

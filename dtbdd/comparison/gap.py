@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from dtbdd import files
 from dtbdd.checkers.result import Coverage, Witness, strict
 from dtbdd.checkers.wording import scope_lines, witness_lines
-from dtbdd.comparison.compare import listen
+from dtbdd.comparison.compare import check_certificate_path, listen
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.realising import real_point
 from dtbdd.comparison.scope_text import coverage
@@ -105,24 +106,34 @@ def max_gap(
     output: bool = False,
     trust_pickle: bool = False,
     progress: Listener | None = None,
+    certificate: files.StrPath | None = None,
 ) -> Gap:
     """The largest |difference| between the scores of `a` and `b`, over all outputs and all inputs in scope.
 
     With `near`, rows as `compare` takes them for `data`, only inputs around those rows count: each number may move by
     the share `radius` of its column's quantiles. With `output`, the result's `output` is the gap after the link.
     The other arguments are those of `compare`. At the time-out the bounds still hold, but may not meet.
+    The file `certificate` gets a proof of `upper`.
     """
+    check_certificate_path(certificate, a, b, near)
     left, right, budget = load(a, trust_pickle), load(b, trust_pickle), Budget(timeout, jobs=jobs)
     numbers_as_labels = numeric_leaves(left) is not None and numeric_leaves(right) is not None
     comparison = Comparison(left, right, "all" if numbers_as_labels else "score", None, domain)
     listen(comparison, budget, progress)
     if (near is None) != (radius is None):
         raise UsageError("near and radius go together: give the rows, and how far from them to look")
-    if near is None:
-        return gap_of(comparison, budget, output=output)
-    from dtbdd.comparison.user_rows import UserRows
+    rows = None
+    if near is not None:
+        from dtbdd.comparison.user_rows import UserRows
 
-    return gap_of(comparison, budget, UserRows(near, comparison.pair.cells.scope), radius, output)
+        rows = UserRows(near, comparison.pair.cells.scope)
+    gap = gap_of(comparison, budget, rows, radius, output)
+    if certificate is not None:
+        from dtbdd.comparison.certified_gap import Bound, of_gap
+
+        text, _ = of_gap(Bound(comparison, gap.upper, rows, radius), (left, right), Budget(timeout), gap)
+        files.write(certificate, text)
+    return gap
 
 
 def gap_of(
