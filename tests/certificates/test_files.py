@@ -122,3 +122,9 @@ def test_convert_certifies_the_graph_that_it_writes(cli):
     assert "replace the graph" in cli("convert", "a.dt", "-o", "new.onnx", "--certificate", "new.onnx").err
     dtbdd.save("a.dt", "vote.onnx", certificate="cert")
     assert dtbdd.verify("cert", "a.dt", "vote.onnx")
+
+
+@pytest.mark.parametrize("name", ["old-new", "old-copy", "old-old"])
+def test_stored_certificates_still_hold(name):
+    models = (SAMPLES / f"certificates/{model}.json" for model in name.split("-"))
+    assert dtbdd.verify(SAMPLES / f"certificates/{name}.cert", *models)
