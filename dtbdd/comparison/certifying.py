@@ -16,7 +16,7 @@ from dtbdd.certificates.search import Counterexample
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.result import Result
 from dtbdd.comparison.questions import Comparison
-from dtbdd.errors import NoCertificateError
+from dtbdd.errors import NoCertificateError, ScopeError
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_up
@@ -191,7 +191,7 @@ def _labels(claim: Claim, comparison: Comparison, part: str, exact: bool) -> Non
 
 
 def _bound_scores(claim: Claim, question: ScoreQuestion | None, pair: Pair) -> None:
-    if len({model.outputs for model in pair.models}) == 1:
+    with contextlib.suppress(ScopeError):  # Only labels were asked about, so the scores need not pair up.
         question = question or ScoreQuestion(pair, None)
         if question.cancels and question.proved_gap <= question.noise:
             claim.holds(within(differences(question), question.proved_gap), boxes=0)

@@ -97,6 +97,11 @@ def test_many_classes_go_by_the_bounds_on_their_scores(tmp_path):
     assert dtbdd.verify(tmp_path / "c.json", a, rounded(a))
 
 
+def test_labels_of_many_classes_whose_scores_do_not_pair_up(tmp_path):
+    a = sums(0, 4, 1, link=Link("softmax"), classes=tuple("abcd"), rule=LabelRule())
+    assert assert_certified(tmp_path / "c", a, replace(a, link=Link("argmax")), on="label")
+
+
 def test_a_common_offset_under_softmax(tmp_path):
     a = sums(1, 3, link=Link("softmax"))
     assert "left[0] - left[1] - right[0] + right[1]" in assert_certified(tmp_path / "c", a, replace(a, base=a.base + 2))
