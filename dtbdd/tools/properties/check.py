@@ -63,6 +63,7 @@ def check(
     be None. `stable`: no label changes within this share of the quantiles around a row of `data`.
     With none of them, the result has the model's `profile`, and the verdicts on the constraints that it declares.
     With `near`, such a share too, only inputs around the rows count. The other arguments are those of `compare`.
+    If all hold, the file `certificate` gets a proof that `verify` checks, with the model on both sides.
     """
     check_on(on)
     check_certificate_path(certificate, model, data)
