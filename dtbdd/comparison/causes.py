@@ -158,7 +158,7 @@ class _Finder:
 
     def _splits(self, nodes: list[Array]) -> Iterator[Cause]:
         tests = [side.trees.test[at] for side, at in zip(self.sides, nodes, strict=True)]
-        numbers, firsts = number_pairs(*tests)
+        numbers, firsts = number_pairs(*self._moves(*tests))
         counts, found = np.bincount(numbers), {kind: [0, -1] for kind in _SPLIT_CAUSES}
         for number, first in enumerate(firsts.tolist()):
             for kind in self._kinds(int(tests[0][first]), int(tests[1][first])):
@@ -173,6 +173,16 @@ class _Finder:
                 if kind.startswith("threshold") and dtype == "float64" and self._within_float32(nodes, first):
                     remedy = "--dtype float32"
                 yield Cause(kind, count, summary.format(count, "s" * (count != 1), dtype=dtype), example, remedy)
+
+    def _moves(self, left: Array, right: Array) -> tuple[Array, Array]:
+        """Two keys, equal for pairs of tests whose `_kinds` are. A large forest has few such kinds and many pairs."""
+        grid, axis = self.grid, self.grid.test_axis[left]
+        step = grid.test_cut[right] - grid.test_cut[left]
+        cell = self.cells.start[axis] + np.minimum(grid.test_cut[left], grid.test_cut[right])
+        one_float = (np.abs(step) == 1) & (self.cells.low == self.cells.high).take(cell, mode="clip")
+        move = 4 * np.sign(step) + 2 * one_float + (grid.test_mask[left] != grid.test_mask[right])
+        ordered = grid.ordered[axis] > 0
+        return np.where(ordered, -1 - axis, left), np.where(ordered, move, right)
 
     def _within_float32(self, nodes: list[Array], place: int) -> bool:
         tests = [int(side.trees.test[at[place]]) for side, at in zip(self.sides, nodes, strict=True)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dtbdd.checkers.protocol import Engine, Outcome, Verdict
-from dtbdd.checkers.result import Coverage, Result, Witness
+from dtbdd.checkers.result import Result, Witness
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.witnesses import evaluate, polish, unshared_causes
 from dtbdd.deadline import OutOfBudget, checkpoint
@@ -39,7 +39,7 @@ def decide(
         if witness is not None and witness.left["differs"]:
             comparison.points.append(point)
             if not explain:
-                return replace(_result(comparison, Verdict.DIFFERENT, engines, budget), witness=witness)
+                return replace(plain_result(comparison, Verdict.DIFFERENT, engines, budget), witness=witness)
             return different(comparison, witness, engines, budget)
         reason = "the engine found a candidate that evaluating both models does not confirm"
         outcome = replace(outcome, verdict=Verdict.UNKNOWN, reason=reason)
@@ -52,7 +52,7 @@ def decide(
     established = "".join(
         f"; the {name}s are proved to agree" + ("" if outcomes[name].exact else ", ties apart") for name in proved
     )
-    result = _result(comparison, outcome.verdict, engines, budget)
+    result = plain_result(comparison, outcome.verdict, engines, budget)
     gap = outcomes["score"].gap if "score" in outcomes else None
     return replace(
         result,
@@ -75,17 +75,8 @@ def different(comparison: Comparison, witness: Witness, engine: str, budget: Bud
         from dtbdd.comparison.step_causes import step_causes
 
         causes = (*step_causes(comparison.pair), *causes)
-    result = _result(comparison, Verdict.DIFFERENT, engine, budget)
+    result = plain_result(comparison, Verdict.DIFFERENT, engine, budget)
     return replace(result, witness=witness, causes=causes, remedy=export_remedy(comparison))
-
-
-def out_of_time(comparison: Comparison | None, budget: Budget) -> Result:
-    """Where the timeout has stopped a step that is no engine's. Without `comparison`, that was setting it up."""
-    if comparison is not None:
-        return replace(_result(comparison, Verdict.UNKNOWN, "none", budget), exact=False, reason="the time ran out")
-    scope = Coverage((), "", False, "", ("none, as the time ran out before it was worked out",))
-    reason = "the time ran out while the models were cut into cells"
-    return Result(Verdict.UNKNOWN, None, scope, "none", budget.elapsed, exact=False, reason=reason)
 
 
 def export_remedy(comparison: Comparison) -> str:
@@ -97,7 +88,7 @@ def export_remedy(comparison: Comparison) -> str:
     return f"For an export that is proved to equal the {source} model, run `dtbdd convert MODEL -o model.onnx` on that."
 
 
-def _result(comparison: Comparison, verdict: Verdict, engine: str, budget: Budget) -> Result:
+def plain_result(comparison: Comparison, verdict: Verdict, engine: str, budget: Budget) -> Result:
     scores = comparison.scores
     rounding = None if scores is None else scores.known_rounding
     result = Result(verdict, None, comparison.scope, engine, budget.elapsed, comparison=comparison)

@@ -19,6 +19,7 @@ from dtbdd.comparison.disagreement import disagreeing_share, main_regions
 from dtbdd.comparison.gap import Gap, Limit, gap_of
 from dtbdd.comparison.gate import Gate, check_limits, flips_check, gap_check
 from dtbdd.comparison.near_rows import check_radius
+from dtbdd.comparison.out_of_time import out_of_time
 from dtbdd.comparison.provenance import provenance
 from dtbdd.comparison.questions import Comparison, Cutoff, domain_for_data, unexpanded_if_large
 from dtbdd.comparison.user_rows import UserRows
@@ -26,7 +27,7 @@ from dtbdd.comparison.verdict import from_data, from_engine
 from dtbdd.errors import UsageError
 from dtbdd.formats.load import load
 from dtbdd.running.arguments import Jobs
-from dtbdd.running.budget import Budget, Listener
+from dtbdd.running.budget import Budget, Listener, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.scope import Scope
@@ -92,43 +93,54 @@ def diff(
         rows = UserRows(features, Scope([left.schema, right.schema], domain))
         domain = rows.domain() if within_data else domain
     left, right = unexpanded_if_large(left, right, on)
-    whole, comparison = Budget(timeout, jobs=jobs), Comparison(left, right, on, tol, domain, False, cutoff, margin)
-    budget = whole.part(whole.remaining - min(whole.remaining * _PAGE_SHARE, _PAGE_SECONDS))
-    listen(comparison, budget, progress)
-    has_gap = _has_gap(comparison, "--max-gap" if max_gap is not None else "--near" * (radius is not None))
-    if max_flips is not None and "label" not in comparison.questions:
-        raise UsageError("--max-flips needs labels to compare; a regressor gets them from --cutoff")
-    around = rows if near is None else UserRows(near, comparison.pair.cells.scope)
-    outcomes = None if rows is None else Outcomes(comparison, rows)
-    scored = None if outcomes is None or targets is None else accuracy(outcomes, targets, column)
-    result = None if outcomes is None else from_data(comparison, outcomes.data, outcomes.severities, budget)
-    if result is None:
-        # Without a gap to search for, little else can use the time until there is a verdict.
-        for_verdict = budget.part(budget.remaining / 2) if has_gap else budget
-        result = from_engine(comparison, engine_named("auto"), for_verdict, strict, rows)
-    comparison, found = result.comparison, Diff(result, None, (), None)  # A row of the data may have widened the scope.
-    listen(comparison, budget, progress)
-    if outcomes is not None:
-        budget.report("segments")
-        outcomes.restate(comparison)
-        changes = data_report(outcomes, scored, budget.part(budget.remaining * (1 if max_gap is None else 0.5)))
-        found = replace(_with_rows(found, outcomes), changes=changes)
-    if result.verdict is Verdict.DIFFERENT and not comparison.on_diagrams:
-        budget.report("regions")
-        seconds = min(_ROW_REGION_SECONDS if found.rows else _REGION_SECONDS, budget.remaining / 8)
-        found = replace(found, regions=main_regions(comparison, outcomes, budget.part(seconds)))
-    if has_gap:
-        gap, result = _gap(result, budget, around, radius, max_gap)
-        found = replace(found, gap=gap)
-    if comparison.exact_leaves and (result.verdict is Verdict.EQUIVALENT or not comparison.on_diagrams):
-        budget.report("counting")
-        same = result.verdict is Verdict.EQUIVALENT
-        found = replace(found, share=Fraction(0) if same else disagreeing_share(comparison, budget.part(10)))
-    checks = [] if max_flips is None or outcomes is None else [flips_check(float(max_flips), outcomes)]
-    if max_gap is not None and found.gap is not None:
+    whole = Budget(timeout, jobs=jobs)
+    budget = Budget(whole.remaining - min(whole.remaining * _PAGE_SHARE, _PAGE_SECONDS), jobs=jobs)
+    comparison, outcomes, found = None, None, None
+    try:
+        with budget.watching():
+            comparison = Comparison(left, right, on, tol, domain, False, cutoff, margin)
+            listen(comparison, budget, progress)
+            has_gap = _has_gap(comparison, "--max-gap" if max_gap is not None else "--near" * (radius is not None))
+            if max_flips is not None and "label" not in comparison.questions:
+                raise UsageError("--max-flips needs labels to compare; a regressor gets them from --cutoff")
+            around = rows if near is None else UserRows(near, comparison.pair.cells.scope)
+            outcomes = None if rows is None else Outcomes(comparison, rows)
+            scored = None if outcomes is None or targets is None else accuracy(outcomes, targets, column)
+            result = None if outcomes is None else from_data(comparison, outcomes.data, outcomes.severities, budget)
+            if result is None:
+                # Without a gap to search for, little else can use the time until there is a verdict.
+                for_verdict = budget.part(budget.remaining / 2) if has_gap else budget
+                result = from_engine(comparison, engine_named("auto"), for_verdict, strict, rows)
+            comparison, found = (
+                result.comparison,
+                Diff(result, None, (), None),
+            )  # A row of the data may have widened the scope.
+            listen(comparison, budget, progress)
+            if outcomes is not None:
+                budget.report("segments")
+                outcomes.restate(comparison)
+                changes = data_report(outcomes, scored, budget.part(budget.remaining * (1 if max_gap is None else 0.5)))
+                found = replace(_with_rows(found, outcomes), changes=changes)
+            if result.verdict is Verdict.DIFFERENT and not comparison.on_diagrams:
+                budget.report("regions")
+                seconds = min(_ROW_REGION_SECONDS if found.rows else _REGION_SECONDS, budget.remaining / 8)
+                found = replace(found, regions=main_regions(comparison, outcomes, budget.part(seconds)))
+            if has_gap:
+                gap, result = _gap(result, budget, around, radius, max_gap)
+                found = replace(found, gap=gap, result=result)
+            if comparison.exact_leaves and (result.verdict is Verdict.EQUIVALENT or not comparison.on_diagrams):
+                budget.report("counting")
+                same = result.verdict is Verdict.EQUIVALENT
+                found = replace(found, share=Fraction(0) if same else disagreeing_share(comparison, budget.part(10)))
+    except OutOfBudget as stop:
+        found = found or Diff(out_of_time(stop, comparison, budget), None, (), None)
+    checks = [] if max_flips is None else [flips_check(float(max_flips), outcomes)]
+    if max_gap is not None:
         seen = outcomes if near is None else None  # Around other rows, those of the data do not count.
-        checks.append(gap_check(float(max_gap), found.gap, seen, _doubt(comparison, found.gap, strict)))
-    found = replace(found, result=replace(result, seconds=whole.elapsed), gate=Gate(tuple(checks)) if checks else None)
+        doubt = _doubt(comparison, found.gap, strict) if comparison and found.gap else ""
+        checks.append(gap_check(float(max_gap), found.gap, seen, doubt))
+    gate = Gate(tuple(checks)) if checks else None
+    found = replace(found, result=replace(found.result, seconds=whole.elapsed), gate=gate)
     options = {"on": on, "tol": tol, "cutoff": cutoff, "margin": margin, "domain": asked, "within_data": within_data}
     options |= {"target": column, "near": radius, "max_gap": max_gap, "max_flips": max_flips, "strict": strict}
     found = with_sources(found, a, b, data, options | {"timeout": timeout, "replay": replay})

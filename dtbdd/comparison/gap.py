@@ -1,5 +1,6 @@
 """How far apart two models' scores can get."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +14,7 @@ from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.realising import real_point
 from dtbdd.comparison.scope_text import coverage
 from dtbdd.comparison.witnesses import evaluate, witness_at
+from dtbdd.deadline import until
 from dtbdd.errors import UnsupportedError, UsageError
 from dtbdd.formats.load import load
 from dtbdd.running.arguments import Jobs
@@ -169,7 +171,8 @@ def gap_of(
         extent, window = worst_within(LargestSize(), question.differences, near.windows, share)
     gap = _gap(comparison, question, extent, data, near, window)
     if output:
-        measure, sums = output_measure(question, extent.upper)
+        with until(math.inf):  # The raw gap is known by now, and must not be lost.
+            measure, sums = output_measure(question, extent.upper)
         if counters:  # Only this point is known to be real.
             extent = improved(Extent(-1.0, measure.bound(sums), extent.point), measure, sums, extent.point[None])
         elif near is None:

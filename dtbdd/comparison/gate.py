@@ -12,6 +12,7 @@ from dtbdd.comparison.gap import Gap
 from dtbdd.errors import UndecidedError, UsageError
 from dtbdd.text import counted
 
+_NO_GAP = "the time ran out before the largest gap was bounded; try a longer --timeout"
 _WORST_FIRST = "exceeded", "undecided", "passed"
 
 
@@ -58,8 +59,10 @@ def _status(lower: float, upper: float, limit: float) -> str:
     return "exceeded" if lower > limit else "passed" if upper <= limit else "undecided"
 
 
-def flips_check(limit: float, outcomes: Outcomes) -> Check:
+def flips_check(limit: float, outcomes: Outcomes | None) -> Check:
     """A row that only one model takes may or may not count as a flip."""
+    if outcomes is None:
+        return Check("max_flips", limit, "undecided", 0.0, 1.0, "the time ran out before all rows were checked")
     assert outcomes.flipped is not None
     flips, both = int(outcomes.flipped.sum()), int(outcomes.counted.sum())
     one = int(np.count_nonzero(outcomes.data.rejected[0] != outcomes.data.rejected[1]))
@@ -69,8 +72,12 @@ def flips_check(limit: float, outcomes: Outcomes) -> Check:
     return Check("max_flips", limit, _status(lower, upper, limit), lower, upper, reason)
 
 
-def gap_check(limit: float, gap: Gap, outcomes: Outcomes | None, doubt: str) -> Check:
+def gap_check(limit: float, gap: Gap | None, outcomes: Outcomes | None, doubt: str) -> Check:
     """In the outputs' own units. A `doubt` names inputs that the search has left out, and rules out a pass."""
+    if gap is None:
+        seen = 0.0 if outcomes is None else _largest_move(outcomes)
+        reason = f"the outputs differ by {seen:.4g} on a row of the data" if seen > limit else _NO_GAP
+        return Check("max_gap", limit, _status(seen, math.inf, limit), seen, math.inf, reason)
     own = gap.output or gap
     lower, upper = own.lower, own.upper
     where = "anywhere in scope" if gap.radius is None else "near the rows"

@@ -96,6 +96,7 @@ class Comparison:
         self.scope = coverage(self.pair, parts, self.scores, picks, str(self.cutoffs or ""))
         self.history: list[tuple[float, float, float]] = []  # A search's seconds, lower bound and upper bound.
         self.points: list[Array] = []  # Where witnesses were confirmed.
+        self.timeout = math.inf  # That of the verdict, which also covers its page.
 
     def within(self, domain: Domain) -> "Comparison":
         """The same questions in another domain."""

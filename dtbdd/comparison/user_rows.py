@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from dtbdd.comparison.questions import Comparison
+from dtbdd.deadline import OutOfBudget, overdue
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import columns_of
@@ -25,11 +26,19 @@ from dtbdd.space.scope import Column, Scope
 from dtbdd.space.table_domain import joint_naming
 from dtbdd.space.values import Value, as_value
 from dtbdd.tables import Table, read_table, rows_for
-from dtbdd.trees.nodes import NO_ROUTE
 
 _LEAVES_PER_BATCH = 2**20
+_VISITS_PER_NODE = 100  # A row's way down a tree is far less work than what else counts as a node.
 _REJECTED = -2.0  # In place of a category's code.
 _ROWS_TO_RESEMBLE = 2_000
+
+
+class RowsLeft(OutOfBudget):
+    """The timeout came after `checked` rows of `data`. The others have `severities` of 0."""
+
+    def __init__(self, data: "UserRows", severities: dict[str, Array], checked: int) -> None:
+        super().__init__(f"the time ran out after {checked:,} of the data's {data.count:,} rows")
+        self.data, self.severities = data, severities
 
 
 class UserRows:
@@ -92,10 +101,12 @@ class UserRows:
         models, found = comparison.pair.models, {part: np.zeros(self.count) for part in comparison.questions}
         batch = max(1, _LEAVES_PER_BATCH // max(1, len(comparison.pair.trees.roots)))
         for rows in (slice(start, start + batch) for start in range(0, self.count, batch)):
+            if overdue(self.count * len(comparison.pair.trees.roots) // _VISITS_PER_NODE):
+                raise RowsLeft(self, found, rows.start)
             encoded = zip(models, self.encoded, strict=True)
             leaves = [m.nodes.descend(with_counters(m.schema.combinations, own[rows])) for m, own in encoded]
             for model, at, rejected in zip(comparison.given, leaves, self.rejected, strict=True):
-                rejected[rows] |= (model.nodes.split[at] == NO_ROUTE).any(axis=0) | model.silent_at(at)
+                rejected[rows] |= model.silent_at(at) | model.nodes.stuck_at(at)
             for part, severity in found.items():
                 severity[rows] = comparison.severity_at(part, leaves) * ~self.skipped[rows]
             if watch is not None:

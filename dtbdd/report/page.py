@@ -8,6 +8,7 @@ from markupsafe import Markup
 from dtbdd.checkers import wording
 from dtbdd.checkers.result import Result, Witness
 from dtbdd.comparison.questions import Comparison
+from dtbdd.deadline import SMALL
 from dtbdd.diagrams.proposition import expanded, has_large_tree
 from dtbdd.errors import UsageError
 from dtbdd.report.bounds import bounds_html
@@ -45,12 +46,20 @@ def fragment(found: "Result | Diff", names: Sequence[str] = ("", "")) -> str:
     parts: dict[str, Any] = {"result": result, "names": names, "models": models, "output_rows": _rows}
     parts["bounds"] = bounds_html(comparison.history) if comparison else ""
     if isinstance(found, Result):
-        return str(render("report.html", words=("Left", "Right"), **parts, **_pictures(comparison, result, Budget())))
+        parts |= _pictures(comparison, result, _time_left(comparison, result))
+        return str(render("report.html", words=("Left", "Right"), **parts))
     from dtbdd.report.change import change_parts
 
     timeout = found.provenance["options"]["timeout"] if found.provenance else None
     parts |= _pictures(comparison, result, Budget(None if timeout is None else max(0, timeout - result.seconds)))
     return str(render("change.html", words=("Old", "New"), diff=found, **parts, **change_parts(found)))
+
+
+def _time_left(comparison: Comparison | None, result: Result) -> Budget:
+    """What the verdict has left of the timeout. Small models are drawn in any case."""
+    if comparison is None or len(comparison.pair.trees.test) < SMALL:
+        return Budget()
+    return Budget(max(0, comparison.timeout - result.seconds))
 
 
 def _pictures(comparison: Comparison | None, result: Result, budget: Budget) -> dict[str, Any]:

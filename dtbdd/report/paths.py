@@ -41,7 +41,8 @@ class Paths:
         # Both sides use the witness's names, also where one model has none.
         scope = pair.cells.scope
         self._columns = [columns_of(scope, side).tolist() for side in (0, 1)]
-        self._names = [[scope.columns[column].name for column in own] for own in self._columns]
+        names = [*scope.plain.names, *(column.name for column in scope.columns[len(scope.plain.columns) :])]
+        self._names = [[names[column] for column in own] for own in self._columns]
         reached = pair.trees.leaves(point[None])[:, 0]
         self._reached = np.split(reached, [pair.left_members])
         self._leaves = [

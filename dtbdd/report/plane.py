@@ -11,7 +11,6 @@ from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
 from dtbdd.trees.cell_trees import CellTrees
-from dtbdd.trees.nodes import NO_ROUTE
 from ensembles.sums.scores import ScoreQuestion
 
 _MOST_BANDS = 48
@@ -47,8 +46,8 @@ class Plane:
 def locate(cells: Cells, witness: Witness) -> Array:
     """The point that holds a witness."""
     fits = np.ones(len(cells.low), dtype=np.bool_)
-    for column, value in enumerate(witness.row):
-        axis = cells.column_axis[column]
+    for column in np.flatnonzero(cells.grid.sizes[cells.column_axis[: len(witness.row)]] > 1).tolist():
+        axis, value = cells.column_axis[column], witness.row[column]
         span = slice(cells.start[axis], cells.start[axis + 1])
         if column in cells.listed:
             if value not in cells.listed[column] and (found := cells.namesakes(column, [value])):
@@ -80,7 +79,8 @@ def plane_through(
         return None
     output = 0
     if not by_label:
-        output = int(np.abs(np.subtract(*(_scores(comparison, point[None], side) for side in (0, 1)))).argmax())
+        left, right = (_scores(comparison, at, side) for side, at in enumerate(_leaves(comparison, point[None])))
+        output = int(np.abs(left - right).argmax())
 
     def weight(axis: int) -> tuple[float, float]:
         """How much of the axis's line is free of the difference, and how much the models vary along it."""
@@ -131,17 +131,18 @@ def _evaluate(
     tests = _tests_met(pair.trees, point, axes)
     bands = [_bands(pair.cells, axis, tests, int(point[axis])) for axis in axes]
     places = np.stack(np.meshgrid(*(own.first for own in bands)), axis=-1).reshape(-1, len(axes))
-    widest = max(len(point), len(pair.trees.roots) * max(1, *(model.outputs for model in pair.models)))
+    widest = max(len(point), len(pair.trees.roots), *(model.outputs for model in pair.models))
     batch, found = max(1, _NUMBERS_PER_BATCH // widest), []
     for start in range(0, len(places), batch):
         budget.check()
         points = np.repeat(point[None], len(places[start : start + batch]), axis=0)
         points[:, axes] = places[start : start + batch]
+        leaves = _leaves(comparison, points)
         values = [
-            _labels(comparison, points, side) if by_label else _scores(comparison, points, side)[:, output]
-            for side in (0, 1)
+            pair.class_numbers[side][model.labels_at(at)] if by_label else _scores(comparison, at, side)[:, output]
+            for side, (model, at) in enumerate(zip(pair.models, leaves, strict=True))
         ]
-        rejected = (pair.trees.test[pair.trees.leaves(points)] == NO_ROUTE).any(axis=0)
+        rejected = pair.models[0].nodes.stuck_at(leaves[0]) | pair.models[1].nodes.stuck_at(leaves[1])
         differs = [(question.severity(points) > 0) & ~rejected for question in comparison.questions.values()]
         found.append([*values, rejected, *differs])
     left, right, rejected, *differs = (
@@ -152,18 +153,18 @@ def _evaluate(
     return Plane(bands[0], down, by_label, output, _after_link(comparison), [left, right], parts, rejected)
 
 
-def _labels(comparison: Comparison, points: Array, side: int) -> Array:
-    pair, model = comparison.pair, comparison.pair.models[side]
-    return pair.class_numbers[side][model.labels_at(model.nodes.descend(pair.cells.encode(points, side)))]
+def _leaves(comparison: Comparison, points: Array) -> list[Array]:
+    """Each model's own."""
+    pair = comparison.pair
+    left, right = np.split(pair.trees.origin[pair.trees.leaves(points)], [pair.left_members])
+    return [left, right - len(pair.models[0].nodes)]
 
 
 def _after_link(comparison: Comparison) -> bool:
     return comparison.scores is not None and comparison.scores.after_link
 
 
-def _scores(comparison: Comparison, points: Array, side: int) -> Array:
+def _scores(comparison: Comparison, leaves: Array, side: int) -> Array:
     """The scores as they are compared: class beside class, and before the link if both models have the same."""
-    pair, model = comparison.pair, comparison.pair.models[side]
-    leaves = model.nodes.descend(pair.cells.encode(points, side))
     question = comparison.scores or ScoreQuestion(comparison.plain, None)
     return question.compared(side, leaves, runtime=True).clip(-1e300, 1e300)

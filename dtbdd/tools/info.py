@@ -12,6 +12,7 @@ from dtbdd.formats.load import load
 from dtbdd.logic.cell_text import axis_name
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.running.isolation import isolated
+from dtbdd.space.alike import each
 from dtbdd.space.domain import Domain
 from dtbdd.space.matching import shortlist
 from dtbdd.space.values import Value
@@ -66,7 +67,7 @@ class Info:
     sizes: dict[str, Size]  # "stored", "simplified", "bdd-met", "bdd-frequency" and "bdd-sifted".
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(replace(self, features={})) | {"features": dict(self.features)}  # `asdict` is slow on many.
 
     def __repr__(self) -> str:
         shape = self.measures
@@ -125,7 +126,9 @@ def info(
         source=loaded.source,
         kind="tree" if isinstance(loaded, Tree) else "vote" if isinstance(loaded, Majority) else "sum",
         trees=1 if isinstance(loaded, Tree) else len(loaded.nodes.roots),
-        features={feature.name: feature.kind.value for feature in loaded.schema.features},
+        features=dict(
+            zip(loaded.schema.names, each(loaded.schema.features, lambda f: f.kind.value, object), strict=True)
+        ),
         classes=loaded.classes,
         outputs=loaded.outputs,
         link=link,

@@ -138,11 +138,11 @@ class Model:
     def leaves_of(self, encoded: Iterable[Array], nodes: Nodes) -> Iterator[Array]:
         """The leaves that the rows of these matrices reach, in batches. A row without a prediction is an error."""
         batch = max(1, _LEAVES_PER_BATCH // max(1, len(self.nodes.roots), self.outputs, len(self.classes or ())))
-        can_stick, before = (self.nodes.split == NO_ROUTE).any(), 0
+        before = 0
         for rows in (part[start : start + batch] for part in encoded for start in range(0, len(part) or 1, batch)):
             leaves = nodes.descend(rows)
-            if can_stick and len(stuck := np.argwhere(self.nodes.split[leaves.T] == NO_ROUTE)):
-                row, tree = stuck[0]
+            if nodes.stuck_at(leaves).any():
+                row, tree = np.argwhere(self.nodes.split[leaves.T] == NO_ROUTE)[0]
                 if leaves[tree, row] == self.nodes.roots[tree]:
                     raise InputError(f"tree {tree} has no leaf")
                 parent = self.nodes.path(leaves[tree, row])[-1][0]

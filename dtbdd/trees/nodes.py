@@ -143,6 +143,14 @@ class Nodes:
         """The leaf that each encoded row reaches in each tree, with shape (trees, rows)."""
         return _layout.descend(self, frozen(encoded, np.float64))
 
+    def stuck_at(self, leaves: Array) -> Array:
+        """Which rows have no route in some tree, for `leaves` of shape (trees, rows)."""
+        return np.asarray((self.split[leaves[self._can_stick]] == NO_ROUTE).any(axis=0))
+
+    @cached_property
+    def _can_stick(self) -> Array:
+        return np.unique(np.searchsorted(self.roots, np.flatnonzero(self.split == NO_ROUTE), side="right") - 1)
+
     def path(self, leaf: int) -> list[tuple[int, bool]]:
         """The splitting nodes above `leaf`, from the root down, each with whether the path takes its yes branch."""
         node, steps = int(self.roots[np.searchsorted(self.roots, leaf, side="right") - 1]), []

@@ -8,11 +8,11 @@ import numpy as np
 from dtbdd import limits
 from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.formats.subclasses import refuse_overrides
-from dtbdd.space.arrays import Array
+from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.features import Feature, Schema
 from dtbdd.space.splits import Op
 from dtbdd.space.values import Value, as_value
-from dtbdd.trees.nodes import Nodes
+from dtbdd.trees.nodes import LEAF, Nodes
 from dtbdd.trees.tree import Tree
 
 
@@ -90,7 +90,7 @@ def read_members(
     columns: Sequence[Array] | None = None,
     given: Array | None = None,
 ) -> tuple[Nodes, Array]:
-    """The nodes of the fitted trees in `owner`, and each node's row of values. Member i sees the features `columns[i]`.
+    """The nodes of the fitted trees in `owner`, and each leaf's row of values. Member i sees the features `columns[i]`.
 
     Rows are padded with zeros where a member knows fewer classes than another. `given` has rows to take instead.
     """
@@ -123,7 +123,8 @@ def read_members(
         return nodes, given[order]
     width = max(tree.value[0].size for tree in trees)
     limits.check(sum(sizes) * width, limits.LEAF_VALUES, "leaf values")
-    values = np.zeros((sum(sizes), width))
-    for tree, root, size in zip(trees, roots, sizes, strict=True):
-        values[root : root + size, : tree.value[0].size] = tree.value.reshape(size, -1)
-    return nodes, values[order]
+    values = np.zeros((len(nodes), width))
+    for at, (tree, root) in enumerate(zip(trees, roots, strict=True)):
+        leaves = nodes.roots[at] + np.flatnonzero(nodes.split[nodes.span(at)] == LEAF)
+        values[leaves, : tree.value[0].size] = tree.value.reshape(tree.node_count, -1)[order[leaves] - root]
+    return nodes, frozen(values, np.float64)
