@@ -81,7 +81,8 @@ def _trained(size: Size) -> Any:
     import xgboost
 
     settings = {"max_depth": 5, "max_bin": 32, "min_child_weight": 0, "learning_rate": 0.05, "colsample_bytree": 0.5}
-    model = xgboost.XGBClassifier(n_estimators=size.trees, n_jobs=1, enable_categorical=True, **settings)
+    kind = xgboost.XGBClassifier if size.classes > 2 else xgboost.XGBRegressor  # Behind a link, a gap takes a search.
+    model = kind(n_estimators=size.trees, n_jobs=1, enable_categorical=True, **settings)
     return model.fit(*_frame(size, 3_000))
 
 
@@ -104,8 +105,8 @@ def _commands(folder: Path, size: Size) -> dict[str, list[str]]:
     data = "--data", rows, "--jobs", 1
     commands = {
         "compare": ["compare", model, near, "--on", "score", *data],
-        "diff": ["diff", model, far, *data],
-        "check": ["check", model, "--ignores", "idle", "--within", "0:1", *data],
+        "diff": ["diff", model, far, *data, *["--cutoff", 0.5] * (size.classes == 2)],
+        "check": ["check", model, "--ignores", "idle", "--within", "-99:99", *data],
         "convert": ["convert", model, "-o", folder / "model.onnx"],
         "predict": ["predict", model, rows, "-o", folder / "predictions.csv"],
         "--html": ["compare", model, far, *data, "--html", folder / "page.html"],
@@ -114,7 +115,8 @@ def _commands(folder: Path, size: Size) -> dict[str, list[str]]:
 
 
 def _growth(folder: Path, quick: bool) -> Table:
-    toys, jobs, names = _commands(folder / "toy", Size(2, 3, 2, 3, 50)).values(), [], []
+    toys = [job for n in (2, 3) for job in _commands(folder / f"toy{n}", Size(2, n, 2, 3, 50)).values()]
+    jobs, names = [], []
     for what, usual in USUAL.items():
         usual = usual._replace(trees=usual.trees // 10, rows=usual.rows // 50) if quick else usual
         count = getattr(usual, what)
@@ -122,7 +124,7 @@ def _growth(folder: Path, quick: bool) -> Table:
         for command in (command for command in COMMANDS if (command, what) != ("convert", "rows")):
             names.append([f"{count:,} {what}", f"`{command}`"])
             jobs += [own[command] for own in sizes]
-    (plan := folder / "plan.json").write_text(json.dumps([[*toys], jobs]))
+    (plan := folder / "plan.json").write_text(json.dumps([toys, jobs]))
     found = np.array([json.loads(line) for line in process("-c", FORKING, plan)[0].splitlines()]).reshape(-1, 2, 2)
     found[..., 1] = np.maximum(found[..., 1] / (2**20 if sys.platform == "darwin" else 2**10), 1)
     table = [
@@ -132,8 +134,8 @@ def _growth(folder: Path, quick: bool) -> Table:
     slowest, largest = (max(table, key=lambda row: row[column]) for column in (3, 5))
     return Table(
         "Ten times the size",
-        "XGBoost classifiers of depth 5, with 100 trees, 20 features and 10,000 rows of `--data` unless the row says "
-        "otherwise; with 10 classes, 20 trees for each. CPU seconds and peak memory are those beyond start-up. "
+        "XGBoost regressors of depth 5, with 100 trees, 20 features and 10,000 rows of `--data` unless the row says "
+        "otherwise; classifiers have 20 trees per class. CPU seconds and peak memory are those beyond start-up. "
         "`compare` proves a copy with rounded leaves, `diff` and `compare --html` get a copy with one tree changed, "
         "`check` proves an ignored feature and a range, and `convert` writes and proves ONNX.",
         ["usual size", "command", "seconds", "growth", "MB", "growth in memory"],

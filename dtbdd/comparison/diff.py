@@ -133,7 +133,7 @@ def diff(
                 same = result.verdict is Verdict.EQUIVALENT
                 found = replace(found, share=Fraction(0) if same else disagreeing_share(comparison, budget.part(10)))
     except OutOfBudget as stop:
-        found = found or Diff(out_of_time(stop, comparison, budget), None, (), None)
+        found = Diff(out_of_time(stop, comparison, budget), None, (), None) if found is None else found
     checks = [] if max_flips is None else [flips_check(float(max_flips), outcomes)]
     if max_gap is not None:
         seen = outcomes if near is None else None  # Around other rows, those of the data do not count.

@@ -17,6 +17,7 @@ def out_of_time(stop: OutOfBudget, comparison: Comparison | None, budget: Budget
         scope = Coverage((), "", False, "", ("none, as the time ran out before it was worked out",))
         reason = "the time ran out while the models were cut into cells"
         return Result(Verdict.UNKNOWN, None, scope, "none", budget.elapsed, exact=False, reason=reason)
-    if isinstance(stop, RowsLeft) and (found := from_data(comparison, stop.data, stop.severities, budget)):
+    found = from_data(comparison, stop.data, stop.severities, budget) if isinstance(stop, RowsLeft) else None
+    if found is not None:
         return replace(found, scope=replace(found.scope, lines=(*found.scope.lines, str(stop))))
     return replace(plain_result(comparison, Verdict.UNKNOWN, "none", budget), exact=False, reason=str(stop))

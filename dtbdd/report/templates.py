@@ -24,6 +24,7 @@ def _environment() -> Any:
     found.globals.update(wording=wording, counted=counted, zip=zip, label=label, figure=figure)
     found.globals.update(GREY=GREY, PATH=PATH, DIFFERENCE=DIFFERENCE)
     found.filters.update(clip=clip, columns=columns, wrapped=_wrapped)
+    found.filters["zeros_last"] = lambda items: sorted(items, key=lambda item: item[1] == 0)
     found.filters["on_lines"] = lambda lines: Markup("<br>".join(map(escape, lines)))
     return found
 

@@ -119,9 +119,8 @@ def _tally(question: "LabelQuestion", only: int | None) -> Tally:
     for which, (side, (weights, offsets)) in enumerate(zip(question.sides, question.ballots, strict=True)):
         columns, scale = question.numbers[which] + which * classes, float(question.scales[which])
         base[columns] = (weights @ side.model.base + offsets) * scale
-        node, place = np.nonzero(side.values * (side.trees.test < 0)[:, None])
-        output = np.repeat(side.model.first_output, side.trees.lengths)[node] + place
-        amount = side.values[node, place] * weights.sum(axis=0)[output] * (float(side.factor) * scale)
+        node, output, amount = side.model.entries.listed(side.nodes)
+        amount = amount * weights.sum(axis=0)[output] * (float(side.factor) * scale)
         parts.append((node + which * len(question.sides[0].nodes), columns[weights.argmax(axis=0)][output], amount))
         sizes.append(np.abs(amount[:: 1 + len(amount) // 10_000]))
     size = np.concatenate(sizes)
