@@ -21,7 +21,7 @@ REPEATS = 3
 
 
 def _seconds(*arguments: Any, expected: str) -> float:
-    runs = [exports._process(*arguments) for _ in range(REPEATS)]
+    runs = [exports.process(*arguments) for _ in range(REPEATS)]
     assert expected in runs[0][0], runs[0][0]
     return min(seconds for _, seconds, _ in runs)
 
@@ -37,7 +37,7 @@ def _of_exports(folder: Path, trees: int, rows: int) -> Table:
         writing = _seconds(*COMMAND, "compare", *models, "--jobs", 1, "--certificate", path, expected="Certificate:")
         verify = _seconds(*COMMAND, "verify", path, *models, expected="the certificate holds")
         alone = _seconds("-I", checker.__file__, path, *snapshots, expected="CONFIRMED")
-        sampling = exports._process("-c", exports.SAMPLE_CHECK, *models, sample)[1]
+        sampling = exports.process("-c", exports.SAMPLE_CHECK, *models, sample)[1]
         sizes = path.stat().st_size / 1000, min(model.stat().st_size for model in models) / 1000
         table.append([pair.name.partition(",")[0], plain, writing, *sizes, verify, alone, sampling])
     return Table(
