@@ -14,19 +14,24 @@ from dtbdd.space.values import spell
 from ensembles.steps import AFFINE, CURVES, Step, Steps, bounds
 
 
+def _exp(raw: Array) -> Array:
+    """NumPy's float32 exp is often off in the last place, and the C library's, which XGBoost calls, is not."""
+    return np.asarray(np.exp(raw, dtype=np.float64), raw.dtype)
+
+
 def _softmax(raw: Array) -> Array:
-    powers = np.exp(raw - raw.max(axis=1, keepdims=True))
+    powers = _exp(raw - raw.max(axis=1, keepdims=True))
     return powers / powers.sum(axis=1, keepdims=True)
 
 
 # Every link but softmax and argmax acts on each score alone, and never falls as the score rises.
 _FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "identity": lambda raw: raw,
-    "sigmoid": lambda raw: 1 / (1 + np.exp(-raw)),
-    "sigmoid/100": lambda raw: 1 / (1 + np.exp(-raw)) / 100,  # onnxmltools ends a binary LightGBM forest so.
+    "sigmoid": lambda raw: 1 / (1 + _exp(-raw)),
+    "sigmoid/100": lambda raw: 1 / (1 + _exp(-raw)) / 100,  # onnxmltools ends a binary LightGBM forest so.
     "softmax": _softmax,
     "argmax": lambda raw: raw.argmax(axis=1)[:, None].astype(raw.dtype),  # One column: the first largest's position.
-    "exp": np.exp,
+    "exp": _exp,
     "softplus": lambda raw: np.logaddexp(raw, 0),
     "signed_square": lambda raw: raw * np.abs(raw),
     "step": lambda raw: (raw > 0).astype(raw.dtype),
