@@ -67,6 +67,8 @@ def command(
     """
     from dtbdd.tools.properties.check import check, replayed
 
+    if data is None and click.get_current_context().params["ignore"]:  # Or a slip of one letter would pass a gate.
+        raise click.UsageError("--ignore leaves a column out of --data; the property is --ignores")
     options.check_output(html)
     table = None if data is None else read_csv(data)
     settings["ignores"] = settings["ignores"] or None

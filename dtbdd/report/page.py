@@ -11,6 +11,7 @@ from dtbdd.comparison.questions import Comparison
 from dtbdd.deadline import SMALL
 from dtbdd.diagrams.proposition import expanded, has_large_tree
 from dtbdd.errors import UsageError
+from dtbdd.report import properties
 from dtbdd.report.bounds import bounds_html
 from dtbdd.report.maps import maps_html
 from dtbdd.report.paths import Paths
@@ -18,6 +19,7 @@ from dtbdd.report.plane import locate, plane_through
 from dtbdd.report.templates import render
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.values import spell
+from dtbdd.tools.properties.findings import Checked
 from dtbdd.trees.model import Model
 
 if TYPE_CHECKING:
@@ -27,8 +29,10 @@ _MOST_SCORES = 12
 _TITLES = {"rejects": "Input", "label": "Label", "votes": "Votes", "scores": "Score", "output": "Output"}
 
 
-def to_html(found: "Result | Diff", names: Sequence[str] = ("", "")) -> str:
-    """What `compare` or `diff` found, as a page of its own. `names` says what to call the two models."""
+def to_html(found: "Result | Diff | Checked", names: Sequence[str] = ("", "")) -> str:
+    """What `compare`, `diff` or `check` found, as a page of its own. `names` says what to call the models."""
+    if isinstance(found, Checked):
+        return properties.page(found, names if isinstance(names, str) else ", ".join(filter(None, names)))
     return str(render("page.html", report=Markup(fragment(found, names)), verdict=found.verdict, names=names))
 
 
@@ -36,7 +40,7 @@ def fragment(found: "Result | Diff", names: Sequence[str] = ("", "")) -> str:
     """The report for use inside another page. Its styles reach nothing outside it."""
     result = found if isinstance(found, Result) else getattr(found, "result", None)
     if not isinstance(result, Result):
-        raise UsageError(f"a report takes what compare or diff returns, not {type(found).__name__}")
+        raise UsageError(f"a report takes what compare, diff or check returns, not {type(found).__name__}")
     if isinstance(names, str) or len(names) != 2:
         raise UsageError("names must be a pair, one for each model")
     comparison = result.comparison  # A result that was pickled has no models.

@@ -174,7 +174,7 @@ def test_an_unknown_verdict_and_a_pickled_result_have_reports():
     assert ">Unknown</h1>" in dtbdd.to_html(unknown)
     copy = pickle.loads(pickle.dumps(dtbdd.compare(dtbdd.parse(LOAN), dtbdd.parse(STRICTER))))
     assert 'class="witness"' in dtbdd.to_html(copy)
-    with pytest.raises(dtbdd.Error, match="compare or diff"):
+    with pytest.raises(dtbdd.Error, match="compare, diff or check"):
         dtbdd.to_html("different")
 
 

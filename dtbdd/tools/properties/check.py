@@ -19,9 +19,10 @@ from dtbdd.space.caveats import Caveat
 from dtbdd.space.domain import Domain
 from dtbdd.space.values import spell
 from dtbdd.tools.properties.findings import Checked, Finding, Status
+from dtbdd.tools.properties.link_rounding import bounds_as_run
 from dtbdd.tools.properties.profile import profile_of
 from dtbdd.tools.properties.properties import Changing, Property
-from dtbdd.tools.properties.ranges import Within
+from dtbdd.tools.properties.ranges import Reach, Within
 from dtbdd.tools.properties.stability import Stable
 from dtbdd.tools.properties.subject import Subject
 from ensembles.engines.probe import sample
@@ -78,6 +79,7 @@ def check(
     cutoffs = None if cutoff is None and margin is None else Cutoffs.of((loaded, loaded), cutoff, margin)
     subject = Subject(loaded, domain_for_data(domain, data, loaded), cutoffs, data, near)
     parts = _parts(subject, on)
+    _check_cutoff(subject)
     makers = list(_makers(parts, tol, ignores, monotone, within, stable))
     wants_profile = ignores is None and monotone is None and within is None and stable is None
     if wants_profile:
@@ -112,6 +114,18 @@ def replayed(checked: Checked, source: Any) -> Checked:
         rows = list(map(subject.cells.row, sample(subject.cells, _PROBE_ROWS, np.random.default_rng(0), missing=0.1)))
     by_code = [column.by_code for column in subject.scope.columns]
     return replace(checked, replay=replay(source, subject.model, rows, by_code))
+
+
+def _check_cutoff(subject: Subject) -> None:
+    """A cut-off given in per cent would make every label the same, and so every property of labels hold."""
+    if subject.cutoffs is None or subject.scores is None or subject.model.classes is None:
+        return
+    low, high = bounds_as_run(subject.scores.folds, Reach(subject, subject.scores).by_trees())[:, -1]
+    level = subject.cutoffs.levels[0]
+    if low >= -1e-5 and high <= 1 + 1e-5 and not 0 <= level <= 1:
+        raise UsageError(
+            f"the cut-off {level:g} is not a probability from 0 to 1, so no label would depend on the model"
+        )
 
 
 def _parts(subject: Subject, on: str) -> tuple[str, ...]:
@@ -197,6 +211,7 @@ def _on_other_frames(subject: Subject, makers: list[Maker], findings: list[Findi
     if not held or subject.model.on_float32 is None or subject.stated_dtype or subject.near is not None:
         return findings
     narrow = Subject(subject.model, replace(subject.scope.domain, dtype="float32"), subject.cutoffs)
+    narrow.header = subject.header
     for at, other in zip(held, _decided([makers[at](narrow) for at in held], budget), strict=True):
         if other.verdict is Status.UNKNOWN and budget.timed_out:
             reason = "the time ran out for float32 frames; float64 ones are proved (--dtype float64)"

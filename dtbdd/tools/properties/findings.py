@@ -86,6 +86,7 @@ class Finding:
     rounding: float | None = 0.0  # What the library's own rounding can add to the bound; None if that is not known.
     caveats: tuple[Caveat, ...] = ()
     declared: bool = False  # The model itself declares it.
+    absent: tuple[str, ...] = ()  # Those of the `features` that the model does not name.
     rows: tuple[int, ...] | None = None  # Those near which the label changes, from 0.
     undecided_rows: tuple[int, ...] | None = None
     proof: tuple[Proved, ...] = field(default=(), repr=False, compare=False)  # All that "holds" rests on.
@@ -99,7 +100,7 @@ class Finding:
         return vars(self) | {"proof": ()}
 
     def to_dict(self) -> dict[str, Any]:
-        keys = "kind title claim features measure tol rounding declared rows undecided_rows"
+        keys = "kind title claim features absent measure tol rounding declared rows undecided_rows"
         return strict({key: getattr(self, key) for key in keys.split()}) | {
             "verdict": self.verdict.value,
             "reason": self.reason or None,
@@ -151,6 +152,7 @@ class Profile:
     subject: str  # What the trends and the effects are of.
     unreachable: tuple[Branch, ...]  # The first few.
     unreachable_count: int
+    rounding: float = 0.0  # The figures are of the exact sums, and the library's can be this far from them.
 
     def to_dict(self) -> dict[str, Any]:
         lists = {key: [own.to_dict() for own in getattr(self, key)] for key in ("ranges", "score_ranges", "features")}

@@ -46,7 +46,8 @@ def profile_of(subject: Subject, parts: Sequence[str], tol: float | None, budget
         ranges = spans(reach, budget)
     features = tuple(Influence(name, trends[name], sizes.get(name)) for name in names)
     about = Changing(subject, [], 0, parts, tol).asked.measure or f"the label{subject.cutoffs or ''}"
-    return Profile(*ranges, features, about, *_unreachable(subject))
+    rounding = float(subject.scores.rounding.max()) if subject.scores else 0.0
+    return Profile(*ranges, features, about, *_unreachable(subject), rounding)
 
 
 def _turns(names: list[str], budget: Budget) -> Iterator[tuple[str, Budget]]:
@@ -90,10 +91,11 @@ def _unreachable(subject: Subject) -> tuple[tuple[Branch, ...], int]:
 
 def _path(subject: Subject, node: int) -> tuple[str, ...]:
     nodes, steps = subject.model.nodes, []
+    missing = {column.positions[0] for column in subject.scope.columns if column.missing}
     for at, holds in nodes.path(node):
         split = nodes.splits[nodes.split[at]]
         feature = subject.model.schema.tested[split.feature]
         if holds or not nodes.continues[nodes.no[at]] or nodes.no[at] == node:
-            takes_nan = feature.missing and (math.nan in split.passing) == holds
+            takes_nan = split.feature in missing and (math.nan in split.passing) == holds
             steps.append(condition(feature, split, holds) + f" or {spell(feature.name)} is missing" * takes_nan)
     return tuple(steps)

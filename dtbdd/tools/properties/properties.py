@@ -82,8 +82,9 @@ class Changing(Property):
             subject.scope.columns[own[0]].name if len(own) == 1 else n for n, own in zip(names, found, strict=True)
         ]
         self.asked = self._asked(known, sign, declared)
-        if absent := [spell(name) for name, own in zip(names, found, strict=True) if not own]:
-            self.asked = replace(self.asked, claim=f"{self.asked.claim} (the model does not name {', '.join(absent)})")
+        if absent := tuple(name for name, own in zip(names, found, strict=True) if not own):
+            claim = f"{self.asked.claim} (the model does not name {', '.join(map(spell, absent))})"
+            self.asked = replace(self.asked, claim=claim, absent=absent)
         # With all parts asked for, the user has not said that raw scores will do.
         self._raw = bool(sign and "label" in parts and self.moves and self.moves.scores.link.name == "softmax")
 
@@ -93,7 +94,7 @@ class Changing(Property):
         measure = scores.words(noun) if scores else ""
         label = f"the label{self._subject.cutoffs or ''}"
         if not sign:
-            what = " or ".join([label] * self.labels + [measure] * bool(measure))
+            what = " or ".join([measure] * bool(measure) + [label] * self.labels)
             claim = f"changing only {listed} never changes {what}"
             return Finding("ignores", f"ignores {listed}", claim, Status.UNKNOWN, tuple(names), measure=measure)
         verb = "lowers" if sign > 0 else "raises"

@@ -13,6 +13,7 @@ from dtbdd.space.caveats import Caveat
 from dtbdd.space.floats import round_down, round_up
 from dtbdd.space.values import spell
 from dtbdd.tools.properties.findings import Amount, Finding, Proved, Span, Status
+from dtbdd.tools.properties.link_rounding import bounds_as_run, doubt_at
 from dtbdd.tools.properties.properties import UNCONFIRMED, Property
 from dtbdd.tools.properties.scores import Scores
 from dtbdd.tools.properties.searching import Best, Goal, Region, find_flip, largest, level_for, regions, why_open
@@ -62,12 +63,11 @@ class Reach:
         return Goal(value, sums, lambda: self.subject.trees, bound, self._settle, tight=len(ways) == 1)
 
     def linked(self, ends: Array, output: int, sign: int, as_run: bool = False) -> float:
-        """A bound for scores between two rows. No rounding takes an output past what the link can give at all."""
-        most = sign * float(self.scores.link.bounds(ends[:1], ends[1:])[int(sign > 0)][0, output])
-        if not (as_run and self.scores.link_rounding):
-            return most
-        ever = self.linked(np.broadcast_to([[-1e38], [1e38]], ends.shape), output, sign)
-        return max(most, float(np.fmin(most + abs(most) * self.scores.link_rounding, ever)))
+        """A bound for scores between two rows."""
+        outputs = (
+            bounds_as_run(self.scores.folds, ends) if as_run else np.vstack(self.scores.link.bounds(*ends[:, None]))
+        )
+        return sign * float(outputs[int(sign > 0), output])
 
     def by_trees(self) -> Array:
         """Bounds on the library's scores, as two rows: its own sums of each tree's extreme leaf."""
@@ -119,6 +119,10 @@ def spans(reach: Reach, budget: Budget) -> tuple[tuple[Span, ...], tuple[Span, .
     return outputs, tuple(Span(scores.name(at, "raw score"), *own) for at, own in zip(scores.shown, raw, strict=True))
 
 
+def _excess(goal: Goal, limit: float, points: Array) -> Array:
+    return np.asarray(goal.value(points) - limit)
+
+
 class Within(Property):
     """Every output that is shown, after the link, lies from `low` to `high`."""
 
@@ -137,39 +141,43 @@ class Within(Property):
     def decide(self, budget: Budget) -> Finding:
         reach, proof, exact, reason = self.reach, list[Proved](), True, ""
         by_trees, pending = reach.by_trees(), []
+        anything = np.broadcast_to([[-1e38], [1e38]], by_trees.shape)
         for output, sign, limit in self.limits:
-            if not reach.linked(by_trees, output, sign, as_run=True) <= self.allowed(limit):
-                pending.append((output, sign, limit))
-            else:
+            limit += self._tol
+            ever = reach.linked(anything, output, sign, as_run=True)
+            safe = limit if ever <= limit else limit - doubt_at(reach.scores.folds, limit)
+            if reach.linked(by_trees, output, sign, as_run=True) <= safe:
                 proof += [Proved("each", [own], round_up(own.upper)) for own in reach.of_output(output, sign).sums]
-        for done, (output, sign, limit) in enumerate(pending):
+            else:
+                pending.append((output, sign, limit, safe))
+        for done, (output, sign, limit, safe) in enumerate(pending):
             goal = reach.of_output(output, sign, as_run=True)
             try:
                 share = budget.part(budget.remaining / (len(pending) - done))
-                point, region, everywhere = self._beyond(goal, (output, sign, limit), share, proof)
+                point, region, everywhere = self._beyond(goal, (output, sign, safe), share, proof)
+                if point is not None and goal.value(point[None])[0] <= limit:
+                    point, region, _ = self._beyond(goal, (output, sign, limit), share, proof)
+                    everywhere = False
             except OutOfBudget as error:
                 reason = str(error)
                 continue
             exact &= everywhere
             if point is not None:
-                examples, leaves = reach.witnesses.telling(point, region, partial(self._excess, goal, limit))
-                if sign * reach.scores.outputs_as_run(leaves[0])[0, output] > limit + self._tol:
+                examples, leaves = reach.witnesses.telling(point, region, partial(_excess, goal, limit))
+                if sign * reach.scores.outputs_as_run(leaves[0])[0, output] > limit:
                     return replace(self.asked, verdict=Status.FAILS, witnesses=examples)
                 reason = UNCONFIRMED
         if reason:
             return self.unknown(reason)
-        detail = "Some exact sums come so near a limit that the library's own rounding may take them past it."
+        detail = "Some outputs come so near a limit that the library's own rounding may take them past it."
         caveats = (Caveat("rounding", detail, "a wider range or a --tol"),) * (not exact)
         most = Amount(0.0, self._tol)
         return replace(self.asked, verdict=Status.HOLDS, largest=most, caveats=caveats, proof=tuple(proof))
 
     def allowed(self, limit: float) -> float:
-        """The limit for a bound, which is rounded outwards at each step of a link."""
+        """The limit for a certificate's bound on the exact output, which is rounded outwards at each step of a link."""
         scores = self.reach.scores
         return limit + self._tol + min(abs(limit) * 2.0**-45 + 1e-11 * (limit == 1), 1e-6) * scores.has_link
-
-    def _excess(self, goal: Goal, limit: float, points: Array) -> Array:
-        return np.asarray(goal.value(points) - (limit + self._tol))
 
     def _beyond(
         self, goal: Goal, end: tuple[int, int, float], budget: Budget, proof: list[Proved]
@@ -177,18 +185,18 @@ class Within(Property):
         """A point past the limit and its region; or None, and whether rounding cannot take any point past it."""
         reach, (output, sign, limit), exact = self.reach, end, True
         if not goal.tight:
-            best = largest(goal, reach.regions, budget, proof, floor=self.allowed(limit), enough=limit + self._tol)
-            if best.lower <= limit + self._tol and best.upper > self.allowed(limit):
+            best = largest(goal, reach.regions, budget, proof, floor=limit, enough=limit)
+            if best.lower <= limit < best.upper:
                 raise OutOfBudget(why_open(budget, goal))
-            return best.point if best.lower > limit + self._tol else None, best.region, True
+            return best.point if best.lower > limit else None, best.region, True
         rounding = float(reach.scores.rounding[reach.ways(output, sign)[0][0]])
-        level = min(max(level_for(goal, limit + self._tol), round_down(goal.sums[0].lower)), 1e307)
+        level = min(max(level_for(goal, limit), round_down(goal.sums[0].lower)), 1e307)
 
         def ways(clear: bool) -> Iterator[list[Terms]]:
             yield [goal.sums[0].plus(-level).plus(-clear * (2 * rounding + 2.0**-44 * abs(level) + 1e-300))]
 
         for region in reach.regions:
-            flip = find_flip(replace(goal, value=partial(self._excess, goal, limit)), ways, region, budget, proof)
+            flip = find_flip(replace(goal, value=partial(_excess, goal, limit)), ways, region, budget, proof)
             if flip.point is not None:
                 return flip.point, region, True
             exact &= flip.exact

@@ -8,7 +8,7 @@ import numpy as np
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import spell
 from ensembles.links import Link
-from ensembles.steps import Step
+from ensembles.steps import Step, Steps
 from ensembles.sums.outputs import compared_outputs, link_of
 from ensembles.sums.side import Side
 from ensembles.sums.terms import Terms
@@ -52,12 +52,9 @@ class Scores:
         return link_signs(self.link, len(self.basis))
 
     @cached_property
-    def link_rounding(self) -> float:
-        """The share by which the library's link can be off in float32."""
-        steps = (
-            step for fold in self.link.as_folds(len(self.basis), self.model.arithmetic.gives_float32) for step in fold
-        )
-        return 2.0**-21 * any(step.float32 for step in steps)
+    def folds(self) -> tuple[Steps, ...]:
+        """The link, in the library's precision."""
+        return self.link.as_folds(len(self.basis), self.model.arithmetic.gives_float32)
 
     @property
     def has_link(self) -> bool:

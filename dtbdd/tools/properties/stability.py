@@ -28,6 +28,8 @@ class Stable(Property):
         self._proof: list[Proved] = []
         self._ways: dict[tuple[int, bool], list[list[Terms]]] = {}
         claim = f"the label{subject.cutoffs or ''} never changes within {radius:g} of the quantiles around a row"
+        if radius and radius * (len(self.near.rows) - 1) + 1e-9 < 1:
+            claim += f" (among {counted(len(self.near.rows), 'row')}, that lets no number move)"
         self.asked = Finding("stable", f"stable {radius:g}", claim, Status.UNKNOWN, measure="rows")
 
     def decide(self, budget: Budget) -> Finding:

@@ -17,7 +17,7 @@ from dtbdd.space.cells import columns_of
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import Kind, Naming
 from dtbdd.space.matching import shortlist
-from dtbdd.space.names import match_features_named
+from dtbdd.space.names import are_placeholders, match_features_named, match_names
 from dtbdd.space.scope import Scope
 from dtbdd.space.values import Value, spell
 from dtbdd.tools.properties.findings import Example
@@ -45,6 +45,7 @@ class Subject:
         if scope.narrows_to_float32:  # No second model is spared by that, and float64 holds every float32.
             scope = Scope([model.schema], replace(scope.stated, dtype="float64"))
         self.data = None if data is None else _rows(data, model, scope.stated)
+        self.header = [] if self.data is None else list(self.data.names)
         domain = scope.stated if self.data is None else self.data.domain_with_all()
         self.cells, self.trees = cut([model], domain, unknowns=True)
         if (self.trees.test == NO_ROUTE).any():
@@ -77,6 +78,10 @@ class Subject:
             return [found]
         if self.model.schema.naming is Naming.FREE:
             return []
+        if are_placeholders(names):  # Then the data's header names the columns, and so does each library in its way.
+            for others in self.header, *([f"{stem}{at}" for at in range(len(names))] for stem in ("f", "Column_")):
+                if (found := match_names([name], others)[0]) is not None:
+                    return [found]
         raise UsageError(f"the model has no feature {spell(name)}; it has {shortlist(names, 12)}")
 
     def axes_of(self, columns: Sequence[int]) -> list[int]:

@@ -23,11 +23,13 @@ def headline(checked: Checked) -> str:
     count, words = len(checked.properties), ("property", "properties")
     words = ("declared constraint", "declared constraints") if checked.profile else words
     if not count:
-        return "no property was asked for, and the model declares no monotone constraint"
+        return "no property was asked for, and no monotone constraint is stored with the model"
     if checked.verdict is Status.HOLDS:
         named = "; ".join(dict.fromkeys(caveat.summary for caveat in checked.caveats))
         rounding = _rounding_text(max(own.rounding or 0 for own in checked.properties))
-        return f"{counted(count, *words)}, for every input in scope{rounding}" + f". Caveat: {named}" * bool(named)
+        absent = ", ".join(dict.fromkeys(spell(name) for own in checked.properties for name in own.absent))
+        notes = f". The model has no feature {absent}" * bool(absent) + f". Caveat: {named}" * bool(named)
+        return f"{counted(count, *words)}, for every input in scope{rounding}{notes}"
     titles = [own.title for own in checked.properties if own.verdict is checked.verdict]
     return f"{len(titles):,} of {counted(count, *words)}: {'; '.join(titles)}"
 
@@ -118,6 +120,11 @@ def ranked_features(profile: Profile) -> list[tuple[str, str, str]]:
     return [(spell(own.name), own.trend, amount_text(own.effect) if own.effect else "") for own in ranked]
 
 
+def rounding_note(profile: Profile) -> str:
+    note = f"These are of the exact sums. The library's rounding can move a sum by up to {profile.rounding:.3g}."
+    return note * bool(profile.rounding)
+
+
 def branches_text(profile: Profile) -> str:
     return f"{counted(profile.unreachable_count, 'branch', 'branches')} that no input in scope reaches"
 
@@ -125,6 +132,7 @@ def branches_text(profile: Profile) -> str:
 def _profile_lines(profile: Profile) -> list[str]:
     lines = ["", "Range"] * bool(profile.ranges)
     lines += [f"  {span.name}: {span_text(span)}" for span in (*profile.ranges, *profile.score_ranges)]
+    lines += [f"  {note}" for note in [rounding_note(profile)] if note]
     rows = ranked_features(profile)
     most = ", and the most that each can move it" * any(own.effect for own in profile.features)
     lines += ["", f"Features: their trend in {profile.subject}{most}"]

@@ -15,6 +15,7 @@ from dtbdd.trees.nodes import LEAF, Nodes
 from ensembles.additive import Additive
 from ensembles.arithmetic import Arithmetic
 from ensembles.links import LabelRule, Link
+from ensembles.steps import Step
 
 FEATURES = Feature("x", missing=True), Feature("y")
 LOAN = "[income <= 10](no, [debt <= 3](yes, [debt <= 2](no, sex{f: no, *: yes})))"
@@ -82,11 +83,46 @@ def test_the_librarys_rounding_is_not_hidden():
     assert dtbdd.check(labelled, stable=1, data=np.array([[-1.0, 0], [1, 0]])).rows == (0, 1)
 
 
-def test_the_links_own_rounding_counts_too():
-    for leaf in np.float32([0.5, 1, 1.5, 2]).tolist():
-        model = stumps((0, 0, 0, leaf), link=Link("sigmoid"), arithmetic=Arithmetic(float32=True))
-        top = model.predict([[1, 0]])[0]
-        assert dtbdd.check(model, within=(0, top)) and not dtbdd.check(model, within=(0, top - 1e-12))
+def wrapped(*steps):
+    return Link("Target", folds=(steps,))
+
+
+@pytest.mark.parametrize("float32", [False, True])
+def test_the_ends_of_a_range_count_to_the_last_digit(float32):
+    scale, shift = (Step.of(name, [number], float32) for name, number in (("multiply", 1234.567), ("add", -617.28)))
+    curve = Step("interpolate", ((0, 0.375, 3, 0.125, 0.3, 0.9),), float32)
+    for link in Link("sigmoid"), Link("exp"), wrapped(scale, shift), wrapped(curve):
+        for leaf in np.float32([0.7, 1.5, 3.3]).tolist():
+            model = stumps((0, 0, 0.5, leaf), link=link, arithmetic=Arithmetic(float32=float32))
+            low, high = model.predict([[0, 0], [1, 0]])
+            caveats = [caveat.kind for caveat in dtbdd.check(model, within=(low, high)).caveats]
+            assert caveats == ["rounding"] * (not link.folds)  # Each runtime has an exp of its own.
+            for within in (low, high), (math.nextafter(low, 9), None), (None, math.nextafter(high, 0)):
+                assert bool(dtbdd.check(model, within=within)) == (None not in within)
+
+
+def test_a_float32_probability_may_round_to_nothing():
+    model = stumps((0, 0, -30, 30), link=Link("sigmoid"), arithmetic=Arithmetic(float32=True))
+    assert dtbdd.check(model, within=(0, 1), strict=True)
+    assert dtbdd.check(model, within=(1e-20, 1), strict=True).verdict == "unknown"
+
+
+def test_the_profile_says_what_it_leaves_out():
+    result = dtbdd.check(ROUNDED)
+    assert "rounding can move a sum" in str(result) and result.profile.rounding >= 1
+    page = dtbdd.to_html(result, "<my model>")
+    assert "rounding can move a sum" in page and "&lt;my model&gt;" in page
+    domain = dtbdd.Domain(missing=False, features={"x": {"min": 1}})
+    assert dtbdd.check(stumps((0, 0, 0, 1)), domain=domain).profile.unreachable[0].path == ("x <= 0",)
+
+
+def test_what_holds_for_no_good_reason_says_so():
+    tree = dtbdd.parse(LOAN)
+    assert "has no feature incme" in str(dtbdd.check(tree, monotone={"incme": "up"})).splitlines()[0]
+    assert "lets no number move" in str(dtbdd.check(tree, stable=0.1, data=[{"income": 10, "debt": 1, "sex": "f"}]))
+    model = stumps((0, 0, -1, 1), link=Link("sigmoid"), classes=(0, 1), rule=LabelRule(0.0))
+    with pytest.raises(dtbdd.Error, match="not a probability"):
+        dtbdd.check(model, ignores="x", on="label", cutoff=50)
 
 
 def test_a_move_that_rounding_hides_is_no_witness():
@@ -155,6 +191,7 @@ def test_the_page_keeps_text_as_text(cli, tmp_path):
         ("--within 0:1", "labels only"),
         ("--stable 0.1", "needs --data"),
         ("--ignores sex --on score", "no scores"),
+        ("--ignore sex", "the property is --ignores"),
     ],
 )
 def test_bad_requests(cli, loan, arguments, message):

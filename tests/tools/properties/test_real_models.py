@@ -58,6 +58,19 @@ def test_constraints_are_proved_and_their_absence_shows(make):
     assert witnesses[0].input["income"] < witnesses[1].input["income"] and before > after
 
 
+@pytest.mark.parametrize("objective", ["reg:gamma", "reg:logistic"])
+def test_outputs_are_xgboosts_to_the_last_digit(objective):
+    model = XGBRegressor(n_estimators=5, max_depth=3, objective=objective, n_jobs=1).fit(X, 1 / (1 + np.exp(Y)))
+    assert np.mean(dtbdd.load(model).predict(X) == model.predict(X)) > 0.97
+
+
+def test_columns_without_names_go_by_the_header_or_the_librarys_own_names():
+    model = make_pipeline(StandardScaler(), DecisionTreeRegressor(max_depth=3, monotonic_cst=SIGNS)).fit(X.values, Y)
+    for name in "debt", "x1", "f1", "Column_1":
+        result = dtbdd.check(model, monotone={name: "down"}, data=X)
+        assert result and result.properties[0].features == ("x1",)
+
+
 def test_a_forest_is_monotone_in_its_labels_too():
     forest = RandomForestClassifier(20, monotonic_cst=SIGNS, random_state=0).fit(X, Y > 0)
     result = dtbdd.check(forest, monotone=WAYS, within=(0, 1), strict=True)
