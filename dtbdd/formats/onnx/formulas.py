@@ -33,6 +33,15 @@ def _sigmoid(x: Operand, r: Round) -> Operand:
     return op("Reciprocal", r(op("Add", r(op("Exp", op("Neg", x))), 1.0)))
 
 
+def _sigmoids(x: Operand, r: Round) -> Operand:
+    """For several classes, whose equal scores must stay equal.
+
+    onnxruntime has one Exp for whole SIMD registers and another for the numbers left over, so each number fills one.
+    """
+    powers = op("Gather", op("Exp", op("Tile", op("Unsqueeze", op("Neg", x), [2]), [1, 1, 8])), 0, axis=2)
+    return op("Reciprocal", r(op("Add", r(powers), 1.0)))
+
+
 def _softmax(x: Operand, r: Round) -> Operand:
     powers = r(op("Exp", r(op("Sub", x, op("ReduceMax", x, [1])))))
     return op("Div", powers, r(_row_total(powers)))
@@ -87,6 +96,7 @@ _FUNCTIONS: dict[str, Callable[[Operand, Round], Operand]] = {
     "identity": lambda x, r: op("Sum", x),  # With a node of its own, it cannot pass for the end of the step before.
 }
 STEPS = (*AFFINE, *CURVES, *_FUNCTIONS)
+FORMS = (*((name, False) for name in STEPS), ("sigmoid", True))  # Each step's name, and `several` where it matters.
 
 
 def _on_curve(name: str, x: Operand, xs: Operand, ys: Operand, float32: bool) -> Operand:
@@ -102,9 +112,11 @@ def _on_curve(name: str, x: Operand, xs: Operand, ys: Operand, float32: bool) ->
     return op("Where", op("Equal", x, x0), y0, op("Add", r(op("Mul", slope, r(op("Sub", x, x0)))), y0))
 
 
-def step(name: str, float32: bool, x: Operand, constants: Sequence[Operand] = ()) -> Operand:
+def step(name: str, float32: bool, x: Operand, constants: Sequence[Operand] = (), several: bool = False) -> Operand:
     """A `Step` on values of its own precision. An affine one has a row of constants, and a curve xs, ys per column."""
     r = rounding(float32)
+    if several and name == "sigmoid":
+        return r(_sigmoids(x, r))
     if name in AFFINE:
         return r(op(_OPERATORS[name], x, *constants))
     if name in CURVES:

@@ -127,12 +127,12 @@ class _Reader(Matcher):
         inner = self.match(formulas.rounding(True)(_X), name)
         for float32 in (True, False) if inner else (False,):
             top = self.makers.get(inner[_X] if inner and float32 else name)
-            for kind in formulas.STEPS if top else ():
+            for kind, several in formulas.FORMS if top else ():
                 count = 2 * len(top.inputs) if top and kind in CURVES and top.op == "Concat" else int(kind in AFFINE)
                 if kind in CURVES and not count:
                     continue
                 holes = [Hole(1) for _ in range(count)]
-                if found := self.match(formulas.step(kind, float32, _X, holes), name):
+                if found := self.match(formulas.step(kind, float32, _X, holes, several), name):
                     return _step(kind, float32, [self.constants[found[hole]] for hole in holes]), found[_X]
         return None
 

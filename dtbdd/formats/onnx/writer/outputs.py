@@ -1,7 +1,7 @@
 """From the table of columns to the label and the values: the trees, their sum, the link and the label rule."""
 
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 
 import numpy as np
@@ -94,11 +94,12 @@ def _of_sum(model: Additive, columns: Columns) -> tuple[Term | None, Operand, in
         raise UnsupportedError("this graph gives a hundredth of a probability; convert the model that it came from")
     raw, arithmetic, width = _raw(model, columns), model.arithmetic, len(model.base)
     folds, mean32 = model.link.as_run(width, arithmetic.float32, arithmetic.output32)
+    several = width > len(folds)
     if len(folds) == 1:
-        linked = _through(folds[0], raw)
+        linked = _through(folds[0], raw, several)
     else:
         shares = (formulas.share(raw, own) for own in np.arange(width).reshape(len(folds), -1))
-        ends = list(map(_through, folds, shares))
+        ends = [_through(steps, share, several) for steps, share in zip(folds, shares, strict=True)]
         linked = formulas.mean(ends, np.array(float(len(folds))), mean32)
     values, width = linked, model.link.width_after(width)
     if len(model.classes or ()) == 2 and len(model.base) == 1 and not model.link.folds:
@@ -110,15 +111,15 @@ def _of_sum(model: Additive, columns: Columns) -> tuple[Term | None, Operand, in
     return place, values, width
 
 
-def _through(steps: Steps, x: Operand) -> Operand:
-    return reduce(_after, steps, x)
+def _through(steps: Steps, x: Operand, several: bool) -> Operand:
+    return reduce(partial(_after, several=several), steps, x)
 
 
-def _after(x: Operand, step: Step) -> Operand:
+def _after(x: Operand, step: Step, several: bool = False) -> Operand:
     if step.name in AFFINE:
         return formulas.step(step.name, step.float32, x, [step.constants])
     curves = (np.reshape(round32(numbers) if step.float32 else numbers, (2, -1)) for numbers in step.numbers)
-    return formulas.step(step.name, step.float32, x, [points for curve in curves for points in curve])
+    return formulas.step(step.name, step.float32, x, [points for curve in curves for points in curve], several)
 
 
 def _place(rule: LabelRule, scores: Operand) -> Term:
