@@ -113,6 +113,10 @@ class Pieces:
         """For each of some crossings, the last key of the piece whose output is on the side where the piece starts."""
         low, high = self.low[piece], self.high[piece]
         starts_below = self.ends[0][piece].astype(np.float64) <= edges
+        while 4 * np.count_nonzero(low + 1 < high) > _PROBES:  # So many are quickest to halve, all at once.
+            middle = (low >> 1) + (high >> 1) + (low & high & 1)
+            before = (self._outputs(middle) <= edges) == starts_below
+            low, high = np.where(before, middle, low), np.where(before, high, middle)
         while len(at := np.flatnonzero(low + 1 < high)):
             parts = max(2, _PROBES // len(at))
             width = (high[at] - low[at]).view(np.uint64)  # It can exceed the largest signed number.

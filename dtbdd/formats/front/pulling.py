@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import count
 from typing import TypeVar
 
@@ -127,11 +128,16 @@ def _entry(feature: Feature | None, words: bool) -> Step | Table:
     if feature.looks_up(not words):
         other = REJECT if feature.unseen is None else feature.unseen
         return Table("the model", feature.codes, other, math.nan if feature.missing else REJECT)
-    taken = ValueSet.points((0, 1)) if feature.kind is Kind.BOOLEAN else ValueSet(((-math.inf, math.inf),))
-    taken = taken if feature.infinite else taken & ~INFINITE
-    taken = taken if feature.rejects is None else taken & ~feature.rejects
-    taken = before_cast(taken) if feature.float32 else taken
-    return Step("the model", rejects=~ValueSet(taken.intervals, feature.missing))
+    return _taking_numbers(feature.kind, feature.infinite, feature.rejects, feature.float32, feature.missing)
+
+
+@lru_cache(maxsize=64)
+def _taking_numbers(kind: Kind, infinite: bool, rejects: ValueSet | None, float32: bool, missing: bool) -> Step:
+    taken = ValueSet.points((0, 1)) if kind is Kind.BOOLEAN else ValueSet(((-math.inf, math.inf),))
+    taken = taken if infinite else taken & ~INFINITE
+    taken = taken if rejects is None else taken & ~rejects
+    taken = before_cast(taken) if float32 else taken
+    return Step("the model", rejects=~ValueSet(taken.intervals, missing))
 
 
 def _seen(steps: Steps, feature: Feature | None, values: Array) -> tuple[Array, Array]:

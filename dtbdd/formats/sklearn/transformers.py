@@ -147,8 +147,10 @@ def imputer(step: Any, block: Block) -> Block:
     floats = step.strategy not in ("most_frequent", "constant") and step._fit_dtype.kind != "O"
     block, columns = block.checked(step, nan=is_absent(step.missing_values), floats=floats), []
     for column, statistic in zip(block.columns, step.statistics_, strict=True):
-        if is_absent(statistic) and not step.keep_empty_features:
+        if statistic is not None and is_absent(statistic) and not step.keep_empty_features:
             continue
+        if statistic is None:
+            raise UnsupportedError("it fills in None, which is not modelled; fit it on NaN for what is missing")
         fill = np.array([statistic], object).astype(getattr(step, "_fill_dtype", object)).astype(column.dtype).item()
         facts, absent = facts_of(fill_value=fill), _missing_value(step, column.dtype)
         fill = STORED_ZERO if fill == 0 and block.form == "sparse" and block.marks_zeros else fill

@@ -4,6 +4,7 @@ import pytest
 import dtbdd
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.front import KEEP, NUMBERS, REJECT, WORDS, Origin, Step, Table, pull_back
+from dtbdd.formats.front.pieces import Line, Pieces
 from dtbdd.space.features import Schema
 
 INNER = dtbdd.parse("[x <= 1](low, [x < 4](middle, high))")
@@ -41,3 +42,12 @@ def test_numbers_that_must_be_listed_become_categories():
 def test_what_a_feature_cannot_say_is_refused(table):
     with pytest.raises(UnsupportedError, match="not modelled"):
         pulled(WORDS, table)
+
+
+@pytest.mark.parametrize("float32", [False, True])
+def test_many_edges_at_once_are_found_as_one_by_one(float32):
+    pieces = Pieces.whole(Line(float32)).then(Step("scale", lambda x: (0.3 - x) / 7))
+    edges = np.sort(np.random.default_rng(0).normal(size=300))
+    piece, edge = pieces.crossings(edges)
+    singly = [pieces.last_before(piece[[at]], edges[edge[[at]]])[0] for at in range(0, len(piece), 10)]
+    assert len(piece) == 300 and pieces.last_before(piece, edges[edge])[::10].tolist() == singly

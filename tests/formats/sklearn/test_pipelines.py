@@ -3,6 +3,7 @@ import itertools
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
 from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
@@ -208,3 +209,11 @@ def test_replay_runs_the_rounds_that_were_read(library, all_rounds):
     assert (len(model.nodes.roots) == 4) == all_rounds
     assert "theirs" in replay(fitted, model, [[30.0, 20.0, 1.0]])[0]
     assert booster.best_iteration == 1
+
+
+def test_an_imputer_that_fills_in_none_is_refused_by_name():
+    frame = pd.DataFrame({"word": pd.Series([None, None, None, "a", "b"], dtype=object)})
+    steps = SimpleImputer(strategy="most_frequent"), pre.OrdinalEncoder(), DecisionTreeRegressor()
+    pipeline = make_pipeline(*steps).fit(frame, range(5))
+    with pytest.raises(UnsupportedError, match="fills in None"):
+        dtbdd.load(pipeline)
