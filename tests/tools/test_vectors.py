@@ -157,3 +157,21 @@ def test_the_command_writes_rows_and_checks_answers(cli, tmp_path):
     assert wrong.code == 2 and "answers.csv" in wrong.err and "same model and scope" in wrong.err
     assert "would replace an input" in cli("vectors", model, "-o", model).err
     assert cli("vectors", model).code == 2
+
+
+@pytest.mark.parametrize("words", [[], ["w"]])
+def test_a_pipeline_is_tested_as_it_runs_on_float32(words):
+    table = TABLE.assign(**dict.fromkeys(words, np.where(TABLE.a > 0, "u", "v")))
+    front = make_column_transformer((StandardScaler(), [0, 1, 2, 3, 4]), (OneHotEncoder(), words))
+    last = RandomForestClassifier(3, max_depth=4, random_state=0)
+    pipeline = make_pipeline(front, last).fit(table if words else table.to_numpy(), TARGET > 0)
+    found = dtbdd.vectors(pipeline, domain=Domain(dtype="float32"))
+    narrow = found.X.astype(dict.fromkeys(TABLE, np.float32)) if words else found.X.astype(np.float32)
+    assert found.check(pipeline.predict_proba(narrow)) and found.check(pipeline.predict_proba(found.X))
+
+
+def test_the_empty_word_and_a_missing_one_are_written_apart():
+    words = pd.DataFrame({"w": pd.Series(["", "a", np.nan], dtype=object)})
+    pipeline = make_pipeline(OneHotEncoder(), RandomForestClassifier(1, bootstrap=False)).fit(words, [0, 1, 2])
+    rows = [line.split(",") for line in dtbdd.vectors(pipeline).as_csv().splitlines()[1:]]
+    assert {row[0]: row[-1] for row in rows} == {"": "0", "a": "1", "NaN": "2"}

@@ -68,7 +68,8 @@ class Check:
 class Vectors:
     """Rows that try a model's live leaves and splits, with the outputs to expect. Get them from `dtbdd.vectors`."""
 
-    def __init__(self, packing: Packing) -> None:
+    def __init__(self, packing: Packing, float32: bool = False) -> None:
+        self._float32 = float32  # The model is a pipeline that gives these outputs only on a table of float32.
         self._packing, self._outputs, self._choices = packing, packing.outputs, packing.choices
         self._model, self._encoded = packing.choices.model, packing.choices.encode(packing.points)
         self.columns = list(self._model.schema.names)
@@ -85,12 +86,15 @@ class Vectors:
         """A float64 array; or with categories a data frame, which without pandas is an array of objects."""
         values, columns = self._choices.columns_at(self._packing.points), self._choices.columns
         if not any(column.by_value for column in columns) or find_spec("pandas") is None:
-            return np.column_stack([np.empty((len(self), 0)), *values])
+            table = np.column_stack([np.empty((len(self), 0)), *values])
+            return table.astype(np.float32) if self._float32 and table.dtype != object else table
         import pandas
 
         frame = {}
         for column, feature, own in zip(columns, self._model.schema.features, values, strict=True):
             frame[column.name] = pandas.Series(own, dtype=own.dtype).infer_objects()
+            if self._float32 and frame[column.name].dtype.kind in "if" and not len(feature.identities):
+                frame[column.name] = frame[column.name].astype(np.float32)
             if column.by_value and feature.coded:
                 categories = dict.fromkeys([*feature.codes, *(column.values or ())])
                 frame[column.name] = pandas.Categorical(own, categories=list(categories))
@@ -201,7 +205,8 @@ class Vectors:
 def _texts(column: Array) -> list[str]:
     """In the spellings that C, Java and Python all parse."""
     values = column.tolist()
-    missing = "" if column.dtype == object else "NaN"
+    marks = ("", "NaN", "nan", "NA", "null") if column.dtype == object else ("NaN",)
+    missing = next((mark for mark in marks if mark not in values), "")  # Not one that is a category.
     return [v if isinstance(v, str) else missing if v != v else spell(v).replace("inf", "Infinity") for v in values]
 
 
@@ -213,5 +218,6 @@ def vectors(model: Any, *, domain: Domain | None = None, trust_pickle: bool = Fa
     """
     if not isinstance(domain, Domain | None):
         raise UsageError(f"domain must be a dtbdd.Domain, not {type(domain).__name__}")
-    loaded = load(model, trust_pickle)
-    return Vectors(Packing(Choices(loaded, domain or Domain()), Outputs(loaded)))
+    loaded, domain = load(model, trust_pickle), domain or Domain()
+    framed = loaded.on_frames(domain.dtype)
+    return Vectors(Packing(Choices(framed, domain), Outputs(framed)), float32=framed is not loaded)
