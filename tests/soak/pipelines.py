@@ -6,16 +6,25 @@ import itertools
 import numpy as np
 import onnxruntime
 import pandas as pd
-from lightgbm import LGBMRegressor
+from lightgbm import LGBMClassifier, LGBMRegressor
 from onnxmltools.convert.lightgbm.operator_converters.LightGbm import convert_lightgbm
 from onnxmltools.convert.xgboost.operator_converters.XGBoost import convert_xgboost
 from skl2onnx import to_onnx, update_registered_converter
-from skl2onnx.common.shape_calculator import calculate_linear_regressor_output_shapes
-from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
+from skl2onnx.common.shape_calculator import (
+    calculate_linear_classifier_output_shapes,
+    calculate_linear_regressor_output_shapes,
+)
+from sklearn.base import is_classifier
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
-from sklearn.tree import DecisionTreeRegressor
-from xgboost import XGBRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from xgboost import XGBClassifier, XGBRegressor
 
 import dtbdd
 from dtbdd.errors import InternalError
@@ -34,12 +43,17 @@ from tests.soak.data import pick
 from tests.soak.subjects import Outputs
 
 LAST = (
-    lambda: DecisionTreeRegressor(max_depth=5, random_state=0),
-    lambda: RandomForestRegressor(3, max_depth=3, random_state=0),
-    lambda: GradientBoostingRegressor(n_estimators=3, random_state=0),
-    lambda: XGBRegressor(n_estimators=4, max_depth=3, n_jobs=1),
-    lambda: LGBMRegressor(n_estimators=3, num_leaves=6, min_child_samples=4, verbose=-1, n_jobs=1),
+    (DecisionTreeRegressor, DecisionTreeClassifier, {"max_depth": 5, "random_state": 0}),
+    (RandomForestRegressor, RandomForestClassifier, {"n_estimators": 3, "max_depth": 3, "random_state": 0}),
+    (GradientBoostingRegressor, GradientBoostingClassifier, {"n_estimators": 3, "random_state": 0}),
+    (XGBRegressor, XGBClassifier, {"n_estimators": 4, "max_depth": 3, "n_jobs": 1}),
+    (
+        LGBMRegressor,
+        LGBMClassifier,
+        {"n_estimators": 3, "num_leaves": 6, "min_child_samples": 4, "verbose": -1, "n_jobs": 1},
+    ),
 )
+_NEAR_TIE = 1e-5
 _CONSTANTS = "mean_", "scale_", "min_", "center_", "statistics_", "target_mean_"
 
 
@@ -81,9 +95,14 @@ def soak_pipelines(random, only, say, tally, place, most):
 
 def _judge_written(pipeline, frame, tally, place):
     for dtype in "float64", "float32":
-        if fault := written.judge(pipeline, lambda rows: Outputs(None, pipeline.predict(rows)), [frame], tally, dtype):
+        if fault := written.judge(pipeline, lambda rows: _for_graph(pipeline, rows), [frame], tally, dtype):
             tally.counts["wrong"] += 1
             tally.faults.append(f"{place} --count 1 [pipelines] WRONG {dtype} graph, {fault}")
+
+
+def _for_graph(pipeline, rows):
+    real = _real(pipeline, rows)
+    return real if is_classifier(pipeline) else real._replace(values=real.values[:, 0])
 
 
 def _loaded(thing):
@@ -103,14 +122,27 @@ def _relatives(random, tally):
     frame = frame.drop(columns="note")
     front = columns(numbers, categories, pick(random, WORDS, WORDS, ["debts", *WORDS]), sparse_threshold=threshold)
     then = pick(random, [], [], [], [MaxAbsScaler()], [StandardScaler(with_mean=False)])
-    pipeline = make_pipeline(front, *then, LAST[last]()).fit(frame, target)
+    regressor, classifier, settings = LAST[last]
+    if classes := pick(random, 0, 0, 2, 3):
+        target = np.digitize(target, np.quantile(target, np.arange(1, classes) / classes))
+        if classifier is not XGBClassifier:
+            target = np.array(pick(random, [0, 1, 2], [7, -1, 3], ["low", "mid", "high"]))[target]
+    if classes and numbers == "selected":  # It scores columns against numbers.
+        target = np.unique(target, return_inverse=True)[1]
+    pipeline = make_pipeline(front, *then, (classifier if classes else regressor)(**settings)).fit(frame, target)
     members = {"pipeline": pipeline, "copy": copy.deepcopy(pipeline)}
     try:
         update_registered_converter(XGBRegressor, "XGB", calculate_linear_regressor_output_shapes, convert_xgboost)
         update_registered_converter(
             LGBMRegressor, "LGBM", calculate_linear_regressor_output_shapes, convert_lightgbm, options={"split": None}
         )
-        export = to_onnx(pipeline, typed(frame[:1], np.float32), target_opset={"": 17, "ai.onnx.ml": 3})
+        choices = {"nocl": [True, False], "zipmap": [True, False]}
+        for kind, convert in (XGBClassifier, convert_xgboost), (LGBMClassifier, convert_lightgbm):
+            update_registered_converter(
+                kind, kind.__name__, calculate_linear_classifier_output_shapes, convert, options=choices
+            )
+        options, opsets = {"zipmap": False} if classes else None, {"": 17, "ai.onnx.ml": 3}
+        export = to_onnx(pipeline, typed(frame[:1], np.float32), options=options, target_opset=opsets)
         _session(export.SerializeToString())
         members["export"] = export.SerializeToString()
     except Exception as error:  # The exporters lack some steps, and write graphs that do not load for others.
@@ -148,27 +180,47 @@ def _session(export):
 
 
 def _real(member, rows):
+    """The labels, if any, and a row of values or probabilities for each of `rows`."""
     if not isinstance(member, bytes):
-        return np.asarray(member.predict(rows), dtype=np.float64)
+        if is_classifier(member):
+            return Outputs(member.predict(rows), member.predict_proba(rows).astype(np.float64))
+        return Outputs(None, member.predict(rows).astype(np.float64)[:, None])
     session, rows = _session(member), typed(rows, np.float32)
     feed = {port.name: rows[[port.name]].to_numpy() for port in session.get_inputs()}
-    return session.run(None, feed)[0].ravel().astype(np.float64)
+    *label, values = session.run(None, feed)
+    return Outputs(label[0] if label else None, values.reshape(len(rows), -1).astype(np.float64))
 
 
 def _fault(result, members, frame, dtype, random):
     frames = np.float32 if dtype == "float32" else np.float64
     if result.verdict == "different" and "rejects" not in result.witness.left | result.witness.right:
         row = typed(pd.DataFrame([result.witness.input], dtype=object)[list(frame)].astype(frame.dtypes), frames)
-        real = [_real(member, row)[0] for member in members]
-        told = [side["scores"][0] for side in (result.witness.left, result.witness.right)]
-        if real[0] == real[1] or not np.allclose(real, told, rtol=1e-6, atol=1e-6):
+        real, told = [_real(member, row) for member in members], (result.witness.left, result.witness.right)
+        alike = np.array_equal(real[0].values, real[1].values) and np.array_equal(real[0].label, real[1].label)
+        if alike or not all(map(_as_told, real, told)):
             return f"the libraries give {real} on {result.witness.input}, not {told}"
     if result.verdict == "equivalent":
         models, numbers = result.comparison.given, getattr(np, result.scope.dtype)
         rows = pd.concat([edge_rows(model, frame, numbers, random, 1) for model in models], ignore_index=True)
         rows = typed(rows[~np.any([no for model in models for no in refusals(model, rows)], axis=0)], frames)
         rows = rows[~(rows.select_dtypes("float").abs() > 1e30).any(axis=1)]
-        gaps = np.abs(_real(members[0], rows) - _real(members[1], rows))
-        if gaps.max(initial=0) > result.tol + (result.rounding or 0):
+        left, right = (_real(member, rows) for member in members)
+        gaps = np.abs(left.values - right.values).max(axis=1)
+        # The links of classifiers only shrink a gap, but an export computes them in float32.
+        by_link = written.LINK_ERRORS[True] * (left.label is not None and any(isinstance(m, bytes) for m in members))
+        if gaps.max(initial=0) > result.tol + (result.rounding or 0) + by_link:
             return f"a gap of {gaps.max()} on {rows.iloc[gaps.argmax()].to_dict()}"
+        if left.label is not None:
+            flips = left.label.astype(object) != right.label.astype(object)
+            if any(caveat.kind == "ties" for caveat in result.caveats):
+                flips &= np.diff(np.sort(left.values)[:, -2:])[:, 0] > _NEAR_TIE
+            if flips.any():
+                return f"the labels differ on {rows.iloc[flips.argmax()].to_dict()}"
     return None
+
+
+def _as_told(real, told):
+    if real.label is not None and real.label[0] != told["label"]:
+        return False
+    values = told.get("output", told["scores"])
+    return np.allclose(real.values[0, -len(values) :], values, rtol=1e-6, atol=1e-6)
