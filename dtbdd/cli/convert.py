@@ -1,5 +1,6 @@
 """`dtbdd convert`"""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -19,6 +20,7 @@ _FILES = "FILE.onnx, FILE.json (a snapshot), FILE.dt or FILE.dddmp."
 @click.option("--no-missing", is_flag=True, help="Let the file drop where NaN goes.")
 @click.option("--dtype", type=click.Choice(["float32", "float64"]), help="An ONNX graph's inputs. By default, float64.")
 @click.option("--domain", "domain_file", metavar="FILE.toml", help="Prove an ONNX graph only on these inputs.")
+@click.option("--categories", type=click.Choice(["code", "value"]), help="How an ONNX graph gets categories.")
 @certificate_option
 @options.timeout_option
 @options.common
@@ -29,6 +31,7 @@ def command(
     no_missing: bool,
     dtype: str | None,
     domain_file: str | None,
+    categories: str | None,
     timeout: float,
     certifying: Certifying,
 ) -> int:
@@ -39,11 +42,12 @@ def command(
     """
     from dtbdd.diagrams.proposition import Proposition
     from dtbdd.formats.save import export_domain, output_format, save
-    from dtbdd.space.domain import read_domain
+    from dtbdd.space.domain import Domain, read_domain
 
     written = output_format(output).name
     options.check_output(output)
     stated = None if domain_file is None else read_domain(domain_file)
+    stated = stated if categories is None else replace(stated or Domain(), categories=categories)
     domain = export_domain(output, dtype, stated, not no_missing, certifying.path)
     loaded, facts, lines = read(model), dict[str, Any](), list[str]()
     if domain is None:

@@ -61,7 +61,7 @@ def export_domain(
                 f"{os.fspath(path)}: only .onnx is written with a proof; `compare` certifies any two files"
             )
         if dtype is not None or domain is not None:
-            raise UsageError(f"{os.fspath(path)}: a dtype or a domain applies only to .onnx")
+            raise UsageError(f"{os.fspath(path)}: a dtype, a domain or --categories applies only to .onnx")
         return None
     if not isinstance(domain, Domain | None):
         raise UsageError(f"domain must be a dtbdd.Domain, not {type(domain).__name__}")

@@ -1,6 +1,6 @@
 """Whether a column's categories go by value or by code, and what is left open where they go by code."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from dtbdd.errors import ScopeError
@@ -39,7 +39,7 @@ def coding(schemas: Sequence[Schema], matches: Sequence[Match], wanted: str | No
                 (lost if from_frame else assumed).append(name)
     if wanted == "code" or len(schemas) != 2:
         return Coding(by_code, [], "")
-    doubt = _ownership_doubt(schemas, [positions for _, positions in alike.kinds(matches)])
+    doubt = _ownership_doubt(schemas, [positions for _, positions in alike.kinds(matches)], wanted == "value")
     if lost:
         doubt = f"only one model lists the categories of {shortlist(lost)}, and the other takes whatever codes"
         doubt += f" a data frame gives them; {_IF_CODES}"
@@ -53,15 +53,30 @@ def _has_words(feature: Feature) -> bool:
     return any(isinstance(value, str) for value in feature.categories or ())
 
 
-def _ownership_doubt(schemas: Sequence[Schema], positions: Sequence[tuple[int | None, ...]]) -> str:
+def recodes_numbers(lists: Iterable[tuple[Value, ...]]) -> bool:
+    """Whether some list has numbers that are not their own codes."""
+    numbers = (values for values in lists if not any(isinstance(value, str) for value in values))
+    return any(values != tuple(range(len(values))) for values in numbers)
+
+
+def _ownership_doubt(schemas: Sequence[Schema], positions: Sequence[tuple[int | None, ...]], by_value: bool) -> str:
     """For a LightGBM file that leaves the owners of its lists open. Refuses codes that may stand for other values."""
     if not any(schema.unowned for schema in schemas):
         return ""
+    side = 0 if schemas[0].unowned else 1
+    listing, other = schemas[side], schemas[1 - side]
+    recoded = recodes_numbers(listing.unowned)
+    if len(presumed := _owners(listing)) == len(listing.unowned) and not other.frame_codes:
+        # An export may take as plain numbers those that are their own codes, or that the user says go by value.
+        numbers, listed = {at for at in presumed if not _has_words(listing.features[at])}, _owners(other)
+        pairs = ((places[side], places[1 - side]) for places in positions)
+        if all((ours in presumed) == (theirs in listed) or ours in numbers for ours, theirs in pairs):
+            if by_value or not recoded:
+                return ""
+            if len(listed) < len(presumed):
+                return f"{_NO_OWNER}; if just its categorical columns are categories, by value, with --categories value"
     if not all(map(_lists, schemas)):
-        listing, bare = schemas if schemas[0].unowned else schemas[::-1]
-        numbers = (values for values in listing.unowned if not any(isinstance(value, str) for value in values))
-        recoded = any(values != tuple(range(len(values))) for values in numbers)
-        return _NO_OWNER if bare.frame_codes or recoded else ""
+        return _NO_OWNER if other.frame_codes or recoded else ""
     all_coded = all(f.coded for schema in schemas for f in alike.kinds(schema.features) if f.categories is not None)
     if all_coded and _lists(schemas[0]) == _lists(schemas[1]) and all(left == right for left, right in positions):
         return ""  # Any data frame gets the same codes from both.

@@ -223,7 +223,9 @@ def _by_value(column: Column, features: list[Feature], given: Range) -> Column:
     if values is None:
         listed = dict.fromkeys(_whole(value) for feature in features for value in feature.categories or ())
         if made_up := {value for value in listed if any(feature.makes_up(value) for feature in features)}:
-            codes = {value: tuple(feature.code_of(value) for feature in features) for value in listed}
+            # A made-up name only stands in for the real one, which the other model may have.
+            hashing = [feature for feature in features if any(map(feature.makes_up, made_up))]
+            codes = {value: tuple(feature.code_of(value) for feature in hashing) for value in listed}
             named = {codes[value] for value in listed if value not in made_up}
             listed = {value: None for value in listed if value not in made_up or codes[value] not in named}
         words = any(isinstance(value, str) for value in listed)

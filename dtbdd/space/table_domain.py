@@ -99,7 +99,17 @@ def _as_listed(values: Sequence[Value], missing: bool, listing: Sequence[Feature
         spellings.setdefault(_text(category), []).append(category)
     found = [own for value in values for own in spellings.get(_text(value), ())]
     marks = [own for text, alike in spellings.items() if missing and text.lower() in MISSING_MARKS for own in alike]
+    if hashing := [feature for feature in listing if any(map(feature.makes_up, feature.codes))]:
+        guesses = likely_spellings([value for value in values if isinstance(value, str)], missing)
+        found += [word for word in guesses if any(f.code_of(word) not in (None, f.unseen) for f in hashing)]
     return tuple(dict.fromkeys([*values, *found, *marks]))
+
+
+def likely_spellings(words: Sequence[str], missing: bool) -> list[str]:
+    """What a table may have had for the words that were read from it, to try against a model's hashes."""
+    marks = [own for mark in sorted(MISSING_MARKS) for own in (mark, mark.upper(), mark.title())] + ["NaN"]
+    forms = (unicodedata.normalize(form, word) for word in [*words, *marks * missing] for form in ("NFC", "NFD"))
+    return [own for word in dict.fromkeys(forms) for own in (word, f" {word}", f"{word} ", f" {word} ")]
 
 
 def _text(value: Value) -> str:

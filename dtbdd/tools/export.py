@@ -13,7 +13,8 @@ from dtbdd.checkers.wording import difference_text, scope_lines
 from dtbdd.comparison.compare import check_certificate_path, compare
 from dtbdd.errors import InternalError, UndecidedError, UnsupportedError, UsageError
 from dtbdd.formats.load import load
-from dtbdd.formats.onnx.writer.columns import Port, goes_by_code
+from dtbdd.formats.onnx.writer.categories import goes_by_code, with_words_settled
+from dtbdd.formats.onnx.writer.columns import Port
 from dtbdd.formats.onnx.writer.graph import Written, write
 from dtbdd.running.budget import Budget
 from dtbdd.space.domain import Domain
@@ -36,7 +37,8 @@ class Export(NamedTuple):
 
     def to_dict(self) -> dict[str, Any]:
         ports = {key: [port._asdict() for port in getattr(self.graph, key)] for key in ("inputs", "outputs")}
-        return ports | {"columns": self.graph.columns, "classes": self.model.classes, "proof": self.proof.to_dict()}
+        taken = {"columns": self.graph.columns, "categories": "code" if self.graph.by_code else "value"}
+        return ports | taken | {"classes": self.model.classes, "proof": self.proof.to_dict()}
 
     def lines(self) -> list[str]:
         """How to call the graph, and what was proved."""
@@ -52,10 +54,9 @@ class Export(NamedTuple):
         lines += [f"  output  {_port_text(port)}" for port in graph.outputs]
         if classes is not None and graph.outputs[-1].width == len(classes):
             lines[-1] += f": for the classes {shortlist(classes, _MOST_NAMES)}"
-        by_code = goes_by_code(schema)
         listed = [f for f in schema.features if f.categories]
-        if by_code:
-            lines.append("Give categories as their codes, as the file does not say which values these stand for.")
+        if graph.by_code:
+            lines.append("Give categories as their codes in the training data, and not as values.")
         elif coded := [f.name for f in listed if f.coded and not isinstance(next(iter(f.codes)), str)]:
             lines.append(f"Give {shortlist(coded)} as values, as in a data frame, and not as codes.")
         if takes_nan := {feature.name for feature in schema.features if feature.missing}:
@@ -63,6 +64,8 @@ class Export(NamedTuple):
             lines.append("A missing value is NaN" + f', and in a string input "{MISSING_WORD}"' * spelled + ".")
         if any(f.unseen is None or f.rejects or not f.missing for f in schema.features):
             lines.append("The graph checks nothing: it also answers for inputs that the model rejects.")
+        if len(self.model.nodes.roots) > 1 and "score" in self.proof.scope.compared:
+            lines.append("Run it on one thread (intra_op_num_threads = 1): several add the trees in another order.")
         same = " and ".join(_SAME[part] for part in self.proof.scope.compared)
         return [*lines, "", f"EQUIVALENT: {same} on every input in scope", *scope_lines(self.proof.scope)]
 
@@ -88,7 +91,10 @@ def export(
         raise UsageError("this model has no labels")
     domain = replace(domain or Domain(), dtype=(domain and domain.dtype) or "float64")
     with files.naming(path):
-        graph = write(model.on_frames(domain.dtype), str(domain.dtype), on == "label", _provenance(model, source))
+        by_code = goes_by_code(model.schema, domain.categories)
+        domain = replace(domain, categories="code" if by_code else domain.categories)
+        settled = with_words_settled(model.on_frames(domain.dtype), domain)
+        graph = write(settled, str(domain.dtype), on == "label", by_code, _provenance(model, source))
         proof = prove_export(model, graph.data, domain, timeout)
         _accept(proof)
     packed = os.fspath(path).lower().endswith(".gz")
@@ -103,8 +109,7 @@ def export(
 
 def prove_export(model: Model, data: bytes, domain: Domain, timeout: float | None) -> Result:
     """The strict verdict on `model` against the graph that the bytes `data` hold: no tolerance, infinities too."""
-    domain = replace(domain, infinite=True, categories="code" if goes_by_code(model.schema) else None)
-    return compare(model, data, tol=0.0, domain=domain, timeout=timeout, jobs=1, strict=True)
+    return compare(model, data, tol=0.0, domain=replace(domain, infinite=True), timeout=timeout, jobs=1, strict=True)
 
 
 def _accept(proof: Result) -> None:

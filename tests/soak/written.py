@@ -11,7 +11,7 @@ import pandas as pd
 
 import dtbdd
 from dtbdd.errors import UnsupportedError
-from dtbdd.formats.onnx.writer.columns import goes_by_code
+from dtbdd.formats.onnx.writer import categories
 from tests.soak.subjects import REJECTIONS, Outputs
 
 # Links are computed with other code for exp and log than the libraries', in float64 and in float32.
@@ -83,7 +83,7 @@ def judge(source, run, tables, tally, dtype="float64", exact=True):
     except UnsupportedError:
         return None  # Counted with the pairs.
     try:
-        graph = Graph(source, model.source.startswith("CatBoost"), dtype=dtype)
+        graph = Graph(source, model.source.startswith("CatBoost"), dtype=dtype, **_by_code(model))
     except UnsupportedError as error:
         tally.notes["not written", str(error).partition(": ")[2][:80]] += 1
         return None
@@ -117,6 +117,13 @@ def judge(source, run, tables, tally, dtype="float64", exact=True):
     if worst:
         tally.notes["written", f"{model.source}: raw scores within 1e{np.ceil(np.log10(worst)):.0f}, not exact"] += 1
     return None
+
+
+def goes_by_code(schema):
+    try:
+        return categories.goes_by_code(schema)
+    except UnsupportedError:  # It wants to be told.
+        return True
 
 
 def _by_code(model):

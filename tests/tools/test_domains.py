@@ -118,3 +118,19 @@ def test_an_export_that_takes_codes_fits_a_draft_of_words():
 def test_what_is_no_table_is_refused(data, cause):
     with pytest.raises(dtbdd.Error, match=cause):
         Domain.from_data(data)
+
+
+@pytest.mark.parametrize("word", [" Private", "NA"])
+def test_a_draft_keeps_a_hashed_category_that_the_table_spells_otherwise(tmp_path, word):
+    import catboost
+
+    frame = pd.DataFrame({"work": [word, "State", "Self"] * 9})
+    frame.to_csv(path := tmp_path / "rows.csv", index=False)
+    settings = {"boost_from_average": False, "one_hot_max_size": 5, "thread_count": 1, "allow_writing_files": False}
+    left, right = (
+        catboost.CatBoostRegressor(1, 1.0, 1, random_strength=0, verbose=0, **settings).fit(
+            frame, (frame.work == word) * size, [0]
+        )
+        for size in (1, 2)
+    )
+    assert dtbdd.compare(left, right, domain=dtbdd.Domain.from_data(path)).witness.input == {"work": word}

@@ -182,3 +182,67 @@ def test_bad_options_and_a_missing_extra(booster, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(DependencyError, match=r"dtbdd\[onnx\]"):
         dtbdd.save(booster, tmp_path / "model.onnx")
+
+
+def test_classes_that_tie_exactly_still_tie_after_a_sigmoid():
+    rows, labels = np.repeat([0.0, 1], 30)[:, None], [0, 2] * 15 + [1] * 30
+    settings = {"n_estimators": 5, "learning_rate": 0.25, "verbose": -1, "n_jobs": 1}
+    trained = lightgbm.LGBMClassifier(objective="multiclassova", **settings).fit(rows, labels)
+    found = Graph(trained)(rows[:1])
+    assert found.values[0, 0] == found.values[0, 2] and found.label[0] == trained.predict(rows[:1])[0]
+
+
+def _with_grades(grades, **others):
+    """`count` could own the list of grades too, had it been an ordered category."""
+    codes = np.arange(120) % 3
+    frame = pd.DataFrame({"count": np.arange(120) % 2, "grade": pd.Categorical.from_codes(codes, grades)} | others)
+    settings = {"verbose": -1, "num_threads": 1, "min_data_per_group": 1}
+    return lightgbm.train(settings, lightgbm.Dataset(frame, codes + np.arange(120) % 4 * 0.5), 3), frame
+
+
+@pytest.mark.parametrize("others", [{}, {"city": pd.Categorical(["Ayr", "Ely"] * 60)}], ids=["numbers", "words too"])
+def test_numbers_go_by_code_or_by_a_presumed_list_only_if_asked(cli, tmp_path, others):
+    trained, frame = _with_grades([30, 10, 20], **others)
+    with pytest.raises(UnsupportedError, match=r"columns grade.* --categories value .* --categories code"):
+        dtbdd.save(trained, tmp_path / "model.onnx")
+    codes = frame.assign(**{name: frame[name].cat.codes for name in frame.select_dtypes("category")})
+    for way, rows in ("value", frame), ("code", codes):
+        graph = Graph(trained, domain=(domain := dtbdd.Domain(categories=way)))
+        assert np.array_equal(graph(rows).values[:, 0], trained.predict(frame))
+        assert dtbdd.compare(trained, graph.data, strict=True, domain=domain)
+        if way == "value":
+            assert dtbdd.compare(trained, graph.data).verdict == "unknown"
+    trained.save_model(path := tmp_path / "model.txt")
+    assert "as their codes" in cli("convert", path, "-o", tmp_path / "model.onnx", "--categories", "code").out
+
+
+def test_numbers_that_are_their_own_codes_do_not_turn_words_into_codes():
+    trained, frame = _with_grades([0, 1, 2], city=pd.Categorical(["Ayr", "Ely"] * 60))
+    graph = Graph(trained)
+    assert np.array_equal(graph(frame).values[:, 0], trained.predict(frame))
+    assert dtbdd.compare(trained, graph.data, strict=True)
+
+
+def test_the_word_nan_is_a_category_where_nothing_is_missing(tmp_path):
+    trained, frame = _with_grades(["good", "nan", "poor"])
+    with pytest.raises(UnsupportedError, match="--no-missing"):
+        dtbdd.save(trained, tmp_path / "model.onnx")
+    for options in {"missing": False}, {"domain": dtbdd.Domain.from_data(frame)}:
+        assert np.array_equal(Graph(trained, **options)(frame).values[:, 0], trained.predict(frame))
+
+
+@pytest.mark.parametrize("most_steps", [expansion.MOST_STEPS, 0], ids=["trees", "look-ups"])
+def test_a_domain_names_the_categories_behind_hashes(tmp_path, monkeypatch, most_steps):
+    monkeypatch.setattr(expansion, "MOST_STEPS", most_steps)
+    random = np.random.default_rng(0)
+    choices = {"city": ["Ayr", " Köln", "7", "NA"], "zip": [90210, 90001, 90777], "x": [0.5, 1.5]}
+    frame = pd.DataFrame({name: random.choice(values, 200) for name, values in choices.items()})
+    target = (frame.city == "Ayr") ^ (frame.zip == 90210) ^ (frame.city == " Köln") & (frame.x > 1)
+    settings = {"iterations": 8, "depth": 4, "model_size_reg": 0, "thread_count": 1, "allow_writing_files": False}
+    trained = catboost.CatBoostClassifier(verbose=0, **settings).fit(frame, target, [0, 1])
+    with pytest.raises(UnsupportedError, match=r"of city.*unnamed: 1.*--domain"):
+        dtbdd.save(trained, tmp_path / "model.onnx", domain=dtbdd.Domain.from_data(frame[frame.city != "Ayr"]))
+    frame.to_csv(path := tmp_path / "training.csv", index=False)
+    graph, rows = Graph(trained, domain=dtbdd.Domain.from_data(path)), pd.concat([frame, frame.assign(city="new")])
+    assert np.array_equal(graph(rows).raw[:, 0], trained.predict(rows, prediction_type="RawFormulaVal"))
+    assert dtbdd.compare(trained, graph.data, strict=True)

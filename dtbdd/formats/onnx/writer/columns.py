@@ -33,18 +33,11 @@ class Port(NamedTuple):
     width: int | None
 
 
-def goes_by_code(schema: Schema) -> bool:
-    """Whether the file leaves open which values the codes of some column stand for, so that the graph takes codes."""
-    lists = [feature.categories for feature in schema.features if feature.categories is not None]
-    placed = len(lists) == len(schema.unowned) and all(isinstance(value, str) for own in lists for value in own)
-    return any(feature.garbled for feature in schema.features) or (bool(schema.unowned) and not placed)
-
-
 class Columns:
     """`ports` are the inputs, for the columns `names`. `tests` are the model's splits, as tests on `table`."""
 
-    def __init__(self, schema: Schema, splits: Splits, given: type, computed: type) -> None:
-        self._splits, self._given, self._computed, self._by_code = splits, given, computed, goes_by_code(schema)
+    def __init__(self, schema: Schema, splits: Splits, given: type, computed: type, by_code: bool) -> None:
+        self._splits, self._given, self._computed, self._by_code = splits, given, computed, by_code
         self._features = schema.features or (Feature("x0"),)  # A graph needs an input to count its rows.
         counted = {at for table in schema.combinations for at in table.reads}
         self._words = [self._takes_words(feature, at in counted) for at, feature in enumerate(self._features)]
@@ -228,12 +221,15 @@ def _encoder(feature: Feature, given: Array) -> Term:
             table[str(value)] = code
         elif not np.array_equal(code, other, equal_nan=True):
             raise UnsupportedError(
-                f"the model holds only hashes of the categories of {name}, and ONNX cannot compute those; "
-                "convert the file that save_model(..., format='json', pool=...) writes, which has their names"
+                f"the model holds only hashes of the categories of {name}, and ONNX cannot compute those; name all "
+                f"that it was trained on (unnamed: {sum(map(feature.makes_up, listed)):,}) with --domain, which "
+                "`dtbdd domain TRAINING.csv` drafts, or in Python with domain=dtbdd.Domain.from_data(frame); or "
+                "convert the file that save_model(..., format='json', pool=...) writes"
             )
     if feature.missing and not math.isnan(table.setdefault(MISSING_WORD, math.nan)):
         raise UnsupportedError(
-            f"{name} tells the word {MISSING_WORD} from a missing value, and a string input of ONNX cannot"
+            f"{name} tells the word {MISSING_WORD} from a missing value, and a string input of ONNX cannot; "
+            "if it is never missing, say so with --no-missing or --domain"
         )
     table = table or {MISSING_WORD: other}
     values: Array = np.array([*table.values(), other], given.dtype)

@@ -28,12 +28,13 @@ class Written(NamedTuple):
     inputs: list[Port]
     outputs: list[Port]
     columns: list[str]
+    by_code: bool  # Categories that have codes are given as those.
 
 
-def write(model: Model, dtype: str, labels_only: bool, metadata: Mapping[str, str]) -> Written:
+def write(model: Model, dtype: str, labels_only: bool, by_code: bool, metadata: Mapping[str, str]) -> Written:
     """The graph for `model`, with numbers of `dtype` as its inputs. Nothing here proves it right."""
     onnx = require("onnx", "writing ONNX", "dtbdd[onnx]")
-    columns = Columns(model.schema, model.nodes.splits, np.dtype(dtype).type, computed_in(model))
+    columns = Columns(model.schema, model.nodes.splits, np.dtype(dtype).type, computed_in(model), by_code)
     if model.schema.naming is not Naming.POSITIONS:
         metadata = {**metadata, FEATURE_NAMES: json.dumps(columns.names)}
     opsets = [onnx.helper.make_opsetid(*entry) for entry in _OPSETS.items()]
@@ -47,7 +48,7 @@ def write(model: Model, dtype: str, labels_only: bool, metadata: Mapping[str, st
     limits.check(proto.ByteSize(), limits.FILE_BYTES, "bytes")
     data = proto.SerializeToString()
     onnx.checker.check_model(data, full_check=True)
-    return Written(data, columns.ports, ports, columns.names)
+    return Written(data, columns.ports, ports, columns.names, by_code)
 
 
 class _Builder:

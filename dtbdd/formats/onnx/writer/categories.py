@@ -1,0 +1,79 @@
+"""What a model's file leaves open about its categories, and what the user's domain says of that."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dtbdd.errors import UnsupportedError
+from dtbdd.space.categories import recodes_numbers
+from dtbdd.space.domain import Domain, Range
+from dtbdd.space.features import MISSING_WORD, Feature, Schema
+from dtbdd.space.matching import shortlist
+from dtbdd.space.scope import Scope
+from dtbdd.space.table_domain import likely_spellings
+from dtbdd.trees.model import Model
+
+_WIDEST_RANGE = 2**18
+
+
+def goes_by_code(schema: Schema, wanted: str | None = None) -> bool:
+    """Whether the graph takes codes: if that is `wanted`, or the file does not say which values they stand for."""
+    owners = [feature.name for feature in schema.features if feature.categories is not None]
+    lost = any(feature.garbled for feature in schema.features) or len(owners) < len(schema.unowned)
+    if wanted == "value" and lost:
+        raise UnsupportedError("the file does not say which values all its codes stand for; use --categories code")
+    if wanted is not None:
+        return wanted == "code"
+    # A graph takes numbers without complaint, whether it expects values or codes. So this must not be a guess.
+    if lost and recodes_numbers([*schema.unowned, *(f.categories or () for f in schema.features)]):
+        raise UnsupportedError(
+            "the file does not say which values all its codes stand for, so the graph must take codes, also for "
+            "categories that are numbers; if you can give it those, say --categories code"
+        )
+    if recodes_numbers(schema.unowned):
+        raise UnsupportedError(
+            "LightGBM does not store which columns own its lists of categories; if just the columns "
+            f"{shortlist(owners)} had the dtype category, say --categories value for a graph that takes their values, "
+            "or else --categories code for one that takes codes; in Python, domain=dtbdd.Domain(categories=...)"
+        )
+    return lost
+
+
+def with_words_settled(model: Model, domain: Domain) -> Model:
+    """`model` with the domain's names for categories that it knows by hash, and the word nan as a word if it can be."""
+    schema, features = model.schema, list(model.schema.features)
+    for at, feature in enumerate(features):
+        if any(map(feature.makes_up, feature.codes)):
+            features[at] = _named(feature, domain)
+    if torn := [at for at, feature in enumerate(features) if feature.missing and MISSING_WORD in feature.codes]:
+        columns = Scope([schema], domain).columns
+        for at in torn:
+            features[at] = replace(features[at], missing=columns[at].missing)
+    model = copy.copy(model)
+    vars(model)["schema"] = replace(schema, features=tuple(features))
+    return model
+
+
+def _named(feature: Feature, domain: Domain) -> Feature:
+    """A name with the right hash acts as the category, so where columns go by position, any column's will do."""
+    categories = list(feature.categories or ())
+    lacking = {code for code, value in enumerate(categories) if feature.makes_up(value)}
+    own = [domain.features[feature.name]] if feature.name in domain.features else list(domain.features.values())
+    for name in _names(own):
+        if (code := feature.code_of(name)) is not None and code in lacking:
+            categories[int(code)] = name
+            lacking.remove(int(code))
+        if not lacking:
+            break
+    return replace(feature, categories=tuple(categories))
+
+
+def _names(ranges: list[Range]) -> Iterator[str]:
+    """The likeliest come first."""
+    values = (value for given in ranges for value in given.values or ())
+    words = [str(int(value) if isinstance(value, float) and value.is_integer() else value) for value in values]
+    yield from words
+    yield from likely_spellings(words, missing=True)
+    for given in ranges:
+        if given.integer and given.min is not None and given.max is not None and given.max - given.min < _WIDEST_RANGE:
+            yield from map(str, range(int(given.min), int(given.max) + 1))
