@@ -24,6 +24,7 @@ def load(source: Any, trust_pickle: bool = False, *, all_rounds: bool = False) -
     given = Source.of(source, trust_pickle, all_rounds)
     with contextlib.nullcontext() if given.path is None else files.naming(given.path):
         found, inner = identify(given)
+        del given  # Once a pickle is open, its bytes only take room.
         model = part(found.read)(inner)
         if inner.last_steps:
             from dtbdd.formats.front.frames import with_float32_reading

@@ -11,9 +11,18 @@ from libc.string cimport memcmp
 cdef extern from "Python.h":
     double PyOS_string_to_double(const char *text, char **end, void *overflow) except? -1.0
 
+cdef extern from *:
+    """
+    #ifndef __GNUC__
+    #define __builtin_prefetch(address)
+    #endif
+    """
+    void prefetch "__builtin_prefetch"(const void *address)
+
 ctypedef const unsigned char *Text
 
 cdef enum:
+    AHEAD = 12  # In a wide table each cell of a column is a cache miss, so later ones are fetched early.
     LONGEST_NUMBER = 64
     LONGEST_EXACT = 22  # Up to here, a float holds every power of ten.
 
@@ -153,6 +162,7 @@ def distinct_cells(bytes data, const int64_t[::1] start, const int64_t[::1] stop
     cdef int32_t found
     cdef bint after_digit
     for cell in range(size):
+        prefetch(first + start[min(cell + AHEAD, size - 1)])
         at, length, slot, after_digit = first + start[cell], stop[cell] - start[cell], 0, False
         for place in range(length):
             slot = (slot + (_in_shape(at[place], &after_digit) if by_shape else at[place])) * 0x9E3779B97F4A7C15ULL
@@ -198,6 +208,7 @@ def read_numbers(bytes data, const int64_t[::1] start, const int64_t[::1] stop, 
     cdef uint64_t whole
     cdef bint short_cut
     for cell in range(start.shape[0]):
+        prefetch(first + start[min(cell + AHEAD, start.shape[0] - 1)])
         at, end, length, digits, point, whole, short_cut = first + start[cell], first + stop[cell], 0, 0, -1, 0, True
         while at < end and length < LONGEST_NUMBER:
             if b"0" <= at[0] <= b"9":

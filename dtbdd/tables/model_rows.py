@@ -18,7 +18,7 @@ from dtbdd.tables.column import Column
 from dtbdd.tables.text_table import Table
 
 _ANSWERS = dict.fromkeys(["1", "true", "yes", "t", "y"], True) | dict.fromkeys(["0", "false", "no", "f", "n"], False)
-_CELLS_PER_BATCH = 2**18
+_CELLS_PER_BATCH, _LEAST_ROWS = 2**18, 2**10
 
 
 class _Reading(NamedTuple):
@@ -60,11 +60,11 @@ def rows_for(table: Table, schema: Schema) -> dict[str, Array] | Array:
 def encoded_batches(table: Table, schema: Schema) -> Iterator[Array]:
     """What `encode` gives for `rows_for`, some rows at a time, so that the numbers never all stand in memory."""
     readings = _readings(table, schema)
-    batch = max(256, _CELLS_PER_BATCH // max(1, len(readings)))
+    batch = max(_LEAST_ROWS, _CELLS_PER_BATCH // max(1, len(readings)))
     try:
         encoded = [reading.encoded() for reading in readings]
         for start in range(0, len(table), batch):
-            matrix = np.empty((min(batch, len(table) - start), len(readings)))
+            matrix = np.empty((min(batch, len(table) - start), len(readings)), order="F")
             for at, reading in enumerate(encoded):
                 matrix[:, at] = reading.encoded_rows(slice(start, start + batch))
             yield with_counters(schema.combinations, matrix)

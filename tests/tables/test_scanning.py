@@ -84,6 +84,7 @@ def test_recoding_is_decoding(parts):
 @pytest.mark.parametrize("last", ["1.5,red,no", "1.5,red,", "1.5,,no", "1e999,red,no", "x,red,no"])
 def test_batches_give_the_same_rows_and_name_the_same_line(tmp_path, monkeypatch, last):
     monkeypatch.setattr(model_rows, "_CELLS_PER_BATCH", 1)
+    monkeypatch.setattr(model_rows, "_LEAST_ROWS", 250)
     schema = dtbdd.parse("[x <= 1](colour{red: p(a, b), blue: a}, b)").schema
     (tmp_path / "t.csv").write_text("x,colour,p\n" + "0.5,blue,yes\n2,red,0\n" * 300 + last)
     table = read_table(tmp_path / "t.csv")

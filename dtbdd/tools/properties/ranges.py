@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
@@ -30,6 +30,8 @@ class Reach:
         self.regions = regions(subject.cells.grid, subject.windows, subject.cells.plain_point)
         self._settle = subject.cells.settled if subject.counters else None
         self._ends = np.array([[round_down(terms.lower), round_up(terms.upper)] for terms in scores.terms]).T
+        # With many classes, every output asks for the same sums and the same bounds.
+        self._signed, self._linked = cache(self._sum), lru_cache(maxsize=4)(self._link_bounds)
 
     def of_score(self, score: int, sign: int) -> Goal:
         def value(points: Array) -> Array:
@@ -64,9 +66,7 @@ class Reach:
 
     def linked(self, ends: Array, output: int, sign: int, as_run: bool = False) -> float:
         """A bound for scores between two rows."""
-        outputs = (
-            bounds_as_run(self.scores.folds, ends) if as_run else np.vstack(self.scores.link.bounds(*ends[:, None]))
-        )
+        outputs = self._linked(np.asarray(ends, np.float64).tobytes(), as_run)
         return sign * float(outputs[int(sign > 0), output])
 
     def by_trees(self) -> Array:
@@ -86,7 +86,11 @@ class Reach:
         ends[0], ends[1] = raws[0] @ up + raws[1] @ down, raws[1] @ up + raws[0] @ down
         return ends
 
-    def _signed(self, score: int, sign: int) -> Terms:
+    def _link_bounds(self, packed: bytes, as_run: bool) -> Array:
+        ends = np.frombuffer(packed).reshape(2, -1)
+        return bounds_as_run(self.scores.folds, ends) if as_run else np.vstack(self.scores.link.bounds(*ends[:, None]))
+
+    def _sum(self, score: int, sign: int) -> Terms:
         return self.scores.terms[score] if sign > 0 else -self.scores.terms[score]
 
     def amount(self, goal: Goal, best: Best, sign: int) -> Amount:
@@ -141,13 +145,14 @@ class Within(Property):
     def decide(self, budget: Budget) -> Finding:
         reach, proof, exact, reason = self.reach, list[Proved](), True, ""
         by_trees, pending = reach.by_trees(), []
+        tree_by_tree = cache(lambda own: Proved("each", [own], round_up(own.upper)))
         anything = np.broadcast_to([[-1e38], [1e38]], by_trees.shape)
         for output, sign, limit in self.limits:
             limit += self._tol
             ever = reach.linked(anything, output, sign, as_run=True)
             safe = limit if ever <= limit else limit - doubt_at(reach.scores.folds, limit)
             if reach.linked(by_trees, output, sign, as_run=True) <= safe:
-                proof += [Proved("each", [own], round_up(own.upper)) for own in reach.of_output(output, sign).sums]
+                proof += map(tree_by_tree, reach.of_output(output, sign).sums)
             else:
                 pending.append((output, sign, limit, safe))
         for done, (output, sign, limit, safe) in enumerate(pending):
