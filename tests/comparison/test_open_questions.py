@@ -17,8 +17,8 @@ from tests.comparison.real_models import NUMBERS, kinds, lgb, timestamps
 @pytest.fixture
 def weaken(monkeypatch):
     def on(dtype, **changes):
-        def weakened(*arguments):
-            result = decide(*arguments)
+        def weakened(*arguments, **options):
+            result = decide(*arguments, **options)
             return replace(result, witness=None, **changes) if result.scope.dtype == dtype else result
 
         decide = verdict.decide
@@ -42,8 +42,8 @@ def test_float64_inputs_without_a_full_proof_are_a_caveat(weaken, answer):
 
 
 def test_a_timeout_on_float64_inputs_gives_unknown(monkeypatch):
-    def then_time_out(*arguments):
-        result = decide(*arguments)
+    def then_time_out(*arguments, **options):
+        result = decide(*arguments, **options)
         monkeypatch.setattr(Budget, "timed_out", True)
         return result
 
