@@ -161,7 +161,7 @@ class Link:
         if width > 1 and (self.folds or self.name == "softmax"):
             cut = float(np.result_type(self(np.zeros((1, width), dtype)), cutoff).type(cutoff))
             return LabelRule(math.nextafter(cut, -math.inf) if inclusive else cut, True, first, first)
-        link = Link("steps", folds=self.as_folds(1, float32))
+        link = self if self.name == "exp" else Link("steps", folds=self.as_folds(1, float32))
 
         def second_wins(raw: float) -> bool:
             outputs = link(np.array([[raw]], dtype))[0]

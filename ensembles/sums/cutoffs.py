@@ -40,6 +40,12 @@ class Cutoffs:
         lists = [model.classes for model in models]
         if lists[0] and lists[1] and lists[0] == lists[1][::-1]:
             raise UnsupportedError("a cut-off is on the second class, and the models list their classes in reverse")
+        for model, level in zip(models, (given[0], given[-1]), strict=True):
+            for name, number in ("cut-off", level), ("margin", margin or 0):
+                if not 0 <= number <= 1 and _gives_probabilities(
+                    model
+                ):  # No label could flip, so all gates would pass.
+                    raise UsageError(f"the {name} is on a probability, so from 0 to 1, not {spell(number)}")
         return cls((float(given[0]), float(given[-1])), float(margin or 0))
 
     def applied(self, pair: Pair, moves: tuple[int, int] = (0, 0)) -> Pair:
@@ -53,6 +59,18 @@ class Cutoffs:
     def __str__(self) -> str:
         levels = " and ".join(map(spell, dict.fromkeys(self.levels)))
         return f" at the cut-off {levels}" + f", beyond a margin of {spell(self.margin)}" * bool(self.margin)
+
+
+def _gives_probabilities(model: Model) -> bool:
+    """Whether it is a classifier whose outputs all lie from 0 to 1."""
+    if not model.outputs or len(model.keys or model.classes or ()) != 2:
+        return False
+    summed = as_sum(model, labels=False)
+    if summed.link.name == "identity":  # A tree or a forest with the classes' shares in its leaves.
+        return model.outputs == 2 and bool(((summed.values >= 0) & (summed.values <= 1)).all())
+    far = np.full((1, len(summed.base)), 1e30)
+    low, high = summed.link.bounds(-far, far)
+    return bool(low.min() > -1e-9 and high.max() < 1 + 1e-9)
 
 
 def with_cutoff(model: Model, level: float, inclusive: bool) -> Additive:

@@ -12,10 +12,11 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from xgboost import XGBClassifier
+from xgboost import XGBClassifier, XGBRegressor
 
 import dtbdd
 from ensembles.links import Link
+from ensembles.sums.cutoffs import with_cutoff
 from tests.sums.models import ROWS, pairs
 
 X = np.random.default_rng(0).normal(size=(300, 3))
@@ -86,3 +87,30 @@ def test_the_first_line_states_the_cut_off(cli, tmp_path):
 def test_what_has_no_cut_off_is_refused(model, options, word):
     with pytest.raises(dtbdd.Error, match=word):
         dtbdd.compare(model, model, **options)
+
+
+@pytest.mark.parametrize("options", [{"cutoff": 20}, {"cutoff": (0.2, -1)}, {"margin": 5}])
+def test_a_percentage_is_not_taken_for_a_probability(options):
+    rows = np.arange(40.0)[:, None]
+    for model in (
+        DecisionTreeClassifier(),
+        LGBMClassifier(n_estimators=2, verbose=-1),
+        CalibratedClassifierCV(DecisionTreeClassifier(), cv=2),
+    ):
+        model.fit(rows, rows[:, 0] > 20)
+        with pytest.raises(dtbdd.Error, match="from 0 to 1"):
+            dtbdd.diff(model, model, rows, max_flips=0, **options)
+
+
+def test_a_row_exactly_on_the_cut_off_behind_a_float32_exp():
+    rows = np.random.default_rng(0).normal(size=(200, 2))
+    old, new = (
+        XGBRegressor(objective="reg:gamma", n_estimators=n, max_depth=3).fit(rows, np.exp(rows.sum(1))) for n in (3, 4)
+    )
+    before, after, models = old.predict(rows), new.predict(rows), [dtbdd.load(old), dtbdd.load(new)]
+    for level in np.unique(before)[:15].tolist():
+        labels = with_cutoff(models[0], level, inclusive=True).predict(rows)
+        assert np.array_equal(labels, before >= level)
+    assert dtbdd.diff(*models, rows, cutoff=level, timeout=0).flipped_rows == tuple(
+        np.flatnonzero((before >= level) != (after >= level))
+    )
