@@ -84,8 +84,10 @@ def _stands_out(rows: Array, pool: Array, flipped: Array, boundary: Boundary | N
 def _moves_further(flips: Array, others: Array, boundary: Boundary) -> bool:
     """Whether these rows typically move twice as far as all but a few of the `others` that are near the boundary."""
     distance = np.abs(boundary.position[others])
-    usual = np.quantile(np.abs(boundary.move[others][distance <= np.median(distance)]), 0.99)
-    return bool(flips.any() and np.median(np.abs(boundary.move[flips])) > 2 * usual)
+    near = boundary.move[others][distance <= np.median(distance)]
+    shift = np.median(near)  # What all rows share, as when the cut-off moves.
+    usual = np.quantile(np.abs(near - shift), 0.99)
+    return bool(flips.any() and np.median(np.abs(boundary.move[flips] - shift)) > 2 * usual)
 
 
 def divergence(share: float, chance: float) -> float:
@@ -96,16 +98,18 @@ def divergence(share: float, chance: float) -> float:
 def _share_by_noise(rows: Array, others: Array, boundary: Boundary) -> float:
     """The share of `rows` that would flip if they moved as those `others` do that are as near to the boundary.
 
-    Noise has no direction, so the moves are taken in reverse. A shift of all outputs then explains no flip away.
+    Noise has no direction, so the moves are also taken in reverse, and the way that flips fewer counts. A shift of all
+    outputs then explains no flip away, whether it goes with the rows or against them.
     """
     distance = np.abs(boundary.position)
     nearest = np.flatnonzero(others)[np.argsort(distance[others], kind="stable")]
     # Bands double in size, as most rows are far from the boundary.
     bands = np.split(nearest, [cut for k in range(_BANDS - 1, 0, -1) if (cut := len(nearest) >> k) >= 30])
     band_of = np.searchsorted([distance[band[-1]] for band in bands[:-1]], distance[rows])
-    expected = 0.0
+    expected = np.zeros(2)
     for number, band in enumerate(bands):
         moves, positions = np.sort(boundary.move[band]), boundary.position[rows][band_of == number]
-        below, above = np.searchsorted(moves, positions), len(moves) - np.searchsorted(moves, positions, side="right")
-        expected += float(np.where(positions < 0, below, above).sum()) / len(moves)
-    return expected / np.count_nonzero(rows)
+        for way, own in enumerate((positions, -positions)):
+            below, above = np.searchsorted(moves, own), len(moves) - np.searchsorted(moves, own, side="right")
+            expected[way] += np.where(own < 0, below, above).sum() / len(moves)
+    return float(expected.min() / np.count_nonzero(rows))

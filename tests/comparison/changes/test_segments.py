@@ -70,6 +70,17 @@ def test_rows_that_lie_on_the_boundary_are_no_segment_unless_they_move_further(s
         assert len(list(found)) == count
 
 
+@pytest.mark.parametrize("shift", [-0.2, 0.2])
+def test_a_shift_of_all_rows_hides_no_segment(shift):
+    random, attribute = np.random.default_rng(0), Attribute("x", 0)
+    x, position = random.random(1200), random.uniform(-0.3, 1.5, 1200)
+    position[x < 0.1] = random.uniform(-0.25, 0.05, np.count_nonzero(x < 0.1))
+    move = shift + random.normal(0, 0.1, len(x)) + 0.7 * (x < 0.1)
+    flipped = (position < 0) != (position + move < 0)
+    found = next(rules_for({attribute: x}, flipped, Boundary(position, move), Budget()))
+    assert f1(rows_of(found.rule, {attribute: x}, len(x)), x < 0.1) > 0.9
+
+
 def test_rules_have_round_numbers_and_take_values_that_the_models_do_not_list():
     random = np.random.default_rng(0)
     rows = pd.DataFrame({"x": random.uniform(0, 9, 400), "c": random.choice(list("abcd"), 400)})
