@@ -17,7 +17,7 @@ from dtbdd.comparison.deciding import different
 from dtbdd.comparison.difference import Diff
 from dtbdd.comparison.disagreement import disagreeing_share, main_regions
 from dtbdd.comparison.gap import Gap, Limit, gap_of
-from dtbdd.comparison.gate import Gate, check_limits, flips_check, gap_check
+from dtbdd.comparison.gate import Gate, check_limits, flips_check, gap_check, gap_doubt
 from dtbdd.comparison.near_rows import check_radius
 from dtbdd.comparison.out_of_time import out_of_time
 from dtbdd.comparison.provenance import provenance
@@ -77,7 +77,7 @@ def diff(
     check_certificate_path(certificate, a, b, data, near)
     check_limits(max_gap, max_flips)
     if (near is not None and radius is None) or (radius is not None and near is None and data is None):
-        raise UsageError("--near needs --data; in Python, near and radius go together")
+        raise UsageError("--near needs --data; in Python, give radius=R with data, or with other rows as near")
     for flag, given in ("--within-data", within_data or None), ("--target", target), ("--max-flips", max_flips):
         if given is not None and data is None:
             raise UsageError(f"{flag} needs --data")
@@ -92,6 +92,8 @@ def diff(
         left, right = (model.on_frames(getattr(domain, "dtype", None)) for model in (left, right))
         rows = UserRows(features, Scope([left.schema, right.schema], domain))
         domain = rows.domain() if within_data else domain
+    elif near is not None:
+        domain = domain_for_data(domain, near, left, right)
     left, right = unexpanded_if_large(left, right, on)
     whole = Budget(timeout, jobs=jobs)
     budget = Budget(whole.remaining - min(whole.remaining * _PAGE_SHARE, _PAGE_SECONDS), jobs=jobs)
@@ -137,7 +139,7 @@ def diff(
     checks = [] if max_flips is None else [flips_check(float(max_flips), outcomes)]
     if max_gap is not None:
         seen = outcomes if near is None else None  # Around other rows, those of the data do not count.
-        doubt = _doubt(comparison, found.gap, strict) if comparison and found.gap else ""
+        doubt = gap_doubt(comparison, found.gap, around, strict) if comparison and found.gap else ""
         checks.append(gap_check(float(max_gap), found.gap, seen, doubt))
     gate = Gate(tuple(checks)) if checks else None
     found = replace(found, result=replace(found.result, seconds=whole.elapsed), gate=gate)
@@ -203,12 +205,6 @@ def _gap(
     if not result.exact and not (noise and radius is not None) and gap.witness.left["differs"]:
         result = different(comparison, gap.witness, "search", budget)
     return gap, result
-
-
-def _doubt(comparison: Comparison, gap: Gap, strict: bool) -> str:
-    """What a bound on the gap assumes, if that is too much for a gate to pass."""
-    scope = comparison.pair.cells.scope
-    return "; ".join(gap.assumes) if strict or scope.doubt or scope.unshared else ""
 
 
 def _with_rows(found: Diff, outcomes: Outcomes) -> Diff:

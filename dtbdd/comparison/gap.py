@@ -10,12 +10,12 @@ from dtbdd import files
 from dtbdd.checkers.result import Coverage, Witness, strict
 from dtbdd.checkers.wording import scope_lines, witness_lines
 from dtbdd.comparison.compare import check_certificate_path, listen
-from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.questions import Comparison, domain_for_data
 from dtbdd.comparison.realising import real_point
 from dtbdd.comparison.scope_text import coverage
 from dtbdd.comparison.witnesses import evaluate, witness_at
 from dtbdd.deadline import until
-from dtbdd.errors import UnsupportedError, UsageError
+from dtbdd.errors import UsageError
 from dtbdd.formats.load import load
 from dtbdd.running.arguments import Jobs
 from dtbdd.running.budget import Budget, Listener
@@ -26,6 +26,7 @@ from dtbdd.space.floats import round_down
 from ensembles.engines.gaps import Extent, largest_gap
 from ensembles.engines.output_gaps import output_measure
 from ensembles.engines.probe import sample
+from ensembles.engines.unlike_links import unlike_measure
 from ensembles.engines.worst_case import LargestSize, Measure, improved, worst_within
 from ensembles.sums.linked import score_question
 from ensembles.sums.outputs import link_of
@@ -119,6 +120,7 @@ def max_gap(
     """
     check_certificate_path(certificate, a, b, near)
     left, right, budget = load(a, trust_pickle), load(b, trust_pickle), Budget(timeout, jobs=jobs)
+    domain = domain_for_data(domain, near, left, right)
     numbers_as_labels = numeric_leaves(left) is not None and numeric_leaves(right) is not None
     comparison = Comparison(left, right, "all" if numbers_as_labels else "score", None, domain)
     listen(comparison, budget, progress)
@@ -165,15 +167,15 @@ def gap_of(
             extent = Extent(lower, extent.upper, point)
         elif not (question.before_link or question.after_link):
             extent = _settled(extent, LargestSize(), question.differences, limit)
-    elif question.after_link or counters:
-        raise UnsupportedError("the gap near rows needs one link in both models, and no wrapper or CatBoost counter")
+    elif question.after_link:
+        extent, window = worst_within(*unlike_measure(question), near.windows, share)
     else:
         extent, window = worst_within(LargestSize(), question.differences, near.windows, share)
     gap = _gap(comparison, question, extent, data, near, window)
     if output:
         with until(math.inf):  # The raw gap is known by now, and must not be lost.
             measure, sums = output_measure(question, extent.upper)
-        if counters:  # Only this point is known to be real.
+        if counters and near is None:  # Only this point is known to be real.
             extent = improved(Extent(-1.0, measure.bound(sums), extent.point), measure, sums, extent.point[None])
         elif near is None:
             starts = np.vstack([extent.point, sample(comparison.pair.cells, 512, np.random.default_rng(0))])
@@ -216,6 +218,8 @@ def _gap(
     assumes = [caveat.summary for caveat in scope.caveats] + ["float32 inputs only"] * scope.narrows_to_float32
     assumes += ["the same category codes for both"] * bool(scope.doubt)
     assumes += ["no category that only one model takes"] * bool(scope.unshared)
+    if near is not None and any(side.model.link.jumps for side in question.sides):
+        rounding = None  # That search is about the exact outputs.
     covered = coverage(comparison.pair, ("score",), question)
     units = question.before_link, tuple(assumes), question.after_link
     gap = Gap(extent.lower, extent.upper, witness, covered, 0.0, rounding, *units)

@@ -9,8 +9,11 @@ import numpy as np
 
 from dtbdd.comparison.changes.outcomes import Outcomes
 from dtbdd.comparison.gap import Gap
+from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.user_rows import UserRows
 from dtbdd.errors import UndecidedError, UsageError
 from dtbdd.text import counted
+from ensembles.sums.classes import class_order
 
 _NO_GAP = "the time ran out before the largest gap was bounded; try a longer --timeout"
 _WORST_FIRST = "exceeded", "undecided", "passed"
@@ -95,6 +98,17 @@ def gap_check(limit: float, gap: Gap | None, outcomes: Outcomes | None, doubt: s
     elif gap.assumes:
         reason += f"; that assumes {'; '.join(gap.assumes)}"
     return Check("max_gap", limit, _status(lower, upper, limit), lower, upper, reason)
+
+
+def gap_doubt(comparison: Comparison, gap: Gap, rows: UserRows | None, strict: bool) -> str:
+    """What a bound on the gap assumes, if that is too much for a gate to pass."""
+    scope, classes = comparison.pair.cells.scope, class_order(*comparison.plain.models)
+    doubts = list(gap.assumes) if strict or scope.doubt or scope.unshared else []
+    if rows is not None and (one := np.count_nonzero((rows.rejected[0] != rows.rejected[1]) & ~rows.excluded)):
+        doubts.append(f"no input like the {counted(int(one), 'row')} that only one model takes")
+    if classes.objection or classes.caveats:
+        doubts.append("that outputs in the same place stand for the same class, though the models' classes differ")
+    return "; ".join(doubts)
 
 
 def _largest_move(outcomes: Outcomes) -> float:

@@ -3,13 +3,15 @@
 import numpy as np
 
 from dtbdd.comparison.user_rows import UserRows
-from dtbdd.errors import InputError, UsageError
+from dtbdd.errors import InputError, LimitError, UsageError
 from dtbdd.space.arrays import Array
-from dtbdd.space.cells import Cells
+from dtbdd.space.cells import Cells, columns_of
 from dtbdd.space.features import Kind
 from dtbdd.space.floats import plainest, round32
 from dtbdd.space.values import Value
 from ensembles.engines.worst_case import Windows
+
+_MOST_ENDS = 2**25  # Further windows times axes.
 
 
 def check_radius(radius: float) -> None:
@@ -18,7 +20,10 @@ def check_radius(radius: float) -> None:
 
 
 class Neighbourhoods:
-    """A window of `cells` around each of `rows`, the data's rows that are in scope. Categories and NaN stay."""
+    """A window of `cells` around each row of the data that is in scope; `rows` has each window's row.
+
+    Categories and NaN stay.
+    """
 
     def __init__(self, data: UserRows, cells: Cells, radius: float) -> None:
         check_radius(radius)
@@ -30,11 +35,28 @@ class Neighbourhoods:
         grouped = {column for group in cells.scope.groups.values() for column in group}
         self._ends = {
             at: self._reach(own[at])
-            for at, column in enumerate(cells.scope.columns)
+            for at, column in enumerate(cells.scope.plain.columns)
             if column.kind is Kind.NUMERIC and column.values is None and at not in grouped
         }
         low, high = ([self._ends[at][end] if at in self._ends else own[at] for at in range(len(own))] for end in (0, 1))
         self.windows = Windows(*(cells.nearest_points(values, keep_nan=True) for values in (low, high, own)))
+        self._own = self.windows.centre  # The point of each window's row.
+        if cells.has_unknowns:
+            self._cut_where_counters_change()
+
+    def _cut_where_counters_change(self) -> None:
+        """A counter may depend on tests of numbers. Within the pieces between those, it has one value."""
+        cells, (low, high, _), whole = self._cells, self.windows, np.arange(len(self.rows))
+        for axis, cell in _counter_borders(cells):
+            across = np.flatnonzero((low[:, axis] < cell) & (cell <= high[:, axis]))
+            if (len(low) + len(across) - len(self.rows)) * cells.grid.axes > _MOST_ENDS:
+                raise LimitError("too many of CatBoost's counters change near the rows; try fewer, or a smaller radius")
+            if len(across):
+                low, high, whole = (np.concatenate([ends, ends[across]]) for ends in (low, high, whole))
+                high[across, axis], low[-len(across) :, axis] = cell - 1, cell
+        self.rows, self._own = self.rows[whole], self._own[whole]
+        self._ends = {at: (ends[0][whole], ends[1][whole]) for at, ends in self._ends.items()}
+        self.windows = Windows(*map(cells.settled, (low, high, np.clip(self._own, low, high))))
 
     def _reach(self, values: Array) -> tuple[Array, Array]:
         """The data's own values that lie the radius below and above each. Equal values count from their middle."""
@@ -51,7 +73,7 @@ class Neighbourhoods:
         cells, row = self._cells, self._data.row(int(self.rows[window]))
         for at, ends in self._ends.items():
             axis = cells.column_axis[at]
-            if point[axis] != self.windows.centre[window, axis]:
+            if point[axis] != self._own[window, axis]:
                 place = cells.start[axis] + point[axis]
                 low, high = (round32(end[window]) if cells.scope.float32 else end[window] for end in ends)
                 low, high = max(float(low), cells.low[place].item()), min(float(high), cells.high[place].item())
@@ -60,3 +82,14 @@ class Neighbourhoods:
                 else:
                     row[at] = plainest(low, high, cells.scope.float32)
         return row
+
+
+def _counter_borders(cells: Cells) -> list[tuple[int, int]]:
+    """The axes and cells at which a test in a counter's table gives another answer than in the cell before."""
+    found = set[tuple[int, int]]()
+    for model, schema in enumerate(cells.scope.plain.schemas):
+        axes = cells.column_axis[columns_of(cells.scope, model)]
+        for test in (test for table in schema.combinations for test in table.tests):
+            changes = np.flatnonzero(np.diff(test.passing.holds(cells.seen_on(model, test.feature))))
+            found.update((int(axes[test.feature]), cell + 1) for cell in changes.tolist())
+    return sorted(found)

@@ -11,7 +11,7 @@ import numpy as np
 
 from dtbdd.comparison.questions import Comparison
 from dtbdd.deadline import OutOfBudget, overdue
-from dtbdd.errors import InputError
+from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import columns_of
 from dtbdd.space.counters import with_counters
@@ -226,7 +226,16 @@ def _values(column: Column, feature: Feature, given: Array, codes: bool) -> Arra
         listed = dict(enumerate(feature.categories or ()))
         unseen = "other" if column.unseen is None else column.unseen
         return np.array([math.nan if is_absent(c) else listed.get(c, unseen) for c in given.tolist()], dtype=object)
-    return np.array([math.nan if is_absent(value) else as_value(value) for value in given.tolist()], dtype=object)
+    plain = _any_value if feature.unused else as_value
+    return np.array([math.nan if is_absent(value) else plain(value) for value in given.tolist()], dtype=object)
+
+
+def _any_value(value: Any) -> Value:
+    """A column that no model reads may hold anything, such as dates, lists or infinities."""
+    try:
+        return as_value(value)
+    except UnsupportedError:
+        return str(value)
 
 
 def _outside(scope: Scope, columns: list[Array], count: int) -> Array:

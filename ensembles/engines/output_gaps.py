@@ -24,8 +24,8 @@ from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.terms import Terms
 
 # A link in float64 is off by a few 2^-53 of its value, and exp by up to 709 more from its argument.
-_LINK_ERROR = 1e-12
-_CLOSE = 5e-10  # Bounds count as met within this share.
+LINK_ERROR = 1e-12
+CLOSE = 5e-10  # Bounds count as met within this share.
 _PIECES, _FEW_PIECES, _FEW_BOXES = 256, 32, 300
 
 
@@ -61,11 +61,11 @@ class _Softmax:
     def bound(self, sums: list[Terms]) -> float:
         """Scores that move apart by s multiply each class's odds by at most e^s, so its chance moves by tanh(s/4)."""
         spread = round_up(max(terms.upper for terms in sums[2::3]) - min(terms.lower for terms in sums[2::3]))
-        return math.tanh(min(spread, 2 * self.raw_gap) * self.link.slope / 4) + _LINK_ERROR
+        return math.tanh(min(spread, 2 * self.raw_gap) * self.link.slope / 4) + LINK_ERROR
 
     def bounds(self, lowest: Array, highest: Array) -> Array:
         spread = np.minimum(highest[2::3].max(axis=0) - lowest[2::3].min(axis=0), 2 * self.raw_gap)
-        return np.asarray(np.tanh(spread * self.link.slope / 4) + _LINK_ERROR)
+        return np.asarray(np.tanh(spread * self.link.slope / 4) + LINK_ERROR)
 
     def search(self, sums: list[Terms], best: Extent, budget: Budget) -> Extent:
         """No sum says what a class's chance is, so only trying every combination of leaves closes the bounds."""
@@ -110,7 +110,7 @@ class _Rising:
             for higher, lower, gap in (at, at + 1, highest[at + 2]), (at + 1, at, -lowest[at + 2]):
                 ends, gap = np.linspace(lowest[higher], highest[higher], _FEW_PIECES + 1), np.minimum(gap, self.raw_gap)
                 tops, bottoms = self._of(ends[1:]), self._of(np.maximum(ends[:-1] - gap, lowest[lower]))
-                found = np.maximum(found, (tops - bottoms + _LINK_ERROR * np.abs(tops)).max(axis=0) * (gap > 0))
+                found = np.maximum(found, (tops - bottoms + LINK_ERROR * np.abs(tops)).max(axis=0) * (gap > 0))
         return found
 
     def _whole(self, ways: list[_Way]) -> list[_Slab]:
@@ -119,7 +119,7 @@ class _Rising:
     def _slab(self, ways: list[_Way], way: int, low: float, high: float) -> _Slab:
         ends, gap = np.linspace(low, high, _PIECES + 1), min(self.raw_gap, round_up(ways[way].difference.upper))
         tops, bottoms = self._of(ends[1:]), self._of(np.maximum(ends[:-1] - gap, round_down(ways[way].lower.lower)))
-        return _Slab(-float((tops - bottoms + _LINK_ERROR * np.abs(tops)).max()) * (gap > 0), low, high, way)
+        return _Slab(-float((tops - bottoms + LINK_ERROR * np.abs(tops)).max()) * (gap > 0), low, high, way)
 
     def search(self, sums: list[Terms], best: Extent, budget: Budget) -> Extent:
         """Halve the range of the higher score. In each slab, a larger gap needs the lower score under some level."""
@@ -128,9 +128,9 @@ class _Rising:
             return best
         slabs = sorted(self._whole(ways))
         with suppress(OutOfBudget):
-            while slabs and -slabs[0].negated_bound > best.lower * (1 + _CLOSE):
+            while slabs and -slabs[0].negated_bound > best.lower * (1 + CLOSE):
                 slab = slabs[0]
-                point = self._beating(ways[slab.way], slab, best.lower * (1 + _CLOSE), budget)
+                point = self._beating(ways[slab.way], slab, best.lower * (1 + CLOSE), budget)
                 if point is None:
                     heapq.heappop(slabs)
                 elif (better := improved(best, self, sums, point[None])).lower > best.lower:
@@ -141,7 +141,7 @@ class _Rising:
                         heapq.heappush(slabs, self._slab(ways, slab.way, low, high))
                 else:
                     break
-        return best._replace(upper=max(best.lower * (1 + _CLOSE), -slabs[0].negated_bound if slabs else 0.0))
+        return best._replace(upper=max(best.lower * (1 + CLOSE), -slabs[0].negated_bound if slabs else 0.0))
 
     def _beating(self, way: _Way, slab: _Slab, gap: float, budget: Budget) -> Array | None:
         """A point of the slab that may have more than this gap, or None if none has."""
@@ -150,7 +150,7 @@ class _Rising:
         below, level = round_down(way.lower.lower), slab.high
         for _ in range(8):  # Narrow down the least raw score whose output is too high for such a gap.
             tried = np.linspace(below, level, _PIECES + 1)
-            first = int(np.argmax(np.append(self._of(tried[:-1]) >= top - gap + _LINK_ERROR * abs(top), True)))
+            first = int(np.argmax(np.append(self._of(tried[:-1]) >= top - gap + LINK_ERROR * abs(top), True)))
             below, level = tried[max(first - 1, 0)], float(tried[first])
         needs = [way.higher.plus(-slab.low), (-way.higher).plus(slab.high), (-way.lower).plus(level)]
         needs.append(way.difference.plus(level).plus(-slab.low))

@@ -124,9 +124,14 @@ def _screened(
 
 
 def _screen(measure: Measure, sums: list[Terms], windows: Windows) -> tuple[Array, Array]:
-    low, high = frozen(windows.low, np.int32), frozen(windows.high, np.int32)
-    lowest, highest = np.stack([_range_within(terms, low, high) for terms in sums], axis=1)
+    lowest, highest = ranges_within(sums, windows.low, windows.high)
     return measure.at(np.array([terms.at(windows.centre) for terms in sums])), measure.bounds(lowest, highest)
+
+
+def ranges_within(sums: list[Terms], low: Array, high: Array) -> Array:
+    """The least and the greatest totals, each with a row per sum and a column per window."""
+    low, high = frozen(low, np.int32), frozen(high, np.int32)
+    return np.stack([_range_within(terms, low, high) for terms in sums], axis=1)
 
 
 def _range_within(terms: Terms, low: Array, high: Array) -> Array:

@@ -5,15 +5,23 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import catboost
 import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import dtbdd
 from dtbdd.comparison.questions import Comparison
+from dtbdd.formats.catboost import expansion
 from ensembles.arithmetic import Arithmetic
 from ensembles.engines import output_gaps as output_gaps_module
 from ensembles.engines._ranges import ranges
@@ -81,6 +89,66 @@ def test_gaps_near_rows_are_exact_and_name_their_row(pair, link, picked, radius)
         lowest, highest = inside.min(axis=0), inside.max(axis=0)
         assert not ((gap.witness.row < lowest) | (gap.witness.row > highest)).any()
         assert (np.isnan(gap.witness.row) == np.isnan(data[gap.row])).all()
+
+
+@settings(max_examples=25)
+@given(pairs(labels=False), LINKS, st.lists(st.integers(0, len(ROWS) - 1), min_size=1, max_size=5), st.floats(0, 1))
+def test_the_gap_near_rows_is_exact_across_links(pair, link, picked, radius):
+    a, b, data = linked(pair, link)[0], linked(pair, Link())[1], ROWS[picked]
+    gap, gaps = dtbdd.max_gap(a, b, near=data, radius=radius), output_gaps(a, b, ROWS)
+    reach = [around(data, row, radius) for row in data]
+    largest = gaps[np.any(reach, axis=0)].max()
+    assert gap.lower == pytest.approx(largest, abs=1e-12) == gaps[reach[gap.row]].max()
+    assert largest - 1e-12 <= gap.upper <= largest * (1 + 1e-9) + 1e-10
+    assert output_gaps(a, b, [gap.witness.row])[0] == pytest.approx(largest, abs=1e-12)
+    assert dtbdd.max_gap(a, b, near=data, radius=radius, timeout=0).upper >= largest - 1e-12
+
+
+def _calibrated(X, y):
+    return CalibratedClassifierCV(GradientBoostingClassifier(n_estimators=4, random_state=0), cv=2).fit(X, y)
+
+
+def _with_counters(X, y):
+    quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1, "model_size_reg": 0}
+    model = catboost.CatBoostClassifier(25, 0.5, 4, cat_features=["kind"], max_ctr_complexity=3, **quiet).fit(X, y)
+    assert any(table.tests for table in dtbdd.load(model).schema.combinations)
+    return model
+
+
+@pytest.mark.parametrize("fit", [_calibrated, _with_counters])
+def test_the_gap_near_rows_is_that_of_the_real_library(fit, monkeypatch):
+    monkeypatch.setattr(expansion, "MOST_STEPS", 0)  # As for a large model.
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.integers(0, 9, size=(400, 3)), columns=["a", "b", "kind"])
+    y = (X.a > 4) ^ (X.kind % 3 == 0) ^ (X.b < 2) ^ (random.random(len(X)) < 0.1)
+    a, b = fit(X[:250], y[:250]), fit(X[150:], y[150:])
+    for kind in range(3):
+        rows = pd.DataFrame({"a": [0, 8], "b": [0, 8], "kind": kind})
+        every = pd.MultiIndex.from_product([range(9), range(9), [kind]], names=X.columns).to_frame(index=False)
+        gap = dtbdd.max_gap(a, b, near=rows, radius=1, output=True)
+        gap = gap.output or gap
+        # Between two whole numbers the models' thresholds may differ.
+        every = every.merge(pd.DataFrame({"step": [0, 0.5, 0.75]}), how="cross")
+        every = every.assign(a=np.minimum(every.a + every.pop("step"), 8))[X.columns]
+        for inputs, holds in (every, np.greater_equal), (pd.DataFrame([gap.witness.input]), np.isclose):
+            assert holds(gap.upper + 1e-12, np.abs(a.predict_proba(inputs) - b.predict_proba(inputs)).max())
+        assert gap.exact and gap.witness.input["kind"] == kind
+
+
+def test_rows_in_float32_are_put_to_a_pipeline_as_they_are():
+    X = pd.DataFrame({"a": np.random.default_rng(0).normal(size=200)})
+    a, b = (make_pipeline(StandardScaler(), DecisionTreeRegressor(max_depth=n)).fit(X, X.a) for n in (3, 4))
+    rows = X.astype(np.float32)
+    for gap in dtbdd.max_gap(a, b, near=rows, radius=0), dtbdd.diff(a, b, near=rows, radius=0).gap:
+        assert "float32" in gap.scope.lines[1] and "float64" not in gap.scope.lines[1]
+
+
+def test_a_column_that_no_model_reads_may_hold_anything():
+    X = pd.DataFrame({"a": range(40), "when": pd.date_range("2020", periods=40, tz="UTC"), "ratio": math.inf})
+    pick = make_column_transformer(("passthrough", ["a"]))
+    a, b = (make_pipeline(pick, DecisionTreeClassifier()).fit(X, X.a >= cut) for cut in (10, 13))
+    found = dtbdd.diff(a, b, X, radius=0.1, domain=dtbdd.Domain(missing=False))
+    assert found.flipped_rows == (10, 11, 12) and not found.changes.outside
 
 
 @pytest.fixture(scope="module")

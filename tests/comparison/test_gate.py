@@ -67,6 +67,28 @@ def test_what_only_one_model_takes_leaves_the_gate_undecided(cli, tmp_path):
     assert cli("diff", tmp_path / "old.json", tmp_path / "new.json", "--max-gap", 1).code == 3
 
 
+def test_a_bound_on_the_gap_says_nothing_of_rows_that_a_model_rejects():
+    from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
+
+    rows = np.arange(50.0)[:, None]
+    old, new = (
+        m.fit(rows, rows[:, 0])
+        for m in (HistGradientBoostingRegressor(max_iter=2), GradientBoostingRegressor(n_estimators=2))
+    )
+    assert dtbdd.diff(old, new, rows, max_gap=100).gate
+    rows[0] = np.nan
+    assert dtbdd.diff(old, new, rows, max_gap=100).gate.status == "undecided"
+    assert dtbdd.diff(old, new, near=rows, radius=0.1, max_gap=100).gate.status == "undecided"
+    assert dtbdd.diff(old, new, rows, max_gap=100, domain=dtbdd.Domain(missing=False)).gate
+
+
+def test_equal_probabilities_of_other_classes_do_not_pass():
+    from sklearn.tree import DecisionTreeClassifier
+
+    old, new, named = (DecisionTreeClassifier().fit([[0], [1]], y) for y in ([0, 1], [1, 2], [False, True]))
+    assert [dtbdd.diff(old, other, max_gap=0.1).gate.status for other in (new, named)] == ["undecided", "passed"]
+
+
 def test_limits_on_what_the_models_lack_are_refused():
     with pytest.raises(dtbdd.Error, match="labels only"):
         dtbdd.diff(dtbdd.parse("p(a, b)"), dtbdd.parse("a"), max_gap=1)
