@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass
+from decimal import ROUND_CEILING, Context
 from numbers import Real
 from typing import Any
 
@@ -84,13 +85,13 @@ def gap_check(limit: float, gap: Gap | None, outcomes: Outcomes | None, doubt: s
     own = gap.output or gap
     lower, upper = own.lower, own.upper
     where = "anywhere in scope" if gap.radius is None else "near the rows"
-    reason = f"the outputs differ by at most {upper:.4g} {where}, before the libraries' rounding"
+    reason = f"the outputs differ by at most {_rounded_up(upper):.4g} {where}, before the libraries' rounding"
     if lower > limit:
         reason = f"the outputs differ by {lower:.4g} on the worst input found {where.removeprefix('anywhere ')}"
     elif outcomes is not None and (seen := _largest_move(outcomes)) > limit:
         lower, upper, reason = seen, max(upper, seen), f"the outputs differ by {seen:.4g} on a row of the data"
     elif upper > limit:
-        reason = f"the largest gap of the outputs {where} is from {lower:.4g} to {upper:.4g}"
+        reason = f"the largest gap of the outputs {where} is from {lower:.4g} to {_rounded_up(upper):.4g}"
         advice = "try a longer --timeout" + ", or --near" * (gap.radius is None)
         reason += f"; {'the limit is within rounding of that' if upper - lower <= 1e-9 * max(lower, 1e-3) else advice}"
     elif doubt:
@@ -98,6 +99,10 @@ def gap_check(limit: float, gap: Gap | None, outcomes: Outcomes | None, doubt: s
     elif gap.assumes:
         reason += f"; that assumes {'; '.join(gap.assumes)}"
     return Check("max_gap", limit, _status(lower, upper, limit), lower, upper, reason)
+
+
+def _rounded_up(bound: float) -> float:
+    return float(Context(prec=4, rounding=ROUND_CEILING).create_decimal(repr(float(bound))))
 
 
 def gap_doubt(comparison: Comparison, gap: Gap, rows: UserRows | None, strict: bool) -> str:

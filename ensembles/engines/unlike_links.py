@@ -56,11 +56,12 @@ class _Apart:
         high = (sums[0].trees.grid.sizes - 1).astype(np.int32)[None]
         low, bounds = np.zeros_like(high), np.array([self.bound(sums)])
         best = improved(best, self, sums, low)
+        at_once = int(np.clip(_MOST_ENDS // (2 * high.size * np.count_nonzero(high) + 1), 1, _BOXES_PER_ROUND))
         with suppress(OutOfBudget):
             while low.size < _MOST_ENDS and (open_ := (bounds > best.lower * (1 + CLOSE)) & (low < high).any(1)).any():
                 budget.check()
                 order = np.flatnonzero(open_)[np.argsort(-bounds[open_], kind="stable")]
-                taken, rest = np.split(order, [_BOXES_PER_ROUND])
+                taken, rest = np.split(order, [at_once])
                 first, last, lowest, highest = _halves(sums, low[taken], high[taken])
                 best = improved(best, self, sums, (first + last) // 2)
                 low, high = np.vstack([low[rest], first]), np.vstack([high[rest], last])
@@ -75,7 +76,7 @@ def _halves(sums: list[Terms], low: Array, high: Array) -> tuple[Array, Array, A
     first, last, trial = np.tile(low[box], (2, 1, 1)), np.tile(high[box], (2, 1, 1)), np.arange(len(box))
     last[0, trial, axis] = (low[box, axis] + high[box, axis]) // 2
     first[1, trial, axis] = last[0, trial, axis] + 1
-    first, last = np.vstack(first), np.vstack(last)
+    first, last = np.vstack([*first]), np.vstack([*last])
     lowest, highest = ranges_within(sums, first, last)
     width = (highest - lowest).sum(axis=0).reshape(2, -1).sum(axis=0)
     order = np.lexsort((low[box, axis] - high[box, axis], width, box))

@@ -89,6 +89,11 @@ def test_equal_probabilities_of_other_classes_do_not_pass():
     assert [dtbdd.diff(old, other, max_gap=0.1).gate.status for other in (new, named)] == ["undecided", "passed"]
 
 
+def test_a_bound_is_never_printed_below_what_an_input_attains():
+    (check,) = dtbdd.diff(dtbdd.parse("p(0, 0.12341)"), dtbdd.parse("0"), max_gap=1).gate.checks
+    assert "at most 0.1235 " in check.reason
+
+
 def test_limits_on_what_the_models_lack_are_refused():
     with pytest.raises(dtbdd.Error, match="labels only"):
         dtbdd.diff(dtbdd.parse("p(a, b)"), dtbdd.parse("a"), max_gap=1)
