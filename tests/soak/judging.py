@@ -33,7 +33,8 @@ class Judge:
         if asked.get("strict") and caveats:
             return f"strict: equivalent in spite of {sorted(caveats)}"
         for one, other in pair, pair[::-1]:
-            if lost := [value for value in one.layout.categories or () if other.misreads(value)]:
+            known = () if one.library == "written" else one.layout.categories  # Our graph takes any value.
+            if lost := [value for value in known or () if other.misreads(value)]:
                 return f"category: {other.name} rejects or misreads {lost}"
         if {subject.library for subject in pair} == {"catboost", "onnx"}:
             caveats |= {"codes"}  # CatBoost exports only a model that never looks at its categories.
