@@ -99,7 +99,8 @@ def _values(cells: Cells, index: int) -> str:
         listed = [value for value in cells.listed[index] if value == value]
         known = [value for value in listed if value != column.unseen]
         return shortlist(known, 10) + ", or any unseen value" * (len(known) < len(listed)) + nan
-    if cells.narrowed and (axis := int(cells.column_axis[index])) in cells.narrowed:
+    closed = any(f.looks_up(column.by_code) and f.unseen is None for f in cells.scope.features(column.positions))
+    if (axis := int(cells.column_axis[index])) in cells.narrowed or closed:
         return shortlist([v for v in cells.low[cells.start[axis] : cells.start[axis + 1]].tolist() if v == v], 10) + nan
     if column.kind is Kind.BOOLEAN:
         return ("0 or 1" if column.low <= 0 and column.high >= 1 else "1" if column.low > 0 else "0") + nan

@@ -55,6 +55,9 @@ class Judge:
         numbers = self.parts[part]
         given = (numbers < ROWS) & ("data" in asked and layout == layouts(pair)[0] and part != "backwards")
         in_scope = self.float32[numbers] | (asked["domain"].dtype != "float32" and ("float32" not in caveats) | given)
+        if layout.categories:  # The scope leaves out what XGBoost does not list.
+            unlisted = [code for code, value in enumerate(layout.categories) if any(s.misreads(value) for s in pair)]
+            in_scope &= ~np.isin(self.rows[numbers, layout.nominal], unlisted)
         for kind, wrong in self._contradictions(result, pair, asked, caveats, outputs, given).items():
             suspects = np.flatnonzero(wrong & in_scope)
             for at in sorted(suspects, key=lambda at: not self.float32[numbers[at]])[:20]:

@@ -1,0 +1,10 @@
+import pandas as pd
+from xgboost import XGBRegressor
+
+import dtbdd
+
+
+def test_beside_a_model_of_plain_numbers_the_scope_lists_only_the_categories_that_xgboost_takes():
+    frame = pd.DataFrame({"t": pd.Categorical([10, 20, 30, 40] * 20)})
+    model = XGBRegressor(n_estimators=1, enable_categorical=True).fit(frame, frame.t == 30)
+    assert "t: 10, 20, 30, 40" in dtbdd.compare(dtbdd.parse("[t <= 25](1.0, 2.0)"), model).scope.lines
