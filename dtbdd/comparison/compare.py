@@ -14,7 +14,7 @@ from dtbdd.comparison.verdict import from_data, from_engine
 from dtbdd.errors import NotEquivalentError, UsageError
 from dtbdd.formats.load import load
 from dtbdd.running.arguments import Jobs
-from dtbdd.running.budget import Budget, Listener
+from dtbdd.running.budget import Budget, Listener, OutOfBudget
 from dtbdd.space.domain import Domain
 from ensembles.engines.registry import DIAGRAM_ENGINES, engine_named
 
@@ -59,18 +59,27 @@ def compare(
     domain = domain_for_data(domain, data, left, right)
     if engine in DIAGRAM_ENGINES and cutoff is None:
         left, right = unexpanded(left, right, on)
-    comparison = Comparison(left, right, on, tol, domain, chosen.as_sums, cutoff, margin, silence=True)
-    listen(comparison, budget, progress)
-    if objection := objection_to(chosen, comparison):
-        raise UsageError(f"the engine {engine} does not apply here: {objection}")
-    rows, result = None, None
-    if data is not None:
-        from dtbdd.comparison.user_rows import UserRows
+    comparison = None
+    try:
+        with budget.watching():
+            comparison = Comparison(left, right, on, tol, domain, chosen.as_sums, cutoff, margin, silence=True)
+            listen(comparison, budget, progress)
+            if objection := objection_to(chosen, comparison):
+                raise UsageError(f"the engine {engine} does not apply here: {objection}")
+            rows, result = None, None
+            if data is not None:
+                from dtbdd.comparison.user_rows import UserRows
 
-        rows = UserRows(data, comparison.pair.cells.scope)
-        result = from_data(comparison, rows, rows.severities(comparison), budget)
-    if result is None:
-        result = with_silence(from_engine(comparison, chosen, budget, strict, rows), comparison, budget, strict)
+                rows = UserRows(data, comparison.pair.cells.scope)
+                result = from_data(comparison, rows, rows.severities(comparison), budget)
+            if result is None:
+                result = with_silence(from_engine(comparison, chosen, budget, strict, rows), comparison, budget, strict)
+    except OutOfBudget as stop:
+        from dtbdd.comparison.out_of_time import out_of_time
+
+        result = out_of_time(stop, comparison, budget)
+    if result.comparison is not None and timeout is not None:
+        result.comparison.timeout = timeout
     result = replayed(result, a, b) if replay else result
     if certificate is not None and result.verdict is Verdict.EQUIVALENT:
         from dtbdd.comparison.certifying import of_verdict
