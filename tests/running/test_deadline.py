@@ -88,5 +88,13 @@ def test_a_gate_that_the_timeout_leaves_open_does_not_pass(sweep):
         assert dtbdd.to_html(own)
 
 
+def test_check_gives_each_whole_verdict_or_unknown(sweep):
+    asked = {"ignores": "b", "monotone": {"a": "up"}, "within": (0.2, 0.9), "jobs": 1}
+    *stopped, whole = sweep(lambda: [own.verdict for own in dtbdd.check(classifier(0.5), **asked).properties])
+    assert whole == ["fails", "holds", "holds"]
+    assert "unknown" in stopped[0]
+    assert all(own in (sure, "unknown") for found in stopped for own, sure in zip(found, whole, strict=True))
+
+
 def test_small_models_are_still_cut_so_that_their_errors_show():
     assert "features: 2" in str(dtbdd.compare(classifier(0.5), classifier(-2), timeout=0))

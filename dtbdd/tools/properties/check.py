@@ -197,7 +197,7 @@ def _decided(properties: list[Property], budget: Budget) -> list[Finding]:
         turn, pending = pending, []
         for done, at in enumerate(turn):
             share = budget.part(budget.remaining / (len(turn) - done))
-            findings[at] = properties[at].decide(share)
+            findings[at] = properties[at].in_time(share)
             is_open = findings[at].verdict is Status.UNKNOWN or findings[at].undecided_rows
             pending += [at] * bool(is_open and share.timed_out)
         if budget.timed_out:

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 
-from dtbdd.running.budget import Budget
+from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.values import spell
 from dtbdd.tools.properties.findings import Amount, Branch, Influence, Profile, Status
 from dtbdd.tools.properties.flips import class_ranks
@@ -40,7 +41,8 @@ def profile_of(subject: Subject, parts: Sequence[str], tol: float | None, budget
     reach, first = subject.scores and Reach(subject, subject.scores), budget.remaining * _RANGE_SHARE
     ranges = spans(reach, budget.part(first)) if reach else ((), ())
     for name, share in _turns(tested if sizes else [], budget):
-        sizes[name] = Changing(subject, [name], 0, parts, tol).size(share)
+        with suppress(OutOfBudget), share.watching():
+            sizes[name] = Changing(subject, [name], 0, parts, tol).size(share)
     is_open = not all(span.least.exact and span.greatest.exact for span in ranges[1] or ranges[0])
     if reach and is_open and first < budget.remaining < math.inf:
         ranges = spans(reach, budget)
@@ -60,7 +62,7 @@ def _turns(names: list[str], budget: Budget) -> Iterator[tuple[str, Budget]]:
 def _trend(subject: Subject, name: str, parts: Sequence[str], tol: float | None, budget: Budget) -> str:
     def verdict(sign: int, share: float) -> Status:
         asked = Changing(subject, [name], sign, parts, tol, witnessed=False)
-        return asked.decide(budget.part(budget.remaining * share)).verdict
+        return asked.in_time(budget.part(budget.remaining * share)).verdict
 
     if (ignored := verdict(0, 1 / 3)) is not Status.FAILS:
         return "unused" if ignored is Status.HOLDS else "unknown"

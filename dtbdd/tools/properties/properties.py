@@ -36,6 +36,14 @@ class Property(ABC):
     def decide(self, budget: Budget) -> Finding:
         """The verdict, with the bounds that came with it."""
 
+    def in_time(self, budget: Budget) -> Finding:
+        """`decide`, which the timeout also stops while it sets a search up."""
+        try:
+            with budget.watching():
+                return self.decide(budget)
+        except OutOfBudget as stop:
+            return self.unknown(str(stop))
+
     def measure(self, finding: Finding, budget: Budget) -> Finding:
         """A failure with tighter bounds on how bad it gets."""
         return finding
