@@ -137,7 +137,7 @@ class Subject:
         return Windows(low, high, centre)
 
     def around(self, radius: Any) -> Neighbourhoods:
-        """The inputs near the data's rows."""
+        """The inputs near the data's rows. Counters are added afterwards, so that each row keeps one window."""
         assert self.data is not None
         inputs = replace(self.cells, scope=self.scope, column_axis=self.cells.column_axis[: len(self.scope.columns)])
         near = Neighbourhoods(self.data, inputs, radius)

@@ -10,8 +10,9 @@ import dtbdd
 from dtbdd.space.counters import Combination
 from dtbdd.space.features import Feature, Kind, Naming, Schema
 from dtbdd.space.splits import Op, Split
-from dtbdd.tools.properties import flips, moves, searching, twins
+from dtbdd.tools.properties import flips, moves, searching, stability, twins
 from dtbdd.tools.properties.link_rounding import bounds_as_run
+from dtbdd.tools.properties.subject import Subject
 from ensembles.arithmetic import Arithmetic
 from ensembles.formats.catboost_hash import HashedFeature
 from ensembles.links import LabelRule, Link
@@ -92,10 +93,19 @@ def test_labels_keep_the_direction_that_was_asked():
     assert not dtbdd.check(model, monotone={"x": "down"}, on="label")
     falling = replace(model, rule=LabelRule(0.5, below=True), values=model.values * 0.25 + 0.5)
     assert not dtbdd.check(falling, **UP, on="label") and not dtbdd.check(falling, **TWO_ROWS)
-    after = stumps((0, 0, 0, 1), **CALIBRATED | {"rule": LabelRule(0.6, after_link=True, below=True)})
-    assert dtbdd.check(after, **TWO_ROWS).rows == (0, 1)
-    far = replace(after, base=np.array([9.0]))
-    assert dtbdd.check(far, **TWO_ROWS, timeout=None)
+
+
+@pytest.mark.parametrize("below", [False, True])
+def test_the_classes_that_a_wrapper_may_give(below):
+    fields = CALIBRATED | {"rule": LabelRule(0.6, after_link=True, below=below)}
+    one = np.ones(1)
+    assert Subject(stumps((0, 0, 0, 1), **fields), None, None).labels.possible(one, one).tolist() == [below, not below]
+    assert Subject(replace(ROUNDED, **fields), None, None).labels.possible(one, one).all()
+
+
+def test_a_row_whose_bounds_stay_apart_is_undecided(monkeypatch):
+    monkeypatch.setattr(stability, "largest", lambda goal, where, budget, proof, best, *rest: best)
+    assert dtbdd.check(stumps((0, 0, 0, 1), **CALIBRATED), **TWO_ROWS).properties[0].undecided_rows == (0, 1)
 
 
 @pytest.mark.parametrize("asked", [{"ignores": "x", "on": "label"}, TWO_ROWS])
