@@ -159,6 +159,11 @@ class Moves:
         """By how much the move exceeds `tol`, both exactly and in the library's own arithmetic; or 0."""
         return np.asarray(np.maximum(np.minimum(self.moves(leaves), self.moves(leaves, True)).max(axis=1) - tol, 0))
 
+    def in_outputs(self, leaves: list[Array]) -> Array:
+        """How far the library's outputs are apart."""
+        first, second = map(self.scores.outputs_as_run, leaves)
+        return np.asarray(np.abs(first - second).max(axis=1))
+
     def treewise(self, proof: list[Proved]) -> bool:
         return all(self.change.treewise(self.side, row, proof) for row in self.weights)
 

@@ -15,7 +15,7 @@ from dtbdd.tools.properties.findings import Amount, Finding, Proved, Status
 from dtbdd.tools.properties.flips import Flips, class_ranks
 from dtbdd.tools.properties.moves import Change, Moves
 from dtbdd.tools.properties.scores import Scores
-from dtbdd.tools.properties.searching import Best, largest, why_open
+from dtbdd.tools.properties.searching import Best, Goal, climbed, largest, why_open
 from dtbdd.tools.properties.subject import Subject
 from dtbdd.tools.properties.twins import Twin
 from dtbdd.tools.properties.witnesses import Evaluated, Measure, Witnesses
@@ -24,6 +24,7 @@ TIES = Caveat("ties", "Where the library's rounding decides between two classes,
 UNCONFIRMED = "the search found a candidate that evaluating the model does not confirm"
 
 _FLOAT64_NOISE, _FLOAT32_NOISE = 2.0**-46, 2.0**-22
+_VISIBLE = 1e-6  # A change in a probability.
 _HIDDEN = "the exact sums move by up to {:.3g}, but the library's rounding hides that; give a larger --tol"
 
 
@@ -157,6 +158,8 @@ class Changing(Property):
             if not self._witnessed:
                 return replace(found, verdict=Status.FAILS)
             examples, leaves = self._telling(best, severity)
+            if moves.scores.link.name in ("sigmoid", "softmax") and moves.in_outputs(leaves)[0] < _VISIBLE:
+                examples, leaves = self._unsaturated(moves, best, severity) or (examples, leaves)
             if not moves.shown(leaves, tol)[0]:
                 return replace(found, reason=UNCONFIRMED)
             return replace(found, verdict=Status.FAILS, witnesses=examples)
@@ -185,6 +188,22 @@ class Changing(Property):
         tried = [best.point] if best.region.number is not None else [best.point, *self.change.probes()]
         points = self.change.twin.settled(np.array(tried))
         return self._witnesses.telling(points[preferring(points).argmax()], best.region, preferring)
+
+    def _unsaturated(self, moves: Moves, best: Best, severity: Measure) -> Evaluated | None:
+        """Far from 0, a raw score moves without its probability. Look for a pair where users would see both move."""
+        change, scores = self.change, moves.scores
+
+        def nearness(points: Array) -> Array:
+            halves = (scores.exact(leaves) for leaves in change.leaves(points))
+            leads = (np.ptp(np.sort(own)[:, -2:], axis=1) if own.shape[1] > 1 else np.abs(own[:, 0]) for own in halves)
+            return np.where(severity(points) > 0, -np.fmin(*leads), -np.inf)
+
+        def visible(points: Array) -> Array:
+            return np.asarray(severity(points) * (moves.in_outputs(change.leaves(points)) >= _VISIBLE))
+
+        goal = Goal(nearness, [], change.twin.boxes, settle=change.settle)
+        found = climbed(goal, best.region, Budget(), best._replace(lower=-np.inf), best.point)
+        return self._telling(found, visible) if visible(found.point[None])[0] else None
 
     def _by_labels(self, found: Finding, budget: Budget, proof: list[Proved]) -> Finding:
         flips = Flips(self.change, self._subject.labels)

@@ -130,6 +130,13 @@ def test_a_move_that_rounding_hides_is_no_witness():
     assert "rounding hides" in dtbdd.check(model, ignores="x").reason
 
 
+@pytest.mark.parametrize("asked", [{"ignores": "x"}, {"monotone": {"x": "down"}}])
+def test_a_witness_moves_the_probability_if_it_can(asked):
+    model = stumps((0, 0, 0, 1), (1, 0, 0, 40), link=Link("sigmoid"), arithmetic=Arithmetic(float32=True))
+    first, second = dtbdd.check(model, data=np.array([[-1.0, 1], [-1, -1]]), **asked).witnesses
+    assert first.output != second.output
+
+
 def test_several_classes():
     shape = {"first_output": np.arange(3), "base": np.zeros(3), "classes": (0, 1, 2), "rule": LabelRule()}
     model = stumps(*((0, 0, 0, rise) for rise in (1, 2, 3)), link=Link("softmax"), **shape)

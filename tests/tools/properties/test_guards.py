@@ -145,8 +145,8 @@ def test_bounds_hold_the_links_own_arithmetic():
         knots = np.sort(draw.random((2, 3), np.float32)).astype(float)
         curve = Step("interpolate", ((*knots[0], 2, *knots[1], knots[1, -1]),), True)
         for link in wrapped(curve), wrapped(Step("exp", (), True), Step.of("add", [-1.5], True)):
-            for raw in np.float32([[knots[0, -1]], [1.5]]), np.sort(draw.random((2, 1), np.float32), axis=0):
-                low, high = bounds_as_run(link.folds, raw.astype(float))
+            for raw in np.float32([[0], [knots[0, -1]], [1.5]]), np.sort(draw.random((2, 1), np.float32), axis=0):
+                low, high = bounds_as_run(link.folds, raw[[0, -1]].astype(float))
                 assert low <= link(raw).min() and link(raw).max() <= high
 
 
