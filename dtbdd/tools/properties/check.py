@@ -19,10 +19,9 @@ from dtbdd.space.caveats import Caveat
 from dtbdd.space.domain import Domain
 from dtbdd.space.values import spell
 from dtbdd.tools.properties.findings import Checked, Finding, Status
-from dtbdd.tools.properties.link_rounding import bounds_as_run
 from dtbdd.tools.properties.profile import profile_of
 from dtbdd.tools.properties.properties import Changing, Property
-from dtbdd.tools.properties.ranges import Reach, Within
+from dtbdd.tools.properties.ranges import Within
 from dtbdd.tools.properties.stability import Stable
 from dtbdd.tools.properties.subject import Subject
 from ensembles.engines.probe import sample
@@ -79,7 +78,6 @@ def check(
     cutoffs = None if cutoff is None and margin is None else Cutoffs.of((loaded, loaded), cutoff, margin)
     subject = Subject(loaded, domain_for_data(domain, data, loaded), cutoffs, data, near)
     parts = _parts(subject, on)
-    _check_cutoff(subject)
     makers = list(_makers(parts, tol, ignores, monotone, within, stable))
     wants_profile = ignores is None and monotone is None and within is None and stable is None
     if wants_profile:
@@ -114,18 +112,6 @@ def replayed(checked: Checked, source: Any) -> Checked:
         rows = list(map(subject.cells.row, sample(subject.cells, _PROBE_ROWS, np.random.default_rng(0), missing=0.1)))
     by_code = [column.by_code for column in subject.scope.columns]
     return replace(checked, replay=replay(source, subject.model, rows, by_code))
-
-
-def _check_cutoff(subject: Subject) -> None:
-    """A cut-off given in per cent would make every label the same, and so every property of labels hold."""
-    if subject.cutoffs is None or subject.scores is None or subject.model.classes is None:
-        return
-    low, high = bounds_as_run(subject.scores.folds, Reach(subject, subject.scores).by_trees())[:, -1]
-    level = subject.cutoffs.levels[0]
-    if low >= -1e-5 and high <= 1 + 1e-5 and not 0 <= level <= 1:
-        raise UsageError(
-            f"the cut-off {level:g} is not a probability from 0 to 1, so no label would depend on the model"
-        )
 
 
 def _parts(subject: Subject, on: str) -> tuple[str, ...]:

@@ -121,7 +121,7 @@ def test_what_holds_for_no_good_reason_says_so():
     assert "has no feature incme" in str(dtbdd.check(tree, monotone={"incme": "up"})).splitlines()[0]
     assert "lets no number move" in str(dtbdd.check(tree, stable=0.1, data=[{"income": 10, "debt": 1, "sex": "f"}]))
     model = stumps((0, 0, -1, 1), link=Link("sigmoid"), classes=(0, 1), rule=LabelRule(0.0))
-    with pytest.raises(dtbdd.Error, match="not a probability"):
+    with pytest.raises(dtbdd.Error, match="from 0 to 1"):
         dtbdd.check(model, ignores="x", on="label", cutoff=50)
 
 

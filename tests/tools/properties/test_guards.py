@@ -140,14 +140,12 @@ def test_a_range_is_of_what_the_runtime_adds():
 
 
 def test_bounds_hold_the_links_own_arithmetic():
-    draw = np.random.default_rng(0)
-    for _ in range(40):
-        knots = np.sort(draw.random((2, 3), np.float32)).astype(float)
-        curve = Step("interpolate", ((*knots[0], 2, *knots[1], knots[1, -1]),), True)
-        for link in wrapped(curve), wrapped(Step("exp", (), True), Step.of("add", [-1.5], True)):
-            for raw in np.float32([[0], [knots[0, -1]], [1.5]]), np.sort(draw.random((2, 1), np.float32), axis=0):
-                low, high = bounds_as_run(link.folds, raw[[0, -1]].astype(float))
-                assert low <= link(raw).min() and link(raw).max() <= high
+    x, low, high = np.float32([0.1, 0.1, 0.3]).tolist()
+    curve = Step("interpolate", ((0, x, 2, low, high, high),), True)  # At x, it rounds to more than `high`.
+    raw = np.float32([[0], [x], [1.5]])
+    for link in wrapped(curve), wrapped(Step("exp", (), True), Step.of("add", [-1], True)):
+        least, most = bounds_as_run(link.folds, raw[[0, -1]].astype(float))
+        assert least <= link(raw).min() and link(raw).max() <= most
 
 
 HARD = (0, 0, 0, 1), (0, 0, 0, -1), (0, 1, 0, 1), (0, 1, 0, -1)
