@@ -97,7 +97,7 @@ def diff(
     left, right = unexpanded_if_large(left, right, on)
     whole = Budget(timeout, jobs=jobs)
     budget = Budget(whole.remaining - min(whole.remaining * _PAGE_SHARE, _PAGE_SECONDS), jobs=jobs)
-    comparison, outcomes, found = None, None, None
+    comparison, around, outcomes, found = None, None, None, None
     try:
         with budget.watching():
             comparison = Comparison(left, right, on, tol, domain, False, cutoff, margin)

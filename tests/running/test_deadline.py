@@ -88,6 +88,12 @@ def test_a_gate_that_the_timeout_leaves_open_does_not_pass(sweep):
         assert dtbdd.to_html(own)
 
 
+def test_a_diff_that_is_stopped_while_cutting_has_no_certificate(sweep, tmp_path):
+    paths = (tmp_path / str(turn) for turn in itertools.count())
+    first, *_ = sweep(lambda: dtbdd.diff(classifier(0.5), classifier(-2), jobs=1, certificate=next(paths), timeout=9))
+    assert first.verdict == "unknown" and not (tmp_path / "0").exists()
+
+
 def test_check_gives_each_whole_verdict_or_unknown(sweep):
     asked = {"ignores": "b", "monotone": {"a": "up"}, "within": (0.2, 0.9), "jobs": 1}
     *stopped, whole = sweep(lambda: [own.verdict for own in dtbdd.check(classifier(0.5), **asked).properties])
