@@ -23,14 +23,13 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
-KEY, VERSION = "dtbdd-certificate", 1
+KEY, VERSION, CERTIFICATE_KEYS = "dtbdd-certificate", 1, "dtbdd-certificate text sha256 caveats claims"
 MOST_BYTES, MOST_SNAPSHOT_BYTES, MOST_WALKED = 2**28, 2**31, 2**22
 SIDES, LEAF, DEAD_END = ("left", "right"), -1, -2
 INF, MAX32, MAX64 = math.inf, (2 - 2.0**-23) * 2.0**127, sys.float_info.max
 SNAPSHOT_KEYS = """dtbdd kind source notes naming unowned combinations lookup frame_codes silent keys stages on_float32
     features classes indexed splits nodes labels values first_output base scale divisor link rule arithmetic
     labels_only opposite stopped_early any_class stock_export float64_only"""
-CERTIFICATE_KEYS = f"{KEY} text sha256 caveats claims"
 FEATURE_KEYS = "name kind float32 missing infinite categories unseen coded hashed whole rejects garbled text monotone"
 RISING = "identity", "sigmoid", "sigmoid/100", "softmax", "exp", "softplus", "signed_square"  # They keep the order.
 SLOPES = {"sigmoid": 0.25, "softmax": 0.5, "softplus": 1, "second": 1, "complement": 1, "mirror": 1}  # At most.
@@ -145,7 +144,7 @@ class Reader:
             return self.codes.get(value, {"other": -1, "missing": math.nan, "rejected": None}[self.feature["unseen"]])
         need(isinstance(value, int | float), "a model that reads a number is given a category")
         x = round32(float(value)) if self.feature["float32"] else float(value)
-        refused = any(low <= x <= high for low, high in self.rejected) or (self.feature.get("whole") and value % 1)
+        refused = any(low <= x <= high for low, high in self.rejected) or (self.feature.get("whole") and value % 1 > 0)
         return None if refused else x
 
     def edges(self, splits: list[Json], single: bool) -> Iterable[float]:
@@ -653,6 +652,7 @@ def check(certificate: bytes, snapshots: list[bytes]) -> list[str]:
         need(type(doc) is dict and KEY in doc, "this is not a certificate", Damaged)
         need(quote(doc[KEY]) == str(VERSION), f"the certificate has another version than {VERSION}", Damaged)
         for side, data, digest in zip(SIDES, snapshots, only(doc, CERTIFICATE_KEYS)["sha256"], strict=True):
+            need(data.startswith(b"{"), "give each model as `dtbdd convert -o FILE.json` writes it", Damaged)
             need(hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest() == digest, f"it is for another {side} model")
         models = cache(lambda frames: [Model(data, frames) for data in snapshots])
         text = heading(models(doc["claims"][0]["frames"]), doc["sha256"], doc["caveats"])

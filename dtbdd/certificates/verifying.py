@@ -49,7 +49,9 @@ def confirm(
     try:
         lines = checker.check(text.encode(), snapshots)
     except checker.Refused as error:
-        return Confirmation(False, reason=str(error))
+        digests = [*map(_digest, snapshots)]
+        swapped = digests[0] != digests[1] and digests[::-1] == json.loads(text)["sha256"]
+        return Confirmation(False, reason="it is for these two models in the other order" if swapped else str(error))
     except checker.Damaged as error:
         raise InputError(f"{os.fspath(path)}: {error}") from error
     if domain not in (None, Domain()) and not _covers(json.loads(text), [*map(read, sources)], domain):
@@ -57,11 +59,15 @@ def confirm(
     return Confirmation(True, tuple(lines))
 
 
+def _digest(snapshot: bytes) -> str:
+    return hashlib.sha256(snapshot.replace(b"\r\n", b"\n")).hexdigest()
+
+
 def _snapshot(source: Any, read: Callable[[Any], Model], text: str) -> bytes:
     """A file that the certificate names is taken as it is, so a later release's way of writing does not matter."""
     if isinstance(source, str | os.PathLike) and os.path.isfile(source):
         data = files.read_bytes(source)
-        if data.startswith(b"{") and hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest() in text:
+        if data.startswith(b"{") and _digest(data) in text:
             return data
     from dtbdd.formats.native.snapshot import write_json
 
@@ -77,6 +83,8 @@ def _covers(document: Json, models: list[Model], domain: Domain | None) -> bool:
     for claim in document["claims"]:
         if claim["frames"] != wanted["frames"] and any(model.on_float32 for model in models):
             return False
+        if claim.get("rising") and not (twins and _orders_one_feature(claim)):
+            return False
         for side in SIDES:
             stated = {entry[side]: entry for entry in claim["inputs"]}
             for entry in (entry for entry in wanted["inputs"] if entry[side] is not None):
@@ -85,6 +93,12 @@ def _covers(document: Json, models: list[Model], domain: Domain | None) -> bool:
                 if not (_contains(own, entry) and (apart or all(own[key] == entry[key] for key in SIDES))):
                     return False
     return True
+
+
+def _orders_one_feature(claim: Json) -> bool:
+    """Whether `rising` is between the two sides' values of one feature. Any other order leaves inputs out."""
+    low, high = ([claim["inputs"][at][side] for side in SIDES] for at in claim["rising"])
+    return None in low and low == high[::-1]
 
 
 def _contains(stated: Json, wanted: Json) -> bool:

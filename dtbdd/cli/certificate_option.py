@@ -1,6 +1,7 @@
 """`--certificate`, for the commands that prove something."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -48,6 +49,9 @@ def certificate_option(command: options.Command) -> options.Command:
     @functools.wraps(command)
     def with_certificate(certificate: str | None, **arguments: Any) -> Any:
         options.check_output(certificate)
+        page = click.get_current_context().params.get("html")
+        if certificate is not None and page is not None and os.path.realpath(page) == os.path.realpath(certificate):
+            raise click.UsageError(f"{page}: the page would replace the certificate; choose another name")
         return command(certifying=Certifying(certificate), **arguments)
 
     return with_certificate

@@ -12,6 +12,7 @@ import pytest
 
 import dtbdd
 from dtbdd.certificates import checker
+from tests.certificates.forging import certified, reworded
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -63,6 +64,31 @@ def test_a_certificate_replaces_no_input(cli):
     assert "would replace an input" in cli("compare", "a.dt", "c.dt", "--certificate", "c.dt").err
     with pytest.raises(dtbdd.Error, match="would replace an input"):
         dtbdd.compare("a.dt", "c.dt", certificate="a.dt")
+
+
+@pytest.mark.parametrize("command", [("compare", "a.dt", "c.dt"), ("diff", "a.dt", "c.dt"), ("check", "a.dt")])
+def test_the_page_does_not_replace_the_certificate(command, cli):
+    done = cli(*command, "--certificate", "out", "--html", "./out")
+    assert done.code == 2 and "the page would replace the certificate" in done.err and not Path("out").exists()
+
+
+def test_models_in_the_wrong_order_or_form_are_named(cli):
+    assert cli("compare", "a.dt", "c.dt", "--certificate", "cert").code == 0
+    swapped = cli("verify", "cert", "c.dt", "a.dt")
+    assert swapped.code == 1 and "other order" in swapped.out
+    assert alone("cert", "a.dt", "c.dt") == (
+        2,
+        "NOT CONFIRMED: give each model as `dtbdd convert -o FILE.json` writes it\n",
+    )
+
+
+def test_an_order_between_two_features_covers_no_domain(tmp_path):
+    a, b = (dtbdd.parse(f"[x <= 0]([y <= 0](a, b), [y <= 0]({label}, b))") for label in "ac")
+    document = certified(tmp_path, a, a)
+    document["claims"][0]["rising"] = [0, 1]
+    Path("cert").write_text(json.dumps(reworded(document, a, b)))
+    assert '"x": at most "y"' in str(dtbdd.verify("cert", a, b))
+    assert "not known to contain" in dtbdd.verify("cert", a, b, domain=dtbdd.Domain(missing=False)).reason
 
 
 def test_a_domain_given_to_verify_has_to_be_covered(cli):

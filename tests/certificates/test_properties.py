@@ -47,6 +47,7 @@ def test_each_property(asked, words, tmp_path):
 
 def test_the_order_is_checked(tmp_path):
     claim_of(tmp_path / "c", MODEL, monotone={"x0": "up"})
+    assert dtbdd.verify(tmp_path / "c", MODEL, MODEL, domain=dtbdd.Domain(missing=False))
     document = json.loads((tmp_path / "c").read_text())
     (claim,) = document["claims"]
     for forged in claim | {"rising": claim["rising"][::-1]}, claim | {"rising": []}, claim | {"rising": [1, 3]}:

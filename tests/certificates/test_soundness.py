@@ -18,6 +18,7 @@ from dtbdd.checkers.protocol import Engine, Outcome, Verdict
 from dtbdd.errors import NoCertificateError
 from dtbdd.space import floats
 from dtbdd.space.decimals import floor_decimal
+from dtbdd.space.features import Feature, Naming, Schema
 from dtbdd.space.splits import Op, Split
 from ensembles.engines.registry import NAMES, engine_named
 from ensembles.links import LabelRule, Link
@@ -211,6 +212,13 @@ class TestGuards:
         first, second, third = document["claims"][0]["inputs"]
         inputs = [first, second | {"missing": True}, third]
         assert "rejects" in objection(edited(document, inputs=inputs), self.a, self.b)
+
+    def test_infinity_stands_for_the_large_whole_numbers(self, tmp_path):
+        whole = Schema((Feature("x", whole=True, infinite=True),), Naming.NAMES)
+        a, b = (additive([[Split(Op.LE, 0, 0.5), (0.0,), (high,)]], schema=whole) for high in (1.0, 2.0))
+        numbers = {"type": "float64", "min": 0, "max": "Infinity", "decimals": 0}
+        document = edited(certified(tmp_path, a, a), inputs=[{"left": 0, "right": 0, "numbers": numbers}])
+        assert not objection(document, a, a) and "not closed" in objection(document, a, b)
 
     def test_splits_that_route_nothing_in_common(self, tmp_path):
         a, b = (dtbdd.parse(f"size{{{one}: a}}") for one in ("small", "large"))
