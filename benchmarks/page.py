@@ -23,7 +23,7 @@ HEADINGS = {
     "changes": "The change report",
     "properties": "Properties of one model",
     "certificates": "Certificates",
-    "scaling": "Ten times the size",
+    "scaling": "Ten times the size, and large jobs",
     "dedupe": "Distinct trees",
     "learning": "Learning",
     "representations": "Trees or BDDs?",

@@ -14,8 +14,8 @@ from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.floats import MAX32
 from dtbdd.trees.model import Model
 from ensembles.arithmetic import Arithmetic
-from ensembles.entries import Entries
 from ensembles.links import LabelRule, Link
+from ensembles.sparse_leaves import Entries
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

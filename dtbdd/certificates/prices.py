@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtbdd.certificates.table import Region, Table, runs
+from dtbdd.certificates.case_arrays import Region, Table, runs
 from dtbdd.space.arrays import Array
 
 _STEPS = 40

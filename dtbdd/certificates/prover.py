@@ -9,9 +9,9 @@ from functools import cache
 from itertools import repeat
 
 from dtbdd.certificates import checker
+from dtbdd.certificates.cancelling import Grouping
 from dtbdd.certificates.checker import ONE, SIDES, Inequality, Json, Refused, Replay, Space
-from dtbdd.certificates.grouping import Grouping
-from dtbdd.certificates.search import Counterexample, Search, Step
+from dtbdd.certificates.dividing import Counterexample, Search, Step
 from dtbdd.diagrams.proposition import has_large_tree
 from dtbdd.formats.native.snapshot import write_json
 from dtbdd.running.budget import Budget, OutOfBudget

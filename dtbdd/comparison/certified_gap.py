@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from dtbdd.certificates import grouping
+from dtbdd.certificates import cancelling
 from dtbdd.certificates.checker import Refused
 from dtbdd.certificates.prover import Certificate, Claim
 from dtbdd.certificates.scopes import scope_of, window_scopes
@@ -55,7 +55,7 @@ def of_gap(
         if around is not None and radius is not None:
             comparison = comparison.within(around.domain_with_all())
         cells, question = comparison.pair.cells, comparison.scores or score_question(comparison.plain, None)
-        guesses = grouping.of_sums(question.alignment, 1.0, question.noise, budget)
+        guesses = cancelling.of_sums(question.alignment, 1.0, question.noise, budget)
         if around is not None and radius is not None:
             windows, known = Neighbourhoods(around, cells, radius).windows, list(guesses)
             for _, scope in window_scopes(cells, windows.low, windows.high):

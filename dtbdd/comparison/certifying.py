@@ -8,11 +8,11 @@ from typing import cast
 
 import numpy as np
 
-from dtbdd.certificates import grouping
+from dtbdd.certificates import cancelling
 from dtbdd.certificates.checker import SIDES, Damaged, Json, Refused
+from dtbdd.certificates.dividing import Counterexample
 from dtbdd.certificates.prover import Certificate, Claim
 from dtbdd.certificates.scopes import scope_of
-from dtbdd.certificates.search import Counterexample
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.result import Result
 from dtbdd.comparison.questions import Comparison
@@ -70,10 +70,10 @@ def groupings(comparison: Comparison, budget: Budget) -> Iterator[grouping.Group
     question = comparison.sums.get("score") or comparison.sums.get("label")
     if question is not None:
         ratio = _ratio(question) if type(question) is LabelQuestion else 1.0
-        return grouping.of_sums(question.alignment, ratio, question.noise, budget)
+        return cancelling.of_sums(question.alignment, ratio, question.noise, budget)
     votes = next(iter(comparison.questions.values())).votes
     assert votes is not None
-    return grouping.of_votes(comparison.pair, votes.label, votes.trees, budget)
+    return cancelling.of_votes(comparison.pair, votes.label, votes.trees, budget)
 
 
 def _ratio(question: LabelQuestion) -> float:

@@ -9,9 +9,9 @@ import numpy as np
 from dtbdd import files
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
+from dtbdd.comparison.changes.fixed_and_broken import accuracy, split_target
 from dtbdd.comparison.changes.outcomes import Outcomes
 from dtbdd.comparison.changes.report import data_report
-from dtbdd.comparison.changes.targets import accuracy, split_target
 from dtbdd.comparison.compare import check_certificate_path, listen
 from dtbdd.comparison.deciding import different
 from dtbdd.comparison.difference import Diff

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.comparison.changes.conditions import range_text
 from dtbdd.comparison.changes.outcomes import Outcomes
 from dtbdd.comparison.changes.round_numbers import roundest
+from dtbdd.comparison.changes.rule_columns import range_text
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
 from dtbdd.space.conditions import any_of

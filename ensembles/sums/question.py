@@ -13,9 +13,9 @@ from dtbdd.space.arrays import Array
 from ensembles.additive import Additive
 from ensembles.links import Link
 from ensembles.sums.alignment import Alignment
+from ensembles.sums.same_sums import same_sums
 from ensembles.sums.side import Side
 from ensembles.sums.terms import Terms
-from ensembles.sums.twins import same_sums
 
 Way = list[Terms]
 """One way in which two models could differ: none of these sums is negative there."""

@@ -10,7 +10,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round32
 from dtbdd.trees.nodes import LEAF
 from ensembles.additive import Additive
-from ensembles.entries import Entries
+from ensembles.sparse_leaves import Entries
 from ensembles.sums.alignment import Alignment
 from ensembles.sums.side import Side
 from ensembles.sums.terms import Terms, exact_sum

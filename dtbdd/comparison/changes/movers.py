@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.comparison.changes.attributes import code_names, tested_columns
+from dtbdd.comparison.changes.column_words import code_names, tested_columns
 from dtbdd.comparison.changes.outcomes import Outcomes
 from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array

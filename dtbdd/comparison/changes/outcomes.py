@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dtbdd.comparison.changes.flips import Boundary
+from dtbdd.comparison.changes.held_out import Boundary
 from dtbdd.comparison.changes.round_numbers import roundest
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.user_rows import UserRows

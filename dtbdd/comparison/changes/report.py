@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from dtbdd.comparison.changes.fixed_and_broken import Accuracy
 from dtbdd.comparison.changes.movers import Mover, movers
 from dtbdd.comparison.changes.outcomes import Outcomes
 from dtbdd.comparison.changes.segments import Segment, segments
-from dtbdd.comparison.changes.targets import Accuracy
 from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import Value

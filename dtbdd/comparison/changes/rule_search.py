@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtbdd.comparison.changes.conditions import Attribute, Condition
 from dtbdd.comparison.changes.round_numbers import roundest
+from dtbdd.comparison.changes.rule_columns import Attribute, Condition
 from dtbdd.learn.growth import induce
 from dtbdd.learn.recipe import Recipe
 from dtbdd.learn.training_data import TrainingData

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from dtbdd.comparison.changes.conditions import Condition
+from dtbdd.comparison.changes.rule_columns import Condition
 from dtbdd.comparison.changes.rule_search import Rule
 from dtbdd.comparison.questions import Comparison
 from dtbdd.running.budget import Budget

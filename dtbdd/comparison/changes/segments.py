@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.comparison.changes.attributes import attribute, tested_columns
-from dtbdd.comparison.changes.flips import FEWEST_FLIPS, SPECK, Found, divergence, rules_for
+from dtbdd.comparison.changes.column_words import attribute, tested_columns
+from dtbdd.comparison.changes.held_out import FEWEST_FLIPS, SPECK, Found, divergence, rules_for
 from dtbdd.comparison.changes.outcomes import Outcomes
 from dtbdd.comparison.changes.rule_search import Columns, Rule, rows_of
 from dtbdd.comparison.changes.segment_proofs import proved

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from dtbdd.checkers.wording import row_numbers, value_text
+from dtbdd.comparison.changes.fixed_and_broken import Accuracy
 from dtbdd.comparison.changes.movers import Mover
 from dtbdd.comparison.changes.report import DataReport, Labels, Moves
 from dtbdd.comparison.changes.segments import Segment
-from dtbdd.comparison.changes.targets import Accuracy
 from dtbdd.space.values import spell
 from dtbdd.text import counted
 

@@ -9,8 +9,8 @@ A reader says where each feature of the inner model comes from, and gets an ordi
     model = pull_back(inner, raw, [Origin(0, (fill, scale)), Origin(1, (is_hull,)), Origin(None, constant=1.0)])
 """
 
+from dtbdd.formats.front.column_steps import INFINITE, KEEP, MISSING, REJECT, Origin, Step, Table, run
 from dtbdd.formats.front.pulling import NUMBERS, UNUSED, WORDS, pull_back
-from dtbdd.formats.front.steps import INFINITE, KEEP, MISSING, REJECT, Origin, Step, Table, run
 
 __all__ = [
     "INFINITE",

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from dtbdd.errors import UnsupportedError
-from dtbdd.formats.front.steps import Origin
+from dtbdd.formats.front.column_steps import Origin
 from dtbdd.space.counters import Combination
 from dtbdd.space.features import Feature, Schema
 from dtbdd.space.splits import Split

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dtbdd.formats.front.steps import Step, Steps, Table, run
+from dtbdd.formats.front.column_steps import Step, Steps, Table, run
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import ValueSet
 

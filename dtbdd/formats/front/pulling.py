@@ -11,9 +11,20 @@ from typing import TypeVar
 import numpy as np
 
 from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.formats.front.column_steps import (
+    INFINITE,
+    REJECT,
+    Origin,
+    Step,
+    Steps,
+    Table,
+    as_numbers,
+    column_of,
+    edges_of,
+    run,
+)
 from dtbdd.formats.front.counters import moved_tables
 from dtbdd.formats.front.pieces import Line, Pieces
-from dtbdd.formats.front.steps import INFINITE, REJECT, Origin, Step, Steps, Table, as_numbers, column_of, edges_of, run
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.floats import MAX32, MAX64, round32, widen

@@ -12,8 +12,8 @@ import numpy as np
 from dtbdd import limits
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.front import KEEP, Origin, Step, Table, run
+from dtbdd.formats.front.column_steps import Steps, column_of
 from dtbdd.formats.front.pieces import Line, Pieces
-from dtbdd.formats.front.steps import Steps, column_of
 from dtbdd.formats.onnx.graph import Node
 from dtbdd.formats.onnx.tensors import unmodelled
 from dtbdd.space.arrays import Array

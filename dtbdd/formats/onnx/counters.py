@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from dtbdd.formats.front import Origin, run
-from dtbdd.formats.front.steps import column_of
+from dtbdd.formats.front.column_steps import column_of
 from dtbdd.formats.onnx.bins import Bins
 from dtbdd.formats.onnx.chains import WordTable
 from dtbdd.formats.onnx.graph import Node

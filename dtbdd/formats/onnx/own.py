@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtbdd.errors import InputError
-from dtbdd.formats.onnx import formulas
+from dtbdd.formats.onnx import link_formulas
+from dtbdd.formats.onnx.expressions import Found, Hole, Matcher, Operand, cast, op
 from dtbdd.formats.onnx.graph import Graph
 from dtbdd.formats.onnx.sums import Sum
 from dtbdd.formats.onnx.tensors import Scores
-from dtbdd.formats.onnx.terms import Found, Hole, Matcher, Operand, cast, op
 from dtbdd.formats.onnx.tracing import Trace
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import as_value
@@ -83,7 +83,7 @@ class _Reader(Matcher):
         tables, trees = {}, set()
         for key, name, table in ("label", place, Hole(1, np.int64)), ("values", values, Hole(2)):
             if name is not None:
-                if (found := self.match(op("Gather", table, formulas.leaf_number(_X)), name)) is None:
+                if (found := self.match(op("Gather", table, link_formulas.leaf_number(_X)), name)) is None:
                     return None
                 tables[key] = self.constants[found[table]]
                 trees.add(found[_X])
@@ -115,24 +115,24 @@ class _Reader(Matcher):
 
     def _rule(self, place: str) -> tuple[LabelRule, str]:
         """The rule that gives a position among the classes, and the scores that it reads."""
-        if found := self.match(formulas.largest(_X), place):
+        if found := self.match(link_formulas.largest(_X), place):
             return LabelRule(), found[_X]
         for below, first in product((False, True), repeat=2):
-            if found := self.match(formulas.past_cut(_X, cut := Hole(0), below, first), place):
+            if found := self.match(link_formulas.past_cut(_X, cut := Hole(0), below, first), place):
                 return LabelRule(self.constants[found[cut]].item(), below=below, first=first), found[_X]
         raise _MismatchError
 
     def _step(self, name: str) -> tuple[Step, str] | None:
         """The step that ends in this tensor, and its input."""
-        inner = self.match(formulas.rounding(True)(_X), name)
+        inner = self.match(link_formulas.rounding(True)(_X), name)
         for float32 in (True, False) if inner else (False,):
             top = self.makers.get(inner[_X] if inner and float32 else name)
-            for kind, several in formulas.FORMS if top else ():
+            for kind, several in link_formulas.FORMS if top else ():
                 count = 2 * len(top.inputs) if top and kind in CURVES and top.op == "Concat" else int(kind in AFFINE)
                 if kind in CURVES and not count:
                     continue
                 holes = [Hole(1) for _ in range(count)]
-                if found := self.match(formulas.step(kind, float32, _X, holes, several), name):
+                if found := self.match(link_formulas.step(kind, float32, _X, holes, several), name):
                     return _step(kind, float32, [self.constants[found[hole]] for hole in holes]), found[_X]
         return None
 
@@ -146,13 +146,13 @@ class _Reader(Matcher):
     def _folds(self, name: str) -> tuple[str, tuple[Steps, ...], bool, list[list[int]]]:
         """The raw scores, each fold's steps, whether their mean is in float32, and the columns that each reads."""
         for float32 in True, False:
-            top = self.match(formulas.mean([_X], count := Hole(0), float32), name)
+            top = self.match(link_formulas.mean([_X], count := Hole(0), float32), name)
             if top and 2 <= (number := self.constants[top[count]].item()) <= len(self.makers):
                 holes = [Hole() for _ in range(int(number))]
-                found = self.need(formulas.mean(holes, np.array(float(len(holes))), float32), name)
+                found = self.need(link_formulas.mean(holes, np.array(float(len(holes))), float32), name)
                 starts, folds = zip(*(self._chain(found[hole]) for hole in holes), strict=True)
                 picks = Hole(1, np.int64)
-                shares = [self.need(formulas.share(_X, picks), start) for start in starts]
+                shares = [self.need(link_formulas.share(_X, picks), start) for start in starts]
                 columns = [self.constants[share[picks]].tolist() for share in shares]
                 _need(len({share[_X] for share in shares}) == len({len(own) for own in columns}) == 1 and all(folds))
                 _need(self.constants[shares[0][picks]].size)

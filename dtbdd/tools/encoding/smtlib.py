@@ -17,7 +17,7 @@ from dtbdd.space.grid import Grid
 from dtbdd.tools.encoding.circuits import labels_differ
 from dtbdd.tools.encoding.legend import cell_texts, comments
 from dtbdd.trees.cell_trees import CellTrees
-from ensembles.entries import Entries
+from ensembles.sparse_leaves import Entries
 from ensembles.sums.outputs import link_of
 from ensembles.sums.question import SumQuestion
 from ensembles.sums.scores import ScoreQuestion

@@ -10,9 +10,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import dtbdd
-from dtbdd.comparison.changes.conditions import Attribute, Condition
-from dtbdd.comparison.changes.flips import Boundary, rules_for
+from dtbdd.comparison.changes.held_out import Boundary, rules_for
 from dtbdd.comparison.changes.round_numbers import roundest
+from dtbdd.comparison.changes.rule_columns import Attribute, Condition
 from dtbdd.comparison.changes.rule_search import rows_of
 from dtbdd.comparison.changes.segment_proofs import proved
 from dtbdd.comparison.questions import Comparison

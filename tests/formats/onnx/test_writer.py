@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dtbdd
-from dtbdd.formats.onnx.formulas import STEPS
+from dtbdd.formats.onnx.link_formulas import STEPS
 from dtbdd.space.features import Feature, Schema
 from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import ValueSet

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dtbdd.errors import UnsupportedError
-from dtbdd.formats.front.steps import edges_of
-from dtbdd.formats.onnx.terms import ML, Operand, Term, cast, op
+from dtbdd.formats.front.column_steps import edges_of
+from dtbdd.formats.onnx.expressions import ML, Operand, Term, cast, op
 from dtbdd.formats.onnx.writer.counters import FIRST_DIGIT, Part, looked_up
 from dtbdd.formats.onnx.writer.trees import SMALL_SETS, Forest, Tests, ensemble
 from dtbdd.space.arrays import Array

@@ -6,7 +6,7 @@ import numpy as np
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.onnx.counters import MOST_KEYS
-from dtbdd.formats.onnx.terms import ML, Operand, Term, op
+from dtbdd.formats.onnx.expressions import ML, Operand, Term, op
 from dtbdd.space.features import Schema
 from dtbdd.space.matching import shortlist
 from dtbdd.space.splits import Split

@@ -11,8 +11,8 @@ import numpy as np
 
 from dtbdd import limits
 from dtbdd.errors import UnsupportedError, require
+from dtbdd.formats.onnx.expressions import ML, Operand, Term, op
 from dtbdd.formats.onnx.graph import FEATURE_NAMES, PRODUCER
-from dtbdd.formats.onnx.terms import ML, Operand, Term, op
 from dtbdd.formats.onnx.writer.columns import Columns, Port
 from dtbdd.formats.onnx.writer.outputs import computed_in, outputs
 from dtbdd.space.features import Naming

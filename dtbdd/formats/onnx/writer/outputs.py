@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from dtbdd.errors import UnsupportedError
-from dtbdd.formats.onnx import formulas
-from dtbdd.formats.onnx.terms import Operand, Term, cast, op
+from dtbdd.formats.onnx import link_formulas
+from dtbdd.formats.onnx.expressions import Operand, Term, cast, op
 from dtbdd.formats.onnx.writer.columns import Columns, Port
 from dtbdd.formats.onnx.writer.trees import Forest, ensemble
 from dtbdd.space.arrays import Array
@@ -78,7 +78,7 @@ def _of_tree(tree: Tree, columns: Columns, shown: bool) -> tuple[Term | None, Op
     weight = np.zeros(len(tree.nodes))
     weight[leaves] = rows
     forest = Forest(_splits(tree), weight, np.zeros(len(weight), np.int64))
-    row = formulas.leaf_number(ensemble(columns.table, columns.tests, forest, 1, np.float64))
+    row = link_formulas.leaf_number(ensemble(columns.table, columns.tests, forest, 1, np.float64))
     place = None if tree.classes is None else op("Gather", label[firsts], row)
     return place, op("Gather", values[firsts], row), values.shape[1]
 
@@ -98,9 +98,9 @@ def _of_sum(model: Additive, columns: Columns) -> tuple[Term | None, Operand, in
     if len(folds) == 1:
         linked = _through(folds[0], raw, several)
     else:
-        shares = (formulas.share(raw, own) for own in np.arange(width).reshape(len(folds), -1))
+        shares = (link_formulas.share(raw, own) for own in np.arange(width).reshape(len(folds), -1))
         ends = [_through(steps, share, several) for steps, share in zip(folds, shares, strict=True)]
-        linked = formulas.mean(ends, np.array(float(len(folds))), mean32)
+        linked = link_formulas.mean(ends, np.array(float(len(folds))), mean32)
     values, width = linked, model.link.width_after(width)
     if len(model.classes or ()) == 2 and len(model.base) == 1 and not model.link.folds:
         values, width = (
@@ -117,15 +117,15 @@ def _through(steps: Steps, x: Operand, several: bool) -> Operand:
 
 def _after(x: Operand, step: Step, several: bool = False) -> Operand:
     if step.name in AFFINE:
-        return formulas.step(step.name, step.float32, x, [step.constants])
+        return link_formulas.step(step.name, step.float32, x, [step.constants])
     curves = (np.reshape(round32(numbers) if step.float32 else numbers, (2, -1)) for numbers in step.numbers)
-    return formulas.step(step.name, step.float32, x, [points for curve in curves for points in curve], several)
+    return link_formulas.step(step.name, step.float32, x, [points for curve in curves for points in curve], several)
 
 
 def _place(rule: LabelRule, scores: Operand) -> Term:
     if rule.cut is None:
-        return formulas.largest(scores)
-    return formulas.past_cut(scores, np.array(float(rule.cut)), rule.below, rule.first)
+        return link_formulas.largest(scores)
+    return link_formulas.past_cut(scores, np.array(float(rule.cut)), rule.below, rule.first)
 
 
 def _raw(model: Additive, columns: Columns) -> Operand:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dtbdd import limits
 from dtbdd.formats.onnx.branching import MEMBER
-from dtbdd.formats.onnx.terms import ML, Operand, Term
+from dtbdd.formats.onnx.expressions import ML, Operand, Term
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.trees import _cut, _layout
 from dtbdd.trees.nodes import LEAF, number_rows

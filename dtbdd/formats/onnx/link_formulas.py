@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 
-from dtbdd.formats.onnx.terms import Operand, Term, cast, op
+from dtbdd.formats.onnx.expressions import Operand, Term, cast, op
 from ensembles.steps import AFFINE, CURVES
 
 Round = Callable[[Operand], Operand]

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from dtbdd.certificates.case_arrays import Region, Table, runs
 from dtbdd.certificates.checker import Inequality, Replay
 from dtbdd.certificates.prices import Dual, levelling, lowered
-from dtbdd.certificates.table import Region, Table, runs
 from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dtbdd.comparison.changes.conditions import Attribute
+from dtbdd.comparison.changes.rule_columns import Attribute
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import columns_of
 from dtbdd.space.features import Kind
