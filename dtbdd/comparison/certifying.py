@@ -66,7 +66,7 @@ def state_verdict(certificate: Certificate, result: Result, budget: Budget) -> C
     return claim
 
 
-def groupings(comparison: Comparison, budget: Budget) -> Iterator[grouping.Grouping]:
+def groupings(comparison: Comparison, budget: Budget) -> Iterator[cancelling.Grouping]:
     question = comparison.sums.get("score") or comparison.sums.get("label")
     if question is not None:
         ratio = _ratio(question) if type(question) is LabelQuestion else 1.0
