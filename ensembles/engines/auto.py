@@ -91,6 +91,7 @@ def _for_votes(question: Votes, budget: Budget) -> Iterator[_Turn]:
         yield from _for_edits(question, budget)
         yield _Turn("walk", walking, budget.part(3 * _GLANCE_SECONDS))
         yield _Turn("sat", partial(sat.run_briefly, question), budget.part(0.03))
+        yield _Turn("walk", walking, budget.part(0.04))
     else:
         yield _Turn("probe", partial(brute.try_at_random, question), budget.part(0.05))
         if question.is_pair:
