@@ -13,3 +13,8 @@ def frozen(values: ArrayLike, dtype: DTypeLike) -> Array:
     array = np.ascontiguousarray(values, dtype=dtype).view()
     array.flags.writeable = False
     return array
+
+
+def row_products(left: Array, right: Array) -> Array:
+    """`left @ right.T`. That wakes BLAS's threads, which spin long after, so it is kept for products that repay it."""
+    return np.asarray(np.vecdot(left[:, None], right) if left.size * len(right) < 2**27 else left @ right.T)

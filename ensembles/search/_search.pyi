@@ -3,6 +3,7 @@ from ensembles.search._problem import Root
 
 class Search:
     need: int
+    reach: float
     nodes: int
     descents: int
     done: bool

@@ -24,6 +24,8 @@ cdef double PROGRESS = 0.25  # Sweeps over the axes go on while each takes this 
 cdef double PLUNGE = 0.9  # A child is taken up at once if its gap is this share of the largest.
 cdef double DESCENT_NODES = 400  # The wanted size of a descent. At eight times this it is given up.
 cdef double STRIDE = 0.25  # Of a descent's reach. Each takes about four times the work of the one before.
+cdef double LAST_STRIDE = 0.7  # With this share of a reach left, a descent goes all the way.
+cdef double SMALL = 2000  # Up to so many leaves, the first descent is tried on the whole gap: failing costs little.
 
 cdef struct Node:
     int64_t rank, bound  # The highest rank goes first.
@@ -52,7 +54,7 @@ cdef class Search:
     cdef Descent descent
     cdef bint descending
     cdef int64_t level  # What the descent at hand needs.
-    cdef double reach  # How far below a problem's bound a descent of the wanted size gets, as learned so far.
+    cdef public double reach  # How far below a problem's bound a descent of the wanted size gets, as learned so far.
     cdef readonly int64_t descents
     cdef public int64_t need
     cdef readonly int64_t nodes
@@ -170,7 +172,7 @@ cdef class Search:
             self.move_anchor(self.node.source)
             self.plunging = self.work >= self.next_plunge  # Now and then to the bottom, for the points there.
             if self.plunging:
-                self.next_plunge = 2 * self.work
+                self.next_plunge = 3 * self.work
         elif self.node.bound < self.need:
             self.finish()
         elif p == NULL:
@@ -196,10 +198,10 @@ cdef class Search:
     cdef bint start_descent(self) noexcept nogil:
         cdef int64_t bound = least_bound(self.problem)
         if not self.reach:
-            self.reach = (bound - self.need + 1.0) / 4
+            self.reach = (bound - self.need + 1.0) * max(0.25, min(SMALL / self.problem.n.leaves, 2.0))
         cdef int64_t stride = <int64_t>(STRIDE * self.reach) + 1
         self.level = self.node.bound - stride
-        if self.depth_first or self.level - stride // 2 < self.need:
+        if self.depth_first or self.node.bound - self.need <= LAST_STRIDE * self.reach + 1:
             self.level = self.need
         if bound - self.level <= self.reach:
             self.descending = self.descent.start(self.problem, self.level, &self.scratch)

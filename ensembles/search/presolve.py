@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dtbdd.space.arrays import Array
+from dtbdd.space.arrays import Array, row_products
 from dtbdd.trees.cell_trees import CellTrees, overlay
 from ensembles.search.tree_sums import IntegerSum
 
@@ -49,7 +49,7 @@ def _look_alikes(trees: CellTrees) -> tuple[Array, Array]:
         slots = (place[chosen] - start) * COLUMNS + column[chosen]
         profile = np.bincount(slots, weight[chosen], size * COLUMNS).reshape(size, COLUMNS).astype(np.float32)
         profile /= np.linalg.norm(profile, axis=1, keepdims=True) + 1e-9
-        likeness = profile @ profile.T
+        likeness = row_products(profile, profile)
         np.fill_diagonal(likeness, -1)
         for _ in range(4):
             best = likeness.argmax(axis=1)

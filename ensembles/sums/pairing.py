@@ -3,7 +3,7 @@
 import numpy as np
 
 from dtbdd.deadline import checkpoint
-from dtbdd.space.arrays import Array
+from dtbdd.space.arrays import Array, row_products
 from dtbdd.space.floats import round32
 from dtbdd.trees.cell_trees import CellTrees
 from dtbdd.trees.nodes import number_pairs
@@ -75,7 +75,7 @@ def _by_likeness(
     left, right = (values[i][trees[i].leaves(points)[free[i]]] for i in (0, 1))
     scale = max(np.abs(left).max(), np.abs(right).max()) or 1.0
     left, right = (((side - side.mean(axis=1, keepdims=True)) / scale).astype(np.float32) for side in (left, right))
-    likeness = 2 * left @ right.T
+    likeness = 2 * row_products(left, right)
     likeness /= (left**2).sum(axis=1)[:, None] + (right**2).sum(axis=1) + np.float32(1e-30)
     pairs: dict[int, int] = {}
     for tree in np.argsort(-likeness.max(axis=1)).tolist():

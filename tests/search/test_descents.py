@@ -24,11 +24,13 @@ def totals_of(seed):
     return Forest.of([scaled], [0]), scaled.value[scaled.trees.leaves(points)].sum(axis=0)
 
 
-def searched(forest, need, **options):
+def searched(forest, need, timid=True, **options):
     """The totals that a search meets, its bound after each step while the best is ahead, and the search."""
     root = Root(forest, 2**26)
     search, met, bounds = Search(root, need, 2**26, **options), [], []
     search.add(*EVERYWHERE)
+    if timid and search.bound is not None:  # Descents then go by short strides, as they do in large forests.
+        search.reach = (search.bound - need + 1) / 16
     while not search.done:
         bounds.append((search.bound, max(met, default=None)))
         if (cells := search.step(2_000)) is not None:
@@ -39,11 +41,11 @@ def searched(forest, need, **options):
 
 
 @settings(max_examples=settings().max_examples // 2, phases=[Phase.generate])  # A seed does not shrink.
-@given(st.integers(0, 2**32), st.integers(1, 30), st.booleans())
-def test_every_total_that_is_needed_is_met_however_narrowly(seed, count, depth_first):
+@given(st.integers(0, 2**32), st.integers(1, 30), st.booleans(), st.booleans())
+def test_every_total_that_is_needed_is_met_however_narrowly(seed, count, depth_first, timid):
     forest, totals = totals_of(seed)
     wanted = np.unique(totals)[-count:].tolist()
-    met, bounds, _ = searched(forest, wanted[0], depth_first=depth_first)
+    met, bounds, _ = searched(forest, wanted[0], timid, depth_first=depth_first)
     assert sorted(set(met)) == wanted
     assert all(bound >= wanted[-1] for bound, best in bounds if best != wanted[-1])
 
