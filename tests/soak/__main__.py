@@ -70,7 +70,7 @@ def _report(tallies):
         print(f"{topic} {families.total()}: {reason} ({', '.join(f'{name} {n}' for name, n in families.items())})")
     counts["all"] = sum(counts.values(), Counter())
     print(pd.DataFrame({name: {key: found[key] for key in COLUMNS} for name, found in counts.items()}).T.to_string())
-    print(f"{len({tally.recipe for tally in tallies} - {''})} of {len(RECIPES)} objectives trained")
+    print(f"{len({tally.recipe for tally in tallies} & set(map(str, RECIPES)))} of {len(RECIPES)} objectives trained")
 
 
 if __name__ == "__main__":
