@@ -32,7 +32,7 @@ PAIRS = [
     (5, 100, 4),
 ]
 UNSOLVED = [(10, 100, 6), (30, 100, 6)]
-LONG = (10, 80, 4)
+LONG = (10, 150, 4)
 
 
 def retrained(features: int, trees: int, depth: int) -> list[Any]:

@@ -22,9 +22,8 @@ from ensembles.search._tighten cimport tighten
 
 cdef double PROGRESS = 0.25  # Sweeps over the axes go on while each takes this much off the gap's logarithm.
 cdef double PLUNGE = 0.9  # A child is taken up at once if its gap is this share of the largest.
-cdef double DESCENT_NODES = 400  # The wanted size of a descent. At eight times this it is given up.
+cdef double DESCENT_NODES = 150  # The wanted size of a descent. At eight times this it is given up.
 cdef double STRIDE = 0.25  # Of a descent's reach. Each takes about four times the work of the one before.
-cdef double LAST_STRIDE = 0.7  # With this share of a reach left, a descent goes all the way.
 cdef double SMALL = 2000  # Up to so many leaves, the first descent is tried on the whole gap: failing costs little.
 
 cdef struct Node:
@@ -201,7 +200,7 @@ cdef class Search:
             self.reach = (bound - self.need + 1.0) * max(0.25, min(SMALL / self.problem.n.leaves, 2.0))
         cdef int64_t stride = <int64_t>(STRIDE * self.reach) + 1
         self.level = self.node.bound - stride
-        if self.depth_first or self.node.bound - self.need <= LAST_STRIDE * self.reach + 1:
+        if self.depth_first or self.level - stride // 2 < self.need:
             self.level = self.need
         if bound - self.level <= self.reach:
             self.descending = self.descent.start(self.problem, self.level, &self.scratch)
