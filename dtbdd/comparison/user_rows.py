@@ -86,10 +86,12 @@ class UserRows:
             self.columns.append(values)
         self.encoded, self.rejected = [], []
         for side, own in enumerate(scope.schemas):
-            places = zip(own.features, columns_of(scope, side).tolist(), strict=True)
-            found = [_encoded(feature, self.columns[c], scope.columns[c].by_code) for feature, c in places]
-            self.encoded.append(np.column_stack([np.empty((self.count, 0)), *(seen for seen, _ in found)]))
-            self.rejected.append(np.any([no_code, *(refused for _, refused in found)], axis=0))
+            encoded, rejected = np.empty((self.count, len(own.features)), order="F"), no_code.copy()
+            for at, (feature, c) in enumerate(zip(own.features, columns_of(scope, side).tolist(), strict=True)):
+                encoded[:, at], refused = _encoded(feature, self.columns[c], scope.columns[c].by_code)
+                rejected |= refused
+            self.encoded.append(encoded)
+            self.rejected.append(rejected)
 
     def severities(
         self, comparison: Comparison, watch: Callable[[list[Array]], None] | None = None
