@@ -17,13 +17,13 @@ from benchmarks.harness import Table, timed
 from dtbdd.certificates import checker
 
 COMMAND = "-c", "from dtbdd.cli.main import main; main()"
-REPEATS = 3
+REPEATS = 9
 
 
 def _seconds(*arguments: Any, expected: str) -> float:
-    runs = [exports.process(*arguments) for _ in range(REPEATS)]
-    assert expected in runs[0][0], runs[0][0]
-    return min(seconds for _, seconds, _ in runs)
+    output, seconds, _ = exports.process(*arguments)
+    assert expected in output, output
+    return seconds
 
 
 def _of_exports(folder: Path, trees: int, rows: int) -> Table:
@@ -33,17 +33,24 @@ def _of_exports(folder: Path, trees: int, rows: int) -> Table:
         for model, snapshot in zip(models, snapshots, strict=True):
             dtbdd.save(model, snapshot)
         np.save(sample := folder / "rows.npy", exports._data(rows, pair.coarse)[0])
-        plain = _seconds(*COMMAND, "compare", *models, "--jobs", 1, expected="EQUIVALENT")
-        writing = _seconds(*COMMAND, "compare", *models, "--jobs", 1, "--certificate", path, expected="Certificate:")
-        verify = _seconds(*COMMAND, "verify", path, *models, expected="the certificate holds")
-        alone = _seconds("-I", checker.__file__, path, *snapshots, expected="CONFIRMED")
+        turns = [
+            [
+                _seconds(*COMMAND, "compare", *models, "--jobs", 1, expected="EQUIVALENT"),
+                _seconds(*COMMAND, "compare", *models, "--jobs", 1, "--certificate", path, expected="Certificate:"),
+                _seconds(*COMMAND, "verify", path, *models, expected="the certificate holds"),
+                _seconds("-I", checker.__file__, path, *snapshots, expected="CONFIRMED"),
+            ]
+            for _ in range(REPEATS)
+        ]
+        plain, writing, verify, alone = np.min(turns, axis=0).tolist()
         sampling = exports.process("-c", exports.SAMPLE_CHECK, *models, sample)[1]
         sizes = path.stat().st_size / 1000, min(model.stat().st_size for model in models) / 1000
         table.append([pair.name.partition(",")[0], plain, writing, *sizes, verify, alone, sampling])
     return Table(
         "The certificate of an export",
-        f"Whole processes on one thread, in CPU seconds, for the exports of {trees:,} trees above. Writing includes "
-        f"the checker's replay. The model's size is that of the smaller file. The sample check compares {rows:,} rows.",
+        f"Whole processes on one thread, for the exports of {trees:,} trees above: the least CPU seconds of {REPEATS} "
+        "runs, taking turns. Writing includes the checker's replay. The model's size is that of the smaller file. The "
+        f"sample check compares {rows:,} rows, once.",
         [
             "model",
             "compare",

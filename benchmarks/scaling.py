@@ -124,8 +124,9 @@ def _growth(folder: Path, quick: bool) -> Table:
         for command in (command for command in COMMANDS if (command, what) != ("convert", "rows")):
             names.append([f"{count:,} {what}", f"`{command}`"])
             jobs += [own[command] for own in sizes]
-    (plan := folder / "plan.json").write_text(json.dumps([toys, jobs]))
-    found = np.array([json.loads(line) for line in process("-c", FORKING, plan)[0].splitlines()]).reshape(-1, 2, 2)
+    (plan := folder / "plan.json").write_text(json.dumps([toys, jobs * (turns := 1 if quick else 3)]))
+    found = np.array([json.loads(line) for line in process("-c", FORKING, plan)[0].splitlines()])
+    found = found.reshape(turns, -1, 2, 2).min(axis=0)
     found[..., 1] = np.maximum(found[..., 1] / (2**20 if sys.platform == "darwin" else 2**10), 1)
     table = [
         [*name, seconds, more / seconds, megabytes, larger / megabytes]
@@ -135,7 +136,8 @@ def _growth(folder: Path, quick: bool) -> Table:
     return Table(
         "Ten times the size",
         "XGBoost regressors of depth 5, with 100 trees, 20 features and 10,000 rows of `--data` unless the row says "
-        "otherwise; classifiers have 20 trees per class. CPU seconds and peak memory are those beyond start-up. "
+        "otherwise; classifiers have 20 trees per class. CPU seconds and peak memory are those beyond start-up, "
+        f"the least of {turns} runs. "
         "`compare` proves a copy with rounded leaves, `diff` and `compare --html` get a copy with one tree changed, "
         "`check` proves an ignored feature and a range, and `convert` writes and proves ONNX.",
         ["usual size", "command", "seconds", "growth", "MB", "growth in memory"],
