@@ -84,14 +84,20 @@ class UserRows:
             else:
                 values = encode_column(replace(feature, categories=None), values, by_code=False)
             self.columns.append(values)
-        self.encoded, self.rejected = [], []
+        self._seen: list[list[Array]] = []
+        self.rejected: list[Array] = []
+        last: dict[int, tuple[Feature, Array, Array]] = {}  # Two models that read a column alike share one copy.
         for side, own in enumerate(scope.schemas):
-            encoded, rejected = np.empty((self.count, len(own.features)), order="F"), no_code.copy()
-            for at, (feature, c) in enumerate(zip(own.features, columns_of(scope, side).tolist(), strict=True)):
-                encoded[:, at], refused = _encoded(feature, self.columns[c], scope.columns[c].by_code)
-                rejected |= refused
-            self.encoded.append(encoded)
-            self.rejected.append(rejected)
+            places = columns_of(scope, side).tolist()
+            for feature, c in zip(own.features, places, strict=True):
+                if c not in last or last[c][0] != feature:
+                    last[c] = feature, *_encoded(feature, self.columns[c], scope.columns[c].by_code)
+            self._seen.append([last[c][1] for c in places])
+            self.rejected.append(np.any([no_code, *(last[c][2] for c in places)], axis=0))
+
+    def encoded(self, side: int, rows: slice | Array | list[int]) -> Array:
+        """What one model's tests see of these rows."""
+        return np.column_stack([np.empty((self.count, 0))[rows], *(seen[rows] for seen in self._seen[side])])
 
     def severities(
         self, comparison: Comparison, watch: Callable[[list[Array]], None] | None = None
@@ -105,8 +111,8 @@ class UserRows:
         for rows in (slice(start, start + batch) for start in range(0, self.count, batch)):
             if overdue(self.count * len(comparison.pair.trees.roots) // _VISITS_PER_NODE):
                 raise RowsLeft(self, found, rows.start)
-            encoded = zip(models, self.encoded, strict=True)
-            leaves = [m.nodes.descend(with_counters(m.schema.combinations, own[rows])) for m, own in encoded]
+            encoded = ((model, self.encoded(side, rows)) for side, model in enumerate(models))
+            leaves = [model.nodes.descend(with_counters(model.schema.combinations, own)) for model, own in encoded]
             for model, at, rejected in zip(comparison.given, leaves, self.rejected, strict=True):
                 rejected[rows] |= model.silent_at(at) | model.nodes.stuck_at(at)
             for part, severity in found.items():

@@ -65,8 +65,8 @@ def _features(outcomes: Outcomes, row: int, calm: Array) -> tuple[dict[str, Any]
     own[:, :, tried] = turns[:, None, :] < np.arange(len(tried) + 1)[:, None]
     scores = []
     for side, model in enumerate(outcomes.comparison.pair.models):
-        encoded = data.encoded[side]
-        mixed = np.where(own[:, :, columns_of(data.scope, side)], encoded[row], encoded[starts][:, None])
+        encoded = data.encoded(side, [row])
+        mixed = np.where(own[:, :, columns_of(data.scope, side)], encoded, data.encoded(side, starts)[:, None])
         mixed = mixed.reshape(_ORDERS * (len(tried) + 1), encoded.shape[1])
         leaves = model.nodes.descend(with_counters(model.schema.combinations, mixed))
         # Before a link, unchanged trees have no say in how large a move looks.
@@ -89,8 +89,8 @@ def _on_paths(outcomes: Outcomes, row: int) -> Array:
     """The columns that the row's own paths test most. Changing only others leaves it at the same leaves."""
     data, models = outcomes.data, outcomes.comparison.pair.models
     met = []
-    for model, encoded in zip(models, data.encoded, strict=True):
-        leaves = model.nodes.descend(with_counters(model.schema.combinations, encoded[[row]]))[:, 0]
+    for side, model in enumerate(models):
+        leaves = model.nodes.descend(with_counters(model.schema.combinations, data.encoded(side, [row])))[:, 0]
         nodes, passed = model.nodes.roots, [model.nodes.roots[:0]]
         while (inner := nodes != leaves).any():
             nodes, leaves = nodes[inner], leaves[inner]

@@ -182,6 +182,6 @@ class Subject:
 def _rows(source: Any, model: Model, domain: Domain) -> UserRows:
     rows = UserRows(source, Scope([model.schema] * 2, domain))
     if model.silent is not None or (model.nodes.split == NO_ROUTE).any():
-        leaves = model.nodes.descend(rows.encoded[0])
+        leaves = model.nodes.descend(rows.encoded(0, slice(None)))
         rows.rejected[0] |= (model.nodes.split[leaves] == NO_ROUTE).any(axis=0) | model.silent_at(leaves)
     return rows
