@@ -12,7 +12,7 @@ from dtbdd.diagrams import full_diagram
 from dtbdd.errors import LimitError, UndecidedError
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.running.isolation import isolated
-from dtbdd.tools.representations import BDD_NODES, axis_name, compilable, one_tree
+from dtbdd.tools.representations import BDD_NODES, axes_in, compilable, one_tree
 from ensembles.engines.registry import engine_named
 from ensembles.majority import Majority
 
@@ -29,8 +29,7 @@ class _Study:
     def bdd(self, model: Any, order: str | Sequence[str]) -> tuple[Cell, Cell]:
         """Nodes and seconds, in a named order or with the features as listed."""
         ready = compilable(model, "label", None)
-        axis = {axis_name(ready.cells, axis): axis for axis in range(ready.cells.grid.axes)}
-        axes = order if isinstance(order, str) else [axis[name] for name in order]
+        axes = order if isinstance(order, str) else axes_in(ready, order)
         isolated(Budget(), full_diagram.prepare)
         try:
             return isolated(Budget(self.limit), full_diagram.measure, ready.subject, axes, BDD_NODES)[:2]
