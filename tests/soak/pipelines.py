@@ -127,7 +127,7 @@ def _relatives(random, tally):
         target = np.digitize(target, np.quantile(target, np.arange(1, classes) / classes))
         if classifier is not XGBClassifier:
             target = np.array(pick(random, [0, 1, 2], [7, -1, 3], ["low", "mid", "high"]))[target]
-    if classes and numbers == "selected":  # It scores columns against numbers.
+    if classes and (numbers == "selected" or "target" in categories):  # These steps take the target for a number.
         target = np.unique(target, return_inverse=True)[1]
     pipeline = make_pipeline(front, *then, (classifier if classes else regressor)(**settings)).fit(frame, target)
     members = {"pipeline": pipeline, "copy": copy.deepcopy(pipeline)}
