@@ -210,7 +210,8 @@ def _gap(
 def _with_rows(found: Diff, outcomes: Outcomes) -> Diff:
     either, flipped = np.any(list(outcomes.severities.values()), axis=0), outcomes.flipped
     found = replace(found, rows=_positions(either), flipped_rows=None if flipped is None else _positions(flipped))
-    return replace(found, rows_checked=outcomes.data.count, skipped_rows=_positions(outcomes.data.skipped))
+    data = outcomes.data
+    return replace(found, rows_checked=data.count, skipped_rows=_positions(data.skipped), empty_lines=data.empty_lines)
 
 
 def _positions(marked: Array) -> tuple[int, ...]:

@@ -14,6 +14,7 @@ from dtbdd.comparison.changes.wording import report_lines
 from dtbdd.comparison.disagreement import Region
 from dtbdd.comparison.gap import Gap
 from dtbdd.comparison.gate import Gate
+from dtbdd.text import counted
 
 _RULE_WIDTH = 2_000
 
@@ -33,6 +34,7 @@ class Diff:
     changes: DataReport | None = None
     gate: Gate | None = None
     provenance: dict[str, Any] | None = field(default=None, compare=False)
+    empty_lines: tuple[int, ...] = ()  # Those of a CSV file that were skipped, as all their fields are empty.
 
     @property
     def verdict(self) -> Verdict:
@@ -48,6 +50,7 @@ class Diff:
         share = self.share
         data = {"rows": self.rows_checked, "disagree": list(self.rows or ()), "flipped": list(self.flipped_rows or ())}
         data |= {"skipped": list(self.skipped_rows)} if self.skipped_rows else {}
+        data |= {"empty_lines": list(self.empty_lines)} if self.empty_lines else {}
         return self.result.to_dict() | {
             "gap": None if self.gap is None else self.gap.to_dict(),
             "regions": [region.to_dict() for region in self.regions],
@@ -97,6 +100,8 @@ def data_lines(found: Diff) -> list[str]:
         lines.append(f"{len(found.flipped_rows):,} get another label, and the others only other scores")
     if skipped := found.skipped_rows:
         lines.append(f"{len(skipped):,} are rejected by a model, and left out{wording.row_numbers(skipped)}")
+    if empty := found.empty_lines:
+        lines.append(f"Not counted: {counted(len(empty), 'line')} with only empty fields, from line {empty[0]:,}")
     if found.changes and (outside := found.changes.outside):
         why = "lie outside your domain, and count here but not for the verdict"
         lines.append(f"{len(outside):,} {why}{wording.row_numbers(outside)}")

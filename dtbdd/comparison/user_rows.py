@@ -58,6 +58,7 @@ class UserRows:
                 self._read(rows, scope, schema)
         else:
             self._read(table, scope, schema)
+        self.empty_lines = table.empty_lines if isinstance(table, Table) else ()
         if not self.count:
             raise InputError("the data has no rows")
         self.excluded, self.names = _outside(self.scope, self.columns, self.count), _own_names(table, schema)

@@ -49,7 +49,7 @@ def read_table(
         notes: list[str] = []
         delimiter = delimiter or _delimiter(head, notes)
         records = Records(data, delimiter)
-        kept, width = _rectangle(records, notes)
+        kept, width, empty = _rectangle(records, notes)
         top = [Record(line, fields[:width]) for line, fields in map(records.__getitem__, kept[:_SAMPLE])]
         if header is None:
             header = _has_header(top)
@@ -71,7 +71,7 @@ def read_table(
         _refuse_totals(lines[-1], columns)
         named = _named_columns(names, columns, notes)
     names, columns = [names[at] for at in named], [columns[at] for at in named]
-    return Table(os.fspath(path), tuple(names), columns, lines, delimiter, decimal, notes, header)
+    return Table(os.fspath(path), tuple(names), columns, lines, delimiter, decimal, notes, header, empty_lines=empty)
 
 
 def _utf8(data: bytes, encoding: str | None) -> bytes:
@@ -115,8 +115,8 @@ def _regularity(text: str, delimiter: str) -> tuple[float, bool]:
     return (common[0][1] / len(widths), True) if common else (0.0, delimiter == ",")
 
 
-def _rectangle(records: Records, notes: list[str]) -> tuple[Array, int]:
-    """The records from the header on, and the width that they all have."""
+def _rectangle(records: Records, notes: list[str]) -> tuple[Array, int, tuple[int, ...]]:
+    """The records from the header on, the width that they all have, and the lines with only delimiters among them."""
     sample = [records[at].fields for at in np.flatnonzero(records.filled)[:_SAMPLE]]
     if not sample:
         raise InputError("there are no rows")
@@ -142,8 +142,9 @@ def _rectangle(records: Records, notes: list[str]) -> tuple[Array, int]:
     if not len(kept := np.flatnonzero(fits)):
         raise InputError("there are no rows")
     if empty[: kept[-1]].any():
-        notes.append(f"skipped rows whose fields are all empty, from line {records.lines[empty.argmax()]}")
-    return kept, width
+        first = records.lines[empty.argmax()]
+        notes.append(f"skipped rows whose fields are all empty, from line {first}; write NA in those that count")
+    return kept, width, tuple(records.lines[empty].tolist())
 
 
 def _rows_like(fields: list[str], columns: list[Column]) -> Array:

@@ -35,6 +35,7 @@ class Table:
     notes: list[str] = field(default_factory=list)  # What was skipped or assumed, for the user to see.
     has_header: bool = True
     words: frozenset[str] = frozenset()  # Columns that are read as categories, however their cells look.
+    empty_lines: tuple[int, ...] = ()  # Skipped: a spreadsheet's spacers, or else rows in which all is missing.
 
     def __len__(self) -> int:
         return len(self.lines)
