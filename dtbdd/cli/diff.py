@@ -10,7 +10,7 @@ from dtbdd.cli.git_driver import DriverCommand, GitChange, model_summary
 from dtbdd.cli.options import read
 from dtbdd.cli.output import answer
 from dtbdd.cli.report_option import html_option
-from dtbdd.cli.table_options import show_notes, table_options
+from dtbdd.cli.table_options import show_notes, table_options, target_classes_option
 from dtbdd.errors import Error
 from dtbdd.running.progress import progress_display
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _GATE_CODES = {"passed": 0, "exceeded": 1, "undecided": 3}
 _GIT_SECONDS = 5.0
-_TABLE_OPTIONS = "ignore", "encoding", "delimiter", "decimal", "header"
+_TABLE_OPTIONS = "ignore", "encoding", "delimiter", "decimal", "header", "skip_empty_rows", "target_classes"
 
 
 @click.command(cls=DriverCommand)
@@ -28,6 +28,7 @@ _TABLE_OPTIONS = "ignore", "encoding", "delimiter", "decimal", "header"
 @options.cutoff_options
 @click.option("--data", metavar="ROWS.csv", help="Report what changes for the rows of this file.")
 @click.option("--target", metavar="COLUMN", help="Its column of true answers, to count rows fixed and broken.")
+@target_classes_option
 @click.option("--within-data", is_flag=True, help="Search only within the ranges and categories of --data.")
 @click.option("--near", "radius", type=float, metavar="R", help="Find the gap within R of the quantiles around a row.")
 @click.option("--max-gap", type=float, metavar="X", help="Fail if outputs, such as probabilities, can differ by more.")

@@ -11,6 +11,31 @@ from dtbdd.cli.output import warn
 if TYPE_CHECKING:
     from dtbdd.tables import Table
 
+_READING = "encoding", "delimiter", "decimal", "header", "skip_empty_rows"
+
+
+def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[tuple[str, str]]:
+    """From no=0, or from no=0,yes=1. A comma that follows no = belongs to its word."""
+    pairs: dict[str, str] = {}
+    for text in given:
+        parts = text.split(",")
+        for part in parts if all("=" in part for part in parts) else [text]:
+            value, _, label = map(str.strip, part.rpartition("="))
+            if not value or not label:
+                raise click.BadParameter(f"{part!r} is not VALUE=CLASS")
+            if pairs.setdefault(value, label) != label:
+                raise click.BadParameter(f"{value!r} is given two classes")
+    return list(pairs.items())
+
+
+target_classes_option = click.option(
+    "--target-classes",
+    metavar="no=0,yes=1",
+    multiple=True,
+    callback=_pairs,
+    help="The models' class for each value of --target.",
+)
+
 
 def table_options(command: Command) -> Command:
     """Add the options that say how to read a CSV file. The command gets `read_csv`, from a path to a `Table`."""
@@ -20,14 +45,19 @@ def table_options(command: Command) -> Command:
     @click.option("--delimiter", metavar="CHARACTER", help="What separates its fields.  [default: detected]")
     @click.option("--decimal", type=click.Choice([".", ","]), help="Its decimal mark.  [default: detected]")
     @click.option("--header/--no-header", default=None, help="Whether it names its columns.  [default: detected]")
+    @click.option("--skip-empty-rows", is_flag=True, help="Rows whose fields are all empty are spacers, not data.")
     @functools.wraps(command)
     def with_reader(ignore: tuple[str, ...], **arguments: Any) -> Any:
-        dialect = {name: arguments.pop(name) for name in ("encoding", "delimiter", "decimal", "header")}
+        dialect = {name: arguments.pop(name) for name in _READING}
+        classes = arguments.pop("target_classes", None)
+        if classes and arguments["target"] is None:
+            raise click.UsageError("--target-classes needs --target")
 
         def read_csv(path: str) -> "Table":
             from dtbdd.tables import read_table
 
-            return read_table(path, **dialect).without(ignore)
+            table = read_table(path, **dialect).without(ignore)
+            return table.with_classes(classes) if classes else table
 
         return command(read_csv=read_csv, **arguments)
 

@@ -56,6 +56,10 @@ def compare(
     chosen = engine_named(engine)
     left, right = loaded = load(a, trust_pickle), load(b, trust_pickle)
     budget = Budget(timeout, jobs=jobs)
+    if data is not None:
+        from dtbdd.tables import opened
+
+        data = opened(data)
     domain = domain_for_data(domain, data, left, right)
     if engine in DIAGRAM_ENGINES and cutoff is None:
         left, right = unexpanded(left, right, on)

@@ -9,7 +9,7 @@ import numpy as np
 from dtbdd import files
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
-from dtbdd.comparison.changes.fixed_and_broken import accuracy, split_target
+from dtbdd.comparison.changes.fixed_and_broken import accuracy
 from dtbdd.comparison.changes.outcomes import Outcomes
 from dtbdd.comparison.changes.report import data_report
 from dtbdd.comparison.compare import check_certificate_path, listen
@@ -31,6 +31,8 @@ from dtbdd.running.budget import Budget, Listener, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.scope import Scope
+from dtbdd.tables import opened
+from dtbdd.tables.targets import split_target
 from dtbdd.trees.model import Model
 from ensembles.engines.registry import engine_named
 from ensembles.sums.outputs import link_of
@@ -84,7 +86,7 @@ def diff(
     if radius is not None:
         check_radius(radius)
     left, right = loaded = load(a, trust_pickle), load(b, trust_pickle)
-    rows = None
+    rows, data, near = None, opened(data), opened(near)
     column, asked = target if isinstance(target, str) else None, domain or Domain()
     if data is not None:
         features, targets = split_target(data, target)

@@ -34,7 +34,7 @@ class Diff:
     changes: DataReport | None = None
     gate: Gate | None = None
     provenance: dict[str, Any] | None = field(default=None, compare=False)
-    empty_lines: tuple[int, ...] = ()  # Those of a CSV file that were skipped, as all their fields are empty.
+    empty_lines: tuple[int, ...] = ()  # Those of a CSV file whose fields are all empty.
 
     @property
     def verdict(self) -> Verdict:
@@ -101,7 +101,7 @@ def data_lines(found: Diff) -> list[str]:
     if skipped := found.skipped_rows:
         lines.append(f"{len(skipped):,} are rejected by a model, and left out{wording.row_numbers(skipped)}")
     if empty := found.empty_lines:
-        lines.append(f"Not counted: {counted(len(empty), 'line')} with only empty fields, from line {empty[0]:,}")
+        lines.append(f"The table has {counted(len(empty), 'line')} with only empty fields, from line {empty[0]:,}")
     if found.changes and (outside := found.changes.outside):
         why = "lie outside your domain, and count here but not for the verdict"
         lines.append(f"{len(outside):,} {why}{wording.row_numbers(outside)}")

@@ -120,6 +120,10 @@ def max_gap(
     """
     check_certificate_path(certificate, a, b, near)
     left, right, budget = load(a, trust_pickle), load(b, trust_pickle), Budget(timeout, jobs=jobs)
+    if near is not None:
+        from dtbdd.tables import opened
+
+        near = opened(near)
     domain = domain_for_data(domain, near, left, right)
     numbers_as_labels = numeric_leaves(left) is not None and numeric_leaves(right) is not None
     comparison = Comparison(left, right, "all" if numbers_as_labels else "score", None, domain)

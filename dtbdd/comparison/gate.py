@@ -64,7 +64,7 @@ def _status(lower: float, upper: float, limit: float) -> str:
 
 
 def flips_check(limit: float, outcomes: Outcomes | None) -> Check:
-    """A row that only one model takes, or a line of empty fields, may or may not count as a flip."""
+    """A row that only one model takes may or may not count as a flip."""
     if outcomes is None:
         return Check("max_flips", limit, "undecided", 0.0, 1.0, "the time ran out before all rows were checked")
     assert outcomes.flipped is not None
@@ -73,16 +73,7 @@ def flips_check(limit: float, outcomes: Outcomes | None) -> Check:
     lower, upper = (flips / (both + one), (flips + one) / (both + one)) if both + one else (0.0, 1.0)
     reason = f"{flips:,} of {counted(both + one, 'row')} flip, a share of {lower:.4g}"
     reason += f"; only one model takes {one:,} of the others" * bool(one)
-    if (empty := len(outcomes.data.empty_lines)) and _flips_with_all_missing(outcomes):
-        upper = (flips + one + empty) / (both + one + empty)
-        reason += f"; the {counted(empty, 'line')} of empty fields would flip too: remove them, or write NA there"
     return Check("max_flips", limit, _status(lower, upper, limit), lower, upper, reason)
-
-
-def _flips_with_all_missing(outcomes: Outcomes) -> bool:
-    scope = outcomes.data.scope
-    row = UserRows({column.name: [math.nan] for column in scope.columns}, scope)
-    return bool(row.severities(outcomes.comparison)["label"][0])
 
 
 def gap_check(limit: float, gap: Gap | None, outcomes: Outcomes | None, doubt: str) -> Check:

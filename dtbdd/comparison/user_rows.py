@@ -1,9 +1,8 @@
 """A user's rows, put to both models."""
 
 import math
-import os
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +17,7 @@ from dtbdd.space.counters import with_counters
 from dtbdd.space.domain import Domain, Range
 from dtbdd.space.features import Feature, Kind, Schema, joined
 from dtbdd.space.floats import round32
+from dtbdd.space.frames import as_frame
 from dtbdd.space.headers import place
 from dtbdd.space.lattice import Lattice
 from dtbdd.space.observed import extent
@@ -25,7 +25,7 @@ from dtbdd.space.rows import absent_among, encode_column, flat_column, holds_cod
 from dtbdd.space.scope import Column, Scope
 from dtbdd.space.table_domain import joint_naming
 from dtbdd.space.values import Value, as_value
-from dtbdd.tables import Table, read_table, rows_for
+from dtbdd.tables import Table, opened, rows_in_scope
 
 _LEAVES_PER_BATCH = 2**20
 _VISITS_PER_NODE = 100  # A row's way down a tree is far less work than what else counts as a node.
@@ -50,14 +50,10 @@ class UserRows:
 
     def __init__(self, source: Any, scope: Scope) -> None:
         scope = scope.plain
-        table = read_table(source) if isinstance(source, str | os.PathLike) else source
-        schema = _joint_schema(scope)
-        if isinstance(table, Table):
-            rows = rows_for(table, schema)
-            with table.naming_lines():
-                self._read(rows, scope, schema)
-        else:
-            self._read(table, scope, schema)
+        table, schema = opened(source), _joint_schema(scope)
+        rows = rows_in_scope(table, schema, scope)
+        with table.naming_lines() if isinstance(table, Table) else nullcontext():
+            self._read(rows, scope, schema)
         self.empty_lines = table.empty_lines if isinstance(table, Table) else ()
         if not self.count:
             raise InputError("the data has no rows")
@@ -204,8 +200,9 @@ class UserRows:
 
 def _own_names(rows: Any, schema: Schema) -> tuple[str, ...]:
     """A library may store a name in another spelling, or none at all."""
-    header = getattr(rows, "columns", rows if isinstance(rows, Mapping) else ())
-    header = list(rows.names if rows.has_header else ()) if isinstance(rows, Table) else list(header)
+    header = list(rows) if isinstance(rows, Mapping) else []
+    if (frame := as_frame(rows)) is not None and frame.has_header:
+        header = list(frame.names)
     if header and all(isinstance(name, str) for name in header):
         with suppress(InputError):
             if (places := place(schema, header).columns) is not None:

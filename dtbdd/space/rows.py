@@ -11,6 +11,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.counters import with_counters
 from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.floats import round32
+from dtbdd.space.frames import Frame, as_frame, unmasked
 from dtbdd.space.headers import ROW_LABELS, by_number, place
 from dtbdd.space.names import numbered
 from dtbdd.space.values import spell
@@ -28,9 +29,9 @@ def encode(schema: Schema, rows: Any) -> Array:
 
 def holds_float32(rows: Any) -> bool:
     """Whether `rows` has columns of floats, and all of them are float32."""
-    columns = rows.values() if isinstance(rows, Mapping) else [rows]
-    types = getattr(rows, "dtypes", None) if hasattr(rows, "columns") else None
-    types = [getattr(column, "dtype", type(column).__name__) for column in columns] if types is None else types
+    frame = as_frame(rows)
+    columns = rows.values() if isinstance(rows, Mapping) else [rows] if frame is None else frame.columns
+    types = [getattr(column, "dtype", type(column).__name__) for column in columns]
     return {name for name in (str(dtype).lower() for dtype in types) if name.startswith("float")} == {"float32"}
 
 
@@ -44,8 +45,8 @@ def split_columns(schema: Schema, rows: Any) -> tuple[int, list[Any], bool]:
     elif isinstance(rows, Mapping):
         count = max((np.size(column) for column in rows.values()), default=1)
         columns = _by_name(schema, rows)
-    elif hasattr(rows, "columns"):
-        count, columns = len(rows), _with_unowned_codes(schema, _of_frame(schema, rows))
+    elif (frame := as_frame(rows)) is not None:
+        count, columns = len(frame), frame_columns(schema, frame)
     else:
         table = as_table(rows)
         if (positions := by_number(schema, table.shape[1])) is None:
@@ -54,19 +55,30 @@ def split_columns(schema: Schema, rows: Any) -> tuple[int, list[Any], bool]:
     return count, columns, False
 
 
-def _with_unowned_codes(schema: Schema, columns: list[Any]) -> list[Any]:
+def frame_columns(schema: Schema, frame: Frame) -> list[Any]:
+    """The values of each feature."""
+    # pandas counts the columns of a table without a header. XGBoost then stores the counts as names.
+    invented = not frame.has_header and not all(name.isdigit() for name in schema.names)
+    header = numbered(len(frame.names)) if invented else list(frame.names)
+    skipped = int(header[:1] == [ROW_LABELS] and ROW_LABELS not in schema.index and len(header) > len(schema.names))
+    frame = frame.only([at + skipped for at in _positions(schema, header[skipped:], invented=invented)])
+    return _with_unowned_codes(schema, frame)
+
+
+def _with_unowned_codes(schema: Schema, frame: Frame) -> list[Any]:
     """As in LightGBM, a data frame's own categorical columns take the lists that the file gives no owner."""
-    owners = [i for i, column in enumerate(columns) if hasattr(getattr(column, "cat", None), "set_categories")]
+    columns, owners = list(frame.columns), [at for at, name in enumerate(frame.names) if name in frame.categorical]
     if len(owners) != len(schema.unowned):
         return columns
-    for position, values in zip(owners, schema.unowned, strict=True):
-        if schema.features[position].categories is None:
-            codes = np.asarray(columns[position].cat.set_categories(list(values)).cat.codes)
-            columns[position] = np.where(codes < 0, math.nan, codes)
+    for at, listed in zip(owners, schema.unowned, strict=True):
+        if schema.features[at].categories is None:
+            codes = {value: float(code) for code, value in enumerate(listed)}
+            columns[at] = np.array([codes.get(value, math.nan) for value in columns[at].tolist()])
     return columns
 
 
 def as_table(rows: Any) -> Array:
+    rows = unmasked(rows)
     try:
         table = np.asarray(rows)
     except ValueError as error:
@@ -81,16 +93,6 @@ def as_table(rows: Any) -> Array:
 def _by_name(schema: Schema, given: Mapping[Any, Any]) -> list[Any]:
     columns = list(given.values())
     return [columns[at] for at in _positions(schema, list(map(str, given)), ordered=False)]
-
-
-def _of_frame(schema: Schema, frame: Any) -> list[Any]:
-    labels = list(frame.columns)
-    # pandas counts the columns of a table without a header. XGBoost then stores the counts as names.
-    invented = labels == list(range(len(labels))) and not all(name.isdigit() for name in schema.names)
-    header = numbered(len(labels)) if invented else list(map(str, labels))
-    skipped = int(header[:1] == [ROW_LABELS] and ROW_LABELS not in schema.index and len(header) > len(schema.names))
-    positions = [at + skipped for at in _positions(schema, header[skipped:], invented=invented)]
-    return [frame.iloc[:, at] if hasattr(frame, "iloc") else frame[labels[at]] for at in positions]
 
 
 def _positions(schema: Schema, header: list[str], *, invented: bool = False, ordered: bool = True) -> list[int]:
@@ -116,7 +118,7 @@ def encode_columns(schema: Schema, count: int, columns: list[Any], numbers_are_c
 
 def flat_column(feature: Feature, column: Any, count: int) -> Array:
     """The column's `count` values. A single one stands for all rows."""
-    values = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None).reshape(-1)
+    values = np.asarray(unmasked(column), dtype=object if isinstance(column, list | tuple) else None).reshape(-1)
     if len(values) not in (1, count):
         raise InputError(f"column {spell(feature.name)} has {len(values)} values where others have {count}")
     return np.broadcast_to(values, count)

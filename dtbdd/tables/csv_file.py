@@ -34,6 +34,7 @@ def read_table(
     delimiter: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
+    skip_empty_rows: bool = False,
 ) -> Table:
     """The table in a CSV file. An option left at None is told from the content; the encoding is then Unicode."""
     if decimal not in (None, ".", ","):
@@ -49,7 +50,7 @@ def read_table(
         notes: list[str] = []
         delimiter = delimiter or _delimiter(head, notes)
         records = Records(data, delimiter)
-        kept, width, empty = _rectangle(records, notes)
+        kept, width, empty = _rectangle(records, notes, skip_empty_rows)
         top = [Record(line, fields[:width]) for line, fields in map(records.__getitem__, kept[:_SAMPLE])]
         if header is None:
             header = _has_header(top)
@@ -71,7 +72,18 @@ def read_table(
         _refuse_totals(lines[-1], columns)
         named = _named_columns(names, columns, notes)
     names, columns = [names[at] for at in named], [columns[at] for at in named]
-    return Table(os.fspath(path), tuple(names), columns, lines, delimiter, decimal, notes, header, empty_lines=empty)
+    return Table(
+        path=os.fspath(path),
+        names=tuple(names),
+        columns=columns,
+        count=len(lines),
+        lines=lines,
+        delimiter=delimiter,
+        decimal=decimal,
+        notes=notes,
+        has_header=header,
+        empty_lines=empty,
+    )
 
 
 def _utf8(data: bytes, encoding: str | None) -> bytes:
@@ -115,7 +127,7 @@ def _regularity(text: str, delimiter: str) -> tuple[float, bool]:
     return (common[0][1] / len(widths), True) if common else (0.0, delimiter == ",")
 
 
-def _rectangle(records: Records, notes: list[str]) -> tuple[Array, int, tuple[int, ...]]:
+def _rectangle(records: Records, notes: list[str], skip: bool) -> tuple[Array, int, tuple[int, ...]]:
     """The records from the header on, the width that they all have, and the lines with only delimiters among them."""
     sample = [records[at].fields for at in np.flatnonzero(records.filled)[:_SAMPLE]]
     if not sample:
@@ -132,7 +144,7 @@ def _rectangle(records: Records, notes: list[str]) -> tuple[Array, int, tuple[in
     counts[:start] = False
     width = int(min(records.widths[start], max(width, records.filled[start])))
     empty = counts & (records.filled == 0) & (width > 1)
-    fits = counts & ~empty & (records.filled <= width) & (records.widths >= width)
+    fits = counts & ~(empty & skip) & (records.filled <= width) & (records.widths >= width)
     for line, fields in map(records.__getitem__, np.flatnonzero(counts & ~empty & ~fits)):
         if not fields[0].startswith("#"):
             raise InputError(
@@ -141,9 +153,8 @@ def _rectangle(records: Records, notes: list[str]) -> tuple[Array, int, tuple[in
             )
     if not len(kept := np.flatnonzero(fits)):
         raise InputError("there are no rows")
-    if empty[: kept[-1]].any():
-        first = records.lines[empty.argmax()]
-        notes.append(f"skipped rows whose fields are all empty, from line {first}; write NA in those that count")
+    if empty.any() and not skip:
+        notes.append(f"all is missing in line {records.lines[empty.argmax()]}; --skip-empty-rows leaves such rows out")
     return kept, width, tuple(records.lines[empty].tolist())
 
 

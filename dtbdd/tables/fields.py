@@ -43,6 +43,11 @@ def number(text: str, decimal: str) -> int | float | None:
     return int(plain) if len(plain) < 300 and plain.lstrip("+-").isdigit() else float(plain)
 
 
+def meaning(text: str) -> bool | int | float | str:
+    """What a user means who types `text` for a value."""
+    return next((value for value in (truth(text), number(text, ".")) if value is not None), text)
+
+
 def is_number(text: str) -> bool:
     return number(text, ".") is not None or number(text, ",") is not None
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from dtbdd.space.counters import with_counters
 from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.headers import place
 from dtbdd.space.rows import encode_column, holds_codes
+from dtbdd.space.scope import Scope
 from dtbdd.space.values import Value, spell
 from dtbdd.tables import fields
 from dtbdd.tables.column import Column
@@ -55,6 +56,11 @@ def rows_for(table: Table, schema: Schema) -> dict[str, Array] | Array:
     """
     rows = {reading.feature.name: _checked(table, reading) for reading in _readings(table, schema)}
     return rows or np.empty((len(table), 0))
+
+
+def rows_in_scope(rows: Any, schema: Schema, scope: Scope) -> Any:
+    """`opened` rows for all the models of `scope`, whose columns together are those of `schema`."""
+    return rows_for(rows, schema) if isinstance(rows, Table) else rows
 
 
 def encoded_batches(table: Table, schema: Schema) -> Iterator[Array]:

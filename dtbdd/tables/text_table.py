@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from dtbdd import files
 from dtbdd.errors import InputError, UsageError
 from dtbdd.space.arrays import Array
+from dtbdd.space.frames import Frame
 from dtbdd.space.names import match_names
 from dtbdd.space.values import Value, spell
 from dtbdd.tables import fields
@@ -22,20 +23,27 @@ _MOST_LISTED = 40
 _MOST_NUMBERED_CATEGORIES = 12
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Table(Frame):
     """Named columns of text. Each column gets its type when it is asked for."""
 
     path: str
-    names: tuple[str, ...]
     columns: Sequence[Column]
     lines: Array  # Where each row starts in the file.
     delimiter: str = ","
     decimal: str | None = None  # None: tell it from the numbers.
-    notes: list[str] = field(default_factory=list)  # What was skipped or assumed, for the user to see.
-    has_header: bool = True
     words: frozenset[str] = frozenset()  # Columns that are read as categories, however their cells look.
-    empty_lines: tuple[int, ...] = ()  # Skipped: a spreadsheet's spacers, or else rows in which all is missing.
+    empty_lines: tuple[int, ...] = ()  # A spreadsheet's spacers, or else rows in which all is missing.
+    classes: tuple[tuple[str, str], ...] = ()  # The class for each value of a target.
+
+    def with_classes(self, classes: Iterable[tuple[str, str]]) -> "Table":
+        return replace(self, classes=tuple(classes))
+
+    def labels(self, at: int) -> Array:
+        """A target's `values`, with the classes that the user has given them."""
+        classes = {fields.meaning(value): fields.meaning(label) for value, label in self.classes}
+        values = self.values(at).tolist()
+        return np.array([classes.get(fields.meaning(v) if isinstance(v, str) else v, v) for v in values], dtype=object)
 
     def __len__(self) -> int:
         return len(self.lines)

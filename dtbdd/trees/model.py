@@ -11,6 +11,7 @@ from dtbdd.errors import InputError, UnsupportedError, UsageError
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.features import Schema
 from dtbdd.space.frame_types import in_float32
+from dtbdd.space.frames import settled
 from dtbdd.space.rows import encode
 from dtbdd.space.splits import Splits
 from dtbdd.space.stages import Stage
@@ -132,6 +133,7 @@ class Model:
         return found
 
     def _on_rows(self, output: Callable[[Array], Array], rows: Any) -> Array:
+        rows = settled(rows)
         schema, nodes = self._reading_for(rows)
         return np.concatenate([output(leaves) for leaves in self.leaves_of([encode(schema, rows)], nodes)])
 

@@ -102,14 +102,12 @@ def test_limits_on_what_the_models_lack_are_refused():
         dtbdd.diff(model(), model(), [[0, 0, 0, 0]], on="score", max_flips=0.1)
 
 
-@pytest.mark.parametrize(("label_of_nan", "status"), [(0, "passed"), (1, "undecided")])
-def test_a_line_of_empty_fields_that_would_flip_keeps_the_gate_from_passing(tmp_path, label_of_nan, status):
+@pytest.mark.parametrize(("label_of_nan", "status"), [(0, "passed"), (1, "exceeded")])
+def test_a_line_of_empty_fields_is_a_row_like_any_other(tmp_path, label_of_nan, status):
     X = np.array([[0, 0], [1, 0], [np.nan, 0]])
     old, new = (DecisionTreeClassifier(random_state=0).fit(X, [0, 1, label]) for label in (0, label_of_nan))
     (path := tmp_path / "rows.csv").write_text("x0,x1\n0,0\n,\n1,0\n")
     found = dtbdd.diff(old, new, path, max_flips=0)
     assert (found.gate.status, found.to_dict()["data"]["empty_lines"]) == (status, [3])
     assert all("1 line with only empty fields, from line 3" in text for text in (str(found), dtbdd.to_html(found)))
-    assert dtbdd.diff(old, new, path, max_flips=0.4).gate
-    path.write_text("x0,x1\n0,0\nNA,NA\n1,0\n")
-    assert dtbdd.diff(old, new, path).flipped_rows == (1,) * label_of_nan
+    assert (found.rows_checked, found.flipped_rows) == (3, (1,) * label_of_nan)

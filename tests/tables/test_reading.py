@@ -47,7 +47,7 @@ SAVED = {
     "title": "Plants, May\n\n" + CLEAN,
     "padded title": "Plants;;\nby Ann;;\n;;\n" + SEMICOLONS,
     "comments": "# a, b, c, d\n" + CLEAN + "# end\n",
-    "empty rows": CLEAN.replace("\n", "\n\n,,\n"),
+    "empty rows": CLEAN.replace("\n", "\n\n"),
     "spaces": CLEAN.replace(",", " , ").replace("\n", "\xa0\n"),
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
     "marks": CLEAN.replace("\n,", "\n?,").replace(",,", ",NA,"),
@@ -103,8 +103,8 @@ def test_a_first_row_of_data_is_kept(read):
 
 def test_what_may_be_a_mistake_is_noted(read):
     table = read("a,b\ngood,Ko\u0308ln\n,\nGOOD,Köln\n")
-    assert typed(table) == {"a": ["good", "GOOD"], "b": ["Köln", "Köln"]}
-    assert "all empty, from line 3" in table.notes[0]
+    assert typed(table) == {"a": ["good", None, "GOOD"], "b": ["Köln", None, "Köln"]}
+    assert "missing in line 3" in table.notes[0]
     assert "both 'good' and 'GOOD'" in table.notes[1]
 
 

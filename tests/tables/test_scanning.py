@@ -60,7 +60,18 @@ def test_one_cell_of_each_shape_decides_as_all_cells_do(rows, decimal):
     quick, slow = ([column_of(cells) for cells in zip(*rows, strict=True)] for _ in range(2))
     for column in slow:
         vars(column)["samples"] = list(column)
-    quick, slow = (Table("t", ("a", "b"), own, np.arange(len(rows)), ";", decimal) for own in (quick, slow))
+    quick, slow = (
+        Table(
+            path="t",
+            names=("a", "b"),
+            columns=own,
+            count=len(rows),
+            lines=np.arange(len(rows)),
+            delimiter=";",
+            decimal=decimal,
+        )
+        for own in (quick, slow)
+    )
     mark = outcome(lambda: slow.checked_decimal(0))
     assert (outcome(lambda: quick.checked_decimal(0)), quick.is_numeric(0)) == (mark, slow.is_numeric(0))
     if mark in (".", ","):

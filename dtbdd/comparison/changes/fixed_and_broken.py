@@ -1,10 +1,7 @@
 """The true answers that come with a user's rows, and which rows the new model fixes and breaks."""
 
 import math
-import os
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,10 +9,8 @@ from dtbdd.comparison.changes.outcomes import Outcomes
 from dtbdd.errors import InputError, UnsupportedError, UsageError
 from dtbdd.space.arrays import Array
 from dtbdd.space.matching import shortlist
-from dtbdd.space.names import match_names
 from dtbdd.space.rows import is_absent
-from dtbdd.space.values import Value, as_value, spell, value_order
-from dtbdd.tables import Table, read_table
+from dtbdd.space.values import Value, as_value, value_order
 
 
 @dataclass(frozen=True)
@@ -33,28 +28,6 @@ class Accuracy:
     fixed: tuple[int, ...]
     broken: tuple[int, ...]
     note: str = ""  # What was assumed about the targets.
-
-
-def split_target(data: Any, target: Any) -> tuple[Any, Array | None]:
-    """The rows without their target, and its values. `target` is a column's name, or the values themselves."""
-    if target is None:
-        return data, None
-    if not isinstance(target, str):
-        if np.ndim(target) != 1:
-            raise UsageError("target is the name of a column of the data, or one value for each row")
-        return data, np.asarray(target, dtype=object)
-    data = read_table(data) if isinstance(data, str | os.PathLike) else data
-    if isinstance(data, Table):
-        return data.without([target]), data.values(data.position(target))
-    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
-        data = {name: [row[name] for row in data] for name in data[0] if all(name in row for row in data)}
-    if not (isinstance(data, Mapping) or hasattr(data, "columns")):
-        raise UsageError(f"the data has no names, so no column {spell(target)}; give the target's values instead")
-    names = list(data if isinstance(data, Mapping) else data.columns)
-    if (at := match_names([target], [*map(str, names)])[0]) is None:
-        raise UsageError(f"no column {spell(target)}; the columns are {shortlist([*map(str, names)], 40)}")
-    values, others = np.asarray(data[names[at]], dtype=object).reshape(-1), names[:at] + names[at + 1 :]
-    return ({name: data[name] for name in others} if isinstance(data, Mapping) else data[others]), values
 
 
 def accuracy(outcomes: Outcomes, targets: Array, column: str | None) -> Accuracy:
@@ -101,7 +74,10 @@ def _class_numbers(outcomes: Outcomes, values: set[Value]) -> tuple[dict[Value, 
             return {value: at for at, value in enumerate(ranked)}, note
     elif places:
         return places, f"Neither model has the class {shortlist([v for v in ranked if v not in places])}."
-    raise InputError(f"the target has {shortlist(ranked)}, but the models' classes are {shortlist(classes)}")
+    raise InputError(
+        f"the target has {shortlist(ranked)}, but the models' classes are {shortlist(classes)};"
+        " say which is which, as in --target-classes no=0,yes=1"
+    )
 
 
 def _plain(value: Value) -> Value:

@@ -18,6 +18,7 @@ from dtbdd.running.budget import Budget, Listener
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.domain import Domain
 from dtbdd.space.values import spell
+from dtbdd.tables import opened
 from dtbdd.tools.properties.findings import Checked, Finding, Status
 from dtbdd.tools.properties.profile import profile_of
 from dtbdd.tools.properties.properties import Changing, Property
@@ -76,6 +77,7 @@ def check(
     loaded, tol = load(model, trust_pickle), None if tol is None else float(tol)
     budget = Budget(timeout, progress, jobs)
     cutoffs = None if cutoff is None and margin is None else Cutoffs.of((loaded, loaded), cutoff, margin)
+    data = opened(data)
     subject = Subject(loaded, domain_for_data(domain, data, loaded), cutoffs, data, near)
     parts = _parts(subject, on)
     makers = list(_makers(parts, tol, ignores, monotone, within, stable))

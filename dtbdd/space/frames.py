@@ -1,0 +1,119 @@
+"""The one way in for data frames: pandas, polars, Arrow, and whatever else offers Arrow's stream interface."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from dtbdd.errors import InputError
+from dtbdd.space.arrays import Array
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Frame:
+    """Named columns of one length, each in the type that it came in."""
+
+    names: tuple[str, ...]
+    columns: Sequence[Any]  # NumPy's arrays or pandas' series.
+    count: int
+    has_header: bool = True  # Otherwise the names only count the columns.
+    categorical: frozenset[str] = frozenset()  # Columns that hold categories, however their values look.
+    notes: list[str] = field(default_factory=list)  # What was skipped or assumed, for the user to see.
+
+    def __len__(self) -> int:
+        return self.count
+
+    def only(self, positions: Sequence[int]) -> Self:
+        names, columns = tuple(self.names[at] for at in positions), [self.columns[at] for at in positions]
+        return replace(self, names=names, columns=columns)
+
+
+def as_frame(rows: Any) -> Frame | None:
+    """`rows` as a `Frame`, or None if they are no data frame. A lazy frame is computed, and a stream is used up."""
+    if isinstance(rows, Frame):
+        return rows
+    if isinstance(rows, np.ndarray) and rows.dtype.names and rows.ndim == 1:
+        return Frame(names=rows.dtype.names, columns=[unmasked(rows[n]) for n in rows.dtype.names], count=len(rows))
+    if hasattr(rows, "iloc"):  # Arrow has no type for pandas' columns of mixed objects.
+        return _of_pandas(rows) if rows.ndim == 2 else None
+    if hasattr(rows, "collect_schema") and hasattr(rows, "collect"):
+        rows = rows.collect()
+    is_one_column = hasattr(rows, "dtype") or hasattr(rows, "type")
+    if is_one_column or not hasattr(rows, "__arrow_c_stream__"):
+        return None
+    import pyarrow
+
+    try:
+        return of_arrow(pyarrow.RecordBatchReader.from_stream(rows).read_all())
+    except pyarrow.ArrowException as error:
+        raise InputError(f"the rows cannot be read as an Arrow table: {error}") from error
+
+
+def settled(rows: Any) -> Any:
+    """`rows` in a form that can be read many times at no cost."""
+    frame = None if hasattr(rows, "iloc") else as_frame(rows)
+    return rows if frame is None else frame
+
+
+def unmasked(values: Any) -> Any:
+    """A masked array as a plain one in which the masked entries are missing. Anything else stays as it is."""
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    if not np.ma.is_masked(values):
+        return values.data
+    if values.dtype.kind not in "biuf":
+        return np.where(values.mask, np.array(None), values.data.astype(object))
+    return np.where(values.mask, math.nan, values.data)
+
+
+def _of_pandas(frame: Any) -> Frame:
+    labels = list(frame.columns)
+    names, columns = tuple(map(str, labels)), [column for _, column in frame.items()]
+    categorical = frozenset(name for name, own in zip(names, columns, strict=True) if own.dtype.name == "category")
+    has_header = labels != list(range(len(labels)))
+    return Frame(names=names, columns=columns, count=len(frame), has_header=has_header, categorical=categorical)
+
+
+def of_arrow(table: Any) -> Frame:
+    """An Arrow table. What pandas has noted in it tells its index, and the types that Arrow does not keep."""
+    import pyarrow
+
+    from_pandas = table.schema.pandas_metadata or {}
+    noted = {entry.get("field_name"): entry for entry in from_pandas.get("columns", ())}
+    names, columns, categorical, notes = [], [], set(), []
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if name in from_pandas.get("index_columns", ()):
+            notes.append(f"skipped the saved index {name}")
+            continue
+        if pyarrow.types.is_dictionary(column.type) or noted.get(name, {}).get("pandas_type") == "categorical":
+            categorical.add(name)
+        if noted.get(name, {}).get("numpy_type") in ("Float32", "float[pyarrow]"):
+            column = column.cast("float64")  # As scikit-learn does with pandas' nullable types.
+        names.append(name)
+        columns.append(_values(column, name in categorical))
+    frame = Frame(names=tuple(names), columns=columns, count=len(table), categorical=frozenset(categorical))
+    return replace(frame, notes=notes, has_header=names != [str(at) for at in range(len(names))])
+
+
+def _values(column: Any, categorical: bool) -> Array:
+    """As pandas would hold them: a null is NaN among numbers, and otherwise None."""
+    from pyarrow import types
+
+    if types.is_string(column.type) or types.is_large_string(column.type) or types.is_string_view(column.type):
+        return _looked_up(column.cast("large_string").combine_chunks().dictionary_encode())  # One object per word.
+    if types.is_dictionary(column.type):
+        return np.concatenate([*map(_looked_up, column.chunks)] or [np.empty(0, dtype=object)])
+    if types.is_decimal(column.type):
+        column = column.cast("string").cast("float64")  # The direct cast does not give the nearest float.
+    if categorical and column.null_count:  # Whole numbers stay whole.
+        return np.array(column.to_pylist(), dtype=object)
+    return np.asarray(column.to_numpy())
+
+
+def _looked_up(coded: Any) -> Array:
+    if not coded.null_count:
+        return np.asarray(coded.dictionary.to_numpy(zero_copy_only=False)[coded.indices.to_numpy()])
+    values = np.array([*coded.dictionary.to_pylist(), None], dtype=object)
+    return np.asarray(values[coded.indices.cast("int64").fill_null(-1).to_numpy()])
