@@ -29,6 +29,7 @@ class Source:
     trust_pickle: bool = False
     all_rounds: bool = False
     notes: tuple[str, ...] = ()  # From opening what held it.
+    was_held: bool = False  # It came out of a folder, a pickle or a wrapper.
     float32: bool = False  # Read steps before the trees as they run on float32 frames.
     # The models at the ends of the pipelines in it, kept for the second reading. Copies of a source share this.
     last_steps: dict[tuple[int, bool], tuple[Any, Any]] = field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 import functools
 import pkgutil
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dtbdd.errors import UnsupportedError
@@ -62,7 +63,7 @@ def identify(source: Source) -> tuple[Format, Source]:
     for found in FORMATS:
         if part(found.recognise)(source):
             inner = part(found.unwrap)(source) if found.unwrap else None
-            return (found, source) if inner is None else identify(inner)
+            return (found, source) if inner is None else identify(replace(inner, was_held=True))
     if source.is_object:
         kind = type(source.thing).__name__
         raise UnsupportedError(f"{kind} is not a model that dtbdd reads; pass a fitted model or a path")

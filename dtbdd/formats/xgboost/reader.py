@@ -15,6 +15,7 @@ from dtbdd.formats.source import Source
 from dtbdd.formats.subclasses import refuse_overrides
 from dtbdd.formats.xgboost import ubjson
 from dtbdd.formats.xgboost.objectives import base_margin, label_rule, link_of
+from dtbdd.formats.xgboost.savers import saver_of
 from dtbdd.formats.xgboost.trees import count, floats, integers, read_trees, with_missing_value
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Schema
@@ -26,7 +27,6 @@ from ensembles.additive import Additive
 from ensembles.arithmetic import Arithmetic
 from ensembles.links import Link
 
-_ESTIMATOR_TYPE = re.compile(r'"_estimator_type":\s*"(\w+)"')
 _UNSEEN = "a frame's unseen categories are left out: XGBoost raises on some, and takes others for the next listed one"
 _CONSTRAINTS = re.compile(r'"monotone_constraints":\s*"([^"]*)"')
 _UNSIGNED_BITS = {12: 16, 14: 32}  # UBJSON has no such integers, so these types of category are stored as signed.
@@ -35,12 +35,24 @@ _UNSIGNED_BITS = {12: 16, 14: 32}  # UBJSON has no such integers, so these types
 def read(source: Source) -> Additive:
     if source.is_object:
         return _read_object(source.thing, source.all_rounds)
-    return read_json(source.document, source.all_rounds)
+    return read_json(source.document, source.all_rounds, source.was_held)
 
 
-def read_json(document: Any, all_rounds: bool = False) -> Additive:
-    """The model in a parsed JSON or UBJSON file, as XGBoost's estimators run it after loading that file."""
-    return replace(_read(Entry(document), all_rounds), any_class=True)
+def read_json(document: Any, all_rounds: bool = False, was_held: bool = False) -> Additive:
+    """The model in a parsed JSON or UBJSON file, as the kind of object that saved it runs it after loading.
+
+    A `Booster` uses all its rounds. Where the file `was_held` by a folder, that names the kind and sets `all_rounds`.
+    """
+    root = Entry(document)
+    saver = saver_of(root)
+    as_booster = saver is None and not was_held
+    model = _read(root, all_rounds or as_booster, saver.role if saver else None)
+    model = replace(model, any_class=True)
+    if saver is None:
+        return model
+    if saver.labels is not None and model.classes is not None:
+        model = replace(model, classes=saver.labels, indexed=False)
+    return _with_missing(model, saver.missing, "XGBoost 1.x restores that from the file, and later versions do not")
 
 
 def _read_object(thing: Any, all_rounds: bool = False) -> Additive:
@@ -57,10 +69,15 @@ def _read_object(thing: Any, all_rounds: bool = False) -> Additive:
     model = _read(document, all_rounds, role="classifier" if classifies else "regressor")
     model = _constrained(model, thing.get_booster())
     _check_settings(thing, document["learner"]["objective"]["name"].text(), model, classifies)
-    missing = math.nan if thing.missing is None else float(round32(thing.missing))
+    return _with_missing(model, thing.missing, "a saved XGBoost file does not keep that")
+
+
+def _with_missing(model: Additive, given: float | None, remark: str) -> Additive:
+    """`model` under an estimator whose parameter `missing` is `given`."""
+    missing = math.nan if given is None else float(round32(given))
     if math.isnan(missing):
         return model
-    notes = (*model.notes, f"{spell(missing)} counts as missing; a saved XGBoost file does not keep that")
+    notes = (*model.notes, f"{spell(missing)} counts as missing; {remark}")
     return replace(model, nodes=with_missing_value(model.nodes, missing), notes=notes)
 
 
@@ -94,7 +111,7 @@ def _saved(booster: Any) -> Entry:
 
 
 def _read(document: Entry, all_rounds: bool, role: str | None = None) -> Additive:
-    """`role` says whose `predict` counts: a "booster", "classifier" or "regressor". A file may name its own."""
+    """`role` says whose `predict` counts: a "booster", "classifier" or "regressor". None goes by the objective."""
     learner, version = document["learner"], tuple(integers(document.get("version", [1, 0])).tolist())
     booster, parameters = learner["gradient_booster"], learner["learner_model_param"]
     name = booster["name"].text()
@@ -115,11 +132,9 @@ def _read(document: Entry, all_rounds: bool, role: str | None = None) -> Additiv
     nodes, values = read_trees(trees[:used])
     schema, schema_notes = _schema(learner, forest, nodes, version)
 
-    stored_role = _ESTIMATOR_TYPE.search(attributes.get("scikit_learn", "").text())
     bare = role == "booster"
     if role is None or bare:
-        usual = "classifier" if objective.startswith(("binary:", "multi:")) else "regressor"
-        role = stored_role[1] if stored_role and not bare else usual
+        role = "classifier" if objective.startswith(("binary:", "multi:")) else "regressor"
     gives_index = objective == "multi:softmax" and (bare or role != "classifier")
     classifies = gives_index or (role == "classifier" and (outputs == 1 or link.name == "softmax"))
     if role == "classifier" and not classifies:
@@ -184,7 +199,7 @@ def _trees_in_use(
     if best >= rounds:
         return trees, []
     if all_rounds:
-        return trees, [f"uses all {rounds} rounds, though its best iteration ends after {best}"]
+        return trees, [f"uses all {rounds} rounds, as a Booster does, though its best iteration ends after {best}"]
     return ends[best], [f"stops at its best iteration, {best} of {rounds} rounds; --all-rounds takes all"]
 
 

@@ -9,6 +9,7 @@ import xgboost as xgb
 
 import dtbdd
 from dtbdd.errors import InputError, UnsupportedError
+from dtbdd.formats.real_library import replay
 from dtbdd.formats.xgboost.reader import read_json
 from tests.formats.edges import edge_rows, same_leaves, training_data
 
@@ -124,16 +125,42 @@ def test_a_wrappers_missing_value_takes_the_default_branch(missing, options):
 
 
 @pytest.mark.parametrize("options", [{}, {"num_parallel_tree": 2}, DART])
-def test_files_and_estimators_stop_at_the_best_iteration_and_boosters_do_not(options):
+def test_estimators_and_their_files_stop_at_the_best_iteration_and_boosters_do_not(options, tmp_path):
     estimator, X = fitted(3, **options)
     booster = estimator.get_booster()
     everything = estimator.predict(X, output_margin=True)
     booster.best_iteration = 1
-    for model in dtbdd.load(estimator), read_json(document(estimator)):
+    estimator.save_model(tmp_path / "estimator.json")
+    for model in dtbdd.load(estimator), dtbdd.load(tmp_path / "estimator.json"):
         assert_matches(estimator, model, X)
         assert "2 of 5 rounds" in model.notes[0]
-    for model in dtbdd.load(estimator, all_rounds=True), dtbdd.load(booster):
+    for model in dtbdd.load(estimator, all_rounds=True), dtbdd.load(booster), read_json(document(estimator)):
         assert np.allclose(model.scores(X), everything, atol=1e-6)
+
+
+@pytest.mark.parametrize("ending", ["bin", "json"])
+def test_an_estimators_file_of_1_x_has_its_missing_value(ending):
+    rows = [[-999, 0], [-998, 0], [np.nan, 0], [1, 1]]
+    answers_of_1_7 = [2.7315502166748047, 0.2008589506149292, 2.7315502166748047, 0.8159573078155518]
+    model = dtbdd.load(path := SAMPLES / f"xgboost-1.7.6-missing.{ending}")
+    assert model.predict(rows).tolist() == answers_of_1_7
+    assert [answer["theirs"]["values"][0] for answer in replay(path, model, rows)] == answers_of_1_7
+
+
+def test_a_migration_that_loses_the_missing_value_is_different(tmp_path):
+    old = SAMPLES / "xgboost-1.7.6-missing.json"
+    xgb.Booster(model_file=old).save_model(tmp_path / "new.json")
+    assert dtbdd.compare(old, tmp_path / "new.json").witness.input["x0"] == -999
+
+
+def test_an_estimators_file_of_1_x_has_its_labels():
+    estimator, X = fitted(2)
+    saved = document(estimator) | {"version": [1, 2, 1]}
+    settings = {"type": "XGBClassifier", "missing": float("nan"), "_le": {"classes_": ["no", "yes"]}}
+    saved["learner"]["attributes"] = {"scikit_learn": json.dumps(settings)}
+    model = dtbdd.load(data := json.dumps(saved).encode())
+    assert model.predict(X).tolist() == [["no", "yes"][label] for label in estimator.predict(X)]
+    assert replay(data, model, X[:1].tolist())[0]["theirs"]["label"] == model.predict(X[:1])[0]
 
 
 def test_labels_next_to_the_cut_and_ties():
@@ -214,6 +241,7 @@ def test_old_spellings():
     estimator.get_booster().best_iteration = 2
     saved = document(estimator) | {"version": [1, 0, 0]}
     saved["learner"]["learner_model_param"] = {"base_score": "0.500000", "num_class": "3", "num_feature": "4"}
+    saved["learner"]["attributes"]["scikit_learn"] = '{"type": "XGBClassifier"}'
     del saved["learner"]["feature_names"], saved["learner"]["feature_types"]
     del (
         forest(saved)["iteration_indptr"],
