@@ -1,6 +1,7 @@
 """CatBoost's JSON models. Its binary files and live models are read through CatBoost's own export to JSON."""
 
 import importlib.util
+import io
 import json
 import math
 import os
@@ -95,6 +96,7 @@ def read_object(obj: Any) -> Additive:
             raise UnsupportedError(f"CatBoost cannot export this model's trees: {_last_line(str(error))}") from error
 
     root = _exported(export)
+    _refuse_summed_tables(obj, root)
     if "CatBoostClassifier" in kinds:
         return _read(root, classifies=True)
     model, regresses = _read(root), "CatBoostRegressor" in kinds
@@ -110,6 +112,22 @@ def read_object(obj: Any) -> Additive:
     note = f"this {type(obj).__name__} predicts {shown}, where its saved file is read with the link {model.link.name}"
     margin = model.classes is not None and model.outputs == 1
     return replace(model, link=link, opposite=margin, notes=(*model.notes, note))
+
+
+def _refuse_summed_tables(obj: Any, root: Entry) -> None:
+    """A sum may hold a table per summand for one counter. Its JSON then keeps one, and its binary form fails."""
+    import catboost
+
+    if "summand_scale_and_biases" not in root.get("model_info", {}) or "ctrs" not in root["features_info"]:
+        return
+    try:
+        with catboost.core.log_fixup(io.StringIO(), io.StringIO()):
+            obj._serialize_model()
+    except catboost.CatBoostError:
+        raise UnsupportedError(
+            "this sum of CatBoost models keeps several tables for one counter (CTR), and CatBoost exports only one; "
+            "compare its summands, or sum them with another ctr_merge_policy than KeepAllTables"
+        ) from None
 
 
 def _exported(export: Callable[[str], None]) -> Entry:

@@ -307,3 +307,12 @@ def test_damaged_counters_load_or_are_refused(document, form, monkeypatch):
 def test_free_counters_are_not_written_for_a_solver(document, tables, tmp_path):
     with pytest.raises(UnsupportedError, match="counters"):
         encode(read_json(document), read_json(document), tmp_path / "q.smt2")
+
+
+def test_a_sum_that_keeps_a_table_per_summand_is_refused(capfd):
+    summands, rows = [cb.CatBoostRegressor(**QUIET).fit(*data(seed)) for seed in (0, 1)], data()[0]
+    averaged = cb.sum_models(summands)
+    assert np.array_equal(dtbdd.load(averaged).predict(rows), averaged.predict(rows))
+    with pytest.raises(UnsupportedError, match="several tables for one counter"):
+        dtbdd.load(cb.sum_models(summands, ctr_merge_policy="KeepAllTables"))
+    assert capfd.readouterr() == ("", "")
