@@ -116,7 +116,9 @@ class Inputs:
         named = several or (len(names) == 1 and names[0].lower() not in _TABLE_NAMES)
         stored = None if several else self._stored_names()
         raw = Schema.of_library(stored or (names if named else None), self._raw)
-        raw = replace(raw, lookup=Lookup.NAME if several and raw.naming is Naming.NAMES else Lookup.POSITION)
+        # Of the graphs that dtbdd writes, those that take words have an input per column, even if that is just one.
+        by_name = (several or any(feature.text for feature in self._raw)) and raw.naming is Naming.NAMES
+        raw = replace(raw, lookup=Lookup.NAME if by_name else Lookup.POSITION)
         if self._keys:
             return self._with_counters(model, raw, origins)
         if self._checks or origins != [*map(Origin, range(len(names)))]:

@@ -8,6 +8,10 @@ import onnxruntime
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeRegressor
 
 import dtbdd
 from dtbdd.formats.onnx.link_formulas import STEPS
@@ -20,6 +24,7 @@ from ensembles.arithmetic import Arithmetic
 from ensembles.links import LabelRule, Link
 from ensembles.steps import AFFINE, CURVES, Step
 from tests.formats.onnx.runtime import edge_rows
+from tests.formats.sklearn.pipelines import customers
 from tests.soak.written import Graph
 
 SCORES = [-30, -2.5, -1, -1e-9, 0, 1e-20, 0.25, 0.3, 1, 7, 40]
@@ -167,3 +172,12 @@ def test_a_damaged_graph_is_refused_or_read_as_it_runs(name):
         assert np.array_equal(label, model.predict(rows))
         read += 1
     assert read
+
+
+@pytest.mark.parametrize("name", ["city", "data"])
+def test_a_pipeline_that_keeps_one_column_of_words(name):
+    frame, target = customers()
+    frame = frame.rename(columns={"city": name})
+    encoding = make_column_transformer((OneHotEncoder(), [name]))
+    pipeline = make_pipeline(encoding, DecisionTreeRegressor()).fit(frame, target)
+    assert np.array_equal(Graph(pipeline)(frame[[name]]).values.ravel(), pipeline.predict(frame))
