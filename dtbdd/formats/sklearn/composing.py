@@ -1,5 +1,6 @@
 """Follow the columns of a table through transformers that hold other transformers."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from dtbdd.errors import Error, InputError, UnsupportedError
 from dtbdd.formats.sklearn.blocks import Block, name_of
+from dtbdd.formats.sklearn.in_place import refuse_writes
 from dtbdd.formats.sklearn.transformers import TRANSFORMERS, gives_frames, weighted
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.subclasses import refuse_overrides
@@ -76,17 +78,28 @@ def _transformed(name: str, step: Any, block: Block) -> Block:
 def _joined(step: Any, block: Block) -> Block:
     refuse_overrides(step, "sklearn", *_TRANSFORMING)
     is_union, weights, parts = "FeatureUnion" in kinds_of(step), step.transformer_weights or {}, []
-    for name, part, *chosen in step.transformer_list if is_union else step.transformers_:
-        columns = block.columns if is_union else [block.columns[at] for at in _positions(step, name, chosen[0])]
-        if columns and not (isinstance(part, str) and part == "drop"):
-            done = through([(name, part)], block._replace(columns=columns))
-            parts.append(done if weights.get(name) is None else weighted(step, weights[name], done))
+    branches = list(_branches(step, len(block.columns)))
+    readers = Counter(at for _, _, positions in branches for at in set(positions))
+    for name, part, positions in branches:
+        done = through([(name, part)], block._replace(columns=[block.columns[at] for at in positions]))
+        if any(readers[at] > 1 for at in positions):
+            refuse_writes([part], f"other parts of its {name_of(step)}")
+        parts.append(done if weights.get(name) is None else weighted(step, weights[name], done))
     sparse = any(part.form == "sparse" for part in parts) if is_union else step.sparse_output_
     frame = gives_frames(step) and all(part.form == "frame" for part in parts)
     columns = [column for part in parts for column in part.columns]
     if sparse:  # Objects are first made numbers.
         columns = [c._replace(dtype=np.dtype(np.float64)) if c.dtype == object else c for c in columns]
     return block.of(columns, "sparse" if sparse else "frame" if frame else "array")
+
+
+def _branches(step: Any, width: int) -> Iterator[tuple[str, Any, Sequence[int]]]:
+    """The parts that give something, each with its name and the columns that it gets."""
+    is_union = "FeatureUnion" in kinds_of(step)
+    for name, part, *chosen in step.transformer_list if is_union else step.transformers_:
+        positions = range(width) if is_union else [range(width)[at] for at in _positions(step, name, chosen[0])]
+        if positions and not (isinstance(part, str) and part == "drop"):
+            yield name, part, positions
 
 
 def _positions(step: Any, name: str, chosen: Any) -> Sequence[int]:

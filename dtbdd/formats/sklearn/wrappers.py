@@ -7,6 +7,8 @@ from typing import Any
 
 from dtbdd.errors import Error, InputError
 from dtbdd.formats.sklearn.calibration import read_calibrated, read_cut_off
+from dtbdd.formats.sklearn.holders import innermost
+from dtbdd.formats.sklearn.in_place import refuse_writes
 from dtbdd.formats.sklearn.isolation_forest import read_isolation_forest
 from dtbdd.formats.sklearn.targets import read_multi_output, read_transformed_target
 from dtbdd.formats.sklearn.trees import kinds_of
@@ -36,6 +38,8 @@ def read(source: Source) -> Model:
         raise InputError(f"this {name} is not fitted; call fit first")
     try:
         model = reader(estimator, partial(_read_inner, source))
+        for member in list(innermost(estimator))[:-1]:
+            refuse_writes([member], f"the later members of its {name}")
     except Error:
         raise
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
