@@ -15,6 +15,7 @@ from dtbdd.formats.source import Source
 
 _PICKLE = re.compile(rb"\x80[\x02-\x05]|\(dp0\nV|\(?l?(?:p0\n)?c(?:copy_?reg\n_reconstructor|catboost\.core\n\w+)\n")
 _SKLEARN_VERSION = re.compile(rb"_sklearn_version.{1,12}?(\d+\.\d+(?:\.\d+|\.dev\d|rc\d)?)", re.DOTALL)
+_OF_COUNTS = re.compile(r"0\.|1\.[0-3]\.")  # The versions of scikit-learn whose leaves hold counts.
 _XGBOOST_VERSION = re.compile(rb'version(?:":\s*\[(\d+),\s*(\d+),\s*(\d+)\]|\[#L\0{7}\x03i(.)i(.)i(.))', re.DOTALL)
 
 
@@ -53,9 +54,16 @@ def opened(source: Source, kind: str, load: Callable[[bytes], Any]) -> Source:
                 ) from error
             raise InputError(f"the {kind} is damaged, or from another version of its library ({cause})") from error
     warned = {getattr(warning.message, "original_sklearn_version", None) for warning in caught} - {None}
-    others = [f"scikit-learn {version}" for version in warned]
-    others += [other for other in _other_versions(source.data) if other.startswith("XGBoost")]
+    others = [other for other in _other_versions(source.data) if other.startswith("XGBoost")]
     thing, notes = lone_model(thing)
+    for version in sorted(map(str, warned)):
+        if _OF_COUNTS.match(version):
+            from dtbdd.formats.sklearn.counts import divide_counts
+
+            divide_counts(thing)
+            notes += (f"saved by scikit-learn {version}, whose leaves hold counts, and read as that version runs it",)
+        else:
+            others.append(f"scikit-learn {version}")
     notes += tuple(f"saved by {other}, read as the installed one runs it" for other in others)
     return replace(source, thing=thing, path=None, notes=notes)
 

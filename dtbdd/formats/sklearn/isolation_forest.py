@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.formats.sklearn.trees import describe, read_members
+from dtbdd.formats.sklearn.trees import describe, is_before_1_4, read_members
 from dtbdd.trees.nodes import LEAF
 from ensembles.additive import Additive
 from ensembles.links import isolation_link
@@ -22,8 +22,9 @@ def read_isolation_forest(estimator: Any) -> Additive:
     divisor = float(len(members) * _average_path_length([estimator._max_samples])[0])
     if not divisor:  # Fitted on one row: scikit-learn takes the quotient for 1.
         values, divisor = (nodes.split == LEAF)[:, None] * 1.0, len(members)
-    fields, link = describe(estimator, missing=True), isolation_link(-float(estimator.offset_), float32=False)
-    features = tuple(replace(feature, infinite=True) for feature in fields["schema"].features)
+    takes_all = not is_before_1_4(members[0])
+    fields, link = describe(estimator, missing=takes_all), isolation_link(-float(estimator.offset_), float32=False)
+    features = tuple(replace(feature, infinite=takes_all) for feature in fields["schema"].features)
     return Additive(
         nodes=nodes,
         values=values,

@@ -16,6 +16,7 @@ from dtbdd.formats.sklearn.trees import (
     changed,
     classes_of,
     describe,
+    is_before_1_4,
     kinds_of,
     read_members,
     read_tree,
@@ -70,7 +71,8 @@ def read(source: Source) -> Model:
 def _read_forest(estimator: Any) -> Additive:
     members = estimator.estimators_
     nodes, values = read_members(estimator, members, classes_of(estimator) is not None)
-    fields = describe(estimator, accepts_nan(members[0]))  # The first tree decides that for all.
+    # The first tree decides on NaN for all. Forests take it from 1.4 on.
+    fields = describe(estimator, accepts_nan(members[0]) and not is_before_1_4(members[0]))
     _check_widths(estimator, members, len(fields["classes"] or ()) or estimator.n_outputs_)
     return _sum(nodes, values, fields, divisor=len(members))
 

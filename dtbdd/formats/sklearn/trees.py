@@ -66,7 +66,14 @@ def changed(estimator: Any, cause: str) -> UnsupportedError:
 
 def accepts_nan(tree: Any) -> bool:
     """Whether `predict` lets NaN through, which depends on the splitter, the criterion and any constraints."""
+    if is_before_1_4(tree) and tree.splitter != "best":
+        return False
     return bool(tree._support_missing_values(np.zeros((1, 1), np.float32)))
+
+
+def is_before_1_4(tree: Any) -> bool:
+    """Whether the tree comes from such a version's pickle, which lacks the parameter that 1.4 added."""
+    return not hasattr(tree, "monotonic_cst")
 
 
 def _check_member(owner: Any, member: Any, classifier: bool, width: int) -> None:
@@ -81,6 +88,11 @@ def _check_member(owner: Any, member: Any, classifier: bool, width: int) -> None
     classes = {len(member.classes_), member.n_classes_} if classifier and member.n_outputs_ == 1 else {1}
     if member.tree_.n_outputs != member.n_outputs_ or classes != {member.tree_.max_n_classes}:
         raise changed(owner, "a tree's leaves do not fit its classes or targets")
+    if classifier and is_before_1_4(member) and not np.allclose(member.tree_.value.sum(axis=2), 1):
+        raise UnsupportedError(
+            f"this {type(owner).__name__} is from scikit-learn before 1.4, and the installed version takes the counts "
+            "in its leaves for fractions; pass the file that the old version saved, which dtbdd reads as it did"
+        )
 
 
 def read_members(
