@@ -27,15 +27,20 @@ def load(source: Any, trust_pickle: bool = False, *, all_rounds: bool = False) -
         del given  # Once a pickle is open, its bytes only take room.
         model = part(found.read)(inner)
         if inner.last_steps:
-            from dtbdd.formats.front.frames import with_float32_reading
+            from dtbdd.formats.front.frames import with_float32_reading, with_int64_reading
 
             model = with_float32_reading(model, lambda: part(found.read)(replace(inner, float32=True)))
+            if inner.integer_steps:
+                model = with_int64_reading(model, part(found.read)(replace(inner, int64=True)))
     return _noted(model, inner.notes) if inner.notes else model
 
 
 def _noted(model: Model, notes: tuple[str, ...]) -> Model:
     model = copy.copy(model)
-    vars(model).update(notes=model.notes + notes, on_float32=model.on_float32 and _noted(model.on_float32, notes))
+    vars(model)["notes"] = model.notes + notes
+    for name in "on_float32", "on_int64":
+        if (reading := getattr(model, name)) is not None:
+            vars(model)[name] = _noted(reading, notes)
     return model
 
 

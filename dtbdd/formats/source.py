@@ -31,8 +31,11 @@ class Source:
     notes: tuple[str, ...] = ()  # From opening what held it.
     was_held: bool = False  # It came out of a folder, a pickle or a wrapper.
     float32: bool = False  # Read steps before the trees as they run on float32 frames.
-    # The models at the ends of the pipelines in it, kept for the second reading. Copies of a source share this.
-    last_steps: dict[tuple[int, bool], tuple[Any, Any]] = field(default_factory=dict)
+    int64: bool = False  # Or as they run on int64 frames.
+    # The steps that were found to compute otherwise on int64 frames. Copies of a source share this.
+    integer_steps: list[str] = field(default_factory=list)
+    # The models at the ends of the pipelines in it, kept for the next reading, each with whether it has such steps.
+    last_steps: dict[tuple[int, bool], tuple[Any, Any, bool]] = field(default_factory=dict)
     # Set by the table of formats: a source's reader, and the source to hand to it.
     find_reader: "Callable[[Source], tuple[Callable[[Source], Any], Source]] | None" = None
 

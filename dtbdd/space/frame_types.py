@@ -2,6 +2,9 @@
 
 A step joins its columns into one table first, so one float64 or int64 among them takes all of them out of float32. The
 reading for float32 frames lists, for each step that rounds, the raw columns that have such a say: its *peers*.
+
+Likewise a step stays in int64 only if all its peers are int64. The few that then compute otherwise, or raise, list
+them too.
 """
 
 from collections.abc import Collection, Sequence
@@ -19,17 +22,21 @@ from dtbdd.space.values import spell
 
 PEERS = "type shared with"
 """The name of the fact. It holds the first and the last column of each run of peers."""
+IN_INT64 = "in int64 with"
+"""The same fact in the reading for int64 frames, for a step that computes otherwise on them."""
+RAISES_ON_INT64 = "raises on int64 in"
+"""The same fact in every reading, for a step that raises if these columns are all int64."""
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
-def peers_fact(columns: Collection[int]) -> tuple[str, Fact]:
+def peers_fact(columns: Collection[int], name: str = PEERS) -> tuple[str, Fact]:
     starts, ends = ([at for at in sorted(columns) if at + step not in columns] for step in (-1, 1))
-    return PEERS, tuple(at for run in zip(starts, ends, strict=True) for at in run)
+    return name, tuple(at for run in zip(starts, ends, strict=True) for at in run)
 
 
-def peers_of(stages: Sequence[Stage], width: int) -> dict[int, set[frozenset[int]]]:
-    """For each column that is rounded, the peers at each of its steps."""
+def peers_of(stages: Sequence[Stage], width: int, name: str = PEERS) -> dict[int, set[frozenset[int]]]:
+    """For each column that has the fact `name`, the peers at each of its steps."""
 
     @cache
     def columns(runs: Fact) -> frozenset[int]:
@@ -39,7 +46,7 @@ def peers_of(stages: Sequence[Stage], width: int) -> dict[int, set[frozenset[int
 
     found: dict[int, set[frozenset[int]]] = {}
     for stage in stages:
-        if peers := columns(dict(stage.facts).get(PEERS, ())):
+        if peers := columns(dict(stage.facts).get(name, ())):
             found.setdefault(stage.column, set()).add(peers)
     return found
 
@@ -62,6 +69,27 @@ def in_float32(schema: Schema, stages: Sequence[Stage], rows: Any) -> dict[int, 
                 "as float32"
             )
         found[column] = used == {_FLOAT32}
+    return found
+
+
+def peer_groups(stages: Sequence[Stage], width: int, name: str) -> set[frozenset[int]]:
+    """The peers of all steps that have the fact `name`."""
+    return set[frozenset[int]]().union(*peers_of(stages, width, name).values())
+
+
+def in_int64(schema: Schema, stages: Sequence[Stage], rows: Any) -> list[int]:
+    """Of the columns whose steps compute otherwise on integers, those that stay integers on `rows`."""
+    types = [_type_of(column) for column in split_columns(schema, rows)[1]]
+    found = []
+    for column, groups in peers_of(stages, len(types), IN_INT64).items():
+        whole = {np.result_type(*{types[at] for at in peers}).kind in "iu" for peers in groups}
+        if len(whole) > 1:
+            raise UnsupportedError(
+                f"on these rows only some steps compute {spell(schema.names[column])} in integers, which is not "
+                "modelled; give all numbers as float64"
+            )
+        if whole.pop():
+            found.append(column)
     return found
 
 

@@ -10,7 +10,7 @@ from dtbdd import hooks, limits
 from dtbdd.errors import InputError, UnsupportedError, UsageError
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.features import Schema
-from dtbdd.space.frame_types import in_float32
+from dtbdd.space.frame_types import in_float32, in_int64
 from dtbdd.space.frames import settled
 from dtbdd.space.rows import encode
 from dtbdd.space.splits import Splits
@@ -41,6 +41,8 @@ class Model:
     float64_only: bool = False  # It was written for float64 frames, and its runtime takes no others.
     # The same model as it runs on float32 frames, where its steps then round differently. `replace` drops it.
     on_float32: "Model | None" = field(default=None, init=False)
+    # Likewise on int64 frames. It holds only where the peers that its stages list are whole numbers, and not NaN.
+    on_int64: "Model | None" = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         tested, width = self.nodes.splits.feature, len(self.schema.tested)
@@ -72,7 +74,7 @@ class Model:
 
     def on_frames(self, dtype: str | None) -> "Model":
         """The model as it runs on frames of this type."""
-        return self.on_float32 if dtype == "float32" and self.on_float32 is not None else self
+        return {"float32": self.on_float32, "int64": self.on_int64}.get(dtype or "") or self
 
     @property
     def for_rows(self) -> "Model":
@@ -157,25 +159,14 @@ class Model:
 
     def _reading_for(self, rows: Any) -> tuple[Schema, Nodes]:
         """Each column's feature and tests, from the reading for the type in which its steps compute on `rows`."""
-        narrow = self.on_float32
-        columns = (
-            [] if narrow is None else [at for at, yes in in_float32(self.schema, narrow.stages, rows).items() if yes]
-        )
-        if narrow is None or not columns:
-            return self.schema, self.nodes
-        features = list(self.schema.features)
-        for at in columns:
-            features[at] = narrow.schema.features[at]
-        split, splits = self.nodes.split, self.nodes.splits
-        taken = (split >= 0) & np.isin(np.take(splits.feature, split, mode="clip"), columns)
-        nodes = Nodes(
-            Splits.join([splits, narrow.nodes.splits]), np.where(taken, narrow.nodes.split + len(splits), split)
-        )
-        tables = []
-        for table, other in zip(self.schema.combinations, narrow.schema.combinations, strict=True):
-            pairs = zip(table.tests, other.tests, strict=True)
-            tables.append(replace(table, tests=tuple(pair[pair[0].feature in columns] for pair in pairs)))
-        return replace(self.schema, features=tuple(features), combinations=tuple(tables)), nodes
+        schema, nodes = self.schema, self.nodes
+        if self.on_float32 is not None:
+            narrow = in_float32(self.schema, self.on_float32.stages, rows)
+            schema, nodes = _with_columns_of(self.on_float32, [at for at in narrow if narrow[at]], schema, nodes)
+        if self.on_int64 is not None:
+            whole = in_int64(self.schema, self.on_int64.stages, rows)
+            schema, nodes = _with_columns_of(self.on_int64, whole, schema, nodes)
+        return schema, nodes
 
     def _checked_labels(self, label: Any) -> Array:
         """`label` with a position in `classes` at every leaf and 0 elsewhere."""
@@ -207,3 +198,21 @@ class Model:
     def __repr__(self) -> str:
         trees = f"{len(self.nodes.roots):,} trees, " if len(self.nodes.roots) != 1 else ""
         return f"<{type(self).__name__}: {trees}{self.size:,} splits on {len(self.schema.features):,} features>"
+
+
+def _with_columns_of(reading: Model, columns: list[int], schema: Schema, nodes: Nodes) -> tuple[Schema, Nodes]:
+    """`schema` and `nodes`, with the features and the tests that another `reading` has for these columns."""
+    if not columns:
+        return schema, nodes
+    features = list(schema.features)
+    for at in columns:
+        features[at] = reading.schema.features[at]
+    split, splits = nodes.split, nodes.splits
+    taken = (split >= 0) & np.isin(np.take(splits.feature, split, mode="clip"), columns)
+    both = Splits.join([splits, reading.nodes.splits])
+    tables = []
+    for table, other in zip(schema.combinations, reading.schema.combinations, strict=True):
+        pairs = zip(table.tests, other.tests, strict=True)
+        tables.append(replace(table, tests=tuple(pair[pair[0].feature in columns] for pair in pairs)))
+    schema = replace(schema, features=tuple(features), combinations=tuple(tables))
+    return schema, Nodes(both, np.where(taken, reading.nodes.split + len(splits), split))

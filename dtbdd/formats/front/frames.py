@@ -1,4 +1,4 @@
-"""Steps that compute in the type of the frame that they are given make two models of one."""
+"""Steps that compute in the type of the frame that they are given make several models of one."""
 
 import copy
 from collections.abc import Callable
@@ -20,7 +20,7 @@ def with_float32_reading(model: Model, read: Callable[[], Model]) -> Model:
         narrow = read()
     except NoValueError:
         return model
-    if _alike_on_float32(model, narrow):
+    if _alike(model, narrow, floor32):
         return model
     model, narrow = copy.copy(model), copy.copy(narrow)
     vars(narrow).update(notes=(*narrow.notes, _NOTE))
@@ -28,11 +28,23 @@ def with_float32_reading(model: Model, read: Callable[[], Model]) -> Model:
     return model
 
 
-def _alike_on_float32(wide: Model, narrow: Model) -> bool:
+def with_int64_reading(model: Model, whole: Model) -> Model:
+    """`model`, which is read for float64 frames, with the reading `whole` for int64 frames if that is another."""
+    if _alike(model, whole, np.floor):
+        return model
+    model, whole = copy.copy(model), copy.copy(whole)
+    vars(whole).update(notes=(*whole.notes, "is read as it runs on a frame of int64"))
+    vars(model).update(notes=(*model.notes, "computes otherwise on a frame of int64"), on_int64=whole)
+    return model
+
+
+def _alike(wide: Model, narrow: Model, floor: Callable[[Array], Array]) -> bool:
+    """Whether the readings agree on the numbers of a type. `floor` gives the largest of those up to each bound."""
+
     def marks(splits: Splits, rows: Array) -> list[object]:
         if not len(splits):
             return []
-        bounds = np.where(splits.op >= Op.IN, splits.threshold, floor32(splits.bounds))
+        bounds = np.where(splits.op >= Op.IN, splits.threshold, floor(splits.bounds))
         columns = splits.op, splits.feature, bounds, splits.missing
         return [*(np.take(column, rows, mode="clip").tobytes() for column in columns), splits.sets]
 

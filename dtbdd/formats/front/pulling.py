@@ -99,6 +99,7 @@ def pull_back(inner: _M, raw: Schema, origins: Sequence[Origin], checks: Sequenc
         "nodes": Nodes(pulled, inner.nodes.split),
         "stages": _stages(origins, inner.stages),
         "on_float32": None,
+        "on_int64": None,
     }
     for name, value in fields.items():
         object.__setattr__(model, name, value)

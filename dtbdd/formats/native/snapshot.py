@@ -39,7 +39,8 @@ _COMMON_KEYS = (
     "dtbdd kind source notes naming features unowned lookup frame_codes classes indexed keys splits nodes silent "
     "stock_export float64_only"
 )
-_FRONT_KEYS = "stages", "on_float32"
+_READINGS = "on_float32", "on_int64"
+_FRONT_KEYS = "stages", *_READINGS
 _PER_FRAME = "features", "splits", "nodes", "stages", "combinations"
 _KEYS = {
     "tree": "labels values",
@@ -100,8 +101,9 @@ def _document(model: Model) -> dict[str, Any]:
         document |= {key: True for key in ("stopped_early", "any_class") if getattr(model, key)}
     if model.stages:
         document["stages"] = [stage._asdict() | {"facts": dict(stage.facts)} for stage in model.stages]
-    if model.on_float32 is not None:
-        document["on_float32"] = {key: own for key, own in _document(model.on_float32).items() if key in _PER_FRAME}
+    for name in _READINGS:
+        if (reading := getattr(model, name)) is not None:
+            document[name] = {key: own for key, own in _document(reading).items() if key in _PER_FRAME}
     return document
 
 
@@ -181,16 +183,16 @@ def read_json(doc: Any) -> Model:
     facts: dict[str, Any] = stored | ({"lookup": _choice(root["lookup"], Lookup)} if "lookup" in root else {})
     if "stages" in root:
         facts["stages"] = tuple(_read_stage(entry, model) for entry in root["stages"].each())
-    if "on_float32" in root:
-        _only(root["on_float32"], *_PER_FRAME)
-        facts["on_float32"] = narrow = read_json(doc | doc["on_float32"] | {"on_float32": None})
-        reads = [[(table.reads, len(table.values)) for table in own.schema.combinations] for own in (model, narrow)]
+    for name in filter(root.__contains__, _READINGS):
+        _only(root[name], *_PER_FRAME)
+        facts[name] = reading = read_json(doc | doc[name] | dict.fromkeys(_READINGS))
+        reads = [[(table.reads, len(table.values)) for table in own.schema.combinations] for own in (model, reading)]
         if (
-            narrow.schema.names != model.schema.names
+            reading.schema.names != model.schema.names
             or reads[0] != reads[1]
-            or not np.array_equal(narrow.nodes.no, model.nodes.no)
+            or not np.array_equal(reading.nodes.no, model.nodes.no)
         ):
-            root["on_float32"].fail("has other features, counters or shapes of trees than the model")
+            root[name].fail("has other features, counters or shapes of trees than the model")
     return migration.completed(model, facts)
 
 

@@ -26,11 +26,20 @@ class Column(NamedTuple):
         )
 
 
+class OnIntegers(NamedTuple):
+    """A step that treats a column of integers otherwise than one of the same numbers as floats."""
+
+    step: str
+    column: Column  # As the step gets it.
+    raises: bool = False
+
+
 class Block(NamedTuple):
     columns: Sequence[Column]
     form: str  # "array", "frame" or "sparse".
     marks_zeros: bool  # Stored zeros of a sparse matrix are told from absent ones.
     checks: list[Origin]  # Gathers every chain that may reject a value.
+    on_integers: list[OnIntegers]  # Gathers likewise.
 
     def of(self, columns: Sequence[Column], form: str | None = None) -> "Block":
         """The next table. By default it is an array, or sparse if this one is."""

@@ -11,9 +11,10 @@ import numpy as np
 
 from dtbdd.errors import Error, InputError, UnsupportedError
 from dtbdd.formats.front import MISSING, NUMBERS, REJECT, UNUSED, WORDS, Origin, Step, Table, pull_back, run
-from dtbdd.formats.sklearn.blocks import Block, Column, name_of
+from dtbdd.formats.sklearn.blocks import Block, Column, OnIntegers, name_of
 from dtbdd.formats.sklearn.composing import Named, through, working
 from dtbdd.formats.sklearn.holders import has_transformers, innermost
+from dtbdd.formats.sklearn.integers import integer_stages, into_library, refuse_wrapping
 from dtbdd.formats.sklearn.raw_tables import as_table, word_columns
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.source import Source
@@ -21,7 +22,7 @@ from dtbdd.formats.subclasses import is_from
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Lookup, Schema
 from dtbdd.space.floats import round32
-from dtbdd.space.frame_types import PEERS, peers_fact, peers_of
+from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, peer_groups, peers_fact, peers_of
 from dtbdd.space.stages import Stage
 from dtbdd.space.values import Value
 from dtbdd.trees.model import Model
@@ -34,6 +35,7 @@ class _Front(NamedTuple):
     raw: Schema
     block: Block  # What the last step is given.
     inner: Model
+    on_int64: Block  # What it is given where the numbers are int64.
 
 
 def read_pipeline(source: Source) -> Model:
@@ -48,8 +50,13 @@ def read_pipeline(source: Source) -> Model:
         ) from error
     origins = _entering(front)
     model = pull_back(front.inner, front.raw, origins, _loose_ends(front.block.checks, origins))
-    _hold_to_library(front, model.schema, source.float32)
-    vars(model)["stages"] = (*(s for s in model.stages if PEERS not in dict(s.facts)), *_peer_stages(front))
+    if not source.int64:
+        _hold_to_library(front, model.schema, source.float32)
+    otherwise = list(integer_stages(front.on_int64, raises=False))
+    source.integer_steps.extend(stage.name for stage in otherwise)
+    stages = [stage for stage in model.stages if {PEERS, RAISES_ON_INT64}.isdisjoint(dict(stage.facts))]
+    stages += [*_peer_stages(front), *integer_stages(front.on_int64, raises=True)]
+    vars(model)["stages"] = (*stages, *otherwise) if source.int64 else tuple(stages)
     vars(model)["source"] = f"scikit-learn Pipeline with {front.inner.source or 'a dtbdd model'}"
     return model
 
@@ -77,7 +84,8 @@ def pipeline_tables(source: Source, model: Model) -> Callable[[Sequence[Value]],
         if _takes_categorical(front.block, feature)
     }
     float32 = any(feature.float32 for feature in model.schema.features)
-    return lambda row: as_table(model.schema, [np.array([value], object) for value in row], float32, categorical)
+    whole = frozenset[int]().union(*peer_groups(model.stages, len(model.schema.features), IN_INT64))
+    return lambda row: as_table(model.schema, [np.array([v], object) for v in row], float32, categorical, whole)
 
 
 def _front(source: Source) -> _Front:
@@ -91,12 +99,12 @@ def _front(source: Source) -> _Front:
     first = next((step for _, step in steps if hasattr(step, "n_features_in_")), last.thing)
     names, dtype = getattr(first, "feature_names_in_", None), np.dtype(np.float32 if source.float32 else np.float64)
 
-    def traced(words: Collection[int]) -> Block:
+    def traced(words: Collection[int], dtype: np.dtype = dtype) -> Block:
         columns = [
             Column(Origin(at), np.dtype(object) if at in words else dtype, frozenset([at]))
             for at in range(first.n_features_in_)
         ]
-        start = Block((), "array", is_from(library, "xgboost"), [])
+        start = Block((), "array", is_from(library, "xgboost"), [], [])
         return through(steps, start.of(columns, "array" if names is None else "frame"))
 
     block = traced(())
@@ -104,14 +112,19 @@ def _front(source: Source) -> _Front:
         raise UnsupportedError(f"a sparse matrix into a pipeline inside {name_of(last.thing)} is not modelled")
     float32 = nested and all(column.dtype == np.float32 for column in block.columns)
     if (key := (id(last.thing), float32)) not in source.last_steps:
-        source.last_steps[key] = last.thing, read_last(replace(last, float32=float32))
-    inner = source.last_steps[key][1]
+        inside = replace(last, float32=float32, int64=False, integer_steps=[])
+        source.last_steps[key] = last.thing, read_last(inside), bool(inside.integer_steps)
+    _, inner, minds_integers = source.last_steps[key]
     if len(block.columns) != len(inner.schema.features):
         raise InputError(
             f"the pipeline gives {len(block.columns)} columns to a model that reads {len(inner.schema.names)}"
         )
     words = word_columns(block, inner.schema.features)
     block = traced(words) if words else block
+    on_int64 = into_library(traced(words, np.dtype(np.int64)), library, inner.nodes.splits)
+    refuse_wrapping(on_int64, inner.nodes.splits)
+    _pass_integers_on(on_int64, inner, minds_integers)
+    block = on_int64 if source.int64 else block
     if block.form == "sparse" and not any(is_from(library, name) for name in ("xgboost", "lightgbm", "catboost")):
         no_nan = Step(name_of(last.thing), rejects=MISSING)
         block = block.of([column.then(no_nan) for column in block.columns])
@@ -121,7 +134,20 @@ def _front(source: Source) -> _Front:
     for at, listed in words.items():
         kinds[at] = replace(WORDS, categories=listed or None)
     lookup = Lookup.NAME if names is not None and "ColumnTransformer" in kinds_of(first) else Lookup.CHECKED
-    return _Front(steps, replace(Schema.of_library(names, kinds), lookup=lookup), block, inner)
+    return _Front(steps, replace(Schema.of_library(names, kinds), lookup=lookup), block, inner, on_int64)
+
+
+def _pass_integers_on(block: Block, inner: Model, minds_integers: bool) -> None:
+    """Follow int64 columns into a pipeline inside the last step, which `minds_integers` if it computes otherwise."""
+    whole = [column.dtype.kind == "i" and bool(column.peers) for column in block.columns]
+    if minds_integers and any(whole):
+        raise UnsupportedError(
+            "a pipeline inside this one's last step computes otherwise on int64 frames, which is not modelled there"
+        )
+    for group in peer_groups(inner.stages, len(whole), RAISES_ON_INT64):
+        if all(whole[at] for at in group):
+            peers = frozenset[int]().union(*(block.columns[at].peers for at in group))
+            block.on_integers.append(OnIntegers("Pipeline", block.columns[min(group)]._replace(peers=peers), True))
 
 
 def _takes_categorical(block: Block, feature: Feature) -> bool:

@@ -50,14 +50,22 @@ def _raw_keys(origin: Origin, listed: Collection[Value]) -> tuple[list[Value], l
 
 
 def as_table(
-    schema: Schema, columns: Sequence[Array], float32: bool, categorical: Mapping[int | None, Sequence[Value]] = {}
+    schema: Schema,
+    columns: Sequence[Array],
+    float32: bool,
+    categorical: Mapping[int | None, Sequence[Value]] = {},
+    whole: Collection[int] = (),
 ) -> Any:
-    """In a data frame if the columns have names. The `categorical` ones are pandas categories, with these listed."""
+    """In a data frame if the columns have names. The `categorical` ones are pandas categories, with these listed.
+
+    The columns in `whole` are int64. If only some are, that takes a data frame too.
+    """
     columns = [
-        _typed(feature, column, float32, at in categorical)
+        column.astype(np.int64) if at in whole else _typed(feature, column, float32, at in categorical)
         for at, (feature, column) in enumerate(zip(schema.features, columns, strict=True))
     ]
-    if schema.naming is not Naming.NAMES:
+    named = schema.naming is Naming.NAMES
+    if not named and len(whole) in (0, len(columns)):
         return np.column_stack(columns)
     import pandas
 
@@ -67,7 +75,7 @@ def as_table(
         present = (value for value in column.tolist() if value == value)
         return pandas.Categorical(column, categories=list(dict.fromkeys([*categorical[at], *present])))
 
-    return pandas.DataFrame({name: series(at, columns[at]) for at, name in enumerate(schema.names)})
+    return pandas.DataFrame({name if named else at: series(at, columns[at]) for at, name in enumerate(schema.names)})
 
 
 def _typed(feature: Feature, column: Array, float32: bool, categorical: bool) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.front import KEEP, REJECT, Step, Table
-from dtbdd.formats.sklearn.blocks import Block, Column, name_of
+from dtbdd.formats.sklearn.blocks import Block, Column, OnIntegers, name_of
 from dtbdd.space.arrays import Array
 from dtbdd.space.rows import is_absent
 from dtbdd.space.stages import FILLS_NONE, Fact
@@ -23,6 +23,10 @@ _EXACT: dict[Any, tuple[float, ...]] = {np.sqrt: (0,), np.absolute: (0,), np.squ
 _EXACT |= dict.fromkeys((np.positive, np.sign, np.floor, np.ceil, np.rint, np.trunc), ())
 _ROUGH: dict[Any, tuple[float, ...]] = {np.log: (0,), np.log2: (0,), np.log10: (0,), np.log1p: (-1,)}
 _ROUGH |= dict.fromkeys((np.exp, np.exp2, np.expm1, np.cbrt, np.tanh, np.arctan, np.arcsinh), ())
+
+
+class IntegerSquare(Step):
+    """The square of an int64, as far as it does not wrap around."""
 
 
 def facts_of(**facts: Any) -> dict[str, Fact]:
@@ -146,13 +150,17 @@ def imputer(step: Any, block: Block) -> Block:
         block = block.of([column._replace(dtype=np.dtype(object)) for column in block.columns])
     floats = step.strategy not in ("most_frequent", "constant") and step._fit_dtype.kind != "O"
     block, columns = block.checked(step, nan=is_absent(step.missing_values), floats=floats), []
+    if _raises_on_integers(step) and block.columns[0].dtype.kind == "i" and block.columns[0].peers:
+        block.on_integers.append(OnIntegers(name_of(step), block.columns[0], raises=True))
+        block = block.of([column._replace(dtype=np.dtype(np.float64)) for column in block.columns])
     for column, statistic in zip(block.columns, step.statistics_, strict=True):
         if statistic is not None and is_absent(statistic) and not step.keep_empty_features:
             continue
         if statistic is None:
             raise UnsupportedError("it fills in None, which is not modelled; fit it on NaN for what is missing")
-        fill = np.array([statistic], object).astype(getattr(step, "_fill_dtype", object)).astype(column.dtype).item()
-        facts, absent = facts_of(fill_value=fill), _missing_value(step, column.dtype)
+        absent = _missing_value(step, column.dtype)
+        fill = _fill_value(step, statistic, column, block)
+        facts = facts_of(fill_value=fill)
         fill = STORED_ZERO if fill == 0 and block.form == "sparse" and block.marks_zeros else fill
         fill = math.nan if is_absent(fill) else as_value(fill)
         listed, missing = ({}, fill) if absent is None else ({absent: fill}, REJECT)
@@ -163,6 +171,24 @@ def imputer(step: Any, block: Block) -> Block:
     if step.add_indicator:
         columns += [_indicator(step, block.columns[at]) for at in step.indicator_.features_]
     return block.of(columns)
+
+
+def _raises_on_integers(step: Any) -> bool:
+    """A constant that was fitted among floats is not cast to an integer, even if it is whole."""
+    return step.strategy == "constant" and getattr(step, "_fill_dtype", step.statistics_.dtype).kind == "f"
+
+
+def _fill_value(step: Any, statistic: Any, column: Column, block: Block) -> Any:
+    """The statistic in the column's type, which truncates it among integers."""
+    stored = np.array([statistic], object).astype(getattr(step, "_fill_dtype", object))
+    fill = stored.astype(column.dtype).item()
+    if column.dtype.kind != "i" or fill == stored.item():
+        return fill
+    absent = _missing_value(step, column.dtype)
+    if not isinstance(absent, int | float) or not float(absent).is_integer():  # No integer is missing.
+        return stored.item()
+    block.on_integers.append(OnIntegers(name_of(step), column))
+    return fill
 
 
 def _indicator(step: Any, column: Column) -> Column:
@@ -265,7 +291,8 @@ def function(step: Any, block: Block) -> Block:
     for column in block.columns:
         dtype = step.func(np.ones(1, column.dtype)).dtype
         apply = partial(_in_place, dtype if dtype.kind == "f" else np.float64, ())
-        applied = Step(
+        kind = IntegerSquare if step.func is np.square and dtype.kind == "i" else Step
+        applied = kind(
             name_of(step), partial(_after, step.func, apply), special, facts=facts, rough=step.func in _ROUGH
         )
         columns.append(column.then(applied, dtype))

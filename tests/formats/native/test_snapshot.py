@@ -43,6 +43,7 @@ def models():
     front = {"schema": Schema((*features, piped), Naming.NAMES), "stages": (stage,), "values": values[:7]}
     pipeline = dtbdd.Tree(**tree | front)
     vars(pipeline)["on_float32"] = dataclasses.replace(pipeline, nodes=Nodes.of([Split(Op.LE, 3, 2.0), *nodes[1:]]))
+    vars(pipeline)["on_int64"] = dataclasses.replace(pipeline, nodes=Nodes.of([Split(Op.LE, 3, 4.0), *nodes[1:]]))
     return {
         "pipeline": pipeline,
         "silent": dtbdd.Tree(**tree, values=values[:7], silent=np.arange(7) == 3),
