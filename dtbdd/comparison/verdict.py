@@ -10,6 +10,7 @@ from dtbdd.checkers.protocol import Engine, Verdict
 from dtbdd.checkers.result import Result
 from dtbdd.checkers.wording import difference_text
 from dtbdd.comparison.deciding import decide, different, export_remedy
+from dtbdd.comparison.int64_frames import int64_caveats, on_int64_frames
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.step_caveats import mixed_frames_caveats, none_caveats
 from dtbdd.comparison.witnesses import evaluate, unshared_witness
@@ -54,6 +55,9 @@ def from_engine(
             result = different(comparison, witness, "scope", budget)
         elif comparison.classes.objection:
             raise ScopeError(comparison.classes.objection)
+    if result.verdict is Verdict.EQUIVALENT and (whole := on_int64_frames(comparison)) is not None:
+        found = decide(whole, engine, budget)
+        result = result if found.verdict is Verdict.EQUIVALENT else found
     if result.verdict is Verdict.EQUIVALENT:
         result = _unknown(result, scope.doubt) if scope.doubt else _with_caveats(result, comparison, budget, data)
     if strict and result.caveats:
@@ -99,6 +103,7 @@ def _with_caveats(result: Result, comparison: Comparison, budget: Budget, data: 
             caveats += mixed_frames_caveats(comparison)
     if all(model.stages for model in comparison.given):
         caveats += none_caveats(comparison)
+    caveats += int64_caveats(comparison)
     caveats += comparison.pair.cells.scope.caveats
     scores, reach = comparison.scores, (result.proved_gap or 0) + (result.rounding or 0)
     if scores and comparison.tol is not None and reach > result.tol and not scores.twins:

@@ -89,6 +89,11 @@ def export(
         raise UsageError(f"{os.fspath(path)}: the certificate would replace the graph; choose another name")
     if on == "label" and model.classes is None:
         raise UsageError("this model has no labels")
+    if model.on_int64 is not None and not (domain and domain.dtype):
+        raise UnsupportedError(
+            "this pipeline computes otherwise on a frame of int64, which a graph of floats cannot tell; "
+            "--dtype float64 writes it as it runs on floats"
+        )
     domain = replace(domain or Domain(), dtype=(domain and domain.dtype) or "float64")
     with files.naming(path):
         by_code = goes_by_code(model.schema, domain.categories)
