@@ -29,7 +29,7 @@ SIDES, LEAF, DEAD_END = ("left", "right"), -1, -2
 INF, MAX32, MAX64 = math.inf, (2 - 2.0**-23) * 2.0**127, sys.float_info.max
 SNAPSHOT_KEYS = """dtbdd kind source notes naming unowned combinations lookup frame_codes silent keys stages on_float32
     features classes indexed splits nodes labels values first_output base scale divisor link rule arithmetic
-    labels_only opposite stopped_early any_class stock_export float64_only on_int64"""
+    labels_only opposite stopped_early any_class stock_export float64_only declared unmodelled on_int64"""
 FEATURE_KEYS = "name kind float32 missing infinite categories unseen coded hashed whole rejects garbled text monotone"
 RISING = "identity", "sigmoid", "sigmoid/100", "softmax", "exp", "softplus", "signed_square"  # They keep the order.
 SLOPES = {"sigmoid": 0.25, "softmax": 0.5, "softplus": 1, "second": 1, "complement": 1, "mirror": 1}  # At most.

@@ -50,7 +50,8 @@ def reduce_tree(tree: Tree, exact: bool, domain: Domain | None, budget: Budget) 
     if nodes.size > tree.size or (nodes.size == tree.size and len(nodes) >= len(tree.nodes)):
         return Reduction(tree, shortfall)
     label, values = (None if part is None else part[example[outcomes]] for part in (tree.label, tree.values))
-    return Reduction(replace(tree, nodes=nodes, label=label, values=values, silent=None), shortfall)
+    reduced = replace(tree, nodes=nodes, label=label, values=values, silent=None, unmodelled=None)
+    return Reduction(reduced, shortfall)
 
 
 def reduce_vote(vote: Model, label: Array, exact: bool, domain: Domain | None, budget: Budget) -> Reduction:

@@ -89,4 +89,5 @@ def keep(tree: Tree, kept: Sequence[int]) -> Tree:
         label=None if tree.label is None else tree.label[rows],
         values=None if tree.values is None else tree.values[rows],
         silent=None if tree.silent is None else tree.silent[rows],
+        unmodelled=None if tree.unmodelled is None else tree.unmodelled[rows],
     )

@@ -9,6 +9,7 @@ import numpy as np
 from dtbdd import hooks, limits
 from dtbdd.errors import InputError, UnsupportedError, UsageError
 from dtbdd.space.arrays import Array, frozen
+from dtbdd.space.domain import Domain
 from dtbdd.space.features import Schema
 from dtbdd.space.frame_types import in_float32, in_int64
 from dtbdd.space.frames import settled
@@ -19,6 +20,7 @@ from dtbdd.space.values import Value, spell
 from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes
 
 NO_PREDICTION = "no prediction"
+UNMODELLED = "a tree gives no prediction and the model answers without it, which is not modelled"
 NO_SCORES = "this model has labels only, and no scores"
 _LEAVES_PER_BATCH = 2**21
 
@@ -36,6 +38,8 @@ class Model:
     source: str = ""  # The library and kind of model that this was read from.
     notes: tuple[str, ...] = ()  # What the reader decided; printed with every result's scope.
     silent: Array | None = None  # Per node, whether it is a leaf at which the whole model gives no prediction.
+    unmodelled: Array | None = None  # Those silent leaves at which the library may answer after all, we know not what.
+    declared: Domain | None = None  # The ranges and categories that its file calls valid. Others can meet silence.
     stages: tuple[Stage, ...] = ()  # The steps before the trees, which the splits already account for.
     stock_export: bool = False  # It is an ONNX graph that another tool wrote.
     float64_only: bool = False  # It was written for float64 frames, and its runtime takes no others.
@@ -52,6 +56,10 @@ class Model:
             if np.shape(self.silent) != self.nodes.split.shape:
                 raise InputError("the marks of leaves without a prediction need one entry per node")
             object.__setattr__(self, "silent", frozen(self.silent & (self.nodes.split == LEAF), np.bool_))
+        if self.unmodelled is not None:
+            if self.silent is None or np.shape(self.unmodelled) != self.silent.shape:
+                raise InputError("the marks of leaves that are not modelled need those of the silent leaves")
+            object.__setattr__(self, "unmodelled", frozen(self.unmodelled & self.silent, np.bool_))
         if self.classes is not None and len(set(self.classes)) != max(len(self.classes), 1):
             raise InputError("the list of classes is empty or names one twice")
         if self.keys is not None and len(set(self.keys)) != max(len(self.keys), 1):
@@ -153,7 +161,10 @@ class Model:
                 name = spell(self.schema.names[self.nodes.splits.feature[self.nodes.split[parent]]])
                 raise InputError(f"row {before + row + 1}: a multiway split on {name} has no branch for its value")
             if (silent := self.silent_at(leaves)).any():
-                raise InputError(f"row {before + silent.argmax() + 1}: the model gives no prediction")
+                first = silent.argmax()
+                if self.unmodelled is not None and self.unmodelled[leaves[:, first]].any():
+                    raise UnsupportedError(f"row {before + first + 1}: {UNMODELLED}")
+                raise InputError(f"row {before + first + 1}: the model gives no prediction")
             yield leaves
             before += len(rows)
 

@@ -11,13 +11,14 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells, columns_of
 from dtbdd.space.cutting import cut_scope
 from dtbdd.space.domain import Domain
+from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Scope
 from dtbdd.space.splits import Op, Splits
 from dtbdd.space.unknowns import with_unknowns
 from dtbdd.space.values import spell
 from dtbdd.trees import _cut
 from dtbdd.trees.cell_trees import CellTrees
-from dtbdd.trees.model import Model
+from dtbdd.trees.model import UNMODELLED, Model
 from dtbdd.trees.nodes import LEAF, NO_ROUTE
 
 
@@ -30,6 +31,27 @@ def cut(
     Inputs in scope that get no prediction are an error, unless the caller takes care of such `silence`.
     With `unknowns`, counters become free axes, so that not every point is an input. Without, they are refused.
     """
+    cells, trees = _cut_routable(models, domain, unknowns)
+    if (columns := _columns_before([model.unmodelled for model in models], models, cells, trees)) is not None:
+        raise UnsupportedError(f"for some {_values_of(columns, cells)} {UNMODELLED}; {_remedy(columns, cells)}")
+    if not silence and (columns := _columns_before([m.silent for m in models], models, cells, trees)) is not None:
+        raise ScopeError(
+            f"a model gives no prediction for some {_values_of(columns, cells)}, which only compare takes as an "
+            f"outcome; {_remedy(columns, cells)}"
+        )
+    return cells, trees
+
+
+def silence_in(model: Model, domain: Domain) -> tuple[set[str], set[str]] | None:
+    """The features whose tests lead to silent leaves, and all that are tested. None if the model always answers."""
+    cells, trees = _cut_routable([model], domain, unknowns=True)
+    if (blamed := _columns_before([model.silent], [model], cells, trees)) is None:
+        return None
+    tested = np.flatnonzero(np.isin(cells.column_axis, cells.grid.test_axis[trees.test[trees.test >= 0]]))
+    return {cells.scope.columns[at].name for at in blamed}, {cells.scope.columns[at].name for at in tested.tolist()}
+
+
+def _cut_routable(models: Sequence[Model], domain: Domain | None, unknowns: bool) -> tuple[Cells, CellTrees]:
     scope = Scope([model.schema for model in models], domain)
     if any(model.schema.combinations for model in models):
         if not unknowns:
@@ -38,14 +60,31 @@ def cut(
     cells, trees = _cut_without(scope, models, {})
     if (trees.test == NO_ROUTE).any() and (dropped := unroutable_cells(models, cells, trees)):
         cells, trees = _cut_without(scope, models, dropped)
-    if not silence and any(model.silent is not None for model in models):
-        marks = [np.zeros(len(m.nodes), dtype=np.bool_) if m.silent is None else m.silent for m in models]
-        if np.concatenate(marks)[trees.origin].any():
-            raise ScopeError(
-                "a model gives no prediction for some missing or invalid values, which only compare takes as an "
-                "outcome; leave them out with --no-missing or --domain"
-            )
     return cells, trees
+
+
+def _columns_before(
+    marks: Sequence[Array | None], models: Sequence[Model], cells: Cells, trees: CellTrees
+) -> list[int] | None:
+    """The columns that are tested last on the way to marked leaves. None if no input in scope reaches one."""
+    if all(own is None for own in marks):
+        return None
+    filled = [np.zeros(len(m.nodes), np.bool_) if own is None else own for m, own in zip(models, marks, strict=True)]
+    marked = np.concatenate(filled)[trees.origin]
+    if not marked.any():
+        return None
+    inner = np.flatnonzero(trees.test >= 0)
+    parents = inner[marked[inner + 1] | marked[trees.right[inner]]]
+    return np.flatnonzero(np.isin(cells.column_axis, cells.grid.test_axis[trees.test[parents]])).tolist()
+
+
+def _values_of(columns: list[int], cells: Cells) -> str:
+    return f"values of {shortlist([cells.scope.columns[at].name for at in columns])}" if columns else "inputs"
+
+
+def _remedy(columns: list[int], cells: Cells) -> str:
+    missing = any(cells.scope.columns[at].missing for at in columns)
+    return "leave them out with --no-missing or --domain" if missing else "leave them out with --domain"
 
 
 def _tests(model: Model) -> Splits:

@@ -15,6 +15,7 @@ from dtbdd.formats.native.counter_tables import read_table, table_fields
 from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
 from dtbdd.space.counters import Combination
+from dtbdd.space.domain import Domain, domain_settings
 from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.splits import Op, Splits
 from dtbdd.space.stages import Fact, Stage
@@ -37,7 +38,7 @@ _UNSEEN = {"other": -1.0, "missing": math.nan, "rejected": None}
 _WAYS = {"up": 1, "down": -1, "": 0}
 _COMMON_KEYS = (
     "dtbdd kind source notes naming features unowned lookup frame_codes classes indexed keys splits nodes silent "
-    "stock_export float64_only"
+    "declared unmodelled stock_export float64_only"
 )
 _READINGS = "on_float32", "on_int64"
 _FRONT_KEYS = "stages", *_READINGS
@@ -88,6 +89,10 @@ def _document(model: Model) -> dict[str, Any]:
         document["float64_only"] = True
     if model.silent is not None:
         document["silent"] = model.silent[leaves]
+    if model.unmodelled is not None:
+        document["unmodelled"] = model.unmodelled[leaves]
+    if model.declared is not None:
+        document["declared"] = domain_settings(model.declared).get("features", {})
     if model.keys is not None:
         document["keys"] = model.keys
     if isinstance(model, Tree | Majority) and model.label is not None:
@@ -196,6 +201,15 @@ def read_json(doc: Any) -> Model:
     return migration.completed(model, facts)
 
 
+def _read_declared(entry: Entry) -> Domain:
+    ranges: dict[str, dict[str, Any]] = {}
+    for name in entry.names():
+        _only(own := entry[name], "min", "max", "values")
+        ranges[name] = {end: _optional(own, end, Entry.number) for end in ("min", "max")}
+        ranges[name]["values"] = _optional(own, "values", _read_values)
+    return Domain(features=ranges)
+
+
 def _read_stage(entry: Entry, model: Model) -> Stage:
     _only(entry, *Stage._fields)
     if not 0 <= (column := entry["column"].integer()) < len(model.schema.features):
@@ -222,6 +236,8 @@ def _read_model(root: Entry) -> Model:
         "indexed": root["indexed"].flag(),
         "keys": _optional(root, "keys", _read_values),
         "silent": _per_node(root["silent"], nodes, Entry.flags) if "silent" in root else None,
+        "unmodelled": _per_node(root["unmodelled"], nodes, Entry.flags) if "unmodelled" in root else None,
+        "declared": _optional(root, "declared", _read_declared),
         "source": root["source"].text(),
         "notes": tuple(note.text() for note in root["notes"].each()),
     }

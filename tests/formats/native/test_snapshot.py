@@ -47,6 +47,13 @@ def models():
     return {
         "pipeline": pipeline,
         "silent": dtbdd.Tree(**tree, values=values[:7], silent=np.arange(7) == 3),
+        "declared": dtbdd.Tree(
+            **tree,
+            values=values[:7],
+            silent=np.arange(7) > 2,
+            unmodelled=np.arange(7) == 3,
+            declared=dtbdd.Domain(features={"a": {"min": 0, "max": 1}, "b": {"values": ["u", 1]}}),
+        ),
         "graph": dtbdd.Tree(**tree, values=values[:7], stock_export=True, float64_only=True),
         "multiway": dtbdd.parse('outlook{sunny: p(1, 1.5), "3" | 3: true}'),
         "tree": dtbdd.Tree(**tree, classes=(1, 0), indexed=True, label=np.arange(7) % 2, values=values[:7]),
@@ -141,7 +148,7 @@ def test_the_models_above_use_every_field():
         thing = pending.pop()
         if isinstance(thing, tuple):
             pending += thing
-        elif dataclasses.is_dataclass(thing) and not isinstance(thing, ValueSet):
+        elif dataclasses.is_dataclass(thing) and not isinstance(thing, ValueSet | dtbdd.Domain):
             for field in dataclasses.fields(thing):
                 value = getattr(thing, field.name)
                 fields.add(field)
