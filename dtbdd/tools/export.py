@@ -22,6 +22,7 @@ from dtbdd.space.features import MISSING_WORD, Naming
 from dtbdd.space.matching import shortlist
 from dtbdd.space.values import spell
 from dtbdd.text import counted
+from dtbdd.trees.declared import within_declared
 from dtbdd.trees.model import Model
 
 _MOST_NAMES = 40
@@ -94,6 +95,7 @@ def export(
             "this pipeline computes otherwise on a frame of int64, which a graph of floats cannot tell; "
             "--dtype float64 writes it as it runs on floats"
         )
+    domain = within_declared(model, domain)
     domain = replace(domain or Domain(), dtype=(domain and domain.dtype) or "float64")
     with files.naming(path):
         by_code = goes_by_code(model.schema, domain.categories)

@@ -25,6 +25,7 @@ from dtbdd.tools.properties.properties import Changing, Property
 from dtbdd.tools.properties.ranges import Within
 from dtbdd.tools.properties.stability import Stable
 from dtbdd.tools.properties.subject import Subject
+from dtbdd.trees.declared import within_declared
 from ensembles.engines.probe import sample
 from ensembles.sums.cutoffs import Cutoffs
 
@@ -78,7 +79,8 @@ def check(
     budget = Budget(timeout, progress, jobs)
     cutoffs = None if cutoff is None and margin is None else Cutoffs.of((loaded, loaded), cutoff, margin)
     data = opened(data)
-    subject = Subject(loaded, domain_for_data(domain, data, loaded), cutoffs, data, near)
+    domain = within_declared(loaded, domain_for_data(domain, data, loaded))
+    subject = Subject(loaded, domain, cutoffs, data, near)
     parts = _parts(subject, on)
     makers = list(_makers(parts, tol, ignores, monotone, within, stable))
     wants_profile = ignores is None and monotone is None and within is None and stable is None

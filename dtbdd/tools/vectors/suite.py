@@ -27,6 +27,7 @@ from dtbdd.tools.vectors.choices import Choices
 from dtbdd.tools.vectors.packing import Packing
 from dtbdd.tools.vectors.port_outputs import Outputs
 from dtbdd.tools.vectors.suspects import Suspect, habits, suspects
+from dtbdd.trees.declared import within_declared
 from dtbdd.trees.nodes import LEAF
 
 _NO_PROOF = "This is a test, never a proof: a port can still differ on other inputs."
@@ -218,6 +219,7 @@ def vectors(model: Any, *, domain: Domain | None = None, trust_pickle: bool = Fa
     """
     if not isinstance(domain, Domain | None):
         raise UsageError(f"domain must be a dtbdd.Domain, not {type(domain).__name__}")
-    loaded, domain = load(model, trust_pickle), domain or Domain()
+    loaded = load(model, trust_pickle)
+    domain = within_declared(loaded, domain) or Domain()
     framed = loaded.on_frames(domain.dtype)
     return Vectors(Packing(Choices(framed, domain), Outputs(framed)), float32=framed is not loaded)
