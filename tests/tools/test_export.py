@@ -98,8 +98,7 @@ def test_odd_trees(text):
 @pytest.mark.parametrize("path", sorted(PMML.glob("*.pmml")), ids=lambda path: path.stem)
 def test_pmml_is_written_where_it_always_predicts(path):
     model = dtbdd.load(path)
-    listed = {f.name: {"values": list(f.categories)} for f in model.schema.features if f.categories}
-    domain = dtbdd.Domain(missing=False, features=listed)
+    domain = dtbdd.Domain(missing=False)
     rows = pd.DataFrame(dtbdd.vectors(model, domain=domain).X, columns=model.feature_names)
     found = Graph(path, domain=domain)(rows)
     if found.label is None:

@@ -1,4 +1,4 @@
-"""PMML tree and mining models, read as pypmml runs them."""
+"""PMML tree and mining models, read as the standard says and JPMML-Evaluator runs them."""
 
 import re
 

@@ -3,15 +3,17 @@
 import math
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from dtbdd.formats.front import KEEP, Origin, Step, Table
+from dtbdd.formats.front import INFINITE, KEEP, MISSING, Step, Table
+from dtbdd.formats.pmml import choices
 from dtbdd.formats.pmml.elements import Element
-from dtbdd.formats.pmml.input_fields import Field, interval
+from dtbdd.formats.pmml.input_fields import OVERFLOWING, Field, fill_facts, interval, optype_of
 from dtbdd.space.arrays import Array
-from dtbdd.space.floats import MAX64
+from dtbdd.space.floats import round32
 from dtbdd.space.values import Value, ValueSet, spell
 
 Find = Callable[[Element, str], Field]
@@ -23,16 +25,19 @@ _BINARY: dict[str, tuple[Any, str]] = {
     "-": (operator.sub, "mean"),
     "*": (operator.mul, "factor"),
     "/": (operator.truediv, "scale"),
-    "threshold": (operator.gt, "threshold"),  # pypmml gives 0 for a missing value too.
+    "threshold": (operator.gt, "threshold"),
 }
+_NEGATIVE = ValueSet(((-math.inf, -5e-324),))
+_TO_FLOAT = Step("DerivedField", round32)
+_TO_INTEGER = Step("DerivedField", rejects=OVERFLOWING)
 
 
 def derived_field(declaration: Element, find: Find) -> Field:
-    data_type = declaration.data_type()
-    origin, found = _expression(expression_in(declaration), data_type, find)
-    if (found == "string") != (data_type == "string") or (data_type in ("integer", "boolean") and found != data_type):
-        declaration.refuse(f"a cast from {found} to {data_type}")
-    return Field(origin, data_type, declaration)
+    data_type, optype = declaration.data_type(), optype_of(declaration)
+    found = _expression(expression_in(declaration), data_type, find)
+    if (found.data_type, found.optype) != (data_type, optype):
+        found = _cast(found, data_type, declaration)
+    return replace(found, declaration=declaration, optype=optype)
 
 
 def expression_in(holder: Element) -> Element:
@@ -40,75 +45,118 @@ def expression_in(holder: Element) -> Element:
     return found[0] if len(found) == 1 else holder.fail("needs one expression")
 
 
-def _expression(element: Element, wanted: str, find: Find) -> tuple[Origin, str]:
-    """Where an expression's value comes from, and its data type."""
+def _cast(field: Field, data_type: str, where: Element) -> Field:
+    if field.data_type == data_type:
+        return field.then(data_type)
+    if "string" in (field.data_type, data_type) or not _always_fits(field, data_type):
+        where.refuse(f"a cast from {field.data_type} to {data_type}")
+    return field.then(data_type, _TO_FLOAT) if data_type == "float" else field.then(data_type)
+
+
+def _always_fits(field: Field, data_type: str) -> bool:
+    """JPMML raises on a fraction for an integer, and on all but 0 and 1 for a boolean."""
+    if data_type in ("float", "double") or field.data_type == "boolean":
+        return True
+    table = field.origin.steps[-1] if field.origin.steps else None
+    if not isinstance(table, Table):
+        return False
+    outputs = [output for output in (*table.listed.values(), table.other, table.missing) if output == output]
+    if data_type == "boolean":
+        return all(output in (0, 1) for output in outputs)
+    return all(isinstance(output, int | float) and float(output).is_integer() for output in outputs)
+
+
+def _expression(element: Element, wanted: str | None, find: Find) -> Field:
+    """The value of an expression. `wanted` is the type that it is cast to, or None for an argument of a function."""
     if element.tag == "Apply":
         return _apply(element, wanted, find)
     if element.tag == "MapValues":
-        return _mapped(element, element.data_type(wanted), find)
+        return _mapped(element, element.data_type(wanted or "string"), find)
     if element.tag not in ("FieldRef", "NormDiscrete", "Discretize"):
         element.refuse()
     field = find(element, element.get("field"))
     if element.tag == "Discretize":
-        return _binned(element, element.data_type(wanted), field)
+        return _binned(element, element.data_type(wanted or "string"), field)
     if element.tag == "NormDiscrete":
         listed = {element.as_value(element.get("value"), field.data_type): 1.0}
-        return field.origin.then(Table(element.tag, listed, 0.0, _optional(element, "mapMissingTo"))), "integer"
-    return _filled(field.origin, _optional(element, "mapMissingTo", field.data_type)), field.data_type
+        return field.then("double", Table(element.tag, listed, 0.0, _optional(element, "mapMissingTo", "double")))
+    if "mapMissingTo" not in element.attributes:
+        return field
+    if wanted is None:  # JPMML hands the function a word.
+        return field.failing_on(MISSING)
+    fill = _optional(element, "mapMissingTo", wanted)
+    if wanted != field.data_type:
+        field = _cast(field, wanted, element)
+    table = Table("DerivedField", other=KEEP, missing=fill, facts=fill_facts(fill))
+    invalid = field.invalid
+    if invalid and float(fill) in invalid:
+        invalid = None
+    return replace(field, origin=field.origin.then(table), order=(), invalid=invalid)
 
 
-def _optional(element: Element, name: str, data_type: str = "double") -> Value:
+def _optional(element: Element, name: str, data_type: str) -> Value:
     return element.as_value(element.get(name), data_type) if name in element.attributes else math.nan
 
 
-def _filled(origin: Origin, fill: Value) -> Origin:
-    facts = {"fill value": fill} if isinstance(fill, str) or math.isfinite(fill) else {}
-    return origin.then(Table("DerivedField", other=KEEP, missing=fill, facts=facts)) if fill == fill else origin
-
-
-def _apply(element: Element, wanted: str, find: Find) -> tuple[Origin, str]:
+def _apply(element: Element, wanted: str | None, find: Find) -> Field:
     name, arguments = element.get("function"), element.children
-    for option in "mapMissingTo", "defaultValue":
-        if option in element.attributes:
-            element.refuse(f"a {option}")
-    if name == "if":
-        return _imputed(element, find)
+    if name in choices.FUNCTIONS:
+        return choices.chosen(element, wanted, find)
+    choices.refuse_options(element)
     if len(arguments) != (1 if name in _UNARY else 2 if name in _BINARY else -1):
         element.refuse(f"the function {spell(name[:60])}")
     variables = [argument for argument in arguments if argument.tag != "Constant"]
     if len(variables) != 1:
         element.refuse(f"the function {spell(name)} of {len(variables)} fields")
-    origin, found = _expression(variables[0], "double", find)
-    if found == "string":
-        element.refuse("arithmetic on words")
+    field = _expression(variables[0], None, find)
+    if field.data_type in ("string", "boolean"):
+        element.refuse("arithmetic on words or truth values")
     if name in _UNARY:
-        step = Step("DerivedField", _UNARY[name], (0.0,), facts={"function": name})
-        return origin.then(step), "integer" if name in ("floor", "ceil") else "double"
-    first = arguments[0] is variables[0]
-    constant, (function, fact) = arguments[first].as_number(arguments[first].text), _BINARY[name]
-    if not math.isfinite(constant) or (name == "/" and not (first and constant)):
-        element.refuse("a division by a field or by 0, or a constant that is not finite")
+        return _unary(element, name, field)
+    return _binary(element, name, field, field_first=arguments[0] is variables[0])
+
+
+def _unary(element: Element, name: str, field: Field) -> Field:
+    step = Step("DerivedField", _UNARY[name], (0.0,), facts={"function": name})
+    field = field.failing_on(MISSING)  # Only the four basic operations hand a missing value on.
+    if name == "abs":
+        return field.then(field.data_type, step)
+    if name == "sqrt":
+        return _undefined_on(_NEGATIVE, element, field).then("double", step)
+    return field.then("integer", step, _TO_INTEGER)
+
+
+def _binary(element: Element, name: str, field: Field, field_first: bool) -> Field:
+    """The result has the wider of the two types, so an integer over an integer is cut off."""
+    constant, constant_type = choices.constant(element.children[field_first])
+    if isinstance(constant, str | bool) or not math.isfinite(constant):
+        element.refuse("a constant that is no finite number")
+    if name == "/" and not (field_first and constant):
+        element.refuse("a division by a field or by 0")
+    data_type = max(field.data_type, constant_type, key=choices.NUMBER_TYPES.index)
+    function, fact = _BINARY[name]
 
     def apply(values: Array) -> Array:
-        return function(values, constant) if first else function(constant, values)
+        result = function(values, constant) if field_first else function(constant, values)
+        if data_type == "integer":
+            return np.trunc(result, dtype=np.float64)
+        return round32(result) if data_type == "float" else result
 
-    return origin.then(Step("DerivedField", apply, facts={fact: constant})), "double"
-
-
-def _imputed(element: Element, find: Find) -> tuple[Origin, str]:
-    """`if` as exporters write an imputer: the field itself unless it is missing, and then a constant."""
-    if len(element.children) == 3:
-        test, kept, fill = element.children
-        function = test.get("function", "")
-        kept, fill = (fill, kept) if function == "isMissing" else (kept, fill)
-        same = [(child.tag, child.attributes) for child in test.children] == [("FieldRef", kept.attributes)]
-        if function in ("isMissing", "isNotMissing") and same and (kept.tag, fill.tag) == ("FieldRef", "Constant"):
-            origin, data_type = _expression(kept, "double", find)
-            return _filled(origin, fill.as_value(fill.text, data_type)), data_type
-    return element.refuse("an `if` that does more than fill in missing values")
+    if name == "threshold":
+        field = field.failing_on(MISSING)
+    elif name == "*" and constant == 0:
+        field = _undefined_on(INFINITE, element, field)
+    result = field.then(data_type, Step("DerivedField", apply, facts={fact: constant}))
+    return result.then(data_type, _TO_INTEGER) if data_type == "integer" else result
 
 
-def _mapped(element: Element, data_type: str, find: Find) -> tuple[Origin, str]:
+def _undefined_on(values: ValueSet, element: Element, field: Field) -> Field:
+    """The argument of a function that gives NaN for `values`."""
+    treatment = element.choice("invalidValueTreatment", "returnInvalid asMissing", "returnInvalid")
+    return field if treatment == "asMissing" else field.failing_on(values)
+
+
+def _mapped(element: Element, data_type: str, find: Find) -> Field:
     if len(element.all("FieldColumnPair")) != 1 or element.all("TableLocator"):
         element.refuse("several fields or a table in another file")
     pair = element.one("FieldColumnPair")
@@ -121,24 +169,15 @@ def _mapped(element: Element, data_type: str, find: Find) -> tuple[Origin, str]:
             row.fail("maps a value that is already mapped")
     others = (_optional(element, name, data_type) for name in ("defaultValue", "mapMissingTo"))
     known = {key: value for key, value in listed.items() if key == key}
-    return field.origin.then(Table(element.tag, known, next(others), next(others))), data_type
+    return field.then(data_type, Table(element.tag, known, next(others), next(others)))
 
 
-def _binned(element: Element, data_type: str, field: Field) -> tuple[Origin, str]:
-    bins = element.all("DiscretizeBin")
-    ranges = [ValueSet.of([interval(one.one("Interval"))]) for one in bins]
-
-    gaps = (~ValueSet.of(ends for members in ranges for ends in members.intervals)) & ValueSet(((-MAX64, MAX64),))
-    if gaps and element.attributes.get("defaultValue") != element.attributes.get("mapMissingTo"):
-        element.refuse("values outside its bins, to which pypmml gives mapMissingTo in place of defaultValue,")
-
-    def position(values: Array) -> Array:
-        found = np.where(np.isnan(values), math.nan, -1.0)
-        for at in reversed(range(len(ranges))):
-            found[ranges[at].holds(values)] = at
-        return found
-
-    edges = [end for members in ranges for ends in members.intervals for end in ends]
-    outputs: dict[Value, Value] = {at: one.as_value(one.get("binValue"), data_type) for at, one in enumerate(bins)}
-    table = Table(element.tag, outputs, other := _optional(element, "mapMissingTo", data_type), other)
-    return field.origin.then(Step(element.tag, position, edges), table), data_type
+def _binned(element: Element, data_type: str, field: Field) -> Field:
+    if field.data_type == "string":
+        element.refuse("words as its input")
+    bins = [
+        (ValueSet.of([interval(one.one("Interval"))]), one.as_value(one.get("binValue"), data_type))
+        for one in element.all("DiscretizeBin")
+    ]
+    other, missing = (_optional(element, name, data_type) for name in ("defaultValue", "mapMissingTo"))
+    return field.then(data_type, *choices.by_ranges(element.tag, bins, other, missing))

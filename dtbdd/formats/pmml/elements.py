@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import NoReturn
 from xml.sax import SAXParseException
 from xml.sax.handler import ContentHandler
@@ -12,6 +13,7 @@ import defusedxml.sax
 
 from dtbdd import limits
 from dtbdd.errors import InputError, LimitError, ParseError, UnsupportedError
+from dtbdd.space.floats import round32
 from dtbdd.space.values import Value, spell
 
 _NUMBER = re.compile(r"\s*[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|INF|Infinity|NaN)\s*", re.ASCII)
@@ -60,7 +62,7 @@ class Element:
         return self.fail(f"has NaN as its {name}") if math.isnan(number) else number
 
     def as_number(self, text: str) -> float:
-        return float(text) if _NUMBER.fullmatch(text) else self.fail(f"has {spell(text[:60])} in place of a number")
+        return float(text) if is_number(text) else self.fail(f"has {spell(text[:60])} in place of a number")
 
     def as_value(self, text: str, data_type: str) -> Value:
         if data_type == "string":
@@ -68,12 +70,28 @@ class Element:
         if data_type == "boolean":
             return _TRUTHS[text.lower()] if text.lower() in _TRUTHS else self.fail("has a value that is no boolean")
         number = self.as_number(text)
+        if data_type == "float":
+            return _nearest_float32(text, number)
         if data_type != "integer" or math.isnan(number):
             return number
         return int(number) if number.is_integer() else self.refuse("a fraction for an integer field")
 
     def data_type(self, default: str | None = None) -> str:
         return self.choice("dataType", "string integer float double boolean", default)
+
+
+def is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None
+
+
+def _nearest_float32(text: str, number: float) -> float:
+    """`number` is the float64 of `text`. Where it lies halfway between two float32, only the text tells the side."""
+    below, above = round32([math.nextafter(number, -math.inf), math.nextafter(number, math.inf)]).tolist()
+    if below == above:
+        return below
+    if (below + above) / 2 != number or not math.isfinite(number) or Decimal(text) == Decimal(number):
+        return float(round32(number))
+    return below if Decimal(text) < Decimal(number) else above
 
 
 class _Builder(ContentHandler):

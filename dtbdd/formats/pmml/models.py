@@ -4,20 +4,26 @@ import math
 from collections import ChainMap
 from dataclasses import replace
 
-import numpy as np
-
-from dtbdd import limits
 from dtbdd.formats.front import Origin
+from dtbdd.formats.pmml import leaves, segments
 from dtbdd.formats.pmml.derived import derived_field, expression_in
 from dtbdd.formats.pmml.elements import Element
-from dtbdd.formats.pmml.input_fields import Field, treated
-from dtbdd.formats.pmml.partial_sums import Classes, Member, Score, expression, regression, total
+from dtbdd.formats.pmml.input_fields import Field, Treatment, is_plain, treated
+from dtbdd.formats.pmml.partial_sums import (
+    Classes,
+    Score,
+    coefficient,
+    expression,
+    in_float32,
+    members_of,
+    passed_over,
+    regression,
+)
 from dtbdd.formats.pmml.predicates import TAGS, Features
-from dtbdd.formats.pmml.trees import Shape, Unfolder
-from dtbdd.space.arrays import Array
+from dtbdd.formats.pmml.trees import BLENDING, Unfolder
 from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import Value, spell
-from ensembles.links import LabelRule
+from ensembles.links import LabelRule, Link
 
 _METHODS = {
     "regression": "modelChain sum weightedSum x-weightedSum average weightedAverage",
@@ -61,196 +67,215 @@ class Names:
 class Models:
     """Reads the models of one document, whose target has `data_type` and lists `classes`."""
 
-    def __init__(self, classes: tuple[Value, ...], data_type: str) -> None:
+    def __init__(self, document: Element, classes: tuple[Value, ...], data_type: str) -> None:
         self.classes, self.data_type = classes, data_type
         self.features = Features()
-        self.unfolder = Unfolder(self.features)
-        self.alarms: list[Origin] = []  # Each is 1 for the inputs that a mining schema gives no prediction for.
+        self.notes: dict[str, None] = {}
+        self._unfolder = Unfolder(self.features)
+        self._dictionary = document.within("TransformationDictionary")
+        self._types = {field.get("name"): field.get("dataType", "") for field in document.within("DataDictionary")}
+        self._treated: dict[tuple[Field, Treatment], Field] = {}  # Many trees treat a field alike.
+        self._results: dict[str, Score] = {}  # The document's final outputs that no other is computed from.
 
-    def read(self, model: Element, names: Names, nested: bool = True, last: bool = True) -> Score | Classes:
-        """The prediction of `model`. Its outputs are added to `names`; the `last` model's are the document's."""
+    def prediction(self, model: Element, inputs: Names) -> Score | Classes:
+        """What the document predicts. For a regressor that is the end of its chain of final outputs, if it has any."""
+        found = self._read(model, inputs, nested=False, last=True, needs_shares=False)
+        ends = {score.identity: name for name, score in self._results.items()}
+        if len(ends) > 1:
+            model.refuse("several final outputs")
+        if isinstance(found, Classes) or not ends:
+            return found
+        [(identity, name)] = ends.items()
+        if identity != found.identity:
+            self.notes[f"predicts its output field {spell(name)}, and not its target"] = None
+        return self._results[name]
+
+    def _read(self, model: Element, names: Names, nested: bool, last: bool, needs_shares: bool) -> Score | Classes:
+        """The value of `model`'s target. Its outputs are added to `names`; the `last` model's are the document's."""
         if model.tag not in ("TreeModel", "MiningModel", "RegressionModel"):
             model.refuse()
         model.choice("isScorable", "true 1", "true")
         classifies = model.choice("functionName", "regression classification") == "classification"
-        inner, alarms = Names(names) if nested else names, len(self.alarms)
-        for mining in model.one("MiningSchema").all("MiningField"):
-            if is_input(mining) and isinstance(field := inner.entries.get(mining.get("name")), Field):
-                inner.entries[mining.get("name")], alarm = treated(field, mining, nested)
-                self.alarms += [alarm] if alarm else []
-            elif {"missingValueReplacement", "lowValue", "highValue"} & mining.attributes.keys() and is_input(mining):
-                mining.refuse("a treatment of a derived field or a prediction")
-        inner.declare(model.within("LocalTransformations"))
+        needs_shares = needs_shares or _needs_shares(model)
+        inner = self._names_in(model, names, nested)
         if model.tag == "RegressionModel":
             found = regression(model, self.classes if classifies else None, self.data_type, inner.score)
         elif model.tag == "MiningModel":
-            found = self._segments(model, inner, classifies, last)
+            found = self._segments(model, inner, last, needs_shares)
         elif classifies and (cut := self._cut(model, inner)):
             found = cut
         else:
-            found = self._tree(self.unfolder.shape(model, inner.field), classifies)
+            found = self._tree(model, inner, classifies, needs_shares)
         if isinstance(found, Classes) != classifies:
             model.fail("has another functionName than its last segment")
-        found = _with_targets(model, found, len(self.alarms) > alarms)
-        return _with_outputs(model, found, names, last)
+        if not _is_chain(model):  # JPMML hands on the last segment's prediction as it is.
+            found = self._typed(model, _with_targets(model, found))
+        return self._with_outputs(model, found, names, last)
 
-    def _tree(self, shape: Shape, classifies: bool) -> Score | Classes:
-        leaves = [node for node in dict.fromkeys(shape) if isinstance(node, Element)]
+    def _names_in(self, model: Element, names: Names, nested: bool) -> Names:
+        inner, treats_inputs = Names(names) if nested else names, not nested
+        for mining in _treating(model, names) if nested else inputs_of(model):
+            field = inner.field(mining, mining.get("name"))
+            if (key := (field, Treatment.of(mining, field))) not in self._treated:
+                self._treated[key] = treated(*key)
+            inner.entries[mining.get("name")] = self._treated[key]
+            treats_inputs = treats_inputs or field.declaration.tag == "DataField"
+        if treats_inputs:  # The document's derived fields see the inputs as this model does.
+            inner.declare([one for one in self._dictionary if one.get("name") not in inner.entries.maps[0]])
+        inner.declare(model.within("LocalTransformations"))
+        return inner
+
+    def _tree(self, model: Element, names: Names, classifies: bool, needs_shares: bool) -> Score | Classes:
+        shape = self._unfolder.shape(model, names.field)
+        if (strategy := model.get("missingValueStrategy", "")) in BLENDING:
+            self.notes[f"gives no prediction where {strategy} would mix several leaves, as JPMML raises there"] = None
         if not classifies:
-            scores = {leaf: [leaf.number("score")] for leaf in leaves if "score" in leaf.attributes}
-            return Score((Member(shape, *_spread(shape, scores, 1)),))
-        shares = {leaf: self._shares(leaf) for leaf in leaves}
-        labels = {leaf: self._label(leaf, "score") for leaf in leaves if "score" in leaf.attributes}
-        for leaf in leaves:
-            if shares[leaf] and leaf not in labels:
-                leaf.refuse("probabilities and no score")
-        seen = dict.fromkeys([*(label for own in shares.values() for label in own), *labels.values()])
-        classes = self.classes or tuple(seen)
-        places = {label: place for place, label in enumerate(classes)}
-        for leaf in labels:
-            if not places.keys() >= {labels[leaf], *shares[leaf]}:
-                leaf.fail("has a class that the target does not list")
-        limits.check(len(shape) * len(classes), limits.LEAF_VALUES, "leaf values")
-        rows = {leaf: [shares[leaf].get(label, 0.0) for label in classes] for leaf in labels}
-        label = _spread(shape, {leaf: [places[value]] for leaf, value in labels.items()}, 1)[0][:, 0].astype(np.intp)
-        member = Member(shape, *_spread(shape, rows, len(classes)), label)
-        return Classes(classes, (Score((member,)),), labels_only=not all(shares[leaf] for leaf in labels))
-
-    def _label(self, element: Element, name: str) -> Value:
-        label = element.as_value(element.get(name), self.data_type)
-        return (
-            label if isinstance(label, str) or math.isfinite(label) else element.fail("has a class that is not finite")
-        )
-
-    def _shares(self, leaf: Element) -> dict[Value, float]:
-        """A leaf's probabilities: as they are stated, or else from its counts."""
-        parts = leaf.all("ScoreDistribution")
-        stated = all("probability" in part.attributes for part in parts)
-        numbers = [part.number("probability" if stated else "recordCount") for part in parts]
-        whole = 1.0 if stated else sum(numbers) or leaf.fail("has counts that add up to 0")
-        return {self._label(part, "value"): number / whole for part, number in zip(parts, numbers, strict=True)}
+            return leaves.regressor(shape, in_float32(model))
+        needs_shares = needs_shares or strategy in BLENDING or bool(model.within("Targets"))
+        return leaves.classifier(shape, self.classes, self.data_type, in_float32(model), needs_shares)
 
     def _cut(self, model: Element, names: Names) -> Classes | None:
         """A tree that only compares an earlier prediction with a number, as CatBoost ends a classifier."""
-        inputs = [mining.get("name") for mining in model.one("MiningSchema").all("MiningField") if is_input(mining)]
+        inputs = [mining.get("name") for mining in inputs_of(model)]
         if len(inputs) != 1 or not isinstance(score := names.entries.get(inputs[0]), Score):
             return None
         stand_in = Field(Origin(0), "double", Element("DataField"))
-        shape = Unfolder(Features()).shape(model, lambda *_: stand_in)
-        split, *leaves = shape
-        if not isinstance(split, Split) or split.op > Op.LT or len(leaves) != 2 or None in leaves:
+        split, *rest = Unfolder(Features()).shape(model, lambda *_: stand_in, takes_missing=False)
+        ends = [leaf for leaf in rest if isinstance(leaf, Element)]
+        if not isinstance(split, Split) or split.op > Op.GE or len(rest) != 2 or len(ends) != 2:
             model.refuse("more than one cut on an earlier prediction")
-        low, high = (self._label(leaf, "score") for leaf in leaves if isinstance(leaf, Element))
-        cut = split.threshold if split.op is Op.LE else math.nextafter(split.threshold, -math.inf)
+        low, high = (leaves.label_of(leaf, "score", self.data_type) for leaf in ends)
+        if split.op in (Op.GT, Op.GE):
+            low, high = high, low
+        cut = split.threshold if split.op in (Op.LE, Op.GT) else math.nextafter(split.threshold, -math.inf)
         return Classes((low, high), (score.linear(model),), rule=LabelRule(cut), labels_only=True)
 
-    def _segments(self, model: Element, names: Names, classifies: bool, last: bool) -> Score | Classes:
-        group = model.one("Segmentation")
-        method = group.choice("multipleModelMethod", _METHODS[model.get("functionName")])
-        segments, parts = group.all("Segment") or group.fail("has no Segment"), []
-        chained, alarms = method == "modelChain", len(self.alarms)
-        for segment in segments:
+    def _segments(self, model: Element, names: Names, last: bool, needs_shares: bool) -> Score | Classes:
+        group, function = model.one("Segmentation"), model.get("functionName")
+        method = group.choice("multipleModelMethod", _METHODS[function])
+        listed, parts = group.all("Segment") or group.fail("has no Segment"), []
+        chained, needs_shares = _is_chain(model), needs_shares or method.endswith("verage")
+        kept = set[str]()
+        for segment in listed:
             inside = [child for child in segment.children if child.tag not in TAGS]
             if len(inside) != 1 or self.features.predicate(segment, names.field) is not True:
                 segment.refuse("a predicate other than True, a VariableWeight or no model")
-            ends = last and chained and segment is segments[-1]
-            parts.append(self.read(inside[0], names if chained else Names(names), last=ends))
+            kept = _kept_after(inside[0], names, kept)
+            ends = last and chained and segment is listed[-1]
+            parts.append(self._read(inside[0], names if chained else Names(names), True, ends, needs_shares))
         if chained:
-            used = {id(member.shape) for member in _members(parts[-1])}
-            if any(member.silent.any() and id(member.shape) not in used for part in parts for member in _members(part)):
+            used = {id(member.shape) for member in members_of(parts[-1])}
+            if any(member.ending.any() and id(member.shape) not in used for one in parts for member in members_of(one)):
                 group.refuse("an unused segment that can give no prediction")
             return parts[-1]
-        if any(isinstance(part, Classes) != classifies for part in parts):
+        if any(isinstance(part, Classes) != (function == "classification") for part in parts):
             group.refuse("segments of another functionName")
-        on_silence = group.get("missingPredictionTreatment", group.get("x-missingPredictionTreatment", "continue"))
-        abstains = on_silence == "continue" and method.endswith("Vote")
-        alarmed = len(self.alarms) > alarms
-        if on_silence not in ("continue", "returnMissing") and (alarmed or any(map(_can_be_silent, parts))):
-            group.refuse(f"the missingPredictionTreatment {spell(on_silence[:60])}")
-        if abstains and alarmed:
-            group.refuse("members that have their own invalid values")
-        weights = [segment.number("weight", 1.0) if "eighted" in method else 1.0 for segment in segments]
-        scores = [part if isinstance(part, Score) else _rows(part, method, abstains, group) for part in parts]
-        if len({part.classes for part in parts if isinstance(part, Classes)}) > 1:
-            group.refuse("trees whose classes differ, and a target that lists none,")
-        whole = total([score.times(weight, group) for score, weight in zip(scores, weights, strict=True)], group)
-        divisor = len(parts) if method.endswith("Vote") else sum(weights) if method.endswith("verage") else 1
-        if divisor != 1:
-            divisor = divisor or group.fail("has weights that add up to 0")
-            whole = replace(whole.linear(group), base=whole.base / divisor, divisor=whole.divisor * divisor)
-        return Classes(parts[0].classes, (whole,), rule=LabelRule()) if isinstance(parts[0], Classes) else whole
+        return segments.combined(group, parts, in_float32(model), self.notes)
+
+    def _typed(self, model: Element, found: Score | Classes) -> Score | Classes:
+        """A regressor's value, cast to the type of its target."""
+        targets = [mining.get("name") for mining in model.one("MiningSchema").all("MiningField") if is_target(mining)]
+        return found.cast(self._types.get(targets[0], "")) if targets and isinstance(found, Score) else found
+
+    def _with_outputs(self, model: Element, found: Score | Classes, names: Names, last: bool) -> Score | Classes:
+        """Adds the outputs to `names`, and gives `found` as they show it."""
+        outputs = model.within("Output")
+        names.declare(outputs)
+        for output in outputs:
+            feature, name = output.get("feature", "predictedValue"), output.get("name")
+            final = last and output.get("isFinalResult", "true") in ("true", "1")
+            if isinstance(found, Classes) or feature not in ("predictedValue", "transformedValue"):
+                if final and feature in ("transformedValue", "decision") and expression_in(output).tag != "FieldRef":
+                    output.refuse(f"the feature {feature} as a result")
+                if final and feature == "probability" and isinstance(found, Classes) and found.link == Link():
+                    cast = (score.cast(output.get("dataType", "")) for score in found.scores)
+                    found = replace(found, scores=tuple(cast))
+            elif "segmentId" in output.attributes:
+                if final:
+                    output.refuse("a segmentId")
+            else:
+                score = found if feature == "predictedValue" else self._transformed(output, names)
+                names.entries[name] = score = score.cast(output.choice("dataType", "double float", "double"))
+                if final:
+                    self._results[name] = score
+        return found
+
+    def _transformed(self, output: Element, names: Names) -> Score:
+        def take(asker: Element, name: str) -> Score:
+            source = names.score(asker, name)
+            self._results = {other: own for other, own in self._results.items() if own.identity != source.identity}
+            return source
+
+        is_final = output.get("isFinalResult", "true") in ("true", "1")
+        return expression(expression_in(output), take if is_final else names.score)
 
 
 def is_input(mining: Element) -> bool:
     return mining.get("usageType", "active") == "active"
 
 
-def _spread(shape: Shape, rows: dict[Element, list[float]], width: int) -> tuple[Array, Array]:
-    """A row per node, and which nodes are leaves without one."""
-    blank = [0.0] * width
-    values = [rows.get(node, blank) if isinstance(node, Element) else blank for node in shape]
-    silent = [not isinstance(node, Split) and node not in rows for node in shape]
-    return np.array(values, dtype=np.float64).reshape(len(shape), width), np.array(silent)
+def inputs_of(model: Element) -> list[Element]:
+    return list(filter(is_input, model.one("MiningSchema").all("MiningField")))
 
 
-def _members(found: Score | Classes) -> list[Member]:
-    return [member for score in ([found] if isinstance(found, Score) else found.scores) for member in score.members]
+def is_target(mining: Element) -> bool:
+    return mining.get("usageType", "") in ("target", "predicted")
 
 
-def _can_be_silent(found: Score | Classes) -> bool:
-    return any(member.silent.any() for member in _members(found))
-
-
-def _rows(part: Classes, method: str, abstains: bool, group: Element) -> Score:
-    """What one classifier adds to its group: its probabilities, or its vote."""
-    [member, *others] = _members(part) or group.refuse("a member without trees")
-    if others or part.rule is not None or member.label is None:
-        group.refuse("members that are no single trees")
-    if not method.endswith("Vote"):
-        return group.refuse("an average of trees without probabilities") if part.labels_only else part.scores[0]
-    votes = (member.label[:, None] == np.arange(len(part.classes))) & ~member.silent[:, None]
-    return Score((Member(member.shape, votes.astype(np.float64), member.silent & (not abstains)),))
-
-
-def _with_targets(model: Element, found: Score | Classes, alarmed: bool) -> Score | Classes:
-    targets = model.within("Targets")
-    if len(targets) > 1:
-        targets[1].refuse("several targets")
-    for target in targets:
-        stands_in = any({"defaultValue", "priorProbability"} & value.attributes.keys() for value in target.children)
-        if stands_in and isinstance(found, Score) and (alarmed or _can_be_silent(found)):
-            target.refuse("a stand-in for a missing prediction")
-        if isinstance(found, Score):
-            for name in sorted({"min", "max", "castInteger"} & target.attributes.keys()):
-                target.refuse(f"a {name}")
-            found = found.times(target.number("rescaleFactor", 1.0), target)
-            found = found.plus(target.number("rescaleConstant", 0.0), target)
+def _treating(model: Element, names: Names) -> list[Element]:
+    """The MiningFields by which a segment's model treats its parent's values once more."""
+    found = []
+    for mining in inputs_of(model):
+        entry = names.entries.get(mining.get("name"))
+        declaration = entry[0] if isinstance(entry, tuple) else getattr(entry, "declaration", None)
+        if declaration is None or declaration.tag == "OutputField":
+            if {"missingValueReplacement", "lowValue", "highValue"} & mining.attributes.keys():
+                mining.refuse("a treatment of a prediction")
+        elif not is_plain(mining, declaration):
+            found.append(mining)
     return found
 
 
-def _with_outputs(model: Element, found: Score | Classes, names: Names, last: bool) -> Score | Classes:
-    """Adds the outputs to `names`. A regressor whose only final output is a transformed one predicts that."""
-    outputs, results = model.within("Output"), list[Score]()
-    names.declare(outputs)
-    for output in outputs:
-        feature, name = output.get("feature", "predictedValue"), output.get("name")
-        final = last and output.get("isFinalResult", "true") in ("true", "1")
-        if "segmentId" in output.attributes:
-            if final:
-                output.refuse("a segmentId")
-        elif isinstance(found, Classes) or feature not in ("predictedValue", "transformedValue"):
-            if final and feature in ("transformedValue", "decision") and not _renames(output, outputs):
-                output.refuse(f"the feature {feature} as a result")
-        else:
-            output.choice("dataType", "double float", "double")
-            score = found if feature == "predictedValue" else expression(expression_in(output), names.score)
-            names.entries[name] = score
-            results += [score] if final and not any(score is result for result in results) else []
-    if len(results) > 1:
-        model.refuse("several final outputs")
-    return results[0] if results else found
+def _kept_after(model: Element, names: Names, kept: set[str]) -> set[str]:
+    """The fields whose values JPMML may carry over to the next segment, given those `kept` before this one.
+
+    It clears them only after a model with work of its own, so that model can miss its own treatments.
+    """
+    if model.tag == "MiningModel" or not model.all("MiningSchema"):
+        return kept
+    treating = _treating(model, names)
+    for mining in treating:
+        if mining.get("name") in kept:
+            mining.refuse("a treatment that JPMML skips whenever the segment before has read the field")
+    if treating or model.within("LocalTransformations") or model.within("Output"):
+        return set()
+    return kept | {mining.get("name") for mining in inputs_of(model)}
 
 
-def _renames(output: Element, outputs: list[Element]) -> bool:
-    source = expression_in(output)
-    return source.tag == "FieldRef" and source.attributes in [{"field": other.get("name")} for other in outputs]
+def _is_chain(model: Element) -> bool:
+    return any(group.get("multipleModelMethod") == "modelChain" for group in model.all("Segmentation"))
+
+
+def _needs_shares(model: Element) -> bool:
+    """JPMML works out a tree's probabilities only if some output asks for more than the label."""
+    own = (output for output in model.within("Output") if "segmentId" not in output.attributes)
+    return any(not output.get("feature", "predictedValue").startswith("predicted") for output in own)
+
+
+def _with_targets(model: Element, found: Score | Classes) -> Score | Classes:
+    targets = model.within("Targets")
+    if len(targets) > 1:
+        targets[1].refuse("several targets")
+    if not targets:
+        return found
+    [target] = targets
+    stands_in = any({"defaultValue", "priorProbability"} & value.attributes.keys() for value in target.children)
+    if isinstance(found, Classes):
+        return replace(found, scores=tuple(map(passed_over, found.scores))) if stands_in else found
+    for name in sorted({"min", "max", "castInteger"} & target.attributes.keys()):
+        target.refuse(f"a {name}")
+    float32 = in_float32(model)
+    found = found.times(coefficient(target, "rescaleFactor", 1.0, float32), target)
+    found = found.plus(coefficient(target, "rescaleConstant", 0.0, float32), target)
+    found = replace(found, float32=found.float32 or float32)
+    return passed_over(found) if stands_in else found

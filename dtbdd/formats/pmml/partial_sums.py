@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +12,31 @@ from dtbdd import limits
 from dtbdd.formats.pmml.elements import Element
 from dtbdd.formats.pmml.trees import Shape
 from dtbdd.space.arrays import Array
+from dtbdd.space.floats import round32
 from dtbdd.space.values import Value, spell
 from ensembles.links import LabelRule, Link
 
 _PAST_EXP = "1 + exp"  # Halfway through a sigmoid that is spelled out.
 
 
+class Ending(IntEnum):
+    ANSWER = 0  # Also of a split.
+    NULL = 1  # The tree gives no prediction, and leaves it to the model around it what follows.
+    FAILURE = 2  # The whole document gives none.
+    UNMODELLED = 3  # The model around the tree goes on without it.
+
+
 class Member(NamedTuple):
     shape: Shape
     values: Array  # A row per node.
-    silent: Array  # Per node, whether it is a leaf that gives no prediction.
+    ending: Array  # Per node.
     label: Array | None = None
+    ranks: Array | None = None  # Per node and class, the place at which the leaf names the class, or -1.
+    tie_breaks: Array | None = None  # What is added to `values` so that a tie goes to the right class.
+
+    def passed_over(self) -> "Member":
+        """As part of a model that answers where this tree does not."""
+        return self._replace(ending=np.where(self.ending == Ending.NULL, Ending.UNMODELLED, self.ending))
 
 
 @dataclass(frozen=True)
@@ -34,6 +49,20 @@ class Score:
     divisor: float = 1.0
     link: str = "identity"
     slope: float = 1.0
+    float32: bool = False  # It is computed in float32.
+    rounded: bool = False  # It is computed in float64, and then cast.
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Equal for two that differ by casts at most."""
+        return *(id(member.shape) for member in self.members), self.base, self.scale, self.divisor, self.link
+
+    def cast(self, data_type: str) -> "Score":
+        if data_type != "float" or self.float32:
+            return self
+        if len(self.members) == 1 and (self.base, self.scale, self.divisor, self.link) == (0, 1, 1, "identity"):
+            return replace(self, members=(self.members[0]._replace(values=round32(self.members[0].values)),))
+        return replace(self, rounded=True)
 
     def linear(self, where: Element) -> "Score":
         return self if self.link == "identity" else where.refuse(f"arithmetic after the function {self.link}")
@@ -66,6 +95,27 @@ class Classes:
     labels_only: bool = False
 
 
+def scores_of(found: Score | Classes) -> tuple[Score, ...]:
+    return (found,) if isinstance(found, Score) else found.scores
+
+
+def members_of(found: Score | Classes) -> list[Member]:
+    return [member for score in scores_of(found) for member in score.members]
+
+
+def passed_over(score: Score) -> Score:
+    return replace(score, members=tuple(member.passed_over() for member in score.members))
+
+
+def in_float32(model: Element) -> bool:
+    return model.choice("x-mathContext", "float double", "double") == "float"
+
+
+def coefficient(element: Element, name: str, default: float | None, float32: bool) -> float:
+    number = element.number(name, default)
+    return float(round32(number)) if float32 else number
+
+
 def total(parts: Sequence[Score], where: Element) -> Score:
     if len(parts) == 1:
         return parts[0]
@@ -74,7 +124,8 @@ def total(parts: Sequence[Score], where: Element) -> Score:
     factors = {(part.scale, part.divisor) for part in parts if part.members}
     scale, divisor = factors.pop() if len(factors) == 1 else (1.0, 1.0)
     members = (member for part in parts for member in (part.unscaled() if factors else part).members)
-    return Score(tuple(members), sum(part.base for part in parts), scale, divisor)
+    float32, rounded = any(part.float32 for part in parts), any(part.rounded for part in parts)
+    return Score(tuple(members), sum(part.base for part in parts), scale, divisor, float32=float32, rounded=rounded)
 
 
 def expression(element: Element, find: Callable[[Element, str], Score]) -> Score:
@@ -102,7 +153,7 @@ def expression(element: Element, find: Callable[[Element, str], Score]) -> Score
         return left.plus(right.base, element) if _is_constant(right) else total([left, right], element)
     if name == "*" and _is_constant(right):
         return left.times(right.base, element)
-    if name == "/" and _is_constant(right) and right.base:
+    if name == "/" and _is_constant(right) and right.base and not _is_constant(left):  # Integers divide otherwise.
         return replace(left.linear(element), base=left.base / right.base, divisor=left.divisor * right.base)
     if name == "/" and _is_constant(left) and left.base == 1 and right.link == _PAST_EXP:
         return replace(right, link="identity").times(-1, element).then("sigmoid", element)
@@ -121,60 +172,62 @@ def regression(
     model: Element, classes: tuple[Value, ...] | None, data_type: str, find: Callable[[Element, str], Score]
 ) -> Score | Classes:
     """A RegressionModel whose inputs are earlier outputs."""
-    tables = model.all("RegressionTable")
+    float32 = in_float32(model)
     if classes is None:
         method = model.choice("normalizationMethod", "none exp logit softmax", "none")
         table = model.one("RegressionTable")
         if method in ("logit", "softmax"):
-            return _sigmoid(table, find)
-        return _table(table, find) if method == "none" else _table(table, find).then("exp", model)
+            return _sigmoid(table, find, float32)
+        score = _table(table, find, float32)
+        return score if method == "none" else score.then("exp", model)
     method = model.choice("normalizationMethod", "none logit softmax simplemax", "none")
-    owners = [table.as_value(table.get("targetCategory"), data_type) for table in tables]
-    classes = classes or tuple(owners)
+    tables = model.all("RegressionTable")
+    owners = tuple(table.as_value(table.get("targetCategory"), data_type) for table in tables)
+    classes = classes or owners
     if len(owners) != len(classes) or set(owners) != set(classes) or len(classes) < 2:
         model.fail("needs one table for each of its classes")
-    scores = [_table(table, find) for table in tables]
-    if method in ("softmax", "simplemax"):
+    scores = [_table(table, find, float32) for table in tables]
+    second_is_rest = len(classes) == 2 and _is_constant(scores[1]) and scores[1].base == 0
+    if method == "simplemax" or (method == "softmax" and not second_is_rest):
         if {score.link for score in scores} != {"identity" if method == "softmax" else "exp"}:
             model.refuse(f"{method} of these inputs")
-        ordered = tuple(replace(scores[owners.index(label)], link="identity") for label in classes)
-        return Classes(classes, ordered, Link("softmax"), LabelRule(after_link=True))
-    trivial = [_is_constant(score) and score.base == 0 for score in scores]
-    if len(classes) != 2 or (not trivial[1] and not (trivial[0] and method == "logit")):
+        raw = tuple(replace(score, link="identity") for score in scores)
+        return Classes(owners, raw, Link("softmax"), LabelRule(after_link=True))  # The first table wins a tie.
+    if not second_is_rest:
         model.refuse(f"the normalizationMethod {method} of these tables")
-    active = int(not trivial[1])
-    score = _sigmoid(tables[active], find) if method == "logit" else scores[0]
+    score = scores[0] if method == "none" else _sigmoid(tables[0], find, float32)
     if score.link != "sigmoid":
         model.refuse("a probability that is cut off at 0 and 1")
     link, score = Link("sigmoid", score.slope), replace(score, link="identity", slope=1.0)
-    least = _least_winning(link)
-    if owners[active] == classes[1]:
+    least = _least_winning(link, float32)
+    if owners[0] == classes[1]:
         return Classes(classes, (score,), link, LabelRule(math.nextafter(least, -math.inf)))
     return Classes(classes, (score.times(-1, model),), link, LabelRule(-least))
 
 
-def _table(table: Element, find: Callable[[Element, str], Score]) -> Score:
+def _table(table: Element, find: Callable[[Element, str], Score], float32: bool) -> Score:
     terms = []
     for term in table.children:
         if term.tag != "NumericPredictor" or term.number("exponent", 1) != 1:
             term.refuse("anything but a multiple of an earlier prediction")
-        terms.append(find(term, term.get("name")).times(term.number("coefficient"), term))
-    return total(terms, table).plus(table.number("intercept"), table)
+        terms.append(find(term, term.get("name")).times(coefficient(term, "coefficient", None, float32), term))
+    score = total(terms, table).plus(coefficient(table, "intercept", None, float32), table)
+    return replace(score, float32=score.float32 or float32)
 
 
-def _sigmoid(table: Element, find: Callable[[Element, str], Score]) -> Score:
+def _sigmoid(table: Element, find: Callable[[Element, str], Score], float32: bool) -> Score:
     """A lone coefficient becomes the link's slope, where the libraries have it."""
-    score = _table(table, find).then("sigmoid", table)
+    score = _table(table, find, float32).then("sigmoid", table)
     if len(table.children) == 1 and not table.number("intercept"):
         term = table.children[0]
-        if 0 < (slope := term.number("coefficient")) < math.inf:
-            return replace(find(term, term.get("name")), link="sigmoid", slope=slope)
+        if 0 < (slope := coefficient(term, "coefficient", None, float32)) < math.inf:
+            return replace(find(term, term.get("name")), link="sigmoid", slope=slope, float32=score.float32)
     return score
 
 
-def _least_winning(link: Link) -> float:
+def _least_winning(link: Link, float32: bool) -> float:
     """The least score whose probability rounds to a half or more. The class of the first table wins that tie."""
-    low, high = -1 / link.slope, 0.0
+    low, high, dtype = -1 / link.slope, 0.0, np.float32 if float32 else np.float64
     while low < (middle := (low + high) / 2) < high:
-        low, high = (low, middle) if link(np.array([[middle]]))[0, 0] >= 0.5 else (middle, high)
+        low, high = (low, middle) if link(np.array([[middle]], dtype))[0, 0] >= 0.5 else (middle, high)
     return high

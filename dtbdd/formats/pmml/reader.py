@@ -11,20 +11,23 @@ from dtbdd.errors import LimitError
 from dtbdd.formats.front import NUMBERS, pull_back
 from dtbdd.formats.pmml import elements
 from dtbdd.formats.pmml.elements import Element
-from dtbdd.formats.pmml.input_fields import Field, raw_field
-from dtbdd.formats.pmml.models import Models, Names, is_input
-from dtbdd.formats.pmml.partial_sums import Classes, Member, Score, finished
+from dtbdd.formats.pmml.input_fields import declared_range, raw_feature, raw_field
+from dtbdd.formats.pmml.models import Models, Names, is_input, is_target
+from dtbdd.formats.pmml.partial_sums import Classes, Ending, Member, Score, finished, scores_of
 from dtbdd.formats.source import Source
+from dtbdd.space.arrays import Array
+from dtbdd.space.domain import Domain
 from dtbdd.space.features import Feature, Lookup, Naming, Schema
-from dtbdd.space.splits import Op, Split
+from dtbdd.space.floats import round32
+from dtbdd.space.splits import Split
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, Nodes
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
+from ensembles.arithmetic import Arithmetic
 
 _NO_MODELS = "Header", "MiningBuildTask", "DataDictionary", "TransformationDictionary"
-ORDERED_CLASSES = 4  # pypmml keeps more in a hash table, whose order then breaks ties.
 
 
 def read(source: Source) -> Model:
@@ -44,26 +47,23 @@ def _read(document: Element) -> Model:
     if model.tag not in ("TreeModel", "MiningModel"):
         model.refuse()
     declared = {field.get("name"): field for field in document.one("DataDictionary").all("DataField")}
-    targets = []
+    targets, ranges = [], {}
     for mining in model.one("MiningSchema").all("MiningField"):
         name = mining.get("name")
         declaration = declared.get(name) or mining.fail(f"names {spell(name[:60])}, which is not in the DataDictionary")
         if is_input(mining):
-            feature, names.entries[name] = raw_field(len(columns), declaration)
-            columns.append(feature)
-        elif mining.get("usageType") in ("target", "predicted"):
+            names.entries[name] = field = raw_field(len(columns), declaration)
+            columns.append(raw_feature(field, mining))
+            if (valid := declared_range(field)) is not None:
+                ranges[name] = valid
+        elif is_target(mining):
             targets.append(declaration)
     if len(targets) > 1:
         model.refuse("several targets")
-    names.declare(document.within("TransformationDictionary"))
-    models = Models(*_classes(model, targets))
-    inner = _assembled(models.read(model, names, nested=False), models, model)
-    notes = list(models.unfolder.notes)
-    if any(declared[column.name].data_type() == "float" for column in columns):
-        notes.append("tests its float fields in float64, as pypmml does; JPMML rounds them and their thresholds")
-    if isinstance(inner, Additive) and len(inner.classes or ()) > ORDERED_CLASSES:
-        notes.append("gives a tie to the first class, as the standard does; pypmml may pick another")
-    inner = replace(inner, source=f"PMML {model.tag}", notes=tuple(notes))
+    models = Models(document, *_classes(model, targets))
+    inner = _assembled(models.prediction(model, names), len(models.features.origins), model)
+    bounds = Domain(features=ranges) if ranges and inner.silent is not None else None
+    inner = replace(inner, source=f"PMML {model.tag}", notes=tuple(models.notes), declared=bounds)
     return pull_back(inner, Schema(tuple(columns), Naming.NAMES, lookup=Lookup.NAME), models.features.origins)
 
 
@@ -71,19 +71,19 @@ def _classes(model: Element, targets: list[Element]) -> tuple[tuple[Value, ...],
     """The classes that are declared, and their data type."""
     if not targets or model.get("functionName") != "classification":
         return (), "string"
-    target: Field = raw_field(0, targets[0])[1]
+    target = raw_field(0, targets[0])
     if targets[0].get("optype", "") == "ordinal" and model.tag == "MiningModel":
         targets[0].refuse("an ordinal target")
     values = [value for one in model.within("Targets") for value in one.children if "value" in value.attributes]
-    listed = [value.as_value(value.get("value"), target.data_type) for value in values] or target.values("valid")
+    listed = target.values("valid") or [value.as_value(value.get("value"), target.data_type) for value in values]
     if not all(isinstance(label, str) or math.isfinite(label) for label in listed):
         targets[0].fail("has a class that is not finite")
     return tuple(listed), target.data_type
 
 
-def _assembled(found: Score | Classes, models: Models, element: Element) -> Model:
-    """The model over the tested fields."""
-    scores = [found] if isinstance(found, Score) else list(found.scores)
+def _assembled(found: Score | Classes, width: int, element: Element) -> Model:
+    """The model over the `width` tested fields."""
+    scores = list(scores_of(found))
     if len({(score.scale, score.divisor) for score in scores}) > 1:
         scores = [score.unscaled() for score in scores]
     # Round by round, as the libraries have their trees.
@@ -91,17 +91,18 @@ def _assembled(found: Score | Classes, models: Models, element: Element) -> Mode
     placed = [(output, member) for members in rounds for output, member in enumerate(members) if member is not None]
     if not placed:
         element.refuse("no tree")
-    members = [_guarded(placed[0][1], models), *(member for _, member in placed[1:])]
-    silent, values = np.concatenate([m.silent for m in members]), np.concatenate([m.values for m in members])
+    members = [member for _, member in placed]
+    ending, values = np.concatenate([m.ending for m in members]), np.concatenate([m.values for m in members])
     fields: dict[str, Any] = {
-        "schema": Schema.of_library(None, [NUMBERS] * len(models.features.origins)),
+        "schema": Schema.of_library(None, [NUMBERS] * width),
         "nodes": Nodes.of(node if isinstance(node, Split) else LEAF for member in members for node in member.shape),
-        "silent": silent if silent.any() else None,
+        "silent": ending != Ending.ANSWER if ending.any() else None,
+        "unmodelled": ending == Ending.UNMODELLED if Ending.UNMODELLED in ending else None,
     }
     first = scores[0]
     if isinstance(found, Score):
         if len(members) == 1 and first.link == "identity":
-            return Tree(values=values * first.scale / first.divisor + first.base, **fields)
+            return Tree(values=_rescaled(values, first), **fields)
         fields["link"] = finished(first, element)
     elif found.rule is None:
         return Tree(
@@ -109,22 +110,26 @@ def _assembled(found: Score | Classes, models: Models, element: Element) -> Mode
         )
     else:
         fields |= {"classes": found.classes, "link": found.link, "rule": found.rule, "labels_only": found.labels_only}
+    float32, rounded = any(score.float32 for score in scores), any(score.rounded for score in scores)
     return Additive(
         values=values,
         first_output=np.array([output for output, _ in placed]),
         base=np.repeat([score.base for score in scores], values.shape[1]),
         scale=first.scale,
         divisor=first.divisor,
+        arithmetic=Arithmetic(float32=float32, output32=rounded and not float32, addends=_addends(members)),
         **fields,
     )
 
 
-def _guarded(member: Member, models: Models) -> Member:
-    """`member` below tests that lead invalid inputs to no prediction."""
-    guards = [node for alarm in models.alarms for node in (Split(Op.GT, models.features.add(alarm), 0.5), None)]
-    return Member(
-        [*guards, *member.shape],
-        np.pad(member.values, ((len(guards), 0), (0, 0))),
-        np.concatenate([np.array([guard is None for guard in guards], dtype=np.bool_), member.silent]),
-        None if member.label is None else np.pad(member.label, (len(guards), 0)),
-    )
+def _rescaled(values: Array, score: Score) -> Array:
+    """The outputs of a lone tree with these leaves."""
+    values = values.astype(np.float32) if score.float32 else values
+    values = values * score.scale / score.divisor + score.base
+    return round32(values) if score.float32 or score.rounded else values
+
+
+def _addends(members: list[Member]) -> Array | None:
+    if all(member.tie_breaks is None for member in members):
+        return None
+    return np.concatenate([m.values if m.tie_breaks is None else m.values + m.tie_breaks for m in members])

@@ -1,62 +1,35 @@
-"""PMML against pypmml, which needs Java. The samples are real exports, without their headers."""
+"""What is read from PMML, what is refused, and what becomes of inputs without a prediction."""
 
 import math
-import os
 import random
 import re
-import shutil
-from pathlib import Path
 
 import pytest
 
 import dtbdd
 from dtbdd import limits
-from dtbdd.errors import InputError, InternalError, LimitError, ScopeError, UnsupportedError
-from dtbdd.formats.real_library import replay
+from dtbdd.errors import InputError, LimitError, ScopeError, UnsupportedError
 from tests.formats.damaging import damaged_xml, loads_or_is_refused
 from tests.formats.pmml.documents import (
+    SAMPLES,
+    apply,
+    counted_tree,
     document,
     field,
-    random_chain,
+    gbm,
     random_document,
-    random_rows,
     schema,
+    segmentation,
     simple,
     stump,
     tag,
+    vote,
 )
 
-SAMPLES = sorted((Path(__file__).parent / "samples").glob("*.pmml"))
 FOREST = SAMPLES[0].with_name("nyoka-forest.pmml")
 NO_MISSING = dtbdd.Domain(missing=False)
+FROM_0_TO_5 = tag("Interval", closure="closedClosed", leftMargin=0, rightMargin=5)
 SILENT = {"rejects": "no prediction"}
-needs_java = pytest.mark.skipif(not shutil.which("java"), reason="pypmml needs Java")
-
-
-def rows_at_thresholds(model, rng):
-    def value(column, feature):
-        if feature.categories is not None:
-            return rng.choice([*feature.categories, "unseen"])
-        cut = rng.choice(model.nodes.splits.threshold[model.nodes.splits.feature == column].tolist() or [0.0])
-        return rng.choice([cut, math.nextafter(cut, 9e9), math.nextafter(cut, -9e9), rng.gauss(0, 1), math.nan])
-
-    return [[value(*pair) for pair in enumerate(model.schema.features)] for _ in range(20)]
-
-
-@needs_java
-def test_pypmml_agrees():
-    """One test, so that one worker starts Java."""
-    rng = random.Random(0)
-    for path in SAMPLES:
-        model = dtbdd.load(path)
-        assert all(answer["theirs"] for answer in replay(path, model, rows_at_thresholds(model, rng)))
-    for make in [random_document, random_chain] * (200 if os.environ.get("HYPOTHESIS_PROFILE") == "thorough" else 12):
-        text = make(rng)
-        assert all(answer["theirs"] for answer in replay(text, dtbdd.load(text), random_rows(rng, 15)))
-    answering = stump(noTrueChildStrategy="returnLastPrediction")
-    assert dtbdd.compare(stump(), answering, replay=True).replay["left"][0]["theirs"] == SILENT
-    with pytest.raises(InternalError, match="only one gives a prediction"):
-        replay(stump(), dtbdd.load(answering), [[math.nan, 0]])
 
 
 @pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.stem)
@@ -78,7 +51,7 @@ def test_no_prediction_is_an_outcome():
 
 
 def test_an_invalid_value_stays_in_scope():
-    bounded = stump(declared=tag("Interval", closure="closedClosed", leftMargin=0, rightMargin=5))
+    bounded = stump(declared=FROM_0_TO_5)
     assert not 0 <= dtbdd.compare(bounded, stump(), domain=NO_MISSING).witness.input["a"] <= 5
     assert dtbdd.compare(bounded, stump(), domain=dtbdd.Domain(features={"a": {"min": 0, "max": 5}}))
 
@@ -97,8 +70,73 @@ def test_nothing_else_takes_a_silent_leaf_for_a_prediction(tmp_path):
         dtbdd.save(model, tmp_path / "model.dt")
 
 
+def test_a_float_field_is_cast():
+    narrow = stump(cut=0.1).replace(b'dataType="double"', b'dataType="float"', 1)
+    assert dtbdd.load(narrow).predict([[0.100000002, 0]]) == 1
+    assert 0.1 < dtbdd.compare(narrow, stump(cut=0.1)).witness.input["a"] < 0.1000001
+
+
+def test_the_strategy_applies_at_the_first_unknown_child():
+    def tree(strategy):
+        return stump(missingValueStrategy=strategy).replace(simple("a", "greaterThan", 1).encode(), b"<True/>")
+
+    assert [dtbdd.load(tree(own)).predict([[math.nan, 0]])[0] for own in ("none", "lastPrediction")] == [2, 0]
+
+
+def test_an_invalid_value_counts_only_where_it_is_read():
+    assert dtbdd.compare(stump("b", declared=FROM_0_TO_5), stump("b"))
+
+
+def test_an_empty_leaf_has_just_its_label():
+    model = dtbdd.load(counted_tree())
+    assert model.predict([[9]]) == "yes" and not model.outputs
+    assert dtbdd.load(counted_tree(3)).outputs == 2
+
+
+def test_a_gbm_predicts_the_end_of_its_outputs():
+    assert dtbdd.load(gbm("gaussian")).predict([[0]]) == 2.5
+    assert "predicts its output field response" in dtbdd.load(gbm("bernoulli")).notes[0]
+    assert not dtbdd.compare(gbm("bernoulli"), gbm("bernoulli", start=0.6))
+    second = tag(
+        "OutputField", apply("*", tag("FieldRef", field="Predicted_y"), 2), name="twice", feature="transformedValue"
+    )
+    with pytest.raises(UnsupportedError, match="several final outputs"):
+        dtbdd.load(gbm("gaussian").replace(b"</Output>", f"{second}</Output>".encode()))
+
+
+@pytest.mark.parametrize(("classes", "trees"), [("np", 2), ("np", 4), ("npq", 3)])
+def test_the_order_of_a_vote_decides_its_ties(classes, trees):
+    assert dtbdd.compare(vote(classes, trees), vote(classes, trees), strict=True)
+    backwards = vote(classes, trees, order=range(trees)[::-1])
+    witness = dtbdd.compare(vote(classes, trees), backwards).witness
+    assert witness.left["label"] != witness.right["label"]
+    assert witness.left["scores"] == pytest.approx(witness.right["scores"])
+
+
+def test_a_vote_without_ties_has_no_order():
+    assert dtbdd.compare(vote("np", 3), vote("np", 3, order=[2, 1, 0]), strict=True)
+
+
+def test_a_vote_that_goes_on_without_a_tree_is_refused_there(tmp_path):
+    dtbdd.save(vote("np", 3, silence="continue"), path := tmp_path / "vote.json")
+    with pytest.raises(UnsupportedError, match="values of v0, v1, v2 .*not modelled.*--no-missing"):
+        dtbdd.compare(path, vote("np", 3))
+    assert dtbdd.compare(path, vote("np", 3), domain=NO_MISSING)
+    with pytest.raises(UnsupportedError, match="row 2: .*not modelled"):
+        dtbdd.load(path).predict([[0, 0, 0], [math.nan, 0, 0]])
+
+
 def derived(expression):
     return stump("f", derived=tag("DerivedField", expression, name="f", optype="continuous", dataType="double"))
+
+
+def filling_late():
+    root = tag("Node", "<True/>", tag("Node", simple("a", "isMissing"), score=1), score=0)
+    schemas = schema("a"), schema("a", a={"missingValueReplacement": 0})
+    trees = (tag("TreeModel", own, root, functionName="regression") for own in schemas)
+    return document(
+        map(field, "ay"), tag("MiningModel", schema("a"), segmentation(trees, "sum"), functionName="regression")
+    )
 
 
 A, B, F = (tag("FieldRef", field=name) for name in "abf")
@@ -112,7 +150,10 @@ A, B, F = (tag("FieldRef", field=name) for name in "abf")
         (derived(tag("NormContinuous", field="a")), "NormContinuous"),
         (derived(F), "refer to each other"),
         (stump("absent"), "line 1: SimplePredicate refers to absent"),
-        (stump(missingValueStrategy="aggregateNodes"), "aggregateNodes"),
+        (derived(apply("if", apply("isMissing", A), B, A)), "condition on 2 fields"),
+        (derived(apply("if", apply("isMissing", A), 0, apply("abs", A))), "function abs in a condition or a branch"),
+        (stump().replace(b"continuous", b"categorical", 1), "an order on categories"),
+        (filling_late(), "a treatment that JPMML skips"),
         (stump(extra=tag("Targets", tag("Target", max=1))), "Target with a max"),
         (stump().replace(b"TreeModel", b"NeuralNetwork"), "NeuralNetwork"),
         (SAMPLES[-1].read_bytes().replace(b'Method="sum"', b'Method="median"'), "median"),
