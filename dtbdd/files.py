@@ -1,6 +1,5 @@
 """Reading and writing files: bounded, atomic, and with errors that name the file."""
 
-import codecs
 import contextlib
 import io
 import json
@@ -37,7 +36,7 @@ def read_bytes(path: StrPath) -> bytes:
             raise InputError("not a file name")
         with open(path, "rb") as file:
             limits.check(os.fstat(file.fileno()).st_size, limits.FILE_BYTES, "bytes")
-            data = _read_at_most(file, limits.FILE_BYTES)
+            data = read_at_most(file, limits.FILE_BYTES)
         if data.startswith(b"\x1f\x8b"):
             data = _gunzip(data)
         if not data or data.isspace():
@@ -45,7 +44,7 @@ def read_bytes(path: StrPath) -> bytes:
         return data
 
 
-def _read_at_most(file: io.BufferedIOBase, limit: int) -> bytes:
+def read_at_most(file: io.BufferedIOBase, limit: int) -> bytes:
     content = io.BytesIO()
     while chunk := file.read(2**22):
         if content.tell() + len(chunk) > limit:
@@ -94,17 +93,6 @@ def decode(data: bytes, encoding: str | None = None) -> str:
         name = encoding or getattr(error, "encoding", "utf-8").upper()
         raise InputError(f"line {line}: not {name} text; save the file as UTF-8") from error
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def recode(data: bytes, encoding: str | None = None) -> bytes:
-    """What `decode` gives, in UTF-8. Data that is UTF-8 already never stands in memory as text."""
-    if encoding is None and json.detect_encoding(data).startswith("utf-8"):
-        with contextlib.suppress(UnicodeError):
-            for _ in codecs.iterdecode((data[at : at + 2**20] for at in range(0, len(data), 2**20)), "utf-8"):
-                pass
-            data = data.removeprefix(codecs.BOM_UTF8).removeprefix(codecs.BOM_UTF8)  # Joining can double the mark.
-            return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
-    return decode(data, encoding).encode(errors="surrogatepass")
 
 
 def as_text(data: bytes) -> str | None:

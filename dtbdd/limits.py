@@ -4,6 +4,7 @@ from dtbdd.errors import LimitError
 
 FILE_BYTES = 2**30
 UNPACKED_BYTES = 2**31
+LINE_CHARACTERS = 2**26  # In a row of a CSV file.
 NODES = 50_000_000
 FEATURES = 1_000_000
 OUTPUTS = 100_000

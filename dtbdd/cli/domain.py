@@ -17,7 +17,7 @@ from dtbdd.text import counted
 @table_options
 @options.json_option
 def command(data: str, output: str | None, read_csv: Any) -> None:
-    """Draft a domain that admits every row of a CSV file.
+    """Draft a domain that admits every row of a table.
 
     It has each column's range, decimals or categories, whether values are missing, and the one-hot groups.
     Read it before you rely on it: a verdict within it says nothing of inputs unlike these rows.
@@ -25,7 +25,7 @@ def command(data: str, output: str | None, read_csv: Any) -> None:
     from dtbdd.space.domain import Domain, domain_settings, domain_text
 
     options.check_output(output)
-    table = read_csv(data)
+    table = read_csv(data).without_spacers()
     domain = Domain.from_data(table)
     show_notes(table)
     text = f"# A draft from {counted(len(table), 'row')}. Widen it to all inputs that can occur.\n{domain_text(domain)}"

@@ -41,7 +41,7 @@ normalized_impurity, twoing, angular, ks or consensus."""
 @options.timeout_option
 @options.common
 def command(path: str, target: str, output: str | None, read_csv: Any, **given: Any) -> None:
-    """Grow a decision tree from a CSV file.
+    """Grow a decision tree from a table: CSV, Parquet or Feather.
 
     Columns of words are nominal. Empty cells, ? and NA are missing values.
     """
@@ -66,7 +66,7 @@ def command(path: str, target: str, output: str | None, read_csv: Any, **given: 
         show_notes(table)
     else:
         data = from_table(table, target, weight=weight, nominal=nominal, regression=task and task == "regression")
-        recipe = recipe_for(data, table, target, **given)
+        recipe = recipe_for(data, table, **given)
         show_notes(table)
         report = try_strategies(data, recipe, holdout, timeout) if comparing else grow(data, recipe, output, no_missing)
     answer(report.to_dict() | {"notes": table.notes}, report)

@@ -99,6 +99,7 @@ def _complain(arguments: Sequence[str], kind: str, message: str) -> None:
 def main() -> None:
     # Nothing here gains from BLAS threads, and starting them is a large part of importing NumPy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps what is freed.
     gc.set_threshold(100_000)  # Importing and parsing make many objects and no garbage.
     own_streams()
     atexit.register(gc.freeze)  # Nor is there need to look for any at the end.

@@ -1,4 +1,4 @@
-"""`dtbdd predict`: a model's output for each row of a CSV file."""
+"""`dtbdd predict`: a model's output for each row of a table."""
 
 from typing import Any
 
@@ -16,10 +16,15 @@ from dtbdd.cli.table_options import show_notes, table_options
 @click.argument("data", metavar="DATA.csv")
 @click.option("-o", "--output", metavar="FILE", help="Write the CSV here, not to standard output.")
 @click.option("--scores", "with_scores", is_flag=True, help="Add the raw scores, before any link function.")
+@click.option(
+    "--categories", type=click.Choice(["code", "value"]), help="What numbers are where the model lists words."
+)
 @table_options
 @options.common
-def command(model: str, data: str, output: str | None, with_scores: bool, read_csv: Any) -> None:
-    """Predict each row of a CSV file.
+def command(
+    model: str, data: str, output: str | None, with_scores: bool, categories: str | None, read_csv: Any
+) -> None:
+    """Predict each row of a table: CSV, Parquet or Feather.
 
     Columns are matched by name, or by position if the model has no names. Numbers read back bit for bit.
     """
@@ -27,7 +32,8 @@ def command(model: str, data: str, output: str | None, with_scores: bool, read_c
 
     options.check_output(output)
     loaded, table = read(model), read_csv(data)
-    predictions, scores = predict_table(loaded, table, with_scores or (wants_json() and loaded.outputs > 0))
+    scored = with_scores or (wants_json() and loaded.outputs > 0)
+    predictions, scores = predict_table(loaded, table, scored, codes=categories == "code")
     show_notes(table)
     if output is not None:
         files.write(output, as_csv(predictions, scores if with_scores else None))

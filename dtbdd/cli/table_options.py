@@ -54,10 +54,12 @@ def table_options(command: Command) -> Command:
             raise click.UsageError("--target-classes needs --target")
 
         def read_csv(path: str) -> "Table":
+            from dataclasses import replace
+
             from dtbdd.tables import read_table
 
             table = read_table(path, **dialect).without(ignore)
-            return table.with_classes(classes) if classes else table
+            return replace(table, classes=tuple(classes or ()))
 
         return command(read_csv=read_csv, **arguments)
 

@@ -22,6 +22,7 @@ from dtbdd.learn.training_data import (
     weights_of,
 )
 from dtbdd.space.arrays import Array
+from dtbdd.space.frames import Frame, settled, unmasked
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -82,12 +83,26 @@ class _Learner(BaseEstimator):
         return Recipe(bottom_up="clusters_per_class" in given, **chosen)
 
     def _columns(self, X: Any, reset: bool) -> tuple[list[str] | None, list[Array], set[int]]:
+        X = unmasked(settled(X))
+        if isinstance(X, Frame):  # scikit-learn sees no names in it.
+            return self._frame_columns(X, reset)
         if not hasattr(X, "columns") or 0 in X.shape:
             # NumPy would turn the numbers in a list of mixed rows into text.
             mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US"
             X = check_array(X, dtype=object if mixed else None, ensure_all_finite=False, estimator=self)
         validate_data(self, X, reset=reset, skip_check_array=True)
         return columns_of(X)
+
+    def _frame_columns(self, frame: Frame, reset: bool) -> tuple[list[str] | None, list[Array], set[int]]:
+        if not len(frame) or not frame.names:
+            raise InputError("X needs rows and columns")
+        if reset:
+            self.n_features_in_, self.feature_names_in_ = len(frame.names), np.array(frame.names, dtype=object)
+        elif hasattr(self, "feature_names_in_") and list(frame.names) != list(self.feature_names_in_):
+            raise InputError("the columns must have the names, and the order, that they had in fit")
+        elif len(frame.names) != self.n_features_in_:
+            raise InputError(f"X has {len(frame.names)} features, but there were {self.n_features_in_} in fit")
+        return columns_of(frame)
 
     def _target(self, y: Any, rows: Array) -> Array:
         if y is None:

@@ -1,4 +1,4 @@
-"""Training data from a CSV table, or from an array or a data frame."""
+"""Training data from a table in a file, or from an array or a data frame."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -17,8 +17,10 @@ from dtbdd.learn.training_data import (
     weights_of,
 )
 from dtbdd.space.arrays import Array
+from dtbdd.space.frames import unmasked
+from dtbdd.space.names import numbered
 from dtbdd.space.values import spell
-from dtbdd.tables import Table, fields
+from dtbdd.tables import Table
 
 _MOST_NUMBERED_CLASSES = 50
 
@@ -27,7 +29,7 @@ def from_arrays(
     X: Any, y: Any, weight: Any = None, *, nominal: Iterable[Any] = (), regression: bool = False
 ) -> TrainingData:
     names, columns, declared = columns_of(X)
-    y = np.asarray(y)
+    y = np.asarray(unmasked(y))
     if not columns or not len(columns[0]) or y.shape != (len(columns[0]),):
         raise InputError("X needs rows and columns, and y one value for each row")
     schema = describe(names, columns, declared | nominal_positions(nominal, names, len(columns)))
@@ -44,15 +46,14 @@ def _finite(y: Array) -> Array:
 
 def with_known_target(table: Table, target: str) -> Table:
     """`table` without the rows whose target is missing."""
-    column = table.columns[table.position(target)]
-    known = [row for row, text in enumerate(column) if not fields.is_missing(text)]
-    if not known:
+    table = table.without_spacers()
+    absent = table.absent(table.position(target))
+    if absent.all():
         raise InputError(f"{table.path}: the column {spell(target)} has no values")
-    if len(known) == len(table):
-        return table
-    first = table.lines[next(row for row, text in enumerate(column) if fields.is_missing(text))]
-    table.notes.append(f"left out {len(table) - len(known):,} of the rows for lack of a target, from line {first}")
-    return table.take(known)
+    if absent.any():
+        first = f"{table.unit} {table.lines[absent.argmax()]}"
+        table.note(f"left out {absent.sum():,} of the rows for lack of a target, from {first}")
+    return table.where(~absent)
 
 
 def from_table(
@@ -62,6 +63,7 @@ def from_table(
     table = with_known_target(table, target)
     at_target, at_weight = table.position(target), None if weight is None else table.position(weight)
     declared = {table.position(name) for name in nominal}
+    declared |= {at for at, name in enumerate(table.names) if name in table.categorical}
     table = table.with_words(declared)
     used = [at for at in range(len(table.names)) if at not in (at_target, at_weight)]
     if not used:
@@ -78,7 +80,8 @@ def from_table(
     with table.naming_lines():
         # Without a header the columns have no names, but where some are left out, xN keeps saying which is which.
         names = [table.names[at] for at in used]
-        nameless = not table.has_header and names == [f"x{at}" for at in range(len(names))]
+        nameless = not table.has_header and used == list(range(len(used)))
+        nameless = nameless and names in (numbered(len(used)), [*map(str, used)])
         schema = describe(None if nameless else names, columns, [used.index(at) for at in declared & set(used)])
         matrix = matrix_of(schema, columns)
     for feature in schema.features:
@@ -103,5 +106,5 @@ def _is_quantity(table: Table, at: int) -> bool:
 def _complete(table: Table, at: int) -> Array:
     numbers = table.numbers(at)
     if not np.isfinite(numbers).all():
-        raise table.fault(at, table.columns[at][int(np.isfinite(numbers).argmin())], "is not a finite number")
+        raise table.fault(at, int(np.isfinite(numbers).argmin()), "is not a finite number")
     return numbers

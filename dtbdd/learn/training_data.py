@@ -9,6 +9,7 @@ import numpy as np
 from dtbdd.errors import InputError, UsageError
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Schema
+from dtbdd.space.frames import as_frame
 from dtbdd.space.names import match_features_named, numbered
 from dtbdd.space.rows import as_table, encode_column, is_absent
 from dtbdd.space.values import Value, as_value, spell, value_order
@@ -45,11 +46,10 @@ class TrainingData:
 
 def columns_of(X: Any) -> tuple[list[str] | None, list[Array], set[int]]:
     """The names of a data frame or 2-D array, if any; its columns; and which of them are declared categorical."""
-    if hasattr(X, "columns"):
-        series = [X.iloc[:, at] if hasattr(X, "iloc") else X[name] for at, name in enumerate(X.columns)]
-        declared = {at for at, column in enumerate(series) if str(column.dtype).lower().startswith("categor")}
-        names = list(X.columns) if all(isinstance(name, str) for name in X.columns) else None
-        return names, [np.asarray(column) for column in series], declared
+    if (frame := as_frame(X)) is not None:
+        declared = {at for at, name in enumerate(frame.names) if name in frame.categorical}
+        named = all(isinstance(label, str) for label in X.columns) if hasattr(X, "iloc") else frame.has_header
+        return list(frame.names) if named else None, [np.asarray(column) for column in frame.columns], declared
     return None, list(as_table(X).T), set()
 
 

@@ -1,14 +1,19 @@
 """The one way in for data frames: pandas, polars, Arrow, and whatever else offers Arrow's stream interface."""
 
+import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
-from dtbdd.errors import InputError
+from dtbdd.errors import InputError, UsageError
 from dtbdd.space.arrays import Array
+from dtbdd.space.matching import shortlist
+from dtbdd.space.names import match_names
+from dtbdd.space.values import absent_among, spell
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -28,6 +33,66 @@ class Frame:
     def only(self, positions: Sequence[int]) -> Self:
         names, columns = tuple(self.names[at] for at in positions), [self.columns[at] for at in positions]
         return replace(self, names=names, columns=columns)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def position(self, name: str) -> int:
+        """Where the column `name` stands. Case counts only if it tells two columns apart."""
+        with self.naming_lines():
+            if self.names.count(name) > 1:
+                raise InputError(f"two columns are named {spell(name)}")
+            if (at := match_names([name], self.names)[0]) is None:
+                raise UsageError(f"no column {spell(name)}; the columns are {shortlist(self.names, 40)}")
+        return at
+
+    def without(self, names: Sequence[str]) -> Self:
+        dropped = {name if name in self.names else self.names[self.position(name)] for name in names}
+        return self.only([at for at, name in enumerate(self.names) if name not in dropped])
+
+    def with_words(self, positions: Iterable[int]) -> Self:
+        return replace(self, categorical=self.categorical | {self.names[at] for at in positions})
+
+    def without_spacers(self) -> Self:
+        """For learning and describing. Only a spreadsheet has rows that merely part others."""
+        return self
+
+    def is_numeric(self, at: int) -> bool:
+        return self.columns[at].dtype.kind in "iuf" and self.names[at] not in self.categorical
+
+    def numbers(self, at: int, advice: str = "") -> Array:
+        """A column as float64, with NaN for what is missing."""
+        values = np.asarray(self.columns[at]) if self.is_numeric(at) else self.values(at)
+        if values.dtype == object and (words := [row for row, own in enumerate(values) if isinstance(own, str)]):
+            raise self.fault(at, words[0], f"is not a number{advice}")
+        return values.astype(np.float64, copy=False)
+
+    def values(self, at: int) -> Array:
+        """A column as truth values, numbers or words, with None for what is missing."""
+        values = np.where(self.absent(at), np.array(None), np.asarray(self.columns[at], dtype=object))
+        plain = all(issubclass(kind, str | bytes | Real | np.bool_ | None) for kind in set(map(type, values)))
+        if not plain or self.columns[at].dtype.kind in "mM":
+            raise self.fault(at, int(self.absent(at).argmin()), "is neither a number nor a word")
+        return values
+
+    def absent(self, at: int) -> Array:
+        return absent_among(np.asarray(self.columns[at]))
+
+    def shown(self, at: int, row: int) -> str:
+        return str(np.asarray(self.columns[at])[row])
+
+    def fault(self, at: int, row: int, cause: str) -> InputError:
+        text = self.shown(at, row)
+        text = text if len(text) <= 60 else text[:57] + "..."
+        error = InputError(f"row {row + 1}, column {spell(self.names[at])}: {text!r} {cause}")
+        with contextlib.suppress(InputError), self.naming_lines():
+            raise error
+        return error
+
+    def naming_lines(self) -> contextlib.AbstractContextManager[None]:
+        """If the frame is from a file, make errors about "row N" name that and the place in it."""
+        return contextlib.nullcontext()
 
 
 def as_frame(rows: Any) -> Frame | None:

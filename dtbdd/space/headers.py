@@ -1,5 +1,6 @@
 """Which column of a table, be it a CSV file, a data frame or a mapping, each feature of a model reads."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,8 @@ from dtbdd.space.features import Naming, Schema, column_number
 from dtbdd.space.names import are_placeholders, lookalikes, match_features_named, numbered
 from dtbdd.space.values import spell
 
-ROW_LABELS = "Unnamed: 0"  # What pandas calls its own index when it reads that back.
+# What pandas, Arrow and readr call an index without a name when they read it back.
+_ROW_LABELS = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__|\.\.\.1")
 _TARGET_NAMES = ("class", "label", "target", "y")
 
 
@@ -18,6 +20,10 @@ class Placement(NamedTuple):
     columns: list[int] | None
     absent: str | None = None
     dropped_last: bool = False  # The columns went in order, and the last was taken for the target.
+
+
+def is_row_labels(name: str) -> bool:
+    return bool(_ROW_LABELS.fullmatch(name))
 
 
 def place(schema: Schema, header: Sequence[str], *, invented: bool = False, ordered: bool = True) -> Placement:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -32,13 +32,19 @@ def extent(values: Array) -> Range:
     return replace(found, min=float(present.min()), max=float(present.max()))
 
 
-def drafted(columns: Mapping[str, Array | None]) -> Domain:
+def drafted(columns: Iterable[tuple[str, Array | None]]) -> Domain:
     """A domain that admits every row. A column that is None holds neither numbers nor categories, and stays open."""
-    known = {name: values for name, values in columns.items() if values is not None}
-    groups = _one_hot_groups(known)
+    names, features, flags = [], {}, {}
+    for name, values in columns:  # One at a time, as together they may be large.
+        names.append(name)
+        if values is not None:
+            features[name] = _range(values)
+            if values.dtype != object and ((values == 0) | (values == 1)).all():
+                flags[name] = values == 1
+    groups = _one_hot_groups(list(features), flags)
     grouped = {name for members in groups.values() for name in members}
-    features = {name: _range(values) for name, values in known.items() if name not in grouped}
-    return Domain(columns=tuple(columns), features=features, one_hot=groups)
+    features = {name: found for name, found in features.items() if name not in grouped}
+    return Domain(columns=tuple(names), features=features, one_hot=groups)
 
 
 def _range(values: Array) -> Range:
@@ -76,10 +82,9 @@ def _outwards(values: Array, sign: int) -> float:
     return float(ceil_decimal(end, decimals) if sign > 0 else floor_decimal(-end, decimals))
 
 
-def _one_hot_groups(columns: Mapping[str, Array]) -> dict[str, tuple[str, ...]]:
-    flags = {name: v for name, v in columns.items() if v.dtype != object and ((v == 0) | (v == 1)).all()}
+def _one_hot_groups(names: list[str], flags: dict[str, Array]) -> dict[str, tuple[str, ...]]:
     groups: dict[str, tuple[str, ...]] = {}
-    for members in _candidates(list(columns), flags):
+    for members in _candidates(names, flags):
         if len(members) > 1 and flags.keys() >= set(members) and np.all(sum(flags[name] for name in members) == 1):
             shared = (stem for stem in _stems(members[0]) if all(member.startswith(stem) for member in members))
             name = max(shared, key=len, default="")[:-1] or "group"

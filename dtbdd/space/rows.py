@@ -12,9 +12,11 @@ from dtbdd.space.counters import with_counters
 from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.floats import round32
 from dtbdd.space.frames import Frame, as_frame, unmasked
-from dtbdd.space.headers import ROW_LABELS, by_number, place
+from dtbdd.space.headers import by_number, is_row_labels, place
+from dtbdd.space.matching import shortlist
 from dtbdd.space.names import numbered
-from dtbdd.space.values import spell
+from dtbdd.space.numerals import Numerals, has_only_words
+from dtbdd.space.values import absent_among, is_absent, spell
 
 _MISSING_REFUSED = "is missing, which this model does not accept"
 
@@ -55,14 +57,32 @@ def split_columns(schema: Schema, rows: Any) -> tuple[int, list[Any], bool]:
     return count, columns, False
 
 
-def frame_columns(schema: Schema, frame: Frame) -> list[Any]:
-    """The values of each feature."""
+def frame_columns(schema: Schema, frame: Frame, codes: bool | None = None) -> list[Any]:
+    """The values of each feature. Numbers in place of listed words are `codes`, by default if no word is a numeral."""
+    pairs = zip(schema.features, _with_unowned_codes(schema, _placed(schema, frame)), strict=True)
+    return [_worded(f, column, codes) if f.coded and has_only_words(f) else column for f, column in pairs]
+
+
+def _placed(schema: Schema, frame: Frame) -> Frame:
+    own = [at for at, name in enumerate(frame.names) if name in schema.index or not is_row_labels(name)]
+    frame = frame.only(own) if len(own) >= len(schema.names) else frame
     # pandas counts the columns of a table without a header. XGBoost then stores the counts as names.
     invented = not frame.has_header and not all(name.isdigit() for name in schema.names)
     header = numbered(len(frame.names)) if invented else list(frame.names)
-    skipped = int(header[:1] == [ROW_LABELS] and ROW_LABELS not in schema.index and len(header) > len(schema.names))
-    frame = frame.only([at + skipped for at in _positions(schema, header[skipped:], invented=invented)])
-    return _with_unowned_codes(schema, frame)
+    return frame.only(_positions(schema, header, invented=invented))
+
+
+def _worded(feature: Feature, column: Any, codes: bool | None) -> Any:
+    """A column of numbers as the words that they spell, unless they are codes."""
+    values, numerals = np.asarray(column), Numerals([feature])
+    if codes or (codes is None and not numerals.words) or not holds_codes(feature, values):
+        return column
+    given = values.tolist()
+    numbers = list(dict.fromkeys(value for value in given if isinstance(value, int | float) and not is_absent(value)))
+    if objection := numerals.objection(numbers, alone=True):
+        _refuse(feature, values, np.arange(len(given)) == given.index(objection[0]), objection[1])
+    words = {number: [*numerals.spelling(number), spell(number)][0] for number in numbers}
+    return np.array([words.get(value, value) for value in given], dtype=object)
 
 
 def _with_unowned_codes(schema: Schema, frame: Frame) -> list[Any]:
@@ -100,7 +120,7 @@ def _positions(schema: Schema, header: list[str], *, invented: bool = False, ord
     if found.columns is not None:
         return found.columns
     if found.absent is not None:
-        raise InputError(f"the rows have no column {spell(found.absent)}")
+        raise InputError(f"the rows have no column {spell(found.absent)}; the columns are {shortlist(header, 40)}")
     raise _wrong_width(schema, len(header))
 
 
@@ -136,12 +156,12 @@ def encode_column(feature: Feature, values: Array, by_code: bool) -> Array:
         codes = [feature.code_of(math.nan if is_absent(value) else value) for value in values.tolist()]
         if None in codes:
             rejected = np.array([code is None for code in codes])
-            absent = np.array([is_absent(value) for value in values.tolist()])
+            absent = absent_among(values)
             _refuse(feature, values, rejected & ~absent, "is not one of its categories")
             _refuse(feature, values, rejected, _MISSING_REFUSED)
         return np.array(codes, dtype=np.float64)
     if values.dtype.kind in "biuf":
-        numbers = values.astype(np.float64)
+        numbers = values.astype(np.float64, copy=False)
     else:
         numbers = np.array([_number(feature, row, value) for row, value in enumerate(values.tolist())])
     if feature.float32:
@@ -157,18 +177,6 @@ def encode_column(feature: Feature, values: Array, by_code: bool) -> Array:
     if not feature.missing:
         _refuse(feature, values, np.isnan(numbers), _MISSING_REFUSED)
     return numbers
-
-
-def is_absent(value: Any) -> bool:
-    if isinstance(value, float | np.floating):
-        return math.isnan(value)
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
-
-
-def absent_among(values: Array) -> Array:
-    if values.dtype.kind in "biuf":
-        return np.asarray(values != values)
-    return np.array([*map(is_absent, values.tolist())], dtype=np.bool_)
 
 
 def _number(feature: Feature, row: int, value: Any) -> float:

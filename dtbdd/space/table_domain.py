@@ -11,7 +11,7 @@ from dtbdd.space.features import Feature, Kind, Naming, Schema
 from dtbdd.space.headers import place
 from dtbdd.space.matching import Match, shortlist
 from dtbdd.space.names import are_placeholders, match_features_named, numbered
-from dtbdd.space.values import MISSING_MARKS, Value
+from dtbdd.space.values import MISSING_MARKS, Value, is_missing_mark
 
 _FLAG = Range(min=0.0, max=1.0, integer=True, missing=False)
 
@@ -93,12 +93,12 @@ def _restated(given: Range, features: list[Feature], by_code: bool, schemas: Seq
 
 
 def _as_listed(values: Sequence[Value], missing: bool, listing: Sequence[Feature]) -> tuple[Value, ...]:
-    """`values` as the models spell them. A CSV file drops the spaces round a word, and takes ? or NA for missing."""
+    """`values` as the models spell them. A draft drops the spaces round a bare word, and takes ? or NA for missing."""
     spellings: dict[str, list[Value]] = {}
     for category in dict.fromkeys(value for feature in listing for value in feature.codes):
         spellings.setdefault(_text(category), []).append(category)
     found = [own for value in values for own in spellings.get(_text(value), ())]
-    marks = [own for text, alike in spellings.items() if missing and text.lower() in MISSING_MARKS for own in alike]
+    marks = [own for text, alike in spellings.items() if missing and is_missing_mark(text) for own in alike]
     if hashing := [feature for feature in listing if any(map(feature.makes_up, feature.codes))]:
         guesses = likely_spellings([value for value in values if isinstance(value, str)], missing)
         found += [word for word in guesses if any(f.code_of(word) not in (None, f.unseen) for f in hashing)]
@@ -107,7 +107,7 @@ def _as_listed(values: Sequence[Value], missing: bool, listing: Sequence[Feature
 
 def likely_spellings(words: Sequence[str], missing: bool) -> list[str]:
     """What a table may have had for the words that were read from it, to try against a model's hashes."""
-    marks = [own for mark in sorted(MISSING_MARKS) for own in (mark, mark.upper(), mark.title())] + ["NaN"]
+    marks = [own for mark in sorted(MISSING_MARKS) for own in (mark, mark.upper(), mark.title())] + ["NaN", "None"]
     forms = (unicodedata.normalize(form, word) for word in [*words, *marks * missing] for form in ("NFC", "NFD"))
     return [own for word in dict.fromkeys(forms) for own in (word, f" {word}", f"{word} ", f" {word} ")]
 

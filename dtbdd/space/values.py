@@ -23,6 +23,23 @@ MISSING_MARKS = frozenset(["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", 
 _PLAIN_WORD = re.compile(r"[^\W\d][\w.+-]*")
 
 
+def is_missing_mark(text: str) -> bool:
+    """Python's None is one, while none is a word like any other."""
+    return text.lower() in MISSING_MARKS or text == "None"
+
+
+def is_absent(value: Any) -> bool:
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def absent_among(values: Array) -> Array:
+    if values.dtype.kind in "biuf":
+        return np.asarray(values != values)
+    return np.array([*map(is_absent, values.tolist())], dtype=np.bool_)
+
+
 def as_value(thing: Any) -> Value:
     """A plain Python value for a label or category that a library stores."""
     if isinstance(thing, np.generic):

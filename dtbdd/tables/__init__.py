@@ -4,11 +4,12 @@ import os
 from typing import Any
 
 from dtbdd.space.frames import settled
-from dtbdd.tables.csv_file import read_table
 from dtbdd.tables.model_rows import encoded_batches, rows_for, rows_in_scope
-from dtbdd.tables.text_table import Table
+from dtbdd.tables.reading import read_table
+from dtbdd.tables.table import Table
+from dtbdd.tables.text_table import TextTable
 
-__all__ = ["Table", "encoded_batches", "opened", "read_table", "rows_for", "rows_in_scope"]
+__all__ = ["Table", "TextTable", "encoded_batches", "opened", "read_table", "rows_for", "rows_in_scope"]
 
 
 def opened(rows: Any) -> Any:

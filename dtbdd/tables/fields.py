@@ -1,9 +1,11 @@
 """What the text of one cell means: a number, a truth value, a word, or nothing."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from dtbdd.space.values import MISSING_MARKS
+from dtbdd.space.values import MISSING_MARKS, is_missing_mark
 
 # Among words these are categories like any other.
 _NO_NUMBER = MISSING_MARKS | {"none", "-", "--", "–", "—", ".", "n.a.", "missing", "unknown"}
@@ -11,6 +13,32 @@ _TRUTH = {"true": True, "false": False}
 _SIGNS = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
 _INFINITY = re.compile(r"[+-]?inf(?:inity)?", re.IGNORECASE)
 _DECORATED = re.compile(r"[-+(']?[$€£¥]? ?-?[0-9][0-9., ]*[%$€£¥)-]?")
+_ERROR = re.compile(r"#[A-Z][A-Z/0_]+[!?]|#{3,}|Err:[0-9]+")
+
+
+class Cell(NamedTuple):
+    text: str  # As written, between its quotes if it has any.
+    quoted: bool = False
+
+    @classmethod
+    def of(cls, field: str) -> "Cell":
+        """From a field that keeps its outer quotes, and has three for each other one."""
+        if not field.startswith('"'):
+            return cls(field.replace('"""', '"'))
+        inner, _, rest = field[1:].rpartition('"')
+        return cls(inner.replace('"""', '"') + rest.rstrip(), quoted=True)
+
+    @property
+    def word(self) -> str:
+        return self.text.strip()
+
+    def as_word(self) -> str:
+        """A quoted word is that word. A bare one may have been typed, so its spaces and accents are tidied."""
+        return self.text if self.quoted else unicodedata.normalize("NFC", self.word)
+
+    def is_quoted_freely(self, delimiter: str) -> bool:
+        needs_quotes = not self.text or self.text != self.word or not {delimiter, *'"\r\n'}.isdisjoint(self.text)
+        return self.quoted and not needs_quotes
 
 
 def _grammar(point: str, group: str) -> re.Pattern[str]:
@@ -23,7 +51,7 @@ _TO_PYTHON = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ".
 
 
 def is_missing(text: str) -> bool:
-    return text.lower() in MISSING_MARKS
+    return is_missing_mark(text)
 
 
 def is_missing_number(text: str) -> bool:
@@ -41,6 +69,11 @@ def number(text: str, decimal: str) -> int | float | None:
         return float(text) if _INFINITY.fullmatch(text) else None
     plain = text.translate(_TO_PYTHON[decimal])
     return int(plain) if len(plain) < 300 and plain.lstrip("+-").isdigit() else float(plain)
+
+
+def is_error(text: str) -> bool:
+    """Whether a spreadsheet shows this in place of a number that it could not compute."""
+    return bool(_ERROR.fullmatch(text))
 
 
 def meaning(text: str) -> bool | int | float | str:

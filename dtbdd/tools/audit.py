@@ -11,6 +11,7 @@ from dtbdd.formats.load import load
 from dtbdd.learn.auditing import Audit, audit_splits
 from dtbdd.learn.sources import from_arrays, from_table, with_known_target
 from dtbdd.space.features import Kind, Naming
+from dtbdd.space.frames import as_frame, settled
 from dtbdd.space.names import match_names
 from dtbdd.space.rows import encode, holds_float32
 from dtbdd.tables import Table, rows_for
@@ -25,10 +26,12 @@ def audit(
 
     It competes with every split of those rows that leaves `min_samples_leaf` on each side.
     """
+    X = settled(X)
+    frame = as_frame(X)
     tree = _single_tree(load(model, trust_pickle).on_frames("float32" if holds_float32(X) else None))
     encoded = encode(tree.schema, X)
     if tree.schema.naming is Naming.FREE:  # The notation lists only what it tests; the other columns compete too.
-        names = _nominal(tree, [name for name in getattr(X, "columns", ()) if isinstance(name, str)])
+        names = _nominal(tree, frame.names if frame and frame.has_header else ())
         data = from_arrays(X, y, sample_weight, nominal=names, regression=tree.classes is None)
     else:
         data = from_arrays(np.zeros((len(encoded), 1)), y, sample_weight, regression=tree.classes is None)
@@ -39,9 +42,11 @@ def audit(
 def audit_table(
     model: Model, table: Table, target: str, weight: str | None, nominal: list[str], min_rows: int
 ) -> Audit:
-    """`audit` on a CSV table."""
-    tree, table = _single_tree(model), with_known_target(table, target)
-    encoded = encode(tree.schema, rows_for(table.without([target, *([weight] if weight else [])]), tree.schema))
+    """`audit` on a table from a file."""
+    table = with_known_target(table, target)
+    inputs = table.without([target, *([weight] if weight else [])])
+    tree = _single_tree(model.on_frames("float32" if holds_float32(inputs) else None))
+    encoded = encode(tree.schema, rows_for(inputs, tree.schema))
     nominal = [*nominal, *_nominal(tree, table.names)]
     data = from_table(table, target, weight=weight, nominal=nominal, regression=tree.classes is None)
     if tree.schema.naming is not Naming.FREE:

@@ -11,6 +11,7 @@ from dtbdd.learn.growth import induce
 from dtbdd.learn.recipe import Recipe
 from dtbdd.learn.training_data import TrainingData
 from dtbdd.tables import Table
+from dtbdd.tables.fields import meaning
 from dtbdd.text import counted
 from dtbdd.tools.criteria_study import error_on
 from dtbdd.trees.measures import measure
@@ -37,18 +38,18 @@ class Learnt(NamedTuple):
         return f"{self.output}: {shape}, depth {measures.depth:,}; {fit} on its data"
 
 
-def recipe_for(data: TrainingData, table: Table, target: str, criterion: str | None, **options: Any) -> Recipe:
+def recipe_for(data: TrainingData, table: Table, criterion: str | None, **options: Any) -> Recipe:
     attribute_cost, error_cost = options.pop("attribute_cost"), options.pop("error_cost")
     if data.classes is None and (criterion or error_cost or options["bottom_up"]):
         flags = "--criterion, --bottom-up and --error-cost"
         raise UsageError(f"{flags} need classes, and this target is a quantity; see --task")
-    at = table.position(target)
-    label = dict(zip(table.columns[at], table.values(at), strict=True)) if error_cost else {}
+    words = {label for label in data.classes or () if isinstance(label, str)}
+    label = {text: text if text in words else meaning(text) for *pair, _ in error_cost for text in pair}
     return Recipe(
         criterion=(criterion or "gini").replace("-", "_"),
         clusters_per_class=options.pop("clusters_per_class") or None,
         attribute_costs={table.names[table.position(name)]: cost for name, cost in attribute_cost},
-        cost_matrix={(label.get(true, true), label.get(said, said)): cost for true, said, cost in error_cost} or None,
+        cost_matrix={(label[true], label[said]): cost for true, said, cost in error_cost} or None,
         **options,
     )
 

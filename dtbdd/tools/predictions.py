@@ -2,24 +2,57 @@
 
 import csv
 import io
+from dataclasses import replace
 
 import numpy as np
 
-from dtbdd.errors import UsageError
+from dtbdd.errors import InputError, UsageError
 from dtbdd.space.arrays import Array
-from dtbdd.tables import Table, encoded_batches
+from dtbdd.tables import Table, TextTable, encoded_batches, rows_for
 from dtbdd.trees.model import NO_SCORES, Model
 
 _CELLS_PER_BATCH = 2**15
 
 
-def predict_table(model: Model, table: Table, with_scores: bool) -> tuple[Array, Array | None]:
+def predict_table(model: Model, table: Table, with_scores: bool, codes: bool = False) -> tuple[Array, Array | None]:
+    """A row in which all is missing gets None if the model rejects it, so that the others keep their places."""
     if with_scores and not model.outputs:
         raise UsageError(NO_SCORES)
-    model, predictions, scores = model.for_rows, [], []
+    model = model.for_rows
+    if not table.empty.any() or _takes_empty_rows(model, table, codes):
+        return _predicted(model, table, with_scores, codes)
+    predictions, scores = _predicted(model, table.where(~table.empty), with_scores, codes)
+    table.note(
+        f"the model rejects {table.empty_places()}, in which all is missing, so its output there is empty;"
+        " --skip-empty-rows leaves such rows out"
+    )
+    return _with_gaps(predictions, table.empty), None if scores is None else _with_gaps(scores, table.empty)
+
+
+def _takes_empty_rows(model: Model, table: Table, codes: bool) -> bool:
+    first = table.where(np.arange(len(table)) == table.empty.argmax())
+    try:
+        _predicted(model, replace(first, notes=[]), False, codes)
+    except InputError:
+        return False
+    return True
+
+
+def _with_gaps(outputs: Array, empty: Array) -> Array:
+    spread = np.full((len(empty), *outputs.shape[1:]), None)
+    spread[~empty] = outputs
+    return spread
+
+
+def _predicted(model: Model, table: Table, with_scores: bool, codes: bool) -> tuple[Array, Array | None]:
     with table.naming_lines():
-        for leaves in model.leaves_of(encoded_batches(table, model.schema), model.nodes):
-            predictions.append(model.prediction_at(leaves))
+        if not isinstance(table, TextTable):  # Its types decide how a pipeline computes.
+            rows = rows_for(table, model.schema, codes)
+            return model.predict(rows), model.scores(rows) if with_scores else None
+        predictions, scores = [], []
+        for leaves in model.leaves_of(encoded_batches(table, model.schema, codes), model.nodes):
+            found = model.prediction_at(leaves)
+            predictions.append(found if model.classes is None else found.astype(np.min_scalar_type(len(model.classes))))
             scores += [model.scores_at(leaves)] if with_scores else []
     return model.predictions(np.concatenate(predictions)), np.concatenate(scores) if with_scores else None
 
@@ -31,8 +64,8 @@ def as_csv(predictions: Array, scores: Array | None) -> str:
         columns |= {stem if len(own) == 1 else f"{stem}_{at}": column for at, column in enumerate(own)}
     batch, parts = max(1, _CELLS_PER_BATCH // len(columns)), [",".join(columns)]
     for start in range(0, len(predictions), batch):
-        cells = (_cells(column[start : start + batch]) for column in columns.values())
-        parts.append("\n".join(map(",".join, zip(*cells, strict=True))))
+        cells = [_cells(column[start : start + batch]) for column in columns.values()]
+        parts.append("\n".join(cells[0] if len(cells) == 1 else map(",".join, zip(*cells, strict=True))))
     return "\n".join([*parts, ""])
 
 
@@ -44,6 +77,8 @@ def _cells(column: Array) -> list[str]:
 
 
 def _cell(label: object) -> str:
+    if label is None:
+        return ""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerow([str(label).lower() if isinstance(label, bool) else label])
     return text.getvalue()[:-1]

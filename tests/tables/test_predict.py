@@ -1,3 +1,5 @@
+import re
+
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -97,3 +99,106 @@ def test_an_empty_line_in_one_column_keeps_the_rows_aligned(predict):
     model = DecisionTreeRegressor().fit([[1], [np.nan], [2]], [5, 6, 7])
     assert predict(model, "a\n1\n\n2\n").out == "prediction\n5.0\n6.0\n7.0\n"
     assert "line 3, feature c: None is missing" in predict("c{u: a, v: b}", "c\nu\n\nv\n").err
+
+
+def test_a_row_of_empty_fields_keeps_its_line(predict):
+    table, model = "x0,x1\n1,0\n,\n\n2,0\n,\n", DecisionTreeRegressor().fit([[1, 0], [np.nan, 0], [2, 0]], [5, 6, 7])
+    done = predict(model, table)
+    assert done.out == "prediction\n5.0\n6.0\n7.0\n6.0\n"
+    assert "lines 3, 6" in done.err and "--skip-empty-rows" in done.err
+    assert predict(model, table, "--skip-empty-rows").out == "prediction\n5.0\n7.0\n"
+    assert predict(model, ",\n1.0,0\n", "--no-header").out == "prediction\n6.0\n5.0\n"
+
+
+def test_a_model_that_rejects_such_a_row_leaves_its_line_empty(predict):
+    table = "x,y\n1,0\n,\n2,0\n,\n"
+    done = predict("[x <= 1](a, b)", table)
+    assert (done.code, done.out) == (0, "prediction\na\n\nb\n\n")
+    assert "lines 3, 5" in done.err and "--skip-empty-rows" in done.err
+    assert predict("[x <= 1](a, b)", table, "--json").json["predictions"] == ["a", None, "b", None]
+    assert "line 6, feature x" in predict("[x <= 1](a, b)", table + ",1\n").err
+
+
+def test_learn_and_domain_pass_over_such_rows(cli, tmp_path):
+    (path := tmp_path / "t.csv").write_text("x,y\n1,a\n,\n2,b\n")
+    found = cli("domain", path, "--json").json
+    assert (found["rows"], found["domain"]["features"]["x"]["missing"]) == (2, False)
+    assert cli("learn", path, "--target", "y").out.strip() == "[x <= 1.5](a, b)"
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "about 3"])
+def test_a_stray_cell_among_numbers_is_an_error_in_a_domain(cli, tmp_path, cell):
+    (path := tmp_path / "t.csv").write_text(f"x,y\n1.5,a\n2,a\n{cell},b\n")
+    done = cli("domain", path)
+    assert done.code == 2 and f"line 4, column x: '{cell}' is not a number" in done.err
+
+
+def listing(words):
+    """Its output for a word is that word's place, from 1; for any other it is 0."""
+    X = pd.DataFrame({"n": 1.0, "k": pd.Categorical([*words, None] * 20, words)})
+    small = {"min_child_samples": 1, "min_data_per_group": 1, "cat_l2": 0, "learning_rate": 1, "n_estimators": 1}
+    return lightgbm.LGBMRegressor(verbose=-1, n_jobs=1, **small).fit(X, X.k.cat.codes + 1)
+
+
+@pytest.mark.parametrize(
+    ("words", "cells", "options", "expected"),
+    [
+        (["01", "02", "03"], ["1", "2.0", "3", "13"], [], [1, 2, 3, 0]),
+        (["01", "02", "03"], ["01", "1", '"2"'], [], [1, 0, 0]),
+        (["01", "02", "03"], ["1", "2"], ["--categories", "code"], [2, 3]),
+        (["01", "02", "03"], ["01", "02"], ["--categories", "code"], [1, 2]),
+        (["01", "1.0"], ["1"], [], "line 2, column k: '1' can mean the categories"),
+        (["a", "b"], ["0", "1"], [], "line 2, column k: '0' is a number that spells none .* --categories code"),
+        (["a", "b"], ["0", "1"], ["--categories", "code"], [1, 2]),
+        (["10", "20"], ["0", "1"], [], "--categories code"),
+        (["10", "20"], ["30"], [], [0]),
+        (["NA", "None"], ["NA", "None", "null", ""], [], [1, 2, 0, 0]),
+        (["NA", "EU"], ['"NA"', "EU", "NA"], [], [1, 2, 0]),
+        (["NA", "EU"], ['"EU"', "NA"], [], [2, 0]),
+        (["a", "b"], [" a ", '"a "', ' "b" '], [], [1, 0, 2]),
+        (["", "b"], ["", "NaN"], [], [1, 0]),
+    ],
+)
+def test_cells_find_the_words_that_the_model_lists(predict, words, cells, options, expected):
+    done = predict(listing(words), "n,k\n" + "".join(f"1,{cell}\n" for cell in cells), "--json", *options)
+    if isinstance(expected, str):
+        assert done.code == 2 and re.search(expected, done.err)
+    else:
+        assert np.round(done.json["predictions"]).tolist() == expected
+
+
+def test_numbers_in_a_frame_are_codes_only_on_request():
+    months, letters, rows = listing(["01", "02", "03"]), listing(["a", "b", "c"]), pd.DataFrame({"n": 1, "k": [1, 2]})
+    assert dtbdd.load(months).predict(rows).round().tolist() == [1, 2]
+    with pytest.raises(dtbdd.Error, match="--categories code"):
+        dtbdd.diff(letters, letters, rows)
+    assert dtbdd.diff(letters, letters, rows, domain=dtbdd.Domain(categories="code")).rows_checked == 2
+
+
+@pytest.mark.parametrize("cell", ['"Paris "', "Paris ", "None"])
+def test_a_word_that_only_the_second_model_lists_is_that_word(tmp_path, cell):
+    old, new = dtbdd.parse("[k in {Paris}](a, a)"), dtbdd.parse('[k in {"Paris ", None}](b, a)')
+    (path := tmp_path / "t.csv").write_text(f"n,k\n1,Paris\n1,{cell}\n")
+    assert dtbdd.diff(old, new, path, max_flips=0).flipped_rows == (1,)
+
+
+def test_the_user_says_which_answer_is_which_class(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in {"a.dt": "[x <= 1](0, 1)", "b.dt": "[x <= 2](0, 1)", "t.csv": "x,y\n1,no\n2,no\n3,yes\n"}.items():
+        (tmp_path / name).write_text(text)
+    command = "diff", "a.dt", "b.dt", "--data", "t.csv", "--target", "y"
+    assert "--target-classes no=0,yes=1" in cli(*command).err
+    assert cli(*command, "--target-classes", "no=0,yes=1", "--json").json["changes"]["target"]["fixed"] == [1]
+    assert cli(*command, "--target-classes", "no=1,yes=0", "--json").json["changes"]["target"]["broken"] == [1]
+    assert "line 2, column y: 'no' has no class" in cli(*command, "--target-classes", "yes=1").err
+
+
+def test_answers_are_read_as_any_table(tmp_path):
+    found = dtbdd.vectors(dtbdd.parse('[x <= 1]([x <= 0]("a ", a), NA)'))
+    answers = pd.DataFrame({"label": found.expected})
+    answers.to_parquet(tmp_path / "a.parquet")
+    answers.to_csv(tmp_path / "a.csv")
+    (tmp_path / "b.csv").write_text(answers.to_csv() + ",\n")
+    assert all(found.check(tmp_path / name) for name in ("a.parquet", "a.csv", "b.csv"))
+    answers.label.str.strip().to_csv(tmp_path / "a.csv")
+    assert not found.check(tmp_path / "a.csv")

@@ -1,8 +1,10 @@
+import bz2
 import csv
 import gzip
 import io
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -38,6 +40,22 @@ SAVED = {
     "utf-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 without a mark": CLEAN.encode("utf-16-le"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "lz4": pa.compress(CLEAN.encode(), "lz4", asbytes=True),
+    "dos": CLEAN + "\x1a",
+    "space before a quote": CLEAN.replace(",dark blue", ', "dark blue"'),
+    "delimiters after the rows only": CLEAN.replace("a\n", "a,\n").replace("b\n", "b,\n"),
+    "delimiters after one row": CLEAN.replace("-3,red,b", "-3,red,b,,\n  "),
+    "write.csv": '"","größe","colour","kind"\n"1",1.5,"red","a"\n"2",NA,"dark blue","b"\n"3",1200.25,NA,"a"\n'
+    '"4",-3,"red","b"\n',
+    "write.table": '"größe" "colour" "kind"\n"u" 1.5 "red" "a"\n"v" NA "dark blue" "b"\n"w" 1200.25 NA "a"\n'
+    '"x" -3 "red" "b"\n',
+    "bare row names": "".join(f"{f'{at},' * bool(at)}{line}\n" for at, line in enumerate(CLEAN.splitlines())),
+    "an index saved twice": "".join(
+        f"{at or ''},{at or 'Unnamed: 0'},{line}\n" for at, line in enumerate(CLEAN.splitlines())
+    ),
+    "all in quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "decimal commas": SEMICOLONS,
@@ -79,6 +97,10 @@ def test_every_way_of_saving_gives_the_same_table(read, name):
         ("a,b\n5%,x\n6%,y\n", "'5%' is not a number", None),
         ("a;b\n1,5;x\n2.5;y\n", "'2.5' is not a number with the decimal mark ','", None),
         (b"PK\x03\x04\0\0", "workbook", None),
+        (gzip.compress(CLEAN.encode())[:-12], "damaged gzip", None),
+        (b"PAR1\x15\x04 and no more", "damaged Parquet", None),
+        ('a,b\n1,"x\ny"\n2,z\n3\n', "line 5 has 1 field", None),
+        ("a,b\n1,x\n2,x\n#REF!,x\n#REF!,x\n#REF!,x\n", "line 4, column a: '#REF!' is not a number", None),
         ("", "empty", None),
     ],
 )
@@ -87,6 +109,21 @@ def test_what_is_ambiguous_or_damaged_is_named(read, content, message, cure):
         typed(read(content))
     if cure:
         typed(read(content, **cure))
+
+
+def test_escapes_by_backslash_are_read_only_where_doubled_quotes_make_no_sense(read):
+    spark = read('n,k\n1,"say \\"hi\\", now"\n2,"a\\\\b,"\n3,c\\d\n')
+    assert typed(spark)["k"] == ['say "hi", now', "a\\b,", "c\\d"]
+    assert typed(read('n,k\n1,"C:\\"\n2,"a\\""b"\n'))["k"] == ["C:\\", 'a\\"b']
+
+
+def test_a_delimiter_may_be_any_character(read):
+    assert typed(read('a§b\n1§"x§y"\n2§z§\n', delimiter="§")) == {"a": [1, 2], "b": ["x§y", "z"]}
+
+
+def test_without_a_model_quotes_tell_words_from_marks(read):
+    table = read('k,m\n"NA",None\nNA,none\n"Paris ", Paris\nParis,""\n,\n')
+    assert typed(table) == {"k": ["NA", None, "Paris ", "Paris", None], "m": [None, "none", "Paris", "", None]}
 
 
 def test_types_of_columns(read):
@@ -104,8 +141,7 @@ def test_a_first_row_of_data_is_kept(read):
 def test_what_may_be_a_mistake_is_noted(read):
     table = read("a,b\ngood,Ko\u0308ln\n,\nGOOD,Köln\n")
     assert typed(table) == {"a": ["good", None, "GOOD"], "b": ["Köln", None, "Köln"]}
-    assert "missing in line 3" in table.notes[0]
-    assert "both 'good' and 'GOOD'" in table.notes[1]
+    assert (table.empty_lines, table.notes) == ((3,), ["column a has both 'good' and 'GOOD', which stay distinct"])
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """What a port gave, in whatever shape, beside what it should have given."""
 
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -11,10 +10,12 @@ import numpy as np
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round32
+from dtbdd.space.frames import as_frame, unmasked
+from dtbdd.space.headers import is_row_labels
 from dtbdd.space.matching import shortlist
 from dtbdd.space.rows import is_absent
 from dtbdd.space.values import Value
-from dtbdd.tables import Table, fields, read_table
+from dtbdd.tables import Table, TextTable, fields, opened
 from dtbdd.tools.vectors.port_outputs import Outputs, Sums
 from dtbdd.trees.model import Model
 from ensembles.additive import Additive
@@ -58,7 +59,7 @@ class Reader:
             model = self.outputs.model  # As a ZipMap gives them.
             given = [[row.get(key) for key in model.keys or model.classes or row] for row in given]
         try:
-            block = np.asarray(given)
+            block = np.asarray(unmasked(given))
         except ValueError as error:
             raise InputError("the answers have unequal lengths") from error
         if not block.ndim or len(block) != self.count:
@@ -116,24 +117,31 @@ class Reader:
                     yield Answer(kind, numbers, layout, tolerance[:, -block.shape[1] :] + extra)
 
 
-def split_off_inputs(given: Any, names: list[str]) -> tuple[Any, Any]:
-    """The answers without the rows' own columns; and those, if a table has them all."""
-    table = read_table(given) if isinstance(given, str | os.PathLike) else given
-    if isinstance(table, Table):
-        inputs = set(names) if table.has_header and set(names) < set(table.names) else set()
-        columns = {name: _cells(table, at) for at, name in enumerate(table.names) if name not in inputs}
-        return columns, table if inputs else None
-    if not hasattr(table, "columns"):
+def split_off_inputs(given: Any, names: list[str], count: int) -> tuple[Any, Any]:
+    """The answers to `count` rows without the rows' own columns; and those, if a table has them all."""
+    table = opened(given)
+    if isinstance(table, Table) and len(table) - table.empty.sum() == count:  # So its empty rows are spacers.
+        table = table.without_empty_rows()
+    if (frame := as_frame(table)) is None:
         return given, None
-    inputs = set(names) if set(names) < set(table.columns) else set()
-    return {name: table[name] for name in table.columns if name not in inputs}, table if inputs else None
+    inputs = set(names) if frame.has_header and set(names) < set(frame.names) else set()
+    own = [at for at, name in enumerate(frame.names) if name not in inputs and not is_row_labels(name)]
+    if len({frame.names[at] for at in own}) < len(own):
+        raise InputError("two columns of the answers have the same name")
+    columns = {frame.names[at]: _cells(table, at) if isinstance(table, TextTable) else frame.columns[at] for at in own}
+    return columns, table if inputs else None
 
 
-def _cells(table: Table, at: int) -> Array:
-    """Numbers, unless they may be labels: 007 can be a word."""
+def _cells(table: TextTable, at: int) -> Array:
+    """Numbers, unless they may be labels: 007 can be a word, and so can NA."""
     if table.is_numeric(at) and not all(text.isdigit() for text in table.columns[at].samples):
         return table.numbers(at)
-    return np.array([*table.columns[at]], dtype=object)
+    cells, codes = table.columns[at].coded
+    return np.asarray(np.array([cell.text if cell.quoted else _Bare(cell.text) for cell in cells], dtype=object)[codes])
+
+
+class _Bare(str):
+    """A word that had no quotes, so that spaces round it may be stray."""
 
 
 def _length(thing: Any) -> int:
@@ -159,11 +167,13 @@ def _positions(classes: tuple[Value, ...], labels: list[Any]) -> Array:
     """Each label's position among the classes, or -1. Where these are words, a number is such a position."""
     known: dict[Any, int] = {at: at for at in range(len(classes)) if all(isinstance(c, str) for c in classes)}
     for at, label in enumerate(classes):
-        if isinstance(label, str):  # A CSV file has no spaces round a word, and makes numbers of some.
-            known |= {label.strip(): at, fields.number(label, "."): at}
+        if isinstance(label, str):  # A CSV file makes numbers of some words.
+            known[fields.number(label, ".")] = at
     known |= {label: at for at, label in enumerate(classes)}
 
     def position(label: Any) -> int:
+        if isinstance(label, _Bare) and label not in known:
+            label = fields.Cell(label).as_word()
         if isinstance(label, str) and label not in known:
             label = fields.number(label, ".") if fields.truth(label) is None else fields.truth(label)
         return -1 if is_absent(label) else known.get(label, -1)

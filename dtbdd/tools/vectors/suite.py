@@ -120,7 +120,7 @@ class Vectors:
         if tol is not None and not (isinstance(tol, int | float | np.floating) and 0 <= tol < math.inf):
             raise UsageError(f"tol must be a number that is not negative, not {tol!r}")
         path = outputs.path if isinstance(outputs, Table) else outputs
-        given, inputs = split_off_inputs(outputs, self.columns)
+        given, inputs = split_off_inputs(outputs, self.columns, len(self))
         sums = self._outputs.sums(self._encoded)
         with files.naming(path) if isinstance(path, str | os.PathLike) else contextlib.nullcontext():
             answers = Reader(self._outputs, self._expected, sums, tol).read(given)
@@ -164,7 +164,7 @@ class Vectors:
         if inputs is not None:
             schema = self._model.schema
             with contextlib.suppress(InputError):
-                seen = encode(schema, rows_for(inputs, schema) if isinstance(inputs, Table) else inputs)
+                seen = encode(schema, rows_for(inputs, schema, codes=any(own.by_code for own in self._choices.columns)))
                 if not np.array_equal(seen, self._encoded, equal_nan=True):
                     notes.append("The inputs beside the answers are not these rows: keep their order and all digits.")
         return notes
