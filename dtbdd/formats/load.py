@@ -19,7 +19,8 @@ def load(source: Any, trust_pickle: bool = False, *, all_rounds: bool = False) -
     """The model in a file or a fitted object. A file's format is told from its content.
 
     A pickle or joblib file runs code when opened, so it needs `trust_pickle`. A boosted model that stopped early
-    ends at its best round unless `all_rounds` is set.
+    ends at its best round unless `all_rounds` is set. A model that is read from an object is run beside that object
+    on some rows, and refused if they disagree.
     """
     given = Source.of(source, trust_pickle, all_rounds)
     with contextlib.nullcontext() if given.path is None else files.naming(given.path):
@@ -32,6 +33,10 @@ def load(source: Any, trust_pickle: bool = False, *, all_rounds: bool = False) -
             model = with_float32_reading(model, lambda: part(found.read)(replace(inner, float32=True)))
             if inner.integer_steps:
                 model = with_int64_reading(model, part(found.read)(replace(inner, int64=True)))
+        if found.predicts and inner.is_object:
+            from dtbdd.formats.referee.judging import hold_to_library
+
+            hold_to_library(inner, model)
     return _noted(model, inner.notes) if inner.notes else model
 
 

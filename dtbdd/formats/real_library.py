@@ -9,7 +9,7 @@ import numpy as np
 
 from dtbdd.errors import Error, InputError, InternalError
 from dtbdd.formats import table
-from dtbdd.formats.runtime import Row
+from dtbdd.formats.runtime import LINK_ERROR, PARSING_ERROR, Row
 from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
 from dtbdd.space.counters import with_counters
@@ -20,8 +20,6 @@ from ensembles.additive import Additive
 from ensembles.rounding import rounding_bound
 
 _NO_LIBRARY = "this model comes from no library that could run it"
-_LINK_ERROR = 2e-6  # Runtimes approximate exp in float32, each in its own way.
-_PARSING_ERROR = 1e-13  # CatBoost's JSON loader misreads the last digits of a leaf.
 
 
 def replay(
@@ -72,7 +70,7 @@ def replay(
             if part == "values" and (np.size(answer[part]), len(ours)) == (2, 1):  # Comparisons rely on the first too.
                 first = -ours[0] if isinstance(model, Additive) and model.opposite else 1 - ours[0]
                 ours, theirs = [first, *ours], np.ravel(answer[part]).tolist()
-                room = slack + np.array([_LINK_ERROR * max(abs(first), 1), 0])
+                room = slack + np.array([LINK_ERROR * max(abs(first), 1), 0])
             if not _agree(model, part, ours, theirs, room):
                 raise InternalError(
                     f"replay mismatch on the row {result['row']}: {library} gives the {part} {theirs!r}, "
@@ -116,7 +114,7 @@ def _agree(model: Model, part: str, ours: Any, theirs: Any, slack: Array) -> boo
         return False
     if isinstance(model, Additive):
         if part == "values" and model.link.name != "identity":
-            slack = (2 * slack.max() * model.link.slope + _LINK_ERROR) * np.maximum(np.abs(ours), 1)
-        slack = slack + _PARSING_ERROR * np.abs(ours)
+            slack = (2 * slack.max() * model.link.slope + LINK_ERROR) * np.maximum(np.abs(ours), 1)
+        slack = slack + PARSING_ERROR * np.abs(ours)
     with np.errstate(invalid="ignore"):
         return bool((np.equal(ours, theirs) | (np.abs(np.subtract(ours, theirs)) <= slack)).all())

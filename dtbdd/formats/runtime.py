@@ -12,6 +12,9 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.values import Value
 from dtbdd.trees.model import Model
 
+LINK_ERROR = 2e-6  # Runtimes approximate exp in float32, each in its own way.
+PARSING_ERROR = 1e-13  # CatBoost's JSON loader misreads the last digits of a leaf.
+
 
 class Row(NamedTuple):
     values: list[Value]

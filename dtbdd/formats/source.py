@@ -29,6 +29,7 @@ class Source:
     trust_pickle: bool = False
     all_rounds: bool = False
     notes: tuple[str, ...] = ()  # From opening what held it.
+    outermost: Any = None  # The object that users call, which may be a search or a pipeline around `thing`.
     was_held: bool = False  # It came out of a folder, a pickle or a wrapper.
     float32: bool = False  # Read steps before the trees as they run on float32 frames.
     int64: bool = False  # Or as they run on int64 frames.

@@ -19,6 +19,7 @@ class Format(NamedTuple):
     unwrap: str = ""  # (source) -> the source that this one merely holds, or None.
     write: str = ""  # (model, on, missing) -> the text or bytes of a file.
     extension: str = ""  # Of the files that `save` writes so; a `write` without one is for all the rest.
+    predicts: bool = False  # Its objects have a `predict`, to which `load` holds their reading.
 
 
 # The first that recognises a source has it. Other libraries' estimators derive from scikit-learn's, so they go above
@@ -31,10 +32,17 @@ FORMATS = (
     Format("binary XGBoost", "xgboost:is_legacy", "xgboost.legacy:read", "xgboost.legacy_runtime"),
     Format("skops", "skops:recognise", unwrap="skops:unwrap"),
     Format("pickle", "pickles:recognise", unwrap="pickles:unpickle"),
-    Format("XGBoost", "xgboost:recognise", "xgboost.reader:read", "xgboost.runtime"),
-    Format("LightGBM", "lightgbm:recognise", "lightgbm.reader:read", "lightgbm.runtime"),
-    Format("CatBoost", "catboost:recognise", "catboost.reader:read", "catboost.runtime"),
-    Format("scikit-learn", "sklearn:recognise", "sklearn.reader:read", "sklearn.runtime", "sklearn.reader:unwrap"),
+    Format("XGBoost", "xgboost:recognise", "xgboost.reader:read", "xgboost.runtime", predicts=True),
+    Format("LightGBM", "lightgbm:recognise", "lightgbm.reader:read", "lightgbm.runtime", predicts=True),
+    Format("CatBoost", "catboost:recognise", "catboost.reader:read", "catboost.runtime", predicts=True),
+    Format(
+        "scikit-learn",
+        "sklearn:recognise",
+        "sklearn.reader:read",
+        "sklearn.runtime",
+        "sklearn.reader:unwrap",
+        predicts=True,
+    ),
     Format("PMML", "pmml:recognise", "pmml.reader:read", "pmml.runtime"),
     Format("snapshot", "native:is_snapshot", "native.snapshot:read", write="native.snapshot:write_json"),
     Format("TreeFARMS", "native:is_treefarms", "native.treefarms:read"),
@@ -60,6 +68,8 @@ def part(name: str) -> Any:
 def identify(source: Source) -> tuple[Format, Source]:
     """The format of the model in `source`, and that model's own source, out of any pickle or wrapper."""
     source.find_reader = _find_reader
+    if source.is_object and source.outermost is None:
+        source.outermost = source.thing
     for found in FORMATS:
         if part(found.recognise)(source):
             inner = part(found.unwrap)(source) if found.unwrap else None

@@ -142,6 +142,11 @@ class Model:
             found |= {"scores": self.scores_at(leaves)[0].tolist(), linked: self.values_at(leaves)[0].tolist()}
         return found
 
+    def leaves_for(self, rows: Any) -> Array:
+        """The leaves that a user's `rows` reach, with shape (trees, rows)."""
+        schema, nodes = self._reading_for(rows)
+        return nodes.descend(encode(schema, rows))
+
     def _on_rows(self, output: Callable[[Array], Array], rows: Any) -> Array:
         rows = settled(rows)
         schema, nodes = self._reading_for(rows)

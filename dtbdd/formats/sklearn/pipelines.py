@@ -15,7 +15,7 @@ from dtbdd.formats.sklearn.blocks import Block, Column, OnIntegers, name_of
 from dtbdd.formats.sklearn.composing import Named, through, working
 from dtbdd.formats.sklearn.holders import has_transformers, innermost
 from dtbdd.formats.sklearn.integers import integer_stages, into_library, refuse_wrapping
-from dtbdd.formats.sklearn.raw_tables import as_table, word_columns
+from dtbdd.formats.sklearn.raw_tables import as_table, category_lists, word_columns
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.source import Source
 from dtbdd.formats.subclasses import is_from
@@ -34,7 +34,8 @@ class _Front(NamedTuple):
     steps: list[Named]
     raw: Schema
     block: Block  # What the last step is given.
-    inner: Model
+    last: Any
+    inner: Model  # Its reading.
     on_int64: Block  # What it is given where the numbers are int64.
 
 
@@ -74,18 +75,24 @@ def _peer_stages(front: _Front) -> list[Stage]:
 
 def pipeline_tables(source: Source, model: Model) -> Callable[[Sequence[Value]], Any] | None:
     """How a row reaches the pipeline that `model` was read from, perhaps through wrappers. None if there is none."""
-    pipeline = next(filter(has_transformers, innermost(source.thing)), None)
-    if pipeline is None:
+    if not any(map(has_transformers, innermost(source.thing))):
         return None
-    front = _front(replace(source, thing=pipeline))
-    categorical = {
-        column.origin.column: feature.categories or ()
-        for column, feature in zip(front.block.columns, front.inner.schema.features, strict=True)
-        if _takes_categorical(front.block, feature)
-    }
+    categorical = categorical_columns(source)
     float32 = any(feature.float32 for feature in model.schema.features)
     whole = frozenset[int]().union(*peer_groups(model.stages, len(model.schema.features), IN_INT64))
     return lambda row: as_table(model.schema, [np.array([v], object) for v in row], float32, categorical, whole)
+
+
+def categorical_columns(source: Source) -> dict[int | None, Sequence[Value]]:
+    """The raw columns that reach the last step of a pipeline in `source` as pandas categories, each with its list."""
+    read = [inner.schema.features for _, inner, _ in source.last_steps.values()]
+    if read and not any(feature.coded for features in read for feature in features):
+        return {}  # Known without following the columns again.
+    front = _front(replace(source, thing=next(filter(has_transformers, innermost(source.thing)))))
+    if front.block.form != "frame":
+        return {}
+    lists = category_lists(front.last, front.inner.schema.features)
+    return {front.block.columns[at].origin.column: listed for at, listed in lists.items()}
 
 
 def _front(source: Source) -> _Front:
@@ -134,7 +141,7 @@ def _front(source: Source) -> _Front:
     for at, listed in words.items():
         kinds[at] = replace(WORDS, categories=listed or None)
     lookup = Lookup.NAME if names is not None and "ColumnTransformer" in kinds_of(first) else Lookup.CHECKED
-    return _Front(steps, replace(Schema.of_library(names, kinds), lookup=lookup), block, inner, on_int64)
+    return _Front(steps, replace(Schema.of_library(names, kinds), lookup=lookup), block, last.thing, inner, on_int64)
 
 
 def _pass_integers_on(block: Block, inner: Model, minds_integers: bool) -> None:

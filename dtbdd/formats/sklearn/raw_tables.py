@@ -7,6 +7,9 @@ import numpy as np
 
 from dtbdd.formats.front import KEEP, Origin, Step
 from dtbdd.formats.sklearn.blocks import Block
+from dtbdd.formats.sklearn.holders import innermost
+from dtbdd.formats.subclasses import is_from
+from dtbdd.formats.xgboost.reader import category_types
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Naming, Schema
 from dtbdd.space.values import Value
@@ -49,6 +52,17 @@ def _raw_keys(origin: Origin, listed: Collection[Value]) -> tuple[list[Value], l
     return [*keys, *listed], fills
 
 
+def category_lists(holder: Any, features: Sequence[Feature]) -> dict[int, Any]:
+    """For each feature that a model in `holder` takes as a pandas category, its list, typed if the library minds."""
+    lists: dict[int, Any] = {at: f.categories for at, f in enumerate(features) if f.coded and f.categories is not None}
+    library = next(innermost(holder))
+    if is_from(library, "xgboost") and any(not isinstance(own[0], str) for own in lists.values() if own):
+        for at, dtype in category_types(library).items():
+            if at in lists:
+                lists[at] = np.array(lists[at], dtype)
+    return lists
+
+
 def as_table(
     schema: Schema,
     columns: Sequence[Array],
@@ -73,7 +87,8 @@ def as_table(
         if at not in categorical:
             return pandas.Series(column, dtype=column.dtype)
         present = (value for value in column.tolist() if value == value)
-        return pandas.Categorical(column, categories=list(dict.fromkeys([*categorical[at], *present])))
+        listed = pandas.Index([*dict.fromkeys([*categorical[at], *present])], getattr(categorical[at], "dtype", None))
+        return pandas.Categorical.from_codes(listed.get_indexer(column), listed)
 
     return pandas.DataFrame({name if named else at: series(at, columns[at]) for at, name in enumerate(schema.names)})
 

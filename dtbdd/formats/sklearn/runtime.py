@@ -21,7 +21,7 @@ def start(library: Any, source: Source, model: Model) -> Run:
     from threadpoolctl import ThreadpoolController
 
     stops = isinstance(model, Additive) and model.stopped_early
-    estimator, threads = copy.copy(source.thing if stops else _with_all_rounds(source.thing)), ThreadpoolController()
+    estimator, threads = copy.copy(source.thing if stops else with_all_rounds(source.thing)), ThreadpoolController()
     estimator.n_jobs, estimator.verbose = 1, 0
     names = getattr(
         estimator, "feature_names_in_", model.feature_names if model.schema.naming is Naming.NAMES else None
@@ -52,7 +52,7 @@ def start(library: Any, source: Source, model: Model) -> Run:
     return run
 
 
-def _with_all_rounds(estimator: Any) -> Any:
+def with_all_rounds(estimator: Any) -> Any:
     """The estimator, or a copy whose boosters have forgotten their best iteration: wrappers pass no options on."""
     if not any(getattr(booster, "best_iteration", -1) >= 0 for booster in _boosters(estimator)):
         return estimator

@@ -29,6 +29,7 @@ from ensembles.links import Link
 
 _UNSEEN = "a frame's unseen categories are left out: XGBoost raises on some, and takes others for the next listed one"
 _CONSTRAINTS = re.compile(r'"monotone_constraints":\s*"([^"]*)"')
+_INTEGER_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"), 9))
 _UNSIGNED_BITS = {12: 16, 14: 32}  # UBJSON has no such integers, so these types of category are stored as signed.
 
 
@@ -101,6 +102,14 @@ def _check_settings(estimator: Any, objective: str, model: Additive, classifies:
             f"this {type(estimator).__name__}'s {stale} does not fit its trees ({objective}), as after a change "
             "since its fit; that is not modelled, so fit it again"
         )
+
+
+def category_types(thing: Any) -> dict[int, np.dtype]:
+    """The type of each column's categories, where they are numbers. A data frame must have just that one."""
+    booster = _saved(thing if hasattr(thing, "save_raw") else thing.get_booster())["learner"]["gradient_booster"]
+    stored = booster.get("gbtree", booster.content)["model"].get("cats", {}).get("enc", []).each()
+    codes = (entry.get("type", 0).integer() for entry in stored)
+    return {at: np.dtype(_INTEGER_TYPES[code]) for at, code in enumerate(codes) if code in _INTEGER_TYPES}
 
 
 def _saved(booster: Any) -> Entry:

@@ -201,6 +201,8 @@ def test_a_change_that_the_curve_flattens_is_no_difference():
     for each in model, other:
         curve = each.calibrated_classifiers_[0].calibrators[0]
         curve.X_thresholds_, curve.y_thresholds_ = np.array([0.4, 0.6]), np.array([0.1, 0.9])
+        curve.X_min_, curve.X_max_ = curve.X_thresholds_
+        curve._build_f(curve.X_thresholds_, curve.y_thresholds_)
     leaves = other.calibrated_classifiers_[0].estimator.tree_.value
     leaves[leaves > 0.7] = 0.65
     assert not dtbdd.compare(fold.estimator, other.calibrated_classifiers_[0].estimator)

@@ -1,0 +1,93 @@
+"""Call a fitted object as its users do."""
+
+import contextlib
+import copy
+import io
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dtbdd.formats.sklearn.holders import innermost
+from dtbdd.formats.sklearn.trees import kinds_of
+from dtbdd.formats.subclasses import is_from
+from dtbdd.space.arrays import Array
+from dtbdd.trees.model import Model
+
+
+class Method(NamedTuple):
+    name: str
+    gives_labels: bool  # Or else values after the link.
+
+
+def methods_of(thing: Any, model: Model) -> list[Method]:
+    """The methods of `thing` that give what `model` gives. `predict` comes first."""
+    ends = list(innermost(thing, past_transformers=True))
+    estimators = all(kinds_of(end) or hasattr(end, "predict_proba") for end in ends)  # A booster picks no label.
+    has_probabilities, methods = hasattr(thing, "predict_proba"), []
+    if model.classes is not None and estimators:
+        methods.append(Method("predict", True))
+    elif not has_probabilities:
+        methods.append(Method("predict", False))
+    if has_probabilities and model.outputs:
+        methods.append(Method("predict_proba", False))
+    elif "IsolationForest" in kinds_of(ends[0]):
+        methods.append(Method("decision_function", False))
+    return methods
+
+
+class Caller:
+    """Calls `thing` on the rows that `table` gives.
+
+    Many an estimator's `predict` calls its own `predict_proba`. That answer is kept, which halves the work.
+    """
+
+    def __init__(self, thing: Any, table: Callable[[], Any]) -> None:
+        self._thing, self._table = thing, table
+        self._probabilities: Array | None = None
+
+    def __call__(self, method: str, rows: int | None = None) -> Array:
+        """The answer for all rows, or for so many of the first, with one row for each."""
+        table = self._table() if rows is None else self._table()[:rows]
+        if method == "predict_proba" and rows is None and self._probabilities is not None:
+            answer = self._probabilities
+        elif is_from(self._thing, "xgboost") and hasattr(self._thing, "save_raw"):
+            import xgboost
+
+            answer = self._thing.predict(xgboost.DMatrix(table, enable_categorical=True), validate_features=False)
+        elif method == "predict" and kinds_of(self._thing) and hasattr(self._thing, "predict_proba"):
+            answer = self._listening(table).predict(table)
+        else:
+            answer = getattr(self._thing, method)(table)
+        return np.asarray(answer).reshape(len(table), -1)
+
+    def _listening(self, table: Any) -> Any:
+        """A shallow copy of the estimator, which notes its probabilities if it asks itself for those of `table`."""
+
+        def predict_proba(X: Any, *arguments: Any, **options: Any) -> Any:
+            answer = self._thing.predict_proba(X, *arguments, **options)
+            if X is table:
+                self._probabilities = np.array(answer)
+            return answer
+
+        twin = copy.copy(self._thing)
+        vars(twin)["predict_proba"] = predict_proba
+        return twin
+
+
+@contextlib.contextmanager
+def quietly(thing: Any) -> Iterator[None]:
+    """Without warnings, progress lines or worker processes."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.resetwarnings()  # scikit-learn sets each filter anew for each tree of a forest.
+        warnings.simplefilter("ignore")
+        stack.enter_context(np.errstate(all="ignore"))
+        stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
+        stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
+        if kinds_of(thing):
+            import joblib
+
+            stack.enter_context(joblib.parallel_config(backend="sequential"))
+        yield
