@@ -125,6 +125,18 @@ def step(name: str, float32: bool, x: Operand, constants: Sequence[Operand] = ()
     return r(_FUNCTIONS[name](x, r))
 
 
+def running_total(before: Operand | None, cells: Operand, shape: Operand | list[int]) -> Term:
+    """`before` plus each round of `cells` in turn, whose `shape` is (rows, rounds, scores). Totals have one round."""
+    rounds = op("Reshape", cells, shape)
+    if before is not None:
+        rounds = op("Concat", before, rounds, axis=1)
+    return _columns(op("CumSum", rounds, 1), [-1])
+
+
+def last_total(total: Operand) -> Term:
+    return op("Squeeze", total, [1])
+
+
 def share(raw: Operand, columns: Operand) -> Term:
     """The raw scores that one fold reads."""
     return _columns(raw, columns)

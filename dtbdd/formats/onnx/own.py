@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtbdd import limits
 from dtbdd.errors import InputError
 from dtbdd.formats.onnx import link_formulas
 from dtbdd.formats.onnx.expressions import Found, Hole, Matcher, Operand, cast, op
 from dtbdd.formats.onnx.graph import Graph
-from dtbdd.formats.onnx.sums import Sum
+from dtbdd.formats.onnx.sums import Part, Sum
 from dtbdd.formats.onnx.tensors import Scores
 from dtbdd.formats.onnx.tracing import Trace
 from dtbdd.space.arrays import Array
@@ -34,6 +35,13 @@ class Own(NamedTuple):
     total: Sum
     fields: dict[str, Any]
     is_tree: bool = False
+
+
+class _Block(NamedTuple):
+    """The output of a TreeEnsemble, and the shape of its rounds, or None if it holds the sums themselves."""
+
+    cells: str
+    shape: list[int] | None
 
 
 class _MismatchError(Exception):
@@ -87,7 +95,8 @@ class _Reader(Matcher):
                     return None
                 tables[key] = self.constants[found[table]]
                 trees.add(found[_X])
-        trace, total = self._ensembles([*trees])
+        _need(len(trees) == 1)
+        trace, (total,) = self._ensembles([*trees])
         _need(total.is_table and total.width == 1)
         rows = np.where(total.parts[0].nodes.split == LEAF, total.parts[0].values[:, 0], 0).astype(np.int64)
         _need(all(0 <= rows.min() <= rows.max() < len(table) for table in tables.values()))
@@ -174,17 +183,69 @@ class _Reader(Matcher):
         while found := self.match(op("Add", _X, last), name):
             _need(len(names) < len(self.makers))
             name, names = found[_X], [found[last], *names]
-        trace, total = self._ensembles([name, *names])
+        groups = [self._blocks(group) for group in (name, *names)]
+        trace, sums = self._ensembles([block.cells for blocks in groups for block in blocks])
+        traced = iter(sums)
+        partial_sums = [_in_turn([(next(traced), block.shape) for block in blocks]) for blocks in groups]
+        _need(len({(own.width, own.float32) for own in partial_sums}) == 1)
+        total = replace(partial_sums[0], parts=tuple(part for own in partial_sums for part in own.parts))
         _need(total.float32 == bool(widened) and len(numbers.get("base", total.base)) == total.width)
         return trace, replace(total, **numbers)
 
-    def _ensembles(self, names: list[str]) -> tuple[Trace, Sum]:
+    def _blocks(self, name: str) -> list[_Block]:
+        """The ensembles that give this sum, in the order in which they are added."""
+        found = self.match(link_formulas.last_total(_X), name)
+        if found is None:
+            return [_Block(name, None)]
+        blocks, name = list[_Block](), found[_X]
+        cells, shape = Hole(), Hole(1, np.int64)
+        while found := self.match(link_formulas.running_total(_X, cells, shape), name):
+            _need(len(blocks) < len(self.makers))
+            blocks.append(_Block(found[cells], self.constants[found[shape]].tolist()))
+            name = found[_X]
+        found = self.need(link_formulas.running_total(None, cells, shape), name)
+        blocks.append(_Block(found[cells], self.constants[found[shape]].tolist()))
+        return blocks[::-1]
+
+    def _ensembles(self, names: list[str]) -> tuple[Trace, list[Sum]]:
         _need(all(name in self.makers and self.makers[name].op == "TreeEnsemble" for name in names))
         trace = Trace(self.graph.up_to(names))
         sums = [each.sum for each in trace.outputs if isinstance(each, Scores) and each.link == "identity"]
         _need(len(sums) == len(names) and all(total.divisor == 1 for total in sums))
-        _need(len({(total.width, total.float32) for total in sums}) == 1)
-        return trace, replace(sums[0], parts=tuple(part for total in sums for part in total.parts))
+        return trace, sums
+
+
+def _in_turn(blocks: list[tuple[Sum, list[int] | None]]) -> Sum:
+    """The sum that adds the trees of all blocks one after another. Each block comes with the shape of its rounds."""
+    first, shape = blocks[0]
+    if shape is None:
+        return first
+    width, parts = shape[-1] if shape else 0, []
+    _need(width > 0)
+    for cells, shape in blocks:
+        _need(cells.float32 == first.float32 and cells.width % width == 0)
+        _need(shape == [-1, cells.width // width, width])
+        parts.append(_without_rounds(cells.parts[0], width))
+    widest = max(part.values.shape[1] for part in parts)
+    return replace(first, parts=(Part.join([part.widened(widest, width) for part in parts]),), base=np.zeros(width))
+
+
+def _without_rounds(cells: Part, width: int) -> Part:
+    """The same trees, adding to the `width` scores of which their outputs are rounds.
+
+    The cells must rise from tree to tree. Then no two trees share one, and a score gets its numbers in tree order.
+    """
+    nodes, columns = np.nonzero(cells.values)
+    trees = np.searchsorted(cells.nodes.roots, nodes, side="right") - 1
+    fed = cells.first[trees] + columns
+    starts = np.flatnonzero(np.diff(trees, prepend=-1))
+    _need((np.maximum.reduceat(fed, starts)[:-1] < np.minimum.reduceat(fed, starts)[1:]).all())
+    if cells.values.shape[1] == 1:
+        return cells._replace(first=cells.first % width)
+    limits.check(len(cells.nodes) * width, limits.LEAF_VALUES, "leaf values")
+    values = np.zeros((len(cells.nodes), width))
+    values[nodes, fed % width] = cells.values[nodes, columns]  # A leaf of a TreeEnsemble has one number.
+    return Part(cells.nodes, values, np.zeros_like(cells.first))
 
 
 def _step(name: str, float32: bool, constants: list[Array]) -> Step:

@@ -9,13 +9,13 @@ from dtbdd.errors import UnsupportedError
 from dtbdd.formats.onnx import backs, own, serialized
 from dtbdd.formats.onnx.graph import Graph, decode
 from dtbdd.formats.onnx.layout import joined
-from dtbdd.formats.onnx.sums import Sum
+from dtbdd.formats.onnx.sums import Part, Sum
 from dtbdd.formats.onnx.tensors import DOUBLE, SOME_OF_SOFTMAX, Complement, Label, Scores, Tensor, unmodelled
 from dtbdd.formats.onnx.tracing import Trace
 from dtbdd.formats.source import Source
 from dtbdd.space.values import Value, as_value, spell
 from dtbdd.trees.model import Model
-from dtbdd.trees.nodes import LEAF, Nodes
+from dtbdd.trees.nodes import LEAF
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
 from ensembles.arithmetic import Arithmetic
@@ -160,10 +160,11 @@ def _as_model(graph: Graph, trace: Trace, total: Sum, fields: dict[str, Any]) ->
     arithmetic = Arithmetic(float32=total.float32, output32=total.output32 and not total.float32)
     if max(counts) > 1:
         arithmetic = replace(arithmetic, groups=tuple(np.cumsum(counts[:-1], dtype=int).tolist()))
+    trees = Part.join(parts)
     model = Additive(
-        nodes=parts[0].nodes if len(parts) == 1 else Nodes.join([part.nodes for part in parts]),
-        values=parts[0].values if len(parts) == 1 else np.concatenate([part.values for part in parts]),
-        first_output=np.concatenate([part.first for part in parts]),
+        nodes=trees.nodes,
+        values=trees.values,
+        first_output=trees.first,
         base=total.base,
         scale=total.scale,
         divisor=total.divisor,

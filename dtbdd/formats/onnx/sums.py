@@ -21,6 +21,14 @@ class Part(NamedTuple):
     values: Array  # Per node, a row of float64.
     first: Array  # Per tree, the output at which its rows start.
 
+    @classmethod
+    def join(cls, parts: Sequence["Part"]) -> "Part":
+        """The trees of all `parts`, whose rows are equally wide."""
+        if len(parts) == 1:
+            return parts[0]
+        nodes, values, first = zip(*parts, strict=True)
+        return cls(Nodes.join(nodes), np.concatenate(values), np.concatenate(first))
+
     def outputs(self) -> Array:
         """The output that each entry of `values` feeds."""
         sizes = np.diff(self.nodes.roots, append=len(self.nodes))

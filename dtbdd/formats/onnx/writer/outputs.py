@@ -9,6 +9,7 @@ import numpy as np
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.onnx import link_formulas
 from dtbdd.formats.onnx.expressions import Operand, Term, cast, op
+from dtbdd.formats.onnx.writer.adding import added_in_order
 from dtbdd.formats.onnx.writer.columns import Columns, Port
 from dtbdd.formats.onnx.writer.trees import Forest, ensemble
 from dtbdd.space.arrays import Array
@@ -25,7 +26,7 @@ from ensembles.steps import AFFINE, Step, Steps
 from ensembles.sums.side import as_sum
 
 
-def computed_in(model: Model) -> type:
+def computed_in(model: Model) -> type[np.floating]:
     return np.float32 if isinstance(model, Additive) and model.arithmetic.float32 else np.float64
 
 
@@ -132,7 +133,7 @@ def _raw(model: Additive, columns: Columns) -> Operand:
     """The scores before the link, by the library's own steps in its own type, and then as float64."""
     dtype, arithmetic, width = computed_in(model), model.arithmetic, len(model.base)
     ends = pairwise((0, *arithmetic.groups, len(model.nodes.roots)))
-    parts = [ensemble(columns.table, columns.tests, _forest(model, *own), width, dtype) for own in ends]
+    parts = [added_in_order(columns.table, columns.tests, _forest(model, *own), width, dtype) for own in ends]
     total = reduce(lambda total, part: op("Add", total, part), parts)
     if model.scale != 1:
         total = op("Mul", total, np.array(model.scale, dtype))
@@ -158,5 +159,5 @@ def _forest(model: Additive, start: int, stop: int) -> Forest:
         # Tree by tree, so that each output still gets its numbers in order.
         copies = Forest.join([Forest(split, weight, first + column) for column, weight in enumerate(values.T)])
         tree = np.tile(np.repeat(np.arange(stop - start), np.diff(ends)[start:stop]), values.shape[1])
-        parts.append(Forest(*(column[np.argsort(tree, kind="stable")] for column in copies)).pruned())
+        parts.append(copies.take(np.argsort(tree, kind="stable")).pruned())
     return Forest.join(parts)

@@ -55,7 +55,10 @@ class Forest(NamedTuple):
         """Without splits between equal leaves."""
         key = number_rows(np.column_stack([self.weight, np.where(self.weight == 0, 0, self.output)]))
         kept = _cut.collapse(frozen(self.split, np.int32), self.links()[0], key)
-        return Forest(*(column[kept] for column in self))
+        return self.take(kept)
+
+    def take(self, nodes: Array | slice) -> "Forest":
+        return Forest(*(column[nodes] for column in self))
 
 
 def ensemble(table: Operand, tests: Tests, forest: Forest, outputs: int, dtype: type) -> Term:
