@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.formats.onnx.graph import Graph
 from dtbdd.space.arrays import Array
 
 ML = "ai.onnx.ml"
+ANY_RANK = -1
 _TYPE_CODES: dict[Any, int] = {np.float32: 1, np.int32: 6, np.int64: 7, np.float64: 11}
 
 
@@ -32,7 +32,6 @@ class Term:
 
 Operand = Term | Hole | Array | str
 """A string is an input of the graph."""
-Found = dict[Hole | Term, str]
 
 
 def op(name: str, *inputs: Operand | float | list[int], **attributes: Any) -> Term:
@@ -41,44 +40,10 @@ def op(name: str, *inputs: Operand | float | list[int], **attributes: Any) -> Te
     return Term(name, tuple(operands), attributes)
 
 
+def ml(name: str, *inputs: Operand) -> Term:
+    """An operator of the domain for machine learning."""
+    return Term(name, inputs, {}, ML)
+
+
 def cast(x: Operand, dtype: type) -> Term:
     return op("Cast", x, to=_TYPE_CODES[dtype])
-
-
-class Matcher:
-    """Finds terms in a graph whose tensors have distinct names."""
-
-    def __init__(self, graph: Graph) -> None:
-        self.constants = graph.constants
-        self.makers = {name: node for node in graph.nodes for name in node.outputs}
-
-    def match(self, pattern: Operand, name: str) -> Found | None:
-        """The tensor at each part of `pattern`, if the tensor `name` is computed in just that way."""
-        found: Found = {}
-        pending = [(pattern, name)]
-        while pending:
-            part, name = pending.pop()
-            if isinstance(part, Term | Hole) and part in found:
-                if found[part] != name:
-                    return None
-                continue
-            if not self._fits(part, name):
-                return None
-            if isinstance(part, Term | Hole):
-                found[part] = name
-            if isinstance(part, Term):
-                pending += zip(part.inputs, self.makers[name].inputs, strict=True)
-        return found
-
-    def _fits(self, part: Operand, name: str) -> bool:
-        if isinstance(part, Term):
-            node = self.makers.get(name)
-            if node is None or (node.domain, node.op, len(node.inputs)) != (part.domain, part.op, len(part.inputs)):
-                return False
-            return {key: node.integer(key) for key in node.attribute_names} == part.attributes
-        constant = self.constants.get(name)
-        if isinstance(part, Hole):
-            if part.rank is None or constant is None:
-                return part.rank is None and constant is None
-            return constant.ndim == part.rank and (part.dtype is None or constant.dtype == part.dtype)
-        return constant is not None and constant.dtype == np.asarray(part).dtype and np.array_equal(constant, part)

@@ -56,6 +56,11 @@ class Node:
         if len(self._attributes) < len(attributes):
             raise InputError(f"{self}: an attribute is given twice")
 
+    @property
+    def key(self) -> tuple[str, str]:
+        """Its domain and operator. The standard domain has two names."""
+        return "" if self.domain == "ai.onnx" else self.domain, self.op
+
     def __str__(self) -> str:
         return f"the {spell(self.op)} node" + (f" {spell(self.name)}" if self.name else "")
 

@@ -12,8 +12,9 @@ import numpy as np
 from dtbdd import limits
 from dtbdd.errors import InputError
 from dtbdd.formats.onnx import link_formulas
-from dtbdd.formats.onnx.expressions import Found, Hole, Matcher, Operand, cast, op
+from dtbdd.formats.onnx.expressions import Hole, cast, op
 from dtbdd.formats.onnx.graph import Graph
+from dtbdd.formats.onnx.matching import Matcher, MismatchError, need
 from dtbdd.formats.onnx.sums import Part, Sum
 from dtbdd.formats.onnx.tensors import Scores
 from dtbdd.formats.onnx.tracing import Trace
@@ -44,44 +45,25 @@ class _Block(NamedTuple):
     shape: list[int] | None
 
 
-class _MismatchError(Exception):
-    pass
-
-
-def _need(holds: Any) -> None:
-    if not holds:
-        raise _MismatchError
-
-
 def find(graph: Graph) -> Own | None:
     try:
         return _Reader(graph).read() if graph.is_ours else None
-    except _MismatchError:
+    except MismatchError:
         return None
 
 
 class _Reader(Matcher):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
-        self.graph, self.depth = graph, 0
-        made = [name for node in graph.nodes for name in node.outputs]
-        _need(len({*made, *graph.constants, *(e.name for e in graph.inputs)}) == len(made) + self._given)
-
-    @property
-    def _given(self) -> int:
-        return len(self.graph.constants) + len(self.graph.inputs)
-
-    def need(self, pattern: Operand, name: str) -> Found:
-        _need((found := self.match(pattern, name)) is not None)
-        return found or {}
+        self.constants = graph.constants
 
     def read(self) -> Own:
         outputs = [self.need(op("Identity", _X), name)[_X] for name in self.graph.outputs]
-        _need(len(outputs) in (1, 2))
+        need(len(outputs) in (1, 2))
         listed, classes, place = Hole(1, None), None, None
         if found := self.match(op("Gather", listed, _X), outputs[0]):
             classes, place, outputs = tuple(map(as_value, self.constants[found[listed]])), found[_X], outputs[1:]
-        _need(len(outputs) < 2)
+        need(len(outputs) < 2)
         values = outputs[0] if outputs else None
         own = self._tree(place, values) or self._sum(place, values, len(classes or ()))
         return own._replace(fields=own.fields | {"classes": classes})
@@ -95,32 +77,35 @@ class _Reader(Matcher):
                     return None
                 tables[key] = self.constants[found[table]]
                 trees.add(found[_X])
-        _need(len(trees) == 1)
+        need(len(trees) == 1)
         trace, (total,) = self._ensembles([*trees])
-        _need(total.is_table and total.width == 1)
+        need(total.is_table and total.width == 1)
         rows = np.where(total.parts[0].nodes.split == LEAF, total.parts[0].values[:, 0], 0).astype(np.int64)
-        _need(all(0 <= rows.min() <= rows.max() < len(table) for table in tables.values()))
+        need(all(0 <= rows.min() <= rows.max() < len(table) for table in tables.values()))
         return Own(trace, total, {key: table[rows] for key, table in tables.items()}, is_tree=True)
 
     def _sum(self, place: str | None, values: str | None, classes: int) -> Own:
         rule, deciding = (None, None) if place is None else self._rule(place)
         end = values or deciding
         assert end is not None
-        last, before = self._step(end) or (None, None)
-        pair = classes == 2 and values is not None and deciding != values and last is not None
-        pair = pair and last is not None and last.name in ("complement", "mirror")
         raw, folds, mean32, columns = self._folds(end)
         trace, total = self._raw(raw)
-        _need(len(folds) == 1 or np.array_equal(columns, np.arange(total.width).reshape(len(folds), -1)))
+        need(len(folds) == 1 or np.array_equal(columns, np.arange(total.width).reshape(len(folds), -1)))
         total = replace(total, output32=not total.float32 and all(steps[:1] == (_ROUNDED,) for steps in folds))
         link = _link(folds, mean32, total)
         fields: dict[str, Any] = {"labels_only": values is None}
-        if pair and last is not None and before is not None and total.width == len(folds) == 1:
+        # For two classes, the writer adds the first one's column to a lone score. That is no part of the link.
+        has_lone_score = classes == 2 and total.width == len(folds) == 1 and values not in (None, deciding)
+        if has_lone_score and (ending := self._step(end)) and ending[0].name in ("complement", "mirror"):
+            last, before = ending
             alone = _link((folds[0][:-1],), False, total)
             if not alone.folds and last.float32 == (total.float32 or total.output32):
-                link, end, fields["opposite"] = alone, before, last.name == "mirror"
-        _need(deciding in (None, raw, end))
-        return Own(trace, total, fields | {"link": link, "rule": rule and replace(rule, after_link=deciding != raw)})
+                link, end = alone, before
+                fields["opposite"] = last.name == "mirror"
+        need(deciding in (None, raw, end))
+        if rule is not None:
+            rule = replace(rule, after_link=deciding != raw)
+        return Own(trace, total, fields | {"link": link, "rule": rule})
 
     def _rule(self, place: str) -> tuple[LabelRule, str]:
         """The rule that gives a position among the classes, and the scores that it reads."""
@@ -129,26 +114,34 @@ class _Reader(Matcher):
         for below, first in product((False, True), repeat=2):
             if found := self.match(link_formulas.past_cut(_X, cut := Hole(0), below, first), place):
                 return LabelRule(self.constants[found[cut]].item(), below=below, first=first), found[_X]
-        raise _MismatchError
+        raise MismatchError
 
     def _step(self, name: str) -> tuple[Step, str] | None:
         """The step that ends in this tensor, and its input."""
-        inner = self.match(link_formulas.rounding(True)(_X), name)
-        for float32 in (True, False) if inner else (False,):
-            top = self.makers.get(inner[_X] if inner and float32 else name)
-            for kind, several in link_formulas.FORMS if top else ():
-                count = 2 * len(top.inputs) if top and kind in CURVES and top.op == "Concat" else int(kind in AFFINE)
-                if kind in CURVES and not count:
-                    continue
-                holes = [Hole(1) for _ in range(count)]
-                if found := self.match(link_formulas.step(kind, float32, _X, holes, several), name):
-                    return _step(kind, float32, [self.constants[found[hole]] for hole in holes]), found[_X]
+        rounded = self.match(link_formulas.rounding(True)(_X), name)
+        if rounded and (found := self._step_in(name, rounded[_X], float32=True)):
+            return found
+        return self._step_in(name, name, float32=False)
+
+    def _step_in(self, name: str, unrounded: str, float32: bool) -> tuple[Step, str] | None:
+        top = self.makers.get(unrounded)
+        if top is None:
+            return None
+        for kind, several in link_formulas.FORMS:
+            if kind not in CURVES:
+                holes = [Hole(1)] if kind in AFFINE else []
+            elif top.op == "Concat" and top.inputs:  # Each column has its x and its y values.
+                holes = [Hole(1) for _ in range(2 * len(top.inputs))]
+            else:
+                continue
+            if found := self.match(link_formulas.step(kind, float32, _X, holes, several), name):
+                return _step(kind, float32, [self.constants[found[hole]] for hole in holes]), found[_X]
         return None
 
     def _chain(self, name: str) -> tuple[str, Steps]:
         steps: Steps = ()
         while found := self._step(name):
-            _need(len(steps) < _MOST_STEPS)
+            need(len(steps) < _MOST_STEPS)
             steps, name = (found[0], *steps), found[1]
         return name, steps
 
@@ -163,8 +156,8 @@ class _Reader(Matcher):
                 picks = Hole(1, np.int64)
                 shares = [self.need(link_formulas.share(_X, picks), start) for start in starts]
                 columns = [self.constants[share[picks]].tolist() for share in shares]
-                _need(len({share[_X] for share in shares}) == len({len(own) for own in columns}) == 1 and all(folds))
-                _need(self.constants[shares[0][picks]].size)
+                need(len({share[_X] for share in shares}) == len({len(own) for own in columns}) == 1 and all(folds))
+                need(self.constants[shares[0][picks]].size)
                 return shares[0][_X], folds, float32, columns
         raw, steps = self._chain(name)
         return raw, (steps,), False, []
@@ -181,15 +174,15 @@ class _Reader(Matcher):
                 numbers[key] = constant if rank else constant.item()
         names, last = list[str](), Hole()
         while found := self.match(op("Add", _X, last), name):
-            _need(len(names) < len(self.makers))
+            need(len(names) < len(self.makers))
             name, names = found[_X], [found[last], *names]
         groups = [self._blocks(group) for group in (name, *names)]
         trace, sums = self._ensembles([block.cells for blocks in groups for block in blocks])
         traced = iter(sums)
         partial_sums = [_in_turn([(next(traced), block.shape) for block in blocks]) for blocks in groups]
-        _need(len({(own.width, own.float32) for own in partial_sums}) == 1)
+        need(len({(own.width, own.float32) for own in partial_sums}) == 1)
         total = replace(partial_sums[0], parts=tuple(part for own in partial_sums for part in own.parts))
-        _need(total.float32 == bool(widened) and len(numbers.get("base", total.base)) == total.width)
+        need(total.float32 == bool(widened) and len(numbers.get("base", total.base)) == total.width)
         return trace, replace(total, **numbers)
 
     def _blocks(self, name: str) -> list[_Block]:
@@ -200,7 +193,7 @@ class _Reader(Matcher):
         blocks, name = list[_Block](), found[_X]
         cells, shape = Hole(), Hole(1, np.int64)
         while found := self.match(link_formulas.running_total(_X, cells, shape), name):
-            _need(len(blocks) < len(self.makers))
+            need(len(blocks) < len(self.makers))
             blocks.append(_Block(found[cells], self.constants[found[shape]].tolist()))
             name = found[_X]
         found = self.need(link_formulas.running_total(None, cells, shape), name)
@@ -208,10 +201,10 @@ class _Reader(Matcher):
         return blocks[::-1]
 
     def _ensembles(self, names: list[str]) -> tuple[Trace, list[Sum]]:
-        _need(all(name in self.makers and self.makers[name].op == "TreeEnsemble" for name in names))
+        need(all(name in self.makers and self.makers[name].op == "TreeEnsemble" for name in names))
         trace = Trace(self.graph.up_to(names))
         sums = [each.sum for each in trace.outputs if isinstance(each, Scores) and each.link == "identity"]
-        _need(len(sums) == len(names) and all(total.divisor == 1 for total in sums))
+        need(len(sums) == len(names) and all(total.divisor == 1 for total in sums))
         return trace, sums
 
 
@@ -221,10 +214,10 @@ def _in_turn(blocks: list[tuple[Sum, list[int] | None]]) -> Sum:
     if shape is None:
         return first
     width, parts = shape[-1] if shape else 0, []
-    _need(width > 0)
+    need(width > 0)
     for cells, shape in blocks:
-        _need(cells.float32 == first.float32 and cells.width % width == 0)
-        _need(shape == [-1, cells.width // width, width])
+        need(cells.float32 == first.float32 and cells.width % width == 0)
+        need(shape == [-1, cells.width // width, width])
         parts.append(_without_rounds(cells.parts[0], width))
     widest = max(part.values.shape[1] for part in parts)
     return replace(first, parts=(Part.join([part.widened(widest, width) for part in parts]),), base=np.zeros(width))
@@ -239,7 +232,7 @@ def _without_rounds(cells: Part, width: int) -> Part:
     trees = np.searchsorted(cells.nodes.roots, nodes, side="right") - 1
     fed = cells.first[trees] + columns
     starts = np.flatnonzero(np.diff(trees, prepend=-1))
-    _need((np.maximum.reduceat(fed, starts)[:-1] < np.minimum.reduceat(fed, starts)[1:]).all())
+    need((np.maximum.reduceat(fed, starts)[:-1] < np.minimum.reduceat(fed, starts)[1:]).all())
     if cells.values.shape[1] == 1:
         return cells._replace(first=cells.first % width)
     limits.check(len(cells.nodes) * width, limits.LEAF_VALUES, "leaf values")
@@ -255,17 +248,21 @@ def _step(name: str, float32: bool, constants: list[Array]) -> Step:
     if any(len(xs) != len(ys) for xs, ys in curves):
         raise InputError("a curve has unequal numbers of x and y values")
     # A step in float32 rounds its points, where the graph takes them as they stand.
-    _need(not float32 or all((points.astype(np.float32) == points).all() for points in constants))
+    need(not float32 or all((points.astype(np.float32) == points).all() for points in constants))
     return Step(name, tuple((*xs.tolist(), *ys.tolist()) for xs, ys in curves), float32)
 
 
 def _link(folds: tuple[Steps, ...], mean32: bool, total: Sum) -> Link:
     """The link that takes just these steps, by its plain name if it has one."""
-    steps = folds[0][total.output32 :]
-    slope = steps[0].numbers[0][0] if steps and steps[0].name == "multiply" and steps[0].numbers[0][0] > 0 else 1.0
-    name = steps[-1].name if steps and steps[-1].name in FUNCTION_NAMES else "identity"
-    ending = (Step("identity"),) * (len(folds) > 1 and not mean32 and folds[0][-1].float32)
-    for link in Link(name, slope), Link("steps", folds=tuple((*own, *ending) or (Step("identity"),) for own in folds)):
+    steps = folds[0][1:] if total.output32 else folds[0]
+    name, slope = "identity", 1.0
+    if steps and steps[0].name == "multiply" and steps[0].numbers[0][0] > 0:
+        slope = steps[0].numbers[0][0]
+    if steps and steps[-1].name in FUNCTION_NAMES:
+        name = steps[-1].name
+    widens_before_mean = len(folds) > 1 and not mean32 and folds[0][-1].float32
+    spelled = tuple((*own, Step("identity")) if widens_before_mean or not own else own for own in folds)
+    for link in Link(name, slope), Link("steps", folds=spelled):
         if link.as_run(total.width, total.float32, total.output32) == (folds, mean32):
             return link
-    raise _MismatchError
+    raise MismatchError

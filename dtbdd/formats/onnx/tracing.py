@@ -75,10 +75,6 @@ _BEFORE_TREES: _Operators = {
 }
 
 
-def _key(node: Node) -> tuple[str, str]:
-    return "" if node.domain == "ai.onnx" else node.domain, node.op
-
-
 def _is_ensemble(node: Node) -> bool:
     return node.domain == _ML and node.op in _ENSEMBLES
 
@@ -107,7 +103,7 @@ class Trace:
     def __init__(self, graph: Graph) -> None:
         modelled = _OPERATORS | _BEFORE_TREES
         for node in graph.nodes:
-            if not _is_ensemble(node) and _key(node) not in modelled and not (graph.is_ours and _key(node) == _KEYS):
+            if not _is_ensemble(node) and node.key not in modelled and not (graph.is_ours and node.key == _KEYS):
                 raise unmodelled(str(node))
         if not any(map(_is_ensemble, graph.nodes)):
             raise UnsupportedError("the ONNX graph holds no tree ensemble")
@@ -124,7 +120,7 @@ class Trace:
 
     def _run(self, node: Node) -> Sequence[Tensor | counters.Keys]:
         inputs: list[Any] = [self._tensors[name] if name else None for name in node.inputs]
-        if _key(node) == _KEYS or any(isinstance(tensor, counters.Keys) for tensor in inputs):
+        if node.key == _KEYS or any(isinstance(tensor, counters.Keys) for tensor in inputs):
             keys = counters.step(node, inputs)
             return [keys if keys.values is None else self.inputs.counted(keys)]
         if _is_ensemble(node):
@@ -134,10 +130,10 @@ class Trace:
                 return [bins.binned(node, inputs[0])]
             results = _ENSEMBLES[node.op](node, self.inputs.read(inputs[0]))
         else:
-            early = any(isinstance(tensor, Columns) for tensor in inputs) and _key(node) in _BEFORE_TREES
-            if not early and _key(node) not in _OPERATORS:
+            early = any(isinstance(tensor, Columns) for tensor in inputs) and node.key in _BEFORE_TREES
+            if not early and node.key not in _OPERATORS:
                 raise unmodelled("its use on anything but columns of the input")
-            operator, least, most = (_BEFORE_TREES if early else _OPERATORS)[_key(node)]
+            operator, least, most = (_BEFORE_TREES if early else _OPERATORS)[node.key]
             if not least <= len(inputs) <= most or not all(node.inputs[:least]):
                 raise InputError(f"it cannot take {len(inputs)} inputs")
             results = made if isinstance(made := operator(node, *inputs), list) else [made]
