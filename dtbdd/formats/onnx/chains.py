@@ -40,7 +40,7 @@ class _Choice(Step):
 
 def exact(values: Array) -> Array:
     """Chains carry numbers as float64, which holds whole numbers only up to a point."""
-    if values.dtype.kind == "i" and ((values > _EXACT) | (values < -_EXACT)).any():
+    if values.dtype.kind in "iu" and ((values > _EXACT) | (values < -_EXACT)).any():
         raise unmodelled("a whole number beyond 2^53")
     return values if values.dtype == object else values.astype(np.float64)
 

@@ -135,7 +135,7 @@ def compare(node: Node, left: Tensor, right: Tensor) -> Tensor:
     def step(constant: float | str, first: bool) -> Step | Table:
         if isinstance(constant, str):
             return WordTable(node.op, {constant: 1.0}, 0.0)
-        special = [constant] * math.isfinite(constant)
+        special = [constant] if math.isfinite(constant) else []
         return Step(node.op, lambda x: function(constant, x) if first else function(x, constant), special)
 
     def entry(one: Operand, other: Operand) -> Origin:
@@ -222,13 +222,13 @@ def _along_last_axis(
         raise unmodelled()
     width = columns.shape[-1]
     groups = (columns.origins[start : start + width] for start in range(0, len(columns.origins), width))
-    shape = columns.shape[:-1] + (1,) * bool(node.integer("keepdims", 1))
+    shape = (*columns.shape[:-1], 1) if node.integer("keepdims", 1) else columns.shape[:-1]
     provided: list[Origin] = []
 
     def entry(*group: Origin) -> Origin:
         # skl2onnx's bins all end in a 1 that is made from the first binned column, as 0 * x + 1.
         *own, last = group
-        if own and last.column != own[0].column and last.steps and all(isinstance(step, Step) for step in last.steps):
+        if own and last.column != own[0].column and last.steps and _holds_numbers(last):
             constant = finite_constant(last)
             if constant is not None:
                 provided.append(last.then(Step(node.op, rejects=MISSING)))
@@ -236,6 +236,10 @@ def _along_last_axis(
         return combined(node, function, group)
 
     return Columns(tuple(entry(*group) for group in groups), dtype, shape, tuple(provided))
+
+
+def _holds_numbers(origin: Origin) -> bool:
+    return not any(isinstance(step, WordTable) or step is SPELLED for step in origin.steps)
 
 
 def argmax(node: Node, columns: Columns) -> Tensor:
@@ -256,4 +260,8 @@ def reduce_sum(node: Node, columns: Tensor, axes: Tensor | None = None) -> Tenso
             raise unmodelled("a sum of anything but zeros and ones")
         return np.sum(terms, axis=0)
 
-    return _along_last_axis(node, columns, integers(node, "axes", axes), total, _common_type(columns))
+    over = integers(node, "axes", axes)
+    if isinstance(columns, Columns) and over == [1] and len(columns.shape) == 3 and columns.shape[:2] == (ROWS, 1):
+        # ML.NET's bag of one word.
+        return columns if node.integer("keepdims", 1) else replace(columns, shape=(ROWS, columns.shape[2]))
+    return _along_last_axis(node, columns, over, total, _common_type(columns))

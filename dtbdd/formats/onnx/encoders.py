@@ -1,6 +1,7 @@
 """The transformers of the ai.onnx.ml domain, as onnxruntime computes them."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from dtbdd.formats.front import KEEP, MISSING, REJECT, Origin, Step, Table
 from dtbdd.formats.onnx.chains import TO_FLOAT32, WordTable, exact, looking_up
 from dtbdd.formats.onnx.columnwise import after, arithmetic_step, entrywise, of_type, truncation
 from dtbdd.formats.onnx.graph import Node
-from dtbdd.formats.onnx.tensors import DOUBLE, FLOAT, INT64, Columns, Tensor, unmodelled
+from dtbdd.formats.onnx.tensors import DOUBLE, FLOAT, INT64, ROWS, Columns, Label, Tensor, unmodelled
 from dtbdd.space.arrays import Array
 from dtbdd.space.stages import Fact
 
@@ -36,8 +37,9 @@ def scaler(node: Node, tensor: Tensor) -> Tensor:
     dtype = DOUBLE if columns.dtype == DOUBLE else FLOAT  # Doubles are rounded once, at the end.
 
     def entry(origin: Origin, offset: float, factor: float) -> Origin:
-        steps = arithmetic_step(node.op, "Sub", offset, dtype), arithmetic_step(node.op, "Mul", factor, dtype)
-        return origin.then(*steps, *[TO_FLOAT32] * (dtype == DOUBLE))
+        origin = origin.then(arithmetic_step(node.op, "Sub", offset, dtype))
+        origin = origin.then(arithmetic_step(node.op, "Mul", factor, dtype))
+        return origin.then(TO_FLOAT32) if dtype == DOUBLE else origin
 
     return entrywise((columns, offsets, factors), FLOAT, entry)
 
@@ -58,12 +60,29 @@ def imputer(node: Node, tensor: Tensor) -> Tensor:
         return origin.then(Step(node.op, lambda x: np.where(x == gap, fill, x), special=(gap,), facts=facts))
 
     # A list of any other length gives its first value to all columns.
-    return entrywise((columns, fills if len(fills) == _table_width(columns) else fills[:1]), columns.dtype, entry)
+    if len(fills) > 1 and len(fills) != _table_width(columns):
+        fills = fills[:1]
+    return entrywise((columns, fills), columns.dtype, entry)
+
+
+def feature_vectorizer(node: Node, *tensors: Tensor) -> Tensor:
+    """Its inputs side by side, as float32."""
+    inputs = [of_type(tensor, FLOAT, DOUBLE, INT64, np.int32) for tensor in tensors]
+    if len({columns.dtype for columns in inputs}) > 1:
+        raise InputError("its inputs have different types, so onnxruntime cannot load the model")
+    if any(len(columns.shape) < 2 or columns.shape[0] != ROWS for columns in inputs):
+        raise unmodelled("an input that is no table")
+    if node.integers("inputdimensions").tolist() != [len(columns.origins) for columns in inputs]:
+        raise unmodelled("cutting or padding an input")
+    origins = tuple(origin for columns in inputs for origin in columns.origins)
+    limits.check(len(origins), limits.FEATURES, "columns")
+    table = Columns(origins, inputs[0].dtype, (ROWS, len(origins)))
+    return table if table.dtype == FLOAT else after(table, FLOAT, TO_FLOAT32)
 
 
 def binarizer(node: Node, tensor: Tensor) -> Tensor:
     cut = node.number("threshold")
-    step = Step(node.op, lambda x: x > cut, [cut] * math.isfinite(cut), MISSING, _facts("threshold", [cut]))
+    step = Step(node.op, lambda x: x > cut, [cut] if math.isfinite(cut) else [], MISSING, _facts("threshold", [cut]))
     return after(of_type(tensor, FLOAT), FLOAT, step)
 
 
@@ -86,6 +105,10 @@ def one_hot(node: Node, tensor: Tensor) -> Tensor:
 
 
 def _looked_up(node: Node, tensor: Tensor, keys: Array, values: Array, default: Any, first_counts: bool) -> Tensor:
+    if isinstance(tensor, Label):
+        classes = _looked_up(node, tensor.classes, keys, values, default, first_counts)
+        assert isinstance(classes, np.ndarray)
+        return replace(tensor, classes=classes)
     if not isinstance(tensor, Columns | np.ndarray):
         raise unmodelled("a look-up after the trees")
     if len(keys) != len(values) or not len(keys) or tensor.dtype != keys.dtype:
@@ -129,7 +152,8 @@ def _default(node: Node, dtype: np.dtype) -> Any:
 def _either_way(node: Node, tensor: Tensor, words: list[str], numbers: Array) -> Tensor:
     """From words to numbers or back, as the input's type says."""
     keys, values = np.array(words, dtype=object), numbers
-    if isinstance(tensor, Columns | np.ndarray) and tensor.dtype.kind != "O":
+    given = tensor.classes if isinstance(tensor, Label) else tensor
+    if isinstance(given, Columns | np.ndarray) and given.dtype.kind != "O":
         keys, values = values, keys
     return _looked_up(node, tensor, keys, values, _default(node, values.dtype), first_counts=False)
 

@@ -14,7 +14,7 @@ from dtbdd.space.values import spell
 
 PRODUCER = "dtbdd"
 FEATURE_NAMES = "feature_names"  # The key of the metadata in which our graphs name their columns, as JSON.
-_DTYPES = {1: "f4", 2: "u1", 3: "i1", 4: "u2", 5: "i2", 6: "i4", 7: "i8", 8: "O", 9: "?", 11: "f8"}
+_DTYPES = {1: "f4", 2: "u1", 3: "i1", 4: "u2", 5: "i2", 6: "i4", 7: "i8", 8: "O", 9: "?", 11: "f8", 12: "u4", 13: "u8"}
 _NO_ATTRIBUTE = Message(b"", 0, 0)
 _CORE_ML_FIELDS = 200  # A Core ML file starts as ONNX does, but keeps its model in a field from this number up.
 
@@ -37,6 +37,8 @@ def _tensor(message: Message) -> Array:
         values = np.frombuffer(raw, dtype.newbyteorder("<"), len(raw) // dtype.itemsize)
     elif dtype.kind == "f":
         values = message.floats(4 if dtype.itemsize == 4 else 10, dtype.itemsize)
+    elif dtype in (np.uint32, np.uint64):
+        values = message.integers(11)
     else:
         values = message.integers(7 if dtype.itemsize == 8 else 5)
     if len(shape) > 8 or not all(0 <= size < 2**31 for size in shape) or math.prod(shape) != len(values):

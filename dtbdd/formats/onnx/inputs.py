@@ -1,6 +1,7 @@
 """A graph's inputs as raw columns, and what its trees read of them."""
 
 import json
+import math
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -186,6 +187,9 @@ def _gap_as_word(table: WordTable) -> WordTable:
 
 
 def _integers(dtype: np.dtype) -> Feature:
-    """Types of 32 bits and more are taken to hold any whole number."""
+    """Types of 32 bits and more are taken to hold any whole number of their sign."""
     info = np.iinfo(dtype)
-    return Feature("", whole=True, rejects=None if info.bits >= 32 else ~ValueSet.of([(info.min, info.max)], nan=True))
+    if info.bits >= 32 and info.min < 0:
+        return Feature("", whole=True)
+    largest = info.max if info.bits < 32 else math.inf
+    return Feature("", whole=True, rejects=~ValueSet.of([(info.min, largest)], nan=True))

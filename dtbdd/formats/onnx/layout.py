@@ -62,6 +62,13 @@ def identity(node: Node, tensor: Tensor) -> Tensor:
     return tensor
 
 
+def lone_maximum(node: Node, *tensors: Tensor) -> Tensor:
+    """ML.NET copies a tensor so."""
+    if len(tensors) > 1:
+        raise unmodelled()
+    return tensors[0]
+
+
 def constant(node: Node) -> Tensor:
     if "value" in node:
         return node.tensor("value")

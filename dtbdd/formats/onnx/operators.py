@@ -10,7 +10,18 @@ from dtbdd.errors import InputError
 from dtbdd.formats.onnx.graph import Node
 from dtbdd.formats.onnx.layout import integers, is_column_axis
 from dtbdd.formats.onnx.sums import Sum, added
-from dtbdd.formats.onnx.tensors import ROWS, Complement, Label, RowTotal, Scores, Stack, Tensor, unmodelled
+from dtbdd.formats.onnx.tensors import (
+    FLOAT,
+    ROWS,
+    Columns,
+    Complement,
+    Label,
+    RowTotal,
+    Scores,
+    Stack,
+    Tensor,
+    unmodelled,
+)
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import MAX32
 
@@ -80,6 +91,9 @@ def add(node: Node, *tensors: Tensor) -> Tensor:
     match tensors:
         case (RowTotal() as total, np.ndarray() as zero) if zero.size == 1 and zero.ndim <= 2 and not zero.any():
             return total
+        case (Label() as label, np.ndarray() as first) if label.classes.dtype.kind == first.dtype.kind == "i":
+            if first.size == 1 and first.ndim <= len(label.shape):  # ML.NET counts classes from 1.
+                return replace(label, classes=label.classes + first.item())
         case (Scores() as scores, np.ndarray() as offsets) | (np.ndarray() as offsets, Scores() as scores):
             return _with(scores, _raw(scores).sum.plus(_per_column(scores, offsets)))
     return _total(tensors)
@@ -93,6 +107,32 @@ def subtract(node: Node, left: Tensor, right: Tensor) -> Tensor:
         case (Scores() as scores, np.ndarray() as offsets):
             return _with(scores, _raw(scores).sum.plus(-_per_column(scores, offsets)))
     return add(node, left, negate(node, right))
+
+
+def weighted_sum(node: Node, tensor: Tensor, weights: Tensor) -> Tensor:
+    """MatMul with one column of constants, as Spark weights its boosted trees."""
+    if isinstance(tensor, Columns):
+        raise unmodelled("mixing columns of the input")
+    scores = _raw(tensor)
+    if not isinstance(weights, np.ndarray) or weights.dtype != scores.dtype:
+        raise unmodelled()
+    if (scores.shape, weights.shape) != ((ROWS, scores.sum.width), (scores.sum.width, 1)):
+        raise unmodelled("a product with anything but one column of weights")
+    if scores.sum.base.any() or any(part.values.shape[1] > 1 for part in scores.sum.parts):
+        raise unmodelled("weighting trees that have several scores or a base value")
+    weighted = scores.sum.times(_per_column(scores, weights.ravel())).unscaled()
+    parts = tuple(part._replace(first=np.zeros_like(part.first)) for part in weighted.parts)
+    total = replace(weighted, parts=parts, base=np.zeros(1))
+    return Scores(total.rounded_again(scores.dtype, 0), scores.dtype, (ROWS, 1))
+
+
+def above_threshold(node: Node, tensor: Tensor) -> Tensor:
+    """Binarizer on one score, which gives ML.NET's label."""
+    if not isinstance(tensor, Scores) or tensor.sum.width != 1 or not tensor.sum.float32:
+        raise unmodelled()
+    if tensor.link not in ("identity", "sigmoid"):
+        raise unmodelled()
+    return Label(tensor.sum, np.arange(2, dtype=FLOAT), tensor.shape, node.number("threshold"), tensor.link)
 
 
 def mean(node: Node, *tensors: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dtbdd.errors import UnsupportedError
-from dtbdd.formats.onnx import backs, own, serialized
+from dtbdd.formats.onnx import backs, own, predictions, serialized
 from dtbdd.formats.onnx.graph import Graph, decode
 from dtbdd.formats.onnx.layout import joined
 from dtbdd.formats.onnx.sums import Part, Sum
@@ -25,11 +25,13 @@ _LAST_DIGIT = "picks its label after the link, so where two classes are a float 
 
 
 def _sorted_out(outputs: list[Tensor]) -> tuple[Label | None, Scores | None]:
-    labels, scores, lists, paired = [], [], [], False
+    """The label, and all scores side by side."""
+    labels = [output for output in outputs if isinstance(output, Label)]
+    scores, lists, paired = [], [], False
     for output in outputs:
         match output:
             case Label():
-                labels.append(output)
+                continue
             case Scores() if output.dtype.kind == "f":
                 scores.append(output)
             case Complement(paired=True):
@@ -41,19 +43,38 @@ def _sorted_out(outputs: list[Tensor]) -> tuple[Label | None, Scores | None]:
                 raise unmodelled("an output that is neither a label nor a score")
     if len(labels) > 1 or not (labels or scores):
         raise UnsupportedError(f"the graph has {len(labels)} label outputs; export one model with one target")
-    if len(scores) > 1 and (paired or any(part.keys for part in scores)):
-        raise unmodelled("a further output of scores beside those of the classes")
-    label, together = labels[0] if labels else None, joined(scores) if scores else None
-    if together and together.link == SOME_OF_SOFTMAX:
-        raise unmodelled("an output that holds only some columns of a softmax")
-    for listed in lists:  # Such a list says whose the columns are, as a ZipMap does.
-        if together and together.keys is None and len(listed) == together.sum.width + paired:
-            together = replace(together, keys=listed)
-        elif listed != ((together and together.keys) or (label and tuple(map(as_value, label.classes)))):
-            raise unmodelled("a constant output that is not the list of classes")
+    label = labels[0] if labels else None
+    together = _together(scores, paired)
+    for listed in lists:
+        together = _keyed(together, listed, label, paired)
     if paired and not label and not (together and together.keys):
         raise unmodelled("an output of the columns 1 - p and p / 100, without a label or keys,")
     return label, together
+
+
+def _together(scores: list[Scores], paired: bool) -> Scores | None:
+    if not scores:
+        return None
+    if len(scores) > 1 and (paired or any(part.keys for part in scores)):
+        raise unmodelled("a further output of scores beside those of the classes")
+    together = joined(scores)
+    if together.link == SOME_OF_SOFTMAX:
+        raise unmodelled("an output that holds only some columns of a softmax")
+    return together
+
+
+def _keyed(scores: Scores | None, listed: tuple[Value, ...], label: Label | None, paired: bool) -> Scores | None:
+    """An output that lists the classes says whose the columns are, as a ZipMap does."""
+    if scores and scores.keys is None:
+        columns = scores.sum.width + 1 if paired else scores.sum.width
+        if len(listed) == columns:
+            return replace(scores, keys=listed)
+    known = scores.keys if scores else None
+    if not known and label:
+        known = tuple(map(as_value, label.classes))
+    if listed != known:
+        raise unmodelled("a constant output that is not the list of classes")
+    return scores
 
 
 def _check_agreement(label: Label, scores: Scores) -> None:
@@ -107,30 +128,45 @@ def read(source: Source) -> Model:
 def _assemble(graph: Graph) -> Model:
     if (ours := own.find(graph)) is not None:
         return _as_own(graph, ours)
+    graph = predictions.predicting_part(graph)
     if (back := backs.find(graph)) is not None:
         return _as_model(graph, *back)
+    graph, own_link = predictions.spelled_link(graph) or (graph, None)
     trace = Trace(graph)
     label, scores = _sorted_out(trace.outputs)
     shown = scores or label
     assert shown is not None
-    total, link, classes, rule, notes = (label or shown).sum, Link(shown.link), None, None, trace.notes
+    link = Link(shown.link) if own_link is None else _checked(own_link, label, scores)
+    fields = {"link": link, "keys": scores.keys if scores else None, "labels_only": scores is None}
+    if label is None:
+        return _as_model(graph, trace, shown.sum, fields)
+    total, labelling = _labelling(label, scores, link, trace.notes)
+    return _as_model(graph, trace, total, fields | labelling)
+
+
+def _checked(link: Link, label: Label | None, raw: Scores | None) -> Link:
+    """The link that a graph spells out after the scores `raw`, which must be all that it shows beside a label."""
+    if label is None or raw is None or raw.sum is not label.sum or raw.link != "identity" or not raw.sum.float32:
+        raise unmodelled("a sigmoid that is spelled out after other scores than those of the label")
+    return link
+
+
+def _labelling(label: Label, scores: Scores | None, link: Link, notes: list[str]) -> tuple[Sum, dict[str, Any]]:
+    """A classifier's sum and further fields. What its scope has to say is added to `notes`."""
+    total, classes = label.sum, tuple(map(as_value, label.classes))
+    on_rounded = label.by_argmax and total.output32 and link.name == "identity"
+    rule = LabelRule(label.cut, after_link=on_rounded or label.link != "identity")
+    if scores:
+        if scores.keys and len(scores.keys) != len(classes):
+            raise unmodelled("a map that holds the scores of only some classes")
+        _check_agreement(label, scores)
+        notes += _key_notes(scores.keys, classes)
+    if total.width == 2:
+        total, link = _two_classes(label, scores, link)
     opposite = False
-    if label:
-        classes = tuple(map(as_value, label.classes))
-        on_rounded = label.by_argmax and total.output32 and link.name == "identity"
-        rule = LabelRule(label.cut, after_link=on_rounded or label.link != "identity")
-        if scores:
-            if scores.keys and len(scores.keys) != len(classes):
-                raise unmodelled("a map that holds the scores of only some classes")
-            _check_agreement(label, scores)
-            notes += _key_notes(scores.keys, classes)
-        if total.width == 2:
-            total, link = _two_classes(label, scores, link)
-        if scores and total.width == 1 and link.name == "identity":
-            opposite = label.sum.columns_match(-1) if scores.sum.width == 2 else label.cut == 0
-    keys = scores.keys if scores else None
-    fields = {"link": link, "classes": classes, "keys": keys, "opposite": opposite, "rule": rule}
-    return _as_model(graph, trace, total, fields | {"labels_only": scores is None})
+    if scores and total.width == 1 and link.name == "identity":
+        opposite = label.sum.columns_match(-1) if scores.sum.width == 2 else label.cut == 0
+    return total, {"link": link, "classes": classes, "opposite": opposite, "rule": rule}
 
 
 def _as_own(graph: Graph, ours: own.Own) -> Model:

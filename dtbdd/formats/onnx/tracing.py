@@ -18,7 +18,6 @@ _ENSEMBLES = {
     "TreeEnsembleRegressor": kernels.regressor,
     "TreeEnsemble": kernels.ensemble,
 }
-_KEYS = "", "MatMul"
 _MANY = 2**31
 # Each operator, with the least and the most inputs that it takes.
 _Operators = dict[tuple[str, str], tuple[Callable[..., Tensor | list[Tensor]], int, int]]
@@ -35,6 +34,8 @@ _OPERATORS: _Operators = {
     ("", "Flatten"): (layout.flatten, 1, 1),
     ("", "Gather"): (layout.gather, 2, 2),
     ("", "Identity"): (layout.identity, 1, 1),
+    ("", "MatMul"): (operators.weighted_sum, 2, 2),
+    ("", "Max"): (layout.lone_maximum, 1, _MANY),
     ("", "Mean"): (operators.mean, 1, _MANY),
     ("", "Mul"): (operators.multiply, 2, 2),
     ("", "Neg"): (operators.negate, 1, 1),
@@ -52,6 +53,7 @@ _OPERATORS: _Operators = {
     ("", "Unsqueeze"): (layout.unsqueeze, 1, 2),
     ("", "Where"): (operators.where, 3, 3),
     (_ML, "ArrayFeatureExtractor"): (layout.extract, 2, 2),
+    (_ML, "Binarizer"): (operators.above_threshold, 1, 1),
     (_ML, "LabelEncoder"): (encoders.label_encoder, 1, 1),
     (_ML, "ZipMap"): (layout.zip_map, 1, 1),
 }
@@ -69,6 +71,7 @@ _BEFORE_TREES: _Operators = {
     ("", "Where"): (columnwise.where, 3, 3),
     (_ML, "Binarizer"): (encoders.binarizer, 1, 1),
     (_ML, "CategoryMapper"): (encoders.category_mapper, 1, 1),
+    (_ML, "FeatureVectorizer"): (encoders.feature_vectorizer, 1, _MANY),
     (_ML, "Imputer"): (encoders.imputer, 1, 1),
     (_ML, "OneHotEncoder"): (encoders.one_hot, 1, 1),
     (_ML, "Scaler"): (encoders.scaler, 1, 1),
@@ -103,7 +106,7 @@ class Trace:
     def __init__(self, graph: Graph) -> None:
         modelled = _OPERATORS | _BEFORE_TREES
         for node in graph.nodes:
-            if not _is_ensemble(node) and node.key not in modelled and not (graph.is_ours and node.key == _KEYS):
+            if not _is_ensemble(node) and node.key not in modelled:
                 raise unmodelled(str(node))
         if not any(map(_is_ensemble, graph.nodes)):
             raise UnsupportedError("the ONNX graph holds no tree ensemble")
@@ -112,6 +115,7 @@ class Trace:
             graph.up_to([name for node in filter(_is_ensemble, graph.nodes) for name in node.inputs]).nodes
         )
         self.notes = self.inputs.notes
+        self._is_ours = graph.is_ours
         self._tensors: dict[str, Any] = {**graph.constants, **self.inputs.tensors}
         for node in _in_order(graph):
             with files.naming(str(node)):
@@ -120,7 +124,8 @@ class Trace:
 
     def _run(self, node: Node) -> Sequence[Tensor | counters.Keys]:
         inputs: list[Any] = [self._tensors[name] if name else None for name in node.inputs]
-        if node.key == _KEYS or any(isinstance(tensor, counters.Keys) for tensor in inputs):
+        makes_keys = self._is_ours and node.key == ("", "MatMul")
+        if makes_keys or any(isinstance(tensor, counters.Keys) for tensor in inputs):
             keys = counters.step(node, inputs)
             return [keys if keys.values is None else self.inputs.counted(keys)]
         if _is_ensemble(node):

@@ -231,6 +231,7 @@ STEPS = {
     "selected": (make_pipeline(p.FunctionTransformer(), SelectKBest(f_regression, k=2)), "uvf"),
     "hot-bins": (p.KBinsDiscretizer(4, encode="onehot-dense"), "uv"),
     "imputer": (make_pipeline(SimpleImputer(), p.StandardScaler()), "uv"),
+    "filled-bins": (make_pipeline(SimpleImputer(), p.KBinsDiscretizer(4, encode="onehot-dense")), "uv"),
     "one-hot": (p.OneHotEncoder(drop="first", sparse_output=False), "si"),
     "one-hot-floats": (p.OneHotEncoder(handle_unknown="ignore", sparse_output=False), "f"),
     "ordinal": (p.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1), "sif"),
