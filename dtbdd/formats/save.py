@@ -76,7 +76,7 @@ def output_format(path: files.StrPath) -> Format:
     extension = files.extension(path)
     writers = {known.extension: known for known in FORMATS if known.write or known.extension}
     if extension in (_OTHER_FORMATS | _QUESTIONS) - writers.keys():
-        hint = "; `dtbdd encode A B` writes a comparison for a solver" * (extension in _QUESTIONS)
+        hint = "; `dtbdd encode A B` writes a comparison for a solver" if extension in _QUESTIONS else ""
         raise UsageError(
             f"{os.fspath(path)}: dtbdd writes models as .onnx, .dt, .json or .dddmp, not as {extension}{hint}"
         )

@@ -95,24 +95,21 @@ def _pair(first: int, second: int) -> int:
     return _shift_mix((second ^ _shift_mix((first ^ second) * _MIX)) * _MIX) * _MIX & _MASK
 
 
+def _word(data: bytes, offset: int, width: int = 8) -> int:
+    return int.from_bytes(data[offset : offset + width], "little")
+
+
 def _city_hash(data: bytes) -> int:
     """The early CityHash64 that CatBoost uses, in the low 64 bits of the result."""
-    size = len(data)
+    if len(data) <= 32:
+        return _hash_up_to_32(data)
+    if len(data) <= 64:
+        return _hash_up_to_64(data)
+    return _hash_in_chunks(data)
 
-    def at(offset: int, width: int = 8) -> int:
-        return int.from_bytes(data[offset : offset + width], "little")
 
-    def weak(offset: int, a: int, b: int) -> tuple[int, int]:
-        a += at(offset)
-        total = a + at(offset + 8) + at(offset + 16)
-        b = _rotate(b + a + at(offset + 24), 21) + _rotate(total, 44)
-        return (total + at(offset + 24)) & _MASK, (b + a) & _MASK
-
-    def half(a: int, z: int, offset: int) -> tuple[int, int]:
-        b, c = _rotate(a + z, 52), _rotate(a, 37) + _rotate(a + at(offset), 7)
-        a += at(offset) + at(offset + 8)
-        return a + z, b + _rotate(a, 31) + c
-
+def _hash_up_to_32(data: bytes) -> int:
+    size, at = len(data), functools.partial(_word, data)
     if size == 0:
         return _K2
     if size < 4:
@@ -121,15 +118,32 @@ def _city_hash(data: bytes) -> int:
         return _pair(size + (at(0, 4) << 3), at(size - 4, 4))
     if size <= 16:
         return _pair(at(0), _rotate(at(size - 8) + size, size)) ^ at(size - 8)
-    if size <= 32:
-        a, b, c, d = at(0) * _K1, at(8), at(size - 8) * _K2, at(size - 16) * _K0
-        return _pair(_rotate(a - b, 43) + _rotate(c, 30) + d, a + _rotate(b ^ _K3, 20) - c + size)
-    if size <= 64:
-        v, w = (
-            half(at(0) + (size + at(size - 16)) * _K0, at(24), 8),
-            half(at(16) + at(size - 32), at(size - 8), size - 24),
-        )
-        return _shift_mix(_shift_mix((v[0] + w[1]) * _K2 + (w[0] + v[1]) * _K0) * _K0 + v[1]) * _K2
+    a, b, c, d = at(0) * _K1, at(8), at(size - 8) * _K2, at(size - 16) * _K0
+    return _pair(_rotate(a - b, 43) + _rotate(c, 30) + d, a + _rotate(b ^ _K3, 20) - c + size)
+
+
+def _hash_up_to_64(data: bytes) -> int:
+    size, at = len(data), functools.partial(_word, data)
+
+    def half(a: int, z: int, offset: int) -> tuple[int, int]:
+        b, c = _rotate(a + z, 52), _rotate(a, 37) + _rotate(a + at(offset), 7)
+        a += at(offset) + at(offset + 8)
+        return a + z, b + _rotate(a, 31) + c
+
+    v = half(at(0) + (size + at(size - 16)) * _K0, at(24), 8)
+    w = half(at(16) + at(size - 32), at(size - 8), size - 24)
+    return _shift_mix(_shift_mix((v[0] + w[1]) * _K2 + (w[0] + v[1]) * _K0) * _K0 + v[1]) * _K2
+
+
+def _hash_in_chunks(data: bytes) -> int:
+    size, at = len(data), functools.partial(_word, data)
+
+    def weak(offset: int, a: int, b: int) -> tuple[int, int]:
+        a += at(offset)
+        total = a + at(offset + 8) + at(offset + 16)
+        b = _rotate(b + a + at(offset + 24), 21) + _rotate(total, 44)
+        return (total + at(offset + 24)) & _MASK, (b + a) & _MASK
+
     x, y, z = at(0), at(size - 16) ^ _K1, at(size - 56) ^ _K0
     v, w = weak(size - 64, size, y), weak(size - 32, size * _K1, _K0)
     z += _shift_mix(v[1]) * _K1

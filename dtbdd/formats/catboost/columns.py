@@ -47,7 +47,8 @@ class Columns:
         combinations = self._add_counters(info, counters, len(placed))
         for column, codes in self._codes.items():
             placed[column] = replace(placed[column], categories=tuple(map(self._category, codes)))
-        self.notes += (_NO_COLLISIONS,) * bool(combinations)
+        if combinations:
+            self.notes += (_NO_COLLISIONS,)
         features = [placed[column] for column in range(len(placed))]
         schema = Schema.of_library([feature.name for feature in features], features)
         lookup = Lookup.NAME if schema.naming is Naming.NAMES else Lookup.POSITION
@@ -100,7 +101,8 @@ class Columns:
                 if rows.shape[1] == 1:
                     splits[number] = [_set_test(table.columns[0], rows[:, 0], own > border) for border in borders]
                 else:
-                    splits[number], width = [Split(Op.GT, width, border) for border in borders], width + 1
+                    splits[number] = [Split(Op.GT, width, border) for border in borders]
+                    width += 1
             if rows.shape[1] > 1:
                 combinations.append(
                     Combination(table.columns, tuple(map(tests.__getitem__, first.projection.tests)), rows, values)

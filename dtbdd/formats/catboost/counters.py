@@ -111,7 +111,12 @@ def _identified(identifier: Entry) -> tuple[str, Projection]:
 def _table(table: Entry, kind: str, from_json: bool) -> tuple[Array, Array]:
     """The keys in rising order, and a row of counts for each."""
     stride, flat = table["hash_stride"].integer(), table["hash_map"]
-    fits = stride == 3 if kind in _MEANS else stride == 2 if kind in _FREQUENCIES else stride >= 2 + (kind == "Borders")
+    if kind in _MEANS:
+        fits = stride == 3
+    elif kind in _FREQUENCIES:
+        fits = stride == 2
+    else:
+        fits = stride >= (3 if kind == "Borders" else 2)
     if not fits or not isinstance(flat.content, list) or not flat.content or len(flat.content) % stride:
         flat.fail("does not fit its hash_stride and the counter's type")
     texts, numbers = flat.content[::stride], list(flat.content)
@@ -141,11 +146,10 @@ def _values(entry: Entry, kind: str, counts: Array, denominator: Entry) -> Array
         if not 0 <= denominator.integer() < 2**31:
             denominator.fail("is out of range")
         good, total = counts[:, 0], np.full(len(counts), denominator.integer())
-    elif 0 <= target < counts.shape[1] - (kind == "Borders"):
-        good, total = (
-            counts[:, target] if kind == "Buckets" else counts[:, target + 1 :].sum(axis=1),
-            counts.sum(axis=1),
-        )
+    elif kind == "Buckets" and 0 <= target < counts.shape[1]:
+        good, total = counts[:, target], counts.sum(axis=1)
+    elif kind == "Borders" and 0 <= target < counts.shape[1] - 1:
+        good, total = counts[:, target + 1 :].sum(axis=1), counts.sum(axis=1)
     else:
         entry["target_border_idx"].fail("is out of range")
     with np.errstate(all="ignore"):

@@ -33,13 +33,15 @@ def expanded(model: Additive, trees: Collection[int] | None = None) -> Additive:
     pending: list[tuple[int, _Known, _Rows | None]] = [(root, {}, None) for root in nodes.roots[::-1].tolist()]
     while pending:
         node, known, rows = pending.pop()
-        if (steps := steps + 1 + len(rows or ()) // 8) > most:
+        steps += 1 + len(rows or ()) // 8
+        if steps > most:
             return model
         split = splits[node]
         if isinstance(split, int) or split.feature < len(schema.features) or not chosen[node]:
             preorder.append(split)
             origin.append(node)
-            pending += [] if split == LEAF else [(no[node], known, None), (node + 1, known, None)]
+            if split != LEAF:
+                pending += (no[node], known, None), (node + 1, known, None)
             continue
         table, values = counters[split.feature - len(schema.features)]
         usual = bool(values[-1] > split.threshold)
@@ -48,7 +50,8 @@ def expanded(model: Additive, trees: Collection[int] | None = None) -> Additive:
             steps += len(rows) // 2
         parts: tuple[int | Split, ...] = (*table.columns, *table.tests)
         for place, part in enumerate(parts):
-            rows = [row for row in rows if row[place] in known[part]] if part in known else rows
+            if part in known:
+                rows = [row for row in rows if row[place] in known[part]]
         if not rows or (cut := _next_cut(table, rows, known)) is None:
             pending.append((node + 1 if usual != bool(rows) else no[node], known, None))
             continue

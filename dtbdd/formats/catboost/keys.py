@@ -113,7 +113,8 @@ def _solved(table: Keys, free: int, others: Array, seen: dict[tuple[int, ...], A
     # What a sum leaves of a target must be a signed 32-bit number. That window may wrap around 0.
     low, high = targets - np.uint64(_HALF - 1), targets + np.uint64(_HALF)
     start = np.searchsorted(sums, low)
-    counts = np.searchsorted(sums, high, side="right") - start + len(sums) * (high < low)
+    counts = np.searchsorted(sums, high, side="right") - start
+    counts[high < low] += len(sums)
     if not counts.all() or counts.sum() > 16 * len(counts):
         return None
     key = np.repeat(np.arange(len(counts)), counts)

@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import count
-from typing import TypeVar
+from itertools import compress, count
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -63,35 +63,21 @@ def pull_back(inner: _M, raw: Schema, origins: Sequence[Origin], checks: Sequenc
         splits = Splits.join([splits, Splits.of(inside)])
     order = np.argsort(splits.feature, kind="stable")
     *rows, on_counters = np.split(order, np.searchsorted(splits.feature[order], np.arange(1, len(features) + 1)))
-    uses: list[list[tuple[Steps, Feature | None, Array]]] = [[] for _ in raw.features]
     tests = _Tests(splits)
     tests.feature[on_counters] = splits.feature[on_counters] + len(raw.features) - len(features)
+    uses: list[list[_Use]] = [[] for _ in raw.features]
     for origin, feature, own in zip(origins, features, rows, strict=False):
         if origin.column is None:
             tests.decide(own, _constant(origin, feature))
         else:
-            uses[origin.column].append((origin.steps, feature, own))
+            uses[origin.column].append(_Use(origin.steps, feature, own))
+            tests.feature[own] = origin.column
     for origin in checks:
         if origin.column is not None:
-            uses[origin.column].append((origin.steps, None, order[:0]))
-    numeric = [at for at, feature in enumerate(raw.features) if feature.kind is Kind.NUMERIC and uses[at]]
-    casts = all(_casts_first(steps, feature) for at in numeric for steps, feature, _ in uses[at] if feature)
-    columns = []
-    for at, (feature, used) in enumerate(zip(raw.features, uses, strict=True)):
-        own_way = [use[1] for use in used if use[1] is not None and type(use[1]) is not Feature]
-        if own_way and len(used) == 1 and not used[0][0]:
-            feature = replace(own_way[0], name=feature.name)
-            tests.keep(used[0][2])
-        elif own_way and feature.kind is Kind.NUMERIC:
-            raise UnsupportedError(f"steps on the numbers in {spell(feature.name)} before a hash are not modelled")
-        elif used and feature.kind is Kind.NUMERIC and feature.categories is None:
-            feature = replace(feature, float32=True) if casts and any(use[1] for use in used) else feature
-            feature = replace(_pull_numbers(feature, used, tests), monotone=_declared(used))
-        elif used or feature.kind is Kind.NOMINAL:
-            feature = _pull_listed(feature, used, tests)
-        for _, _, own in used:
-            tests.feature[own] = at
-        columns.append(feature)
+            uses[origin.column].append(_Use(origin.steps, None, order[:0]))
+    of_numbers = [use for at, feature in enumerate(raw.features) if feature.kind is Kind.NUMERIC for use in uses[at]]
+    casts = all(_casts_first(use.steps, use.feature) for use in of_numbers if use.feature)
+    columns = [_pull_column(feature, used, tests, casts) for feature, used in zip(raw.features, uses, strict=True)]
     model, pulled = copy.copy(inner), tests.table()
     tables = moved_tables(inner.schema, origins, columns, map(pulled.__getitem__, count(len(inner.nodes.splits))))
     fields = {
@@ -130,7 +116,33 @@ class _Tests:
         return Splits(self.op, self.feature, self.threshold, self.missing, tuple(self.sets))
 
 
-_Uses = Sequence[tuple[Steps, Feature | None, Array]]
+class _Use(NamedTuple):
+    """One chain from a raw column: to a `feature` of the inner model, whose tests are `rows`, or to no tree."""
+
+    steps: Steps
+    feature: Feature | None
+    rows: Array
+
+
+_Uses = Sequence[_Use]
+
+
+def _pull_column(raw: Feature, uses: _Uses, tests: _Tests, casts: bool) -> Feature:
+    """Restate the tests on one raw column, and return what it accepts. With `casts`, it may be taken as float32."""
+    readers = [use.feature for use in uses if use.feature is not None]
+    hashing = [feature for feature in readers if type(feature) is not Feature]
+    if hashing and len(uses) == 1 and not uses[0].steps:
+        tests.keep(uses[0].rows)
+        return replace(hashing[0], name=raw.name)
+    if hashing and raw.kind is Kind.NUMERIC:
+        raise UnsupportedError(f"steps on the numbers in {spell(raw.name)} before a hash are not modelled")
+    if uses and raw.kind is Kind.NUMERIC and raw.categories is None:
+        if casts and readers:
+            raw = replace(raw, float32=True)
+        return replace(_pull_numbers(raw, uses, tests), monotone=_declared(uses))
+    if uses or raw.kind is Kind.NOMINAL:
+        return _pull_listed(raw, uses, tests)
+    return raw
 
 
 def _entry(feature: Feature | None, words: bool) -> Step | Table:
@@ -192,48 +204,78 @@ def _declared(uses: _Uses) -> int:
 
 
 def _pull_listed(raw: Feature, uses: _Uses, tests: _Tests) -> Feature:
-    """Runs every listed value, one that is not listed, and NaN."""
-    listed = dict.fromkeys((0, 1) if raw.kind is Kind.BOOLEAN else raw.categories or ())
+    """For a column of categories or truth values: run every listed value, one that is not listed, and NaN."""
     is_open = raw.kind is not Kind.BOOLEAN and (raw.categories is None or raw.unseen is not None)
-    if is_open:
-        for steps, feature, _ in uses:
-            for step in steps:
-                if isinstance(step, Table):
-                    listed |= dict.fromkeys(key for key in step.listed if isinstance(key, str))
-            words = feature.categories or () if feature is not None else ()
-            hashed = feature is not None and len(feature.identities) > 0  # Then 7 and "7" are one category.
-            listed |= dict.fromkeys(str(key) for key in words if hashed or isinstance(key, str))
-    unseen = next(word for word in ("other" + "_" * length for length in count()) if word not in listed)
-    values: list[Value] = [*listed, *[unseen] * is_open, math.nan]
-    given, taken = column_of(values), np.append(np.ones(len(values) - 1, dtype=np.bool_), raw.missing)
-    outputs, shared = [], dict[Steps, tuple[Array, Array]]()
-    for steps, feature, rows in uses:
-        if steps[:-1] not in shared:  # An encoder's look-up, before each of its many columns.
-            shared[steps[:-1]] = run(steps[:-1], given)
-        seen, rejected = _seen(steps[-1:], feature, shared[steps[:-1]][0])
-        outputs.append(seen if len(rows) else seen[:0].copy())
-        taken &= ~(rejected | shared[steps[:-1]][1])
-    known, takes_unseen = taken[: len(listed)], is_open and bool(taken[-2])
+    listed = _listed_values(raw, uses, is_open)
+    tried = [*listed, _word_outside(listed)] if is_open else listed
+    outputs, rejected = _run_all(uses, column_of([*tried, math.nan]))
+    taken, takes_nan = ~rejected[:-1], raw.missing and not rejected[-1]
+    known, takes_unseen = taken[: len(listed)], is_open and bool(taken[-1])
     if takes_unseen and not known.all():
-        word = spell(values[int(known.argmin())])
+        word = spell(listed[int(known.argmin())])
         raise UnsupportedError(f"{spell(raw.name)} takes unknown words, but not {word}, which is not modelled")
-    if not taken[:-1].any():
+    if not taken.any():
         raise NoValueError(f"the steps reject every value of {spell(raw.name)}")
-    codes = np.append(np.cumsum(known) - 1, [-1] * is_open)
-    codes = np.arange(2) if raw.kind is Kind.BOOLEAN else codes
-    for (_, _, rows), seen in zip(uses, outputs, strict=True):
-        for row, yes in zip(rows.tolist(), tests.old.passes(rows, seen) if len(rows) else (), strict=True):
-            members = np.sort(codes[yes[:-1] & taken[:-1]]).astype(np.float64).tolist()
+    codes = np.full(len(tried), -1.0)  # What the new tests see of each value. An unseen word keeps the -1.
+    codes[: len(listed)] = (0, 1) if raw.kind is Kind.BOOLEAN else np.cumsum(known) - 1
+    for rows, seen in outputs:
+        for row, passes in zip(rows.tolist(), tests.old.passes(rows, seen), strict=True):
+            members = np.sort(codes[passes[:-1] & taken]).tolist()
             tests.put_set(row, ValueSet(tuple(zip(members, members, strict=True))))
-            tests.missing[row] = yes[-1] and taken[-1]
+            tests.missing[row] = passes[-1] and takes_nan
     if raw.kind is Kind.BOOLEAN:
-        return replace(raw, missing=bool(taken[-1]))
-    categories = tuple(value for value, kept in zip(listed, known, strict=True) if kept)
-    # Where the inner model hashes the words themselves, so does the result.
-    kinds = (type(f) for steps, f, _ in uses if f and f.categories is not None and all(s.keeps_numbers for s in steps))
-    return next(kinds, Feature)(
-        raw.name, Kind.NOMINAL, missing=bool(taken[-1]), categories=categories, unseen=-1.0 if takes_unseen else None
-    )
+        return replace(raw, missing=takes_nan)
+    categories = tuple(compress(listed, known))
+    unseen = -1.0 if takes_unseen else None
+    return _feature_type(uses)(raw.name, Kind.NOMINAL, missing=takes_nan, categories=categories, unseen=unseen)
+
+
+def _listed_values(raw: Feature, uses: _Uses, is_open: bool) -> list[Value]:
+    """The column's own values, and if it takes any word, those that a step or the inner model knows."""
+    if raw.kind is Kind.BOOLEAN:
+        return [0, 1]
+    listed = dict.fromkeys(raw.categories or ())
+    if not is_open:
+        return list(listed)
+    for steps, feature, _ in uses:
+        for step in steps:
+            if isinstance(step, Table):
+                listed |= dict.fromkeys(key for key in step.listed if isinstance(key, str))
+        if feature is not None:
+            hashed = len(feature.identities) > 0  # Then 7 and "7" are one category.
+            listed |= dict.fromkeys(str(key) for key in feature.categories or () if hashed or isinstance(key, str))
+    return list(listed)
+
+
+def _word_outside(listed: list[Value]) -> str:
+    word = "other"
+    while word in listed:
+        word += "_"
+    return word
+
+
+def _run_all(uses: _Uses, values: Array) -> tuple[list[tuple[Array, Array]], Array]:
+    """The rows of each use that has tests, with what those see of `values`; and the values that any use rejects."""
+    outputs, rejected = [], np.zeros(len(values), dtype=np.bool_)
+    shared: dict[Steps, Array] = {}  # An encoder's look-up, before each of its many columns.
+    for steps, feature, rows in uses:
+        before, last = steps[:-1], steps[-1:]
+        if before not in shared:
+            shared[before], refused = run(before, values)
+            rejected |= refused
+        seen, refused = _seen(last, feature, shared[before])
+        rejected |= refused
+        if len(rows):
+            outputs.append((rows, seen))
+    return outputs, rejected
+
+
+def _feature_type(uses: _Uses) -> type[Feature]:
+    """Where the inner model hashes the words themselves, so does the result."""
+    for steps, feature, _ in uses:
+        if feature is not None and feature.categories is not None and all(step.keeps_numbers for step in steps):
+            return type(feature)
+    return Feature
 
 
 def _pull_numbers(raw: Feature, uses: _Uses, tests: _Tests) -> Feature:
@@ -249,8 +291,10 @@ def _pull_numbers(raw: Feature, uses: _Uses, tests: _Tests) -> Feature:
     taken, chains = raw.accepted, []
     for steps, feature, _ in uses:
         pieces = pieces_of(steps)
-        chains.append(pieces := pieces.then(_entry(feature, pieces.ends[0].dtype == object)))
-        taken &= line.set_of(pieces.low, pieces.high, not _seen(steps, feature, nan)[1][0])
+        pieces = pieces.then(_entry(feature, words=pieces.ends[0].dtype == object))
+        chains.append(pieces)
+        _, rejects_nan = _seen(steps, feature, nan)
+        taken &= line.set_of(pieces.low, pieces.high, not rejects_nan[0])
     if not taken.intervals:
         raise NoValueError(f"the steps reject every value of {spell(raw.name)}")
     if all(low == high and math.isfinite(low) for low, high in taken.intervals):
@@ -266,8 +310,14 @@ def _pull_numbers(raw: Feature, uses: _Uses, tests: _Tests) -> Feature:
             _pull_comparisons(pieces, feature.float32, rows[~by_set], tests)
             _pull_sets(pieces, feature.float32, rows[by_set], tests)
         tests.missing[rows] = tests.old.passes(rows, _seen(steps, feature, nan)[0])[:, 0] & taken.nan
+    return _taking(raw, taken, line)
+
+
+def _taking(raw: Feature, taken: ValueSet, line: Line) -> Feature:
+    """`raw`, accepting just the numbers `taken`."""
     infinite = bool(taken & INFINITE)
-    end = math.inf if infinite else MAX32 if raw.float32 else MAX64
+    largest = MAX32 if raw.float32 else MAX64
+    end = math.inf if infinite else largest
     lows, highs = (line.keys(ends) for ends in np.clip(np.array(taken.intervals), -end, end).T)
     last = line.keys(np.array([end]))
     rejects = line.set_of(np.append(-last, highs + 1), np.append(lows - 1, last))

@@ -60,9 +60,8 @@ def _category_lists(footer: str) -> list[tuple[Value, ...]]:
 def _place(lengths: list[int], infos: Sequence[str], needs_list: set[int]) -> dict[int, int]:
     """The list of each column that has the same one however the lists are laid on the columns in order."""
     largest_codes = [_largest_code(info) for info in infos]
-    long_enough = {
-        code: int("".join("01"[length > code] for length in reversed(lengths)), 2) for code in set(largest_codes)
-    }
+    # Bit k: list k is long enough for the code.
+    long_enough = {code: sum(1 << k for k, size in enumerate(lengths) if size > code) for code in set(largest_codes)}
     fits = [long_enough[code] for code in largest_codes]
     # Bit k of `before[c]`: the columns before c can take the first k lists. `after` is the same for the rest.
     before = [1]

@@ -50,4 +50,4 @@ def _after_tree(origin: Origin, tree: Nodes, values: Array, float32: bool) -> Or
     rising = bool((np.diff(table[:-1]) >= 0).all())
     special = () if rising else edges.tolist()
     step = Bins("bins", lambda x: table[np.searchsorted(edges, x)], special, outputs=tuple(table.tolist()))
-    return origin.then(*[TO_FLOAT32] * float32, step)
+    return origin.then(TO_FLOAT32, step) if float32 else origin.then(step)

@@ -95,7 +95,8 @@ def combined(
     elif words:
         raise unmodelled("combining words that were made from numbers")
     else:
-        step = _on_numbers(node, outputs, tails, free=len(origins) - isinstance(operands[0], Origin) if picks else 0)
+        choices = [operand for operand in operands[1:] if isinstance(operand, Origin)] if picks else []
+        step = _on_numbers(node, outputs, tails, free=len(choices))
     return Origin(origins[0].column, (*origins[0].steps[:shared], step))
 
 

@@ -44,6 +44,10 @@ class Inputs:
         self._keys: list[counters.Keys] = []
         self.tensors = {entry.name: self._declare(entry) for entry in graph.inputs}
 
+    def _note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+
     def _declare(self, entry: Input) -> Columns:
         if entry.dtype == np.bool_:
             feature = replace(NUMBERS, kind=Kind.BOOLEAN, missing=False, infinite=False)
@@ -51,7 +55,8 @@ class Inputs:
             feature = replace(NUMBERS, float32=entry.dtype == FLOAT)
         elif entry.dtype == object:
             feature = replace(WORDS, missing=self._graph.is_ours, text=self._graph.is_ours)
-            self.notes += [_AS_TEXT] * (feature.text and _AS_TEXT not in self.notes)
+            if feature.text:
+                self._note(_AS_TEXT)
         else:
             feature = _integers(entry.dtype)
         if len(entry.shape) > 2:
@@ -60,7 +65,9 @@ class Inputs:
         bare = len(self._graph.inputs) == 1 and bool(readers) and all(node in self._ensembles for node in readers)
         # One value per row. Of a lone input, an axis of fixed length is one row.
         flat = len(entry.shape) == 1 and (len(self._graph.inputs) > 1 or (entry.shape[0] is None and not bare))
-        width = 1 if flat else entry.shape[-1] if entry.shape else None
+        width = entry.shape[-1] if entry.shape else None
+        if flat:
+            width = 1
         if width is None:
             if not bare:
                 raise UnsupportedError(f"the input {spell(entry.name)} has no fixed width; export it with one")
@@ -68,14 +75,15 @@ class Inputs:
             self.notes.append(f"the ONNX input has no fixed width; its trees read {width} columns")
         start = len(self._raw)
         limits.check(start + width, limits.FEATURES, "features")
-        self._raw += [replace(feature, name=entry.name + f"[{column}]" * (width > 1)) for column in range(width)]
+        names = [entry.name] if width == 1 else [f"{entry.name}[{column}]" for column in range(width)]
+        self._raw += [replace(feature, name=name) for name in names]
         return Columns(tuple(map(Origin, range(start, start + width))), entry.dtype, (ROWS,) if flat else (ROWS, width))
 
     def note_checks(self, columns: Columns) -> None:
         """A node's newest steps can reject a value, even if no tree reads what they give."""
         if columns.provided:
             self._checks |= dict.fromkeys(columns.provided)
-            self.notes += [_PROVIDED] * (_PROVIDED not in self.notes)
+            self._note(_PROVIDED)
         for origin in columns.origins:
             limits.check(len(origin.steps), _MOST_STEPS, "steps on one column")
             for end in range(max(len(origin.steps) - 1, 1), len(origin.steps) + 1):

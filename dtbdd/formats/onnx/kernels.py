@@ -46,10 +46,13 @@ def _regression(forest: Forest, base: Array, double: bool, aggregate: str, trans
     else:  # An output that no leaf on the way mentions is 0, without its base.
         if total.base[forest.ever & ~forest.always].any():
             raise UnsupportedError(_SPARSE)
-        total = replace(total, base=total.base * forest.ever)
+        total = replace(total, base=np.where(forest.ever, total.base, 0.0))
     if aggregate == "AVERAGE":
         total = replace(total, divisor=float(len(forest.part.first)))
-    total = replace(total, roundings=(total.divisor != 1) + bool(total.base.any()))
+    if total.divisor != 1:
+        total = replace(total, roundings=1)
+    if total.base.any():
+        total = replace(total, roundings=total.roundings + 1)
     return Scores(total, FLOAT, (ROWS, total.width), link)
 
 

@@ -152,7 +152,7 @@ def largest(scores: Operand) -> Term:
 
 
 def past_cut(scores: Operand, cut: Operand, below: bool, first: bool) -> Term:
-    return cast(op("LessOrEqual" if below else "Greater", _columns(scores, first - 1), cut), np.int64)
+    return cast(op("LessOrEqual" if below else "Greater", _columns(scores, 0 if first else -1), cut), np.int64)
 
 
 def leaf_number(tree: Operand) -> Term:

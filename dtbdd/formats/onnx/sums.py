@@ -127,7 +127,7 @@ class Sum:
         if self.is_table:
             return self.with_table(step(self.dense()[0].astype(factors.dtype), factors))
         exact = bool((np.abs(np.frexp(factors)[0]) == 0.5).all())  # Powers of two.
-        result, factors = self.rounded_again(factors.dtype, not exact), factors.astype(np.float64)
+        result, factors = self.rounded_again(factors.dtype, 0 if exact else 1), factors.astype(np.float64)
         base, factor = step(self.base, factors), float(factors[0])
         if factor <= 0 or (factors != factor).any():
             return replace(result, base=base, parts=self._leaves_times(step(1.0, factors)))

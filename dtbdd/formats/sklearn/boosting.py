@@ -38,7 +38,7 @@ def read_adaboost(estimator: Any) -> Additive:
         chosen = member.classes_[fractions[span].argmax(axis=1), None] == estimator.classes_
         if classes == 2 and not chosen.any(axis=1).all():
             raise changed(estimator, "a member predicts a label that is not among its classes_")
-        values[span] = np.where(chosen, weight * (classes > 1), -1 / others * weight)
+        values[span] = np.where(chosen, weight if classes > 1 else 0.0, -1 / others * weight)
     binary = classes == 2  # Then the score is the second column minus the first, which is twice the second.
     return Additive(
         nodes=nodes,

@@ -74,7 +74,9 @@ def _calibrators(method: str, calibrators: list[Any], float32: bool) -> Steps:
 
 
 def _temperature(beta: Any, classes: int, raw: bool, float32: bool, before: Steps) -> Steps:
-    steps = [Step("mirror" if raw else "complement", (), float32)] * (classes == 2)
+    steps: list[Step] = []
+    if classes == 2:
+        steps.append(Step("mirror" if raw else "complement", (), float32))
     if not raw:
         if classes > 2 and before and before[-1].name not in ("softmax", "normalise", "identity"):
             raise UnsupportedError("temperature scaling of probabilities that do not add up to 1 is not modelled")

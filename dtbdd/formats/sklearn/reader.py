@@ -117,7 +117,7 @@ def _read_voting(estimator: Any) -> Model:
         label[span] = _positions(estimator, member, len(classes))[label[span]]
     if weights.min() == weights.max() > 0:
         return Majority.from_arrays(label, nodes=nodes, **fields)
-    return _sum(nodes, (label[:, None] == np.arange(len(classes))) * weight, fields, labels_only=True)
+    return _sum(nodes, np.where(label[:, None] == np.arange(len(classes)), weight, 0.0), fields, labels_only=True)
 
 
 def _naming_member(estimator: Any) -> Any:

@@ -72,12 +72,19 @@ def _function(transformer: Any, width: int, float32: bool) -> Iterator[Step]:
         yield Step.of("multiply", [-1] * width, float32) if name == "negative" else Step(name, (), float32)
 
 
+def _undone(scale: Array | None, centre: Array | None) -> list[tuple[str, Array]]:
+    steps = ("multiply", scale), ("add", centre)
+    return [(name, numbers) for name, numbers in steps if numbers is not None]
+
+
 def _scaling(scaler: Any, kind: str, float32: bool) -> list[tuple[str, Array]]:
     if kind == "StandardScaler":  # It alone casts its constants first.
-        used = [("multiply", scaler.scale_)] * scaler.with_std + [("add", scaler.mean_)] * scaler.with_mean
+        used = _undone(scaler.scale_ if scaler.with_std else None, scaler.mean_ if scaler.with_mean else None)
         return [(name, numbers.astype(np.float32 if float32 else np.float64)) for name, numbers in used]
     if kind == "RobustScaler":
-        return [("multiply", scaler.scale_)] * scaler.with_scaling + [("add", scaler.center_)] * scaler.with_centering
+        return _undone(
+            scaler.scale_ if scaler.with_scaling else None, scaler.center_ if scaler.with_centering else None
+        )
     if kind == "MinMaxScaler":
         return [("add", -scaler.min_), ("divide", scaler.scale_)]
     if kind == "MaxAbsScaler":

@@ -52,6 +52,13 @@ def _marking(apply: Callable[[Array], Array], values: Array) -> Array:
     return np.where((outputs == 0) & (values != 0), STORED_ZERO, outputs)
 
 
+def _arithmetic(step: Any, apply: Any, block: Block, facts: dict[str, Fact]) -> Step:
+    """A scaling, which in a sparse table keeps the zeros that are stored apart from those that are not."""
+    if block.form == "sparse" and block.marks_zeros:
+        return Step(name_of(step), partial(_marking, apply), (0,), facts=facts)
+    return Step(name_of(step), apply, facts=facts)
+
+
 def _scaled(step: Any, block: Block, clip: Any = None, cast: bool = False, **constants: Any) -> Block:
     """Applies the `constants` in their order. With `cast`, they first get the table's dtype."""
     block, columns = block.checked(step, nan=True, floats=True), []
@@ -69,9 +76,7 @@ def _scaled(step: Any, block: Block, clip: Any = None, cast: bool = False, **con
             operations += zip((np.maximum, np.minimum), np.array(clip, dtype=column.dtype), strict=True)
             facts |= facts_of(clipping=clip)
         apply = partial(_in_place, column.dtype, operations)
-        marks = block.form == "sparse" and block.marks_zeros
-        scaling = Step(name_of(step), partial(_marking, apply) if marks else apply, (0,) * marks, facts=facts)
-        columns.append(column.then(scaling))
+        columns.append(column.then(_arithmetic(step, apply, block, facts)))
     return block.of(columns)
 
 
@@ -105,9 +110,7 @@ def weighted(step: Any, weight: float, block: Block) -> Block:
     for column in block.columns:
         dtype = (np.ones(1, column.dtype) * weight).dtype
         apply = partial(_in_place, dtype if dtype.kind == "f" else np.float64, [(np.multiply, weight)])
-        marks = block.form == "sparse" and block.marks_zeros
-        apply = partial(_marking, apply) if marks else apply
-        columns.append(column.then(Step(name_of(step), apply, (0,) * marks, facts=facts_of(weight=weight)), dtype))
+        columns.append(column.then(_arithmetic(step, apply, block, facts_of(weight=weight)), dtype))
     return block.of(columns, block.form)
 
 

@@ -233,16 +233,18 @@ def _schema(learner: Entry, forest: Entry, nodes: Nodes, version: tuple[int, ...
         raise InputError(f"the feature types or the lists of categories do not fit {width} features")
     by_set = set(nodes.splits.feature[nodes.splits.op == Op.IN].tolist())
     number = Feature("", float32=True, missing=True, infinite=True)
-    features, garbled = [number] * width, 0
+    features = [number] * width
     for column in range(width):
         if column in by_set or (types and types[column] == "c"):
             categories = _categories(stored[column], version) if stored else ()
-            garbled += categories is None
             features[column] = replace(number, kind=Kind.NOMINAL, garbled=categories is None)
             if categories:
                 features[column] = replace(features[column], categories=categories, unseen=None, coded=True)
-    note = f"XGBoost garbled the non-ASCII category names of {garbled} of its features; those take codes"
-    notes = [note] * bool(garbled) + [_UNSEEN] * any(feature.coded for feature in features)
+    notes = []
+    if garbled := sum(feature.garbled for feature in features):
+        notes.append(f"XGBoost garbled the non-ASCII category names of {garbled} of its features; those take codes")
+    if any(feature.coded for feature in features):
+        notes.append(_UNSEEN)
     return replace(Schema.of_library(names, features), frame_codes=True), notes
 
 

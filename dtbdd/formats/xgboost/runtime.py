@@ -18,19 +18,26 @@ from ensembles.additive import Additive
 MODULE = PACKAGE = "xgboost"
 
 
+def _opened(library: Any, source: Source) -> tuple[Any, float | None]:
+    """A file's booster, and the missing value of the estimator that saved it, if the file has that."""
+    data = source.text.strip().encode() or source.data
+    if b"Config" in data[:20]:  # A checkpoint, which only its own release of XGBoost loads.
+        data = json.dumps(source.document, default=np.ndarray.tolist).encode()
+    booster = library.Booster(model_file=bytearray(data))
+    saver = saver_of(Entry(legacy.decode(data)[0] if source.document is None else source.document))
+    return booster, saver.missing if saver else None
+
+
 def start(library: Any, source: Source, model: Additive, base_margin: Array | None = None) -> Run:
     is_booster = isinstance(source.thing, library.Booster)
+    estimator, missing = None, None
     if not source.is_object:
-        data = source.text.strip().encode() or source.data
-        if b"Config" in data[:20]:  # A checkpoint, which only its own release of XGBoost loads.
-            data = json.dumps(source.document, default=np.ndarray.tolist).encode()
-        booster, estimator = library.Booster(model_file=bytearray(data)), None
-        saver = saver_of(Entry(legacy.decode(data)[0] if source.document is None else source.document))
-        missing = saver.missing if saver else None
+        booster, missing = _opened(library, source)
+    elif is_booster:
+        booster = source.thing.copy()
     else:
-        estimator = None if is_booster else copy.deepcopy(source.thing)
-        booster = source.thing.copy() if estimator is None else estimator.get_booster()
-        missing = None if estimator is None else estimator.missing
+        estimator = copy.deepcopy(source.thing)
+        booster, missing = estimator.get_booster(), estimator.missing
     missing = np.nan if missing is None else missing
     booster.set_param({"nthread": 1})
     rounds = booster.best_iteration + 1 if model.stopped_early else booster.num_boosted_rounds()
@@ -46,13 +53,13 @@ def start(library: Any, source: Source, model: Additive, base_margin: Array | No
 
     def run(row: Row) -> dict[str, Any]:
         scores, values = (np.ravel(predict(row.encoded, raw)) for raw in (True, False))
+        answer: dict[str, Any] = {"scores": scores}
+        if len(values) == len(scores) or is_booster:
+            answer["values"] = values
         if len(values) < len(scores):  # multi:softmax gives the class itself.
-            answer: dict[str, Any] = {"scores": scores, "label": int(values[0])} | (
-                {"values": values} if is_booster else {}
-            )
+            answer["label"] = int(values[0])
         else:  # The label is picked as XGBClassifier does.
-            label = int(values.argmax() if len(values) > 1 else values[0] > 0.5)
-            answer = {"scores": scores, "values": values, "label": label}
+            answer["label"] = int(values.argmax() if len(values) > 1 else values[0] > 0.5)
         if model.classes is not None and not model.indexed:  # An estimator of 1.x decodes its labels.
             answer["label"] = model.classes[answer["label"]]
         if estimator is not None:

@@ -105,15 +105,20 @@ def read_trees(trees: Sequence[Entry]) -> tuple[Nodes, Array]:
             f"tree {owner[apart[0]]}: node {apart[0] - offset[apart[0]]} has a right child that does not directly "
             "follow its left one, so XGBoost routes single rows and batches differently; renumber the nodes"
         )
+    return nodes, _leaf_values(trees, sizes, condition, np.where(leaf, right, 0))[order]
+
+
+def _leaf_values(trees: Sequence[Entry], sizes: list[int], condition: Array, vector: Array) -> Array:
+    """A row for each node as the file lists them. A leaf has its number in `condition`, or the row `vector`."""
     widths = {max(count(tree["tree_param"].get("size_leaf_vector", 1)), 1) for tree in trees}
     if widths == {1}:
-        return nodes, condition[order, None]
+        return condition[:, None]
     if len(widths) > 1:
         raise InputError("the trees have leaves of unequal lengths")
     limits.check(sum(sizes) * max(widths), limits.LEAF_VALUES, "leaf values")
-    rows = np.split(np.where(leaf, right, 0), roots[1:])
+    rows = np.split(vector, np.cumsum(sizes[:-1], dtype=int))
     values = [_vector_leaves(tree, row, max(widths)) for tree, row in zip(trees, rows, strict=True)]
-    return nodes, np.concatenate(values)[order]
+    return np.concatenate(values)
 
 
 def _category_sets(tree: Entry, size: int) -> list[tuple[int, ValueSet]]:

@@ -46,28 +46,7 @@ class Columns:
         starts = np.searchsorted(splits.feature[order], np.arange(1, len(self._features) + 1))
         *rows, on_counters = np.split(order, starts)
         numbers, table = self._declare(schema, [at for at, own in enumerate(rows) if len(own) or at in counted] or [0])
-        plain, binned, encoded = False, list[tuple[int, Array, Array, Array]](), list[tuple[Array, Term]]()
-        for at, own in enumerate(rows):
-            if self._words[at] and (len(own) or table is None):
-                seen = np.append(np.arange(len(self._features[at].codes)), _unseen(self._features[at]))
-                codes: Array = self._coded(self._features[at], own, seen).astype(computed)
-                encoded.append((own, _encoder(self._features[at], codes)))
-            elif len(own) and self._compares(self._features[at], own):
-                self.tests.column[own], plain = numbers[at], True
-            elif len(own):
-                binned.append((numbers[at], own, *self._bins(self._features[at], own)))
-        parts: list[Operand] = []
-        if table is not None and (plain or not (binned or encoded)):
-            parts.append(self._as_computed(table))
-        start = len(numbers) * len(parts)
-        for column, own in enumerate([entry[1] for entry in binned] + [entry[0] for entry in encoded], start):
-            self.tests.column[own] = column
-        if table is not None and binned:
-            parts.append(
-                self._as_computed(_binning(table, [(at, edges, codes) for at, _, edges, codes in binned], given))
-            )
-        parts += [term for _, term in encoded]
-        width = start + len(binned) + len(encoded)
+        parts, width = self._lay_out(rows, numbers, table)
         if schema.combinations:
             parts += map(self._as_counter, looked_up(schema, lambda asked: self._digits(asked, table, numbers)))
             if not self._compares(schema.tested[-1], on_counters):
@@ -75,6 +54,39 @@ class Columns:
             self.tests.column[on_counters] = width + splits.feature[on_counters] - len(self._features)
             width += len(schema.tested) - len(self._features)
         self.table = self._with_flags(_side_by_side(parts), width)
+
+    def _lay_out(self, rows: list[Array], numbers: dict[int, int], table: Operand | None) -> tuple[list[Operand], int]:
+        """The parts of the trees' table, and their width: the numbers as they are, then their bins, then words' codes.
+
+        `rows` has the tests of each feature, and `numbers` its place in `table`.
+        """
+        plain = False
+        binned: list[tuple[int, Array, Array]] = []
+        encoders: list[Term] = []
+        on_bins: list[Array] = []
+        on_words: list[Array] = []
+        for at, (feature, own) in enumerate(zip(self._features, rows, strict=True)):
+            if self._words[at] and (len(own) or table is None):
+                seen = np.append(np.arange(len(feature.codes)), _unseen(feature))
+                encoders.append(_encoder(feature, self._coded(feature, own, seen).astype(self._computed)))
+                on_words.append(own)
+            elif len(own) and self._compares(feature, own):
+                self.tests.column[own] = numbers[at]
+                plain = True
+            elif len(own):
+                binned.append((numbers[at], *self._bins(feature, own)))
+                on_bins.append(own)
+        parts: list[Operand] = []
+        width = 0
+        if table is not None and (plain or not (binned or encoders)):
+            parts.append(self._as_computed(table))
+            width = len(numbers)
+        if table is not None and binned:
+            parts.append(self._as_computed(_binning(table, binned, self._given)))
+        for own in on_bins + on_words:
+            self.tests.column[own] = width
+            width += 1
+        return [*parts, *encoders], width
 
     def _as_counter(self, values: Operand) -> Operand:
         return values if self._computed is np.float64 else cast(values, self._computed)
@@ -256,7 +268,10 @@ def _binning(table: Operand, binned: list[tuple[int, Array, Array]], dtype: type
         while pending:
             low, high = pending.pop()
             middle = (low + high) // 2
-            nodes.append((LEAF, leaves[low], output) if low == high else (start + middle, 0.0, output))
-            pending += [] if low == high else [(middle + 1, high), (low, middle)]
+            if low == high:
+                nodes.append((LEAF, leaves[low], output))
+            else:
+                nodes.append((start + middle, 0.0, output))
+                pending += (middle + 1, high), (low, middle)
         start = own.stop
     return ensemble(table, tests, Forest(*map(np.array, zip(*nodes, strict=True))), len(binned), dtype)

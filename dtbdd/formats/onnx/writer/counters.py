@@ -31,7 +31,9 @@ def looked_up(schema: Schema, digits: Callable[[list[Part]], Operand]) -> list[O
             names = shortlist([schema.names[column] for column in table.columns])
             raise UnsupportedError(f"the counter on {names} has more combinations than a float64 key tells apart")
         strides[[places[column] for column in table.columns] + [places[test] for test in table.tests], at] = own
-        listed = (table.rows + FIRST_DIGIT * (np.arange(len(sizes)) < len(table.columns))) @ np.array(own)
+        row_digits = table.rows.astype(np.int64)
+        row_digits[:, : len(table.columns)] += FIRST_DIGIT
+        listed = row_digits @ np.array(own)
         rows = np.arange(len(listed) + 1)
         attributes = {"keys_tensor": listed, "values_tensor": rows[:-1], "default_tensor": rows[-1:]}
         row = Term("LabelEncoder", (op("Gather", keys, at, axis=1),), attributes, ML)

@@ -150,7 +150,7 @@ def _forest(model: Additive, start: int, stop: int) -> Forest:
     span = slice(ends[start], ends[stop])
     values = (model.values if arithmetic.addends is None else arithmetic.addends)[span]
     split, first = _splits(model)[span], np.repeat(model.first_output, np.diff(ends))[span]
-    base = model.base * (arithmetic.base_first and start == 0)
+    base = model.base if arithmetic.base_first and start == 0 else np.zeros_like(model.base)
     starts = np.flatnonzero(base) if stop > start or base.any() else np.zeros(1, np.int64)
     parts = [Forest(np.full(len(starts), LEAF), base[starts], starts)]
     if np.count_nonzero(values, axis=1).max(initial=0) <= 1:
