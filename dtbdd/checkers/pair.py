@@ -14,16 +14,27 @@ from dtbdd.space import class_lists
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.trees.cell_trees import CellTrees, overlay
-from dtbdd.trees.model import Model
+from dtbdd.trees.model import SERVED_AS_LABELS, SERVED_AS_SCORES, Model
 from dtbdd.trees.nodes import NO_ROUTE, number_rows
 from dtbdd.trees.routing import cut
 from dtbdd.trees.tree import Tree
+
+
+def _refuse_unlike_serving(left: Model, right: Model) -> None:
+    """Equal models would pass for equal services."""
+    for side, one, other in ("left", left, right), ("right", right, left):
+        if SERVED_AS_LABELS in one.notes and SERVED_AS_SCORES in other.notes:
+            raise ScopeError(
+                f"MLflow serves the {side} model's labels and the other's scores, so their answers cannot be compared;"
+                " to compare the models alone, give the model files in the folders"
+            )
 
 
 class Pair:
     """`trees` holds the left model's trees, then the right one's."""
 
     def __init__(self, left: Model, right: Model, domain: Domain | None = None, silence: bool = False) -> None:
+        _refuse_unlike_serving(left, right)
         self.models = left, right
         self.cells, self.trees = cut(self.models, domain, unknowns=True, silence=silence)
         self.left_members = len(left.nodes.roots)

@@ -37,6 +37,10 @@ def load(source: Any, trust_pickle: bool = False, *, all_rounds: bool = False) -
             from dtbdd.formats.referee.judging import hold_to_library
 
             hold_to_library(inner, model)
+        if inner.serving is not None:
+            from dtbdd.formats.mlflow.reader import served
+
+            model = served(model, inner)
     return _noted(model, inner.notes) if inner.notes else model
 
 

@@ -3,6 +3,7 @@
 import importlib
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,11 @@ def replay(
                 module = importlib.import_module(runtime.MODULE)
             except ImportError:
                 return [result | {"skipped": f"{runtime.PACKAGE} is not installed"} for result in results]
-            run, library = runtime.start(module, inner, model), f"{runtime.PACKAGE} {module.__version__}"
+            library, start = f"{runtime.PACKAGE} {module.__version__}", partial(runtime.start, module, inner)
+            if inner.serving is None:
+                run = start(model)
+            else:
+                run = table.part("mlflow.runtime:start_served")(inner, model, table.part(found.read)(inner), start)
             answers = [run(row) for row in prepared]
     except Error:
         raise

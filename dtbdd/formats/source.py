@@ -7,11 +7,14 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dtbdd import files
 from dtbdd.errors import InputError
 from dtbdd.formats.entries import parse_json
+
+if TYPE_CHECKING:
+    from dtbdd.formats.mlflow.serving import Serving
 
 _PACKED = {
     "zlib": re.compile(rb"x[\x01\x5e\x9c\xda]"),
@@ -31,6 +34,7 @@ class Source:
     notes: tuple[str, ...] = ()  # From opening what held it.
     outermost: Any = None  # The object that users call, which may be a search or a pipeline around `thing`.
     was_held: bool = False  # It came out of a folder, a pickle or a wrapper.
+    serving: "Serving | None" = None  # How MLflow serves it, if it came out of such a folder.
     float32: bool = False  # Read steps before the trees as they run on float32 frames.
     int64: bool = False  # Or as they run on int64 frames.
     # The steps that were found to compute otherwise on int64 frames. Copies of a source share this.
@@ -49,6 +53,11 @@ class Source:
         """The reader and the source of a model that this one holds, which may be of any library."""
         assert self.find_reader is not None
         return self.find_reader(replace(self, thing=thing))
+
+    @property
+    def rounds(self) -> int | None:
+        """How many of a booster's rounds count, if what holds it says so."""
+        return None if self.serving is None else self.serving.rounds
 
     @property
     def is_object(self) -> bool:

@@ -22,6 +22,9 @@ from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes
 NO_PREDICTION = "no prediction"
 UNMODELLED = "a tree gives no prediction and the model answers without it, which is not modelled"
 NO_SCORES = "this model has labels only, and no scores"
+# The notes of a model from an MLflow folder. It keeps all its outputs, of which `pyfunc` hands back these.
+SERVED_AS_LABELS = "is served by MLflow, which hands back its labels"
+SERVED_AS_SCORES = "is served by MLflow, which hands back its scores"
 _LEAVES_PER_BATCH = 2**21
 
 
@@ -144,12 +147,12 @@ class Model:
 
     def leaves_for(self, rows: Any) -> Array:
         """The leaves that a user's `rows` reach, with shape (trees, rows)."""
-        schema, nodes = self._reading_for(rows)
+        schema, nodes = self.reading_for(rows)
         return nodes.descend(encode(schema, rows))
 
     def _on_rows(self, output: Callable[[Array], Array], rows: Any) -> Array:
         rows = settled(rows)
-        schema, nodes = self._reading_for(rows)
+        schema, nodes = self.reading_for(rows)
         return np.concatenate([output(leaves) for leaves in self.leaves_of([encode(schema, rows)], nodes)])
 
     def leaves_of(self, encoded: Iterable[Array], nodes: Nodes) -> Iterator[Array]:
@@ -173,7 +176,7 @@ class Model:
             yield leaves
             before += len(rows)
 
-    def _reading_for(self, rows: Any) -> tuple[Schema, Nodes]:
+    def reading_for(self, rows: Any) -> tuple[Schema, Nodes]:
         """Each column's feature and tests, from the reading for the type in which its steps compute on `rows`."""
         schema, nodes = self.schema, self.nodes
         if self.on_float32 is not None:

@@ -12,6 +12,8 @@ from dtbdd.space.splits import Op, Splits
 from dtbdd.trees.model import Model
 
 _NOTE = "computes in its frame's type; covered are frames of float64 and int64, or of float32 alone, but no other mix"
+_INT64_NOTE = "computes otherwise on a frame of int64"
+FRAME_NOTES = _NOTE, _INT64_NOTE
 
 
 def with_float32_reading(model: Model, read: Callable[[], Model]) -> Model:
@@ -34,7 +36,7 @@ def with_int64_reading(model: Model, whole: Model) -> Model:
         return model
     model, whole = copy.copy(model), copy.copy(whole)
     vars(whole).update(notes=(*whole.notes, "is read as it runs on a frame of int64"))
-    vars(model).update(notes=(*model.notes, "computes otherwise on a frame of int64"), on_int64=whole)
+    vars(model).update(notes=(*model.notes, _INT64_NOTE), on_int64=whole)
     return model
 
 

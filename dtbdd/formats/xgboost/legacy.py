@@ -49,7 +49,8 @@ class _Stream:
 def read(source: Source) -> Additive:
     """The model as the version that wrote the file runs it."""
     document, margin = decode(source.data)
-    model, version = read_json(document, source.all_rounds, source.was_held), tuple(document["version"][:2])
+    model = read_json(document, source.all_rounds, source.was_held, source.rounds)
+    version = tuple(document["version"][:2])
     if margin is not None:
         notes = tuple(note for note in model.notes if not note.startswith("starts at its base score"))
         model = replace(model, base=np.full(len(model.base), margin), notes=notes)

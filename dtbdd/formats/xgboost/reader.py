@@ -36,18 +36,19 @@ _UNSIGNED_BITS = {12: 16, 14: 32}  # UBJSON has no such integers, so these types
 def read(source: Source) -> Additive:
     if source.is_object:
         return _read_object(source.thing, source.all_rounds)
-    return read_json(source.document, source.all_rounds, source.was_held)
+    return read_json(source.document, source.all_rounds, source.was_held, source.rounds)
 
 
-def read_json(document: Any, all_rounds: bool = False, was_held: bool = False) -> Additive:
+def read_json(document: Any, all_rounds: bool = False, was_held: bool = False, rounds: int | None = None) -> Additive:
     """The model in a parsed JSON or UBJSON file, as the kind of object that saved it runs it after loading.
 
     A `Booster` uses all its rounds. Where the file `was_held` by a folder, that names the kind and sets `all_rounds`.
+    It may also name the number of `rounds`.
     """
     root = Entry(document)
     saver = saver_of(root)
     as_booster = saver is None and not was_held
-    model = _read(root, all_rounds or as_booster, saver.role if saver else None)
+    model = _read(root, all_rounds or as_booster, saver.role if saver else None, rounds)
     model = replace(model, any_class=True)
     if saver is None:
         return model
@@ -119,7 +120,7 @@ def _saved(booster: Any) -> Entry:
         raise InputError("this Booster holds no model that it can save; train or load one first") from error
 
 
-def _read(document: Entry, all_rounds: bool, role: str | None = None) -> Additive:
+def _read(document: Entry, all_rounds: bool, role: str | None = None, rounds: int | None = None) -> Additive:
     """`role` says whose `predict` counts: a "booster", "classifier" or "regressor". None goes by the objective."""
     learner, version = document["learner"], tuple(integers(document.get("version", [1, 0])).tolist())
     booster, parameters = learner["gradient_booster"], learner["learner_model_param"]
@@ -137,7 +138,7 @@ def _read(document: Entry, all_rounds: bool, role: str | None = None) -> Additiv
     if not len(trees) == len(first_output) == count(forest["gbtree_model_param"]["num_trees"]):
         forest.fail("does not hold as many trees as its num_trees and tree_info say")
     attributes = learner.get("attributes", {})
-    used, notes = _trees_in_use(attributes, forest, first_output, outputs, all_rounds)
+    used, notes = _trees_in_use(attributes, forest, first_output, outputs, all_rounds, rounds)
     nodes, values = read_trees(trees[:used])
     schema, schema_notes = _schema(learner, forest, nodes, version)
 
@@ -163,7 +164,7 @@ def _read(document: Entry, all_rounds: bool, role: str | None = None) -> Additiv
         classes=tuple(range(max(outputs, 2))) if classifies else None,
         indexed=classifies,
         arithmetic=Arithmetic(float32=True, base_first=True),
-        stopped_early=used < len(trees),
+        stopped_early=used < len(trees) and rounds is None,
         source=f"XGBoost {objective}",
         notes=(*notes, *schema_notes),
     )
@@ -186,12 +187,12 @@ def _trees_in_order(forest: Entry) -> list[Entry]:
 
 
 def _trees_in_use(
-    attributes: Entry, forest: Entry, first_output: Array, outputs: int, all_rounds: bool
+    attributes: Entry, forest: Entry, first_output: Array, outputs: int, all_rounds: bool, wanted: int | None
 ) -> tuple[int, list[str]]:
     trees = len(first_output)
-    if "best_iteration" not in attributes:
+    if "best_iteration" not in attributes and wanted is None:
         return trees, []
-    best = count(attributes["best_iteration"]) + 1
+    best = count(attributes.get("best_iteration", 0)) + 1
     if "iteration_indptr" in forest:
         ends = integers(forest["iteration_indptr"]).tolist()
         if ends[:1] != [0] or ends[-1] != trees or ends != sorted(ends):
@@ -201,10 +202,16 @@ def _trees_in_use(
             parallel = count(forest["gbtree_model_param"]["num_parallel_tree"])
         elif outputs > 1:  # The oldest files show the size of a forest only indirectly.
             parallel = int(np.argmax(np.append(first_output, 1) != 0))
+        elif wanted is not None and "best_ntree_limit" not in attributes:
+            raise UnsupportedError("this old file does not say how many trees make a round, as iteration_range needs")
         else:
             parallel = count(attributes.get("best_ntree_limit", best)) // best
         ends = [*range(0, trees, max(parallel, 1) * outputs), trees]
     rounds = len(ends) - 1
+    if wanted is not None:
+        if wanted > rounds:
+            raise InputError(f"iteration_range ends after {wanted} rounds, but the model has {rounds}")
+        return ends[wanted], [f"uses {wanted} of {rounds} rounds, by its signature's default for iteration_range"]
     if best >= rounds:
         return trees, []
     if all_rounds:

@@ -41,7 +41,7 @@ def start(library: Any, source: Source, model: Additive, base_margin: Array | No
     missing = np.nan if missing is None else missing
     booster.set_param({"nthread": 1})
     rounds = booster.best_iteration + 1 if model.stopped_early else booster.num_boosted_rounds()
-    options = {"iteration_range": (0, rounds), "validate_features": False}
+    options = {"iteration_range": (0, source.rounds or rounds), "validate_features": False}
 
     def predict(table: Array, raw: bool) -> Array:
         if base_margin is not None:  # In place, dart would add it once per tree.

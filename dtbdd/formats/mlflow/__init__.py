@@ -1,4 +1,4 @@
-"""MLflow model folders. The `MLmodel` file says which file holds the model; MLflow itself is not needed."""
+"""MLflow model folders. The `MLmodel` file says which file holds the model, and how it is served."""
 
 import os
 from dataclasses import replace
@@ -7,12 +7,15 @@ from pathlib import Path
 from dtbdd import files, limits
 from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.formats.entries import Entry
+from dtbdd.formats.mlflow.serving import read_serving
 from dtbdd.formats.source import Source
 from dtbdd.space.values import spell
 
 _INDEX = "MLmodel"
 _INDEX_BYTES = 2**22
 _FILE_KEYS = {"sklearn": "pickled_model", "xgboost": "data", "lightgbm": "data", "catboost": "data", "onnx": "data"}
+# The flavours for which `pyfunc` goes by an entry of its own.
+_PYFUNC_FILE_KEYS = {"sklearn": "model_path", "catboost": "data", "onnx": "data"}
 
 
 def recognise(source: Source) -> bool:
@@ -22,22 +25,29 @@ def recognise(source: Source) -> bool:
 def unwrap(source: Source) -> Source:
     assert source.path is not None
     folder = _folder(source.path)
-    flavours = _index(_inside(folder, _INDEX))["flavors"]
-    name = next((name for name in _FILE_KEYS if name in flavours), None)
-    if name is None:
+    index = _index(_inside(folder, _INDEX))
+    flavours = index["flavors"]
+    known = [name for name in _FILE_KEYS if name in flavours]
+    if not known:
         raise UnsupportedError(
             f"this MLflow model has the flavours {', '.join(spell(str(name)) for name in flavours.names())[:200]}; "
             f"dtbdd reads {', '.join(_FILE_KEYS)}"
         )
-    if flavours.get("python_function", {}).get("loader_module", f"mlflow.{name}").text() != f"mlflow.{name}":
+    pyfunc = flavours.get("python_function", {})
+    loader = pyfunc.get("loader_module", f"mlflow.{known[0]}").text()
+    name = next((name for name in known if loader == f"mlflow.{name}"), None)
+    if name is None:
         raise UnsupportedError("this MLflow model is served by code of its own, which is not modelled")
-    flavour = flavours[name]
-    # MLflow loads the class that was saved, and a bare Booster ignores its best iteration.
-    booster = name == "xgboost" and flavour.get("model_class", "Booster").text().endswith("Booster")
-    path = _inside(folder, flavour[_FILE_KEYS[name]].text())
+    file = flavours[name][_FILE_KEYS[name]].text()
+    if name in _PYFUNC_FILE_KEYS:
+        file = pyfunc.get(_PYFUNC_FILE_KEYS[name], file).text()
+    path = _inside(folder, file)
     if path.name == _INDEX:
         raise InputError(f"{_INDEX} names itself as the model")
-    return replace(source, path=path, all_rounds=source.all_rounds or booster)
+    serving = read_serving(index, name)
+    # MLflow loads the class that was saved, and a bare Booster ignores its best iteration.
+    booster = name == "xgboost" and serving.is_booster
+    return replace(source, path=path, all_rounds=source.all_rounds or booster, serving=serving)
 
 
 def _folder(path: files.StrPath) -> Path:

@@ -1,0 +1,171 @@
+"""A model behind a signature, which picks its columns and fixes their types."""
+
+import math
+from dataclasses import replace
+from typing import NoReturn
+
+import numpy as np
+
+from dtbdd.errors import UnsupportedError
+from dtbdd.formats.front import UNUSED
+from dtbdd.formats.front.frames import FRAME_NOTES
+from dtbdd.formats.mlflow.serving import Serving
+from dtbdd.formats.mlflow.signature import DTYPES, Input
+from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
+from dtbdd.space.floats import round32
+from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, peer_groups
+from dtbdd.space.matching import shortlist
+from dtbdd.space.values import Value, ValueSet, spell
+from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import Nodes
+
+_WHOLE = "long", "integer"
+_ANY_NUMBER = Feature("", missing=True, infinite=True)
+
+
+def behind_signature(model: Model, serving: Serving) -> Model:
+    """`model` with the signature's names and types. Its own columns keep their places, and further ones follow."""
+    if not serving.signature.inputs:
+        return model
+    inputs = placed_inputs(model.schema, serving)
+    width = len(model.schema.features)
+    model = _in_types(model, inputs[:width])
+    features = [*model.schema.features, *[UNUSED] * (len(inputs) - width)]
+    features = [
+        _typed(feature.named(column.name or feature.name), column, serving)
+        for feature, column in zip(features, inputs, strict=True)
+    ]
+    schema = replace(model.schema, features=tuple(features), frame_codes=False)
+    if serving.signature.names is not None:
+        schema = replace(schema, naming=Naming.NAMES, lookup=Lookup.NAME)
+    elif serving.signature.as_arrays:
+        schema = replace(schema, lookup=Lookup.POSITION)
+    splits = model.nodes.splits
+    tested = np.where(splits.feature < width, splits.feature, splits.feature + len(inputs) - width)  # Counters go last.
+    return replace(model, schema=schema, nodes=Nodes(replace(splits, feature=tested), model.nodes.split))
+
+
+def placed_inputs(schema: Schema, serving: Serving) -> list[Input]:
+    """The input that reaches each of a model's columns, and then those that reach none."""
+    inputs, names = list(serving.signature.inputs), serving.signature.names
+    named = schema.naming is Naming.NAMES
+    picks = named and schema.lookup is Lookup.NAME
+    if picks and names is not None:
+        given = dict(zip(names, inputs, strict=True))
+        if absent := [f.name for f in schema.features if f.name not in given and not f.unused]:
+            _never_served(f"it lacks the model's columns {shortlist(absent)}")
+        if serving.flavour == "catboost":  # It tells its categorical columns by their places before it reads names.
+            nominal = {f.name for f in schema.features if f.kind is Kind.NOMINAL}
+            if any((ours in nominal) != (theirs in nominal) for ours, theirs in zip(schema.names, names, strict=False)):
+                _never_served("it moves a categorical column, which CatBoost wants in its place")
+        own = [given.pop(name, Input(name, "any")) for name in schema.names]
+        return [*own, *given.values()]
+    if len(inputs) != len(schema.features):
+        _never_served(f"it has {len(inputs)} columns, and the model reads {len(schema.features)}")
+    if named and names is not None and schema.lookup is Lookup.CHECKED and names != list(schema.names):
+        _never_served(f"it gives the columns {shortlist(names)}, and the model wants {shortlist(schema.names)}")
+    if named and serving.signature.as_arrays:
+        wants_frame = picks if serving.flavour == "sklearn" else serving.flavour == "xgboost" and serving.is_booster
+        if wants_frame:
+            _never_served("it gives an array, and the model wants named columns")
+    elif picks and len({column.type for column in inputs}) > 1:
+        raise UnsupportedError("the signature's types go by position and the model's columns by name; name its columns")
+    return inputs
+
+
+def _never_served(cause: str) -> NoReturn:
+    raise UnsupportedError(f"pyfunc cannot run this model behind its signature: {cause}; give the model's own file")
+
+
+def _in_types(model: Model, inputs: list[Input]) -> Model:
+    """A pipeline computes in its frame's types. Behind a signature there is one such reading."""
+    for group in peer_groups(model.stages, len(inputs), RAISES_ON_INT64):
+        if all(inputs[at].type in _WHOLE for at in group):
+            names = shortlist([model.feature_names[at] for at in sorted(group)])
+            _never_served(f"it gives {names} as integers, on which the imputer raises")
+    for stage in model.stages:
+        if ("function", "square") in stage.facts and inputs[stage.column].type == "integer":
+            name = spell(model.feature_names[stage.column])
+            raise UnsupportedError(f"the square of {name} can overflow in the signature's type integer; make it long")
+    if model.on_float32 is None and model.on_int64 is None:
+        return model
+    if model.on_int64 is not None:
+        for group in peer_groups(model.on_int64.stages, len(inputs), IN_INT64):
+            own = [inputs[at] for at in group]
+            if all(column.type in _WHOLE for column in own) and not all(column.required for column in own):
+                raise UnsupportedError(
+                    "the pipeline computes otherwise on integers, and the signature's optional columns are integers "
+                    "only in a batch without gaps; that is not modelled"
+                )
+    empty = (np.empty(0, DTYPES.get(column.type, object)) for column in inputs)
+    schema, nodes = model.reading_for(dict(zip(model.feature_names, empty, strict=True)))
+    stages = tuple(stage for stage in model.stages if PEERS not in dict(stage.facts))
+    notes = tuple(note for note in model.notes if note not in FRAME_NOTES)
+    return replace(model, schema=schema, nodes=nodes, stages=stages, notes=notes)
+
+
+def _typed(feature: Feature, column: Input, serving: Serving) -> Feature:
+    # Integers and truth values hold no NaN, unless `pyfunc` lets floats or objects stand in for them.
+    missing = column.type not in (*_WHOLE, "boolean") or _takes_gaps(column, serving)
+    if feature.unused:
+        if column.type not in (*_WHOLE, "boolean"):
+            return feature
+        feature = _ANY_NUMBER.named(feature.name)
+    if feature.coded or feature.garbled:
+        _refuse(feature, column, "a data frame's own categories, which no signature lets through")
+    feature = replace(feature, missing=feature.missing and missing)
+    if feature.categories is not None:
+        return _typed_categories(feature, column)
+    if column.type == "string" and feature.kind is Kind.NOMINAL and serving.flavour == "onnx":
+        return feature
+    if column.type not in DTYPES:
+        _refuse(feature, column, "numbers")
+    if serving.flavour == "onnx":  # A graph takes its own types alone, but for a cast from double to float.
+        if (column.type in _WHOLE, column.type == "boolean") != (feature.whole, feature.kind is Kind.BOOLEAN):
+            _refuse(feature, column, "another type")
+        return replace(feature, float32=feature.float32 or column.type == "float")
+    if column.type == "float":
+        return replace(feature, float32=True)
+    if column.type == "boolean":
+        return replace(feature, kind=Kind.BOOLEAN, infinite=False)
+    if column.type == "integer":
+        ends = np.array([-(2.0**31), 2.0**31 - 1])
+        low, high = (round32(ends) if feature.float32 else ends).tolist()
+        beyond = ~ValueSet.of([(low, high)], nan=True)
+        feature = replace(feature, rejects=beyond if feature.rejects is None else beyond | feature.rejects)
+    return replace(feature, whole=True, infinite=False) if column.type in _WHOLE else feature
+
+
+def _takes_gaps(column: Input, serving: Serving) -> bool:
+    if serving.signature.as_arrays:
+        return False
+    if column.type == "boolean":  # With gaps that is a column of objects, on which the other libraries raise.
+        return serving.flavour in ("sklearn", "catboost")
+    return not column.required and column.name is not None
+
+
+def _typed_categories(feature: Feature, column: Input) -> Feature:
+    if feature.text or len(feature.identities):  # To these, 7 and "7" are one category.
+        fits = column.type in ("string", *_WHOLE)
+    else:
+        fits = all(_holds(column.type, value) for value in feature.categories or ())
+    if not fits:
+        _refuse(feature, column, f"the categories {shortlist(feature.categories or (), 3)}")
+    return feature
+
+
+def _holds(kind: str, value: Value) -> bool:
+    if isinstance(value, str):
+        return kind == "string"
+    if kind in _WHOLE:
+        return math.isfinite(value) and value == int(value)
+    if kind == "boolean":
+        return value in (0, 1)
+    return kind == "double" or (kind == "float" and round32(float(value)) == value)
+
+
+def _refuse(feature: Feature, column: Input, wanted: str) -> NoReturn:
+    raise UnsupportedError(
+        f"the signature gives {spell(feature.name)} the type {spell(column.type[:40])}, but the model takes {wanted}; "
+        "give the model's own file"
+    )

@@ -1,0 +1,172 @@
+"""MLflow folders against `pyfunc`."""
+
+import logging
+import os
+import random
+
+import lightgbm
+import numpy as np
+import pytest
+import xgboost
+
+import dtbdd
+from dtbdd.errors import InputError, ScopeError, UnsupportedError
+from dtbdd.formats.real_library import replay
+from dtbdd.space.rows import encode
+from dtbdd.trees.model import SERVED_AS_LABELS
+from tests.formats.mlflow.folders import (
+    CITY,
+    FRAME,
+    HIGH,
+    MODELS,
+    ColSpec,
+    ParamSpec,
+    Y,
+    as_declared,
+    mlflow,
+    pyfunc_answer,
+    random_inputs,
+    random_params,
+    save,
+    serve,
+    with_gaps,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+SIGNATURES = 40 if os.environ.get("HYPOTHESIS_PROFILE") == "thorough" else 4
+DOUBLES = dict.fromkeys("abc", "double")
+logging.getLogger("mlflow").setLevel(logging.ERROR)
+
+
+def load(folder):
+    return dtbdd.load(folder, trust_pickle=True)
+
+
+def our_answer(model, row):
+    try:
+        predicted = model.predict([row])
+    except InputError:
+        return None
+    if SERVED_AS_LABELS in model.notes or model.classes is None:
+        return np.ravel(predicted)
+    return np.ravel(model.values_at(model.nodes.descend(encode(model.schema, [row]))))
+
+
+def rows_for(model, rng):
+    found = np.asarray(dtbdd.vectors(model).X, dtype=object).tolist()
+    rows = [dict(zip(model.feature_names, row, strict=True)) for row in rng.sample(found, min(len(found), 12))]
+    plain = {name: 0 if value != value else value for name, value in rows[0].items()}
+    return rows + with_gaps(plain)
+
+
+def check_signature(name, folder, rng):
+    """The number of rows on which `pyfunc` answered, or the refusal."""
+    inputs = random_inputs(rng, name)
+    methods = ["predict", "predict_proba"] if name in ("forest", "histogram", "columns") else [None]
+    served = mlflow.pyfunc.load_model(str(serve(folder, inputs, random_params(rng), rng.choice(methods))))
+    try:
+        model = load(folder)
+    except UnsupportedError as error:
+        if "pyfunc cannot run" in str(error):
+            row = {"a": 1, "b": 0, "c": 1} | ({"city": "ayr"} if name in ("columns", "cat-words") else {})
+            row |= {spec.name: 1 for spec in inputs if spec.name == "extra"}
+            assert pyfunc_answer(served, as_declared(inputs, row)) is None, (inputs, error)
+        return error
+    answered = 0
+    for row in rows_for(model, rng):
+        ours, theirs = our_answer(model, row), pyfunc_answer(served, as_declared(inputs, row))
+        assert (ours is None) == (theirs is None), (inputs, row, ours, theirs)
+        if ours is not None:
+            assert ours == pytest.approx(theirs[-len(ours) :], rel=1e-5, abs=1e-6), (inputs, row)
+            answered, last = answered + 1, row
+    assert "theirs" in replay(folder, model, [list(last.values())])[0]
+    return answered
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_random_signatures_agree_with_pyfunc(name, tmp_path):
+    folder, rng = save(name, tmp_path / "model"), random.Random(name)
+    found = [check_signature(name, folder, rng) for _ in range(SIGNATURES)]
+    assert any(isinstance(one, int) for one in found)
+
+
+def pair(name, tmp_path):
+    model = MODELS[name][1]()
+    return model, save(name, tmp_path / "left", model), save(name, tmp_path / "right", model)
+
+
+def test_lightgbm_gets_the_columns_in_the_signatures_order(tmp_path):
+    model, left, right = pair("lightgbm", tmp_path)
+    serve(left, DOUBLES)
+    assert dtbdd.compare(left, model)
+    result = dtbdd.compare(left, serve(right, dict.fromkeys("bac", "double")), replay=True)
+    assert result.verdict is dtbdd.Verdict.DIFFERENT
+
+
+def test_a_long_column_takes_no_nan_unless_it_is_optional(tmp_path):
+    _, left, right = pair("lightgbm", tmp_path)
+    serve(left, DOUBLES)
+    serve(right, DOUBLES | {"b": "long"})
+    with pytest.raises(InputError, match="is missing"):
+        load(right).predict({"a": 0.0, "b": np.nan, "c": 0.0})
+    assert dtbdd.compare(left, right, domain=dtbdd.Domain(missing=False))
+    serve(right, [ColSpec("double", "a"), ColSpec("long", "b", required=False), ColSpec("double", "c")])
+    assert dtbdd.compare(left, right)
+
+
+def test_labels_are_no_scores(tmp_path):
+    model, left, right = pair("forest", tmp_path)
+    serve(right, predict_fn="predict_proba")
+    assert dtbdd.compare(left, model, trust_pickle=True) and dtbdd.compare(right, model, trust_pickle=True)
+    dtbdd.save(load(right), snapshot := tmp_path / "right.json")
+    for other in right, snapshot:
+        with pytest.raises(ScopeError, match="serves the left model's labels and the other's scores"):
+            dtbdd.compare(left, other, trust_pickle=True)
+    with pytest.raises(UnsupportedError, match="predict_log_proba"):
+        load(serve(right, predict_fn="predict_log_proba"))
+
+
+def test_a_classifier_and_its_booster_are_served_otherwise(tmp_path):
+    model = xgboost.XGBClassifier(n_estimators=2, n_jobs=1).fit(FRAME, HIGH)
+    left, right = save("booster", tmp_path / "left", model.get_booster()), save("booster", tmp_path / "right", model)
+    with pytest.raises(ScopeError, match="right model's labels"):
+        dtbdd.compare(left, right)
+
+
+def test_default_parameters_reach_xgboost(tmp_path):
+    model, left, right = pair("booster", tmp_path)
+    serve(right, DOUBLES, [ParamSpec("iteration_range", "long", [0, 2], (-1,))])
+    assert dtbdd.compare(right, model[:2], replay=True) and not dtbdd.compare(left, right)
+    serve(right, DOUBLES, [ParamSpec("output_margin", "boolean", True)])
+    assert not dtbdd.compare(left, right)
+    for default in ParamSpec("iteration_range", "long", [1, 2], (-1,)), ParamSpec("pred_leaf", "boolean", True):
+        with pytest.raises(UnsupportedError, match=default.name):
+            load(serve(right, DOUBLES, [default]))
+
+
+def test_no_signature_lets_a_categorical_column_through(tmp_path):
+    frame = CITY.astype({"city": "category"})
+    folder = save("lightgbm", tmp_path / "model", lightgbm.train({"verbose": -1}, lightgbm.Dataset(frame, Y), 2))
+    served = mlflow.pyfunc.load_model(str(serve(folder, DOUBLES | {"city": "string"})))
+    assert pyfunc_answer(served, frame) is None and pyfunc_answer(served, CITY) is None
+    with pytest.raises(UnsupportedError, match="own categories"):
+        load(folder)
+
+
+@pytest.mark.parametrize(
+    ("signature", "named"),
+    [
+        ("inputs: '[{'", "signature.inputs is damaged"),
+        ("inputs: '{}'", "signature.inputs is not a list"),
+        ("""inputs: '[{"name": "a"}]'""", r"inputs\[0\].type is missing"),
+        ("""inputs: '[{"name": "a", "type": "long"}, {"type": "long"}]'""", "only some"),
+        ("""inputs: '[{"type": "datetime"}, {"type": "long"}, {"type": "long"}]'""", "type datetime"),
+        ("""inputs: '[{"type": "tensor", "tensor-spec": {"dtype": "int64", "shape": [-1, 3, 1]}}]'""", "shape"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_bad_signature(signature, named, tmp_path):
+    MODELS["lightgbm"][1]().save_model(tmp_path / "inner")
+    (tmp_path / "MLmodel").write_text(f"flavors: {{lightgbm: {{data: inner}}}}\nsignature:\n  {signature}")
+    with pytest.raises(dtbdd.Error, match=named):
+        dtbdd.load(tmp_path)
