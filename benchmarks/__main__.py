@@ -13,6 +13,7 @@ from benchmarks import page
 NAMES = [
     "exports",
     "pipelines",
+    "self_check",
     "writing",
     "counters",
     "trees",

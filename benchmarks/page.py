@@ -12,6 +12,7 @@ Stored = dict[str, Any]
 HEADINGS = {
     "exports": "Exports against a sample test",
     "pipelines": "Pipelines",
+    "self_check": "The self-check",
     "counters": "Counters",
     "trees": "Single trees",
     "startup": "Start-up",

@@ -13,7 +13,8 @@ import numpy as np
 import dtbdd
 from benchmarks.harness import Table, timed
 
-FEATURES, TRAINING_ROWS, BATCH, SINGLE_ROWS, ROUNDS = 20, 2000, 1000, 200, 7
+FEATURES, TRAINING_ROWS, BATCH, SINGLE_ROWS, ROUNDS = 20, 2000, 1000, 200, 4
+RUNS = f"{BATCH:,} rows", "one row"
 TYPES = {"tensor(double)": np.float64, "tensor(float)": np.float32, "tensor(string)": object}
 
 
@@ -74,12 +75,12 @@ def _cases(trees: int) -> Iterator[Case]:
         yield of_sklearn(name, ensemble.RandomForestClassifier(max_depth=depth, max_samples=500, **small).fit(X, two))
 
 
-def _runs(data: bytes, rows: Any) -> list[Callable[[], Any]]:
-    """Running one batch, and running single rows."""
+def _runs(data: bytes, rows: Any, threads: int) -> list[Callable[[], Any]]:
+    """Running one batch, and running single rows. 0 threads is the default: one per core."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.intra_op_num_threads = threads
     options.log_severity_level = 4
     session = onnxruntime.InferenceSession(data, options)
     ports = session.get_inputs()
@@ -88,10 +89,14 @@ def _runs(data: bytes, rows: Any) -> list[Callable[[], Any]]:
     return [partial(session.run, None, feed), lambda: [session.run(None, single) for single in singles]]
 
 
-def _ratio(ours: Callable[[], Any], theirs: Callable[[], Any]) -> float:
-    """Of the least times, taken in turns."""
-    times = np.array([[timed(work, clock=time.process_time)[0] for work in (ours, theirs)] for _ in range(ROUNDS)])
-    return float(times[:, 0].min() / times[:, 1].min())
+def _ratios(graphs: tuple[bytes, bytes], rows: Any, threads: int) -> list[float]:
+    """The first graph's least times as multiples of the second's. One session at a time, as idle threads spin."""
+    clock = time.process_time if threads == 1 else time.perf_counter
+    times = []
+    for data in (*graphs, *graphs):
+        times.append([timed(work, ROUNDS, clock)[0] for work in _runs(data, rows, threads)])
+    ours, theirs = np.min(times[::2], axis=0), np.min(times[1::2], axis=0)
+    return list((ours / theirs).tolist())
 
 
 def run(quick: bool) -> list[Table]:
@@ -102,20 +107,24 @@ def run(quick: bool) -> list[Table]:
         for case in _cases(trees):
             ours, _ = timed(partial(dtbdd.save, case.model, path), 2, time.process_time)
             theirs, stock = timed(lambda case=case: case.stock().SerializeToString(), 2, time.process_time)
-            runs = (_runs(data, case.rows) for data in (path.read_bytes(), stock))
-            rows.append([case.name, ours, theirs, ours / theirs, *map(_ratio, *runs)])
-    quicker, near = sum(row[3] <= 1 for row in rows), [row[0] for row in rows if max(row[4:]) > 1.2]
+            graphs = path.read_bytes(), stock
+            ratios = *_ratios(graphs, case.rows, threads=1), *_ratios(graphs, case.rows, threads=0)
+            rows.append([case.name, ours, theirs, ours / theirs, *ratios])
+    quicker = sum(row[3] <= 1 for row in rows)
+    batches, singles = [row[6] for row in rows], [row[7] for row in rows]
     return [
         Table(
             "Exact exports",
             f"Models of {trees:,} trees on {FEATURES} columns. Processor seconds from the fitted object to the bytes, "
-            "which for `dtbdd.save` includes the proof. Then our float64 graph's time in onnxruntime on one thread, "
-            f"as a multiple of the stock float32 graph's without a ZipMap: the least of {ROUNDS} runs each.",
-            ["model", "write and prove", "stock exporter", "ratio", f"run {BATCH:,} rows", "run one row"],
+            "which for `dtbdd.save` includes the proof. Then our float64 graph's time in onnxruntime, as a multiple of "
+            "the stock float32 graph's without a ZipMap: on one thread, and by the clock in a default session. Each is "
+            f"the least of {2 * ROUNDS} runs.",
+            ["model", "write and prove", "stock exporter", "ratio", *RUNS, *(f"{run}, default" for run in RUNS)],
             rows,
             [
                 f"Writing and proving is quicker than the stock exporter alone for {quicker} of {len(rows)} models.",
-                f"Our graph takes over 1.2 times as long for: {'; '.join(near) or 'none'}.",
+                f"In a default session our graph takes {min(batches):.1f} to {max(batches):.1f} times as long for a "
+                f"batch, and {min(singles):.1f} to {max(singles):.1f} times for one row.",
             ],
         )
     ]
