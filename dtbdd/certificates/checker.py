@@ -1,14 +1,24 @@
 """Check a dtbdd certificate against two snapshots:  python -I checker.py CERTIFICATE LEFT.json RIGHT.json
 
-It prints the claim and exits with 0 if that holds, with 1 if it is not proved, and with 2 if a file is damaged.
-It needs only the standard library, never searches, and adds in integers and fractions. It trusts that a snapshot
-says what its model does. docs/certificates.md and docs/snapshot.md describe the files.
+It exits with 0 if the certificate proves what `dtbdd compare` would claim of the two models, with 1 if it does not,
+and with 2 if a file is damaged. `--help` lists the options, which mean what they mean to `dtbdd compare`.
 
-1. `Space` cuts the claim's inputs into cells, on which no split changes.
-2. Each statement of the claim gives its words, and its cases: sets of inequalities that hold wherever it fails.
-3. `Replay` follows a proof that no input meets a case.
+It needs only the standard library, never searches, and adds in integers and fractions. It trusts that a snapshot says
+what its model does. docs/certificates.md and docs/snapshot.md describe the files.
+
+The parts, in the order in which they stand here. `check`, near the end, calls them in that order too.
+
+1. Models. `Model` reads a snapshot, whose quantities are sums of one integer per tree.
+2. Cells. `Space` cuts a claim's inputs into cells. Invariant: no split changes its answer inside a cell, so one value
+   stands for all of its cell.
+3. Statements. Each gives its words and its cases. Invariant: wherever a statement fails, all inequalities of one of
+   its cases hold. So it is true if no input meets any case.
+4. Proofs. `Replay` follows a proof that no input meets a case. Invariant: the boxes that are waiting, together with
+   those that were closed, are the whole scope.
+5. Demands. Parts 1 to 4 show that the claims are true. `shortfalls` shows that they are the ones that were asked for.
 """
 
+import argparse
 import gzip
 import hashlib
 import json
@@ -18,28 +28,45 @@ import sys
 import zlib
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from functools import cache
-from typing import Any
+from itertools import combinations, pairwise
+from typing import Any, NamedTuple
 
-KEY, VERSION, CERTIFICATE_KEYS = "dtbdd-certificate", 1, "dtbdd-certificate text sha256 caveats claims"
-MOST_BYTES, MOST_SNAPSHOT_BYTES, MOST_WALKED = 2**28, 2**31, 2**22
-SIDES, LEAF, DEAD_END = ("left", "right"), -1, -2
-INF, MAX32, MAX64 = math.inf, (2 - 2.0**-23) * 2.0**127, sys.float_info.max
+KEY = "dtbdd-certificate"
+VERSION = 1
+CERTIFICATE_KEYS = "dtbdd-certificate text sha256 caveats claims"
 SNAPSHOT_KEYS = """dtbdd kind source notes naming unowned combinations lookup frame_codes silent keys stages on_float32
     features classes indexed splits nodes labels values first_output base scale divisor link rule arithmetic
     labels_only opposite stopped_early any_class stock_export float64_only declared unmodelled on_int64"""
+FRAME_KEYS = "features splits nodes stages combinations"  # What a reading for another type of frame may replace.
 FEATURE_KEYS = "name kind float32 missing infinite categories unseen coded hashed whole rejects garbled text monotone"
+
+MOST_BYTES = 2**28
+MOST_SNAPSHOT_BYTES = 2**31
+MOST_WALKED = 2**22
+MOST_DECIMALS = 400
+
+SIDES = "left", "right"
+LEAF = -1
+DEAD_END = -2  # Past the last case of a multiway split without a default.
+INF = math.inf
+MAX32 = (2 - 2.0**-23) * 2.0**127
+MAX64 = sys.float_info.max
+ORDINARY = 2.0**63  # A model that raises on larger numbers is taken to overflow.
+
+NO_LINK = {"name": "identity", "slope": 1}
 RISING = "identity", "sigmoid", "sigmoid/100", "softmax", "exp", "softplus", "signed_square"  # They keep the order.
+PICKING = "step", "argmax"  # Their output is a class.
 SLOPES = {"sigmoid": 0.25, "softmax": 0.5, "softplus": 1, "second": 1, "complement": 1, "mirror": 1}  # At most.
 
+ONE = "one"
 Json = Any
 Test = tuple[int, int]  # An axis, and the cells that pass, as bits.
 Form = dict[Any, Fraction]  # A weight for each quantity (side, kind, index), and a constant under ONE.
 Inequality = tuple[Form, bool]  # The form is at least 0; with True, above 0.
 Stated = tuple[str, Iterable[list[Inequality]]]  # A statement's words, and its cases.
-ONE, NO_LINK = "one", {"name": "identity", "slope": 1}
 
 
 class Refused(Exception):
@@ -56,12 +83,14 @@ def need(condition: object, reason: str, error: type[Exception] = Refused) -> No
 
 
 def only(entry: Json, known: str) -> Json:
+    """`entry`, unless it has a key that would be ignored."""
     for key in entry.keys() - set(known.split()):
         raise Damaged(f"the key {quote(key[:40])} is unknown")
     return entry
 
 
 def index(number: Json, count: int) -> int:
+    """`number`, if it is a position in a list of `count` items."""
     need(type(number) is int and 0 <= number < count, "a number refers to something that does not exist", Damaged)
     return int(number)
 
@@ -75,12 +104,28 @@ def quote(*values: Json) -> str:
     return ", ".join(map(json.dumps, values))
 
 
+def is_nan(value: Json) -> bool:
+    return bool(value != value)
+
+
 def combined(*terms: tuple[Any, Form]) -> Form:
+    """The sum of these forms, each times its factor, without the weights that come to 0."""
     total: Form = defaultdict(Fraction)
     for factor, form in terms:
         for key, weight in form.items():
             total[key] += factor * weight
     return {key: weight for key, weight in total.items() if weight}
+
+
+def constant(number: Any) -> Form:
+    return {ONE: Fraction(number)}
+
+
+def score(side: int, output: int) -> Form:
+    return {(side, "score", output): Fraction(1)}
+
+
+# Floating-point numbers
 
 
 def round32(x: float) -> float:
@@ -91,8 +136,11 @@ def round32(x: float) -> float:
 
 
 def floor32(x: float) -> float:
-    if abs(x) > MAX32:
-        return -INF if x < 0 else x if x == INF else MAX32
+    """The largest float32 up to x."""
+    if x < -MAX32:
+        return -INF
+    if x > MAX32:
+        return INF if x == INF else MAX32
     unit = 2.0 ** max(math.frexp(x)[1] - 24, -149)
     return math.floor(x / unit) * unit
 
@@ -101,288 +149,300 @@ def below(x: float) -> float:
     return math.nextafter(x, -INF)
 
 
+def above(x: float) -> float:
+    return math.nextafter(x, INF)
+
+
 def before_cast(x: float) -> float:
     """The largest float64 that a cast to float32 leaves at or below x."""
+    if x == INF:
+        return x
     low = floor32(x)
-    middle = (max(low, -(2.0**128)) + min(-floor32(below(-low)), 2.0**128)) / 2
-    return x if x == INF else middle if round32(middle) == low else below(middle)
+    high = -floor32(below(-low))
+    # Rounding treats infinity as the power of two past the largest float32.
+    middle = (max(low, -(2.0**128)) + min(high, 2.0**128)) / 2
+    return middle if round32(middle) == low else below(middle)
 
 
 def floor_number(x: float, single: bool, decimals: int | None) -> float:
     """The largest number up to x that is a float32 if `single`, and that text with so many decimals gives."""
     if decimals is None or abs(x) == INF:
         return floor32(x) if single else x
-    x, scale = before_cast(x) if single else x, 10**decimals
+    if single:
+        x = before_cast(x)
+    scale = 10**decimals
     digits = math.floor(Fraction(x) * scale)
-    x = x if (digits + 1) / scale == x else digits / scale
+    if (digits + 1) / scale != x:  # Otherwise x is what the next decimal parses to.
+        x = digits / scale
     return round32(x) if single else x
 
 
-@cache
-def span(low: int, high: int, others: int) -> int:
-    return (1 << high) - (1 << low) | others
+# 1. Models
 
 
-class Reader:
-    """One feature of one model: what its tests see of a value."""
-
-    def __init__(self, feature: Json, by_code: bool) -> None:
-        self.feature = only(feature, FEATURE_KEYS)
-        self.looks_up = feature["categories"] is not None and not (by_code and feature["coded"])
-        self.codes = {value: code for code, value in enumerate(feature["categories"] or ())}
-        ends = [*map(float, feature.get("rejects", ())), *[-INF, -INF, INF, INF] * (not feature["infinite"])]
-        ends += [-INF, below(0), -below(0), below(1), -below(-1), INF] * (feature["kind"] == "boolean")
-        self.rejected = list(zip(ends[::2], ends[1::2], strict=True))
-
-    def sees(self, value: Json) -> float | None:
-        """None if the model rejects the value. The value None stands for all that it does not know."""
-        if self.feature.get("text") and self.looks_up and value is not None:
-            value = math.nan if str(value) == "nan" else str(value)
-        if value != value:
-            return math.nan if self.feature["missing"] else None
-        if self.looks_up:
-            return self.codes.get(value, {"other": -1, "missing": math.nan, "rejected": None}[self.feature["unseen"]])
-        need(isinstance(value, int | float), "a model that reads a number is given a category")
-        x = round32(float(value)) if self.feature["float32"] else float(value)
-        refused = any(low <= x <= high for low, high in self.rejected) or (self.feature.get("whole") and value % 1 > 0)
-        return None if refused else x
-
-    def edges(self, splits: list[Json], single: bool) -> Iterable[float]:
-        """Numbers, such that any two inputs that are treated differently have one of them in [smaller, larger)."""
-        if self.looks_up:
-            return [end for v in self.codes if not isinstance(v, str) for end in (below(v), float(v))]
-        intervals = [*self.rejected, *(interval for _, passing, _ in splits for interval in passing)]
-        edges = {below(low) for low, _ in intervals} | {high for _, high in intervals}
-        return map(before_cast, edges) if self.feature["float32"] and not single else edges
+class Split(NamedTuple):
+    feature: int
+    passing: list[tuple[float, float]]  # The closed intervals that take the yes branch.
+    nan_passes: bool
 
 
-def read_splits(table: Json) -> list[Json]:
-    """For each split: its feature, the closed intervals that take the yes branch, and whether NaN does."""
-    sets = [list(zip(map(float, ends[::2]), map(float, ends[1::2]), strict=True)) for ends in table["sets"]]
-    passing: dict[str, Any] = dict.fromkeys(("in", "case", "next_case"), lambda t: sets[index(int(t), len(sets))])
-    passing |= {"le": lambda t: [(-INF, t)], "lt": lambda t: [(-INF, below(t))] * (t > -INF)}
-    passing |= {"ge": lambda t: [(t, INF)], "gt": lambda t: [(-below(-t), INF)] * (t < INF)}
+def intervals(ends: list[Json]) -> list[tuple[float, float]]:
+    return list(zip(map(float, ends[::2]), map(float, ends[1::2]), strict=True))
+
+
+def read_splits(table: Json) -> list[Split]:
+    sets = [intervals(ends) for ends in table["sets"]]
+
+    def passing(op: str, threshold: float) -> list[tuple[float, float]]:
+        if op == "le":
+            return [(-INF, threshold)]
+        if op == "lt":
+            return [(-INF, below(threshold))] if threshold > -INF else []
+        if op == "ge":
+            return [(threshold, INF)]
+        if op in ("gt", "true"):
+            return [(above(threshold), INF)] if threshold < INF else []
+        need(op in ("in", "case", "next_case"), "a split has an unknown op", Damaged)
+        return sets[index(int(threshold), len(sets))]
+
     rows = zip(table["op"], table["feature"], table["threshold"], table["missing"], strict=True)
-    return [(feature, passing["gt" if op == "true" else op](float(t)), nan) for op, feature, t, nan in rows]
+    return [Split(feature, passing(op, float(threshold)), nan) for op, feature, threshold, nan in rows]
 
 
 class Model:
-    """A snapshot. Its quantities are sums over its trees: raw scores, votes for a class, and silent leaves."""
+    """A snapshot, as it runs on one type of frame.
+
+    Its quantities are sums over its trees: a raw "score", the number of trees that "vote" for a class, a number for
+    the "label" of a single tree, and the number of "silent" leaves.
+    """
 
     def __init__(self, data: bytes, frames: str) -> None:
-        doc, narrow = only(json.loads(data), SNAPSHOT_KEYS), {"float32": True, "float64": False}[frames]
+        doc = only(json.loads(data, parse_constant=exact), SNAPSHOT_KEYS)
         need(doc["dtbdd"] == 1, "a snapshot has another version than 1", Damaged)
-        self.doc = doc = doc | (doc.get("on_float32", {}) if narrow else {})
-        self.splits, self.tables = read_splits(doc["splits"]), doc.get("combinations", [])
-        self.inner = [read_splits(table["tests"]) for table in self.tables]
-        self.trees, self.columns, self.link = range(0), cache(self._columns), doc.get("link", NO_LINK)
-        has_scores = "values" in doc or (doc["kind"] == "tree" and str not in map(type, doc["classes"]))
-        self.outputs = len(doc["base"] if "base" in doc else doc.get("values", [[0]])[0]) * has_scores
+        need(frames in ("float64", "float32", "int64"), "a claim is for an unknown type of frame", Damaged)
+        self.doc = doc | only(doc.get(f"on_{frames}", {}), FRAME_KEYS)
+        self.features = self.doc["features"]
+        self.splits = read_splits(self.doc["splits"])
+        self.tables = self.doc.get("combinations", [])
+        self.inner = [read_splits(table["tests"]) for table in self.tables]  # The tests inside CatBoost's counters.
+        self.link = self.doc.get("link", NO_LINK)
+        self.outputs = self._outputs()
+        self.trees = range(0)  # Their numbers among both models' trees. `Space` sets it.
+        self.columns = cache(self._columns)
+        self._check_lists()
+        if self.doc["kind"] == "additive":
+            self._check_sum()
+
+    def _outputs(self) -> int:
+        """The number of raw scores. The labels of a tree count as one if they are all numbers."""
+        doc = self.doc
+        if "base" in doc:
+            return len(doc["base"])
+        if "values" in doc:
+            return len(doc["values"][0])
+        if doc["kind"] == "tree" and not any(type(label) is str for label in doc["classes"]):
+            return 1
+        return 0
+
+    def _check_lists(self) -> None:
+        """What dtbdd would not load is no model, whatever can be proved of it."""
+        doc = self.doc
+        need(doc["kind"] in ("tree", "majority", "additive"), "a snapshot is of an unknown kind", Damaged)
+        names = [feature["name"] for feature in self.features]
+        for listed in names, doc.get("classes"), doc.get("keys"), *(own["categories"] for own in self.features):
+            need(listed is None or len(set(listed)) == len(listed), "a snapshot lists something twice", Damaged)
+        for label in set(doc.get("labels", ())):
+            index(label, len(doc["classes"]))
+        need(len({len(row) for row in doc.get("values", ())}) <= 1, "the leaves have unequal widths", Damaged)
+
+    def _check_sum(self) -> None:
+        """Claims are about `values`, and a label's about the raw scores. Nothing else may change the function."""
+        doc, link = self.doc, only(self.link, "name slope folds")
+        arithmetic = only(doc["arithmetic"], "float32 base_first output32 groups addends")
+        need(exact(doc["divisor"]) != 0, "a snapshot divides by 0", Damaged)
+        is_scaled = (doc["scale"], doc["divisor"]) != (1, 1)
+        need(not (arithmetic["base_first"] and is_scaled), "a sum that starts at its base is scaled", Damaged)
+        need(exact(link["slope"]) > 0, "the slope of a link is not positive", Damaged)
+        if link.get("folds"):
+            need(link["name"] not in (*RISING, *PICKING) and link["slope"] == 1, "a link is two things", Damaged)
+        else:
+            need(link["name"] in (*RISING, *PICKING), "a link is unknown", Damaged)
+        need((doc.get("rule") is None) == (doc.get("classes") is None), "a classifier lacks its rule", Damaged)
+        width = len(doc["values"][0]) if doc["values"] else 0
+        for first in set(doc["first_output"]):
+            index(first, self.outputs - width + 1)
+        if arithmetic.get("addends") is not None:
+            values = [value for row in doc["values"] for value in row]
+            addends = [addend for row in arithmetic["addends"] for addend in row]
+            size = max(map(abs, values), default=0) + max(map(abs, doc["base"]))
+            apart = max((abs(value - addend) for value, addend in zip(values, addends, strict=True)), default=0)
+            need(apart <= 2.0**-20 * size, "the addends of a snapshot are not its values, rounded", Damaged)
+
+    @property
+    def has_frames(self) -> bool:
+        return "on_float32" in self.doc or "on_int64" in self.doc
 
     def _columns(self, kind: str, at: Any) -> tuple[list[list[int]], int]:
         """Columns with an integer for each leaf, and their common denominator."""
         doc = self.doc
         if kind == "silent":
             return [doc.get("silent", [0] * len(doc["nodes"]))], 1
-        if kind != "score":  # A vote for one class, or a number for each class.
-            return [[label == at if kind == "vote" else at[label] for label in doc["labels"]]], 1
-        rows = doc["values"] if "values" in doc else [[doc["classes"][label]] for label in doc["labels"]]
-        ratios, width = [value.as_integer_ratio() for row in rows for value in row], len(rows[0]) if rows else 0
+        if kind == "vote":
+            return [[int(label == at) for label in doc["labels"]]], 1
+        if kind == "label":  # `at` has a number for each class.
+            return [[at[label] for label in doc["labels"]]], 1
+        rows = self.leaf_scores()
+        width = len(rows[0]) if rows else 0
+        ratios = [value.as_integer_ratio() for row in rows for value in row]
         unit = max({denominator for _, denominator in ratios}, default=1)  # Each is a power of two.
-        return [[above * (unit // under) for above, under in ratios[place::width]] for place in range(width)], unit
+        integers = [numerator * (unit // denominator) for numerator, denominator in ratios]
+        return [integers[place::width] for place in range(width)], unit
+
+    def leaf_scores(self) -> list[list[float]]:
+        if "values" in self.doc:
+            return self.doc["values"]
+        return [[self.doc["classes"][label]] for label in self.doc["labels"]]
 
     def terms(self, kind: str, at: Any) -> tuple[Fraction, Fraction, list[tuple[int, list[int]]]]:
-        """A quantity's base, its factor, and the column that each tree adds."""
-        doc, (columns, unit) = self.doc, self.columns(kind, None if kind == "score" else at)
-        if kind != "score" or doc["kind"] != "additive":
-            return Fraction(0), Fraction(1, unit), [(t, columns[at if kind == "score" else 0]) for t in self.trees]
-        places = zip(self.trees, (at - first for first in doc["first_output"]), strict=True)
-        added = [(tree, columns[place]) for tree, place in places if 0 <= place < len(columns)]
+        """A quantity's base, its factor, and for each tree that feeds it the column that the tree adds."""
+        doc = self.doc
+        if kind != "score":
+            columns, unit = self.columns(kind, at)
+            return Fraction(0), Fraction(1, unit), [(tree, columns[0]) for tree in self.trees]
+        columns, unit = self.columns(kind, None)
+        if doc["kind"] != "additive":
+            return Fraction(0), Fraction(1, unit), [(tree, columns[at]) for tree in self.trees]
+        added = []
+        for tree, first in zip(self.trees, doc["first_output"], strict=True):
+            if first <= at < first + len(columns):
+                added.append((tree, columns[at - first]))
         return exact(doc["base"][at]), exact(doc["scale"]) / exact(doc["divisor"]) / unit, added
 
 
-class Space:
-    """A claim's inputs as axes of cells, after one spare axis, and the trees over them. A box has cells per axis."""
+# 2. Cells
 
-    def __init__(self, claim: Json, models: list[Model]) -> None:
-        self.claim, self.models = only(claim, "frames inputs rising statements example groupings proofs"), models
-        self.box, self.hot, self.sorted = [1], dict[int, int](), cache(self._sorted)
-        self.seen: dict[tuple[int, int], tuple[int, list[Any]]] = {}  # Per side and feature: its axis, and per cell.
-        self.on, self.words = defaultdict[Any, list[Json]](list), defaultdict[str, list[str]](list)
-        for side, model in enumerate(self.models):
-            for split in (split for splits in (model.splits, *model.inner) for split in splits):
-                self.on[side, split[0]].append(split)
-            used = sorted(entry[SIDES[side]] for entry in claim["inputs"] if entry[SIDES[side]] is not None)
-            need(used == list(range(len(model.doc["features"]))), "the inputs do not list each feature once")
-        inputs = [self._input(entry) for entry in claim["inputs"]]
-        self.rising = [inputs[index(at, len(inputs))][0] for at in claim.get("rising", ())]
-        if self.rising:  # Two axes with the same cells, in rising order.
-            low, high = (claim["inputs"][at] | dict.fromkeys(SIDES) for at in claim["rising"])
-            (_, cells, name), (_, others, other) = (inputs[at] for at in claim["rising"])
-            plain = len(low.keys() - SIDES) == 1 and "one_hot" not in low
-            need(plain and low == high and cells == others == sorted(cells), "two inputs have no common order")
-            self.words[f"at most {other}"].append(name)
-        self._counters()
-        self.tests = [self.test(side, split) for side, model in enumerate(self.models) for split in model.splits]
-        self._lay_out()
 
-    def _input(self, entry: Json) -> tuple[int, list[Any], str]:
-        """Add an input and its words. Returns its axis, one value from each cell, and its name."""
-        only(entry, "left right numbers values missing by_code one_hot")
-        places = [(side, entry[word]) for side, word in enumerate(SIDES) if entry[word] is not None]
-        readers = {side: Reader(self.models[side].doc["features"][at], entry.get("by_code")) for side, at in places}
-        listed, words = [math.nan] * bool(entry.get("missing")) + entry.get("values", []), []
-        values, axis, hashed = list(listed), len(self.box), [s for s in readers if readers[s].feature["hashed"]]
-        if "one_hot" in entry:  # The cells of a group say which of its inputs is 1.
-            need(not listed and "numbers" not in entry, "a one-hot input has values of its own", Damaged)
-            group = index(entry["one_hot"], len(self.claim["inputs"]))
-            values = listed = [int(other is entry) for other in self.claim["inputs"] if other.get("one_hot") == group]
-            axis, words = self.hot.setdefault(group, axis), [f"exactly one is 1, and the others are 0 (group {group})"]
-        elif "numbers" in entry:
-            values += self._numbers(entry["numbers"], places, readers)
-            words = [number_words(entry["numbers"]) + " (but none that just shares a category's hash)" * bool(hashed)]
-        named = ((v[side] if type(v) is list else v, readers[side].codes) for side in hashed for v in listed if v == v)
-        need(all(v is None or v in codes for v, codes in named), "a category goes by its hash, and none is computed")
-        seen = {side: [own.sees(v[side] if type(v) is list else v) for v in values] for side, own in readers.items()}
-        kept = [cell for cell in range(len(values)) if all(own[cell] is not None for own in seen.values())]
-        need(kept[: len(listed)] == list(range(len(listed))), "the scope lists a value that a model rejects")
-        need(len(kept) > (len(listed) if "numbers" in entry else 0), "the scope is empty")
-        self.box += [(1 << len(kept)) - 1] * (axis == len(self.box))
-        self.seen |= {(side, at): (axis, [seen[side][cell] for cell in kept]) for side, at in places}
-        words += [*map(value_words, entry.get("values", []))] + ["NaN"] * bool(entry.get("missing"))
-        names = [quote(reader.feature["name"]) for reader in readers.values()]
-        name = f"the {SIDES[places[0][0]]} model's " * (len(places) == 1) + " = ".join(dict.fromkeys(names))
-        self.words["by code, " * bool(entry.get("by_code")) + " or ".join(words)].append(name)
-        return axis, [values[cell] for cell in kept], name
+class Reader:
+    """One feature of one model: what its tests see of a value."""
 
-    def _numbers(self, numbers: Json, places: list[tuple[int, int]], readers: dict[int, Reader]) -> list[float]:
+    def __init__(self, feature: Json, by_code: bool, splits: list[Split]) -> None:
+        self.feature = only(feature, FEATURE_KEYS)
+        self.splits = splits
+        self.looks_up = feature["categories"] is not None and not (by_code and feature["coded"])
+        self.codes = {value: code for code, value in enumerate(feature["categories"] or ())}
+        self.rejected = intervals(feature.get("rejects", []))
+        if not feature["infinite"]:
+            self.rejected += [(-INF, -INF), (INF, INF)]
+        if feature["kind"] == "boolean":
+            self.rejected += [(-INF, below(0)), (above(0), below(1)), (above(1), INF)]
+
+    def sees(self, value: Json) -> float | None:
+        """None if the model rejects the value. The value None stands for all that it does not know."""
+        feature = self.feature
+        if feature.get("text") and self.looks_up and value is not None:
+            value = math.nan if str(value) == "nan" else str(value)
+        if is_nan(value):
+            return math.nan if feature["missing"] else None
+        if self.looks_up:
+            unseen = {"other": -1, "missing": math.nan, "rejected": None}[feature["unseen"]]
+            return self.codes.get(value, unseen)
+        need(isinstance(value, int | float), "a model that reads a number is given a category")
+        x = round32(float(value)) if feature["float32"] else float(value)
+        if any(low <= x <= high for low, high in self.rejected):
+            return None
+        if feature.get("whole") and value % 1 > 0:
+            return None
+        return x
+
+    def edges(self, single: bool) -> Iterable[float]:
+        """Numbers, such that any two inputs that are treated differently have one of them in [smaller, larger)."""
+        if self.looks_up:
+            numbers = [value for value in self.codes if not isinstance(value, str)]
+            return [end for number in numbers for end in (below(number), float(number))]
+        found = interval_edges([*self.rejected, *(interval for split in self.splits for interval in split.passing)])
+        return map(before_cast, found) if self.feature["float32"] and not single else found
+
+
+def interval_edges(listed: list[tuple[float, float]]) -> set[float]:
+    return {below(low) for low, _ in listed if low > -INF} | {high for _, high in listed if high < INF}
+
+
+def splits_by_feature(models: list[Model]) -> dict[tuple[int, int], list[Split]]:
+    """For a side and a feature, all that tests it."""
+    found = defaultdict(list)
+    for side, model in enumerate(models):
+        for splits in model.splits, *model.inner:
+            for split in splits:
+                found[side, split.feature].append(split)
+    return found
+
+
+class Input:
+    """One entry of a claim's inputs. `values` has its listed values, and then one number from each cell."""
+
+    def __init__(self, entry: Json, models: list[Model], splits: dict[tuple[int, int], list[Split]]) -> None:
+        self.entry = only(entry, "left right numbers values missing by_code one_hot")
+        self.places = [(side, entry[word]) for side, word in enumerate(SIDES) if entry[word] is not None]
+        self.readers = {
+            side: Reader(models[side].features[at], entry.get("by_code"), splits[side, at]) for side, at in self.places
+        }
+        self.listed = list(entry.get("values", []))
+        if entry.get("missing"):
+            self.listed.insert(0, math.nan)
+        self.values = self.listed + (self._numbers(entry["numbers"]) if "numbers" in entry else [])
+
+    def _numbers(self, numbers: Json) -> list[float]:
         """The largest number in scope of each cell, in rising order."""
         only(numbers, "type min max decimals")
-        single, decimals = {"float32": True, "float64": False}[numbers["type"]], numbers.get("decimals")
-        low, high, _ = float(numbers["min"]), float(numbers["max"]), decimals is None or index(decimals, 400)
-        whole, text = (any(reader.feature.get(key) for reader in readers.values()) for key in ("whole", "text"))
-        need((decimals == 0 or not whole) and not text, "a model does not take such numbers")
-        edges = {high, *(edge for side, at in places for edge in readers[side].edges(self.on[side, at], single))}
+        single = {"float32": True, "float64": False}[numbers["type"]]
+        low, high, decimals = float(numbers["min"]), float(numbers["max"]), numbers.get("decimals")
+        if decimals is not None:
+            index(decimals, MOST_DECIMALS)
+        edges = {high, *(edge for reader in self.readers.values() for edge in reader.edges(single))}
+        for reader in self.readers.values():
+            takes_them = not reader.feature.get("text") and (decimals == 0 or not reader.feature.get("whole"))
+            need(takes_them, "a model does not take such numbers")
         tops = {floor_number(edge, single, decimals) for edge in edges if low <= edge <= high}
         return sorted(top for top in tops if top >= low)
 
-    def _counters(self) -> None:
-        """A counter is a free axis of its values. Counters that are the same function of the cells share one."""
-        axes: dict[Any, int] = {}
-        for side, model in enumerate(self.models):
-            feature = len(model.doc["features"])
-            for table, inner in zip(model.tables, model.inner, strict=True):
-                reads, width = [self.seen[side, at] for at in table["columns"]], len(table["columns"]) + len(inner)
-                columns = [table["rows"][place::width] for place in range(width)]
-                for place, (_, codes) in enumerate(reads):
-                    cells: dict[Any, tuple[int, ...]] = defaultdict(tuple)
-                    for cell, code in enumerate(codes):
-                        cells[code] += (cell,)
-                    columns[place] = [cells[code] for code in columns[place]]
-                    need(model.doc["features"][table["columns"][place]]["hashed"], "a counter reads a number", Damaged)
-                rows = sorted((row, at) for at, row in enumerate(zip(*columns, strict=True)) if () not in row)
-                shape = (*(axis for axis, _ in reads), *(self.test(side, t) for t in inner), *(row for row, _ in rows))
-                for values in table["values"]:
-                    taken = (*(values[at] for _, at in rows), values[-1])
-                    axis, distinct = axes.setdefault((shape, taken), len(self.box)), sorted(set(taken))
-                    self.box += [(1 << len(distinct)) - 1] * (axis == len(self.box))
-                    self.seen[side, feature], feature = (axis, distinct), feature + 1
+    def seen(self, side: int) -> list[float | None]:
+        """What one model's tests see of each value. A pair gives each model its own."""
+        reader = self.readers[side]
+        return [reader.sees(value[side] if type(value) is list else value) for value in self.values]
 
-    def _sorted(self, side: int, feature: int) -> tuple[int, list[float], list[int], bool, int]:
-        """A feature's axis, the numbers that it sees in rising order, their cells, whether those rise, and NaN's."""
-        axis, seen = self.seen[side, feature]
-        cells = sorted((cell for cell, x in enumerate(seen) if x == x), key=seen.__getitem__)
-        nan = sum(1 << cell for cell, x in enumerate(seen) if x != x)
-        return axis, [seen[cell] for cell in cells], cells, cells == list(range(nan.bit_length(), len(seen))), nan
+    @property
+    def hashed(self) -> list[int]:
+        return [side for side, reader in self.readers.items() if reader.feature["hashed"]]
 
-    def test(self, side: int, split: Json) -> Test:
-        axis, numbers, cells, rising, nan = self.sorted(side, split[0])
-        mask, skipped = nan if split[2] else 0, nan.bit_length()
-        for low, high in split[1]:
-            start, end = bisect_left(numbers, low), bisect_right(numbers, high)
-            if rising and len(split[1]) == 1:  # The same as below, but large sets of cells are stored once.
-                return axis, span(start + skipped, max(start, end) + skipped, mask)
-            mask |= sum(1 << cell for cell in cells[start:end])
-        return axis, mask
+    @property
+    def name(self) -> str:
+        names = " = ".join(dict.fromkeys(quote(reader.feature["name"]) for reader in self.readers.values()))
+        return names if len(self.places) == 2 else f"the {SIDES[self.places[0][0]]} model's {names}"
 
-    def _lay_out(self) -> None:
-        """Per node: its axis, or LEAF or DEAD_END; the cells that go to the next node; its no child or leaf number."""
-        self.axis, self.mask, self.roots = list[int](), list[int](), list[int]()
-        self.no = no = [0] * sum(len(model.doc["nodes"]) for model in self.models)
-        for model, first in zip(self.models, (0, len(self.models[0].splits)), strict=True):
-            nodes, trees, waiting, leaves, ended = model.doc["nodes"], len(self.roots), list[int](), 0, True
-            for node, split in enumerate(nodes, len(self.axis)):
-                if ended and waiting:
-                    no[waiting.pop()] = node
-                elif ended:
-                    self.roots.append(node)
-                if not (ended := split < 0):
-                    waiting.append(node)
-                elif split == LEAF:
-                    no[node], leaves = leaves, leaves + 1
-            counts = {len(model.doc[key]) for key in ("values", "labels", "silent") if key in model.doc}
-            whole = not waiting and counts == {leaves} and max(nodes, default=-1) < len(model.splits)
-            need(whole and min(nodes, default=0) >= DEAD_END, "the trees of a snapshot are not whole", Damaged)
-            tests = [*self.tests[first : first + len(model.splits)], (DEAD_END, 0), (LEAF, 0)]
-            self.axis += [tests[split][0] for split in nodes]
-            self.mask += [tests[split][1] for split in nodes]
-            model.trees = range(trees, len(self.roots))
-        self.ends, first_alike = [*self.roots[1:], len(self.axis)], dict[Any, int]()
-        shapes = [(tuple(self.axis[a:b]), tuple(self.mask[a:b])) for a, b in zip(self.roots, self.ends, strict=False)]
-        self.shape = [first_alike.setdefault(shape, tree) for tree, shape in enumerate(shapes)]
-        self.partial = [tree for tree, (axes, _) in enumerate(shapes) if DEAD_END in axes]
-
-    def literal(self, number: Json) -> Test:
-        """Split n, counted from 1 through both models, takes its yes branch; or with -n, its no branch."""
-        axis, mask = self.tests[index(abs(number) - 1, len(self.tests))]
-        return axis, mask if number > 0 else ~mask
-
-    def in_order(self, box: list[int]) -> bool:
-        """False if the first of the rising inputs is above the second in the whole box."""
-        return not self.rising or box[self.rising[0]] & -box[self.rising[0]] <= box[self.rising[1]]
-
-    def has_input(self, literals: list[int]) -> bool:
-        """Whether some inputs pass these splits, and the first of them is one that both models accept."""
-        box = list(self.box)
-        for axis, mask in map(self.literal, literals):
-            box[axis] &= mask
-        point = [cells & -cells for cells in box]
-        return all(point) and self.in_order(point) and all(list(self.walk(point, (tree,))) for tree in self.partial)
-
-    def walk(self, box: list[int], group: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
-        """The leaves that the trees of a group can reach together. During each, `box` holds just the inputs that do."""
-        axes, masks, no, roots, reached = self.axis, self.mask, self.no, [self.roots[t] for t in group], list(group)
-        alike = [self.shape[tree] == self.shape[group[at - 1]] for at, tree in enumerate(group)]
-        allowed = (MOST_WALKED + 64 * sum(self.ends[tree] - self.roots[tree] for tree in group)) // len(group)
-        stack = [(0, roots[0], 0, box[0])]
-        while stack:
-            need(allowed >= 0, "a group is too large to walk")
-            member, node, axis, cells = stack.pop()
-            box[axis] = cells
-            while node >= 0:  # An entry without a node only puts cells back.
-                if (axis := axes[node]) >= 0:
-                    yes = (cells := box[axis]) & masks[node]
-                    if yes and yes != cells:
-                        stack += (0, -1, axis, cells), (member, no[node], axis, cells ^ yes)
-                        box[axis], allowed = yes, allowed - 1
-                    node = node + 1 if yes else no[node]
-                elif axis == DEAD_END:  # A model rejects these inputs.
-                    break
-                else:
-                    reached[member], member = no[node], member + 1
-                    if member < len(roots):  # A tree of the same shape as the last is at the same leaf.
-                        node = roots[member] + (node - roots[member - 1] if alike[member] else 0)
-                        continue
-                    if self.in_order(box):
-                        yield tuple(reached)
-                    break
+    @property
+    def words(self) -> str:
+        entry, parts = self.entry, []
+        if "one_hot" in entry:
+            parts.append(f"exactly one is 1, and the others are 0 (group {entry['one_hot']})")
+        elif "numbers" in entry:
+            but = " (but none that just shares a category's hash)" if self.hashed else ""
+            parts.append(number_words(entry["numbers"]) + but)
+        parts += map(value_words, entry.get("values", []))
+        if entry.get("missing"):
+            parts.append("NaN")
+        return ("by code, " if entry.get("by_code") else "") + " or ".join(parts)
 
 
 def number_words(numbers: Json) -> str:
     low, high, decimals = float(numbers["min"]), float(numbers["max"]), numbers.get("decimals")
-    finite = -low == high == (MAX32 if numbers["type"] == "float32" else MAX64)
-    what = "" if decimals is None else f" read from text with {decimals} decimals" if decimals else " that is whole"
-    return f"any {'finite ' * finite}{numbers['type']}{what}" + f" from {low!r} to {high!r}" * (not finite)
+    what = numbers["type"]
+    if decimals == 0:
+        what += " that is whole"
+    elif decimals is not None:
+        what += f" read from text with {decimals} decimals"
+    if -low == high == (MAX32 if numbers["type"] == "float32" else MAX64):
+        return f"any finite {what}"
+    return f"any {what} from {low!r} to {high!r}"
 
 
 def value_words(value: Json) -> str:
@@ -392,136 +452,463 @@ def value_words(value: Json) -> str:
     return "any value that neither model knows" if value is None else quote(value)
 
 
+def all_cells(count: int) -> int:
+    return (1 << count) - 1
+
+
+@cache
+def span(low: int, high: int, others: int) -> int:
+    """The cells from `low` up to before `high`, and `others`. The cache stores large sets of cells only once."""
+    return (1 << high) - (1 << low) | others
+
+
+class Order(NamedTuple):
+    """The cells of a feature's axis, in the order of what its tests see there."""
+
+    axis: int
+    numbers: list[float]
+    cells: list[int]
+    nan_cells: int  # As bits.
+    is_plain: bool  # The cells of NaN come first, and the others follow in that order.
+
+
+class Space:
+    """A claim's inputs as axes of cells, and both models' trees over them. A box has, per axis, some cells as bits.
+
+    Axis 0 is a spare one with a single cell, which `walk` uses for steps that change nothing.
+    """
+
+    def __init__(self, claim: Json, models: list[Model]) -> None:
+        self.claim = only(claim, "frames inputs rising statements example groupings proofs")
+        self.models = models
+        self.box = [1]
+        self.seen: dict[tuple[int, int], tuple[int, list[Any]]] = {}  # Per side and feature: its axis, and per cell.
+        self.words: dict[str, list[str]] = defaultdict(list)  # For each set of values, the inputs that take it.
+        self._group_axes: dict[int, int] = {}
+        self._order = cache(self._ordered)
+        for side, model in enumerate(models):
+            used = sorted(entry[SIDES[side]] for entry in claim["inputs"] if entry[SIDES[side]] is not None)
+            need(used == list(range(len(model.features))), "the inputs do not list each feature once")
+        splits = splits_by_feature(models)
+        inputs = [Input(entry, models, splits) for entry in claim["inputs"]]
+        axes = [self._add_input(own) for own in inputs]
+        self.rising = [axes[index(at, len(axes))] for at in claim.get("rising", ())]
+        if self.rising:
+            self._add_order(*(inputs[at] for at in claim["rising"]))
+        self._add_counters()
+        self.tests = [self.test(side, split) for side, model in enumerate(models) for split in model.splits]
+        self._lay_out()
+
+    def _add_input(self, own: Input) -> int:
+        """Give an input its axis, with the cells that both models accept. Its `values` are cut down to those."""
+        entry, axis = own.entry, len(self.box)
+        if "one_hot" in entry:  # A group has one axis, whose cells say which of its inputs is 1.
+            need(not own.values and "numbers" not in entry, "a one-hot input has values of its own", Damaged)
+            group = index(entry["one_hot"], len(self.claim["inputs"]))
+            members = [other for other in self.claim["inputs"] if other.get("one_hot") == group]
+            own.values = own.listed = [int(other is entry) for other in members]
+            axis = self._group_axes.setdefault(group, axis)
+        for side in own.hashed:
+            for value in own.listed:
+                name = value[side] if type(value) is list else value
+                known = name is None or is_nan(name) or name in own.readers[side].codes
+                need(known, "a category goes by its hash, and none is computed")
+        seen = {side: own.seen(side) for side in own.readers}
+        kept = [cell for cell in range(len(own.values)) if all(sight[cell] is not None for sight in seen.values())]
+        need(kept[: len(own.listed)] == list(range(len(own.listed))), "the scope lists a value that a model rejects")
+        need(len(kept) > (len(own.listed) if "numbers" in entry else 0), "the scope is empty")
+        if axis == len(self.box):
+            self.box.append(all_cells(len(kept)))
+        for side, at in own.places:
+            self.seen[side, at] = axis, [seen[side][cell] for cell in kept]
+        own.values = [own.values[cell] for cell in kept]
+        self.words[own.words].append(own.name)
+        return axis
+
+    def _add_order(self, low: Input, high: Input) -> None:
+        """One input is at most another. Cells can show that only if both have the same ones, in rising order."""
+        first, second = ({key: own.entry[key] for key in own.entry.keys() - SIDES} for own in (low, high))
+        is_plain = len(first) == 1 and "one_hot" not in first
+        same_cells = first == second and low.values == high.values == sorted(low.values)
+        need(is_plain and same_cells, "two inputs have no common order")
+        self.words[f"at most {high.name}"].append(low.name)
+
+    def _add_counters(self) -> None:
+        """A counter is a free axis of its values. Counters that are the same function of the cells share one."""
+        axes: dict[Any, int] = {}
+        for side, model in enumerate(self.models):
+            feature = len(model.features)
+            for table, inner in zip(model.tables, model.inner, strict=True):
+                shape, rows = self._table_in_cells(side, table, inner)
+                for values in table["values"]:
+                    taken = (*(values[row] for row in rows), values[-1])  # The last is for all other inputs.
+                    distinct = sorted(set(taken))
+                    axis = axes.setdefault((shape, taken), len(self.box))
+                    if axis == len(self.box):
+                        self.box.append(all_cells(len(distinct)))
+                    self.seen[side, feature] = axis, distinct
+                    feature += 1
+
+    def _table_in_cells(self, side: int, table: Json, inner: list[Split]) -> tuple[Any, list[int]]:
+        """All that a table of counters reads, in terms that do not go by one model's codes; and its rows in scope."""
+        width = len(table["columns"]) + len(inner)
+        columns = [table["rows"][place::width] for place in range(width)]
+        axes = []
+        for place, at in enumerate(table["columns"]):
+            need(self.models[side].features[at]["hashed"], "a counter reads a number", Damaged)
+            axis, codes = self.seen[side, at]
+            cells_of: dict[Any, tuple[int, ...]] = defaultdict(tuple)
+            for cell, code in enumerate(codes):
+                cells_of[code] += (cell,)
+            columns[place] = [cells_of[code] for code in columns[place]]
+            axes.append(axis)
+        rows = sorted((row, at) for at, row in enumerate(zip(*columns, strict=True)) if () not in row)
+        shape = (*axes, *(self.test(side, split) for split in inner), *(row for row, _ in rows))
+        return shape, [at for _, at in rows]
+
+    def _ordered(self, side: int, feature: int) -> Order:
+        axis, seen = self.seen[side, feature]
+        cells = sorted((cell for cell, x in enumerate(seen) if not is_nan(x)), key=seen.__getitem__)
+        nan_cells = sum(1 << cell for cell, x in enumerate(seen) if is_nan(x))
+        is_plain = cells == list(range(nan_cells.bit_length(), len(seen)))
+        return Order(axis, [seen[cell] for cell in cells], cells, nan_cells, is_plain)
+
+    def test(self, side: int, split: Split) -> Test:
+        order = self._order(side, split.feature)
+        mask = order.nan_cells if split.nan_passes else 0
+        for low, high in split.passing:
+            start, end = bisect_left(order.numbers, low), bisect_right(order.numbers, high)
+            if order.is_plain and len(split.passing) == 1:  # The same as the last line gives, but shared.
+                skipped = order.nan_cells.bit_length()
+                return order.axis, span(start + skipped, max(start, end) + skipped, mask)
+            mask |= sum(1 << cell for cell in order.cells[start:end])
+        return order.axis, mask
+
+    def _lay_out(self) -> None:
+        """All trees in preorder, so that a split's yes child is the next node.
+
+        Per node, `axis` is that of its split, or LEAF or DEAD_END; `mask` has the cells that go to the yes child; and
+        `no` is the other child, or a leaf's number among its model's leaves.
+        """
+        self.axis: list[int] = []
+        self.mask: list[int] = []
+        self.no: list[int] = []
+        self.roots: list[int] = []
+        first_test = 0
+        for model in self.models:
+            first_tree = len(self.roots)
+            self._link_nodes(model)
+            tests = self.tests[first_test : first_test + len(model.splits)]
+            tests += [(DEAD_END, 0), (LEAF, 0)]  # At the positions -2 and -1.
+            self.axis += [tests[split][0] for split in model.doc["nodes"]]
+            self.mask += [tests[split][1] for split in model.doc["nodes"]]
+            model.trees = range(first_tree, len(self.roots))
+            first_test += len(model.splits)
+        self.ends = [*self.roots[1:], len(self.axis)]
+        self.shape: list[int] = []  # Per tree, the first tree with the very same splits.
+        self.partial: list[int] = []  # The trees that have no leaf for some inputs.
+        first_alike: dict[Any, int] = {}
+        for tree, root in enumerate(self.roots):
+            axes, masks = tuple(self.axis[root : self.ends[tree]]), tuple(self.mask[root : self.ends[tree]])
+            self.shape.append(first_alike.setdefault((axes, masks), tree))
+            if DEAD_END in axes:
+                self.partial.append(tree)
+
+    def _link_nodes(self, model: Model) -> None:
+        """Fill in `no` and `roots` for one model. After the end of a branch comes the last open split's no child."""
+        nodes, no, first = model.doc["nodes"], self.no, len(self.no)
+        no += [0] * len(nodes)
+        waiting: list[int] = []
+        leaves, has_ended = 0, True
+        for node, split in enumerate(nodes, first):
+            if has_ended and waiting:
+                no[waiting.pop()] = node
+            elif has_ended:
+                self.roots.append(node)
+            has_ended = split < 0
+            if not has_ended:
+                waiting.append(node)
+            elif split == LEAF:
+                no[node] = leaves
+                leaves += 1
+        counts = {len(model.doc[key]) for key in ("values", "labels", "silent") if key in model.doc}
+        in_range = min(nodes, default=0) >= DEAD_END and max(nodes, default=-1) < len(model.splits)
+        need(not waiting and counts == {leaves} and in_range, "the trees of a snapshot are not whole", Damaged)
+
+    def literal(self, number: Json) -> Test:
+        """Split n, counted from 1 through both models, takes its yes branch; or with -n, its no branch."""
+        axis, mask = self.tests[index(abs(number) - 1, len(self.tests))]
+        return axis, mask if number > 0 else ~mask
+
+    def in_order(self, box: list[int]) -> bool:
+        """False if the first of the rising inputs is above the second in the whole box."""
+        if not self.rising:
+            return True
+        low, high = box[self.rising[0]], box[self.rising[1]]
+        return lowest_cell(low) <= high
+
+    def has_input(self, literals: list[int]) -> bool:
+        """Whether some inputs pass these splits, and the first of them is one that both models accept."""
+        box = list(self.box)
+        for axis, mask in map(self.literal, literals):
+            box[axis] &= mask
+        point = [lowest_cell(cells) for cells in box]
+        return all(point) and self.in_order(point) and all(list(self.walk(point, (tree,))) for tree in self.partial)
+
+    def walk(self, box: list[int], group: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+        """The leaves that the trees of a group can reach together. During each, `box` holds just the inputs that do.
+
+        An entry of the stack sets one axis of the box, and then goes on at a node. One without a node only puts the
+        cells back that the axis had before its split, so the box is as it was when the walk ends.
+        """
+        axes, masks, no = self.axis, self.mask, self.no
+        roots = [self.roots[tree] for tree in group]
+        like_the_last = [self.shape[tree] == self.shape[group[at - 1]] for at, tree in enumerate(group)]
+        allowed = (MOST_WALKED + 64 * sum(self.ends[tree] - self.roots[tree] for tree in group)) // len(group)
+        reached = [0] * len(group)
+        stack = [(0, box[0], 0, roots[0])]
+        while stack:
+            need(allowed >= 0, "a group is too large to walk")
+            axis, cells, member, node = stack.pop()
+            box[axis] = cells
+            while node >= 0:
+                axis = axes[node]
+                if axis >= 0:
+                    cells = box[axis]
+                    yes = cells & masks[node]
+                    if yes and yes != cells:
+                        stack.append((axis, cells, 0, -1))
+                        stack.append((axis, cells ^ yes, member, no[node]))
+                        box[axis] = yes
+                        allowed -= 1
+                    node = node + 1 if yes else no[node]
+                    continue
+                if axis == DEAD_END:  # A model rejects these inputs.
+                    break
+                reached[member] = no[node]
+                member += 1
+                if member == len(roots):
+                    if self.in_order(box):
+                        yield tuple(reached)
+                    break
+                if like_the_last[member]:  # A tree with the same splits is at the same leaf.
+                    node += roots[member] - roots[member - 1]
+                else:
+                    node = roots[member]
+
+
+def lowest_cell(cells: int) -> int:
+    return cells & -cells
+
+
+# 3. Statements
+
+
 def outside(forms: list[Form], low: Json, high: Json) -> list[list[Inequality]]:
-    """For each form: that it is above `high`, and then that it is below `low`. None is no bound."""
-    ends = [(sign, {ONE: exact(end)}) for sign, end in ((1, high), (-1, low)) if end is not None]
-    return [[(combined((sign, form), (-sign, end)), True)] for form in forms for sign, end in ends]
+    """For each form, the case that it is above `high`, and then that it is below `low`. None is no bound."""
+    cases = []
+    for form in forms:
+        if high is not None:
+            cases.append([(combined((1, form), (-1, constant(exact(high)))), True)])
+        if low is not None:
+            cases.append([(combined((-1, form), (1, constant(exact(low)))), True)])
+    return cases
 
 
-def read_form(space: Space, entry: Json) -> tuple[Form, str]:
+def read_form(models: list[Model], entry: Json) -> tuple[Form, str]:
     """A weighted sum of raw scores and a constant, and its words."""
-    terms, text = list[tuple[Any, Form]]([(1, {ONE: exact(only(entry, "left right plus").get("plus", 0))})]), ""
+    plus = only(entry, "left right plus").get("plus", 0)
+    terms, text = [(Fraction(1), constant(exact(plus)))], ""
     for side, word in enumerate(SIDES):
         for output, weight in entry.get(word, []):
-            terms.append((exact(weight), {(side, "score", index(output, space.models[side].outputs)): Fraction(1)}))
-            text += f" {'-' if weight < 0 else '+'} {f'{abs(weight)!r} * ' * (abs(weight) != 1)}{word}[{output}]"
-    return combined(*terms), text.removeprefix(" +").strip() + f" + {entry.get('plus')!r}" * bool(entry.get("plus"))
+            terms.append((exact(weight), score(side, index(output, models[side].outputs))))
+            sign = "-" if weight < 0 else "+"
+            factor = "" if abs(weight) == 1 else f"{abs(weight)!r} * "
+            text += f" {sign} {factor}{word}[{output}]"
+    form, text = combined(*terms), text.removeprefix(" +").strip()
+    need(form.keys() - {ONE}, "a statement speaks of neither model")
+    return form, f"{text} + {plus!r}" if plus else text
 
 
 def scores(space: Space, statement: Json) -> Stated:
-    forms, texts = zip(*(read_form(space, form) for form in only(statement, "kind of min max")["of"]), strict=True)
+    """Each form lies between two numbers."""
+    only(statement, "kind of min max")
+    forms, texts = zip(*(read_form(space.models, entry) for entry in statement["of"]), strict=True)
     low, high = statement["min"], statement["max"]
     need(low is not None or high is not None, "a statement has no bound", Damaged)
-    ends = " and ".join(f"at {word} {end!r}" for word, end in (("least", low), ("most", high)) if end is not None)
-    ends = f"within {high!r} of 0" if high is not None and low == -high else ends
-    return f"scores: {'each of ' * (len(texts) > 1)}{', '.join(texts)} is {ends}", outside(list(forms), low, high)
+    if high is not None and low == -high:
+        bounds = f"within {high!r} of 0"
+    else:
+        bounds = " and ".join(f"at {word} {end!r}" for word, end in (("least", low), ("most", high)) if end is not None)
+    each = "each of " if len(texts) > 1 else ""
+    return f"scores: {each}{', '.join(texts)} is {bounds}", outside(list(forms), low, high)
 
 
 class Ballot:
-    """How a model picks a class: the one of the largest total, and among equals the one that is first in `order`."""
+    """How a model picks a class: the one of the largest total, and among equals the one that is first in `order`.
+
+    `own` is a rule of the claim's, such as a user's cut-off, in place of the model's.
+    """
 
     def __init__(self, space: Space, side: int, own: Json) -> None:
-        model, doc = space.models[side], space.models[side].doc
-        rule = doc.get("rule") if own is None else only(own, "classes cut below first")
-        self.classes = (own or doc)["classes"]
-        self.order, self.counts, self.single = 1, rule is None, rule is None and len(model.trees) == 1
-        if rule is None:
-            need(own is None and "labels" in doc, "a model has no labels")
+        model = space.models[side]
+        rule = model.doc.get("rule") if own is None else only(own, "classes cut below first")
+        self.classes = (own or model.doc)["classes"]
+        self.order = 1
+        self.counts = rule is None  # The totals are numbers of votes.
+        self.single = self.counts and len(model.trees) == 1
+        if self.counts:
+            need(own is None and "labels" in model.doc, "a model has no labels")
             self.totals: list[Form] = [{(side, "vote", at): Fraction(1)} for at in range(len(self.classes))]
             self.words = "of its leaf" if self.single else "with the most votes (the first of equals)"
             return
-        plain = not rule.get("after_link") or (rule["cut"] is None and model.link["name"] in RISING)
-        need(plain, "a model picks its label after a link, so not by its raw scores")
-        self.totals = [{(side, "score", at): Fraction(1)} for at in range(model.outputs)]
-        self.words = "of its largest score (the first of equals)"
-        if rule["cut"] is not None:
-            at, self.order = 0 if rule.get("first") else model.outputs - 1, -1 if rule.get("below") else 1
-            self.totals = [{}, self.totals[at] | {ONE: -exact(rule["cut"])}][:: self.order]
-            sign = "<=" if rule.get("below") else ">"
-            self.words = f"{quote(self.classes[1])} just if {SIDES[side]}[{at}] {sign} {rule['cut']!r}"
+        if rule.get("after_link"):
+            keeps_order = rule["cut"] is None and model.link["name"] in RISING
+            need(keeps_order, "a model picks its label after a link, so not by its raw scores")
+            need(2.0**-10 <= model.link["slope"] <= 2.0**10, "the slope of a link rounds its classes to a tie")
+        if rule["cut"] is None:
+            self.totals = [score(side, at) for at in range(model.outputs)]
+            self.words = "of its largest score (the first of equals)"
+        else:
+            self._cut_at(rule, side, 0 if rule.get("first") else model.outputs - 1)
         need(len(self.totals) == len(self.classes), "a label rule does not fit its classes", Damaged)
-        self.words += " (a rule of this claim, not of the model)" * (own is not None)
+        if own is not None:
+            self.words += " (a rule of this claim, not of the model)"
 
-    def beats(self, winner: int, rival: int, lead: Fraction | None, strictly: bool = True) -> Inequality:
-        """That `winner` is ahead of `rival` by `lead`; without one, that the model prefers it."""
-        if lead is None:
-            strictly = self.single or (rival - winner) * self.order < 0
-            lead, strictly = (Fraction(strictly), False) if self.counts else (Fraction(0), strictly)
-        return combined((1, self.totals[winner]), (-1, self.totals[rival]), (-1, {ONE: lead})), strictly
+    def _cut_at(self, rule: Json, side: int, output: int) -> None:
+        """One class has the total 0, and the other the score less the cut. At the cut, the one with 0 wins."""
+        self.totals = [{}, score(side, output) | constant(-exact(rule["cut"]))]
+        sign = ">"
+        if rule.get("below"):
+            self.totals.reverse()
+            self.order, sign = -1, "<="
+        self.words = f"{quote(self.classes[1])} just if {SIDES[side]}[{output}] {sign} {rule['cut']!r}"
+
+    def leads(self, winner: int, rival: int, lead: Fraction, strictly: bool) -> Inequality:
+        """That `winner` is ahead of `rival` by `lead`."""
+        return combined((1, self.totals[winner]), (-1, self.totals[rival]), (-1, constant(lead))), strictly
+
+    def prefers(self, winner: int, rival: int) -> Inequality:
+        """That the model puts `winner` before `rival`."""
+        must_lead = self.single or (rival - winner) * self.order < 0
+        if self.counts:  # A count that is ahead is so by 1.
+            return self.leads(winner, rival, Fraction(must_lead), False)
+        return self.leads(winner, rival, Fraction(0), must_lead)
 
 
 def labels(space: Space, statement: Json) -> Stated:
-    """Where one model gives a class, the other gives its match; a class without a match is never given."""
-    side = SIDES.index(only(statement, "kind from rules matches lead keeps")["from"])
-    ours, theirs = (Ballot(space, own, statement.get("rules", [None, None])[own]) for own in (side, 1 - side))
-    lead, keeps = (exact(statement[key]) if key in statement else None for key in ("lead", "keeps"))
-    count, width = len(ours.classes), len(theirs.classes)
-    matches = {index(i, count): None if j is None else index(j, width) for i, j in statement["matches"]}
+    """Where one model gives a class, the other gives its match. A class without a match is never given."""
+    only(statement, "kind from rules matches lead keeps")
+    side = SIDES.index(statement["from"])
+    rules = statement.get("rules", [None, None])
+    ours, theirs = Ballot(space, side, rules[side]), Ballot(space, 1 - side, rules[1 - side])
+    lead = exact(statement["lead"]) if "lead" in statement else None
+    keeps = exact(statement["keeps"]) if "keeps" in statement else None
+    matches = {}
+    for given, match in statement["matches"]:
+        matches[index(given, len(ours.classes))] = None if match is None else index(match, len(theirs.classes))
     need(matches and min(lead or 0, keeps or 0) >= 0, "a statement has no class, or a lead below 0", Damaged)
-    by = [f" by a lead above {statement[key]!r}" if key in statement else "" for key in ("lead", "keeps")]
-    named = {None: "never"} | dict(enumerate(map(quote, theirs.classes)))
-    pairs = (f"{quote(ours.classes[i])} -> {named[j]}" for i, j in matches.items())
-    text = f"labels: where the {SIDES[side]} model gives {'a class' if len(matches) == count else 'a class named here'}"
-    text += f"{by[0]}, the {SIDES[1 - side]} one gives its match{by[1]}: {', '.join(pairs)}"
-    text += f"\n    {SIDES[side]} gives the class {ours.words}; {SIDES[1 - side]} gives the class {theirs.words}"
-    if ours.single and theirs.single and lead is keeps is None and len(matches) == count:
-        numbers = tuple(-1 if matches[i] is None else matches[i] for i in range(count)), tuple(range(width))
-        apart = {(side, "label", numbers[0]): Fraction(1), (1 - side, "label", numbers[1]): Fraction(-1)}
-        return text, outside([apart], 0, 0)
+    words = label_words(statement, side, ours, theirs, matches)
+    if ours.single and theirs.single and lead is None and keeps is None and len(matches) == len(ours.classes):
+        # Two single trees agree just where the match of one's label is the other's label.
+        wanted = tuple(-1 if matches[at] is None else matches[at] for at in range(len(ours.classes)))
+        given = tuple(range(len(theirs.classes)))
+        return words, outside([{(side, "label", wanted): Fraction(1), (1 - side, "label", given): Fraction(-1)}], 0, 0)
+    return words, label_cases(ours, theirs, matches, lead, keeps)
 
-    def cases() -> Iterator[list[Inequality]]:
-        for i, j in matches.items():
-            wins = [ours.beats(i, rival, lead) for rival in range(count) if rival != i]
-            short = (theirs.beats(rival, j or 0, keeps and -keeps, False) for rival in range(width) if rival != j)
-            yield from [wins] if j is None else ([loses, *wins] for loses in short)
 
-    return text, cases()
+def label_cases(
+    ours: Ballot, theirs: Ballot, matches: dict[int, int | None], lead: Fraction | None, keeps: Fraction | None
+) -> Iterator[list[Inequality]]:
+    """In each, a class beats all its rivals in one model, and in the other some rival holds up against its match."""
+    for given, match in matches.items():
+        rivals = [rival for rival in range(len(ours.classes)) if rival != given]
+        if lead is None:
+            wins = [ours.prefers(given, rival) for rival in rivals]
+        else:
+            wins = [ours.leads(given, rival, lead, True) for rival in rivals]
+        if match is None:
+            yield wins
+            continue
+        for rival in range(len(theirs.classes)):
+            if rival == match:
+                continue
+            holds_up = theirs.prefers(rival, match) if keeps is None else theirs.leads(rival, match, -keeps, False)
+            yield [holds_up, *wins]
+
+
+def label_words(statement: Json, side: int, ours: Ballot, theirs: Ballot, matches: dict[int, int | None]) -> str:
+    one, other = SIDES[side], SIDES[1 - side]
+    lead, keeps = (f" by a lead above {statement[key]!r}" if key in statement else "" for key in ("lead", "keeps"))
+    which = "a class" if len(matches) == len(ours.classes) else "a class named here"
+    pairs = []
+    for given, match in matches.items():
+        pairs.append(f"{quote(ours.classes[given])} -> {'never' if match is None else quote(theirs.classes[match])}")
+    return (
+        f"labels: where the {one} model gives {which}{lead}, the {other} one gives its match{keeps}: {', '.join(pairs)}"
+        f"\n    {one} gives the class {ours.words}; {other} gives the class {theirs.words}"
+    )
 
 
 def fold_parts(model: Model, side: int) -> Iterator[tuple[list[Form], list[Json]]]:
     """For each fold of a link: its scores after the affine steps at its start, and the steps that follow."""
-    slope = {"name": "multiply", "numbers": [[model.link["slope"]]] * model.outputs}
-    folds = model.link.get("folds") or [[slope, {"name": model.link["name"], "numbers": []}]]
+    folds = model.link.get("folds")
+    if not folds:
+        slope = {"name": "multiply", "numbers": [[model.link["slope"]]] * model.outputs}
+        folds = [[slope, {"name": model.link["name"], "numbers": []}]]
     width = model.outputs // len(folds)
     for fold, given in enumerate(folds):
-        forms: list[Form] = [{(side, "score", fold * width + at): Fraction(1)} for at in range(width)]
+        forms = [score(side, fold * width + at) for at in range(width)]
         steps = [(step["name"], step["numbers"]) for step in given if step["name"] != "identity"]
         while steps and steps[0][0] in ("add", "multiply", "divide"):
             name, numbers = steps.pop(0)
-            for at, (number,) in zip(range(width), numbers, strict=True):
-                factor = 1 if name == "add" else exact(number) ** (1 if name == "multiply" else -1)
-                forms[at] = combined((factor, forms[at]), (name == "add", {ONE: exact(number)}))
+            forms = [affine(name, form, exact(number)) for form, (number,) in zip(forms, numbers, strict=True)]
         yield forms, steps
+
+
+def affine(name: str, form: Form, number: Fraction) -> Form:
+    if name == "add":
+        return combined((1, form), (1, constant(number)))
+    return combined((number if name == "multiply" else 1 / number, form))
 
 
 def stretched(ours: list[Json], theirs: list[Json], apart: Fraction) -> Fraction:
     """How far apart two lists of steps can take scores that are at most `apart`."""
     need([name for name, _ in ours] == [name for name, _ in theirs], "the links have different steps")
-    for place, ((name, numbers), (_, others)) in enumerate(zip(ours, theirs, strict=True)):
+    before = None
+    for (name, numbers), (_, others) in zip(ours, theirs, strict=True):
         if name == "add":
             apart += max(abs(exact(a) - exact(b)) for (a,), (b,) in zip(numbers, others, strict=True))
-        elif name == "normalise" and place and ours[place - 1][0] == "sigmoid":
+        elif name == "normalise" and before == "sigmoid":
             apart *= 2  # The two are a softmax, of slope 1/2, of log sigmoids, of slope 1.
         elif apart or numbers != others:
             need(name in SLOPES, f"the checker has no bound on what the step {quote(name)} makes of a difference")
             apart *= exact(SLOPES[name])
+        before = name
     return apart
 
 
 def outputs(space: Space, statement: Json) -> Stated:
     """The outputs after two links, which are means of folds. If each fold's scores are close, so are they."""
-    apart, total, differences = only(statement, "kind within folds apart")["apart"], Fraction(0), []
+    only(statement, "kind within folds apart")
+    apart = statement["apart"]
     ours, theirs = (list(fold_parts(model, side)) for side, model in enumerate(space.models))
     need(sorted(statement["folds"]) == list(range(len(ours))) == list(range(len(theirs))), "the folds do not pair up")
-    for (left, steps), (right, others) in zip(ours, (theirs[at] for at in statement["folds"]), strict=True):
+    total, differences = Fraction(0), []
+    for (left, steps), partner in zip(ours, statement["folds"], strict=True):
+        right, others = theirs[partner]
         total += stretched(steps, others, exact(apart)) / len(ours)
         differences += [combined((1, a), (-1, b)) for a, b in zip(left, right, strict=True)]
     need(differences and 0 <= total <= exact(statement["within"]), "the links can stretch the difference too far")
     text = f"outputs: after the links, those at the same position are within {statement['within']!r} of each other"
-    rule, other = (model.doc.get("rule") for model in space.models)
-    if rule and rule == other and rule["after_link"]:
+    if pick_alike_after_link(space.models):
         text += "\n    so both pick the class at the same position, where one's lead is above twice that"
     return text, outside(differences, -apart, apart)
+
+
+def pick_alike_after_link(models: list[Model]) -> bool:
+    rule, other = (model.doc.get("rule") for model in models)
+    return bool(rule and rule == other and rule["after_link"])
 
 
 STATEMENTS = {"scores": scores, "labels": labels, "outputs": outputs}
@@ -529,36 +916,57 @@ STATEMENTS = {"scores": scores, "labels": labels, "outputs": outputs}
 
 def silence(space: Space) -> list[Stated]:
     """What every claim adds if a model can give no prediction: no tree of one is silent where one of the other is."""
-    counts = [{(side, "silent", 0): Fraction(1), ONE: Fraction(-1, 2)} for side in (0, 1)]
-    cases = [[(counts[side], True), (combined((-1, counts[1 - side])), True)] for side in (0, 1)]
-    return [("both give no prediction for the same inputs", cases)] * any("silent" in m.doc for m in space.models)
+    if not any("silent" in model.doc for model in space.models):
+        return []
+    is_silent = [{(side, "silent", 0): Fraction(1), ONE: Fraction(-1, 2)} for side in (0, 1)]
+    cases = [[(is_silent[side], True), (combined((-1, is_silent[1 - side])), True)] for side in (0, 1)]
+    return [("both give no prediction for the same inputs", cases)]
 
 
 def heading(models: list[Model], digests: list[str], caveats: list[str]) -> list[str]:
+    """The first lines of a certificate's text. All of the text is part of the stored format."""
     lines = []
     for side, model, digest in zip(SIDES, models, digests, strict=True):
         doc, link = model.doc, model.link
         facts = [f"{key} {quote(doc[key])}" for key in ("source", "classes", "keys") if doc.get(key)]
-        facts += [f"raw scores {side}[0]" + f" to [{model.outputs - 1}]" * (model.outputs > 1)] * (model.outputs > 0)
-        facts += [f"link {quote(link['name'])} of slope {link['slope']!r}"] * (link != NO_LINK)
-        facts += ["the same link"] * (side == "right" and models[0].link == link != NO_LINK)
+        if model.outputs == 1:
+            facts.append(f"raw scores {side}[0]")
+        elif model.outputs > 1:
+            facts.append(f"raw scores {side}[0] to [{model.outputs - 1}]")
+        if link != NO_LINK:
+            facts.append(f"link {quote(link['name'])} of slope {link['slope']!r}")
+            if side == "right" and link == models[0].link:
+                facts.append("the same link")
         lines += [f"The {side} model is the snapshot with SHA-256 {digest}", f"  {'; '.join(facts)}"]
     need(all(kind.isascii() and kind.isalnum() for kind in caveats), "a caveat is not one word", Damaged)
-    return lines + [f"The verdict had the caveats: {', '.join(caveats)}"] * bool(caveats)
+    if caveats:
+        lines.append(f"The verdict had the caveats: {', '.join(caveats)}")
+    return lines
 
 
 def claim_text(space: Space, statements: list[str]) -> list[str]:
-    frames = f", in {space.claim['frames']} frames" * any({"on_float32", "on_int64"} & {*m.doc} for m in space.models)
-    scope = [f"  {', '.join(names)}: {values}" for values, names in space.words.items()]
-    said = ["this holds in exact arithmetic, which leaves out the libraries' own rounding:", *statements]
-    return [f"On every input that both models accept{frames}, with", *scope, *"\n  ".join(said).split("\n")]
+    frames = f", in {space.claim['frames']} frames" if any(model.has_frames for model in space.models) else ""
+    lines = [f"On every input that both models accept{frames}, with"]
+    lines += [f"  {', '.join(names)}: {values}" for values, names in space.words.items()]
+    lines.append("this holds in exact arithmetic, which leaves out the libraries' own rounding:")
+    for words in statements:
+        lines += f"  {words}".split("\n")
+    return lines
 
 
-def parts(cells: int, prices: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """The cells of an axis in sets of one total price, where each price is for the cells of its mask."""
+# 4. Proofs
+
+Prices = list[tuple[int, int]]  # On one axis: some cells as bits, and the price that is due in them.
+Added = dict[int, list[tuple[int, list[int]]]]  # Per tree: weights, each with a column that has an integer per leaf.
+
+
+def parts(cells: int, prices: Prices) -> Prices:
+    """The cells of an axis in sets of one total price."""
     found = [(cells, 0)]
     for mask, price in prices:
-        found = [part for own, t in found for part in ((own & mask, t + price), (own & ~mask, t)) if part[0]]
+        inside = [(own & mask, total + price) for own, total in found if own & mask]
+        rest = [(own & ~mask, total) for own, total in found if own & ~mask]
+        found = inside + rest
     return found
 
 
@@ -566,109 +974,674 @@ class Replay:
     """Follows proofs. The opposite of a lone inequality that no input meets becomes a fact for later ones."""
 
     def __init__(self, space: Space, groupings: list[list[list[int]]]) -> None:
-        self.space, self.groupings, self.facts = space, groupings, list[Inequality]()
-        self.group_of, self.terms = cache(self._group_of), cache(lambda side, *key: space.models[side].terms(*key))
-        self.everywhere = cache(lambda group: self._reach(list(space.box), group, {}))
+        self.space = space
+        self.groupings = groupings
+        self.facts: list[Inequality] = []
+        self.group_of = cache(self._group_of)
+        self._terms = cache(lambda side, kind, at: space.models[side].terms(kind, at))
+        self._everywhere = cache(lambda group: self._reach(list(space.box), group, {}))
 
-    def _group_of(self, grouping: int) -> dict[int, tuple[int, ...]]:
-        groups = [tuple(index(tree, len(self.space.roots)) for tree in group) for group in self.groupings[grouping]]
-        need(len(set().union(*groups)) == sum(map(len, groups)), "a tree is in two groups")
-        return {tree: group for group in groups for tree in group}
-
-    def integers(self, form: Form) -> tuple[Fraction, int, dict[int, list[tuple[int, list[int]]]]]:
-        """A form as a constant, and per tree some columns with weights, which count in multiples of 1 / unit."""
-        quantities: list[Any] = [(weight, *self.terms(*key)) for key, weight in form.items() if key != ONE]
-        unit = math.lcm(*((weight * factor).denominator for weight, _, factor, _ in quantities))
-        constant, per_tree = form.get(ONE, Fraction(0)), defaultdict(list)
-        for weight, base, factor, added in quantities:
-            constant, whole = constant + weight * base, int(weight * factor * unit)
-            for tree, column in added:
-                per_tree[tree].append((whole, column))
-        return constant, unit, per_tree
-
-    def _reach(self, box: list[int], group: tuple[int, ...], prices: Json) -> tuple[list[tuple[int, ...]], list[int]]:
-        """Each tree's leaf, and the least that the group pays, for each way to reach leaves together."""
-        costs, rows, paid = [(axis, parts(box[axis], own)) for axis, own in prices.items()], [], []
-        for leaves in self.space.walk(box, group):
-            rows.append(leaves)
-            paid.append(-sum(min(t for cells, t in own if cells & box[axis]) for axis, own in costs) if costs else 0)
-        return list(zip(*rows, strict=True)), paid
+    def refute(self, inequalities: list[Inequality], proof: list[Json]) -> None:
+        """A proof is a tree in preorder. A literal divides the box at hand, and an object closes it."""
+        waiting = [list(self.space.box)]
+        last: Json = {"weights": [], "groups": None, "prices": []}
+        for step in proof:
+            need(waiting, "a proof goes on past its end")
+            box = waiting.pop()
+            if type(step) is int:
+                axis, mask = self.space.literal(step)
+                need(box[axis] & mask not in (0, box[axis]), "a split does not divide its box")
+                for cells in ~mask, mask:
+                    waiting.append([*box[:axis], box[axis] & cells, *box[axis + 1 :]])
+            else:
+                last |= only(step, "weights groups prices")
+                need(not self.space.in_order(box) or self.closes(inequalities, box, last), "a box is not closed")
+        need(not waiting, "a proof ends with boxes left open")
+        if len(inequalities) == 1:
+            form, strictly = inequalities[0]
+            self.facts.append((combined((-1, form)), not strictly))
 
     def closes(self, inequalities: list[Inequality], box: list[int], step: Json) -> bool:
-        """Whether the weighted sum of the inequalities fails on the whole box."""
+        """Whether the weighted sum of the inequalities fails on the whole box, so that no input there meets them all.
+
+        The sum is one of trees. Its maximum is at most the sum of each group's own. A price is taken from a group where
+        its split holds, and given to the split's axis, which leaves the sum as it was at every input.
+        """
         space, known = self.space, inequalities + self.facts
         weighted = [(exact(weight), known[index(at, len(known))]) for at, weight in step["weights"]]
         need(all(weight > 0 for weight, _ in weighted), "a weight is not positive")
-        constant, unit, per_tree = self.integers(combined(*((weight, form) for weight, (form, _) in weighted)))
+        base, unit, per_tree = self.integers(combined(*((weight, form) for weight, (form, _) in weighted)))
         groups = {} if step["groups"] is None else self.group_of(index(step["groups"], len(self.groupings)))
-        # A price is taken from a group where its split holds, and given to the axis, so the total stays the same.
-        paid: dict[Any, dict[int, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
+        paid: dict[tuple[int, ...], dict[int, Prices]] = defaultdict(lambda: defaultdict(list))
         earned: dict[int, dict[int, int]] = defaultdict(lambda: defaultdict(int))
         for tree, literal, price in step["prices"]:
             need(type(price) is int, "a price is not an integer", Damaged)
             axis, mask = space.literal(literal)
             paid[groups.get(index(tree, len(space.roots)), (tree,))][axis].append((mask, price * unit))
             earned[axis][mask] += price * unit
-        total = sum(max(t for _, t in parts(box[axis], list(prices.items()))) for axis, prices in earned.items())
-        everywhere = box == space.box and not paid
+        total = 0
+        for axis, prices in earned.items():
+            total += max(price for _, price in parts(box[axis], list(prices.items())))
+        is_whole = box == space.box and not paid
         for group in {groups.get(tree, (tree,)) for tree in (*per_tree, *space.partial)} | paid.keys():
-            reached, sums = self.everywhere(group) if everywhere else self._reach(box, group, paid[group])
+            reached, sums = self._everywhere(group) if is_whole else self._reach(box, group, paid[group])
             if not sums:
                 return True  # A model rejects every input in the box.
             for tree, leaves in zip(group, reached, strict=True):
                 for weight, column in per_tree.get(tree, ()):
                     sums = [so_far + weight * column[leaf] for so_far, leaf in zip(sums, leaves, strict=True)]
             total += max(sums)
-        most = constant + Fraction(total, unit)
+        most = base + Fraction(total, unit)
         return most < 0 or (most == 0 and any(strictly for _, (_, strictly) in weighted))
 
-    def refute(self, inequalities: list[Inequality], proof: list[Json]) -> None:
-        """A proof is a tree in preorder. A literal divides the box at hand, and an object closes it."""
-        waiting, last = [list(self.space.box)], dict[str, Json](weights=[], groups=None, prices=[])
-        for step in proof:
-            need(waiting, "a proof goes on past its end")
-            box = waiting.pop()
-            if type(step) is int:
-                axis, mask = self.space.literal(step)
-                need(0 != box[axis] & mask != box[axis], "a split does not divide its box")
-                waiting += ([*box[:axis], box[axis] & cells, *box[axis + 1 :]] for cells in (~mask, mask))
+    def integers(self, form: Form) -> tuple[Fraction, int, Added]:
+        """A form as a constant, and what each tree adds to it in multiples of 1 / unit."""
+        quantities = [(weight, *self._terms(*key)) for key, weight in form.items() if key != ONE]
+        unit = math.lcm(*((weight * factor).denominator for weight, _, factor, _ in quantities))
+        total = form.get(ONE, Fraction(0))
+        per_tree: Added = defaultdict(list)
+        for weight, base, factor, added in quantities:
+            total += weight * base
+            whole = int(weight * factor * unit)
+            for tree, column in added:
+                per_tree[tree].append((whole, column))
+        return total, unit, per_tree
+
+    def _group_of(self, grouping: int) -> dict[int, tuple[int, ...]]:
+        groups = [tuple(index(tree, len(self.space.roots)) for tree in group) for group in self.groupings[grouping]]
+        need(len(set().union(*groups)) == sum(map(len, groups)), "a tree is in two groups")
+        return {tree: group for group in groups for tree in group}
+
+    def _reach(
+        self, box: list[int], group: tuple[int, ...], prices: dict[int, Prices]
+    ) -> tuple[list[tuple[int, ...]], list[int]]:
+        """For each way to reach leaves together: each tree's leaf, tree by tree; and less the least that is paid."""
+        costs = [(axis, parts(box[axis], own)) for axis, own in prices.items()]
+        rows, gains = [], []
+        for leaves in self.space.walk(box, group):
+            gain = 0
+            for axis, own in costs:
+                gain -= min(price for cells, price in own if cells & box[axis])
+            rows.append(leaves)
+            gains.append(gain)
+        return list(zip(*rows, strict=True)), gains
+
+
+# 5. Demands
+
+
+class Demand(NamedTuple):
+    """What `dtbdd compare` would claim. The checker works out whatever is None from the snapshots."""
+
+    on: str = "all"
+    tol: float | None = None
+    cutoff: list[float] | None = None  # One for each model.
+    missing: bool = True
+    infinite: bool = True
+    dtype: str | None = None
+    # `dtbdd verify` knows these exactly, and for any domain.
+    scopes: list[Json] | None = None  # For each type of frame, its `frames` and `inputs`.
+    default_tol: float | None = None
+    band: list[float] | None = None  # For each model, the lead up to which its label may differ.
+    rules: list[Json] | None = None  # The cut-offs, as rules on the raw scores.
+
+
+class Shortfall(NamedTuple):
+    reason: str
+    option: str = "--any-claim"  # It makes the demand so much weaker.
+
+
+def shortfalls(claims: list[Json], models: Callable[[str], list[Model]], demand: Demand) -> list[Shortfall]:
+    """All that is demanded, and that these true claims do not say."""
+    found: list[Shortfall] = []
+    scopes = demand.scopes
+    if scopes is None:
+        scopes = []
+        for frames in frames_of(models("float64"), demand):
+            scopes.append(default_scope(claims, models(frames), frames, demand, found))
+    for scope in scopes:
+        pair = models(scope["frames"])
+        lacking = [scope_shortfalls(claim, scope, pair) for claim in claims]
+        least = min(lacking, key=lambda own: (any(option == "--any-claim" for _, option in own), len(own)))
+        covering = [claim for claim, own in zip(claims, lacking, strict=True) if own == least]
+        found += least
+        found += statement_shortfalls([own for claim in covering for own in claim["statements"]], pair, demand)
+    return list(dict.fromkeys(found))
+
+
+def frames_of(models: list[Model], demand: Demand) -> list[str]:
+    if demand.dtype is not None:
+        return [demand.dtype]
+    frames = ["float64"]
+    if any("on_float32" in model.doc for model in models) and not any(m.doc.get("float64_only") for m in models):
+        frames.append("float32")
+    if any("on_int64" in model.doc for model in models):
+        frames.append("int64")
+    return frames
+
+
+def default_scope(claims: list[Json], models: list[Model], frames: str, demand: Demand, found: list[Shortfall]) -> Json:
+    """All values, for the features as a claim pairs them. What is wrong with that, or with the models, is `found`."""
+    claim = next((claim for claim in claims if claim["frames"] == frames), claims[0])
+    splits, inputs = splits_by_feature(models), []
+    for stated in claim["inputs"]:
+        places = zip(models, (stated[word] for word in SIDES), strict=True)
+        features = [model.features[at] for model, at in places if at is not None]
+        whole = frames == "int64" and stated.get("numbers", {}).get("decimals") == 0
+        entry = {word: stated[word] for word in SIDES} | all_values(stated, features, frames, demand, whole)
+        own = Input(entry, models, splits)
+        if not is_usual_match(stated, models) or any(feature.get("garbled") for feature in features):
+            found.append(Shortfall(f"it assumes how a table's columns or codes reach {own.name}"))
+        if demand.missing and len({fills_none(models[side], at) for side, at in own.places}) > 1:
+            found.append(Shortfall(f"it does not cover None in {own.name}", "--no-missing"))
+        for value in one_sided(own, models):
+            option = "--no-missing" if is_nan(value) else "--any-claim"
+            found.append(Shortfall(f"only one model takes {value_words(value)} in {own.name}", option))
+        inputs.append(entry)
+    return {"frames": frames, "inputs": inputs}
+
+
+def all_values(stated: Json, features: list[Json], frames: str, demand: Demand, whole: bool) -> Json:
+    """The keys of an input that takes any value. The checker computes no hashes, so it takes such pairs as stated."""
+    entry: Json = {"missing": demand.missing and not whole}
+    listed = [value for feature in features for value in feature["categories"] or ()]
+    if any(feature["hashed"] for feature in features):
+        pairs = [value if type(value) is list else [value, value] for value in stated.get("values", [])]
+        listed = [value for value in listed if not any(value in pair for pair in pairs)] + stated.get("values", [])
+    if all(feature["categories"] is not None for feature in features):
+        return entry | {"values": [*listed, None]}
+    end = INF if demand.infinite and not whole else MAX32 if frames == "float32" else MAX64
+    numbers = {"type": "float32" if frames == "float32" else "float64", "min": -end, "max": end}
+    if whole or any(feature["kind"] != "numeric" or feature.get("whole") for feature in features):
+        numbers["decimals"] = 0
+    return entry | {"values": [value for value in listed if type(value) in (int, float)], "numbers": numbers}
+
+
+def is_usual_match(entry: Json, models: list[Model]) -> bool:
+    """Whether one table gives both models the same column here."""
+    places = [entry[word] for word in SIDES]
+    namings = [model.doc["naming"] for model in models]
+    if None in places:
+        side = 0 if places[1] is None else 1
+        feature = models[side].features[places[side]]
+        if plain_name(feature) in map(plain_name, models[1 - side].features):
+            return False
+        return "free" in namings or feature["categories"] == []  # The other model has no use for the column.
+    names = [plain_name(model.features[at]) for model, at in zip(models, places, strict=True)]
+    if "free" in namings:
+        return names[0] == names[1] or names[namings.index("free")] == f"x{places[1 - namings.index('free')]}"
+    if "positions" in namings:
+        return bool(places[0] == places[1])
+    lookups = [lookup_of(model) for model in models]
+    picks_by_name = "name" in lookups and "position" not in lookups
+    return names[0] == names[1] and (places[0] == places[1] or picks_by_name)
+
+
+def plain_name(feature: Json) -> str:
+    return str(feature["name"].strip().replace(" ", "_"))
+
+
+def library_of(model: Model) -> str:
+    return str(model.doc["source"].partition(" ")[0])
+
+
+def lookup_of(model: Model) -> str:
+    implied = {"LightGBM": "position", "CatBoost": "name", "ONNX": "name"}.get(library_of(model), "checked")
+    return str(model.doc.get("lookup", implied))
+
+
+def fills_none(model: Model, feature: int) -> bool:
+    """Whether an imputer takes None for NaN. A graph has that in its categories."""
+    if library_of(model) == "ONNX":
+        reader = Reader(model.features[feature], False, [])
+        return reader.looks_up and "None" in reader.codes
+    return any(own["column"] == feature and own["facts"].get("fills in None") for own in model.doc.get("stages", ()))
+
+
+def one_sided(own: Input, models: list[Model]) -> Iterator[Json]:
+    """Values of ordinary size on which one model raises and the other answers, unless the one cannot be asked."""
+    if len(own.readers) < 2:
+        return
+    seen = own.seen(0), own.seen(1)
+    for side, reader in own.readers.items():
+        feature, is_graph = reader.feature, library_of(models[side]) == "ONNX"
+        if models[side].doc["naming"] == "free" or (library_of(models[1 - side]) == "ONNX" and not is_graph):
+            continue
+        has_no_nan = is_graph and (feature.get("whole") or feature["kind"] != "numeric") and not feature.get("text")
+        for value, ours, theirs in zip(own.values, seen[side], seen[1 - side], strict=True):
+            if ours is not None or theirs is None:
+                continue
+            if is_nan(value):
+                counts = not has_no_nan
+            elif reader.looks_up:
+                counts = value is not None or not feature["coded"]
+            else:  # `value` is the largest of its cell.
+                holding = [ends for ends in intervals(feature.get("rejects", [])) if ends[0] <= value <= ends[1]]
+                counts = any(low <= ORDINARY and high >= -ORDINARY for low, high in holding)
+            if counts:
+                yield value
+
+
+def scope_shortfalls(claim: Json, scope: Json, models: list[Model]) -> list[Shortfall]:
+    """Nothing if each input of `scope` is treated, by every split, as some input of the claim is."""
+    if claim["frames"] != scope["frames"] and any(model.has_frames for model in models):
+        option = "--dtype float32" if claim["frames"] == "float32" else "--dtype float64"
+        return [Shortfall(f"it does not cover {scope['frames']} frames", option)]
+    if claim.get("rising"):
+        return [Shortfall("it holds only where two inputs are in order")]
+    stated = {(entry["left"], entry["right"]): entry for entry in claim["inputs"]}
+    splits, found = splits_by_feature(models), []
+    for wanted in scope["inputs"]:
+        entry = stated.get((wanted["left"], wanted["right"]))
+        if entry == wanted and "one_hot" not in entry:
+            continue
+        if entry is None:
+            found.append(Shortfall("it pairs the models' features in another way"))
+        elif bool(entry.get("by_code")) != bool(wanted.get("by_code")):
+            option = "--categories code" if entry.get("by_code") else "--any-claim"
+            found.append(Shortfall("it takes categories in another way", option))
+        elif "one_hot" in entry:
+            if group_of(entry, claim) != group_of(wanted, scope):
+                found.append(Shortfall("it holds only where some inputs are one-hot"))
+        else:
+            wanted = wanted if "one_hot" not in wanted else {word: wanted[word] for word in SIDES} | {"values": [0, 1]}
+            found += value_shortfalls(Input(entry, models, splits), Input(wanted, models, splits))
+    return list(dict.fromkeys(found))
+
+
+def group_of(entry: Json, scope: Json) -> set[tuple[Json, Json]]:
+    if "one_hot" not in entry:
+        return set()
+    return {(other["left"], other["right"]) for other in scope["inputs"] if other.get("one_hot") == entry["one_hot"]}
+
+
+def treatments(own: Input) -> dict[tuple[Any, ...], Json]:
+    """For each way in which the models' splits can treat the input, one of its values."""
+    columns = []
+    for side, reader in own.readers.items():
+        edges = sorted(interval_edges([interval for split in reader.splits for interval in split.passing]))
+        column: list[Any] = []
+        for x in own.seen(side):
+            if x is None or (reader.looks_up and not is_nan(x)):  # A counter tells all categories apart.
+                column.append(x)
             else:
-                last |= only(step, "weights groups prices")
-                need(not self.space.in_order(box) or self.closes(inequalities, box, last), "a box is not closed")
-        need(not waiting, "a proof ends with boxes left open")
-        if len(inequalities) == 1:
-            self.facts.append((combined((-1, inequalities[0][0])), not inequalities[0][1]))
+                column.append("NaN" if is_nan(x) else bisect_left(edges, x))
+        columns.append(column)
+    rows = zip(zip(*columns, strict=True), own.values, strict=True)
+    return {treatment: value for treatment, value in reversed(list(rows)) if None not in treatment}
 
 
-def no_key_twice(pairs: list[tuple[str, Json]]) -> Json:
-    need(len(entry := dict(pairs)) == len(pairs), "a key stands twice", Damaged)
-    return entry
+def value_shortfalls(stated: Input, wanted: Input) -> Iterator[Shortfall]:
+    covered, numbers = treatments(stated), stated.entry.get("numbers", {})
+    for treatment, value in treatments(wanted).items():
+        if treatment in covered:
+            continue
+        is_unbounded = numbers and min(-float(numbers["min"]), float(numbers["max"])) >= MAX32
+        if is_nan(value):
+            yield Shortfall("it does not cover NaN", "--no-missing")
+        elif is_unbounded and type(value) is float and abs(value) == INF:
+            yield Shortfall("it does not cover infinities", "--no-infinite")
+        elif is_unbounded and numbers["type"] == "float32" and "decimals" not in numbers:
+            yield Shortfall("it covers only float32 numbers", "--dtype float32")
+        else:
+            yield Shortfall(f"it does not cover all values of {stated.name}", "--domain")
 
 
-def check(certificate: bytes, snapshots: list[bytes]) -> list[str]:
-    """The lines of what the certificate claims, if that holds. Otherwise it raises Refused or Damaged."""
+def statement_shortfalls(statements: list[Json], models: list[Model], demand: Demand) -> list[Shortfall]:
+    has_labels = demand.cutoff is not None or all(model.doc.get("classes") is not None for model in models)
+    has_scores = all("values" in model.doc and not model.doc.get("labels_only") for model in models)
+    if not has_labels and not has_scores:  # Against a regressor, a tree's labels count as scores.
+        has_scores = all(model.outputs for model in models)
+    wants_labels = has_labels and demand.on != "score"
+    wants_scores = has_scores and demand.on != "label"
+    if not wants_labels and not wants_scores:
+        return [Shortfall("the models have nothing of that kind to compare")]
+    lacks_labels = wants_labels and not labels_agree(statements, models, demand)
+    gap = scores_apart(statements, models, demand) if wants_scores else 0.0
+    found = []
+    if lacks_labels:
+        can_do_without = wants_scores and gap < INF
+        found.append(Shortfall("it does not show the same labels", "--on score" if can_do_without else "--any-claim"))
+    if gap == INF:
+        can_do_without = wants_labels and not lacks_labels
+        found.append(Shortfall("it does not bound the scores", "--on label" if can_do_without else "--any-claim"))
+    elif gap > tolerance(models, demand):
+        found.append(Shortfall(f"it lets the scores differ by {gap!r}", f"--tol {gap!r}"))
+    return found
+
+
+def class_list(model: Model) -> list[Json]:
+    """The classes that a model's scores stand for."""
+    if "values" not in model.doc:
+        return []
+    return list(model.doc.get("keys") or model.doc.get("classes") or ())
+
+
+def link_of(model: Model) -> str:
+    """Softmax over two classes is the sigmoid of their difference."""
+    name = str(model.link["name"])
+    return "sigmoid" if name == "softmax" and len(class_list(model)) == 2 else name
+
+
+def compared_scores(model: Model, side: int) -> list[Form]:
+    """For each class, or each output of a regressor, the number that goes into the link."""
+    forms = [score(side, at) for at in range(model.outputs)]
+    if len(class_list(model)) != 2 or model.link.get("folds"):
+        return forms
+    if model.link["name"] == "softmax":
+        return [combined((1, forms[0]), (-1, forms[1])), combined((1, forms[1]), (-1, forms[0]))]
+    if len(forms) == 1 and (link_of(model) == "sigmoid" or model.doc.get("opposite", is_opposite(model))):
+        return [combined((-1, forms[0])), forms[0]]
+    if len(forms) == 1 and link_of(model) == "identity":
+        return [combined((-1, forms[0]), (1, constant(1))), forms[0]]
+    return forms
+
+
+def is_opposite(model: Model) -> bool:
+    """What a snapshot leaves unsaid: onnxruntime shows [-s, s] where it cuts a lone score at 0."""
+    rule = model.doc.get("rule")
+    return library_of(model) == "ONNX" and link_of(model) == "identity" and bool(rule) and rule["cut"] == 0
+
+
+def scores_apart(statements: list[Json], models: list[Model], demand: Demand) -> float:
+    """The least tolerance under which the statements show equal scores; infinite if there is none."""
+    left, right = models
+    classes = class_list(left), class_list(right)
+    is_reordered = classes[0] != classes[1] and set(classes[0]) == set(classes[1])
+    within = [own["within"] for own in statements if own["kind"] == "outputs" and not is_reordered]
+    if link_of(left) == link_of(right) and link_of(left) in PICKING:
+        return 0.0 if picks_agree(statements, models, demand) else INF
+    if link_of(left) != link_of(right) or left.link.get("folds") != right.link.get("folds"):
+        return min(within, default=INF)
+    ours, theirs = compared_scores(left, 0), compared_scores(right, 1)
+    if is_reordered and len(theirs) == len(classes[1]):
+        theirs = [theirs[classes[1].index(label)] for label in classes[0]]
+    if {len(ours), len(theirs)} == {1, 2} and not all(classes):  # A lone number stands for the second class.
+        ours, theirs = ours[-1:], theirs[-1:]
+    if len(ours) != len(theirs):
+        return INF
+    slopes = [Fraction(model.link["slope"]) for model in models]
+    if slopes[0] == slopes[1]:
+        slopes = [Fraction(1), Fraction(1)]
+    differences = [combined((slopes[0], a), (-slopes[1], b)) for a, b in zip(ours, theirs, strict=True)]
+    bounds = stated_bounds(statements, models)
+    gap = max(bound_on(difference, bounds) for difference in differences)
+    if left.link.get("folds"):  # A tolerance is on a wrapper's outputs, but a regressor's default on its raw scores.
+        gap = min([gap, *(own["apart"] for own in statements if own["kind"] == "outputs" and not is_reordered)])
+        by_default = demand.tol is None and not any(classes) and gap <= raw_tolerance(models)
+        return 0.0 if gap == 0 or by_default else min(within, default=INF)
+    if link_of(left) == "softmax" and gap > tolerance(models, demand):  # It removes what all classes have in common.
+        spread = max(bound_on(combined((1, a), (-1, b)), bounds) for a, b in combinations(differences, 2))
+        gap = min(gap, spread / 2 if demand.tol is None and spread <= 2 * tolerance(models, demand) else spread)
+    return gap
+
+
+def stated_bounds(statements: list[Json], models: list[Model]) -> dict[frozenset[Any], float]:
+    """For each form that the statements bound on both sides, and for its negative, how far from 0 it can be."""
+    bounds: dict[frozenset[Any], float] = {}
+    for own in statements:
+        if own["kind"] == "scores" and own["min"] is not None and own["max"] is not None:
+            for form, _ in (read_form(models, entry) for entry in own["of"]):
+                for key in frozenset(form.items()), frozenset(combined((-1, form)).items()):
+                    bounds[key] = min(bounds.get(key, INF), max(-own["min"], own["max"]))
+    return bounds
+
+
+def bound_on(form: Form, bounds: dict[frozenset[Any], float]) -> float:
+    """Where one model's two scores add up to a constant, within float64 noise, the second takes the first's place."""
+    if frozenset(form.items()) in bounds:
+        return bounds[frozenset(form.items())]
+    for key, most in bounds.items():
+        total = dict(key)
+        for side in 0, 1:
+            first, second = (side, "score", 0), (side, "score", 1)
+            is_total = total.keys() - {ONE} == {first, second} and total[first] == total[second] == 1
+            if is_total and most <= 2.0**-44 and first in form:
+                return bound_on(combined((1, form), (-form[first], total)), bounds)
+    return INF
+
+
+def tolerance(models: list[Model], demand: Demand) -> float:
+    if demand.tol is not None:
+        return demand.tol
+    if demand.default_tol is not None:
+        return demand.default_tol
+    if any(model.link.get("folds") for model in models):
+        return 1e-5 if all(map(class_list, models)) else 0.0
+    return raw_tolerance(models)
+
+
+def raw_tolerance(models: list[Model]) -> float:
+    """What storing each number in float32 explains, with room to spare. An outsized number excuses no more."""
+    if all(model.doc["kind"] == "tree" for model in models):
+        return 0.0
+    total = sum(2.0**-22 * size_of(model, ordinary_size(model)) + 2.0**-45 * size_of(model, INF) for model in models)
+    if link_of(models[0]) in ("sigmoid", "exp") and all("base" in model.doc for model in models):
+        # XGBoost stores its base after the link, where one float32 step can be many before it.
+        left, right = (abs(model.doc["base"][-1]) for model in models)
+        total += 2 * min(abs(left - right), 2.0**-22 * (left + 1 + math.exp(min(left, 14))))
+    return total * max(1, *(model.link["slope"] for model in models)) + 1e-14
+
+
+def ordinary_size(model: Model) -> float:
+    """4,096 times the lower quartile of the steps between neighbouring leaves."""
+    steps = [abs(a - b) for before, after in pairwise(model.leaf_scores()) for a, b in zip(before, after, strict=True)]
+    steps = sorted(step for step in steps if step)
+    factor = abs(model.doc.get("scale", 1) / model.doc.get("divisor", 1))
+    return 4096 * factor * steps[(len(steps) - 1) // 4] if steps else 0.0
+
+
+def size_of(model: Model, most: float) -> float:
+    """A bound on the total size of the numbers that add up to one score, where each counts for at most `most`."""
+    doc, rows = model.doc, iter(model.leaf_scores())
+    factor = abs(doc.get("scale", 1) / doc.get("divisor", 1))
+    firsts = iter(doc.get("first_output", [0]))
+    totals = [min(abs(base), most) for base in doc.get("base", [0])]
+    largest, open_branches = 0.0, 1
+    for split in doc["nodes"]:
+        open_branches += 1 if split >= 0 else -1
+        if split == LEAF:
+            largest = max(largest, *map(abs, next(rows)))
+        if not open_branches:  # The tree ends here.
+            totals[next(firsts)] += min(largest * factor, most)
+            largest, open_branches = 0.0, 1
+    # A tree counts towards its first score alone, so one that feeds several needs the total of all.
+    feeds_several = any(len(row) > 1 for row in model.leaf_scores()[:1])
+    return sum(totals) if feeds_several or len(totals) == 2 else max(totals)
+
+
+def is_boosted(model: Model) -> bool:
+    """Whether its classes seldom tie. In a forest, a vote or behind a calibration curve they do so every day."""
+    doc = model.doc
+    if doc["kind"] != "additive" or doc["labels_only"] or doc["divisor"] != 1:
+        return False
+    if any(step["name"] in ("interpolate", "nearest") for fold in model.link.get("folds", ()) for step in fold):
+        return False
+    return model.link["name"] != "identity" or not all(0 <= value <= 1 for row in doc["values"] for value in row)
+
+
+def tie_band(models: list[Model], demand: Demand) -> list[float]:
+    """For two boosted sums: twice the tolerance, and one rounding for each tree and a few more, on both sides."""
+    if demand.band is not None:
+        return demand.band
+    if not all(map(is_boosted, models)):
+        return [0.0, 0.0]
+    band = 4 * (raw_tolerance(models) if demand.tol is None else demand.tol)
+    for model in models:
+        arithmetic = model.doc["arithmetic"]
+        unit = 2.0**-24 if arithmetic["float32"] or arithmetic["output32"] else 2.0**-53
+        size = size_of(model, max(1024, ordinary_size(model)))
+        band += 4 * unit * ((len(model.doc["first_output"]) + len(arithmetic["groups"]) + 24) * (size + 1))
+    return [band, band]
+
+
+def class_matches(ours: list[Json], theirs: list[Json], indexed: list[bool]) -> list[list[Json]]:
+    """By value; by position if just one model stores only class indices, and no value would change its meaning."""
+    numerals = [[as_numeral(label) for label in own] for own in (ours, theirs)]
+    keep_meaning = all(numerals[1].index(label) == at for at, label in enumerate(numerals[0]) if label in numerals[1])
+    if indexed.count(True) == 1 and len(ours) == len(theirs) and keep_meaning:
+        return [[at, at] for at in range(len(ours))]
+    return [[at, theirs.index(label) if label in theirs else None] for at, label in enumerate(ours)]
+
+
+def as_numeral(label: Json) -> Json:
+    return int(label) if type(label) is str and label.isascii() and label.isdigit() else label
+
+
+def labels_agree(statements: list[Json], models: list[Model], demand: Demand) -> bool:
+    if demand.cutoff is None:
+        classes = [model.doc["classes"] for model in models]
+        indexed = [model.doc["indexed"] for model in models]
+        on_outputs = [own for own in statements if own["kind"] == "outputs"]
+        if any(says_same_labels(own, models, classes, indexed, demand) for own in on_outputs):
+            return True
+        return same_labels([own for own in statements if "rules" not in own], models, classes, indexed, demand)
+    classes = [class_list(model) or [False, True] for model in models]
+    indexed = [model.doc["indexed"] or not class_list(model) for model in models]
+
+    def is_at_cutoff(rules: list[Json]) -> bool:
+        if demand.rules is not None:
+            return bool(rules == demand.rules)
+        each = zip(rules, models, classes, demand.cutoff or (), strict=True)
+        return all(rule and rule["classes"] == own and cuts_at(rule, model, level) for rule, model, own, level in each)
+
+    at_cutoff = [own for own in statements if "rules" in own and is_at_cutoff(own["rules"])]
+    return same_labels(at_cutoff, models, classes, indexed, demand)
+
+
+def says_same_labels(
+    statement: Json, models: list[Model], classes: list[Json], indexed: list[bool], demand: Demand
+) -> bool:
+    """Whether a statement on two wrappers' outputs gives their labels: exactly, or if boosted outside the band."""
+    in_place = all(given == match for given, match in class_matches(classes[0], classes[1], indexed))
+    if not (in_place and pick_alike_after_link(models)):
+        return False
+    if statement["apart"] == 0 and models[0].link == models[1].link:
+        return True
+    return all(map(is_boosted, models)) and statement["within"] <= (1e-5 if demand.tol is None else demand.tol)
+
+
+def cuts_at(rule: Json, model: Model, level: float) -> bool:
+    """Whether a rule on a raw score is, within float32 rounding, the cut-off `level` on the output."""
+    links: dict[str, Callable[[float], float]] = {
+        "identity": lambda x: x,
+        "sigmoid": lambda x: 1 / (1 + math.exp(min(-x, 700))),
+        "exp": lambda x: math.exp(min(x, 700)),
+    }
+    if rule["below"] or rule["first"] or model.link["name"] not in links:
+        return False
+    output = links[model.link["name"]](rule["cut"] * model.link["slope"])
+    return math.isclose(output, level, rel_tol=2.0**-19, abs_tol=1e-37)
+
+
+def picks_agree(statements: list[Json], models: list[Model], demand: Demand) -> bool:
+    """For two links whose output is the class that they pick: above 0 for a step, and else the largest score."""
+    classes = [list(range(max(model.outputs, 2))) for model in models]
+    cut = 0 if link_of(models[0]) == "step" else None
+    rules = [{"classes": own, "cut": cut, "below": False, "first": False} for own in classes]
+    on_picks = [own for own in statements if own.get("rules") == rules]
+    return same_labels(on_picks, models, classes, [False, False], demand)
+
+
+def same_labels(
+    statements: list[Json], models: list[Model], classes: list[Json], indexed: list[bool], demand: Demand
+) -> bool:
+    """Whether the statements match all classes: from one side exactly, or from both outside the tie band."""
+    leads = [INF, INF]
+    for own in statements:
+        if own["kind"] != "labels":
+            continue
+        side = SIDES.index(own["from"])
+        if own["matches"] == class_matches(classes[side], classes[1 - side], indexed):
+            if "lead" not in own:
+                return True
+            leads[side] = min(leads[side], own["lead"])
+    return INF not in leads and all(
+        0 < lead <= most for lead, most in zip(leads, tie_band(models, demand), strict=True)
+    )
+
+
+# The whole check
+
+
+class Checked(NamedTuple):
+    """Claims that are true: their lines and their data, and all that was demanded and that they do not say."""
+
+    text: list[str]
+    claims: list[Json]
+    models: Callable[[str], list[Model]]  # For each type of frame.
+    shortfalls: list[Shortfall]
+
+
+def check(certificate: bytes, snapshots: list[bytes], demand: Demand | None = None) -> Checked:
+    """Raises Refused or Damaged unless all claims are proved. Without a `demand`, any claim will do."""
     try:
-        doc = json.loads(certificate, object_pairs_hook=no_key_twice, parse_constant=exact)
-        need(type(doc) is dict and KEY in doc, "this is not a certificate", Damaged)
-        need(quote(doc[KEY]) == str(VERSION), f"the certificate has another version than {VERSION}", Damaged)
-        for side, data, digest in zip(SIDES, snapshots, only(doc, CERTIFICATE_KEYS)["sha256"], strict=True):
-            need(data.startswith(b"{"), "give each model as `dtbdd convert -o FILE.json` writes it", Damaged)
-            need(hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest() == digest, f"it is for another {side} model")
+        doc = read_certificate(certificate, snapshots)
         models = cache(lambda frames: [Model(data, frames) for data in snapshots])
         text = heading(models(doc["claims"][0]["frames"]), doc["sha256"], doc["caveats"])
         for claim in doc["claims"]:
-            space = Space(claim, models(claim["frames"]))
-            need(claim["statements"] and space.has_input(claim["example"]), "a claim is empty, or lacks its example")
-            statements = [STATEMENTS[own["kind"]](space, own) for own in claim["statements"]] + silence(space)
-            text += claim_text(space, [words for words, _ in statements])
-            replay, proofs = Replay(space, claim["groupings"]), iter(claim["proofs"])
-            for case in (case for _, cases in statements for case in cases):
-                replay.refute(case, next(proofs, []))
-            need(not list(proofs), "there are more proofs than cases")
+            text += check_claim(claim, models(claim["frames"]))
         need(doc["text"] == text, "its text is not what its claims say")
-        return text
+        lacking = [] if demand is None else shortfalls(doc["claims"], models, demand)
+        return Checked(text, doc["claims"], models, lacking)
     except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, RecursionError) as error:
         raise Damaged(f"the certificate or a snapshot is damaged ({type(error).__name__}: {error!s:.100})") from error
+
+
+def read_certificate(certificate: bytes, snapshots: list[bytes]) -> Json:
+    doc = json.loads(certificate, object_pairs_hook=no_key_twice, parse_constant=exact)
+    need(type(doc) is dict and KEY in doc, "this is not a certificate", Damaged)
+    need(quote(doc[KEY]) == str(VERSION), f"the certificate has another version than {VERSION}", Damaged)
+    only(doc, CERTIFICATE_KEYS)
+    for side, data, digest in zip(SIDES, snapshots, doc["sha256"], strict=True):
+        need(data.startswith(b"{"), "give each model as `dtbdd convert -o FILE.json` writes it", Damaged)
+        need(digest_of(data) == digest, f"it is for another {side} model")
+    return doc
+
+
+def digest_of(snapshot: bytes) -> str:
+    return hashlib.sha256(snapshot.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def no_key_twice(pairs: list[tuple[str, Json]]) -> Json:
+    entry = dict(pairs)
+    need(len(entry) == len(pairs), "a key stands twice", Damaged)
+    return entry
+
+
+def check_claim(claim: Json, models: list[Model]) -> list[str]:
+    """The claim's lines, once a proof has refuted each case of each of its statements."""
+    space = Space(claim, models)
+    need(claim["statements"] and space.has_input(claim["example"]), "a claim is empty, or lacks its example")
+    statements = [STATEMENTS[own["kind"]](space, own) for own in claim["statements"]] + silence(space)
+    replay, proofs = Replay(space, claim["groupings"]), iter(claim["proofs"])
+    for _, cases in statements:
+        for case in cases:
+            replay.refute(case, next(proofs, []))
+    need(not list(proofs), "there are more proofs than cases")
+    return claim_text(space, [words for words, _ in statements])
+
+
+def accepting(lacking: list[Shortfall]) -> list[str]:
+    """The options under which nothing would be lacking."""
+    options = list(dict.fromkeys(option for _, option in lacking))
+    tols = [float(option.split()[1]) for option in options if option.startswith("--tol")]
+    options = [option for option in options if not option.startswith("--tol")]
+    if tols:
+        options.append(f"--tol {max(tols)!r}")
+    flags = [option.split()[0] for option in options]
+    if "--any-claim" in flags or "--domain" in flags or len(set(flags)) < len(flags):
+        return ["--any-claim"]
+    return " ".join(options).split()
+
+
+def weaker(lacking: list[Shortfall]) -> str:
+    """Why a certificate that holds is not accepted, and how it would be."""
+    reasons = "; ".join(reason for reason, _ in lacking[:4])
+    options = " ".join(accepting(lacking))
+    if any(option == "--domain" for _, option in lacking):
+        options = f"the --domain that it was made for, or {options}"
+    return f"it proves less than compare would claim: {reasons}. To accept that, give {options}"
 
 
 def read(path: str, most: int) -> bytes:
@@ -685,14 +1658,37 @@ def read(path: str, most: int) -> bytes:
     return bytes(data)
 
 
-def main(paths: list[str]) -> int:
+def cutoffs(text: str) -> list[float]:
+    levels = [float(word) for word in text.split(",", 1)]
+    return [levels[0], levels[-1]]
+
+
+def parser() -> argparse.ArgumentParser:
+    found = argparse.ArgumentParser(description="Check a dtbdd certificate against two snapshots.")
+    found.add_argument("certificate")
+    found.add_argument("left")
+    found.add_argument("right")
+    found.add_argument("--on", choices=["all", "label", "score"], default="all", help="what must be proved equal")
+    found.add_argument("--tol", type=float, help="how far scores may differ")
+    found.add_argument("--cutoff", type=cutoffs, metavar="P", help="decide labels at this probability or value")
+    found.add_argument("--no-missing", action="store_true", help="NaN need not be covered")
+    found.add_argument("--no-infinite", action="store_true", help="infinities need not be covered")
+    found.add_argument("--dtype", choices=["float32", "float64"], help="only such numbers need be covered")
+    found.add_argument("--any-claim", action="store_true", help="accept whatever claim is printed")
+    return found
+
+
+def main(words: list[str]) -> int:
+    given = parser().parse_args(words)
+    demand = Demand(given.on, given.tol, given.cutoff, not given.no_missing, not given.no_infinite, given.dtype)
     try:
-        need(len(paths) == 3, "give three files: CERTIFICATE LEFT.json RIGHT.json", Damaged)
-        text = check(read(paths[0], MOST_BYTES), [read(path, MOST_SNAPSHOT_BYTES) for path in paths[1:]])
+        snapshots = [read(path, MOST_SNAPSHOT_BYTES) for path in (given.left, given.right)]
+        checked = check(read(given.certificate, MOST_BYTES), snapshots, None if given.any_claim else demand)
+        need(not checked.shortfalls, weaker(checked.shortfalls).replace("--categories code", "--any-claim"))
     except (Refused, Damaged, MemoryError) as error:
         print(f"NOT CONFIRMED: {ascii(str(error) or 'out of memory')[1:-1]}", file=sys.stderr)
         return 1 if isinstance(error, Refused) else 2
-    print("CONFIRMED", *text, sep="\n")
+    print("CONFIRMED", *checked.text, sep="\n")
     return 0
 
 

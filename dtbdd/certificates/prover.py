@@ -1,6 +1,5 @@
 """Prove statements about two models, and write them down. The checker replays each proof before it is kept."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -32,7 +31,7 @@ class Certificate:
             raise Refused("the checker reads trees, and the tree of this formula or BDD has over a million splits")
         first = write_json(left).encode()
         snapshots = [first, first if right is left else write_json(right).encode()]
-        self.digests = [hashlib.sha256(data).hexdigest() for data in snapshots]
+        self.digests = [checker.digest_of(data) for data in snapshots]
         self.models = cache(lambda frames: [checker.Model(data, frames) for data in snapshots])
         self._open: Claim | None = None
         self._finished: list[tuple[Json, list[str]]] = []

@@ -16,7 +16,7 @@ from dtbdd.space.values import Value
 from ensembles.formats.catboost_hash import HashedFeature
 
 
-def scope_of(cells: Cells) -> Json:
+def scope_of(cells: Cells, frame: str | None = None) -> Json:
     """The frames and the inputs. One model's stand for both sides."""
     scope = cells.scope.plain
     hot = {column: number for number, columns in enumerate(scope.groups.values()) for column in columns}
@@ -25,7 +25,7 @@ def scope_of(cells: Cells) -> Json:
         entry: Json = dict(zip(SIDES, (column.positions[0], column.positions[-1]), strict=True))
         entry |= {"one_hot": hot[index]} if index in hot else _values(cells, index)
         inputs.append(entry | ({"by_code": True} if column.by_code else {}))
-    return {"frames": "float32" if scope.domain.dtype == "float32" else "float64", "inputs": inputs}
+    return {"frames": frame or scope.domain.dtype or "float64", "inputs": inputs}
 
 
 def _values(cells: Cells, index: int) -> Json:
@@ -60,9 +60,9 @@ def _named(value: Value, features: list[Feature], unseen: Value | None, by_code:
     return names[0] if names[0] == names[-1] else names
 
 
-def window_scopes(cells: Cells, low: Array, high: Array) -> Iterator[tuple[int, Json]]:
+def window_scopes(cells: Cells, low: Array, high: Array, frame: str | None) -> Iterator[tuple[int, Json]]:
     """For each distinct window, from a row of `low` cells to that of `high` ones: its number, and its scope."""
-    whole = scope_of(cells)
+    whole = scope_of(cells, frame)
     for window in np.sort(np.unique(np.hstack([low, high]), axis=0, return_index=True)[1]).tolist():
         ends = zip(low[window, cells.column_axis].tolist(), high[window, cells.column_axis].tolist(), strict=True)
         inputs = zip(range(len(whole["inputs"])), whole["inputs"], ends, strict=False)

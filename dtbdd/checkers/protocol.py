@@ -28,7 +28,7 @@ class Outcome:
     point: Array | None = None
     reason: str = ""
     engine: str = ""  # Who answered; `attempt` fills it in.
-    exact: bool = True  # False if labels were proved equal only outside a tie band, which `reason` describes.
+    exact: bool = True  # False if labels were proved equal only outside the tie band.
     gap: float | None = None  # A proved bound on the difference of the scores.
 
 

@@ -41,6 +41,8 @@ class Witness:
     row: list[Value]
     left: dict[str, Any]
     right: dict[str, Any]
+    frame: str | None = None  # The type of frame that it must stand in, if that is not float64 or the user's choice.
+    tie: bool = False  # The labels differ where both models are at a tie.
 
     def to_dict(self) -> dict[str, Any]:
         return strict(vars(self))
@@ -58,12 +60,16 @@ class Coverage:
     labels_by_position: bool = False  # One model's class indices stand for the other's labels.
     scores_note: str = ""  # Words for the first line, if the link removes some differences.
     labels_note: str = ""  # Likewise, if the user gave a cut-off.
+    narrowings: tuple[str, ...] = ()  # All that the first line says is left out.
+    outputs_note: str = "outputs"  # What to call the scores after the link.
+    brief: tuple[str, ...] = ()  # `lines` cut down for a terminal, if they are long.
 
     def __str__(self) -> str:
-        return "\n".join(self.lines)
+        return "\n".join(self.brief or self.lines)
 
     def to_dict(self) -> dict[str, Any]:
-        return strict({key: value for key, value in vars(self).items() if not key.endswith("_note")})
+        shown = {key: value for key, value in vars(self).items() if not key.endswith("_note") and key != "brief"}
+        return strict(shown)
 
 
 @dataclass(frozen=True)
@@ -86,16 +92,29 @@ class Result:
     scope: Coverage
     engine: str
     seconds: float
-    exact: bool = True  # False if unknown, or if labels are proved only outside the tie band that `reason` gives.
+    exact: bool = True  # False if unknown, or if labels are proved only outside the tie band.
     reason: str = ""
     tol: float = 0.0  # The largest of the outputs' tolerances.
     proved_gap: float | None = None  # No scores are further apart than this.
     rounding: float | None = None  # How much the libraries' own rounding can add to that.
     causes: tuple[Cause, ...] = ()
     replay: dict[str, list[dict[str, Any]]] | None = None  # If asked for, each library's outputs beside ours.
-    caveats: tuple[Caveat, ...] = ()  # What an "equivalent" assumes although the user did not ask for it.
+    caveats: tuple[Caveat, ...] = ()  # The tie band of an "equivalent", or what keeps an "unknown" from being one.
     comparison: Any = field(default=None, repr=False, compare=False)  # For reports: the models and their cells.
-    remedy: str = ""  # How to get an exact export, if one of the models is a stock export and the proof failed.
+    remedy: str = ""  # The command for an exact export, if one of the models is a stock export and the proof failed.
+    bound: float | None = None  # No outputs are further apart than this, after the link and with all rounding.
+    band: float | None = None  # Labels may differ where the best outputs are within this of each other.
+    equivalent_with: list[str] | None = None  # The fewest further options under which a proof was found.
+    way_to_green: tuple[str, ...] = ()  # What each of those assumes.
+    data: dict[str, Any] | None = None  # The number of `rows`, and which of them `disagree` and are `flipped`.
+    options: dict[str, Any] | None = None
+    study: Any = field(default=None, repr=False, compare=False)  # For reports and certificates.
+    proofs: "tuple[Result, ...]" = field(default=(), repr=False, compare=False)  # Of an "equivalent", one per reading.
+
+    @property
+    def claim(self) -> str:
+        """The first line, without the verdict's own word."""
+        return hooks.call("claim", self)
 
     def __bool__(self) -> bool:
         if self.verdict is Verdict.UNKNOWN:
@@ -103,11 +122,12 @@ class Result:
         return self.verdict is Verdict.EQUIVALENT
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"comparison": None}
+        return vars(self) | {"comparison": None, "study": None, "proofs": ()}
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        plain = {name: getattr(self, name) for name in ("exact", "tol", "engine", "seconds", "proved_gap", "rounding")}
+        keys = "exact tol engine seconds proved_gap rounding claim bound band equivalent_with data options"
+        plain = {name: getattr(self, name) for name in keys.split()}
         return {
             "verdict": self.verdict.value,
             **strict(plain),

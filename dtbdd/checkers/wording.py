@@ -2,19 +2,30 @@
 
 import math
 from collections.abc import Sequence
+from decimal import ROUND_CEILING, Context
 from typing import Any, SupportsFloat
 
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Cause, Coverage, Result, Witness
 from dtbdd.space.values import Value, spell
+from dtbdd.text import counted
 from dtbdd.trees.model import NO_PREDICTION
 
 _MOST_FEATURES = 40
 _MOST_STEPS = 16
 
 
-def value_text(value: Value) -> str:
+def value_text(value: Value | None) -> str:
+    if value is None:
+        return "None"
     return "NaN" if isinstance(value, float) and math.isnan(value) else spell(value)
+
+
+def rounded_up(bound: float, digits: int = 3) -> str:
+    """A bound that stays one when it is read."""
+    if not math.isfinite(bound):
+        return "inf"
+    return f"{float(Context(prec=digits, rounding=ROUND_CEILING).create_decimal(repr(float(bound)))):.{digits}g}"
 
 
 def headline(result: Result) -> str:
@@ -23,40 +34,80 @@ def headline(result: Result) -> str:
         return result.reason
     if result.verdict is Verdict.DIFFERENT:
         assert result.witness is not None
-        for word, side in ("left", result.witness.left), ("right", result.witness.right):
-            if side.get("rejects") == NO_PREDICTION:
-                return f"the {word} model gives no prediction for this input"
-            if "rejects" in side:
-                return f"the {word} model does not take this input, whose categories the other one knows"
-        if "label" not in result.witness.left.get("differs", ()):
-            return "the scores differ on this input"
-        return f"the labels differ on this input{result.scope.labels_note}"
-    label = f"the same label{result.scope.labels_note}"
-    label += " (classes matched by position)" * result.scope.labels_by_position
-    scores = f"scores within {result.tol:.3g}" if result.tol else "the same scores"
-    scores += result.scope.scores_note
-    parts = " and ".join(label if part == "label" else scores for part in result.scope.compared)
-    rounding = f", before the libraries' rounding of up to {result.rounding:.3g}" if result.rounding else ""
-    named = "; ".join(caveat.summary for caveat in result.caveats)
-    caveats = f". Caveat{'s' * (len(result.caveats) > 1)}: {named}" if named else ""
-    return f"{parts} on every input in scope{rounding}{caveats}"
+        return _difference(result.witness, result.scope)
+    return f"{_agreement(result)} {everywhere(result.scope)}"
+
+
+def everywhere(scope: Coverage) -> str:
+    """The inputs that a claim is about, with every narrowing."""
+    if not scope.narrowings:
+        return "on every input"
+    return f"on every input in scope ({'; '.join(scope.narrowings)})"
+
+
+def _difference(witness: Witness, scope: Coverage) -> str:
+    where = "this input" if witness.frame is None else f"this input in a frame of {witness.frame}"
+    for word, side in ("left", witness.left), ("right", witness.right):
+        if side.get("rejects") == NO_PREDICTION:
+            return f"the {word} model gives no prediction for {where}"
+        if "rejects" in side:
+            return f"the {word} model does not take {where}, and the other one answers"
+    if "label" not in witness.left.get("differs", ()):
+        return f"the scores differ on {where}"
+    text = f"the labels differ on {where}{scope.labels_note}"
+    return f"{text}, at a tie between classes" if witness.tie else text
+
+
+def _agreement(result: Result) -> str:
+    scope, identical, close = result.scope, [], []
+    if "score" in scope.compared:
+        if result.bound:
+            close.append(f"{scope.outputs_note} within {rounded_up(result.bound)}")
+        else:
+            identical.append(scope.outputs_note)
+    labels = f"labels{scope.labels_note}"
+    if scope.labels_by_position:
+        labels += " (classes matched by position)"
+    if result.band is not None:
+        picks = labels if "label" in scope.compared else "picks"
+        close.append(f"the same {picks} unless within {rounded_up(result.band)} of a tie")
+        if "label" not in scope.compared:
+            identical.clear()
+    elif "label" in scope.compared:
+        identical.insert(0, labels)
+    parts = [f"identical {' and '.join(identical)}"] if identical else []
+    return ", and ".join(parts + close) + ("," if close[1:] or (parts and close) else "")
 
 
 def details(result: Result) -> list[str]:
     """What else was established, and what to try."""
-    lines = [c.detail + (f" With {c.remedy} there is no such caveat." if c.remedy else "") for c in result.caveats]
-    if result.proved_gap is not None and (result.tol or result.proved_gap):
+    lines = [caveat.detail for caveat in result.caveats]
+    if result.proved_gap:
         bound = f"{result.proved_gap:.3g} (tol {result.tol:.3g})"
         lines.append(f"Proved: the exact scores{result.scope.scores_note} differ by at most {bound}.")
-    elif result.tol:
+    elif result.tol and result.proved_gap is None:
         lines.append(f"Scores count as equal within tol {result.tol:.3g}.")
-    if result.verdict is Verdict.UNKNOWN:
-        if result.rounding:
-            lines.append(f"Apart from that, the libraries' own rounding can move them by up to {result.rounding:.3g}.")
-        if not result.caveats and "--" not in result.reason:
-            advice = "Try a longer --timeout, another --engine or a narrower --domain."
-            lines.append(f"No input that differs was found. {advice}")
-    return lines + [result.remedy] * bool(result.remedy)
+    if result.rounding and result.verdict is not Verdict.DIFFERENT:
+        lines.append(f"The libraries' own rounding can move them by up to {result.rounding:.3g} more.")
+    if result.verdict is Verdict.UNKNOWN and not result.caveats and "--" not in result.reason:
+        advice = "Try a longer --timeout, another --engine or a narrower --domain."
+        lines.append(f"No input that differs was found. {advice}")
+    if result.equivalent_with:
+        lines.append(f"They are proved equivalent with {' '.join(result.equivalent_with)}.")
+        lines += result.way_to_green
+    if result.remedy:
+        lines.append(f"For an export that is proved to equal its model, run `{result.remedy}`.")
+    return lines
+
+
+def data_line(data: dict[str, Any]) -> str:
+    """How many of the user's rows differ, and how many flip."""
+    line = f"{len(data['disagree']):,} of {counted(data['rows'], 'row')} disagree{row_numbers(data['disagree'])}"
+    if data["flipped"] is not None:
+        line += f"; {len(data['flipped']):,} get another label"
+    if data["one_sided"]:
+        line += f"; only one model takes {len(data['one_sided']):,} more"
+    return line
 
 
 def score_keys(side: dict[str, Any]) -> list[str]:
@@ -141,7 +192,7 @@ def row_numbers(rows: Sequence[int], most: int = 12, more: str = "...") -> str:
 
 
 def scope_lines(scope: Coverage) -> list[str]:
-    return ["", "Scope", *(f"  {line}" for line in scope.lines)]
+    return ["", "Scope", *(f"  {line}" for line in scope.brief or scope.lines)]
 
 
 def verdict_lines(result: Result) -> list[str]:
@@ -164,5 +215,8 @@ def replay_lines(replay: dict[str, list[dict[str, Any]]] | None) -> list[str]:
 
 
 def result_text(result: Result) -> str:
-    lines = verdict_lines(result) + cause_lines(result.causes) + replay_lines(result.replay) + scope_lines(result.scope)
+    lines = verdict_lines(result)
+    if result.data is not None:
+        lines += ["", f"Data: {data_line(result.data)}"]
+    lines += cause_lines(result.causes) + replay_lines(result.replay) + scope_lines(result.scope)
     return "\n".join([*lines, "", f"Engine: {result.engine}, {result.seconds:.3f} s"])

@@ -45,7 +45,7 @@ def _range(context: click.Context, option: click.Parameter, given: tuple[str, ..
 @click.option("--on", type=click.Choice(["all", "label", "score"]), default="all", help="What must not move.")
 @click.option("--tol", type=float, help="How far a score may move. By default, hardly at all.")
 @options.scope_options
-@click.option("--strict", is_flag=True, help='Make a "holds" that has a caveat unknown.')
+@click.option("--strict", is_flag=True, help="Allow the labels no tie band.")
 @options.timeout_option
 @options.jobs_options
 @click.option("--cutoff", type=float, metavar="P", help="Decide labels at this probability or value.")
@@ -58,14 +58,14 @@ def _range(context: click.Context, option: click.Parameter, given: tuple[str, ..
 @click.option("--html", metavar="FILE", help="Also write a report: one HTML page that needs nothing else.")
 @options.common
 def command(
-    model: str, data: str | None, read_csv: Any, html: str | None, replay: bool, certifying: Certifying, **settings: Any
+    model: str, data: str | None, read_csv: Any, html: str | None, certifying: Certifying, **settings: Any
 ) -> int:
     """Prove properties of one model, or show inputs where they fail.
 
     With no property, print the model's profile and check the monotone constraints that it declares.
     Exits with 0 if all hold, 1 if one fails, 2 on an error and 3 if unknown.
     """
-    from dtbdd.tools.properties.check import check, replayed
+    from dtbdd.tools.properties.check import check
 
     if data is None and click.get_current_context().params["ignore"]:  # Or a slip of one letter would pass a gate.
         raise click.UsageError("--ignore leaves a column out of --data; the property is --ignores")
@@ -73,9 +73,8 @@ def command(
     table = None if data is None else read_csv(data)
     settings["ignores"] = settings["ignores"] or None
     with progress_display() as progress:
-        checked = certifying.run(check, options.read(model), data=table, progress=progress, **settings)
+        checked = certifying.run(check, options.loaded(model), data=table, progress=progress, **settings)
     show_notes(table)
-    checked = replayed(checked, model) if replay else checked
     if html is not None:
         from dtbdd.report.properties import page
 

@@ -6,7 +6,7 @@ import click
 
 from dtbdd.cli import options
 from dtbdd.cli.certificate_option import Certifying, certificate_option
-from dtbdd.cli.options import read
+from dtbdd.cli.options import loaded
 from dtbdd.cli.output import EXIT_CODES
 from dtbdd.cli.report_option import html_option
 from dtbdd.cli.table_options import show_notes, table_options
@@ -24,18 +24,18 @@ from dtbdd.running.progress import progress_display
 @html_option
 @options.common
 def command(
-    a: str, b: str, data: str | None, read_csv: Any, report: Any, certifying: Certifying, replay: bool, **settings: Any
+    a: str, b: str, data: str | None, read_csv: Any, report: Any, certifying: Certifying, **settings: Any
 ) -> int:
     """Prove two models equivalent, or show an input where they differ.
 
     Exits with 0 if equivalent, 1 if different, 2 on an error and 3 if unknown or without the certificate.
     """
-    from dtbdd.comparison.compare import compare, replayed
+    from dtbdd.comparison.compare import compare
 
     table = None if data is None else read_csv(data)
     with progress_display() as progress:
-        result = certifying.run(compare, read(a), read(b), data=table, progress=progress, **settings)
+        result = certifying.run(compare, loaded(a), loaded(b), data=table, progress=progress, **settings)
     show_notes(table)
-    report(result := replayed(result, a, b) if replay else result)
+    report(result)
     unproved = "" if result.verdict == "equivalent" else f"the verdict is {result.verdict}"
     return certifying.answer(result.to_dict(), result, EXIT_CODES[result.verdict], unproved)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from dtbdd.cli import options
-from dtbdd.cli.options import read
+from dtbdd.cli.options import loaded
 from dtbdd.cli.output import EXIT_CODES, EXIT_DISAGREEMENT, answer
 from dtbdd.running.progress import progress_display
 
@@ -30,6 +30,6 @@ def command(a: str, b: str, commands: tuple[str, ...], **settings: Any) -> int:
 
     checkers = {text: Command.of(text, (a, b)) for text in commands}
     with progress_display() as progress:
-        checked = crosscheck(read(a), read(b), checkers=checkers, progress=progress, **settings)
+        checked = crosscheck(loaded(a), loaded(b), checkers=checkers, progress=progress, **settings)
     answer(checked.to_dict(), checked)
     return EXIT_CODES[checked.verdict] if checked.agree else EXIT_DISAGREEMENT

@@ -7,7 +7,7 @@ import click
 from dtbdd.cli import options
 from dtbdd.cli.certificate_option import Certifying, certificate_option
 from dtbdd.cli.git_driver import DriverCommand, GitChange, model_summary
-from dtbdd.cli.options import read
+from dtbdd.cli.options import loaded, read
 from dtbdd.cli.output import answer
 from dtbdd.cli.report_option import html_option
 from dtbdd.cli.table_options import show_notes, table_options, target_classes_option
@@ -56,19 +56,18 @@ def command(a: str, b: str, data: str | None, git: bool, read_csv: Any, report: 
 
 
 def _compared(a: str, b: str, table: "Table | None", settings: dict[str, Any]) -> "Diff":
-    from dtbdd.comparison.diff import diff, with_sources
+    from dtbdd.comparison.diff import diff
+    from dtbdd.study.options import plain_option
 
-    certifying: Certifying = settings["certifying"]
-    # A replay needs the files.
-    settings = {name: value for name, value in settings.items() if name not in ("replay", "certifying")}
+    settings = dict(settings)
+    certifying: Certifying = settings.pop("certifying")
     with progress_display() as progress:
-        found = certifying.run(diff, read(a), read(b), table, progress=progress, **settings)
+        found = certifying.run(diff, loaded(a), loaded(b), table, progress=progress, **settings)
     show_notes(table)
     assert found.provenance is not None
-    context = click.get_current_context()
-    used = found.provenance["options"] | {name: context.params[name] for name in ("replay", *_TABLE_OPTIONS)}
-    used |= {"domain": settings["domain"], "all_rounds": context.meta["--all-rounds"]}
-    return with_sources(found, a, b, table, used)
+    given = click.get_current_context().params
+    found.provenance["options"] |= {name: plain_option(given[name]) for name in _TABLE_OPTIONS}
+    return found
 
 
 def _exit_code(found: "Diff") -> int:

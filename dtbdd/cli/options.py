@@ -9,6 +9,7 @@ import click
 from dtbdd import files
 
 if TYPE_CHECKING:
+    from dtbdd.study.loaded import Loaded
     from dtbdd.trees.model import Model
 
 Command = Callable[..., Any]
@@ -40,14 +41,19 @@ def common(command: Command) -> Command:
     """Add the options of `read` and of `output.answer`."""
     command = json_option(command)
     command = _setting("--all-rounds", "Keep a boosted model's rounds past its best iteration.")(command)
+    command = _setting("--model-only", "Nothing else in a saved dict or list changes the model's answers.")(command)
     return _setting("--trust-pickle", "Open pickle and joblib files, which can run any code.")(command)
 
 
 def read(source: Any) -> "Model":
-    from dtbdd.formats.load import load
+    return loaded(source).model
+
+
+def loaded(source: Any) -> "Loaded":
+    from dtbdd.study.loaded import Loaded
 
     flags = click.get_current_context().meta
-    return load(source, flags["--trust-pickle"], all_rounds=flags["--all-rounds"])
+    return Loaded.of(source, flags["--trust-pickle"], flags["--all-rounds"], flags["--model-only"])
 
 
 def scope_options(command: Command) -> Command:
@@ -55,18 +61,20 @@ def scope_options(command: Command) -> Command:
 
     @click.option("--domain", "domain_file", metavar="FILE.toml", help="Ranges, value lists and one-hot groups.")
     @click.option("--no-missing", is_flag=True, help="Leave NaN out of the scope.")
+    @click.option("--no-infinite", is_flag=True, help="Leave infinities out of the scope.")
     @click.option("--dtype", type=click.Choice(["float32", "float64"]), help="The numbers in scope.")
     @click.option("--match", type=click.Choice(["name", "position"]), help="How to pair the models' features.")
     @click.option("--categories", type=click.Choice(["code", "value"]), help="How both models get their categories.")
     @functools.wraps(command)
-    def with_domain(domain_file: str | None, no_missing: bool, **arguments: Any) -> Any:
+    def with_domain(domain_file: str | None, no_missing: bool, no_infinite: bool, **arguments: Any) -> Any:
         from dataclasses import replace
 
         from dtbdd.space.domain import Domain, read_domain
 
         domain = Domain() if domain_file is None else read_domain(domain_file)
         given = {name: arguments.pop(name) or getattr(domain, name) for name in ("dtype", "match", "categories")}
-        return command(domain=replace(domain, missing=domain.missing and not no_missing, **given), **arguments)
+        given |= {"missing": domain.missing and not no_missing, "infinite": domain.infinite and not no_infinite}
+        return command(domain=replace(domain, **given), **arguments)
 
     return with_domain
 
@@ -97,7 +105,7 @@ def output_options(command: Command) -> Command:
 
 def comparing(command: Command) -> Command:
     """Add all that the commands which compare two models share."""
-    strict = click.option("--strict", is_flag=True, help='Make an "equivalent" that has a caveat unknown.')
+    strict = click.option("--strict", is_flag=True, help="Allow the labels no tie band.")
     for add in (
         jobs_options,
         timeout_option,
@@ -121,9 +129,16 @@ def _numbers(context: click.Context, option: click.Parameter, given: tuple[str, 
     return [click.FLOAT(word, option, context) for text in given for word in text.split(",")] or None
 
 
+cutoff_option = click.option(
+    "--cutoff",
+    metavar="P",
+    multiple=True,
+    callback=_numbers,
+    help="Decide labels at this probability or value. P,Q gives each model its own.",
+)
+
+
 def cutoff_options(command: Command) -> Command:
     """Add `cutoff` and `margin`."""
-    decide = "Decide labels at this probability or value. P,Q gives each model its own."
-    cutoff = click.option("--cutoff", metavar="P", multiple=True, callback=_numbers, help=decide)
     margin = click.option("--margin", type=float, metavar="M", help="Count only flips with both models this far off.")
-    return cutoff(margin(command))
+    return cutoff_option(margin(command))

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from dtbdd.cli import options
-from dtbdd.cli.options import read
+from dtbdd.cli.options import loaded
 from dtbdd.cli.output import answer
 
 
@@ -13,15 +13,19 @@ from dtbdd.cli.output import answer
 @click.argument("proof", metavar="FILE")
 @click.argument("a")
 @click.argument("b")
+@options.output_options
+@options.cutoff_option
 @options.scope_options
+@click.option("--any-claim", is_flag=True, help="Accept whatever claim is printed, such as one that check made.")
 @options.common
-def command(proof: str, a: str, b: str, domain: Any) -> int:
+def command(proof: str, a: str, b: str, **settings: Any) -> int:
     """Check a certificate for A and B and print its claim, or a proof that derives the tree B from A.
 
-    Exits 0 only if it holds, 1 if it does not, and 2 on an error.
+    Exits with 0 only if it proves what compare would claim with the same options, with 1 if it does not, and with 2 on
+    an error.
     """
-    from dtbdd.tools.proofs import verified
+    from dtbdd.tools.proofs import verify
 
-    verification = verified(proof, a, b, domain, read)
+    verification = verify(proof, loaded(a), loaded(b), **settings)
     answer(verification.to_dict(), f"{proof}: {verification}")
     return 0 if verification else 1

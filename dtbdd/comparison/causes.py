@@ -31,8 +31,8 @@ _SPLIT_CAUSES = {
     "threshold-down": ("{:,} threshold{} moved down by one {dtype} step", ""),
     "threshold": ("{:,} threshold{} moved", ""),
     "missing": ("NaN goes the other way at {:,} split{}", "--no-missing"),
-    "zero": ("zero goes the other way at {:,} split{}", "a --domain without 0"),
-    "category": ("some categories go the other way at {:,} split{}", "a --domain that lists the values"),
+    "zero": ("zero goes the other way at {:,} split{}", ""),
+    "category": ("some categories go the other way at {:,} split{}", ""),
 }
 
 
@@ -41,19 +41,20 @@ def causes(question: SumQuestion, scores: ScoreQuestion | None) -> tuple[Cause, 
     return tuple(_Finder(question, scores).find())
 
 
+def trees_align(question: SumQuestion) -> bool:
+    return _Finder(question, None).aligned
+
+
 class _Finder:
     def __init__(self, question: SumQuestion, scores: ScoreQuestion | None) -> None:
         self.sides, self.cells, self.pair = question.sides, question.pair.cells, question.pair
         self.scores, self.alignment, self.grid = scores, question.alignment, question.trees.grid
 
     def find(self) -> Iterator[Cause]:
-        nodes, owner, reshaped = self._matching_nodes()
-        counts = [len(side.trees.roots) for side in self.sides]
-        pairs = len(self.alignment.pairs[0])
+        nodes, owner, reshaped = self._matching_nodes
         tests = [side.trees.test[at] for side, at in zip(self.sides, nodes, strict=True)]
-        aligned = 2 * pairs >= min(counts) and 2 * len(owner) >= min(len(side.trees.test) for side in self.sides)
-        yield from (cause for cause in self._whole_model() if aligned or cause.kind != "offset")
-        if not aligned:
+        yield from (cause for cause in self._whole_model() if self.aligned or cause.kind != "offset")
+        if not self.aligned:
             return
         changed = (tests[0] != tests[1]) & (tests[0] >= 0)
         unordered = np.zeros(len(owner), dtype=np.bool_)
@@ -67,6 +68,13 @@ class _Finder:
             example = f"tree {self.alignment.pairs[0][reshaped[0]]}"
             yield Cause("shape", count, f"{counted(count, 'tree')} with other branches", example)
         yield from self._unpaired()
+
+    @property
+    def aligned(self) -> bool:
+        """Whether most trees have a partner, and most nodes one at the same place."""
+        if 2 * len(self.alignment.pairs[0]) < min(len(side.trees.roots) for side in self.sides):
+            return False
+        return 2 * len(self._matching_nodes[1]) >= min(len(side.trees.test) for side in self.sides)
 
     @cached_property
     def _alone(self) -> list[Array]:
@@ -115,7 +123,7 @@ class _Finder:
             offsets -= np.median(offsets) * question.centred
             if (moved := np.abs(offsets) > question.tol).any():
                 example = f"the base moved by {offsets[np.abs(offsets).argmax()]:+.6g}"
-                yield Cause("offset", int(moved.sum()), "constant offset", example, "a --tol above it")
+                yield Cause("offset", int(moved.sum()), "constant offset", example)
         if all(model.classes is not None for model in self.pair.models):
             numbers = self.pair.class_numbers
             if list(numbers[0]) != list(numbers[1]) and all(side.is_own_sum for side in self.sides):
@@ -123,6 +131,7 @@ class _Finder:
                 yield Cause("classes", 1, "different class lists", f"{left} became {right}", "--on score")
             yield from rule_causes(*models)
 
+    @cached_property
     def _matching_nodes(self) -> tuple[list[Array], Array, Array]:
         """Nodes at like places of paired trees, the pair that each is in, and the pairs whose shapes part somewhere."""
         trees = [side.trees for side in self.sides]
@@ -258,7 +267,7 @@ class _Finder:
         )
         count = int(changed.sum())
         summary = f"{counted(count, 'leaf', 'leaves')} changed"
-        yield Cause("leaf", count, summary, f"tree {tree}, leaf {leaf}: {left} became {right}", "a larger --tol")
+        yield Cause("leaf", count, summary, f"tree {tree}, leaf {leaf}: {left} became {right}")
 
     def _outputs(self, nodes: list[Array]) -> Iterator[Cause]:
         """For leaves that hold the same numbers, and yet count otherwise."""

@@ -47,18 +47,26 @@ def explaining(what: str, outcome: object = None) -> Iterator[None]:
         raise NoCertificateError(f"no certificate could be made for {what}: {why}", outcome) from error
 
 
-def of_verdict(result: Result, left: Model, right: Model, budget: Budget, outcome: object = None) -> str:
-    """The certificate of an "equivalent" for these models, as they were loaded. An error holds `outcome`."""
+def of_verdict(result: Result, budget: Budget, outcome: object = None) -> str:
+    """The certificate of an "equivalent", for the models as they were loaded. An error holds `outcome`."""
     with explaining('the verdict "equivalent"', result if outcome is None else outcome):
-        certificate = Certificate(left, right)
-        state_verdict(certificate, result, budget)
+        certificate = Certificate(*(own.model for own in result.study.loaded))
+        for proof in certifiable(result):
+            state_verdict(certificate, proof, budget)
         return certificate.text(caveat.kind for caveat in result.caveats)
+
+
+def certifiable(result: Result) -> list[Result]:
+    """The proofs for each type of frame. The checker does not tell None from NaN."""
+    return [proof for proof in result.proofs if proof.comparison.reading.none_in is None]
 
 
 def state_verdict(certificate: Certificate, result: Result, budget: Budget) -> Claim:
     comparison = cast(Comparison, result.comparison)
     comparison = comparison.as_trees() if comparison.on_diagrams else comparison
-    claim = certificate.claim(scope_of(comparison.pair.cells), groupings(comparison, budget), budget)
+    claim = certificate.claim(
+        scope_of(comparison.pair.cells, comparison.reading.frame), groupings(comparison, budget), budget
+    )
     if "score" in comparison.questions:
         _scores(claim, comparison, result)
     if "label" in comparison.questions:
@@ -185,6 +193,8 @@ def _labels(claim: Claim, comparison: Comparison, part: str, exact: bool) -> Non
     if min(map(len, pair.class_numbers)) > _FEW_CLASSES and all(model.outputs for model in pair.models):
         _bound_scores(claim, comparison.scores, pair)
     proved = exact and _exactly(claim, comparison, part, question, _matching(pair, 0, own_rules))
+    if not proved and not question.band_is_tolerance:
+        raise Refused("ties count in a forest or a vote, and the exact sums are not shown to break them alike")
     for side in 0, 1:
         _outside_band(claim, question, _matching(pair, side, own_rules), side, proved)
     return None
@@ -200,7 +210,7 @@ def _bound_scores(claim: Claim, question: ScoreQuestion | None, pair: Pair) -> N
 def _exactly(claim: Claim, comparison: Comparison, part: str, question: LabelQuestion, statement: Json) -> bool:
     """Whether the exact sums give the same labels. They need not, where rounding decides a tie alike in both."""
     try:
-        claim.state(statement, _ratio(question), FEW_BOXES)
+        claim.state(statement, _ratio(question), FEW_BOXES if question.band_is_tolerance else None)
     except Counterexample as found:
         models = question.pair.models
         numbers = np.split(np.array(found.leaves, dtype=np.intp), [len(models[0].nodes.roots)])

@@ -9,14 +9,14 @@ from dtbdd.checkers.result import Coverage, Result, Witness
 from dtbdd.checkers.wording import details, headline, scope_lines, witness_lines
 from dtbdd.comparison.deciding import objection_to
 from dtbdd.comparison.outside import Checker, as_checker, ask
-from dtbdd.comparison.questions import Comparison, unexpanded_if_large
+from dtbdd.comparison.pair_study import ChangeStudy
 from dtbdd.comparison.verdict import from_engine
 from dtbdd.diagrams.proposition import expanded
 from dtbdd.errors import InternalError, UndecidedError, UsageError
-from dtbdd.formats.load import load
 from dtbdd.running.arguments import Jobs
 from dtbdd.running.budget import Budget, Listener
 from dtbdd.space.domain import Domain
+from dtbdd.study.options import Options, stated
 from dtbdd.text import printable
 from ensembles.engines.registry import NAMES, engine_named
 
@@ -127,14 +127,16 @@ def crosscheck(
     process, which is killed with its children at the deadline.
     """
     outside = _named_checkers({} if checkers is None else checkers, (a, b), isolate)
-    comparison = Comparison(*unexpanded_if_large(load(a, trust_pickle), load(b, trust_pickle), on), on, tol, domain)
+    options = Options(on=on, tol=tol, domain=stated(domain), strict=strict, timeout=timeout, jobs=jobs)
+    study = ChangeStudy.of((a, b), options, trust_pickle=trust_pickle)
+    comparison = study.comparison(study.plainest)
     results, skipped = {}, {}
     for name in NAMES:
         engine = engine_named(name)
         if objection := objection_to(engine, comparison):
             skipped[name] = objection
         else:
-            results[name] = from_engine(comparison, engine, Budget(timeout, progress, jobs), strict)
+            results[name] = from_engine(study, engine, Budget(timeout, progress, jobs))
     for name, checker in outside.items():
         budget = Budget(timeout, progress)
         budget.report(name)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from dtbdd.checkers.protocol import Engine, Outcome, Verdict
+from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict
 from dtbdd.checkers.result import Result, Witness
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.witnesses import evaluate, polish, unshared_causes
@@ -13,7 +13,7 @@ from dtbdd.running.budget import Budget
 from ensembles.engines.registry import DIAGRAM_ENGINES
 
 if TYPE_CHECKING:
-    from dtbdd.comparison.user_rows import UserRows
+    from dtbdd.study.user_rows import UserRows
 
 
 def objection_to(engine: Engine, comparison: Comparison) -> str | None:
@@ -32,10 +32,13 @@ def decide(
     engines = ", ".join({other.engine: None for other in outcomes.values() if other.verdict is outcome.verdict})
     if outcome.verdict is Verdict.DIFFERENT:
         assert outcome.point is not None
-        target, near = (data and data.nearest(comparison, outcome.point)) or (comparison.pair.cells.plain_point, None)
-        point = polish(comparison, comparison.questions[part], outcome.point, target)
+        target, near = (data and data.nearest(comparison.pair.cells, outcome.point)) or (
+            comparison.pair.cells.plain_point,
+            None,
+        )
+        point = polish(comparison, _counting(comparison, part), outcome.point, target)
         row = comparison.pair.cells.row(point, near)
-        witness = evaluate(comparison, data.named(comparison, row) if data else row)
+        witness = evaluate(comparison, data.named(comparison.pair.cells, row) if data else row)
         if witness is not None and witness.left["differs"]:
             comparison.points.append(point)
             if not explain:
@@ -76,16 +79,7 @@ def different(comparison: Comparison, witness: Witness, engine: str, budget: Bud
 
         causes = (*step_causes(comparison.pair), *causes)
     result = plain_result(comparison, Verdict.DIFFERENT, engine, budget)
-    return replace(result, witness=witness, causes=causes, remedy=export_remedy(comparison))
-
-
-def export_remedy(comparison: Comparison) -> str:
-    """The way out, if just one of the models is a graph that another tool exported."""
-    left, right = (model.stock_export for model in comparison.given)
-    if left == right:
-        return ""
-    source = "right" if left else "left"
-    return f"For an export that is proved to equal the {source} model, run `dtbdd convert MODEL -o model.onnx` on that."
+    return replace(result, witness=witness, causes=causes)
 
 
 def plain_result(comparison: Comparison, verdict: Verdict, engine: str, budget: Budget) -> Result:
@@ -105,8 +99,7 @@ def _outcomes(comparison: Comparison, engine: Engine, budget: Budget) -> dict[st
     turns = [(first, 0.5), *((part, 1.0) for part in rest), (first, 1.0)] if rest else [(first, 1.0)]
     for part, share in turns:
         if part not in outcomes or (outcomes[part].verdict is Verdict.UNKNOWN and not budget.expired):
-            outcomes[part] = engine.decide(questions[part], budget.part(budget.remaining * share))
-            outcomes[part] = _real(comparison, part, outcomes[part], budget)
+            outcomes[part] = _outcome(comparison, part, engine, budget.part(budget.remaining * share))
         if outcomes[part].verdict is Verdict.DIFFERENT:
             if part == "score" and "label" in comparison.sums and "label" not in outcomes:
                 from ensembles.engines.probe import probe
@@ -118,11 +111,34 @@ def _outcomes(comparison: Comparison, engine: Engine, budget: Budget) -> dict[st
     return outcomes
 
 
+def _outcome(comparison: Comparison, part: str, engine: Engine, budget: Budget) -> Outcome:
+    """An engine may meet a flip that the tie band allows. It is then asked again, and passes over such flips."""
+    outcome = engine.decide(comparison.questions[part], budget)
+    if outcome.verdict is Verdict.DIFFERENT and part in comparison.sums:
+        assert outcome.point is not None
+        counting = _counting(comparison, part)
+        if counting is not comparison.questions[part] and not counting.severity(outcome.point[None])[0]:
+            outcome = engine.decide(counting, budget)
+            if outcome.verdict is Verdict.EQUIVALENT:
+                return replace(outcome, exact=False)
+    return _real(comparison, part, outcome, budget)
+
+
+def _counting(comparison: Comparison, part: str) -> Question:
+    """The question whose severity is that of the differences that count."""
+    if part in comparison.sums and comparison.sums[part].spares_ties:
+        from ensembles.sums.question import Ties
+
+        return comparison.sums[part].with_ties(Ties.IGNORED)
+    return comparison.questions[part]
+
+
 def _real(comparison: Comparison, part: str, outcome: Outcome, budget: Budget) -> Outcome:
     """Where counters are free unknowns, a difference counts only at a point that some input gives."""
-    cells, severity = comparison.pair.cells, comparison.questions[part].severity
+    cells = comparison.pair.cells
     if not cells.has_unknowns or outcome.verdict is not Verdict.DIFFERENT:
         return outcome
+    severity = _counting(comparison, part).severity
     from dtbdd.comparison.realising import UNREAL, real_point
 
     assert outcome.point is not None

@@ -4,37 +4,33 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
-
 from dtbdd import files
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
-from dtbdd.comparison.changes.fixed_and_broken import accuracy
+from dtbdd.comparison.changes.fixed_and_broken import Accuracy, accuracy
 from dtbdd.comparison.changes.outcomes import Outcomes
 from dtbdd.comparison.changes.report import data_report
-from dtbdd.comparison.compare import check_certificate_path, listen
 from dtbdd.comparison.deciding import different
 from dtbdd.comparison.difference import Diff
 from dtbdd.comparison.disagreement import disagreeing_share, main_regions
-from dtbdd.comparison.gap import Gap, Limit, gap_of
-from dtbdd.comparison.gate import Gate, check_limits, flips_check, gap_check, gap_doubt
-from dtbdd.comparison.near_rows import check_radius
-from dtbdd.comparison.out_of_time import out_of_time
+from dtbdd.comparison.gap import GapSearch, Limit
+from dtbdd.comparison.gate import Gate, check_limits, flips_check, gap_check
+from dtbdd.comparison.on_rows import positions
+from dtbdd.comparison.pair_study import ChangeStudy
 from dtbdd.comparison.provenance import provenance
-from dtbdd.comparison.questions import Comparison, Cutoff, domain_for_data, unexpanded_if_large
-from dtbdd.comparison.user_rows import UserRows
-from dtbdd.comparison.verdict import from_data, from_engine
+from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.verdict import from_engine, out_of_time, with_rows
+from dtbdd.comparison.way_to_green import with_way_to_green
 from dtbdd.errors import UsageError
-from dtbdd.formats.load import load
 from dtbdd.running.arguments import Jobs
-from dtbdd.running.budget import Budget, Listener, OutOfBudget
+from dtbdd.running.budget import Listener, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
-from dtbdd.space.scope import Scope
+from dtbdd.study.loaded import Loaded
+from dtbdd.study.options import Cutoff, Options, stated
+from dtbdd.study.study import check_certificate_path
 from dtbdd.tables import opened
 from dtbdd.tables.targets import split_target
-from dtbdd.trees.model import Model
-from ensembles.engines.registry import engine_named
 from ensembles.sums.outputs import link_of
 from ensembles.sums.side import numeric_leaves
 
@@ -83,100 +79,168 @@ def diff(
     for flag, given in ("--within-data", within_data or None), ("--target", target), ("--max-flips", max_flips):
         if given is not None and data is None:
             raise UsageError(f"{flag} needs --data")
-    if radius is not None:
-        check_radius(radius)
-    left, right = loaded = load(a, trust_pickle), load(b, trust_pickle)
-    rows, data, near = None, opened(data), opened(near)
-    column, asked = target if isinstance(target, str) else None, domain or Domain()
-    if data is not None:
-        features, targets = split_target(data, target)
-        domain = domain_for_data(domain, features, left, right)
-        left, right = (model.on_frames(getattr(domain, "dtype", None)) for model in (left, right))
-        rows = UserRows(features, Scope([left.schema, right.schema], domain))
-        domain = rows.domain() if within_data else domain
-    elif near is not None:
-        domain = domain_for_data(domain, near, left, right)
-    left, right = unexpanded_if_large(left, right, on)
-    whole = Budget(timeout, jobs=jobs)
-    budget = Budget(whole.remaining - min(whole.remaining * _PAGE_SHARE, _PAGE_SECONDS), jobs=jobs)
-    comparison, around, outcomes, found = None, None, None, None
-    try:
-        with budget.watching():
-            comparison = Comparison(left, right, on, tol, domain, False, cutoff, margin)
-            listen(comparison, budget, progress)
-            has_gap = _has_gap(comparison, "--max-gap" if max_gap is not None else "--near" * (radius is not None))
-            if max_flips is not None and "label" not in comparison.questions:
-                raise UsageError("--max-flips needs labels to compare; a regressor gets them from --cutoff")
-            around = rows if near is None else UserRows(near, comparison.pair.cells.scope)
-            outcomes = None if rows is None else Outcomes(comparison, rows)
-            scored = None if outcomes is None or targets is None else accuracy(outcomes, targets, column)
-            result = None if outcomes is None else from_data(comparison, outcomes.data, outcomes.severities, budget)
-            if result is None:
-                # Without a gap to search for, little else can use the time until there is a verdict.
-                for_verdict = budget.part(budget.remaining / 2) if has_gap else budget
-                result = from_engine(comparison, engine_named("auto"), for_verdict, strict, rows)
-            comparison, found = (
-                result.comparison,
-                Diff(result, None, (), None),
-            )  # A row of the data may have widened the scope.
-            listen(comparison, budget, progress)
-            if outcomes is not None:
-                budget.report("segments")
-                outcomes.restate(comparison)
-                changes = data_report(outcomes, scored, budget.part(budget.remaining * (1 if max_gap is None else 0.5)))
-                found = replace(_with_rows(found, outcomes), changes=changes)
-            if result.verdict is Verdict.DIFFERENT and not comparison.on_diagrams:
-                budget.report("regions")
-                seconds = min(_ROW_REGION_SECONDS if found.rows else _REGION_SECONDS, budget.remaining / 8)
-                found = replace(found, regions=main_regions(comparison, outcomes, budget.part(seconds)))
-            if has_gap:
-                gap, result = _gap(result, budget, around, radius, max_gap)
-                found = replace(found, gap=gap, result=result)
-            if comparison.exact_leaves and (result.verdict is Verdict.EQUIVALENT or not comparison.on_diagrams):
-                budget.report("counting")
-                same = result.verdict is Verdict.EQUIVALENT
-                found = replace(found, share=Fraction(0) if same else disagreeing_share(comparison, budget.part(10)))
-    except OutOfBudget as stop:
-        found = Diff(out_of_time(stop, comparison, budget), None, (), None) if found is None else found
-    checks = [] if max_flips is None else [flips_check(float(max_flips), outcomes)]
-    if max_gap is not None:
-        seen = outcomes if near is None else None  # Around other rows, those of the data do not count.
-        doubt = gap_doubt(comparison, found.gap, around, strict) if comparison and found.gap else ""
-        checks.append(gap_check(float(max_gap), found.gap, seen, doubt))
-    gate = Gate(tuple(checks)) if checks else None
-    found = replace(found, result=replace(found.result, seconds=whole.elapsed), gate=gate)
-    options = {"on": on, "tol": tol, "cutoff": cutoff, "margin": margin, "domain": asked, "within_data": within_data}
-    options |= {"target": column, "near": radius, "max_gap": max_gap, "max_flips": max_flips, "strict": strict}
-    found = with_sources(found, a, b, data, options | {"timeout": timeout, "replay": replay})
-    return found if certificate is None else _certified(found, certificate, loaded, around, Budget(timeout))
+    options = Options(
+        on=on,
+        tol=tol,
+        domain=stated(domain),
+        cutoff=cutoff,
+        margin=margin,
+        strict=strict,
+        near=radius,
+        within_data=within_data,
+        timeout=timeout,
+        jobs=jobs,
+    )
+    loaded, data = [Loaded.of(source, trust_pickle) for source in (a, b)], opened(data)
+    features, targets = (None, None) if data is None else split_target(data, target)
+    column = target if isinstance(target, str) else None
+    work = _Work(ChangeStudy(loaded, options, features, progress), opened(near), max_gap, max_flips)
+    found = work.run(targets, column)
+    if replay:
+        found = _replayed(found, work.study)
+    asked = options.to_dict() | {"target": column, "max_gap": max_gap, "max_flips": max_flips, "replay": replay}
+    found = replace(found, provenance=provenance(loaded, data, asked))
+    return found if certificate is None else work.certified(found, certificate)
 
 
-def _certified(
-    found: Diff, path: files.StrPath, models: tuple[Model, Model], around: UserRows | None, budget: Budget
-) -> Diff:
-    """Write the certificate, if anything was proved. The result then has the bound that it certifies."""
-    from dtbdd.comparison.certified_gap import Bound, of_gap
-    from dtbdd.comparison.certifying import of_verdict
+class _Work:
+    """The stages of a diff. Each adds to what was found, which stands if the time runs out in a later one."""
 
-    gap, equivalent = found.gap, found.result if found.verdict is Verdict.EQUIVALENT else None
-    if gap is not None:
-        bound = Bound(found.result.comparison, gap.upper, around, gap.radius)
-        text, upper = of_gap(bound, models, budget, found, equivalent, may_loosen=found.gate is None)
-        files.write(path, text)
-        return replace(found, gap=replace(gap, upper=upper))
-    if equivalent is not None:
-        files.write(path, of_verdict(equivalent, *models, budget, found))
-    return found
+    def __init__(self, study: ChangeStudy, near: Any, max_gap: float | None, max_flips: float | None) -> None:
+        self.study, self._max_gap, self._max_flips = study, max_gap, max_flips
+        self._around = study.rows if near is None else study.rows_of(near)
+        whole = study.budget
+        self._budget = whole.until(whole.remaining - min(whole.remaining * _PAGE_SHARE, _PAGE_SECONDS))
+        self._has_gap = False
+        self._outcomes: Outcomes | None = None
+        self._accuracy: Accuracy | None = None
+        self._search: GapSearch | None = None
+
+    def run(self, targets: Array | None, column: str | None) -> Diff:
+        found = None
+        try:
+            with self._budget.watching():
+                found = Diff(self._verdict(targets, column), None, (), None)
+                for stage in self._rows, self._regions, self._gap, self._share:
+                    found = stage(found)
+        except OutOfBudget as stop:
+            found = found or Diff(out_of_time(self.study, stop), None, (), None)
+        result = replace(found.result, seconds=self.study.budget.elapsed)
+        return replace(found, result=result, gate=self._gate(found))
+
+    def _verdict(self, targets: Array | None, column: str | None) -> Result:
+        study, rows = self.study, self.study.rows
+        comparison = study.comparison(study.plainest if rows is None else study.on_data)
+        needs_gap = "--max-gap" if self._max_gap is not None else "" if study.options.near is None else "--near"
+        self._has_gap = _has_gap(comparison, needs_gap)
+        if self._max_flips is not None and "label" not in comparison.questions:
+            raise UsageError("--max-flips needs labels to compare; a regressor gets them from --cutoff")
+        if rows is not None:
+            self._outcomes = Outcomes(comparison, rows)
+            self._accuracy = None if targets is None else accuracy(self._outcomes, targets, column)
+        # Without a gap to search for, little else can use the time until there is a verdict.
+        budget = self._budget.part(self._budget.remaining / 2) if self._has_gap else self._budget
+        if self._outcomes is None:
+            result = from_engine(study, study.engine, budget)
+        else:
+            result = with_rows(study, self._outcomes.severities, budget)
+        return with_way_to_green(study, result)
+
+    def _rows(self, found: Diff) -> Diff:
+        outcomes, budget, counts = self._outcomes, self._budget, found.result.data
+        if outcomes is None or counts is None:
+            return found
+        budget.report("segments")
+        if found.result.engine == "data":  # Its row may have widened the scope.
+            outcomes.restate(found.result.comparison)
+        share = 1 if self._max_gap is None else 0.5
+        return replace(
+            found,
+            changes=data_report(outcomes, self._accuracy, budget.part(budget.remaining * share)),
+            rows=tuple(counts["disagree"]),
+            flipped_rows=None if counts["flipped"] is None else tuple(counts["flipped"]),
+            rows_checked=outcomes.data.count,
+            skipped_rows=tuple(positions(outcomes.data.skipped)),
+            empty_lines=outcomes.data.empty_lines,
+        )
+
+    def _regions(self, found: Diff) -> Diff:
+        comparison, budget, outcomes = found.result.comparison, self._budget, self._outcomes
+        if found.verdict is not Verdict.DIFFERENT or comparison.on_diagrams or comparison.reading.none_in is not None:
+            return found
+        budget.report("regions")
+        seconds = min(_ROW_REGION_SECONDS if found.rows else _REGION_SECONDS, budget.remaining / 8)
+        outcomes = outcomes if outcomes is not None and outcomes.comparison is comparison else None
+        return replace(found, regions=main_regions(comparison, outcomes, budget.part(seconds)))
+
+    def _gap(self, found: Diff) -> Diff:
+        """The gap, and the verdict again, as the search for the gap may come upon a difference."""
+        if not self._has_gap:
+            return found
+        result, budget, limit, is_near = found.result, self._budget, self._max_gap, self.study.options.near is not None
+        self.study.history.clear()
+        # Within the tolerance there is only rounding noise to search, which is not worth a long wait.
+        noise = result.proved_gap is not None and result.proved_gap <= result.tol
+        share = budget
+        if noise and not is_near:
+            share = budget.steps(_NOISE_STEPS)
+        elif noise and limit is None:
+            share = budget.part(_NOISE_SECONDS)
+        elif limit is not None and not is_near:
+            share = budget.part(budget.remaining / 2)
+        to_settle = None if limit is None else Limit(limit, budget)
+        search = self._search = GapSearch(self.study, self._around, share, not noise or limit is not None, to_settle)
+        gap = search.largest()
+        if result.verdict is Verdict.UNKNOWN and not noise and "score" in gap.witness.left["differs"]:
+            reading = max(search.found, key=lambda own: search.found[own].lower)
+            refuted = different(search.comparison(reading), gap.witness, "search", budget)
+            result = replace(refuted, scope=result.scope, data=result.data, options=result.options, study=result.study)
+        return replace(found, gap=gap, result=result)
+
+    def _share(self, found: Diff) -> Diff:
+        comparison = found.result.comparison
+        if not comparison.exact_leaves:
+            return found
+        if found.verdict is Verdict.EQUIVALENT:
+            return replace(found, share=Fraction(0))
+        if comparison.on_diagrams:
+            return found
+        self._budget.report("counting")
+        return replace(found, share=disagreeing_share(comparison, self._budget.part(10)))
+
+    def _gate(self, found: Diff) -> Gate | None:
+        checks = []
+        if self._max_flips is not None:
+            checks.append(flips_check(float(self._max_flips), self._outcomes, self.study))
+        if self._max_gap is not None:
+            # Around other rows, those of the data do not count.
+            seen = self._outcomes if self._around is self.study.rows else None
+            checks.append(gap_check(float(self._max_gap), found.gap, seen))
+        return Gate(tuple(checks)) if checks else None
+
+    def certified(self, found: Diff, path: files.StrPath) -> Diff:
+        """Write the certificate, if anything was proved. The result then has the bound that it certifies."""
+        from dtbdd.comparison.certified_gap import of_gap
+        from dtbdd.comparison.certifying import of_verdict
+
+        budget = self.study.certificate_budget()
+        equivalent = found.result if found.verdict is Verdict.EQUIVALENT else None
+        if found.gap is not None and self._search is not None:
+            text, upper = of_gap(self._search, found.gap.upper, budget, found, equivalent, found.gate is None)
+            files.write(path, text)
+            return replace(found, gap=replace(found.gap, upper=upper))
+        if equivalent is not None:
+            files.write(path, of_verdict(equivalent, budget, found))
+        return found
 
 
-def with_sources(found: Diff, a: Any, b: Any, data: Any, options: dict[str, Any]) -> Diff:
-    """`found` with all that needs the files or objects that its models were read from: hashes, and any replay."""
-    if options["replay"]:
-        from dtbdd.comparison.replay import replay_result
+def _replayed(found: Diff, study: ChangeStudy) -> Diff:
+    from dtbdd.comparison.replay import replay_result
 
-        worst = [gap.witness.row for gap in (found.gap, found.gap and found.gap.output) if gap and gap.lower]
-        found = replace(found, result=replace(found.result, replay=replay_result(found.result, (a, b), worst)))
-    return replace(found, provenance=provenance(a, b, data, options))
+    frame = found.result.comparison.reading.frame
+    gaps = [gap for gap in (found.gap, found.gap and found.gap.output) if gap and gap.lower]
+    worst = [gap.witness.row for gap in gaps if gap.witness.frame == frame and None not in gap.witness.row]
+    return replace(found, result=replace(found.result, replay=replay_result(found.result, study, worst)))
 
 
 def _has_gap(comparison: Comparison, needed_by: str) -> bool:
@@ -188,33 +252,3 @@ def _has_gap(comparison: Comparison, needed_by: str) -> bool:
     if needed_by == "--max-gap" and any(link_of(model) == "argmax" for model in comparison.plain.models):
         raise UsageError("--max-gap needs outputs such as probabilities, and a model gives only a class's index")
     return True
-
-
-def _gap(
-    result: Result, budget: Budget, around: UserRows | None, radius: float | None, limit: float | None
-) -> tuple[Gap, Result]:
-    """The gap, and the verdict again, as the search for the gap may come upon a difference."""
-    comparison = result.comparison
-    comparison.history.clear()
-    # Within the tolerance there is only rounding noise to search, which is not worth a long wait.
-    noise, share = result.verdict is Verdict.EQUIVALENT or bool(result.caveats), budget
-    if radius is None:
-        share = budget.steps(_NOISE_STEPS) if noise else budget.part(budget.remaining / (1 if limit is None else 2))
-    elif noise and limit is None:
-        share = budget.part(_NOISE_SECONDS)
-    to_settle = None if limit is None else Limit(limit, budget)
-    gap = gap_of(comparison, share, around, radius, output=not noise or limit is not None, limit=to_settle)
-    if not result.exact and not (noise and radius is not None) and gap.witness.left["differs"]:
-        result = different(comparison, gap.witness, "search", budget)
-    return gap, result
-
-
-def _with_rows(found: Diff, outcomes: Outcomes) -> Diff:
-    either, flipped = np.any(list(outcomes.severities.values()), axis=0), outcomes.flipped
-    found = replace(found, rows=_positions(either), flipped_rows=None if flipped is None else _positions(flipped))
-    data = outcomes.data
-    return replace(found, rows_checked=data.count, skipped_rows=_positions(data.skipped), empty_lines=data.empty_lines)
-
-
-def _positions(marked: Array) -> tuple[int, ...]:
-    return tuple(np.flatnonzero(marked).tolist())

@@ -49,6 +49,7 @@ class Diff:
         """What `--json` prints: the keys of `compare`, and more."""
         share = self.share
         data = {"rows": self.rows_checked, "disagree": list(self.rows or ()), "flipped": list(self.flipped_rows or ())}
+        data |= {"one_sided": self.result.data["one_sided"]} if self.result.data else {}
         data |= {"skipped": list(self.skipped_rows)} if self.skipped_rows else {}
         data |= {"empty_lines": list(self.empty_lines)} if self.empty_lines else {}
         return self.result.to_dict() | {

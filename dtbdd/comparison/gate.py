@@ -1,20 +1,19 @@
 """Limits on how far a new model may stray from the old one."""
 
 import math
-from dataclasses import asdict, dataclass
-from decimal import ROUND_CEILING, Context
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from dtbdd.checkers.wording import everywhere, rounded_up
 from dtbdd.comparison.changes.outcomes import Outcomes
 from dtbdd.comparison.gap import Gap
-from dtbdd.comparison.questions import Comparison
-from dtbdd.comparison.user_rows import UserRows
 from dtbdd.errors import UndecidedError, UsageError
+from dtbdd.study.study import Study
 from dtbdd.text import counted
-from ensembles.sums.classes import class_order
 
 _NO_GAP = "the time ran out before the largest gap was bounded; try a longer --timeout"
 _WORST_FIRST = "exceeded", "undecided", "passed"
@@ -63,57 +62,63 @@ def _status(lower: float, upper: float, limit: float) -> str:
     return "exceeded" if lower > limit else "passed" if upper <= limit else "undecided"
 
 
-def flips_check(limit: float, outcomes: Outcomes | None) -> Check:
-    """A row that only one model takes may or may not count as a flip."""
+def flips_check(limit: float, outcomes: Outcomes | None, study: Study) -> Check:
+    """A row on which one model raises and the other answers is a flip."""
     if outcomes is None:
         return Check("max_flips", limit, "undecided", 0.0, 1.0, "the time ran out before all rows were checked")
     assert outcomes.flipped is not None
-    flips, both = int(outcomes.flipped.sum()), int(outcomes.counted.sum())
-    one = int(np.count_nonzero(outcomes.data.rejected[0] != outcomes.data.rejected[1]))
-    lower, upper = (flips / (both + one), (flips + one) / (both + one)) if both + one else (0.0, 1.0)
-    reason = f"{flips:,} of {counted(both + one, 'row')} flip, a share of {lower:.4g}"
-    reason += f"; only one model takes {one:,} of the others" * bool(one)
-    return Check("max_flips", limit, _status(lower, upper, limit), lower, upper, reason)
+    data = outcomes.data
+    one_sided = int(data.one_sided(outcomes.comparison.given).sum())
+    flips, rows = int(outcomes.flipped.sum()) + one_sided, int(outcomes.counted.sum()) + one_sided
+    share = flips / rows if rows else 0.0
+    reason = f"{flips:,} of {counted(rows, 'row')} flip, a share of {share:.4g}"
+    if one_sided:
+        reason += f"; that counts {one_sided:,} that only one model takes"
+    if rows < data.count:
+        reason += f"; {data.count - rows:,} more are rejected"
+    assumptions = [*study.assumptions_on_rows, *data.mostly_rejected()]
+    if share <= limit and (assumptions or not rows):
+        return _assuming(Check("max_flips", limit, "passed", share, 1.0, reason), [own.assumed for own in assumptions])
+    return Check("max_flips", limit, _status(share, share, limit), share, share, reason)
 
 
-def gap_check(limit: float, gap: Gap | None, outcomes: Outcomes | None, doubt: str) -> Check:
-    """In the outputs' own units. A `doubt` names inputs that the search has left out, and rules out a pass."""
+def gap_check(limit: float, gap: Gap | None, outcomes: Outcomes | None) -> Check:
+    """In the outputs' own units, with the libraries' rounding."""
+    seen = 0.0 if outcomes is None else _largest_move(outcomes)
+    on_a_row = f"the outputs differ by {seen:.4g} on a row of the data"
     if gap is None:
-        seen = 0.0 if outcomes is None else _largest_move(outcomes)
-        reason = f"the outputs differ by {seen:.4g} on a row of the data" if seen > limit else _NO_GAP
+        reason = on_a_row if seen > limit else _NO_GAP
         return Check("max_gap", limit, _status(seen, math.inf, limit), seen, math.inf, reason)
-    own = gap.output or gap
-    lower, upper = own.lower, own.upper
-    where = "anywhere in scope" if gap.radius is None else "near the rows"
-    reason = f"the outputs differ by at most {_rounded_up(upper):.4g} {where}, before the libraries' rounding"
+    own = gap.in_outputs
+    lower, upper = own.lower, math.inf if own.rounding is None else own.upper + own.rounding
     if lower > limit:
-        reason = f"the outputs differ by {lower:.4g} on the worst input found {where.removeprefix('anywhere ')}"
-    elif outcomes is not None and (seen := _largest_move(outcomes)) > limit:
-        lower, upper, reason = seen, max(upper, seen), f"the outputs differ by {seen:.4g} on a row of the data"
-    elif upper > limit:
-        reason = f"the largest gap of the outputs {where} is from {lower:.4g} to {_rounded_up(upper):.4g}"
-        advice = "try a longer --timeout" + ", or --near" * (gap.radius is None)
-        reason += f"; {'the limit is within rounding of that' if upper - lower <= 1e-9 * max(lower, 1e-3) else advice}"
-    elif doubt:
-        return Check("max_gap", limit, "undecided", lower, math.inf, f"{reason}, but that assumes {doubt}")
-    elif gap.assumes:
-        reason += f"; that assumes {'; '.join(gap.assumes)}"
-    return Check("max_gap", limit, _status(lower, upper, limit), lower, upper, reason)
+        where = "in scope" if gap.radius is None else "near the rows"
+        reason = f"the outputs differ by {lower:.4g} on the worst input found {where}"
+        return Check("max_gap", limit, "exceeded", lower, upper, reason)
+    if seen > limit:
+        return Check("max_gap", limit, "exceeded", seen, max(upper, seen), on_a_row)
+    if gap.rejection is not None:
+        what = (gap.rejection.left | gap.rejection.right)["rejects"]
+        return Check("max_gap", limit, "exceeded", math.inf, math.inf, f"only one model answers, for {what}")
+    if upper > limit:
+        return Check("max_gap", limit, "undecided", lower, upper, _why_open(limit, own, upper))
+    reason = f"the outputs differ by at most {rounded_up(upper, 4)} {everywhere(gap.scope)}"
+    passed = Check("max_gap", limit, "passed", lower, upper, reason)
+    return _assuming(replace(passed, upper=math.inf), gap.assumes) if gap.assumes else passed
 
 
-def _rounded_up(bound: float) -> float:
-    return float(Context(prec=4, rounding=ROUND_CEILING).create_decimal(repr(float(bound))))
+def _why_open(limit: float, gap: Gap, upper: float) -> str:
+    where = "in scope" if gap.radius is None else "near the rows"
+    reason = f"the largest gap of the outputs {where} is from {gap.lower:.4g} to {rounded_up(upper, 4)}"
+    if gap.upper <= limit or gap.upper - gap.lower <= 1e-9 * max(gap.lower, 1e-3):
+        return f"{reason}; the limit is within the libraries' rounding of that"
+    return f"{reason}; try a longer --timeout" + (", or --near" if gap.radius is None else "")
 
 
-def gap_doubt(comparison: Comparison, gap: Gap, rows: UserRows | None, strict: bool) -> str:
-    """What a bound on the gap assumes, if that is too much for a gate to pass."""
-    scope, classes = comparison.pair.cells.scope, class_order(*comparison.plain.models)
-    doubts = list(gap.assumes) if strict or scope.doubt or scope.unshared else []
-    if rows is not None and (one := np.count_nonzero((rows.rejected[0] != rows.rejected[1]) & ~rows.excluded)):
-        doubts.append(f"no input like the {counted(int(one), 'row')} that only one model takes")
-    if classes.objection or classes.caveats:
-        doubts.append("that outputs in the same place stand for the same class, though the models' classes differ")
-    return "; ".join(doubts)
+def _assuming(check: Check, assumed: Sequence[str]) -> Check:
+    """No gate passes by something that is not proved."""
+    reason = f"{check.reason}, but that assumes {'; '.join(assumed)}" if assumed else check.reason
+    return replace(check, status="undecided", reason=reason)
 
 
 def _largest_move(outcomes: Outcomes) -> float:

@@ -2,22 +2,22 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
-from numbers import Real
+from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from dtbdd import files
 from dtbdd.formats import mlflow
 from dtbdd.formats.source import Source
-from dtbdd.space.domain import Domain, domain_settings
+from dtbdd.study.loaded import Loaded
+from dtbdd.study.options import plain_option
 from dtbdd.tables import Table
 
 
-def provenance(a: Any, b: Any, data: Any, options: dict[str, Any]) -> dict[str, Any]:
-    sources = {"left": _file(a), "right": _file(b), "data": None if data is None else _file(data)}
-    return {"version": _version(), **sources, "options": {name: _plain(given) for name, given in options.items()}}
+def provenance(loaded: Sequence[Loaded], data: Any, options: dict[str, Any]) -> dict[str, Any]:
+    left, right = (_file(own.source) for own in loaded)
+    sources = {"left": left, "right": right, "data": None if data is None else _file(data)}
+    options = options | {"all_rounds": any(own.all_rounds for own in loaded)}
+    return {"version": _version(), **sources, "options": {name: plain_option(given) for name, given in options.items()}}
 
 
 def _version() -> str:
@@ -44,13 +44,3 @@ def _file(source: Any) -> dict[str, str | None]:
             return {"path": os.fspath(path), "sha256": None}
         with open(path, "rb") as file:
             return {"path": os.fspath(path), "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
-
-
-def _plain(given: Any) -> Any:
-    if isinstance(given, Domain):
-        return domain_settings(given)
-    if isinstance(given, np.generic | np.ndarray):
-        return given.tolist()
-    if isinstance(given, Iterable) and not isinstance(given, str):
-        return [*map(_plain, given)]
-    return float(given) if isinstance(given, Real) and not isinstance(given, int) else given

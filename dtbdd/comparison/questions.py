@@ -1,28 +1,25 @@
 """Two loaded models, and what is asked about them."""
 
-import math
-import numbers
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.protocol import Question
+from dtbdd.checkers.result import Coverage
 from dtbdd.comparison.scope_text import coverage
 from dtbdd.diagrams.proposition import Proposition, Stumps, expanded, has_large_tree
-from dtbdd.errors import InputError, ScopeError, UnsupportedError, UsageError
-from dtbdd.running.arguments import check_on
+from dtbdd.errors import ScopeError
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
-from dtbdd.space.frame_types import in_float32
-from dtbdd.space.rows import holds_float32
+from dtbdd.study.options import Options
+from dtbdd.study.readings import Reading
 from dtbdd.trees.model import Model
-from dtbdd.trees.nodes import LEAF, NO_ROUTE
+from dtbdd.trees.nodes import NO_ROUTE
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
-from ensembles.links import Link
 from ensembles.majority import Majority
 from ensembles.sums.classes import ClassOrder, as_deciders, check_widths, class_order, loaded_like
 
@@ -31,83 +28,50 @@ if TYPE_CHECKING:
     from ensembles.sums.question import SumQuestion
     from ensembles.sums.scores import ScoreQuestion
 
-Cutoff = float | Sequence[float] | None
-_MOST_VOTES = 2**20  # Up to here, unequal counts stay unequal when divided in float32.
-
-
-def domain_for_data(domain: Domain | None, data: Any, *models: Model) -> Domain | None:
-    """Data in float32 asks for float32 frames, where that makes another model and the steps stay in float32."""
-    if not isinstance(domain, Domain | None) or (domain is not None and domain.dtype is not None):
-        return domain
-    narrow = [model.on_float32 for model in models if model.on_float32 is not None]
-    try:
-        asked = bool(narrow) and holds_float32(data)
-        asked = asked and all(all(in_float32(model.schema, model.stages, data).values()) for model in narrow)
-    except UnsupportedError:  # Some step leaves float32.
-        asked = False
-    except InputError:  # Faults of the data are told when it is read.
-        asked = True
-    return replace(domain or Domain(), dtype="float32") if asked else domain
-
 
 class Comparison:
     """`questions` has one question for "label", one for "score", or both. `as_sums` treats trees and votes as sums.
 
-    `pair` has the models with the user's cut-off, if there is one, and `plain` has them without.
+    `pair` has the models with the user's cut-off, if there is one, and `plain` has them without. With `silence`, the
+    caller asks where each model gives a prediction.
     """
 
-    def __init__(
-        self,
-        left: Model,
-        right: Model,
-        on: str,
-        tol: float | None,
-        domain: Domain | None,
-        as_sums: bool = False,
-        cutoff: Cutoff = None,
-        margin: float | None = None,
-        silence: bool = False,
-    ) -> None:
-        check_on(on)
-        if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):
-            raise UsageError(f"tol must be a finite number, zero or more, not {tol!r}")
-        left, right = (model.on_frames(getattr(domain, "dtype", None)) for model in (left, right))
-        self.given, left, right = (left, right), loaded_like(left, right), loaded_like(right, left)
-        self.tol, self._asked = None if tol is None else float(tol), (on, cutoff, margin)
+    def __init__(self, reading: Reading, options: Options, as_sums: bool = False, silence: bool = False) -> None:
+        self.reading, self.options, self.tol = reading, options, options.tol
+        self._as_sums, self._silence = as_sums, silence
+        left, right = reading.models
+        self.given = left, right
+        self.pair = self.plain = Pair(loaded_like(left, right), loaded_like(right, left), reading.domain, silence)
         self.cutoffs: Cutoffs | None = None
-        if cutoff is None and margin is None:
-            parts = _common_parts(left, right, on)
-            self.pair = self.plain = Pair(left, right, domain, silence)
-        else:
+        if options.cutoff is not None or options.margin is not None:
             from ensembles.sums import cutoffs
 
-            self.cutoffs, self.plain = (
-                cutoffs.Cutoffs.of(self.given, cutoff, margin),
-                Pair(left, right, domain, silence),
-            )
+            self.cutoffs = cutoffs.Cutoffs.of(self.given, options.cutoff, options.margin)
             self.pair = self.cutoffs.applied(self.plain)
-            parts = _common_parts(*self.pair.models, on)
-        self._as_sums, self._silence = as_sums, silence  # With `silence`, the caller asks who predicts where.
+        parts = _common_parts(*self.pair.models, options.on)
         self.scores: ScoreQuestion | None = None  # Set unless scores are absent or compared exactly, leaf by leaf.
         self.sums: dict[str, SumQuestion] = {}  # Those of the questions that are about sums.
         self.questions = {part: self._labels() if part == "label" else self._scores() for part in parts}
-        self.classes = class_order(left, right) if "score" in parts else ClassOrder()
-        picks = "score" in self.sums and self.scores is None
-        self.scope = coverage(self.pair, parts, self.scores, picks, str(self.cutoffs or ""))
-        self.history: list[tuple[float, float, float]] = []  # A search's seconds, lower bound and upper bound.
+        self.classes = class_order(*self.plain.models) if "score" in parts else ClassOrder()
         self.points: list[Array] = []  # Where witnesses were confirmed.
-        self.timeout = math.inf  # That of the verdict, which also covers its page.
+
+    @cached_property
+    def scope(self) -> Coverage:
+        picks = "score" in self.sums and self.scores is None
+        scope = coverage(self.pair, tuple(self.questions), self.scores, picks, str(self.cutoffs or ""))
+        if self.classes.caveats and "label" not in self.questions:
+            return replace(scope, narrowings=(*scope.narrowings, "outputs by position, though their classes differ"))
+        return scope
 
     def within(self, domain: Domain) -> "Comparison":
         """The same questions in another domain."""
-        if domain == self.pair.cells.scope.domain:
+        if domain in (self.reading.domain, self.pair.cells.scope.domain):
             return self
-        return self.of_models(*self.given, domain)
+        return Comparison(self.reading.within(domain), self.options, self._as_sums, self._silence)
 
-    def of_models(self, left: Model, right: Model, domain: Domain | None = None) -> "Comparison":
+    def of_models(self, left: Model, right: Model) -> "Comparison":
         """The same questions about other forms of the two models."""
-        (on, cutoff, margin), domain = self._asked, domain or self.pair.cells.scope.domain
-        return Comparison(left, right, on, self.tol, domain, self._as_sums, cutoff, margin, self._silence)
+        return Comparison(replace(self.reading, models=(left, right)), self.options, self._as_sums, self._silence)
 
     @property
     def on_diagrams(self) -> bool:
@@ -115,7 +79,7 @@ class Comparison:
         return any(isinstance(model, Stumps) for model in self.pair.models)
 
     def as_trees(self) -> "Comparison":
-        return self.of_models(*expanded(*self.given), self.pair.cells.scope.domain)
+        return self.of_models(*expanded(*self.given))
 
     @property
     def exact_leaves(self) -> bool:
@@ -126,7 +90,7 @@ class Comparison:
         if self.cutoffs and self.cutoffs.margin:
             from ensembles.sums.cutoffs import MarginQuestion
 
-            return self.sums.setdefault("label", MarginQuestion(self.pair, self.tol, self.cutoffs))
+            return self._about_labels("label", MarginQuestion(self.pair, self.tol, self.cutoffs))
         models = self.pair.models
         if self.on_diagrams:
             from dtbdd.checkers.on_diagrams import DiagramQuestion
@@ -138,12 +102,18 @@ class Comparison:
         if self._as_sums or any(sums):
             from ensembles.sums.linked import label_question
 
-            return self.sums.setdefault("label", label_question(self.pair, self.tol))
+            return self._about_labels("label", label_question(self.pair, self.tol))
         left, right = (
             model.label if isinstance(model, Tree | Majority) else model.labels_at(np.arange(len(model.nodes))[None])
             for model in models
         )
         return self.pair.label_votes((left, right))
+
+    def _about_labels(self, part: str, question: "SumQuestion") -> Question:
+        from ensembles.sums.question import Ties
+
+        self.sums[part] = question.with_ties(Ties.COUNT if self.options.strict else Ties.SPARED)
+        return self.sums[part]
 
     def _scores(self) -> Question:
         from ensembles.sums.linked import score_question
@@ -154,7 +124,7 @@ class Comparison:
         if (tol or 0) < 1 and (deciders := as_deciders(*self.plain.models)):
             from ensembles.sums.labels import LabelQuestion
 
-            return self.sums.setdefault("score", LabelQuestion(self.plain.with_models(*deciders), None))
+            return self._about_labels("score", LabelQuestion(self.plain.with_models(*deciders), None))
         self.scores = self.sums["score"] = score_question(self.plain, tol)
         return self.scores
 
@@ -199,23 +169,12 @@ def unexpanded_if_large(left: Model, right: Model, on: str) -> tuple[Model, Mode
 
 
 def _counts_votes(pair: Pair, side: int) -> bool:
-    """Whether a sum's label is that of a vote, rounding included, as in a forest whose leaves are all pure."""
+    """Whether a sum's label is that of a vote in which a tie goes to the lowest label."""
+    from ensembles.sums.side import counts_votes
+
     model = pair.models[side]
     assert isinstance(model, Additive)
-    return (
-        model.rule is not None
-        and model.rule.cut is None
-        and model.link == Link()
-        and model.arithmetic.addends is None
-        and not model.arithmetic.groups
-        and not model.base.any()
-        and 0 < len(model.nodes.roots) < _MOST_VOTES
-        and model.scale == 1 <= model.divisor < _MOST_VOTES
-        and model.values.shape[1] == len(model.base)
-        and bool((model.entries.amount == 1).all())
-        and np.array_equal(np.diff(model.entries.start), model.nodes.split == LEAF)
-        and bool((np.diff(pair.class_numbers[side]) > 0).all())
-    )
+    return counts_votes(model) and bool((np.diff(pair.class_numbers[side]) > 0).all())
 
 
 def _common_parts(left: Model, right: Model, on: str) -> tuple[str, ...]:

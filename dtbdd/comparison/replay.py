@@ -11,15 +11,14 @@ from dtbdd.comparison.witnesses import witness_at
 from dtbdd.formats.real_library import replay
 from dtbdd.space.cells import columns_of
 from dtbdd.space.values import Value
+from dtbdd.study.study import Study
 from dtbdd.trees.model import NO_PREDICTION
 from ensembles.engines.probe import sample
 
 PROBE_ROWS = 64
 
 
-def replay_result(
-    result: Result, sources: tuple[Any, Any], further: Sequence[list[Value]] = ()
-) -> dict[str, list[dict[str, Any]]]:
+def replay_result(result: Result, study: Study, further: Sequence[list[Value]] = ()) -> dict[str, list[dict[str, Any]]]:
     """For "left" and "right", what `replay` gives on the same rows, and then on `further` ones. A mismatch raises."""
     comparison: Comparison = result.comparison
     cells = comparison.pair.cells
@@ -31,10 +30,10 @@ def replay_result(
     answers = {}
     for side, word in enumerate(("left", "right")):
         if result.witness is not None and getattr(result.witness, word).get("rejects", NO_PREDICTION) != NO_PREDICTION:
-            answers[word] = [{"skipped": "the model does not list this category"}]
+            answers[word] = [{"skipped": "the model does not take this input"}]
             continue
         columns = columns_of(cells.scope.plain, side).tolist()
         own = [[row[column] for column in columns] for row in (*rows, *further)]
         by_code = [cells.scope.columns[column].by_code for column in columns]
-        answers[word] = replay(sources[side], comparison.given[side], own, by_code)
+        answers[word] = replay(study.loaded[side].source, comparison.given[side], own, by_code)
     return answers

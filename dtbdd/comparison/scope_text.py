@@ -1,7 +1,7 @@
 """The scope of a comparison, in words."""
 
 import math
-from itertools import islice
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,11 +15,14 @@ from dtbdd.space.floats import MAX32
 from dtbdd.space.matching import shortlist
 from dtbdd.space.values import spell
 from dtbdd.text import counted
+from dtbdd.trees.model import Model
+from ensembles.additive import Additive
 
 if TYPE_CHECKING:
     from ensembles.sums.scores import ScoreQuestion
 
 _MOST_LINES = 12
+_MOST_IN_FULL = 5_000  # Names or values in one line. The options have the user's domain in any case.
 
 
 def coverage(
@@ -28,11 +31,30 @@ def coverage(
     scope = pair.cells.scope.plain
     wide = [column.wide for column in alike.kinds(scope.columns) if column.values is None]
     dtype = "float32" if scope.float32 and not (wide and all(wide)) else "float64"
-    missing = sum(column.missing for column in alike.kinds(scope.columns))
+    missing = any(column.missing for column in alike.kinds(scope.columns))
     labels = f"labels (by {'position' if pair.labels_by_position else 'value'}){cutoff}"
     scores = "scores" + (" (after the link)" if picks else _score_note(question))
-    lines = ["compared: " + " and ".join(labels if part == "label" else scores for part in compared)]
-    lines += input_lines(pair.cells)
+    first = "compared: " + " and ".join(labels if part == "label" else scores for part in compared)
+    whole, brief = input_lines(pair.cells)
+    rest = _pair_lines(pair)
+    how = " after the link" if picks else ", a common offset apart," if question and question.centred else ""
+    return Coverage(
+        compared,
+        dtype,
+        missing,
+        scope.matched,
+        lines=(first, *whole, *rest),
+        labels_by_position="label" in compared and pair.labels_by_position,
+        scores_note=how,
+        labels_note=cutoff,
+        narrowings=tuple(_narrowings(pair, compared)),
+        outputs_note="probabilities" if all(map(_gives_probabilities, pair.models)) else "outputs",
+        brief=() if brief == whole else (first, *brief, *rest),
+    )
+
+
+def _pair_lines(pair: Pair) -> list[str]:
+    scope, lines = pair.cells.scope.plain, []
     if pair.rejects_some:
         lines.append("left out: inputs for which a multiway split has no branch")
     lines.append(f"features: {len(scope.columns):,}, matched {scope.matched}")
@@ -43,10 +65,31 @@ def coverage(
     for column, value, rejecting in scope.unshared[:4]:
         place = f"{spell(scope.columns[column].name)} = {spell(value)}"
         lines.append(f"left out: {place}, which the {('left', 'right')[rejecting]} model rejects or misreads")
-    lines += [f"caution: {scope.doubt}"] * bool(scope.doubt)
-    how = " after the link" if picks else ", a common offset apart," if question and question.centred else ""
-    by_position = "label" in compared and pair.labels_by_position
-    return Coverage(compared, dtype, missing > 0, scope.matched, tuple(lines), by_position, how, cutoff)
+    return lines
+
+
+def _narrowings(pair: Pair, compared: tuple[str, ...]) -> Iterator[str]:
+    labelled = [model.classes is not None for model in pair.models]
+    scored = [model.outputs > 0 for model in pair.models]
+    for part, has in ("label", labelled), ("score", scored):
+        if part in compared or not any(has):
+            continue
+        if all(has):
+            yield f"{part}s not compared"
+        else:
+            yield f"only the {'left' if has[0] else 'right'} model has {part}s"
+    if pair.rejects_some or pair.cells.narrowed:
+        yield "no value for which a multiway split has no branch"
+
+
+def _gives_probabilities(model: Model) -> bool:
+    if not (model.classes or model.keys) or not model.outputs:
+        return False
+    if not isinstance(model, Additive):
+        return True
+    if model.link.name == "identity":
+        return model.outputs > 1 and model.entries.amount.min(initial=0) >= 0
+    return model.link.name in ("sigmoid", "softmax", "CalibratedClassifierCV")
 
 
 def _score_note(question: "ScoreQuestion | None") -> str:
@@ -61,47 +104,62 @@ def _score_note(question: "ScoreQuestion | None") -> str:
     return " (before the link" + ", which removes an offset common to all classes" * question.centred + ")"
 
 
-def input_lines(cells: Cells) -> list[str]:
-    """The values that each feature can take."""
+def input_lines(cells: Cells) -> tuple[list[str], list[str]]:
+    """The values that each feature can take: in full, and cut down for a terminal."""
+    whole = _feature_lines(cells, _MOST_IN_FULL, _MOST_IN_FULL)
+    brief = _feature_lines(cells, 4, 10)
+    if len(brief) > _MOST_LINES:
+        brief[_MOST_LINES:] = [f"and {len(brief) - _MOST_LINES:,} more lines, which --json and --html have"]
+    scope, last = cells.scope.plain, []
+    columns = alike.kinds(scope.columns)
+    if not any(column.missing for column in columns) and any(column.kind is not Kind.BOOLEAN for column in columns):
+        last.append(
+            "NaN: left out" if not scope.domain.missing else "NaN: left out, as a model or the domain rejects it"
+        )
+    if scope.unused:
+        last.append(f"not used of the domain: {shortlist(scope.unused)}")
+    return whole + last, brief + last
+
+
+def _feature_lines(cells: Cells, most_names: int, most_values: int) -> list[str]:
+    """A line for each set of values, with the features that take it."""
     scope = cells.scope.plain
     texts: dict[str, int] = {}
     grouped = {column for columns in scope.groups.values() for column in columns}
     own = [*grouped, *cells.listed, *np.flatnonzero(np.isin(cells.column_axis, list(cells.narrowed))).tolist()]
     keys = alike.apart(alike.kind_numbers(scope.columns), [index for index in own if index < len(scope.columns)])
-    indices = alike.Alike(keys, int)
-    text_of = alike.each(
-        indices, lambda at: -1 if at in grouped else texts.setdefault(_values(cells, at), len(texts)), int
-    )
-    names = np.array(scope.names, dtype=object)
-    described = [
-        f"{shortlist(names[text_of == at].tolist(), 4)}: {text}" for text, at in islice(texts.items(), _MOST_LINES)
+
+    def text_number(index: int) -> int:
+        return -1 if index in grouped else texts.setdefault(_values(cells, index, most_values), len(texts))
+
+    text_of = alike.each(alike.Alike(keys, int), text_number, int)
+    order = np.argsort(text_of, kind="stable")
+    starts = np.searchsorted(text_of[order], np.arange(len(texts) + 1))
+    names = np.array(scope.names, dtype=object)[order]
+    lines = [
+        f"{shortlist(names[starts[at] : starts[at + 1]].tolist(), most_names)}: {text}" for text, at in texts.items()
     ]
     for name, columns in scope.groups.items():
-        described.append(f"{spell(name)}: exactly one of {shortlist([scope.columns[c].name for c in columns])}")
-    rest = len(texts) + len(scope.groups) - _MOST_LINES
-    lines = described[:_MOST_LINES] + [f"and {rest:,} more features with values of their own"] * (rest > 0)
-    if not any(column.missing for column in alike.kinds(scope.columns)) and any(
-        column.kind is not Kind.BOOLEAN for column in alike.kinds(scope.columns)
-    ):
-        lines.append(
-            "NaN: left out" if not scope.domain.missing else "NaN: left out, as a model or the domain rejects it"
-        )
-    return lines + [f"not used of the domain: {shortlist(scope.unused)}"] * bool(scope.unused)
+        members = [scope.columns[column].name for column in columns]
+        lines.append(f"{spell(name)}: exactly one of {shortlist(members, most_values)}")
+    return lines
 
 
-def _values(cells: Cells, index: int) -> str:
+def _values(cells: Cells, index: int, most: int) -> str:
     column = cells.scope.columns[index]
     dtype = "float32" if cells.scope.is_float32(column) else "float64"
     nan = ", or NaN" * column.missing
     if all(feature.unused for feature in cells.scope.features(column.positions)):
-        return "anything, as no model reads it"
+        return "anything, as " + ("no model reads it" if len(cells.scope.schemas) > 1 else "the model does not read it")
     if index in cells.listed:
         listed = [value for value in cells.listed[index] if value == value]
         known = [value for value in listed if value != column.unseen]
-        return shortlist(known, 10) + ", or any unseen value" * (len(known) < len(listed)) + nan
+        return shortlist(known, most) + ", or any unseen value" * (len(known) < len(listed)) + nan
     closed = any(f.looks_up(column.by_code) and f.unseen is None for f in cells.scope.features(column.positions))
     if (axis := int(cells.column_axis[index])) in cells.narrowed or closed:
-        return shortlist([v for v in cells.low[cells.start[axis] : cells.start[axis + 1]].tolist() if v == v], 10) + nan
+        return (
+            shortlist([v for v in cells.low[cells.start[axis] : cells.start[axis + 1]].tolist() if v == v], most) + nan
+        )
     if column.kind is Kind.BOOLEAN:
         return ("0 or 1" if column.low <= 0 and column.high >= 1 else "1" if column.low > 0 else "0") + nan
     infinite = math.isinf(column.low) or math.isinf(column.high)
@@ -114,6 +172,6 @@ def _values(cells: Cells, index: int) -> str:
     text += f" from {spell(column.low)}" * (column.low > -MAX32) + f" up to {spell(column.high)}" * (
         column.high < MAX32
     )
-    holes = (spell(low) if low == high else f"{spell(low)} to {spell(high)}" for low, high in column.holes[:3])
-    text += f", but not {' or '.join(holes)}{' or more' * (len(column.holes) > 3)}" * bool(column.holes)
+    holes = (spell(low) if low == high else f"{spell(low)} to {spell(high)}" for low, high in column.holes[:most])
+    text += f", but not {' or '.join(holes)}{' or more' * (len(column.holes) > most)}" * bool(column.holes)
     return text + ", infinities too" * infinite + nan

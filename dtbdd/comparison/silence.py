@@ -6,33 +6,33 @@ import numpy as np
 
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
-from dtbdd.comparison.deciding import different
+from dtbdd.comparison.deciding import decide, different
 from dtbdd.comparison.questions import Comparison
-from dtbdd.comparison.verdict import from_engine
 from dtbdd.comparison.witnesses import evaluate
 from dtbdd.running.budget import Budget
+from dtbdd.study.options import Options
+from dtbdd.study.readings import Reading
 from dtbdd.trees.model import Model
 from ensembles.additive import Additive
 from ensembles.engines.registry import engine_named
 from ensembles.links import LabelRule
 
 
-def with_silence(result: Result, comparison: Comparison, budget: Budget, strict: bool) -> Result:
+def with_silence(result: Result, comparison: Comparison, budget: Budget) -> Result:
     """`result`, for which a silent leaf counted as an ordinary one, after asking where each model is silent."""
     if result.verdict is Verdict.DIFFERENT or all(model.silent is None for model in comparison.given):
         return result
     left, right = map(_silent_trees, comparison.given)
-    asked = Comparison(left, right, "label", None, comparison.pair.cells.scope.domain)
-    if not asked.pair.per_node(left.values, right.values).any() and not asked.pair.cells.scope.narrows_to_float32:
+    asked = Comparison(Reading((left, right), comparison.pair.cells.scope.domain), Options(on="label", strict=True))
+    if not asked.pair.per_node(left.values, right.values).any():
         return result
-    found = from_engine(asked, engine_named("auto"), budget, strict)
+    found = decide(asked, engine_named("auto"), budget, explain=False)
     if found.witness is not None and (witness := evaluate(comparison, found.witness.row)):
         return different(comparison, witness, found.engine, budget)
-    if result.verdict is Verdict.EQUIVALENT and found.verdict is not Verdict.EQUIVALENT:
+    if result.verdict is Verdict.EQUIVALENT and not (found.verdict is Verdict.EQUIVALENT and found.exact):
         reason = f"the models are not proved to give a prediction for the same inputs: {found.reason}"
         return replace(result, verdict=Verdict.UNKNOWN, exact=False, reason=reason)
-    known = {caveat.kind for caveat in result.caveats}
-    return replace(result, caveats=result.caveats + tuple(one for one in found.caveats if one.kind not in known))
+    return result
 
 
 def _silent_trees(model: Model) -> Additive:

@@ -1,137 +1,202 @@
-"""The whole verdict: the user's rows first, then an engine's answer, then all that a proof leaves open."""
+"""The whole verdict: the user's rows first, and then an engine's answer for every reading of the models."""
 
+import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, cast
 
 from dtbdd.checkers.protocol import Engine, Verdict
-from dtbdd.checkers.result import Result
-from dtbdd.checkers.wording import difference_text
-from dtbdd.comparison.deciding import decide, different, export_remedy
-from dtbdd.comparison.int64_frames import int64_caveats, on_int64_frames
+from dtbdd.checkers.result import Coverage, Result, Witness
+from dtbdd.checkers.wording import rounded_up
+from dtbdd.comparison.deciding import decide, different, objection_to, plain_result
+from dtbdd.comparison.pair_study import PairStudy
 from dtbdd.comparison.questions import Comparison
-from dtbdd.comparison.step_caveats import mixed_frames_caveats, none_caveats
-from dtbdd.comparison.witnesses import evaluate, unshared_witness
-from dtbdd.errors import LimitError, ScopeError
+from dtbdd.comparison.rejecting import find_rejection
+from dtbdd.comparison.silence import with_silence
+from dtbdd.errors import LimitError, ScopeError, UsageError
 from dtbdd.running.budget import Budget, OutOfBudget
-from dtbdd.space.arrays import Array
-from dtbdd.space.caveats import Caveat
-from ensembles.engines.registry import engine_named
+from dtbdd.space.caveats import Caveat, unproved
+from dtbdd.study.readings import Reading
+from dtbdd.study.side_conditions import settle
 
 if TYPE_CHECKING:
-    from dtbdd.comparison.user_rows import UserRows
+    from dtbdd.comparison.on_rows import Severities
+    from ensembles.sums.labels import LabelQuestion
 
-_FLOAT64_STEPS = 1_500
-
-
-def from_data(comparison: Comparison, data: "UserRows", severities: dict[str, Array], budget: Budget) -> Result | None:
-    """The result for the row in scope on which the models differ most, a flipped label first."""
-    counted = [severity * ~data.excluded for severity in severities.values()]
-    if not any(severity.any() for severity in counted):
-        return None
-    number = int(np.lexsort([-severity for severity in counted[::-1]])[0])
-    row = data.row(number)
-    wider = comparison.within(data.domain_with(row))
-    witness = evaluate(wider, row)
-    if witness is None or not witness.left["differs"]:
-        return None
-    wider.points += list(wider.pair.cells.nearest_points([values[[number]] for values in data.columns]))
-    result = different(wider, witness, "data", budget)
-    return _with_line(result, f"{_data_line(data)}; the witness is row {number + 1:,}, counted from 1")
+_GLANCE_STEPS = 50  # For a witness with two answers, where one with a rejection is at hand.
+_NO_SCOPE = Coverage((), "", False, "", ("none, as the time ran out before it was worked out",))
 
 
-def from_engine(
-    comparison: Comparison, engine: Engine, budget: Budget, strict: bool, data: "UserRows | None" = None
-) -> Result:
-    """The engine's verdict. It stays "equivalent" only if nothing that its scope leaves out says otherwise."""
-    result, scope = decide(comparison, engine, budget, data), comparison.pair.cells.scope
-    if result.verdict is Verdict.UNKNOWN and comparison.on_diagrams and not budget.expired:
-        with suppress(LimitError):  # No order suits the diagrams, but the trees may be within the limits.
-            return from_engine(comparison.as_trees(), engine, budget, strict, data)
-    if result.verdict is not Verdict.DIFFERENT:
-        if witness := unshared_witness(comparison):
-            result = different(comparison, witness, "scope", budget)
-        elif comparison.classes.objection:
+def verdict_of(study: PairStudy) -> Result:
+    """The verdict within the study's own timeout."""
+    budget = study.budget
+    try:
+        with budget.watching():
+            comparison = study.comparison(study.plainest if study.data is None else study.on_data)
+            if objection := objection_to(study.engine, comparison):
+                raise UsageError(f"the engine {study.options.engine} does not apply here: {objection}")
+            if study.rows is None:
+                return from_engine(study, study.engine, budget)
+            from dtbdd.comparison.on_rows import severities_of
+
+            return with_rows(study, severities_of(comparison, study.rows), budget)
+    except OutOfBudget as stop:
+        return out_of_time(study, stop)
+
+
+def with_rows(study: PairStudy, severities: "Severities", budget: Budget) -> Result:
+    """The verdict, given how much the models differ on each of the user's rows."""
+    from dtbdd.comparison.on_rows import from_data, row_counts, with_line
+
+    data, comparison = study.rows, study.comparison(study.on_data)
+    assert data is not None
+    result = from_data(comparison, data, severities, budget)
+    result = from_engine(study, study.engine, budget) if result is None else _stated(study, result)
+    return replace(with_line(result, data.summary("a model")), data=row_counts(comparison, data, severities))
+
+
+def from_engine(study: PairStudy, engine: Engine, budget: Budget) -> Result:
+    """The engine's verdict, which is "equivalent" only if it is that for every reading."""
+    readings = dict.fromkeys([study.plainest, *study.readings])
+    result = settle(_Agreement(study, engine, budget), readings, study.assumptions)
+    return _stated(study, replace(result, seconds=budget.elapsed))
+
+
+def out_of_time(study: PairStudy, stop: OutOfBudget) -> Result:
+    """Unknown, unless a row of the data had disagreed by then."""
+    from dtbdd.comparison.on_rows import RowsLeft, from_data, with_line
+
+    budget, comparison = study.budget, study.first_comparison
+    if comparison is None:
+        reason = "the time ran out while the models were cut into cells"
+        result = Result(Verdict.UNKNOWN, None, _NO_SCOPE, "none", budget.elapsed, exact=False, reason=reason)
+        return replace(result, options=study.options.to_dict())
+    if isinstance(stop, RowsLeft) and study.rows is not None:
+        found = from_data(comparison, study.rows, stop.severities, budget)
+        if found is not None:
+            return _stated(study, with_line(found, str(stop)))
+    return _stated(study, _unknown(plain_result(comparison, Verdict.UNKNOWN, "none", budget), str(stop)))
+
+
+def _stated(study: PairStudy, result: Result) -> Result:
+    """With all that was asked for."""
+    return replace(result, scope=study.coverage(result.scope), options=study.options.to_dict(), study=study)
+
+
+class _Agreement:
+    """The inquiry whether two models agree."""
+
+    def __init__(self, study: PairStudy, engine: Engine, budget: Budget) -> None:
+        self._study, self._engine, self._budget = study, engine, budget
+        self._decided: list[Result] = []
+
+    def ask(self, reading: Reading) -> Result:
+        try:
+            comparison = self._study.comparison(reading)
+        except OutOfBudget as stop:
+            if not self._decided:
+                raise
+            return self._blaming(reading, _unknown(self._decided[0], str(stop)))
+        rejection = find_rejection(comparison)
+        budget = self._budget.steps(_GLANCE_STEPS) if isinstance(rejection, Witness) else self._budget
+        result = with_silence(self._by_engine(comparison, budget), comparison, budget)
+        if result.verdict is Verdict.DIFFERENT:
+            return result
+        if isinstance(rejection, Witness):
+            return different(comparison, rejection, "scope", self._budget)
+        if comparison.classes.objection:
             raise ScopeError(comparison.classes.objection)
-    if result.verdict is Verdict.EQUIVALENT and (whole := on_int64_frames(comparison)) is not None:
-        found = decide(whole, engine, budget)
-        result = result if found.verdict is Verdict.EQUIVALENT else found
-    if result.verdict is Verdict.EQUIVALENT:
-        result = _unknown(result, scope.doubt) if scope.doubt else _with_caveats(result, comparison, budget, data)
-    if strict and result.caveats:
-        named = "; ".join(caveat.summary for caveat in result.caveats)
-        result = _unknown(result, f"--strict takes no proof with a caveat: {named}")
-        result = replace(result, remedy=export_remedy(comparison))
-    result = replace(result, seconds=budget.elapsed)
-    return result if data is None else _with_line(result, _data_line(data))
+        if result.verdict is Verdict.UNKNOWN:
+            return self._blaming(reading, result)
+        result = _with_bound(_with_band(result))
+        return result if rejection is None else self.assuming(result, [rejection])
+
+    def _by_engine(self, comparison: Comparison, budget: Budget) -> Result:
+        """Readings often put the very same question."""
+        for earlier in self._decided:
+            if earlier.comparison.pair.trees.same_as(comparison.pair.trees):
+                return replace(earlier, scope=comparison.scope, comparison=comparison)
+        result = decide(comparison, self._engine, budget, self._study.rows)
+        if result.verdict is Verdict.UNKNOWN and comparison.on_diagrams and not budget.expired:
+            with suppress(LimitError):  # No order suits the diagrams, but the trees may be within the limits.
+                result = decide(comparison.as_trees(), self._engine, budget, self._study.rows)
+        self._decided.append(result)
+        return result
+
+    def _blaming(self, reading: Reading, result: Result) -> Result:
+        """An unknown that names the further reading which it is about, if the first one is proved."""
+        if self._decided[0].verdict is not Verdict.EQUIVALENT or reading is self._study.plainest:
+            return result
+        caveat = reading.left_out(result.reason)
+        if caveat is None:
+            caveat = Caveat("float32", f"A model reads float64, and on such inputs {result.reason}.", "--dtype float32")
+        return replace(_unknown(result, f"{result.reason}; {unproved([caveat])}"), caveats=(caveat,))
+
+    def standing(self, answer: Result) -> Verdict:
+        return answer.verdict
+
+    def joined(self, proofs: list[Result]) -> Result:
+        covering = proofs[-len(self._study.readings) :]
+        widest = max(covering, key=lambda proof: proof.band or 0)
+        figures: dict[str, Any] = {
+            name: _largest(covering, name) for name in ("tol", "proved_gap", "rounding", "bound", "band")
+        }
+        exact = all(proof.exact for proof in covering)
+        return replace(covering[0], exact=exact, caveats=widest.caveats, proofs=tuple(covering), **figures)
+
+    def assuming(self, answer: Result, assumptions: Sequence[Caveat]) -> Result:
+        if answer.verdict is Verdict.EQUIVALENT:
+            return _because(answer, assumptions)
+        reason = f"{answer.reason}; {unproved(assumptions)}"
+        return replace(answer, reason=reason, caveats=(*answer.caveats, *assumptions))
+
+
+def _largest(results: list[Result], name: str) -> float | None:
+    return max((figure for result in results if (figure := getattr(result, name)) is not None), default=None)
 
 
 def _unknown(result: Result, reason: str) -> Result:
-    return replace(result, verdict=Verdict.UNKNOWN, exact=False, reason=reason)
+    return replace(result, verdict=Verdict.UNKNOWN, exact=False, reason=reason, bound=None, band=None, proofs=())
 
 
-def _with_line(result: Result, line: str) -> Result:
-    return replace(result, scope=replace(result.scope, lines=(*result.scope.lines, line)))
+def _because(result: Result, caveats: Sequence[Caveat]) -> Result:
+    return replace(_unknown(result, unproved(caveats)), caveats=tuple(caveats))
 
 
-def _data_line(data: "UserRows") -> str:
-    left_out = (data.excluded, "outside the domain"), (data.skipped & ~data.excluded, "that a model rejects")
-    less = (f", less {rows.sum():,} {why}" for rows, why in left_out if rows.any())
-    return f"data: {data.count:,} rows{''.join(less)}"
+def _with_band(result: Result) -> Result:
+    """A proof that leaves the tie band open stands only where the band is the labels' tolerance."""
+    if result.exact:
+        return result
+    from ensembles.sums.output_bounds import band_in_outputs
+
+    comparison: Comparison = result.comparison
+    questions = [cast("LabelQuestion", own) for own in comparison.sums.values() if own.has_band]
+    band = max(band_in_outputs(question) for question in questions)
+    remedy = "" if comparison.scores is None else "--on score"
+    where = f"both models' outputs are within {rounded_up(band)} of a tie"
+    if all(question.spares_ties for question in questions):
+        caveat = Caveat("ties", f"Where {where}, rounding decides the label. --strict allows no such band.", remedy)
+        return replace(result, band=band, caveats=(caveat,))
+    detail = f"The labels agree unless {where}. Rounding decides there, and a bounded search found no flip."
+    return _because(result, [Caveat("ties", detail, remedy)])
 
 
-def _with_caveats(result: Result, comparison: Comparison, budget: Budget, data: "UserRows | None") -> Result:
-    caveats = [] if result.exact else [Caveat("ties", result.reason, "--on score" * (comparison.scores is not None))]
-    if comparison.pair.cells.scope.narrows_to_float32:
-        found = _in_dtype(comparison, "float64", budget)
-        if found is not None and found.verdict is Verdict.UNKNOWN and budget.timed_out:
-            return _unknown(result, "the time ran out for float64 inputs; float32 ones are proved (--dtype float32)")
-        if found is not None and not (found.verdict is Verdict.EQUIVALENT and found.exact >= result.exact):
-            reads = "A model reads float64, and on such inputs"
-            caveats.append(_dtype_caveat("float32", reads, "--dtype float32", found))
-    two_readings = any(m.on_float32 for m in comparison.given) and not any(m.float64_only for m in comparison.given)
-    if comparison.pair.cells.scope.domain.dtype is None and two_readings:
-        found = _in_dtype(comparison, "float32", budget)
-        if found is not None and found.verdict is Verdict.UNKNOWN and budget.timed_out:
-            return _unknown(result, "the time ran out for float32 frames; float64 ones are proved")
-        if found is not None and not (found.verdict is Verdict.EQUIVALENT and found.exact >= result.exact):
-            reads = "A pipeline computes in its frame's type, and on float32 frames"
-            caveats.append(_dtype_caveat("frames", reads, "--dtype float64", found))
-        else:
-            caveats += mixed_frames_caveats(comparison)
-    if all(model.stages for model in comparison.given):
-        caveats += none_caveats(comparison)
-    caveats += int64_caveats(comparison)
-    caveats += comparison.pair.cells.scope.caveats
-    scores, reach = comparison.scores, (result.proved_gap or 0) + (result.rounding or 0)
-    if scores and comparison.tol is not None and reach > result.tol and not scores.twins:
-        detail = f"With the libraries' own rounding, the scores are only proved to be within {reach:.3g}."
-        caveats.append(Caveat("rounding", detail, "a --tol above that"))
-    if "label" not in comparison.questions:
-        caveats += comparison.classes.caveats
-    if data is not None and len(rows := np.flatnonzero((data.rejected[0] != data.rejected[1]) & ~data.excluded)):
-        word = "left" if data.rejected[0][rows[0]] else "right"
-        detail = f"Only one model takes {len(rows):,} of the data's rows; the {word} one rejects row {rows[0] + 1:,}."
-        caveats.append(Caveat("data", detail, "a --domain without them"))
-    return replace(result, caveats=tuple(caveats))
+def _with_bound(result: Result) -> Result:
+    """With the bound on the real outputs. A tolerance that the user gave has to hold the libraries' rounding too."""
+    comparison: Comparison = result.comparison
+    if result.verdict is not Verdict.EQUIVALENT or "score" not in comparison.questions:
+        return result
+    scores = comparison.scores
+    if scores is None:
+        return replace(result, bound=0.0)
+    from ensembles.sums.output_bounds import output_bound
 
-
-def _in_dtype(comparison: Comparison, dtype: str, budget: Budget) -> Result | None:
-    """The verdict on inputs of this type, or None if those put the very same question."""
-    try:
-        wide = comparison.within(replace(comparison.pair.cells.scope.domain, dtype=dtype))
-    except (ScopeError, OutOfBudget) as error:
-        return Result(Verdict.UNKNOWN, None, comparison.scope, "", 0.0, reason=str(error))
-    if wide.pair.trees.same_as(comparison.pair.trees):
-        return None
-    steps = budget if wide.exact_leaves else budget.steps(_FLOAT64_STEPS)
-    return decide(wide, engine_named("auto"), steps.part(listener=lambda *_: None), explain=False)
-
-
-def _dtype_caveat(kind: str, reads: str, remedy: str, found: Result) -> Caveat:
-    if found.witness is None:
-        return Caveat(kind, f"{reads} the two are not proved to agree.", remedy)
-    detail = f"{reads} the two differ: {difference_text(found.witness)}."
-    return Caveat(kind, detail, remedy, found.witness.input)
+    gap = result.proved_gap or 0.0
+    bound, reach = output_bound(scores, gap), gap + (result.rounding or 0)
+    if bound == math.inf:
+        return _because(result, [Caveat("rounding", "The link can make anything of the libraries' own rounding.")])
+    if comparison.tol is not None and min(reach, bound) > result.tol and not scores.twins:
+        detail = f"With the libraries' own rounding, the scores are within {rounded_up(reach)}, which is past --tol."
+        return _because(result, [Caveat("rounding", detail)])
+    return replace(result, bound=bound)

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -85,26 +86,32 @@ def evaluate(comparison: Comparison, row: list[Value]) -> Witness | None:
     if any(silent):
         models = comparison.given
         differs = [] if all(silent) else list(comparison.questions)
-    left, right = (_outputs(models[side], leaves[side], encoded[side][0]) | {"differs": differs} for side in (0, 1))
-    return _witness(comparison, row, left, right)
+    left, right = (outputs_of(models[side], leaves[side], encoded[side][0]) | {"differs": differs} for side in (0, 1))
+    tie = "label" in differs and not any(silent) and _is_tie(comparison, leaves, (left, right))
+    return replace(witness_of(comparison, row, left, right), tie=tie)
 
 
-def _witness(comparison: Comparison, row: list[Value], left: dict[str, Any], right: dict[str, Any]) -> Witness:
-    return Witness(dict(zip(comparison.pair.cells.scope.plain.names, row, strict=True)), row, left, right)
+def witness_of(comparison: Comparison, row: list[Value], left: dict[str, Any], right: dict[str, Any]) -> Witness:
+    reading = comparison.reading
+    named = dict(zip(comparison.pair.cells.scope.plain.names, row, strict=True))
+    if reading.none_in is not None:
+        named = reading.as_given(named)
+        row = list(named.values())
+    return Witness(named, row, left, right, reading.frame)
 
 
-def unshared_witness(comparison: Comparison) -> Witness | None:
-    """An input with a category that one model lists and the other does not take."""
-    cells = comparison.pair.cells
-    if not cells.scope.unshared:
-        return None
-    column, value, rejecting = cells.scope.unshared[0]
-    row, model = cells.row(cells.plain_point), comparison.pair.models[1 - rejecting]
-    row[column] = value
-    encoded = cells.encode_row(row, 1 - rejecting)
-    sides = [_outputs(model, model.nodes.descend(encoded), encoded[0])]
-    sides.insert(rejecting, {"rejects": f"{spell(cells.scope.columns[column].name)} = {spell(value)}"})
-    return _witness(comparison, row, *(side | {"differs": list(comparison.questions)} for side in sides))
+def _is_tie(comparison: Comparison, leaves: list[Array], sides: tuple[dict[str, Any], dict[str, Any]]) -> bool:
+    if "label" in comparison.sums:
+        question = comparison.sums["label"]
+        # Most flips are far from any tie, which is quicker to see than how wide the band is.
+        return _nearly_alike(sides) and bool(question.in_band(leaves)[0])
+    counts = ([count for _, count in side["votes"]] if "votes" in side else side.get("scores", ()) for side in sides)
+    return all(len(own) > 1 and sorted(own)[-1] == sorted(own)[-2] for own in counts)
+
+
+def _nearly_alike(sides: tuple[dict[str, Any], dict[str, Any]]) -> bool:
+    left, right = (side.get("output", [0.0])[-1] for side in sides)
+    return "output" not in sides[0] or "output" not in sides[1] or math.isclose(left, right, rel_tol=0.01, abs_tol=0.01)
 
 
 def unshared_causes(comparison: Comparison) -> tuple[Cause, ...]:
@@ -116,10 +123,10 @@ def unshared_causes(comparison: Comparison) -> tuple[Cause, ...]:
     summary = f"{count:,} {'category' if count == 1 else 'categories'} that only one model takes"
     lacks = f"the {('left', 'right')[first.rejecting]} model lacks {shortlist(values)}"
     example = f"{spell(scope.columns[first.column].name)}: {lacks}"
-    return (Cause("unshared-category", count, summary, example, "a --domain that lists the values"),)
+    return (Cause("unshared-category", count, summary, example),)
 
 
-def _outputs(model: Model, leaves: Array, encoded: Array) -> dict[str, Any]:
+def outputs_of(model: Model, leaves: Array, encoded: Array) -> dict[str, Any]:
     found = model.outputs_at(leaves, "output")
     if "rejects" in found:
         return found

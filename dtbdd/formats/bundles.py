@@ -1,7 +1,10 @@
 """The one model in a pickled dict, tuple or list."""
 
-from collections.abc import Mapping
-from typing import Any
+import hashlib
+import pickle
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.space.values import spell
@@ -9,19 +12,27 @@ from dtbdd.space.values import spell
 _CONTAINERS = Mapping, tuple, list
 
 
-def lone_model(thing: Any) -> tuple[Any, tuple[str, ...]]:
-    """`thing` itself unless it is a container; else its model, with a note that says where that stood."""
+class Unpacked(NamedTuple):
+    """A model, a note that says where it stood, and the place and a digest of each entry beside it."""
+
+    model: Any
+    notes: tuple[str, ...] = ()
+    beside: tuple[tuple[str, str], ...] = ()
+
+
+def lone_model(thing: Any) -> Unpacked:
+    """`thing` itself unless it is a container; else the model in it."""
     if not isinstance(thing, _CONTAINERS) or hasattr(thing, "predict"):
-        return thing, ()
+        return Unpacked(thing)
     kind, models, steps = type(thing).__name__, {}, []
     pending, seen = [("", thing)], {id(thing)}
     while pending:
         place, holder = pending.pop()
-        for key, item in holder.items() if isinstance(holder, Mapping) else enumerate(holder):
+        for key, item in _items(holder):
             if id(item) in seen or isinstance(item, type | str | int | float):
                 continue
             seen.add(id(item))
-            here = f"{place}[{key if type(key) is int else spell(str(key))}]"[:100]
+            here = _place(place, key)
             if hasattr(type(item), "predict") or type(item).__name__ == "ModelProto":
                 models[here] = item
             elif hasattr(type(item), "fit") and hasattr(type(item), "transform"):
@@ -43,4 +54,37 @@ def lone_model(thing: Any) -> tuple[Any, tuple[str, ...]]:
             )
         )
     [(place, model)] = models.items()
-    return model, (f"is the model at {place} of a saved {kind}, whose other entries are not compared",)
+    note = f"is the model at {place} of a saved {kind}, whose other entries are not compared"
+    return Unpacked(model, (note,), tuple(_other_entries(thing, model, "", {id(thing)})))
+
+
+def _other_entries(holder: Any, model: Any, place: str, seen: set[int]) -> Iterator[tuple[str, str]]:
+    for key, item in _items(holder):
+        here = _place(place, key)
+        if item is model:
+            continue
+        if isinstance(item, Mapping) or (isinstance(item, _CONTAINERS) and _may_hold_model(item)):
+            if id(item) not in seen:
+                yield from _other_entries(item, model, here, seen | {id(item)})
+        else:
+            yield here, _digest(item)
+
+
+def _may_hold_model(items: Any) -> bool:
+    return not all(isinstance(item, str | int | float) for item in items)
+
+
+def _digest(item: Any) -> str:
+    """Equal only for equal values. What cannot be pickled equals nothing."""
+    try:
+        return hashlib.sha256(pickle.dumps(item)).hexdigest()
+    except Exception:  # An object's own code decides what is raised.
+        return uuid.uuid4().hex
+
+
+def _items(holder: Any) -> Iterable[tuple[Any, Any]]:
+    return holder.items() if isinstance(holder, Mapping) else enumerate(holder)
+
+
+def _place(place: str, key: Any) -> str:
+    return f"{place}[{key if type(key) is int else spell(str(key))}]"[:100]

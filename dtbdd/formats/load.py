@@ -1,7 +1,6 @@
 """Models from files, fitted objects and text."""
 
 import contextlib
-import copy
 from dataclasses import replace
 from typing import Any
 
@@ -15,12 +14,13 @@ from dtbdd.trees.tree import Tree
 from ensembles.majority import Majority
 
 
-def load(source: Any, trust_pickle: bool = False, *, all_rounds: bool = False) -> Model:
+def load(source: Any, trust_pickle: bool = False, *, all_rounds: bool = False, model_only: bool = False) -> Model:
     """The model in a file or a fitted object. A file's format is told from its content.
 
     A pickle or joblib file runs code when opened, so it needs `trust_pickle`. A boosted model that stopped early
     ends at its best round unless `all_rounds` is set. A model that is read from an object is run beside that object
-    on some rows, and refused if they disagree.
+    on some rows, and refused if they disagree. `model_only` states that nothing else in a saved dict or list changes
+    the model's answers.
     """
     given = Source.of(source, trust_pickle, all_rounds)
     with contextlib.nullcontext() if given.path is None else files.naming(given.path):
@@ -41,15 +41,8 @@ def load(source: Any, trust_pickle: bool = False, *, all_rounds: bool = False) -
             from dtbdd.formats.mlflow.reader import served
 
             model = served(model, inner)
-    return _noted(model, inner.notes) if inner.notes else model
-
-
-def _noted(model: Model, notes: tuple[str, ...]) -> Model:
-    model = copy.copy(model)
-    vars(model)["notes"] = model.notes + notes
-    for name in "on_float32", "on_int64":
-        if (reading := getattr(model, name)) is not None:
-            vars(model)[name] = _noted(reading, notes)
+    if inner.notes:
+        model = model.amended(notes=model.notes + inner.notes, beside=() if model_only else inner.beside)
     return model
 
 

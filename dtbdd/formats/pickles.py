@@ -55,7 +55,7 @@ def opened(source: Source, kind: str, load: Callable[[bytes], Any]) -> Source:
             raise InputError(f"the {kind} is damaged, or from another version of its library ({cause})") from error
     warned = {getattr(warning.message, "original_sklearn_version", None) for warning in caught} - {None}
     others = [other for other in _other_versions(source.data) if other.startswith("XGBoost")]
-    thing, notes = lone_model(thing)
+    thing, notes, beside = lone_model(thing)
     for version in sorted(map(str, warned)):
         if _OF_COUNTS.match(version):
             from dtbdd.formats.sklearn.counts import divide_counts
@@ -65,7 +65,7 @@ def opened(source: Source, kind: str, load: Callable[[bytes], Any]) -> Source:
         else:
             others.append(f"scikit-learn {version}")
     notes += tuple(f"saved by {other}, read as the installed one runs it" for other in others)
-    return replace(source, thing=thing, path=None, notes=notes)
+    return replace(source, thing=thing, path=None, notes=notes, beside=beside)
 
 
 def _load(data: bytes) -> Any:

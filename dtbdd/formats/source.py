@@ -33,6 +33,7 @@ class Source:
     all_rounds: bool = False
     notes: tuple[str, ...] = ()  # From opening what held it.
     outermost: Any = None  # The object that users call, which may be a search or a pipeline around `thing`.
+    beside: tuple[tuple[str, str], ...] = ()  # As in `Model`.
     was_held: bool = False  # It came out of a folder, a pickle or a wrapper.
     serving: "Serving | None" = None  # How MLflow serves it, if it came out of such a folder.
     float32: bool = False  # Read steps before the trees as they run on float32 frames.

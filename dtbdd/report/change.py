@@ -1,6 +1,5 @@
 """What the page of a `diff` says beyond the text: the answer and the worst case, each in a sentence."""
 
-import json
 import math
 from decimal import ROUND_CEILING, Context
 from typing import Any
@@ -18,13 +17,11 @@ _PATTERNS = {"noise": "; that looks like noise along the decision boundary", "sh
 
 def change_parts(found: Diff) -> dict[str, Any]:
     """The values that change.html needs."""
-    changes, options = found.changes, (found.provenance or {}).get("options", {})
-    given = {name: value for name, value in options.items() if value is not False and value not in (None, [], {})}
+    changes = found.changes
     return {
         "answer": answer(found),
         "worst_case": found.gap and _worst_case(found, found.gap),
         "scatter": changes and changes.points and changes.moves and scatter_html(changes.points, changes.moves.of),
-        "options": ", ".join(f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in given.items()),
         "said": said,
         "gate_lines": gate_lines,
         "data_lines": data_lines,

@@ -48,7 +48,7 @@ def fragment(found: "Result | Diff", names: Sequence[str] = ("", "")) -> str:
         comparison = None if has_large_tree(*expanded(*comparison.given)) else comparison.as_trees()
     models = comparison.plain.models if comparison else (None, None)
     parts: dict[str, Any] = {"result": result, "names": names, "models": models, "output_rows": _rows}
-    parts["bounds"] = bounds_html(comparison.history) if comparison else ""
+    parts["bounds"] = bounds_html(result.study.history) if result.study else ""
     if isinstance(found, Result):
         parts |= _pictures(comparison, result, _time_left(comparison, result))
         return str(render("report.html", words=("Left", "Right"), **parts))
@@ -63,13 +63,14 @@ def _time_left(comparison: Comparison | None, result: Result) -> Budget:
     """What the verdict has left of the timeout. Small models are drawn in any case."""
     if comparison is None or len(comparison.pair.trees.test) < SMALL:
         return Budget()
-    return Budget(max(0, comparison.timeout - result.seconds))
+    timeout = None if result.options is None else result.options["timeout"]
+    return Budget(None if timeout is None else max(0, timeout - result.seconds))
 
 
 def _pictures(comparison: Comparison | None, result: Result, budget: Budget) -> dict[str, Any]:
     """The paths and the map, as far as there is time for them."""
     parts, witness = {"paths": "", "maps": "", "late": False}, result.witness
-    if not witness or not comparison or "rejects" in witness.left | witness.right:
+    if not witness or not comparison or "rejects" in witness.left | witness.right or None in witness.row:
         return parts
     try:
         budget.check()

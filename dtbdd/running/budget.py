@@ -62,6 +62,12 @@ class Budget:
         part._deadline = min(part._start + seconds, self._deadline)
         return part
 
+    def until(self, seconds: float) -> "Budget":
+        """A part whose end also stops the steps that are handed no budget."""
+        part: Budget = self.part(seconds)
+        part._end = part._deadline
+        return part
+
     def steps(self, count: int) -> "Budget":
         """A budget that ends after `count` steps on one thread, or with this one. Steps do not depend on the load."""
         part: Budget = self.part()

@@ -1,28 +1,30 @@
-"""What a verdict assumes although the user did not ask for it."""
+"""The tie band of a proof, and the reasons of an unknown verdict."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from dtbdd.space.values import Value
 
 _SUMMARIES = {
-    "ties": "labels not proved near ties",
-    "float32": "float32 inputs only",
-    "frames": "float64 frames only",
-    "none": "missing values as NaN only",
-    "codes": "categories by their codes",
-    "position": "columns by position, though their names differ",
-    "order": "columns by name, though their order differs",
-    "classes": "scores by position, though their classes differ",
-    "rounding": "rounding can exceed the tolerance",
-    "raw": "each class's raw score, not its probability",
-    "data": "some rows of the data not compared",
+    "ties": "the labels at near ties",
+    "float32": "float64 inputs",
+    "frames": "frames of other types than float64",
+    "none": "None among words",
+    "rejects": "values on which one model raises",
+    "codes": "that both models get the same code for a category",
+    "position": "that columns go by position",
+    "order": "that each model gets its own order of columns",
+    "classes": "that scores in the same place stand for the same class",
+    "entries": "that nothing saved beside a model changes its answers",
+    "rounding": "that rounding stays within the tolerance",
+    "untested": "that enough rows could be tested",
 }
 
 
 @dataclass(frozen=True)
 class Caveat:
-    """A narrowing that may hide a difference. `remedy` is the option that states it, and so removes the caveat."""
+    """Something that is not proved. `remedy` is the option that states it, or leaves it out."""
 
     kind: str
     detail: str
@@ -31,8 +33,22 @@ class Caveat:
 
     @property
     def summary(self) -> str:
-        """The words in which the verdict's first line names it."""
+        """What is not proved, in a few words."""
         return _SUMMARIES[self.kind]
+
+    @property
+    def assumed(self) -> str:
+        """The same as something that a bound assumes, with the option that states it."""
+        said = self.summary if self.summary.startswith("that ") else f"no {self.summary}"
+        return f"{said} (see {self.remedy})" if self.remedy else said
 
     def to_dict(self) -> dict[str, Any]:
         return {"kind": self.kind, "summary": self.summary} | vars(self)
+
+
+def unproved(caveats: Iterable[Caveat]) -> str:
+    """The reason of an unknown verdict, with the options that would settle it."""
+    parts = []
+    for caveat in caveats:
+        parts.append(f"{caveat.summary} (see {caveat.remedy})" if caveat.remedy else caveat.summary)
+    return "not proved: " + "; ".join(dict.fromkeys(parts))

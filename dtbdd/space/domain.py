@@ -43,7 +43,7 @@ class Range:
 
 @dataclass(frozen=True, kw_only=True)
 class Domain:
-    """Narrows or widens the inputs that a verdict covers. Inputs that either model rejects are never covered.
+    """Narrows the inputs that a verdict covers.
 
     `features` maps a name to settings: `min`, `max`, `integer`, `decimals`, `missing`, `infinite`, or a list of
     `values`. `one_hot` maps a group's name to its columns, of which exactly one is 1. With `columns`, the header of a
@@ -51,7 +51,7 @@ class Domain:
     """
 
     missing: bool = True
-    infinite: bool = False
+    infinite: bool = True
     dtype: str | None = None  # "float32" or "float64".
     match: str | None = None  # "name" or "position".
     categories: str | None = None  # "code" or "value", where a model takes both.

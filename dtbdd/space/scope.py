@@ -45,7 +45,7 @@ class Column(NamedTuple):
 
 
 class Unshared(NamedTuple):
-    """A category in the user's domain that one model lists, and the model `rejecting` does not take."""
+    """A value in the user's domain that one model takes, and the model `rejecting` does not."""
 
     column: int
     value: Value
@@ -121,6 +121,11 @@ class Scope:
         numbers = (feature for column in columns for feature in self.features(column.positions))
         wide = any(not f.float32 and f.kind is not Kind.BOOLEAN for f in numbers)
         return self.float32 and self.domain.dtype is None and wide
+
+    def may_be_missing(self, index: int) -> bool:
+        """Whether the user's domain leaves NaN in a column, whatever the models say to it."""
+        stated = self.ranges.get(index, _DEFAULT).missing
+        return self.domain.missing if stated is None else stated
 
     def is_float32(self, column: Column) -> bool:
         return self.float32 and not column.wide

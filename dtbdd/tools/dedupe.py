@@ -63,7 +63,7 @@ class Classes:
     @cached_property
     def scope(self) -> list[str]:
         """In words, the inputs on which the members of a class agree."""
-        return input_lines(self._cells)
+        return input_lines(self._cells)[0]
 
     def tree(self, index: int) -> Tree:
         index = range(self.trees)[index]

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from dtbdd import files
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
-from dtbdd.checkers.wording import difference_text, scope_lines
-from dtbdd.comparison.compare import check_certificate_path, compare
+from dtbdd.checkers.wording import difference_text, everywhere, scope_lines
+from dtbdd.comparison.pair_study import PairStudy
+from dtbdd.comparison.verdict import verdict_of
 from dtbdd.errors import InternalError, UndecidedError, UnsupportedError, UsageError
-from dtbdd.formats.load import load
 from dtbdd.formats.onnx.writer.categories import goes_by_code, with_words_settled
 from dtbdd.formats.onnx.writer.columns import Port
 from dtbdd.formats.onnx.writer.graph import Written, write
@@ -21,6 +21,8 @@ from dtbdd.space.domain import Domain
 from dtbdd.space.features import MISSING_WORD, Naming
 from dtbdd.space.matching import shortlist
 from dtbdd.space.values import spell
+from dtbdd.study.options import Options
+from dtbdd.study.study import check_certificate_path
 from dtbdd.text import counted
 from dtbdd.trees.declared import within_declared
 from dtbdd.trees.model import Model
@@ -68,7 +70,7 @@ class Export(NamedTuple):
         if len(self.model.nodes.roots) > 1 and "score" in self.proof.scope.compared:
             lines.append("Run it on one thread (intra_op_num_threads = 1): several add the trees in another order.")
         same = " and ".join(_SAME[part] for part in self.proof.scope.compared)
-        return [*lines, "", f"EQUIVALENT: {same} on every input in scope", *scope_lines(self.proof.scope)]
+        return [*lines, "", f"EQUIVALENT: {same} {everywhere(self.proof.scope)}", *scope_lines(self.proof.scope)]
 
 
 def _port_text(port: Port) -> str:
@@ -110,13 +112,14 @@ def export(
     if certificate is not None:
         from dtbdd.comparison.certifying import of_verdict
 
-        files.write(certificate, of_verdict(proof, model, load(graph.data), Budget(timeout), made))
+        files.write(certificate, of_verdict(proof, Budget(timeout), made))
     return made
 
 
 def prove_export(model: Model, data: bytes, domain: Domain, timeout: float | None) -> Result:
-    """The strict verdict on `model` against the graph that the bytes `data` hold: no tolerance, infinities too."""
-    return compare(model, data, tol=0.0, domain=replace(domain, infinite=True), timeout=timeout, jobs=1, strict=True)
+    """The strict verdict on `model` against the graph that the bytes `data` hold: no tolerance and no band."""
+    options = Options(tol=0.0, domain=domain, strict=True, timeout=timeout, jobs=1)
+    return verdict_of(PairStudy.of((model, data), options))
 
 
 def _accept(proof: Result) -> None:

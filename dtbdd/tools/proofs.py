@@ -2,11 +2,10 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 from dtbdd import files
-from dtbdd.certificates.verifying import Confirmation, confirm, is_certificate
 from dtbdd.errors import InternalError, NotEquivalentError, UndecidedError, UnsupportedError, UsageError
 from dtbdd.formats.load import load
 from dtbdd.logic.attributes import Terms, terms_of, whole_domain
@@ -15,9 +14,14 @@ from dtbdd.logic.proof import Attributes, Proof, Step, read_proof
 from dtbdd.logic.prover import derive
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.domain import Domain
+from dtbdd.study.loaded import Loaded
+from dtbdd.study.options import Cutoff, Options, stated
 from dtbdd.trees.boolean import Preorder, single_tree
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
+
+if TYPE_CHECKING:
+    from dtbdd.comparison.verifying import Confirmation
 
 
 class NoProofError(NotEquivalentError):
@@ -61,27 +65,37 @@ def prove(
 
 
 def verify(
-    proof: Proof | files.StrPath, a: Any, b: Any, *, domain: Domain | None = None, trust_pickle: bool = False
-) -> Verification | Confirmation:
+    proof: Proof | files.StrPath,
+    a: Any,
+    b: Any,
+    *,
+    domain: Domain | None = None,
+    trust_pickle: bool = False,
+    on: str = "all",
+    tol: float | None = None,
+    cutoff: Cutoff = None,
+    any_claim: bool = False,
+) -> "Verification | Confirmation":
     """Check a certificate for `a` and `b`, or replay a proof from `a` to `b`. It is truthy only if that holds.
 
-    A proof needs the `domain` that it was made for. A certificate states its own, which has to contain one given here.
+    A certificate has to prove what `compare` would claim with the same arguments, unless `any_claim` will do.
+    A proof needs the `domain` that it was made for.
     """
-    return verified(proof, a, b, domain, lambda source: load(source, trust_pickle))
+    from dtbdd.comparison.verifying import confirm, is_certificate
 
-
-def verified(
-    proof: Proof | files.StrPath, a: Any, b: Any, domain: Domain | None, read: Callable[[Any], Model]
-) -> Verification | Confirmation:
     def terms() -> Terms:
-        return terms_of(provable(a, read(a)), provable(b, read(b)), domain)
+        first, second = (Loaded.of(source, trust_pickle) for source in (a, b))
+        if on == "score" or tol is not None or cutoff is not None:
+            raise UsageError("a proof from the axioms is about the trees' own labels, so it shows nothing of scores")
+        return terms_of(provable(first.source, first.model), provable(second.source, second.model), domain)
 
     if isinstance(proof, Proof):
         return _checked(proof.start, proof.end, proof.steps, proof.attributes, terms())
     if not isinstance(proof, str | os.PathLike):
         raise UsageError(f"verify takes a proof, or the path of one or of a certificate, not {type(proof).__name__}")
     if is_certificate(text := files.read_text(proof)):
-        return confirm(proof, text, (a, b), read, domain)
+        options = Options(on=on, tol=tol, cutoff=cutoff, domain=stated(domain))
+        return confirm(proof, text, [Loaded.of(source, trust_pickle) for source in (a, b)], options, any_claim)
     with files.naming(proof):
         parts = read_proof(text)
     found = terms()

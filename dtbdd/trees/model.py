@@ -1,8 +1,9 @@
 """What trees, votes and sums have in common."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -46,6 +47,8 @@ class Model:
     stages: tuple[Stage, ...] = ()  # The steps before the trees, which the splits already account for.
     stock_export: bool = False  # It is an ONNX graph that another tool wrote.
     float64_only: bool = False  # It was written for float64 frames, and its runtime takes no others.
+    # The other entries of the dict or list that it was saved in: each one's place, and a digest of its value.
+    beside: tuple[tuple[str, str], ...] = ()
     # The same model as it runs on float32 frames, where its steps then round differently. `replace` drops it.
     on_float32: "Model | None" = field(default=None, init=False)
     # Likewise on int64 frames. It holds only where the peers that its stages list are whole numbers, and not NaN.
@@ -83,9 +86,35 @@ class Model:
         """The number of scores per row; 0 for a model that has labels only."""
         return 0
 
+    @property
+    def library(self) -> str:
+        """Whose code runs it."""
+        return self.source.partition(" ")[0]
+
+    @property
+    def is_graph(self) -> bool:
+        """Whether it checks nothing, and so answers where the model that it was made from raises."""
+        return self.library == "ONNX"
+
+    def amended(self, **facts: Any) -> Self:
+        """A copy with other facts about it, such as `notes`, in each of its readings."""
+        model = copy.copy(self)
+        vars(model).update(facts)
+        for name in "on_float32", "on_int64":
+            if (reading := getattr(self, name)) is not None:
+                vars(model)[name] = reading.amended(**facts)
+        return model
+
     def on_frames(self, dtype: str | None) -> "Model":
         """The model as it runs on frames of this type."""
         return {"float32": self.on_float32, "int64": self.on_int64}.get(dtype or "") or self
+
+    def in_integers(self, columns: list[int]) -> "Model":
+        """The model as it runs on frames in which its steps keep just these columns in int64."""
+        if self.on_int64 is None or not columns:
+            return self
+        schema, nodes = _with_columns_of(self.on_int64, columns, self.schema, self.nodes)
+        return replace(self, schema=schema, nodes=nodes)
 
     @property
     def for_rows(self) -> "Model":

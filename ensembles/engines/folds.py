@@ -11,7 +11,7 @@ from dtbdd.checkers.protocol import Outcome, Verdict
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from ensembles.engines.probe import peaks, probe_ties, sample, worst
-from ensembles.engines.ties import from_above
+from ensembles.engines.ties import from_above, may_tie_exactly
 from ensembles.search import maximise
 from ensembles.sums.linked import LinkedLabels, LinkedScores
 from ensembles.sums.question import SumQuestion
@@ -33,6 +33,8 @@ def _scores(question: LinkedScores, budget: Budget) -> Outcome:
 
 
 def _labels(question: LinkedLabels, budget: Budget) -> Outcome:
+    if question.spares_ties and question.agree_outside_band and not may_tie_exactly(question):
+        return Outcome(Verdict.EQUIVALENT, exact=False)
     if found := probe_ties(question, budget, _TIE_ROUNDS):
         return found
     return _in_band(question, budget) if question.agree_outside_band else _refuted(question, budget)
@@ -49,9 +51,7 @@ def _in_band(question: LinkedLabels, budget: Budget) -> Outcome:
     with contextlib.suppress(OutOfBudget):
         return walk.run(question, budget.steps(_WALK_VISITS // (len(question.trees.roots) + 100)))
     budget.check()  # What the clock cut short is unknown.
-    where = f"both models' outputs are within {question.band:.3g} of a tie between classes"
-    reason = f"Labels are not proved where {where}. Rounding decides there; a bounded search found no flip."
-    return Outcome(Verdict.EQUIVALENT, reason=reason, exact=False)
+    return Outcome(Verdict.EQUIVALENT, exact=False)
 
 
 def _suspects(question: LinkedScores | LinkedLabels, budget: Budget) -> Iterator[Array]:

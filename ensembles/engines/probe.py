@@ -77,7 +77,7 @@ def probe_ties(question: LabelQuestion | LinkedLabels, budget: Budget, rounds: i
         reach = np.ceil(sizes[axes] ** generator.random(count)).astype(np.int32)
         moved[every, axes] = (points[every, axes] + generator.choice([-1, 1], count) * reach) % sizes[axes]
         leaves = question.leaves(moved)
-        if (flipped := question.severity_at(leaves)).any():
+        if (flipped := question.counted_at(leaves)).any():
             return Outcome(Verdict.DIFFERENT, moved[flipped.argmax()], engine="probe")
         # Votes tie exactly, in many ways of which few may flip, so all leads within the band count alike.
         lead = question.lead(leaves[0])

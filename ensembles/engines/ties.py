@@ -1,5 +1,6 @@
 """Labels of sums: searching for flips, and what can be said of the band around a tie."""
 
+import math
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from itertools import chain
@@ -24,6 +25,8 @@ from ensembles.sums.terms import Terms
 _WALK_STEPS, _SEARCH_STEPS, _GLANCE_ROUNDS, _PROBE_ROUNDS = 700, 40, 16, 100
 _LARGEST_BATCH = 256
 _MOST_NODES_IN_BAND = 60_000  # Past this, neither the walk nor the search gets anywhere in its steps.
+_FEW_BOXES = 2**20
+_COARSE = 2.0**-10
 
 
 def from_above(terms: Terms) -> Sum:
@@ -61,7 +64,11 @@ def search_by_turns(
 
 
 def settle_band(question: LabelQuestion, budget: Budget) -> Outcome:
-    """Given that the labels agree outside the tie band, search the band with a fixed amount of work."""
+    """Given that the labels agree outside the tie band, search the band with a fixed amount of work, if at all."""
+    if question.spares_ties and not question.saturates and not may_tie_exactly(question):
+        return Outcome(Verdict.EQUIVALENT, exact=False)
+    if question.counts_alike:
+        return Outcome(Verdict.EQUIVALENT)
     possible = next(question.flips(None), None) is not None
     outcome = probe_ties(question, budget, _GLANCE_ROUNDS) if possible else Outcome(Verdict.EQUIVALENT)
     if outcome is None and len(question.trees.test) <= _MOST_NODES_IN_BAND:
@@ -70,13 +77,17 @@ def settle_band(question: LabelQuestion, budget: Budget) -> Outcome:
         outcome = outcome or _within(budget, _SEARCH_STEPS, _search_band, question)
     if outcome and not (outcome.verdict is Verdict.EQUIVALENT and question.saturates):
         return outcome
-    if found := probe_ties(question, budget, _PROBE_ROUNDS):
-        return found
-    where = f"both models are within {question.band:.3g} of a tie between classes"
-    where += ", plus the rounding of any outsized leaf reached" * question.has_sentinels
-    where += ", or the link rounds two classes to one probability" * question.saturates
-    reason = f"Labels are not proved where {where}. Rounding decides there; a bounded search found no flip."
-    return Outcome(Verdict.EQUIVALENT, reason=reason, exact=False)
+    return probe_ties(question, budget, _PROBE_ROUNDS) or Outcome(Verdict.EQUIVALENT, exact=False)
+
+
+def may_tie_exactly(question: SumQuestion) -> bool:
+    """Whether exact ties are worth a search: all boxes are soon tried, or the leaves are round numbers."""
+    left = question.sides[0]
+    by_cells = float(np.log2(question.trees.grid.sizes).sum())
+    by_leaves = float(np.log2((left.trees.lengths + 1) / 2).sum())
+    if min(by_cells, by_leaves) <= math.log2(_FEW_BOXES):
+        return True
+    return not (left.model.entries.amount % _COARSE).any()
 
 
 def _within(

@@ -107,7 +107,11 @@ class MarginQuestion(LabelQuestion):
     def realigned(self, alignment: Alignment) -> Self:
         other = type(self)(self.pair, self._tol, self._cutoffs)
         other._share(alignment)  # noqa: SLF001
-        return other
+        return other.with_ties(self.ties)
+
+    def in_band(self, leaves: list[Array]) -> Array:
+        """A flip from beyond the margin to beyond it is at no tie."""
+        return np.zeros(leaves[0].shape[1], dtype=np.bool_)
 
     def _flipped(self, leaves: list[Array]) -> list[Array]:
         labels = ([q.sides[i].model.labels_at(leaves[i]) for i in (0, 1)] for q in self.directions)

@@ -17,11 +17,12 @@ from dtbdd.space.arrays import Array
 from ensembles.rounding import relative_error, rounding_bound
 from ensembles.sums.alignment import Alignment
 from ensembles.sums.question import SumQuestion, Way
-from ensembles.sums.side import Side
+from ensembles.sums.side import Side, counts_votes
 from ensembles.sums.terms import Terms
 
 _SATURATED = 20.0  # Past this raw score, rounding after a sigmoid can tie classes that are far apart.
 _LEAP = 1024
+_WIDEST_BAND = 0.01  # Of what the leaves can add up to. A wider band would excuse a real change.
 _OWN_ROUNDING = 1 + 2.0**-40  # Covers the few float64 steps in which a bound is itself computed.
 
 
@@ -43,7 +44,7 @@ class LabelQuestion(SumQuestion):
     def realigned(self, alignment: Alignment) -> Self:
         other = type(self)(self.pair, self._tol)
         # Trees in other shapes have no partners to take a ratio from.
-        other.scales, other.alignment = (Fraction(1), Fraction(1)), alignment
+        other.scales, other.alignment, other.ties = (Fraction(1), Fraction(1)), alignment, self.ties
         return other
 
     @property
@@ -57,11 +58,39 @@ class LabelQuestion(SumQuestion):
         left, right = (self.numbers[i][self.sides[i].original.labels_at(leaves[i])] for i in (0, 1))
         return left != right
 
-    def lead(self, leaves: Array) -> Array:
-        """By how much the left model's best class leads the next, at its own `leaves`."""
-        weights, offsets = self.ballots[0]
-        ranked = np.sort(self.sides[0].sums_at(leaves) @ weights.T + offsets, axis=1)
-        return ranked[:, -1] - ranked[:, -min(2, len(offsets))]
+    def lead(self, leaves: Array, which: int = 0) -> Array:
+        """By how much a model's best class leads the next, at its own `leaves`."""
+        weights, offsets = self.ballots[which]
+        return _lead(self.sides[which].sums_at(leaves) @ weights.T + offsets) * float(self.scales[which])
+
+    @property
+    def band_is_tolerance(self) -> bool:
+        if not all(side.is_boosted for side in self.sides):
+            return False
+        return sum(self.slack) <= _WIDEST_BAND * float(self.sides[0].reach(self.ordinary[0]).max())
+
+    def in_band(self, leaves: list[Array]) -> Array:
+        return np.asarray((self.lead(leaves[0], 0) <= self.band) & (self.lead(leaves[1], 1) <= self.band))
+
+    def tie_exactly(self, leaves: list[Array]) -> Array:
+        tied = np.zeros(leaves[0].shape[1], dtype=np.bool_)
+        for side, (weights, offsets), at in zip(self.sides, self.ballots, leaves, strict=True):
+            totals, error = side.sums_at(at) @ weights.T, _summing_error(side, offsets)
+            tied |= _lead(totals + offsets) <= error
+            tied |= _lead(totals) <= error  # A sigmoid's cut lies a rounding step beside 0.
+        return tied
+
+    @property
+    def counts_alike(self) -> bool:
+        """Whether both models count votes, and each class gets as many in both, so that even their ties agree."""
+        left, right = (side.model for side in self.sides)
+        if not (counts_votes(left) and counts_votes(right) and np.array_equal(self.numbers[0], self.numbers[1])):
+            return False
+        if left.divisor != right.divisor or self.scales[1] != 1:
+            return False
+        one_vote = 1 / Fraction(left.divisor)
+        drifts = (self._drift(number) for number in self.numbers[0].tolist())
+        return all(-one_vote < lower and upper < one_vote for lower, upper in drifts)
 
     @cached_property
     def scales(self) -> tuple[Fraction, Fraction]:
@@ -110,9 +139,7 @@ class LabelQuestion(SumQuestion):
         values, first, base = side.values, side.model.first_output, weights @ side.model.base + offsets
         if len(base) == 2:  # Bounds on one margin are tighter than bounds on two scores.
             values, first = side.unscaled(weights[1] - weights[0]).value[:, None], np.ones_like(first)
-        # As in `ScoreQuestion._own_error`, for two classes' totals.
-        size = float((side.reach() + np.abs(side.model.base)).sum() + np.abs(offsets).sum())
-        error = size * (len(first) + 8) * 2.0**-51
+        error = _summing_error(side, offsets)
         return np.ascontiguousarray(values * float(side.factor)), first, base, self.band + error
 
     @cached_property
@@ -203,6 +230,17 @@ def _ballot(side: Side) -> tuple[Array, Array]:
         return np.eye(width), np.zeros(width)
     order = slice(None, None, -1 if rule.below else 1)
     return np.array([np.zeros(width), np.eye(width)[rule.first - 1]])[order], np.array([0.0, -rule.cut])[order]
+
+
+def _lead(totals: Array) -> Array:
+    ranked = np.sort(totals, axis=1)
+    return np.asarray(ranked[:, -1] - ranked[:, -min(2, totals.shape[1])])
+
+
+def _summing_error(side: Side, offsets: Array) -> float:
+    """How far our own float64 margin can be from the exact one: `ScoreQuestion._own_error`, for two classes."""
+    size = float((side.reach() + np.abs(side.model.base)).sum() + np.abs(offsets).sum())
+    return size * (len(side.trees.roots) + 8) * 2.0**-51
 
 
 def _below_sentinels(side: Side) -> float:

@@ -25,6 +25,7 @@ from ensembles.sums.terms import Terms
 from ensembles.sums.tolerance import Tolerance
 
 _CLASSIFIER_TOL = {False: 1e-6, True: 1e-5}  # By whether a model adds in float32.
+_WIDEST_ROUNDING = 0.01
 
 
 def score_question(pair: Pair, tol: float | None) -> ScoreQuestion:
@@ -235,20 +236,32 @@ class LinkedLabels(SumQuestion):
         """Whether that is proved. A band that rounding has made wide would prove next to nothing."""
         left, right = (side.model.rule for side in self.sides)
         alike = left == right and len({tuple(numbers) for numbers in self.pair.class_numbers}) == 1
-        return alike and self.folds.gap <= self.tol and self.folds.rounding < 0.01
+        return alike and self.folds.gap <= self.tol and self.folds.rounding < _WIDEST_ROUNDING
 
     def severity_at(self, leaves: list[Array]) -> Array:
         left, right = (self.pair.class_numbers[i][self.sides[i].original.labels_at(leaves[i])] for i in (0, 1))
         return np.asarray(left != right)
 
-    def lead(self, leaves: Array) -> Array:
-        """How far the left model is from another label, at its own `leaves`."""
-        model = self.sides[0].model
-        assert model.rule is not None
-        scores = model.values_at(leaves) if model.rule.after_link else model.scores_at(leaves)
-        if model.rule.cut is not None:
-            return np.asarray(np.abs(scores[:, model.rule.first - 1] - model.rule.cut))
+    def lead(self, leaves: Array, which: int = 0) -> Array:
+        """How far a model's exact outputs are from another label, at its own `leaves`."""
+        side = self.sides[which]
+        rule, scores = side.model.rule, side.sums_at(leaves)
+        assert rule is not None
+        if rule.after_link:
+            scores = side.model.link(scores, exact=True)
+        if rule.cut is not None:
+            return np.asarray(np.abs(scores[:, rule.first - 1] - rule.cut))
         return np.asarray(np.ptp(np.sort(scores, axis=1)[:, -2:], axis=1))
+
+    @property
+    def band_is_tolerance(self) -> bool:
+        return all(side.is_boosted for side in self.sides) and self.folds.rounding < _WIDEST_ROUNDING
+
+    def in_band(self, leaves: list[Array]) -> Array:
+        return np.asarray((self.lead(leaves[0], 0) <= self.band) & (self.lead(leaves[1], 1) <= self.band))
+
+    def tie_exactly(self, leaves: list[Array]) -> Array:
+        return np.asarray((self.lead(leaves[0], 0) == 0) | (self.lead(leaves[1], 1) == 0))
 
     def proofs(self) -> Iterator[list[Way]]:
         return iter(())

@@ -1,8 +1,10 @@
 """What the questions about sums, of scores and of labels, have in common."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from enum import Enum, auto
 from functools import cached_property
 from typing import Self
 
@@ -21,12 +23,21 @@ Way = list[Terms]
 """One way in which two models could differ: none of these sums is negative there."""
 
 
+class Ties(Enum):
+    """What becomes of a label that flips inside the tie band."""
+
+    COUNT = auto()  # It is a difference like any other, and is searched for.
+    SPARED = auto()  # If the band is a tolerance, none is searched for, but an engine that meets one reports it.
+    IGNORED = auto()  # It has no severity, unless the exact sums tie.
+
+
 class SumQuestion(ABC):
     """A `Question` about two sums of trees. Engines bound the sums that `proofs` gives."""
 
     votes = None
     cancels = True
     has_band = False  # A proof leaves a band around ties open.
+    ties = Ties.COUNT
     wrapped = False
     alignment: Alignment
 
@@ -38,7 +49,36 @@ class SumQuestion(ABC):
         return [side.leaves(points) for side in self.sides]
 
     def severity(self, points: Array) -> Array:
-        return self.severity_at(self.leaves(points))
+        return self.counted_at(self.leaves(points))
+
+    def counted_at(self, leaves: list[Array]) -> Array:
+        """`severity` at each model's own leaves."""
+        severity = self.severity_at(leaves)
+        if self.ties is Ties.IGNORED and severity.any():
+            return np.asarray(severity & ~(self.in_band(leaves) & ~self.tie_exactly(leaves)))
+        return severity
+
+    def with_ties(self, ties: Ties) -> Self:
+        other = copy.copy(self)
+        other.ties = ties
+        return other
+
+    @property
+    def spares_ties(self) -> bool:
+        return self.ties is not Ties.COUNT and self.band_is_tolerance
+
+    @property
+    def band_is_tolerance(self) -> bool:
+        """Whether labels may flip inside the tie band, as scores may differ within the tolerance."""
+        return False
+
+    def in_band(self, leaves: list[Array]) -> Array:
+        """The rows on which both models are within the band of a tie."""
+        return np.zeros(leaves[0].shape[1], dtype=np.bool_)
+
+    def tie_exactly(self, leaves: list[Array]) -> Array:
+        """The rows on which a model's exact sums tie, so that its rule decides and not its rounding."""
+        return np.zeros(leaves[0].shape[1], dtype=np.bool_)
 
     def doubt(self, points: Array) -> str:
         return ""
@@ -73,7 +113,7 @@ class SumQuestion(ABC):
 
     @abstractmethod
     def severity_at(self, leaves: list[Array]) -> Array:
-        """`severity` at each model's own leaves."""
+        """How much the models differ at their own leaves, whatever becomes of `ties`."""
 
     @abstractmethod
     def proofs(self) -> Iterator[Iterable[Way]]:

@@ -103,6 +103,8 @@ class ScoreQuestion(SumQuestion):
     @property
     def known_rounding(self) -> float | None:
         """How much the libraries' rounding can add to a gap, if that is known."""
+        if self.twins:
+            return 0.0
         return None if self.after_link else float(self.rounding.max())
 
     @property

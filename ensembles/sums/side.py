@@ -15,14 +15,16 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_down, round_up
 from dtbdd.trees.cell_trees import CellTrees
 from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import LEAF
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
-from ensembles.links import LabelRule
+from ensembles.links import LabelRule, Link
 from ensembles.majority import Majority
 from ensembles.rounding import rounding_bound
 from ensembles.sums.terms import Terms, add, exact_sum, worst_total
 
 FEW_SCORES = 2
+_MOST_VOTES = 2**20  # Up to here, unequal counts stay unequal when divided in float32.
 
 
 def numeric_leaves(model: Model) -> Array | None:
@@ -39,6 +41,23 @@ def leaf_scores(model: Model) -> Array:
     values = model.values if isinstance(model, Tree) and model.values is not None else numeric_leaves(model)
     assert values is not None
     return values
+
+
+def counts_votes(model: Additive) -> bool:
+    """Whether a sum's label is that of a vote, rounding included, with a tie going to its first class."""
+    return (
+        model.rule is not None
+        and model.rule.cut is None
+        and model.link == Link()
+        and model.arithmetic.addends is None
+        and not model.arithmetic.groups
+        and not model.base.any()
+        and 0 < len(model.nodes.roots) < _MOST_VOTES
+        and model.scale == 1 <= model.divisor < _MOST_VOTES
+        and model.values.shape[1] == len(model.base)
+        and bool((model.entries.amount == 1).all())
+        and np.array_equal(np.diff(model.entries.start), model.nodes.split == LEAF)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +84,15 @@ class Side:
     @property
     def is_own_sum(self) -> bool:
         return self.model is self.original
+
+    @property
+    def is_boosted(self) -> bool:
+        """Whether its classes seldom tie. In a forest, a vote or behind a calibration curve they do so every day."""
+        model = self.model
+        if not self.is_own_sum or model.labels_only or model.divisor != 1 or model.link.jumps:
+            return False
+        shares = model.entries.amount.min(initial=0) >= 0 and model.entries.amount.max(initial=0) <= 1
+        return not (shares and model.link.name == "identity")
 
     @property
     def factor(self) -> Fraction:

@@ -21,7 +21,7 @@ def certified(folder, a, b, **options):
 def reworded(document, a, b):
     """`document` with the hashes and the text that the checker wants for these models."""
     document, pair = copy.deepcopy(document), snapshots(a, b)
-    document["sha256"] = [checker.hashlib.sha256(data).hexdigest() for data in pair]
+    document["sha256"] = [checker.digest_of(data) for data in pair]
     models = [checker.Model(data, "float64") for data in pair]
     document["text"] = checker.heading(models, document["sha256"], document["caveats"])
     for claim in document["claims"]:

@@ -20,7 +20,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import dtbdd
-from dtbdd.comparison.questions import Comparison
 from dtbdd.formats.catboost import expansion
 from ensembles.arithmetic import Arithmetic
 from ensembles.engines import output_gaps as output_gaps_module
@@ -28,6 +27,7 @@ from ensembles.engines._ranges import ranges
 from ensembles.engines.worst_case import Windows, _range_within
 from ensembles.links import Link
 from ensembles.sums.window import Window
+from tests.builders import comparison_of
 from tests.sums.models import ROWS, additive, pairs
 
 LINKS = st.sampled_from([Link("sigmoid"), Link("sigmoid", 2.0), Link("exp"), Link("softplus"), Link("softmax")])
@@ -196,7 +196,7 @@ def test_the_rows_are_shared_out_in_several_tasks(retrained):
 @settings(max_examples=30)
 @given(pairs(labels=False), st.randoms(use_true_random=True))
 def test_the_quick_pass_finds_the_ranges_of_the_restricted_trees(pair, random):
-    terms = Comparison(*pair, "score", None, None).scores.sides[0].unscaled(np.ones(pair[0].outputs))
+    terms = comparison_of(*pair, on="score").scores.sides[0].unscaled(np.ones(pair[0].outputs))
     grid, ends = terms.trees.grid, []
     for ordered, size in zip(grid.ordered.tolist(), grid.sizes.tolist(), strict=True):
         cells = random.choice([run for run in (range(ordered), range(ordered, size)) if run])
@@ -213,7 +213,7 @@ def test_the_quick_pass_allows_for_its_own_rounding():
     leaves = [1.0, *[2.0**-54] * 8]  # Added in order, the small ones are lost.
     pair = additive([[(leaf,)] for leaf in leaves]), additive([[(0.0,)]])
     terms, point = (
-        Comparison(*pair, "score", None, None).scores.sides[0].unscaled(np.ones(1)),
+        comparison_of(*pair, on="score").scores.sides[0].unscaled(np.ones(1)),
         np.zeros((1, 3), np.int32),
     )
     assert _range_within(terms, point, point)[1, 0] >= math.fsum(leaves) > 1

@@ -17,7 +17,7 @@ def judge(result, sources, tally):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "certificate"
         try:
-            path.write_text(of_verdict(result, *map(dtbdd.load, sources), Budget(SECONDS)))
+            path.write_text(of_verdict(result, Budget(SECONDS)))
         except NoCertificateError as error:
             tally.notes["no certificate", re.sub(r"^.*?: ", "", str(error))] += 1
             return None

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import dtbdd
-from dtbdd.comparison.questions import Comparison
 from dtbdd.space.features import Feature, Schema
 from dtbdd.space.splits import Op, Split
 from dtbdd.trees.nodes import LEAF, Nodes
 from ensembles.additive import Additive
 from ensembles.arithmetic import Arithmetic
 from ensembles.links import LabelRule, Link
+from tests.builders import comparison_of
 
 TINY = 2.0**-53  # 1 + TINY is 1, but TINY + TINY + 1 is more.
 ROWS = np.array([[0.0], [1.0]])
@@ -34,7 +34,7 @@ def stumps(leaves, outputs=None, base=(0.0,), **fields):
 
 
 def twins(left, right, part="label"):
-    return Comparison(left, right, part, None, None).questions[part].twins
+    return comparison_of(left, right, on=part).questions[part].twins
 
 
 RISING = stumps([TINY, TINY, 1])

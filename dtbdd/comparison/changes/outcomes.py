@@ -7,11 +7,12 @@ import numpy as np
 
 from dtbdd.comparison.changes.held_out import Boundary
 from dtbdd.comparison.changes.round_numbers import roundest
+from dtbdd.comparison.on_rows import severities_of
 from dtbdd.comparison.questions import Comparison
-from dtbdd.comparison.user_rows import UserRows
 from dtbdd.errors import Error
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import Value, spell
+from dtbdd.study.user_rows import UserRows
 from ensembles.sums.linked import score_question
 from ensembles.sums.outputs import compared_outputs, link_of
 from ensembles.sums.scores import ScoreQuestion
@@ -37,7 +38,7 @@ class Outcomes:
             if self.question is not None:
                 outputs.append([self.outputs_at(i, leaves[i]) for i in (0, 1)])
 
-        self.severities = data.severities(comparison, watch)
+        self.severities = severities_of(comparison, data, watch)
         self.labels: Array | None = np.concatenate(labels, axis=1) if labels else None
         self.outputs: Array | None = np.concatenate(outputs, axis=1) if outputs else None
         self.counted = ~data.skipped

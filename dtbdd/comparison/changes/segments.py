@@ -11,12 +11,12 @@ from dtbdd.comparison.changes.held_out import FEWEST_FLIPS, SPECK, Found, diverg
 from dtbdd.comparison.changes.outcomes import Outcomes
 from dtbdd.comparison.changes.rule_search import Columns, Rule, rows_of
 from dtbdd.comparison.changes.segment_proofs import proved
-from dtbdd.comparison.user_rows import UserRows
 from dtbdd.errors import InputError
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.scope import Scope
 from dtbdd.space.values import Value
+from dtbdd.study.user_rows import UserRows
 
 _MOST_COLUMNS, _ROWS_TO_REFUTE = 100, 500
 _ONE_WAY, _SHIFT_EVIDENCE = 0.85, 12.0

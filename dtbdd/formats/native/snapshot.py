@@ -42,6 +42,7 @@ _COMMON_KEYS = (
 )
 _READINGS = "on_float32", "on_int64"
 _FRONT_KEYS = "stages", *_READINGS
+_MOST_ROUNDING = 2.0**-20
 _PER_FRAME = "features", "splits", "nodes", "stages", "combinations"
 _KEYS = {
     "tree": "labels values",
@@ -377,7 +378,7 @@ def _read_sum(root: Entry, nodes: Nodes, fields: dict[str, Any]) -> Additive:
     _only(link, "name", "slope", "folds")
     folds = tuple(tuple(map(_read_link_step, steps.each())) for steps in link.get("folds", []).each())
     _only(arithmetic, "groups", "addends", *_ARITHMETIC_FLAGS)
-    return Additive(
+    model = Additive(
         values=_per_node(root["values"], nodes, Entry.table),
         first_output=root["first_output"].integers(),
         base=root["base"].numbers(),
@@ -393,3 +394,9 @@ def _read_sum(root: Entry, nodes: Nodes, fields: dict[str, Any]) -> Additive:
         labels_only=root["labels_only"].flag(),
         **fields,
     )
+    if (addends := model.arithmetic.addends) is not None:
+        # Proofs are about the values, so what the runtime adds in their place may differ by rounding alone.
+        size = np.abs(model.values).max(initial=0) + np.abs(model.base).max(initial=0)
+        if (np.abs(addends - model.values) > _MOST_ROUNDING * size).any():
+            arithmetic["addends"].fail("are further from the values than rounding explains")
+    return model

@@ -4,18 +4,17 @@ import os
 from typing import Any
 
 from dtbdd import files
-from dtbdd.comparison.questions import Comparison, unexpanded
-from dtbdd.comparison.witnesses import unshared_causes
+from dtbdd.checkers.result import Witness
+from dtbdd.comparison.pair_study import PairStudy
+from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.rejecting import find_rejection
 from dtbdd.errors import ScopeError, UnsupportedError, UsageError
-from dtbdd.formats.load import load
+from dtbdd.space.caveats import unproved
 from dtbdd.space.domain import Domain
+from dtbdd.study.options import Options, stated
 from dtbdd.tools.encoding import dimacs, smtlib
 
 FORMATS = {".cnf": ("DIMACS", dimacs), ".smt2": ("SMT-LIB", smtlib)}
-_FRAMES = (
-    "caveat: A pipeline computes in its frame's type, and the file covers float64 frames; --dtype float32 writes the"
-    " question for float32 ones."
-)
 _SCORES = (
     "Scores are exact sums of the stored leaves, before the link. They differ if one is further from the other than"
     " the tolerance. The libraries' rounding while they add is not in the file."
@@ -38,23 +37,22 @@ def encode(
 ) -> list[str]:
     """Write a formula that is satisfiable exactly if the models differ. Returns the notes on what that covers."""
     writer = output_format(path)[1]
-    comparison = Comparison(*unexpanded(load(a), load(b), on), on, tol, domain)
+    study = PairStudy.of((a, b), Options(on=on, tol=tol, domain=stated(domain)))
+    comparison = Comparison(study.main, study.options)
     if comparison.pair.cells.has_unknowns:
         raise UnsupportedError("a model's counters (CTR) on combinations are too many to write out; use compare")
-    scope = comparison.pair.cells.scope
     notes = list(comparison.scope.lines)
-    caveats = (*scope.caveats, *(() if "label" in comparison.questions else comparison.classes.caveats))
-    notes += [f"caveat: {caveat.summary}" for caveat in caveats]
-    if scope.narrows_to_float32:
-        notes.append("caveat: A model reads float64, but the file covers float32 inputs; --dtype float64 covers all.")
-    if scope.domain.dtype is None and any(model.on_float32 is not None for model in comparison.given):
-        notes.append(_FRAMES)
+    left_out = (reading.left_out("the file does not speak") for reading in study.readings)
+    notes += [f"not in the file: {caveat.summary} (see {caveat.remedy})" for caveat in left_out if caveat is not None]
     notes += [_SCORES if question is comparison.scores else _LABELS for question in comparison.sums.values()]
     heading = ["Written by dtbdd. Satisfiable exactly if the two models differ."]
-    if unshared := unshared_causes(comparison):
-        notes.append(f"The models differ whatever their trees say, so the formula is trivial: {unshared[0].example}.")
+    rejection = find_rejection(comparison)
+    if isinstance(rejection, Witness):
+        what = (rejection.left | rejection.right)["rejects"]
+        notes.append(f"The models differ whatever their trees say, so the formula is trivial: only one takes {what}.")
         text = writer.satisfiable(heading + notes)
-    elif doubt := comparison.classes.objection or scope.doubt:
+    elif comparison.classes.objection or study.assumptions_on_rows:
+        doubt = comparison.classes.objection or unproved(study.assumptions_on_rows)
         raise ScopeError(f"no formula could show that the models are equivalent: {doubt}")
     else:
         text = writer.write(comparison, heading + notes)

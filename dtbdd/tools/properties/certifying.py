@@ -43,8 +43,8 @@ def of_properties(checked: Checked, properties: Sequence[Property], model: Model
 
 def _scopes(subject: Subject, windows: Windows | None) -> Iterator[tuple[int, Json]]:
     if windows is None:
-        return iter([(0, scope_of(subject.cells))])
-    return window_scopes(subject.cells, windows.low, windows.high)
+        return iter([(0, scope_of(subject.cells, subject.reading.frame))])
+    return window_scopes(subject.cells, windows.low, windows.high, subject.reading.frame)
 
 
 def _changing(certificate: Certificate, subject: Subject, own: Changing, finding: Finding, budget: Budget) -> None:

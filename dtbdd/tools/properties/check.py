@@ -4,32 +4,34 @@ import math
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from dtbdd import files
-from dtbdd.comparison.compare import check_certificate_path
-from dtbdd.comparison.questions import domain_for_data
+from dtbdd.checkers.protocol import Verdict
 from dtbdd.errors import ScopeError, UsageError
-from dtbdd.formats.load import load
-from dtbdd.running.arguments import Jobs, check_on
+from dtbdd.running.arguments import Jobs
 from dtbdd.running.budget import Budget, Listener
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.domain import Domain
-from dtbdd.space.values import spell
-from dtbdd.tables import opened
+from dtbdd.space.values import Value, spell
+from dtbdd.study.narrowings import near_rows
+from dtbdd.study.options import Options, stated
+from dtbdd.study.readings import Reading
+from dtbdd.study.side_conditions import settle
+from dtbdd.study.study import Study, check_certificate_path
 from dtbdd.tools.properties.findings import Checked, Finding, Status
 from dtbdd.tools.properties.profile import profile_of
-from dtbdd.tools.properties.properties import Changing, Property
+from dtbdd.tools.properties.properties import Changing, Property, not_proved
 from dtbdd.tools.properties.ranges import Within
 from dtbdd.tools.properties.stability import Stable
 from dtbdd.tools.properties.subject import Subject
-from dtbdd.trees.declared import within_declared
 from ensembles.engines.probe import sample
-from ensembles.sums.cutoffs import Cutoffs
 
 _SIGNS = {"up": 1, "down": -1}
+_STANDING = {Status.HOLDS: Verdict.EQUIVALENT, Status.FAILS: Verdict.DIFFERENT, Status.UNKNOWN: Verdict.UNKNOWN}
 _SIZE_SHARE = 0.25  # Of the time, for how bad the failures get.
 _PROBE_ROWS = 64
 
@@ -67,55 +69,116 @@ def check(
     With `near`, such a share too, only inputs around the rows count. The other arguments are those of `compare`.
     If all hold, the file `certificate` gets a proof that `verify` checks, with the model on both sides.
     """
-    check_on(on)
     check_certificate_path(certificate, model, data)
-    if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):
-        raise UsageError(f"tol must be a finite number, zero or more, not {tol!r}")
     if data is None and (stable is not None or near is not None):
         raise UsageError(f"{'--near' if stable is None else '--stable'} needs --data, the rows to look around")
     if np.size(np.array(cutoff, dtype=object)) != 1:
         raise UsageError(f"the cut-off of one model is one number, not {cutoff!r}")
-    loaded, tol = load(model, trust_pickle), None if tol is None else float(tol)
-    budget = Budget(timeout, progress, jobs)
-    cutoffs = None if cutoff is None and margin is None else Cutoffs.of((loaded, loaded), cutoff, margin)
-    data = opened(data)
-    domain = within_declared(loaded, domain_for_data(domain, data, loaded))
-    subject = Subject(loaded, domain, cutoffs, data, near)
+    options = Options(
+        on=on,
+        tol=tol,
+        domain=stated(domain),
+        cutoff=cutoff,
+        margin=margin,
+        strict=strict,
+        near=near,
+        timeout=timeout,
+        jobs=jobs,
+    )
+    study = Study.of([model], options, data, trust_pickle, progress)
+    budget, subjects = study.budget, cache(partial(Subject, study))
+    subject = subjects(study.main if study.data is None else study.on_data)
     parts = _parts(subject, on)
-    makers = list(_makers(parts, tol, ignores, monotone, within, stable))
     wants_profile = ignores is None and monotone is None and within is None and stable is None
     if wants_profile:
-        makers = list(_declared(subject, tol))
-    elif not makers:
+        makers = list(_declared(subject, options.tol))
+    elif not (makers := list(_makers(parts, options, ignores, monotone, within, stable))):
         raise UsageError("ignores and monotone name no feature, so there is nothing to check")
-    properties = [make(subject) for make in makers]
     time = budget.part(budget.remaining / 2) if wants_profile else budget
-    findings = _on_other_frames(subject, makers, _decided(properties, time), time)
-    failed = [at for at, finding in enumerate(findings) if finding.verdict is Status.FAILS]
-    sizes = time.part(time.remaining * _SIZE_SHARE)
-    for done, at in enumerate(failed):
-        findings[at] = properties[at].measure(findings[at], sizes.part(sizes.remaining / (len(failed) - done)))
-    profile = profile_of(subject, parts, tol, budget) if wants_profile else None
-    found = tuple(map(_without_caveats, findings) if strict else findings)
-    checked = Checked(found, subject.coverage(parts), budget.elapsed, profile, subject=subject)
-    checked = replayed(checked, model) if replay else checked
+    properties = [make(subject) for make in makers]
+    first = zip(makers, properties, _decided(properties, time), strict=True)
+    inquiries = [_Holding(study, subjects, make, own, finding, time) for make, own, finding in first]
+    findings = _with_sizes(inquiries, [inquiry.settled() for inquiry in inquiries], time)
+    profile = profile_of(subject, parts, options.tol, budget) if wants_profile else None
+    scope = study.coverage(subject.coverage(parts), *([] if near is None else [near_rows(near)]))
+    checked = Checked(findings, scope, budget.elapsed, profile, options=options.to_dict(), subject=subject)
+    if replay:
+        checked = replace(checked, replay=_replay(study, subject, inquiries, findings))
     if certificate is not None and checked.verdict is Status.HOLDS:
         from dtbdd.tools.properties.certifying import of_properties
 
-        files.write(certificate, of_properties(checked, properties, loaded, Budget(timeout)))
+        files.write(certificate, of_properties(checked, properties, study.models[0], study.certificate_budget()))
     return checked
 
 
-def replayed(checked: Checked, source: Any) -> Checked:
-    """`checked` with what the library says of the witnesses, or else of probe rows. A mismatch raises."""
+class _Holding:
+    """The inquiry whether a property holds, given its `finding` for the first reading. `last` was asked last."""
+
+    def __init__(
+        self,
+        study: Study,
+        subjects: Callable[[Reading], Subject],
+        make: Maker,
+        first: Property,
+        finding: Finding,
+        budget: Budget,
+    ) -> None:
+        self._study, self._subjects, self._make, self._budget = study, subjects, make, budget
+        self._first, self._finding, self.last = first.subject.reading, finding, first
+
+    def settled(self) -> Finding:
+        study = self._study
+        if study.rows is not None and (self._finding.kind == "stable" or study.options.near is not None):
+            return settle(self, [self._first], [*study.assumptions_on_rows, *study.rows.mostly_rejected()])
+        return settle(self, dict.fromkeys([self._first, *study.readings]), study.assumptions)
+
+    def ask(self, reading: Reading) -> Finding:
+        if reading is self._first:
+            return self._finding
+        self.last = self._make(self._subjects(reading))
+        found = self.last.in_time(self._budget)
+        if found.verdict is Status.UNKNOWN and self._finding.verdict is Status.HOLDS:
+            caveat = reading.left_out(found.reason)
+            return found if caveat is None else not_proved(found, [caveat])
+        return found
+
+    def standing(self, answer: Finding) -> Verdict:
+        return _STANDING[answer.verdict]
+
+    def joined(self, proofs: list[Finding]) -> Finding:
+        banded = max(proofs, key=lambda own: own.band or 0)
+        return replace(proofs[0], bound=max(own.bound for own in proofs), band=banded.band, caveats=banded.caveats)
+
+    def assuming(self, answer: Finding, assumptions: Sequence[Caveat]) -> Finding:
+        return not_proved(answer, assumptions)
+
+
+def _with_sizes(inquiries: list[_Holding], findings: list[Finding], budget: Budget) -> tuple[Finding, ...]:
+    """With how bad each failure gets."""
+    failed = [at for at, finding in enumerate(findings) if finding.verdict is Status.FAILS]
+    sizes = budget.part(budget.remaining * _SIZE_SHARE)
+    for done, at in enumerate(failed):
+        findings[at] = inquiries[at].last.measure(findings[at], sizes.part(sizes.remaining / (len(failed) - done)))
+    return tuple(findings)
+
+
+def _replay(
+    study: Study, subject: Subject, inquiries: list[_Holding], findings: Sequence[Finding]
+) -> list[dict[str, Any]]:
+    """What the library says of the witnesses, or else of probe rows. A mismatch raises."""
     from dtbdd.formats.real_library import replay
 
-    subject: Subject = checked.subject
-    rows = [example.row for finding in checked.properties for example in finding.witnesses]
+    rows: dict[Subject, list[list[Value]]] = {}
+    for inquiry, finding in zip(inquiries, findings, strict=True):
+        for example in finding.witnesses:
+            rows.setdefault(inquiry.last.subject, []).append(example.row)
     if not rows:
-        rows = list(map(subject.cells.row, sample(subject.cells, _PROBE_ROWS, np.random.default_rng(0), missing=0.1)))
-    by_code = [column.by_code for column in subject.scope.columns]
-    return replace(checked, replay=replay(source, subject.model, rows, by_code))
+        points = sample(subject.cells, _PROBE_ROWS, np.random.default_rng(0), missing=0.1)
+        rows[subject] = [subject.cells.row(point) for point in points]
+    answers = []
+    for own, given in rows.items():
+        answers += replay(study.loaded[0].source, own.model, given, [column.by_code for column in own.scope.columns])
+    return answers
 
 
 def _parts(subject: Subject, on: str) -> tuple[str, ...]:
@@ -126,8 +189,9 @@ def _parts(subject: Subject, on: str) -> tuple[str, ...]:
 
 
 def _makers(
-    parts: tuple[str, ...], tol: float | None, ignores: Any, monotone: Any, within: Any, stable: Any
+    parts: tuple[str, ...], options: Options, ignores: Any, monotone: Any, within: Any, stable: Any
 ) -> Iterator[Maker]:
+    tol = options.tol
     if ignores is not None:
         if not isinstance(ignores, Iterable):
             raise UsageError(f"ignores is a list of feature names, not {ignores!r}")
@@ -138,7 +202,7 @@ def _makers(
     for name, way in (monotone or {}).items():
         if not isinstance(way, str) or way not in _SIGNS:
             raise UsageError(f'the direction of {spell(str(name))} is "up" or "down", not {way!r}')
-        yield _monotone(name, _SIGNS[way], parts, tol)
+        yield _monotone(name, _SIGNS[way], parts, tol, in_outputs=options.on == "all")
     if within is not None:
         yield lambda subject: _within(subject, within, tol)
     if stable is not None:
@@ -152,8 +216,8 @@ def _split(subject: Subject, names: list[str]) -> list[str]:
     return [name for own in parts for name in own]
 
 
-def _monotone(name: str, sign: int, parts: tuple[str, ...], tol: float | None, declared: bool = False) -> Maker:
-    return lambda subject: Changing(subject, [name], sign, parts, tol, declared)
+def _monotone(name: str, sign: int, parts: tuple[str, ...], tol: float | None, **how: bool) -> Maker:
+    return lambda subject: Changing(subject, [name], sign, parts, tol, **how)
 
 
 def _declared(subject: Subject, tol: float | None) -> Iterator[Maker]:
@@ -193,29 +257,3 @@ def _decided(properties: list[Property], budget: Budget) -> list[Finding]:
         if budget.timed_out:
             break
     return findings
-
-
-def _on_other_frames(subject: Subject, makers: list[Maker], findings: list[Finding], budget: Budget) -> list[Finding]:
-    """A pipeline computes in its frame's type, so what holds on float64 frames is asked again for float32 ones."""
-    held = [at for at, own in enumerate(findings) if own.verdict is Status.HOLDS and own.kind != "stable"]
-    if not held or subject.model.on_float32 is None or subject.stated_dtype or subject.near is not None:
-        return findings
-    narrow = Subject(subject.model, replace(subject.scope.domain, dtype="float32"), subject.cutoffs)
-    narrow.header = subject.header
-    for at, other in zip(held, _decided([makers[at](narrow) for at in held], budget), strict=True):
-        if other.verdict is Status.UNKNOWN and budget.timed_out:
-            reason = "the time ran out for float32 frames; float64 ones are proved (--dtype float64)"
-            findings[at] = replace(findings[at], verdict=Status.UNKNOWN, reason=reason, caveats=(), proof=())
-        elif other.verdict is not Status.HOLDS:
-            says = "fails" if other.witnesses else "is not proved"
-            detail = f"A pipeline computes in its frame's type, and on float32 frames this {says}."
-            caveat = Caveat("frames", detail, "--dtype float64", other.witnesses[0].input if other.witnesses else None)
-            findings[at] = replace(findings[at], caveats=(*findings[at].caveats, caveat))
-    return findings
-
-
-def _without_caveats(finding: Finding) -> Finding:
-    if not finding.caveats:
-        return finding
-    named = "; ".join(caveat.summary for caveat in finding.caveats)
-    return replace(finding, verdict=Status.UNKNOWN, reason=f"--strict takes no proof with a caveat: {named}")

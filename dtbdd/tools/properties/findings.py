@@ -46,6 +46,7 @@ class Example:
     scores: list[float] | None
     output: list[float] | None  # After the link.
     near: int | None = None
+    frame: str | None = None  # As for a `Witness`.
 
     def to_dict(self) -> dict[str, Any]:
         return strict(vars(self))
@@ -85,6 +86,9 @@ class Finding:
     tol: float = 0.0
     rounding: float | None = 0.0  # What the library's own rounding can add to the bound; None if that is not known.
     caveats: tuple[Caveat, ...] = ()
+    bound: float = 0.0  # How far the library's outputs may move, with the tolerance and all rounding.
+    band: float | None = None  # The label may change where the best outputs are within this of each other.
+    narrowing: str = ""  # What it leaves out, beside the scope.
     declared: bool = False  # The model itself declares it.
     absent: tuple[str, ...] = ()  # Those of the `features` that the model does not name.
     rows: tuple[int, ...] | None = None  # Those near which the label changes, from 0.
@@ -100,7 +104,7 @@ class Finding:
         return vars(self) | {"proof": ()}
 
     def to_dict(self) -> dict[str, Any]:
-        keys = "kind title claim features absent measure tol rounding declared rows undecided_rows"
+        keys = "kind title claim features absent measure tol rounding bound band declared rows undecided_rows"
         return strict({key: getattr(self, key) for key in keys.split()}) | {
             "verdict": self.verdict.value,
             "reason": self.reason or None,
@@ -168,6 +172,7 @@ class Checked:
     seconds: float
     profile: Profile | None = None  # If no property was asked for.
     replay: list[dict[str, Any]] | None = None  # If asked for, the library's outputs beside ours.
+    options: dict[str, Any] | None = None
     subject: Any = field(default=None, repr=False, compare=False)  # The model, and the cells that proofs are over.
 
     @property
@@ -179,6 +184,11 @@ class Checked:
     @property
     def verdict(self) -> Status:
         return Status.HOLDS if self._worst is None else self._worst.verdict
+
+    @property
+    def claim(self) -> str:
+        """The first line, without the verdict's own word."""
+        return hooks.call("check_claim", self)
 
     @property
     def reason(self) -> str:
@@ -209,7 +219,9 @@ class Checked:
         return {
             "verdict": self.verdict.value,
             "reason": self.reason or None,
+            "claim": self.claim,
             "seconds": self.seconds,
+            "options": strict(self.options),
             "properties": [finding.to_dict() for finding in self.properties],
             "witnesses": [example.to_dict() for example in self.witnesses],
             "rows": strict(self.rows),

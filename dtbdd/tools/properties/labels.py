@@ -13,6 +13,8 @@ from dtbdd.trees.model import Model
 from ensembles.links import LabelRule, Link
 from ensembles.sums.cutoffs import Cutoffs, with_cutoff
 from ensembles.sums.labels import link_ties
+from ensembles.sums.output_bounds import link_error, stretched
+from ensembles.sums.outputs import link_of
 from ensembles.sums.side import Side, as_sum
 from ensembles.sums.terms import Terms
 
@@ -98,6 +100,14 @@ class Labels:
     def blur(self) -> float:
         """How much wider the band is for ties that the link makes."""
         return min(link_ties(self.side), 1e300)
+
+    @property
+    def band(self) -> float:
+        """The lead, in the outputs' units, within which the margins asked for so far leave the label to rounding."""
+        lead = 4 * max((band for _, band in self._margins.values()), default=0.0)
+        if link_of(self.side.model) in ("identity", "step", "argmax"):
+            return lead
+        return 2 * (stretched(self.side, lead) + link_error(self.side))
 
     def _softmax_cuts(self, cut: float) -> tuple[float, float]:
         """The margins of one of two classes between which its probability, as it is rounded, passes `cut`."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 
@@ -133,7 +133,8 @@ class Moves:
         self.change, self.scores, self.side = change, scores, scores.side
         rows = np.eye(len(scores.signs))
         if centred:
-            self._mix = np.array([one - other for one, other in combinations(rows, 2)])
+            pairs = permutations(rows, 2) if change.sign else combinations(rows, 2)
+            self._mix = np.array([one - other for one, other in pairs])
         else:
             self._mix = rows[scores.shown] * change.sign if change.sign else rows
         # Per row that is measured, how each raw score counts: by its weight, or behind a link by its sign.

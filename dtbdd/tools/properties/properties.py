@@ -1,15 +1,17 @@
 """What all properties have in common, and the two that are about changing features: `ignores` and `monotone`."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from dtbdd.checkers.wording import rounded_up
 from dtbdd.errors import UnsupportedError, UsageError
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
-from dtbdd.space.caveats import Caveat
+from dtbdd.space.caveats import Caveat, unproved
 from dtbdd.space.values import spell
 from dtbdd.tools.properties.findings import Amount, Finding, Proved, Status
 from dtbdd.tools.properties.flips import Flips, class_ranks
@@ -19,12 +21,15 @@ from dtbdd.tools.properties.searching import Best, Goal, climbed, largest, why_o
 from dtbdd.tools.properties.subject import Subject
 from dtbdd.tools.properties.twins import Twin
 from dtbdd.tools.properties.witnesses import Evaluated, Measure, Witnesses
+from ensembles.sums.linked import Folds
+from ensembles.sums.output_bounds import link_error, stretched
 
-TIES = Caveat("ties", "Where the library's rounding decides between two classes, no flip was found in a fixed search.")
 UNCONFIRMED = "the search found a candidate that evaluating the model does not confirm"
 
 _FLOAT64_NOISE, _FLOAT32_NOISE = 2.0**-46, 2.0**-22
 _VISIBLE = 1e-6  # A change in a probability.
+_BETWEEN_CLASSES = "a difference between two classes' raw scores"
+_CANNOT_ALL_MOVE = "A softmax's probabilities cannot all move one way; --on score asks about the raw scores."
 _HIDDEN = "the exact sums move by up to {:.3g}, but the library's rounding hides that; give a larger --tol"
 
 
@@ -32,6 +37,7 @@ class Property(ABC):
     """`asked` is the finding before any work. `decide` may be called again with more time."""
 
     asked: Finding
+    subject: Subject
 
     @abstractmethod
     def decide(self, budget: Budget) -> Finding:
@@ -52,12 +58,29 @@ class Property(ABC):
     def unknown(self, reason: str) -> Finding:
         return replace(self.asked, reason=reason)
 
+    def with_band(self, finding: Finding) -> Finding:
+        """A proof that leaves the tie band open stands only where the band is the labels' tolerance."""
+        labels = self.subject.labels
+        where = f"the outputs are within {rounded_up(labels.band)} of a tie"
+        detail = f"Where {where}, rounding decides the label, and a bounded search found no flip."
+        caveat = Caveat("ties", detail, "" if self.subject.scores is None or finding.kind == "stable" else "--on score")
+        if self.subject.strict or not labels.side.is_boosted:
+            return not_proved(finding, [caveat])
+        return replace(finding, band=labels.band, caveats=(*finding.caveats, caveat))
+
+
+def not_proved(finding: Finding, caveats: Sequence[Caveat]) -> Finding:
+    reason = unproved(caveats) if finding.verdict is Status.HOLDS else f"{finding.reason}; {unproved(caveats)}"
+    earlier = () if finding.verdict is Status.HOLDS else finding.caveats
+    return replace(finding, verdict=Status.UNKNOWN, reason=reason, caveats=(*earlier, *caveats), band=None, proof=())
+
 
 class Changing(Property):
     """Changing the features `names` changes nothing; or with a `sign`, raising the one never lowers, or raises, it.
 
     `parts` are "score", "label" or both. A `declared` constraint is about the raw scores, as its library has it.
-    Unless it is to be `witnessed`, a failure comes without inputs.
+    Unless it is to be `witnessed`, a failure comes without inputs. With `in_outputs`, a direction is that of a
+    softmax's probabilities, and not of its raw scores.
     """
 
     def __init__(
@@ -69,6 +92,7 @@ class Changing(Property):
         tol: float | None,
         declared: bool = False,
         witnessed: bool = True,
+        in_outputs: bool = False,
     ) -> None:
         found = [subject.columns_named(name) for name in names]
         columns = [column for own in found for column in own]
@@ -77,13 +101,17 @@ class Changing(Property):
             raise UsageError(
                 f"{spell(names[0])} is categorical, so it has no order; if it holds numbers, list them in a --domain"
             )
-        self._subject, self._tol, self._witnessed = subject, tol, witnessed
+        self.subject, self._tol, self._witnessed = subject, tol, witnessed
         self.change = Change(Twin(subject, subject.axes_of(columns), order if columns else None), sign * bool(columns))
         self._witnesses = Witnesses(subject, self.change.twin)
         self.moves: Moves | None = None
         self._best: Best | None = None
+        self._of_softmax = False
         if "score" in parts and subject.scores is not None:
-            self.moves = Moves(self.change, Scores(subject.scores.side, True) if declared else subject.scores)
+            scores = Scores(subject.scores.side, True) if declared else subject.scores
+            # The probabilities add up to 1, so none falls only if no difference between two classes moves at all.
+            self._of_softmax = in_outputs and bool(sign) and scores.link.name == "softmax"
+            self.moves = Moves(self.change, scores, centred=self._of_softmax)
         self.labels = "label" in parts and not (sign and self.moves and len(subject.labels.classes) > 2)
         if self.labels and sign and class_ranks(subject.labels) is None:
             raise UnsupportedError("the model's classes are more than two words, so its labels have no order")
@@ -94,21 +122,27 @@ class Changing(Property):
         if absent := tuple(name for name, own in zip(names, found, strict=True) if not own):
             claim = f"{self.asked.claim} (the model does not name {', '.join(map(spell, absent))})"
             self.asked = replace(self.asked, claim=claim, absent=absent)
-        # With all parts asked for, the user has not said that raw scores will do.
-        self._raw = bool(sign and "label" in parts and self.moves and self.moves.scores.link.name == "softmax")
+        if declared and self.moves is not None and subject.scores is not None and subject.scores.has_link:
+            self.asked = replace(self.asked, narrowing="raw scores, as the model declares it")
+        elif "label" in parts and not self.labels and not self._of_softmax:
+            self.asked = replace(self.asked, narrowing="no direction for the labels of several classes")
+        elif sign and not in_outputs and self.moves is not None and self.moves.scores.link.name == "softmax":
+            self.asked = replace(self.asked, narrowing="raw scores, not probabilities")
 
     def _asked(self, names: list[str], sign: int, declared: bool) -> Finding:
         scores, listed = self.moves and self.moves.scores, ", ".join(map(spell, names))
         noun = "output" if scores and scores.after_link else "raw score" if scores and scores.has_link else "score"
         measure = scores.words(noun) if scores else ""
-        label = f"the label{self._subject.cutoffs or ''}"
+        label = f"the label{self.subject.cutoffs or ''}"
         if not sign:
             what = " or ".join([measure] * bool(measure) + [label] * self.labels)
             claim = f"changing only {listed} never changes {what}"
             return Finding("ignores", f"ignores {listed}", claim, Status.UNKNOWN, tuple(names), measure=measure)
         verb = "lowers" if sign > 0 else "raises"
         clauses = [f"{verb} {measure}"] * bool(measure)
-        if self.labels and len(classes := self._subject.labels.classes) == 2:
+        if self._of_softmax:
+            clauses, measure = [f"{verb} any class's probability"], _BETWEEN_CLASSES
+        if self.labels and len(classes := self.subject.labels.classes) == 2:
             clauses.append("turns {} from {} to {}".format(label, *map(spell, classes[::-sign])))
         elif self.labels:
             clauses.append(f"{verb} {label}")
@@ -123,11 +157,9 @@ class Changing(Property):
             found = self._by_scores(self.moves, budget.part(budget.remaining * (0.6 if self.labels else 1)), proof)
         if self.labels and found.verdict is not Status.FAILS:
             found = self._by_labels(found, budget, proof)
-        if found.verdict is not Status.HOLDS:
-            return replace(found, caveats=())
-        detail = "A class's probability can still move the other way, as the other classes' scores move too."
-        raw = [Caveat("raw", detail, "--on score")] * (self._raw and bool(self.change.twin.order is not None))
-        return replace(found, caveats=(*found.caveats, *raw), proof=tuple(proof))
+        if found.verdict is Status.FAILS:
+            return replace(found, caveats=(), reason=_CANNOT_ALL_MOVE if self._of_softmax else "")
+        return replace(found, proof=tuple(proof)) if found.verdict is Status.HOLDS else found
 
     def _by_scores(self, moves: Moves, budget: Budget, proof: list[Proved]) -> Finding:
         change, best = self.change, moves.start()
@@ -150,7 +182,7 @@ class Changing(Property):
             best = largest(moves.goal, change.regions, budget, proof, best, tol, enough) if is_open() else best
         if moves.only_shifts(best.point, tol) and best.lower > tol:
             self.moves = Moves(change, moves.scores, centred=True)
-            self.asked = replace(self.asked, measure="a difference between two classes' raw scores")
+            self.asked = replace(self.asked, measure=_BETWEEN_CLASSES)
             return self._by_scores(self.moves, budget, proof)
         self._best = best
         found = replace(self.asked, tol=tol, rounding=moves.rounding, largest=Amount(best.lower, best.upper))
@@ -168,19 +200,25 @@ class Changing(Property):
         if best.upper > tol:
             hidden = best.lower > tol and not budget.timed_out
             return replace(found, reason=_HIDDEN.format(best.upper) if hidden else why_open(budget, moves.goal))
-        caveats = []
-        if moves.rounding is None or (self._tol is not None and best.upper + moves.rounding > tol):
-            detail = (
-                "The proof is about the exact sums, and the library's own rounding may take a move past the tolerance."
-            )
-            caveats.append(Caveat("rounding", detail, "a larger --tol" * (moves.rounding is not None)))
-        return replace(found, verdict=Status.HOLDS, tol=tol, caveats=tuple(caveats))
+        return self._with_bound(replace(found, verdict=Status.HOLDS, tol=tol), moves, best.upper)
+
+    def _with_bound(self, found: Finding, moves: Moves, move: float) -> Finding:
+        """From the exact sums, which `move` at most, to the library's outputs."""
+        side = moves.side
+        rounding = Folds((side, side)).rounding if moves.rounding is None else moves.rounding
+        if rounding == math.inf or (self._tol is not None and move + rounding > found.tol):
+            detail = f"With the library's own rounding, a move is within {rounded_up(move + rounding)}."
+            return not_proved(found, [Caveat("rounding", detail)])
+        bound = move + rounding
+        if moves.scores.has_link and not moves.scores.after_link:
+            bound = stretched(side, bound) + 2 * link_error(side)
+        return replace(found, rounding=rounding, bound=bound)
 
     def _telling(self, best: Best, severity: Measure) -> Evaluated:
         """Of the pairs that show a move, one that flips the label too makes the better witness."""
         if not self.labels:
             return self._witnesses.telling(best.point, best.region, severity)
-        flips = Flips(self.change, self._subject.labels)
+        flips = Flips(self.change, self.subject.labels)
 
         def preferring(points: Array) -> Array:
             return np.asarray(severity(points) * (1 + 1e9 * flips.severity(points)))
@@ -206,14 +244,14 @@ class Changing(Property):
         return self._telling(found, visible) if visible(found.point[None])[0] else None
 
     def _by_labels(self, found: Finding, budget: Budget, proof: list[Proved]) -> Finding:
-        flips = Flips(self.change, self._subject.labels)
+        flips = Flips(self.change, self.subject.labels)
         try:
             flip, region = flips.search(budget, proof)
         except OutOfBudget as error:
             proved = "; the scores are proved" * (found.verdict is Status.HOLDS and self.moves is not None)
             return replace(found, verdict=Status.UNKNOWN, reason=found.reason or f"{error}{proved}")
         if flip.point is None:
-            return found if flip.exact else replace(found, caveats=(*found.caveats, TIES))
+            return found if flip.exact or found.verdict is not Status.HOLDS else self.with_band(found)
         examples, leaves = self._witnesses.telling(flip.point, region, flips.severity)
         if not flips.flipped(leaves)[0]:
             return replace(found, verdict=Status.UNKNOWN, reason=UNCONFIRMED)

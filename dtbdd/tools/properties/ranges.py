@@ -14,7 +14,7 @@ from dtbdd.space.floats import round_down, round_up
 from dtbdd.space.values import spell
 from dtbdd.tools.properties.findings import Amount, Finding, Proved, Span, Status
 from dtbdd.tools.properties.link_rounding import bounds_as_run, doubt_at
-from dtbdd.tools.properties.properties import UNCONFIRMED, Property
+from dtbdd.tools.properties.properties import UNCONFIRMED, Property, not_proved
 from dtbdd.tools.properties.scores import Scores
 from dtbdd.tools.properties.searching import Best, Goal, Region, find_flip, largest, level_for, regions, why_open
 from dtbdd.tools.properties.subject import Subject
@@ -131,7 +131,7 @@ class Within(Property):
     """Every output that is shown, after the link, lies from `low` to `high`."""
 
     def __init__(self, subject: Subject, scores: Scores, low: float, high: float, tol: float | None) -> None:
-        self.reach, self._tol = Reach(subject, scores), tol or 0.0
+        self.subject, self.reach, self._tol = subject, Reach(subject, scores), tol or 0.0
         ends = [(sign, limit) for sign, limit in ((1, high), (-1, -low)) if limit < math.inf]
         self.limits = [(output, sign, limit) for output in scores.shown for sign, limit in ends]
         texts = ["" if math.isinf(end) else spell(int(end) if end.is_integer() else end) for end in (low, high)]
@@ -174,10 +174,10 @@ class Within(Property):
                 reason = UNCONFIRMED
         if reason:
             return self.unknown(reason)
-        detail = "Some outputs come so near a limit that the library's own rounding may take them past it."
-        caveats = (Caveat("rounding", detail, "a wider range or a --tol"),) * (not exact)
         most = Amount(0.0, self._tol)
-        return replace(self.asked, verdict=Status.HOLDS, largest=most, caveats=caveats, proof=tuple(proof))
+        found = replace(self.asked, verdict=Status.HOLDS, largest=most, bound=self._tol, proof=tuple(proof))
+        detail = "Some outputs come so near a limit that the library's own rounding may take them past it."
+        return found if exact else not_proved(found, [Caveat("rounding", detail)])
 
     def allowed(self, limit: float) -> float:
         """The limit for a certificate's bound on the exact output, which is rounded outwards at each step of a link."""

@@ -6,10 +6,11 @@ import numpy as np
 
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
+from dtbdd.space.caveats import Caveat
 from dtbdd.text import counted
 from dtbdd.tools.properties.findings import Amount, Example, Finding, Proved, Status
 from dtbdd.tools.properties.labels import NEITHER
-from dtbdd.tools.properties.properties import TIES, UNCONFIRMED, Property
+from dtbdd.tools.properties.properties import UNCONFIRMED, Property, not_proved
 from dtbdd.tools.properties.searching import UNREAL, Best, Flip, Goal, Region, find_flip, in_batches, largest, why_open
 from dtbdd.tools.properties.subject import Subject
 from ensembles.engines.worst_case import Windows
@@ -22,18 +23,18 @@ class Stable(Property):
     """No input within `radius` of a row has another label than the row."""
 
     def __init__(self, subject: Subject, radius: float) -> None:
-        self._subject, self._labels, self.near = subject, subject.labels, subject.around(radius)
+        self.subject, self._labels, self.near = subject, subject.labels, subject.around(radius)
         self.own = in_batches(lambda points: self._labels.at(subject.leaves(points)), self.near.windows.centre)
         self._flips: dict[int, Flip] = {}  # By window.
         self._proof: list[Proved] = []
         self._ways: dict[tuple[int, bool], list[list[Terms]]] = {}
         claim = f"the label{subject.cutoffs or ''} never changes within {radius:g} of the quantiles around a row"
-        if radius and radius * (len(self.near.rows) - 1) + 1e-9 < 1:
-            claim += f" (among {counted(len(self.near.rows), 'row')}, that lets no number move)"
-        self.asked = Finding("stable", f"stable {radius:g}", claim, Status.UNKNOWN, measure="rows")
+        self._tested = int((self.near.can_move & (self.own != NEITHER)).sum())
+        narrowing = f"stable near the {self._tested:,} of {counted(len(self.own), 'row')} that can move"
+        self.asked = Finding("stable", f"stable {radius:g}", claim, Status.UNKNOWN, measure="rows", narrowing=narrowing)
 
     def decide(self, budget: Budget) -> Finding:
-        windows, grid, reason = self.near.windows, self._subject.cells.grid, ""
+        windows, grid, reason = self.near.windows, self.subject.cells.grid, ""
         still = (self.own == NEITHER) | (windows.low == windows.high).all(axis=1)
         self._flips |= dict.fromkeys(np.flatnonzero(still).tolist(), Flip(None))
         for first in True, False:
@@ -49,7 +50,7 @@ class Stable(Property):
 
     def _by_pieces(self, region: Region, budget: Budget) -> Flip:
         """Where free counters leave it open, part the region at one of their borders after another."""
-        subject, pending, exact = self._subject, [region], True
+        subject, pending, exact = self.subject, [region], True
         while pending:
             piece = pending.pop()
             try:
@@ -71,7 +72,7 @@ class Stable(Property):
         return Flip(None, exact)
 
     def _search(self, region: Region, budget: Budget) -> Flip:
-        subject, labels, own = self._subject, self._labels, int(self.own[region.number])
+        subject, labels, own = self.subject, self._labels, int(self.own[region.number])
         settle = subject.cells.settled if subject.counters else None
 
         def value(points: Array) -> Array:
@@ -114,11 +115,14 @@ class Stable(Property):
             return replace(found, verdict=Status.FAILS, witnesses=(example,))
         if left:
             return replace(found, reason=f"{reason}, with {counted(len(left), 'row')} open")
-        caveats = () if all(flip.exact for flip in flips.values()) else (TIES,)
-        return replace(found, verdict=Status.HOLDS, caveats=caveats, proof=tuple(self._proof))
+        found = replace(found, verdict=Status.HOLDS, proof=tuple(self._proof))
+        if not self._tested:
+            detail = f"Within {near.radius:g} of the quantiles no row can move; try a larger share."
+            return not_proved(found, [Caveat("untested", detail)])
+        return found if all(flip.exact for flip in flips.values()) else self.with_band(found)
 
     def _example(self, window: int) -> Example | None:
-        subject, near, point = self._subject, self.near, self._flips[window].point
+        subject, near, point = self.subject, self.near, self._flips[window].point
         assert point is not None and subject.data is not None
         for axis in np.flatnonzero(point != near.windows.centre[window]).tolist():
             trial = point.copy()

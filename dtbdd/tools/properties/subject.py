@@ -8,22 +8,21 @@ from typing import Any
 import numpy as np
 
 from dtbdd.checkers.result import Coverage
-from dtbdd.comparison.near_rows import Neighbourhoods
 from dtbdd.comparison.scope_text import input_lines
-from dtbdd.comparison.user_rows import UserRows
 from dtbdd.errors import ScopeError, UsageError
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import columns_of
-from dtbdd.space.domain import Domain
 from dtbdd.space.features import Kind, Naming
 from dtbdd.space.matching import shortlist
 from dtbdd.space.names import are_placeholders, match_features_named, match_names
-from dtbdd.space.scope import Scope
 from dtbdd.space.values import Value, spell
+from dtbdd.study.narrowings import near_rows
+from dtbdd.study.near_rows import Neighbourhoods
+from dtbdd.study.readings import Reading
+from dtbdd.study.study import Study
 from dtbdd.tools.properties.findings import Example
 from dtbdd.tools.properties.labels import Labels
 from dtbdd.tools.properties.scores import Scores
-from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import NO_ROUTE
 from dtbdd.trees.routing import cut
 from ensembles.engines.worst_case import Windows
@@ -34,19 +33,21 @@ _ROWS_TO_TRY = 1_000
 
 
 class Subject:
-    """`scores` and `labels` are what the model has. With a `radius`, only inputs that `near` holds count."""
+    """`scores` and `labels` are what the model has. If the options say so, only inputs that `near` holds count."""
 
-    def __init__(
-        self, model: Model, domain: Domain | None, cutoffs: Cutoffs | None, data: Any = None, radius: Any = None
-    ) -> None:
-        self.model = model = model.on_frames(getattr(domain, "dtype", None))
-        scope = Scope([model.schema], domain)
-        self.stated_dtype = scope.stated.dtype
-        if scope.narrows_to_float32:  # No second model is spared by that, and float64 holds every float32.
-            scope = Scope([model.schema], replace(scope.stated, dtype="float64"))
-        self.data = None if data is None else _rows(data, model, scope.stated)
-        self.header = [] if self.data is None else list(self.data.names)
-        domain = scope.stated if self.data is None else self.data.domain_with_all()
+    def __init__(self, study: Study, reading: Reading) -> None:
+        options, rows = study.options, study.rows
+        self.reading, self.strict = reading, options.strict
+        model = self.model = reading.models[0]
+        self.header = [] if rows is None else list(rows.names)
+        self.data = rows if rows is not None and reading is study.on_data else None
+        if self.data is not None and (model.silent is not None or (model.nodes.split == NO_ROUTE).any()):
+            for _ in self.data.batches([model]):  # It notes the rows that get no answer.
+                pass
+        cutoffs = None
+        if options.cutoff is not None or options.margin is not None:
+            cutoffs = Cutoffs.of((model, model), options.cutoff, options.margin)
+        domain = reading.domain if self.data is None else self.data.domain_with_all()
         self.cells, self.trees = cut([model], domain, unknowns=True)
         if (self.trees.test == NO_ROUTE).any():
             raise ScopeError("a multiway split has no branch for some values; add a default (*:) or use --domain")
@@ -55,7 +56,7 @@ class Subject:
         if model.outputs or numeric_leaves(model) is not None:
             self.scores = Scores(Side(model, as_sum(model, labels=False), self.trees, self.trees.origin))
         self.has_labels = model.classes is not None or cutoffs is not None
-        self.near = None if radius is None else self.around(radius)
+        self.near = None if options.near is None else self.around(options.near)
 
     @cached_property
     def labels(self) -> Labels:
@@ -161,27 +162,25 @@ class Subject:
         """The model on `row`, without any cells; and the leaves that it reaches."""
         leaves = self.model.nodes.descend(self.cells.encode_row(row, 0))
         found = (self.labels.model if self.cutoffs else self.model).outputs_at(leaves, "output")
-        named = dict(zip((column.name for column in self.scope.columns), row, strict=True))
-        return Example(named, row, found.get("label"), found.get("scores"), found.get("output"), near), leaves
+        named = self.reading.as_given(dict(zip(self.scope.names, row, strict=True)))
+        outputs = found.get("label"), found.get("scores"), found.get("output")
+        return Example(named, list(named.values()), *outputs, near, self.reading.frame), leaves
 
     def coverage(self, parts: tuple[str, ...]) -> Coverage:
-        lines = [*input_lines(self.cells), *self.model.notes]
+        whole, brief = input_lines(self.cells)
+        rest = list(self.model.notes)
         if self.data is not None:
-            data = self.data
-            left_out = (data.excluded, "outside the domain"), (data.skipped & ~data.excluded, "that the model rejects")
-            less = "".join(f", less {rows.sum():,} {why}" for rows, why in left_out if rows.any())
-            lines.append(f"data: {data.count:,} rows{less}")
+            rest.append(self.data.summary("the model"))
         if self.near is not None:
-            lines.append(f"only inputs within {self.near.radius:g} of the quantiles around a row")
-        missing = any(column.missing for column in self.scope.columns)
-        dtype = "float32" if self.scope.float32 else "float64"
-        lines = [line.replace("no model reads it", "the model does not read it") for line in lines]
-        return Coverage(parts, dtype, missing, self.scope.matched, tuple(lines), labels_note=str(self.cutoffs or ""))
-
-
-def _rows(source: Any, model: Model, domain: Domain) -> UserRows:
-    rows = UserRows(source, Scope([model.schema] * 2, domain))
-    if model.silent is not None or (model.nodes.split == NO_ROUTE).any():
-        leaves = model.nodes.descend(rows.encoded(0, slice(None)))
-        rows.rejected[0] |= (model.nodes.split[leaves] == NO_ROUTE).any(axis=0) | model.silent_at(leaves)
-    return rows
+            rest.append(near_rows(self.near.radius))
+        has = {"label": self.has_labels, "score": self.scores is not None}
+        return Coverage(
+            parts,
+            "float32" if self.scope.float32 else "float64",
+            any(column.missing for column in self.scope.columns),
+            self.scope.matched,
+            lines=(*whole, *rest),
+            labels_note=str(self.cutoffs or ""),
+            narrowings=tuple(f"{part}s not checked" for part, there in has.items() if there and part not in parts),
+            brief=() if brief == whole else (*brief, *rest),
+        )

@@ -1,9 +1,11 @@
 """What `check` found, in words."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from dtbdd.checkers.wording import output_text, row_numbers, scope_lines, value_text
+from dtbdd.checkers.result import Coverage
+from dtbdd.checkers.wording import everywhere, output_text, rounded_up, row_numbers, scope_lines, value_text
 from dtbdd.space.values import spell
 from dtbdd.text import counted
 from dtbdd.tools.properties.findings import Amount, Checked, Example, Finding, Profile, Span, Status
@@ -25,13 +27,26 @@ def headline(checked: Checked) -> str:
     if not count:
         return "no property was asked for, and no monotone constraint is stored with the model"
     if checked.verdict is Status.HOLDS:
-        named = "; ".join(dict.fromkeys(caveat.summary for caveat in checked.caveats))
-        rounding = _rounding_text(max(own.rounding or 0 for own in checked.properties))
-        absent = ", ".join(dict.fromkeys(spell(name) for own in checked.properties for name in own.absent))
-        notes = f". The model has no feature {absent}" * bool(absent) + f". Caveat: {named}" * bool(named)
-        return f"{counted(count, *words)}, for every input in scope{rounding}{notes}"
+        return f"{counted(count, *words)}{_tolerances(checked.properties)} {everywhere(_whole_scope(checked))}"
     titles = [own.title for own in checked.properties if own.verdict is checked.verdict]
-    return f"{len(titles):,} of {counted(count, *words)}: {'; '.join(titles)}"
+    line = f"{len(titles):,} of {counted(count, *words)}: {'; '.join(titles)}"
+    return f"{line} ({checked.reason})" if checked.verdict is Status.UNKNOWN else line
+
+
+def _whole_scope(checked: Checked) -> Coverage:
+    further = [own.narrowing for own in checked.properties if own.narrowing]
+    if absent := ", ".join(dict.fromkeys(spell(name) for own in checked.properties for name in own.absent)):
+        further.append(f"the model has no feature {absent}")
+    return replace(checked.scope, narrowings=(*dict.fromkeys(further), *checked.scope.narrowings))
+
+
+def _tolerances(findings: Sequence[Finding]) -> str:
+    text = ""
+    if bound := max(own.bound for own in findings):
+        text += f", within {rounded_up(bound)} in the outputs"
+    if band := max(own.band or 0 for own in findings):
+        text += f", for labels unless within {rounded_up(band)} of a tie"
+    return f"{text}," if text else ""
 
 
 def verdict_word(checked: Checked) -> str:
@@ -43,16 +58,15 @@ def statement(finding: Finding) -> str:
         return f"not decided, as {finding.reason}: {finding.claim}"
     if finding.verdict is Status.FAILS:
         return f"refuted: {finding.claim}"
-    tol = f", within {finding.tol:.3g}" * bool(finding.tol)
-    return f"proved: {finding.claim}{tol}{_rounding_text(finding.rounding)}"
-
-
-def _rounding_text(rounding: float | None) -> str:
-    return f", before the library's rounding of up to {rounding:.3g}" if rounding else ""
+    return f"proved: {finding.claim}{_tolerances([finding]).removesuffix(',')}"
 
 
 def details(finding: Finding) -> list[str]:
-    lines = [f"{c.detail}{f' With {c.remedy} there is no such caveat.' * bool(c.remedy)}" for c in finding.caveats]
+    lines = [caveat.detail for caveat in finding.caveats]
+    if finding.verdict is Status.FAILS and finding.reason:
+        lines.append(finding.reason)
+    if finding.witnesses and finding.witnesses[0].frame is not None:
+        lines.append(f"That is in a frame of {finding.witnesses[0].frame}, in whose type the pipeline computes.")
     most = finding.largest
     if finding.rows:
         lines.append(

@@ -189,7 +189,7 @@ class Vectors:
         counts = {"rows": len(self), "leaves": int((tried == LEAF).sum()), "splits": int((tried >= 0).sum())}
         return counts | {
             "hidden": len(np.unique(packing.node[packing.hidden])),
-            "scope": input_lines(self._choices.cells),
+            "scope": input_lines(self._choices.cells)[0],
         }
 
     def __str__(self) -> str:

@@ -15,11 +15,11 @@ from dtbdd.comparison.changes.round_numbers import roundest
 from dtbdd.comparison.changes.rule_columns import Attribute, Condition
 from dtbdd.comparison.changes.rule_search import rows_of
 from dtbdd.comparison.changes.segment_proofs import proved
-from dtbdd.comparison.questions import Comparison
 from dtbdd.running.budget import Budget
 from dtbdd.space.floats import MAX64
 from dtbdd.space.splits import Op, Split
 from ensembles.arithmetic import Arithmetic
+from tests.builders import comparison_of
 from tests.comparison.changes.retraining import PLANTED, X, model
 from tests.sums.models import NUMBERS, ROWS, additive, inside, pairs
 
@@ -110,7 +110,7 @@ def test_what_is_proved_holds_on_every_input_of_the_rule(pair, first, second, mi
     table = table[~(np.abs(table) == MAX64).any(axis=1)]
     rows = table[rows_of(rule, {c.attribute: c.attribute.seen(table[:, at]) for at, c in enumerate(rule)}, len(table))]
     assume(len(rows))
-    comparison = Comparison(*pair, "all", None, None)
+    comparison = comparison_of(*pair, on="all")
     point = comparison.pair.cells.nearest_points(list(rows[:1].T), keep_nan=True)
     rise = pair[1].scores(rows)[:, 0] - pair[0].scores(rows)[:, 0]
     rise = rise if pair[0].classes == pair[1].classes else -pair[1].scores(rows)[:, 0] - pair[0].scores(rows)[:, 0]
@@ -121,7 +121,7 @@ def test_what_is_proved_holds_on_every_input_of_the_rule(pair, first, second, mi
 
 def test_a_proof_covers_the_inputs_that_a_cast_takes_past_the_rules_end():
     old, new = additive([[(0.0,)]]), additive([[Split(Op.LT, 1, 2.0), (1.0,), (-1.0,)]])
-    comparison = Comparison(old, new, "all", None, None, cutoff=0.5)
+    comparison = comparison_of(old, new, on="all", cutoff=0.5)
     point = comparison.pair.cells.nearest_points(list(np.zeros((3, 1))))
     rules = [(Condition(Attribute("x1", 1), high=high),) for high in (1.9, 2 - 1e-9)]
     assert [proved(comparison, comparison.scores, rule, point, Budget()) for rule in rules] == [("flips", "higher"), ()]
@@ -130,7 +130,7 @@ def test_a_proof_covers_the_inputs_that_a_cast_takes_past_the_rules_end():
 def test_a_rise_that_rounding_can_hide_is_not_called_higher():
     float32 = Arithmetic(float32=True)
     old, new = (additive([[(1.0,)], [(rise,)]], arithmetic=float32) for rise in (0.0, 2.0**-30))
-    comparison = Comparison(old, new, "all", None, None, cutoff=0.5)
+    comparison = comparison_of(old, new, on="all", cutoff=0.5)
     point = comparison.pair.cells.plain_point[None]
     assert old.predict(ROWS[:1]) == new.predict(ROWS[:1])
     assert proved(comparison, comparison.scores, (), point, Budget()) == ("never lower",)

@@ -1,18 +1,18 @@
 """A user's rows, put to both models."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from dtbdd.comparison.questions import Comparison
-from dtbdd.deadline import OutOfBudget, overdue
+from dtbdd.deadline import checkpoint
 from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.space.arrays import Array
-from dtbdd.space.cells import columns_of
+from dtbdd.space.caveats import Caveat
+from dtbdd.space.cells import Cells, columns_of
 from dtbdd.space.counters import with_counters
 from dtbdd.space.domain import Domain, Range
 from dtbdd.space.features import Feature, Kind, Schema, joined
@@ -25,7 +25,9 @@ from dtbdd.space.rows import absent_among, encode_column, flat_column, holds_cod
 from dtbdd.space.scope import Column, Scope
 from dtbdd.space.table_domain import joint_naming
 from dtbdd.space.values import Value, as_value
+from dtbdd.study.rejections import raising_counts
 from dtbdd.tables import Table, opened, rows_in_scope
+from dtbdd.trees.model import Model
 
 _LEAVES_PER_BATCH = 2**20
 _VISITS_PER_NODE = 100  # A row's way down a tree is far less work than what else counts as a node.
@@ -33,23 +35,15 @@ _REJECTED = -2.0  # In place of a category's code.
 _ROWS_TO_RESEMBLE = 2_000
 
 
-class RowsLeft(OutOfBudget):
-    """The timeout came after `checked` rows of `data`. The others have `severities` of 0."""
-
-    def __init__(self, data: "UserRows", severities: dict[str, Array], checked: int) -> None:
-        super().__init__(f"the time ran out after {checked:,} of the data's {data.count:,} rows")
-        self.data, self.severities = data, severities
-
-
 class UserRows:
     """Rows from a CSV file, an array, a data frame or mappings, with an array in `columns` for each of `scope`'s.
 
     `rejected` has, for each model, the rows that it does not take. `excluded` has those outside the user's domain.
-    `names` has what the data calls each column.
+    `names` has what the data calls each column. `none_codes` says where a model takes None otherwise than NaN.
     """
 
-    def __init__(self, source: Any, scope: Scope) -> None:
-        scope = scope.plain
+    def __init__(self, source: Any, scope: Scope, none_codes: Sequence[Mapping[int, float | None]] = ({}, {})) -> None:
+        scope, self.source, self._none_codes = scope.plain, source, none_codes
         table, schema = opened(source), _joint_schema(scope)
         rows = rows_in_scope(table, schema, scope)
         with table.naming_lines() if isinstance(table, Table) else nullcontext():
@@ -91,32 +85,56 @@ class UserRows:
                     last[c] = feature, *_encoded(feature, self.columns[c], scope.columns[c].by_code)
             self._seen.append([last[c][1] for c in places])
             self.rejected.append(np.any([no_code, *(last[c][2] for c in places)], axis=0))
+            for at, code in self._none_codes[side].items():
+                self._tell_none_apart(side, at, code, given[places[at]])
+
+    def _tell_none_apart(self, side: int, at: int, code: float | None, given: Array) -> None:
+        """For a feature that does not take None as it takes NaN."""
+        is_none = np.array([value is None for value in given.tolist()], dtype=np.bool_)
+        if code is None:
+            self.rejected[side] |= is_none
+        elif is_none.any():
+            self._seen[side][at] = np.where(is_none, code, self._seen[side][at])
 
     def encoded(self, side: int, rows: slice | Array | list[int]) -> Array:
         """What one model's tests see of these rows."""
         return np.column_stack([np.empty((self.count, 0))[rows], *(seen[rows] for seen in self._seen[side])])
 
-    def severities(
-        self, comparison: Comparison, watch: Callable[[list[Array]], None] | None = None
-    ) -> dict[str, Array]:
-        """For each part that is compared, how much the models differ on each row; 0 where either rejects it.
+    def batches(self, models: Sequence[Model]) -> Iterator[tuple[slice, list[Array]]]:
+        """Some rows at a time, with the leaves that they reach in each model. It notes the rows that get no answer."""
+        trees = sum(len(model.nodes.roots) for model in models)
+        batch = max(1, _LEAVES_PER_BATCH // max(1, trees))
+        for start in range(0, self.count, batch):
+            checkpoint(self.count * trees // _VISITS_PER_NODE)
+            rows, leaves = slice(start, start + batch), []
+            for side, model in enumerate(models):
+                encoded = with_counters(model.schema.combinations, self.encoded(side, rows))
+                leaves.append(model.nodes.descend(encoded))
+                self.rejected[side][rows] |= model.silent_at(leaves[-1]) | model.nodes.stuck_at(leaves[-1])
+            yield rows, leaves
 
-        `watch` is shown both models' leaves, batch after batch.
-        """
-        models, found = comparison.pair.models, {part: np.zeros(self.count) for part in comparison.questions}
-        batch = max(1, _LEAVES_PER_BATCH // max(1, len(comparison.pair.trees.roots)))
-        for rows in (slice(start, start + batch) for start in range(0, self.count, batch)):
-            if overdue(self.count * len(comparison.pair.trees.roots) // _VISITS_PER_NODE):
-                raise RowsLeft(self, found, rows.start)
-            encoded = ((model, self.encoded(side, rows)) for side, model in enumerate(models))
-            leaves = [model.nodes.descend(with_counters(model.schema.combinations, own)) for model, own in encoded]
-            for model, at, rejected in zip(comparison.given, leaves, self.rejected, strict=True):
-                rejected[rows] |= model.silent_at(at) | model.nodes.stuck_at(at)
-            for part, severity in found.items():
-                severity[rows] = comparison.severity_at(part, leaves) * ~self.skipped[rows]
-            if watch is not None:
-                watch(leaves)
-        return found
+    def one_sided(self, models: Sequence[Model]) -> Array:
+        """The rows on which one model raises and the other answers, where that is a difference."""
+        rows = np.zeros(self.count, dtype=np.bool_)
+        for side in 0, 1:
+            if raising_counts(models, side):
+                rows |= self.rejected[side] & ~self.rejected[1 - side]
+        return rows
+
+    def summary(self, whose: str) -> str:
+        """How many rows there are, and how many are left out."""
+        line = f"data: {self.count:,} rows"
+        if self.excluded.any():
+            line += f", less {self.excluded.sum():,} outside the domain"
+        if (rejected := self.skipped & ~self.excluded).any():
+            line += f", less {rejected.sum():,} that {whose} rejects"
+        return line
+
+    def mostly_rejected(self) -> Iterator[Caveat]:
+        """What is said of the rows is no test of a model that takes few of them."""
+        given, rejected = int((~self.excluded).sum()), int((self.skipped & ~self.excluded).sum())
+        if 2 * rejected > given:
+            yield Caveat("untested", f"{rejected:,} of the data's {given:,} rows are rejected.")
 
     @property
     def skipped(self) -> Array:
@@ -133,15 +151,10 @@ class UserRows:
         """The user's domain, with what it leaves to the defaults widened to hold `row`."""
         domain, features = self.scope.domain, dict(self.scope.domain.features)
         numbers = {at: value for at, value in enumerate(row) if not self.scope.columns[at].by_value and value == value}
-        narrowed = (value for at, value in numbers.items() if not self.scope.columns[at].wide)
-        if self.scope.narrows_to_float32 and any(round32(value) != value for value in narrowed):
-            domain = replace(domain, dtype="float64")
         named = {self.scope.column_named(name): name for name in features}
         for at, value in numbers.items():
             column, given = self.scope.columns[at], self.scope.ranges.get(at, Range())
-            if math.isinf(float(value)):
-                features[named.get(at, column.name)] = replace(given, infinite=True)
-            elif column.integer and isinstance(value, float):
+            if column.integer and isinstance(value, float) and math.isfinite(value):
                 features[named.get(at, column.name)] = replace(given, integer=False)
         return replace(domain, features=features)
 
@@ -152,16 +165,14 @@ class UserRows:
         odd: list[Value] = []
         for column, values in zip(self.scope.columns, self.columns, strict=True):
             numbers = np.empty(0) if column.by_value else values[rows & (values == values)]
-            oddity = 4 * np.isinf(numbers) + 2 * (round32(numbers) != numbers) + (np.floor(numbers) != numbers)
+            oddity = np.floor(numbers) != numbers
             value = float(numbers[oddity.argmax()]) if len(numbers) else math.nan
             odd.append(int(value) if column.integer and value.is_integer() else value)
-        domain = self.domain_with(odd)
-        return replace(domain, dtype="float64") if self.scope.narrows_to_float32 else domain
+        return self.domain_with(odd)
 
-    def nearest(self, comparison: Comparison, point: Array) -> tuple[Array, list[Value]] | None:
+    def nearest(self, cells: Cells, point: Array) -> tuple[Array, list[Value]] | None:
         """The point and the values of the row that is most like `point`."""
         rows = np.flatnonzero(~self.excluded & ~self.skipped)
-        cells = comparison.pair.cells
         if not len(rows) or not self.columns or cells.scope.domain.categories != self.scope.domain.categories:
             return None
         rows = rows[:: 1 + len(rows) // _ROWS_TO_RESEMBLE]
@@ -169,9 +180,9 @@ class UserRows:
         best = int((np.abs(points - point) / cells.grid.sizes).sum(axis=1).argmin())
         return points[best], self.row(rows[best])
 
-    def named(self, comparison: Comparison, row: list[Value]) -> list[Value]:
+    def named(self, cells: Cells, row: list[Value]) -> list[Value]:
         """`row` with the data's own names in place of made-up ones."""
-        cells, row = comparison.pair.cells, list(row)
+        row = list(row)
         for column, listed in cells.listed.items():
             names = {listed[cell]: v for v, cell in cells.namesakes(column, self.columns[column].tolist()).items()}
             row[column] = names.get(row[column], row[column])
@@ -249,7 +260,9 @@ def _outside(scope: Scope, columns: list[Array], count: int) -> Array:
     domain, outside = scope.domain, np.zeros(count, dtype=np.bool_)
     for index, (column, values) in enumerate(zip(scope.columns, columns, strict=True)):
         absent, given = absent_among(values), scope.ranges.get(index)
-        outside |= absent & (not (domain.missing if given is None or given.missing is None else given.missing))
+        outside |= absent & (not scope.may_be_missing(index))
+        if not column.by_value and not (domain.infinite if given is None or given.infinite is None else given.infinite):
+            outside |= np.isinf(values)
         if given is not None:
             given = replace(given, values=column.values) if column.by_code else given
             if column.decimals is not None and column.values is None and scope.is_float32(column):

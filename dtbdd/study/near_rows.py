@@ -2,21 +2,17 @@
 
 import numpy as np
 
-from dtbdd.comparison.user_rows import UserRows
-from dtbdd.errors import InputError, LimitError, UsageError
+from dtbdd.errors import InputError, LimitError
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells, columns_of
 from dtbdd.space.features import Kind
 from dtbdd.space.floats import plainest, round32
 from dtbdd.space.values import Value
+from dtbdd.study.options import check_radius
+from dtbdd.study.user_rows import UserRows
 from ensembles.engines.worst_case import Windows
 
 _MOST_ENDS = 2**25  # Further windows times axes.
-
-
-def check_radius(radius: float) -> None:
-    if not (isinstance(radius, int | float | np.floating) and 0 <= radius <= 1):
-        raise UsageError(f"the radius is a share of the quantiles, from 0 to 1, not {radius!r}")
 
 
 class Neighbourhoods:
@@ -43,6 +39,15 @@ class Neighbourhoods:
         self._own = self.windows.centre  # The point of each window's row.
         if cells.has_unknowns:
             self._cut_where_counters_change()
+
+    @property
+    def can_move(self) -> Array:
+        """For each window, whether it lets some number move that a split tests."""
+        cells, moves = self._cells, np.zeros(len(self.rows), dtype=np.bool_)
+        for at, (low, high) in self._ends.items():
+            if cells.grid.sizes[cells.column_axis[at]] > 1:
+                moves |= low < high
+        return moves
 
     def _cut_where_counters_change(self) -> None:
         """A counter may depend on tests of numbers. Within the pieces between those, it has one value."""

@@ -1,0 +1,48 @@
+"""What a proof about the models would assume, although it is not proved and the user has not stated it."""
+
+from collections.abc import Iterator, Sequence
+
+from dtbdd.space.caveats import Caveat
+from dtbdd.space.frame_types import peers_of
+from dtbdd.space.matching import shortlist
+from dtbdd.space.scope import Scope
+from dtbdd.trees.model import Model
+
+
+def about_columns(scope: Scope) -> Iterator[Caveat]:
+    """That both models get the same column, and the same code for a category."""
+    yield from (caveat for caveat in scope.caveats if not (scope.doubt and caveat.kind == "codes"))
+    if scope.doubt:
+        yield Caveat("codes", f"{scope.doubt[0].upper()}{scope.doubt[1:]}.", "--categories code")
+
+
+def about_saved_entries(models: Sequence[Model]) -> Iterator[Caveat]:
+    """A saved dict can hold a cut-off or a list of columns that the service applies. Equal entries do no harm."""
+    entries = [set(model.beside) for model in models]
+    unmatched = entries[0] ^ entries[1] if len(models) == 2 else entries[0]
+    if unmatched:
+        places = ", ".join(sorted({place for place, _ in unmatched})[:6])
+        detail = f"Saved beside a model, and perhaps applied with it, is {places}."
+        yield Caveat("entries", detail, "--model-only")
+
+
+def about_mixed_frames(scope: Scope, models: Sequence[Model]) -> Iterator[Caveat]:
+    """Steps that take other columns together compute in other types, once only some columns are float32."""
+    if len(models) != 2:
+        return
+    left, right = (_peers(scope, model, side) for side, model in enumerate(models))
+    names = [scope.columns[at].name for at in sorted(left.keys() & right.keys()) if left[at] != right[at]]
+    if names:
+        detail = (
+            f"The pipelines' steps take {shortlist(names, 4)} together with other columns, so on frames that mix "
+            "float32 with other types they can round differently."
+        )
+        yield Caveat("frames", detail, "--dtype float64")
+
+
+def _peers(scope: Scope, model: Model, side: int) -> dict[int, set[frozenset[int]]]:
+    """`peers_of`, in the scope's columns."""
+    places = scope.columns_of(side).tolist()
+    found = peers_of(model.stages, len(places))
+    moved = {peers: frozenset(places[at] for at in peers) for peers in set().union(*found.values())}
+    return {places[column]: {moved[peers] for peers in groups} for column, groups in found.items()}

@@ -1,0 +1,77 @@
+"""All that a claim leaves out, in words for its first line: what the user asked for, and what cannot be asked."""
+
+from collections.abc import Iterator, Sequence
+
+from dtbdd.space import alike
+from dtbdd.space.features import Feature, Kind
+from dtbdd.space.matching import shortlist
+from dtbdd.space.scope import Column, Scope
+from dtbdd.study.loaded import Loaded
+from dtbdd.study.options import Options
+
+_MOST_NAMES = 4
+_WHO = {(0,): "the left model does not take", (1,): "the right model does not take", (0, 1): "neither model takes"}
+
+
+def asked_for(options: Options, loaded: Sequence[Loaded]) -> Iterator[str]:
+    domain = options.domain
+    if domain.dtype is not None:
+        yield f"{domain.dtype} inputs only"
+    if not domain.missing:
+        yield "no NaN"
+    if not domain.infinite:
+        yield "no infinities"
+    if named := [*domain.features, *domain.one_hot]:
+        yield f"your domain for {shortlist(named, _MOST_NAMES)}"
+    if options.within_data:
+        yield "within the data's ranges and categories"
+    if domain.match is not None:
+        yield f"columns by {domain.match}"
+    if domain.categories is not None:
+        yield f"categories by {domain.categories}"
+    if any(own.all_rounds for own in loaded):
+        yield "with the rounds past the best iteration"
+    if any(own.model_only for own in loaded):
+        yield "without what is saved beside a model"
+
+
+def near_rows(radius: float) -> str:
+    return f"only within {radius:g} of the quantiles around a row of the data"
+
+
+def cannot_be_asked(scope: Scope) -> Iterator[str]:
+    """The kinds of value that are out of scope because a model does not take them."""
+    lacking: dict[str, set[int]] = {}
+    for index, column in alike.firsts(scope.columns):
+        for side, at in enumerate(column.positions):
+            if at is not None:
+                for kind in _kinds_not_taken(scope, index, column, scope.schemas[side].features[at]):
+                    lacking.setdefault(kind, set()).add(side)
+    by_sides: dict[tuple[int, ...], list[str]] = {}
+    for kind, sides in lacking.items():
+        by_sides.setdefault(tuple(sorted(sides)), []).append(kind)
+    for whose, kinds in by_sides.items():
+        who = "the model does not take" if len(scope.schemas) == 1 else _WHO[whose]
+        yield f"no {' or '.join(kinds)}, which {who}"
+
+
+def _kinds_not_taken(scope: Scope, index: int, column: Column, feature: Feature) -> Iterator[str]:
+    if all(own.kind is Kind.BOOLEAN for own in scope.features(column.positions)):
+        return
+    given = scope.ranges.get(index)
+    if not feature.missing and scope.may_be_missing(index):
+        yield "NaN"
+    if given is not None and given.values is not None:
+        return
+    if feature.kind is Kind.BOOLEAN:
+        yield "numbers but 0 and 1 in Boolean features"
+    elif feature.looks_up(column.by_code):
+        if feature.unseen is None:
+            yield "unseen categories"
+    elif feature.whole or feature.kind is Kind.NOMINAL:
+        if column.integer and not (given is not None and given.integer):
+            yield "fractions for integer inputs"
+    elif not feature.infinite and scope.domain.infinite and (given is None or None in (given.min, given.max)):
+        yield "infinities"
+    if feature.rejects is not None:
+        yield "numbers that a step rejects"

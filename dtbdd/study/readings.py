@@ -1,0 +1,206 @@
+"""The ways in which an ordinary table can reach the models. Each makes other trees of them, or other inputs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dtbdd.errors import InputError, ScopeError, UnsupportedError
+from dtbdd.space import alike
+from dtbdd.space.caveats import Caveat
+from dtbdd.space.cutting import cut_scope
+from dtbdd.space.domain import Domain, Range
+from dtbdd.space.features import Feature
+from dtbdd.space.frame_types import IN_INT64, RAISES_ON_INT64, in_float32, in_int64, peer_groups
+from dtbdd.space.rows import holds_float32
+from dtbdd.space.scope import Scope
+from dtbdd.space.splits import Splits
+from dtbdd.space.stages import FILLS_NONE
+from dtbdd.space.values import Value, spell
+from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import Nodes
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """The models as they run on some tables, and the inputs that those hold.
+
+    `frame` is their type, unless it is float64 or the user's choice. In the column `none_in`, NaN stands for None.
+    """
+
+    models: tuple[Model, ...]
+    domain: Domain
+    frame: str | None = None
+    none_in: str | None = None
+
+    @classmethod
+    def of(cls, models: Sequence[Model], domain: Domain, frame: str | None = None) -> "Reading":
+        return cls(tuple(model.on_frames(domain.dtype) for model in models), domain, frame)
+
+    @cached_property
+    def scope(self) -> Scope:
+        return Scope([model.schema for model in self.models], self.domain)
+
+    def within(self, domain: Domain) -> "Reading":
+        return replace(self, domain=domain)
+
+    def left_out(self, reason: str) -> Caveat | None:
+        """For a further reading that is not proved: why, and the option that leaves it out."""
+        if self.none_in is not None:
+            return Caveat("none", f"With None in {spell(self.none_in)}, {reason}.", "--no-missing")
+        if self.frame is not None:
+            detail = f"A pipeline computes in its frame's type, and on {self.frame} frames {reason}."
+            return Caveat("frames", detail, "--dtype float64")
+        return None
+
+    def as_given(self, named: dict[str, Value]) -> dict[str, Any]:
+        """An input of this reading, as it stands in the user's table."""
+        if self.none_in not in named or named[self.none_in] == named[self.none_in]:
+            return named
+        return named | {self.none_in: None}
+
+
+def in_float64(reading: Reading) -> Reading:
+    """All numbers, where a model tells more of them apart than float32 holds."""
+    if not reading.scope.narrows_to_float32:
+        return reading
+    return Reading(reading.models, replace(reading.domain, dtype="float64"))
+
+
+def on_float32_frames(models: Sequence[Model], domain: Domain) -> Reading | None:
+    """A pipeline computes in its frame's type. None if that changes nothing, or if such frames do not count."""
+    if domain.dtype is not None or any(model.float64_only for model in models):
+        return None
+    if all(model.on_float32 is None for model in models):
+        return None
+    return Reading.of(models, replace(domain, dtype="float32"), "float32")
+
+
+def on_int64_frames(main: Reading) -> Reading | None:
+    """A few steps compute otherwise on integers, or raise. None if there is no such step, or no whole row in scope."""
+    groups = [*int64_groups(main, IN_INT64), *int64_groups(main, RAISES_ON_INT64)]
+    whole = {column for own in groups for group in own for column in group}
+    return _in_integers(main, [model.on_frames("int64") for model in main.models], whole)
+
+
+def int64_groups(reading: Reading, fact: str) -> list[set[frozenset[int]]]:
+    """For each model, the peers of its steps that have this fact, as columns of the scope."""
+    found = []
+    for side, model in enumerate(reading.models):
+        groups = peer_groups(model.on_frames("int64").stages, len(model.schema.features), fact)
+        places = reading.scope.columns_of(side) if groups else np.empty(0)
+        found.append({frozenset(places[sorted(group)].tolist()) for group in groups})
+    return found
+
+
+def _in_integers(main: Reading, models: Sequence[Model], whole: set[int]) -> Reading | None:
+    if not whole:
+        return None
+    scope = main.scope
+    ranges = dict(scope.ranges)
+    for at in whole.difference(*scope.groups.values()):  # A one-hot group is whole already.
+        values = scope.columns[at].values
+        if values is not None:
+            values = tuple(value for value in values if Range(integer=True).admits(value))
+        ranges[at] = replace(ranges.get(at, Range()), integer=True, missing=False, infinite=False, values=values)
+    domain = replace(scope.domain, dtype="float64", features={scope.names[at]: own for at, own in ranges.items()})
+    try:
+        cut_scope(Scope([model.schema for model in models], domain), [Splits.of(())] * len(models))
+    except ScopeError:
+        return None
+    return Reading(tuple(models), domain, "int64")
+
+
+def for_table(models: Sequence[Model], domain: Domain, data: Any) -> Reading | None:
+    """The models as they run on `data`, if the types of its columns make other models of them than float64 does."""
+    narrow = on_float32_frames(models, domain)
+    if narrow is not None and _runs_in_float32(models, data):
+        return narrow
+    if domain.dtype is not None or all(model.on_int64 is None for model in models):
+        return None
+    main, own, whole = in_float64(Reading.of(models, domain)), [], set[int]()
+    for side, model in enumerate(models):
+        columns = [] if model.on_int64 is None else in_int64(model.schema, model.on_int64.stages, data)
+        own.append(model.in_integers(columns))
+        whole.update(main.scope.columns_of(side)[columns].tolist())
+    return _in_integers(main, own, whole)
+
+
+def _runs_in_float32(models: Sequence[Model], data: Any) -> bool:
+    narrow = [model.on_float32 for model in models if model.on_float32 is not None]
+    try:
+        return holds_float32(data) and all(all(in_float32(own.schema, own.stages, data).values()) for own in narrow)
+    except UnsupportedError:  # Some step leaves float32.
+        return False
+    except InputError:  # Faults of the data are told when it is read.
+        return True
+
+
+def with_none(reading: Reading) -> Iterator[Reading]:
+    """A reading for each column of words in which None acts otherwise than every value in scope."""
+    scope, models = reading.scope, reading.models
+    if not any(model.stages or model.is_graph for model in models):
+        return
+    codes = [none_codes(model) for model in models]
+    columns = {int(scope.columns_of(side)[at]) for side, own in enumerate(codes) for at in own}
+    for index in sorted(columns):
+        column = scope.columns[index]
+        if not scope.may_be_missing(index) or column.by_code:
+            continue
+        places = [(side, at) for side, at in enumerate(column.positions) if at is not None]
+        features = scope.features(column.positions)
+        seen = [
+            codes[side].get(at, feature.code_of(math.nan)) for (side, at), feature in zip(places, features, strict=True)
+        ]
+        if _some_value_gives(seen, features, [*(column.values or ()), math.nan]):
+            continue
+        changed = list(models)
+        for side, at in places:
+            if at in codes[side]:
+                changed[side] = _with_nan_as(models[side], at, codes[side][at])
+        yield Reading(tuple(changed), reading.domain, none_in=column.name)
+
+
+def none_codes(model: Model) -> dict[int, float | None]:
+    """For each feature that does not take None as it takes NaN: the code that its tests see, or None if it raises.
+
+    To scikit-learn's encoders None is a word like any unseen one, unless an imputer has filled it in. A graph's string
+    input gets it as the word None.
+    """
+    features = model.schema.features
+    if model.is_graph:
+        return {at: own.code_of("None") for at, own in alike.firsts(features) if own.text and _holds_words(own)}
+    facts = [(stage.column, dict(stage.facts)) for stage in model.stages]
+    encoded = {column for column, own in facts if "categories" in own}
+    filled = {column for column, own in facts if own.get(FILLS_NONE)}
+    return {at: features[at].unseen for at in encoded - filled if _holds_words(features[at])}
+
+
+def _holds_words(feature: Feature) -> bool:
+    """Words that go by a hash are left out: CatBoost raises on None as it does on NaN."""
+    return any(isinstance(value, str) for value in feature.categories or ()) and not len(feature.identities)
+
+
+def _some_value_gives(codes: list[float | None], features: list[Feature], values: list[Value]) -> bool:
+    if all(code is None for code in codes):
+        return True
+    as_text = repr([None if code is None else float(code) for code in codes])  # In text, NaN equals NaN.
+    for value in values:
+        own = [feature.code_of(value) for feature in features]
+        if repr([None if code is None else float(code) for code in own]) == as_text:
+            return True
+    return False
+
+
+def _with_nan_as(model: Model, at: int, code: float | None) -> Model:
+    """`model` with NaN in one feature going where `code` goes, or rejected."""
+    features, splits = list(model.schema.features), model.nodes.splits
+    features[at] = replace(features[at], missing=code is not None)
+    missing, rows = splits.missing.copy(), np.flatnonzero(splits.feature == at)
+    if code is not None:
+        missing[rows] = splits.passes(rows, np.array([code], dtype=np.float64))[:, 0]
+    nodes = Nodes(replace(splits, missing=missing), model.nodes.split)
+    return replace(model, schema=replace(model.schema, features=tuple(features)), nodes=nodes)

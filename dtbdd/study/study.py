@@ -1,0 +1,162 @@
+"""One question's models, options, rows and time."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from dtbdd import files
+from dtbdd.checkers.result import Coverage
+from dtbdd.errors import UsageError
+from dtbdd.running.budget import Budget, Listener
+from dtbdd.space.caveats import Caveat
+from dtbdd.space.domain import Domain
+from dtbdd.space.scope import Scope
+from dtbdd.study import assumptions, narrowings
+from dtbdd.study.loaded import Loaded
+from dtbdd.study.options import Options
+from dtbdd.study.readings import (
+    Reading,
+    for_table,
+    in_float64,
+    none_codes,
+    on_float32_frames,
+    on_int64_frames,
+    with_none,
+)
+from dtbdd.trees.declared import within_declared
+from dtbdd.trees.model import Model
+
+if TYPE_CHECKING:
+    from dtbdd.study.user_rows import UserRows
+
+
+class Study:
+    """One model or two, as the user has asked about them. `data` is an open table, or None."""
+
+    def __init__(
+        self, loaded: Sequence[Loaded], options: Options, data: Any = None, progress: Listener | None = None
+    ) -> None:
+        self.loaded, self.options, self.data, self._progress = tuple(loaded), options, data, progress
+        self.history: list[tuple[float, float, float]] = []  # A search's seconds, lower bound and upper bound.
+
+    @classmethod
+    def of(
+        cls,
+        sources: Sequence[Any],
+        options: Options,
+        data: Any = None,
+        trust_pickle: bool = False,
+        progress: Listener | None = None,
+    ) -> Self:
+        """Read the models and open the table."""
+        loaded = [Loaded.of(source, trust_pickle) for source in sources]
+        if data is not None:
+            from dtbdd.tables import opened
+
+            data = opened(data)
+        return cls(loaded, options, data, progress)
+
+    @cached_property
+    def budget(self) -> Budget:
+        """The user's timeout, which runs from when this is first asked for."""
+        return Budget(self.options.timeout, self._listen, self.options.jobs)
+
+    def _listen(self, engine: str, lower: float | None, upper: float | None) -> None:
+        if lower is not None and upper is not None:
+            self.history.append((self.budget.elapsed, lower, upper))
+        if self._progress is not None:
+            self._progress(engine, lower, upper)
+
+    @cached_property
+    def models(self) -> tuple[Model, ...]:
+        return tuple(own.model for own in self.loaded)
+
+    @cached_property
+    def domain(self) -> Domain:
+        """The user's, narrowed to the data if that was asked for, or to what a lone model's file declares."""
+        if self.options.within_data and self.rows is not None:
+            return replace(self.rows.domain(), dtype=self.options.domain.dtype)
+        if len(self.models) == 1:
+            return within_declared(self.models[0], self.options.domain) or self.options.domain
+        return self.options.domain
+
+    @cached_property
+    def plainest(self) -> Reading:
+        """Frames of float64, which hold only float32 numbers if a model casts to those. Its witnesses persuade most."""
+        return Reading.of(self.models, self.domain)
+
+    @cached_property
+    def main(self) -> Reading:
+        """Frames of float64, or of the type that the user has stated."""
+        return in_float64(self.plainest)
+
+    @cached_property
+    def _float32_frames(self) -> Reading | None:
+        return on_float32_frames(self.models, self.domain)
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        """Together they cover every ordinary table in the user's domain."""
+        whole = on_int64_frames(self.main) if self.domain.dtype is None else None
+        frames = [reading for reading in (self._float32_frames, whole) if reading is not None]
+        return [self.main, *frames, *with_none(self.main)]
+
+    @cached_property
+    def on_data(self) -> Reading:
+        """The models as they run on the user's rows."""
+        return self.reading_for(self.data)
+
+    def reading_for(self, data: Any) -> Reading:
+        reading = for_table(self.models, self.domain, data)
+        if reading is not None and reading.frame == "float32":
+            reading = self._float32_frames
+        return reading or self.main
+
+    @cached_property
+    def rows(self) -> "UserRows | None":
+        return None if self.data is None else self.rows_of(self.data)
+
+    def rows_of(self, data: Any) -> "UserRows":
+        from dtbdd.study.user_rows import UserRows
+
+        stated = self.options.domain
+        reading = for_table(self.models, stated, data) or in_float64(Reading.of(self.models, stated))
+        models = reading.models[0], reading.models[-1]  # One model stands on both sides.
+        scope = reading.scope if len(reading.models) == 2 else Scope([model.schema for model in models], reading.domain)
+        return UserRows(data, scope, [none_codes(model) for model in models])
+
+    @cached_property
+    def assumptions(self) -> tuple[Caveat, ...]:
+        """What no proof about the readings covers."""
+        found = list(self.assumptions_on_rows)
+        if self._float32_frames is not None:
+            found += assumptions.about_mixed_frames(self._float32_frames.scope, self._float32_frames.models)
+        return tuple(found)
+
+    @cached_property
+    def assumptions_on_rows(self) -> tuple[Caveat, ...]:
+        """Those that also hold for what is said of given rows."""
+        return *assumptions.about_columns(self.main.scope), *assumptions.about_saved_entries(self.models)
+
+    def coverage(self, scope: Coverage, *further: str) -> Coverage:
+        """`scope` with every narrowing, whoever asked for it."""
+        asked = narrowings.asked_for(self.options, self.loaded)
+        unasked = list(narrowings.cannot_be_asked(self.main.scope))
+        if len(self.models) == 1 and self.domain != self.options.domain:
+            unasked.append("within the ranges and categories that the file declares")
+        return replace(scope, narrowings=(*scope.narrowings, *asked, *further, *unasked))
+
+    def certificate_budget(self) -> Budget:
+        return Budget(self.options.timeout)
+
+
+def check_certificate_path(path: files.StrPath | None, *inputs: Any) -> None:
+    """Before any work, refuse a certificate that could not be written, or that would replace one of `inputs`."""
+    if path is None:
+        return
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(f"certificate must be a path, not {type(path).__name__}")
+    sources = (given.source if isinstance(given, Loaded) else given for given in inputs)
+    files.check_output(path, [source for source in sources if isinstance(source, str | os.PathLike)])
