@@ -1413,7 +1413,7 @@ def tolerance(models: list[Model], demand: Demand) -> float:
 
 def raw_tolerance(models: list[Model]) -> float:
     """What storing each number in float32 explains, with room to spare. An outsized number excuses no more."""
-    if all(model.doc["kind"] == "tree" for model in models):
+    if all(model.doc["kind"] == "tree" for model in models) or not all(model.outputs for model in models):
         return 0.0
     total = sum(2.0**-22 * size_of(model, ordinary_size(model)) + 2.0**-45 * size_of(model, INF) for model in models)
     if link_of(models[0]) in ("sigmoid", "exp") and all("base" in model.doc for model in models):

@@ -33,7 +33,8 @@ def headline(result: Result) -> str:
     if result.verdict is Verdict.UNKNOWN:
         return result.reason
     if result.verdict is Verdict.DIFFERENT:
-        assert result.witness is not None
+        if result.witness is None:  # An outside checker need not give one.
+            return "they differ on some input"
         return _difference(result.witness, result.scope)
     return f"{_agreement(result)} {everywhere(result.scope)}"
 
@@ -88,7 +89,7 @@ def details(result: Result) -> list[str]:
     elif result.tol and result.proved_gap is None:
         lines.append(f"Scores count as equal within tol {result.tol:.3g}.")
     if result.rounding and result.verdict is not Verdict.DIFFERENT:
-        lines.append(f"The libraries' own rounding can move them by up to {result.rounding:.3g} more.")
+        lines.append(f"The libraries' own rounding can move the scores by up to {result.rounding:.3g}.")
     if result.verdict is Verdict.UNKNOWN and not result.caveats and "--" not in result.reason:
         advice = "Try a longer --timeout, another --engine or a narrower --domain."
         lines.append(f"No input that differs was found. {advice}")
@@ -117,7 +118,7 @@ def score_keys(side: dict[str, Any]) -> list[str]:
 
 def output_text(side: dict[str, Any]) -> str:
     if "rejects" in side:
-        return NO_PREDICTION if side["rejects"] == NO_PREDICTION else f"rejects or misreads {side['rejects']}"
+        return NO_PREDICTION if side["rejects"] == NO_PREDICTION else f"does not take {side['rejects']}"
     parts = [f"label {spell(side['label'])}"] if "label" in side else []
     for key in score_keys(side):
         parts.append(("score " if key == "scores" else "after the link ") + " ".join(map(value_text, side[key])))

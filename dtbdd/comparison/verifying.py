@@ -131,11 +131,19 @@ def _side_conditions(comparison: Comparison, study: PairStudy) -> Iterator[Short
 
 
 def _take_none_alike(study: PairStudy, name: str) -> bool:
-    """Whether None is a word that neither model knows, to both."""
+    """Whether None is a word that neither model knows, to both. Where one rejects it, no claim has to cover it."""
     scope = study.main.scope
-    places = zip(study.main.models, scope.columns[scope.column_named(name)].positions, strict=True)
-    codes = [(none_codes(model).get(at, math.inf), model.schema.features[at]) for model, at in places if at is not None]
-    return all(repr(code) == repr(feature.unseen) for code, feature in codes)
+    positions = scope.columns[scope.column_named(name)].positions
+    is_unseen = []
+    for model, at in zip(study.main.models, positions, strict=True):
+        if at is None:
+            continue
+        feature = model.schema.features[at]
+        code = none_codes(model).get(at, feature.code_of(math.nan))
+        if code is None:
+            return True
+        is_unseen.append(repr(code) == repr(feature.unseen))
+    return all(is_unseen)
 
 
 def _demand(comparison: Comparison) -> Demand:

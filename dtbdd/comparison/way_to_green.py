@@ -111,13 +111,13 @@ def _leaving_out(study: PairStudy, result: Result, witness: Witness) -> Iterator
     if rejects == OTHER_ORDER:
         yield "--match name"
         return
-    if rejects is None and not _trees_align(comparison):
-        return
     numbers = [value for value in witness.row if isinstance(value, int | float)]
     if None in witness.row or any(map(math.isnan, numbers)):
         yield "--no-missing"
     if any(map(math.isinf, numbers)):
         yield "--no-infinite"
+    if rejects is None and not _trees_align(comparison):
+        return
     if witness.frame is not None:
         yield "--dtype float64"
     elif study.options.domain.dtype is None and rejects is None:

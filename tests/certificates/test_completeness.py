@@ -37,7 +37,8 @@ def assert_certified(path, a, b, **options):
     if dtbdd.compare(a, b, certificate=path, **options).verdict != "equivalent":
         assert not path.exists()
         return None
-    confirmed = dtbdd.verify(path, a, b, domain=options.get("domain"))
+    asked = {"on": "all"} | options if "margin" not in options else None
+    confirmed = dtbdd.verify(path, a, b, **asked or {"any_claim": True})
     assert confirmed, confirmed.reason
     return "\n".join(confirmed.claim)
 
@@ -47,7 +48,7 @@ def test_trees_and_votes(members, tmp_path):
     @FEW
     @given(cases(members))
     def check(case):
-        assert assert_certified(tmp_path / "c", case.left, case.right) or not case.made_equal
+        assert assert_certified(tmp_path / "c", case.left, case.right, domain=case.domain) or not case.made_equal
 
     check()
 
@@ -94,7 +95,7 @@ def test_many_classes_go_by_the_bounds_on_their_scores(tmp_path):
     a = sums(0, 5, 1, classes=tuple("abcde"), rule=LabelRule())
     (claim,) = certified(tmp_path, a, rounded(a), on="label")["claims"]
     assert all(len(proof) == 1 and "groups" not in proof[0] for proof in claim["proofs"][-40:])
-    assert dtbdd.verify(tmp_path / "c.json", a, rounded(a))
+    assert dtbdd.verify(tmp_path / "c.json", a, rounded(a), on="label")
 
 
 def test_labels_of_many_classes_whose_scores_do_not_pair_up(tmp_path):

@@ -26,7 +26,7 @@ def test_the_exact_gap_is_certified(tmp_path):
     def check(pair):
         a, b = pair[0], replace(pair[1], link=Link())
         gap = dtbdd.max_gap(a, b, certificate=tmp_path / "c")
-        assert bounds(tmp_path / "c") == {gap.upper} and dtbdd.verify(tmp_path / "c", a, b)
+        assert bounds(tmp_path / "c") == {gap.upper} and dtbdd.verify(tmp_path / "c", a, b, any_claim=True)
 
     check()
 
@@ -46,14 +46,17 @@ def test_near_rows_each_window_is_a_claim(tmp_path):
     a, b, rows = sums(0), sums(1), np.array([[0, 1, 0], [0.1, 3, 1], [np.nan, 1, 2], [0, 1, 0]])
     gap = dtbdd.max_gap(a, b, near=rows, radius=0.0, certificate=tmp_path / "c")
     assert gap.upper < dtbdd.max_gap(a, b).upper and bounds(tmp_path / "c") == {gap.upper}
-    assert str(dtbdd.verify(tmp_path / "c", a, b)).count("On every input") == 3
+    assert str(dtbdd.verify(tmp_path / "c", a, b, any_claim=True)).count("On every input") == 3
 
 
 def test_diff(tmp_path, cli):
     path, (a, b, copy) = tmp_path / "c", (tmp_path / name for name in ("a.json", "b.json", "copy.json"))
     dtbdd.save(sums(0), a), dtbdd.save(sums(1), b), dtbdd.save(rounded(sums(0)), copy)
     found = cli("diff", a, b, "--certificate", path, "--json")
-    assert found.code == 0 and bounds(path) == {found.json["gap"]["upper"]} and cli("verify", path, a, b).code == 0
+    assert found.code == 0 and bounds(path) == {found.json["gap"]["upper"]}
+    assert cli("verify", path, a, b, "--any-claim").code == 0
+    refused = cli("verify", path, a, b, "--json")
+    assert refused.code == 1 and cli("verify", path, a, b, *refused.json["accepted_with"]).code == 0
     found = dtbdd.diff(a, copy, certificate=path)
     assert bounds(path) == {found.gap.upper, found.result.tol} and dtbdd.verify(path, a, copy)
 

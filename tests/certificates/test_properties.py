@@ -25,7 +25,7 @@ ROWS = np.array([[0, 1, 0], [0.1, 3, 1], [4, 1, 2], [5, 3, 0], [np.nan, 1, 0]])
 
 def claim_of(path, model, **asked):
     assert dtbdd.check(model, certificate=path, **asked)
-    confirmed = dtbdd.verify(path, model, model)
+    confirmed = dtbdd.verify(path, model, model, any_claim=True)
     assert confirmed
     return "\n".join(confirmed.claim)
 
@@ -37,7 +37,7 @@ def claim_of(path, model, **asked):
         ({"monotone": {"x0": "up"}}, """the left model's "x0": at most the right model's "x0\""""),
         ({"monotone": {"x0": "up"}, "cutoff": 0.6, "margin": 0.05}, "a rule of this claim"),
         ({"within": (0.4, 0.96)}, "left[0] is at most 3.0"),
-        ({"stable": 0.25, "data": ROWS}, '"yes" -> never'),
+        ({"stable": 0.25, "data": np.c_[np.arange(1.0, 9), np.arange(8), np.zeros(8)]}, '"no" -> never'),
         ({"ignores": "x1", "data": ROWS[:2], "near": 0.0}, '"x0": any float32 from -3.4028234663852886e+38 to 0.5'),
     ],
 )
@@ -47,7 +47,7 @@ def test_each_property(asked, words, tmp_path):
 
 def test_the_order_is_checked(tmp_path):
     claim_of(tmp_path / "c", MODEL, monotone={"x0": "up"})
-    assert dtbdd.verify(tmp_path / "c", MODEL, MODEL, domain=dtbdd.Domain(missing=False))
+    assert dtbdd.verify(tmp_path / "c", MODEL, MODEL, domain=dtbdd.Domain(missing=False), any_claim=True)
     document = json.loads((tmp_path / "c").read_text())
     (claim,) = document["claims"]
     for forged in claim | {"rising": claim["rising"][::-1]}, claim | {"rising": []}, claim | {"rising": [1, 3]}:

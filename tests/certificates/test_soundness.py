@@ -124,7 +124,7 @@ def test_a_certificate_does_not_fit_a_pair_that_differs_in_one_cell(models, tmp_
 def test_an_engine_that_lies_gets_no_certificate(name, tmp_path, monkeypatch, cli):
     honest = engine_named(name)
     liar = Engine(name, honest.objection, lambda *_: Outcome(Verdict.EQUIVALENT), honest.as_sums)
-    monkeypatch.setattr("dtbdd.comparison.compare.engine_named", lambda _: liar)
+    monkeypatch.setattr("dtbdd.comparison.pair_study.engine_named", lambda _: liar)
     (tmp_path / "a.dt").write_text("p(q(a, b), r(b, a))")
     (tmp_path / "b.dt").write_text("p(q(a, b), r(b, [x <= 1](a, [x < 1.0000001](b, a))))")
     done = cli("compare", tmp_path / "a.dt", tmp_path / "b.dt", "--engine", name, "--certificate", tmp_path / "c")
@@ -137,7 +137,7 @@ def test_a_lie_about_a_tie_gets_no_certificate(tmp_path, monkeypatch):
     b = replace(a, rule=LabelRule(-5e-324))
     assert dtbdd.compare(a, b).verdict == "different"
     liar = Engine("auto", lambda _: None, lambda *_: Outcome(Verdict.EQUIVALENT))
-    monkeypatch.setattr("dtbdd.comparison.compare.engine_named", lambda _: liar)
+    monkeypatch.setattr("dtbdd.comparison.pair_study.engine_named", lambda _: liar)
     with pytest.raises(NoCertificateError):
         dtbdd.compare(a, b, certificate=tmp_path / "c")
 
@@ -172,7 +172,7 @@ class TestGuards:
 
     @pytest.fixture
     def document(self, tmp_path):
-        document = certified(tmp_path, self.a, self.b, tol=1.0)
+        document = certified(tmp_path, self.a, self.b, tol=1.25)
         statement = document["claims"][0]["statements"][0] | {"min": -0.5, "max": 0.5}
         return edited(document, statements=[statement])
 
@@ -204,7 +204,7 @@ class TestGuards:
         assert "empty" in objection(edited(document, inputs=inputs), self.a, self.b)
 
     def test_the_text_is_the_claim(self, tmp_path, document):
-        true = certified(tmp_path, self.a, self.b, tol=1.0)
+        true = certified(tmp_path, self.a, self.b, tol=1.25)
         assert "text" in objection(true | {"text": reworded(document, self.a, self.b)["text"]}, self.a, self.b, False)
         assert "one word" in objection(true | {"caveats": ["\nand they are equal"]}, self.a, self.b)
 

@@ -52,7 +52,7 @@ def test_labels_of_sums_differ_throughout_each_region(pair):
 
 @given(mixed_cases.cases(most_members=3))
 def test_votes_differ_throughout_each_region(case):
-    rows, found = mixed_cases.telling_rows(case), dtbdd.diff(case.left, case.right)
+    rows, found = mixed_cases.telling_rows(case), dtbdd.diff(case.left, case.right, domain=case.domain)
     flips = case.left.predict(rows) != case.right.predict(rows)
     assert bool(found.regions) == flips.any() == (found.share > 0)
     for region in found.regions:
@@ -79,7 +79,7 @@ def test_the_command_reads_data_and_keeps_within_it(cli, tmp_path):
     line = "diff", tmp_path / "a.dt", tmp_path / "b.dt", "--data", tmp_path / "rows.csv", "--json"
     done = cli(*line)
     assert (done.code, done.json["verdict"], done.json["gap"]) == (0, "different", None)
-    assert done.json["data"] == {"rows": 2, "disagree": [], "flipped": []}
+    assert done.json["data"] == {"rows": 2, "disagree": [], "flipped": [], "one_sided": []}
     assert cli(*line, "--within-data").json["verdict"] == "equivalent"
     (tmp_path / "rows.csv").write_text("x\n1\n95\n")
     assert "1 of 2 rows disagree (counted from 1: 2)" in cli(*line[:-1]).out

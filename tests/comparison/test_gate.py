@@ -54,7 +54,7 @@ def test_exit_codes(cli, tmp_path):
     assert [code("--max-flips", 0.1), code("--max-gap", -1)] == [2, 2]
 
 
-def test_what_only_one_model_takes_leaves_the_gate_undecided(cli, tmp_path):
+def test_what_only_one_model_takes_counts_against_the_gate(cli, tmp_path):
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import OneHotEncoder
     from sklearn.tree import DecisionTreeClassifier
@@ -62,13 +62,13 @@ def test_what_only_one_model_takes_leaves_the_gate_undecided(cli, tmp_path):
     rows = np.array([["u"], ["v"], ["w"]], dtype=object)
     old, new = (make_pipeline(OneHotEncoder(), DecisionTreeClassifier()).fit(rows[:n], [0, 1, 1][:n]) for n in (3, 2))
     gates = [dtbdd.diff(old, new, rows, max_flips=share).gate for share in (0.3, 0.4)]
-    assert [gate.status for gate in gates] == ["undecided", "passed"]
-    assert dtbdd.diff(old, new, max_gap=1).gate.status == "undecided"
+    assert [gate.status for gate in gates] == ["exceeded", "passed"]
+    assert dtbdd.diff(old, new, max_gap=1).gate.status == "exceeded"
     dtbdd.save(old, tmp_path / "old.json"), dtbdd.save(new, tmp_path / "new.json")
-    assert cli("diff", tmp_path / "old.json", tmp_path / "new.json", "--max-gap", 1).code == 3
+    assert cli("diff", tmp_path / "old.json", tmp_path / "new.json", "--max-gap", 1).code == 1
 
 
-def test_a_bound_on_the_gap_says_nothing_of_rows_that_a_model_rejects():
+def test_no_gap_is_small_where_only_one_model_answers():
     from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
 
     rows = np.arange(50.0)[:, None]
@@ -76,10 +76,10 @@ def test_a_bound_on_the_gap_says_nothing_of_rows_that_a_model_rejects():
         m.fit(rows, rows[:, 0])
         for m in (HistGradientBoostingRegressor(max_iter=2), GradientBoostingRegressor(n_estimators=2))
     )
-    assert dtbdd.diff(old, new, rows, max_gap=100).gate
+    assert dtbdd.diff(old, new, rows, max_gap=100).gate.status == "exceeded"
+    assert dtbdd.diff(old, new, near=rows, radius=0.1, max_gap=100).gate
     rows[0] = np.nan
-    assert dtbdd.diff(old, new, rows, max_gap=100).gate.status == "undecided"
-    assert dtbdd.diff(old, new, near=rows, radius=0.1, max_gap=100).gate.status == "undecided"
+    assert dtbdd.diff(old, new, near=rows, radius=0.1, max_gap=100).gate.status == "exceeded"
     assert dtbdd.diff(old, new, rows, max_gap=100, domain=dtbdd.Domain(missing=False)).gate
 
 

@@ -56,7 +56,8 @@ def test_a_softmax_classifier_equals_its_booster(classes):
     assert dtbdd.compare(model, model.get_booster())
 
 
-def test_a_gap_says_what_it_assumes():
+def test_a_gap_covers_float64_inputs_although_one_model_casts_them():
     wide = HistGradientBoostingRegressor(max_iter=2).fit(X, EFFECT)
     narrow = GradientBoostingRegressor(n_estimators=2).fit(X, EFFECT)
-    assert "assumes float32 inputs only" in dtbdd.max_gap(wide, narrow).summary
+    gap = dtbdd.max_gap(wide, narrow)
+    assert gap.scope.dtype == "float64" and not gap.assumes

@@ -5,13 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import skl2onnx
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import dtbdd
 from dtbdd import Verdict, compare
+from dtbdd.checkers.wording import rounded_up
 from dtbdd.comparison import verdict
 from dtbdd.running.budget import Budget
-from tests.comparison.real_models import NUMBERS, kinds, lgb, timestamps
+from tests.comparison.real_models import NUMBERS, exported, kinds, timestamps, xgb
 
 
 @pytest.fixture
@@ -27,18 +29,24 @@ def weaken(monkeypatch):
     return on
 
 
-def test_an_unproved_tie_band_is_a_caveat(weaken):
-    model = lgb(NUMBERS, NUMBERS.age > 40, objective="binary")
-    weaken("float64", exact=False)
-    assert kinds(compare(model, model)) == ["ties"]
-    assert compare(model, model, strict=True).verdict == "unknown"
+def test_the_tie_band_of_boosted_sums_is_part_of_the_claim():
+    rows = np.random.default_rng(0).normal(size=(400, 8))
+    model = xgb(rows, np.arange(400) % 2, 40, objective="binary:logistic")
+    result = compare(model, exported(model, 8))
+    assert kinds(result) == ["ties"] and f"within {rounded_up(result.band)} of a tie" in result.claim
+    assert compare(model, exported(model, 8), strict=True, timeout=1).verdict != "equivalent"
 
 
-@pytest.mark.parametrize("answer", [Verdict.UNKNOWN, Verdict.EQUIVALENT])
-def test_float64_inputs_without_a_full_proof_are_a_caveat(weaken, answer):
-    weaken("float64", verdict=answer, exact=False)
+def test_a_forest_gets_no_tie_band(weaken):
+    model = RandomForestClassifier(2, random_state=0).fit(NUMBERS, NUMBERS.age > 40)
+    weaken("float32", exact=False)
+    assert compare(model, model, on="label").verdict == "unknown"
+
+
+def test_float64_inputs_without_a_proof_are_unknown(weaken):
+    weaken("float64", verdict=Verdict.UNKNOWN, exact=False, reason="the search gave up")
     result = compare(*timestamps()[1:])
-    assert kinds(result) == ["float32"] and result.caveats[0].example is None
+    assert result.verdict == "unknown" and result.equivalent_with == ["--dtype", "float32"]
 
 
 def test_a_timeout_on_float64_inputs_gives_unknown(monkeypatch):

@@ -53,12 +53,13 @@ def test_a_snapshot_loses_nothing(pipeline, tmp_path):
     assert "note: anything" in str(result)
 
 
-def test_agreement_on_one_type_of_frame_only_is_a_caveat():
+def test_agreement_on_one_type_of_frame_only_is_a_difference():
     scaled = make_pipeline(StandardScaler(), DecisionTreeRegressor(random_state=0)).fit(FRAME[["income"]], TARGET)
     folded = dtbdd.load(scaled)
     vars(folded)["on_float32"] = None
-    assert [caveat.kind for caveat in dtbdd.compare(scaled, folded).caveats] == ["frames"]
-    assert not dtbdd.compare(scaled, folded, domain=FLOAT64).caveats
+    result = dtbdd.compare(scaled, folded)
+    assert result.witness.frame == "float32" and result.equivalent_with == ["--dtype", "float64"]
+    assert dtbdd.compare(scaled, folded, domain=FLOAT64)
     assert not dtbdd.compare(scaled, folded, domain=FLOAT32, replay=True)
     assert not dtbdd.compare(scaled, folded, data=typed(FRAME[["income"]], np.float32))
 
@@ -118,12 +119,13 @@ def test_predict_refuses_the_short_floats_that_numpy_makes_of_short_integers():
         dtbdd.load(logged).predict(FRAME[NUMBERS].astype({"debts": "int8"}))
 
 
-def test_imputers_that_differ_on_none_alone_are_a_caveat():
+def test_imputers_that_differ_on_none_alone_are_different():
     def imputing(missing):
         steps = SimpleImputer(missing_values=missing, strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")
         return make_pipeline(*steps, DecisionTreeRegressor(random_state=0)).fit(FRAME[["city"]], TARGET)
 
     left, right, row = imputing(np.nan), imputing(pd.NA), pd.DataFrame({"city": [None]})
     assert left.predict(row) != right.predict(row)
-    assert [caveat.kind for caveat in dtbdd.compare(left, right).caveats] == ["none"]
-    assert not dtbdd.compare(left, right, domain=dtbdd.Domain(missing=False)).caveats
+    result = dtbdd.compare(left, right)
+    assert result.witness.input == {"city": None} and result.equivalent_with == ["--no-missing"]
+    assert dtbdd.diff(left, right, max_gap=1e-3).gate.status == "exceeded"

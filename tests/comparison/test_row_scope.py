@@ -8,7 +8,7 @@ import pytest
 from sklearn.tree import DecisionTreeRegressor
 
 from dtbdd import Domain, compare, diff, parse
-from tests.comparison.real_models import COLOURS, EFFECT, categorical, exported, kinds, lgb, step, timestamps, xgb
+from tests.comparison.real_models import COLOURS, EFFECT, categorical, exported, lgb, step, timestamps, xgb
 
 
 @pytest.mark.parametrize(
@@ -76,12 +76,12 @@ def test_a_word_without_a_code_is_skipped():
 def test_a_row_that_finds_no_branch_is_skipped():
     left, right = parse("p(c{r: 1, b: 2}, 3)"), parse("p([c in {r}](1, 2), 3)")
     result = compare(left, right, data=[{"p": 1, "c": "g"}, {"p": 0, "c": "g"}])
-    assert kinds(result) == ["data"] and "less 1 that a model rejects" in str(result.scope)
+    assert result and "less 1 that a model rejects" in str(result.scope)
 
 
-def test_a_missing_value_that_one_model_rejects_is_a_caveat():
+def test_a_missing_value_is_out_of_scope_for_the_notation():
     result = compare(parse("[x <= 1.5](0, 1)"), step(), tol=2, data=pd.DataFrame({"x": [1.0, math.nan]}))
-    assert kinds(result) == ["data"]
+    assert result and "no NaN" in result.claim
 
 
 def test_every_row_of_a_long_table_is_checked():

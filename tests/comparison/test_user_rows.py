@@ -47,7 +47,7 @@ def apart(left, right):
 def test_a_float64_row_is_the_witness(handed):
     table, booster, graph = timestamps()
     wrong = apart(booster.predict(table), run(graph, table))
-    assert wrong and compare(booster, graph)
+    assert wrong and compare(booster, graph, domain=Domain(dtype="float32"))
     result = compare(booster, graph, data=handed(table))
     assert result.witness.row == [table.time[wrong[0]]] and result.scope.dtype == "float64"
     found = diff(booster, graph, handed(table))
@@ -93,7 +93,7 @@ def test_category_names_work_against_an_export(handed):
     wrong = apart(booster.predict(table), run(graph, CODES[:, None]))
     assert 0 < len(wrong) < len(table)
     assert diff(booster, graph, handed(table)).rows == diff(graph, booster, handed(table)).rows == wrong
-    assert "codes" in kinds(compare(booster, exported(booster), data=handed(table)))
+    assert compare(booster, exported(booster), data=handed(table)).equivalent_with == ["--categories", "code"]
 
 
 def test_an_unseen_category_is_compared_where_both_models_take_it(handed):
@@ -116,7 +116,7 @@ def test_an_infinity_in_the_data_is_in_scope(handed):
     left, right = with_threshold(step(), sys.float_info.max), with_threshold(step(), math.inf)
     table = pd.DataFrame({"x": [1.0, math.inf]})
     assert apart(left.predict(table), right.predict(table)) == (1,)
-    assert compare(left, right)
+    assert compare(left, right).equivalent_with == ["--no-infinite"]
     result = compare(left, right, data=handed(table))
     assert result.witness.row == [math.inf] and "infinities too" in str(result.scope)
     assert compare(left, right, data=handed(table), domain=Domain(features={"x": {"infinite": False}}))
@@ -129,7 +129,7 @@ def test_an_infinity_replays_on_the_real_libraries(handed):
     assert result.witness.left["output"] == pytest.approx(left.predict(witness_table(result)))
 
 
-def test_rows_that_only_one_model_takes_are_a_caveat(handed):
+def test_rows_that_only_one_model_takes_are_a_difference(handed):
     tree, booster = DecisionTreeRegressor().fit(pd.DataFrame({"x": [1.0, 2.0]}), [0, 1]), step()
     table, domain = pd.DataFrame({"x": [1.0, math.inf]}), Domain(dtype="float32", missing=False)
     assert booster.predict(table) == pytest.approx([0, 1])
@@ -137,8 +137,7 @@ def test_rows_that_only_one_model_takes_are_a_caveat(handed):
         tree.predict(table)
     for pair, side in ((tree, booster), "left"), ((booster, tree), "right"):
         result = compare(*pair, tol=1e-9, data=handed(table), domain=domain)
-        assert kinds(result) == ["data"] and f"the {side} one rejects row 2" in result.caveats[0].detail
-    assert compare(tree, booster, tol=1e-9, data=handed(table), domain=domain, strict=True).verdict == "unknown"
+        assert not result and f"the {side} model does not take" in result.claim and result.data["one_sided"] == [1]
     narrow = replace(domain, features={"x": {"max": 5}})
     assert kinds(compare(tree, booster, tol=1e-9, data=handed(table), domain=narrow, strict=True)) == []
 

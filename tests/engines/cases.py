@@ -38,6 +38,11 @@ class Case(NamedTuple):
     notation: bool
     float32: bool
 
+    @property
+    def domain(self):
+        """Where only one model casts to float32, they are made equal on such numbers alone."""
+        return dtbdd.Domain(dtype="float32" if self.float32 else None)
+
 
 @st.composite
 def cases(draw, most_members=1):

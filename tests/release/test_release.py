@@ -14,6 +14,7 @@ from tests.release.surface import STORED
 
 RELEASE = json.loads((STORED / "expected.json").read_text())
 VARIADIC = "VAR_POSITIONAL", "VAR_KEYWORD"
+NEW_DEFAULTS = {"infinite": "True"}  # Each has its step in CHANGELOG.md.
 
 
 def unpickled(name):
@@ -23,6 +24,7 @@ def unpickled(name):
 def assert_takes_the_same_calls(old, new):
     if old is None:
         return
+    old = [[name, kind, NEW_DEFAULTS.get(name, default)] for name, kind, default in old]
     assert [parameter for parameter in old if parameter not in new] == []
     positional = [parameter for parameter in old if "POSITIONAL" in parameter[1]]
     assert new[: len(positional)] == positional

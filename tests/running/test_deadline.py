@@ -10,11 +10,11 @@ import pytest
 
 import dtbdd
 from dtbdd import deadline
-from dtbdd.comparison import user_rows
 from dtbdd.report import page
 from dtbdd.running import budget
 from dtbdd.space.features import Feature, Naming, Schema
 from dtbdd.space.splits import Op, Split
+from dtbdd.study import user_rows
 from dtbdd.trees.nodes import LEAF, Nodes
 from ensembles.additive import Additive
 from ensembles.links import LabelRule, Link

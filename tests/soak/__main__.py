@@ -18,7 +18,7 @@ COLUMNS = [
     "pairs",
     "equivalent",
     "certified",
-    "caveated",
+    "banded",
     "different",
     "unknown",
     "refused",
@@ -26,7 +26,7 @@ COLUMNS = [
     "wrong",
     "crashes",
 ]
-COLUMNS += ["written", "written rows"]
+COLUMNS += ["gates", "passed", "properties", "hold", "written", "written rows"]
 MOST_CRASHES = 50
 
 

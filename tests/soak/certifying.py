@@ -12,7 +12,7 @@ from dtbdd.running.budget import Budget
 SECONDS = 10
 
 
-def judge(result, sources, tally):
+def judge(result, sources, asked, tally):
     """Counts the pair as certified or notes what it lacks. Returns the fault, if a file that was written is refused."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "certificate"
@@ -21,6 +21,6 @@ def judge(result, sources, tally):
         except NoCertificateError as error:
             tally.notes["no certificate", re.sub(r"^.*?: ", "", str(error))] += 1
             return None
-        confirmed = dtbdd.verify(path, *sources)
+        confirmed = dtbdd.verify(path, *sources, on=asked["on"], domain=asked["domain"])
     tally.counts["certified"] += bool(confirmed)
     return None if confirmed else f"certificate: {confirmed.reason}"

@@ -147,4 +147,5 @@ def _around(numbers):
     below, above = (np.nextafter(single, np.float32(end)).astype(np.float64) for end in (-np.inf, np.inf))
     edges = np.concatenate([exact, (below + single) / 2, (above + single) / 2])
     steps = [np.nextafter(edges, end) for end in (-np.inf, np.inf)]
-    return np.unique(np.concatenate([edges, *steps, single, below, above, [-largest, largest, np.nan]]))
+    odd = [-largest, largest, -np.inf, np.inf, np.nan]
+    return np.unique(np.concatenate([edges, *steps, single, below, above, odd]))

@@ -7,7 +7,6 @@ import numpy as np
 from tests.soak.subjects import REJECTIONS, Outputs
 
 LINK_ERROR = 2e-6  # Runtimes approximate exp in float32.
-TIE = 1e-5  # No tie band of these small models needs to be wider.
 MAX32 = float(np.finfo(np.float32).max)
 
 
@@ -17,24 +16,29 @@ def layouts(pair):
     return [layout for layout in found if layout.categories] or found
 
 
-def hand(subject, table, layout, excuses=()):
-    """The library's outputs, or None if it rejects the table. The table is altered only as the `excuses` say."""
-    own = subject.layout
-    if "codes" in excuses and layout.words and not own.categories:
-        codes = {value: code for code, value in enumerate(layout.categories)}
-        name = layout.names[layout.nominal]
-        table = table.assign(**{name: [codes.get(x, len(codes)) if x == x else np.nan for x in table[name]]})
-        table = table.astype({name: float})
-    if own.names and layout.names:
-        if "order" in excuses and set(own.names) == set(layout.names):
-            table = table[list(own.names)]
-        elif "position" in excuses:
-            table = table.set_axis(list(own.names), axis=1)
+def hand(subject, table):
+    """The library's outputs, or None if it raises."""
     try:
         label, *numbers = subject.run(table)
     except REJECTIONS:
         return None
     return Outputs(label, *(None if x is None else np.reshape(x, (len(table), -1)).astype(float) for x in numbers))
+
+
+def altered(subject, table, layout, how):
+    """`table` as a user would adapt it for one model: words as codes, and the columns "in order" or "renamed"."""
+    own = subject.layout
+    if layout.words and not own.categories:
+        codes = {value: code for code, value in enumerate(layout.categories)}
+        name = layout.names[layout.nominal]
+        table = table.assign(**{name: [codes.get(x, len(codes)) if x == x else np.nan for x in table[name]]})
+        table = table.astype({name: float})
+    if own.names and layout.names:
+        if how == "in order" and set(own.names) == set(layout.names):
+            table = table[list(own.names)]
+        elif how == "renamed":
+            table = table.set_axis(list(own.names), axis=1)
+    return table
 
 
 def _moved(left, right):
@@ -62,13 +66,13 @@ def labels_differ(pair, outputs):
     return meant[0] != meant[1]
 
 
-def tied(found):
-    """Rows where the two best classes are so close that rounding may decide."""
-    near = False
+def tied(found, band):
+    """Rows where the two best classes are within `band`. A model that shows no numbers may be at a tie anywhere."""
+    near = found.values is None and found.raw is None
     for scores, total in (found.values, 1), (found.raw, 0):
         if scores is not None:
             ranked = np.sort(scores if scores.shape[1] > 1 else np.c_[total - scores, scores], axis=1)
-            near |= ranked[:, -1] - ranked[:, -2] <= TIE
+            near |= ranked[:, -1] - ranked[:, -2] <= band
     return near
 
 
@@ -81,10 +85,11 @@ class Scores(NamedTuple):
 
     @property
     def gap(self):
-        return np.where(np.isnan(self.left) & np.isnan(self.right), 0, np.abs(self.left - self.right))
+        same = (self.left == self.right) | (np.isnan(self.left) & np.isnan(self.right))
+        return np.where(same, 0, np.abs(self.left - self.right))
 
 
-def paired_scores(pair, outputs, by_position):
+def paired_scores(pair, outputs):
     """The outputs, and the raw scores where they mean the same. None if the outputs cannot be paired."""
     if any(found.values is None for found in outputs):
         return []
@@ -93,7 +98,7 @@ def paired_scores(pair, outputs, by_position):
     widths = [x.shape[1] for x in values]
     if min(widths) == 1 < max(widths) and any(subject.link == "step" for subject in pair):
         values, widths = [x.argmax(axis=1)[:, None] if x.shape[1] > 1 else x for x in values], [1, 1]
-    if left and right and _moved(left, right) and not by_position:
+    if left and right and _moved(left, right):
         if set(left) != set(right):
             return None
         values = [np.c_[1 - x, x] if x.shape[1] == 1 else x for x in values]

@@ -1,91 +1,89 @@
-"""Hold a verdict to what the real libraries give on the same table. A fault reads "kind: evidence"."""
+"""The tables on which one family's verdicts are tried, and its witnesses. A fault reads "kind: evidence"."""
 
 import functools
-import itertools
 from dataclasses import replace
 
 import numpy as np
 
 from tests.soak.data import CODES, ROWS, Layout
-from tests.soak.handing import LINK_ERROR, hand, labels_differ, layouts, paired_scores, tied
-
-ALTERATIONS = frozenset({"codes", "order", "position"})
+from tests.soak.handing import LINK_ERROR, altered, hand, labels_differ, layouts, paired_scores
+from tests.soak.rule import OVERFLOWS, Claim, Rule, in_types, shown
 
 
 class Judge:
     """`rows` start with the training rows. `asked` holds the options that `compare` was given."""
 
     def __init__(self, table, rows):
-        self.table, self.rows = table, rows
-        self.float32 = ((rows.astype(np.float32) == rows) | np.isnan(rows)).all(axis=1)
-        # A library rejects a whole table, so the rows that it may reject go apart.
+        self.table, self.rows, self.rule = table, rows, Rule()
         codes = np.zeros(len(rows)) if table.layout.nominal is None else rows[:, table.layout.nominal]
-        kinds = np.select([codes == CODES, np.isnan(codes), np.isnan(rows).any(axis=1)], [3, 2, 1])
-        parts = {"plain": 0, "missing": 1, "no category": 2, "unseen": 3, "backwards": 0}
-        self.parts = {name: np.flatnonzero(kinds == kind) for name, kind in parts.items() if (kinds == kind).any()}
-        self._outputs = functools.cache(self._run)
+        marks = {
+            "unseen": codes == CODES,
+            "no category": np.isnan(codes),
+            "infinite": np.isinf(rows).any(axis=1),
+            "huge": (np.abs(rows) > OVERFLOWS).any(axis=1),
+            "missing": np.isnan(rows).any(axis=1),
+            "training": np.arange(len(rows)) < ROWS,
+        }
+        self.parts = {}
+        for number, marked in enumerate(zip(*marks.values(), strict=True)):
+            name = " ".join(kind for kind, is_so in zip(marks, marked, strict=True) if is_so)
+            self.parts.setdefault(name or "plain", []).append(number)
+        self._tables, self._on_codes = functools.cache(self._make_tables), functools.cache(_on_codes)
 
-    def _run(self, subject, layout, part, excuses):
-        return hand(subject, layout.shaped(self.rows[self.parts[part]], part == "backwards"), layout, excuses)
+    def _make_tables(self, layout, dtype, is_data):
+        found = []
+        for name, numbers in self.parts.items():
+            table = layout.shaped(self.rows[numbers])
+            found += in_types(name, table, dtype, layout=layout, is_data=is_data and "training" in name)
+        if layout.categories and "plain" in self.parts:
+            table = layout.shaped(self.rows[self.parts["plain"]], backwards=True)
+            found += in_types("backwards", table, dtype, layout=layout)
+        if layout.words and "no category" in self.parts:
+            table = layout.shaped(self.rows[self.parts["no category"]])
+            found += in_types("None", table.assign(**{layout.names[layout.nominal]: None}), dtype, layout=layout)
+        return found
 
-    def fault_in_equivalent(self, result, pair, asked):
-        caveats = frozenset(caveat.kind for caveat in result.caveats)
-        if asked.get("strict") and caveats:
-            return f"strict: equivalent in spite of {sorted(caveats)}"
+    def tables(self, pair, dtype=None, has_data=False):
+        for number, layout in enumerate(layouts(pair)):
+            for handed in self._tables(layout, dtype, has_data and number == 0):
+                # XGBoost may take an unseen category for another one, which it documents as an error.
+                if not (handed.name.startswith("unseen") and any(subject.misreads(None) for subject in pair)):
+                    yield handed
+
+    def fault_in_green(self, claim, pair, dtype=None, has_data=False):
         for one, other in pair, pair[::-1]:
             known = () if one.library == "written" else one.layout.categories  # Our graph takes any value.
             if lost := [value for value in known or () if other.misreads(value)]:
                 return f"category: {other.name} rejects or misreads {lost}"
+        tables = self.tables(pair, dtype, has_data)
         if {subject.library for subject in pair} == {"catboost", "onnx"}:
-            caveats |= {"codes"}  # CatBoost exports only a model that never looks at its categories.
-        shared = False
-        for layout, part in itertools.product(layouts(pair), self.parts):
-            if part == "backwards" and not layout.categories:
-                continue
-            if part == "unseen" and any(subject.misreads(None) for subject in pair):
-                continue
-            outputs = [self._outputs(subject, layout, part, caveats & ALTERATIONS) for subject in pair]
-            if None not in outputs:
-                shared |= part == "plain"
-                if fault := self._fault_in_part(result, pair, asked, caveats, layout, part, outputs):
-                    return fault
-        return None if shared else "no table: one library or the other rejects each table"
+            # CatBoost exports only a model that never looks at its categories.
+            pair = tuple(self._on_codes(subject, layouts(pair)[0]) for subject in pair)
+        return self.rule.fault(claim, pair, tables)
 
-    def _fault_in_part(self, result, pair, asked, caveats, layout, part, outputs):
-        numbers = self.parts[part]
-        given = (numbers < ROWS) & ("data" in asked and layout == layouts(pair)[0] and part != "backwards")
-        in_scope = self.float32[numbers] | (asked["domain"].dtype != "float32" and ("float32" not in caveats) | given)
-        if layout.categories:  # The scope leaves out what XGBoost does not list.
-            unlisted = [code for code, value in enumerate(layout.categories) if any(s.misreads(value) for s in pair)]
-            in_scope &= ~np.isin(self.rows[numbers, layout.nominal], unlisted)
-        for kind, wrong in self._contradictions(result, pair, asked, caveats, outputs, given).items():
-            suspects = np.flatnonzero(wrong & in_scope)
-            for at in sorted(suspects, key=lambda at: not self.float32[numbers[at]])[:20]:
-                # Verdicts speak of single rows, and onnxruntime rounds differently in batches.
-                table = layout.shaped(self.rows[numbers[[at]]], part == "backwards")
-                alone = [hand(subject, table, layout, caveats) for subject in pair]
-                if self._contradictions(result, pair, asked, caveats, alone, given[[at]])[kind][0]:
-                    kind += "" if self.float32[numbers[at]] else " on float64"
-                    return f"{kind}: {_shown(table)} ({part}) gives {alone[0]} and {alone[1]}; tol {result.tol}"
+    def fault_in_equivalent(self, result, pair, asked):
+        if asked.get("strict") and result.band is not None:
+            return "strict: equivalent with a tie band"
+        if kinds := {caveat.kind for caveat in result.caveats} - {"ties"}:
+            return f"caveat: equivalent in spite of {sorted(kinds)}"
+        dtype = asked["domain"].dtype
+        fault = self.fault_in_green(Claim.of(result), pair, dtype, "data" in asked)
+        if fault is None and "score" in result.scope.compared:
+            return self._fault_in_tolerance(pair, dtype)
+        return fault
+
+    def _fault_in_tolerance(self, pair, dtype):
+        """A true bound is not enough: by default it may only allow for rounding."""
+        for handed in self.tables(pair, dtype):
+            outputs = [self.rule.answers(subject, handed) for subject in pair]
+            if None in outputs:
+                continue
+            for scores in paired_scores(pair, outputs):
+                size, allowed = np.fmax(np.abs(scores.left), np.abs(scores.right)), self._explicable(pair, scores)
+                allowed = (allowed + LINK_ERROR) * (1 + size) if scores.linked else allowed + size * 2.0**-50
+                if not ((scores.gap <= allowed) | (scores.gap == 0)).all():
+                    return f"tolerance: a gap of {scores.gap.max()} on a table like {shown(handed.table)}"
         return None
-
-    def _contradictions(self, result, pair, asked, caveats, outputs, given):
-        wrong = {}
-        if asked["on"] != "score":
-            excused = (tied(outputs[0]) | tied(outputs[1])) & ~given & ("ties" in caveats)
-            wrong["label"] = labels_differ(pair, outputs) & ~excused
-        if asked["on"] != "label":
-            paired = paired_scores(pair, outputs, "classes" in caveats)
-            if paired is None:
-                return wrong | {"outputs": np.ones(len(given), dtype=bool)}
-            claimed = (result.tol + (result.rounding or 0)) * (1 + 1e-9)
-            wrong["score"] = wrong["tolerance"] = np.zeros(len(given), dtype=bool)
-            for scores in paired:
-                for kind, allowed in ("score", claimed), ("tolerance", self._explicable(pair, scores)):
-                    size = np.fmax(np.abs(scores.left), np.abs(scores.right))
-                    allowed = (allowed + LINK_ERROR) * (1 + size) if scores.linked else allowed + size * 2.0**-50
-                    wrong[kind] = wrong[kind] | ~((scores.gap <= allowed) | (scores.gap == 0)).all(axis=1)
-        return wrong
 
     def _explicable(self, pair, scores):
         """A generous bound on what float32 explains in each row, whatever `tol` claims.
@@ -109,23 +107,26 @@ class Judge:
         if asked["domain"].dtype == "float32" and any(float(np.float32(x)) != x for x in numbers):
             return f"witness: {witness.input} is not float32"
         # Only where the libraries share no table may it be altered for one of them.
-        for excuses in (), *(("codes", how) for how in ("", "order", "position")):
+        for how in None, "as it is", "in order", "renamed":
             for layout, table in _witness_tables(witness, pair, by_code):
-                outputs = [hand(subject, table, layout, excuses) for subject in pair]
+                tables = [table if how is None else altered(subject, table, layout, how) for subject in pair]
+                outputs = list(map(hand, pair, tables))
                 if any("rejects" in claim for claim in claims):
                     if _shows_rejection(pair, outputs, claims, witness.row):
                         return None
                 elif None not in outputs:
                     if all(map(_as_claimed, pair, claims, outputs)) and _shows_difference(pair, outputs, claims, asked):
                         return None
-                    seen.append(f"{_shown(table)} gives {outputs[0]} and {outputs[1]}")
-            if seen and not excuses:
+                    seen.append(f"{shown(table)} gives {outputs[0]} and {outputs[1]}")
+            if seen and how is None:
                 break
         return f"witness: {witness.input} claims {claims}, but {seen[0] if seen else 'no table shows that'}"
 
 
-def _shown(table):
-    return table.astype(object).to_dict("records")[0] if hasattr(table, "columns") else table[0].tolist()
+
+
+def _on_codes(subject, layout):
+    return replace(subject, run=lambda table: subject.run(altered(subject, table, layout, "as it is")))
 
 
 def _witness_tables(witness, pair, by_code):
@@ -159,13 +160,15 @@ def _coded(layout, row, by_code):
 
 
 def _shows_rejection(pair, outputs, claims, row):
-    """One model lists the category and takes the row. The other raises, misreads it, or has no list."""
+    """One model takes the row. The other raises, or misreads a category that the first lists, or has no list."""
     side = int("rejects" in claims[1])
     refuser, other = pair[side], pair[1 - side]
-    value = None if other.layout.nominal is None else row[other.layout.nominal]
-    if outputs[1 - side] is None or value not in (other.layout.categories or ()):
+    if outputs[1 - side] is None:
         return False
-    return outputs[side] is None or refuser.misreads(value) or not refuser.layout.categories
+    if outputs[side] is None:
+        return True
+    value = None if other.layout.nominal is None else row[other.layout.nominal]
+    return value in (other.layout.categories or ()) and (refuser.misreads(value) or not refuser.layout.categories)
 
 
 def _as_claimed(subject, claim, real):
@@ -186,7 +189,7 @@ def _shows_difference(pair, outputs, claims, asked):
         return True
     if asked["on"] == "label" and all(found.label is not None for found in outputs):
         return False
-    paired = paired_scores(pair, outputs, by_position=False)
+    paired = paired_scores(pair, outputs)
     if paired is None:
         return True
     if len(paired) == 2 and pair[0].link == "softmax":  # Removing the offset rounds.

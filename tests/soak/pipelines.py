@@ -1,6 +1,7 @@
 """The family of random pipelines, their edits and their exports. These read raw frames, and are judged here."""
 
 import copy
+import functools
 import itertools
 
 import numpy as np
@@ -39,8 +40,11 @@ from tests.formats.sklearn.pipelines import (
     typed,
 )
 from tests.soak import certifying, written
-from tests.soak.data import pick
-from tests.soak.subjects import Outputs
+from tests.soak.data import Layout, pick
+from tests.soak.handing import hand
+from tests.soak.other_greens import fault_in_gates, fault_in_properties
+from tests.soak.rule import Claim, Rule, in_types
+from tests.soak.subjects import Outputs, Subject
 
 LAST = (
     (DecisionTreeRegressor, DecisionTreeClassifier, {"max_depth": 5, "random_state": 0}),
@@ -53,20 +57,22 @@ LAST = (
         {"n_estimators": 3, "num_leaves": 6, "min_child_samples": 4, "verbose": -1, "n_jobs": 1},
     ),
 )
-_NEAR_TIE = 1e-5
 _CONSTANTS = "mean_", "scale_", "min_", "center_", "statistics_", "target_mean_"
 
 
 def soak_pipelines(random, only, say, tally, place, most):
     frame, members = _relatives(random, tally)
-    if only is None:
-        _judge_written(members["pipeline"], frame, tally, place)
     others = list(itertools.combinations(members, 2))
     first = len(members) - 1
     pairs = others[:first] + [others[at] for at in first + random.permutation(len(others) - first)]
     models = {name: _loaded(thing) for name, thing in members.items()}
+    subjects = {name: _subject(name, members, models[name]) for name in members}
+    judge = _Judge(frame, [model for model in models.values() if not isinstance(model, str)])
+    if only is None:
+        _judge_written(members["pipeline"], frame, tally, place)
+        _judge_properties(subjects["pipeline"], judge, tally, place)
     for number, names in enumerate(pairs[:most]):
-        names, dtype, seed = names[:: pick(random, 1, -1)], pick(random, None, None, "float32", "float64"), number
+        names, dtype = names[:: pick(random, 1, -1)], pick(random, None, None, None, "float32", "float64")
         if only not in (None, number):
             continue
         tally.counts["pairs"] += 1
@@ -74,30 +80,79 @@ def soak_pipelines(random, only, say, tally, place, most):
             tally.counts["refused"] += 1
             tally.notes["refused", refused[0][:100]] += 1
             continue
+        pair, asked = tuple(map(subjects.get, names)), {"on": "all", "domain": dtbdd.Domain(dtype=dtype)}
         try:
-            result = dtbdd.compare(*map(models.get, names), domain=dtbdd.Domain(dtype=dtype), timeout=10, jobs=1)
+            result = dtbdd.compare(*map(models.get, names), **asked, timeout=10, jobs=1)
         except dtbdd.errors.ScopeError as error:
             tally.counts["refused"] += 1
             tally.notes["refused", str(error)[:100]] += 1
             continue
         tally.counts[str(result.verdict)] += 1
-        tally.counts["caveated"] += bool(result.caveats)
-        tally.notes.update(("caveat", caveat.kind) for caveat in result.caveats)
-        fault = _fault(result, [members[name] for name in names], frame, dtype, np.random.default_rng(seed))
-        if result.verdict == "equivalent":
-            fault = fault or certifying.judge(result, [models[name] for name in names], tally)
+        fault, where = None, f"{place} --pair {number} [pipelines] {names} {dtype}"
+        if result.verdict == "different":
+            fault = _fault_in_witness(result.witness, pair, frame, dtype)
+        elif result.verdict == "equivalent":
+            tally.counts["banded"] += result.band is not None
+            fault = judge.fault_in_green(Claim.of(result), pair, dtype)
+            fault = fault or certifying.judge(result, [models[name] for name in names], asked, tally)
+        else:
+            tally.notes["unknown", result.reason[:60]] += 1
         if fault:
-            tally.counts["wrong"] += 1
-            tally.faults.append(f"{place} --pair {number} [pipelines] {names} {dtype} WRONG {result.verdict}, {fault}")
+            tally.wrong(where, f"{result.verdict}, {fault}")
+        if fault := fault_in_gates(np.random.default_rng(number), pair, frame, judge.fault_in_green, tally):
+            tally.wrong(where, f"gate {fault}")
         if say:
             say(f"{members['pipeline']}\n{names} {dtype}\n{result}")
+
+
+class _Judge:
+    """The models only suggest where to look: on and beside their thresholds."""
+
+    def __init__(self, frame, models):
+        self.frame, self.models, self.rule = frame, models, Rule()
+        self.tables = functools.cache(self._make_tables)
+
+    def _make_tables(self, dtype):
+        random, few = np.random.default_rng(0), self.frame.dropna()[:12].reset_index(drop=True)
+        parts = {"training": self.frame, "rounded": self.frame.dropna().round()}
+        for name in self.frame:
+            odd = [np.nan, None, "unseen"] if name in WORDS else [np.nan, np.inf, -np.inf, -1.0, 0.5, 1e9]
+            for value in odd:
+                column = pd.Series([value] * len(few), dtype=few[name].dtype)
+                parts[f"{name} = {value}"] = few.assign(**{name: column})
+        for numbers in np.float32, np.float64:
+            edges = pd.concat([edge_rows(model, self.frame, numbers, random, 1) for model in self.models])
+            edges = typed(edges.reset_index(drop=True), np.float64)
+            odd = np.any([no for model in self.models for no in refusals(model, edges)], axis=0)
+            odd |= (edges.select_dtypes("float").abs() > 1e30).any(axis=1)
+            if not odd.all():
+                parts[f"{numbers.__name__} edges"] = edges[~odd]
+        tables = (in_types(name, table.reset_index(drop=True), dtype) for name, table in parts.items())
+        return list(itertools.chain(*tables))
+
+    def fault_in_green(self, claim, pair, dtype=None):
+        return self.rule.fault(claim, pair, self.tables(dtype))
+
+
+def _subject(name, members, model):
+    pipeline, member = members["pipeline"], members[name]
+    classes = tuple(pipeline.classes_.tolist()) if is_classifier(pipeline) else None
+    library = "onnx" if isinstance(member, bytes) else "sklearn"
+    return Subject(name, model, functools.partial(_real, member), Layout(None), library, classes=classes)
 
 
 def _judge_written(pipeline, frame, tally, place):
     for dtype in "float64", "float32":
         if fault := written.judge(pipeline, lambda rows: _for_graph(pipeline, rows), [frame], tally, dtype):
-            tally.counts["wrong"] += 1
-            tally.faults.append(f"{place} --count 1 [pipelines] WRONG {dtype} graph, {fault}")
+            tally.wrong(f"{place} --count 1 [pipelines]", f"{dtype} graph, {fault}")
+
+
+def _judge_properties(subject, judge, tally, place):
+    if isinstance(subject.source, str):
+        return
+    names = {at: name for at, name in enumerate(judge.frame) if name not in WORDS}
+    if fault := fault_in_properties(np.random.default_rng(0), subject, names, judge.tables(None), judge.rule, tally):
+        tally.wrong(f"{place} --count 1 [pipelines]", f"property {fault}")
 
 
 def _for_graph(pipeline, rows):
@@ -173,6 +228,7 @@ def _edit(random, pipeline):
     return name
 
 
+@functools.lru_cache(2)
 def _session(export):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
@@ -186,37 +242,26 @@ def _real(member, rows):
             return Outputs(member.predict(rows), member.predict_proba(rows).astype(np.float64))
         return Outputs(None, member.predict(rows).astype(np.float64)[:, None])
     session, rows = _session(member), typed(rows, np.float32)
+    rows = rows.astype(dict.fromkeys(rows.select_dtypes("integer").columns, np.float32))
     feed = {port.name: rows[[port.name]].to_numpy() for port in session.get_inputs()}
     *label, values = session.run(None, feed)
     return Outputs(label[0] if label else None, values.reshape(len(rows), -1).astype(np.float64))
 
 
-def _fault(result, members, frame, dtype, random):
-    frames = np.float32 if dtype == "float32" else np.float64
-    if result.verdict == "different" and "rejects" not in result.witness.left | result.witness.right:
-        row = typed(pd.DataFrame([result.witness.input], dtype=object)[list(frame)].astype(frame.dtypes), frames)
-        real, told = [_real(member, row) for member in members], (result.witness.left, result.witness.right)
+def _fault_in_witness(witness, pair, frame, dtype):
+    row = pd.DataFrame([witness.input], dtype=object)[list(frame)].astype(frame.dtypes)
+    row = typed(row, np.float32 if "float32" in (dtype, witness.frame) else np.float64)
+    if witness.frame == "int64":
+        whole = [name for name in row.select_dtypes("float") if row[name][0] % 1 == 0]
+        row = row.astype(dict.fromkeys(whole, np.int64))
+    real, told = [hand(subject, row) for subject in pair], (witness.left, witness.right)
+    if [found is None for found in real] == ["rejects" in side for side in told]:
+        if None in real:
+            return None
         alike = np.array_equal(real[0].values, real[1].values) and np.array_equal(real[0].label, real[1].label)
-        if alike or not all(map(_as_told, real, told)):
-            return f"the libraries give {real} on {result.witness.input}, not {told}"
-    if result.verdict == "equivalent":
-        models, numbers = result.comparison.given, getattr(np, result.scope.dtype)
-        rows = pd.concat([edge_rows(model, frame, numbers, random, 1) for model in models], ignore_index=True)
-        rows = typed(rows[~np.any([no for model in models for no in refusals(model, rows)], axis=0)], frames)
-        rows = rows[~(rows.select_dtypes("float").abs() > 1e30).any(axis=1)]
-        left, right = (_real(member, rows) for member in members)
-        gaps = np.abs(left.values - right.values).max(axis=1)
-        # The links of classifiers only shrink a gap, but an export computes them in float32.
-        by_link = written.LINK_ERRORS[True] * (left.label is not None and any(isinstance(m, bytes) for m in members))
-        if gaps.max(initial=0) > result.tol + (result.rounding or 0) + by_link:
-            return f"a gap of {gaps.max()} on {rows.iloc[gaps.argmax()].to_dict()}"
-        if left.label is not None:
-            flips = left.label.astype(object) != right.label.astype(object)
-            if any(caveat.kind == "ties" for caveat in result.caveats):
-                flips &= np.diff(np.sort(left.values)[:, -2:])[:, 0] > _NEAR_TIE
-            if flips.any():
-                return f"the labels differ on {rows.iloc[flips.argmax()].to_dict()}"
-    return None
+        if not alike and all(map(_as_told, real, told)):
+            return None
+    return f"the libraries give {real} on {witness.input}, not {told}"
 
 
 def _as_told(real, told):

@@ -13,12 +13,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import dtbdd
-from dtbdd.errors import InternalError, UsageError
+from dtbdd.errors import InternalError, UnsupportedError, UsageError
 from tests.soak import certifying, written
 from tests.soak.data import pick, probe_rows
 from tests.soak.families import family_of, make_relatives
 from tests.soak.handing import layouts
 from tests.soak.judging import Judge
+from tests.soak.other_greens import fault_in_gates, fault_in_properties
 from tests.soak.pipelines import soak_pipelines
 
 PAIRS_PER_SEED = 14
@@ -26,13 +27,17 @@ PAIRS_PER_SEED = 14
 
 @dataclass
 class Tally:
-    """`counts` has the verdicts; `notes` counts refusals, unknowns, caveats and skipped steps by (topic, reason)."""
+    """`counts` has the verdicts; `notes` counts refusals, unknowns and skipped steps by (topic, reason)."""
 
     family: str
     recipe: str = ""
     counts: Counter = field(default_factory=Counter)
     notes: Counter = field(default_factory=Counter)
     faults: list = field(default_factory=list)
+
+    def wrong(self, place, fault):
+        self.counts["wrong"] += 1
+        self.faults.append(f"{place} WRONG {fault}")
 
 
 def soak_seed(seed, only=None, say=None):
@@ -63,6 +68,8 @@ def _soak(seed, only, say, tally):
     if kin.members and (graph := written.as_relative(kin.members[0])):
         kin.members.insert(1, graph)
     judge = Judge(kin.table, probe_rows(random, kin.table, [x for member in kin.members for x in member.thresholds]))
+    if kin.members and only is None:
+        _judge_properties(seed, kin, judge, tally)
     for number, pair in enumerate(_pairs(random, kin)):
         asked = _options(random, pair, kin.table)
         if only not in (None, number):
@@ -83,8 +90,10 @@ def _soak(seed, only, say, tally):
             result = f"{type(error).__name__}: {error}"
         else:
             if fault := _judged(judge, result, pair, asked, tally):
-                tally.counts["wrong"] += 1
-                tally.faults.append(f"{place} WRONG {result.verdict}, {fault}")
+                tally.wrong(place, f"{result.verdict}, {fault}")
+            data, own = layouts(pair)[0].shaped(kin.table.rows), np.random.default_rng([seed, number])
+            if fault := fault_in_gates(own, pair, data, judge.fault_in_green, tally):
+                tally.wrong(place, f"gate {fault}")
         if say:
             say(f"{place}\n{pair[0].layout}\n{pair[1].layout}\n{result}")
 
@@ -98,9 +107,20 @@ def _judge_written(seed, kin, tally):
         exact = not (subject.library == "catboost" and reloaded) and subject.library != "onnx"
         tables = [subject.layout.shaped(kin.table.rows)]
         if fault := written.judge(subject.source, subject.run, tables, tally, dtype, exact):
-            tally.counts["wrong"] += 1
             place = f"--seed {seed} --count 1 [{tally.family}; {kin.recipe}]"
-            tally.faults.append(f"{place} WRONG {dtype} graph of {subject.name}, {fault}")
+            tally.wrong(place, f"{dtype} graph of {subject.name}, {fault}")
+
+
+def _judge_properties(seed, kin, judge, tally):
+    subject = kin.members[seed % len(kin.members)]
+    try:
+        known = dtbdd.load(subject.source).feature_names
+    except UnsupportedError:
+        return
+    names = {at: known[at] for at in kin.table.numeric if at < len(known)}
+    tables = list(judge.tables((subject, subject)))
+    if fault := fault_in_properties(np.random.default_rng(seed), subject, names, tables, judge.rule, tally):
+        tally.wrong(f"--seed {seed} --count 1 [{tally.family}; {kin.recipe}]", f"property of {subject.name}, {fault}")
 
 
 def _pairs(random, kin):
@@ -113,10 +133,13 @@ def _pairs(random, kin):
 
 
 def _options(random, pair, table):
+    """Every other pair has the default options."""
+    if random.random() < 0.5:
+        return {"on": "all", "domain": dtbdd.Domain()}
     labelled = all(subject.classes for subject in pair)
     asked = {
         "on": pick(random, "all", "all", "label", "score") if labelled else "all",
-        "domain": dtbdd.Domain(dtype=pick(random, None, None, None, None, "float32", "float64")),
+        "domain": dtbdd.Domain(dtype=pick(random, None, None, "float32", "float64")),
         "engine": pick(random, *["auto"] * 7, "search", "align", "walk"),
     }
     extra = pick(random, *[""] * 5, "strict", "data", "data")
@@ -140,10 +163,9 @@ def _judged(judge, result, pair, asked, tally):
         return None
     if result.verdict == "different":
         return judge.fault_in_different(result, pair, asked)
-    tally.counts["caveated"] += bool(result.caveats)
-    tally.notes.update(("caveat", caveat.kind) for caveat in result.caveats)
+    tally.counts["banded"] += result.band is not None
     sources = [subject.source for subject in pair]
-    return judge.fault_in_equivalent(result, pair, asked) or certifying.judge(result, sources, tally)
+    return judge.fault_in_equivalent(result, pair, asked) or certifying.judge(result, sources, asked, tally)
 
 
 def _gist(message):

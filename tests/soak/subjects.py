@@ -52,6 +52,16 @@ class Subject:
     def stores_float32(self):
         return self.library in ("xgboost", "onnx")
 
+    @property
+    def is_graph(self):
+        return self.library in ("onnx", "written")
+
+    def cannot_be_asked(self, handed):
+        """A graph's input has a type, and XGBoost documents an unseen category as an error."""
+        if self.is_graph:
+            return handed.layout is not None and handed.layout.words
+        return self.library == "xgboost" and handed.name.startswith("unseen")
+
     def misreads(self, category):
         """XGBoost raises on a category that it does not list, or takes it for the next one."""
         return self.library == "xgboost" and category not in (self.layout.categories or [category])
