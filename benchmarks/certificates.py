@@ -33,12 +33,13 @@ def _of_exports(folder: Path, trees: int, rows: int) -> Table:
         for model, snapshot in zip(models, snapshots, strict=True):
             dtbdd.save(model, snapshot)
         np.save(sample := folder / "rows.npy", exports._data(rows, pair.coarse)[0])
+        asked = *models, *pair.options
         turns = [
             [
-                _seconds(*COMMAND, "compare", *models, "--jobs", 1, expected="EQUIVALENT"),
-                _seconds(*COMMAND, "compare", *models, "--jobs", 1, "--certificate", path, expected="Certificate:"),
-                _seconds(*COMMAND, "verify", path, *models, expected="the certificate holds"),
-                _seconds("-I", checker.__file__, path, *snapshots, expected="CONFIRMED"),
+                _seconds(*COMMAND, "compare", *asked, "--jobs", 1, expected="EQUIVALENT"),
+                _seconds(*COMMAND, "compare", *asked, "--jobs", 1, "--certificate", path, expected="Certificate:"),
+                _seconds(*COMMAND, "verify", path, *asked, expected="the certificate holds"),
+                _seconds("-I", checker.__file__, path, *snapshots, *pair.options, expected="CONFIRMED"),
             ]
             for _ in range(REPEATS)
         ]
@@ -73,7 +74,7 @@ def _of_exports(folder: Path, trees: int, rows: int) -> Table:
 def _row(name: str, ask: Callable[..., Any], models: Any, path: Path) -> list[float | int | str]:
     plain = timed(partial(ask, *models), 2, time.process_time)[0]
     writing = timed(partial(ask, *models, certificate=path), 1, time.process_time)[0]
-    checking, confirmed = timed(partial(dtbdd.verify, path, *models), 1, time.process_time)
+    checking, confirmed = timed(partial(dtbdd.verify, path, *models, any_claim=True), 1, time.process_time)
     assert confirmed
     proofs = (proof for claim in json.loads(path.read_text())["claims"] for proof in claim["proofs"])
     boxes = sum(isinstance(step, dict) for proof in proofs for step in proof)

@@ -96,9 +96,9 @@ def _lightgbm(folder: Path, trees: int, coarse: bool) -> Pair:
     booster, stem = lightgbm.train(settings, lightgbm.Dataset(X, y), trees), folder / f"lightgbm-{trees}-{coarse}"
     booster.save_model(stem.with_suffix(".txt"))
     export = _saved(onnxmltools.convert_lightgbm(booster, initial_types=_input_types()), stem.with_suffix(".onnx"))
-    return Pair(
-        f"LightGBM, {'whole-number' if coarse else 'real'} features", stem.with_suffix(".txt"), export, coarse=coarse
-    )
+    if coarse:
+        return Pair("LightGBM, whole-number features", stem.with_suffix(".txt"), export, ("--dtype", "float32"), True)
+    return Pair("LightGBM, real features", stem.with_suffix(".txt"), export)
 
 
 def _xgboost(folder: Path, trees: int) -> Iterator[Pair]:
@@ -166,6 +166,33 @@ def _growth(small: list[Pair], large: list[Pair], trees: int) -> Table:
     )
 
 
+def _labels_beside_scores(sizes: tuple[int, ...]) -> Table:
+    import onnxmltools
+    import xgboost
+    from onnxmltools.convert.common.data_types import FloatTensorType
+    from sklearn.datasets import load_breast_cancer
+
+    X, y = _data(5_000)
+    tables = {"synthetic": (X, y > 0), "breast cancer": load_breast_cancer(return_X_y=True)}
+    table: list[list[Any]] = []
+    for name, (X, y) in tables.items():
+        for trees in sizes:
+            model = xgboost.XGBClassifier(n_estimators=trees, n_jobs=1).fit(X, y)
+            export = onnxmltools.convert_xgboost(model, initial_types=[("x", FloatTensorType([None, X.shape[1]]))])
+            compare = partial(dtbdd.compare, bytes(model.get_booster().save_raw()), export.SerializeToString(), jobs=1)
+            scores, _ = timed(partial(compare, on="score"), 3, time.process_time)
+            both, result = timed(compare, 3, time.process_time)
+            table.append([name, trees, str(result.verdict), both, scores, both / scores])
+    proved = sum(row[2] == "equivalent" for row in table)
+    return Table(
+        "Labels beside scores",
+        "`dtbdd.compare` on default XGBoost classifiers and their stock exports: the least CPU seconds of three runs.",
+        ["table", "trees", "verdict", "default options", "--on score", "ratio"],
+        table,
+        [f"{proved} of {len(table)} are equivalent, in at most {max(row[5] for row in table):.2f} times the time."],
+    )
+
+
 def run(quick: bool) -> list[Table]:
     trees, rows = (50, 2_000) if quick else (1_000, 100_000)
     with tempfile.TemporaryDirectory() as name, warnings.catch_warnings(action="ignore"):
@@ -175,4 +202,5 @@ def run(quick: bool) -> list[Table]:
             for count in (trees // 10, trees)
         )
         forests = list(_forest(folder, trees // 10, rows // 5))
-        return [_beside_a_sample(large + forests, trees, rows), _growth(small, large, trees)]
+        labels = _labels_beside_scores((30,) if quick else (30, 50, 75, 100, 150, 200, 250, 300, 400, 500))
+        return [_beside_a_sample(large + forests, trees, rows), _growth(small, large, trees), labels]

@@ -51,6 +51,8 @@ def _for_sums(question: "SumQuestion", budget: Budget, tried: list[Outcome]) -> 
     from ensembles.engines import align
     from ensembles.engines.probe import probe
 
+    if question.spares_ties and not question.wrapped:  # A faithful export needs no more than this.
+        yield _Turn("align", partial(align.run, question), budget)
     yield _Turn("probe", partial(probe, question), budget)
     if question.wrapped:
         yield _Turn("align", partial(align.run, question), budget)
