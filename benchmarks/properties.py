@@ -13,6 +13,8 @@ import dtbdd
 from benchmarks.gap_peers import Answer, Boosted, by_cp_sat, by_veritas, for_veritas
 from benchmarks.harness import Table, timed
 from dtbdd.running.budget import Budget
+from dtbdd.study.options import Options
+from dtbdd.study.study import Study
 from dtbdd.tools.properties.ranges import Reach, spans
 from dtbdd.tools.properties.subject import Subject
 
@@ -56,7 +58,8 @@ def our_range(model: Any, limit: float) -> list[Answer]:
     """The first part of the profile: the greatest raw score, and the negative of the least."""
 
     def work() -> Any:
-        subject = Subject(model, FINITE, None)
+        study = Study.of([model], Options(domain=FINITE))
+        subject = Subject(study, study.main)
         return spans(Reach(subject, subject.scores), Budget(limit, jobs=1))[1][0]
 
     seconds, span = timed(work, 1, time.process_time)

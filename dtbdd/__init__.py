@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from dtbdd.comparison.compare import compare as compare
     from dtbdd.comparison.crosscheck import crosscheck as crosscheck
     from dtbdd.comparison.diff import diff as diff
-    from dtbdd.comparison.gap import max_gap as max_gap
+    from dtbdd.comparison.max_gap import max_gap as max_gap
     from dtbdd.errors import Error as Error
     from dtbdd.formats.load import load as load
     from dtbdd.formats.load import parse as parse
@@ -45,7 +45,7 @@ _NAMES = {
     "comparison.compare": "assert_equivalent compare",
     "comparison.crosscheck": "crosscheck",
     "comparison.diff": "diff",
-    "comparison.gap": "max_gap",
+    "comparison.max_gap": "max_gap",
     "errors": "Error",
     "formats.load": "load parse",
     "formats.save": "save",

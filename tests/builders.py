@@ -3,8 +3,15 @@
 from dtbdd.comparison.questions import Comparison
 from dtbdd.study.options import Options
 from dtbdd.study.readings import Reading
+from dtbdd.study.study import Study
+from dtbdd.tools.properties.subject import Subject
 
 
 def comparison_of(left, right, **settings):
     options = Options(**settings)
     return Comparison(Reading.of((left, right), options.domain), options)
+
+
+def subject_of(model, **settings):
+    study = Study.of([model], Options(**settings))
+    return Subject(study, study.main)

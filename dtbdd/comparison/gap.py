@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from dtbdd import files
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Coverage, Witness, strict
 from dtbdd.checkers.wording import scope_lines, witness_lines
@@ -19,20 +18,14 @@ from dtbdd.comparison.rejecting import find_rejection, rejected_row
 from dtbdd.comparison.scope_text import coverage
 from dtbdd.comparison.witnesses import evaluate, witness_at
 from dtbdd.deadline import until
-from dtbdd.errors import UsageError
-from dtbdd.running.arguments import Jobs
-from dtbdd.running.budget import Budget, Listener
+from dtbdd.running.budget import Budget
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
-from dtbdd.space.domain import Domain
 from dtbdd.space.floats import round_down
-from dtbdd.study.loaded import Loaded
 from dtbdd.study.narrowings import near_rows
-from dtbdd.study.options import Options, stated
 from dtbdd.study.readings import Reading
 from dtbdd.study.side_conditions import settle
-from dtbdd.study.study import check_certificate_path
 from ensembles.engines.gaps import Extent, largest_gap
 from ensembles.engines.output_gaps import output_measure
 from ensembles.engines.probe import sample
@@ -43,7 +36,6 @@ from ensembles.sums.linked import score_question
 from ensembles.sums.output_bounds import output_rounding
 from ensembles.sums.outputs import link_of
 from ensembles.sums.scores import ScoreQuestion
-from ensembles.sums.side import numeric_leaves
 from ensembles.sums.terms import Terms
 
 if TYPE_CHECKING:
@@ -117,45 +109,6 @@ class Limit(NamedTuple):
 
     gap: float
     budget: Budget
-
-
-def max_gap(
-    a: Any,
-    b: Any,
-    domain: Domain | None = None,
-    timeout: float | None = 60,
-    jobs: Jobs = None,
-    *,
-    near: Any = None,
-    radius: float | None = None,
-    output: bool = False,
-    trust_pickle: bool = False,
-    progress: Listener | None = None,
-    certificate: files.StrPath | None = None,
-) -> Gap:
-    """The largest |difference| between the scores of `a` and `b`, over all outputs and all inputs in scope.
-
-    With `near`, rows as `compare` takes them for `data`, only inputs around those rows count: each number may move by
-    the share `radius` of its column's quantiles. With `output`, the result's `output` is the gap after the link.
-    The other arguments are those of `compare`. At the time-out the bounds still hold, but may not meet.
-    The file `certificate` gets a proof of `upper`.
-    """
-    check_certificate_path(certificate, a, b, near)
-    if (near is None) != (radius is None):
-        raise UsageError("near and radius go together: give the rows, and how far from them to look")
-    loaded = [Loaded.of(source, trust_pickle) for source in (a, b)]
-    numbers_as_labels = all(numeric_leaves(own.model) is not None for own in loaded)
-    on = "all" if numbers_as_labels else "score"
-    options = Options(on=on, domain=stated(domain), near=radius, timeout=timeout, jobs=jobs)
-    study = ChangeStudy.of(loaded, options, near, progress=progress)
-    search = GapSearch(study, study.rows, study.budget, output)
-    gap = search.largest()
-    if certificate is not None:
-        from dtbdd.comparison.certified_gap import of_gap
-
-        text, _ = of_gap(search, gap.upper, study.certificate_budget(), gap)
-        files.write(certificate, text)
-    return gap
 
 
 class GapSearch:

@@ -17,6 +17,7 @@ from dtbdd.comparison.silence import with_silence
 from dtbdd.errors import LimitError, ScopeError, UsageError
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.caveats import Caveat, unproved
+from dtbdd.study.options import TOL_DIGITS
 from dtbdd.study.readings import Reading
 from dtbdd.study.side_conditions import settle
 
@@ -194,9 +195,11 @@ def _with_bound(result: Result) -> Result:
 
     gap = result.proved_gap or 0.0
     bound, reach = output_bound(scores, gap), gap + (result.rounding or 0)
+    if bound == math.inf and scores.twins:
+        return replace(result, bound=0.0, scope=replace(result.scope, outputs_note="raw scores"))
     if bound == math.inf:
         return _because(result, [Caveat("rounding", "The link can make anything of the libraries' own rounding.")])
-    if comparison.tol is not None and min(reach, bound) > result.tol and not scores.twins:
+    if comparison.tol is not None and min(reach, bound) > result.tol * TOL_DIGITS and not scores.twins:
         detail = f"With the libraries' own rounding, the scores are within {rounded_up(reach)}, which is past --tol."
         return _because(result, [Caveat("rounding", detail)])
     return replace(result, bound=bound)

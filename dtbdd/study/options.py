@@ -14,6 +14,9 @@ from dtbdd.space.domain import Domain, domain_settings
 
 Cutoff = float | Sequence[float] | None
 
+TOL_DIGITS = 1 + 1e-9
+"""A tolerance is meant to nine digits, so rounding in float64 does not take a gap of just that size past it."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:

@@ -13,7 +13,7 @@ from dtbdd.space import alike
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.cutting import cut_scope
 from dtbdd.space.domain import Domain, Range
-from dtbdd.space.features import Feature
+from dtbdd.space.features import MISSING_WORD, Feature
 from dtbdd.space.frame_types import IN_INT64, RAISES_ON_INT64, in_float32, in_int64, peer_groups
 from dtbdd.space.rows import holds_float32
 from dtbdd.space.scope import Scope
@@ -161,7 +161,18 @@ def with_none(reading: Reading) -> Iterator[Reading]:
         for side, at in places:
             if at in codes[side]:
                 changed[side] = _with_nan_as(models[side], at, codes[side][at])
-        yield Reading(tuple(changed), reading.domain, none_in=column.name)
+        yield Reading(tuple(changed), _without_missing_word(scope, index, models), none_in=column.name)
+
+
+def _without_missing_word(scope: Scope, index: int, models: Sequence[Model]) -> Domain:
+    """A graph may take the word nan for NaN, which stands for None here. The main reading covers that word."""
+    column = scope.columns[index]
+    if not any(model.is_graph for model in models) or MISSING_WORD not in (column.values or ()):
+        return scope.stated
+    ranges = {scope.names[at]: own for at, own in scope.ranges.items()}
+    values = tuple(value for value in column.values or () if value != MISSING_WORD)
+    ranges[column.name] = replace(ranges.get(column.name, Range()), values=values)
+    return replace(scope.domain, features=ranges)
 
 
 def none_codes(model: Model) -> dict[int, float | None]:

@@ -74,13 +74,18 @@ class Study:
         return tuple(own.model for own in self.loaded)
 
     @cached_property
-    def domain(self) -> Domain:
-        """The user's, narrowed to the data if that was asked for, or to what a lone model's file declares."""
-        if self.options.within_data and self.rows is not None:
-            return replace(self.rows.domain(), dtype=self.options.domain.dtype)
+    def _stated(self) -> Domain:
+        """The user's domain, within what a lone model's file declares."""
         if len(self.models) == 1:
             return within_declared(self.models[0], self.options.domain) or self.options.domain
         return self.options.domain
+
+    @cached_property
+    def domain(self) -> Domain:
+        """The stated one, narrowed to the data if that was asked for."""
+        if self.options.within_data and self.rows is not None:
+            return replace(self.rows.domain(), dtype=self.options.domain.dtype)
+        return self._stated
 
     @cached_property
     def plainest(self) -> Reading:
@@ -121,7 +126,7 @@ class Study:
     def rows_of(self, data: Any) -> "UserRows":
         from dtbdd.study.user_rows import UserRows
 
-        stated = self.options.domain
+        stated = self._stated
         reading = for_table(self.models, stated, data) or in_float64(Reading.of(self.models, stated))
         models = reading.models[0], reading.models[-1]  # One model stands on both sides.
         scope = reading.scope if len(reading.models) == 2 else Scope([model.schema for model in models], reading.domain)
@@ -144,7 +149,7 @@ class Study:
         """`scope` with every narrowing, whoever asked for it."""
         asked = narrowings.asked_for(self.options, self.loaded)
         unasked = list(narrowings.cannot_be_asked(self.main.scope))
-        if len(self.models) == 1 and self.domain != self.options.domain:
+        if self._stated != self.options.domain:
             unasked.append("within the ranges and categories that the file declares")
         return replace(scope, narrowings=(*scope.narrowings, *asked, *further, *unasked))
 

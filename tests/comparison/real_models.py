@@ -89,3 +89,9 @@ def kinds(result):
 
 def witness_table(result):
     return pd.DataFrame([result.witness.input])
+
+
+def assumed(result):
+    """The caveats of a result that is "unknown" only because of them."""
+    assert result.verdict == "unknown" and result.equivalent_with, result
+    return [caveat.kind for caveat in result.caveats]

@@ -35,7 +35,7 @@ def test_brute_agrees_with_predict_on_every_telling_row(members):
     def check(case):
         differs = differ_somewhere(case)
         assert not (case.made_equal and differs)
-        result = dtbdd.compare(case.left, case.right, engine="brute")
+        result = dtbdd.compare(case.left, case.right, domain=case.domain, engine="brute")
         assert result.verdict == ("different" if differs else "equivalent")
 
     check()
@@ -52,7 +52,7 @@ def test_every_engine_agrees_with_brute(members):
         expected = brute.run(asked, Budget()).verdict
         verdicts.add(expected)
         for name in ["auto", *(name for name in NAMES if engine_named(name).objection(asked) is None)]:
-            result = dtbdd.compare(case.left, case.right, engine=name)
+            result = dtbdd.compare(case.left, case.right, domain=case.domain, engine=name)
             assert result.verdict == expected or (result.verdict == "unknown" and name not in complete), name
             if result.verdict == "different":
                 assert_witness(result, case.left, case.right)

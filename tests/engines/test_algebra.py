@@ -20,7 +20,7 @@ from dtbdd.trees.routing import cut
 from ensembles.engines.algebra import engine as algebra
 from ensembles.engines.algebra import exact, groups
 from ensembles.engines.algebra.of_votes import Counts
-from ensembles.links import LabelRule
+from ensembles.links import LabelRule, Link
 from tests.engines.common import assert_witness, question, regrouped_votes
 from tests.sums import models
 from tests.sums.models import ROWS, additive, gaps
@@ -222,7 +222,7 @@ def test_merged_and_rounded_trees_are_proved_within_tol(size, engine):
 
 
 def test_labels_of_merged_trees_agree_outside_the_tie_band():
-    result = dtbdd.compare(*merged_sums(60, 2, classes=(0, 1), rule=LabelRule(15.0)), on="label")
+    result = dtbdd.compare(*merged_sums(60, 2, classes=(0, 1), rule=LabelRule(15.0), link=Link("sigmoid")), on="label")
     assert (result.verdict, result.engine) == ("equivalent", "algebra")
 
 
@@ -236,4 +236,4 @@ def test_an_exact_sum_needs_no_groups(monkeypatch):
     for guess in "by_fingerprint", "by_sketch", "by_relation":
         monkeypatch.setattr(groups, guess, lambda *_: [])
     result = dtbdd.compare(additive(left, schema=WIDE), additive(right, schema=WIDE), tol=0, engine="algebra")
-    assert (result.verdict, result.proved_gap) == ("equivalent", 0)
+    assert result.proved_gap == 0 and [caveat.kind for caveat in result.caveats] == ["rounding"]

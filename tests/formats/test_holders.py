@@ -108,7 +108,10 @@ def test_a_bad_mlflow_index(text, named, tmp_path):
 @pytest.mark.parametrize("held", [{"model": TREE, "cut": 0.3}, (TREE, ["a"]), {"all": [TREE], "best": TREE}])
 def test_a_container_stands_for_its_one_model(held, protocol, tmp_path):
     (path := tmp_path / "model").write_bytes(pickle.dumps(held, protocol))
-    assert replays(path, TREE) and "other entries are not compared" in dtbdd.load(path, True).notes[0]
+    needed = None if "best" in held else ["--model-only"]
+    assert dtbdd.compare(path, TREE, trust_pickle=True).equivalent_with == needed
+    assert dtbdd.compare(dtbdd.load(path, True, model_only=True), TREE)
+    assert dtbdd.compare(path, path, trust_pickle=True, replay=True)
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,7 @@ def test_a_proof_rests_on_no_caveat():
     assert not dtbdd.verify(proof, fitted, same_in_float32)
     table = pd.DataFrame({"a": [0, 1], "b": [0, 0]})
     straight, swapped = (DecisionTreeClassifier().fit(table[[*names]], [0, 1]) for names in ("ab", "ba"))
-    assert dtbdd.compare(straight, swapped).caveats
+    assert dtbdd.compare(straight, swapped).equivalent_with == ["--match", "name"]
     with pytest.raises(UnsupportedError, match="caveat"):
         dtbdd.prove(straight, swapped)
 

@@ -188,7 +188,7 @@ def test_the_page_shows_a_rejected_input_and_the_gap_as_the_terminal_does():
 
     found = dtbdd.diff(constant(["a", "b"]), constant(["a", "b", "z"]))
     text = html.unescape(re.sub("<.*?>", "", dtbdd.to_html(found)))
-    assert "rejects or misreads c = z" in text and found.gap.summary in text
+    assert "does not take c = z" in text and found.gap.summary in text
 
 
 def test_bounds_are_plotted_only_after_a_search():

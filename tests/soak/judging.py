@@ -123,8 +123,6 @@ class Judge:
         return f"witness: {witness.input} claims {claims}, but {seen[0] if seen else 'no table shows that'}"
 
 
-
-
 def _on_codes(subject, layout):
     return replace(subject, run=lambda table: subject.run(altered(subject, table, layout, "as it is")))
 

@@ -47,13 +47,12 @@ def test_integer_categories_that_are_their_codes_need_no_caveat():
     assert "codes" not in kinds(compare(booster, exported(booster)))
 
 
-def test_words_against_an_export_go_by_code_with_a_caveat(cli, tmp_path):
+def test_words_against_an_export_go_by_code_only_if_that_is_stated(cli, tmp_path):
     booster = lgb(categorical(COLOURS), EFFECT)
     line = "compare", *saved(tmp_path, booster, exported(booster)), "--json", "--dtype", "float32"
     for options, code, caveats in [
-        ([], 0, ["codes"]),
-        (["--strict"], 3, ["codes"]),
-        (["--strict", "--categories", "code"], 0, []),
+        ([], 3, ["codes"]),
+        (["--categories", "code"], 0, []),
     ]:
         done = cli(*line, *options)
         assert (done.code, [caveat["kind"] for caveat in done.json["caveats"]]) == (code, caveats)

@@ -7,7 +7,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import dtbdd
 from dtbdd import Domain, compare
-from tests.comparison.real_models import NUMBERS, kinds, lgb, witness_table
+from tests.comparison.real_models import NUMBERS, assumed, kinds, lgb, witness_table
 
 SWAPPED, TARGET = NUMBERS[["income", "age"]], 1.0 * (NUMBERS.age > 40)
 
@@ -28,10 +28,10 @@ def test_lightgbm_with_the_same_names_in_another_order_needs_a_stated_match():
     assert kinds(compare(left, right, domain=Domain(match="name"))) == []
 
 
-def test_lightgbm_under_other_names_goes_by_position_with_a_caveat():
+def test_lightgbm_under_other_names_goes_by_position_only_if_that_is_stated():
     left, right = lgb(NUMBERS, TARGET), lgb(NUMBERS.set_axis(["years", "income"], axis=1), TARGET)
     assert (left.predict(NUMBERS) == right.predict(NUMBERS)).all()
-    assert kinds(compare(left, right)) == ["position"]
+    assert assumed(compare(left, right)) == ["position"]
     assert kinds(compare(left, right, domain=Domain(match="position"))) == []
     assert not compare(left, right, domain=Domain(match="name"))
 
@@ -41,11 +41,11 @@ def test_lightgbm_without_names_goes_by_position_without_a_caveat():
     assert (kinds(result), result.scope.matched) == ([], "by position")
 
 
-def test_libraries_that_check_names_get_a_caveat_for_another_order():
+def test_libraries_that_check_names_differ_by_another_order():
     left, right = tree(NUMBERS), tree(SWAPPED)
     with pytest.raises(ValueError, match="same order"):
         right.predict(NUMBERS)
-    assert kinds(compare(left, right)) == ["order"]
+    assert compare(left, right).verdict == "different"
     assert kinds(compare(left, right, domain=Domain(match="name"))) == []
     assert kinds(compare(left, tree(NUMBERS))) == []
 

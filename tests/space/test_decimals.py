@@ -74,7 +74,7 @@ def test_an_export_counts_only_on_prices(threshold, verdict):
     attribute(graph, "nodes_values").floats[0] = below
     result = compare(booster, graph, domain=within(decimals=2, missing=False))
     assert (result.verdict, result.caveats, result.scope.dtype) == (verdict, (), "float64")
-    assert "x: any number of 2 decimals" in result.scope.lines
+    assert "x: any number of 2 decimals, infinities too" in result.scope.lines
     assert (booster.predict([[2.18]]) != run(graph, [[2.18]])) == (verdict == "different")
     assert verdict == "equivalent" or result.witness.input == {"x": 2.18}
 

@@ -77,10 +77,10 @@ def test_columns_keep_their_own_cells(columns):
 @pytest.mark.parametrize(
     ("threshold", "end", "value"), [(-math.inf, "min", -math.inf), (sys.float_info.max, "max", math.inf)]
 )
-def test_infinities_count_when_asked_for(threshold, end, value):
+def test_infinities_count_unless_they_are_left_out(threshold, end, value):
     left, right = with_threshold(step(), threshold), lgb(TWO, [float(end == "min")] * 2, 1)
-    assert compare(left, right, tol=0.1)
-    for domain in Domain(infinite=True), within(infinite=True), within(**{end: value}):
+    assert compare(left, right, tol=0.1, domain=Domain(infinite=False))
+    for domain in None, within(infinite=True), within(**{end: value}):
         result = compare(left, right, tol=0.1, domain=domain)
         assert result.witness.row == [value]
         assert abs(left.predict(witness_table(result)) - right.predict(witness_table(result))) > 0.9

@@ -57,11 +57,10 @@ def test_indices_do_not_stand_for_a_longer_list(indexed):
     assert not on_labels(indexed, three)
 
 
-def test_scores_of_shifted_classes_have_a_caveat():
+def test_scores_of_shifted_classes_go_by_position_and_say_so():
     left, right = tree([0, 1]), tree([1, 2])
     assert (left.predict_proba(ROWS) == right.predict_proba(ROWS)).all()
-    assert kinds(compare(left, right, on="score")) == ["classes"]
-    assert compare(left, right, on="score", strict=True).verdict == "unknown"
+    assert "by position, though their classes differ" in compare(left, right, on="score").claim
     assert kinds(compare(left, tree(["no", "yes"]), on="score")) == []
     assert not compare(left, right)
 

@@ -76,17 +76,19 @@ def test_a_bad_domain_file_gets_one_line(cli, tmp_path, text):
     assert (done.code, done.err.count("\n"), "d.toml: " in done.err, "internal" in done.err) == (2, 1, True, False)
 
 
+FLOAT32 = Domain(dtype="float32")
+
+
 def fitted(columns, target="a", kind=DecisionTreeClassifier):
     rows = pd.DataFrame({"a": [0.0, 1.0, 0.0, 1.0], "b": [0.0, 0.0, 1.0, 1.0], "c": 0.0})
     return kind().fit(rows[columns] if isinstance(columns, list) else rows.to_numpy()[:, :columns], rows[target])
 
 
 def test_features_match_by_name_then_by_position():
-    reordered = compare(fitted(["a", "b"]), fitted(["b", "a"]))
-    assert reordered and "another order" in str(reordered.scope)
+    assert compare(fitted(["a", "b"]), fitted(["b", "a"]), domain=Domain(match="name"))
     assert not compare(fitted(["a", "b"]), fitted(["b", "a"]), domain=Domain(match="position"))
     assert compare(fitted(["a", "b"]), fitted(2))
-    assert compare(fitted(2), parse("[x0 <= 0.5](0, 1)"))
+    assert compare(fitted(2), parse("[x0 <= 0.5](0, 1)"), domain=FLOAT32)
     for other in fitted(["a", "c"]), fitted(3):
         with pytest.raises(dtbdd.Error, match="--match"):
             compare(fitted(["a", "b"]), other)
@@ -101,19 +103,19 @@ def test_nan_counts_where_both_models_accept_it():
 
 def test_a_cast_to_float32_shows_on_float64_inputs():
     tree, text = fitted(1), parse("[x0 <= 0.5](0, 1)")
-    assert compare(tree, text)
-    row = compare(tree, text, domain=Domain(dtype="float64")).witness.row
+    assert compare(tree, text, domain=FLOAT32)
+    row = compare(tree, text).witness.row
     assert tree.predict([row]) != text.predict([row])
 
 
 def test_what_is_compared():
     regressor = fitted(1, kind=DecisionTreeRegressor)
     assert compare(regressor, parse("[x0 <= 0.5](0, 1)")).scope.compared == ("score",)
-    assert compare(regressor, parse("[x0 <= 0.5](0, 1.25)"), tol=0.25)
+    assert compare(regressor, parse("[x0 <= 0.5](0, 1.25)"), tol=0.25, domain=FLOAT32)
     assert compare(fitted(1), fitted(1)).scope.compared == ("label", "score")
     vote = Majority([fitted(2), fitted(2, "b"), parse("true")])
-    assert compare(vote, parse("[x0 <= 0.5]([x1 <= 0.5](0, 1), 1)"))
+    assert compare(vote, parse("[x0 <= 0.5]([x1 <= 0.5](0, 1), 1)"), domain=FLOAT32)
     with pytest.raises(dtbdd.Error, match="nothing to compare"):
-        compare(regressor, vote)
+        compare(fitted(2, kind=DecisionTreeRegressor), vote)
     with pytest.raises(dtbdd.Error, match="1 and 2 scores"):
         compare(regressor, DecisionTreeRegressor().fit([[0], [1]], np.eye(2)))

@@ -6,7 +6,7 @@ import pytest
 
 import dtbdd
 from dtbdd import Domain, compare
-from tests.comparison.real_models import CODES, COLOURS, EFFECT, categorical, exported, kinds, lgb, run, xgb
+from tests.comparison.real_models import CODES, COLOURS, EFFECT, assumed, categorical, exported, lgb, run, xgb
 
 SPARE, FLOAT32 = np.arange(120) % 2, Domain(dtype="float32")
 
@@ -17,9 +17,9 @@ def ordered(categories, **settings):
     return lgb(table, EFFECT, **settings), table
 
 
-def test_a_list_without_an_owner_gives_an_export_a_caveat():
+def test_a_list_without_an_owner_leaves_an_export_unknown():
     booster, _ = ordered(COLOURS)
-    assert kinds(compare(booster, exported(booster, 2), domain=FLOAT32)) == ["codes"]
+    assert assumed(compare(booster, exported(booster, 2), domain=FLOAT32)) == ["codes"]
 
 
 def test_numbers_without_an_owner_prove_nothing_against_an_export():
@@ -48,10 +48,10 @@ def test_a_presumed_owner_proves_nothing_against_other_owners():
     assert compare(presumed, sure).verdict == "unknown"
 
 
-def test_names_that_xgboost_garbles_go_by_code_with_a_caveat(tmp_path):
+def test_names_that_xgboost_garbles_need_their_codes_stated(tmp_path):
     for name, categories in ("left.json", ["é", "ü", "ñ"]), ("right.json", ["ñ", "ü", "é"]):
         xgb(categorical(categories), EFFECT).save_model(tmp_path / name)
-    assert kinds(compare(tmp_path / "left.json", tmp_path / "right.json")) == ["codes"]
+    assert assumed(compare(tmp_path / "left.json", tmp_path / "right.json")) == ["codes"]
 
 
 def test_dedupe_refuses_equal_lists_without_owners_under_other_names():

@@ -31,9 +31,9 @@ def test_a_product_that_rounds_down_to_tol_is_not_within_it():
     assert verdict(a, b, tol=1 / 3) == "unknown"
 
 
-def test_a_gap_that_only_rounding_takes_past_tol_is_within_it():
+def test_a_gap_that_only_rounding_takes_past_tol_is_unknown():
     a, b = model([leaf(0.1), leaf(0.2), switch(0, -0.3, -0.3)]), model([leaf(0.0), leaf(0.0)])
-    assert verdict(a, b, tol=4e-17) == "equivalent"  # The exact sum is 2.8e-17, and the rounded one twice that.
+    assert verdict(a, b, tol=4e-17) == "unknown"  # The exact sum is 2.8e-17, and the rounded one twice that.
 
 
 def test_a_gap_that_float64_loses_is_not_within_tol():
@@ -102,9 +102,10 @@ def test_sentinels_that_cancel_swallow_what_is_added_between_them(sentinel, arit
 )
 def test_the_same_trees_are_not_enough_for_the_same_labels(change):
     a = model([needle(2.0, 1 + 1e-9), leaf(-1.0)], **BINARY)
-    assert verdict(a, replace(a, **change), on="label") == "different"
+    assert verdict(a, replace(a, **change), on="label", strict=True) == "different"
 
 
 def test_the_same_stored_leaves_are_not_enough_if_the_runtime_adds_others():
     a = model([needle(2.0, 1.001), leaf(-1.0)], **BINARY)
-    assert verdict(a, replace(a, arithmetic=Arithmetic(addends=a.values.round(1))), on="label") == "different"
+    b = replace(a, arithmetic=Arithmetic(addends=a.values.round(1)))
+    assert verdict(a, b, on="label", strict=True) == "different"

@@ -70,7 +70,7 @@ def test_any_budget_gives_the_right_answer_or_unknown(pair, allowed):
 
 @given(mixed_cases.cases(most_members=3))
 def test_search_decides_votes_too(case):
-    result = dtbdd.compare(case.left, case.right, engine="search")
+    result = dtbdd.compare(case.left, case.right, domain=case.domain, engine="search")
     assert (bool(result), result.exact) == (not mixed_cases.differ_somewhere(case), True)
 
 
@@ -112,8 +112,10 @@ def test_slopes_fold_into_the_scores():
 def test_a_vote_against_a_sum_of_the_same_trees():
     vote = dtbdd.parse("majority([x1 <= 0.5](0, 1), [x0 <= 0.5](0, 1))")
     trees = [stump(0, 1), stump(0, 1, feature=0)]
-    assert dtbdd.compare(vote, additive(trees, classes=(0, 1), rule=LabelRule(1.5))).exact
-    assert dtbdd.compare(vote, additive(trees, classes=(0, 1), rule=LabelRule(1.5)))
+    result = dtbdd.compare(
+        vote, additive(trees, classes=(0, 1), rule=LabelRule(1.5)), domain=dtbdd.Domain(dtype="float32")
+    )
+    assert result and result.exact
     assert not dtbdd.compare(vote, additive(trees, classes=(0, 1), rule=LabelRule(0.5)))
 
 

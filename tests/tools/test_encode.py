@@ -156,7 +156,7 @@ def test_every_tool_takes_a_pipeline_in_its_frames_type(folder):
     rows = np.array([[*row.values()]], np.float32)
     (label,) = pipeline.predict(rows)
 
-    assert any("float64 frames" in note for note in encode(pipeline, wide, folder / "q.cnf"))
+    assert any("--dtype float64" in note for note in encode(pipeline, wide, folder / "q.cnf"))
     encode(pipeline, wide, folder / "q.cnf", domain=narrow)
     assert satisfiable(folder / "q.cnf")
     assert not dtbdd.verify(dtbdd.prove(wide, wide, domain=narrow), pipeline, wide, domain=narrow)

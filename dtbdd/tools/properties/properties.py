@@ -13,6 +13,7 @@ from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat, unproved
 from dtbdd.space.values import spell
+from dtbdd.study.options import TOL_DIGITS
 from dtbdd.tools.properties.findings import Amount, Finding, Proved, Status
 from dtbdd.tools.properties.flips import Flips, class_ranks
 from dtbdd.tools.properties.moves import Change, Moves
@@ -206,7 +207,7 @@ class Changing(Property):
         """From the exact sums, which `move` at most, to the library's outputs."""
         side = moves.side
         rounding = Folds((side, side)).rounding if moves.rounding is None else moves.rounding
-        if rounding == math.inf or (self._tol is not None and move + rounding > found.tol):
+        if rounding == math.inf or (self._tol is not None and move + rounding > found.tol * TOL_DIGITS):
             detail = f"With the library's own rounding, a move is within {rounded_up(move + rounding)}."
             return not_proved(found, [Caveat("rounding", detail)])
         bound = move + rounding

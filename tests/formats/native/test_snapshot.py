@@ -155,7 +155,7 @@ def test_the_models_above_use_every_field():
                 pending.append(value)
                 if isinstance(value, np.ndarray) or value != field.default:
                     used.add(field)
-    assert not {field.name for field in fields - used}
+    assert {field.name for field in fields - used} == {"beside"}  # A snapshot is of the model alone.
 
 
 @pytest.mark.parametrize("name", ["multiway", "tree", "majority", "additive"])

@@ -330,7 +330,7 @@ def test_refusals_name_the_node(nodes, cause):
 def test_a_lone_input_names_its_column_unless_it_is_called_as_a_table_is():
     named, plain, other = (revealing({name: f4}, [op("Identity", name)]) for name in ("age", "X", "years"))
     assert [dtbdd.load(proto).feature_names for proto in (named, plain)] == [("age",), ("x0",)]
-    assert dtbdd.compare(named, plain).verdict == dtbdd.compare(named, other).verdict == "equivalent"
+    assert dtbdd.compare(named, plain) and dtbdd.compare(named, other).equivalent_with == ["--match", "position"]
 
 
 def damaged(proto, random):

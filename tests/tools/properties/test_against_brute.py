@@ -162,7 +162,8 @@ def test_stable(model, rows, radius):
     own = model.predict(rows)
     changing = [at for at, near in enumerate(around(rows, radius)) if (model.predict(near) != own[at]).any()]
     result = dtbdd.check(model, stable=radius, data=rows)
-    assert list(result.rows) == changing and bool(result) == (not changing) and not result.caveats
+    assert list(result.rows) == changing and (result.verdict == "fails") == bool(changing)
+    assert result.verdict != "unknown" or [caveat.kind for caveat in result.caveats] == ["untested"]
     for witness in result.witnesses:
         assert witness.near == changing[0] and model.predict([witness.input])[0] != own[witness.near]
 

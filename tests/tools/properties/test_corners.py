@@ -64,10 +64,8 @@ def test_float64_inputs_count_though_another_feature_is_cast():
 def test_float32_frames_are_asked_too():
     model = stumps((1, 0, 0, 1))
     object.__setattr__(model, "on_float32", stumps((0, 0, 0, 1)))
-    (caveat,) = dtbdd.check(model, ignores="x").caveats
-    assert caveat.kind == "frames" and caveat.example
-    assert dtbdd.check(model, ignores="x", strict=True).verdict == "unknown"
-    assert not dtbdd.check(model, ignores="x", domain=dtbdd.Domain(dtype="float64")).caveats
+    assert dtbdd.check(model, ignores="x").witnesses[0].frame == "float32"
+    assert dtbdd.check(model, ignores="x", domain=dtbdd.Domain(dtype="float64"))
 
 
 ROUNDED = stumps((0, 0, 0, 2**24), (1, 0, 1, 1), (0, 0, 0, -(2**24)), arithmetic=Arithmetic(float32=True))
@@ -97,8 +95,9 @@ def test_the_ends_of_a_range_count_to_the_last_digit(float32):
             low, high = model.predict([[0, 0], [1, 0]])
             caveats = [caveat.kind for caveat in dtbdd.check(model, within=(low, high)).caveats]
             assert caveats == ["rounding"] * (not link.folds)  # Each runtime has an exp of its own.
-            for within in (low, high), (math.nextafter(low, 9), None), (None, math.nextafter(high, 0)):
-                assert bool(dtbdd.check(model, within=within)) == (None not in within)
+            assert dtbdd.check(model, within=(low, high)).verdict == ("holds" if link.folds else "unknown")
+            for within in (math.nextafter(low, 9), None), (None, math.nextafter(high, 0)):
+                assert not dtbdd.check(model, within=within)
 
 
 def test_a_float32_probability_may_round_to_nothing():
@@ -119,7 +118,7 @@ def test_the_profile_says_what_it_leaves_out():
 def test_what_holds_for_no_good_reason_says_so():
     tree = dtbdd.parse(LOAN)
     assert "has no feature incme" in str(dtbdd.check(tree, monotone={"incme": "up"})).splitlines()[0]
-    assert "lets no number move" in str(dtbdd.check(tree, stable=0.1, data=[{"income": 10, "debt": 1, "sex": "f"}]))
+    assert "no row can move" in str(dtbdd.check(tree, stable=0.1, data=[{"income": 10, "debt": 1, "sex": "f"}]))
     model = stumps((0, 0, -1, 1), link=Link("sigmoid"), classes=(0, 1), rule=LabelRule(0.0))
     with pytest.raises(dtbdd.Error, match="from 0 to 1"):
         dtbdd.check(model, ignores="x", on="label", cutoff=50)
@@ -140,8 +139,8 @@ def test_a_witness_moves_the_probability_if_it_can(asked):
 def test_several_classes():
     shape = {"first_output": np.arange(3), "base": np.zeros(3), "classes": (0, 1, 2), "rule": LabelRule()}
     model = stumps(*((0, 0, 0, rise) for rise in (1, 2, 3)), link=Link("softmax"), **shape)
-    assert [caveat.kind for caveat in dtbdd.check(model, monotone={"x": "up"}).caveats] == ["raw"]
-    assert not dtbdd.check(model, monotone={"x": "up"}, on="score").caveats
+    assert not dtbdd.check(model, monotone={"x": "up"})
+    assert dtbdd.check(model, monotone={"x": "up"}, on="score")
     assert dtbdd.check(stumps(*[(0, 0, 0, 1)] * 3, link=Link("softmax"), **shape), ignores="x", on="score")
 
 

@@ -12,11 +12,11 @@ from dtbdd.space.features import Feature, Kind, Naming, Schema
 from dtbdd.space.splits import Op, Split
 from dtbdd.tools.properties import flips, moves, searching, stability, twins
 from dtbdd.tools.properties.link_rounding import bounds_as_run
-from dtbdd.tools.properties.subject import Subject
 from ensembles.arithmetic import Arithmetic
 from ensembles.formats.catboost_hash import HashedFeature
 from ensembles.links import LabelRule, Link
 from ensembles.steps import Step
+from tests.builders import subject_of
 from tests.tools.properties.test_corners import ROUNDED, stumps, wrapped
 
 UP, FLOAT32 = {"monotone": {"x": "up"}}, Arithmetic(float32=True)
@@ -68,7 +68,7 @@ def test_the_default_tolerance_hides_no_real_move():
 def test_a_move_behind_a_link():
     model = stumps((0, 0, 0, 1), link=wrapped(Step.of("multiply", [3])))
     assert not dtbdd.check(model, ignores="x", tol=2.9)
-    assert kinds(dtbdd.check(model, ignores="x", tol=3.1)) == ["rounding"]
+    assert 3 <= dtbdd.check(model, ignores="x", tol=3.1).properties[0].bound < 3.1
 
 
 def test_more_than_a_common_offset_counts():
@@ -99,8 +99,8 @@ def test_labels_keep_the_direction_that_was_asked():
 def test_the_classes_that_a_wrapper_may_give(below):
     fields = CALIBRATED | {"rule": LabelRule(0.6, after_link=True, below=below)}
     one = np.ones(1)
-    assert Subject(stumps((0, 0, 0, 1), **fields), None, None).labels.possible(one, one).tolist() == [below, not below]
-    assert Subject(replace(ROUNDED, **fields), None, None).labels.possible(one, one).all()
+    assert subject_of(stumps((0, 0, 0, 1), **fields)).labels.possible(one, one).tolist() == [below, not below]
+    assert subject_of(replace(ROUNDED, **fields)).labels.possible(one, one).all()
 
 
 def test_a_row_whose_bounds_stay_apart_is_undecided(monkeypatch):
@@ -125,11 +125,12 @@ def test_only_whole_votes_need_no_band():
     assert dtbdd.check(model, **TWO_ROWS).rows == (0, 1)
 
 
-def test_ties_that_were_not_all_tried_are_a_caveat(monkeypatch):
+def test_ties_that_were_not_all_tried_leave_a_band(monkeypatch):
     monkeypatch.setattr(searching, "_TIES_TRIED", 0)
     model = replace(ROUNDED, classes=(0, 1), rule=LabelRule(1.25))
     assert kinds(dtbdd.check(model, ignores="x", on="label")) == kinds(dtbdd.check(model, **TWO_ROWS)) == ["ties"]
-    assert kinds(dtbdd.check(ROUNDED, within=(None, 1.25))) == ["rounding"]
+    assert dtbdd.check(model, ignores="x", on="label", strict=True).verdict == "unknown"
+    assert dtbdd.check(ROUNDED, within=(None, 1.25)).verdict == "unknown"
 
 
 def test_a_range_is_of_what_the_runtime_adds():
@@ -170,7 +171,7 @@ def test_no_time_is_no_proof(fields, asked):
 def test_no_time_for_float32_frames_is_no_proof():
     model = stumps((1, 0, 0, 1))
     object.__setattr__(model, "on_float32", stumps(*HARD))
-    assert "float32 frames" in dtbdd.check(model, ignores="x", timeout=0).reason
+    assert "--dtype float64" in dtbdd.check(model, ignores="x", timeout=0).reason
 
 
 def counting(*trees, **fields):
