@@ -202,3 +202,22 @@ def test_answers_are_read_as_any_table(tmp_path):
     assert all(found.check(tmp_path / name) for name in ("a.parquet", "a.csv", "b.csv"))
     answers.label.str.strip().to_csv(tmp_path / "a.csv")
     assert not found.check(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("edit", "code", "message"),
+    [
+        (lambda rows: rows.rename(columns=str.upper), 0, ""),
+        (lambda rows: rows.rename(columns=lambda name: name.replace("_", " ").title()), 0, ""),
+        (lambda rows: rows.assign(Expected=rows.expected + 1), 1, ""),
+        (lambda rows: rows.assign(Remarks="checked"), 2, "column Remarks holds neither numbers nor labels"),
+        (lambda rows: rows.drop(columns="n"), 2, "there is no column n"),
+    ],
+)
+def test_answers_beside_the_rows_are_found_or_the_cause_is_named(cli, tmp_path, edit, code, message):
+    model, path = tmp_path / "m.txt", tmp_path / "rows.csv"
+    listing(["a", "b"]).booster_.save_model(model)
+    cli("vectors", model, "-o", path)
+    edit(pd.read_csv(path)).to_csv(path, index=False)
+    done = cli("vectors", model, "--check", path)
+    assert done.code == code and message in done.err and "does not list" not in done.err

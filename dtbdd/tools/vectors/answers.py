@@ -1,8 +1,8 @@
 """What a port gave, in whatever shape, beside what it should have given."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,9 @@ from dtbdd.space.floats import round32
 from dtbdd.space.frames import as_frame, unmasked
 from dtbdd.space.headers import is_row_labels
 from dtbdd.space.matching import shortlist
+from dtbdd.space.names import match_names
 from dtbdd.space.rows import is_absent
-from dtbdd.space.values import Value
+from dtbdd.space.values import Value, spell
 from dtbdd.tables import Table, TextTable, fields, opened
 from dtbdd.tools.vectors.port_outputs import Outputs, Sums
 from dtbdd.trees.model import Model
@@ -48,11 +49,22 @@ class Reader:
 
     def read(self, given: Any) -> list[Answer]:
         if isinstance(given, Mapping):
-            return self._of_columns({str(name): self._block(column) for name, column in given.items()})
+            columns = {str(name): self._block(column) for name, column in given.items()}
+            if len(columns) > 1:
+                self._refuse_remarks(columns)
+            return self._of_columns(columns)
         several = isinstance(given, list | tuple) and given and all(_length(part) == self.count for part in given)
         if several and (len(given) != self.count or len({np.ndim(part) for part in given}) > 1):
             return self._of_columns({f"output {at} of": self._block(part) for at, part in enumerate(given)})
         return self._of_columns({"": self._block(given)})
+
+    def _refuse_remarks(self, columns: dict[str, Array]) -> None:
+        """Words that are never a label would fail a sound port, and to pass over them could pass a faulty one."""
+        for name, block in columns.items():
+            if block.shape[1] == 1 and _numbers(block) is None:
+                if (_positions(self.outputs.model.classes or (), block[:, 0].tolist()) < 0).all():
+                    cause = "holds neither numbers nor labels of the model; if it is no answer, drop it with --ignore"
+                    raise InputError(f"column {spell(name)} {cause}")
 
     def _block(self, given: Any) -> Array:
         if isinstance(given, list | tuple) and given and all(isinstance(row, Mapping) for row in given):
@@ -124,12 +136,35 @@ def split_off_inputs(given: Any, names: list[str], count: int) -> tuple[Any, Any
         table = table.without_empty_rows()
     if (frame := as_frame(table)) is None:
         return given, None
-    inputs = set(names) if frame.has_header and set(names) < set(frame.names) else set()
-    own = [at for at, name in enumerate(frame.names) if name not in inputs and not is_row_labels(name)]
-    if len({frame.names[at] for at in own}) < len(own):
-        raise InputError("two columns of the answers have the same name")
-    columns = {frame.names[at]: _cells(table, at) if isinstance(table, TextTable) else frame.columns[at] for at in own}
-    return columns, table if inputs else None
+    header = [_as_ours(name, frame.names) for name in frame.names]
+    with frame.naming_lines():
+        inputs = _inputs_among(header, names) if frame.has_header else set()
+        own = [at for at, name in enumerate(header) if at not in inputs and not is_row_labels(name)]
+        if len({header[at] for at in own}) < len(own):
+            raise InputError("two columns of the answers have the same name")
+    columns = {header[at]: _cells(table, at) if isinstance(table, TextTable) else frame.columns[at] for at in own}
+    if not inputs:
+        return columns, None
+    # The rows hold unlisted words on purpose, so reading them again needs no notes.
+    return columns, replace(table, notes=[]) if isinstance(table, Table) else table
+
+
+def _as_ours(name: str, header: Sequence[str]) -> str:
+    """Expected Score is expected_score, unless the table has that too."""
+    plain = name.lower().replace(" ", "_")
+    return plain if _OUR_COLUMN.fullmatch(plain) and plain not in header else name
+
+
+def _inputs_among(header: list[str], names: list[str]) -> set[int]:
+    """Where the rows' own columns stand, if all are there. Some alone may be answers with the name of an input."""
+    found = match_names(names, header)
+    present = {at for at in found if at is not None}
+    if len(present) == len(names):
+        return present if len(present) < len(header) else set()
+    if present and any(map(_OUR_COLUMN.fullmatch, header)):
+        absent = spell(names[found.index(None)])
+        raise InputError(f"there is no column {absent}; beside the answers, keep all of the rows' columns or none")
+    return set()
 
 
 def _cells(table: TextTable, at: int) -> Array:
