@@ -57,6 +57,17 @@ def arrow_table(stream: io.BufferedReader) -> Any | None:
         raise InputError(f"damaged {kind} data: {error}") from error
 
 
+def count_lines(data: bytes) -> int:
+    """How often `LINE_END` occurs."""
+    codes = np.frombuffer(data, np.uint8)
+    ends = codes == ord("\n")
+    if b"\r" in data:
+        returns = codes == ord("\r")
+        ends[1:] &= ~returns[:-1]
+        ends |= returns
+    return int(np.count_nonzero(ends))
+
+
 def pieces(stream: io.BufferedReader, encoding: str | None) -> Iterator[bytes]:
     """Whole lines in UTF-8, many at a time. Line ends stay as they are, since a quoted word may hold one."""
     encoding = encoding or json.detect_encoding(stream.peek(4))
@@ -71,7 +82,7 @@ def pieces(stream: io.BufferedReader, encoding: str | None) -> Iterator[bytes]:
             if b"\x1a" in data:  # DOS ends files so.
                 data = re.sub(rb"(?m)^\x1a\r?$|\x1a+\Z", b"", data)
             yield data if data.endswith((b"\n", b"\r")) else data + b"\n"
-            line, size = line + int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)), size + len(data)
+            line, size = line + count_lines(data), size + len(data)
             limits.check(size, limits.UNPACKED_BYTES, "bytes when unpacked")
     except LookupError as error:
         raise UsageError(f"{encoding!r} is not a text encoding") from error

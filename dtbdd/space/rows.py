@@ -153,7 +153,7 @@ def holds_codes(feature: Feature, values: Array) -> bool:
 def encode_column(feature: Feature, values: Array, by_code: bool) -> Array:
     """What the tests on `feature` see for each value. Values that the model rejects are an error."""
     if feature.looks_up(by_code):
-        codes = [feature.code_of(math.nan if is_absent(value) else value) for value in values.tolist()]
+        codes = _looked_up(feature, values.tolist())
         if None in codes:
             rejected = np.array([code is None for code in codes])
             absent = absent_among(values)
@@ -177,6 +177,15 @@ def encode_column(feature: Feature, values: Array, by_code: bool) -> Array:
     if not feature.missing:
         _refuse(feature, values, np.isnan(numbers), _MISSING_REFUSED)
     return numbers
+
+
+def _looked_up(feature: Feature, values: list[Any]) -> list[float | None]:
+    """Each value's code. Words recur, so each is looked up once."""
+    words = {word: feature.code_of(word) for word in {value for value in values if type(value) is str}}
+    return [
+        words[value] if type(value) is str else feature.code_of(math.nan if is_absent(value) else value)
+        for value in values
+    ]
 
 
 def _number(feature: Feature, row: int, value: Any) -> float:

@@ -29,6 +29,8 @@ def is_missing_mark(text: str) -> bool:
 
 
 def is_absent(value: Any) -> bool:
+    if type(value) is str:  # By far the most common, and the quickest to tell.
+        return False
     if isinstance(value, float | np.floating):
         return math.isnan(value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")

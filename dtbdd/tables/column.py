@@ -59,7 +59,9 @@ class Part(NamedTuple):
 
 
 def _floats(data: bytes, starts: Array, present: Array) -> Array:
-    numbers = _strings(data, starts, None if present.all() else present).cast(pa.float64()).buffers()[1]
+    if present.all():
+        return np.from_dlpack(_strings(data, starts).cast(pa.float64()))
+    numbers = _strings(data, starts, present).cast(pa.float64()).buffers()[1]
     return np.where(present, np.frombuffer(numbers, np.float64, len(present)), np.nan)
 
 
@@ -127,11 +129,8 @@ class Column:
     def numbers(self, part: Part, decimal: str) -> Array:
         """One part as float64, given that each of `samples` is a number with this decimal mark, or missing."""
         marks, signs = self._oddities
-        others, data, starts = (
-            bytes(signs - {ord(decimal)}),
-            part.data.replace("−".encode(), b"\xe2\xe2-"),
-            part.starts(),
-        )
+        others, starts = bytes(signs - {ord(decimal)}), part.starts()
+        data = part.data.replace("−".encode(), b"\xe2\xe2-")  # As long as before; its first bytes are among `others`.
         starts -= np.searchsorted(np.flatnonzero(np.isin(np.frombuffer(data, np.uint8), [*others])), starts)
         present = ~marked(pc.is_in(part.strings(), marks))
         return _floats(data.translate(bytes.maketrans(b",", b"."), others), starts, present)

@@ -15,7 +15,7 @@ import pyarrow.csv
 from dtbdd import limits
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
-from dtbdd.table_files import LINE_END
+from dtbdd.table_files import LINE_END, count_lines
 from dtbdd.tables.column import marked, strings_of, taken
 from dtbdd.tables.fields import Cell
 from dtbdd.text import counted
@@ -23,6 +23,7 @@ from dtbdd.text import counted
 _LAST = "\0"  # A row that is added at the end, and that only an open quote swallows.
 _STAND_IN = "\x1f"  # For a delimiter of several bytes.
 _LEAST_BYTES_PER_COLUMN = 2**13
+_PIECES_PER_RELEASE = 16
 
 
 class Layout(NamedTuple):
@@ -51,11 +52,18 @@ def marking_quotes(data: bytes, delimiter: str, more: bool = False) -> bytes:
         return bool(re.fullmatch(rb"(?:(?: *+%s|%s) *?(?:%s|[\r\n]))*+" % (field, bare, mark), text))
 
     # Spark and R's write.table escape with a backslash. If `more` is to come, the last quote may yet close.
-    if b'\\"' in data and fits(escaped, data) and not (fits(doubled, data) or (more and fits(doubled, data + b'"\n'))):
-        data = re.sub(escaped, lambda field: re.sub(rb'\\(\\)|\\(")', rb"\1\2\2", field[0]), data)
-    if delimiter != " " and b" " in data and b' "' in data:
+    if _has_quote_after(b"\\", data) and fits(escaped, data):
+        if not fits(doubled, data) and not (more and fits(doubled, data + b'"\n')):
+            data = re.sub(escaped, lambda field: re.sub(rb'\\(\\)|\\(")', rb"\1\2\2", field[0]), data)
+    if delimiter != " " and _has_quote_after(b" ", data):
         data = re.sub(rb"(?:\A|(?<=%s)|(?<=[\r\n])) *(%s)" % (mark, doubled), rb"\1", data)
     return data.replace(b'"', b'"""')
+
+
+def _has_quote_after(byte: bytes, data: bytes) -> bool:
+    """Several times as fast as `in`."""
+    codes = np.frombuffer(data, np.uint8)
+    return byte in data and bool(((codes[:-1] == ord(byte)) & (codes[1:] == ord('"'))).any())
 
 
 def first_records(text: str, delimiter: str, skipinitialspace: bool = False) -> Iterator[tuple[int, list[str]]]:
@@ -73,7 +81,9 @@ def blocks(pieces: Iterator[bytes], layout: Layout) -> Iterator[Block]:
     """The rows from the layout's line on."""
     line, data, wanted = layout.line, next(pieces), layout.usual * _LEAST_BYTES_PER_COLUMN
     data = LINE_END.split(data, line - 1)[-1] if line > 1 else data
-    for piece in itertools.chain(pieces, [b""]):
+    for count, piece in enumerate(itertools.chain(pieces, [b""])):
+        if count % _PIECES_PER_RELEASE == 0 or not piece:  # What Arrow frees lies between the cells that are kept.
+            pa.default_memory_pool().release_unused()
         if len(data) >= wanted or not piece:
             table, misfits, starts, closed = _parsed(data, layout, line, more=bool(piece))
             if closed:
@@ -108,7 +118,7 @@ def _parsed(data: bytes, layout: Layout, line: int, more: bool) -> tuple[Any, di
     if mark != layout.delimiter:
         table = pa.table([pc.replace_substring(own, mark, layout.delimiter) for own in table.columns], names)
     spans = np.ones(len(table) + len(misfits), np.int32)
-    if b'"' in data and len(data.splitlines()) + 1 != len(spans):  # Some quoted word has several lines.
+    if b'"' in data and count_lines(data) + 1 != len(spans):  # Some quoted word has several lines.
         inner = (pc.count_substring_regex(own, LINE_END.pattern).combine_chunks() for own in table.columns)
         spans[np.delete(np.arange(len(spans)), [*misfits])] += np.sum([*map(np.from_dlpack, inner)], axis=0)
         spans[[*misfits]] = [len(LINE_END.findall(own.encode())) + 1 for own in misfits.values()]

@@ -49,12 +49,21 @@ def _predicted(model: Model, table: Table, with_scores: bool, codes: bool) -> tu
         if not isinstance(table, TextTable):  # Its types decide how a pipeline computes.
             rows = rows_for(table, model.schema, codes)
             return model.predict(rows), model.scores(rows) if with_scores else None
-        predictions, scores = [], []
+        labels, predictions, scores = _compact_labels(model), [], []
         for leaves in model.leaves_of(encoded_batches(table, model.schema, codes), model.nodes):
             found = model.prediction_at(leaves)
-            predictions.append(found if model.classes is None else found.astype(np.min_scalar_type(len(model.classes))))
-            scores += [model.scores_at(leaves)] if with_scores else []
-    return model.predictions(np.concatenate(predictions)), np.concatenate(scores) if with_scores else None
+            predictions.append(model.predictions(found) if labels is None else labels[found])
+            if with_scores:
+                scores.append(model.scores_at(leaves))
+    return np.concatenate(predictions), np.concatenate(scores) if with_scores else None
+
+
+def _compact_labels(model: Model) -> Array | None:
+    """The classes, in a type that takes little room per row."""
+    if model.classes is None:
+        return None
+    are_bytes = all(type(label) is int and 0 <= label < 256 for label in model.classes)
+    return np.array(model.classes, dtype=np.uint8 if are_bytes else object)
 
 
 def as_csv(predictions: Array, scores: Array | None) -> str:
