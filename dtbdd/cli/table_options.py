@@ -1,4 +1,4 @@
-"""The options of commands that read a CSV file."""
+"""The options of commands that read a table."""
 
 import functools
 from typing import TYPE_CHECKING, Any
@@ -38,7 +38,7 @@ target_classes_option = click.option(
 
 
 def table_options(command: Command) -> Command:
-    """Add the options that say how to read a CSV file. The command gets `read_csv`, from a path to a `Table`."""
+    """Add the options that say how to read a table. The command gets `read_csv`, from a path to a `Table`."""
 
     @click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave this column of the table out. Repeatable.")
     @click.option("--encoding", metavar="NAME", help="The table's encoding if it is not Unicode, such as cp1252.")

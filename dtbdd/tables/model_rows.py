@@ -1,5 +1,6 @@
 """A table's rows as a model reads them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from dtbdd.tables.table import Table
 from dtbdd.tables.text_table import TextTable
 
 _ANSWERS = dict.fromkeys(["1", "true", "yes", "t", "y"], True) | dict.fromkeys(["0", "false", "no", "f", "n"], False)
+_INT64 = re.compile(r"[+-]?[0-9]{1,18}")
 Readers = Sequence[Sequence[Feature]]
 
 
@@ -43,7 +45,7 @@ class _Reading(NamedTuple):
             return map(meanings.repeat, sizes)
         return map(meanings.__getitem__, np.split(column.coded[1], np.cumsum(sizes)[:-1]))
 
-    def checked(self) -> Array:
+    def checked(self, integers: bool = False) -> Array:
         values = np.concatenate([*self.parts(encoded=False)])
         with self.table.naming_lines():
             try:
@@ -51,22 +53,25 @@ class _Reading(NamedTuple):
             except InputError:
                 self.seen(values)  # Only the whole column tells the line.
                 raise
+        if integers and self.meanings is None and all(map(_INT64.fullmatch, self.table.columns[self.at].samples)):
+            return values.astype(np.int64)
         return values
 
     def seen(self, values: Array) -> Array:
         return encode_column(self.feature, values, holds_codes(self.feature, values))
 
 
-def rows_for(rows: Any, schema: Schema, codes: bool = False, readers: Readers = ()) -> Any:
+def rows_for(rows: Any, schema: Schema, codes: bool = False, readers: Readers = (), integers: bool = False) -> Any:
     """`opened` rows in a form that `Model.predict` and `space.rows.encode` take.
 
     Each column is read as its feature needs it, or its `readers` if several models do, and other columns are left
     alone. With `codes`, numbers in place of listed words are their codes. A value that the model rejects is an error.
+    With `integers`, a CSV column that is written in whole numbers is int64, as in pandas.
     """
     if (frame := as_frame(rows)) is None:
         return rows
     if isinstance(rows, TextTable):
-        columns = [reading.checked() for reading in _readings(rows, schema, codes, readers)]
+        columns = [reading.checked(integers) for reading in _readings(rows, schema, codes, readers)]
     else:
         with frame.naming_lines():
             columns = frame_columns(schema, frame, codes) if schema.features else []

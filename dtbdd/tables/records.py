@@ -1,5 +1,6 @@
 """Arrow cuts CSV text into fields. This keeps what it would drop: which fields were quoted, and each row's line."""
 
+import codecs
 import csv
 import io
 import itertools
@@ -53,7 +54,8 @@ def marking_quotes(data: bytes, delimiter: str, more: bool = False) -> bytes:
 
     # Spark and R's write.table escape with a backslash. If `more` is to come, the last quote may yet close.
     if _has_quote_after(b"\\", data) and fits(escaped, data):
-        if not fits(doubled, data) and not (more and fits(doubled, data + b'"\n')):
+        is_usual = fits(doubled, data) or (more and fits(doubled, data + b'"\n'))
+        if not is_usual:
             data = re.sub(escaped, lambda field: re.sub(rb'\\(\\)|\\(")', rb"\1\2\2", field[0]), data)
     if delimiter != " " and _has_quote_after(b" ", data):
         data = re.sub(rb"(?:\A|(?<=%s)|(?<=[\r\n])) *(%s)" % (mark, doubled), rb"\1", data)
@@ -107,6 +109,8 @@ def _parsed(data: bytes, layout: Layout, line: int, more: bool) -> tuple[Any, di
     mark, names = layout.delimiter if layout.delimiter.isascii() else _STAND_IN, [*map(str, range(layout.usual))]
     text = marking_quotes(data, layout.delimiter, more)
     text = text if mark == layout.delimiter else text.replace(layout.delimiter.encode(), mark.encode())
+    if text.startswith(codecs.BOM_UTF8):  # Arrow drops one, but here it belongs to a word.
+        text = codecs.BOM_UTF8 + text
     text += mark.join([_LAST] * layout.usual).encode()
     quoting = {"quote_char": '"', "newlines_in_values": True} if b'"' in data else {"quote_char": False}
     table = pyarrow.csv.read_csv(

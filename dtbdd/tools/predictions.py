@@ -46,8 +46,8 @@ def _with_gaps(outputs: Array, empty: Array) -> Array:
 
 def _predicted(model: Model, table: Table, with_scores: bool, codes: bool) -> tuple[Array, Array | None]:
     with table.naming_lines():
-        if not isinstance(table, TextTable):  # Its types decide how a pipeline computes.
-            rows = rows_for(table, model.schema, codes)
+        if not isinstance(table, TextTable) or model.on_int64 is not None:  # Types decide how a pipeline computes.
+            rows = rows_for(table, model.schema, codes, integers=True)
             return model.predict(rows), model.scores(rows) if with_scores else None
         labels, predictions, scores = _compact_labels(model), [], []
         for leaves in model.leaves_of(encoded_batches(table, model.schema, codes), model.nodes):

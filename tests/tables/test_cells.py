@@ -35,7 +35,7 @@ def table_of(*columns, decimal=None, size=2):
     return TextTable(path="t", names=names, columns=[*map(Column, parts)], delimiter=";", decimal=decimal, **rows)
 
 
-CELL = st.tuples(st.text('ab,"\\\n\r é', max_size=5), st.booleans())
+CELL = st.tuples(st.text('ab,"\\\n\r é\ufeff', max_size=5), st.booleans())
 
 
 @given(st.lists(st.tuples(CELL, CELL), min_size=1, max_size=5), st.sampled_from(["\n", "\r\n", "\r"]))

@@ -61,10 +61,10 @@ class Reader:
     def _refuse_remarks(self, columns: dict[str, Array]) -> None:
         """Words that are never a label would fail a sound port, and to pass over them could pass a faulty one."""
         for name, block in columns.items():
-            if block.shape[1] == 1 and _numbers(block) is None:
-                if (_positions(self.outputs.model.classes or (), block[:, 0].tolist()) < 0).all():
-                    cause = "holds neither numbers nor labels of the model; if it is no answer, drop it with --ignore"
-                    raise InputError(f"column {spell(name)} {cause}")
+            are_words = block.shape[1] == 1 and _numbers(block) is None
+            if are_words and (_positions(self.outputs.model.classes or (), block[:, 0].tolist()) < 0).all():
+                cause = "holds neither numbers nor labels of the model; if it is no answer, drop it with --ignore"
+                raise InputError(f"column {spell(name)} {cause}")
 
     def _block(self, given: Any) -> Array:
         if isinstance(given, list | tuple) and given and all(isinstance(row, Mapping) for row in given):

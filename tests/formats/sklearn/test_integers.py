@@ -56,6 +56,16 @@ def test_predict_follows_the_types_of_the_columns(name, tmp_path):
             assert np.array_equal(model.predict(frame), pipeline.predict(frame))
 
 
+@pytest.mark.parametrize("name", ["lightgbm", "imputer"])
+def test_a_csv_file_has_the_types_that_pandas_gives_it(cli, name, tmp_path):
+    pipeline, rows = CASES[name][0](), CASES[name][1]
+    dtbdd.save(pipeline, tmp_path / "snapshot.json")
+    for frame in rows, rows.astype(float):
+        frame.to_csv(tmp_path / "rows.csv", index=False)
+        found = cli("predict", tmp_path / "snapshot.json", tmp_path / "rows.csv", "--json").json["predictions"]
+        assert found == pipeline.predict(frame).tolist()
+
+
 def test_a_pipeline_differs_from_its_last_step():
     pipeline = cast_by_lightgbm(EVENTS.to_numpy())
     result = dtbdd.compare(pipeline, pipeline[-1])
