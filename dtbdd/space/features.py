@@ -21,6 +21,7 @@ from dtbdd.space.names import numbered
 from dtbdd.space.values import Value, ValueSet, spell
 
 MISSING_WORD = "nan"  # What NaN reads as where a model takes text only.
+NONE_WORD = "None"  # And what None reads as.
 _COLUMN_NAME = re.compile(r"x(0|[1-9][0-9]{0,8})")
 
 

@@ -14,7 +14,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.categories import coding
 from dtbdd.space.decimals import ceil_decimal, floor_decimal, has_decimals
 from dtbdd.space.domain import Domain, Range
-from dtbdd.space.features import Feature, Kind, Naming, Schema, column_number, joined
+from dtbdd.space.features import NONE_WORD, Feature, Kind, Naming, Schema, column_number, joined
 from dtbdd.space.floats import MAX32, MAX64, round32, widen
 from dtbdd.space.matching import match_features, shortlist
 from dtbdd.space.names import match_features_named
@@ -154,7 +154,9 @@ class Scope:
         if encoded and all(kinds) and kinds[0].isdisjoint(kinds[1]):
             raise ScopeError(f"one model takes words as the categories of {spell(column.name)}, the other numbers")
         for side, feature in enumerate(features):
-            listed = map(_whole, features[1 - side].categories or ())
+            listed = [_whole(value) for value in features[1 - side].categories or ()]
+            if _only_spells_none(features):
+                listed = [value for value in listed if value != NONE_WORD]
             # The notation's multiway splits say for themselves what they reject.
             if feature.unseen is None and self.schemas[side].naming is not Naming.FREE:
                 values = [v for v in listed if feature.code_of(v) is None and given.admits(v)]
@@ -233,6 +235,8 @@ def _by_value(column: Column, features: list[Feature], given: Range) -> Column:
             codes = {value: tuple(feature.code_of(value) for feature in hashing) for value in listed}
             named = {codes[value] for value in listed if value not in made_up}
             listed = {value: None for value in listed if value not in made_up or codes[value] not in named}
+        if column.missing and _only_spells_none(features):
+            del listed[NONE_WORD]
         words = any(isinstance(value, str) for value in listed)
         fresh = ("other" + "_" * length for length in count()) if words else _numbers_of(column, listed)
         unseen = next((value for value in fresh if value not in listed), None)
@@ -243,6 +247,15 @@ def _by_value(column: Column, features: list[Feature], given: Range) -> Column:
     bounded = given.min is not None or given.max is not None
     within = (v for v in accepted if isinstance(v, str) or not bounded or column.low <= v <= column.high)
     return column._replace(values=tuple(within), unseen=unseen)
+
+
+def _only_spells_none(features: list[Feature]) -> bool:
+    """Whether only a model that gets None as a word lists that word. It then stands for None, as nan does for NaN."""
+    as_text = [feature for feature in features if feature.text]
+    others = [feature for feature in features if not feature.text]
+    if not others or any(NONE_WORD in feature.codes for feature in others):
+        return False
+    return any(NONE_WORD in feature.codes for feature in as_text)
 
 
 def _whole(value: Value) -> Value:

@@ -18,10 +18,12 @@ from dtbdd.formats.onnx.writer.columns import Port
 from dtbdd.formats.onnx.writer.graph import Written, write
 from dtbdd.running.budget import Budget
 from dtbdd.space.domain import Domain
-from dtbdd.space.features import MISSING_WORD, Naming
+from dtbdd.space.features import MISSING_WORD, NONE_WORD, Naming
 from dtbdd.space.matching import shortlist
+from dtbdd.space.scope import Scope
 from dtbdd.space.values import spell
 from dtbdd.study.options import Options
+from dtbdd.study.readings import none_codes
 from dtbdd.study.study import check_certificate_path
 from dtbdd.text import counted
 from dtbdd.trees.declared import within_declared
@@ -64,11 +66,10 @@ class Export(NamedTuple):
             lines.append(f"Give {shortlist(coded)} as values, as in a data frame, and not as codes.")
         if takes_nan := {feature.name for feature in schema.features if feature.missing}:
             spelled = any(port.dtype == "string" and port.name in takes_nan for port in graph.inputs)
-            lines.append("A missing value is NaN" + f', and in a string input "{MISSING_WORD}"' * spelled + ".")
+            in_words = f', and in a string input "{MISSING_WORD}"' if spelled else ""
+            lines.append(f"A missing value is NaN{in_words}.")
         if any(f.unseen is None or f.rejects or not f.missing for f in schema.features):
             lines.append("The graph checks nothing: it also answers for inputs that the model rejects.")
-        if len(self.model.nodes.roots) > 1 and "score" in self.proof.scope.compared:
-            lines.append("Run it on one thread (intra_op_num_threads = 1): several add the trees in another order.")
         same = " and ".join(_SAME[part] for part in self.proof.scope.compared)
         return [*lines, "", f"EQUIVALENT: {same} {everywhere(self.proof.scope)}", *scope_lines(self.proof.scope)]
 
@@ -103,7 +104,8 @@ def export(
         by_code = goes_by_code(model.schema, domain.categories)
         domain = replace(domain, categories="code" if by_code else domain.categories)
         settled = with_words_settled(model.on_frames(domain.dtype), domain)
-        graph = write(settled, str(domain.dtype), on == "label", by_code, _provenance(model, source))
+        none_is_missing = _taking_none_as_missing(settled, domain)
+        graph = write(settled, str(domain.dtype), on == "label", by_code, none_is_missing, _provenance(model, source))
         proof = prove_export(model, graph.data, domain, timeout)
         _accept(proof)
     packed = os.fspath(path).lower().endswith(".gz")
@@ -114,6 +116,17 @@ def export(
 
         files.write(certificate, of_verdict(proof, Budget(timeout), made))
     return made
+
+
+def _taking_none_as_missing(model: Model, domain: Domain) -> set[int]:
+    """The features of words in which None is in scope, and acts as NaN."""
+    features = model.schema.features
+    candidates = {at for at, feature in enumerate(features) if feature.missing and feature.categories}
+    candidates -= none_codes(model).keys()
+    if not candidates:
+        return candidates
+    scope = Scope([model.schema], domain)
+    return {at for at in candidates if scope.may_be_missing(at)}
 
 
 def prove_export(model: Model, data: bytes, domain: Domain, timeout: float | None) -> Result:
@@ -133,6 +146,12 @@ def _accept(proof: Result) -> None:
             f"the model gives no prediction for some inputs, which ONNX cannot say, such as {row}; leave them out "
             "with --no-missing or --domain"
         )
+    for name, value in witness.input.items():
+        if value is None:
+            raise UnsupportedError(
+                f"{spell(name)} tells the word {NONE_WORD} from a value that is None, and a string input of ONNX "
+                "cannot; if it is never missing, say so with --no-missing or --domain"
+            )
     raise InternalError(f"not written, as the graph differs from the model: {difference_text(witness)}")
 
 

@@ -16,7 +16,7 @@ from dtbdd.formats.onnx import counters
 from dtbdd.formats.onnx.chains import TO_FLOAT32, WordTable
 from dtbdd.formats.onnx.graph import FEATURE_NAMES, Graph, Input, Node
 from dtbdd.formats.onnx.tensors import DOUBLE, FLOAT, ROWS, Columns, Reading, unmodelled
-from dtbdd.space.features import MISSING_WORD, Feature, Kind, Lookup, Naming, Schema
+from dtbdd.space.features import MISSING_WORD, NONE_WORD, Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import ValueSet, spell
 from dtbdd.trees.model import Model
@@ -27,7 +27,7 @@ from ensembles.formats.catboost_hash import HashedFeature
 _TABLE_NAMES = frozenset({"x", "input", "inputs", "float_input", "double_input", "features", "data"})
 _MOST_STEPS = 100
 _M = TypeVar("_M", bound=Model)
-_AS_TEXT = f'takes the word "{MISSING_WORD}" in a string input for a missing value'
+_AS_TEXT = f'takes the word "{MISSING_WORD}" in a string input for a missing value, and "{NONE_WORD}" for None'
 _PROVIDED = "NaN or an infinity in a binned column also moves other columns' bins in this graph, so it is left out"
 
 

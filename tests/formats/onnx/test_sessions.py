@@ -4,12 +4,16 @@ import lightgbm
 import numpy as np
 import onnx
 import onnxruntime
+import pandas as pd
 import pytest
 import xgboost
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.multioutput import MultiOutputRegressor
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import dtbdd
 
@@ -70,3 +74,54 @@ def test_a_graph_that_adds_in_another_order_is_not_taken_for_ours(change, tmp_pa
     cells[:] = change(list(cells))
     with pytest.raises(dtbdd.Error, match="is not modelled"):
         dtbdd.load(proto)
+
+
+def encoding(*before):
+    return make_pipeline(*before, OneHotEncoder(handle_unknown="ignore"), DecisionTreeRegressor(random_state=0))
+
+
+# Each with the type of its column.
+ON_WORDS = {
+    "xgboost": (lambda: xgboost.XGBRegressor(n_estimators=5, enable_categorical=True, **SMALL), "category"),
+    "lightgbm": (lambda: lightgbm.LGBMRegressor(n_estimators=5, verbose=-1, min_data_per_group=1, **SMALL), "category"),
+    "encoder": (encoding, object),
+    "imputer of NaN": (lambda: encoding(SimpleImputer(strategy="constant")), object),
+    "imputer of NA": (lambda: encoding(SimpleImputer(missing_values=pd.NA, strategy="constant")), object),
+}
+
+
+def on_words(name, words):
+    make, dtype = ON_WORDS[name]
+    frame = pd.DataFrame({"city": pd.Series([*words, np.nan] * 30, dtype=dtype)})
+    return make().fit(frame, [0, 1, 4, 9] * 30), frame.city.dtype
+
+
+@pytest.mark.parametrize("name", ON_WORDS)
+def test_none_among_words_goes_where_the_model_sends_it(name, tmp_path):
+    model, dtype = on_words(name, ["oslo", "rome", "york"])
+    cities = np.array([["oslo"], ["rome"], [np.nan], [None]], dtype=object)
+    session = onnxruntime.InferenceSession(written(model, tmp_path).SerializeToString())
+    expected = model.predict(pd.DataFrame({"city": pd.Series(cities.ravel(), dtype=dtype)}))
+    assert np.array_equal(session.run(None, {"city": cities})[0].ravel(), expected)
+    assert dtbdd.compare(model, tmp_path / "model.onnx")
+
+
+def test_a_graph_that_sends_none_elsewhere_is_different(tmp_path):
+    model, _ = on_words("imputer of NA", ["oslo", "rome", "york"])
+    proto = written(model, tmp_path)
+    encoder = next(node for node in proto.graph.node if node.op_type == "LabelEncoder")
+    keys = next(attribute.strings for attribute in encoder.attribute if attribute.name == "keys_strings")
+    oslo, none = list(keys).index(b"oslo"), list(keys).index(b"None")
+    values = next(attribute.t for attribute in encoder.attribute if attribute.name == "values_tensor")
+    codes = onnx.numpy_helper.to_array(values).copy()
+    codes[none] = codes[oslo]
+    values.CopyFrom(onnx.numpy_helper.from_array(codes))
+    assert dtbdd.compare(model, proto).witness.input == {"city": None}
+
+
+@pytest.mark.parametrize("name", ["xgboost", "encoder", "imputer of NA"])
+def test_the_word_none_as_a_category_needs_a_scope_without_missing_values(name, tmp_path):
+    model, _ = on_words(name, ["oslo", "None", "york"])
+    with pytest.raises(dtbdd.Error, match="city tells the word None from"):
+        dtbdd.save(model, tmp_path / "model.onnx")
+    dtbdd.save(model, tmp_path / "model.onnx", missing=False)

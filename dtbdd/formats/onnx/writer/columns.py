@@ -5,6 +5,7 @@ its tests treat alike: words by a LabelEncoder, and numbers by a small tree of t
 """
 
 import math
+from collections.abc import Set
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from dtbdd.formats.onnx.expressions import ML, Operand, Term, cast, op
 from dtbdd.formats.onnx.writer.counters import FIRST_DIGIT, Part, looked_up
 from dtbdd.formats.onnx.writer.trees import SMALL_SETS, Forest, Tests, ensemble
 from dtbdd.space.arrays import Array
-from dtbdd.space.features import MISSING_WORD, Feature, Kind, Lookup, Naming, Schema
+from dtbdd.space.features import MISSING_WORD, NONE_WORD, Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.floats import floor32, round32, widen
 from dtbdd.space.splits import Op, Split, Splits
 from dtbdd.space.values import spell
@@ -34,9 +35,15 @@ class Port(NamedTuple):
 
 
 class Columns:
-    """`ports` are the inputs, for the columns `names`. `tests` are the model's splits, as tests on `table`."""
+    """`ports` are the inputs, for the columns `names`. `tests` are the model's splits, as tests on `table`.
 
-    def __init__(self, schema: Schema, splits: Splits, given: type, computed: type, by_code: bool) -> None:
+    In the features `none_is_missing`, None goes where NaN does. In the others it is a word like any other.
+    """
+
+    def __init__(
+        self, schema: Schema, splits: Splits, given: type, computed: type, by_code: bool, none_is_missing: Set[int]
+    ) -> None:
+        self._none_is_missing = none_is_missing
         self._splits, self._given, self._computed, self._by_code = splits, given, computed, by_code
         self._features = schema.features or (Feature("x0"),)  # A graph needs an input to count its rows.
         counted = {at for table in schema.combinations for at in table.reads}
@@ -68,7 +75,8 @@ class Columns:
         for at, (feature, own) in enumerate(zip(self._features, rows, strict=True)):
             if self._words[at] and (len(own) or table is None):
                 seen = np.append(np.arange(len(feature.codes)), _unseen(feature))
-                encoders.append(_encoder(feature, self._coded(feature, own, seen).astype(self._computed)))
+                codes: Array = self._coded(feature, own, seen).astype(self._computed)
+                encoders.append(_encoder(feature, codes, at in self._none_is_missing))
                 on_words.append(own)
             elif len(own) and self._compares(feature, own):
                 self.tests.column[own] = numbers[at]
@@ -221,7 +229,7 @@ class Columns:
         return codes
 
 
-def _encoder(feature: Feature, given: Array) -> Term:
+def _encoder(feature: Feature, given: Array, none_is_missing: bool = False) -> Term:
     """From each of the categories, and then from any other word, to a number."""
     name, listed = spell(feature.name), feature.categories or ()
     if not len(feature.identities) and not all(isinstance(value, str) for value in listed):
@@ -243,6 +251,8 @@ def _encoder(feature: Feature, given: Array) -> Term:
             f"{name} tells the word {MISSING_WORD} from a missing value, and a string input of ONNX cannot; "
             "if it is never missing, say so with --no-missing or --domain"
         )
+    if none_is_missing and not math.isnan(other):
+        table.setdefault(NONE_WORD, math.nan)  # If it is a category too, the proof finds out whether that matters.
     table = table or {MISSING_WORD: other}
     values: Array = np.array([*table.values(), other], given.dtype)
     attributes = {"keys_strings": [*table], "values_tensor": values[:-1], "default_tensor": values[-1:]}

@@ -2,7 +2,7 @@
 
 import graphlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from importlib.metadata import version
 from itertools import count
 from typing import Any, NamedTuple
@@ -31,10 +31,14 @@ class Written(NamedTuple):
     by_code: bool  # Categories that have codes are given as those.
 
 
-def write(model: Model, dtype: str, labels_only: bool, by_code: bool, metadata: Mapping[str, str]) -> Written:
+def write(
+    model: Model, dtype: str, labels_only: bool, by_code: bool, none_is_missing: Set[int], metadata: Mapping[str, str]
+) -> Written:
     """The graph for `model`, with numbers of `dtype` as its inputs. Nothing here proves it right."""
     onnx = require("onnx", "writing ONNX", "dtbdd[onnx]")
-    columns = Columns(model.schema, model.nodes.splits, np.dtype(dtype).type, computed_in(model), by_code)
+    columns = Columns(
+        model.schema, model.nodes.splits, np.dtype(dtype).type, computed_in(model), by_code, none_is_missing
+    )
     if model.schema.naming is not Naming.POSITIONS:
         metadata = {**metadata, FEATURE_NAMES: json.dumps(columns.names)}
     opsets = [onnx.helper.make_opsetid(*entry) for entry in _OPSETS.items()]
