@@ -11,7 +11,7 @@ from dtbdd.formats.front import UNUSED
 from dtbdd.formats.front.frames import FRAME_NOTES
 from dtbdd.formats.mlflow.serving import Serving
 from dtbdd.formats.mlflow.signature import DTYPES, Input
-from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
+from dtbdd.space.features import Feature, Kind, Lookup, Naming
 from dtbdd.space.floats import round32
 from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, peer_groups
 from dtbdd.space.matching import shortlist
@@ -27,12 +27,12 @@ def behind_signature(model: Model, serving: Serving) -> Model:
     """`model` with the signature's names and types. Its own columns keep their places, and further ones follow."""
     if not serving.signature.inputs:
         return model
-    inputs = placed_inputs(model.schema, serving)
+    inputs = placed_inputs(model, serving)
     width = len(model.schema.features)
     model = _in_types(model, inputs[:width])
     features = [*model.schema.features, *[UNUSED] * (len(inputs) - width)]
     features = [
-        _typed(feature.named(column.name or feature.name), column, serving)
+        _typed(feature.named(column.name or feature.name), column, serving, _library(model))
         for feature, column in zip(features, inputs, strict=True)
     ]
     schema = replace(model.schema, features=tuple(features), frame_codes=False)
@@ -45,8 +45,9 @@ def behind_signature(model: Model, serving: Serving) -> Model:
     return replace(model, schema=schema, nodes=Nodes(replace(splits, feature=tested), model.nodes.split))
 
 
-def placed_inputs(schema: Schema, serving: Serving) -> list[Input]:
+def placed_inputs(model: Model, serving: Serving) -> list[Input]:
     """The input that reaches each of a model's columns, and then those that reach none."""
+    schema, library = model.schema, _library(model)
     inputs, names = list(serving.signature.inputs), serving.signature.names
     named = schema.naming is Naming.NAMES
     picks = named and schema.lookup is Lookup.NAME
@@ -54,23 +55,29 @@ def placed_inputs(schema: Schema, serving: Serving) -> list[Input]:
         given = dict(zip(names, inputs, strict=True))
         if absent := [f.name for f in schema.features if f.name not in given and not f.unused]:
             _never_served(f"it lacks the model's columns {shortlist(absent)}")
-        if serving.flavour == "catboost":  # It tells its categorical columns by their places before it reads names.
+        if library == "CatBoost":  # It tells its categorical columns by their places before it reads names.
             nominal = {f.name for f in schema.features if f.kind is Kind.NOMINAL}
             if any((ours in nominal) != (theirs in nominal) for ours, theirs in zip(schema.names, names, strict=False)):
                 _never_served("it moves a categorical column, which CatBoost wants in its place")
         own = [given.pop(name, Input(name, "any")) for name in schema.names]
         return [*own, *given.values()]
-    if len(inputs) != len(schema.features):
+    ignores_further = library == "CatBoost" and names is not None
+    if len(inputs) < len(schema.features) or (len(inputs) > len(schema.features) and not ignores_further):
         _never_served(f"it has {len(inputs)} columns, and the model reads {len(schema.features)}")
     if named and names is not None and schema.lookup is Lookup.CHECKED and names != list(schema.names):
         _never_served(f"it gives the columns {shortlist(names)}, and the model wants {shortlist(schema.names)}")
     if named and serving.signature.as_arrays:
-        wants_frame = picks if serving.flavour == "sklearn" else serving.flavour == "xgboost" and serving.is_booster
+        wants_frame = picks if library == "scikit-learn" else library == "XGBoost" and serving.is_booster
         if wants_frame:
             _never_served("it gives an array, and the model wants named columns")
     elif picks and len({column.type for column in inputs}) > 1:
         raise UnsupportedError("the signature's types go by position and the model's columns by name; name its columns")
     return inputs
+
+
+def _library(model: Model) -> str:
+    """The flavour `sklearn` holds other libraries' estimators too."""
+    return model.source.partition(" ")[0]
 
 
 def _never_served(cause: str) -> NoReturn:
@@ -104,25 +111,27 @@ def _in_types(model: Model, inputs: list[Input]) -> Model:
     return replace(model, schema=schema, nodes=nodes, stages=stages, notes=notes)
 
 
-def _typed(feature: Feature, column: Input, serving: Serving) -> Feature:
+def _typed(feature: Feature, column: Input, serving: Serving, library: str) -> Feature:
     # Integers and truth values hold no NaN, unless `pyfunc` lets floats or objects stand in for them.
-    missing = column.type not in (*_WHOLE, "boolean") or _takes_gaps(column, serving)
+    missing = column.type not in (*_WHOLE, "boolean") or _takes_gaps(column, serving, library)
     if feature.unused:
         if column.type not in (*_WHOLE, "boolean"):
             return feature
         feature = _ANY_NUMBER.named(feature.name)
-    if feature.coded or feature.garbled:
-        _refuse(feature, column, "a data frame's own categories, which no signature lets through")
     feature = replace(feature, missing=feature.missing and missing)
     if feature.categories is not None:
         return _typed_categories(feature, column)
-    if column.type == "string" and feature.kind is Kind.NOMINAL and serving.flavour == "onnx":
+    if column.type == "string" and feature.kind is Kind.NOMINAL and library == "ONNX":
         return feature
     if column.type not in DTYPES:
         _refuse(feature, column, "numbers")
-    if serving.flavour == "onnx":  # A graph takes its own types alone, but for a cast from double to float.
+    if library == "ONNX":  # A graph takes its own types alone, but for a cast from double to float.
         if (column.type in _WHOLE, column.type == "boolean") != (feature.whole, feature.kind is Kind.BOOLEAN):
-            _refuse(feature, column, "another type")
+            _refuse(
+                feature,
+                column,
+                "integers" if feature.whole else "floats" if feature.kind is Kind.NUMERIC else "booleans",
+            )
         return replace(feature, float32=feature.float32 or column.type == "float")
     if column.type == "float":
         return replace(feature, float32=True)
@@ -136,11 +145,11 @@ def _typed(feature: Feature, column: Input, serving: Serving) -> Feature:
     return replace(feature, whole=True, infinite=False) if column.type in _WHOLE else feature
 
 
-def _takes_gaps(column: Input, serving: Serving) -> bool:
+def _takes_gaps(column: Input, serving: Serving, library: str) -> bool:
     if serving.signature.as_arrays:
         return False
     if column.type == "boolean":  # With gaps that is a column of objects, on which the other libraries raise.
-        return serving.flavour in ("sklearn", "catboost")
+        return library in ("scikit-learn", "CatBoost")
     return not column.required and column.name is not None
 
 

@@ -22,7 +22,7 @@ def start_served(source: Source, model: Model, bare: Model, start: Callable[[Mod
     """`bare` is the reading without the folder, and `start` runs a reading on the library."""
     serving = source.serving
     assert serving is not None
-    inputs = placed_inputs(bare.schema, serving) if serving.signature.inputs else []
+    inputs = placed_inputs(bare, serving) if serving.signature.inputs else []
     if inputs and source.last_steps:  # A pipeline's steps compute in each column's type.
         return lambda row: _of_pipeline(source.thing, model, _table(serving, inputs, model, row.values))
     width = len(bare.schema.features)

@@ -58,6 +58,12 @@ MODELS = {
     "scaler": ("sklearn", lambda: make_pipeline(StandardScaler(), _tree()).fit(FRAME, Y)),
     "imputer": ("sklearn", lambda: make_pipeline(SimpleImputer(missing_values=-1), _tree()).fit(FRAME, Y)),
     "columns": ("sklearn", lambda: _columns().fit(CITY, HIGH)),
+    "lgbm-as-sklearn": ("sklearn", lambda: lightgbm.LGBMRegressor(n_estimators=3, **_LGB).fit(FRAME, Y)),
+    "xgb-as-sklearn": ("sklearn", _stopped),
+    "scaler-lgbm": (
+        "sklearn",
+        lambda: make_pipeline(StandardScaler(), lightgbm.LGBMRegressor(n_estimators=3, **_LGB)).fit(FRAME, Y),
+    ),
     "lightgbm": ("lightgbm", lambda: lightgbm.train(_LGB, lightgbm.Dataset(FRAME, Y), 3)),
     "lgbm-classifier": ("lightgbm", lambda: lightgbm.LGBMClassifier(n_estimators=3, **_LGB).fit(FRAME, HIGH)),
     "booster": (

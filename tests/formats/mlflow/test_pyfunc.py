@@ -8,6 +8,9 @@ import lightgbm
 import numpy as np
 import pytest
 import xgboost
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor
 
 import dtbdd
 from dtbdd.errors import InputError, ScopeError, UnsupportedError
@@ -112,6 +115,26 @@ def test_a_long_column_takes_no_nan_unless_it_is_optional(tmp_path):
     assert dtbdd.compare(left, right, domain=dtbdd.Domain(missing=False))
     serve(right, [ColSpec("double", "a"), ColSpec("long", "b", required=False), ColSpec("double", "c")])
     assert dtbdd.compare(left, right)
+
+
+def test_a_pipeline_computes_in_the_signatures_types(tmp_path):
+    """On integers the imputer cuts its fill value, the mean of 0 and 5, down to 2."""
+    frame = FRAME.iloc[:3, :1].assign(a=[0.0, -1.0, 5.0])
+    model = make_pipeline(SimpleImputer(missing_values=-1), DecisionTreeRegressor()).fit(frame, [0, 1, 2])
+    model[-1].fit([[2.0], [2.5]], [10, 20])
+    folder = save("imputer", tmp_path / "model", model)
+    for kind, expected in ("double", 20), ("long", 10):
+        served = mlflow.pyfunc.load_model(str(serve(folder, {"a": kind})))
+        row = as_declared([ColSpec(kind, "a")], {"a": -1})
+        assert served.predict(row)[0] == load(folder).predict({"a": -1.0})[0] == expected
+
+
+def test_catboost_ignores_further_columns_but_their_types_count(tmp_path):
+    model, folder, _ = pair("cat-poisson", tmp_path)
+    served = load(serve(folder, DOUBLES | {"id": "long"}))
+    assert served.predict(FRAME.assign(id=7)) == pytest.approx(model.predict(FRAME.to_numpy()))
+    with pytest.raises(InputError, match="feature id.*is missing"):
+        served.predict(FRAME.assign(id=np.nan))
 
 
 def test_labels_are_no_scores(tmp_path):
