@@ -56,7 +56,10 @@ MODELS = {
     "nameless": ("sklearn", lambda: _tree().fit(FRAME.to_numpy(), Y)),
     "histogram": ("sklearn", lambda: HistGradientBoostingClassifier(max_iter=3, max_depth=3).fit(FRAME, HIGH)),
     "scaler": ("sklearn", lambda: make_pipeline(StandardScaler(), _tree()).fit(FRAME, Y)),
-    "imputer": ("sklearn", lambda: make_pipeline(SimpleImputer(missing_values=-1), _tree()).fit(FRAME, Y)),
+    "imputer": (
+        "sklearn",
+        lambda: make_pipeline(SimpleImputer(missing_values=-1, strategy="most_frequent"), _tree()).fit(FRAME, Y),
+    ),
     "columns": ("sklearn", lambda: _columns().fit(CITY, HIGH)),
     "lgbm-as-sklearn": ("sklearn", lambda: lightgbm.LGBMRegressor(n_estimators=3, **_LGB).fit(FRAME, Y)),
     "xgb-as-sklearn": ("sklearn", _stopped),
