@@ -32,7 +32,7 @@ def behind_signature(model: Model, serving: Serving) -> Model:
     model = _in_types(model, inputs[:width])
     features = [*model.schema.features, *[UNUSED] * (len(inputs) - width)]
     features = [
-        _typed(feature.named(column.name or feature.name), column, serving, _library(model))
+        _typed(feature.named(column.name or feature.name), column, serving, model.library)
         for feature, column in zip(features, inputs, strict=True)
     ]
     schema = replace(model.schema, features=tuple(features), frame_codes=False)
@@ -47,7 +47,7 @@ def behind_signature(model: Model, serving: Serving) -> Model:
 
 def placed_inputs(model: Model, serving: Serving) -> list[Input]:
     """The input that reaches each of a model's columns, and then those that reach none."""
-    schema, library = model.schema, _library(model)
+    schema, library = model.schema, model.library
     inputs, names = list(serving.signature.inputs), serving.signature.names
     named = schema.naming is Naming.NAMES
     picks = named and schema.lookup is Lookup.NAME
@@ -73,11 +73,6 @@ def placed_inputs(model: Model, serving: Serving) -> list[Input]:
     elif picks and len({column.type for column in inputs}) > 1:
         raise UnsupportedError("the signature's types go by position and the model's columns by name; name its columns")
     return inputs
-
-
-def _library(model: Model) -> str:
-    """The flavour `sklearn` holds other libraries' estimators too."""
-    return model.source.partition(" ")[0]
 
 
 def _never_served(cause: str) -> NoReturn:

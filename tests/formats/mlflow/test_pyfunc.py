@@ -113,8 +113,7 @@ def test_a_long_column_takes_no_nan_unless_it_is_optional(tmp_path):
     _, left, right = pair("lightgbm", tmp_path)
     serve(left, DOUBLES)
     serve(right, DOUBLES | {"b": "long"})
-    with pytest.raises(InputError, match="is missing"):
-        load(right).predict({"a": 0.0, "b": np.nan, "c": 0.0})
+    assert "rejects" in dtbdd.compare(left, right).witness.right
     assert dtbdd.compare(left, right, domain=dtbdd.Domain(missing=False))
     serve(right, [ColSpec("double", "a"), ColSpec("long", "b", required=False), ColSpec("double", "c")])
     assert dtbdd.compare(left, right)
