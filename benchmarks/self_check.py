@@ -14,7 +14,7 @@ import dtbdd
 from benchmarks.harness import Table, timed
 from dtbdd.formats.referee import judging
 
-FEATURES, ROWS, ROUNDS = 20, 2000, 7
+FEATURES, ROWS, ROUNDS = 20, 2000, 11
 
 
 def _fitted(trees: int) -> Iterator[tuple[str, Any]]:
@@ -57,10 +57,8 @@ def _seconds(model: Any) -> tuple[float, float]:
 
 
 def run(quick: bool) -> list[Table]:
-    from threadpoolctl import threadpool_limits
-
     trees, rows = 10 if quick else 100, list[list[Any]]()
-    with warnings.catch_warnings(), threadpool_limits(1):
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for name, model in _fitted(trees):
             bare, checked = _seconds(model)
@@ -70,7 +68,7 @@ def run(quick: bool) -> list[Table]:
         Table(
             "The self-check",
             f"`compare` of a fitted classifier of {trees} trees with its copy, which is the quickest proof and so the "
-            f"largest share. Processor milliseconds on one thread, the least of {ROUNDS} runs.",
+            f"largest share. Processor milliseconds, the least of {ROUNDS} runs.",
             ["model", "without the check", "with it", "ratio"],
             rows,
             [f"The check adds over a fifth for: {'; '.join(costly) or 'none'}."],

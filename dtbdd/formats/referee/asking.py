@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import io
 import warnings
 from collections.abc import Callable, Iterator
@@ -56,6 +57,8 @@ class Caller:
             import xgboost
 
             answer = self._thing.predict(xgboost.DMatrix(table, enable_categorical=True), validate_features=False)
+        elif is_from(self._thing, "catboost"):
+            answer = getattr(self._thing, method)(table, thread_count=1)
         elif method == "predict" and kinds_of(self._thing) and hasattr(self._thing, "predict_proba"):
             answer = self._listening(table).predict(table)
         else:
@@ -78,7 +81,7 @@ class Caller:
 
 @contextlib.contextmanager
 def quietly(thing: Any) -> Iterator[None]:
-    """Without warnings, progress lines or worker processes."""
+    """Without warnings or progress lines, and without workers, which take longer to wake than so few rows to run."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
         warnings.resetwarnings()  # scikit-learn sets each filter anew for each tree of a forest.
@@ -90,4 +93,13 @@ def quietly(thing: Any) -> Iterator[None]:
             import joblib
 
             stack.enter_context(joblib.parallel_config(backend="sequential"))
+            stack.enter_context(_thread_pools().limit(limits=1))
         yield
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    """scikit-learn's OpenMP. Finding it takes milliseconds."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="openmp")

@@ -85,7 +85,7 @@ def as_table(
 
     def series(at: int, column: Array) -> Any:
         if at not in categorical:
-            return pandas.Series(column, dtype=column.dtype)
+            return pandas.Series(column, dtype=object) if column.dtype == object else column
         present = (value for value in column.tolist() if value == value)
         listed = pandas.Index([*dict.fromkeys([*categorical[at], *present])], getattr(categorical[at], "dtype", None))
         return pandas.Categorical.from_codes(listed.get_indexer(column), listed)
