@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterator
 from contextvars import ContextVar
 
+from dtbdd.reasons import Reason
+
 SMALL = 200_000
 """Work on fewer nodes or cells takes no time to speak of, so it runs to its end and its errors are always seen."""
 
@@ -14,6 +16,10 @@ _end = ContextVar("end", default=math.inf)
 
 class OutOfBudget(Exception):
     """Time or memory ran out. Whoever runs the engine turns this into an unknown verdict."""
+
+    def __init__(self, reason: str = Reason.TIME) -> None:
+        super().__init__(reason)
+        self.reason = reason
 
 
 @contextlib.contextmanager
@@ -33,4 +39,4 @@ def overdue(size: int) -> bool:
 
 def checkpoint(size: int) -> None:
     if overdue(size):
-        raise OutOfBudget("the time ran out")
+        raise OutOfBudget

@@ -2,7 +2,6 @@
 
 import math
 import struct
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,32 +10,11 @@ from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import MAX32
 from dtbdd.space.values import spell
-from ensembles.steps import AFFINE, CURVES, Step, Steps, bounds
+from ensembles.step_kinds import AFFINE, CURVES, KINDS
+from ensembles.steps import Step, Steps, bounds, composed, spread
 
-
-def _exp(raw: Array) -> Array:
-    """NumPy's float32 exp is often off in the last place, and the C library's, which XGBoost calls, is not."""
-    return np.asarray(np.exp(raw, dtype=np.float64), raw.dtype)
-
-
-def _softmax(raw: Array) -> Array:
-    powers = _exp(raw - raw.max(axis=1, keepdims=True))
-    return powers / powers.sum(axis=1, keepdims=True)
-
-
-# Every link but softmax and argmax acts on each score alone, and never falls as the score rises.
-_FUNCTIONS: dict[str, Callable[[Array], Array]] = {
-    "identity": lambda raw: raw,
-    "sigmoid": lambda raw: 1 / (1 + _exp(-raw)),
-    "sigmoid/100": lambda raw: 1 / (1 + _exp(-raw)) / 100,  # onnxmltools ends a binary LightGBM forest so.
-    "softmax": _softmax,
-    "argmax": lambda raw: raw.argmax(axis=1)[:, None].astype(raw.dtype),  # One column: the first largest's position.
-    "exp": _exp,
-    "softplus": lambda raw: np.logaddexp(raw, 0),
-    "signed_square": lambda raw: raw * np.abs(raw),
-    "step": lambda raw: (raw > 0).astype(raw.dtype),
-}
-FUNCTION_NAMES = frozenset(_FUNCTIONS)
+_PERCENT = "sigmoid/100"  # onnxmltools ends a binary LightGBM forest so.
+FUNCTION_NAMES = frozenset([_PERCENT, *(name for name, kind in KINDS.items() if kind.as_link is not None)])
 _FAR = 1e30  # Cuts are looked for up to here, which leaves float32 room for a calibrator's factor.
 
 
@@ -76,18 +54,22 @@ class Link:
     folds: tuple[Steps, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.folds and (self.name in _FUNCTIONS or self.slope != 1):
+        if self.folds and (self.name in FUNCTION_NAMES or self.slope != 1):
             raise InputError("a link with folds has no slope and no function of its own")
-        if self.name not in _FUNCTIONS and not self.folds:
-            raise UnsupportedError(f"the link {self.name!r} is not modelled; known are {', '.join(_FUNCTIONS)}")
+        if self.name not in FUNCTION_NAMES and not self.folds:
+            known = ", ".join(sorted(FUNCTION_NAMES))
+            raise UnsupportedError(f"the link {self.name!r} is not modelled; known are {known}")
         if not 0 < self.slope < math.inf:
             raise InputError(f"the slope of a link must be positive and finite, not {self.slope}")
 
     def __call__(self, raw: Array, exact: bool = False) -> Array:
         """The link of scores with shape (rows, outputs), in their own precision. `exact` keeps steps in float64."""
         if not self.folds:
+            function = KINDS[self._function].as_link
+            assert function is not None
             with np.errstate(over="ignore", under="ignore"):
-                return _FUNCTIONS[self.name](raw * raw.dtype.type(self.slope))
+                outputs = function(raw * raw.dtype.type(self.slope))
+            return outputs / 100 if self.name == _PERCENT else outputs
         results = []
         for steps, scores in zip(self.folds, np.hsplit(raw, len(self.folds)), strict=True):
             for step in steps:
@@ -95,11 +77,17 @@ class Link:
             results.append(scores)
         return np.asarray(sum(results[1:], results[0]) / len(results))
 
+    @property
+    def _function(self) -> str:
+        return "sigmoid" if self.name == _PERCENT else self.name
+
     def __str__(self) -> str:
         if not self.folds:
-            return self.name + f" of {spell(self.slope)} times the score" * (self.slope != 1)
+            return self.name if self.slope == 1 else f"{self.name} of {spell(self.slope)} times the score"
         steps = ", ".join(step.name for step in self.folds[0] if step.name != "identity")
-        return f"{spell(self.name)} ({steps}" + f"; the mean of {len(self.folds)} folds" * (len(self.folds) > 1) + ")"
+        if len(self.folds) > 1:
+            steps += f"; the mean of {len(self.folds)} folds"
+        return f"{spell(self.name)} ({steps})"
 
     @property
     def jumps(self) -> bool:
@@ -110,10 +98,14 @@ class Link:
         """Any link as steps, for `width` raw scores in this precision."""
         if self.folds:
             return self.folds
-        name, _, hundred = self.name.partition("/")
-        steps = [Step.of("multiply", [self.slope] * width, float32)] * (self.slope != 1)
-        steps += [Step(name, (), float32)] * (name != "identity")
-        return ((*steps, *[Step.of("divide", [100] * width, float32)] * bool(hundred)),)
+        steps = []
+        if self.slope != 1:
+            steps.append(Step.of("multiply", [self.slope] * width, float32))
+        if self.name != "identity":
+            steps.append(Step(self._function, (), float32))
+        if self.name == _PERCENT:
+            steps.append(Step.of("divide", [100] * width, float32))
+        return (tuple(steps),)
 
     def as_run(self, width: int, float32: bool, output32: bool = False) -> tuple[tuple[Steps, ...], bool]:
         """All that is done to sums of this precision, which may be rounded to float32 first: each fold's steps, and
@@ -147,6 +139,43 @@ class Link:
         ranges = np.mean(list(map(bounds, folds, np.hsplit(low, len(folds)), np.hsplit(high, len(folds)))), axis=0)
         error = (len(folds) - 1) * 2.0**-51
         return ranges[0] * (1 - np.sign(ranges[0]) * error), ranges[1] * (1 + np.sign(ranges[1]) * error)
+
+    def bounds_as_run(self, ends: Array, float32: bool) -> Array:
+        """From the least and the greatest raw scores in this precision, as two rows, the same of a library's outputs."""
+        folds, results = self.as_folds(ends.shape[1], float32), []
+        with np.errstate(all="ignore"):
+            for steps, own in zip(folds, np.hsplit(ends, len(folds)), strict=True):
+                for step in steps:
+                    own = step.bounds_as_run(own)
+                results.append(own)
+            return np.asarray(sum(results[1:], results[0]) / len(results), np.float64)
+
+    def doubt_at(self, output: float, width: int, float32: bool) -> float:
+        """About how far a runtime's own code can take an output of this size from our emulation."""
+        return max((step.doubt_at(output) for steps in self.as_folds(width, float32) for step in steps), default=0.0)
+
+    def spread(self, ends: Array, apart: Array, float32: bool | None = None) -> Array:
+        """Per output, how far the link takes raw scores that are `apart` and lie between the two rows of `ends`.
+
+        The link is exact, unless `float32` says in which precision one of the two runs.
+        """
+        folds = self.as_folds(len(apart), bool(float32))
+        rows = (np.hsplit(row[None], len(folds)) for row in (*ends, apart))
+        each = [
+            spread(steps, steps, low, high, moved, rounded=float32 is not None)[0]
+            for steps, low, high, moved in zip(folds, *rows, strict=True)
+        ]
+        return np.asarray(np.mean(each, axis=0))
+
+    def signs(self, width: int) -> Array:
+        """Per output and raw score, the direction as in `StepKind.signs`."""
+        folds, parts = self.as_folds(width), []
+        for steps in folds:
+            signs = np.eye(width // len(folds))
+            for step in steps:
+                signs = composed(step.kind.signs(step.numbers, len(signs)), signs)
+            parts.append(signs)
+        return np.hstack(parts)
 
     def pull_back(
         self, cutoff: float, width: int = 1, float32: bool = False, *, inclusive: bool = True, first: bool = False

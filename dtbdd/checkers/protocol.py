@@ -8,6 +8,7 @@ from typing import Generic, Protocol, TypeVar, cast
 
 import numpy as np
 
+from dtbdd.reasons import Reason
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.grid import Grid
@@ -26,7 +27,7 @@ class Outcome:
 
     verdict: Verdict
     point: Array | None = None
-    reason: str = ""
+    reason: str = ""  # A `Reason`, if code has to know which.
     engine: str = ""  # Who answered; `attempt` fills it in.
     exact: bool = True  # False if labels were proved equal only outside the tie band.
     gap: float | None = None  # A proved bound on the difference of the scores.
@@ -123,11 +124,11 @@ def attempt(name: str, run: Callable[[Budget], Outcome | None], budget: Budget) 
     budget.report(name)
     try:
         with budget.watching():
-            outcome = run(budget) or Outcome(Verdict.UNKNOWN, reason="the time ran out")
+            outcome = run(budget) or Outcome(Verdict.UNKNOWN, reason=Reason.TIME)
     except OutOfBudget as error:
-        outcome = Outcome(Verdict.UNKNOWN, reason=str(error) or "the time ran out")
+        outcome = Outcome(Verdict.UNKNOWN, reason=error.reason)
     except MemoryError:
-        outcome = Outcome(Verdict.UNKNOWN, reason="the memory ran out")
+        outcome = Outcome(Verdict.UNKNOWN, reason=Reason.MEMORY)
     return outcome if outcome.engine else replace(outcome, engine=name)
 
 

@@ -19,9 +19,9 @@ from dtbdd.trees.cell_trees import overlay
 from dtbdd.trees.nodes import LEAF, number_pairs
 from dtbdd.trees.printing import condition
 from ensembles.additive import per_output
-from ensembles.sums.outputs import link_of
 from ensembles.sums.question import SumQuestion
 from ensembles.sums.scores import ScoreQuestion
+from ensembles.sums.side import link_of
 
 _MOST_LEVELS = 2_000
 _MOST_VALUES = 10  # Of one leaf, in an example.

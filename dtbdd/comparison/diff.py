@@ -31,8 +31,7 @@ from dtbdd.study.options import Cutoff, Options, stated
 from dtbdd.study.study import check_certificate_path
 from dtbdd.tables import opened
 from dtbdd.tables.targets import split_target
-from ensembles.sums.outputs import link_of
-from ensembles.sums.side import numeric_leaves
+from ensembles.sums.side import link_of, numeric_leaves
 
 _REGION_SECONDS, _ROW_REGION_SECONDS = 3.0, 0.5
 _NOISE_STEPS, _NOISE_SECONDS = 200, 2.0

@@ -34,8 +34,8 @@ from ensembles.engines.worst_case import LargestSize, Measure, improved, worst_w
 from ensembles.sums.classes import class_order
 from ensembles.sums.linked import score_question
 from ensembles.sums.output_bounds import output_rounding
-from ensembles.sums.outputs import link_of
 from ensembles.sums.scores import ScoreQuestion
+from ensembles.sums.side import link_of, numeric_leaves
 from ensembles.sums.terms import Terms
 
 if TYPE_CHECKING:

@@ -97,7 +97,7 @@ class Comparison:
 
             return DiagramQuestion(self.pair)
         sums = [isinstance(model, Additive) and len(model.nodes.roots) != 1 for model in models]
-        if sums.count(True) == 1 and _counts_votes(self.pair, sums.index(True)):
+        if sums.count(True) == 1 and _elects_like_a_vote(self.pair, sums.index(True)):
             sums = []
         if self._as_sums or any(sums):
             from ensembles.sums.linked import label_question
@@ -168,13 +168,13 @@ def unexpanded_if_large(left: Model, right: Model, on: str) -> tuple[Model, Mode
     return unexpanded(left, right, on) if has_large_tree(left, right) else (left, right)
 
 
-def _counts_votes(pair: Pair, side: int) -> bool:
+def _elects_like_a_vote(pair: Pair, side: int) -> bool:
     """Whether a sum's label is that of a vote in which a tie goes to the lowest label."""
-    from ensembles.sums.side import counts_votes
+    from ensembles.sums.margins import is_vote
 
     model = pair.models[side]
     assert isinstance(model, Additive)
-    return counts_votes(model) and bool((np.diff(pair.class_numbers[side]) > 0).all())
+    return is_vote(model) and bool((np.diff(pair.class_numbers[side]) > 0).all())
 
 
 def _common_parts(left: Model, right: Model, on: str) -> tuple[str, ...]:

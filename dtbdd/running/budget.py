@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager
 from dtbdd.deadline import OutOfBudget as OutOfBudget
 from dtbdd.deadline import until
 from dtbdd.errors import UsageError
+from dtbdd.reasons import Reason
 from dtbdd.running.arguments import Jobs, check_jobs
 
 Listener = Callable[[str, float | None, float | None], None]
@@ -42,14 +43,24 @@ class Budget:
 
     @property
     def expired(self) -> bool:
-        """Whether the time or the steps ran out. Engines ask once per step of their work, so asking uses one up."""
-        for steps in self._steps:
-            steps[0] -= 1
+        """Whether the time or the steps ran out."""
         return self.timed_out or any(steps[0] < 0 for steps in self._steps)
 
+    @property
+    def reason(self) -> Reason:
+        """Why it has expired."""
+        return Reason.TIME if self.timed_out else Reason.STEPS
+
+    def step(self) -> bool:
+        """Use up one step of work. False if none was left."""
+        for steps in self._steps:
+            steps[0] -= 1
+        return not self.expired
+
     def check(self) -> None:
-        if self.expired:
-            raise OutOfBudget("the time ran out" if self.timed_out else "the search reached its limit")
+        """`step`, or raise."""
+        if not self.step():
+            raise OutOfBudget(self.reason)
 
     def watching(self) -> AbstractContextManager[None]:
         """Inside, the end of the whole budget, of which this may be a part, also stops steps that are handed none."""

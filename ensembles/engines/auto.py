@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from dtbdd.checkers import brute, walk
 from dtbdd.checkers._walk import Walk
 from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict, Votes, attempt, is_of_diagrams
+from dtbdd.reasons import Reason
 from dtbdd.running.budget import Budget
 from ensembles.engines.members import sort_members
 from ensembles.engines.sat import engine as sat
@@ -35,14 +36,15 @@ def run(question: Question, budget: Budget) -> Outcome:
         from dtbdd.checkers import bdd
 
         return bdd.ENGINE.decide(question, budget)
-    votes, tried, last = question.votes, list[Outcome](), Outcome(Verdict.UNKNOWN, reason="the time ran out")
+    votes, tried, last = question.votes, list[Outcome](), Outcome(Verdict.UNKNOWN, reason=Reason.TIME)
     for turn in _for_votes(votes, budget) if votes else _for_sums(cast("SumQuestion", question), budget, tried):
         tried.append(attempt(*turn))
         if tried[-1].verdict is not Verdict.UNKNOWN:
             return tried[-1]
         last = tried[-1] if turn.budget is budget else last
         if budget.expired:
-            last = last if "ran out" in last.reason else replace(last, reason="the time ran out")
+            if last.reason is not Reason.MEMORY:
+                last = replace(last, reason=Reason.TIME)
             break
     return replace(last, gap=min((outcome.gap for outcome in tried if outcome.gap is not None), default=None))
 

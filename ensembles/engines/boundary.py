@@ -102,7 +102,7 @@ def flip_of_sums(question: "LabelQuestion", budget: Budget) -> Outcome | None:
     room = _FLOAT32_ROOM * float(
         np.abs(alignment.mixes[0]) @ (left.reach(question.ordinary[0]) + np.abs(left.model.base))
     )
-    cuts = [float(offsets.sum() * scale) for (_, offsets), scale in zip(question.ballots, question.scales, strict=True)]
+    cuts = [float(own.offsets.sum() * scale) for own, scale in zip(question.margins, question.scales, strict=True)]
     if max(difference.upper, -difference.lower) <= room and abs(cuts[0] - cuts[1]) <= room:
         return None
     for part, only in question.plain_parts():
@@ -116,7 +116,8 @@ def _tally(question: "LabelQuestion", only: int | None) -> Tally:
     classes = max(int(numbers.max()) for numbers in question.numbers) + 1
     assert only is None or classes == 2
     base, parts, sizes = np.full(2 * classes, -np.inf), [], []
-    for which, (side, (weights, offsets)) in enumerate(zip(question.sides, question.ballots, strict=True)):
+    for which, margins in enumerate(question.margins):
+        side, weights, offsets = margins.side, margins.weights, margins.offsets
         columns, scale = question.numbers[which] + which * classes, float(question.scales[which])
         base[columns] = (weights @ side.model.base + offsets) * scale
         node, output, amount = side.model.entries.listed(side.nodes)

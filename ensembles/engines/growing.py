@@ -58,7 +58,7 @@ def grow(trees: CellTrees, point: Array, claim: Claim, budget: Budget) -> Live:
     grid, live = trees.grid, leaf_region(trees, point)
 
     def allows(axis: int, cells: int) -> bool:
-        if budget.expired or not claim(box_of(grid, live | {axis: cells})):
+        if not budget.step() or not claim(box_of(grid, live | {axis: cells})):
             return False
         live[axis] = cells
         return True

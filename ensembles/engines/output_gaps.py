@@ -19,8 +19,8 @@ from ensembles.engines.ties import from_above
 from ensembles.engines.worst_case import Measure, improved
 from ensembles.links import Link
 from ensembles.search import satisfy
-from ensembles.sums.outputs import link_of
 from ensembles.sums.scores import ScoreQuestion
+from ensembles.sums.side import link_of
 from ensembles.sums.terms import Terms
 
 # A link in float64 is off by a few 2^-53 of its value, and exp by up to 709 more from its argument.

@@ -6,12 +6,13 @@ from typing import cast
 import numpy as np
 
 from dtbdd.checkers.protocol import Engine, Outcome, Verdict, only_sums
+from dtbdd.reasons import Reason
 from dtbdd.running.budget import Budget
 from ensembles.engines import align
 from ensembles.engines.ties import find_flip, from_above
 from ensembles.search import maximise
 from ensembles.sums.question import SumQuestion
-from ensembles.sums.scores import ROUNDING_DOUBT, ScoreQuestion
+from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.terms import Terms
 
 
@@ -53,8 +54,8 @@ def _never_positive(question: ScoreQuestion, excesses: list[Terms], budget: Budg
         if bounds.point is not None and question.severity(bounds.point[None]).any():
             return Outcome(Verdict.DIFFERENT, bounds.point)
         if budget.expired or (bounds.point is None and not noise):
-            return Outcome(Verdict.UNKNOWN, reason=f"the {'time' if budget.expired else 'memory'} ran out", gap=gap)
-    return Outcome(Verdict.UNKNOWN, reason=ROUNDING_DOUBT, gap=gap)
+            return Outcome(Verdict.UNKNOWN, reason=Reason.TIME if budget.expired else Reason.MEMORY, gap=gap)
+    return Outcome(Verdict.UNKNOWN, reason=Reason.ROUNDING, gap=gap)
 
 
 ENGINE = Engine("search", only_sums, run, as_sums=True)

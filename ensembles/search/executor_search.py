@@ -90,7 +90,7 @@ class ExecutorSearch:
     def turns(self) -> Generator[None, None, None]:
         """Pauses whenever tasks have answered, and a few times a second. The books hold however it ends."""
         try:
-            while not (self._goal.satisfied or self._budget.expired):
+            while not self._goal.satisfied and self._budget.step():
                 self._submit()
                 if not self._running:
                     break

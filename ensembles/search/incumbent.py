@@ -83,7 +83,7 @@ class Incumbent:
     def climb(self, budget: Budget) -> None:
         """A little local search, for when branch and bound has no room."""
         for which, objective in enumerate(self.targets):
-            if budget.expired or self.satisfied:
+            if not budget.step() or self.satisfied:
                 return
             forest = Forest.of([objective.scaled], [0])
             climber = Climber(forest, np.arange(forest.grid.axes if len(forest.roots) else 0), 0)

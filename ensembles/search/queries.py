@@ -8,6 +8,7 @@ from concurrent.futures import Executor
 from contextlib import closing
 from itertools import chain
 
+from dtbdd.reasons import Reason
 from dtbdd.running.arguments import Jobs, check_jobs
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
@@ -81,6 +82,6 @@ def satisfy_by_turns(sums: list[Sum], budget: Budget, jobs: Jobs = 1) -> Generat
                 budget.report("search")
                 yield [goal.found.popleft() for _ in range(len(goal.found))]
     except MemoryError:
-        raise OutOfBudget("the search ran out of memory") from None
+        raise OutOfBudget(Reason.MEMORY) from None
     if any(bound > goal.level for bound in search.open_bounds()):
-        raise OutOfBudget("the time ran out" if budget.timed_out else "the search reached its limit")
+        raise OutOfBudget(budget.reason)

@@ -95,7 +95,7 @@ class ThreadedSearch:
             while self._pool and self._pool[0][0] <= goal.level:
                 del self._pool[0]
             over = not self._pool and not any(other.bounds for other in self._workers)
-            if over or self._stopped or goal.satisfied or self._budget.expired:
+            if over or self._stopped or goal.satisfied or not self._budget.step():
                 self._changed.notify_all()
                 return False
             region, own = None, worker.bound

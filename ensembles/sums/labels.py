@@ -14,16 +14,15 @@ import numpy as np
 
 from dtbdd.checkers.pair import Pair
 from dtbdd.space.arrays import Array
-from ensembles.rounding import relative_error, rounding_bound
+from ensembles.rounding import relative_error
 from ensembles.sums.alignment import Alignment
+from ensembles.sums.margins import OWN_ROUNDING, Margins
 from ensembles.sums.question import SumQuestion, Way
-from ensembles.sums.side import Side, counts_votes
+from ensembles.sums.side import Side
 from ensembles.sums.terms import Terms
 
-_SATURATED = 20.0  # Past this raw score, rounding after a sigmoid can tie classes that are far apart.
 _LEAP = 1024
 _WIDEST_BAND = 0.01  # Of what the leaves can add up to. A wider band would excuse a real change.
-_OWN_ROUNDING = 1 + 2.0**-40  # Covers the few float64 steps in which a bound is itself computed.
 
 
 class LabelQuestion(SumQuestion):
@@ -34,10 +33,10 @@ class LabelQuestion(SumQuestion):
         super().__init__(pair, labels=True)
         self.numbers, self._tol = pair.class_numbers, tol
         self._drifts: dict[int, tuple[Fraction, Fraction]] = {}
-        self.ballots = [_ballot(side) for side in self.sides]
+        self.margins = [Margins(side) for side in self.sides]
         mix = np.random.default_rng(0).uniform(1, 2, max(numbers.max() for numbers in self.numbers) + 1)
         left, right = (
-            (mix[n] - mix[n].mean()) @ weights for n, (weights, _) in zip(self.numbers, self.ballots, strict=True)
+            (mix[n] - mix[n].mean()) @ own.weights for n, own in zip(self.numbers, self.margins, strict=True)
         )
         self.alignment = Alignment(self.sides, (left, right))
 
@@ -60,8 +59,7 @@ class LabelQuestion(SumQuestion):
 
     def lead(self, leaves: Array, which: int = 0) -> Array:
         """By how much a model's best class leads the next, at its own `leaves`."""
-        weights, offsets = self.ballots[which]
-        return _lead(self.sides[which].sums_at(leaves) @ weights.T + offsets) * float(self.scales[which])
+        return self.margins[which].lead(leaves) * float(self.scales[which])
 
     @property
     def band_is_tolerance(self) -> bool:
@@ -73,18 +71,13 @@ class LabelQuestion(SumQuestion):
         return np.asarray((self.lead(leaves[0], 0) <= self.band) & (self.lead(leaves[1], 1) <= self.band))
 
     def tie_exactly(self, leaves: list[Array]) -> Array:
-        tied = np.zeros(leaves[0].shape[1], dtype=np.bool_)
-        for side, (weights, offsets), at in zip(self.sides, self.ballots, leaves, strict=True):
-            totals, error = side.sums_at(at) @ weights.T, _summing_error(side, offsets)
-            tied |= _lead(totals + offsets) <= error
-            tied |= _lead(totals) <= error  # A sigmoid's cut lies a rounding step beside 0.
-        return tied
+        return np.asarray(self.margins[0].tie_exactly(leaves[0]) | self.margins[1].tie_exactly(leaves[1]))
 
     @property
     def counts_alike(self) -> bool:
         """Whether both models count votes, and each class gets as many in both, so that even their ties agree."""
         left, right = (side.model for side in self.sides)
-        if not (counts_votes(left) and counts_votes(right) and np.array_equal(self.numbers[0], self.numbers[1])):
+        if not all(own.counts_exactly for own in self.margins) or not np.array_equal(*self.numbers):
             return False
         if left.divisor != right.divisor or self.scales[1] != 1:
             return False
@@ -112,11 +105,8 @@ class LabelQuestion(SumQuestion):
     @cached_property
     def slack(self) -> list[float]:
         """For each model, how far a margin as its runtime sees it can be from the exact one, `_sentinels` apart."""
-        found = []
-        for side, (weights, _), scale, most in zip(self.sides, self.ballots, self.scales, self.ordinary, strict=True):
-            rounding = rounding_bound(side.model, most) * side.is_own_sum
-            found.append((_two_largest(np.abs(weights) @ rounding) + _blur(side)) * float(scale) * _OWN_ROUNDING)
-        return found
+        each = zip(self.margins, self.scales, self.ordinary, strict=True)
+        return [margins.slack(most) * float(scale) * OWN_ROUNDING for margins, scale, most in each]
 
     @cached_property
     def _sentinels(self) -> list[list[Terms]]:
@@ -124,7 +114,7 @@ class LabelQuestion(SumQuestion):
         found = []
         for side, scale, most in zip(self.sides, self.scales, self.ordinary, strict=True):
             sizes = np.abs(side.model.entries.amount)
-            share = float(relative_error(side.model).max() * abs(side.factor) * scale) * _OWN_ROUNDING
+            share = float(relative_error(side.model).max() * abs(side.factor) * scale) * OWN_ROUNDING
             value = side.model.entries.per_node(sizes * (sizes > most))[side.nodes] * share
             found.append([Terms(side.trees, value).coarsened()] if value.any() else [])
         return found
@@ -135,11 +125,11 @@ class LabelQuestion(SumQuestion):
 
     def left_totals(self) -> tuple[Array, Array, Array, float]:
         """The left model's total per class: a row per node, each tree's first class, the base; and the band in them."""
-        side, (weights, offsets) = self.sides[0], self.ballots[0]
+        side, weights, offsets = self.sides[0], self.margins[0].weights, self.margins[0].offsets
         values, first, base = side.values, side.model.first_output, weights @ side.model.base + offsets
         if len(base) == 2:  # Bounds on one margin are tighter than bounds on two scores.
             values, first = side.unscaled(weights[1] - weights[0]).value[:, None], np.ones_like(first)
-        error = _summing_error(side, offsets)
+        error = self.margins[0].summing_error
         return np.ascontiguousarray(values * float(side.factor)), first, base, self.band + error
 
     @cached_property
@@ -148,15 +138,16 @@ class LabelQuestion(SumQuestion):
         if self._tol is not None:
             return self._tol * min(2, len(self.sides[0].model.base)) + sum(self.slack) + 1e-300
         steps = [0.0]
-        for side, (weights, _), scale, most in zip(self.sides, self.ballots, self.scales, self.ordinary, strict=True):
-            sizes = (side.reach(most) + np.abs(side.model.base)) * side.is_own_sum
-            steps.append(_two_largest(np.abs(weights) @ sizes) * float(scale) * 2.0**-22)
+        for margins, scale, most in zip(self.margins, self.scales, self.ordinary, strict=True):
+            if margins.side.is_own_sum:
+                sizes = margins.side.reach(most) + np.abs(margins.side.model.base)
+                steps.append(margins.widest(sizes) * float(scale) * 2.0**-22)
         return max(steps) + sum(self.slack) + 1e-300
 
     @cached_property
     def saturates(self) -> bool:
         """Whether a link can round classes to a tie although their margin is outside the band."""
-        return any(map(_saturates, self.sides))
+        return any(own.saturates for own in self.margins)
 
     def flips(self, clear: int | None, only: int | None = None) -> Iterator[Way]:
         """For each way in which the labels could differ, sums that are then all at least 0.
@@ -201,17 +192,15 @@ class LabelQuestion(SumQuestion):
         ], None
 
     def _margin(self, side: int, winner: int, rival: int) -> Terms:
-        weights, offsets = self.ballots[side]
-        terms = self.sides[side].terms(weights[winner] - weights[rival])
-        return terms.plus(Fraction(offsets[winner]) - Fraction(offsets[rival])).times(self.scales[side])
+        return self.margins[side].of(winner, rival).times(self.scales[side])
 
     def _difference(self, winner: int, rival: int | None) -> Terms:
         """The left model's margin of one common class over another, less the right model's."""
         weights, offset = [], Fraction(0)
         for side, sign in (0, 1), (1, -1):
             signs = (self.numbers[side] == winner).astype(np.float64) - (self.numbers[side] == rival)
-            weights.append(signs @ self.ballots[side][0])
-            offset += sign * Fraction(signs @ self.ballots[side][1]) * self.scales[side]
+            weights.append(signs @ self.margins[side].weights)
+            offset += sign * Fraction(signs @ self.margins[side].offsets) * self.scales[side]
         return self.alignment.difference((weights[0], weights[1]), self.scales).plus(offset)
 
     def _drift(self, number: int) -> tuple[Fraction, Fraction]:
@@ -220,27 +209,6 @@ class LabelQuestion(SumQuestion):
             terms = self._difference(number, None)
             self._drifts[number] = terms.lower, terms.upper
         return self._drifts[number]
-
-
-def _ballot(side: Side) -> tuple[Array, Array]:
-    """Weights on the raw scores and an offset, per class, such that the class with the highest total wins."""
-    rule, width = side.model.rule, len(side.model.base)
-    assert rule is not None
-    if rule.cut is None:
-        return np.eye(width), np.zeros(width)
-    order = slice(None, None, -1 if rule.below else 1)
-    return np.array([np.zeros(width), np.eye(width)[rule.first - 1]])[order], np.array([0.0, -rule.cut])[order]
-
-
-def _lead(totals: Array) -> Array:
-    ranked = np.sort(totals, axis=1)
-    return np.asarray(ranked[:, -1] - ranked[:, -min(2, totals.shape[1])])
-
-
-def _summing_error(side: Side, offsets: Array) -> float:
-    """How far our own float64 margin can be from the exact one: `ScoreQuestion._own_error`, for two classes."""
-    size = float((side.reach() + np.abs(side.model.base)).sum() + np.abs(offsets).sum())
-    return size * (len(side.trees.roots) + 8) * 2.0**-51
 
 
 def _below_sentinels(side: Side) -> float:
@@ -252,40 +220,3 @@ def _below_sentinels(side: Side) -> float:
     sizes = sizes[(len(sizes) - 1) // 2 :]
     leaps = np.flatnonzero((sizes[1:] > _LEAP * sizes[:-1]) & (sizes[1:] >= _LEAP))
     return float(sizes[leaps[0]]) if len(leaps) else math.inf
-
-
-def _two_largest(values: Array) -> float:
-    return float(np.sort(values)[-2:].sum())
-
-
-def _top(side: Side) -> float:
-    known = side.model.link.name in ("sigmoid", "softmax", "identity")
-    return float((side.reach() + np.abs(side.model.base)).max()) * side.model.link.slope if known else math.inf
-
-
-def _saturates(side: Side) -> bool:
-    return bool(_blur(side)) and side.model.link.name != "softmax" and _top(side) > _SATURATED
-
-
-def link_ties(side: Side) -> float:
-    """The margin within which rounding in the link can make two classes tie, at any raw score."""
-    return math.inf if _saturates(side) else _blur(side)
-
-
-def _blur(side: Side) -> float:
-    """The margin within which rounding in the link can make two classes tie, up to a raw score of `_SATURATED`.
-
-    With u for one rounding, a library's exp is off by at most 4u (two ulps), and the sum and the quotient by u each.
-    So two outputs keep their order if their ratio is above 1 + 12u; 16u leaves room for the slope's own rounding.
-    A margin m gives a sigmoid's outputs at x the ratio 1 + m / (1 + e^x) or more. Under softmax the ratio is e^m,
-    as the largest score is taken off first; only a slope, applied before that, rounds in proportion to the scores.
-    """
-    model = side.model
-    if model.rule is None or model.rule.cut is not None or not model.rule.after_link:
-        return 0.0
-    if (model.link.name, model.link.slope) == ("identity", 1.0):
-        return 0.0
-    unit = 2.0**-24 if model.arithmetic.float32 or model.arithmetic.output32 else 2.0**-53
-    softmax = model.link.name == "softmax"
-    spread = _top(side) * (model.link.slope != 1) if softmax else math.exp(min(_top(side), _SATURATED))
-    return 16 * unit * (1 + spread) / model.link.slope

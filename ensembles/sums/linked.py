@@ -8,18 +8,21 @@ from typing import Self
 
 import numpy as np
 
+from ensembles.sums.margins import Margins
+from dtbdd.reasons import Reason
 from dtbdd.checkers.pair import Pair
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_up
 from ensembles.additive import Additive
-from ensembles.steps import AFFINE, Steps, bounds, spread
+from ensembles.step_kinds import AFFINE, LINK_ERROR
+from ensembles.steps import Steps, bounds, spread
 from ensembles.sums.alignment import Alignment
 from ensembles.sums.classes import check_widths, class_order
 from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.linked_tolerance import LinkedTolerance
 from ensembles.sums.outputs import Outputs
 from ensembles.sums.question import SumQuestion, Way
-from ensembles.sums.scores import ROUNDING_DOUBT, ScoreQuestion
+from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import Side
 from ensembles.sums.terms import Terms
 from ensembles.sums.tolerance import Tolerance
@@ -93,23 +96,12 @@ class Folds:
             spread(ours, theirs, low, high, np.array([[round_up(max(t.upper, -t.lower)) for t in differences]]))
             for ours, theirs, (low, high), differences in self._lined_up
         ]
-        return float(np.mean(each, axis=0).max()) * (1 + 1e-12) if each else math.inf
+        return float(np.mean(each, axis=0).max()) * (1 + LINK_ERROR) if each else math.inf
 
     @cached_property
     def rounding(self) -> float:
         """How far both libraries together can be from the exact outputs."""
-        total = 0.0
-        for side, folds in zip(self.sides, self.steps, strict=True):
-            error = side.rounding[None]
-            rows = (
-                np.hsplit(row, len(folds)) for row in (side.raw_range[:1] - error, side.raw_range[1:] + error, error)
-            )
-            each = [
-                spread(steps, steps, low, high, off, True) for steps, low, high, off in zip(folds, *rows, strict=True)
-            ]
-            unit = 2.0**-24 if any(step.float32 for step in folds[0][-1:]) else 2.0**-53
-            total += float(np.mean(each, axis=0).max()) + (len(folds) - 1) * 2 * unit  # Folds give probabilities.
-        return total
+        return sum(side.output_rounding for side in self.sides)
 
     @property
     def classifier_tol(self) -> float:
@@ -209,7 +201,7 @@ class LinkedScores(ScoreQuestion):
 
     def doubt(self, points: Array) -> str:
         leaves = self.leaves(points)
-        return ROUNDING_DOUBT if (np.abs(self.gaps(leaves)) > self.tolerance.at(leaves)).any() else ""
+        return Reason.ROUNDING if (np.abs(self.gaps(leaves)) > self.tolerance.at(leaves)).any() else ""
 
 
 class LinkedLabels(SumQuestion):
@@ -222,6 +214,7 @@ class LinkedLabels(SumQuestion):
         self.folds = Folds(self.sides)
         self.alignment = self.folds.alignment
         self.tol = self.folds.classifier_tol if tol is None else tol
+        self.margins = [Margins(side) for side in self.sides]
 
     @property
     def noise(self) -> float:
@@ -243,15 +236,7 @@ class LinkedLabels(SumQuestion):
         return np.asarray(left != right)
 
     def lead(self, leaves: Array, which: int = 0) -> Array:
-        """How far a model's exact outputs are from another label, at its own `leaves`."""
-        side = self.sides[which]
-        rule, scores = side.model.rule, side.sums_at(leaves)
-        assert rule is not None
-        if rule.after_link:
-            scores = side.model.link(scores, exact=True)
-        if rule.cut is not None:
-            return np.asarray(np.abs(scores[:, rule.first - 1] - rule.cut))
-        return np.asarray(np.ptp(np.sort(scores, axis=1)[:, -2:], axis=1))
+        return self.margins[which].lead(leaves)
 
     @property
     def band_is_tolerance(self) -> bool:
@@ -261,7 +246,7 @@ class LinkedLabels(SumQuestion):
         return np.asarray((self.lead(leaves[0], 0) <= self.band) & (self.lead(leaves[1], 1) <= self.band))
 
     def tie_exactly(self, leaves: list[Array]) -> Array:
-        return np.asarray((self.lead(leaves[0], 0) == 0) | (self.lead(leaves[1], 1) == 0))
+        return np.asarray(self.margins[0].tie_exactly(leaves[0]) | self.margins[1].tie_exactly(leaves[1]))
 
     def proofs(self) -> Iterator[list[Way]]:
         return iter(())

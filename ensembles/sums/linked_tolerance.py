@@ -5,7 +5,6 @@ from fractions import Fraction
 import numpy as np
 
 from dtbdd.space.arrays import Array
-from ensembles.steps import spread
 from ensembles.sums.alignment import Alignment
 from ensembles.sums.side import Side
 from ensembles.sums.tolerance import Tolerance
@@ -33,9 +32,9 @@ class LinkedTolerance(Tolerance):
         self.least = self._stretched(along, [raw.at(leaves) for raw in self._raw]).min(axis=1).min(axis=0)
         self.most = self._stretched(along, [raw.most for raw in self._raw]).max(axis=1).min(axis=0)
         if self._shared:  # The link may be steepest between two places, and `holds_before_link` claims `most`.
-            (steps,), apart = sides[0].model.link.folds, self._raw[0].most[None]
-            low, high = sides[0].raw_range[:, None]
-            self.most = np.maximum(self.most, spread(steps, steps, low - apart, high + apart, apart)[0])
+            apart = self._raw[0].most
+            ends = sides[0].raw_range + np.array([-apart, apart])
+            self.most = np.maximum(self.most, sides[0].model.link.spread(ends, apart))
 
     def at(self, leaves: list[Array]) -> Array:
         sums = [side.sums_at(at) for side, at in zip(self._sides, leaves, strict=True)]

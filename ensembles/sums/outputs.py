@@ -5,10 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dtbdd.space.arrays import Array
-from dtbdd.trees.model import Model
-from ensembles.additive import Additive
 from ensembles.sums.classes import check_widths, class_order
-from ensembles.sums.side import Side
+from ensembles.sums.side import Side, link_of
 
 FOLLOWS_WITHIN = 2.0**-44  # Class fractions add up to 1 only within float64 rounding.
 
@@ -24,15 +22,6 @@ class Outputs(NamedTuple):
 
     def __call__(self, scores: Array) -> Array:
         return scores @ self.matrix.T + self.offset
-
-
-def link_of(model: Model) -> str:
-    """The link of the compared scores. Softmax over two classes is the sigmoid of their difference."""
-    if not isinstance(model, Additive):
-        return "identity"
-    return (
-        "sigmoid" if model.link.name == "softmax" and len(model.keys or model.classes or ()) == 2 else model.link.name
-    )
 
 
 def needs_link(sides: tuple[Side, Side]) -> bool:
@@ -82,5 +71,5 @@ def _all_outputs(side: Side, after_link: bool) -> tuple[Outputs, float | None]:
 
 def _total(side: Side, link: str) -> float | None:
     both = side.terms(np.ones(2))
-    totals = (0.0, 1.0) if link == "identity" else (0.0,) * (link == "sigmoid")
+    totals = (0.0, 1.0) if link == "identity" else (0.0,) if link == "sigmoid" else ()
     return next((t for t in totals if max(both.upper - t, t - both.lower) <= FOLLOWS_WITHIN), None)

@@ -9,16 +9,17 @@ from typing import Self
 
 import numpy as np
 
+from ensembles.step_kinds import LINK_ERROR
+from dtbdd.reasons import Reason
 from dtbdd.checkers.pair import Pair
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_up
 from ensembles.sums.alignment import Alignment
-from ensembles.sums.outputs import FOLLOWS_WITHIN, compared_outputs, link_of, needs_link
+from ensembles.sums.outputs import FOLLOWS_WITHIN, compared_outputs, needs_link
+from ensembles.sums.side import link_of
 from ensembles.sums.question import SumQuestion, Way
 from ensembles.sums.terms import Terms
 from ensembles.sums.tolerance import Tolerance
-
-ROUNDING_DOUBT = "the exact scores differ by more than tol, but the libraries' rounding hides that; try a larger --tol"
 
 
 class ScoreQuestion(SumQuestion):
@@ -97,8 +98,7 @@ class ScoreQuestion(SumQuestion):
             for side, outputs in zip(self.sides, self.outputs, strict=True)
         )
         widest = float(np.nan_to_num(np.maximum(high_a - low_b, high_b - low_a), nan=np.inf, posinf=np.inf).max())
-        # A link in float64 is off by a few 2^-53 of its value, and exp by up to 709 more from its argument.
-        return widest + 1e-12 * float(np.nan_to_num(np.abs([low_a, high_a, low_b, high_b]), posinf=np.inf).max())
+        return widest + LINK_ERROR * float(np.nan_to_num(np.abs([low_a, high_a, low_b, high_b]), posinf=np.inf).max())
 
     @property
     def known_rounding(self) -> float | None:
@@ -168,7 +168,7 @@ class ScoreQuestion(SumQuestion):
         Each tree's addition, and a few steps for the factor, the base and the outputs, loses at most 2^-53 of the
         largest total. Twice that also covers the rounding of the comparisons that use this bound.
         """
-        sizes = (reads @ (s.reach() + np.abs(s.model.base)) for reads, s in zip(self._reads, self.sides, strict=True))
+        sizes = (reads @ side.largest for reads, side in zip(self._reads, self.sides, strict=True))
         return sum(sizes, self.outputs[0].offset + self.outputs[1].offset) * (len(self.trees.roots) + 8) * 2.0**-52
 
     def _beyond(self, gaps: Array, tol: Array) -> Array:
@@ -210,7 +210,7 @@ class ScoreQuestion(SumQuestion):
     def doubt(self, points: Array) -> str:
         leaves = self.leaves(points)
         hidden = self._exactly_beyond(leaves, self.tolerance.at(leaves), np.ones(len(points), dtype=np.bool_))
-        return ROUNDING_DOUBT if hidden.any() else ""
+        return Reason.ROUNDING if hidden.any() else ""
 
     def certain_at(self, point: Array) -> tuple[list[Terms] | None, float | None]:
         gaps = self.gaps(self.leaves(point[None]))[0]

@@ -15,16 +15,15 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_down, round_up
 from dtbdd.trees.cell_trees import CellTrees
 from dtbdd.trees.model import Model
-from dtbdd.trees.nodes import LEAF
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
 from ensembles.links import LabelRule, Link
 from ensembles.majority import Majority
 from ensembles.rounding import rounding_bound
+from ensembles.step_kinds import KINDS
 from ensembles.sums.terms import Terms, add, exact_sum, worst_total
 
 FEW_SCORES = 2
-_MOST_VOTES = 2**20  # Up to here, unequal counts stay unequal when divided in float32.
 
 
 def numeric_leaves(model: Model) -> Array | None:
@@ -43,21 +42,13 @@ def leaf_scores(model: Model) -> Array:
     return values
 
 
-def counts_votes(model: Additive) -> bool:
-    """Whether a sum's label is that of a vote, rounding included, with a tie going to its first class."""
-    return (
-        model.rule is not None
-        and model.rule.cut is None
-        and model.link == Link()
-        and model.arithmetic.addends is None
-        and not model.arithmetic.groups
-        and not model.base.any()
-        and 0 < len(model.nodes.roots) < _MOST_VOTES
-        and model.scale == 1 <= model.divisor < _MOST_VOTES
-        and model.values.shape[1] == len(model.base)
-        and bool((model.entries.amount == 1).all())
-        and np.array_equal(np.diff(model.entries.start), model.nodes.split == LEAF)
-    )
+def link_of(model: Model) -> str:
+    """The link of the compared scores. Softmax over two classes is the sigmoid of their difference."""
+    if not isinstance(model, Additive):
+        return "identity"
+    if model.link.name == "softmax" and len(model.keys or model.classes or ()) == 2:
+        return "sigmoid"
+    return model.link.name
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,6 +167,40 @@ class Side:
         """The least and the greatest that each exact raw score can be, as two rows."""
         each = [self.terms(weights) for weights in np.eye(len(self.model.base))]
         return np.array([[round_down(terms.lower) for terms in each], [round_up(terms.upper) for terms in each]])
+
+    @cached_property
+    def largest(self) -> Array:
+        """A quick bound on the size of each raw score."""
+        return np.asarray(self.reach() + np.abs(self.model.base))
+
+    def stretched(self, apart: float) -> float:
+        """How far the link can take two of the compared scores that are `apart`."""
+        link = self.model.link
+        kind = KINDS.get(link_of(self.model))
+        if kind is not None and kind.steepest is not None:
+            return apart * link.slope * kind.steepest
+        ends = self.raw_range + np.array([[-apart], [apart]])
+        return float(link.spread(ends, np.full(len(self.model.base), apart)).max())
+
+    @cached_property
+    def link_error(self) -> float:
+        """How far a library's own code for the link can be from the exact function, on the same raw scores."""
+        link, kind = self.model.link, KINDS.get(self.model.link.name)
+        if link == Link():
+            return 0.0
+        # The errors of shares hardly depend on the range, so a rough one will do.
+        ends = np.array([-self.largest, self.largest]) if kind is not None and kind.gives_shares else self.raw_range
+        return float(link.spread(ends, np.zeros(len(self.model.base)), self.model.arithmetic.gives_float32).max())
+
+    @cached_property
+    def output_rounding(self) -> float:
+        """How far the library's outputs can be from the exact ones, through the sums and then the link."""
+        link, float32 = self.model.link, self.model.arithmetic.gives_float32
+        ends = self.raw_range + np.array([-self.rounding, self.rounding])
+        folds = link.as_folds(len(self.model.base), float32)
+        unit = 2.0**-24 if folds[0] and folds[0][-1].float32 else 2.0**-53
+        of_mean = (len(folds) - 1) * 2 * unit  # Several folds give probabilities.
+        return float(link.spread(ends, self.rounding, float32).max()) + of_mean
 
     def totals_at(self, per_node: Array, leaves: Array) -> Array:
         """Add up a row per node, each at its tree's outputs. The shape is (rows, outputs)."""

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from ensembles.links import Link
-from ensembles.steps import FUNCTIONS, Step, bounds, spread
+from ensembles.step_kinds import KINDS, Function
+from ensembles.steps import Step, bounds, spread
 
 
 def chains(shift):
@@ -12,7 +13,7 @@ def chains(shift):
     curves = ((-1, 0, 0.1 + shift, 2, 0.0, 0.1, 0.8 + shift, 1),) * 3
     scale = Step.of("multiply", np.add([2, -1, 0.5], shift)), Step.of("add", np.add([0, 1, -1], shift))
     return [
-        *[(*scale, Step(name, (), True)) for name in FUNCTIONS],
+        *[(*scale, Step(name, (), True)) for name, kind in KINDS.items() if isinstance(kind, Function)],
         (Step.of("divide", [0.5 + shift] * 3), Step("softmax")),
         (*scale, Step("sigmoid"), Step("normalise")),
         (Step("interpolate", curves), Step("normalise")),

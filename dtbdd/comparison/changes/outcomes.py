@@ -14,8 +14,9 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.values import Value, spell
 from dtbdd.study.user_rows import UserRows
 from ensembles.sums.linked import score_question
-from ensembles.sums.outputs import compared_outputs, link_of
+from ensembles.sums.outputs import compared_outputs
 from ensembles.sums.scores import ScoreQuestion
+from ensembles.sums.side import link_of
 
 _FAR = 1e150  # Outputs are cut off here, so that sums of their differences stay finite.
 

@@ -10,7 +10,7 @@ from functools import reduce
 import numpy as np
 
 from dtbdd.formats.onnx.expressions import Operand, Term, cast, op
-from ensembles.steps import AFFINE, CURVES
+from ensembles.step_kinds import AFFINE, CURVES
 
 Round = Callable[[Operand], Operand]
 _OPERATORS = {"multiply": "Mul", "divide": "Div", "add": "Add"}

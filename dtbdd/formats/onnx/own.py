@@ -22,7 +22,8 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.values import as_value
 from dtbdd.trees.nodes import LEAF
 from ensembles.links import FUNCTION_NAMES, LabelRule, Link
-from ensembles.steps import AFFINE, CURVES, Step, Steps
+from ensembles.step_kinds import AFFINE, CURVES
+from ensembles.steps import Step, Steps
 
 _X = Hole()
 _ROUNDED = Step("identity", (), True)

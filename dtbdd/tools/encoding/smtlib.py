@@ -18,10 +18,9 @@ from dtbdd.tools.encoding.circuits import labels_differ
 from dtbdd.tools.encoding.legend import cell_texts, comments
 from dtbdd.trees.cell_trees import CellTrees
 from ensembles.sparse_leaves import Entries
-from ensembles.sums.outputs import link_of
 from ensembles.sums.question import SumQuestion
 from ensembles.sums.scores import ScoreQuestion
-from ensembles.sums.side import Side
+from ensembles.sums.side import Side, link_of
 
 _READING = (
     "Each feature is cut into cells, and any input in a cell does as well as another. A solution picks the cells."

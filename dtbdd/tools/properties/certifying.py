@@ -64,7 +64,7 @@ def _changing(certificate: Certificate, subject: Subject, own: Changing, finding
         claim = certificate.claim(scope, [[[tree, trees + tree] for tree in range(trees)]], budget)
         if own.moves is not None:
             _scores(claim, own, sign, 0.0 if own.moves.scores.after_link else finding.tol)
-        if own.labels and subject.labels.linear:
+        if own.labels and subject.labels.margins.linear:
             _labels(claim, subject, sign)
         elif own.labels:
             _raw_scores(claim, subject.labels.signs[None] * (sign or 1), sign)

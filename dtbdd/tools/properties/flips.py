@@ -44,7 +44,7 @@ class Flips:
         """1 at a flip, and otherwise the higher the nearer an input is to another label."""
         leaves = self._change.leaves(points)
         flipped = self.flipped(leaves) & self._change.twin.in_order(points)
-        return np.where(flipped, 1.0, -np.fmin(*map(self._labels.lead, leaves)).clip(0, 1e300))
+        return np.where(flipped, 1.0, -np.fmin(*map(self._labels.margins.lead, leaves)).clip(0, 1e300))
 
     def search(self, budget: Budget, proof: list[Proved]) -> tuple[Flip, Region]:
         """Raises `OutOfBudget` if it cannot tell."""
@@ -56,11 +56,11 @@ class Flips:
             best = best.improved(self._goal, change.probes(), where[0])
             if not best.lower and len(labels.classes) > 2:  # The search is slow with many sums.
                 best = climbed(self._goal, where[0], budget, best, change.probes(), 0)
-        if not best.lower and not labels.linear:
+        if not best.lower and not labels.margins.linear:
             best = largest(self._goal, where, budget, proof, best, 0, 0)
             if best.upper > best.lower == 0:
                 raise OutOfBudget(why_open(budget, self._goal))
-        if best.lower or not labels.linear:
+        if best.lower or not labels.margins.linear:
             return Flip(best.point if best.lower else None), best.region
         exact, ways = True, self._all_ways(budget, proof)
         for region in where:

@@ -8,17 +8,18 @@ from itertools import combinations, permutations
 
 import numpy as np
 
+from ensembles.step_kinds import LINK_ERROR
 from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_up
 from dtbdd.tools.properties.findings import Proved
-from dtbdd.tools.properties.scores import Scores, composed
+from dtbdd.tools.properties.scores import Scores
 from dtbdd.tools.properties.searching import Best, Goal, Region, regions
 from dtbdd.tools.properties.twins import Twin, splits_in_order
 from ensembles.engines.probe import sample
 from ensembles.engines.ties import from_above
 from ensembles.search import maximise
-from ensembles.steps import spread
+from ensembles.steps import composed
 from ensembles.sums.side import Side
 from ensembles.sums.terms import Terms
 
@@ -199,11 +200,10 @@ class Moves:
         ]
 
         def bound(tops: Array) -> float:
-            apart, folds = np.zeros(len(unit)), self.scores.link.as_folds(len(unit))
+            apart = np.zeros(len(unit))
             np.maximum.at(apart, [raw for raw, _ in ways], tops)
-            parts = (np.hsplit(row[None], len(folds)) for row in (*side.raw_range, apart))
-            each = [spread(steps, steps, *own)[0] for steps, *own in zip(folds, *parts, strict=True)]
-            return float(np.mean(each, axis=0)[self._mix.any(axis=0)].max()) * (1 + 2.0**-40)
+            moved = self.scores.link.spread(side.raw_range, apart)
+            return float(moved[self._mix.any(axis=0)].max()) * (1 + LINK_ERROR)
 
         sums = [change.against(side, sign * unit[raw]) for raw, sign in ways]
         return Goal(self.value, sums, change.twin.boxes, bound, change.settle, tight=False)

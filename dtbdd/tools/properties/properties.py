@@ -22,8 +22,6 @@ from dtbdd.tools.properties.searching import Best, Goal, climbed, largest, why_o
 from dtbdd.tools.properties.subject import Subject
 from dtbdd.tools.properties.twins import Twin
 from dtbdd.tools.properties.witnesses import Evaluated, Measure, Witnesses
-from ensembles.sums.linked import Folds
-from ensembles.sums.output_bounds import link_error, stretched
 
 UNCONFIRMED = "the search found a candidate that evaluating the model does not confirm"
 
@@ -206,13 +204,13 @@ class Changing(Property):
     def _with_bound(self, found: Finding, moves: Moves, move: float) -> Finding:
         """From the exact sums, which `move` at most, to the library's outputs."""
         side = moves.side
-        rounding = Folds((side, side)).rounding if moves.rounding is None else moves.rounding
+        rounding = 2 * side.output_rounding if moves.rounding is None else moves.rounding
         if rounding == math.inf or (self._tol is not None and move + rounding > found.tol * TOL_DIGITS):
             detail = f"With the library's own rounding, a move is within {rounded_up(move + rounding)}."
             return not_proved(found, [Caveat("rounding", detail)])
         bound = move + rounding
         if moves.scores.has_link and not moves.scores.after_link:
-            bound = stretched(side, bound) + 2 * link_error(side)
+            bound = side.stretched(bound) + 2 * side.link_error
         return replace(found, rounding=rounding, bound=bound)
 
     def _telling(self, best: Best, severity: Measure) -> Evaluated:

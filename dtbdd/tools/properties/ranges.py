@@ -13,7 +13,6 @@ from dtbdd.space.caveats import Caveat
 from dtbdd.space.floats import round_down, round_up
 from dtbdd.space.values import spell
 from dtbdd.tools.properties.findings import Amount, Finding, Proved, Span, Status
-from dtbdd.tools.properties.link_rounding import bounds_as_run, doubt_at
 from dtbdd.tools.properties.properties import UNCONFIRMED, Property, not_proved
 from dtbdd.tools.properties.scores import Scores
 from dtbdd.tools.properties.searching import Best, Goal, Region, find_flip, largest, level_for, regions, why_open
@@ -88,7 +87,7 @@ class Reach:
 
     def _link_bounds(self, packed: bytes, as_run: bool) -> Array:
         ends = np.frombuffer(packed).reshape(2, -1)
-        return bounds_as_run(self.scores.folds, ends) if as_run else np.vstack(self.scores.link.bounds(*ends[:, None]))
+        return self.scores.bounds_as_run(ends) if as_run else np.vstack(self.scores.link.bounds(*ends[:, None]))
 
     def _sum(self, score: int, sign: int) -> Terms:
         return self.scores.terms[score] if sign > 0 else -self.scores.terms[score]
@@ -150,7 +149,7 @@ class Within(Property):
         for output, sign, limit in self.limits:
             limit += self._tol
             ever = reach.linked(anything, output, sign, as_run=True)
-            safe = limit if ever <= limit else limit - doubt_at(reach.scores.folds, limit)
+            safe = limit if ever <= limit else limit - reach.scores.doubt_at(limit)
             if reach.linked(by_trees, output, sign, as_run=True) <= safe:
                 proof += map(tree_by_tree, reach.of_output(output, sign).sums)
             else:

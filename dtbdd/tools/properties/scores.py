@@ -8,9 +8,8 @@ import numpy as np
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import spell
 from ensembles.links import Link
-from ensembles.steps import Step, Steps
-from ensembles.sums.outputs import compared_outputs, link_of
-from ensembles.sums.side import Side
+from ensembles.sums.outputs import compared_outputs
+from ensembles.sums.side import Side, link_of
 from ensembles.sums.terms import Terms
 
 
@@ -49,12 +48,13 @@ class Scores:
 
     @cached_property
     def signs(self) -> Array:
-        return link_signs(self.link, len(self.basis))
+        return self.link.signs(len(self.basis))
 
-    @cached_property
-    def folds(self) -> tuple[Steps, ...]:
-        """The link, in the library's precision."""
-        return self.link.as_folds(len(self.basis), self.model.arithmetic.gives_float32)
+    def bounds_as_run(self, ends: Array) -> Array:
+        return self.link.bounds_as_run(ends, self.model.arithmetic.gives_float32)
+
+    def doubt_at(self, output: float) -> float:
+        return self.link.doubt_at(output, len(self.basis), self.model.arithmetic.gives_float32)
 
     @property
     def has_link(self) -> bool:
@@ -82,35 +82,3 @@ class Scores:
     def words(self, noun: str) -> str:
         """All that are shown."""
         return f"the {self.name(self.shown[0], noun)}" if len(self.shown) == 1 else f"any {noun}"
-
-
-def link_signs(link: Link, width: int) -> Array:
-    """Per output and score: 1 if the output never falls as the score rises, -1 if it never rises, 0 if both, or NaN."""
-    folds, parts = link.as_folds(width), []
-    for steps in folds:
-        signs = np.eye(width // len(folds))
-        for step in steps:
-            signs = composed(_step_signs(step, len(signs)), signs)
-        parts.append(signs)
-    return np.hstack(parts)
-
-
-def composed(outer: Array, inner: Array) -> Array:
-    """The signs of one function after another."""
-    (up, down), (rises, falls) = (((~(m <= 0)).astype(float), (~(m >= 0)).astype(float)) for m in (outer, inner))
-    may_rise, may_fall = up @ rises + down @ falls > 0, up @ falls + down @ rises > 0
-    return np.where(may_rise & may_fall, np.nan, may_rise * 1.0 - may_fall)
-
-
-def _step_signs(step: Step, width: int) -> Array:
-    if step.name in ("multiply", "divide"):
-        return np.diag(np.sign(step.constants))
-    if step.name == "square":
-        return np.diag(np.full(width, np.nan))
-    if step.name == "softmax":
-        return 2 * np.eye(width) - 1
-    if step.name in ("normalise", "argmax"):  # The shares of a total of 0 are equal, which breaks any order.
-        return np.full((step.width_after(width), width), np.nan)
-    if step.name in ("complement", "mirror"):
-        return np.array([[-1.0], [1.0]])
-    return np.eye(width)[-1:] if step.name == "second" else np.eye(width)

@@ -78,14 +78,18 @@ class Stable(Property):
         def value(points: Array) -> Array:
             leaves = subject.leaves(points)
             flipped = ~np.isin(labels.at(leaves), (own, NEITHER))
-            return flipped * 1.0 if labels.linear and not settle else np.where(flipped, 1.0, -labels.lead(leaves))
+            return (
+                flipped * 1.0
+                if labels.margins.linear and not settle
+                else np.where(flipped, 1.0, -labels.margins.lead(leaves))
+            )
 
         goal = Goal(value, [], lambda: subject.trees, settle=settle, tight=False)
-        if labels.linear:
+        if labels.margins.linear:
             return find_flip(goal, lambda clear: self._rivals(own, clear), region, budget, self._proof)
 
         def bound(tops: Array) -> float:
-            return float(np.delete(labels.possible(-tops[1::2], tops[::2]), own).any())
+            return float(np.delete(labels.margins.possible(-tops[1::2], tops[::2]), own).any())
 
         goal = replace(goal, sums=labels.raw_sums, bound=bound)
         best = largest(goal, [region], budget, self._proof, Best(0.0, 1.0, region.centre, region), 0, 0)

@@ -6,6 +6,7 @@ from typing import Any
 
 from dtbdd.checkers.protocol import Engine, Outcome, Verdict, Votes, only_votes
 from dtbdd.errors import require
+from dtbdd.reasons import Reason
 from dtbdd.running.budget import Budget, OutOfBudget
 
 # CaDiCaL cannot be stopped, but a slice of conflicts on a formula this small takes a few hundredths of a second.
@@ -44,7 +45,7 @@ def run_briefly(question: Votes, budget: Budget) -> Outcome:
     with contextlib.suppress(OutOfBudget):
         budget.check()
         return _decide(question, solve)
-    return Outcome(Verdict.UNKNOWN, reason="the time ran out")
+    return Outcome(Verdict.UNKNOWN, reason=Reason.TIME)
 
 
 def decide(question: Votes) -> Outcome:

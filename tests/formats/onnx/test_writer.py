@@ -22,7 +22,8 @@ from dtbdd.trees.nodes import LEAF, Nodes
 from ensembles.additive import Additive
 from ensembles.arithmetic import Arithmetic
 from ensembles.links import LabelRule, Link
-from ensembles.steps import AFFINE, CURVES, Step
+from ensembles.step_kinds import AFFINE, CURVES
+from ensembles.steps import Step
 from tests.formats.onnx.runtime import edge_rows
 from tests.formats.sklearn.pipelines import customers
 from tests.soak.written import Graph

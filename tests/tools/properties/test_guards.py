@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from dtbdd.tools.properties.link_rounding import bounds_as_run
 
 import dtbdd
 from dtbdd.space.counters import Combination
 from dtbdd.space.features import Feature, Kind, Naming, Schema
 from dtbdd.space.splits import Op, Split
 from dtbdd.tools.properties import flips, moves, searching, stability, twins
-from dtbdd.tools.properties.link_rounding import bounds_as_run
 from ensembles.arithmetic import Arithmetic
 from ensembles.formats.catboost_hash import HashedFeature
 from ensembles.links import LabelRule, Link

@@ -22,7 +22,8 @@ from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
 from ensembles.links import LabelRule
 from ensembles.majority import Majority
-from ensembles.steps import AFFINE, Step, Steps
+from ensembles.step_kinds import AFFINE
+from ensembles.steps import Step, Steps
 from ensembles.sums.side import as_sum
 
 
