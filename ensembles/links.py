@@ -141,7 +141,7 @@ class Link:
         return ranges[0] * (1 - np.sign(ranges[0]) * error), ranges[1] * (1 + np.sign(ranges[1]) * error)
 
     def bounds_as_run(self, ends: Array, float32: bool) -> Array:
-        """From the least and the greatest raw scores in this precision, as two rows, the same of a library's outputs."""
+        """From the least and the greatest raw scores in this precision, as two rows, those of a library's outputs."""
         folds, results = self.as_folds(ends.shape[1], float32), []
         with np.errstate(all="ignore"):
             for steps, own in zip(folds, np.hsplit(ends, len(folds)), strict=True):

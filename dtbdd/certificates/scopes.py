@@ -18,7 +18,7 @@ from ensembles.formats.catboost_hash import HashedFeature
 
 def scope_of(cells: Cells, frame: str | None = None) -> Json:
     """The frames and the inputs. One model's stand for both sides."""
-    scope = cells.scope.plain
+    scope = cells.scope
     hot = {column: number for number, columns in enumerate(scope.groups.values()) for column in columns}
     inputs = []
     for index, column in enumerate(scope.columns):
@@ -29,7 +29,7 @@ def scope_of(cells: Cells, frame: str | None = None) -> Json:
 
 
 def _values(cells: Cells, index: int) -> Json:
-    scope, column = cells.scope.plain, cells.scope.columns[index]
+    scope, column = cells.scope, cells.columns[index]
     features, axis = scope.features(column.positions), cells.column_axis[index]
     entry: Json = {"missing": True} if column.missing else {}
     if column.values is not None:
@@ -73,8 +73,8 @@ def _within(cells: Cells, index: int, entry: Json, first: int, last: int) -> Jso
     """An input with only these cells."""
     kept = {key: entry[key] for key in (*SIDES, "by_code") if key in entry}
     if index in cells.listed:
-        column, values = cells.scope.columns[index], cells.listed[index][first : last + 1]
-        features = cells.scope.plain.features(column.positions)
+        column, values = cells.columns[index], cells.listed[index][first : last + 1]
+        features = cells.scope.features(column.positions)
         named = [_named(value, features, column.unseen, column.by_code) for value in values if value == value]
         return kept | {"values": named} | ({"missing": True} if len(named) < len(values) else {})
     start = cells.start[cells.column_axis[index]]

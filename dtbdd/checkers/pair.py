@@ -36,7 +36,7 @@ class Pair:
     def __init__(self, left: Model, right: Model, domain: Domain | None = None, silence: bool = False) -> None:
         _refuse_unlike_serving(left, right)
         self.models = left, right
-        self.cells, self.trees = cut(self.models, domain, unknowns=True, silence=silence)
+        self.cells, self.trees = cut(self.models, domain, derived=True, silence=silence)
         self.left_members = len(left.nodes.roots)
 
     @cached_property

@@ -8,6 +8,8 @@ from typing import Any
 from dtbdd import hooks
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.errors import UndecidedError
+from dtbdd.reasons import Reason
+from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.values import Value
 
@@ -43,9 +45,10 @@ class Witness:
     right: dict[str, Any]
     frame: str | None = None  # The type of frame that it must stand in, if that is not float64 or the user's choice.
     tie: bool = False  # The labels differ where both models are at a tie.
+    point: Array | None = field(default=None, repr=False, compare=False)  # In the cells that it was found in.
 
     def to_dict(self) -> dict[str, Any]:
-        return strict(vars(self))
+        return strict({key: value for key, value in vars(self).items() if key != "point"})
 
 
 @dataclass(frozen=True)
@@ -109,12 +112,18 @@ class Result:
     data: dict[str, Any] | None = None  # The number of `rows`, and which of them `disagree` and are `flipped`.
     options: dict[str, Any] | None = None
     study: Any = field(default=None, repr=False, compare=False)  # For reports and certificates.
+    stopped_by: Reason | None = field(default=None, repr=False)  # What `reason` starts with, if it is typed.
     proofs: "tuple[Result, ...]" = field(default=(), repr=False, compare=False)  # Of an "equivalent", one per reading.
 
     @property
     def claim(self) -> str:
         """The first line, without the verdict's own word."""
         return hooks.call("claim", self)
+
+    @property
+    def points(self) -> list[Array]:
+        """That of the witness in the cells of `comparison`, if it has one."""
+        return [] if self.witness is None or self.witness.point is None else [self.witness.point]
 
     def __bool__(self) -> bool:
         if self.verdict is Verdict.UNKNOWN:

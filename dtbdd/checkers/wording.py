@@ -7,12 +7,14 @@ from typing import Any, SupportsFloat
 
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Cause, Coverage, Result, Witness
+from dtbdd.reasons import Reason
 from dtbdd.space.values import Value, spell
 from dtbdd.text import counted
 from dtbdd.trees.model import NO_PREDICTION
 
 _MOST_FEATURES = 40
 _MOST_STEPS = 16
+_WITH_OWN_ADVICE = Reason.ROUNDING, Reason.UNREAL
 
 
 def value_text(value: Value | None) -> str:
@@ -90,7 +92,7 @@ def details(result: Result) -> list[str]:
         lines.append(f"Scores count as equal within tol {result.tol:.3g}.")
     if result.rounding and result.verdict is not Verdict.DIFFERENT:
         lines.append(f"The libraries' own rounding can move the scores by up to {result.rounding:.3g}.")
-    if result.verdict is Verdict.UNKNOWN and not result.caveats and "--" not in result.reason:
+    if result.verdict is Verdict.UNKNOWN and not result.caveats and result.stopped_by not in _WITH_OWN_ADVICE:
         advice = "Try a longer --timeout, another --engine or a narrower --domain."
         lines.append(f"No input that differs was found. {advice}")
     if result.equivalent_with:

@@ -10,7 +10,6 @@ import numpy as np
 from dtbdd.checkers.result import Cause
 from dtbdd.comparison.back_causes import link_causes, rule_causes
 from dtbdd.space.arrays import Array
-from dtbdd.space.cells import columns_of
 from dtbdd.space.features import Kind
 from dtbdd.space.splits import Op
 from dtbdd.space.values import spell
@@ -208,7 +207,7 @@ class _Finder:
             moved ^= 1 << nan
         if moved and not self.grid.ordered[axis]:
             column = int(np.flatnonzero(cells.column_axis == axis)[0])
-            if column in cells.listed or cells.scope.columns[column].kind is Kind.NOMINAL:
+            if column in cells.listed or cells.columns[column].kind is Kind.NOMINAL:
                 return kinds | {"category"}
             span = slice(cells.start[axis], cells.start[axis + 1])
             tiny = np.flatnonzero(np.maximum(np.abs(cells.low[span]), np.abs(cells.high[span])) < _ZERO_BAND)
@@ -218,7 +217,7 @@ class _Finder:
         if moved:
             cell = cells.start[axis] + moved.bit_length() - 1
             one_step = moved.bit_count() == 1 and cells.low[cell] == cells.high[cell]
-            columns = (cells.scope.columns[at] for at in np.flatnonzero(cells.column_axis == axis).tolist())
+            columns = (cells.columns[at] for at in np.flatnonzero(cells.column_axis == axis).tolist())
             one_step = one_step and not any(column.wide or column.decimals is not None for column in columns)
             kinds.add("threshold" + ("-down" if before & moved else "-up") * bool(one_step))
         return kinds
@@ -226,7 +225,7 @@ class _Finder:
     def _test_text(self, side: int, node: int) -> str:
         model = self.sides[side].model
         split = model.nodes.splits[model.nodes.split[self.sides[side].nodes[node]]]
-        name = self.cells.scope.columns[columns_of(self.cells.scope, side)[split.feature]].name
+        name = self.cells.columns[self.cells.columns_of(side)[split.feature]].name
         feature = replace(model.schema.tested[split.feature], name=name)
         if feature.kind is not Kind.NUMERIC:
             return condition(feature, split)

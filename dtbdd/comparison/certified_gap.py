@@ -63,7 +63,7 @@ def _state_bound(
     cells, question = comparison.pair.cells, comparison.scores or score_question(comparison.plain, None)
     guesses = cancelling.of_sums(question.alignment, 1.0, question.noise, budget)
     if search.around is not None and search.radius is not None:
-        windows, known = Neighbourhoods(search.around, cells, search.radius).windows, list(guesses)
+        windows, known = Neighbourhoods(search.around, cells, search.radius).boxes, list(guesses)
         for _, scope in window_scopes(cells, windows.low, windows.high, comparison.reading.frame):
             _state(certificate.claim(scope, known, budget), question, upper)
     elif claim is None or not may_loosen or question.after_link or question.proved_gap > question.noise:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 from dtbdd.checkers.protocol import Engine, Outcome, Question, Verdict
 from dtbdd.checkers.result import Result, Witness
 from dtbdd.comparison.questions import Comparison
-from dtbdd.comparison.witnesses import evaluate, polish, unshared_causes
+from dtbdd.comparison.witnesses import plain_witness, unshared_causes
 from dtbdd.deadline import OutOfBudget, checkpoint
+from dtbdd.reasons import Reason
 from dtbdd.running.budget import Budget
 from ensembles.engines.registry import DIAGRAM_ENGINES
 
@@ -32,24 +33,16 @@ def decide(
     engines = ", ".join({other.engine: None for other in outcomes.values() if other.verdict is outcome.verdict})
     if outcome.verdict is Verdict.DIFFERENT:
         assert outcome.point is not None
-        target, near = (data and data.nearest(comparison.pair.cells, outcome.point)) or (
-            comparison.pair.cells.plain_point,
-            None,
-        )
-        point = polish(comparison, _counting(comparison, part), outcome.point, target)
-        row = comparison.pair.cells.row(point, near)
-        witness = evaluate(comparison, data.named(comparison.pair.cells, row) if data else row)
+        witness = plain_witness(comparison, outcome.point, _counting(comparison, part).severity, data)
         if witness is not None and witness.left["differs"]:
-            comparison.points.append(point)
             if not explain:
                 return replace(plain_result(comparison, Verdict.DIFFERENT, engines, budget), witness=witness)
             return different(comparison, witness, engines, budget)
-        reason = "the engine found a candidate that evaluating both models does not confirm"
-        outcome = replace(outcome, verdict=Verdict.UNKNOWN, reason=reason)
-    if comparison.pair.cells.has_unknowns and not budget.expired:
-        from dtbdd.comparison.realising import UNREAL, refined
+        outcome = replace(outcome, verdict=Verdict.UNKNOWN, reason=Reason.UNCONFIRMED)
+    if any(other.reason is Reason.UNREAL for other in outcomes.values()) and not budget.expired:
+        from dtbdd.comparison.refining import refined
 
-        if any(other.reason == UNREAL for other in outcomes.values()) and (finer := refined(comparison)):
+        if finer := refined(comparison):
             return decide(finer, engine, budget, data, explain)
     proved = [name for name, other in outcomes.items() if other.verdict is Verdict.EQUIVALENT]
     established = "".join(
@@ -61,6 +54,7 @@ def decide(
         result,
         exact=outcome.exact and outcome.verdict is not Verdict.UNKNOWN,
         reason=outcome.reason + (established if outcome.verdict is Verdict.UNKNOWN else ""),
+        stopped_by=outcome.reason if isinstance(outcome.reason, Reason) else None,
         proved_gap=result.tol if gap is None and "score" in proved else gap,
     )
 
@@ -134,15 +128,15 @@ def _counting(comparison: Comparison, part: str) -> Question:
 
 
 def _real(comparison: Comparison, part: str, outcome: Outcome, budget: Budget) -> Outcome:
-    """Where counters are free unknowns, a difference counts only at a point that some input gives."""
+    """Where derived axes are free, a difference counts only at a point that some input gives."""
     cells = comparison.pair.cells
-    if not cells.has_unknowns or outcome.verdict is not Verdict.DIFFERENT:
+    if not cells.derived or outcome.verdict is not Verdict.DIFFERENT:
         return outcome
     severity = _counting(comparison, part).severity
-    from dtbdd.comparison.realising import UNREAL, real_point
+    from ensembles.optimise.real_points import real_point
 
     assert outcome.point is not None
     point = real_point(cells, severity, outcome.point, budget)
     if severity(point[None])[0]:
         return replace(outcome, point=point)
-    return Outcome(Verdict.UNKNOWN, engine=outcome.engine, reason=UNREAL)
+    return Outcome(Verdict.UNKNOWN, engine=outcome.engine, reason=Reason.UNREAL)

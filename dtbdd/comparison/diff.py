@@ -170,7 +170,7 @@ class _Work:
         budget.report("regions")
         seconds = min(_ROW_REGION_SECONDS if found.rows else _REGION_SECONDS, budget.remaining / 8)
         outcomes = outcomes if outcomes is not None and outcomes.comparison is comparison else None
-        return replace(found, regions=main_regions(comparison, outcomes, budget.part(seconds)))
+        return replace(found, regions=main_regions(comparison, found.result.points, outcomes, budget.part(seconds)))
 
     def _gap(self, found: Diff) -> Diff:
         """The gap, and the verdict again, as the search for the gap may come upon a difference."""
@@ -188,7 +188,8 @@ class _Work:
         elif limit is not None and not is_near:
             share = budget.part(budget.remaining / 2)
         to_settle = None if limit is None else Limit(limit, budget)
-        search = self._search = GapSearch(self.study, self._around, share, not noise or limit is not None, to_settle)
+        output = not noise or limit is not None
+        search = self._search = GapSearch(self.study, self._around, share, output, to_settle, result)
         gap = search.largest()
         if result.verdict is Verdict.UNKNOWN and not noise and "score" in gap.witness.left["differs"]:
             reading = max(search.found, key=lambda own: search.found[own].lower)

@@ -15,7 +15,6 @@ from dtbdd.checkers.result import Witness, strict
 from dtbdd.checkers.wording import region_text
 from dtbdd.comparison.changes.outcomes import Outcomes
 from dtbdd.comparison.questions import Comparison
-from dtbdd.comparison.realising import pinned
 from dtbdd.comparison.row_regions import DisagreeingRows
 from dtbdd.comparison.witnesses import witness_at
 from dtbdd.running.budget import Budget, OutOfBudget
@@ -24,7 +23,6 @@ from dtbdd.space.regions import Live, conditions, holds_point, rule_text, share_
 from dtbdd.text import counted
 from dtbdd.trees.nodes import number_pairs
 from ensembles.engines import growing
-from ensembles.engines.probe import sample
 
 MOST_REGIONS = 5
 
@@ -57,7 +55,7 @@ class Region:
 def disagreeing_share(comparison: Comparison, budget: Budget) -> Fraction | None:
     """For trees and votes, the exact share of cells in which they differ, if it is counted in time."""
     questions = [question.votes for question in comparison.questions.values() if question.votes]
-    if len(questions) < len(comparison.questions) or comparison.pair.rejects_some or comparison.pair.cells.has_unknowns:
+    if len(questions) < len(comparison.questions) or comparison.pair.rejects_some or comparison.pair.cells.derived:
         return None
     label, firsts = number_pairs(questions[0].label, questions[-1].label)
     either = questions[0] if len(questions) == 1 else Votes(questions[0].trees, label, 1, len(firsts))
@@ -68,8 +66,10 @@ def disagreeing_share(comparison: Comparison, budget: Budget) -> Fraction | None
     return Fraction(count, either.grid.points)
 
 
-def main_regions(comparison: Comparison, outcomes: Outcomes | None, budget: Budget) -> tuple[Region, ...]:
-    """Regions grown from the data's rows that disagree, or else from witnesses and other points that differ.
+def main_regions(
+    comparison: Comparison, seeds: list[Array], outcomes: Outcomes | None, budget: Budget
+) -> tuple[Region, ...]:
+    """Regions grown from the data's rows that disagree, or else from `seeds` and other points that differ.
 
     Labels go before scores, and then those with the most rows, or the largest, go first.
     """
@@ -79,9 +79,9 @@ def main_regions(comparison: Comparison, outcomes: Outcomes | None, budget: Budg
             break
         own = None if outcomes is None else DisagreeingRows(outcomes, part)
         own = own if own is not None and len(own.rows) else None
-        others = ((point, None) for point in _starts(comparison, question, comparison.points, budget))
+        others = ((point, None) for point in _starts(comparison, question, seeds, budget))
         if own is None and outcomes is not None and any(severity.any() for severity in outcomes.severities.values()):
-            others = ((point, None) for point in comparison.points)
+            others = ((point, None) for point in seeds)
         for point, row in own.starts() if own else others:
             if len(found) == 2 * MOST_REGIONS or (found and budget.expired):
                 break
@@ -91,7 +91,7 @@ def main_regions(comparison: Comparison, outcomes: Outcomes | None, budget: Budg
                 continue
             claim, gap = _claim(comparison, part, point, budget)
             live = growing.grow(question.trees, point, claim, budget.part(budget.remaining / 2))
-            live = pinned(cells, live, point) if cells.has_unknowns else live
+            live = cells.derived.pinned(live, point)
             live = own.without_needless_nan(live) if own else live
             words = own.described(live, witness.row) if own else (rule_text(cells, live), conditions(cells, live))
             share, rows = float(share_of(cells.grid, live)), len(own.within(live)) if own else None
@@ -108,10 +108,10 @@ def _starts(comparison: Comparison, question: Question, seeds: list[Array], budg
     yield from seeds
     cells = comparison.pair.cells
     count = int(np.clip(500_000 // (len(question.trees.roots) + cells.grid.axes + 1), 8, 512))
-    points = cells.settled(sample(cells, count, np.random.default_rng(0), missing=0.02))
+    points = cells.settled(cells.sample(count, np.random.default_rng(0), missing=0.02))
     severity = question.severity(points).astype(np.float64)
     yield from points[np.argsort(-severity, kind="stable")[: np.count_nonzero(severity)]]
-    if question.votes and not cells.has_unknowns:
+    if question.votes and not cells.derived:
         try:
             yield from (box.point() for box in islice(walk.finds(walk.start(question), budget.part(1.0)), 2000))
         except OutOfBudget:

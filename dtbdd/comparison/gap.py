@@ -3,47 +3,47 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from dtbdd.checkers.protocol import Verdict
-from dtbdd.checkers.result import Coverage, Witness, strict
+from dtbdd.checkers.result import Coverage, Result, Witness, strict
 from dtbdd.checkers.wording import scope_lines, witness_lines
 from dtbdd.comparison.on_rows import severities_of
 from dtbdd.comparison.pair_study import ChangeStudy
 from dtbdd.comparison.questions import Comparison
-from dtbdd.comparison.realising import real_point
 from dtbdd.comparison.rejecting import find_rejection, rejected_row
 from dtbdd.comparison.scope_text import coverage
-from dtbdd.comparison.witnesses import evaluate, witness_at
+from dtbdd.comparison.witnesses import evaluate, plain_witness
 from dtbdd.deadline import until
 from dtbdd.running.budget import Budget
-from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
-from dtbdd.space.floats import round_down
 from dtbdd.study.narrowings import near_rows
+from dtbdd.study.plain_points import plain_point
 from dtbdd.study.readings import Reading
 from dtbdd.study.side_conditions import settle
-from ensembles.engines.gaps import Extent, largest_gap
-from ensembles.engines.output_gaps import output_measure
-from ensembles.engines.probe import sample
-from ensembles.engines.unlike_links import unlike_measure
-from ensembles.engines.worst_case import LargestSize, Measure, improved, worst_within
+from ensembles.optimise.boxes import Boxes
+from ensembles.optimise.climbing import guess
+from ensembles.optimise.maximising import maximise
+from ensembles.optimise.objective import Bounds, Objective
+from ensembles.optimise.output_gaps import output_gap
+from ensembles.optimise.real_points import real_point
+from ensembles.optimise.score_gaps import AcrossLinks, LargestSize, attained, gaps_at
+from ensembles.optimise.unlike_links import unlike_gap
 from ensembles.sums.classes import class_order
 from ensembles.sums.linked import score_question
 from ensembles.sums.output_bounds import output_rounding
-from ensembles.sums.scores import ScoreQuestion
-from ensembles.sums.side import link_of, numeric_leaves
-from ensembles.sums.terms import Terms
+from ensembles.sums.side import link_of
 
 if TYPE_CHECKING:
     from dtbdd.study.near_rows import Neighbourhoods
     from dtbdd.study.user_rows import UserRows
 
 _RAW_SHARE = 0.9
-_OUTPUT_STEPS = 700
+_OUTPUT_STEPS, _OUTPUT_GUESSES = 700, 512
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Limit(NamedTuple):
 class GapSearch:
     """The inquiry how far apart the scores can get: anywhere, or if the options say so, near the rows `around`.
 
-    With a `limit` it ends once that is exceeded.
+    With a `limit` it ends once that is exceeded. It starts from the witness of the `verdict`.
     """
 
     def __init__(
@@ -124,7 +124,9 @@ class GapSearch:
         budget: Budget,
         output: bool,
         limit: Limit | None = None,
+        verdict: Result | None = None,
     ) -> None:
+        self._verdict = verdict
         self.study, self.around, self._budget, self._output, self._limit = study, around, budget, output, limit
         self.radius = study.options.near
         self.readings = study.readings
@@ -174,7 +176,9 @@ class GapSearch:
             severities_of(comparison, self.around)  # It finds the rows that a multiway split rejects.
             near = Neighbourhoods(self.around, comparison.pair.cells, self.radius)
         share = self._budget.part(self._budget.remaining / (len(self.readings) - len(self.found)))
-        return gap_of(comparison, share, self.around, near, self._output, self._limit)
+        verdict = self._verdict
+        starts = verdict.points if verdict is not None and verdict.comparison is comparison else []
+        return _OneGap(comparison, self.around, near, self._limit).largest(share, self._output, starts)
 
     def _rejection(self, comparison: Comparison) -> Witness | Caveat | None:
         if self.around is None or self.radius is None:
@@ -209,117 +213,97 @@ def _widest(gaps: list[Gap]) -> Gap:
     return replace(worst, upper=max(gap.upper for gap in gaps), rounding=rounding, scope=gaps[0].scope, assumes=assumes)
 
 
-def gap_of(
-    comparison: Comparison,
-    budget: Budget,
-    data: "UserRows | None",
-    near: "Neighbourhoods | None",
-    output: bool,
-    limit: Limit | None,
-) -> Gap:
+class _OneGap:
     """The gap of one reading: everywhere, or `near` the rows of `data`."""
-    question = comparison.scores or score_question(comparison.plain, None)
-    output = output and question.before_link and link_of(comparison.pair.models[0]) != "argmax"
-    share = budget.part(budget.remaining * (_RAW_SHARE if output else 1))
-    counters = comparison.pair.cells.has_unknowns
-    if limit is not None and (room := limit.gap - output_rounding(question)) >= 0:
-        limit = limit._replace(gap=room)
-    if near is None:
-        extent, window = largest_gap(question, share), 0
-        if counters:
-            lower, point = _attained(comparison, question, extent.point)
-            extent = Extent(lower, extent.upper, point)
-        elif not (question.before_link or question.after_link):
-            extent = _settled(extent, LargestSize(), question.differences, limit)
-    elif question.after_link:
-        extent, window = worst_within(*unlike_measure(question), near.windows, share)
-    else:
-        extent, window = worst_within(LargestSize(), question.differences, near.windows, share)
-    gap = _gap(comparison, question, extent, data, near, window)
-    if output:
-        with until(math.inf):  # The raw gap is known by now, and must not be lost.
-            measure, sums = output_measure(question, extent.upper)
-        if counters and near is None:  # Only this point is known to be real.
-            extent = improved(Extent(-1.0, measure.bound(sums), extent.point), measure, sums, extent.point[None])
-        elif near is None:
-            starts = np.vstack([extent.point, sample(comparison.pair.cells, 512, np.random.default_rng(0))])
-            best = improved(Extent(-1.0, 0.0, extent.point), measure, sums, starts)
-            extent = _settled(measure.search(sums, best, budget.steps(_OUTPUT_STEPS)), measure, sums, limit)
+
+    def __init__(
+        self, comparison: Comparison, data: "UserRows | None", near: "Neighbourhoods | None", limit: Limit | None
+    ) -> None:
+        self._comparison, self._data, self._near, self._cells = comparison, data, near, comparison.pair.cells
+        self._question = comparison.scores or score_question(comparison.plain, None)
+        self._boxes = Boxes.whole(self._cells.grid, self._cells.plain_point) if near is None else near.boxes
+        if limit is not None and (room := limit.gap - output_rounding(self._question)) >= 0:
+            limit = limit._replace(gap=room)
+        self._limit = limit if near is None else None
+        self._all_are_inputs = near is not None or not self._cells.derived
+
+    def largest(self, budget: Budget, output: bool, starts: list[Array]) -> Gap:
+        """With `output`, also that after the link. `starts` are points of real inputs."""
+        question = self._question
+        output = output and question.before_link and link_of(self._comparison.pair.models[0]) != "argmax"
+        raw = self._of_scores(budget.part(budget.remaining * _RAW_SHARE) if output else budget, starts)
+        gap = self._gap(raw)
+        if output:
+            linked = self._gap(self._of_outputs(raw, budget))
+            rounding = _if_finite(output_rounding(question))
+            gap = replace(gap, output=replace(linked, rounding=rounding, before_link=False, after_link=True))
+        return replace(gap, seconds=budget.elapsed)
+
+    def _of_scores(self, budget: Budget, starts: list[Array]) -> Bounds:
+        question = self._question
+        objective: Objective
+        if not question.after_link:
+            objective = LargestSize(question.differences)
         else:
-            extent, window = worst_within(measure, sums, near.windows, budget)
-        linked = _gap(comparison, question, extent, data, near, window)
-        gap = replace(
-            gap,
-            output=replace(linked, rounding=_if_finite(output_rounding(question)), before_link=False, after_link=True),
-        )
-    return replace(gap, seconds=budget.elapsed)
+            objective = AcrossLinks(question) if self._near is None else unlike_gap(question)
+        best = maximise(objective, self._boxes, budget)
+        if self._near is not None:
+            return best
+        if not self._all_are_inputs:
+            gaps = partial(gaps_at, question)
+            points = np.array([real_point(self._cells, gaps, best.point, Budget()), *starts])
+            return attained(question, best, points[gaps(points).argmax()])
+        if not (question.before_link or question.after_link):
+            best = self._against_limit(objective, best)
+        return attained(question, best, best.point)
 
+    def _of_outputs(self, raw: Bounds, budget: Budget) -> Bounds:
+        with until(math.inf):  # The raw gap is known by now, and must not be lost.
+            objective = output_gap(self._question, raw.upper)
+        best = objective.improved(Bounds(-1.0, objective.bound(objective.sums), raw.point), raw.point[None], raw.box)
+        if not self._all_are_inputs:
+            return best
+        if self._near is not None:
+            return maximise(objective, self._boxes, budget, best)
+        best = guess(objective, best, self._cells.sample(_OUTPUT_GUESSES, np.random.default_rng(0)))
+        return self._against_limit(objective, maximise(objective, self._boxes, budget.steps(_OUTPUT_STEPS), best))
 
-def _settled(extent: Extent, measure: Measure, sums: list[Terms], limit: Limit | None) -> Extent:
-    """If the limit lies between the bounds, a search only above it, which is far less work than closing them."""
-    if limit is None or not extent.lower <= limit.gap < extent.upper:
-        return extent
-    floor = max(extent.lower, limit.gap * (1 - 1e-9))  # A search's bound may end a hair above its floor.
-    found = measure.search(sums, extent._replace(lower=floor), limit.budget)
-    return (found if found.lower > floor else extent)._replace(upper=min(extent.upper, found.upper))
+    def _against_limit(self, objective: Objective, best: Bounds) -> Bounds:
+        """If the limit lies between the bounds, a search only above it, which is far less work than closing them."""
+        limit = self._limit
+        if limit is None or not best.lower <= limit.gap < best.upper:
+            return best
+        floor = limit.gap * (1 - 1e-9)  # A search's bound may end a hair above its floor.
+        return maximise(objective, self._boxes, limit.budget, best, floor)
 
+    def _gap(self, best: Bounds) -> Gap:
+        question, near = self._question, self._near
+        rounding = question.known_rounding
+        # Near rows, the search behind a calibration curve is about the exact outputs.
+        if rounding is None or (near is not None and any(side.model.link.jumps for side in question.sides)):
+            rounding = _if_finite(output_rounding(question))
+        covered = coverage(self._comparison.pair, ("score",), question)
+        gap = Gap(best.lower, best.upper, self._witness(best), covered, 0.0, rounding)
+        gap = replace(gap, before_link=question.before_link, after_link=question.after_link)
+        return gap if near is None else replace(gap, row=int(near.rows[best.box or 0]), radius=near.radius)
 
-def _gap(
-    comparison: Comparison,
-    question: ScoreQuestion,
-    extent: Extent,
-    data: "UserRows | None",
-    near: "Neighbourhoods | None",
-    window: int,
-) -> Gap:
-    if near is None:
-        target, like = (data and data.nearest(comparison.pair.cells, extent.point)) or (
-            comparison.pair.cells.plain_point,
-            None,
-        )
-        point = extent.point if comparison.pair.cells.has_unknowns else _towards(target, question, extent.point)
-        witness = witness_at(comparison, point, like)
-    else:
-        point = _towards(near.windows.centre[window], question, extent.point)
-        inside = (near.windows.low[window] <= point) & (point <= near.windows.high[window])
-        witness = evaluate(comparison, near.row(window, np.where(inside, point, extent.point)))
-    assert witness is not None
-    rounding = question.known_rounding
-    # Near rows, the search behind a calibration curve is about the exact outputs.
-    if rounding is None or (near is not None and any(side.model.link.jumps for side in question.sides)):
-        rounding = _if_finite(output_rounding(question))
-    covered = coverage(comparison.pair, ("score",), question)
-    units = question.before_link, (), question.after_link
-    gap = Gap(extent.lower, extent.upper, witness, covered, 0.0, rounding, *units)
-    return gap if near is None else replace(gap, row=int(near.rows[window]), radius=near.radius)
+    def _witness(self, best: Bounds) -> Witness:
+        """A plain input at the same leaves, and so with the same gap."""
+        trees, window = self._question.trees, self._boxes.window(best.box)
+        leaves = trees.leaves(best.point[None])
+
+        def at_same_leaves(points: Array) -> Array:
+            inside = ((window.low <= points) & (points <= window.high)).all(axis=1)
+            return np.asarray(inside & (trees.leaves(points) == leaves).all(axis=0))
+
+        if self._near is None:
+            witness = plain_witness(self._comparison, best.point, at_same_leaves, self._data)
+        else:
+            point = plain_point(self._cells, best.point, window.centre, at_same_leaves)
+            witness = evaluate(self._comparison, self._near.row(best.box or 0, point), point)
+        assert witness is not None
+        return witness
 
 
 def _if_finite(rounding: float) -> float | None:
     return rounding if rounding < math.inf else None
-
-
-def _attained(comparison: Comparison, question: ScoreQuestion, point: Array) -> tuple[float, Array]:
-    """The largest gap that is found at a real point, where that at `point` may rest on free counters."""
-
-    def gaps(points: Array) -> Array:
-        return np.asarray(np.abs(question.gaps(question.leaves(points))).max(axis=1))
-
-    points = np.array([real_point(comparison.pair.cells, gaps, point, Budget()), *comparison.points])
-    best = points[gaps(points).argmax()]
-    if question.after_link:
-        return float(gaps(best[None])[0]), best
-    leaves = question.leaves(best[None])
-    return round_down(max(abs(question.exact_gap(leaves, 0, at)) for at in range(len(question.differences)))), best
-
-
-def _towards(target: Array, question: ScoreQuestion, point: Array) -> Array:
-    """The point nearest to `target` at the same leaves, and so with the same gap. It has NaN only if they need it."""
-    box, plain, nan = Box(question.trees.grid), point.copy(), question.pair.cells.nan_cell
-    for leaf in question.trees.leaves(point[None])[:, 0].tolist():
-        question.trees.narrow_to(box, leaf)
-    for axis in np.flatnonzero(point != target).tolist():
-        live, aim = box.live(axis), int(target[axis])
-        live = (live & ~(1 << int(nan[axis])) if nan[axis] >= 0 else live) or live
-        above = live >> aim
-        plain[axis] = aim + (above & -above).bit_length() - 1 if above else live.bit_length() - 1
-    return plain

@@ -61,7 +61,8 @@ def from_data(comparison: Comparison, data: UserRows, severities: Severities, bu
     if witness is None or not witness.left["differs"]:
         return None
     if "rejects" not in witness.left | witness.right:
-        comparison.points += list(comparison.pair.cells.nearest_points([values[[number]] for values in data.columns]))
+        (point,) = comparison.pair.cells.nearest_points([values[[number]] for values in data.columns])
+        witness = replace(witness, point=point)
     result = different(comparison, witness, "data", budget)
     return with_line(result, f"the witness is row {number + 1:,} of the data, counted from 1")
 

@@ -53,7 +53,6 @@ class Comparison:
         self.sums: dict[str, SumQuestion] = {}  # Those of the questions that are about sums.
         self.questions = {part: self._labels() if part == "label" else self._scores() for part in parts}
         self.classes = class_order(*self.plain.models) if "score" in parts else ClassOrder()
-        self.points: list[Array] = []  # Where witnesses were confirmed.
 
     @cached_property
     def scope(self) -> Coverage:

@@ -30,12 +30,12 @@ def find_rejection(comparison: Comparison) -> Witness | Caveat | None:
         return _witness(comparison, cells.row(cells.plain_point), 1, OTHER_ORDER)
     if comparison.reading.frame == "int64" and (witness := _raising_on_int64(comparison)):
         return witness
-    for rejected in rejections(cells.scope.plain, comparison.given):
+    for rejected in rejections(cells.scope, comparison.given):
         for row in _rows_with(comparison, rejected):
             if witness := rejected_row(comparison, row, rejected.rejecting):
                 return witness
         if doubt is None and not _never_answers(comparison, rejected):
-            place = f"{spell(cells.scope.columns[rejected.column].name)} = {value_text(rejected.value)}"
+            place = f"{spell(cells.columns[rejected.column].name)} = {value_text(rejected.value)}"
             detail = f"One model raises on {place}, and the other is not proved to give no prediction there."
             doubt = Caveat("rejects", detail, "" if rejected.value == rejected.value else "--no-missing")
     return doubt
@@ -47,14 +47,14 @@ def _raising_on_int64(comparison: Comparison) -> Witness | None:
     for side in (side for side in (0, 1) if raising_counts(comparison.given, side)):
         for group in sorted(groups[side], key=sorted):
             if not any(smaller <= group for smaller in groups[1 - side]):
-                names = shortlist([cells.scope.columns[at].name for at in sorted(group)], 4)
+                names = shortlist([cells.columns[at].name for at in sorted(group)], 4)
                 return _witness(comparison, cells.row(cells.plain_point), side, f"{names} as int64")
     return None
 
 
 def rejected_row(comparison: Comparison, row: list[Value], rejecting: int) -> Witness | None:
     """The witness for a row that the model `rejecting` does not take. None if the other gives no answer either."""
-    scope = comparison.pair.cells.scope.plain
+    scope = comparison.pair.cells.scope
     for feature, index in zip(scope.schemas[rejecting].features, scope.columns_of(rejecting).tolist(), strict=True):
         column = scope.columns[index]
         if not takes(feature, row[index], column.by_code):
@@ -76,10 +76,8 @@ def _witness(comparison: Comparison, row: list[Value], rejecting: int, what: str
 
 def _rows_with(comparison: Comparison, rejected: Unshared) -> Iterator[list[Value]]:
     """A plain row with the value, and then random ones."""
-    from ensembles.engines.probe import sample
-
     cells = comparison.pair.cells
-    for point in cells.plain_point, *sample(cells, _TRIALS, np.random.default_rng(0)):
+    for point in cells.plain_point, *cells.sample(_TRIALS, np.random.default_rng(0)):
         row = cells.row(point)
         row[rejected.column] = rejected.value
         yield row
@@ -88,7 +86,7 @@ def _rows_with(comparison: Comparison, rejected: Unshared) -> Iterator[list[Valu
 def _never_answers(comparison: Comparison, rejected: Unshared) -> bool:
     """Whether some tree of the other model has no prediction for the value, whatever the rest of the row is."""
     cells, side = comparison.pair.cells, 1 - rejected.rejecting
-    feature = cells.scope.columns[rejected.column].positions[side]
+    feature = cells.columns[rejected.column].positions[side]
     if feature is None:
         return False
     model, row = comparison.given[side], next(_rows_with(comparison, rejected))

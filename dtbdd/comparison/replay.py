@@ -9,11 +9,9 @@ from dtbdd.checkers.result import Result
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.witnesses import witness_at
 from dtbdd.formats.real_library import replay
-from dtbdd.space.cells import columns_of
 from dtbdd.space.values import Value
 from dtbdd.study.study import Study
 from dtbdd.trees.model import NO_PREDICTION
-from ensembles.engines.probe import sample
 
 PROBE_ROWS = 64
 
@@ -23,7 +21,7 @@ def replay_result(result: Result, study: Study, further: Sequence[list[Value]] =
     comparison: Comparison = result.comparison
     cells = comparison.pair.cells
     if result.witness is None:
-        points = sample(cells, PROBE_ROWS, np.random.default_rng(0), missing=0.1)
+        points = cells.sample(PROBE_ROWS, np.random.default_rng(0), missing=0.1)
         rows = [witness.row for witness in (witness_at(comparison, point) for point in points) if witness is not None]
     else:
         rows = [result.witness.row]
@@ -32,8 +30,8 @@ def replay_result(result: Result, study: Study, further: Sequence[list[Value]] =
         if result.witness is not None and getattr(result.witness, word).get("rejects", NO_PREDICTION) != NO_PREDICTION:
             answers[word] = [{"skipped": "the model does not take this input"}]
             continue
-        columns = columns_of(cells.scope.plain, side).tolist()
+        columns = cells.scope.columns_of(side).tolist()
         own = [[row[column] for column in columns] for row in (*rows, *further)]
-        by_code = [cells.scope.columns[column].by_code for column in columns]
+        by_code = [cells.columns[column].by_code for column in columns]
         answers[word] = replay(study.loaded[side].source, comparison.given[side], own, by_code)
     return answers

@@ -31,7 +31,7 @@ class DisagreeingRows:
             clearness = np.zeros(data.count)
             clearness[outcomes.counted] = np.abs([boundary.position, boundary.position + boundary.move]).min(axis=0)
         rows = np.flatnonzero((severity > 0) & ~data.excluded)
-        alike = [c.by_code for c in cells.scope.plain.columns] == [c.by_code for c in data.scope.columns]
+        alike = [c.by_code for c in cells.scope.columns] == [c.by_code for c in data.scope.columns]
         self.rows = rows[np.argsort(-clearness[rows], kind="stable")] if alike and data.columns else rows[:0]
         self._points = cells.nearest_points([values[self.rows] for values in data.columns], keep_nan=True)
 
@@ -61,7 +61,7 @@ class DisagreeingRows:
         found = conditions(cells, live)
         for axis in sorted(live):
             text, column = rule_text(cells, {axis: live[axis]}), int(np.argmax(cells.column_axis == axis))
-            name = cells.scope.columns[column].name
+            name = cells.columns[column].name
             if _LONG_NUMBER.search(text) and column < len(witness) and len(found[name].get("ranges", ())) == 1:
                 values = np.append(self._data.columns[column][rows], witness[column])
                 if len(values := values[~np.isnan(values)]):

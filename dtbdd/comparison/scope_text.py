@@ -28,7 +28,7 @@ _MOST_IN_FULL = 5_000  # Names or values in one line. The options have the user'
 def coverage(
     pair: Pair, compared: tuple[str, ...], question: "ScoreQuestion | None", picks: bool = False, cutoff: str = ""
 ) -> Coverage:
-    scope = pair.cells.scope.plain
+    scope = pair.cells.scope
     wide = [column.wide for column in alike.kinds(scope.columns) if column.values is None]
     dtype = "float32" if scope.float32 and not (wide and all(wide)) else "float64"
     missing = any(column.missing for column in alike.kinds(scope.columns))
@@ -54,7 +54,7 @@ def coverage(
 
 
 def _pair_lines(pair: Pair) -> list[str]:
-    scope, lines = pair.cells.scope.plain, []
+    scope, lines = pair.cells.scope, []
     if pair.rejects_some:
         lines.append("left out: inputs for which a multiway split has no branch")
     lines.append(f"features: {len(scope.columns):,}, matched {scope.matched}")
@@ -110,7 +110,7 @@ def input_lines(cells: Cells) -> tuple[list[str], list[str]]:
     brief = _feature_lines(cells, 4, 10)
     if len(brief) > _MOST_LINES:
         brief[_MOST_LINES:] = [f"and {len(brief) - _MOST_LINES:,} more lines, which --json and --html have"]
-    scope, last = cells.scope.plain, []
+    scope, last = cells.scope, []
     columns = alike.kinds(scope.columns)
     if not any(column.missing for column in columns) and any(column.kind is not Kind.BOOLEAN for column in columns):
         last.append(
@@ -123,7 +123,7 @@ def input_lines(cells: Cells) -> tuple[list[str], list[str]]:
 
 def _feature_lines(cells: Cells, most_names: int, most_values: int) -> list[str]:
     """A line for each set of values, with the features that take it."""
-    scope = cells.scope.plain
+    scope = cells.scope
     texts: dict[str, int] = {}
     grouped = {column for columns in scope.groups.values() for column in columns}
     own = [*grouped, *cells.listed, *np.flatnonzero(np.isin(cells.column_axis, list(cells.narrowed))).tolist()]
@@ -146,7 +146,7 @@ def _feature_lines(cells: Cells, most_names: int, most_values: int) -> list[str]
 
 
 def _values(cells: Cells, index: int, most: int) -> str:
-    column = cells.scope.columns[index]
+    column = cells.columns[index]
     dtype = "float32" if cells.scope.is_float32(column) else "float64"
     nan = ", or NaN" * column.missing
     if all(feature.unused for feature in cells.scope.features(column.positions)):

@@ -9,7 +9,6 @@ import numpy as np
 
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.result import Cause
-from dtbdd.space.cells import columns_of
 from dtbdd.space.floats import round32
 from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64
 from dtbdd.space.matching import shortlist
@@ -33,7 +32,7 @@ def step_causes(pair: Pair) -> tuple[Cause, ...]:
     left, right = _facts(pair, 0), _facts(pair, 1)
     for column, unlike in _tested(pair).items():
         for summary, example in dict(_differences(left.get(column, {}), right.get(column, {}), unlike)).items():
-            found.setdefault(summary, []).append((pair.cells.scope.columns[column].name, example))
+            found.setdefault(summary, []).append((pair.cells.columns[column].name, example))
     return tuple(
         Cause("step", len(places), summary.replace("\0", shortlist([name for name, _ in places], 4)), _example(places))
         for summary, places in found.items()
@@ -46,7 +45,7 @@ def _example(places: list[tuple[str, str]]) -> str:
 
 
 def _facts(pair: Pair, side: int) -> dict[int, _Facts]:
-    columns, facts, seen = columns_of(pair.cells.scope, side), dict[int, _Facts](), Counter[tuple[int, str]]()
+    columns, facts, seen = pair.cells.columns_of(side), dict[int, _Facts](), Counter[tuple[int, str]]()
     for stage in pair.models[side].stages:
         column = int(columns[stage.column])
         for name, fact in stage.facts:

@@ -2,80 +2,44 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from dtbdd.checkers.protocol import Question
 from dtbdd.checkers.result import Cause, Witness
 from dtbdd.comparison.questions import Comparison
-from dtbdd.deadline import overdue
 from dtbdd.diagrams.proposition import Stumps
 from dtbdd.space.arrays import Array
-from dtbdd.space.cells import Cells
 from dtbdd.space.conditions import flag, missing
 from dtbdd.space.matching import shortlist
 from dtbdd.space.values import Value, spell
+from dtbdd.study.plain_points import OnPoints, plain_point
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import NO_ROUTE
 from dtbdd.trees.printing import condition
 from ensembles.majority import Majority
 
-_MOST_POLISHING_STEPS = 80
+if TYPE_CHECKING:
+    from dtbdd.study.user_rows import UserRows
 
 
-def polish(comparison: Comparison, question: Question, point: Array, target: Array) -> Array:
-    """A plainer point that differs about as much: no needless NaN or sliver, and like `target` if that will do."""
-    cells, severity = comparison.pair.cells, question.severity
-    if cells.has_unknowns:
-        return _polish_inputs(cells, severity, point, target)
-    enough = float(severity(point[None])[0]) / 2
-    for axis in np.flatnonzero(cells.odd[cells.start[:-1] + point])[:_MOST_POLISHING_STEPS].tolist():
-        if overdue(len(question.trees.test)):
-            return point
-        others = np.flatnonzero(~cells.odd[cells.start[axis] : cells.start[axis + 1]])
-        others = others[:: 1 + len(others) // 32]
-        trials = np.repeat(point[None], len(others), axis=0)
-        trials[:, axis] = others
-        found = severity(trials)
-        if found.any():
-            point, enough = trials[found.argmax()], min(enough, float(found.max()) / 2)
-    blocks = [np.flatnonzero(point != target)]
-    for step, block in enumerate(blocks):
-        if step == _MOST_POLISHING_STEPS or not len(block) or overdue(len(question.trees.test)):
-            break
-        trial = point.copy()
-        trial[block] = target[block]
-        if severity(trial[None])[0] >= enough > 0:
-            point = trial
-        elif len(block) > 1:
-            blocks += np.array_split(block, 2)
-    return point
-
-
-def _polish_inputs(cells: Cells, severity: Callable[[Array], Array], point: Array, target: Array) -> Array:
-    """For a real point with counters. Looking those up is slow, so each round tries all inputs in one batch."""
-    enough, axes = float(severity(point[None])[0]) / 2, cells.column_axis[: len(cells.scope.plain.columns)]
-    while len(axes := axes[point[axes] != target[axes]][:_MOST_POLISHING_STEPS]):
-        trials = np.repeat(point[None], len(axes), axis=0)
-        trials[np.arange(len(axes)), axes] = target[axes]
-        axes = axes[severity(cells.settled(trials)) >= enough]
-        trials = np.repeat(point[None], len(axes), axis=0)
-        trials[:, axes] = np.where(np.tri(len(axes), dtype=np.bool_), target[axes], point[axes])
-        trials = cells.settled(trials)
-        point = np.vstack([point, trials[severity(trials) >= enough]])[-1]
-    return point
+def plain_witness(
+    comparison: Comparison, point: Array, measure: OnPoints, data: "UserRows | None", share: float = 0.5
+) -> Witness | None:
+    """Both models on a plain input that keeps a `share` of what `measure` is at `point`, like a row of `data`."""
+    cells = comparison.pair.cells
+    target, like = (data and data.nearest(cells, point)) or (cells.plain_point, None)
+    point = plain_point(cells, point, target, measure, share, nodes=len(comparison.pair.trees.test))
+    row = cells.row(point, like)
+    return evaluate(comparison, data.named(cells, row) if data else row, point)
 
 
 def witness_at(comparison: Comparison, point: Array, near: list[Value] | None = None) -> Witness | None:
     """Both models evaluated on an input at `point`, which has the values of the row `near` where they fit."""
-    return evaluate(comparison, comparison.pair.cells.row(point, near))
+    return evaluate(comparison, comparison.pair.cells.row(point, near), point)
 
 
-def evaluate(comparison: Comparison, row: list[Value]) -> Witness | None:
-    """Both models evaluated on `row`, without any cells. None if one of them cannot route it."""
+def evaluate(comparison: Comparison, row: list[Value], point: Array | None = None) -> Witness | None:
+    """Both models evaluated on `row`, without any cells. None if one of them cannot route it. It keeps its `point`."""
     cells, models = comparison.pair.cells, comparison.pair.models
     encoded = [cells.encode_row(row, side) for side in (0, 1)]
     leaves = [model.nodes.descend(rows) for model, rows in zip(models, encoded, strict=True)]
@@ -88,12 +52,12 @@ def evaluate(comparison: Comparison, row: list[Value]) -> Witness | None:
         differs = [] if all(silent) else list(comparison.questions)
     left, right = (outputs_of(models[side], leaves[side], encoded[side][0]) | {"differs": differs} for side in (0, 1))
     tie = "label" in differs and not any(silent) and _is_tie(comparison, leaves, (left, right))
-    return replace(witness_of(comparison, row, left, right), tie=tie)
+    return replace(witness_of(comparison, row, left, right), tie=tie, point=point)
 
 
 def witness_of(comparison: Comparison, row: list[Value], left: dict[str, Any], right: dict[str, Any]) -> Witness:
     reading = comparison.reading
-    named = dict(zip(comparison.pair.cells.scope.plain.names, row, strict=True))
+    named = dict(zip(comparison.pair.cells.scope.names, row, strict=True))
     if reading.none_in is not None:
         named = reading.as_given(named)
         row = list(named.values())
@@ -149,7 +113,7 @@ def _path(model: Model, leaf: int, encoded: Array) -> list[str]:
         split = nodes.splits[nodes.split[node]]
         feature = model.schema.tested[split.feature]
         if math.isnan(encoded[split.feature]):
-            steps.append(missing(spell(feature.name)) + " or unseen" * (feature.categories is not None))
+            steps.append(missing(spell(feature.name)) + ("" if feature.categories is None else " or unseen"))
         elif holds or not nodes.continues[nodes.no[node]]:
             steps.append(condition(feature, split, holds))
     return steps

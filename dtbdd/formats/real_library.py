@@ -13,7 +13,6 @@ from dtbdd.formats import table
 from dtbdd.formats.runtime import LINK_ERROR, PARSING_ERROR, Row
 from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
-from dtbdd.space.counters import with_counters
 from dtbdd.space.rows import encode_column
 from dtbdd.space.values import Value, as_value
 from dtbdd.trees.model import Model
@@ -34,7 +33,7 @@ def replay(
     time on one thread. Outputs that differ by more than rounding raise `InternalError`.
     """
     prepared = [_prepare(model, row, by_code) for row in rows]
-    leaves = (model.nodes.descend(with_counters(model.schema.combinations, row.encoded)) for row in prepared)
+    leaves = (model.nodes.descend(model.schema.with_derived(row.encoded)) for row in prepared)
     results: list[dict[str, Any]] = [
         {"row": row.values, "ours": model.outputs_at(at, "values")} for row, at in zip(prepared, leaves, strict=True)
     ]

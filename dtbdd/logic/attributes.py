@@ -10,7 +10,7 @@ from dtbdd.checkers.pair import Pair
 from dtbdd.errors import LimitError, UnsupportedError
 from dtbdd.logic.cell_text import axis_name, cells_text, true_cell
 from dtbdd.logic.proof import Attributes
-from dtbdd.space.cells import Cells, columns_of
+from dtbdd.space.cells import Cells
 from dtbdd.space.domain import Domain
 from dtbdd.space.scope import Scope
 from dtbdd.space.splits import Op
@@ -78,7 +78,7 @@ def _term(tree: Tree, side: int, cells: Cells, labels: list[Value], axes: dict[i
     """Each split becomes a node with a child per value. `axes` gets the attributes that are met."""
     nodes, sizes = tree.nodes, cells.grid.sizes
     assert tree.label is not None
-    row_axis = cells.column_axis[columns_of(cells.scope, side)[nodes.splits.feature]].tolist()
+    row_axis = cells.column_axis[cells.columns_of(side)[nodes.splits.feature]].tolist()
     seen = cells.encode(np.minimum(np.arange(sizes.max(initial=1))[:, None], sizes - 1), side)
     passes = []
     for row, axis in enumerate(row_axis):

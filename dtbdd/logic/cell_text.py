@@ -16,7 +16,7 @@ def axis_name(cells: Cells, axis: int) -> str:
     """The feature on an axis, or its one-hot group."""
     column = int(np.argmax(cells.column_axis == axis))
     groups = (name for name, columns in cells.scope.groups.items() if column in columns)
-    return next(groups, cells.scope.columns[column].name)
+    return next(groups, cells.columns[column].name)
 
 
 def true_cell(cells: Cells, axis: int) -> int | None:
@@ -26,12 +26,12 @@ def true_cell(cells: Cells, axis: int) -> int | None:
     values = [(low, high) for low, high in zip(lows, highs, strict=True) if low == low]
     if len(columns) > 1 or values not in ([(0, 0), (1, 1)], [(1, 1), (0, 0)]):
         return None
-    return None if cells.scope.columns[columns[0]].unseen in (0, 1) else values.index((1, 1))
+    return None if cells.columns[columns[0]].unseen in (0, 1) else values.index((1, 1))
 
 
 def up_to_text(cells: Cells, axis: int, cell: int) -> str:
     """The bound that holds in the ordered cells up to this one."""
-    column = cells.scope.columns[int(np.argmax(cells.column_axis == axis))]
+    column = cells.columns[int(np.argmax(cells.column_axis == axis))]
     whole = column.integer or bool(column.decimals)
     end, beyond = _end(float(cells.high[cells.start[axis] + cell]), 1, cells.scope.is_float32(column), whole)
     return f"{'<' if beyond else '<='} {end}"
@@ -41,7 +41,7 @@ def cell_condition(cells: Cells, axis: int, cell: int) -> str:
     """What holds in one cell. For a one-hot group, that is the name of a column."""
     columns, name = np.flatnonzero(cells.column_axis == axis).tolist(), spell(axis_name(cells, axis))
     if len(columns) > 1:
-        return next(cells.scope.columns[column].name for column in columns if cells.listed[column][cell] == 1)
+        return next(cells.columns[column].name for column in columns if cells.listed[column][cell] == 1)
     if cell == cells.nan_cell[axis]:
         return missing(name)
     text, place = cells_text(cells, axis, 1 << cell), cells.start[axis] + cell
@@ -52,10 +52,10 @@ def cells_text(cells: Cells, axis: int, chosen: int) -> str:
     """The values in some cells of an axis, which are given as bits."""
     members = [cell for cell in range(chosen.bit_length()) if chosen >> cell & 1]
     columns = np.flatnonzero(cells.column_axis == axis).tolist()
-    column = cells.scope.columns[columns[0]]
+    column = cells.columns[columns[0]]
     if len(columns) > 1:  # A one-hot group.
         hot = (c for cell in members for c in columns if cells.listed[c][cell] == 1)
-        return ", ".join(spell(cells.scope.columns[c].name) for c in hot)
+        return ", ".join(spell(cells.columns[c].name) for c in hot)
     if column.kind is Kind.BOOLEAN or columns[0] in cells.listed:
         values = cells.listed.get(columns[0]) or cells.low[cells.start[axis] : cells.start[axis + 1]].tolist()
         words: dict[object, str] = {0: "no", 1: "yes"} if column.kind is Kind.BOOLEAN else {column.unseen: "any other"}

@@ -12,7 +12,7 @@ from dtbdd.diagrams.proposition import Proposition
 from dtbdd.diagrams.vote_circuit import winners
 from dtbdd.errors import UnsupportedError, UsageError
 from dtbdd.logic.cell_text import axis_name, cell_condition, true_cell, up_to_text
-from dtbdd.space.cells import Cells, columns_of
+from dtbdd.space.cells import Cells
 from dtbdd.space.domain import Domain
 from dtbdd.space.matching import shortlist
 from dtbdd.space.values import spell
@@ -47,7 +47,7 @@ class Encoding:
         """The variables, with those first that `order` names, or whose features it names."""
         if isinstance(order, str) or not isinstance(order, Iterable | None):
             raise UsageError("order must be a list of features or variables")
-        groups: dict[str, list[str]] = {column.name: [] for column in self.cells.scope.columns}
+        groups: dict[str, list[str]] = {column.name: [] for column in self.cells.columns}
         groups |= {name: [name] for name in self.variables}
         for name, variable in self.variables.items():
             groups.setdefault(variable.feature, []).append(name)
@@ -58,7 +58,7 @@ class Encoding:
         return list(dict.fromkeys([*(name for given in first for name in groups[given]), *self.variables]))
 
     def assignment(self, row: Mapping[str, Any]) -> dict[str, bool]:
-        columns = self.cells.scope.columns
+        columns = self.cells.columns
         if lacking := [column.name for column in columns if column.name not in row]:
             raise UsageError(f"the input lacks {shortlist(lacking)}")
         values = [row[column.name] for column in columns]
@@ -90,7 +90,7 @@ def encode(
     """The vote of the model's trees, whose leaf n gives `outcomes[outcome[n]]`. `check` may raise to stop it."""
     cells, trees = cut([model], domain)
     rows = model.nodes.split[model.nodes.split >= 0]
-    tested = cells.column_axis[columns_of(cells.scope, 0)[model.nodes.splits.feature[rows]]]
+    tested = cells.column_axis[cells.columns_of(0)[model.nodes.splits.feature[rows]]]
     named = {axis: _variables(cells, axis) for axis in dict.fromkeys(tested.tolist())}
     variables = {name: Variable(axis_name(cells, axis), axis, bits) for axis in named for name, bits in named[axis]}
     if len(variables) < sum(map(len, named.values())):

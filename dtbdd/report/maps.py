@@ -41,7 +41,7 @@ class _Axis:
     def __init__(self, cells: Cells, bands: Bands) -> None:
         self.bands, self._cells, self.name = bands, cells, clip(spell(axis_name(cells, bands.axis)), 30)
         index = int(np.argmax(cells.column_axis == bands.axis))
-        column, start = cells.scope.columns[index], cells.start[bands.axis]
+        column, start = cells.columns[index], cells.start[bands.axis]
         self.numeric = column.kind is Kind.NUMERIC and index not in cells.listed
         self._low, self._high = cells.low[start + bands.first].tolist(), cells.high[start + bands.last].tolist()
         self.has_nan = self.numeric and math.isnan(self._low[-1])

@@ -78,7 +78,7 @@ def _pictures(comparison: Comparison | None, result: Result, budget: Budget) -> 
         paths = Paths(comparison.pair, witness, point)
         parts["paths"] = paths.html()
         # A map holds all axes but two, and counters would move with those.
-        if not comparison.pair.cells.has_unknowns:
+        if not comparison.pair.cells.derived:
             plane = plane_through(comparison, witness, point, paths.axes(), budget)
             parts["maps"] = maps_html(comparison.pair, plane) if plane else ""
     except OutOfBudget:

@@ -13,7 +13,6 @@ from dtbdd.report.markup import clip, figure
 from dtbdd.report.sketch import leaf_lines, leaves_below, member_name, question, sketch_trees
 from dtbdd.report.templates import render
 from dtbdd.space.arrays import Array
-from dtbdd.space.cells import columns_of
 from dtbdd.space.floats import round32
 from dtbdd.text import counted
 from dtbdd.trees.nodes import LEAF
@@ -39,9 +38,9 @@ class Paths:
     def __init__(self, pair: Pair, witness: Witness, point: Array) -> None:
         self._pair, self._witness = pair, witness
         # Both sides use the witness's names, also where one model has none.
-        scope = pair.cells.scope
-        self._columns = [columns_of(scope, side).tolist() for side in (0, 1)]
-        names = [*scope.plain.names, *(column.name for column in scope.columns[len(scope.plain.columns) :])]
+        cells = pair.cells
+        self._columns = [cells.columns_of(side).tolist() for side in (0, 1)]
+        names = [*cells.scope.names, *(column.name for column in cells.columns[len(cells.scope.columns) :])]
         self._names = [[names[column] for column in own] for own in self._columns]
         reached = pair.trees.leaves(point[None])[:, 0]
         self._reached = np.split(reached, [pair.left_members])

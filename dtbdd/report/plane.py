@@ -53,7 +53,7 @@ def locate(cells: Cells, witness: Witness) -> Array:
             if value not in cells.listed[column] and (found := cells.namesakes(column, [value])):
                 value = cells.listed[column][found[value]]
             elif value == value and value not in cells.listed[column]:
-                value = cells.scope.columns[column].unseen  # type: ignore[assignment]
+                value = cells.columns[column].unseen  # type: ignore[assignment]
             fits[span] &= [own == value or (own != own and value != value) for own in cells.listed[column]]
         elif math.isnan(number := float(value)):
             fits[span] &= np.isnan(cells.low[span])

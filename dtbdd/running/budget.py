@@ -3,6 +3,7 @@
 import copy
 import math
 import numbers
+import sys
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -84,6 +85,16 @@ class Budget:
         part: Budget = self.part()
         part._steps, part.jobs = (*self._steps, [count]), 1
         return part
+
+    def stoppable(self) -> "Budget":
+        """A quiet part for several threads, each with one job, which `stop` ends."""
+        part: Budget = self.steps(sys.maxsize)
+        part.listener = None
+        return part
+
+    def stop(self) -> None:
+        """End a part that counts steps, and all its own parts."""
+        self._steps[-1][0] = -1
 
     def report(self, engine: str, lower: float | None = None, upper: float | None = None) -> None:
         if self.listener is not None:

@@ -9,12 +9,13 @@ import numpy as np
 
 from dtbdd.space import alike
 from dtbdd.space.arrays import Array
-from dtbdd.space.counters import with_counters
+from dtbdd.space.derived import DerivedAxes
 from dtbdd.space.floats import floor32, plainest, round32
 from dtbdd.space.grid import Grid
 from dtbdd.space.lattice import Lattice
+from dtbdd.space.layout import Layout
 from dtbdd.space.rows import encode_column
-from dtbdd.space.scope import Scope
+from dtbdd.space.scope import Column, Scope
 from dtbdd.space.values import Value
 
 _TINY = 1e-30  # LightGBM has thresholds at 1e-35, which no reader wants to see in a witness.
@@ -28,7 +29,7 @@ class Cells:
     and among very many columns so do those of one kind that no split tests.
     """
 
-    scope: Scope
+    layout: Layout
     grid: Grid
     column_axis: Array
     start: Array
@@ -41,8 +42,8 @@ class Cells:
     def row(self, point: Array, near: Sequence[Value] | None = None) -> list[Value]:
         """An input at `point`, one value per column: those of `near` that fit, and others that are easy to read."""
         places = self.start[self.column_axis] + point[self.column_axis]
-        made: Sequence[int] = range(len(self.scope.plain.columns))
-        if near is None and isinstance(self.scope.columns, alike.Alike):
+        made: Sequence[int] = range(len(self.scope.columns))
+        if near is None and isinstance(self.columns, alike.Alike):
             made = alike.Alike(alike.apart(self.column_axis, [*self.listed]), int)
         columns = list(alike.kinds(made))
         lows, highs = (ends[places[columns]].tolist() for ends in self._likely)
@@ -54,16 +55,25 @@ class Cells:
             elif math.isnan(low):
                 row.append(math.nan)
             else:
-                value, whole = plain(low, high, float32[column]), self.scope.columns[column].integer
+                value, whole = plain(low, high, float32[column]), self.columns[column].integer
                 if near is not None:
                     given = float(round32(near[column]) if float32[column] else near[column])
                     value = given if self.low[places[column]] <= given <= self.high[places[column]] else value
-                if self.scope.columns[column].decimals is not None:
+                if self.columns[column].decimals is not None:
                     value = self.lattice.ceil(np.array([column]), np.array([value])).item()
                 if whole and math.isfinite(value) and value != int(value):
                     value = min(self.low[places[column]].item(), self.high[places[column]].item(), key=abs)
                 row.append(int(value) if whole and abs(value) < 2**53 and value.is_integer() else value)
         return list(np.array(row, dtype=object)[alike.kind_numbers(made)].tolist())
+
+    def sample(self, count: int, generator: np.random.Generator, missing: float = 0.0) -> Array:
+        """Random points, in which about the share `missing` of the features that can be NaN are."""
+        takes_nan = self.nan_cell >= 0
+        numbers = np.maximum(self.grid.sizes - takes_nan, 1)
+        points = generator.integers(0, numbers, size=(count, self.grid.axes), dtype=np.int32)
+        if missing:
+            points = np.where(takes_nan & (generator.random(points.shape) < missing), self.nan_cell, points)
+        return points.astype(np.int32)
 
     def nearest_points(self, columns: Sequence[Array], keep_nan: bool = False) -> Array:
         """The points of rows that are given column by column. A value outside the scope takes a cell near it."""
@@ -76,7 +86,7 @@ class Cells:
                     value: cell for cell, value in enumerate(self.listed[column]) if value or column not in grouped
                 }
                 given = values.tolist()
-                if self.scope.columns[column].by_value and column not in grouped:
+                if self.columns[column].by_value and column not in grouped:
                     cells |= self._coded_alike(column, [value for value in given if value not in cells], cells)
                 points[:, axis] = list(map(cells.get, given, points[:, axis].tolist()))
             else:
@@ -91,7 +101,7 @@ class Cells:
 
     def _coded_alike(self, column: int, values: Sequence[Value], cells: dict[Value, int]) -> dict[Value, int]:
         """The cells of those `values` that every model takes as it takes a listed one, as it does all unseen words."""
-        features = self.scope.features(self.scope.columns[column].positions)
+        features = self.scope.features(self.columns[column].positions)
 
         def codes(value: Value) -> str:  # As text, in which NaN equals NaN.
             return repr([feature.code_of(value) for feature in features])
@@ -102,50 +112,44 @@ class Cells:
 
     def namesakes(self, column: int, values: Sequence[Value]) -> dict[Value, int]:
         """The cells of those `values` that a listed column holds under a made-up name."""
-        features = self.scope.features(self.scope.columns[column].positions)
+        features = self.scope.features(self.columns[column].positions)
         made_up = ((v, cell) for cell, v in enumerate(self.listed[column]) if any(f.makes_up(v) for f in features))
         cells = {tuple(f.code_of(value) for f in features): cell for value, cell in made_up}
         codes = {value: tuple(f.code_of(value) for f in features) for value in dict.fromkeys(values if cells else ())}
         return {value: cells[own] for value, own in codes.items() if own in cells}
 
     @property
-    def has_unknowns(self) -> bool:
-        """Whether some axes are counters, so that only `settled` points are inputs."""
-        return self.scope.plain is not self.scope
+    def scope(self) -> Scope:
+        return self.layout.scope
+
+    @property
+    def columns(self) -> Sequence[Column]:
+        """Those of the scope, and then the derived ones."""
+        return self.layout.columns
+
+    def columns_of(self, model: int) -> Array:
+        return self.layout.columns_of(model)
+
+    @cached_property
+    def derived(self) -> DerivedAxes:
+        return DerivedAxes(self)
 
     def settled(self, points: Array) -> Array:
-        """`points` with each counter in the cell that their inputs give it."""
-        if not self.has_unknowns:
-            return points
-        points, done = points.copy(), set[int]()
-        for model, schema in enumerate(self.scope.plain.schemas):
-            width = len(schema.features)
-            axes = self.column_axis[self._columns_of[model]].tolist()
-            encoded = np.column_stack([self.seen_on(model, at)[points[:, axes[at]]] for at in range(width)])
-            for table in schema.combinations:
-                own, width = axes[width : width + len(table.values)], width + len(table.values)
-                if not done.issuperset(own):
-                    for axis, values in zip(own, table.look_up(encoded).T, strict=True):
-                        points[:, axis] = self.holding(axis, values)
-                    done.update(own)
-        return points
-
-    def holding(self, axis: int, values: Array) -> Array:
-        """The cells of a counter's values."""
-        return np.searchsorted(self.high[self.start[axis] : self.start[axis + 1] - 1], values)
+        """The points that real inputs give, with the same cells on the inputs' axes."""
+        return self.derived.settled(points)
 
     def seen_on(self, model: int, feature: int) -> Array:
         """What a model's tests see of one feature, for some input in each cell of its axis."""
-        column = int(self._columns_of[model][feature])
+        column = int(self.columns_of(model)[feature])
         if (model, column) in self.codes:
             return self.codes[model, column]
         inside = self._inside[self.start[self.column_axis[column]] : self.start[self.column_axis[column] + 1]]
-        return round32(inside) if self.scope.schemas[model].features[feature].float32 else inside
+        return round32(inside) if self.layout.features[model][feature].float32 else inside
 
     def encode_row(self, row: list[Value], model: int) -> Array:
         """What a model's tests see for one input. It goes by the values alone, so it can confirm what cells claim."""
-        schema = self.scope.plain.schemas[model]
-        columns, encoded = self._columns_of[model][: len(schema.features)], np.empty((1, len(schema.features)))
+        schema = self.scope.schemas[model]
+        columns, encoded = self.columns_of(model)[: len(schema.features)], np.empty((1, len(schema.features)))
         if isinstance(schema.features, alike.Alike):
             order = np.argsort(schema.features.which, kind="stable")
             groups = np.split(order, np.cumsum(np.bincount(schema.features.which))[:-1])
@@ -157,24 +161,24 @@ class Cells:
             if feature.categories is None and not feature.float32 and isinstance(values[0], int):
                 encoded[0, places] = float(values[0])
             else:
-                encoded[0, places] = encode_column(feature, values, self.scope.columns[columns[places[0]]].by_code)
-        return with_counters(schema.combinations, encoded)
+                encoded[0, places] = encode_column(feature, values, self.columns[columns[places[0]]].by_code)
+        return schema.with_derived(encoded)
 
     def encode(self, points: Array, model: int) -> Array:
         """What a model's tests see for some input at each of `points`."""
-        columns = self._columns_of[model]
+        columns = self.columns_of(model)
         axes = self.column_axis[columns]
         encoded = self._inside[self.start[axes] + points[:, axes]]
         casts = self._casts[model]
         encoded[:, casts] = round32(encoded[:, casts])
         for (owner, column), codes in self.codes.items():
             if owner == model:
-                encoded[:, self.scope.columns[column].positions[model]] = codes[points[:, self.column_axis[column]]]
+                encoded[:, self.columns[column].positions[model]] = codes[points[:, self.column_axis[column]]]
         return encoded
 
     @cached_property
     def lattice(self) -> Lattice:
-        return Lattice(self.scope)
+        return Lattice(self.scope, self.columns)
 
     @cached_property
     def nan_cell(self) -> Array:
@@ -193,7 +197,7 @@ class Cells:
         """The axes of whole numbers, few decimals or listed values, on which a single one is no sliver."""
         counted = np.zeros(self.grid.axes, dtype=np.bool_)
         counted[self.column_axis] = alike.each(
-            self.scope.columns, lambda column: column.integer or bool(column.decimals) or column.values is not None
+            self.columns, lambda column: column.integer or bool(column.decimals) or column.values is not None
         )
         counted[self.grid.axes - len(self.scope.groups) :] = True
         return counted
@@ -234,13 +238,4 @@ class Cells:
 
     @cached_property
     def _casts(self) -> list[Array]:
-        return [np.flatnonzero(alike.each(schema.features, lambda f: f.float32)) for schema in self.scope.schemas]
-
-    @cached_property
-    def _columns_of(self) -> list[Array]:
-        return [columns_of(self.scope, model) for model in range(len(self.scope.schemas))]
-
-
-def columns_of(scope: Scope, model: int) -> Array:
-    """The column of each of a model's features."""
-    return scope.columns_of(model)
+        return [np.flatnonzero(alike.each(features, lambda f: f.float32)) for features in self.layout.features]

@@ -1,6 +1,5 @@
 """Counters: numbers that a model looks up by a combination of its inputs, and then tests like any feature."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -60,8 +59,3 @@ class Combination:
 def _keys(rows: Array) -> Array:
     """Each row as one string of bytes, which sorts and compares exactly."""
     return np.ascontiguousarray(rows, dtype=">i4").view(f"S{4 * rows.shape[1]}")[:, 0]
-
-
-def with_counters(combinations: Sequence[Combination], encoded: Array) -> Array:
-    """Encoded inputs, followed by the values of their counters."""
-    return np.hstack([encoded, *(table.look_up(encoded) for table in combinations)]) if combinations else encoded

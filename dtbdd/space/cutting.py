@@ -10,11 +10,12 @@ from dtbdd.deadline import checkpoint
 from dtbdd.errors import ScopeError
 from dtbdd.space import alike
 from dtbdd.space.arrays import Array
-from dtbdd.space.cells import Cells, columns_of
+from dtbdd.space.cells import Cells
 from dtbdd.space.features import Kind
 from dtbdd.space.floats import round32, step64, widen
 from dtbdd.space.grid import Grid
 from dtbdd.space.lattice import Lattice
+from dtbdd.space.layout import Layout
 from dtbdd.space.scope import Column, Scope
 from dtbdd.space.splits import Op, Splits
 from dtbdd.space.values import Value, spell
@@ -36,19 +37,20 @@ def cut_scope(
 class _Cutter:
     def __init__(self, scope: Scope, tables: Sequence[Splits], without: Mapping[int, set[int]]) -> None:
         self.scope, self.without, self.splits = scope, without, Splits.join(tables)
-        self.lattice = Lattice(scope)
+        layout = self.layout = Layout(scope)
+        self.lattice = Lattice(scope, layout.columns)
         self.model = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
-        self.column = np.concatenate([columns_of(scope, model)[t.feature] for model, t in enumerate(tables)])
+        self.column = np.concatenate([layout.columns_of(model)[t.feature] for model, t in enumerate(tables)])
         self.casts = np.concatenate(
             [
-                alike.each(schema.features, lambda feature: feature.float32)[table.feature]
-                for schema, table in zip(scope.schemas, tables, strict=True)
+                alike.each(features, lambda feature: feature.float32)[table.feature]
+                for features, table in zip(layout.features, tables, strict=True)
             ]
         )
-        grouped = np.zeros(len(scope.columns), dtype=np.bool_)
+        grouped = np.zeros(len(layout.columns), dtype=np.bool_)
         grouped[[column for columns in scope.groups.values() for column in columns]] = True
         # Columns of one kind that no split tests have the same single cell, and share the axis of the first.
-        own = alike.apart(alike.kind_numbers(scope.columns), np.append(self.column, np.flatnonzero(grouped)))
+        own = alike.apart(alike.kind_numbers(layout.columns), np.append(self.column, np.flatnonzero(grouped)))
         shared = alike.Alike(own, int)
         self.leads = np.isin(np.arange(len(own)), shared.firsts)
         self.alone = np.flatnonzero(self.leads & ~grouped)
@@ -62,9 +64,9 @@ class _Cutter:
         self.mask_words = 2
 
     def cut(self) -> tuple[Cells, Array, Array]:
-        scope, splits, axes = self.scope, self.splits, len(self.alone) + len(self.scope.groups)
+        layout, splits, axes = self.layout, self.splits, len(self.alone) + len(self.scope.groups)
         is_loose = np.ones(axes, dtype=np.bool_)
-        is_loose[: len(self.alone)] = alike.each(scope.columns, self._lists_values)[self.alone]
+        is_loose[: len(self.alone)] = alike.each(layout.columns, self._lists_values)[self.alone]
         is_loose[self.axis[splits.op >= Op.IN]] = True
         rows_of = self._rows_by_axis(np.flatnonzero(is_loose))
         edge_columns, edges, points = self._edges(rows_of)
@@ -73,7 +75,7 @@ class _Cutter:
         )
         ordered, loose = np.zeros(axes, dtype=np.int64), np.zeros(axes, dtype=np.int64)
         ordered[: len(self.alone)] = np.diff(start)[self.alone]
-        loose[: len(self.alone)] = alike.each(scope.columns, lambda column: column.missing)[self.alone]
+        loose[: len(self.alone)] = alike.each(layout.columns, lambda column: column.missing)[self.alone]
         loose[(np.bincount(self.axis, minlength=axes) == 0) & (ordered > 0)] = 0  # Untested, so one cell will do.
 
         # The left side of a test is the one with the axis's first cell.
@@ -99,7 +101,7 @@ class _Cutter:
         filled = ordered > 0  # NaN alone is too little for a proof to rest on.
         filled[list(ends)] = [not np.isnan(lows).all() for lows, _ in ends.values()]
         for axis in np.flatnonzero(~filled)[:1]:
-            name = scope.columns[np.flatnonzero(self.column_axis == axis)[0]].name
+            name = layout.columns[np.flatnonzero(self.column_axis == axis)[0]].name
             raise ScopeError(f"the scope is empty: no value of {spell(name)} is in the domain and fits both models")
 
         cell_start = np.concatenate([[0], np.cumsum(ordered + loose)])
@@ -120,7 +122,9 @@ class _Cutter:
         test[real] = (np.cumsum(witness_of >= 0) - 1)[keys[real]]
         grid = Grid(ordered, loose, self.axis[firsts], cut[firsts], mask[firsts], np.concatenate(self.masks))
         narrowed = frozenset(axis for axis, dropped in self.without.items() if dropped)
-        cells = Cells(scope, grid, self.column_axis, cell_start, cell_low, cell_high, self.listed, self.codes, narrowed)
+        cells = Cells(
+            layout, grid, self.column_axis, cell_start, cell_low, cell_high, self.listed, self.codes, narrowed
+        )
         return cells, test, yes_is_left
 
     def _lists_values(self, column: Column) -> bool:
@@ -147,12 +151,12 @@ class _Cutter:
         columns, edges, points = [np.empty(0, dtype=np.int64)], [np.empty(0)], {}
         for axis, rows in rows_of.items():
             points[axis] = list[float]()
-            if axis >= len(self.alone) or (column := self.scope.columns[self.alone[axis]]).values is not None:
+            if axis >= len(self.alone) or (column := self.layout.columns[self.alone[axis]]).values is not None:
                 continue
             for model, position in enumerate(column.positions):
                 if position is None:
                     continue
-                feature = self.scope.schemas[model].features[position]
+                feature = self.layout.features[model][position]
                 if feature.looks_up(column.by_code):
                     intervals = {(float(value),) * 2 for value in feature.categories or ()}
                 else:
@@ -170,7 +174,7 @@ class _Cutter:
         return np.concatenate(columns), np.concatenate(edges), points
 
     def _loose_cells(self, axis: int, index: int, low: Array, high: Array, points: list[float]) -> tuple[Array, Array]:
-        column, given = self.scope.columns[index], self.scope.ranges.get(index)
+        column, given = self.layout.columns[index], self.scope.ranges.get(index)
         if column.values is not None:
             values = list(column.values)
             low = high = np.arange(len(values), dtype=np.float64)
@@ -195,17 +199,17 @@ class _Cutter:
             kept = self._code(column, values, self.without.get(axis, set()))
             if len(kept) + len(self.without.get(axis, ())) < len(columns):
                 raise ScopeError(
-                    f"{spell(self.scope.columns[column].name)} is one-hot, but a model rejects 0 or 1 there"
+                    f"{spell(self.layout.columns[column].name)} is one-hot, but a model rejects 0 or 1 there"
                 )
             self.listed[column] = [values[cell] for cell in kept]
         return (np.arange(len(kept), dtype=np.float64),) * 2
 
     def _code(self, index: int, values: list[Value], dropped: set[int]) -> list[int]:
         """Note what each model's tests see for `values`. Returns which of them stay."""
-        column, seen = self.scope.columns[index], {}
+        column, seen = self.layout.columns[index], {}
         for model, position in enumerate(column.positions):
             if position is not None:
-                feature = self.scope.schemas[model].features[position]
+                feature = self.layout.features[model][position]
                 if feature.looks_up(column.by_code):
                     seen[model] = [feature.code_of(value) for value in values]
                 else:

@@ -165,6 +165,25 @@ class Schema:
                 if listed and (feature.missing or feature.coded or len(feature.identities) < len(feature.codes)):
                     raise InputError("a counter reads categories that do not go by their hash alone")
 
+    @property
+    def has_derived(self) -> bool:
+        """Whether splits also test numbers that follow from the features."""
+        return bool(self.combinations)
+
+    def with_derived(self, encoded: Array) -> Array:
+        """Encoded inputs, followed by the numbers that are derived from them."""
+        if not self.has_derived:
+            return encoded
+        return np.hstack([encoded, *(table.look_up(encoded) for table in self.combinations)])
+
+    def per_input(self, amounts: Array) -> Array:
+        """From an amount for each of `tested`, one per feature. A derived number's goes to all that it reads."""
+        totals = amounts[: len(self.features)].copy()
+        reads = (table.reads for table in self.combinations for _ in table.values)
+        for own, amount in zip(reads, amounts[len(self.features) :].tolist(), strict=True):
+            totals[list(own)] += amount
+        return totals
+
     @cached_property
     def tested(self) -> Sequence[Feature]:
         """All that splits refer to: the features, and then the counters."""

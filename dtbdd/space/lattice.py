@@ -1,6 +1,7 @@
 """The numbers that each column can take, and the intervals that bounds cut them into."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,14 +9,14 @@ from dtbdd.space import alike
 from dtbdd.space.arrays import Array
 from dtbdd.space.decimals import floor_decimal
 from dtbdd.space.floats import floor32, round32, step64, widen
-from dtbdd.space.scope import Scope
+from dtbdd.space.scope import Column, Scope
 
 
 class Lattice:
     """For each column: the float32s or float64s, perhaps only whole ones or those of few decimals, between its ends."""
 
-    def __init__(self, scope: Scope) -> None:
-        columns, every = scope.columns, np.arange(len(scope.columns))
+    def __init__(self, scope: Scope, columns: Sequence[Column]) -> None:
+        every = np.arange(len(columns))
         self.float32 = alike.each(columns, scope.is_float32)
         self.decimals = alike.each(columns, lambda column: -1 if column.decimals is None else column.decimals, np.int64)
         self.integer = alike.each(columns, lambda column: column.integer)

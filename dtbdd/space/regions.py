@@ -45,7 +45,7 @@ def conditions(cells: Cells, live: Live) -> dict[str, dict[str, Any]]:
         else:
             low, high = cells.low[cells.start[axis] :], cells.high[cells.start[axis] :]
             entry = {"ranges": [[float(low[a]), float(high[b])] for a, b in _runs(cells, axis, numbers)]}
-        found[cells.scope.columns[index].name] = entry | {"missing": nan in inside}
+        found[cells.columns[index].name] = entry | {"missing": nan in inside}
     return found
 
 
@@ -74,10 +74,10 @@ def _runs(cells: Cells, axis: int, numbers: list[int]) -> list[tuple[int, int]]:
 
 
 def _axis_text(cells: Cells, axis: int, columns: list[int], mask: int) -> str:
-    inside, column, nan = _members(mask), cells.scope.columns[columns[0]], int(cells.nan_cell[axis])
+    inside, column, nan = _members(mask), cells.columns[columns[0]], int(cells.nan_cell[axis])
     name, numbers = spell(column.name), [cell for cell in inside if cell != nan]
     if len(columns) > 1:
-        hot = [cells.scope.columns[c].name for c in columns if any(cells.listed[c][cell] for cell in inside)]
+        hot = [cells.columns[c].name for c in columns if any(cells.listed[c][cell] for cell in inside)]
         options = [f"{spell(member)} = 1" for member in hot]
     elif len(numbers) == cells.grid.sizes[axis] - (nan >= 0):
         options = [f"{name} is not NaN"]

@@ -8,7 +8,6 @@ import numpy as np
 
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
-from dtbdd.space.counters import with_counters
 from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.floats import round32
 from dtbdd.space.frames import Frame, as_frame, unmasked
@@ -26,7 +25,7 @@ def encode(schema: Schema, rows: Any) -> Array:
 
     Where a library takes both categories and their codes, a plain array of numbers holds codes, as it does there.
     """
-    return with_counters(schema.combinations, encode_columns(schema, *split_columns(schema, rows)))
+    return schema.with_derived(encode_columns(schema, *split_columns(schema, rows)))
 
 
 def holds_float32(rows: Any) -> bool:

@@ -57,8 +57,6 @@ class Scope:
 
     unused: Sequence[str] = ()  # The columns of the domain's table whose settings do not apply to these models.
 
-    _plain: "Scope | None" = None
-
     def __init__(self, schemas: Sequence[Schema], domain: Domain | None = None) -> None:
         if not isinstance(domain, Domain | None):
             raise UsageError(f"domain must be a dtbdd.Domain, not {type(domain).__name__}")
@@ -104,15 +102,6 @@ class Scope:
         positions = [column.positions[model] for column in self.columns]
         known = np.array([-1 if position is None else position for position in positions], dtype=np.int64)
         return np.argsort(known)[np.count_nonzero(known < 0) :]
-
-    @property
-    def plain(self) -> "Scope":
-        """The scope of the inputs alone, where this one also has counters as columns."""
-        return self._plain or self
-
-    @plain.setter
-    def plain(self, scope: "Scope") -> None:
-        self._plain = scope
 
     @property
     def narrows_to_float32(self) -> bool:

@@ -4,13 +4,13 @@ import numpy as np
 
 from dtbdd.errors import InputError, LimitError
 from dtbdd.space.arrays import Array
-from dtbdd.space.cells import Cells, columns_of
+from dtbdd.space.cells import Cells
 from dtbdd.space.features import Kind
 from dtbdd.space.floats import plainest, round32
 from dtbdd.space.values import Value
 from dtbdd.study.options import check_radius
 from dtbdd.study.user_rows import UserRows
-from ensembles.engines.worst_case import Windows
+from ensembles.optimise.boxes import Boxes
 
 _MOST_ENDS = 2**25  # Further windows times axes.
 
@@ -18,10 +18,10 @@ _MOST_ENDS = 2**25  # Further windows times axes.
 class Neighbourhoods:
     """A window of `cells` around each row of the data that is in scope; `rows` has each window's row.
 
-    Categories and NaN stay.
+    Categories and NaN stay. Derived axes are free where they can change, unless such a window comes `in_pieces`.
     """
 
-    def __init__(self, data: UserRows, cells: Cells, radius: float) -> None:
+    def __init__(self, data: UserRows, cells: Cells, radius: float, in_pieces: bool = True) -> None:
         check_radius(radius)
         self._data, self._cells, self.radius = data, cells, float(radius)
         self.rows = np.flatnonzero(~data.excluded & ~data.skipped)
@@ -31,14 +31,14 @@ class Neighbourhoods:
         grouped = {column for group in cells.scope.groups.values() for column in group}
         self._ends = {
             at: self._reach(own[at])
-            for at, column in enumerate(cells.scope.plain.columns)
+            for at, column in enumerate(cells.scope.columns)
             if column.kind is Kind.NUMERIC and column.values is None and at not in grouped
         }
         low, high = ([self._ends[at][end] if at in self._ends else own[at] for at in range(len(own))] for end in (0, 1))
-        self.windows = Windows(*(cells.nearest_points(values, keep_nan=True) for values in (low, high, own)))
-        self._own = self.windows.centre  # The point of each window's row.
-        if cells.has_unknowns:
-            self._cut_where_counters_change()
+        low_cells, high_cells, self._own = (cells.nearest_points(values, keep_nan=True) for values in (low, high, own))
+        self.boxes = Boxes(cells.grid, *cells.derived.within(low_cells, high_cells), self._own)
+        if in_pieces and cells.derived:
+            self._cut_at_borders()
 
     @property
     def can_move(self) -> Array:
@@ -49,10 +49,10 @@ class Neighbourhoods:
                 moves |= low < high
         return moves
 
-    def _cut_where_counters_change(self) -> None:
-        """A counter may depend on tests of numbers. Within the pieces between those, it has one value."""
-        cells, (low, high, _), whole = self._cells, self.windows, np.arange(len(self.rows))
-        for axis, cell in _counter_borders(cells):
+    def _cut_at_borders(self) -> None:
+        """Between its borders, a derived axis has one cell."""
+        cells, low, high, whole = self._cells, self.boxes.low, self.boxes.high, np.arange(len(self.rows))
+        for axis, cell in sorted({border for own in cells.derived.borders.values() for border in own}):
             across = np.flatnonzero((low[:, axis] < cell) & (cell <= high[:, axis]))
             if (len(low) + len(across) - len(self.rows)) * cells.grid.axes > _MOST_ENDS:
                 raise LimitError("too many of CatBoost's counters change near the rows; try fewer, or a smaller radius")
@@ -61,7 +61,8 @@ class Neighbourhoods:
                 high[across, axis], low[-len(across) :, axis] = cell - 1, cell
         self.rows, self._own = self.rows[whole], self._own[whole]
         self._ends = {at: (ends[0][whole], ends[1][whole]) for at, ends in self._ends.items()}
-        self.windows = Windows(*map(cells.settled, (low, high, np.clip(self._own, low, high))))
+        centre = np.clip(self._own, low, high)
+        self.boxes = Boxes(cells.grid, cells.settled(low), cells.settled(high), cells.settled(centre))
 
     def _reach(self, values: Array) -> tuple[Array, Array]:
         """The data's own values that lie the radius below and above each. Equal values count from their middle."""
@@ -82,19 +83,8 @@ class Neighbourhoods:
                 place = cells.start[axis] + point[axis]
                 low, high = (round32(end[window]) if cells.scope.float32 else end[window] for end in ends)
                 low, high = max(float(low), cells.low[place].item()), min(float(high), cells.high[place].item())
-                if cells.scope.columns[at].integer:
+                if cells.columns[at].integer:
                     row[at] = int(np.clip(row[at], low, high))
                 else:
                     row[at] = plainest(low, high, cells.scope.float32)
         return row
-
-
-def _counter_borders(cells: Cells) -> list[tuple[int, int]]:
-    """The axes and cells at which a test in a counter's table gives another answer than in the cell before."""
-    found = set[tuple[int, int]]()
-    for model, schema in enumerate(cells.scope.plain.schemas):
-        axes = cells.column_axis[columns_of(cells.scope, model)]
-        for test in (test for table in schema.combinations for test in table.tests):
-            changes = np.flatnonzero(np.diff(test.passing.holds(cells.seen_on(model, test.feature))))
-            found.update((int(axes[test.feature]), cell + 1) for cell in changes.tolist())
-    return sorted(found)

@@ -12,8 +12,7 @@ from dtbdd.deadline import checkpoint
 from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
-from dtbdd.space.cells import Cells, columns_of
-from dtbdd.space.counters import with_counters
+from dtbdd.space.cells import Cells
 from dtbdd.space.domain import Domain, Range
 from dtbdd.space.features import Feature, Kind, Schema, joined
 from dtbdd.space.floats import round32
@@ -43,7 +42,7 @@ class UserRows:
     """
 
     def __init__(self, source: Any, scope: Scope, none_codes: Sequence[Mapping[int, float | None]] = ({}, {})) -> None:
-        scope, self.source, self._none_codes = scope.plain, source, none_codes
+        self.source, self._none_codes = source, none_codes
         table, schema = opened(source), _joint_schema(scope)
         rows = rows_in_scope(table, schema, scope)
         with table.naming_lines() if isinstance(table, Table) else nullcontext():
@@ -79,7 +78,7 @@ class UserRows:
         self.rejected: list[Array] = []
         last: dict[int, tuple[Feature, Array, Array]] = {}  # Two models that read a column alike share one copy.
         for side, own in enumerate(scope.schemas):
-            places = columns_of(scope, side).tolist()
+            places = scope.columns_of(side).tolist()
             for feature, c in zip(own.features, places, strict=True):
                 if c not in last or last[c][0] != feature:
                     last[c] = feature, *_encoded(feature, self.columns[c], scope.columns[c].by_code)
@@ -108,7 +107,7 @@ class UserRows:
             checkpoint(self.count * trees // _VISITS_PER_NODE)
             rows, leaves = slice(start, start + batch), []
             for side, model in enumerate(models):
-                encoded = with_counters(model.schema.combinations, self.encoded(side, rows))
+                encoded = model.schema.with_derived(self.encoded(side, rows))
                 leaves.append(model.nodes.descend(encoded))
                 self.rejected[side][rows] |= model.silent_at(leaves[-1]) | model.nodes.stuck_at(leaves[-1])
             yield rows, leaves
@@ -267,7 +266,7 @@ def _outside(scope: Scope, columns: list[Array], count: int) -> Array:
             given = replace(given, values=column.values) if column.by_code else given
             if column.decimals is not None and column.values is None and scope.is_float32(column):
                 given = replace(given, decimals=None, min=column.low, max=column.high)
-                outside |= ~absent & (Lattice(scope).floor(np.full(count, index), values) != values)
+                outside |= ~absent & (Lattice(scope, scope.columns).floor(np.full(count, index), values) != values)
             admitted = {value: given.admits(value) for value in set(values[~absent].tolist())}
             outside[~absent] |= ~np.array([admitted[value] for value in values[~absent].tolist()], dtype=np.bool_)
         if domain.dtype == "float32" and not column.by_value:

@@ -8,7 +8,6 @@ import numpy as np
 
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
-from dtbdd.space.counters import with_counters
 from dtbdd.space.features import Feature, Kind, Schema
 from dtbdd.space.frames import as_frame
 from dtbdd.space.headers import place
@@ -91,7 +90,7 @@ def encoded_batches(table: TextTable, schema: Schema, codes: bool = False) -> It
         yield np.empty((len(table), 0))
     try:
         for columns in zip(*(reading.parts(encoded=True) for reading in readings), strict=True):
-            yield with_counters(schema.combinations, np.array(columns).T)
+            yield schema.with_derived(np.array(columns).T)
     except InputError:
         for reading in readings:
             reading.checked()

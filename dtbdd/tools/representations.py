@@ -67,7 +67,7 @@ def compilable(model: Tree | Majority, part: str, domain: Domain | None) -> Comp
 def axes_in(ready: Compilable, order: Sequence[str]) -> list[int]:
     """The tested axes: those of the features in `order`, and then the rest as they are met."""
     cells, met = ready.cells, as_stored(ready.subject.trees)
-    axes = {column.name: int(axis) for column, axis in zip(cells.scope.columns, cells.column_axis, strict=True)}
+    axes = {column.name: int(axis) for column, axis in zip(cells.columns, cells.column_axis, strict=True)}
     axes |= {name: int(cells.column_axis[columns[0]]) for name, columns in cells.scope.groups.items()}
     if isinstance(order, str) or not isinstance(order, Iterable):
         raise UsageError(f"order must be a list of features, not {order!r}")

@@ -8,13 +8,12 @@ from dtbdd.deadline import checkpoint
 from dtbdd.errors import ScopeError, UnsupportedError
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
-from dtbdd.space.cells import Cells, columns_of
+from dtbdd.space.cells import Cells
 from dtbdd.space.cutting import cut_scope
 from dtbdd.space.domain import Domain
 from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Scope
 from dtbdd.space.splits import Op, Splits
-from dtbdd.space.unknowns import with_unknowns
 from dtbdd.space.values import spell
 from dtbdd.trees import _cut
 from dtbdd.trees.cell_trees import CellTrees
@@ -23,15 +22,15 @@ from dtbdd.trees.nodes import LEAF, NO_ROUTE
 
 
 def cut(
-    models: Sequence[Model], domain: Domain | None = None, unknowns: bool = False, silence: bool = False
+    models: Sequence[Model], domain: Domain | None = None, derived: bool = False, silence: bool = False
 ) -> tuple[Cells, CellTrees]:
     """The cells of one or two models, and all their trees over those cells.
 
     A leaf with the test NO_ROUTE marks inputs that its model rejects although their values are in scope.
     Inputs in scope that get no prediction are an error, unless the caller takes care of such `silence`.
-    With `unknowns`, counters become free axes, so that not every point is an input. Without, they are refused.
+    With `derived`, derived numbers become free axes, so that not every point is an input. Without, they are refused.
     """
-    cells, trees = _cut_routable(models, domain, unknowns)
+    cells, trees = _cut_routable(models, domain, derived)
     if (columns := _columns_before([model.unmodelled for model in models], models, cells, trees)) is not None:
         raise UnsupportedError(f"for some {_values_of(columns, cells)} {UNMODELLED}; {_remedy(columns, cells)}")
     if not silence and (columns := _columns_before([m.silent for m in models], models, cells, trees)) is not None:
@@ -44,19 +43,17 @@ def cut(
 
 def silence_in(model: Model, domain: Domain) -> tuple[set[str], set[str]] | None:
     """The features whose tests lead to silent leaves, and all that are tested. None if the model always answers."""
-    cells, trees = _cut_routable([model], domain, unknowns=True)
+    cells, trees = _cut_routable([model], domain, derived=True)
     if (blamed := _columns_before([model.silent], [model], cells, trees)) is None:
         return None
     tested = np.flatnonzero(np.isin(cells.column_axis, cells.grid.test_axis[trees.test[trees.test >= 0]]))
-    return {cells.scope.columns[at].name for at in blamed}, {cells.scope.columns[at].name for at in tested.tolist()}
+    return {cells.columns[at].name for at in blamed}, {cells.columns[at].name for at in tested.tolist()}
 
 
-def _cut_routable(models: Sequence[Model], domain: Domain | None, unknowns: bool) -> tuple[Cells, CellTrees]:
+def _cut_routable(models: Sequence[Model], domain: Domain | None, derived: bool) -> tuple[Cells, CellTrees]:
     scope = Scope([model.schema for model in models], domain)
-    if any(model.schema.combinations for model in models):
-        if not unknowns:
-            raise UnsupportedError("the model's counters (CTR) on combinations are too many to write out as trees")
-        scope = with_unknowns(scope)
+    if not derived and any(model.schema.has_derived for model in models):
+        raise UnsupportedError("the model's counters (CTR) on combinations are too many to write out as trees")
     cells, trees = _cut_without(scope, models, {})
     if (trees.test == NO_ROUTE).any() and (dropped := unroutable_cells(models, cells, trees)):
         cells, trees = _cut_without(scope, models, dropped)
@@ -79,11 +76,11 @@ def _columns_before(
 
 
 def _values_of(columns: list[int], cells: Cells) -> str:
-    return f"values of {shortlist([cells.scope.columns[at].name for at in columns])}" if columns else "inputs"
+    return f"values of {shortlist([cells.columns[at].name for at in columns])}" if columns else "inputs"
 
 
 def _remedy(columns: list[int], cells: Cells) -> str:
-    missing = any(cells.scope.columns[at].missing for at in columns)
+    missing = any(cells.columns[at].missing for at in columns)
     return "leave them out with --no-missing or --domain" if missing else "leave them out with --domain"
 
 
@@ -145,7 +142,7 @@ def unroutable_cells(models: Sequence[Model], cells: Cells, trees: CellTrees) ->
 
 def _cases(model: Model, number: int, cells: Cells) -> tuple[Array, dict[int, int], set[int]]:
     """Per node, the axis that a dead end is on; per axis, the cells that cases list; the axes with other tests."""
-    nodes, column = model.nodes, columns_of(cells.scope, number)[model.nodes.splits.feature]
+    nodes, column = model.nodes, cells.columns_of(number)[model.nodes.splits.feature]
     inner = np.flatnonzero(nodes.split >= 0)
     axis, otherwise = cells.column_axis[column[nodes.split[inner]]], nodes.no[inner]
     blame = np.full(len(nodes), -1)
@@ -186,7 +183,7 @@ def _other_goes_on(trees: CellTrees, leaf: int, axis: int, stuck: int, others: A
 def _refuse(cells: Cells, axis: int, cell: int, model: int) -> None:
     column, point = int(np.flatnonzero(cells.column_axis == axis)[0]), cells.plain_point.copy()
     point[axis] = cell
-    name, value = spell(cells.scope.columns[column].name), spell(cells.row(point)[column])
+    name, value = spell(cells.columns[column].name), spell(cells.row(point)[column])
     raise ScopeError(
         f"the {('left', 'right')[model]} model has a split on {name} with no branch for {value}, which the other lists;"
         " add that branch or a default (*:), or leave the value out with --domain"

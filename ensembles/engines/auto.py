@@ -61,7 +61,7 @@ def _for_sums(question: "SumQuestion", budget: Budget, tried: list[Outcome]) -> 
     if not question.cancels:
         yield _Turn("walk", partial(walk.run, question), budget)
         return
-    if question.has_band and not question.pair.cells.has_unknowns:
+    if question.has_band and not question.pair.cells.derived:
         from ensembles.engines.boundary import flip_of_sums
 
         yield _Turn("probe", partial(flip_of_sums, cast("LabelQuestion", question)), budget)

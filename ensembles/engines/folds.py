@@ -10,9 +10,10 @@ from dtbdd.checkers import walk
 from dtbdd.checkers.protocol import Outcome, Verdict
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
-from ensembles.engines.probe import peaks, probe_ties, sample, worst
-from ensembles.engines.ties import from_above, may_tie_exactly
-from ensembles.search import maximise
+from ensembles.engines.probe import peaks, probe_ties, worst
+from ensembles.engines.ties import may_tie_exactly
+from ensembles.optimise.objective import Aim
+from ensembles.optimise.objectives import highest
 from ensembles.sums.linked import LinkedLabels, LinkedScores
 from ensembles.sums.question import SumQuestion
 
@@ -63,8 +64,8 @@ def _suspects(question: LinkedScores | LinkedLabels, budget: Budget) -> Iterator
         points = peaks(terms)
         with contextlib.suppress(OutOfBudget):
             quiet = budget.steps(_SEARCH_STEPS).part(listener=lambda *_: None)
-            points += [best] if (best := maximise([from_above(terms)], quiet, jobs=1).point) is not None else []
+            points.append(highest([terms], quiet, Aim()).point)
         for point in points:
-            others = sample(question.pair.cells, _NEIGHBOURS, generator)
+            others = question.pair.cells.sample(_NEIGHBOURS, generator)
             kept = generator.random(others.shape) < np.linspace(1, 0.3, _NEIGHBOURS)[:, None]
             yield np.where(kept, point, others).astype(np.int32)

@@ -13,7 +13,7 @@ from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.regions import Live, box_of
 from dtbdd.trees.cell_trees import CellTrees
-from ensembles.engines.ties import from_above
+from ensembles.optimise.objective import from_above
 from ensembles.search import maximise
 from ensembles.sums.terms import Terms
 

@@ -8,7 +8,6 @@ from dtbdd.checkers.protocol import Outcome, Verdict
 from dtbdd.running.budget import Budget
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
-from dtbdd.space.cells import Cells
 from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.linked import LinkedLabels
 from ensembles.sums.question import SumQuestion
@@ -18,15 +17,6 @@ _TREE_VISITS = 1_000_000
 _TIE_VISITS = 100_000  # Per round.
 _EXACT_TIE = 1e-9
 _LEAVES_TRIED = 64
-
-
-def sample(cells: Cells, count: int, generator: np.random.Generator, missing: float = 0.0) -> Array:
-    """Random points, in which about the share `missing` of the features that can be NaN are."""
-    numbers = np.maximum(cells.grid.sizes - (cells.nan_cell >= 0), 1)
-    points = generator.integers(0, numbers, size=(count, cells.grid.axes), dtype=np.int32)
-    if missing:
-        points = np.where((cells.nan_cell >= 0) & (generator.random(points.shape) < missing), cells.nan_cell, points)
-    return points.astype(np.int32)
 
 
 def worst(severity: Callable[[Array], Array], points: Array) -> Outcome | None:
@@ -59,7 +49,7 @@ def probe(question: SumQuestion, budget: Budget) -> Outcome | None:
     count = _batch(question, _TREE_VISITS, 2048)
     for missing, points in [(0.0, count), (0.2, count // 4)][: 1 + (cells.nan_cell >= 0).any()]:
         budget.check()
-        if found := worst(question.severity, sample(cells, points, generator, missing)):
+        if found := worst(question.severity, cells.sample(points, generator, missing)):
             return found
     return None
 
@@ -68,7 +58,7 @@ def probe_ties(question: LabelQuestion | LinkedLabels, budget: Budget, rounds: i
     """A flipped label at points that move, one feature at a time, to the left model's ties and then along them."""
     cells, generator = question.pair.cells, np.random.default_rng(rounds)
     count, sizes = _batch(question, _TIE_VISITS, 1024), cells.grid.sizes
-    points, leads = sample(cells, count, generator, missing=0.02), np.full(count, np.inf)
+    points, leads = cells.sample(count, generator, missing=0.02), np.full(count, np.inf)
     movable, every = np.flatnonzero(sizes > 1), np.arange(count)
     for round_ in range(rounds if len(movable) else 0):
         budget.check()

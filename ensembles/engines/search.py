@@ -9,7 +9,8 @@ from dtbdd.checkers.protocol import Engine, Outcome, Verdict, only_sums
 from dtbdd.reasons import Reason
 from dtbdd.running.budget import Budget
 from ensembles.engines import align
-from ensembles.engines.ties import find_flip, from_above
+from ensembles.engines.ties import find_flip
+from ensembles.optimise.objective import from_above
 from ensembles.search import maximise
 from ensembles.sums.question import SumQuestion
 from ensembles.sums.scores import ScoreQuestion

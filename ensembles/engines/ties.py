@@ -13,30 +13,22 @@ from dtbdd.running.arguments import Jobs
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
-from dtbdd.space.floats import round_up
 from ensembles.engines._ties import near_ties
 from ensembles.engines.probe import probe_ties
-from ensembles.search import Sum, satisfy_by_turns
+from ensembles.optimise.finding import candidates
 from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.question import SumQuestion, Way
-from ensembles.sums.terms import Terms
 
 # The work spent on the band, in steps of a few milliseconds. No clock may decide what a verdict is.
 _WALK_STEPS, _SEARCH_STEPS, _GLANCE_ROUNDS, _PROBE_ROUNDS = 700, 40, 16, 100
-_LARGEST_BATCH = 256
 _MOST_NODES_IN_BAND = 60_000  # Past this, neither the walk nor the search gets anywhere in its steps.
 _FEW_BOXES = 2**20
 _COARSE = 2.0**-10
 
 
-def from_above(terms: Terms) -> Sum:
-    """A sum for the search that is nowhere below the true one."""
-    return Sum(terms.trees, terms.value, round_up(terms.constant + terms.error))
-
-
 def find_flip(question: SumQuestion, ways: Iterable[Way], budget: Budget) -> Outcome | None:
-    # With counters, whether an input gives a point depends on the point, and threads may find any.
-    jobs = 1 if question.pair.cells.has_unknowns else budget.jobs
+    # With derived axes, whether an input gives a point depends on the point, and threads may find any.
+    jobs = 1 if question.pair.cells.derived else budget.jobs
     with closing(search_by_turns(question, ways, budget, jobs)) as turns:
         return next(filter(None, turns), None)
 
@@ -53,14 +45,9 @@ def search_by_turns(
         yield None
         if sums is None:
             continue
-        batch, size = list[Array](), 1
-        with closing(satisfy_by_turns([from_above(terms) for terms in sums], budget, jobs)) as turns:
-            for points in chain(turns, [[]]):
-                batch += points
-                if batch and (len(batch) >= size or not points):
-                    yield first_difference(question, np.array(batch))
-                    batch, size = [], min(2 * size, _LARGEST_BATCH)
-                yield None
+        with closing(candidates(sums, budget, jobs)) as batches:
+            for points in batches:
+                yield None if points is None else first_difference(question, points)
 
 
 def settle_band(question: LabelQuestion, budget: Budget) -> Outcome:

@@ -15,7 +15,7 @@ from dtbdd.space.floats import round_down, round_up
 from ensembles.search._climb import Climber
 from ensembles.search._problem import Root
 from ensembles.search.presolve import merged
-from ensembles.search.tree_sums import BEYOND, Bounds, Forest, IntegerSum, Sum, exactly_at
+from ensembles.search.tree_sums import BEYOND, Forest, IntegerSum, Peak, Sum, exactly_at
 
 LAST_RESORT_WORK = 10_000_000
 
@@ -90,8 +90,8 @@ class Incumbent:
             climber.climb(None, LAST_RESORT_WORK)
             self.offer(which, climber.point)
 
-    def bounds(self, open_bounds: Iterable[Fraction]) -> Bounds:
+    def bounds(self, open_bounds: Iterable[Fraction]) -> Peak:
         """Given the bounds of all regions that are still open."""
         with self._lock:
             upper = round_up(max([self.level, *open_bounds]))
-            return Bounds(round_down(self._best), max(upper, self._floor), self._point, self._which)
+            return Peak(round_down(self._best), max(upper, self._floor), self._point, self._which)

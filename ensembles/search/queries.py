@@ -16,7 +16,7 @@ from ensembles.search.executor_search import ExecutorSearch
 from ensembles.search.goals import Conjunction, Goal
 from ensembles.search.incumbent import Incumbent
 from ensembles.search.threaded_search import ThreadedSearch
-from ensembles.search.tree_sums import Bounds, Sum
+from ensembles.search.tree_sums import Peak, Sum
 
 REPORT_SECONDS = 0.1
 SHORT_SECONDS = 0.1  # Unless asked for, no threads start in a search that is over by then.
@@ -29,7 +29,7 @@ def maximise(
     floor: float = -math.inf,
     enough: float = math.inf,
     jobs: Jobs = None,
-) -> Bounds:
+) -> Peak:
     """Bounds on the largest value that any of the sums takes. They hold whenever the search stops.
 
     Values up to `floor` are not looked for, so `upper` is never below it. The search stops once `lower > enough`.

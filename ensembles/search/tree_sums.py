@@ -26,7 +26,7 @@ class Sum:
     constant: float = 0.0
 
 
-class Bounds(NamedTuple):
+class Peak(NamedTuple):
     """The maximum lies between `lower` and `upper`. Sum number `which` reaches `lower` at `point`."""
 
     lower: float

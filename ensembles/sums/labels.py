@@ -77,7 +77,7 @@ class LabelQuestion(SumQuestion):
     def counts_alike(self) -> bool:
         """Whether both models count votes, and each class gets as many in both, so that even their ties agree."""
         left, right = (side.model for side in self.sides)
-        if not all(own.counts_exactly for own in self.margins) or not np.array_equal(*self.numbers):
+        if not all(own.counts_exactly for own in self.margins) or not np.array_equal(self.numbers[0], self.numbers[1]):
             return False
         if left.divisor != right.divisor or self.scales[1] != 1:
             return False

@@ -8,9 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from ensembles.sums.margins import Margins
-from dtbdd.reasons import Reason
 from dtbdd.checkers.pair import Pair
+from dtbdd.reasons import Reason
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_up
 from ensembles.additive import Additive
@@ -20,6 +19,7 @@ from ensembles.sums.alignment import Alignment
 from ensembles.sums.classes import check_widths, class_order
 from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.linked_tolerance import LinkedTolerance
+from ensembles.sums.margins import Margins
 from ensembles.sums.outputs import Outputs
 from ensembles.sums.question import SumQuestion, Way
 from ensembles.sums.scores import ScoreQuestion

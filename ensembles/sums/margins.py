@@ -127,6 +127,8 @@ class Margins:
         model, rounding = self._model, self.side.rounding
         ends = np.nextafter([low - rounding, high + rounding], [[-math.inf], [math.inf]])
         least, most = model.link.bounds_as_run(ends, model.arithmetic.gives_float32)
+        doubt = model.link.doubt_at(1.0, len(low), model.arithmetic.gives_float32)
+        least, most = least - doubt, most + doubt
         if self.rule.cut is None:
             return np.asarray(~(most < least.max()))
         at = self.rule.first - 1

@@ -9,15 +9,15 @@ from typing import Self
 
 import numpy as np
 
-from ensembles.step_kinds import LINK_ERROR
-from dtbdd.reasons import Reason
 from dtbdd.checkers.pair import Pair
+from dtbdd.reasons import Reason
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_up
+from ensembles.step_kinds import LINK_ERROR
 from ensembles.sums.alignment import Alignment
 from ensembles.sums.outputs import FOLLOWS_WITHIN, compared_outputs, needs_link
-from ensembles.sums.side import link_of
 from ensembles.sums.question import SumQuestion, Way
+from ensembles.sums.side import link_of
 from ensembles.sums.terms import Terms
 from ensembles.sums.tolerance import Tolerance
 

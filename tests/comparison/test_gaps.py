@@ -22,11 +22,11 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import dtbdd
 from dtbdd.formats.catboost import expansion
 from ensembles.arithmetic import Arithmetic
-from ensembles.engines import output_gaps as output_gaps_module
-from ensembles.engines._ranges import ranges
-from ensembles.engines.worst_case import Windows, _range_within
 from ensembles.links import Link
-from ensembles.sums.window import Window
+from ensembles.optimise import output_gaps as output_gaps_module
+from ensembles.optimise._ranges import ranges
+from ensembles.optimise.boxes import Boxes, ranges_within
+from ensembles.optimise.window import Window
 from tests.builders import comparison_of
 from tests.sums.models import ROWS, additive, pairs
 
@@ -183,13 +183,13 @@ def test_rows_give_one_answer_on_any_jobs(retrained):
 def test_the_rows_are_shared_out_in_several_tasks(retrained):
     class Counting(ThreadPoolExecutor):
         def submit(self, function, *arguments):
-            sent.append(pickle.loads(pickle.dumps(arguments))[2])  # As a cluster would get them.
+            sent.append(pickle.loads(pickle.dumps(arguments))[1])  # As a cluster would get them.
             return super().submit(function, *arguments)
 
     (X, a, b), sent = retrained, []
     with Counting(2) as executor:
         dtbdd.max_gap(a, b, jobs=executor, near=X, radius=0.1)
-    sizes = [len(windows.centre) for windows in sent if isinstance(windows, Windows)]
+    sizes = [len(windows.centre) for windows in sent if isinstance(windows, Boxes)]
     assert sum(sizes) == len(X) > max(sizes)
 
 
@@ -202,7 +202,7 @@ def test_the_quick_pass_finds_the_ranges_of_the_restricted_trees(pair, random):
         cells = random.choice([run for run in (range(ordered), range(ordered, size)) if run])
         ends.append(sorted(random.choices(cells, k=2)))
     low, high = np.ascontiguousarray(np.array(ends, dtype=np.int32).T)
-    inside = Window(grid, low, high).restrict(terms)
+    inside = Window(grid, low, high, low, 0).restrict(terms)
     found, (least, most) = ranges(terms.trees, terms.value, low[None], high[None])[:, 0], np.sum(inside.extremes, 1)
     assert found[0] - 1e-12 <= least <= most <= found[1] + 1e-12
     # It takes tests on a set one at a time, so there it may be wider.
@@ -216,7 +216,7 @@ def test_the_quick_pass_allows_for_its_own_rounding():
         comparison_of(*pair, on="score").scores.sides[0].unscaled(np.ones(1)),
         np.zeros((1, 3), np.int32),
     )
-    assert _range_within(terms, point, point)[1, 0] >= math.fsum(leaves) > 1
+    assert ranges_within([terms], point, point)[1, 0, 0] >= math.fsum(leaves) > 1
 
 
 def test_a_row_keeps_a_category_that_no_model_lists():

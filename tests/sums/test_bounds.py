@@ -13,8 +13,8 @@ from dtbdd.running.budget import Budget
 from ensembles.arithmetic import Arithmetic
 from ensembles.engines.algebra import groups
 from ensembles.engines.algebra.of_sums import regrouped
-from ensembles.engines.ties import from_above
 from ensembles.links import LabelRule
+from ensembles.optimise.objective import from_above
 from ensembles.rounding import rounding_bound
 from ensembles.search.tree_sums import IntegerSum
 from ensembles.sums.labels import LabelQuestion

@@ -6,7 +6,6 @@ import numpy as np
 
 from dtbdd.comparison.changes.rule_columns import Attribute
 from dtbdd.space.arrays import Array
-from dtbdd.space.cells import columns_of
 from dtbdd.space.features import Kind
 from dtbdd.space.scope import Scope
 from dtbdd.space.values import Value, value_order
@@ -17,12 +16,9 @@ def tested_columns(scope: Scope, models: Sequence[Model], nodes: Sequence[Array]
     """In their order, the `most` columns that these splitting nodes of each model test most often."""
     counts = np.zeros(len(scope.columns))
     for side, (model, own) in enumerate(zip(models, nodes, strict=True)):
-        schema, columns = model.schema, columns_of(scope, side)
+        schema, columns = model.schema, scope.columns_of(side)
         tests = np.bincount(model.nodes.splits.feature[model.nodes.split[own]], minlength=len(schema.tested))
-        counts[columns] += tests[: len(columns)]
-        counters = (table for table in schema.combinations for _ in table.values)
-        for table, count in zip(counters, tests[len(columns) :].tolist(), strict=True):
-            counts[columns[list(table.reads)]] += count
+        counts[columns] += schema.per_input(tests)
     return np.sort(np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))])
 
 

@@ -9,8 +9,6 @@ from dtbdd.comparison.changes.column_words import code_names, tested_columns
 from dtbdd.comparison.changes.outcomes import Outcomes
 from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
-from dtbdd.space.cells import columns_of
-from dtbdd.space.counters import with_counters
 from dtbdd.space.values import Value
 
 MOST_MOVERS = 5
@@ -66,9 +64,9 @@ def _features(outcomes: Outcomes, row: int, calm: Array) -> tuple[dict[str, Any]
     scores = []
     for side, model in enumerate(outcomes.comparison.pair.models):
         encoded = data.encoded(side, [row])
-        mixed = np.where(own[:, :, columns_of(data.scope, side)], encoded, data.encoded(side, starts)[:, None])
+        mixed = np.where(own[:, :, data.scope.columns_of(side)], encoded, data.encoded(side, starts)[:, None])
         mixed = mixed.reshape(_ORDERS * (len(tried) + 1), encoded.shape[1])
-        leaves = model.nodes.descend(with_counters(model.schema.combinations, mixed))
+        leaves = model.nodes.descend(model.schema.with_derived(mixed))
         # Before a link, unchanged trees have no say in how large a move looks.
         raw = question.before_link and not question.centred
         found = question.compared(side, leaves, runtime=False) if raw else outcomes.outputs_at(side, leaves)
@@ -90,7 +88,7 @@ def _on_paths(outcomes: Outcomes, row: int) -> Array:
     data, models = outcomes.data, outcomes.comparison.pair.models
     met = []
     for side, model in enumerate(models):
-        leaves = model.nodes.descend(with_counters(model.schema.combinations, data.encoded(side, [row])))[:, 0]
+        leaves = model.nodes.descend(model.schema.with_derived(data.encoded(side, [row])))[:, 0]
         nodes, passed = model.nodes.roots, [model.nodes.roots[:0]]
         while (inner := nodes != leaves).any():
             nodes, leaves = nodes[inner], leaves[inner]

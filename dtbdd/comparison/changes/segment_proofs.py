@@ -1,5 +1,6 @@
 """What an engine can prove of every input that meets a rule."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
 
@@ -15,8 +16,10 @@ from dtbdd.space.cells import Cells
 from dtbdd.space.floats import MAX64, round32
 from dtbdd.space.regions import Live, box_of
 from ensembles.engines import growing
-from ensembles.engines.ties import from_above
-from ensembles.search import maximise
+from ensembles.optimise.boxes import Boxes
+from ensembles.optimise.maximising import maximise
+from ensembles.optimise.objective import Bounds
+from ensembles.optimise.objectives import Largest
 from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.terms import Terms
 
@@ -43,12 +46,12 @@ def _members(condition: Condition) -> list:
 
 def _listed(cells: Cells, condition: Condition) -> Array:
     column = condition.attribute.column
-    listed, unseen = cells.listed[column], cells.scope.columns[column].unseen
+    listed, unseen = cells.listed[column], cells.columns[column].unseen
     if condition.members is None:
         return condition.holds(condition.attribute.seen(np.array(listed, dtype=np.float64)))
     members = _members(condition)
     named = np.array([value in members for value in listed])
-    if not cells.scope.columns[column].by_value:
+    if not cells.columns[column].by_value:
         return np.asarray(named != condition.negated)
     stands_in = np.array([value == unseen for value in listed])
     if condition.negated:
@@ -106,4 +109,6 @@ def _least(terms: Terms, box: Box, budget: Budget) -> Fraction | float:
         return inside.lower
     floor = -float(inside.upper) * 2.0**-40
     quiet = budget.steps(_STEPS).part(listener=lambda *_: None)
-    return -maximise([from_above((-inside).coarsened())], quiet, floor=floor, enough=0.0, jobs=1).upper
+    boxes = Boxes.whole(inside.trees.grid)
+    nothing = Bounds(-math.inf, math.inf, boxes.centre[0])
+    return -maximise(Largest([-inside]), boxes, quiet, nothing, floor, enough=0.0).upper

@@ -90,7 +90,7 @@ def _segment(outcomes: Outcomes, found: Found, columns: Columns, budget: Budget)
         direction = "both ways" if {way for way, _ in ways} == {(old, new), (new, old)} else "several ways"
     claims, cells = tuple[str, ...](), comparison.pair.cells
     tried = rows[~data.excluded[rows]]
-    if [c.by_code for c in cells.scope.plain.columns] == [c.by_code for c in data.scope.columns]:
+    if [c.by_code for c in cells.scope.columns] == [c.by_code for c in data.scope.columns]:
         tried = tried[:: 1 + len(tried) // _ROWS_TO_REFUTE]
         points = cells.nearest_points([values[tried] for values in data.columns], keep_nan=True)
         claims = proved(comparison, outcomes.question, found.rule, points, budget)

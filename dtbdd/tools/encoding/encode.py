@@ -39,7 +39,7 @@ def encode(
     writer = output_format(path)[1]
     study = PairStudy.of((a, b), Options(on=on, tol=tol, domain=stated(domain)))
     comparison = Comparison(study.main, study.options)
-    if comparison.pair.cells.has_unknowns:
+    if comparison.pair.cells.derived:
         raise UnsupportedError("a model's counters (CTR) on combinations are too many to write out; use compare")
     notes = list(comparison.scope.lines)
     left_out = (reading.left_out("the file does not speak") for reading in study.readings)

@@ -27,7 +27,7 @@ def cell_texts(cells: Cells) -> list[list[str]]:
 def _cell_text(cells: Cells, columns: list[int], axis: int, cell: int) -> str:
     # Of a one-hot group, the column that is 1 says it all.
     at = next((column for column in columns if len(columns) > 1 and cells.listed[column][cell]), columns[0])
-    column, place = cells.scope.columns[at], cells.start[axis] + cell
+    column, place = cells.columns[at], cells.start[axis] + cell
     name = spell(column.name)
     low, high = (
         [cells.listed[at][cell]] * 2 if at in cells.listed else (cells.low[place].item(), cells.high[place].item())

@@ -16,11 +16,12 @@ from dtbdd.tools.properties.findings import Checked, Finding
 from dtbdd.tools.properties.labels import NEITHER, Labels
 from dtbdd.tools.properties.properties import Changing, Property
 from dtbdd.tools.properties.ranges import Within
-from dtbdd.tools.properties.searching import largest, level_for
 from dtbdd.tools.properties.stability import Stable
 from dtbdd.tools.properties.subject import Subject
 from dtbdd.trees.model import Model
-from ensembles.engines.worst_case import Windows
+from ensembles.optimise.boxes import Boxes
+from ensembles.optimise.maximising import maximise
+from ensembles.optimise.objectives import Largest
 
 
 def of_properties(checked: Checked, properties: Sequence[Property], model: Model, budget: Budget) -> str:
@@ -41,17 +42,17 @@ def of_properties(checked: Checked, properties: Sequence[Property], model: Model
         return certificate.text(caveat.kind for caveat in checked.caveats)
 
 
-def _scopes(subject: Subject, windows: Windows | None) -> Iterator[tuple[int, Json]]:
-    if windows is None:
+def _scopes(subject: Subject, boxes: Boxes) -> Iterator[tuple[int, Json]]:
+    if boxes.is_whole:
         return iter([(0, scope_of(subject.cells, subject.reading.frame))])
-    return window_scopes(subject.cells, windows.low, windows.high, subject.reading.frame)
+    return window_scopes(subject.cells, boxes.low, boxes.high, subject.reading.frame)
 
 
 def _changing(certificate: Certificate, subject: Subject, own: Changing, finding: Finding, budget: Budget) -> None:
     """Near rows, the left input is in the window. An order needs the same values on both sides, so it has all."""
     sign, whole, trees = own.change.sign, scope_of(subject.cells)["inputs"], len(subject.model.nodes.roots)
     columns = [column for name in finding.features for column in subject.columns_named(name)]
-    for _, scope in _scopes(subject, subject.windows):
+    for _, scope in _scopes(subject, subject.boxes):
         inputs = list(scope["inputs"])
         for column in dict.fromkeys(columns):
             free = whole[column] | ({"one_hot": _twin_group(whole, column)} if "one_hot" in whole[column] else {})
@@ -127,16 +128,17 @@ def _within(certificate: Certificate, subject: Subject, own: Within, finding: Fi
     for output, sign, limit in own.limits:
         goal, ways = reach.of_output(output, sign), reach.ways(output, sign)
         tops = [round_up(terms.upper) for terms in goal.sums]
-        if goal.tight:
-            tops = [min(tops[0], level_for(goal, own.allowed(limit)) if reach.scores.has_link else limit + finding.tol)]
+        if isinstance(goal, Largest):
+            level = goal.level_for(own.allowed(limit)) if reach.scores.has_link else limit + finding.tol
+            tops = [min(tops[0], level)]
         elif goal.above(tops) > own.allowed(limit):
-            tops = [largest(reach.of_score(*way), reach.regions, budget, []).upper for way in ways]
-        if not np.isfinite(tops).all() or not (goal.tight or goal.above(tops) <= own.allowed(limit)):
+            tops = [maximise(reach.of_score(*way), reach.boxes, budget).upper for way in ways]
+        if not np.isfinite(tops).all() or not (isinstance(goal, Largest) or goal.above(tops) <= own.allowed(limit)):
             raise Refused("it does not follow from a bound on each raw score, and the checker evaluates no link")
         bounds |= {way: min(top, bounds.get(way, top)) for way, top in zip(ways, tops, strict=True)}
     if not bounds:
         raise Refused("the range has no end")
-    for _, scope in _scopes(subject, subject.windows):
+    for _, scope in _scopes(subject, subject.boxes):
         claim = certificate.claim(scope, [[]], budget)
         for (score, way), top in bounds.items():
             row, rounding = reach.scores.basis[score], float(reach.scores.rounding[score])
@@ -151,7 +153,7 @@ def _within(certificate: Certificate, subject: Subject, own: Within, finding: Fi
 
 def _stable(certificate: Certificate, subject: Subject, own: Stable, budget: Budget) -> None:
     count = len(subject.labels.classes)
-    for window, scope in _scopes(subject, own.near.windows):
+    for window, scope in _scopes(subject, own.near.boxes):
         if (label := int(own.own[window])) != NEITHER and count > 1:
             others = [other for other in range(count) if other != label]
             statement = {"kind": "labels", "from": SIDES[0], "matches": [[other, None] for other in others]}

@@ -28,7 +28,6 @@ from dtbdd.tools.properties.properties import Changing, Property, not_proved
 from dtbdd.tools.properties.ranges import Within
 from dtbdd.tools.properties.stability import Stable
 from dtbdd.tools.properties.subject import Subject
-from ensembles.engines.probe import sample
 
 _SIGNS = {"up": 1, "down": -1}
 _STANDING = {Status.HOLDS: Verdict.EQUIVALENT, Status.FAILS: Verdict.DIFFERENT, Status.UNKNOWN: Verdict.UNKNOWN}
@@ -173,7 +172,7 @@ def _replay(
         for example in finding.witnesses:
             rows.setdefault(inquiry.last.subject, []).append(example.row)
     if not rows:
-        points = sample(subject.cells, _PROBE_ROWS, np.random.default_rng(0), missing=0.1)
+        points = subject.cells.sample(_PROBE_ROWS, np.random.default_rng(0), missing=0.1)
         rows[subject] = [subject.cells.row(point) for point in points]
     answers = []
     for own, given in rows.items():
@@ -184,7 +183,7 @@ def _replay(
 def _parts(subject: Subject, on: str) -> tuple[str, ...]:
     has = {"label": subject.has_labels, "score": subject.scores is not None}
     if not (parts := tuple(part for part, there in has.items() if there and on in ("all", part))):
-        raise ScopeError(f"the model has no {on}s to check" + "; give a --cutoff" * (on == "label"))
+        raise ScopeError(f"the model has no {on}s to check" + ("; give a --cutoff" if on == "label" else ""))
     return parts
 
 
@@ -253,7 +252,8 @@ def _decided(properties: list[Property], budget: Budget) -> list[Finding]:
             share = budget.part(budget.remaining / (len(turn) - done))
             findings[at] = properties[at].in_time(share)
             is_open = findings[at].verdict is Status.UNKNOWN or findings[at].undecided_rows
-            pending += [at] * bool(is_open and share.timed_out)
+            if is_open and share.timed_out:
+                pending.append(at)
         if budget.timed_out:
             break
     return findings

@@ -2,38 +2,19 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 from dtbdd import hooks
 from dtbdd.checkers.result import Coverage, strict
 from dtbdd.errors import UndecidedError
-from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.values import Value
-from ensembles.sums.terms import Terms
 
 
 class Status(StrEnum):
     HOLDS = "holds"
     FAILS = "fails"
     UNKNOWN = "unknown"
-
-
-class Proved(NamedTuple):
-    """One step of a proof, over the grid of its sums: the model's cells, and after them any axes of a `Twin`.
-
-    By its `rule`, at every point from the cells `low` to the cells `high`, or anywhere if there are none:
-    "each": no sum is above `bound`. "together": some sum is below `bound`.
-    "splits": below each split on `axis`, no leaf on the low side is above one on the high side.
-    "boxes": the model was evaluated in each box of constant leaves where no sum is below `bound`.
-    """
-
-    rule: str
-    sums: list[Terms]
-    bound: float = 0.0
-    low: Array | None = None
-    high: Array | None = None
-    axis: int | None = None
 
 
 @dataclass(frozen=True)
@@ -93,15 +74,11 @@ class Finding:
     absent: tuple[str, ...] = ()  # Those of the `features` that the model does not name.
     rows: tuple[int, ...] | None = None  # Those near which the label changes, from 0.
     undecided_rows: tuple[int, ...] | None = None
-    proof: tuple[Proved, ...] = field(default=(), repr=False, compare=False)  # All that "holds" rests on.
 
     def __bool__(self) -> bool:
         if self.verdict is Status.UNKNOWN:
             raise UndecidedError(f"{self.title} is unknown ({self.reason}), so it is neither true nor false")
         return self.verdict is Status.HOLDS
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"proof": ()}
 
     def to_dict(self) -> dict[str, Any]:
         keys = "kind title claim features absent measure tol rounding bound band declared rows undecided_rows"

@@ -5,12 +5,12 @@ from itertools import permutations
 
 import numpy as np
 
-from dtbdd.running.budget import Budget, OutOfBudget
+from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
-from dtbdd.tools.properties.findings import Proved
 from dtbdd.tools.properties.labels import NEITHER, Labels
 from dtbdd.tools.properties.moves import Change
-from dtbdd.tools.properties.searching import Best, Flip, Goal, Region, climbed, find_flip, largest, why_open
+from ensembles.optimise.climbing import climb, guess
+from ensembles.optimise.finding import Found, Ways, find, positive
 from ensembles.sums.terms import Terms
 
 
@@ -32,7 +32,7 @@ class Flips:
         self._wrong[:NEITHER, :NEITHER] = (
             ~np.eye(count, dtype=np.bool_) if ranks is None else (ranks[:, None] - ranks) * change.sign > 0
         )
-        self._goal = Goal(self._nearness, [], change.twin.boxes, lambda _: 1.0, change.settle, tight=False)
+        self._objective = change.objective(self._nearness, ceiling=1.0)
 
     def flipped(self, leaves: list[Array]) -> Array:
         return np.asarray(self._wrong[self._labels.at(leaves[0]), self._labels.at(leaves[1])])
@@ -46,33 +46,24 @@ class Flips:
         flipped = self.flipped(leaves) & self._change.twin.in_order(points)
         return np.where(flipped, 1.0, -np.fmin(*map(self._labels.margins.lead, leaves)).clip(0, 1e300))
 
-    def search(self, budget: Budget, proof: list[Proved]) -> tuple[Flip, Region]:
+    def search(self, budget: Budget) -> Found:
         """Raises `OutOfBudget` if it cannot tell."""
-        change, labels, where = self._change, self._labels, self._change.regions
-        if change.treewise(labels.side, labels.signs * (change.sign or 1), proof):
-            return Flip(None), where[0]
-        best = Best(0.0, 1.0, where[0].centre, where[0])
-        if where[0].number is None:
-            best = best.improved(self._goal, change.probes(), where[0])
+        change, labels, objective = self._change, self._labels, self._objective
+        boxes, best = change.twin.boxes, change.nothing(upper=1.0)
+        if change.treewise(labels.side, labels.signs * (change.sign or 1)):
+            return Found()
+        if boxes.is_whole:
+            best = guess(objective, best, change.probes())
             if not best.lower and len(labels.classes) > 2:  # The search is slow with many sums.
-                best = climbed(self._goal, where[0], budget, best, change.probes(), 0)
-        if not best.lower and not labels.margins.linear:
-            best = largest(self._goal, where, budget, proof, best, 0, 0)
-            if best.upper > best.lower == 0:
-                raise OutOfBudget(why_open(budget, self._goal))
-        if best.lower or not labels.margins.linear:
-            return Flip(best.point if best.lower else None), best.region
-        exact, ways = True, self._all_ways(budget, proof)
-        for region in where:
-            flip = find_flip(self._goal, ways.__getitem__, region, budget, proof)
-            if flip.point is not None:
-                return flip, region
-            exact &= flip.exact
-        return Flip(None, exact), where[0]
+                best = climb(objective, boxes.window(), best, change.probes(), budget, 0)
+        if best.lower:
+            return Found(best.point, best.box)
+        if labels.margins.linear:
+            return find(objective, self._ways(budget), boxes, budget)
+        return positive(objective, boxes, budget, best)
 
-    def _all_ways(self, budget: Budget, proof: list[Proved]) -> list[list[list[Terms]]]:
-        """The ways in which any flip comes about, and those of one where an input is outside the tie band."""
-        change, labels, ways = self._change, self._labels, list[list[list[Terms]]]([[], []])
+    def _ways(self, budget: Budget) -> Ways:
+        change, labels, ways = self._change, self._labels, Ways([], [])
         for first, second in permutations(range(len(labels.classes)), 2):
             budget.check()
             if not self._wrong[first, second] or (not change.sign and first > second):  # Those are mirror images.
@@ -80,11 +71,11 @@ class Flips:
             weights, band = labels.weights(first, second), labels.margin(first, second)[1]
             apart = change.twin.difference(change.twin.moving(labels.side, weights)).times(abs(labels.side.factor))
             apart = apart.plus(labels.margin(first, second)[0].constant + labels.margin(second, first)[0].constant)
-            ways[0].append(list(self._way((first, second), apart, None)))
-            if band and not (change.sign and change.fall(labels.side, weights, band, budget, proof)[0] <= band):
-                ways[1] += [list(self._way((first, second), apart, clear)) for clear in (0, 1)]
-            elif not band:
-                ways[1].append(ways[0][-1])
+            ways.every.append(list(self._way((first, second), apart, None)))
+            if not band:
+                ways.clear.append(ways.every[-1])
+            elif not (change.sign and change.fall(labels.side, weights, band, budget)[0] <= band):
+                ways.clear.extend(list(self._way((first, second), apart, clear)) for clear in (0, 1))
         return ways
 
     def _way(self, winners: tuple[int, int], apart: Terms, clear: int | None) -> Iterator[Terms]:

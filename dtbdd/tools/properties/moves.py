@@ -2,23 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from itertools import combinations, permutations
 
 import numpy as np
 
-from ensembles.step_kinds import LINK_ERROR
 from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_up
-from dtbdd.tools.properties.findings import Proved
 from dtbdd.tools.properties.scores import Scores
-from dtbdd.tools.properties.searching import Best, Goal, Region, regions
 from dtbdd.tools.properties.twins import Twin, splits_in_order
-from ensembles.engines.probe import sample
-from ensembles.engines.ties import from_above
-from ensembles.search import maximise
+from ensembles.optimise.climbing import guess
+from ensembles.optimise.objective import Aim, Bounds, OnPoints
+from ensembles.optimise.objectives import ByParts, FromTops, Largest, highest
+from ensembles.step_kinds import LINK_ERROR
 from ensembles.steps import composed
 from ensembles.sums.side import Side
 from ensembles.sums.terms import Terms
@@ -32,13 +29,17 @@ class Change:
 
     def __init__(self, twin: Twin, sign: int) -> None:
         self.twin, self.sign, self.subject = twin, sign, twin.subject
-        self.settle = twin.settled if twin.subject.counters else None
-        self._treewise: dict[tuple[Side, int, float], list[Proved] | None] = {}
+        self.settle = twin.settled if twin.subject.settle else None
+        self._treewise: dict[tuple[Side, int, float], bool] = {}
 
-    @cached_property
-    def regions(self) -> list[Region]:
-        centre = self.twin.doubled(self.subject.cells.plain_point[None])[0]
-        return regions(self.twin.grid, self.twin.windows, centre)
+    def objective(self, function: OnPoints, ceiling: float = math.inf) -> ByParts:
+        """For a value of pairs that no sum bounds."""
+        return ByParts([], function, lambda _: ceiling, self.settle, trees=self.twin.trees)
+
+    def nothing(self, upper: float = math.inf) -> Bounds:
+        """What is known before any search."""
+        first = self.twin.boxes.window()
+        return Bounds(0.0, upper, first.centre, first.number)
 
     def leaves(self, points: Array) -> list[Array]:
         return [self.subject.leaves(half) for half in self.twin.halves(points)]
@@ -46,40 +47,38 @@ class Change:
     def probes(self) -> Array:
         """Random pairs without NaN."""
         generator, twin = np.random.default_rng(0), self.twin
-        first, second = (sample(self.subject.cells, _PROBES, generator) for _ in range(2))
+        first, second = (self.subject.cells.sample(_PROBES, generator) for _ in range(2))
         points = np.hstack([first, second[:, twin.axes]])
         if twin.order is not None and len(twin.order) > 1:
             ranks = np.sort(generator.integers(len(twin.order) - 1, size=(_PROBES, 2))) + np.arange(2)
             points[:, [twin.axes[0], twin.width]] = twin.order[ranks]
         return points
 
-    def treewise(self, side: Side, signs: Array, proof: list[Proved]) -> bool:
+    def treewise(self, side: Side, signs: Array) -> bool:
         """Whether no tree moves a raw score against its one of `signs`, where NaN stands for both.
 
         Rounding keeps an order, so the library's own sums then do not either.
         """
-        found = []
         for raw in np.flatnonzero(signs != 0).tolist():
-            for sign in (1.0,) if not self.sign else (1.0, -1.0) if math.isnan(signs[raw]) else (np.sign(signs[raw]),):
+            for sign in self._directions(signs[raw]):
                 if (side, raw, sign) not in self._treewise:
                     self._treewise[side, raw, sign] = self._never_falls(side, sign * (np.arange(len(signs)) == raw))
-                if (own := self._treewise[side, raw, sign]) is None:
+                if not self._treewise[side, raw, sign]:
                     return False
-                found += own
-        proof += found
         return True
 
-    def _never_falls(self, side: Side, weights: Array) -> list[Proved] | None:
-        proof: list[Proved] = []
-        terms = self.twin.moving(side, weights)
-        falls = (fall for fall, _ in self._steps(terms, proof)) if self.sign else [self.twin.difference(terms)]
-        for fall in falls:
-            if fall.value.max(initial=0) > 0:
-                return None
-            proof.append(Proved("each", [replace(fall, error=fall.error * 0)]))  # A difference keeps its sign.
-        return proof
+    def _directions(self, sign: float) -> tuple[float, ...]:
+        if not self.sign:  # Each pair is there in both orders.
+            return (1.0,)
+        return (1.0, -1.0) if math.isnan(sign) else (math.copysign(1.0, sign),)
 
-    def _steps(self, terms: Terms, proof: list[Proved]) -> Iterator[tuple[Terms, Array]]:
+    def _never_falls(self, side: Side, weights: Array) -> bool:
+        """A difference of two floats keeps its sign, so the errors of the terms do not count."""
+        terms = self.twin.moving(side, weights)
+        falls = (fall for fall, _ in self._steps(terms)) if self.sign else [self.twin.difference(terms)]
+        return all(fall.value.max(initial=0) <= 0 for fall in falls)
+
+    def _steps(self, terms: Terms) -> Iterator[tuple[Terms, Array]]:
         """How far the sum falls from each cell to the next one in scope, wherever it may; and those two cells."""
         twin, grid, order = self.twin, self.subject.cells.grid, self.twin.order
         assert order is not None
@@ -88,32 +87,33 @@ class Change:
         axis, doubtful = int(twin.axes[0]), np.ones(len(terms.trees.roots), np.bool_)
         if grid.ordered[axis] and len(twin.axes) == 1:
             doubtful = ~splits_in_order(terms, axis)
-            proof.append(Proved("splits", [terms.select(np.flatnonzero(~doubtful))], axis=axis))
+        if not doubtful.any():
+            return
         nodes = np.flatnonzero(twin.touched(terms.trees))
         tree = np.searchsorted(terms.trees.roots, nodes, side="right") - 1
         tests, which = np.unique(terms.trees.test[nodes], return_inverse=True)
-        for step in range(len(order) - 1) if doubtful.any() else ():
+        for step in range(len(order) - 1):
             cells = order[step : step + 2]
             parts = (grid.test_axis[tests] != axis) | twin.parts(tests, cells)
             if doubtful[trees := np.unique(tree[parts[which]])].any():
                 yield twin.difference(terms.select(trees), cells), cells
 
-    def fall(self, side: Side, weights: Array, tol: float, budget: Budget, proof: list[Proved]) -> tuple[float, Array]:
+    def fall(self, side: Side, weights: Array, tol: float, budget: Budget) -> tuple[float, Array]:
         """A bound on how far weighted raw scores can fall, from that of each step. Past `tol` it gives up.
 
         Also returns the points that were met.
         """
-        total, points, found = 0.0, np.empty((0, self.twin.grid.axes), np.int32), list[Proved]()
-        for fall, cells in self._steps(self.twin.moving(side, weights), found):
-            fall, top = fall.times(abs(side.factor)), 0.0
+        total, points = 0.0, np.empty((0, self.twin.grid.axes), np.int32)
+        for fall, cells in self._steps(self.twin.moving(side, weights)):
+            fall = fall.times(abs(side.factor))
             if fall.value.max(initial=0) > 0:
-                best = maximise([from_above(fall)], budget, floor=0.0, enough=tol, jobs=budget.jobs)
-                top, points = best.upper, best.point[None].copy()
+                peak = highest([fall], budget, Aim(floor=0.0, enough=tol))
+                points = peak.point[None].copy()
+                if peak.upper:
+                    total = math.nextafter(total + peak.upper, math.inf)
                 points[0, [self.twin.axes[0], self.twin.width]] = cells
-            found.append(Proved("each", [fall], top))
-            if (total := math.nextafter(total + top, math.inf) if top else total) > tol or budget.timed_out:
+            if total > tol or budget.timed_out:
                 return math.inf, points
-        proof += found
         return total, points
 
     def against(self, side: Side, weights: Array) -> Terms:
@@ -166,8 +166,8 @@ class Moves:
         first, second = map(self.scores.outputs_as_run, leaves)
         return np.asarray(np.abs(first - second).max(axis=1))
 
-    def treewise(self, proof: list[Proved]) -> bool:
-        return all(self.change.treewise(self.side, row, proof) for row in self.weights)
+    def treewise(self) -> bool:
+        return all(self.change.treewise(self.side, row) for row in self.weights)
 
     @cached_property
     def size(self) -> float:
@@ -185,18 +185,18 @@ class Moves:
         return None if self.scores.after_link else 2 * float((np.abs(self.weights) @ self.side.rounding).max())
 
     @cached_property
-    def goal(self) -> Goal:
+    def objective(self) -> FromTops:
         change, side = self.change, self.side
         if not self.scores.after_link:
             sums = [change.against(side, weights) for weights in self.weights]
-            return Goal(self.value, sums, change.twin.boxes, settle=change.settle)
+            return Largest(sums, self.value, settle=change.settle)
         unit = np.eye(self.weights.shape[1])
         ways = [
             (raw, sign)
             for raw, own in enumerate(self.weights.T)
             for sign in ((1, -1) if change.sign else (1,))
             if not (own * sign <= 0).all() or not change.sign
-            if not change.treewise(side, sign * unit[raw], [])
+            if not change.treewise(side, sign * unit[raw])
         ]
 
         def bound(tops: Array) -> float:
@@ -206,16 +206,23 @@ class Moves:
             return float(moved[self._mix.any(axis=0)].max()) * (1 + LINK_ERROR)
 
         sums = [change.against(side, sign * unit[raw]) for raw, sign in ways]
-        return Goal(self.value, sums, change.twin.boxes, bound, change.settle, tight=False)
+        return ByParts(sums, self.value, bound, change.settle, trees=change.twin.trees)
 
-    def start(self, points: Array | None = None) -> Best:
-        """The best of some random points, or of `points`, if no window limits them."""
-        region = self.change.regions[0]
-        best = Best(0.0, math.inf, region.centre, region)
-        points = self.change.probes() if points is None else points
-        if region.number is not None or not len(points):
-            return best
-        return best.improved(Goal(self.value, [], self.change.twin.boxes, settle=self.change.settle), points, region)
+    def start(self) -> Bounds:
+        """The best of some random pairs, if no boxes limit them."""
+        change = self.change
+        if not change.twin.boxes.is_whole:
+            return change.nothing()
+        return guess(change.objective(self.value), change.nothing(), change.probes())
+
+    def by_steps(self, best: Bounds, tol: float, budget: Budget) -> Bounds:
+        """For an order and no link, `best` with the bound that the falls between neighbouring cells add up to."""
+        change = self.change
+        falls = [change.fall(self.side, row, tol, budget) for row in self.weights]
+        met = np.vstack([points for _, points in falls])
+        if len(met) and change.twin.boxes.is_whole:
+            best = change.objective(self.value).improved(best, met)
+        return best._replace(upper=max(bound for bound, _ in falls))
 
     def only_shifts(self, point: Array, tol: float) -> bool:
         """Whether all that moves at `point` is an offset common to the classes, which a softmax removes."""

@@ -29,8 +29,8 @@ def profile_of(subject: Subject, parts: Sequence[str], tol: float | None, budget
     names += subject.scope.groups
     grid, tests = subject.cells.grid, subject.trees.test
     splits = np.bincount(grid.test_axis[tests[tests >= 0]], minlength=grid.axes)
-    for axis, reads in subject.counters.items():
-        splits[reads] += splits[axis]
+    for axis, derivation in subject.cells.derived.axes.items():
+        splits[derivation.reads] += splits[axis]
     counts = {name: splits[subject.cells.column_axis[subject.columns_named(name)[0]]] for name in names}
     # The features with the fewest splits go first, and leave their time to the others.
     tested = sorted(filter(counts.__getitem__, names), key=counts.__getitem__)
@@ -99,5 +99,6 @@ def _path(subject: Subject, node: int) -> tuple[str, ...]:
         feature = subject.model.schema.tested[split.feature]
         if holds or not nodes.continues[nodes.no[at]] or nodes.no[at] == node:
             takes_nan = split.feature in missing and (math.nan in split.passing) == holds
-            steps.append(condition(feature, split, holds) + f" or {spell(feature.name)} is missing" * takes_nan)
+            step = condition(feature, split, holds)
+            steps.append(f"{step} or {spell(feature.name)} is missing" if takes_nan else step)
     return tuple(steps)

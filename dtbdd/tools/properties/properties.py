@@ -9,21 +9,22 @@ import numpy as np
 
 from dtbdd.checkers.wording import rounded_up
 from dtbdd.errors import UnsupportedError, UsageError
+from dtbdd.reasons import Reason
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat, unproved
 from dtbdd.space.values import spell
 from dtbdd.study.options import TOL_DIGITS
-from dtbdd.tools.properties.findings import Amount, Finding, Proved, Status
+from dtbdd.tools.properties.findings import Amount, Finding, Status
 from dtbdd.tools.properties.flips import Flips, class_ranks
 from dtbdd.tools.properties.moves import Change, Moves
 from dtbdd.tools.properties.scores import Scores
-from dtbdd.tools.properties.searching import Best, Goal, climbed, largest, why_open
 from dtbdd.tools.properties.subject import Subject
 from dtbdd.tools.properties.twins import Twin
-from dtbdd.tools.properties.witnesses import Evaluated, Measure, Witnesses
-
-UNCONFIRMED = "the search found a candidate that evaluating the model does not confirm"
+from dtbdd.tools.properties.witnesses import Evaluated, Witnesses
+from ensembles.optimise.climbing import climb
+from ensembles.optimise.maximising import maximise, why_open
+from ensembles.optimise.objective import Bounds, OnPoints
 
 _FLOAT64_NOISE, _FLOAT32_NOISE = 2.0**-46, 2.0**-22
 _VISIBLE = 1e-6  # A change in a probability.
@@ -71,7 +72,7 @@ class Property(ABC):
 def not_proved(finding: Finding, caveats: Sequence[Caveat]) -> Finding:
     reason = unproved(caveats) if finding.verdict is Status.HOLDS else f"{finding.reason}; {unproved(caveats)}"
     earlier = () if finding.verdict is Status.HOLDS else finding.caveats
-    return replace(finding, verdict=Status.UNKNOWN, reason=reason, caveats=(*earlier, *caveats), band=None, proof=())
+    return replace(finding, verdict=Status.UNKNOWN, reason=reason, caveats=(*earlier, *caveats), band=None)
 
 
 class Changing(Property):
@@ -104,7 +105,7 @@ class Changing(Property):
         self.change = Change(Twin(subject, subject.axes_of(columns), order if columns else None), sign * bool(columns))
         self._witnesses = Witnesses(subject, self.change.twin)
         self.moves: Moves | None = None
-        self._best: Best | None = None
+        self._best: Bounds | None = None
         self._of_softmax = False
         if "score" in parts and subject.scores is not None:
             scores = Scores(subject.scores.side, True) if declared else subject.scores
@@ -134,11 +135,11 @@ class Changing(Property):
         measure = scores.words(noun) if scores else ""
         label = f"the label{self.subject.cutoffs or ''}"
         if not sign:
-            what = " or ".join([measure] * bool(measure) + [label] * self.labels)
+            what = " or ".join(filter(None, [measure, label if self.labels else ""]))
             claim = f"changing only {listed} never changes {what}"
             return Finding("ignores", f"ignores {listed}", claim, Status.UNKNOWN, tuple(names), measure=measure)
         verb = "lowers" if sign > 0 else "raises"
-        clauses = [f"{verb} {measure}"] * bool(measure)
+        clauses = [f"{verb} {measure}"] if measure else []
         if self._of_softmax:
             clauses, measure = [f"{verb} any class's probability"], _BETWEEN_CLASSES
         if self.labels and len(classes := self.subject.labels.classes) == 2:
@@ -150,19 +151,18 @@ class Changing(Property):
         return Finding("monotone", title, claim, Status.UNKNOWN, tuple(names), measure=measure, declared=declared)
 
     def decide(self, budget: Budget) -> Finding:
-        proof: list[Proved] = []
         found = replace(self.asked, verdict=Status.HOLDS)
         if self.moves is not None:
-            found = self._by_scores(self.moves, budget.part(budget.remaining * (0.6 if self.labels else 1)), proof)
+            found = self._by_scores(self.moves, budget.part(budget.remaining * (0.6 if self.labels else 1)))
         if self.labels and found.verdict is not Status.FAILS:
-            found = self._by_labels(found, budget, proof)
+            found = self._by_labels(found, budget)
         if found.verdict is Status.FAILS:
             return replace(found, caveats=(), reason=_CANNOT_ALL_MOVE if self._of_softmax else "")
-        return replace(found, proof=tuple(proof)) if found.verdict is Status.HOLDS else found
+        return found
 
-    def _by_scores(self, moves: Moves, budget: Budget, proof: list[Proved]) -> Finding:
+    def _by_scores(self, moves: Moves, budget: Budget) -> Finding:
         change, best = self.change, moves.start()
-        if not best.lower and moves.treewise(proof):
+        if not best.lower and moves.treewise():
             return replace(self.asked, verdict=Status.HOLDS, largest=Amount(0.0, 0.0), tol=self._tol or 0.0)
         tol = _FLOAT64_NOISE * moves.size if self._tol is None else self._tol
 
@@ -173,16 +173,15 @@ class Changing(Property):
             return best.upper > tol and not severity(best.point[None])[0]
 
         if change.sign and not moves.scores.after_link and is_open():
-            steps = [change.fall(moves.side, row, tol, budget, proof) for row in moves.weights]
-            met = moves.start(np.vstack([points for _, points in steps]))
-            best = max(best, met, key=lambda own: own.lower)._replace(upper=max(bound for bound, _ in steps))
+            best = moves.by_steps(best, tol, budget)
         # First for any move, and then for one that no rounding hides.
         for enough in tol, tol + 2 * (moves.rounding if moves.rounding is not None else 1e-5 * moves.size):
-            best = largest(moves.goal, change.regions, budget, proof, best, tol, enough) if is_open() else best
+            if is_open():
+                best = maximise(moves.objective, change.twin.boxes, budget, best, tol, enough)
         if moves.only_shifts(best.point, tol) and best.lower > tol:
             self.moves = Moves(change, moves.scores, centred=True)
             self.asked = replace(self.asked, measure=_BETWEEN_CLASSES)
-            return self._by_scores(self.moves, budget, proof)
+            return self._by_scores(self.moves, budget)
         self._best = best
         found = replace(self.asked, tol=tol, rounding=moves.rounding, largest=Amount(best.lower, best.upper))
         if severity(best.point[None])[0]:
@@ -192,13 +191,13 @@ class Changing(Property):
             if moves.scores.link.name in ("sigmoid", "softmax") and moves.in_outputs(leaves)[0] < _VISIBLE:
                 examples, leaves = self._unsaturated(moves, best, severity) or (examples, leaves)
             if not moves.shown(leaves, tol)[0]:
-                return replace(found, reason=UNCONFIRMED)
+                return replace(found, reason=Reason.UNCONFIRMED)
             return replace(found, verdict=Status.FAILS, witnesses=examples)
         if self._tol is None and tol < best.upper <= _FLOAT32_NOISE * moves.size and not budget.timed_out:
             tol = best.upper  # The worst move is one that storing in float32 explains, and the library does not show.
         if best.upper > tol:
             hidden = best.lower > tol and not budget.timed_out
-            return replace(found, reason=_HIDDEN.format(best.upper) if hidden else why_open(budget, moves.goal))
+            return replace(found, reason=_HIDDEN.format(best.upper) if hidden else why_open(moves.objective, budget))
         return self._with_bound(replace(found, verdict=Status.HOLDS, tol=tol), moves, best.upper)
 
     def _with_bound(self, found: Finding, moves: Moves, move: float) -> Finding:
@@ -213,20 +212,20 @@ class Changing(Property):
             bound = side.stretched(bound) + 2 * side.link_error
         return replace(found, rounding=rounding, bound=bound)
 
-    def _telling(self, best: Best, severity: Measure) -> Evaluated:
+    def _telling(self, best: Bounds, severity: OnPoints) -> Evaluated:
         """Of the pairs that show a move, one that flips the label too makes the better witness."""
         if not self.labels:
-            return self._witnesses.telling(best.point, best.region, severity)
+            return self._witnesses.telling(best.point, best.box, severity)
         flips = Flips(self.change, self.subject.labels)
 
         def preferring(points: Array) -> Array:
             return np.asarray(severity(points) * (1 + 1e9 * flips.severity(points)))
 
-        tried = [best.point] if best.region.number is not None else [best.point, *self.change.probes()]
+        tried = [best.point] if best.box is not None else [best.point, *self.change.probes()]
         points = self.change.twin.settled(np.array(tried))
-        return self._witnesses.telling(points[preferring(points).argmax()], best.region, preferring)
+        return self._witnesses.telling(points[preferring(points).argmax()], best.box, preferring)
 
-    def _unsaturated(self, moves: Moves, best: Best, severity: Measure) -> Evaluated | None:
+    def _unsaturated(self, moves: Moves, best: Bounds, severity: OnPoints) -> Evaluated | None:
         """Far from 0, a raw score moves without its probability. Look for a pair where users would see both move."""
         change, scores = self.change, moves.scores
 
@@ -238,22 +237,22 @@ class Changing(Property):
         def visible(points: Array) -> Array:
             return np.asarray(severity(points) * (moves.in_outputs(change.leaves(points)) >= _VISIBLE))
 
-        goal = Goal(nearness, [], change.twin.boxes, settle=change.settle)
-        found = climbed(goal, best.region, Budget(), best._replace(lower=-np.inf), best.point)
+        window = change.twin.boxes.window(best.box)
+        found = climb(change.objective(nearness), window, best._replace(lower=-np.inf), best.point, Budget())
         return self._telling(found, visible) if visible(found.point[None])[0] else None
 
-    def _by_labels(self, found: Finding, budget: Budget, proof: list[Proved]) -> Finding:
+    def _by_labels(self, found: Finding, budget: Budget) -> Finding:
         flips = Flips(self.change, self.subject.labels)
         try:
-            flip, region = flips.search(budget, proof)
+            flip = flips.search(budget)
         except OutOfBudget as error:
-            proved = "; the scores are proved" * (found.verdict is Status.HOLDS and self.moves is not None)
+            proved = "; the scores are proved" if found.verdict is Status.HOLDS and self.moves is not None else ""
             return replace(found, verdict=Status.UNKNOWN, reason=found.reason or f"{error}{proved}")
         if flip.point is None:
             return found if flip.exact or found.verdict is not Status.HOLDS else self.with_band(found)
-        examples, leaves = self._witnesses.telling(flip.point, region, flips.severity)
+        examples, leaves = self._witnesses.telling(flip.point, flip.box, flips.severity)
         if not flips.flipped(leaves)[0]:
-            return replace(found, verdict=Status.UNKNOWN, reason=UNCONFIRMED)
+            return replace(found, verdict=Status.UNKNOWN, reason=Reason.UNCONFIRMED)
         return replace(found, verdict=Status.FAILS, witnesses=examples, reason="")
 
     def measure(self, finding: Finding, budget: Budget) -> Finding:
@@ -265,6 +264,6 @@ class Changing(Property):
         """The largest move that the property does not allow."""
         moves = self.moves
         assert moves is not None
-        best = largest(moves.goal, self.change.regions, budget, [], self._best or moves.start())
-        examples = self._witnesses.attaining(best.point, best.region, moves.value) if best.lower else ()
+        best = maximise(moves.objective, self.change.twin.boxes, budget, self._best or moves.start())
+        examples = self._witnesses.attaining(best.point, best.box, moves.value) if best.lower else ()
         return Amount(best.lower, best.upper, examples)

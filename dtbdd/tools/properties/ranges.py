@@ -7,43 +7,46 @@ from functools import cache, lru_cache, partial
 
 import numpy as np
 
+from dtbdd.reasons import Reason
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.floats import round_down, round_up
 from dtbdd.space.values import spell
-from dtbdd.tools.properties.findings import Amount, Finding, Proved, Span, Status
-from dtbdd.tools.properties.properties import UNCONFIRMED, Property, not_proved
+from dtbdd.tools.properties.findings import Amount, Finding, Span, Status
+from dtbdd.tools.properties.properties import Property, not_proved
 from dtbdd.tools.properties.scores import Scores
-from dtbdd.tools.properties.searching import Best, Goal, Region, find_flip, largest, level_for, regions, why_open
 from dtbdd.tools.properties.subject import Subject
 from dtbdd.tools.properties.witnesses import Witnesses
+from ensembles.optimise.finding import Found, Ways, find
+from ensembles.optimise.maximising import maximise, why_open
+from ensembles.optimise.objective import Bounds
+from ensembles.optimise.objectives import ByParts, FromTops, Largest
 from ensembles.sums.terms import Terms
 
 
 class Reach:
-    """Goals for how high an output gets, or with the sign -1, how low."""
+    """Objectives for how high an output gets, or with the sign -1, how low."""
 
     def __init__(self, subject: Subject, scores: Scores) -> None:
         self.subject, self.scores, self.witnesses = subject, scores, Witnesses(subject)
-        self.regions = regions(subject.cells.grid, subject.windows, subject.cells.plain_point)
-        self._settle = subject.cells.settled if subject.counters else None
+        self.boxes = subject.boxes
         self._ends = np.array([[round_down(terms.lower), round_up(terms.upper)] for terms in scores.terms]).T
         # With many classes, every output asks for the same sums and the same bounds.
         self._signed, self._linked = cache(self._sum), lru_cache(maxsize=4)(self._link_bounds)
 
-    def of_score(self, score: int, sign: int) -> Goal:
+    def of_score(self, score: int, sign: int) -> Largest:
         def value(points: Array) -> Array:
             return np.asarray(sign * self.scores.exact(self.subject.leaves(points))[:, score])
 
-        return Goal(value, [self._signed(score, sign)], lambda: self.subject.trees, settle=self._settle)
+        return Largest([self._signed(score, sign)], value, settle=self.subject.settle)
 
     def ways(self, output: int, sign: int) -> list[tuple[int, int]]:
         """The scores that can raise it, each with the direction in which."""
         signs = self.scores.signs[output] * sign
         return [(score, way) for score, own in enumerate(signs) for way in (1, -1) if not own * way <= 0]
 
-    def of_output(self, output: int, sign: int, as_run: bool = False) -> Goal:
+    def of_output(self, output: int, sign: int, as_run: bool = False) -> FromTops:
         """With `as_run`, in the library's own arithmetic."""
         scores, ways = self.scores, self.ways(output, sign)
 
@@ -61,7 +64,9 @@ class Reach:
             return self.linked(ends, output, sign, as_run)
 
         sums = [self._signed(*way) for way in ways]
-        return Goal(value, sums, lambda: self.subject.trees, bound, self._settle, tight=len(ways) == 1)
+        if len(ways) == 1:
+            return Largest(sums, value, bound, self.subject.settle)
+        return ByParts(sums, value, bound, self.subject.settle, trees=lambda: self.subject.trees)
 
     def linked(self, ends: Array, output: int, sign: int, as_run: bool = False) -> float:
         """A bound for scores between two rows."""
@@ -92,27 +97,28 @@ class Reach:
     def _sum(self, score: int, sign: int) -> Terms:
         return self.scores.terms[score] if sign > 0 else -self.scores.terms[score]
 
-    def amount(self, goal: Goal, best: Best, sign: int) -> Amount:
+    def amount(self, goal: FromTops, best: Bounds, sign: int) -> Amount:
         ends = sorted((sign * best.lower + 0.0, sign * best.upper + 0.0))
-        return Amount(ends[0], ends[1], self.witnesses.attaining(best.point, best.region, goal.value))
+        return Amount(ends[0], ends[1], self.witnesses.attaining(best.point, best.box, goal.value))
 
 
 def spans(reach: Reach, budget: Budget) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
     """The ranges of the outputs; and those of the scores, if a link makes them other numbers."""
-    scores, found = reach.scores, dict[tuple[int, int], Best]()
+    scores, found = reach.scores, dict[tuple[int, int], Bounds]()
     wanted = sorted({way for output in scores.shown for sign in (-1, 1) for way in reach.ways(output, sign)})
     for done, way in enumerate(wanted):
         share = budget.part(budget.remaining / (len(wanted) - done))
-        found[way] = largest(reach.of_score(*way), reach.regions, share, [])
+        found[way] = maximise(reach.of_score(*way), reach.boxes, share)
 
     def end(output: int, sign: int) -> Amount:
         goal, parts = reach.of_output(output, sign), [found[way] for way in reach.ways(output, sign)]
         known = goal.above(part.upper for part in parts)
-        best = Best(-math.inf, known, reach.regions[0].centre, reach.regions[0])
+        first = reach.boxes.window()
+        best = Bounds(-math.inf, known, first.centre, first.number)
         for part in parts or [best]:
-            best = best.improved(goal, part.point[None], part.region)
-        if not goal.tight:
-            best = largest(replace(goal, sums=[], bound=lambda _: known), reach.regions, budget, [], best)
+            best = goal.improved(best, part.point[None], part.box)
+        if isinstance(goal, ByParts):
+            best = maximise(replace(goal, sums=[], ceiling=lambda _: known), reach.boxes, budget, best)
         return reach.amount(goal, best._replace(upper=max(best.lower, best.upper)), sign)
 
     outputs = tuple(Span(scores.name(at, "output"), end(at, -1), end(at, 1)) for at in scores.shown)
@@ -122,7 +128,7 @@ def spans(reach: Reach, budget: Budget) -> tuple[tuple[Span, ...], tuple[Span, .
     return outputs, tuple(Span(scores.name(at, "raw score"), *own) for at, own in zip(scores.shown, raw, strict=True))
 
 
-def _excess(goal: Goal, limit: float, points: Array) -> Array:
+def _excess(goal: FromTops, limit: float, points: Array) -> Array:
     return np.asarray(goal.value(points) - limit)
 
 
@@ -142,77 +148,73 @@ class Within(Property):
         )
 
     def decide(self, budget: Budget) -> Finding:
-        reach, proof, exact, reason = self.reach, list[Proved](), True, ""
-        by_trees, pending = reach.by_trees(), []
-        tree_by_tree = cache(lambda own: Proved("each", [own], round_up(own.upper)))
-        anything = np.broadcast_to([[-1e38], [1e38]], by_trees.shape)
-        for output, sign, limit in self.limits:
-            limit += self._tol
-            ever = reach.linked(anything, output, sign, as_run=True)
-            safe = limit if ever <= limit else limit - reach.scores.doubt_at(limit)
-            if reach.linked(by_trees, output, sign, as_run=True) <= safe:
-                proof += map(tree_by_tree, reach.of_output(output, sign).sums)
-            else:
-                pending.append((output, sign, limit, safe))
+        reach, exact, reason = self.reach, True, ""
+        pending = list(self._open_limits())
         for done, (output, sign, limit, safe) in enumerate(pending):
             goal = reach.of_output(output, sign, as_run=True)
+            share = budget.part(budget.remaining / (len(pending) - done))
             try:
-                share = budget.part(budget.remaining / (len(pending) - done))
-                point, region, everywhere = self._beyond(goal, (output, sign, safe), share, proof)
-                if point is not None and goal.value(point[None])[0] <= limit:
-                    point, region, _ = self._beyond(goal, (output, sign, limit), share, proof)
-                    everywhere = False
+                past = self._beyond(goal, output, sign, safe, share)
+                if past.point is not None and goal.value(past.point[None])[0] <= limit:
+                    past = self._beyond(goal, output, sign, limit, share)._replace(exact=False)
             except OutOfBudget as error:
                 reason = str(error)
                 continue
-            exact &= everywhere
-            if point is not None:
-                examples, leaves = reach.witnesses.telling(point, region, partial(_excess, goal, limit))
+            exact = exact and past.exact
+            if past.point is not None:
+                examples, leaves = reach.witnesses.telling(past.point, past.box, partial(_excess, goal, limit))
                 if sign * reach.scores.outputs_as_run(leaves[0])[0, output] > limit:
                     return replace(self.asked, verdict=Status.FAILS, witnesses=examples)
-                reason = UNCONFIRMED
+                reason = Reason.UNCONFIRMED
         if reason:
             return self.unknown(reason)
         most = Amount(0.0, self._tol)
-        found = replace(self.asked, verdict=Status.HOLDS, largest=most, bound=self._tol, proof=tuple(proof))
+        found = replace(self.asked, verdict=Status.HOLDS, largest=most, bound=self._tol)
         detail = "Some outputs come so near a limit that the library's own rounding may take them past it."
         return found if exact else not_proved(found, [Caveat("rounding", detail)])
 
     def allowed(self, limit: float) -> float:
         """The limit for a certificate's bound on the exact output, which is rounded outwards at each step of a link."""
         scores = self.reach.scores
-        return limit + self._tol + min(abs(limit) * 2.0**-45 + 1e-11 * (limit == 1), 1e-6) * scores.has_link
+        allowed = limit + self._tol
+        if scores.has_link:
+            room = 1e-11 if limit == 1 else 0.0
+            allowed += min(abs(limit) * 2.0**-45 + room, 1e-6)
+        return allowed
 
-    def _beyond(
-        self, goal: Goal, end: tuple[int, int, float], budget: Budget, proof: list[Proved]
-    ) -> tuple[Array | None, Region, bool]:
-        """A point past the limit and its region; or None, and whether rounding cannot take any point past it."""
-        reach, (output, sign, limit), exact = self.reach, end, True
-        if not goal.tight:
-            best = largest(goal, reach.regions, budget, proof, floor=limit, enough=limit)
+    def _open_limits(self) -> Iterator[tuple[int, int, float, float]]:
+        """Those that each tree's extreme leaf does not settle, each with a level that any runtime's exp keeps."""
+        reach = self.reach
+        by_trees = reach.by_trees()
+        anything = np.broadcast_to([[-1e38], [1e38]], by_trees.shape)
+        for output, sign, limit in self.limits:
+            limit += self._tol
+            never_passed = reach.linked(anything, output, sign, as_run=True) <= limit
+            safe = limit if never_passed else limit - reach.scores.doubt_at(limit)
+            if not reach.linked(by_trees, output, sign, as_run=True) <= safe:
+                yield output, sign, limit, safe
+
+    def _beyond(self, goal: FromTops, output: int, sign: int, limit: float, budget: Budget) -> Found:
+        """A point past the limit. Without one it is `exact` if rounding cannot take any point past it."""
+        reach = self.reach
+        if not isinstance(goal, Largest):
+            best = maximise(goal, reach.boxes, budget, floor=limit, enough=limit)
             if best.lower <= limit < best.upper:
-                raise OutOfBudget(why_open(budget, goal))
-            return best.point if best.lower > limit else None, best.region, True
+                raise OutOfBudget(why_open(goal, budget))
+            return Found(best.point, best.box) if best.lower > limit else Found()
         rounding = float(reach.scores.rounding[reach.ways(output, sign)[0][0]])
-        level = min(max(level_for(goal, limit), round_down(goal.sums[0].lower)), 1e307)
-
-        def ways(clear: bool) -> Iterator[list[Terms]]:
-            yield [goal.sums[0].plus(-level).plus(-clear * (2 * rounding + 2.0**-44 * abs(level) + 1e-300))]
-
-        for region in reach.regions:
-            flip = find_flip(replace(goal, value=partial(_excess, goal, limit)), ways, region, budget, proof)
-            if flip.point is not None:
-                return flip.point, region, True
-            exact &= flip.exact
-        return None, reach.regions[0], exact
+        level = min(max(goal.level_for(limit), round_down(goal.sums[0].lower)), 1e307)
+        above = goal.sums[0].plus(-level)
+        ways = Ways([[above]], [[above.plus(-(2 * rounding + 2.0**-44 * abs(level) + 1e-300))]])
+        return find(replace(goal, function=partial(_excess, goal, limit)), ways, reach.boxes, budget)
 
     def measure(self, finding: Finding, budget: Budget) -> Finding:
-        reach, found = self.reach, list[tuple[float, float, Goal, Best]]()
+        reach, found = self.reach, list[tuple[float, float, FromTops, Bounds]]()
         for done, (output, sign, limit) in enumerate(self.limits):
             goal, floor = reach.of_output(output, sign), limit + max([0.0, *(own[0] for own in found)])
             share = budget.part(budget.remaining / (len(self.limits) - done))
-            best = largest(goal, reach.regions, share, [], floor=floor)
+            best = maximise(goal, reach.boxes, share, floor=floor)
             found.append((best.lower - limit, best.upper - limit, goal, best))
         lower, _, goal, best = max(found, key=lambda own: own[0])
-        examples = reach.witnesses.attaining(best.point, best.region, goal.value) if lower > 0 else ()
+        examples = reach.witnesses.attaining(best.point, best.box, goal.value) if lower > 0 else ()
         return replace(finding, largest=Amount(max(lower, 0.0), max(0.0, *(own[1] for own in found)), examples))

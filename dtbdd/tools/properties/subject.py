@@ -1,7 +1,6 @@
 """The model that is checked: its cells, the user's rows, and inputs on which it was evaluated."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +10,6 @@ from dtbdd.checkers.result import Coverage
 from dtbdd.comparison.scope_text import input_lines
 from dtbdd.errors import ScopeError, UsageError
 from dtbdd.space.arrays import Array
-from dtbdd.space.cells import columns_of
 from dtbdd.space.features import Kind, Naming
 from dtbdd.space.matching import shortlist
 from dtbdd.space.names import are_placeholders, match_features_named, match_names
@@ -25,7 +23,8 @@ from dtbdd.tools.properties.labels import Labels
 from dtbdd.tools.properties.scores import Scores
 from dtbdd.trees.nodes import NO_ROUTE
 from dtbdd.trees.routing import cut
-from ensembles.engines.worst_case import Windows
+from ensembles.optimise.boxes import Boxes
+from ensembles.optimise.objective import OnPoints
 from ensembles.sums.cutoffs import Cutoffs
 from ensembles.sums.side import Side, as_sum, numeric_leaves
 
@@ -48,10 +47,10 @@ class Subject:
         if options.cutoff is not None or options.margin is not None:
             cutoffs = Cutoffs.of((model, model), options.cutoff, options.margin)
         domain = reading.domain if self.data is None else self.data.domain_with_all()
-        self.cells, self.trees = cut([model], domain, unknowns=True)
+        self.cells, self.trees = cut([model], domain, derived=True)
         if (self.trees.test == NO_ROUTE).any():
             raise ScopeError("a multiway split has no branch for some values; add a default (*:) or use --domain")
-        self.scope, self.cutoffs = self.cells.scope.plain, cutoffs
+        self.scope, self.cutoffs = self.cells.scope, cutoffs
         self.scores: Scores | None = None
         if model.outputs or numeric_leaves(model) is not None:
             self.scores = Scores(Side(model, as_sum(model, labels=False), self.trees, self.trees.origin))
@@ -110,44 +109,20 @@ class Subject:
         numbers = np.array(values, dtype=np.float64)
         return np.argsort(numbers)[: np.count_nonzero(numbers == numbers)]
 
-    @cached_property
-    def counters(self) -> dict[int, Array]:
-        """For the axis of each of CatBoost's counters, the axes that it reads."""
-        schema, axes = self.model.schema, self.cells.column_axis[columns_of(self.cells.scope, 0)]
-        reads = (axes[list(table.reads)] for table in schema.combinations for _ in table.values)
-        return dict(zip(axes[len(schema.features) :].tolist(), reads, strict=True))
-
-    @cached_property
-    def borders(self) -> dict[int, list[tuple[int, int]]]:
-        """For each counter's axis, where the numbers that it reads can change it: an axis, and the first cell past."""
-        found = []
-        for table in self.model.schema.combinations:
-            passes = ((test.feature, test.passing.holds(self.cells.seen_on(0, test.feature))) for test in table.tests)
-            axes = self.cells.column_axis
-            own = [(int(axes[at]), int(cell) + 1) for at, yes in passes for cell in np.flatnonzero(np.diff(yes))]
-            found += [own] * len(table.values)
-        return dict(zip(self.counters, found, strict=True))
-
-    def with_counters(self, windows: Windows) -> Windows:
-        """Windows in which no category moves, with each counter as they fix it, or free where they hold a border."""
-        low, high, centre = map(self.cells.settled, windows)
-        for counter, borders in self.borders.items():
-            for axis, cell in borders:
-                moves = (low[:, axis] < cell) & (cell <= high[:, axis])
-                low[moves, counter], high[moves, counter] = 0, self.cells.grid.sizes[counter] - 1
-        return Windows(low, high, centre)
-
-    def around(self, radius: Any) -> Neighbourhoods:
-        """The inputs near the data's rows. Counters are added afterwards, so that each row keeps one window."""
-        assert self.data is not None
-        inputs = replace(self.cells, scope=self.scope, column_axis=self.cells.column_axis[: len(self.scope.columns)])
-        near = Neighbourhoods(self.data, inputs, radius)
-        near.windows = self.with_counters(near.windows)
-        return near
-
     @property
-    def windows(self) -> Windows | None:
-        return None if self.near is None else self.near.windows
+    def settle(self) -> OnPoints | None:
+        """What makes inputs of points, unless all are."""
+        return self.cells.settled if self.cells.derived else None
+
+    def around(self, radius: float) -> Neighbourhoods:
+        """The inputs near the data's rows, with one box for each row."""
+        assert self.data is not None
+        return Neighbourhoods(self.data, self.cells, radius, in_pieces=False)
+
+    @cached_property
+    def boxes(self) -> Boxes:
+        """The inputs that count."""
+        return Boxes.whole(self.cells.grid, self.cells.plain_point) if self.near is None else self.near.boxes
 
     @cached_property
     def rows(self) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.grid import Grid
 from dtbdd.tools.properties.subject import Subject
 from dtbdd.trees.cell_trees import CellTrees, overlay
-from ensembles.engines.worst_case import Windows
+from ensembles.optimise.boxes import Boxes
 from ensembles.sums.side import Side
 from ensembles.sums.terms import Terms, add, worst_total
 
@@ -26,7 +26,7 @@ class Twin:
 
     def __init__(self, subject: Subject, named: Sequence[int], order: Array | None = None) -> None:
         self.subject, self.named, self.order = subject, list(named), order
-        read = [axis for axis, reads in subject.counters.items() if np.isin(reads, named).any()]
+        read = subject.cells.derived.reading(self.named)
         self.axes, base = np.array([*named, *read], np.intp), subject.cells.grid
         self.width, own = base.axes, np.flatnonzero(np.isin(base.test_axis, self.axes))
         place = np.zeros(base.axes, np.intp)
@@ -63,14 +63,15 @@ class Twin:
         return np.asarray(rank[points[:, self.axes[0]]] < rank[points[:, self.width]])
 
     @cached_property
-    def windows(self) -> Windows | None:
-        """Those in which the model is near a row and its twin is free, and then the same the other way round."""
-        if self.subject.windows is None:
-            return None
-        low, high, centre = (np.tile(self.doubled(points), (2, 1)) for points in self.subject.windows)
-        for rows, axes in (slice(len(low) // 2), slice(self.width, None)), (slice(len(low) // 2, None), self.axes):
+    def boxes(self) -> Boxes:
+        """Near rows, those in which the model is near a row and its twin is free, and then the other way round."""
+        own = self.subject.boxes
+        if own.is_whole:
+            return Boxes.whole(self.grid, self.doubled(own.centre)[0])
+        low, high, centre = (np.tile(self.doubled(points), (2, 1)) for points in (own.low, own.high, own.centre))
+        for rows, axes in (slice(len(own)), slice(self.width, None)), (slice(len(own), None), self.axes):
             low[rows, axes], high[rows, axes] = 0, self.grid.sizes[axes] - 1
-        return Windows(low, high, centre)
+        return Boxes(self.grid, low, high, centre)
 
     def both(self, terms: Terms) -> tuple[Terms, Terms]:
         """A sum as the model has it, and as the twin does."""
@@ -125,7 +126,8 @@ class Twin:
             wrong = (low[own] > high[own]) | (low[twins] > high[twins]) | (low[own] >= high[twins])
             value = np.where(wrong & (products.test < 0), np.minimum(value, 0), value)
         parts = [Terms(products, value, error=worst_total(products, lost))]
-        parts += [] if fit.all() else [first.select(every[~fit]), -second.select(every[~fit])]
+        if not fit.all():
+            parts += first.select(every[~fit]), -second.select(every[~fit])
         return replace(_pruned(Terms.join(parts)), constant=terms.constant * 0, error=parts[0].error + 2 * terms.error)
 
     def penalty(self, size: float) -> Terms:
@@ -136,7 +138,7 @@ class Twin:
         test = np.append(np.column_stack([own, own + steps, *[np.full(steps, -1)] * 2]), -1)
         return Terms(CellTrees.of(self.grid, test, test), np.append(np.tile([0, 0, -size, 0.0], steps), -size))
 
-    def boxes(self) -> CellTrees:
+    def trees(self) -> CellTrees:
         """Trees in each of whose boxes the model, its twin and their order stay the same."""
         first, second = self.both(Terms(self.subject.trees, np.zeros(len(self.subject.trees.test))))
         return Terms.join([first, second, *([] if self.order is None else [self.penalty(0)])]).trees

@@ -29,11 +29,11 @@ class Choices:
     """
 
     def __init__(self, model: Model, domain: Domain) -> None:
-        if model.schema.combinations:
+        if model.schema.has_derived:
             raise UnsupportedError("no vectors for counters (CTR) on combinations that are too many to write out")
         # In float64, the two values at a split are also next to each other for a port that leaves out a cast.
         self.cells, _ = cut([model], replace(domain, dtype=domain.dtype or "float64"))
-        self.model, self.columns, self.axis = model, self.cells.scope.columns, self.cells.column_axis
+        self.model, self.columns, self.axis = model, self.cells.columns, self.cells.column_axis
         self.values, self.seen, plain = list[Array](), list[Array](), {}
         for index, (column, feature) in enumerate(zip(self.columns, model.schema.features, strict=True)):
             values, plain[self.axis[index]] = self._values(index)

@@ -8,7 +8,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import dtbdd
-from dtbdd.tools.properties import moves, twins
+from dtbdd.tools.properties import twins
+from ensembles.optimise import climbing
 from tests.tools.properties.brute import Table, domains, models, run, sums
 
 FEW = settings(max_examples=settings().max_examples * 2 // 5)
@@ -18,7 +19,7 @@ PARTS = st.sampled_from(["all", "label", "score"])
 @pytest.fixture(autouse=True)
 def by_searching(monkeypatch):
     """Random probes find nearly all that is to be found in a small model, and would hide a faulty search."""
-    monkeypatch.setattr(moves, "_PROBES", 1)
+    monkeypatch.setattr(climbing, "GUESSING", False)
     monkeypatch.setattr(twins, "_GROWTH", 1)
 
 

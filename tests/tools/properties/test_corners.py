@@ -152,13 +152,6 @@ def test_out_of_time_is_unknown():
             bool(result)
 
 
-def test_a_proof_keeps_its_sums_and_a_result_can_be_pickled():
-    result = dtbdd.check(stumps((0, 0, 0, -1), (0, 0, 0, 2)), monotone={"x": "up"})
-    steps = [step for step in result.properties[0].proof if step.rule == "each"]
-    assert steps and all(terms.upper <= step.bound for step in steps for terms in step.sums)
-    assert str(pickle.loads(pickle.dumps(result))) == str(result)
-
-
 @pytest.fixture
 def loan(tmp_path):
     (tmp_path / "loan.dt").write_text(LOAN)
@@ -211,3 +204,8 @@ def test_a_name_that_a_library_model_lacks_is_an_error():
     grouped = dtbdd.Domain(one_hot={"group": ["x", "y"]})
     with pytest.raises(dtbdd.Error, match="cannot change alone"):
         dtbdd.check(stumps((0, 0, 0, 1)), ignores=["x"], domain=grouped)
+
+
+def test_a_result_can_be_pickled():
+    result = dtbdd.check(stumps((0, 0, 0, -1), (0, 0, 0, 2)), monotone={"x": "up"})
+    assert str(pickle.loads(pickle.dumps(result))) == str(result)

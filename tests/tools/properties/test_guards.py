@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from dtbdd.tools.properties.link_rounding import bounds_as_run
 
 import dtbdd
 from dtbdd.space.counters import Combination
 from dtbdd.space.features import Feature, Kind, Naming, Schema
 from dtbdd.space.splits import Op, Split
-from dtbdd.tools.properties import flips, moves, searching, stability, twins
+from dtbdd.tools.properties import twins
 from ensembles.arithmetic import Arithmetic
 from ensembles.formats.catboost_hash import HashedFeature
 from ensembles.links import LabelRule, Link
+from ensembles.optimise import climbing, finding
 from ensembles.steps import Step
 from tests.builders import subject_of
 from tests.tools.properties.test_corners import ROUNDED, stumps, wrapped
@@ -32,9 +32,7 @@ CALIBRATED = {
 
 @pytest.fixture(autouse=True)
 def without_guesses(monkeypatch):
-    monkeypatch.setattr(moves.Change, "probes", lambda change: change.regions[0].centre[None])
-    for module in searching, flips:
-        monkeypatch.setattr(module, "climbed", lambda goal, region, budget, best, *rest: best)
+    monkeypatch.setattr(climbing, "GUESSING", False)
 
 
 def kinds(result):
@@ -99,12 +97,12 @@ def test_labels_keep_the_direction_that_was_asked():
 def test_the_classes_that_a_wrapper_may_give(below):
     fields = CALIBRATED | {"rule": LabelRule(0.6, after_link=True, below=below)}
     one = np.ones(1)
-    assert subject_of(stumps((0, 0, 0, 1), **fields)).labels.possible(one, one).tolist() == [below, not below]
-    assert subject_of(replace(ROUNDED, **fields)).labels.possible(one, one).all()
+    assert subject_of(stumps((0, 0, 0, 1), **fields)).labels.margins.possible(one, one).tolist() == [below, not below]
+    assert subject_of(replace(ROUNDED, **fields)).labels.margins.possible(one, one).all()
 
 
 def test_a_row_whose_bounds_stay_apart_is_undecided(monkeypatch):
-    monkeypatch.setattr(stability, "largest", lambda goal, where, budget, proof, best, *rest: best)
+    monkeypatch.setattr(finding, "maximise", lambda objective, boxes, budget, best, **aim: best)
     assert dtbdd.check(stumps((0, 0, 0, 1), **CALIBRATED), **TWO_ROWS).properties[0].undecided_rows == (0, 1)
 
 
@@ -126,7 +124,7 @@ def test_only_whole_votes_need_no_band():
 
 
 def test_ties_that_were_not_all_tried_leave_a_band(monkeypatch):
-    monkeypatch.setattr(searching, "_TIES_TRIED", 0)
+    monkeypatch.setattr(finding, "_TIES_TRIED", 0)
     model = replace(ROUNDED, classes=(0, 1), rule=LabelRule(1.25))
     assert kinds(dtbdd.check(model, ignores="x", on="label")) == kinds(dtbdd.check(model, **TWO_ROWS)) == ["ties"]
     assert dtbdd.check(model, ignores="x", on="label", strict=True).verdict == "unknown"
@@ -145,7 +143,7 @@ def test_bounds_hold_the_links_own_arithmetic():
     curve = Step("interpolate", ((0, x, 2, low, high, high),), True)  # At x, it rounds to more than `high`.
     raw = np.float32([[0], [x], [1.5]])
     for link in wrapped(curve), wrapped(Step("exp", (), True), Step.of("add", [-1], True)):
-        least, most = bounds_as_run(link.folds, raw[[0, -1]].astype(float))
+        least, most = link.bounds_as_run(raw[[0, -1]].astype(float), True)
         assert least <= link(raw).min() and link(raw).max() <= most
 
 

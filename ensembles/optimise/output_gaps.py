@@ -1,36 +1,32 @@
 """The largest gap between two models' outputs after their common link, such as their probabilities."""
 
 import heapq
-import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from dtbdd.checkers._walk import Walk
-from dtbdd.checkers.walk import finds
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_down, round_up
-from ensembles.engines.gaps import Extent
-from ensembles.engines.ties import from_above
-from ensembles.engines.worst_case import Measure, improved
 from ensembles.links import Link
+from ensembles.optimise.objective import Aim, Bounds, Objective, from_above, totals_at
+from ensembles.optimise.objectives import try_every_box
+from ensembles.optimise.window import Window
 from ensembles.search import satisfy
+from ensembles.step_kinds import LINK_ERROR
 from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import link_of
 from ensembles.sums.terms import Terms
 
-# A link in float64 is off by a few 2^-53 of its value, and exp by up to 709 more from its argument.
-LINK_ERROR = 1e-12
 CLOSE = 5e-10  # Bounds count as met within this share.
 _PIECES, _FEW_PIECES, _FEW_BOXES = 256, 32, 300
 
 
-def output_measure(question: ScoreQuestion, raw_gap: float) -> tuple[Measure, list[Terms]]:
-    """The gap after the link, with its sums: per output the left score, the right one and their difference."""
+def output_gap(question: ScoreQuestion, raw_gap: float) -> Objective:
+    """The gap after the link, given a bound on that before it."""
     name, slopes = link_of(question.pair.models[0]), {side.model.link.slope for side in question.sides}
     link = replace(question.sides[0].model.link, name=name, slope=slopes.pop() if len(slopes) == 1 else 1.0)
     sums = []
@@ -38,38 +34,35 @@ def output_measure(question: ScoreQuestion, raw_gap: float) -> tuple[Measure, li
         for side, outputs, scale in zip(question.sides, question.outputs, question.scales, strict=True):
             sums.append(side.terms(outputs.matrix[output]).times(scale))
         sums.append(difference)
-    return (_Softmax if name == "softmax" else _Rising)(link, raw_gap), sums
-
-
-def _try_every_box(measure: Measure, sums: list[Terms], best: Extent, budget: Budget) -> Extent:
-    boxes = finds(Walk(Terms.join([*sums[0::3], *sums[1::3]]).trees), budget)
-    with suppress(OutOfBudget):
-        while points := [box.point() for box in islice(boxes, 128)]:
-            best = improved(best, measure, sums, np.array(points))
-        return best._replace(upper=best.lower)
-    return best._replace(upper=max(best.lower, measure.bound(sums)))
+    return _Softmax(sums, link, raw_gap) if name == "softmax" else _Rising(sums, link, raw_gap)
 
 
 @dataclass(frozen=True)
-class _Softmax:
+class _AfterLink(Objective):
+    """`sums` has, for each output in turn, the left score, the right one and their difference."""
+
+    sums: list[Terms]
     link: Link
     raw_gap: float
+    travels = True
 
-    def at(self, totals: Array) -> Array:
-        return np.asarray(np.abs(self.link(totals[0::3].T) - self.link(totals[1::3].T)).max(axis=1))
+    def _in_every_box(self, window: Window, sums: list[Terms], best: Bounds, budget: Budget) -> Bounds:
+        return try_every_box(self, window, Terms.join([*sums[0::3], *sums[1::3]]).trees, best, budget)
 
-    def bound(self, sums: list[Terms]) -> float:
-        """Scores that move apart by s multiply each class's odds by at most e^s, so its chance moves by tanh(s/4)."""
-        spread = round_up(max(terms.upper for terms in sums[2::3]) - min(terms.lower for terms in sums[2::3]))
-        return math.tanh(min(spread, 2 * self.raw_gap) * self.link.slope / 4) + LINK_ERROR
+
+class _Softmax(_AfterLink):
+    def value(self, points: Array) -> Array:
+        left, right = totals_at(self.sums[0::3], points), totals_at(self.sums[1::3], points)
+        return np.asarray(np.abs(self.link(left.T) - self.link(right.T)).max(axis=1))
 
     def bounds(self, lowest: Array, highest: Array) -> Array:
+        """Scores that move apart by s multiply each class's odds by at most e^s, so its chance moves by tanh(s/4)."""
         spread = np.minimum(highest[2::3].max(axis=0) - lowest[2::3].min(axis=0), 2 * self.raw_gap)
         return np.asarray(np.tanh(spread * self.link.slope / 4) + LINK_ERROR)
 
-    def search(self, sums: list[Terms], best: Extent, budget: Budget) -> Extent:
+    def search(self, window: Window, sums: list[Terms], best: Bounds, budget: Budget, aim: Aim) -> Bounds:
         """No sum says what a class's chance is, so only trying every combination of leaves closes the bounds."""
-        return _try_every_box(self, sums, best, budget)
+        return self._in_every_box(window, sums, best, budget)
 
 
 class _Slab(NamedTuple):
@@ -87,18 +80,15 @@ class _Way(NamedTuple):
     difference: Terms
 
 
-@dataclass(frozen=True)
-class _Rising:
+class _Rising(_AfterLink):
     """A link that acts on each score alone, and never falls."""
-
-    link: Link
-    raw_gap: float
 
     def _of(self, raw: Array | float) -> Array:
         return np.nan_to_num(self.link(np.reshape(raw, (-1, 1)).astype(np.float64))).reshape(np.shape(raw))
 
-    def at(self, totals: Array) -> Array:
-        return np.asarray(np.abs(self._of(totals[0::3]) - self._of(totals[1::3])).max(axis=0))
+    def value(self, points: Array) -> Array:
+        left, right = totals_at(self.sums[0::3], points), totals_at(self.sums[1::3], points)
+        return np.asarray(np.abs(self._of(left) - self._of(right)).max(axis=0))
 
     def bound(self, sums: list[Terms]) -> float:
         return -min(slab.negated_bound for slab in self._whole(_ways(sums)))
@@ -121,27 +111,37 @@ class _Rising:
         tops, bottoms = self._of(ends[1:]), self._of(np.maximum(ends[:-1] - gap, round_down(ways[way].lower.lower)))
         return _Slab(-float((tops - bottoms + LINK_ERROR * np.abs(tops)).max()) * (gap > 0), low, high, way)
 
-    def search(self, sums: list[Terms], best: Extent, budget: Budget) -> Extent:
+    def search(self, window: Window, sums: list[Terms], best: Bounds, budget: Budget, aim: Aim) -> Bounds:
         """Halve the range of the higher score. In each slab, a larger gap needs the lower score under some level."""
-        best, ways = _try_every_box(self, sums, best, budget.steps(_FEW_BOXES)), _ways(sums)
-        if best.upper == best.lower:
+        best = self._in_every_box(window, sums, best, budget.steps(_FEW_BOXES))
+        if best.upper <= best.lower:
             return best
+        ways = _ways(sums)
         slabs = sorted(self._whole(ways))
+
+        def to_beat() -> float:
+            return max(aim.floor, best.lower) * (1 + CLOSE)
+
         with suppress(OutOfBudget):
-            while slabs and -slabs[0].negated_bound > best.lower * (1 + CLOSE):
+            while slabs and -slabs[0].negated_bound > to_beat():
                 slab = slabs[0]
-                point = self._beating(ways[slab.way], slab, best.lower * (1 + CLOSE), budget)
+                point = self._beating(ways[slab.way], slab, to_beat(), budget)
                 if point is None:
                     heapq.heappop(slabs)
-                elif (better := improved(best, self, sums, point[None])).lower > best.lower:
-                    best = better
-                elif parts := _parts(slab, float(ways[slab.way].higher.at(point[None])[0])):
-                    heapq.heappop(slabs)
-                    for low, high in parts:
-                        heapq.heappush(slabs, self._slab(ways, slab.way, low, high))
-                else:
+                    continue
+                before, best = (
+                    max(aim.floor, best.lower),
+                    self.improved(best, window.outside(point)[None], window.number),
+                )
+                if best.lower > before:
+                    continue
+                parts = _parts(slab, float(ways[slab.way].higher.at(point[None])[0]))
+                if not parts:
                     break
-        return best._replace(upper=max(best.lower * (1 + CLOSE), -slabs[0].negated_bound if slabs else 0.0))
+                heapq.heappop(slabs)
+                for low, high in parts:
+                    heapq.heappush(slabs, self._slab(ways, slab.way, low, high))
+        return best._replace(upper=max(to_beat(), -slabs[0].negated_bound if slabs else 0.0))
 
     def _beating(self, way: _Way, slab: _Slab, gap: float, budget: Budget) -> Array | None:
         """A point of the slab that may have more than this gap, or None if none has."""

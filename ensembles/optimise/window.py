@@ -1,6 +1,7 @@
 """A run of cells on each axis, as a grid of its own. Sums that are restricted to it shrink, and so does a search."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,14 +11,38 @@ from dtbdd.space.grid import Grid
 from ensembles.sums.terms import Terms
 
 
+@dataclass(frozen=True, eq=False)
 class Window:
     """The cells from `low` to `high` of each axis. Only a lone loose cell, as NaN is, may follow ordered ones.
 
-    A point of the window is `low` less than the same point of the whole grid. Tests keep their numbers.
+    `centre` is a point in it. `number` is its place among some `Boxes`, or None if it is the whole grid.
     """
 
-    def __init__(self, grid: Grid, low: Array, high: Array) -> None:
-        self.low, width = low, high - low + 1
+    grid: Grid
+    low: Array
+    high: Array
+    centre: Array
+    number: int | None
+
+    def restrict(self, terms: Terms) -> Terms:
+        """The sum over a grid of this window alone. Tests keep their numbers."""
+        if self.number is None:
+            return terms
+        trees, old = replace(terms.trees, grid=self._own_grid).within(self._box)
+        return Terms(trees, terms.value[old], terms.constant, terms.error)
+
+    def outside(self, points: Array) -> Array:
+        """From points of a restricted sum, those of the whole grid."""
+        return np.asarray(points + self.low)
+
+    @cached_property
+    def _box(self) -> Box:
+        return Box(self._own_grid)
+
+    @cached_property
+    def _own_grid(self) -> Grid:
+        grid, low, high = self.grid, self.low, self.high
+        width = high - low + 1
         loose, axis = low >= grid.ordered, grid.test_axis
         first = (low - grid.ordered)[axis]  # Among the loose cells, where the run is loose.
         words = grid.masks[np.where(loose[axis], grid.test_mask + first // 64, 0)]
@@ -33,9 +58,4 @@ class Window:
             starts[test], cut[test] = sum(map(len, masks)) // 8, 0
             masks.append(cells.to_bytes((count + 63) // 64 * 8, "little"))
         counts = width * ~sets - with_nan, width * sets + with_nan
-        self.grid = Grid(*counts, axis, cut, starts, np.frombuffer(b"".join(masks), "<u8"))
-        self._box = Box(self.grid)
-
-    def restrict(self, terms: Terms) -> Terms:
-        trees, old = replace(terms.trees, grid=self.grid).within(self._box)
-        return Terms(trees, terms.value[old], terms.constant, terms.error)
+        return Grid(*counts, axis, cut, starts, np.frombuffer(b"".join(masks), "<u8"))
