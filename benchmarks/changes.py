@@ -129,7 +129,7 @@ def _speed(quick: bool, folder: Path) -> Iterator[Table]:
         return [lightgbm.Booster(model_file=file).predict(rows, num_threads=1) for file in files]
 
     def report(data: Any) -> tuple[Any, str, str]:
-        with mock.patch("dtbdd.comparison.diff._has_gap", return_value=False):
+        with mock.patch("dtbdd.changes.diff._has_gap", return_value=False):
             found = dtbdd.diff(*files, data, cutoff=0.2, jobs=1)
         return found, str(found), dtbdd.to_html(found)
 

@@ -12,11 +12,11 @@ import veritas
 import dtbdd
 from benchmarks.gap_peers import Answer, Boosted, by_cp_sat, by_veritas, for_veritas
 from benchmarks.harness import Table, timed
+from dtbdd.properties.model_under_check import Subject
+from dtbdd.properties.ranges import Reach, spans
 from dtbdd.running.budget import Budget
 from dtbdd.study.options import Options
 from dtbdd.study.study import Study
-from dtbdd.tools.properties.ranges import Reach, spans
-from dtbdd.tools.properties.subject import Subject
 
 PEERS = {"Veritas": by_veritas, "CP-SAT": by_cp_sat}
 FINITE = dtbdd.Domain(missing=False)  # The peers know no NaN.

@@ -10,9 +10,9 @@ from benchmarks.shapes import FEATURES, random_pair
 from dtbdd.checkers.pair import Pair
 from dtbdd.diagrams import full_diagram
 from dtbdd.errors import LimitError, UndecidedError
+from dtbdd.research.representations import BDD_NODES, axes_in, compilable, one_tree
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.running.isolation import isolated
-from dtbdd.tools.representations import BDD_NODES, axes_in, compilable, one_tree
 from ensembles.engines.registry import engine_named
 from ensembles.majority import Majority
 

@@ -6,36 +6,36 @@ from typing import TYPE_CHECKING, Any
 from dtbdd import hooks
 
 if TYPE_CHECKING:
+    from dtbdd.changes.diff import diff as diff
     from dtbdd.checkers.protocol import Verdict as Verdict
     from dtbdd.checkers.result import Result as Result
     from dtbdd.comparison.compare import assert_equivalent as assert_equivalent
     from dtbdd.comparison.compare import compare as compare
     from dtbdd.comparison.crosscheck import crosscheck as crosscheck
-    from dtbdd.comparison.diff import diff as diff
     from dtbdd.comparison.max_gap import max_gap as max_gap
     from dtbdd.errors import Error as Error
     from dtbdd.formats.load import load as load
     from dtbdd.formats.load import parse as parse
-    from dtbdd.formats.save import save as save
+    from dtbdd.properties.check import check as check
     from dtbdd.report.draw import draw as draw
     from dtbdd.report.page import to_html as to_html
+    from dtbdd.research.audit import audit as audit
+    from dtbdd.research.cleaning import clean as clean
+    from dtbdd.research.cleaning import strip as strip
+    from dtbdd.research.criteria_study import compare_criteria as compare_criteria
+    from dtbdd.research.dedupe import dedupe as dedupe
+    from dtbdd.research.functions import to_bdd as to_bdd
+    from dtbdd.research.functions import to_pyeda as to_pyeda
+    from dtbdd.research.info import info as info
+    from dtbdd.research.proofs import prove as prove
+    from dtbdd.research.proofs import verify as verify
+    from dtbdd.research.propositions import from_formula as from_formula
+    from dtbdd.research.propositions import rules as rules
+    from dtbdd.research.propositions import to_formula as to_formula
+    from dtbdd.research.simplify import simplify as simplify
+    from dtbdd.shipping.save import save as save
+    from dtbdd.shipping.vectors.suite import vectors as vectors
     from dtbdd.space.domain import Domain as Domain
-    from dtbdd.tools.audit import audit as audit
-    from dtbdd.tools.cleaning import clean as clean
-    from dtbdd.tools.cleaning import strip as strip
-    from dtbdd.tools.criteria_study import compare_criteria as compare_criteria
-    from dtbdd.tools.dedupe import dedupe as dedupe
-    from dtbdd.tools.functions import to_bdd as to_bdd
-    from dtbdd.tools.functions import to_pyeda as to_pyeda
-    from dtbdd.tools.info import info as info
-    from dtbdd.tools.proofs import prove as prove
-    from dtbdd.tools.proofs import verify as verify
-    from dtbdd.tools.properties.check import check as check
-    from dtbdd.tools.propositions import from_formula as from_formula
-    from dtbdd.tools.propositions import rules as rules
-    from dtbdd.tools.propositions import to_formula as to_formula
-    from dtbdd.tools.simplify import simplify as simplify
-    from dtbdd.tools.vectors.suite import vectors as vectors
     from dtbdd.trees.tree import Tree as Tree
 
 # Names load on first use, which keeps the command line quick to start.
@@ -44,25 +44,25 @@ _NAMES = {
     "checkers.result": "Result",
     "comparison.compare": "assert_equivalent compare",
     "comparison.crosscheck": "crosscheck",
-    "comparison.diff": "diff",
+    "changes.diff": "diff",
     "comparison.max_gap": "max_gap",
     "errors": "Error",
     "formats.load": "load parse",
-    "formats.save": "save",
+    "shipping.save": "save",
     "report.draw": "draw",
     "report.page": "to_html",
     "space.domain": "Domain",
-    "tools.audit": "audit",
-    "tools.cleaning": "clean strip",
-    "tools.criteria_study": "compare_criteria",
-    "tools.dedupe": "dedupe",
-    "tools.functions": "to_bdd to_pyeda",
-    "tools.info": "info",
-    "tools.proofs": "prove verify",
-    "tools.properties.check": "check",
-    "tools.propositions": "from_formula rules to_formula",
-    "tools.simplify": "simplify",
-    "tools.vectors.suite": "vectors",
+    "research.audit": "audit",
+    "research.cleaning": "clean strip",
+    "research.criteria_study": "compare_criteria",
+    "research.dedupe": "dedupe",
+    "research.functions": "to_bdd to_pyeda",
+    "research.info": "info",
+    "research.proofs": "prove verify",
+    "properties.check": "check",
+    "research.propositions": "from_formula rules to_formula",
+    "research.simplify": "simplify",
+    "shipping.vectors.suite": "vectors",
     "trees.tree": "Tree",
 }
 _HOMES = {name: f"dtbdd.{module}" for module, names in _NAMES.items() for name in names.split()}
@@ -72,13 +72,13 @@ hooks.REGISTERED.update(
     combine="dtbdd.trees.operations:combine",
     narrate="dtbdd.logic.narration:narrate",
     load="dtbdd.formats.load:load",
-    domain="dtbdd.tools.domains:domain_from_data",
-    export="dtbdd.tools.export:export",
-    claim="dtbdd.checkers.wording:headline",
-    text="dtbdd.checkers.wording:result_text",
+    domain="dtbdd.shipping.domains:domain_from_data",
+    export="dtbdd.shipping.export:export",
+    claim="dtbdd.report.wording.verdicts:headline",
+    text="dtbdd.report.wording.verdicts:result_text",
     page="dtbdd.report.page:fragment",
-    check_claim="dtbdd.tools.properties.wording:headline",
-    check_text="dtbdd.tools.properties.wording:checked_text",
+    check_claim="dtbdd.report.wording.properties:headline",
+    check_text="dtbdd.report.wording.properties:checked_text",
     check_page="dtbdd.report.properties:fragment",
     picture="dtbdd.report.notebook:model_html",
 )

@@ -1,10 +1,10 @@
 """Models and questions that tests of several folders make."""
 
 from dtbdd.comparison.questions import Comparison
+from dtbdd.properties.model_under_check import Subject
 from dtbdd.study.options import Options
 from dtbdd.study.readings import Reading
 from dtbdd.study.study import Study
-from dtbdd.tools.properties.subject import Subject
 
 
 def comparison_of(left, right, **settings):

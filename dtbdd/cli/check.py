@@ -65,7 +65,7 @@ def command(
     With no property, print the model's profile and check the monotone constraints that it declares.
     Exits with 0 if all hold, 1 if one fails, 2 on an error and 3 if unknown.
     """
-    from dtbdd.tools.properties.check import check
+    from dtbdd.properties.check import check
 
     if data is None and click.get_current_context().params["ignore"]:  # Or a slip of one letter would pass a gate.
         raise click.UsageError("--ignore leaves a column out of --data; the property is --ignores")

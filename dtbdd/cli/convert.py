@@ -41,7 +41,7 @@ def command(
     A snapshot holds any model without loss, and opens without the library that trained it.
     """
     from dtbdd.diagrams.proposition import Proposition
-    from dtbdd.formats.save import export_domain, output_format, save
+    from dtbdd.shipping.save import export_domain, output_format, save
     from dtbdd.space.domain import Domain, read_domain
 
     written = output_format(output).name
@@ -53,7 +53,7 @@ def command(
     if domain is None:
         save(loaded, output, on=on, missing=not no_missing)
     else:
-        from dtbdd.tools.export import export
+        from dtbdd.shipping.export import export
 
         made = certifying.run(export, loaded, output, model, on, domain, timeout)
         facts, lines = made.to_dict(), made.lines()

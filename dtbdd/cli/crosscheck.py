@@ -26,7 +26,7 @@ def command(a: str, b: str, commands: tuple[str, ...], **settings: Any) -> int:
     Each engine and each program gets the whole timeout. Exits as compare does, or with 4 if any two disagree.
     """
     from dtbdd.comparison.crosscheck import crosscheck
-    from dtbdd.comparison.outside import Command
+    from dtbdd.comparison.outside_checkers import Command
 
     checkers = {text: Command.of(text, (a, b)) for text in commands}
     with progress_display() as progress:

@@ -21,7 +21,7 @@ def command(sources: tuple[str, ...], output: str | None, on: str, domain: Any) 
     TREES are model files, folders of them, JSON Lines (gzipped too), and TreeFARMS or GOSDT JSON.
     Trees are numbered from 0 in the order given.
     """
-    from dtbdd.tools.dedupe import Classes, check_destination, summary
+    from dtbdd.research.dedupe import Classes, check_destination, summary
 
     if output is not None:
         check_destination(output, [*sources, *input_files()])

@@ -15,7 +15,7 @@ from dtbdd.errors import Error
 from dtbdd.running.progress import progress_display
 
 if TYPE_CHECKING:
-    from dtbdd.comparison.difference import Diff
+    from dtbdd.changes.diff_result import Diff
     from dtbdd.tables import Table
 
 _GATE_CODES = {"passed": 0, "exceeded": 1, "undecided": 3}
@@ -56,7 +56,7 @@ def command(a: str, b: str, data: str | None, git: bool, read_csv: Any, report: 
 
 
 def _compared(a: str, b: str, table: "Table | None", settings: dict[str, Any]) -> "Diff":
-    from dtbdd.comparison.diff import diff
+    from dtbdd.changes.diff import diff
     from dtbdd.study.options import plain_option
 
     settings = dict(settings)

@@ -21,7 +21,7 @@ def command(a: str, b: str, output: str, **settings: Any) -> None:
 
     DIMACS holds trees and votes. SMT-LIB also holds sums, which it adds exactly, without the libraries' rounding.
     """
-    from dtbdd.tools.encoding.encode import encode, output_format
+    from dtbdd.research.encoding.encode import encode, output_format
 
     written = output_format(output)[0]
     options.check_output(output)

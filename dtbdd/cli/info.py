@@ -26,7 +26,7 @@ max_nodes_option = click.option(
 @options.common
 def command(model: str, order: str | None, **settings: Any) -> None:
     """Show a model's measures, and its size as a tree beside its size as a BDD."""
-    from dtbdd.tools.info import info
+    from dtbdd.research.info import info
 
     found = info(read(model), order=None if order is None else order.split(","), **settings)
     answer(found.to_dict(), found)

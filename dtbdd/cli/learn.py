@@ -45,11 +45,11 @@ def command(path: str, target: str, output: str | None, read_csv: Any, **given: 
 
     Columns of words are nominal. Empty cells, ? and NA are missing values.
     """
-    from dtbdd.formats.save import output_format
     from dtbdd.learn.sources import from_table
-    from dtbdd.tools.audit import audit_table
-    from dtbdd.tools.criteria_study import try_strategies
-    from dtbdd.tools.learning import grow, recipe_for
+    from dtbdd.research.audit import audit_table
+    from dtbdd.research.criteria_study import try_strategies
+    from dtbdd.research.learning import grow, recipe_for
+    from dtbdd.shipping.save import output_format
 
     audit, comparing = given.pop("audit"), given.pop("compare_criteria")
     for clash in {"--criterion": given["criterion"], "--bottom-up": given["bottom_up"]}, {"-o": output}:

@@ -28,7 +28,7 @@ def command(
 
     Columns are matched by name, or by position if the model has no names. Numbers read back bit for bit.
     """
-    from dtbdd.tools.predictions import as_csv, predict_table
+    from dtbdd.shipping.predictions import as_csv, predict_table
 
     options.check_output(output)
     loaded, table = read(model), read_csv(data)

@@ -25,7 +25,7 @@ def command(a: str, b: str, output: str | None, domain: Any, timeout: float) -> 
     Exits 0 with a proof, 1 with an input where the trees differ, 2 on an error, and 3 if time runs out.
     """
     from dtbdd.logic.narration import narrate
-    from dtbdd.tools.proofs import NoProofError, provable, prove
+    from dtbdd.research.proofs import NoProofError, provable, prove
 
     options.check_output(output)
     try:

@@ -21,7 +21,7 @@ def command(model: str, minimise: bool, output: str | None, timeout: float) -> N
 
     If minimising runs out of time, the rules come as they are, with a warning.
     """
-    from dtbdd.tools.propositions import rules
+    from dtbdd.research.propositions import rules
 
     options.check_output(output)
     tree = read(model)

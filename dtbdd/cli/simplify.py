@@ -28,8 +28,8 @@ def command(model: str, output: str | None, exact: bool, on: str, domain: Any, t
     The result is checked equivalent. Without -o it is printed in the .dt notation.
     """
     from dtbdd.formats.native.dt_writer import to_notation
-    from dtbdd.formats.save import output_format, save
-    from dtbdd.tools.simplify import estimator_of, simplified, to_estimator
+    from dtbdd.research.simplify import estimator_of, simplified, to_estimator
+    from dtbdd.shipping.save import output_format, save
     from dtbdd.trees.measures import measure
 
     options.check_output(output)

@@ -31,7 +31,7 @@ def command(
     Give --check the same scope options as -o. It exits with 0 if all rows pass, which is a test and never a proof,
     and with 1 if some fail.
     """
-    from dtbdd.tools.vectors.suite import vectors
+    from dtbdd.shipping.vectors.suite import vectors
 
     if output is None and data is None:
         raise UsageError("give -o ROWS.csv to write the rows, or --check ANSWERS.csv to check a port's answers")

@@ -24,7 +24,7 @@ def command(proof: str, a: str, b: str, **settings: Any) -> int:
     Exits with 0 only if it proves what compare would claim with the same options, with 1 if it does not, and with 2 on
     an error.
     """
-    from dtbdd.tools.proofs import verify
+    from dtbdd.research.proofs import verify
 
     verification = verify(proof, loaded(a), loaded(b), **settings)
     answer(verification.to_dict(), f"{proof}: {verification}")

@@ -70,7 +70,7 @@ def compare(
 
         result = replace(result, replay=replay_result(result, study))
     if certificate is not None and result.verdict is Verdict.EQUIVALENT:
-        from dtbdd.comparison.certifying import of_verdict
+        from dtbdd.certificates.of_verdicts import of_verdict
 
         files.write(certificate, of_verdict(result, study.certificate_budget()))
     return result

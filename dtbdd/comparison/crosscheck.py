@@ -6,13 +6,13 @@ from typing import Any
 
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Coverage, Result, Witness
-from dtbdd.checkers.wording import details, headline, scope_lines, witness_lines
 from dtbdd.comparison.deciding import objection_to
-from dtbdd.comparison.outside import Checker, as_checker, ask
+from dtbdd.comparison.outside_checkers import Checker, as_checker, ask
 from dtbdd.comparison.pair_study import ChangeStudy
 from dtbdd.comparison.verdict import from_engine
 from dtbdd.diagrams.proposition import expanded
 from dtbdd.errors import InternalError, UndecidedError, UsageError
+from dtbdd.report.wording.verdicts import details, headline, scope_lines, witness_lines
 from dtbdd.running.arguments import Jobs
 from dtbdd.running.budget import Budget, Listener
 from dtbdd.space.domain import Domain

@@ -40,7 +40,7 @@ def decide(
             return different(comparison, witness, engines, budget)
         outcome = replace(outcome, verdict=Verdict.UNKNOWN, reason=Reason.UNCONFIRMED)
     if any(other.reason is Reason.UNREAL for other in outcomes.values()) and not budget.expired:
-        from dtbdd.comparison.refining import refined
+        from dtbdd.comparison.written_counters import refined
 
         if finer := refined(comparison):
             return decide(finer, engine, budget, data, explain)
@@ -63,13 +63,13 @@ def different(comparison: Comparison, witness: Witness, engine: str, budget: Bud
     """The result for a witness that both models have evaluated."""
     causes = unshared_causes(comparison)
     if not comparison.exact_leaves and "rejects" not in witness.left | witness.right:
-        from dtbdd.comparison.causes import causes as of_sums
+        from dtbdd.comparison.causes.of_trees import causes as of_sums
 
         with suppress(OutOfBudget):  # The witness stands without them.
             checkpoint(len(comparison.pair.trees.test))
             causes = (*of_sums([*comparison.sums.values()][-1], comparison.scores), *causes)
     if any(model.stages for model in comparison.given):
-        from dtbdd.comparison.step_causes import step_causes
+        from dtbdd.comparison.causes.of_steps import step_causes
 
         causes = (*step_causes(comparison.pair), *causes)
     result = plain_result(comparison, Verdict.DIFFERENT, engine, budget)

@@ -10,20 +10,20 @@ import numpy as np
 
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Coverage, Result, Witness, strict
-from dtbdd.checkers.wording import scope_lines, witness_lines
 from dtbdd.comparison.on_rows import severities_of
 from dtbdd.comparison.pair_study import ChangeStudy
 from dtbdd.comparison.questions import Comparison
-from dtbdd.comparison.rejecting import find_rejection, rejected_row
-from dtbdd.comparison.scope_text import coverage
+from dtbdd.comparison.rejected_inputs import find_rejection, rejected_row
 from dtbdd.comparison.witnesses import evaluate, plain_witness
 from dtbdd.deadline import until
+from dtbdd.report.wording.verdicts import scope_lines, witness_lines
 from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
 from dtbdd.study.narrowings import near_rows
 from dtbdd.study.plain_points import plain_point
 from dtbdd.study.readings import Reading
+from dtbdd.study.scope_text import coverage
 from dtbdd.study.side_conditions import settle
 from ensembles.optimise.boxes import Boxes
 from ensembles.optimise.climbing import guess

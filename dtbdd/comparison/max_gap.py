@@ -47,7 +47,7 @@ def max_gap(
     search = GapSearch(study, study.rows, study.budget, output)
     gap = search.largest()
     if certificate is not None:
-        from dtbdd.comparison.certified_gap import of_gap
+        from dtbdd.certificates.of_gaps import of_gap
 
         text, _ = of_gap(search, gap.upper, study.certificate_budget(), gap)
         files.write(certificate, text)

@@ -9,7 +9,7 @@ import numpy as np
 from dtbdd.checkers.result import Result
 from dtbdd.comparison.deciding import different
 from dtbdd.comparison.questions import Comparison
-from dtbdd.comparison.rejecting import rejected_row
+from dtbdd.comparison.rejected_inputs import rejected_row
 from dtbdd.comparison.witnesses import evaluate
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array

@@ -9,13 +9,13 @@ import numpy as np
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.protocol import Question
 from dtbdd.checkers.result import Coverage
-from dtbdd.comparison.scope_text import coverage
 from dtbdd.diagrams.proposition import Proposition, Stumps, expanded, has_large_tree
 from dtbdd.errors import ScopeError
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.study.options import Options
 from dtbdd.study.readings import Reading
+from dtbdd.study.scope_text import coverage
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import NO_ROUTE
 from dtbdd.trees.tree import Tree

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, cast
 
 from dtbdd.checkers.protocol import Engine, Verdict
 from dtbdd.checkers.result import Coverage, Result, Witness
-from dtbdd.checkers.wording import rounded_up
 from dtbdd.comparison.deciding import decide, different, objection_to, plain_result
 from dtbdd.comparison.pair_study import PairStudy
 from dtbdd.comparison.questions import Comparison
-from dtbdd.comparison.rejecting import find_rejection
+from dtbdd.comparison.rejected_inputs import find_rejection
 from dtbdd.comparison.silence import with_silence
 from dtbdd.errors import LimitError, ScopeError, UsageError
+from dtbdd.report.wording.verdicts import rounded_up
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.caveats import Caveat, unproved
 from dtbdd.study.options import TOL_DIGITS

@@ -11,7 +11,7 @@ from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result, Witness
 from dtbdd.comparison.pair_study import PairStudy
 from dtbdd.comparison.questions import Comparison
-from dtbdd.comparison.rejecting import OTHER_ORDER
+from dtbdd.comparison.rejected_inputs import OTHER_ORDER
 from dtbdd.comparison.verdict import verdict_of
 from dtbdd.errors import Error, InternalError
 from dtbdd.running.budget import OutOfBudget
@@ -136,7 +136,7 @@ def _leaving_out(study: PairStudy, result: Result, witness: Witness) -> Iterator
 def _trees_align(comparison: Comparison) -> bool:
     if comparison.exact_leaves:
         return True
-    from dtbdd.comparison.causes import trees_align
+    from dtbdd.comparison.causes.of_trees import trees_align
 
     return trees_align([*comparison.sums.values()][-1])
 

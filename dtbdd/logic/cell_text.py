@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dtbdd.checkers.wording import value_text
+from dtbdd.report.wording.verdicts import value_text
 from dtbdd.space.cells import Cells
 from dtbdd.space.conditions import missing
 from dtbdd.space.features import Kind

@@ -4,12 +4,12 @@ import math
 from decimal import ROUND_CEILING, Context
 from typing import Any
 
-from dtbdd.checkers import wording
+from dtbdd.changes.diff_result import Diff, data_lines, gate_lines
 from dtbdd.checkers.protocol import Verdict
-from dtbdd.comparison.changes import wording as said
-from dtbdd.comparison.difference import Diff, data_lines, gate_lines
 from dtbdd.comparison.gap import Gap
 from dtbdd.report.scatter import scatter_html
+from dtbdd.report.wording import changes as said
+from dtbdd.report.wording import verdicts as wording
 from dtbdd.text import counted
 
 _PATTERNS = {"noise": "; that looks like noise along the decision boundary", "shift": ", nearly all in one direction"}

@@ -4,9 +4,9 @@ from dtbdd.diagrams.full_diagram import REJECTED, Vertex
 from dtbdd.logic.cell_text import axis_name, cells_text
 from dtbdd.report.markup import class_colour
 from dtbdd.report.sketch import Shape, Sketch, scores_text
+from dtbdd.research.representations import Compilable
 from dtbdd.space.values import spell
 from dtbdd.text import counted
-from dtbdd.tools.representations import Compilable
 
 
 def sketch_diagram(ready: Compilable, size: int, vertices: list[Vertex]) -> Sketch:

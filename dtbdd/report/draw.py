@@ -75,9 +75,9 @@ def _sketch_bdd(
 ) -> Sketch:
     from dtbdd.diagrams import full_diagram
     from dtbdd.report.diagram import sketch_diagram
+    from dtbdd.research.representations import axes_in, check_node_budget, compilable, one_tree, part_of
     from dtbdd.running.budget import Budget, OutOfBudget
     from dtbdd.running.isolation import isolated
-    from dtbdd.tools.representations import axes_in, check_node_budget, compilable, one_tree, part_of
 
     if isinstance(order, str) and order not in full_diagram.ORDERS:
         raise UsageError(f"order must be met, frequency, sifted or a list of features, not {order!r}")

@@ -5,25 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from dtbdd.checkers import wording
 from dtbdd.checkers.result import Result, Witness
 from dtbdd.comparison.questions import Comparison
 from dtbdd.deadline import SMALL
 from dtbdd.diagrams.proposition import expanded, has_large_tree
 from dtbdd.errors import UsageError
+from dtbdd.properties.findings import Checked
 from dtbdd.report import properties
 from dtbdd.report.bounds import bounds_html
 from dtbdd.report.maps import maps_html
 from dtbdd.report.paths import Paths
 from dtbdd.report.plane import locate, plane_through
 from dtbdd.report.templates import render
+from dtbdd.report.wording import verdicts as wording
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.values import spell
-from dtbdd.tools.properties.findings import Checked
 from dtbdd.trees.model import Model
 
 if TYPE_CHECKING:
-    from dtbdd.comparison.difference import Diff
+    from dtbdd.changes.diff_result import Diff
 
 _MOST_SCORES = 12
 _TITLES = {"rejects": "Input", "label": "Label", "votes": "Votes", "scores": "Score", "output": "Output"}

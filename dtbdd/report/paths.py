@@ -7,11 +7,11 @@ import numpy as np
 
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.result import Witness
-from dtbdd.checkers.wording import value_text
 from dtbdd.report import svg
 from dtbdd.report.markup import clip, figure
 from dtbdd.report.sketch import leaf_lines, leaves_below, member_name, question, sketch_trees
 from dtbdd.report.templates import render
+from dtbdd.report.wording.verdicts import value_text
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round32
 from dtbdd.text import counted

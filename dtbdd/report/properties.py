@@ -2,9 +2,9 @@
 
 from markupsafe import Markup
 
+from dtbdd.properties.findings import Checked
 from dtbdd.report.templates import render
-from dtbdd.tools.properties import wording
-from dtbdd.tools.properties.findings import Checked
+from dtbdd.report.wording import properties as wording
 
 _STYLES = {"holds": "equivalent", "fails": "different", "unknown": "unknown"}
 

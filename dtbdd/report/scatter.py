@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dtbdd.comparison.changes.report import Points
+from dtbdd.changes.data_report import Points
 from dtbdd.report.bounds import round_steps
 from dtbdd.report.markup import DIFFERENCE, PATH
 from dtbdd.report.templates import render

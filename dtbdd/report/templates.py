@@ -7,8 +7,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from dtbdd.checkers import wording
 from dtbdd.report.markup import DIFFERENCE, GREY, PATH, clip, columns, escape, figure, label
+from dtbdd.report.wording import verdicts as wording
 from dtbdd.text import counted, printable
 
 

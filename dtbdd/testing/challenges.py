@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any, NamedTuple
 
-from dtbdd.comparison.outside import TIMED_OUT, Answer, Checker, Command, as_checker, ask
+from dtbdd.comparison.outside_checkers import TIMED_OUT, Answer, Checker, Command, as_checker, ask
 from dtbdd.errors import UsageError
 from dtbdd.running.budget import Budget
 from dtbdd.testing.building import as_text

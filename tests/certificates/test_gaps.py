@@ -12,7 +12,7 @@ from dtbdd.errors import NoCertificateError
 from ensembles.links import Link
 from tests.certificates.forging import objection
 from tests.certificates.test_completeness import FEW, rounded, sums
-from tests.sums.models import pairs
+from tests.ensembles.sums.models import pairs
 
 
 def bounds(path):

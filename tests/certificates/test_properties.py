@@ -14,8 +14,8 @@ from dtbdd.space.splits import Op, Split
 from ensembles.links import LabelRule, Link
 from tests.certificates.forging import objection
 from tests.certificates.test_completeness import FEW
-from tests.sums.models import additive
-from tests.tools.properties import brute
+from tests.ensembles.sums.models import additive
+from tests.properties import brute
 
 STEP = [Split(Op.LE, 0, 0.5), (0.0,), (2.0,)]
 DIP = [Split(Op.LE, 0, 0.5), (0.0,), Split(Op.LE, 1, 2.0), (-1.0,), (1.0,)]

@@ -26,7 +26,7 @@ from ensembles.sums.alignment import Alignment
 from ensembles.sums.terms import Terms
 from tests.certificates.forging import certified, mutated, objection, reworded
 from tests.certificates.test_completeness import FEW, calibrated
-from tests.sums.models import ROWS, additive, gaps, pairs
+from tests.ensembles.sums.models import ROWS, additive, gaps, pairs
 
 
 @given(st.floats(allow_nan=False) | st.floats(allow_nan=False, width=32), st.integers(0, 12))

@@ -17,7 +17,7 @@ from xgboost import XGBClassifier, XGBRegressor
 import dtbdd
 from ensembles.links import Link
 from ensembles.sums.cutoffs import with_cutoff
-from tests.sums.models import ROWS, pairs
+from tests.ensembles.sums.models import ROWS, pairs
 
 X = np.random.default_rng(0).normal(size=(300, 3))
 Y = (X[:, 0] * X[:, 1] + X[:, 2] + np.random.default_rng(1).normal(size=300) > 0.5).astype(int)

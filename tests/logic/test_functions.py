@@ -15,7 +15,7 @@ import dtbdd
 from dtbdd.errors import LimitError, NotEquivalentError, UnsupportedError, UsageError
 from dtbdd.logic.checker import BadStep, Replay
 from dtbdd.logic.proof import Step
-from tests.engines.cases import cases, telling_rows
+from tests.ensembles.engines.cases import cases, telling_rows
 
 X = np.array(list(product((0, 1), repeat=4)))
 Y = X[:, 0] & X[:, 1] | X[:, 2]

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import dtbdd
 from dtbdd.report.change import answer
-from tests.comparison.changes.retraining import X, Y, model
+from tests.changes.retraining import X, Y, model
 from tests.report.models import LOAN, ODD_NAMES, STRICTER
 
 

@@ -20,7 +20,7 @@ from dtbdd.running import isolation
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.running.isolation import WorkerError, isolated
 from ensembles.engines import auto
-from tests.engines.common import conjunction, pigeonhole, question
+from tests.ensembles.engines.common import conjunction, pigeonhole, question
 
 VOTE_ENGINES = ["auto", "walk", "sat", "bdd", "bdd-python", "pyeda"]
 PATIENCE = 30

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import dtbdd
-from dtbdd.comparison.certifying import of_verdict
+from dtbdd.certificates.of_verdicts import of_verdict
 from dtbdd.errors import NoCertificateError
 from dtbdd.running.budget import Budget
 

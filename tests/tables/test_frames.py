@@ -18,8 +18,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 import dtbdd
 from dtbdd.learn import TopDownClassifier
+from dtbdd.shipping.predictions import predict_table
 from dtbdd.tables import read_table
-from dtbdd.tools.predictions import predict_table
 
 WORDS = ["Paris", "Paris ", " Paris", " ", "NA", "None", "null", "nan", "?", "-", "007", "7", "7.0", "1,5", "true"]
 WORDS += ['"', 'a"b', '"a"', "a,b", "a;b", "a|b", "a\tb", "a\nb", "a\r\nb", "a\\", 'a\\"b', "#x", "é", "e\u0301", ""]

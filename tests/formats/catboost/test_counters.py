@@ -22,9 +22,9 @@ from dtbdd.formats.catboost import expansion
 from dtbdd.formats.catboost.keys import Keys, unfold
 from dtbdd.formats.catboost.reader import read_json
 from dtbdd.formats.native import snapshot
+from dtbdd.research.encoding.encode import encode
 from dtbdd.space.floats import MAX32
 from dtbdd.tables import read_table, rows_for
-from dtbdd.tools.encoding.encode import encode
 from tests.formats.damaging import damaged_json, loads_or_is_refused
 
 THOROUGH = os.environ.get("HYPOTHESIS_PROFILE") == "thorough"

@@ -1,1 +1,1 @@
-"""A model as an ONNX graph that computes the very same numbers. `dtbdd.tools.export` proves that it does."""
+"""A model as an ONNX graph that computes the very same numbers. `dtbdd.shipping.export` proves that it does."""

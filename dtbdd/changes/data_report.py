@@ -1,0 +1,97 @@
+"""What the new model changes on a user's rows."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dtbdd.changes.fixed_and_broken import Accuracy
+from dtbdd.changes.movers import Mover, movers
+from dtbdd.changes.outcomes import Outcomes
+from dtbdd.changes.segments import Segment, segments
+from dtbdd.running.budget import Budget
+from dtbdd.space.arrays import Array
+from dtbdd.space.values import Value
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`counts[i][j]` rows have `classes[i]` under the old model and `classes[j]` under the new one."""
+
+    classes: tuple[Value, ...]
+    counts: tuple[tuple[int, ...], ...]
+    names: tuple[str, ...]  # The classes in words.
+    within_margin: int  # Rows that change their label, but too narrowly to count as flipped.
+
+
+@dataclass(frozen=True)
+class Moves:
+    """New less old, in the outputs' own units. Of several outputs, a row counts with the one that moves most."""
+
+    of: str
+    up: int  # Rows that rise by more than the tolerance.
+    down: int
+    mean: float
+    median_size: float
+    size_95: float  # All but a twentieth of the rows move by at most this.
+    largest_size: float
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """For a plot, and for the rows that both models take: a line of outputs for each, and which rows flip."""
+
+    values: Array
+    flipped: Array
+    levels: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class DataReport:
+    """A part that does not apply is None. `pattern` says what kind of flips the segments leave."""
+
+    labels: Labels | None
+    moves: Moves | None
+    movers: tuple[Mover, ...]
+    target: Accuracy | None
+    segments: tuple[Segment, ...]
+    pattern: str | None
+    outside: tuple[int, ...]  # The rows that the user's domain leaves out.
+    points: Points | None = field(repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        parts = {key: getattr(self, key) and asdict(getattr(self, key)) for key in ("labels", "moves", "target")}
+        listed = {"movers": [*map(asdict, self.movers)], "outside": list(self.outside)}
+        return parts | listed | {"pattern": self.pattern}
+
+
+def data_report(outcomes: Outcomes, target: Accuracy | None, budget: Budget) -> DataReport:
+    outside = tuple(np.flatnonzero(outcomes.data.excluded).tolist())
+    if not (counted := outcomes.counted).any():
+        return DataReport(None, None, (), None, (), None, outside, None)
+    found, pattern = ((), None) if outcomes.labels is None else segments(outcomes, budget)
+    labels = None if outcomes.labels is None else _labels(outcomes)
+    if outcomes.outputs is None:
+        return DataReport(labels, None, (), target, found, pattern, outside, None)
+    flipped = np.zeros_like(counted) if outcomes.flipped is None else outcomes.flipped
+    points = Points(outcomes.values[:, counted], flipped[counted], outcomes.levels)
+    return DataReport(labels, _moves(outcomes), movers(outcomes, budget), target, found, pattern, outside, points)
+
+
+def _labels(outcomes: Outcomes) -> Labels:
+    assert outcomes.labels is not None and outcomes.flipped is not None
+    labels = outcomes.labels[:, outcomes.counted]
+    # Of many classes, only those that occur.
+    kept = np.arange(2) if len(outcomes.classes) == 2 else np.unique(labels)
+    old, new = np.searchsorted(kept, labels)
+    counts = np.bincount(old * len(kept) + new, minlength=len(kept) ** 2).reshape(len(kept), -1)
+    classes, names = (tuple(own[at] for at in kept.tolist()) for own in (outcomes.classes, outcomes.class_names))
+    narrow = int(np.count_nonzero(old != new) - np.count_nonzero(outcomes.flipped))
+    return Labels(classes, tuple(map(tuple, counts.tolist())), tuple(map(str, names)), narrow)
+
+
+def _moves(outcomes: Outcomes) -> Moves:
+    moves = np.diff(outcomes.values[:, outcomes.counted], axis=0)[0]
+    sizes = np.quantile(np.abs(moves), [0.5, 0.95, 1], method="inverted_cdf").tolist()
+    up, down = (int(np.count_nonzero(way & outcomes.moved[outcomes.counted])) for way in (moves > 0, moves < 0))
+    return Moves(outcomes.output_name, up, down, float(moves.mean()), *sizes)

@@ -1,0 +1,254 @@
+"""How far apart two models are, where, and why."""
+
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+from dtbdd import files
+from dtbdd.changes.data_report import data_report
+from dtbdd.changes.diff_result import Diff
+from dtbdd.changes.fixed_and_broken import Accuracy, accuracy
+from dtbdd.changes.gate import Gate, check_limits, flips_check, gap_check
+from dtbdd.changes.outcomes import Outcomes
+from dtbdd.changes.regions import disagreeing_share, main_regions
+from dtbdd.checkers.protocol import Verdict
+from dtbdd.checkers.result import Result
+from dtbdd.comparison.deciding import different
+from dtbdd.comparison.gap import GapSearch, Limit
+from dtbdd.comparison.on_rows import positions
+from dtbdd.comparison.pair_study import ChangeStudy
+from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.verdict import from_engine, out_of_time, with_rows
+from dtbdd.comparison.way_to_green import with_way_to_green
+from dtbdd.errors import UsageError
+from dtbdd.running.arguments import Jobs
+from dtbdd.running.budget import Listener, OutOfBudget
+from dtbdd.space.arrays import Array
+from dtbdd.space.domain import Domain
+from dtbdd.study.loaded import Loaded
+from dtbdd.study.options import Cutoff, Options, stated
+from dtbdd.study.provenance import provenance
+from dtbdd.study.study import check_certificate_path
+from dtbdd.tables import opened
+from dtbdd.tables.targets import split_target
+from ensembles.sums.side import link_of, numeric_leaves
+
+_REGION_SECONDS, _ROW_REGION_SECONDS = 3.0, 0.5
+_NOISE_STEPS, _NOISE_SECONDS = 200, 2.0
+_PAGE_SHARE, _PAGE_SECONDS = 0.1, 2.0  # Searches leave the lesser of these for the page.
+
+
+def diff(
+    a: Any,
+    b: Any,
+    data: Any = None,
+    *,
+    target: Any = None,
+    cutoff: Cutoff = None,
+    margin: float | None = None,
+    within_data: bool = False,
+    near: Any = None,
+    radius: float | None = None,
+    max_gap: float | None = None,
+    max_flips: float | None = None,
+    on: str = "all",
+    tol: float | None = None,
+    domain: Domain | None = None,
+    timeout: float | None = 60,
+    jobs: Jobs = None,
+    strict: bool = False,
+    trust_pickle: bool = False,
+    replay: bool = False,
+    progress: Listener | None = None,
+    certificate: files.StrPath | None = None,
+) -> Diff:
+    """Compare the old model `a` with the new one `b`, and report what changes: for whom, by how much, and where.
+
+    `data` is a CSV file, an array or a data frame whose rows are checked too. `target` names its column of true
+    answers, or is those. `within_data` keeps everything else within that data's ranges. With a `radius`, the gap is
+    that around the rows of `near`, or else of `data`, as in `max_gap`. `max_gap`, in the outputs' own units, and
+    `max_flips`, a share of the rows, set the result's `gate`.
+    The other arguments are those of `compare`; `timeout` covers all the steps together.
+    The file `certificate` gets a proof of the gap's upper bound, and of the verdict if that is "equivalent".
+    """
+    check_certificate_path(certificate, a, b, data, near)
+    check_limits(max_gap, max_flips)
+    if (near is not None and radius is None) or (radius is not None and near is None and data is None):
+        raise UsageError("--near needs --data; in Python, give radius=R with data, or with other rows as near")
+    for flag, given in ("--within-data", within_data or None), ("--target", target), ("--max-flips", max_flips):
+        if given is not None and data is None:
+            raise UsageError(f"{flag} needs --data")
+    options = Options(
+        on=on,
+        tol=tol,
+        domain=stated(domain),
+        cutoff=cutoff,
+        margin=margin,
+        strict=strict,
+        near=radius,
+        within_data=within_data,
+        timeout=timeout,
+        jobs=jobs,
+    )
+    loaded, data = [Loaded.of(source, trust_pickle) for source in (a, b)], opened(data)
+    features, targets = (None, None) if data is None else split_target(data, target)
+    column = target if isinstance(target, str) else None
+    work = _Work(ChangeStudy(loaded, options, features, progress), opened(near), max_gap, max_flips)
+    found = work.run(targets, column)
+    if replay:
+        found = _replayed(found, work.study)
+    asked = options.to_dict() | {"target": column, "max_gap": max_gap, "max_flips": max_flips, "replay": replay}
+    found = replace(found, provenance=provenance(loaded, data, asked))
+    return found if certificate is None else work.certified(found, certificate)
+
+
+class _Work:
+    """The stages of a diff. Each adds to what was found, which stands if the time runs out in a later one."""
+
+    def __init__(self, study: ChangeStudy, near: Any, max_gap: float | None, max_flips: float | None) -> None:
+        self.study, self._max_gap, self._max_flips = study, max_gap, max_flips
+        self._around = study.rows if near is None else study.rows_of(near)
+        whole = study.budget
+        self._budget = whole.until(whole.remaining - min(whole.remaining * _PAGE_SHARE, _PAGE_SECONDS))
+        self._has_gap = False
+        self._outcomes: Outcomes | None = None
+        self._accuracy: Accuracy | None = None
+        self._search: GapSearch | None = None
+
+    def run(self, targets: Array | None, column: str | None) -> Diff:
+        found = None
+        try:
+            with self._budget.watching():
+                found = Diff(self._verdict(targets, column), None, (), None)
+                for stage in self._rows, self._regions, self._gap, self._share:
+                    found = stage(found)
+        except OutOfBudget as stop:
+            found = found or Diff(out_of_time(self.study, stop), None, (), None)
+        result = replace(found.result, seconds=self.study.budget.elapsed)
+        return replace(found, result=result, gate=self._gate(found))
+
+    def _verdict(self, targets: Array | None, column: str | None) -> Result:
+        study, rows = self.study, self.study.rows
+        comparison = study.comparison(study.plainest if rows is None else study.on_data)
+        needs_gap = "--max-gap" if self._max_gap is not None else "" if study.options.near is None else "--near"
+        self._has_gap = _has_gap(comparison, needs_gap)
+        if self._max_flips is not None and "label" not in comparison.questions:
+            raise UsageError("--max-flips needs labels to compare; a regressor gets them from --cutoff")
+        if rows is not None:
+            self._outcomes = Outcomes(comparison, rows)
+            self._accuracy = None if targets is None else accuracy(self._outcomes, targets, column)
+        # Without a gap to search for, little else can use the time until there is a verdict.
+        budget = self._budget.part(self._budget.remaining / 2) if self._has_gap else self._budget
+        if self._outcomes is None:
+            result = from_engine(study, study.engine, budget)
+        else:
+            result = with_rows(study, self._outcomes.severities, budget)
+        return with_way_to_green(study, result)
+
+    def _rows(self, found: Diff) -> Diff:
+        outcomes, budget, counts = self._outcomes, self._budget, found.result.data
+        if outcomes is None or counts is None:
+            return found
+        budget.report("segments")
+        if found.result.engine == "data":  # Its row may have widened the scope.
+            outcomes.restate(found.result.comparison)
+        share = 1 if self._max_gap is None else 0.5
+        return replace(
+            found,
+            changes=data_report(outcomes, self._accuracy, budget.part(budget.remaining * share)),
+            rows=tuple(counts["disagree"]),
+            flipped_rows=None if counts["flipped"] is None else tuple(counts["flipped"]),
+            rows_checked=outcomes.data.count,
+            skipped_rows=tuple(positions(outcomes.data.skipped)),
+            empty_lines=outcomes.data.empty_lines,
+        )
+
+    def _regions(self, found: Diff) -> Diff:
+        comparison, budget, outcomes = found.result.comparison, self._budget, self._outcomes
+        if found.verdict is not Verdict.DIFFERENT or comparison.on_diagrams or comparison.reading.none_in is not None:
+            return found
+        budget.report("regions")
+        seconds = min(_ROW_REGION_SECONDS if found.rows else _REGION_SECONDS, budget.remaining / 8)
+        outcomes = outcomes if outcomes is not None and outcomes.comparison is comparison else None
+        return replace(found, regions=main_regions(comparison, found.result.points, outcomes, budget.part(seconds)))
+
+    def _gap(self, found: Diff) -> Diff:
+        """The gap, and the verdict again, as the search for the gap may come upon a difference."""
+        if not self._has_gap:
+            return found
+        result, budget, limit, is_near = found.result, self._budget, self._max_gap, self.study.options.near is not None
+        self.study.history.clear()
+        # Within the tolerance there is only rounding noise to search, which is not worth a long wait.
+        noise = result.proved_gap is not None and result.proved_gap <= result.tol
+        share = budget
+        if noise and not is_near:
+            share = budget.steps(_NOISE_STEPS)
+        elif noise and limit is None:
+            share = budget.part(_NOISE_SECONDS)
+        elif limit is not None and not is_near:
+            share = budget.part(budget.remaining / 2)
+        to_settle = None if limit is None else Limit(limit, budget)
+        output = not noise or limit is not None
+        search = self._search = GapSearch(self.study, self._around, share, output, to_settle, result)
+        gap = search.largest()
+        if result.verdict is Verdict.UNKNOWN and not noise and "score" in gap.witness.left["differs"]:
+            reading = max(search.found, key=lambda own: search.found[own].lower)
+            refuted = different(search.comparison(reading), gap.witness, "search", budget)
+            result = replace(refuted, scope=result.scope, data=result.data, options=result.options, study=result.study)
+        return replace(found, gap=gap, result=result)
+
+    def _share(self, found: Diff) -> Diff:
+        comparison = found.result.comparison
+        if not comparison.exact_leaves:
+            return found
+        if found.verdict is Verdict.EQUIVALENT:
+            return replace(found, share=Fraction(0))
+        if comparison.on_diagrams:
+            return found
+        self._budget.report("counting")
+        return replace(found, share=disagreeing_share(comparison, self._budget.part(10)))
+
+    def _gate(self, found: Diff) -> Gate | None:
+        checks = []
+        if self._max_flips is not None:
+            checks.append(flips_check(float(self._max_flips), self._outcomes, self.study))
+        if self._max_gap is not None:
+            # Around other rows, those of the data do not count.
+            seen = self._outcomes if self._around is self.study.rows else None
+            checks.append(gap_check(float(self._max_gap), found.gap, seen))
+        return Gate(tuple(checks)) if checks else None
+
+    def certified(self, found: Diff, path: files.StrPath) -> Diff:
+        """Write the certificate, if anything was proved. The result then has the bound that it certifies."""
+        from dtbdd.certificates.of_gaps import of_gap
+        from dtbdd.certificates.of_verdicts import of_verdict
+
+        budget = self.study.certificate_budget()
+        equivalent = found.result if found.verdict is Verdict.EQUIVALENT else None
+        if found.gap is not None and self._search is not None:
+            text, upper = of_gap(self._search, found.gap.upper, budget, found, equivalent, found.gate is None)
+            files.write(path, text)
+            return replace(found, gap=replace(found.gap, upper=upper))
+        if equivalent is not None:
+            files.write(path, of_verdict(equivalent, budget, found))
+        return found
+
+
+def _replayed(found: Diff, study: ChangeStudy) -> Diff:
+    from dtbdd.comparison.replay import replay_result
+
+    frame = found.result.comparison.reading.frame
+    gaps = [gap for gap in (found.gap, found.gap and found.gap.output) if gap and gap.lower]
+    worst = [gap.witness.row for gap in gaps if gap.witness.frame == frame and None not in gap.witness.row]
+    return replace(found, result=replace(found.result, replay=replay_result(found.result, study, worst)))
+
+
+def _has_gap(comparison: Comparison, needed_by: str) -> bool:
+    """An option that needs the gap gets it even if only labels are compared."""
+    if not needed_by:
+        return "score" in comparison.questions and not comparison.pair.rejects_some
+    if not all(model.outputs or numeric_leaves(model) is not None for model in comparison.plain.models):
+        raise UsageError(f"{needed_by} needs scores, and a model gives labels only")
+    if needed_by == "--max-gap" and any(link_of(model) == "argmax" for model in comparison.plain.models):
+        raise UsageError("--max-gap needs outputs such as probabilities, and a model gives only a class's index")
+    return True

@@ -1,0 +1,98 @@
+"""The rows whose outputs moved most, and the features that account for each move."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dtbdd.changes.column_words import code_names, tested_columns
+from dtbdd.changes.outcomes import Outcomes
+from dtbdd.running.budget import Budget
+from dtbdd.space.arrays import Array
+from dtbdd.space.values import Value
+
+MOST_MOVERS = 5
+_MOST_FEATURES, _MOST_TRIED, _ORDERS = 3, 40, 48
+_LEAST_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Mover:
+    """A row, counted from 0. Each of `features` has a `name`, the row's `value` and its `share` of the move."""
+
+    row: int
+    old: float
+    new: float
+    output: Value | None  # Of several outputs, the class or the position of this one.
+    features: tuple[dict[str, Any], ...] | None  # None if the time ran out.
+
+
+def movers(outcomes: Outcomes, budget: Budget) -> tuple[Mover, ...]:
+    assert outcomes.outputs is not None
+    rows = np.flatnonzero(outcomes.counted)
+    sizes = np.abs(outcomes.values[1] - outcomes.values[0])
+    rows = rows[np.argsort(-sizes[rows], kind="stable")]
+    calm = rows[len(rows) // 2 :]
+    left, width = outcomes.comparison.plain.models[0], outcomes.outputs.shape[2]
+    names = left.keys or left.classes or ()
+    names = names if len(names) == width else tuple(range(width))
+    return tuple(
+        Mover(
+            row,
+            float(outcomes.values[0, row]),
+            float(outcomes.values[1, row]),
+            names[outcomes.shown[row]] if width > (1 if outcomes.is_regression else 2) else None,
+            None if budget.expired else _features(outcomes, row, calm),
+        )
+        for row in rows[outcomes.moved[rows]][:MOST_MOVERS].tolist()
+    )
+
+
+def _features(outcomes: Outcomes, row: int, calm: Array) -> tuple[dict[str, Any], ...]:
+    """Shapley values of new less old, from sampled orders in which a calm row takes on this row's values.
+
+    A feature gets nothing unless a split on it changes that difference, so trees that both models share cancel.
+    """
+    data, question, random = outcomes.data, outcomes.question, np.random.default_rng(0)
+    assert question is not None
+    tried = _on_paths(outcomes, row)
+    turns = random.permuted(np.tile(np.arange(len(tried)), (_ORDERS // 2, 1)), axis=1)
+    turns = np.vstack([turns, len(tried) - 1 - turns])  # Each order and its reverse, from one calm row.
+    starts = np.tile(random.choice(calm, _ORDERS // 2), 2)
+    own = np.ones((_ORDERS, len(tried) + 1, len(data.columns)), dtype=np.bool_)
+    own[:, :, tried] = turns[:, None, :] < np.arange(len(tried) + 1)[:, None]
+    scores = []
+    for side, model in enumerate(outcomes.comparison.pair.models):
+        encoded = data.encoded(side, [row])
+        mixed = np.where(own[:, :, data.scope.columns_of(side)], encoded, data.encoded(side, starts)[:, None])
+        mixed = mixed.reshape(_ORDERS * (len(tried) + 1), encoded.shape[1])
+        leaves = model.nodes.descend(model.schema.with_derived(mixed))
+        # Before a link, unchanged trees have no say in how large a move looks.
+        raw = question.before_link and not question.centred
+        found = question.compared(side, leaves, runtime=False) if raw else outcomes.outputs_at(side, leaves)
+        scores.append(found[:, min(outcomes.shown[row], found.shape[1] - 1)].reshape(_ORDERS, -1))
+    moves = scores[1] - scores[0]
+    if not (whole := moves[0, -1]):
+        return ()
+    shares = np.take_along_axis(np.diff(moves, axis=1), turns, axis=1).mean(axis=0) / whole
+    best = [at for at in np.argsort(-shares, kind="stable")[:_MOST_FEATURES].tolist() if shares[at] >= _LEAST_SHARE]
+    values, features = data.row(row), []
+    for at, column in zip(best, tried[best].tolist(), strict=True):
+        value = code_names(data.scope, column).get(values[column], values[column])
+        features.append({"name": data.names[column], "value": value, "share": float(shares[at])})
+    return tuple(features)
+
+
+def _on_paths(outcomes: Outcomes, row: int) -> Array:
+    """The columns that the row's own paths test most. Changing only others leaves it at the same leaves."""
+    data, models = outcomes.data, outcomes.comparison.pair.models
+    met = []
+    for side, model in enumerate(models):
+        leaves = model.nodes.descend(model.schema.with_derived(data.encoded(side, [row])))[:, 0]
+        nodes, passed = model.nodes.roots, [model.nodes.roots[:0]]
+        while (inner := nodes != leaves).any():
+            nodes, leaves = nodes[inner], leaves[inner]
+            passed.append(nodes)
+            nodes = np.where(leaves < model.nodes.no[nodes], nodes + 1, model.nodes.no[nodes])
+        met.append(np.concatenate(passed))
+    return tested_columns(data.scope, models, met, _MOST_TRIED)

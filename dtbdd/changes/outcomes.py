@@ -1,0 +1,162 @@
+"""Both models' labels and outputs on each of a user's rows."""
+
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from dtbdd.changes.held_out import Boundary
+from dtbdd.changes.round_numbers import roundest
+from dtbdd.comparison.on_rows import severities_of
+from dtbdd.comparison.questions import Comparison
+from dtbdd.errors import Error
+from dtbdd.space.arrays import Array
+from dtbdd.space.values import Value, spell
+from dtbdd.study.user_rows import UserRows
+from ensembles.sums.linked import score_question
+from ensembles.sums.outputs import compared_outputs
+from ensembles.sums.scores import ScoreQuestion
+from ensembles.sums.side import link_of
+
+_FAR = 1e150  # Outputs are cut off here, so that sums of their differences stay finite.
+
+
+class Outcomes:
+    """`labels` has each model's positions in `classes`, and `outputs` its numbers after the link, class beside class.
+
+    Either is None if the models have no such thing in common. `counted` marks the rows that both models take.
+    """
+
+    def __init__(self, comparison: Comparison, data: UserRows) -> None:
+        self.comparison, self.data, self.question = comparison, data, _score_question(comparison)
+        self._labelled = "label" in comparison.questions
+        labels, outputs = list[list[Array]](), list[list[Array]]()
+
+        def watch(leaves: list[Array]) -> None:
+            pair = comparison.pair
+            if self._labelled:
+                labels.append([pair.class_numbers[i][pair.models[i].labels_at(leaves[i])] for i in (0, 1)])
+            if self.question is not None:
+                outputs.append([self.outputs_at(i, leaves[i]) for i in (0, 1)])
+
+        self.severities = severities_of(comparison, data, watch)
+        self.labels: Array | None = np.concatenate(labels, axis=1) if labels else None
+        self.outputs: Array | None = np.concatenate(outputs, axis=1) if outputs else None
+        self.counted = ~data.skipped
+        self.flipped = self.severities["label"] > 0 if self._labelled else None
+
+    def restate(self, comparison: Comparison) -> None:
+        """Go on with the same models in another scope."""
+        if comparison is not self.comparison:
+            self.comparison, self.question = comparison, self.question and _score_question(comparison)
+
+    def outputs_at(self, side: int, leaves: Array) -> Array:
+        question = self.question
+        assert question is not None
+        if question.after_link:
+            return question.compared(side, leaves, runtime=True).clip(-_FAR, _FAR)
+        return self._linked[side](np.nan_to_num(question.sides[side].model.values_at(leaves)).clip(-_FAR, _FAR))
+
+    @cached_property
+    def _linked(self) -> tuple:
+        assert self.question is not None
+        return compared_outputs(self.question.sides, after_link=True)
+
+    @cached_property
+    def classes(self) -> list[Value]:
+        """By their common numbers. Real labels go before a model's bare indices."""
+        pair = self.comparison.pair
+        sides = sorted((0, 1), key=lambda side: not pair.models[side].indexed)
+        named = {
+            number: label
+            for side in sides
+            for number, label in zip(pair.class_numbers[side].tolist(), pair.models[side].classes or (), strict=True)
+        }
+        return [named[number] for number in range(len(named))] if self._labelled else []
+
+    @property
+    def is_regression(self) -> bool:
+        """Whether the outputs are values, and labels come only from a cut-off."""
+        return all(not (model.outputs and (model.classes or model.keys)) for model in self.comparison.plain.models)
+
+    @cached_property
+    def class_names(self) -> list[str]:
+        cutoffs = self.comparison.cutoffs
+        if cutoffs is None or self.classes != [False, True] or not self.is_regression:
+            return [*map(spell, self.classes)]
+        level = spell(cutoffs.levels[0]) if len(set(cutoffs.levels)) == 1 else "the cut-off"
+        return [f"below {level}", f"{level} or more"]
+
+    @cached_property
+    def output_name(self) -> str:
+        """What the outputs are, for a sentence."""
+        if self.outputs is None or self.is_regression:
+            return "prediction"
+        left = self.comparison.plain.models[0]
+        what = "probability" if self.outputs.min() >= -1e-6 and self.outputs.max() <= 1 + 1e-6 else "score"
+        classes = self.classes if left.indexed and self.classes else left.keys or left.classes or ()
+        return f"{what} of class {spell(classes[1])}" if len(classes) == 2 and self.outputs.shape[2] <= 2 else what
+
+    @cached_property
+    def shown(self) -> Array:
+        """Per row, the output that stands for it: the second of two classes, or else the one that moved most."""
+        assert self.outputs is not None
+        if self.outputs.shape[2] == 2 and not self.is_regression:
+            return np.ones(self.data.count, dtype=np.intp)
+        return np.asarray(np.abs(self.outputs[1] - self.outputs[0]).argmax(axis=1))
+
+    @cached_property
+    def values(self) -> Array:
+        """Those outputs, with a line per model."""
+        assert self.outputs is not None
+        return self.outputs[:, np.arange(self.data.count), self.shown]
+
+    @cached_property
+    def moved(self) -> Array:
+        """The counted rows whose outputs differ, and by more than the tolerance if scores are compared."""
+        return np.asarray((self.values[0] != self.values[1]) & (self.severities.get("score", self.counted) > 0))
+
+    @cached_property
+    def levels(self) -> tuple[float, float] | None:
+        """For two classes, the output at which each model changes its label, as far as the rows show it."""
+        if self.labels is None or self.outputs is None or len(self.classes) != 2:
+            return None
+        if self.comparison.cutoffs:
+            return self.comparison.cutoffs.levels
+        found = []
+        for labels, values in zip(self.labels[:, self.counted], self.values[:, self.counted], strict=True):
+            low, high = values[labels == 0].max(initial=-np.inf), values[labels == 1].min(initial=np.inf)
+            if low > high + 1e-6:
+                return None
+            usual = [level for level in (0.5, 0.0) if low - 1e-6 <= level <= high + 1e-6]
+            usual = usual if self.output_name.startswith("probability") else usual[::-1]
+            found.append(usual[0] if usual else roundest(low, high, low))
+        return found[0], found[1]
+
+    @cached_property
+    def boundary(self) -> Boundary | None:
+        """For the rows that are counted."""
+        if self.labels is None or self.outputs is None:
+            return None
+        if self.levels is not None:
+            old, new = self.values[:, self.counted] - np.array(self.levels)[:, None]
+        elif self.outputs.shape[2] == len(self.classes) > 2:
+            outputs = self.outputs[:, self.counted]
+            best = np.arange(outputs.shape[2]) == outputs[0].argmax(axis=1)[:, None]
+            old, new = outputs[:, best] - np.where(best, -np.inf, outputs).max(axis=2)
+        else:
+            return None
+        return Boundary(old, new - old)
+
+
+def _score_question(comparison: Comparison) -> ScoreQuestion | None:
+    """The question about the outputs, even if only labels are compared. A class index is no output."""
+    models = comparison.plain.models
+    if any(link_of(model) == "argmax" for model in models):
+        return None
+    if comparison.scores is not None:
+        return comparison.scores
+    if "score" in comparison.questions or comparison.cutoffs or all(model.outputs for model in models):
+        with suppress(Error):  # As when the models have unequal numbers of classes.
+            return score_question(comparison.plain, None)
+    return None

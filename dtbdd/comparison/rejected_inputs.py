@@ -1,0 +1,111 @@
+"""Inputs on which one model raises and the other answers."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dtbdd.checkers.result import Witness
+from dtbdd.comparison.questions import Comparison
+from dtbdd.comparison.witnesses import evaluate, outputs_of, witness_of
+from dtbdd.report.wording.verdicts import value_text
+from dtbdd.space.arrays import Array
+from dtbdd.space.caveats import Caveat
+from dtbdd.space.frame_types import RAISES_ON_INT64
+from dtbdd.space.matching import shortlist
+from dtbdd.space.scope import Unshared
+from dtbdd.space.values import Value, spell
+from dtbdd.study.readings import int64_groups
+from dtbdd.study.rejections import raising_counts, rejections, takes
+from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import LEAF, NO_ROUTE
+
+OTHER_ORDER = "columns in this order"
+_TRIALS = 200
+
+
+def find_rejection(comparison: Comparison) -> Witness | Caveat | None:
+    """An input that only one model takes; or a doubt, if the other may give no prediction for any such input."""
+    cells, doubt = comparison.pair.cells, None
+    if any(caveat.kind == "order" for caveat in cells.scope.caveats):
+        return _witness(comparison, cells.row(cells.plain_point), 1, OTHER_ORDER)
+    if comparison.reading.frame == "int64" and (witness := _raising_on_int64(comparison)):
+        return witness
+    for rejected in rejections(cells.scope, comparison.given):
+        for row in _rows_with(comparison, rejected):
+            if witness := rejected_row(comparison, row, rejected.rejecting):
+                return witness
+        if doubt is None and not _never_answers(comparison, rejected):
+            place = f"{spell(cells.columns[rejected.column].name)} = {value_text(rejected.value)}"
+            detail = f"One model raises on {place}, and the other is not proved to give no prediction there."
+            doubt = Caveat("rejects", detail, "" if rejected.value == rejected.value else "--no-missing")
+    return doubt
+
+
+def _raising_on_int64(comparison: Comparison) -> Witness | None:
+    """An imputer raises on integers if what it fills in is a fraction."""
+    cells, groups = comparison.pair.cells, int64_groups(comparison.reading, RAISES_ON_INT64)
+    for side in (side for side in (0, 1) if raising_counts(comparison.given, side)):
+        for group in sorted(groups[side], key=sorted):
+            if not any(smaller <= group for smaller in groups[1 - side]):
+                names = shortlist([cells.columns[at].name for at in sorted(group)], 4)
+                return _witness(comparison, cells.row(cells.plain_point), side, f"{names} as int64")
+    return None
+
+
+def rejected_row(comparison: Comparison, row: list[Value], rejecting: int) -> Witness | None:
+    """The witness for a row that the model `rejecting` does not take. None if the other gives no answer either."""
+    scope = comparison.pair.cells.scope
+    for feature, index in zip(scope.schemas[rejecting].features, scope.columns_of(rejecting).tolist(), strict=True):
+        column = scope.columns[index]
+        if not takes(feature, row[index], column.by_code):
+            value = comparison.reading.as_given({column.name: row[index]})[column.name]
+            return _witness(comparison, row, rejecting, f"{spell(column.name)} = {value_text(value)}")
+    return evaluate(comparison, row)
+
+
+def _witness(comparison: Comparison, row: list[Value], rejecting: int, what: str) -> Witness | None:
+    model = comparison.pair.models[1 - rejecting]
+    encoded = comparison.pair.cells.encode_row(row, 1 - rejecting)
+    leaves = model.nodes.descend(encoded)
+    if model.nodes.stuck_at(leaves)[0] or model.silent_at(leaves)[0]:
+        return None
+    sides = [outputs_of(model, leaves, encoded[0])]
+    sides.insert(rejecting, {"rejects": what})
+    return witness_of(comparison, row, *(side | {"differs": list(comparison.questions)} for side in sides))
+
+
+def _rows_with(comparison: Comparison, rejected: Unshared) -> Iterator[list[Value]]:
+    """A plain row with the value, and then random ones."""
+    cells = comparison.pair.cells
+    for point in cells.plain_point, *cells.sample(_TRIALS, np.random.default_rng(0)):
+        row = cells.row(point)
+        row[rejected.column] = rejected.value
+        yield row
+
+
+def _never_answers(comparison: Comparison, rejected: Unshared) -> bool:
+    """Whether some tree of the other model has no prediction for the value, whatever the rest of the row is."""
+    cells, side = comparison.pair.cells, 1 - rejected.rejecting
+    feature = cells.columns[rejected.column].positions[side]
+    if feature is None:
+        return False
+    model, row = comparison.given[side], next(_rows_with(comparison, rejected))
+    seen = cells.encode_row(row, side)[:, feature]
+    return not all(_can_answer(model, root, feature, seen) for root in model.nodes.roots.tolist())
+
+
+def _can_answer(model: Model, root: int, feature: int, seen: Array) -> bool:
+    nodes, pending = model.nodes, [root]
+    while pending:
+        node = pending.pop()
+        split = int(nodes.split[node])
+        if split == LEAF and not (model.silent is not None and model.silent[node]):
+            return True
+        if split in (LEAF, NO_ROUTE):
+            continue
+        yes, no = node + 1, int(nodes.no[node])
+        if nodes.splits.feature[split] != feature:
+            pending += yes, no
+        else:
+            pending.append(yes if nodes.splits.passes(np.array([split]), seen)[0, 0] else no)
+    return False

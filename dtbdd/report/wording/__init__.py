@@ -1,0 +1,1 @@
+"""Each result in sentences, and as the sections that every format shows."""

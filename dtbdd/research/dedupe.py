@@ -1,0 +1,155 @@
+"""Group trees by the function that they compute."""
+
+import os
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from dtbdd import files
+from dtbdd.errors import UnsupportedError, UsageError
+from dtbdd.formats.gathering import Gathering, Origin, names_lines
+from dtbdd.formats.load import load
+from dtbdd.formats.native import snapshot
+from dtbdd.reduce.collection import Collection
+from dtbdd.reduce.grouping import leaders
+from dtbdd.running.arguments import check_on
+from dtbdd.shipping.save import save
+from dtbdd.space.domain import Domain
+from dtbdd.space.features import Naming
+from dtbdd.study.scope_text import input_lines
+from dtbdd.text import counted
+from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import number_pairs
+from dtbdd.trees.routing import cut
+from dtbdd.trees.tree import Tree
+
+_SHOWN = 10
+
+
+class Classes:
+    """Trees grouped by function. Trees are numbered from 0 as they were given; classes, by their first member.
+
+    Iterating gives `classes`, and `len` is `distinct`.
+    """
+
+    def __init__(self, source: Any, on: str, domain: Domain | None, read: Callable[[Any], Model]) -> None:
+        check_on(on)
+        gathering = Gathering(read)
+        gathering.gather(source)
+        self._batches, self._origins = gathering.batches, gathering.origins
+        self._starts = [0, *accumulate(len(batch.model.nodes.roots) for batch in self._batches)]
+        collection = Collection(self._batches, on)
+        self._cells, trees = cut([collection.model], domain)
+        leader = leaders(trees, collection.outcome[trees.origin], np.argsort(collection.sizes, kind="stable"))
+        class_of, firsts = number_pairs(leader, leader)
+        self.on = collection.parts  # What was compared: "label", "score" or both.
+        self.trees, self.distinct = len(leader), len(firsts)
+        self.class_of: list[int] = class_of.tolist()  # Per tree.
+        self.sizes: list[int] = collection.sizes.tolist()  # Per tree.
+        self.smallest: list[int] = leader[firsts].tolist()  # Per class, its member with the fewest splits.
+        members = np.argsort(class_of, kind="stable").tolist()
+        ends = [0, *np.cumsum(np.bincount(class_of)).tolist()]
+        self.classes = [members[start:end] for start, end in pairwise(ends)]
+
+    @cached_property
+    def representatives(self) -> list[Tree]:
+        """The smallest member of each class."""
+        return [self.tree(index) for index in self.smallest]
+
+    @cached_property
+    def scope(self) -> list[str]:
+        """In words, the inputs on which the members of a class agree."""
+        return input_lines(self._cells)[0]
+
+    def tree(self, index: int) -> Tree:
+        index = range(self.trees)[index]
+        batch = bisect_right(self._starts, index) - 1
+        return self._batches[batch].tree(index - self._starts[batch])
+
+    def name(self, index: int) -> str:
+        """Where a tree came from: its file, and its line or place there."""
+        return self._origin(index).name(index)
+
+    def save(self, path: files.StrPath) -> None:
+        """Write the smallest member of each class: as JSON Lines if `path` ends in .jsonl, else into a new folder."""
+        inputs = [origin.path for origin in self._origins if origin.path]
+        check_destination(path, inputs)
+        if names_lines(path):
+            files.write(path, "".join(self._line(index) + "\n" for index in self.smallest))
+            return
+        with files.naming(path):
+            os.makedirs(path, exist_ok=True)
+        for index in self.smallest:
+            tree, stem = self.tree(index), os.path.join(path, f"tree-{index}")
+            try:
+                save(tree, stem + (".dt" if tree.schema.naming is Naming.FREE else ".json"))
+            except UnsupportedError:  # The notation would lose something.
+                save(tree, stem + ".json")
+
+    def _line(self, index: int) -> str:
+        return self._origin(index).line(index) or snapshot.write_json(self.tree(index)).replace("\n", "")
+
+    def _origin(self, index: int) -> Origin:
+        if not 0 <= index < self.trees:
+            raise IndexError(f"there is no tree {index}")
+        return self._origins[bisect_right(self._origins, index, key=lambda origin: origin.start) - 1]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `dtbdd dedupe --json` prints. `sources` says which trees each file gave."""
+        ends = [*(origin.start for origin in self._origins[1:]), self.trees]
+        sources = [
+            {"path": origin.path, "first": origin.start, "trees": end - origin.start}
+            for origin, end in zip(self._origins, ends, strict=True)
+        ]
+        counts = {"trees": self.trees, "distinct": self.distinct, "classes": self.classes, "smallest": self.smallest}
+        return {**counts, "on": list(self.on), "scope": self.scope, "sources": sources}
+
+    def __len__(self) -> int:
+        return self.distinct
+
+    def __iter__(self) -> Iterator[list[int]]:
+        return iter(self.classes)
+
+    def __getitem__(self, number: int) -> list[int]:
+        return self.classes[number]
+
+    def __repr__(self) -> str:
+        return f"<Classes: {self.trees:,} trees, {self.distinct:,} distinct>"
+
+
+def check_destination(path: files.StrPath, inputs: Iterable[files.StrPath]) -> None:
+    """Refuse what `Classes.save` cannot write to. Call it before long work."""
+    name = os.fspath(path)
+    if names_lines(path):
+        files.check_output(path, inputs)
+    elif name.lower().endswith((".json", ".dt", ".gz")) or (os.path.exists(path) and not os.path.isdir(path)):
+        raise UsageError(f"{name}: many trees go to a .jsonl or .jsonl.gz file, or to a folder")
+    elif os.path.isdir(path) and os.listdir(path):
+        raise UsageError(f"{name}: the folder is not empty; choose a new one")
+
+
+def dedupe(trees: Any, *, on: str = "all", domain: Domain | None = None, trust_pickle: bool = False) -> Classes:
+    """Group trees that give exactly the same outputs on every input that all of them accept.
+
+    `trees` is a folder, a file of JSON Lines or of TreeFARMS or GOSDT JSON, or an iterable of such paths, of
+    `Tree`s, of fitted trees and of TreeFARMS dictionaries. `on="label"` ignores the scores.
+    """
+    return Classes(trees, on, domain, partial(load, trust_pickle=trust_pickle))
+
+
+def summary(found: Classes) -> list[str]:
+    compared = " and ".join(f"{part}s" for part in found.on)
+    lines = [f"{counted(found.trees, 'tree')}, {found.distinct:,} distinct (by {compared})"]
+    repeated = [(members, best) for members, best in zip(found, found.smallest, strict=True) if len(members) > 1]
+    repeated.sort(key=lambda entry: -len(entry[0]))
+    for members, best in repeated[:_SHOWN]:
+        numbers = ", ".join(map(str, members[:6])) + ", ..." * (len(members) > 6)
+        size = counted(found.sizes[best], "split")
+        lines.append(f"  {len(members):,} alike ({numbers}); smallest, with {size}: {found.name(best)}")
+    if len(repeated) > _SHOWN:
+        lines.append(f"  and {len(repeated) - _SHOWN:,} more classes with several members; --json lists all")
+    return [*lines, *(f"scope: {line}" for line in found.scope)]

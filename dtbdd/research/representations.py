@@ -1,0 +1,83 @@
+"""A model as one tree and as one diagram, for `info` and `draw`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dtbdd.diagrams.full_diagram import REJECTED, Subject, as_stored
+from dtbdd.diagrams.proposition import Proposition, has_large_tree
+from dtbdd.errors import LimitError, UsageError
+from dtbdd.reduce.encoding import outcomes_of
+from dtbdd.reduce.simplifying import Reduction
+from dtbdd.reduce.sum_as_tree import score_tree
+from dtbdd.research.simplify import simplified
+from dtbdd.running.budget import Budget
+from dtbdd.space.cells import Cells
+from dtbdd.space.domain import Domain
+from dtbdd.space.matching import shortlist
+from dtbdd.trees.model import Model
+from dtbdd.trees.nodes import LEAF
+from dtbdd.trees.routing import cut
+from dtbdd.trees.tree import Tree
+from ensembles.majority import Majority
+
+BDD_NODES = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Compilable:
+    """What a diagram is built from, and the way back to the model's own terms."""
+
+    model: Model
+    cells: Cells
+    subject: Subject
+    outcomes: list[Any]  # Labels, or lists of scores.
+
+
+def part_of(model: Model, on: str | None) -> str:
+    """The output to represent: as asked, or else a classifier's labels and a regressor's scores."""
+    if on not in (None, "label", "score"):
+        raise UsageError(f"on must be label or score, not {on!r}")
+    if on == "label" and model.classes is None:
+        raise UsageError("a regressor has no labels")
+    if on == "score" and not model.outputs:
+        raise UsageError("this model has labels only, and no scores")
+    return on or ("score" if model.classes is None else "label")
+
+
+def one_tree(model: Model, part: str, domain: Domain | None, timeout: float | None) -> Reduction:
+    if part == "score" and not isinstance(model, Tree):
+        model = score_tree(model, domain, Budget(timeout))
+    if has_large_tree(model):
+        raise LimitError("its tree is too large")
+    return simplified(model, False, part, domain, timeout)
+
+
+def compilable(model: Tree | Majority, part: str, domain: Domain | None) -> Compilable:
+    whole = model if isinstance(model, Proposition) and not model.has_small_tree else None
+    source = model if whole is None else whole.stumps
+    (cells, trees), (outcome, outcomes) = cut([source], domain), outcomes_of(source, part)
+    outcome = np.where(trees.test < LEAF, REJECTED, outcome[trees.origin])
+    subject = Subject(trees, outcome, None if whole is None else (whole.netlist, whole.wire))
+    return Compilable(model, cells, subject, outcomes)
+
+
+def axes_in(ready: Compilable, order: Sequence[str]) -> list[int]:
+    """The tested axes: those of the features in `order`, and then the rest as they are met."""
+    cells, met = ready.cells, as_stored(ready.subject.trees)
+    axes = {column.name: int(axis) for column, axis in zip(cells.columns, cells.column_axis, strict=True)}
+    axes |= {name: int(cells.column_axis[columns[0]]) for name, columns in cells.scope.groups.items()}
+    if isinstance(order, str) or not isinstance(order, Iterable):
+        raise UsageError(f"order must be a list of features, not {order!r}")
+    for name in (order := list(order)):
+        if not isinstance(name, str) or name not in axes:
+            known = shortlist(list(axes), 12)
+            raise UsageError(f"the order names {name!r}, but the features are {known}")
+    return list(dict.fromkeys([*(axes[name] for name in order if axes[name] in met), *met]))
+
+
+def check_node_budget(most_nodes: int) -> None:
+    if not isinstance(most_nodes, int | np.integer) or not 0 < most_nodes <= 10**9:
+        raise UsageError(f"max_nodes must be a whole number from 1 to 1,000,000,000, not {most_nodes!r}")

@@ -1,0 +1,1 @@
+"""Putting a model to work: exact exports, test vectors, predictions and domains."""

@@ -1,0 +1,170 @@
+"""An ONNX export that is proved to be the same function before it is written."""
+
+import gzip
+import hashlib
+import os
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from dtbdd import files
+from dtbdd.checkers.protocol import Verdict
+from dtbdd.checkers.result import Result
+from dtbdd.comparison.pair_study import PairStudy
+from dtbdd.comparison.verdict import verdict_of
+from dtbdd.errors import InternalError, UndecidedError, UnsupportedError, UsageError
+from dtbdd.formats.onnx.writer.categories import goes_by_code, with_words_settled
+from dtbdd.formats.onnx.writer.columns import Port
+from dtbdd.formats.onnx.writer.graph import Written, write
+from dtbdd.report.wording.verdicts import difference_text, everywhere, scope_lines
+from dtbdd.running.budget import Budget
+from dtbdd.space.domain import Domain
+from dtbdd.space.features import MISSING_WORD, NONE_WORD, Naming
+from dtbdd.space.matching import shortlist
+from dtbdd.space.scope import Scope
+from dtbdd.space.values import spell
+from dtbdd.study.options import Options
+from dtbdd.study.readings import none_codes
+from dtbdd.study.study import check_certificate_path
+from dtbdd.text import counted
+from dtbdd.trees.declared import within_declared
+from dtbdd.trees.model import Model
+
+_MOST_NAMES = 40
+_SAME = {"label": "the same label", "score": "the same raw scores, bit for bit,"}
+
+
+class Export(NamedTuple):
+    """A graph that was written, with its proof."""
+
+    model: Model
+    graph: Written
+    proof: Result
+
+    def to_dict(self) -> dict[str, Any]:
+        ports = {key: [port._asdict() for port in getattr(self.graph, key)] for key in ("inputs", "outputs")}
+        taken = {"columns": self.graph.columns, "categories": "code" if self.graph.by_code else "value"}
+        return ports | taken | {"classes": self.model.classes, "proof": self.proof.to_dict()}
+
+    def lines(self) -> list[str]:
+        """How to call the graph, and what was proved."""
+        graph, schema, classes = self.graph, self.model.schema, self.model.classes
+        words = any(port.dtype == "string" for port in graph.inputs)
+        lines = [f"  input   {_port_text(port)}" for port in graph.inputs[:_MOST_NAMES]]
+        if len(graph.inputs) > _MOST_NAMES:
+            lines.append(f"  and {counted(len(graph.inputs) - _MOST_NAMES, 'more input')}; --json lists all")
+        if not words and schema.naming is Naming.POSITIONS:
+            lines[0] += ": the model's columns in its own order"
+        elif not words:
+            lines[0] += f": the columns {shortlist(graph.columns, _MOST_NAMES)}"
+        lines += [f"  output  {_port_text(port)}" for port in graph.outputs]
+        if classes is not None and graph.outputs[-1].width == len(classes):
+            lines[-1] += f": for the classes {shortlist(classes, _MOST_NAMES)}"
+        listed = [f for f in schema.features if f.categories]
+        if graph.by_code:
+            lines.append("Give categories as their codes in the training data, and not as values.")
+        elif coded := [f.name for f in listed if f.coded and not isinstance(next(iter(f.codes)), str)]:
+            lines.append(f"Give {shortlist(coded)} as values, as in a data frame, and not as codes.")
+        if takes_nan := {feature.name for feature in schema.features if feature.missing}:
+            spelled = any(port.dtype == "string" and port.name in takes_nan for port in graph.inputs)
+            in_words = f', and in a string input "{MISSING_WORD}"' if spelled else ""
+            lines.append(f"A missing value is NaN{in_words}.")
+        if any(f.unseen is None or f.rejects or not f.missing for f in schema.features):
+            lines.append("The graph checks nothing: it also answers for inputs that the model rejects.")
+        same = " and ".join(_SAME[part] for part in self.proof.scope.compared)
+        return [*lines, "", f"EQUIVALENT: {same} {everywhere(self.proof.scope)}", *scope_lines(self.proof.scope)]
+
+
+def _port_text(port: Port) -> str:
+    return f"{spell(port.name)}, {port.dtype} [N{f', {port.width}' if port.width else ''}]"
+
+
+def export(
+    model: Model,
+    path: files.StrPath,
+    source: Any,
+    on: str = "all",
+    domain: Domain | None = None,
+    timeout: float | None = 60,
+    certificate: files.StrPath | None = None,
+) -> Export:
+    """Write `model`, which was read from `source`, as ONNX. The domain's `dtype` is that of the graph's inputs."""
+    check_certificate_path(certificate, source)
+    if certificate is not None and os.path.realpath(certificate) == os.path.realpath(path):
+        raise UsageError(f"{os.fspath(path)}: the certificate would replace the graph; choose another name")
+    if on == "label" and model.classes is None:
+        raise UsageError("this model has no labels")
+    if model.on_int64 is not None and not (domain and domain.dtype):
+        raise UnsupportedError(
+            "this pipeline computes otherwise on a frame of int64, which a graph of floats cannot tell; "
+            "--dtype float64 writes it as it runs on floats"
+        )
+    domain = within_declared(model, domain)
+    domain = replace(domain or Domain(), dtype=(domain and domain.dtype) or "float64")
+    with files.naming(path):
+        by_code = goes_by_code(model.schema, domain.categories)
+        domain = replace(domain, categories="code" if by_code else domain.categories)
+        settled = with_words_settled(model.on_frames(domain.dtype), domain)
+        none_is_missing = _taking_none_as_missing(settled, domain)
+        graph = write(settled, str(domain.dtype), on == "label", by_code, none_is_missing, _provenance(model, source))
+        proof = prove_export(model, graph.data, domain, timeout)
+        _accept(proof)
+    packed = os.fspath(path).lower().endswith(".gz")
+    files.write(path, gzip.compress(graph.data, mtime=0) if packed else graph.data)
+    made = Export(model, graph, proof)
+    if certificate is not None:
+        from dtbdd.certificates.of_verdicts import of_verdict
+
+        files.write(certificate, of_verdict(proof, Budget(timeout), made))
+    return made
+
+
+def _taking_none_as_missing(model: Model, domain: Domain) -> set[int]:
+    """The features of words in which None is in scope, and acts as NaN."""
+    features = model.schema.features
+    candidates = {at for at, feature in enumerate(features) if feature.missing and feature.categories}
+    candidates -= none_codes(model).keys()
+    if not candidates:
+        return candidates
+    scope = Scope([model.schema], domain)
+    return {at for at in candidates if scope.may_be_missing(at)}
+
+
+def prove_export(model: Model, data: bytes, domain: Domain, timeout: float | None) -> Result:
+    """The strict verdict on `model` against the graph that the bytes `data` hold: no tolerance and no band."""
+    options = Options(tol=0.0, domain=domain, strict=True, timeout=timeout, jobs=1)
+    return verdict_of(PairStudy.of((model, data), options))
+
+
+def _accept(proof: Result) -> None:
+    if proof.verdict is Verdict.UNKNOWN:
+        raise UndecidedError(f"not written, as the graph is not proved to equal the model: {proof.reason}")
+    if (witness := proof.witness) is None:
+        return
+    if "rejects" in witness.left:
+        row = ", ".join(f"{spell(name)} = {value}" for name, value in [*witness.input.items()][:_MOST_NAMES])
+        raise UnsupportedError(
+            f"the model gives no prediction for some inputs, which ONNX cannot say, such as {row}; leave them out "
+            "with --no-missing or --domain"
+        )
+    for name, value in witness.input.items():
+        if value is None:
+            raise UnsupportedError(
+                f"{spell(name)} tells the word {NONE_WORD} from a value that is None, and a string input of ONNX "
+                "cannot; if it is never missing, say so with --no-missing or --domain"
+            )
+    raise InternalError(f"not written, as the graph differs from the model: {difference_text(witness)}")
+
+
+def _provenance(model: Model, source: Any) -> dict[str, str]:
+    """The SHA-256 of the source's bytes. An object or a folder has none, so there it is that of the snapshot."""
+    of = "file"
+    if isinstance(source, str | os.PathLike) and os.path.isfile(source):
+        with files.naming(source), open(source, "rb") as file:
+            digest = hashlib.file_digest(file, "sha256")
+    elif isinstance(source, bytes):
+        digest = hashlib.sha256(source)
+    else:
+        from dtbdd.formats.native.snapshot import write_json
+
+        of, digest = "snapshot", hashlib.sha256(write_json(model).encode())
+    return {"source": model.source, "source_sha256": digest.hexdigest(), "source_sha256_of": of}

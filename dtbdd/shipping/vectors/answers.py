@@ -1,0 +1,228 @@
+"""What a port gave, in whatever shape, beside what it should have given."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dtbdd.errors import InputError
+from dtbdd.shipping.vectors.port_outputs import Outputs, Sums
+from dtbdd.space.arrays import Array
+from dtbdd.space.floats import round32
+from dtbdd.space.frames import as_frame, unmasked
+from dtbdd.space.headers import is_row_labels
+from dtbdd.space.matching import shortlist
+from dtbdd.space.names import match_names
+from dtbdd.space.rows import is_absent
+from dtbdd.space.values import Value, spell
+from dtbdd.tables import Table, TextTable, fields, opened
+from dtbdd.trees.model import Model
+from ensembles.additive import Additive
+
+STEMS = {"value": "expected", "score": "expected_score", "label": "expected_label"}
+_NUMBERING = re.compile(r"[_ ]?\d+$")
+_OUR_COLUMN = re.compile(r"(expected(?:_score|_label)?)(?:_\d+)?_*")
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """A port's outputs of one kind, as columns of numbers. `layout` puts the model's outputs in the same form."""
+
+    kind: str
+    given: Array
+    layout: Callable[[Array], Array]
+    tolerance: Array
+
+    def agrees(self, outputs: Array, rows: Array | slice = slice(None)) -> Array:
+        ours, theirs = self.layout(outputs), self.given[rows]
+        with np.errstate(invalid="ignore"):
+            return np.asarray(((np.abs(ours - theirs) <= self.tolerance[rows]) | (ours == theirs)).all(axis=1))
+
+
+class Reader:
+    """Tells from their shape and their numbers which outputs a port's answers are."""
+
+    def __init__(self, outputs: Outputs, expected: dict[str, Array], sums: Sums, tol: float | None) -> None:
+        self.outputs, self.expected, self.sums, self.tol, self.count = outputs, expected, sums, tol, len(sums.raw)
+
+    def read(self, given: Any) -> list[Answer]:
+        if isinstance(given, Mapping):
+            columns = {str(name): self._block(column) for name, column in given.items()}
+            if len(columns) > 1:
+                self._refuse_remarks(columns)
+            return self._of_columns(columns)
+        several = isinstance(given, list | tuple) and given and all(_length(part) == self.count for part in given)
+        if several and (len(given) != self.count or len({np.ndim(part) for part in given}) > 1):
+            return self._of_columns({f"output {at} of": self._block(part) for at, part in enumerate(given)})
+        return self._of_columns({"": self._block(given)})
+
+    def _refuse_remarks(self, columns: dict[str, Array]) -> None:
+        """Words that are never a label would fail a sound port, and to pass over them could pass a faulty one."""
+        for name, block in columns.items():
+            are_words = block.shape[1] == 1 and _numbers(block) is None
+            if are_words and (_positions(self.outputs.model.classes or (), block[:, 0].tolist()) < 0).all():
+                cause = "holds neither numbers nor labels of the model; if it is no answer, drop it with --ignore"
+                raise InputError(f"column {spell(name)} {cause}")
+
+    def _block(self, given: Any) -> Array:
+        if isinstance(given, list | tuple) and given and all(isinstance(row, Mapping) for row in given):
+            model = self.outputs.model  # As a ZipMap gives them.
+            given = [[row.get(key) for key in model.keys or model.classes or row] for row in given]
+        try:
+            block = np.asarray(unmasked(given))
+        except ValueError as error:
+            raise InputError("the answers have unequal lengths") from error
+        if not block.ndim or len(block) != self.count:
+            raise InputError(
+                f"{len(block) if block.ndim else 'no'} answers for {self.count:,} rows; answer each row in order,"
+                " and give the same model and scope options as for the rows"
+            )
+        return block.reshape(self.count, -1)
+
+    def _of_columns(self, columns: dict[str, Array]) -> list[Answer]:
+        theirs = {name: block for name, block in columns.items() if not _OUR_COLUMN.fullmatch(name)}
+        groups: dict[str, list[Array]] = {}
+        for name, block in (theirs or columns).items():
+            groups.setdefault(_NUMBERING.sub("", name.rstrip("_")), []).append(block)
+        blocks = [block for own in groups.values() for block in own]
+        readings = [list(groups.items()), [("", blocks)], [("", blocks[:1]), ("", blocks[1:])]]
+        readings.append([("", blocks[:-1]), ("", blocks[-1:])])  # A label may stand before or after the scores.
+        found = ([self._best(stem, own) for stem, own in reading] for reading in readings[: 4 if theirs else 1])
+        fitting = [[a for a in answers if a] for answers in found if answers and None not in answers]
+        if not fitting:
+            named = f" ({shortlist(list(theirs or columns))})" * ("" not in columns)
+            wanted = " or ".join(f"{block.shape[1]} for the {kind}s" for kind, block in self.expected.items())
+            width = sum(block.shape[1] for block in blocks)
+            raise InputError(f"the answers' {width} columns{named} are not the model's outputs, which take {wanted}")
+        return min(fitting, key=lambda answers: sum(map(self._misses, answers)) / len(answers))
+
+    def _misses(self, answer: Answer) -> float:
+        """The rows that fail; and if all do, then less than one more for how far off they are."""
+        expected = self.expected[answer.kind]
+        with np.errstate(invalid="ignore"):
+            off = np.median(np.nan_to_num(np.abs(answer.layout(expected) - answer.given), nan=1e9, posinf=1e9))
+        return np.count_nonzero(~answer.agrees(expected)) + float(off / (2 + off))
+
+    def _best(self, stem: str, blocks: list[Array]) -> Answer | None:
+        if not blocks:
+            return None
+        block = np.hstack([own.astype(object) for own in blocks]) if len(blocks) > 1 else blocks[0]
+        kinds = [kind for kind in self.expected if STEMS[kind] == stem] or list(self.expected)
+        return min(self._answers(kinds, block), key=self._misses, default=None)
+
+    def _answers(self, kinds: list[str], block: Array) -> Iterator[Answer]:
+        model, numbers = self.outputs.model, _numbers(block)
+        float32 = numbers is not None and _is_float32(numbers)
+        for kind in kinds:
+            if kind == "label" and block.shape[1] == 1:
+                positions = _positions(model.classes or (), block[:, 0].tolist())[:, None]
+                if len(kinds) == 1 or numbers is None or (positions >= 0).mean() > 0.5:
+                    yield Answer(kind, positions, np.asarray, np.zeros(positions.shape))
+            elif kind != "label" and numbers is not None:
+                tolerance = self.outputs.tolerance(kind, self.sums, float32)
+                tolerance = tolerance if self.tol is None else np.full(tolerance.shape, self.tol)
+                if layout := _layout(model, kind, tolerance.shape[1], block.shape[1]):
+                    # 1 - p is rounded too.
+                    extra = (2.0**-23 if float32 else 2.0**-48) * (tolerance.shape[1] < block.shape[1])
+                    yield Answer(kind, numbers, layout, tolerance[:, -block.shape[1] :] + extra)
+
+
+def split_off_inputs(given: Any, names: list[str], count: int) -> tuple[Any, Any]:
+    """The answers to `count` rows without the rows' own columns; and those, if a table has them all."""
+    table = opened(given)
+    if isinstance(table, Table) and len(table) - table.empty.sum() == count:  # So its empty rows are spacers.
+        table = table.without_empty_rows()
+    if (frame := as_frame(table)) is None:
+        return given, None
+    header = [_as_ours(name, frame.names) for name in frame.names]
+    with frame.naming_lines():
+        inputs = _inputs_among(header, names) if frame.has_header else set()
+        own = [at for at, name in enumerate(header) if at not in inputs and not is_row_labels(name)]
+        if len({header[at] for at in own}) < len(own):
+            raise InputError("two columns of the answers have the same name")
+    columns = {header[at]: _cells(table, at) if isinstance(table, TextTable) else frame.columns[at] for at in own}
+    if not inputs:
+        return columns, None
+    # The rows hold unlisted words on purpose, so reading them again needs no notes.
+    return columns, replace(table, notes=[]) if isinstance(table, Table) else table
+
+
+def _as_ours(name: str, header: Sequence[str]) -> str:
+    """Expected Score is expected_score, unless the table has that too."""
+    plain = name.lower().replace(" ", "_")
+    return plain if _OUR_COLUMN.fullmatch(plain) and plain not in header else name
+
+
+def _inputs_among(header: list[str], names: list[str]) -> set[int]:
+    """Where the rows' own columns stand, if all are there. Some alone may be answers with the name of an input."""
+    found = match_names(names, header)
+    present = {at for at in found if at is not None}
+    if len(present) == len(names):
+        return present if len(present) < len(header) else set()
+    if present and any(map(_OUR_COLUMN.fullmatch, header)):
+        absent = spell(names[found.index(None)])
+        raise InputError(f"there is no column {absent}; beside the answers, keep all of the rows' columns or none")
+    return set()
+
+
+def _cells(table: TextTable, at: int) -> Array:
+    """Numbers, unless they may be labels: 007 can be a word, and so can NA."""
+    if table.is_numeric(at) and not all(text.isdigit() for text in table.columns[at].samples):
+        return table.numbers(at)
+    cells, codes = table.columns[at].coded
+    return np.asarray(np.array([cell.text if cell.quoted else _Bare(cell.text) for cell in cells], dtype=object)[codes])
+
+
+class _Bare(str):
+    """A word that had no quotes, so that spaces round it may be stray."""
+
+
+def _length(thing: Any) -> int:
+    return -1 if isinstance(thing, str | Mapping) or not hasattr(thing, "__len__") else len(thing)
+
+
+def _numbers(block: Array) -> Array | None:
+    try:
+        return block.astype(np.float64)
+    except (TypeError, ValueError):
+        return None
+
+
+def _is_float32(numbers: Array) -> bool:
+    """Whether they are float32 numbers, or what those print as."""
+    sample = np.unique(numbers[np.isfinite(numbers)])
+    sample = sample[:: 1 + len(sample) // 200]
+    pairs = zip(sample.tolist(), round32(sample).tolist(), strict=True)
+    return all(given == cast or given == float(f"{given:.9g}") for given, cast in pairs)
+
+
+def _positions(classes: tuple[Value, ...], labels: list[Any]) -> Array:
+    """Each label's position among the classes, or -1. Where these are words, a number is such a position."""
+    known: dict[Any, int] = {at: at for at in range(len(classes)) if all(isinstance(c, str) for c in classes)}
+    for at, label in enumerate(classes):
+        if isinstance(label, str):  # A CSV file makes numbers of some words.
+            known[fields.number(label, ".")] = at
+    known |= {label: at for at, label in enumerate(classes)}
+
+    def position(label: Any) -> int:
+        if isinstance(label, _Bare) and label not in known:
+            label = fields.Cell(label).as_word()
+        if isinstance(label, str) and label not in known:
+            label = fields.number(label, ".") if fields.truth(label) is None else fields.truth(label)
+        return -1 if is_absent(label) else known.get(label, -1)
+
+    return np.array([*map(position, labels)], dtype=np.float64)
+
+
+def _layout(model: Model, kind: str, ours: int, theirs: int) -> Callable[[Array], Array] | None:
+    """Of two classes, a port may give both outputs or only the second's."""
+    if ours == theirs:
+        return np.asarray
+    if len(model.classes or ()) != 2 or {ours, theirs} != {1, 2}:
+        return None
+    if theirs == 1:
+        return lambda outputs: outputs[:, 1:]
+    total = 0 if kind == "score" or (isinstance(model, Additive) and model.opposite) else 1
+    return lambda outputs: np.hstack([total - outputs, outputs])

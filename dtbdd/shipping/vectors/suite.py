@@ -1,0 +1,225 @@
+"""The rows, what a model gives on them, and the check of a port's answers."""
+
+import contextlib
+import csv
+import io
+import math
+import os
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from dtbdd import files
+from dtbdd.errors import InputError, UsageError
+from dtbdd.formats.load import load
+from dtbdd.shipping.vectors.answers import STEMS, Answer, Reader, split_off_inputs
+from dtbdd.shipping.vectors.choices import Choices
+from dtbdd.shipping.vectors.packing import Packing
+from dtbdd.shipping.vectors.port_outputs import Outputs
+from dtbdd.shipping.vectors.suspects import Suspect, habits, suspects
+from dtbdd.space.arrays import Array
+from dtbdd.space.domain import Domain
+from dtbdd.space.rows import encode
+from dtbdd.space.values import spell
+from dtbdd.study.scope_text import input_lines
+from dtbdd.tables import Table, rows_for
+from dtbdd.text import counted
+from dtbdd.trees.declared import within_declared
+from dtbdd.trees.nodes import LEAF
+
+_NO_PROOF = "This is a test, never a proof: a port can still differ on other inputs."
+_ROUNDING = 1e-4  # Of the outputs' size: answers that are all this near may only be rounded.
+
+
+@dataclass(frozen=True)
+class Check:
+    """How a port did. It is true if all rows passed. `failures` are rows, counted from 0."""
+
+    rows: int
+    compared: tuple[str, ...]
+    failures: tuple[int, ...]
+    example: dict[str, Any] | None = None  # The first failure: its `row`, what was `expected` and what was `given`.
+    suspects: tuple[Suspect, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"passed": self.passed, "proof": False} | asdict(self)
+
+    def __str__(self) -> str:
+        what = " and ".join(self.compared)
+        if self.example is None:
+            return "\n".join([f"PASSED: the {what} agree on {counted(self.rows, 'row')}", *self.notes, _NO_PROOF])
+        lines = [f"FAILED: the {what} differ on {len(self.failures):,} of {counted(self.rows, 'row')}"]
+        expected, given = (" ".join(map(spell, self.example[key][:10])) for key in ("expected", "given"))
+        lines.append(f"  row {self.example['row'] + 1:,}, counted from 1: expected {expected}, given {given}")
+        lines += [*self.notes, *["", "The failures point to"] * bool(self.suspects)]
+        return "\n".join(lines + [f"  {s.summary}: {counted(len(s.rows), 'row')}" for s in self.suspects])
+
+
+class Vectors:
+    """Rows that try a model's live leaves and splits, with the outputs to expect. Get them from `dtbdd.vectors`."""
+
+    def __init__(self, packing: Packing, float32: bool = False) -> None:
+        self._float32 = float32  # The model is a pipeline that gives these outputs only on a table of float32.
+        self._packing, self._outputs, self._choices = packing, packing.outputs, packing.choices
+        self._model, self._encoded = packing.choices.model, packing.choices.encode(packing.points)
+        self.columns = list(self._model.schema.names)
+
+    def __len__(self) -> int:
+        return len(self._encoded)
+
+    @cached_property
+    def _expected(self) -> dict[str, Array]:
+        return self._outputs.expected(self._encoded)
+
+    @cached_property
+    def X(self) -> Any:
+        """A float64 array; or with categories a data frame, which without pandas is an array of objects."""
+        values, columns = self._choices.columns_at(self._packing.points), self._choices.columns
+        if not any(column.by_value for column in columns) or find_spec("pandas") is None:
+            table = np.column_stack([np.empty((len(self), 0)), *values])
+            return table.astype(np.float32) if self._float32 and table.dtype != object else table
+        import pandas
+
+        frame = {}
+        for column, feature, own in zip(columns, self._model.schema.features, values, strict=True):
+            frame[column.name] = pandas.Series(own, dtype=own.dtype).infer_objects()
+            if self._float32 and frame[column.name].dtype.kind in "if" and not len(feature.identities):
+                frame[column.name] = frame[column.name].astype(np.float32)
+            if column.by_value and feature.coded:
+                categories = dict.fromkeys([*feature.codes, *(column.values or ())])
+                frame[column.name] = pandas.Categorical(own, categories=list(categories))
+        return pandas.DataFrame(frame)
+
+    @cached_property
+    def expected(self) -> Array:
+        """Each row's value or probabilities, or its label if the model gives nothing else."""
+        found = self._plain(self._outputs.kinds[0], self._expected[self._outputs.kinds[0]])
+        return found[:, 0] if found.shape[1] == 1 else found
+
+    def _plain(self, kind: str, outputs: Array) -> Array:
+        classes = self._model.classes or ()
+        uniform = len({type(label) for label in classes}) == 1
+        return np.array(classes, dtype=None if uniform else object)[outputs] if kind == "label" else outputs.copy()
+
+    def check(self, outputs: Any, *, tol: float | None = None) -> Check:
+        """Compare what a port gave for `X`: values, probabilities, raw scores or labels, or a CSV file of them.
+
+        Numbers may be off by `tol`, which by default allows for float32 leaves and for rounding while adding.
+        """
+        if tol is not None and not (isinstance(tol, int | float | np.floating) and 0 <= tol < math.inf):
+            raise UsageError(f"tol must be a number that is not negative, not {tol!r}")
+        path = outputs.path if isinstance(outputs, Table) else outputs
+        given, inputs = split_off_inputs(outputs, self.columns, len(self))
+        sums = self._outputs.sums(self._encoded)
+        with files.naming(path) if isinstance(path, str | os.PathLike) else contextlib.nullcontext():
+            answers = Reader(self._outputs, self._expected, sums, tol).read(given)
+        answers.sort(key=lambda answer: self._outputs.kinds.index(answer.kind))
+        compared = tuple(dict.fromkeys(self._word(answer.kind) for answer in answers))
+        wrong = [~answer.agrees(self._expected[answer.kind]) for answer in answers]
+        failures = tuple(np.flatnonzero(np.any(wrong, axis=0)).tolist())
+        if not failures:
+            return Check(len(self), compared, (), notes=self._blind_spots({answer.kind for answer in answers}))
+        answer, failed = next(pair for pair in zip(answers, wrong, strict=True) if pair[1].any())
+        notes = [f"The answers are those of a port that {habit}." for habit in habits(self._packing, answer, failed)]
+        notes += self._other_causes(answer, inputs)
+        found = suspects(self._packing, sums, answer, failed)
+        return Check(len(self), compared, failures, self._example(answer, int(failed.argmax())), found, tuple(notes))
+
+    def _word(self, kind: str) -> str:
+        after_link = "values" if self._model.classes is None else "scores" + " after the link" * self._outputs.is_linked
+        return {"value": after_link, "score": "raw scores", "label": "labels"}[kind]
+
+    def _example(self, answer: Answer, row: int) -> dict[str, Any]:
+        both = answer.layout(self._expected[answer.kind][[row]])[0].tolist(), answer.given[row].tolist()
+        if answer.kind == "label":
+            labels = (*(self._model.classes or ()), "no label of the model")
+            both = [labels[both[0][0]]], [labels[int(both[1][0])]]
+        return {"row": row, "expected": both[0], "given": both[1]}
+
+    def _blind_spots(self, kinds: set[str]) -> tuple[str, ...]:
+        if kinds == {"label"} and self._model.outputs:
+            return ("Labels hide most faults; check the scores too.",)
+        if "score" in kinds or not (hidden := self.to_dict()["hidden"]):
+            return ()
+        remedy = "; the raw scores would show it" * ("score" in self._expected)
+        return (f"At {hidden:,} of the leaves and splits, a fault may not show in these outputs{remedy}.",)
+
+    def _other_causes(self, answer: Answer, inputs: Any) -> list[str]:
+        notes, expected = [], answer.layout(self._expected[answer.kind])
+        with np.errstate(invalid="ignore"):
+            off = float(np.abs(expected - answer.given).max())
+        if answer.kind != "label" and off <= _ROUNDING * np.abs(expected).mean():
+            notes.append(f"No answer is off by more than {off:.3g}. If the port rounds, allow for it with --tol.")
+        if inputs is not None:
+            schema = self._model.schema
+            with contextlib.suppress(InputError):
+                seen = encode(schema, rows_for(inputs, schema, codes=any(own.by_code for own in self._choices.columns)))
+                if not np.array_equal(seen, self._encoded, equal_nan=True):
+                    notes.append("The inputs beside the answers are not these rows: keep their order and all digits.")
+        return notes
+
+    def as_csv(self) -> str:
+        """The rows, and after their columns each kind of output. Numbers read back bit for bit."""
+        table = dict(zip(self.columns, self._choices.columns_at(self._packing.points), strict=True))
+        for kind, outputs in self._expected.items():
+            for at, column in enumerate(self._plain(kind, outputs).T):
+                name = STEMS[kind] + f"_{at}" * (outputs.shape[1] > 1)
+                while name in table:
+                    name += "_"
+                table[name] = column
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows([table, *zip(*map(_texts, table.values()), strict=True)])
+        return text.getvalue()
+
+    def to_dict(self) -> dict[str, Any]:
+        """How many `rows` try how many `leaves` and `splits`, and at how many of those a fault can be `hidden`."""
+        packing, split = self._packing, self._model.nodes.split
+        tried = split[np.unique(packing.node[packing.live])]
+        counts = {"rows": len(self), "leaves": int((tried == LEAF).sum()), "splits": int((tried >= 0).sum())}
+        return counts | {
+            "hidden": len(np.unique(packing.node[packing.hidden])),
+            "scope": input_lines(self._choices.cells)[0],
+        }
+
+    def __str__(self) -> str:
+        found = self.to_dict()
+        tried = f"{counted(found['leaves'], 'leaf', 'leaves')} and {counted(found['splits'], 'split')}"
+        lines = [f"{counted(len(self), 'row')} for {tried}", *self._blind_spots({self._outputs.kinds[0]})]
+        lines += ["Passing them is a test, never a proof.", "", "Scope"]
+        return "\n".join(lines + [f"  {line}" for line in found["scope"]])
+
+    def __repr__(self) -> str:
+        return f"<Vectors: {counted(len(self), 'row')} of {counted(len(self.columns), 'column')}>"
+
+
+def _texts(column: Array) -> list[str]:
+    """In the spellings that C, Java and Python all parse."""
+    values = column.tolist()
+    marks = ("", "NaN", "nan", "NA", "null") if column.dtype == object else ("NaN",)
+    missing = next((mark for mark in marks if mark not in values), "")  # Not one that is a category.
+    return [v if isinstance(v, str) else missing if v != v else spell(v).replace("inf", "Infinity") for v in values]
+
+
+def vectors(model: Any, *, domain: Domain | None = None, trust_pickle: bool = False) -> Vectors:
+    """Rows on which to test any port of `model`: `.X`, with `.expected` outputs, and `.check(outputs)`.
+
+    They reach every live leaf. At every live split they have the last value that goes one way, the first that goes
+    the other, NaN and each category, as far as `domain` admits them. Passing is a test, never a proof.
+    """
+    if not isinstance(domain, Domain | None):
+        raise UsageError(f"domain must be a dtbdd.Domain, not {type(domain).__name__}")
+    loaded = load(model, trust_pickle)
+    domain = within_declared(loaded, domain) or Domain()
+    framed = loaded.on_frames(domain.dtype)
+    return Vectors(Packing(Choices(framed, domain), Outputs(framed)), float32=framed is not loaded)

@@ -1,1 +1,0 @@
-"""The public functions other than comparisons and pictures."""
