@@ -12,7 +12,7 @@ import veritas
 import dtbdd
 from benchmarks.gap_peers import Answer, Boosted, by_cp_sat, by_veritas, for_veritas
 from benchmarks.harness import Table, timed
-from dtbdd.properties.model_under_check import Subject
+from dtbdd.properties.model_under_check import ModelUnderCheck
 from dtbdd.properties.ranges import Reach, spans
 from dtbdd.running.budget import Budget
 from dtbdd.study.options import Options
@@ -59,7 +59,7 @@ def our_range(model: Any, limit: float) -> list[Answer]:
 
     def work() -> Any:
         study = Study.of([model], Options(domain=FINITE))
-        subject = Subject(study, study.main)
+        subject = ModelUnderCheck(study, study.main)
         return spans(Reach(subject, subject.scores), Budget(limit, jobs=1))[1][0]
 
     seconds, span = timed(work, 1, time.process_time)

@@ -3,8 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from dtbdd import hooks
-
 if TYPE_CHECKING:
     from dtbdd.changes.diff import diff as diff
     from dtbdd.checkers.protocol import Verdict as Verdict
@@ -67,21 +65,6 @@ _NAMES = {
 }
 _HOMES = {name: f"dtbdd.{module}" for module, names in _NAMES.items() for name in names.split()}
 __all__ = sorted(_HOMES)
-hooks.REGISTERED.update(
-    negate="dtbdd.trees.operations:negate",
-    combine="dtbdd.trees.operations:combine",
-    narrate="dtbdd.logic.narration:narrate",
-    load="dtbdd.formats.load:load",
-    domain="dtbdd.shipping.domains:domain_from_data",
-    export="dtbdd.shipping.export:export",
-    claim="dtbdd.report.wording.verdicts:headline",
-    text="dtbdd.report.wording.verdicts:result_text",
-    page="dtbdd.report.page:fragment",
-    check_claim="dtbdd.report.wording.properties:headline",
-    check_text="dtbdd.report.wording.properties:checked_text",
-    check_page="dtbdd.report.properties:fragment",
-    picture="dtbdd.report.notebook:model_html",
-)
 
 
 def __getattr__(name: str) -> Any:

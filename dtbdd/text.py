@@ -1,6 +1,8 @@
 """Small helpers for text that people read."""
 
 import json
+import math
+from decimal import ROUND_CEILING, Context
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
@@ -17,3 +19,10 @@ def printable(text: str) -> str:
     if text.replace("\n", "").isprintable():
         return text
     return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
+
+
+def rounded_up(bound: float, digits: int = 3) -> str:
+    """A bound that stays one when it is read."""
+    if not math.isfinite(bound):
+        return "inf"
+    return f"{float(Context(prec=digits, rounding=ROUND_CEILING).create_decimal(repr(float(bound)))):.{digits}g}"

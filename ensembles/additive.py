@@ -96,8 +96,6 @@ class Additive(Model):
         first = np.repeat(self.first_output, np.diff(self.nodes.roots, append=len(self.nodes)))
         return Entries.of(values, first, len(self.base))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("entries", "added")}
 
     @property
     def outputs(self) -> int:

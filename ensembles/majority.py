@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd import hooks
 from dtbdd.errors import InputError, UsageError
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import value_order
@@ -71,7 +70,9 @@ class Majority(Model):
 
 
 def _member(position: int, given: Any) -> Tree:
-    tree = given if isinstance(given, Model) else hooks.call("load", given)
+    from dtbdd.formats.load import load
+
+    tree = given if isinstance(given, Model) else load(given)
     if not isinstance(tree, Tree) or tree.classes is None:
         raise UsageError(f"member {position} of the vote is not a single tree with labels")
     return tree

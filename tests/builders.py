@@ -1,7 +1,7 @@
 """Models and questions that tests of several folders make."""
 
 from dtbdd.comparison.questions import Comparison
-from dtbdd.properties.model_under_check import Subject
+from dtbdd.properties.model_under_check import ModelUnderCheck
 from dtbdd.study.options import Options
 from dtbdd.study.readings import Reading
 from dtbdd.study.study import Study
@@ -14,4 +14,4 @@ def comparison_of(left, right, **settings):
 
 def subject_of(model, **settings):
     study = Study.of([model], Options(**settings))
-    return Subject(study, study.main)
+    return ModelUnderCheck(study, study.main)

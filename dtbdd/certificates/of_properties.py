@@ -9,10 +9,11 @@ from dtbdd.certificates.checker import SIDES, Json, Refused
 from dtbdd.certificates.of_verdicts import FEW_BOXES, explaining, form_of, rule_of, within
 from dtbdd.certificates.prover import Certificate, Claim
 from dtbdd.certificates.scopes import scope_of, window_scopes
+from dtbdd.properties.changing import Changing
 from dtbdd.properties.findings import Checked, Finding
 from dtbdd.properties.labels import NEITHER, Labels
-from dtbdd.properties.model_under_check import Subject
-from dtbdd.properties.properties import Changing, Property
+from dtbdd.properties.model_under_check import ModelUnderCheck
+from dtbdd.properties.property import Property
 from dtbdd.properties.ranges import Within
 from dtbdd.properties.stability import Stable
 from dtbdd.running.budget import Budget
@@ -42,13 +43,15 @@ def of_properties(checked: Checked, properties: Sequence[Property], model: Model
         return certificate.text(caveat.kind for caveat in checked.caveats)
 
 
-def _scopes(subject: Subject, boxes: Boxes) -> Iterator[tuple[int, Json]]:
+def _scopes(subject: ModelUnderCheck, boxes: Boxes) -> Iterator[tuple[int, Json]]:
     if boxes.is_whole:
         return iter([(0, scope_of(subject.cells, subject.reading.frame))])
     return window_scopes(subject.cells, boxes.low, boxes.high, subject.reading.frame)
 
 
-def _changing(certificate: Certificate, subject: Subject, own: Changing, finding: Finding, budget: Budget) -> None:
+def _changing(
+    certificate: Certificate, subject: ModelUnderCheck, own: Changing, finding: Finding, budget: Budget
+) -> None:
     """Near rows, the left input is in the window. An order needs the same values on both sides, so it has all."""
     sign, whole, trees = own.change.sign, scope_of(subject.cells)["inputs"], len(subject.model.nodes.roots)
     columns = [column for name in finding.features for column in subject.columns_named(name)]
@@ -97,7 +100,7 @@ def _scores(claim: Claim, own: Changing, sign: int, tol: float) -> None:
         claim.state(_never_falls(list(own.moves.weights), sign, tol))
 
 
-def _rules(subject: Subject, first: int, second: int) -> Json:
+def _rules(subject: ModelUnderCheck, first: int, second: int) -> Json:
     deciders = subject.labels.deciders
     return {} if subject.cutoffs is None else {"rules": [rule_of(deciders[first]), rule_of(deciders[second])]}
 
@@ -111,7 +114,7 @@ def _exactly_or_outside_band(claim: Claim, statement: Json, labels: Labels) -> N
         claim.state(statement | {"lead": band})
 
 
-def _labels(claim: Claim, subject: Subject, sign: int) -> None:
+def _labels(claim: Claim, subject: ModelUnderCheck, sign: int) -> None:
     count = len(subject.labels.classes)
     if sign and count > 2:
         raise Refused("the checker knows no order of more than two classes")
@@ -122,7 +125,7 @@ def _labels(claim: Claim, subject: Subject, sign: int) -> None:
         _exactly_or_outside_band(claim, statement | _rules(subject, classes[0], count - 1 - classes[0]), subject.labels)
 
 
-def _within(certificate: Certificate, subject: Subject, own: Within, finding: Finding, budget: Budget) -> None:
+def _within(certificate: Certificate, subject: ModelUnderCheck, own: Within, finding: Finding, budget: Budget) -> None:
     """Bounds on the scores before the link, from which the range of the outputs follows."""
     reach, bounds = own.reach, dict[tuple[int, int], float]()
     for output, sign, limit in own.limits:
@@ -151,7 +154,7 @@ def _within(certificate: Certificate, subject: Subject, own: Within, finding: Fi
                 claim.state(second)
 
 
-def _stable(certificate: Certificate, subject: Subject, own: Stable, budget: Budget) -> None:
+def _stable(certificate: Certificate, subject: ModelUnderCheck, own: Stable, budget: Budget) -> None:
     count = len(subject.labels.classes)
     for window, scope in _scopes(subject, own.near.boxes):
         if (label := int(own.own[window])) != NEITHER and count > 1:

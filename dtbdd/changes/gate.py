@@ -11,9 +11,8 @@ import numpy as np
 from dtbdd.changes.outcomes import Outcomes
 from dtbdd.comparison.gap import Gap
 from dtbdd.errors import UndecidedError, UsageError
-from dtbdd.report.wording.verdicts import everywhere, rounded_up
 from dtbdd.study.study import Study
-from dtbdd.text import counted
+from dtbdd.text import counted, rounded_up
 
 _NO_GAP = "the time ran out before the largest gap was bounded; try a longer --timeout"
 _WORST_FIRST = "exceeded", "undecided", "passed"
@@ -102,7 +101,7 @@ def gap_check(limit: float, gap: Gap | None, outcomes: Outcomes | None) -> Check
         return Check("max_gap", limit, "exceeded", math.inf, math.inf, f"only one model answers, for {what}")
     if upper > limit:
         return Check("max_gap", limit, "undecided", lower, upper, _why_open(limit, own, upper))
-    reason = f"the outputs differ by at most {rounded_up(upper, 4)} {everywhere(gap.scope)}"
+    reason = f"the outputs differ by at most {rounded_up(upper, 4)} {gap.scope.everywhere}"
     passed = Check("max_gap", limit, "passed", lower, upper, reason)
     return _assuming(replace(passed, upper=math.inf), gap.assumes) if gap.assumes else passed
 

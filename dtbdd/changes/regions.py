@@ -16,7 +16,6 @@ from dtbdd.checkers.protocol import Question, Votes
 from dtbdd.checkers.result import Witness, strict
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.witnesses import witness_at
-from dtbdd.report.wording.verdicts import region_text
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.regions import Live, conditions, holds_point, rule_text, share_of
@@ -45,8 +44,9 @@ class Region:
 
     @property
     def summary(self) -> str:
-        held = "" if self.rows is None else f"; {counted(self.rows, 'row')} of the data"
-        return region_text(self.part, self.gap, self.share) + held
+        text = f"{self.part}s differ by more than {self.gap:.3g}" if self.gap else f"{self.part}s differ"
+        text += f"; {100 * self.share:.3g}% of the cells"
+        return text if self.rows is None else f"{text}; {counted(self.rows, 'row')} of the data"
 
     def to_dict(self) -> dict[str, Any]:
         return strict(vars(self) | {"witness": self.witness.to_dict()})

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from dtbdd import hooks
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.errors import UndecidedError
 from dtbdd.reasons import Reason
@@ -67,6 +66,13 @@ class Coverage:
     outputs_note: str = "outputs"  # What to call the scores after the link.
     brief: tuple[str, ...] = ()  # `lines` cut down for a terminal, if they are long.
 
+    @property
+    def everywhere(self) -> str:
+        """The inputs that a claim is about, with every narrowing."""
+        if not self.narrowings:
+            return "on every input"
+        return f"on every input in scope ({'; '.join(self.narrowings)})"
+
     def __str__(self) -> str:
         return "\n".join(self.brief or self.lines)
 
@@ -118,7 +124,9 @@ class Result:
     @property
     def claim(self) -> str:
         """The first line, without the verdict's own word."""
-        return hooks.call("claim", self)
+        from dtbdd.report.wording.verdicts import headline
+
+        return headline(self)
 
     @property
     def points(self) -> list[Array]:
@@ -150,7 +158,13 @@ class Result:
         }
 
     def _repr_html_(self) -> str:
-        return hooks.call("page", self)
+        from dtbdd.report.page import as_html
+        from dtbdd.report.wording.verdicts import verdict_report
+
+        return as_html(verdict_report(self))
 
     def __str__(self) -> str:
-        return hooks.call("text", self)
+        from dtbdd.report.as_text import as_text
+        from dtbdd.report.wording.verdicts import verdict_report
+
+        return as_text(verdict_report(self))

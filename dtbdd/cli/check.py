@@ -76,8 +76,8 @@ def command(
         checked = certifying.run(check, options.loaded(model), data=table, progress=progress, **settings)
     show_notes(table)
     if html is not None:
-        from dtbdd.report.properties import page
+        from dtbdd.report.page import to_html
 
-        files.write(html, page(checked, model), options.input_files())
+        files.write(html, to_html(checked, model), options.input_files())
     unproved = "" if checked.verdict == "holds" else f"the verdict is {checked.verdict}"
     return certifying.answer(checked.to_dict(), checked, EXIT_CODES[checked.verdict], unproved)

@@ -12,15 +12,12 @@ from dtbdd.comparison.pair_study import ChangeStudy
 from dtbdd.comparison.verdict import from_engine
 from dtbdd.diagrams.proposition import expanded
 from dtbdd.errors import InternalError, UndecidedError, UsageError
-from dtbdd.report.wording.verdicts import details, headline, scope_lines, witness_lines
 from dtbdd.running.arguments import Jobs
 from dtbdd.running.budget import Budget, Listener
 from dtbdd.space.domain import Domain
 from dtbdd.study.options import Options, stated
 from dtbdd.text import printable
 from ensembles.engines.registry import NAMES, engine_named
-
-_WIDEST_NAME = 40  # A longer command does not move the other rows.
 
 
 @dataclass(frozen=True)
@@ -40,12 +37,12 @@ class Crosscheck:
         return _agree(self.results.values())
 
     @property
-    def _own(self) -> list[Result]:
+    def of_engines(self) -> list[Result]:
         return [result for name, result in self.results.items() if name not in self.checkers]
 
     @property
-    def _disagreement(self) -> str:
-        if not _agree(self._own):
+    def disagreement(self) -> str:
+        if not _agree(self.of_engines):
             return "an engine proved what this input refutes, which is a defect in dtbdd"
         if self.verdict is Verdict.UNKNOWN:
             return "the checkers contradict each other, and no engine decided"
@@ -54,25 +51,25 @@ class Crosscheck:
         return f"{', '.join(wrong)}, but dtbdd's verdict is {self.verdict.value}"
 
     @property
-    def _best(self) -> Result:
+    def best(self) -> Result:
         order = Verdict.DIFFERENT, Verdict.EQUIVALENT, Verdict.UNKNOWN
-        return min(self._own, key=lambda result: (order.index(result.verdict), not result.exact))
+        return min(self.of_engines, key=lambda result: (order.index(result.verdict), not result.exact))
 
     @property
     def verdict(self) -> Verdict:
-        return self._best.verdict
+        return self.best.verdict
 
     @property
     def witness(self) -> Witness | None:
-        return self._best.witness
+        return self.best.witness
 
     @property
     def scope(self) -> Coverage:
-        return self._best.scope
+        return self.best.scope
 
     def __bool__(self) -> bool:
         if not self.agree:
-            raise InternalError(f"the engines disagree: {self._disagreement}")
+            raise InternalError(f"the engines disagree: {self.disagreement}")
         if self.verdict is Verdict.UNKNOWN:
             raise UndecidedError("no engine decided, so the verdict is neither true nor false")
         return self.verdict is Verdict.EQUIVALENT
@@ -81,24 +78,13 @@ class Crosscheck:
         keys = "verdict", "exact", "seconds", "reason"
         rows = {name: result.to_dict() for name, result in self.results.items()}
         engines = [{"engine": name} | {key: row[key] for key in keys} for name, row in rows.items()]
-        return self._best.to_dict() | {"agree": self.agree, "engines": engines, "skipped": dict(self.skipped)}
+        return self.best.to_dict() | {"agree": self.agree, "engines": engines, "skipped": dict(self.skipped)}
 
     def __str__(self) -> str:
-        decided = sum(result.verdict is self.verdict for result in self._own)
-        lines = [f"{self.verdict.value.upper()}: by {decided} of {len(self._own)} engines"]
-        if self.verdict is Verdict.EQUIVALENT:
-            lines = [f"{lines[0]}, {headline(self._best)}", *(f"  {line}" for line in details(self._best))]
-        if not self.agree:
-            lines = [f"DISAGREEMENT: {self._disagreement}"]
-        lines += [f"  no answer from {name}" for name in self.checkers if self.results[name].verdict is Verdict.UNKNOWN]
-        lines += [*(witness_lines(self.witness) if self.witness else []), ""]
-        width = max([10, *(len(name) for name in self.checkers if len(name) <= _WIDEST_NAME)])
-        for name, result in self.results.items():
-            lines.append(
-                f"  {name:<{width}} {result.verdict.value:<11}{result.seconds:8.3f} s  {result.reason}".rstrip()
-            )
-        lines += [f"  {name:<{width}} skipped: {why}" for name, why in self.skipped.items()]
-        return printable("\n".join(lines + scope_lines(self.scope)))
+        from dtbdd.report.as_text import as_text
+        from dtbdd.report.wording.crosschecks import crosscheck_report
+
+        return printable(as_text(crosscheck_report(self)))
 
 
 def _agree(results: Iterable[Result]) -> bool:

@@ -16,7 +16,6 @@ from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.rejected_inputs import find_rejection, rejected_row
 from dtbdd.comparison.witnesses import evaluate, plain_witness
 from dtbdd.deadline import until
-from dtbdd.report.wording.verdicts import scope_lines, witness_lines
 from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
@@ -83,25 +82,16 @@ class Gap:
 
     @property
     def summary(self) -> str:
-        bounds = f"{self.lower:.7g} (proved)" if self.exact else f"at least {self.lower:.7g}, at most {self.upper:.7g}"
-        link = ", before the link" if self.before_link else ", after the link" * self.after_link
-        amount = f"up to {self.rounding:.3g}" if self.rounding else "to it" if self.rounding is None else "nothing"
-        assumed = f". It assumes {'; '.join(self.assumes)}" if self.assumes else ""
-        link += "" if self.row is None else f", near row {self.row + 1:,} (counted from 1)"
-        return f"{bounds}{link}; the libraries' own rounding can add {amount}{assumed}"
+        from dtbdd.report.wording.gaps import gap_summary
 
-    def lines(self) -> list[str]:
-        lines, near = [], "" if self.radius is None else f" within {self.radius:g} of the quantiles around a row"
-        for what, gap in ("score", self), ("output", self.output):
-            if gap is not None:
-                lines.append(f"Largest {what} gap{near}: {gap.summary}")
-                lines += witness_lines(gap.witness) if gap.lower else []
-        if self.rejection is not None:
-            lines += ["That leaves out inputs that only one model takes, such as:", *witness_lines(self.rejection)]
-        return lines
+        return gap_summary(self)
 
     def __str__(self) -> str:
-        return "\n".join(self.lines() + scope_lines(self.scope))
+        from dtbdd.report.as_text import block_lines, section_lines
+        from dtbdd.report.wording.gaps import gap_blocks
+        from dtbdd.report.wording.verdicts import scope_section
+
+        return "\n".join(block_lines(gap_blocks(self)) + section_lines([scope_section(self.scope)]))
 
 
 class Limit(NamedTuple):

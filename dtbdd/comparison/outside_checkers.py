@@ -23,7 +23,6 @@ from dtbdd.checkers.result import Result
 from dtbdd.diagrams.proposition import has_large_tree
 from dtbdd.errors import UnsupportedError, UsageError
 from dtbdd.running.budget import Budget
-from dtbdd.shipping.save import save
 
 _EXIT_ANSWERS = {0: True, 1: False, 3: None}
 _POLL_SECONDS = 0.1
@@ -242,6 +241,8 @@ def _run(command: Command, models: Sequence[Any], budget: Budget) -> Answer:
 
 def _file_of(model: Any, given: Any, stem: str) -> str:
     """The model's own file, or a new one: DDDMP for a large BDD, the notation if it can say it, else a snapshot."""
+    from dtbdd.shipping.save import save
+
     if isinstance(given, str | os.PathLike) and os.path.isfile(given):
         return os.path.abspath(given)  # A name that starts with a dash would read as an option.
     if has_large_tree(model):

@@ -7,13 +7,12 @@ import numpy as np
 from dtbdd.checkers.result import Witness
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.witnesses import evaluate, outputs_of, witness_of
-from dtbdd.report.wording.verdicts import value_text
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.frame_types import RAISES_ON_INT64
 from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Unshared
-from dtbdd.space.values import Value, spell
+from dtbdd.space.values import Value, spell, value_text
 from dtbdd.study.readings import int64_groups
 from dtbdd.study.rejections import raising_counts, rejections, takes
 from dtbdd.trees.model import Model

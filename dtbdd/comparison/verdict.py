@@ -14,12 +14,12 @@ from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.rejected_inputs import find_rejection
 from dtbdd.comparison.silence import with_silence
 from dtbdd.errors import LimitError, ScopeError, UsageError
-from dtbdd.report.wording.verdicts import rounded_up
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.caveats import Caveat, unproved
 from dtbdd.study.options import TOL_DIGITS
 from dtbdd.study.readings import Reading
 from dtbdd.study.side_conditions import settle
+from dtbdd.text import rounded_up
 
 if TYPE_CHECKING:
     from dtbdd.comparison.on_rows import Severities
@@ -195,11 +195,11 @@ def _with_bound(result: Result) -> Result:
 
     gap = result.proved_gap or 0.0
     bound, reach = output_bound(scores, gap), gap + (result.rounding or 0)
-    if bound == math.inf and scores.twins:
+    if bound == math.inf and scores.computes_alike:
         return replace(result, bound=0.0, scope=replace(result.scope, outputs_note="raw scores"))
     if bound == math.inf:
         return _because(result, [Caveat("rounding", "The link can make anything of the libraries' own rounding.")])
-    if comparison.tol is not None and min(reach, bound) > result.tol * TOL_DIGITS and not scores.twins:
+    if comparison.tol is not None and min(reach, bound) > result.tol * TOL_DIGITS and not scores.computes_alike:
         detail = f"With the libraries' own rounding, the scores are within {rounded_up(reach)}, which is past --tol."
         return _because(result, [Caveat("rounding", detail)])
     return replace(result, bound=bound)

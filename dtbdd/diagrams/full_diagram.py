@@ -25,7 +25,7 @@ REJECTED = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class ModelUnderCheck:
     """A tree, or trees that vote, with an outcome per node: a number from 0, or REJECTED."""
 
     trees: CellTrees
@@ -52,14 +52,14 @@ def prepare() -> None:
     DdManager(0, 1)
 
 
-def measure(subject: Subject, order: str | Sequence[int], most_nodes: int) -> Built:
+def measure(subject: ModelUnderCheck, order: str | Sequence[int], most_nodes: int) -> Built:
     """Build the diagram in one of ORDERS, or with the axes as listed. Raises `LimitError`."""
     diagram, seconds = _build(subject, order, most_nodes)
     return Built(diagram.size, seconds, diagram.order)
 
 
 def vertices(
-    subject: Subject, order: str | Sequence[int], most_nodes: int, depth: int | None, most: int
+    subject: ModelUnderCheck, order: str | Sequence[int], most_nodes: int, depth: int | None, most: int
 ) -> tuple[int, list[Vertex]]:
     """The diagram's size, and its top: `depth` edges from the root, and no more levels than `most` vertices fill."""
     diagram, _ = _build(subject, order, most_nodes)
@@ -79,7 +79,7 @@ def vertices(
     return diagram.size, found
 
 
-def _build(subject: Subject, order: str | Sequence[int], most_nodes: int) -> tuple["_Diagram", float]:
+def _build(subject: ModelUnderCheck, order: str | Sequence[int], most_nodes: int) -> tuple["_Diagram", float]:
     prepare()
     start = time.perf_counter()
     space = PlainSpace(subject.trees.grid)

@@ -25,6 +25,8 @@ _SMALL_TREE = 1_000_000
 class Proposition(Tree):
     """The function on `wire`. It is a `Tree` whose nodes are made on first use; `predict` and `compare` need none."""
 
+    has_snapshot = False
+
     netlist: Netlist
     wire: int
 
@@ -162,6 +164,8 @@ class Stumps(Model):
 
     So it is matched with other models, cut into cells and evaluated as they are, with no tree of its own.
     """
+
+    has_snapshot = False
 
     label: Array  # Per node, whether the attribute holds there.
     whole: Proposition

@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 
-from dtbdd.report.wording.verdicts import value_text
 from dtbdd.space.cells import Cells
 from dtbdd.space.conditions import missing
 from dtbdd.space.features import Kind
 from dtbdd.space.floats import MAX32, round32, step32
-from dtbdd.space.values import spell
+from dtbdd.space.values import spell, value_text
 
 
 def axis_name(cells: Cells, axis: int) -> str:

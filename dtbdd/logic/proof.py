@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dtbdd import files, hooks
+from dtbdd import files
 from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.space.values import spell
 from dtbdd.trees.boolean import Preorder
@@ -74,7 +74,9 @@ class Proof:
             yield record | {key: value for key, value in brought.items() if value is not None}
 
     def __str__(self) -> str:
-        return "\n".join(hooks.call("narrate", self))
+        from dtbdd.logic.narration import narrate
+
+        return "\n".join(narrate(self))
 
     def __repr__(self) -> str:
         return f"<Proof: {len(self.steps):,} steps>"

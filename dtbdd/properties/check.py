@@ -12,10 +12,11 @@ import numpy as np
 from dtbdd import files
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.errors import ScopeError, UsageError
+from dtbdd.properties.changing import Changing
 from dtbdd.properties.findings import Checked, Finding, Status
-from dtbdd.properties.model_under_check import Subject
+from dtbdd.properties.model_under_check import ModelUnderCheck
 from dtbdd.properties.profile import profile_of
-from dtbdd.properties.properties import Changing, Property, not_proved
+from dtbdd.properties.property import Property, not_proved
 from dtbdd.properties.ranges import Within
 from dtbdd.properties.stability import Stable
 from dtbdd.running.arguments import Jobs
@@ -34,7 +35,7 @@ _STANDING = {Status.HOLDS: Verdict.EQUIVALENT, Status.FAILS: Verdict.DIFFERENT, 
 _SIZE_SHARE = 0.25  # Of the time, for how bad the failures get.
 _PROBE_ROWS = 64
 
-Maker = Callable[[Subject], Property]
+Maker = Callable[[ModelUnderCheck], Property]
 
 
 def check(
@@ -85,7 +86,7 @@ def check(
         jobs=jobs,
     )
     study = Study.of([model], options, data, trust_pickle, progress)
-    budget, subjects = study.budget, cache(partial(Subject, study))
+    budget, subjects = study.budget, cache(partial(ModelUnderCheck, study))
     subject = subjects(study.main if study.data is None else study.on_data)
     parts = _parts(subject, on)
     wants_profile = ignores is None and monotone is None and within is None and stable is None
@@ -116,7 +117,7 @@ class _Holding:
     def __init__(
         self,
         study: Study,
-        subjects: Callable[[Reading], Subject],
+        subjects: Callable[[Reading], ModelUnderCheck],
         make: Maker,
         first: Property,
         finding: Finding,
@@ -162,12 +163,12 @@ def _with_sizes(inquiries: list[_Holding], findings: list[Finding], budget: Budg
 
 
 def _replay(
-    study: Study, subject: Subject, inquiries: list[_Holding], findings: Sequence[Finding]
+    study: Study, subject: ModelUnderCheck, inquiries: list[_Holding], findings: Sequence[Finding]
 ) -> list[dict[str, Any]]:
     """What the library says of the witnesses, or else of probe rows. A mismatch raises."""
     from dtbdd.formats.real_library import replay
 
-    rows: dict[Subject, list[list[Value]]] = {}
+    rows: dict[ModelUnderCheck, list[list[Value]]] = {}
     for inquiry, finding in zip(inquiries, findings, strict=True):
         for example in finding.witnesses:
             rows.setdefault(inquiry.last.subject, []).append(example.row)
@@ -180,7 +181,7 @@ def _replay(
     return answers
 
 
-def _parts(subject: Subject, on: str) -> tuple[str, ...]:
+def _parts(subject: ModelUnderCheck, on: str) -> tuple[str, ...]:
     has = {"label": subject.has_labels, "score": subject.scores is not None}
     if not (parts := tuple(part for part, there in has.items() if there and on in ("all", part))):
         raise ScopeError(f"the model has no {on}s to check" + ("; give a --cutoff" if on == "label" else ""))
@@ -208,7 +209,7 @@ def _makers(
         yield lambda subject: _stable(subject, stable)
 
 
-def _split(subject: Subject, names: list[str]) -> list[str]:
+def _split(subject: ModelUnderCheck, names: list[str]) -> list[str]:
     """With a,b as two names, unless it is one."""
     known = {*subject.model.schema.names, *subject.scope.groups}
     parts = ([name] if not isinstance(name, str) or name in known else name.split(",") for name in names)
@@ -219,13 +220,13 @@ def _monotone(name: str, sign: int, parts: tuple[str, ...], tol: float | None, *
     return lambda subject: Changing(subject, [name], sign, parts, tol, **how)
 
 
-def _declared(subject: Subject, tol: float | None) -> Iterator[Maker]:
+def _declared(subject: ModelUnderCheck, tol: float | None) -> Iterator[Maker]:
     for column, feature in enumerate(subject.model.schema.features):
         if feature.monotone and subject.scores is not None and subject.order([column]) is not None:
             yield _monotone(feature.name, feature.monotone, ("score",), tol, declared=True)
 
 
-def _within(subject: Subject, within: Any, tol: float | None) -> Property:
+def _within(subject: ModelUnderCheck, within: Any, tol: float | None) -> Property:
     ends = list(within) if isinstance(within, Sequence | np.ndarray) else []
     if len(ends) != 2 or not all(isinstance(end, numbers.Real | None) for end in ends):
         raise UsageError(f"within is a pair of numbers, low and high, not {within!r}")
@@ -237,7 +238,7 @@ def _within(subject: Subject, within: Any, tol: float | None) -> Property:
     return Within(subject, subject.scores, low, high, tol)
 
 
-def _stable(subject: Subject, radius: float) -> Property:
+def _stable(subject: ModelUnderCheck, radius: float) -> Property:
     if not subject.has_labels:
         raise ScopeError("--stable is about labels, and a regressor has none; give a --cutoff")
     return Stable(subject, radius)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from dtbdd import hooks
 from dtbdd.checkers.result import Coverage, strict
 from dtbdd.errors import UndecidedError
 from dtbdd.space.caveats import Caveat
@@ -165,7 +164,9 @@ class Checked:
     @property
     def claim(self) -> str:
         """The first line, without the verdict's own word."""
-        return hooks.call("check_claim", self)
+        from dtbdd.report.wording.properties import headline
+
+        return headline(self)
 
     @property
     def reason(self) -> str:
@@ -209,7 +210,13 @@ class Checked:
         }
 
     def _repr_html_(self) -> str:
-        return hooks.call("check_page", self)
+        from dtbdd.report.page import as_html
+        from dtbdd.report.wording.properties import check_report
+
+        return as_html(check_report(self))
 
     def __str__(self) -> str:
-        return hooks.call("check_text", self)
+        from dtbdd.report.as_text import as_text
+        from dtbdd.report.wording.properties import check_report
+
+        return as_text(check_report(self))

@@ -83,7 +83,7 @@ class Flips:
         for half, winner in enumerate(winners):
             for rival in (rival for rival in range(len(labels.classes)) if rival != winner):
                 margin, band = labels.margin(winner, rival)
-                need = -band - labels.blur if clear is None else 3 * band if clear == half else -band
+                need = -band - labels.link_ties if clear is None else 3 * band if clear == half else -band
                 yield twin.both(margin)[half].plus(-need)
                 apart = apart.plus(-need) if rival == winners[1 - half] else apart
         yield apart

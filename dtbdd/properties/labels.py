@@ -65,9 +65,9 @@ class Labels:
         return [signed for raw in raws for signed in (raw, -raw)]
 
     @property
-    def blur(self) -> float:
+    def link_ties(self) -> float:
         """How much wider the band is for ties that the link makes."""
-        return 1e300 if self.margins.saturates else self.margins.blur
+        return 1e300 if self.margins.saturates else self.margins.link_ties
 
     @property
     def band(self) -> float:

@@ -31,7 +31,7 @@ from ensembles.sums.side import Side, as_sum, numeric_leaves
 _ROWS_TO_TRY = 1_000
 
 
-class Subject:
+class ModelUnderCheck:
     """`scores` and `labels` are what the model has. If the options say so, only inputs that `near` holds count."""
 
     def __init__(self, study: Study, reading: Reading) -> None:

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 import numpy as np
 
+from dtbdd.properties.changing import Changing
 from dtbdd.properties.findings import Amount, Branch, Influence, Profile, Status
 from dtbdd.properties.flips import class_ranks
-from dtbdd.properties.model_under_check import Subject
-from dtbdd.properties.properties import Changing
+from dtbdd.properties.model_under_check import ModelUnderCheck
 from dtbdd.properties.ranges import Reach, spans
 from dtbdd.properties.twins import subtree_ends
 from dtbdd.running.budget import Budget, OutOfBudget
@@ -21,7 +21,7 @@ _MOST_BRANCHES = 1_000
 _RANGE_SHARE = 0.3
 
 
-def profile_of(subject: Subject, parts: Sequence[str], tol: float | None, budget: Budget) -> Profile:
+def profile_of(subject: ModelUnderCheck, parts: Sequence[str], tol: float | None, budget: Budget) -> Profile:
     """Trends come first, as they are verdicts. The sizes share the time that is left."""
     parts = ("score",) if "score" in parts else ("label",)
     grouped = {column for group in subject.scope.groups.values() for column in group}
@@ -59,7 +59,7 @@ def _turns(names: list[str], budget: Budget) -> Iterator[tuple[str, Budget]]:
             yield name, budget.part(budget.remaining / (len(names) - done))
 
 
-def _trend(subject: Subject, name: str, parts: Sequence[str], tol: float | None, budget: Budget) -> str:
+def _trend(subject: ModelUnderCheck, name: str, parts: Sequence[str], tol: float | None, budget: Budget) -> str:
     def verdict(sign: int, share: float) -> Status:
         asked = Changing(subject, [name], sign, parts, tol, witnessed=False)
         return asked.in_time(budget.part(budget.remaining * share)).verdict
@@ -77,7 +77,7 @@ def _trend(subject: Subject, name: str, parts: Sequence[str], tol: float | None,
     return "neither" if rises is falls else "rising" if rises is Status.HOLDS else "falling"
 
 
-def _unreachable(subject: Subject) -> tuple[tuple[Branch, ...], int]:
+def _unreachable(subject: ModelUnderCheck) -> tuple[tuple[Branch, ...], int]:
     """The branches that no input in scope takes, though some reach their split."""
     nodes, trees = subject.model.nodes, subject.trees
     leaves = np.bincount(trees.origin[trees.test < 0] + 1, minlength=len(nodes) + 1).cumsum()
@@ -91,7 +91,7 @@ def _unreachable(subject: Subject) -> tuple[tuple[Branch, ...], int]:
     return tuple(branches), len(dead)
 
 
-def _path(subject: Subject, node: int) -> tuple[str, ...]:
+def _path(subject: ModelUnderCheck, node: int) -> tuple[str, ...]:
     nodes, steps = subject.model.nodes, []
     missing = {column.positions[0] for column in subject.scope.columns if column.missing}
     for at, holds in nodes.path(node):

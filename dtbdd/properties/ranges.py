@@ -8,8 +8,8 @@ from functools import cache, lru_cache, partial
 import numpy as np
 
 from dtbdd.properties.findings import Amount, Finding, Span, Status
-from dtbdd.properties.model_under_check import Subject
-from dtbdd.properties.properties import Property, not_proved
+from dtbdd.properties.model_under_check import ModelUnderCheck
+from dtbdd.properties.property import Property, not_proved
 from dtbdd.properties.scores import Scores
 from dtbdd.properties.witnesses import Witnesses
 from dtbdd.reasons import Reason
@@ -28,7 +28,7 @@ from ensembles.sums.terms import Terms
 class Reach:
     """Objectives for how high an output gets, or with the sign -1, how low."""
 
-    def __init__(self, subject: Subject, scores: Scores) -> None:
+    def __init__(self, subject: ModelUnderCheck, scores: Scores) -> None:
         self.subject, self.scores, self.witnesses = subject, scores, Witnesses(subject)
         self.boxes = subject.boxes
         self._ends = np.array([[round_down(terms.lower), round_up(terms.upper)] for terms in scores.terms]).T
@@ -135,7 +135,7 @@ def _excess(goal: FromTops, limit: float, points: Array) -> Array:
 class Within(Property):
     """Every output that is shown, after the link, lies from `low` to `high`."""
 
-    def __init__(self, subject: Subject, scores: Scores, low: float, high: float, tol: float | None) -> None:
+    def __init__(self, subject: ModelUnderCheck, scores: Scores, low: float, high: float, tol: float | None) -> None:
         self.subject, self.reach, self._tol = subject, Reach(subject, scores), tol or 0.0
         ends = [(sign, limit) for sign, limit in ((1, high), (-1, -low)) if limit < math.inf]
         self.limits = [(output, sign, limit) for output in scores.shown for sign, limit in ends]

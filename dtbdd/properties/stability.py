@@ -8,8 +8,8 @@ import numpy as np
 
 from dtbdd.properties.findings import Amount, Example, Finding, Status
 from dtbdd.properties.labels import NEITHER
-from dtbdd.properties.model_under_check import Subject
-from dtbdd.properties.properties import Property, not_proved
+from dtbdd.properties.model_under_check import ModelUnderCheck
+from dtbdd.properties.property import Property, not_proved
 from dtbdd.reasons import Reason
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
@@ -27,7 +27,7 @@ _FIRST_STEPS = 40  # So that no hard row keeps the others from their turn.
 class Stable(Property):
     """No input within `radius` of a row has another label than the row."""
 
-    def __init__(self, subject: Subject, radius: float) -> None:
+    def __init__(self, subject: ModelUnderCheck, radius: float) -> None:
         self.subject, self._labels, self.near = subject, subject.labels, subject.around(radius)
         self.own = in_batches(lambda points: self._labels.at(subject.leaves(points)), self.near.boxes.centre)
         self._flips: dict[int, Found] = {}  # By box.
@@ -110,7 +110,7 @@ class Stable(Property):
         """For each other class, its margin over this one."""
         labels = self._labels
         margins = [labels.margin(rival, own) for rival in range(len(labels.classes)) if rival != own]
-        every = [[terms.plus(band + labels.blur)] for terms, band in margins]
+        every = [[terms.plus(band + labels.link_ties)] for terms, band in margins]
         return Ways(every, [[terms.plus(-band)] for terms, band in margins])
 
     def _finding(self, reason: str) -> Finding:

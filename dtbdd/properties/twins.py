@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dtbdd.properties.model_under_check import Subject
+from dtbdd.properties.model_under_check import ModelUnderCheck
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.space.grid import Grid
@@ -24,7 +24,7 @@ class Twin:
     With an `order` of the first axis's cells, only points count where the twin's cell comes after the model's.
     """
 
-    def __init__(self, subject: Subject, named: Sequence[int], order: Array | None = None) -> None:
+    def __init__(self, subject: ModelUnderCheck, named: Sequence[int], order: Array | None = None) -> None:
         self.subject, self.named, self.order = subject, list(named), order
         read = subject.cells.derived.reading(self.named)
         self.axes, base = np.array([*named, *read], np.intp), subject.cells.grid

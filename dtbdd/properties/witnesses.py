@@ -3,7 +3,7 @@
 import numpy as np
 
 from dtbdd.properties.findings import Example
-from dtbdd.properties.model_under_check import Subject
+from dtbdd.properties.model_under_check import ModelUnderCheck
 from dtbdd.properties.twins import Twin
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import Value
@@ -17,7 +17,7 @@ Evaluated = tuple[tuple[Example, ...], list[Array]]
 class Witnesses:
     """Makes one input of a point of the model's grid, or two of a point of a `twin`'s."""
 
-    def __init__(self, subject: Subject, twin: Twin | None = None) -> None:
+    def __init__(self, subject: ModelUnderCheck, twin: Twin | None = None) -> None:
         self._subject, self._twin, self._named = subject, twin, twin.named if twin else []
         self._settled = twin.settled if twin else subject.cells.settled
         self._boxes = twin.boxes if twin else subject.boxes

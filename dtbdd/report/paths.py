@@ -11,9 +11,9 @@ from dtbdd.report import svg
 from dtbdd.report.markup import clip, figure
 from dtbdd.report.sketch import leaf_lines, leaves_below, member_name, question, sketch_trees
 from dtbdd.report.templates import render
-from dtbdd.report.wording.verdicts import value_text
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round32
+from dtbdd.space.values import value_text
 from dtbdd.text import counted
 from dtbdd.trees.nodes import LEAF
 from dtbdd.trees.tree import Tree

@@ -1,6 +1,5 @@
 """Fills in the HTML templates of this folder. Whatever is not `Markup` goes in as text."""
 
-import json
 import re
 from functools import cache
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 from markupsafe import Markup
 
 from dtbdd.report.markup import DIFFERENCE, GREY, PATH, clip, columns, escape, figure, label
-from dtbdd.report.wording import verdicts as wording
 from dtbdd.text import counted, printable
 
 
@@ -22,10 +20,9 @@ def _environment() -> Any:
 
     found = Environment(loader=PackageLoader(__package__, ""), autoescape=True, finalize=_shown)
     found.undefined, found.trim_blocks, found.lstrip_blocks = StrictUndefined, True, True
-    found.globals.update(wording=wording, counted=counted, zip=zip, label=label, figure=figure)
+    found.globals.update(counted=counted, zip=zip, label=label, figure=figure)
     found.globals.update(GREY=GREY, PATH=PATH, DIFFERENCE=DIFFERENCE)
-    found.filters.update(clip=clip, columns=columns, wrapped=_wrapped, options=_options)
-    found.filters["zeros_last"] = lambda items: sorted(items, key=lambda item: item[1] == 0)
+    found.filters.update(clip=clip, columns=columns, wrapped=_wrapped)
     found.filters["on_lines"] = lambda lines: Markup("<br>".join(map(escape, lines)))
     return found
 
@@ -33,12 +30,6 @@ def _environment() -> Any:
 def _shown(value: Any) -> str:
     """A float that a template has not formatted is a coordinate."""
     return value if isinstance(value, Markup) else f"{value:.1f}" if isinstance(value, float) else printable(str(value))
-
-
-def _options(options: dict[str, Any]) -> str:
-    """Those that are set."""
-    given = {name: value for name, value in options.items() if value is not False and value not in (None, [], {})}
-    return ", ".join(f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in given.items())
 
 
 def _wrapped(text: str, pattern: str, element: str) -> Markup:

@@ -11,9 +11,9 @@ import numpy as np
 
 from dtbdd import files
 from dtbdd.errors import UnsupportedError, UsageError
-from dtbdd.formats.gathering import Gathering, Origin, names_lines
 from dtbdd.formats.load import load
 from dtbdd.formats.native import snapshot
+from dtbdd.formats.tree_collections import Origin, TreeCollection, names_lines
 from dtbdd.reduce.collection import Collection
 from dtbdd.reduce.grouping import leaders
 from dtbdd.running.arguments import check_on
@@ -38,7 +38,7 @@ class Classes:
 
     def __init__(self, source: Any, on: str, domain: Domain | None, read: Callable[[Any], Model]) -> None:
         check_on(on)
-        gathering = Gathering(read)
+        gathering = TreeCollection(read)
         gathering.gather(source)
         self._batches, self._origins = gathering.batches, gathering.origins
         self._starts = [0, *accumulate(len(batch.model.nodes.roots) for batch in self._batches)]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.diagrams.full_diagram import REJECTED, Subject, as_stored
+from dtbdd.diagrams.full_diagram import REJECTED, ModelUnderCheck, as_stored
 from dtbdd.diagrams.proposition import Proposition, has_large_tree
 from dtbdd.errors import LimitError, UsageError
 from dtbdd.reduce.encoding import outcomes_of
@@ -32,7 +32,7 @@ class Compilable:
 
     model: Model
     cells: Cells
-    subject: Subject
+    subject: ModelUnderCheck
     outcomes: list[Any]  # Labels, or lists of scores.
 
 
@@ -60,7 +60,7 @@ def compilable(model: Tree | Majority, part: str, domain: Domain | None) -> Comp
     source = model if whole is None else whole.stumps
     (cells, trees), (outcome, outcomes) = cut([source], domain), outcomes_of(source, part)
     outcome = np.where(trees.test < LEAF, REJECTED, outcome[trees.origin])
-    subject = Subject(trees, outcome, None if whole is None else (whole.netlist, whole.wire))
+    subject = ModelUnderCheck(trees, outcome, None if whole is None else (whole.netlist, whole.wire))
     return Compilable(model, cells, subject, outcomes)
 
 

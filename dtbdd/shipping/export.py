@@ -15,7 +15,9 @@ from dtbdd.errors import InternalError, UndecidedError, UnsupportedError, UsageE
 from dtbdd.formats.onnx.writer.categories import goes_by_code, with_words_settled
 from dtbdd.formats.onnx.writer.columns import Port
 from dtbdd.formats.onnx.writer.graph import Written, write
-from dtbdd.report.wording.verdicts import difference_text, everywhere, scope_lines
+from dtbdd.report.as_text import section_lines
+from dtbdd.report.wording.verdicts import scope_section
+from dtbdd.report.wording.witnesses import difference_text
 from dtbdd.running.budget import Budget
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import MISSING_WORD, NONE_WORD, Naming
@@ -71,7 +73,12 @@ class Export(NamedTuple):
         if any(f.unseen is None or f.rejects or not f.missing for f in schema.features):
             lines.append("The graph checks nothing: it also answers for inputs that the model rejects.")
         same = " and ".join(_SAME[part] for part in self.proof.scope.compared)
-        return [*lines, "", f"EQUIVALENT: {same} {everywhere(self.proof.scope)}", *scope_lines(self.proof.scope)]
+        return [
+            *lines,
+            "",
+            f"EQUIVALENT: {same} {self.proof.scope.everywhere}",
+            *section_lines([scope_section(self.proof.scope)]),
+        ]
 
 
 def _port_text(port: Port) -> str:

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from dtbdd import files, hooks
+from dtbdd import files
 from dtbdd.errors import UsageError
 from dtbdd.formats.load import load
 from dtbdd.formats.table import FORMATS, Format, part
@@ -44,7 +44,9 @@ def save(
     files.check_output(path, [model] if isinstance(model, str | os.PathLike) else [])
     source, model = model, load(model, trust_pickle)
     if scope is not None:
-        hooks.call("export", model, path, source, on, scope, timeout, certificate)
+        from dtbdd.shipping.export import export
+
+        export(model, path, source, on, scope, timeout, certificate)
         return
     with files.naming(path):
         text = part(written.write)(model, on, missing)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral
 from typing import Any
 
-from dtbdd import files, hooks
+from dtbdd import files
 from dtbdd.errors import Error, ParseError, UsageError
 from dtbdd.space.decimals import MOST_DECIMALS, has_decimals
 from dtbdd.space.values import Value, as_value, spell
@@ -80,7 +80,9 @@ class Domain:
     @staticmethod
     def from_data(data: Any) -> "Domain":
         """A first draft that admits every row of a data frame, a CSV file, an array or mappings."""
-        return hooks.call("domain", data)
+        from dtbdd.shipping.domains import domain_from_data
+
+        return domain_from_data(data)
 
 
 def read_domain(path: files.StrPath) -> Domain:

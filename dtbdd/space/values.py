@@ -134,3 +134,9 @@ def before_cast(values: ValueSet) -> ValueSet:
     """The numbers that a cast to float32 puts among `values`."""
     lows, highs = np.array(values.intervals).reshape(-1, 2).T
     return ValueSet.of(zip(-widen(-lows), widen(highs), strict=True), values.nan)
+
+
+def value_text(value: Value | None) -> str:
+    if value is None:
+        return "None"
+    return "NaN" if isinstance(value, float) and math.isnan(value) else spell(value)

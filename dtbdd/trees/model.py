@@ -1,13 +1,14 @@
 """What trees, votes and sums have in common."""
 
 import copy
+import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self, SupportsIndex
 
 import numpy as np
 
-from dtbdd import hooks, limits
+from dtbdd import limits
 from dtbdd.errors import InputError, UnsupportedError, UsageError
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.domain import Domain
@@ -32,6 +33,8 @@ _LEAVES_PER_BATCH = 2**21
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Model:
     """An immutable model made of trees. Subclasses say how the leaves that a row reaches become its output."""
+
+    has_snapshot: ClassVar[bool] = True  # A formula need not fit into one, so it is pickled as it is.
 
     schema: Schema
     nodes: Nodes
@@ -240,12 +243,37 @@ class Model:
             raise InputError(f"tree {tree}: a leaf value is not finite")
         return frozen(values, np.float64)
 
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """A pickle holds the snapshot, so it names none of our classes, and every later release opens it."""
+        if not self.has_snapshot:
+            return object.__reduce_ex__(self, protocol)
+        from dtbdd.formats.native.snapshot import write_json
+
+        return from_snapshot, (write_json(self), self.beside)
+
     def _repr_html_(self) -> str | None:
-        return hooks.call("picture", self)
+        from dtbdd.report.notebook import model_html
+
+        return model_html(self)
 
     def __repr__(self) -> str:
         trees = f"{len(self.nodes.roots):,} trees, " if len(self.nodes.roots) != 1 else ""
         return f"<{type(self).__name__}: {trees}{self.size:,} splits on {len(self.schema.features):,} features>"
+
+
+def from_snapshot(text: str, beside: tuple[tuple[str, str], ...]) -> Model:
+    """Pickles name this function, so it never moves."""
+    from dtbdd.formats.native.snapshot import read_json
+
+    return read_json(json.loads(text)).amended(beside=beside)
 
 
 def _with_columns_of(reading: Model, columns: list[int], schema: Schema, nodes: Nodes) -> tuple[Schema, Nodes]:

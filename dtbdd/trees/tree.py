@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from dtbdd import hooks
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import Value
@@ -66,7 +65,9 @@ class Tree(Model):
         return values[0] if len(values) == 1 else tuple(values)
 
     def __invert__(self) -> "Tree":
-        return hooks.call("negate", self)
+        from dtbdd.trees.operations import negate
+
+        return negate(self)
 
     def __and__(self, other: "Tree | bool") -> "Tree":
         return self._combine("&", other)
@@ -80,7 +81,9 @@ class Tree(Model):
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
 
     def _combine(self, symbol: str, other: object) -> "Tree":
-        return hooks.call("combine", symbol, self, other) if isinstance(other, Tree | bool) else NotImplemented
+        from dtbdd.trees.operations import combine
+
+        return combine(symbol, self, other) if isinstance(other, Tree | bool) else NotImplemented
 
     @cached_property
     def _identity(self) -> tuple[object, ...]:

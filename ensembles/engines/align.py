@@ -24,7 +24,7 @@ def proved(question: SumQuestion, budget: Budget) -> Outcome:
 
 def run(question: SumQuestion, budget: Budget) -> Outcome:
     budget.check()
-    if question.twins:
+    if question.computes_alike:
         return Outcome(Verdict.EQUIVALENT, gap=None if question.has_band else 0.0)
     if question.wrapped:
         from ensembles.engines import folds

@@ -95,7 +95,7 @@ def of_votes(question: Votes, boxes: Iterator[Box], seed: int = 0) -> Boundary:
 def flip_of_sums(question: "LabelQuestion", budget: Budget) -> Outcome | None:
     """Leaves that differ only as a cast to float32 makes them are left to the search of the tie band."""
     budget.check()
-    if question.twins:
+    if question.computes_alike:
         return None
     alignment, left = question.alignment, question.sides[0]
     difference = alignment.difference(alignment.mixes, question.scales)

@@ -19,7 +19,7 @@ from ensembles.sums.terms import Terms
 
 def run(question: SumQuestion, budget: Budget) -> Outcome:
     budget.check()
-    if question.twins:
+    if question.computes_alike:
         return Outcome(Verdict.EQUIVALENT, gap=None if question.has_band else 0.0)
     outcomes = []
     for ways in question.proofs():
@@ -45,8 +45,8 @@ def _never_positive(question: ScoreQuestion, excesses: list[Terms], budget: Budg
         budget.report(engine, lower, upper)
 
     # First without the trees that hold only rounding noise; last for a gap that no rounding, ours too, can explain.
-    blur = float(question.rounding.max()) + max(float(terms.error) for terms in excesses)
-    for noise, enough in (0.75, 0.0), (0.0, 0.0), (0.0, 2 * blur):
+    rounding = float(question.rounding.max()) + max(float(terms.error) for terms in excesses)
+    for noise, enough in (0.75, 0.0), (0.0, 0.0), (0.0, 2 * rounding):
         sums = [from_above(terms.coarsened(noise * tol)) for terms in excesses]
         bounds = maximise(sums, budget.part(listener=report), floor=0.0, enough=enough, jobs=budget.jobs)
         if bounds.upper <= 0:

@@ -169,11 +169,17 @@ class LinkedScores(ScoreQuestion):
 
     @property
     def known_rounding(self) -> float | None:
-        return 0.0 if self._as_run or self.twins else self.folds.rounding if self.folds.rounding < math.inf else None
+        return (
+            0.0
+            if self._as_run or self.computes_alike
+            else self.folds.rounding
+            if self.folds.rounding < math.inf
+            else None
+        )
 
     @property
     def proved_gap(self) -> float:
-        if self.twins:
+        if self.computes_alike:
             return 0.0
         if not all(map(np.array_equal, *self.outputs)):
             return math.inf

@@ -91,8 +91,8 @@ class Margins:
     def slack(self, up_to: float) -> float:
         """How far any margin as the runtime sees it can be from the exact one, but for leaves larger than `up_to`."""
         if not self.side.is_own_sum:
-            return self.blur
-        return self.widest(rounding_bound(self._model, up_to)) + self.blur
+            return self.link_ties
+        return self.widest(rounding_bound(self._model, up_to)) + self.link_ties
 
     def widest(self, per_score: Array) -> float:
         """How far a margin can move if each raw score moves by so much."""
@@ -157,7 +157,7 @@ class Margins:
         return size * (len(self.side.trees.roots) + 8) * 2.0**-51
 
     @cached_property
-    def blur(self) -> float:
+    def link_ties(self) -> float:
         """The margin within which rounding in the link can make two classes tie, unless it `saturates`.
 
         A margin m gives a sigmoid's outputs at x the ratio 1 + m / (1 + e^x) or more. Under softmax the ratio is e^m,
@@ -175,7 +175,7 @@ class Margins:
     @property
     def saturates(self) -> bool:
         """Whether the link can round classes to a tie whatever their margin."""
-        return bool(self.blur) and self._model.link.name != "softmax" and self._top > _SATURATED
+        return bool(self.link_ties) and self._model.link.name != "softmax" and self._top > _SATURATED
 
     @property
     def _tie_ratio(self) -> float:

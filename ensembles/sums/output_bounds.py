@@ -9,7 +9,7 @@ from ensembles.sums.scores import ScoreQuestion
 
 def output_bound(question: ScoreQuestion, gap: float) -> float:
     """How far the libraries' outputs can be apart, if the numbers that `question` compares are within `gap`."""
-    if question.twins:
+    if question.computes_alike:
         return _by_other_code(question)
     if isinstance(question, LinkedScores):
         return gap + (math.inf if question.known_rounding is None else question.known_rounding)
@@ -26,7 +26,7 @@ def output_bound(question: ScoreQuestion, gap: float) -> float:
 
 def output_rounding(question: ScoreQuestion) -> float:
     """How much the libraries' rounding can add to a gap between the exact outputs."""
-    if isinstance(question, LinkedScores) and not question.twins:
+    if isinstance(question, LinkedScores) and not question.computes_alike:
         return question.folds.rounding
     return output_bound(question, 0.0)
 

@@ -84,14 +84,14 @@ class SumQuestion(ABC):
         return ""
 
     @property
-    def twins(self) -> bool:
+    def computes_alike(self) -> bool:
         """Whether both models do the very same arithmetic up to their labels, so that even their rounding agrees."""
         rules = [_rule_as_run(side.model) for side in self.sides]
         return rules[0] == rules[1] and self._same_sums
 
     @property
     def same_outputs(self) -> bool:
-        """`twins`, for the outputs."""
+        """`computes_alike`, for the outputs."""
         models = [side.model for side in self.sides]
         left, right = ((_link_as_run(m), m.opposite, None if m.keys == m.classes else m.keys) for m in models)
         return left == right and self._same_sums

@@ -51,7 +51,7 @@ class ScoreQuestion(SumQuestion):
         self.alignment = Alignment(self.sides, (left, right))
 
     @property
-    def twins(self) -> bool:
+    def computes_alike(self) -> bool:
         return self.same_outputs
 
     def _read(self, side: int) -> Array:
@@ -103,7 +103,7 @@ class ScoreQuestion(SumQuestion):
     @property
     def known_rounding(self) -> float | None:
         """How much the libraries' rounding can add to a gap, if that is known."""
-        if self.twins:
+        if self.computes_alike:
             return 0.0
         return None if self.after_link else float(self.rounding.max())
 

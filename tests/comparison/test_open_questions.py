@@ -11,8 +11,8 @@ from sklearn.tree import DecisionTreeClassifier
 import dtbdd
 from dtbdd import Verdict, compare
 from dtbdd.comparison import verdict
-from dtbdd.report.wording.verdicts import rounded_up
 from dtbdd.running.budget import Budget
+from dtbdd.text import rounded_up
 from tests.comparison.real_models import NUMBERS, exported, kinds, timestamps, xgb
 
 

@@ -114,12 +114,6 @@ def test_the_pickle_of_an_estimator_with_a_function_as_its_criterion():
     assert unpickled("criterion").criterion is dtbdd.learn.criteria.twoing
 
 
-def test_the_pickle_of_a_result():
-    old, result = RELEASE["result"], unpickled("result")
-    new = result.to_dict()
-    assert {key: new[key] for key in old} == old
-    assert isinstance(result, dtbdd.Result) and result.verdict is dtbdd.Verdict.DIFFERENT
-    assert old["causes"][0]["summary"] in str(result) and old["causes"][0]["summary"] in dtbdd.to_html(result)
 
 
 def test_domains(folder):

@@ -5,8 +5,9 @@ import json
 import re
 from dataclasses import replace
 
-import dtbdd
 from dtbdd.report.change import answer
+
+import dtbdd
 from tests.changes.retraining import X, Y, model
 from tests.report.models import LOAN, ODD_NAMES, STRICTER
 

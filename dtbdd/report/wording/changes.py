@@ -1,163 +1,183 @@
-"""The data report in sentences, which the text and the page share."""
+"""The report on a `diff`, in the order that a reviewer needs."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from decimal import ROUND_CEILING, Context
 
-from dtbdd.changes.data_report import DataReport, Labels, Moves
-from dtbdd.changes.fixed_and_broken import Accuracy
-from dtbdd.changes.movers import Mover
-from dtbdd.changes.segments import Segment
-from dtbdd.report.wording.verdicts import row_numbers, value_text
-from dtbdd.space.values import spell
+from dtbdd.changes.diff_result import Diff, fraction_text
+from dtbdd.changes.gate import Gate
+from dtbdd.changes.regions import Region
+from dtbdd.checkers.protocol import Verdict
+from dtbdd.comparison.gap import Gap
+from dtbdd.report.sections import Block, Item, Items, Place, Report, Section, Text, texts
+from dtbdd.report.wording import rows as on_rows
+from dtbdd.report.wording import verdicts
+from dtbdd.report.wording.gaps import gap_blocks
+from dtbdd.report.wording.rows import flips_text, number, percent
+from dtbdd.report.wording.verdicts import headline, row_numbers
+from dtbdd.report.wording.witnesses import witness_blocks
 from dtbdd.text import counted
 
-MOST_CLASSES = 8
-_PROVED = {
-    "flips": "every input here gets another label",
-    "higher": "the new score is higher for every input here",
-    "lower": "the new score is lower for every input here",
-    "never lower": "the new score is lower for no input here",
-    "never higher": "the new score is higher for no input here",
-}
-_PATTERNS = {
-    "noise": "{} look like noise along the decision boundary: they lie close to it, and no rule sets them apart.",
-    "few": "{} are too few to tell from noise.",
-    "shift": "{} nearly all go one way, as after a shift of the outputs, and no rule sets them apart.",
-    "scattered": "{} are scattered: no rule of three conditions sets them apart. "
-    "They may be noise, or a change that needs more conditions.",
-    "unknown": "{} were not searched for segments to the end: the time ran out.",
-}
+_ROLES = "old", "new"
+_RULE_WIDTH = 2_000
+_PATTERNS = {"noise": "; that looks like noise along the decision boundary", "shift": ", nearly all in one direction"}
 
 
-def percent(share: float) -> str:
-    """Never 0% or 100% unless it is that."""
-    digits = next((n for n in range(share < 0.1, 9) if 0.5 < share * 10 ** (n + 2) < 10 ** (n + 2) - 0.5), 0)
-    return f"{share:.{digits}%}"
-
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}"
-
-
-def two_numbers(old: float, new: float) -> tuple[str, str]:
-    """With as many digits as it takes to tell them apart."""
-    if number(old) != number(new) or old == new:
-        return number(old), number(new)
-    digits = next(n for n in range(4, 18) if f"{old:.{n}g}" != f"{new:.{n}g}")
-    return f"{old:.{digits}g}", f"{new:.{digits}g}"
-
-
-def flips_text(labels: Labels, flipped: int, note: str) -> str:
-    rows = sum(map(sum, labels.counts))
-    if not flipped:
-        return f"None of the {counted(rows, 'row')} gets another decision{note}"
-    verb = "gets" if flipped == 1 else "get"
-    return f"{flipped:,} of {counted(rows, 'row')} ({percent(flipped / rows)}) {verb} another decision{note}"
-
-
-def margin_text(labels: Labels) -> str:
-    return f"{labels.within_margin:,} more change their label within the margin; the table counts them."
-
-
-def label_changes(labels: Labels) -> list[str]:
-    """For a table that is too large to show, its largest entries off the diagonal."""
-    entries = [(n, i, j) for i, line in enumerate(labels.counts) for j, n in enumerate(line) if n and i != j]
-    entries.sort(key=lambda entry: -entry[0])
-    lines = [f"{labels.names[i]} to {labels.names[j]}: {counted(n, 'row')}" for n, i, j in entries[:12]]
-    return lines + [f"{counted(len(entries) - 12, 'rarer change')}, which --json lists"] * (len(entries) > 12)
-
-
-def moves_text(moves: Moves, rows: int) -> str:
-    if not moves.up + moves.down:
-        rounding = f", to within {number(moves.largest_size)}" * bool(moves.largest_size)
-        return f"The {moves.of} is the same on every row{rounding}."
-    same = f", and stays for {rows - moves.up - moves.down:,}" * (moves.up + moves.down < rows)
-    median = f"move by at most {number(moves.median_size)}" if moves.median_size else "do not move"
-    return (
-        f"The {moves.of} rises for {counted(moves.up, 'row')}{',' if same else ' and'} falls for {moves.down:,}{same}; "
-        f"the mean change is {'+' * (moves.mean > 0)}{number(moves.mean)}. Half of the rows {median}, "
-        f"95% by at most {number(moves.size_95)}, and all by at most {number(moves.largest_size)}."
+def change_report(found: Diff, names: Sequence[str] = ("", "")) -> Report:
+    result, changes, flipped = found.result, found.changes, found.flipped_rows or ()
+    sections = [] if found.gate is None else [_gate_section(found.gate)]
+    if found.skipped_rows:
+        note = f"A model rejects {counted(len(found.skipped_rows), 'row')}, which the figures leave out."
+        sections.append(Section("left-out", "Left out", texts(note)))
+    if changes is not None:
+        sections.append(on_rows.decisions_section(changes.labels, flipped, result.scope.labels_note))
+        sections.append(on_rows.target_section(changes.target))
+        sections.append(on_rows.segments_section(changes, len(flipped)))
+        sections.append(on_rows.outputs_section(changes))
+    if found.gap is not None:
+        sections.append(_worst_case_section(found, found.gap))
+    sections += _detail_sections(found)
+    sections.append(_record_section(found))
+    models = zip(("Old", "New"), names, verdicts.models_of(result), strict=True)
+    return Report(
+        result.verdict.value,
+        answer(found),
+        sections,
+        remarks=() if result.verdict is Verdict.DIFFERENT else verdicts.details(result),
+        models=[verdicts.described(*own) for own in models],
     )
 
 
-def target_lines(target: Accuracy) -> list[str]:
-    against = "the target" if target.column is None else spell(target.column)
-    if target.measure == "accuracy":
-        words, change = ("fixed", "broken"), f"accuracy goes from {target.old:.2%} to {target.new:.2%}"
-    else:
-        words = "come closer to it", "move away from it"
-        change = "the mean absolute error goes from {} to {}".format(*two_numbers(target.old, target.new))
-    lines = [f"Against {against}, on {counted(target.rows, 'row')}, {change}. {target.note}".strip()]
-    listed = zip((target.fixed, target.broken), words, strict=True)
-    return lines + [f"{counted(len(rows), 'row')} {word}{row_numbers(rows, 8)}" for rows, word in listed]
+def _gate_section(gate: Gate) -> Section:
+    lines = (f"--{own.name.replace('_', '-')} {own.limit:g} is {own.status}: {own.reason}" for own in gate.checks)
+    return Section("gate", "Gate", texts(*lines), status=gate.status)
 
 
-def segment_text(segment: Segment, flipped: int) -> str:
-    first = segment.changes[0]
-    way = segment.direction if segment.direction.endswith(" ways") and len(segment.changes) > 1 else ""
-    way = way or ("" if first["rows"] == segment.flipped else "mostly ") + f"from {segment.direction}"
-    return (
-        f"{segment.flipped:,} of its {segment.rows:,} rows flip ({percent(segment.share)}), {way}. "
-        f"That is {percent(segment.flipped / flipped)} of all flips. "
-        f"Of held-out rows, {percent(segment.held_out)} flip."
-    )
+def _worst_case_section(found: Diff, gap: Gap) -> Section:
+    blocks, worst = texts(_worst_case(found, gap)), gap.in_outputs
+    if worst.lower and found.verdict is not Verdict.EQUIVALENT:
+        blocks += witness_blocks(worst.witness, _ROLES, verdicts.models_of(found.result))
+    return Section("gap", "The worst case", blocks)
 
 
-def proof_text(segment: Segment) -> str:
-    return f"Proved: {', and '.join(_PROVED[claim] for claim in segment.proved)}." if segment.proved else ""
+def _detail_sections(found: Diff) -> list[Section]:
+    """Each is open if nothing above it says more."""
+    result, models = found.result, verdicts.models_of(found.result)
 
+    def place(is_open: bool) -> Place:
+        return Place.OPEN_DETAIL if is_open else Place.DETAIL
 
-def pattern_text(report: DataReport) -> str:
-    if report.pattern is None:
-        return ""
-    return _PATTERNS[report.pattern].format("The other flips" if report.segments else "The flips")
-
-
-def mover_text(mover: Mover) -> str:
-    output = "" if mover.output is None else f" for {spell(mover.output)}"
-    return "{} to {}".format(*two_numbers(mover.old, mover.new)) + output
-
-
-def feature_text(feature: dict[str, Any]) -> str:
-    value = feature["value"]
-    shown = f"{value:.6g}" if isinstance(value, float) and value == value else value_text(value)
-    return f"{spell(feature['name'])} = {shown} ({feature['share']:.0%})"
-
-
-def features_text(mover: Mover) -> str:
-    if mover.features is None:
-        return "the time ran out"
-    return ", ".join(map(feature_text, mover.features)) or "no feature stands out"
-
-
-def _table_lines(labels: Labels) -> list[str]:
-    if len(labels.classes) > MOST_CLASSES:
-        return label_changes(labels)
-    cells = [["", *(f"new {name}" for name in labels.names)]]
-    cells += [[f"old {name}", *(f"{n:,}" for n in own)] for name, own in zip(labels.names, labels.counts, strict=True)]
-    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-    return ["   ".join([line[0].ljust(first), *map(str.rjust, line[1:], widths)]) for line in cells]
-
-
-def _section(title: str, lines: Sequence[str]) -> list[str]:
-    return ["", title, *(f"  {line}" for line in lines if line)] if any(lines) else []
-
-
-def report_lines(report: DataReport, flipped: Sequence[int], note: str) -> list[str]:
-    decisions, rules, moved = list[str](), list[str](), list[str]()
-    if labels := report.labels:
-        decisions = [flips_text(labels, len(flipped), note) + row_numbers(flipped), *_table_lines(labels)]
-        decisions += [margin_text(labels)] * bool(labels.within_margin)
-    for place, segment in enumerate(report.segments, 1):
-        rules += [f"{place}. {segment.rule}", f"   {segment_text(segment, len(flipped))}"]
-        rules += [f"   {proof_text(segment)}"] * bool(segment.proved)
-    if report.moves and report.points:
-        moved = moves_text(report.moves, len(report.points.flipped)).replace(". ", ".\n").splitlines()
-        moved += ["The rows that move most (counted from 1), with each feature's share:"] * bool(report.movers)
-        moved += [f"  row {m.row + 1:,}: {mover_text(m)}; {features_text(m)}" for m in report.movers]
+    witness: list[Block] = []
+    if result.witness is not None:
+        sentence = headline(result)
+        witness = texts(f"{sentence[0].upper()}{sentence[1:]}:")
+        witness += witness_blocks(result.witness, _ROLES, models) + texts(*verdicts.details(result))
+    gaps = [] if found.gap is None else [*gap_blocks(found.gap, _ROLES, models), verdicts.bounds_picture(result)]
     return [
-        *_section("Decisions", decisions),
-        *_section("Target", target_lines(report.target) if report.target else []),
-        *_section("Segments", [*rules, pattern_text(report)]),
-        *_section("Outputs", moved),
+        Section("witness", "An input on which they differ", witness, place(not found.changes and not found.gap)),
+        verdicts.causes_section(result.causes, "old to new", place(not found.flipped_rows)),
+        Section("rows", "Data", [Items.of(data_lines(found))], Place.DETAIL),
+        Section("extent", "Main regions of disagreement", _extent_blocks(found), place(not found.changes)),
+        Section("bounds", "The largest gaps in full", gaps, Place.DETAIL),
+        *verdicts.picture_sections(result, Place.DETAIL),
+        verdicts.replay_section(result.replay, Place.DETAIL),
+        verdicts.scope_section(result.scope, Place.DETAIL),
     ]
+
+
+def _extent_blocks(found: Diff) -> list[Block]:
+    blocks: list[Block] = []
+    if found.share is not None:
+        share = f"{100 * float(found.share):.4g}%"
+        blocks += texts(f"They disagree in {share} of the cells ({fraction_text(found.share, 40)}).")
+    blocks.append(Items([Item(_rule_text(region), [region.summary], is_rule=True) for region in found.regions]))
+    if found.share or found.regions:
+        blocks.append(Text("The two models' tests cut the inputs into cells, and every cell counts once.", True))
+    return blocks
+
+
+def _rule_text(region: Region) -> str:
+    if len(region.rule) <= _RULE_WIDTH:
+        return region.rule
+    return f"{region.rule[:_RULE_WIDTH]}... (--json has the whole rule)"
+
+
+def _record_section(found: Diff) -> Section:
+    result, provenance, items = found.result, found.provenance or {}, []
+    for role, key in ("Old", "left"), ("New", "right"), ("Data", "data"):
+        file = provenance.get(key)
+        if file and (file["path"] or file["sha256"]):
+            digest = file["sha256"] or "unknown, as it is no plain file"
+            items.append(Item(f"{role}: {file['path'] or ''}", [f"SHA-256 {digest}"]))
+    if provenance:
+        items.append(Item(f"Options: {verdicts.options_text(provenance['options'])}"))
+    items.append(Item(f"Made by dtbdd {provenance.get('version', '')}, engine {result.engine}, {result.seconds:.3f} s"))
+    return Section("record", "Record", [Items(items)], Place.RECORD)
+
+
+def data_lines(found: Diff) -> list[str]:
+    """How many rows disagree, and which are left out."""
+    if found.rows is None:
+        return []
+    lines = [f"{len(found.rows):,} of {found.rows_checked:,} rows disagree{row_numbers(found.rows)}"]
+    if found.flipped_rows is not None and found.flipped_rows != found.rows:
+        lines.append(f"{len(found.flipped_rows):,} get another label, and the others only other scores")
+    if skipped := found.skipped_rows:
+        lines.append(f"{len(skipped):,} are rejected by a model, and left out{row_numbers(skipped)}")
+    if empty := found.empty_lines:
+        lines.append(f"The table has {counted(len(empty), 'line')} with only empty fields, from line {empty[0]:,}")
+    if found.changes and (outside := found.changes.outside):
+        why = "lie outside your domain, and count here but not for the verdict"
+        lines.append(f"{len(outside):,} {why}{row_numbers(outside)}")
+    if found.rows and found.verdict is Verdict.EQUIVALENT:
+        lines.append("Those that disagree lie outside the scope below, so the verdict does not cover them.")
+    return lines
+
+
+def answer(found: Diff) -> str:
+    result, changes, flipped = found.result, found.changes, len(found.flipped_rows or ())
+    if result.verdict is not Verdict.DIFFERENT or not changes or not (changes.labels or changes.moves):
+        return headline(result, "at least one input")
+    rows = (found.rows_checked or 0) - len(found.skipped_rows)
+    if not found.rows:
+        return f"the models agree on all {counted(rows, 'row')} of the data, but differ on other inputs"
+    if changes.labels and flipped:
+        text = flips_text(changes.labels, flipped, result.scope.labels_note)
+        if not found.segments:
+            return text + _PATTERNS.get(changes.pattern or "", "")
+        first = found.segments[0]
+        share = "all" if first.flipped == flipped else percent(first.flipped / flipped)
+        return f"{text}, {share} of them where {first.rule}"
+    which = f"{len(found.rows):,} of {counted(rows, 'row')}" if len(found.rows) < rows else "every row"
+    moved = f"the models disagree on {which}"
+    if (moves := changes.moves) and moves.largest_size:
+        typical = f"typically by {number(moves.median_size)} and " if 2 * len(found.rows) > rows else ""
+        moved = f"the {moves.of} moves for {which}, {typical}at most by {number(moves.largest_size)}"
+    return f"{flips_text(changes.labels, 0, result.scope.labels_note)}, but {moved}" if changes.labels else moved
+
+
+def _worst_case(found: Diff, gap: Gap) -> str:
+    worst = gap.output or gap
+    moves = found.changes and found.changes.moves
+    what = "raw score" if worst.before_link else moves.of if moves else "output"
+    where = "Over all inputs in scope, however unlikely,"
+    if worst.radius is not None and worst.row is not None:
+        where = f"Near the rows, with each number moving by up to {100 * worst.radius:g}% of its column's quantiles,"
+    size = f"by at most {_rounded_up(worst.upper)}, which is proved"
+    assumed = f" That assumes {'; '.join(gap.assumes)}." if gap.assumes else ""
+    if not worst.upper:
+        return f"{where} the {what} is proved to stay the same, before the libraries' rounding.{assumed}"
+    if found.verdict is Verdict.EQUIVALENT:
+        return f"{where} the {what} moves {size}. The libraries' own rounding comes on top.{assumed}"
+    if not worst.exact:
+        size = f"by as much as {number(worst.lower)}, and provably by no more than {_rounded_up(worst.upper)}"
+    near = "" if worst.row is None else f", near row {worst.row + 1:,},"
+    which = "the worst" if worst.exact else "the worst that was found"
+    shown = f" This input{near} is {which}:" if worst.lower else ""
+    return f"{where} the {what} moves {size}.{assumed}{shown}"
+
+
+def _rounded_up(bound: float) -> str:
+    if 1000 <= bound < 1e15:
+        return number(math.ceil(bound))
+    return number(float(Context(prec=3, rounding=ROUND_CEILING).create_decimal(repr(bound))))

@@ -6,12 +6,27 @@ from typing import Any
 
 from dtbdd.checkers.result import Coverage
 from dtbdd.properties.findings import Amount, Checked, Example, Finding, Profile, Span, Status
-from dtbdd.report.wording.verdicts import everywhere, output_text, rounded_up, row_numbers, scope_lines, value_text
-from dtbdd.space.values import spell
-from dtbdd.text import counted
+from dtbdd.report.sections import Block, Items, Report, Section, Table, Text, texts
+from dtbdd.report.wording.verdicts import described, options_section, row_numbers, scope_section
+from dtbdd.report.wording.witnesses import answers_block, input_block
+from dtbdd.space.values import spell, value_text
+from dtbdd.text import counted, rounded_up
+from dtbdd.trees.model import Model
 
 _SIZES = {"ignores": "effect on", "monotone": "violation in", "within": "excess of"}
-_MOST_FEATURES, _MOST_BRANCHES, _MOST_ROWS, _WIDTH = 40, 10, 40, 110
+_MOST_BRANCHES, _BRANCHES_ON_A_PAGE, _MOST_ROWS = 10, 100, 40
+
+
+def check_report(checked: Checked, name: str = "") -> Report:
+    model = checked.subject and checked.subject.model  # A result that was pickled has none.
+    sections = [_finding_section(finding, model) for finding in checked.properties]
+    if checked.profile:
+        sections += _profile_sections(checked.profile)
+    sections.append(Section("replay", "Replay", texts(_replay_text(checked.replay))))
+    sections += scope_section(checked.scope), options_section(checked.options)
+    word = checked.verdict.value if checked.properties else "profile"
+    models = [described("Model", name, model)]
+    return Report(word, headline(checked), sections, models=models, footer=f"{checked.seconds:.3f} s")
 
 
 def amount_text(amount: Amount) -> str:
@@ -27,7 +42,7 @@ def headline(checked: Checked) -> str:
     if not count:
         return "no property was asked for, and no monotone constraint is stored with the model"
     if checked.verdict is Status.HOLDS:
-        return f"{counted(count, *words)}{_tolerances(checked.properties)} {everywhere(_whole_scope(checked))}"
+        return f"{counted(count, *words)}{_tolerances(checked.properties)} {_whole_scope(checked).everywhere}"
     titles = [own.title for own in checked.properties if own.verdict is checked.verdict]
     line = f"{len(titles):,} of {counted(count, *words)}: {'; '.join(titles)}"
     return f"{line} ({checked.reason})" if checked.verdict is Status.UNKNOWN else line
@@ -47,10 +62,6 @@ def _tolerances(findings: Sequence[Finding]) -> str:
     if band := max(own.band or 0 for own in findings):
         text += f", for labels unless within {rounded_up(band)} of a tie"
     return f"{text}," if text else ""
-
-
-def verdict_word(checked: Checked) -> str:
-    return checked.verdict.value if checked.properties else "profile"
 
 
 def statement(finding: Finding) -> str:
@@ -86,39 +97,29 @@ def details(finding: Finding) -> list[str]:
     return lines
 
 
-def outcome_text(example: Example) -> str:
-    return output_text({key: own for key, own in vars(example).items() if own is not None})
+def _finding_section(finding: Finding, model: Model | None) -> Section:
+    sentence = statement(finding)
+    blocks = texts(f"{sentence[0].upper()}{sentence[1:]}.")
+    if finding.witnesses:
+        blocks += _witness_blocks(finding.witnesses, model)
+    title = f"{finding.title}, as declared" if finding.declared else finding.title
+    return Section("property", title, blocks + texts(*details(finding)), status=finding.verdict.value)
 
 
-def witness_parts(finding: Finding) -> tuple[list[str], list[tuple[str, str]]]:
+def _witness_blocks(witnesses: Sequence[Example], model: Model | None) -> list[Block]:
     """The values that the witnesses share; and for each, its own values and what the model gives."""
-    first, last = finding.witnesses[0].input, finding.witnesses[-1].input
+    first, last = witnesses[0].input, witnesses[-1].input
     apart = [name for name in first if value_text(first[name]) != value_text(last[name])]
-
-    def values(example: Example, names: Sequence[str]) -> list[str]:
-        return [f"{spell(name)} = {value_text(example.input[name])}" for name in names]
-
-    shared = values(finding.witnesses[0], [name for name in first if name not in apart])
-    return shared, [(", ".join(values(own, apart)), outcome_text(own)) for own in finding.witnesses]
-
-
-def near_text(finding: Finding) -> str:
-    near = finding.witnesses[0].near
-    return "" if near is None else f"near row {near + 1:,} of the data, counted from 1"
-
-
-def _witness_lines(finding: Finding) -> list[str]:
-    shared, each = witness_parts(finding)
-    rest = len(shared) - _MOST_FEATURES
-    shared = shared[:_MOST_FEATURES] + [f"and {rest:,} more, which --json lists"] * (rest > 0)
-    lines = ["input"] if shared else []
-    for value in shared:
-        if len(lines[-1]) + len(value) > _WIDTH and lines[-1].endswith(","):
-            lines.append(" " * 5)
-        lines[-1] += f" {value},"
-    lines = [*lines[:-1], *(line.removesuffix(",") for line in lines[-1:])]
-    lines += [f"      {near}" for near in [near_text(finding)] if near]
-    return lines + [f"with  {values}: {outcome}" if values else f"gives {outcome}" for values, outcome in each]
+    shared = {name: value for name, value in first.items() if name not in apart}
+    blocks: list[Block] = [input_block(shared)] if shared else []
+    if witnesses[0].near is not None:
+        blocks.append(Text(f"near row {witnesses[0].near + 1:,} of the data, counted from 1", is_note=True))
+    roles, sides = [], []
+    for example in witnesses:
+        values = ", ".join(f"{spell(name)} = {value_text(example.input[name])}" for name in apart)
+        roles.append(f"with {values}:" if values else "gives")
+        sides.append({key: own for key, own in vars(example).items() if own is not None})
+    return [*blocks, answers_block(sides, roles, [model] * len(sides))]
 
 
 def span_text(span: Span) -> str:
@@ -134,42 +135,35 @@ def ranked_features(profile: Profile) -> list[tuple[str, str, str]]:
     return [(spell(own.name), own.trend, amount_text(own.effect) if own.effect else "") for own in ranked]
 
 
-def rounding_note(profile: Profile) -> str:
-    note = f"These are of the exact sums. The library's rounding can move a sum by up to {profile.rounding:.3g}."
-    return note * bool(profile.rounding)
+def _profile_sections(profile: Profile) -> list[Section]:
+    spans: list[Block] = [
+        Items.of([f"{span.name}: {span_text(span)}" for span in profile.ranges + profile.score_ranges])
+    ]
+    if profile.rounding:
+        note = f"These are of the exact sums. The library's rounding can move a sum by up to {profile.rounding:.3g}."
+        spans.append(Text(note, is_note=True))
+    title = f"Features: their trend in {profile.subject}"
+    if any(own.effect for own in profile.features):
+        title += ", and the most that each can move it"
+    count = f"{counted(profile.unreachable_count, 'branch', 'branches')} that no input in scope reaches"
+    branches = Items.of(_branch_lines(profile, _BRANCHES_ON_A_PAGE), _branch_lines(profile, _MOST_BRANCHES))
+    return [
+        Section("range", "Range", spans),
+        Section("features", title, [Table((), ranked_features(profile))]),
+        Section("branches", "Branches", [Text(count), branches]),
+    ]
 
 
-def branches_text(profile: Profile) -> str:
-    return f"{counted(profile.unreachable_count, 'branch', 'branches')} that no input in scope reaches"
+def _branch_lines(profile: Profile, most: int) -> list[str]:
+    lines = [f"tree {own.tree}: {', '.join(own.path)}" for own in profile.unreachable[:most]]
+    if profile.unreachable_count > most:
+        lines.append("... --json lists more")
+    return lines
 
 
-def _profile_lines(profile: Profile) -> list[str]:
-    lines = ["", "Range"] * bool(profile.ranges)
-    lines += [f"  {span.name}: {span_text(span)}" for span in (*profile.ranges, *profile.score_ranges)]
-    lines += [f"  {note}" for note in [rounding_note(profile)] if note]
-    rows = ranked_features(profile)
-    most = ", and the most that each can move it" * any(own.effect for own in profile.features)
-    lines += ["", f"Features: their trend in {profile.subject}{most}"]
-    width = min(max((len(name) for name, _, _ in rows), default=0), 40)
-    lines += [f"  {name:<{width}}  {trend:<7}  {effect}".rstrip() for name, trend, effect in rows]
-    lines += ["", branches_text(profile)]
-    lines += [f"  tree {own.tree}: {', '.join(own.path)}" for own in profile.unreachable[:_MOST_BRANCHES]]
-    return lines + ["  ... --json lists more"] * (profile.unreachable_count > _MOST_BRANCHES)
-
-
-def replay_text(rows: list[dict[str, Any]]) -> str:
+def _replay_text(rows: list[dict[str, Any]] | None) -> str:
+    if not rows:
+        return ""
     if "skipped" in rows[0]:
         return f"skipped: {rows[0]['skipped']}"
     return f"{rows[0]['library']} agrees on {counted(len(rows), 'input')}"
-
-
-def checked_text(checked: Checked) -> str:
-    lines = [f"{verdict_word(checked).upper()}: {headline(checked)}"]
-    for finding in checked.properties:
-        lines += ["", f"{finding.title}{', as declared' * finding.declared}: {finding.verdict}"]
-        own = [statement(finding)[:1].upper() + statement(finding)[1:] + "."]
-        own += _witness_lines(finding) if finding.witnesses else []
-        lines += [f"  {line}" for line in own + details(finding)]
-    lines += _profile_lines(checked.profile) if checked.profile else []
-    lines += ["", "Replay", f"  {replay_text(checked.replay)}"] if checked.replay else []
-    return "\n".join([*lines, *scope_lines(checked.scope), "", f"{checked.seconds:.3f} s"])

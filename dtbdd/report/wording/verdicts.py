@@ -1,55 +1,57 @@
-"""A result in words: the verdict, then the witness, the causes and the scope."""
+"""The report on a verdict: the claim, then the witness, the causes and the scope."""
 
-import math
+import json
 from collections.abc import Sequence
-from decimal import ROUND_CEILING, Context
-from typing import Any, SupportsFloat
+from functools import cache
+from typing import Any
 
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Cause, Coverage, Result, Witness
 from dtbdd.reasons import Reason
-from dtbdd.space.values import Value, spell
-from dtbdd.text import counted
-from dtbdd.trees.model import NO_PREDICTION
+from dtbdd.report.sections import Item, Items, Picture, Place, Report, Section, Text
+from dtbdd.report.wording.witnesses import output_text, witness_blocks
+from dtbdd.text import counted, rounded_up
+from dtbdd.trees.model import NO_PREDICTION, Model
 
-_MOST_FEATURES = 40
-_MOST_STEPS = 16
 _WITH_OWN_ADVICE = Reason.ROUNDING, Reason.UNREAL
 
 
-def value_text(value: Value | None) -> str:
-    if value is None:
-        return "None"
-    return "NaN" if isinstance(value, float) and math.isnan(value) else spell(value)
+def verdict_report(result: Result, names: Sequence[str] = ("", "")) -> Report:
+    models = models_of(result)
+    sections = [
+        Section("data", "Data", [] if result.data is None else [Text(data_line(result.data))]),
+        causes_section(result.causes, "left to right"),
+        *picture_sections(result),
+        Section("bounds", "Bounds over time", [bounds_picture(result)]),
+        replay_section(result.replay),
+        scope_section(result.scope),
+        options_section(result.options),
+    ]
+    return Report(
+        result.verdict.value,
+        headline(result),
+        sections,
+        evidence=witness_blocks(result.witness, models=models) if result.witness else (),
+        remarks=details(result),
+        models=[described(*own) for own in zip(("Left", "Right"), names, models, strict=True)],
+        footer=f"Engine: {result.engine}, {result.seconds:.3f} s",
+    )
 
 
-def rounded_up(bound: float, digits: int = 3) -> str:
-    """A bound that stays one when it is read."""
-    if not math.isfinite(bound):
-        return "inf"
-    return f"{float(Context(prec=digits, rounding=ROUND_CEILING).create_decimal(repr(float(bound)))):.{digits}g}"
-
-
-def headline(result: Result) -> str:
-    """What the verdict means for this pair, without the verdict's own word."""
+def headline(result: Result, where: str = "this input") -> str:
+    """What the verdict means for this pair, without the verdict's own word. `where` names the witness."""
     if result.verdict is Verdict.UNKNOWN:
         return result.reason
     if result.verdict is Verdict.DIFFERENT:
         if result.witness is None:  # An outside checker need not give one.
             return "they differ on some input"
-        return _difference(result.witness, result.scope)
-    return f"{_agreement(result)} {everywhere(result.scope)}"
+        return _difference(result.witness, result.scope, where)
+    return f"{_agreement(result)} {result.scope.everywhere}"
 
 
-def everywhere(scope: Coverage) -> str:
-    """The inputs that a claim is about, with every narrowing."""
-    if not scope.narrowings:
-        return "on every input"
-    return f"on every input in scope ({'; '.join(scope.narrowings)})"
-
-
-def _difference(witness: Witness, scope: Coverage) -> str:
-    where = "this input" if witness.frame is None else f"this input in a frame of {witness.frame}"
+def _difference(witness: Witness, scope: Coverage, where: str) -> str:
+    if witness.frame is not None:
+        where += f" in a frame of {witness.frame}"
     for word, side in ("left", witness.left), ("right", witness.right):
         if side.get("rejects") == NO_PREDICTION:
             return f"the {word} model gives no prediction for {where}"
@@ -113,113 +115,83 @@ def data_line(data: dict[str, Any]) -> str:
     return line
 
 
-def score_keys(side: dict[str, Any]) -> list[str]:
-    """Those of "scores" and "output" that are worth showing."""
-    return [key for key in ("scores", "output") if key in side and (key == "scores" or side[key] != side.get("scores"))]
+def row_numbers(rows: Sequence[int], most: int = 12) -> str:
+    if not rows:
+        return ""
+    shown = [str(row + 1) for row in rows[:most]]
+    if len(rows) > most:
+        shown.append("...")
+    return f" (counted from 1: {', '.join(shown)})"
 
 
-def output_text(side: dict[str, Any]) -> str:
-    if "rejects" in side:
-        return NO_PREDICTION if side["rejects"] == NO_PREDICTION else f"does not take {side['rejects']}"
-    parts = [f"label {spell(side['label'])}"] if "label" in side else []
-    for key in score_keys(side):
-        parts.append(("score " if key == "scores" else "after the link ") + " ".join(map(value_text, side[key])))
-    if "keys" in side:
-        parts.append("for the classes " + " ".join(map(spell, side["keys"])))
-    if "votes" in side:
-        parts.append("votes " + ", ".join(f"{count} for {spell(label)}" for label, count in side["votes"]))
-    return "; ".join(parts)
+def models_of(result: Result) -> Sequence[Model | None]:
+    """A result that was pickled has none, and a formula need not have become a tree."""
+    if result.comparison is None or result.comparison.on_diagrams:
+        return None, None
+    return tuple(result.comparison.plain.models)
 
 
-def _shortened(items: Sequence[str], most: int) -> list[str]:
-    half = most // 2
-    return list(items) if len(items) <= most else [*items[:half], f"... {len(items) - most:,} more ...", *items[-half:]]
+def described(role: str, name: str, model: Model | None) -> tuple[str, str, str]:
+    if model is None:
+        return role, name, ""
+    facts = model.source, counted(len(model.nodes.roots), "tree"), counted(model.size, "split")
+    return role, name, ", ".join(filter(None, facts))
 
 
-def difference_text(witness: Witness) -> str:
-    """A witness in one clause."""
-    sides = (output_text(side).partition(";")[0] for side in (witness.left, witness.right))
-    if "label" not in witness.left["differs"]:
-        sides = (output_text({"scores": side.get("output", [])[:4]}) for side in (witness.left, witness.right))
-    return f"{', '.join(_assignments(witness, list(witness.input), 8))} gives {' against '.join(sides)}"
-
-
-def _assignments(witness: Witness, names: list[str], most: int) -> list[str]:
-    """Only those that are shown are spelt, as there can be a million."""
-    shown = names if len(names) <= most else names[: most // 2] + names[-(most // 2) :]
-    texts = [f"{spell(name)} = {value_text(witness.input[name])}" for name in shown]
-    texts[most // 2 : most // 2] = [f"... {len(names) - most:,} more ..."] * (len(names) > most)
-    return texts
-
-
-def witness_lines(witness: Witness) -> list[str]:
-    many = len(witness.input) > _MOST_FEATURES
-    names = [name for name, value in witness.input.items() if value != 0 or not many]
-    values = _assignments(witness, names, _MOST_FEATURES) + ["all others 0"] * (len(names) < len(witness.input))
-    lines, line = list[str](), "  input "
-    for value in values or ["any"]:
-        if len(line) + len(value) > 110 and line.endswith(","):
-            lines, line = [*lines, line], " " * 8
-        line += f" {value},"
-    lines.append(line.removesuffix(","))
-    for word, side in ("left ", witness.left), ("right", witness.right):
-        lines.append(f"  {word}  {output_text(side)}")
-        if side.get("path"):
-            lines.append("         path: " + ", ".join(_shortened(side["path"], _MOST_STEPS)))
-    return lines
-
-
-def remedy_text(cause: Cause) -> str:
-    return f" ({cause.remedy} sets this aside)" if cause.remedy else ""
-
-
-def cause_lines(causes: Sequence[Cause]) -> list[str]:
-    lines = ["", "Causes (left to right)"] if causes else []
+def causes_section(causes: Sequence[Cause], direction: str, place: Place = Place.MAIN) -> Section:
+    items = []
     for cause in causes:
-        lines.append(f"  {cause.summary}{remedy_text(cause)}")
-        lines += [f"    {cause.example}"] if cause.example else []
-    return lines
+        text = f"{cause.summary} ({cause.remedy} sets this aside)" if cause.remedy else cause.summary
+        items.append(Item(text, [cause.example] if cause.example else []))
+    return Section("causes", f"Causes ({direction})", [Items(items)], place)
 
 
-def share_text(share: SupportsFloat) -> str:
-    return f"They disagree in {100 * float(share):.4g}% of the cells"
+def picture_sections(result: Result, place: Place = Place.MAIN) -> list[Section]:
+    @cache
+    def drawn() -> tuple[str, str]:
+        from dtbdd.report.witness_pictures import WitnessPictures
+
+        return WitnessPictures(result).drawn
+
+    return [
+        Section("paths", "Paths to the witness", [Picture(lambda: drawn()[0])], place),
+        Section("map", "Map through the witness", [Picture(lambda: drawn()[1])], place),
+    ]
 
 
-def region_text(part: str, gap: float | None, share: float) -> str:
-    return f"{part}s differ" + (f" by more than {gap:.3g}" if gap else "") + f"; {100 * share:.3g}% of the cells"
+def bounds_picture(result: Result) -> Picture:
+    def draw() -> str:
+        from dtbdd.report.bounds import bounds_html
+
+        return bounds_html(result.study.history) if result.study else ""
+
+    return Picture(draw)
 
 
-def row_numbers(rows: Sequence[int], most: int = 12, more: str = "...") -> str:
-    shown = ", ".join([str(row + 1) for row in rows[:most]] + [more] * (len(rows) > most))
-    return f" (counted from 1: {shown})" if rows else ""
-
-
-def scope_lines(scope: Coverage) -> list[str]:
-    return ["", "Scope", *(f"  {line}" for line in scope.brief or scope.lines)]
-
-
-def verdict_lines(result: Result) -> list[str]:
-    lines = [f"{result.verdict.value.upper()}: {headline(result)}"]
-    return lines + (witness_lines(result.witness) if result.witness else []) + [f"  {line}" for line in details(result)]
-
-
-def replay_lines(replay: dict[str, list[dict[str, Any]]] | None) -> list[str]:
-    lines = ["", "Replay"] if replay else []
+def replay_section(replay: dict[str, list[dict[str, Any]]] | None, place: Place = Place.MAIN) -> Section:
+    items = []
     for side, rows in (replay or {}).items():
         if not rows or "skipped" in rows[0]:
-            lines.append(f"  {side:<6} skipped: {rows[0]['skipped'] if rows else 'no probe row is accepted'}")
+            items.append(Item(f"{side:<6} skipped: {rows[0]['skipped'] if rows else 'no probe row is accepted'}"))
             continue
-        on = "this input" if len(rows) == 1 else f"{len(rows)} probe rows, of which the first gives"
-        lines.append(f"  {side:<6} {rows[0]['library']} agrees on {on}")
+        below = []
         for who in "theirs", "ours":
             outputs = {"output" if key == "values" else key: value for key, value in rows[0][who].items()}
-            lines.append(f"         {who:<7}{output_text(outputs)}")
-    return lines
+            below.append(f"{who:<7}{output_text(outputs)}")
+        on = "this input" if len(rows) == 1 else f"{len(rows)} probe rows, of which the first gives"
+        items.append(Item(f"{side:<6} {rows[0]['library']} agrees on {on}", below))
+    return Section("replay", "Replay", [Items(items)], place)
 
 
-def result_text(result: Result) -> str:
-    lines = verdict_lines(result)
-    if result.data is not None:
-        lines += ["", f"Data: {data_line(result.data)}"]
-    lines += cause_lines(result.causes) + replay_lines(result.replay) + scope_lines(result.scope)
-    return "\n".join([*lines, "", f"Engine: {result.engine}, {result.seconds:.3f} s"])
+def scope_section(scope: Coverage, place: Place = Place.MAIN) -> Section:
+    return Section("scope", "Scope", [Items.of(scope.lines, scope.brief)], place)
+
+
+def options_section(options: dict[str, Any] | None) -> Section:
+    return Section("options", "Options", [Text(options_text(options))] if options else [], Place.RECORD)
+
+
+def options_text(options: dict[str, Any]) -> str:
+    """Those that are set."""
+    given = {name: value for name, value in options.items() if value is not False and value not in (None, [], {})}
+    return ", ".join(f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in given.items())

@@ -33,7 +33,7 @@ def stumps(leaves, outputs=None, base=(0.0,), **fields):
     )
 
 
-def twins(left, right, part="label"):
+def computes_alike(left, right, part="label"):
     return comparison_of(left, right, on=part).questions[part].twins
 
 
@@ -61,18 +61,18 @@ UNLIKE = {
 def test_other_arithmetic_is_no_twin(name):
     left, right = UNLIKE[name]
     assert (left.predict(ROWS) != right.predict(ROWS)).any()
-    assert not twins(left, right)
+    assert not computes_alike(left, right)
     assert dtbdd.compare(left, right, on="label").verdict == "different"
 
 
 def test_another_link_or_rounding_on_the_way_out_is_no_twin_in_its_scores():
     for other in replace(RISING, link=Link("exp")), replace(RISING, arithmetic=Arithmetic(output32=True)):
-        assert twins(RISING, other) and not twins(RISING, other, "score")
-    assert not twins(RISING, replace(RISING, opposite=True), "score")
+        assert computes_alike(RISING, other) and not computes_alike(RISING, other, "score")
+    assert not computes_alike(RISING, replace(RISING, opposite=True), "score")
 
 
 def test_bundling_and_idle_trees_make_no_difference():
     fields = {"base": (0, 0), "rule": LabelRule()}
     bundled = stumps([[1, TINY], [TINY, TINY], [TINY, 1]], **fields)
-    assert twins(bundled, stumps([TINY, TINY, 1, 0, 1, TINY, TINY], [1, 1, 0, 0, 1, 0, 0], **fields))
-    assert not twins(bundled, stumps([TINY, 1, 1, TINY, TINY, TINY], [1, 1, 0, 1, 0, 0], **fields))
+    assert computes_alike(bundled, stumps([TINY, TINY, 1, 0, 1, TINY, TINY], [1, 1, 0, 0, 1, 0, 0], **fields))
+    assert not computes_alike(bundled, stumps([TINY, 1, 1, TINY, TINY, TINY], [1, 1, 0, 1, 0, 0], **fields))

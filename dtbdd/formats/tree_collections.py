@@ -54,7 +54,7 @@ class Origin:
         return self.content.split("\n") if isinstance(self.content, str) else []
 
 
-class Gathering:
+class TreeCollection:
     """Trees in the order in which they are added. `read` turns a path, bytes or a fitted object into a model."""
 
     def __init__(self, read: Callable[[Any], Model]) -> None:

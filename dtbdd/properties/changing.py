@@ -1,7 +1,6 @@
-"""What all properties have in common, and the two that are about changing features: `ignores` and `monotone`."""
+"""The two properties that are about changing features: `ignores` and `monotone`."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,18 +9,19 @@ import numpy as np
 from dtbdd.errors import UnsupportedError, UsageError
 from dtbdd.properties.findings import Amount, Finding, Status
 from dtbdd.properties.flips import Flips, class_ranks
-from dtbdd.properties.model_under_check import Subject
+from dtbdd.properties.model_under_check import ModelUnderCheck
 from dtbdd.properties.moves import Change, Moves
+from dtbdd.properties.property import Property, not_proved
 from dtbdd.properties.scores import Scores
 from dtbdd.properties.twins import Twin
 from dtbdd.properties.witnesses import Evaluated, Witnesses
 from dtbdd.reasons import Reason
-from dtbdd.report.wording.verdicts import rounded_up
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
-from dtbdd.space.caveats import Caveat, unproved
+from dtbdd.space.caveats import Caveat
 from dtbdd.space.values import spell
 from dtbdd.study.options import TOL_DIGITS
+from dtbdd.text import rounded_up
 from ensembles.optimise.climbing import climb
 from ensembles.optimise.maximising import maximise, why_open
 from ensembles.optimise.objective import Bounds, OnPoints
@@ -31,48 +31,6 @@ _VISIBLE = 1e-6  # A change in a probability.
 _BETWEEN_CLASSES = "a difference between two classes' raw scores"
 _CANNOT_ALL_MOVE = "A softmax's probabilities cannot all move one way; --on score asks about the raw scores."
 _HIDDEN = "the exact sums move by up to {:.3g}, but the library's rounding hides that; give a larger --tol"
-
-
-class Property(ABC):
-    """`asked` is the finding before any work. `decide` may be called again with more time."""
-
-    asked: Finding
-    subject: Subject
-
-    @abstractmethod
-    def decide(self, budget: Budget) -> Finding:
-        """The verdict, with the bounds that came with it."""
-
-    def in_time(self, budget: Budget) -> Finding:
-        """`decide`, which the timeout also stops while it sets a search up."""
-        try:
-            with budget.watching():
-                return self.decide(budget)
-        except OutOfBudget as stop:
-            return self.unknown(str(stop))
-
-    def measure(self, finding: Finding, budget: Budget) -> Finding:
-        """A failure with tighter bounds on how bad it gets."""
-        return finding
-
-    def unknown(self, reason: str) -> Finding:
-        return replace(self.asked, reason=reason)
-
-    def with_band(self, finding: Finding) -> Finding:
-        """A proof that leaves the tie band open stands only where the band is the labels' tolerance."""
-        labels = self.subject.labels
-        where = f"the outputs are within {rounded_up(labels.band)} of a tie"
-        detail = f"Where {where}, rounding decides the label, and a bounded search found no flip."
-        caveat = Caveat("ties", detail, "" if self.subject.scores is None or finding.kind == "stable" else "--on score")
-        if self.subject.strict or not labels.side.is_boosted:
-            return not_proved(finding, [caveat])
-        return replace(finding, band=labels.band, caveats=(*finding.caveats, caveat))
-
-
-def not_proved(finding: Finding, caveats: Sequence[Caveat]) -> Finding:
-    reason = unproved(caveats) if finding.verdict is Status.HOLDS else f"{finding.reason}; {unproved(caveats)}"
-    earlier = () if finding.verdict is Status.HOLDS else finding.caveats
-    return replace(finding, verdict=Status.UNKNOWN, reason=reason, caveats=(*earlier, *caveats), band=None)
 
 
 class Changing(Property):
@@ -85,7 +43,7 @@ class Changing(Property):
 
     def __init__(
         self,
-        subject: Subject,
+        subject: ModelUnderCheck,
         names: Sequence[str],
         sign: int,
         parts: Sequence[str],
