@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -95,7 +94,6 @@ class Additive(Model):
     def entries_of(self, values: Array) -> Entries:
         first = np.repeat(self.first_output, np.diff(self.nodes.roots, append=len(self.nodes)))
         return Entries.of(values, first, len(self.base))
-
 
     @property
     def outputs(self) -> int:

@@ -66,12 +66,12 @@ class Condition:
         if self.members is None:
             words = [range_text(name, self.low, self.high)]
         elif not self.members:
-            words = [f"{name} is not NaN"] * self.negated
+            words = [f"{name} is not NaN"] if self.negated else []
         elif self.attribute.boolean and len(self.members) == 1:
             words = [flag(name, bool(self._named(self.members)[0]) != self.negated)]
         else:
             words = [among(name, self._named(self.members), not self.negated)]
-        return any_of(words + [f"{name} is NaN"] * self.missing)
+        return any_of(words + ([f"{name} is NaN"] if self.missing else []))
 
 
 def range_text(name: str, low: float, high: float) -> str:

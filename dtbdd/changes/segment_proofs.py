@@ -87,18 +87,28 @@ def proved(
     if not all((live := cells_of(cells, rule)).values()) or not len(points) or comparison.on_diagrams:
         return ()
     box, found = box_of(cells.grid, live), []
-    if not comparison.pair.rejects_some and question.severity(points).all() and not budget.expired:
-        if question.votes:
-            found += ["flips"] * growing.votes_differ(question.votes)(box)
-        elif sums := comparison.sums["label"].certain_at(points[0])[0]:
-            found += ["flips"] * all(_least(terms, box, budget) > 0 for terms in sums)
+    may_flip = not comparison.pair.rejects_some and question.severity(points).all() and not budget.expired
+    if may_flip and _all_flip(comparison, box, points[0], budget):
+        found.append("flips")
     if scores is not None and not scores.after_link and len(scores.differences) == 1 and not scores.centred:
         fall, rounding = scores.differences[0], float(scores.rounding.max())
         for terms, always, never in (-fall, "higher", "never lower"), (fall, "lower", "never higher"):
-            if (seen := terms.at(points)).min() >= 0 and seen.max() > 0:
-                least = _least(terms.plus(-rounding), box, budget) if seen.min() > rounding else -1
-                found += [always] if least > 0 else [never] * (_least(terms, box, budget) >= 0)
+            seen = terms.at(points)
+            if seen.min() < 0 or seen.max() <= 0:
+                continue
+            if seen.min() > rounding and _least(terms.plus(-rounding), box, budget) > 0:
+                found.append(always)
+            elif _least(terms, box, budget) >= 0:
+                found.append(never)
     return tuple(found)
+
+
+def _all_flip(comparison: Comparison, box: Box, point: Array, budget: Budget) -> bool:
+    """Whether every input in the box gets another label, as `point` does."""
+    if votes := comparison.questions["label"].votes:
+        return growing.votes_differ(votes)(box)
+    sums, _ = comparison.sums["label"].certain_at(point)
+    return bool(sums) and all(_least(terms, box, budget) > 0 for terms in sums or ())
 
 
 def _least(terms: Terms, box: Box, budget: Budget) -> Fraction | float:

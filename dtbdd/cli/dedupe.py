@@ -28,5 +28,5 @@ def command(sources: tuple[str, ...], output: str | None, on: str, domain: Any) 
     found = Classes(sources, on, domain, read)
     if output is not None:
         found.save(output)
-    wrote = [f"wrote the smallest of each class to {output}"] * (output is not None)
+    wrote = [f"wrote the smallest of each class to {output}"] if output is not None else []
     answer({**found.to_dict(), "output": output}, "\n".join(summary(found) + wrote))

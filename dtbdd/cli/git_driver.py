@@ -30,7 +30,7 @@ class GitChange(NamedTuple):
 
     @property
     def heading(self) -> str:
-        renamed = f"\nrenamed from {self.paths[0]} to {self.paths[1]}" * (self.status == "renamed")
+        renamed = f"\nrenamed from {self.paths[0]} to {self.paths[1]}" if self.status == "renamed" else ""
         return f"dtbdd diff {' '.join(self.names)}{renamed}"
 
     def to_dict(self) -> dict[str, str]:

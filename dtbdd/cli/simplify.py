@@ -55,7 +55,10 @@ def command(model: str, output: str | None, exact: bool, on: str, domain: Any, t
         warn(f"warning: {shortfall}")
     sizes = {"original_size": original.size, "size": tree.size, "leaves": leaves, "smallest": smallest}
     summary = f"splits: {original.size:,} -> {tree.size:,}, leaves: {leaves:,}; checked equivalent"
-    summary += " within the given domain" * (domain != type(domain)()) + ", proved smallest" * smallest
+    if domain != type(domain)():
+        summary += " within the given domain"
+    if smallest:
+        summary += ", proved smallest"
     shown = text or (summary if output is None else f"wrote {output} ({summary})")
     answer({**sizes, "warning": shortfall, "tree": text, "output": output}, shown)
     if text and not wants_json():

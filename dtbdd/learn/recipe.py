@@ -75,7 +75,9 @@ class Recipe:
         ):
             value = getattr(self, name)
             if not ((optional and value is None) or (isinstance(value, kind) and least <= float(value) < math.inf)):
-                raise UsageError(f"{name} is {value!r}; give a {'whole ' * (kind is Integral)}number from {least} up")
+                raise UsageError(
+                    f"{name} is {value!r}; give a {'whole number' if kind is Integral else 'number'} from {least} up"
+                )
         fraction = self.validation_fraction
         if fraction is not None and not (isinstance(fraction, Real) and 0 < float(fraction) < 1):
             raise UsageError(f"validation_fraction is {fraction!r}; give a number between 0 and 1")

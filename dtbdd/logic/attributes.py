@@ -41,7 +41,7 @@ def terms_of(first: Tree, second: Tree, domain: Domain | None) -> Terms:
     assumed = [
         scope.doubt,
         *(caveat.summary for caveat in scope.caveats),
-        "no category that only one model takes" * bool(scope.unshared),
+        "no category that only one model takes" if scope.unshared else "",
     ]
     if any(assumed):
         raise UnsupportedError(f"a proof carries no caveat, and this one would assume: {next(filter(None, assumed))}")

@@ -32,7 +32,7 @@ class Verification:
 
     def __str__(self) -> str:
         if self.holds:
-            return f"the proof holds ({self.steps:,} step{'s' * (self.steps != 1)})"
+            return f"the proof holds ({self.steps:,} {'step' if self.steps == 1 else 'steps'})"
         return f"the proof fails at step {self.step}: {self.reason}"
 
 

@@ -26,7 +26,10 @@ def minimised_rules(tree: Tree, budget: Budget) -> list[Rule]:
     _confirm(leaves, cubes, budget)
     names = [spell(name) for name in tree.schema.names]
     return [
-        Rule(tuple("not " * (not holds) + names[attribute] for attribute, holds in cube.items()), tree.classes[label])
+        Rule(
+            tuple(("not " if not holds else "") + names[attribute] for attribute, holds in cube.items()),
+            tree.classes[label],
+        )
         for cube, label in sorted(cubes, key=lambda rule: (-rule[1], len(rule[0]), list(rule[0].items())))
     ]
 

@@ -40,4 +40,4 @@ def _text(replay: Replay, root: int) -> str:
         text += "(no branch)" if head is None else spell(head)
         if children:
             pending += ")", *[item for child in children[::-1] for item in (child, ", ")][:-1], "("
-    return text + "..." * bool(pending)
+    return text + ("..." if pending else "")

@@ -82,7 +82,7 @@ def _condition(feature: Feature, values: ValueSet, thresholds: set[float]) -> st
     options = _options(feature, name, values, others, thresholds)
     if options is None:
         return f"{name} is not missing"
-    return any_of(options + [missing(name)] * (values.nan and feature.missing))
+    return any_of(options + ([missing(name)] if values.nan and feature.missing else []))
 
 
 def _options(

@@ -60,7 +60,8 @@ class Changing(Property):
                 f"{spell(names[0])} is categorical, so it has no order; if it holds numbers, list them in a --domain"
             )
         self.subject, self._tol, self._witnessed = subject, tol, witnessed
-        self.change = Change(Twin(subject, subject.axes_of(columns), order if columns else None), sign * bool(columns))
+        twin = Twin(subject, subject.axes_of(columns), order if columns else None)
+        self.change = Change(twin, sign if columns else 0)
         self._witnesses = Witnesses(subject, self.change.twin)
         self.moves: Moves | None = None
         self._best: Bounds | None = None

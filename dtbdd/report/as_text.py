@@ -52,7 +52,8 @@ def _items(block: Items) -> Iterator[str]:
     for place, item in enumerate(block.brief or block.items, 1):
         number = f"{place}. " if block.numbered else ""
         yield number + item.text
-        yield from (" " * (len(number) or 2) + line for line in item.below)
+        indent = " " * max(len(number), 2)
+        yield from (indent + line for line in item.below)
 
 
 def _table(block: Table) -> Iterator[str]:

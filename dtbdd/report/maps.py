@@ -30,7 +30,8 @@ def maps_html(pair: Pair, plane: Plane) -> str:
     fills, key = _label_fills(pair, plane) if plane.by_label else _score_fills(pair, plane)
     third, swatches = _disagreement_fills(plane)
     panels = [_outlines(np.where(plane.rejected, _REJECTED, fill)) for fill in (*fills, third)]
-    swatches += [(_REJECTED, "no branch")] * bool(plane.rejected.any())
+    if plane.rejected.any():
+        swatches.append((_REJECTED, "no branch"))
     sizes = {"shape": third.shape, "side": _SIDE, "character": _CHARACTER, "held": pair.cells.grid.axes > len(axes)}
     return render("maps.html", panels=panels, outputs=key, swatches=swatches, axes=axes, **sizes)
 
@@ -49,7 +50,7 @@ class _Axis:
         self.slivers = [k for k, low in enumerate(self._low) if floats and low == self._high[k] and math.isfinite(low)]
         values = clip(self._text(bands.at), 80)
         relation = " " if values[0] in "<>" and self.numeric else " in " if values[0] in "([" else " = "
-        self.witness = self.name + relation + values + " (one float wide)" * (bands.at in self.slivers)
+        self.witness = self.name + relation + values + (" (one float wide)" if bands.at in self.slivers else "")
 
     def _text(self, band: int) -> str:
         return cells_text(self._cells, self.bands.axis, (2 << self.bands.last[band]) - (1 << self.bands.first[band]))
@@ -57,7 +58,7 @@ class _Axis:
     def ticks(self, upright: bool) -> list[tuple[float, str]]:
         """As many labels as fit: the witness's first, then NaN, then from left to right."""
         count, at = len(self._low), self.bands.at
-        order = [at, *[count - 1] * self.has_nan, *range(count)]
+        order = [at, *([count - 1] if self.has_nan else []), *range(count)]
         chosen: list[tuple[float, str]] = []
         for band in order:
             if not self.numeric or math.isnan(self._low[band]):
@@ -131,7 +132,7 @@ def _disagreement_fills(plane: Plane) -> tuple[Array, list[tuple[str, str]]]:
     labels, scores = (plane.differs.get(part, nowhere) for part in ("label", "score"))
     key = [(_AGREE, "none")]
     if plane.by_label:
-        key += [(_SCORES_ONLY, "scores only")] * bool((scores & ~labels).any()) + [(DIFFERENCE, "labels")]
+        key += ([(_SCORES_ONLY, "scores only")] if (scores & ~labels).any() else []) + [(DIFFERENCE, "labels")]
         return np.where(labels, DIFFERENCE, np.where(scores, _SCORES_ONLY, _AGREE)), key
     gaps, differs = np.abs(plane.values[0] - plane.values[1]), labels | scores
     largest = float(gaps[differs].max(initial=0))

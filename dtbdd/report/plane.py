@@ -120,7 +120,7 @@ def _bands(cells: Cells, axis: int, tests: Array, cell: int) -> Bands:
         first = [c for c in range(size) if c in (0, nan) or edges >> c & 1]
     last, at = [c - 1 for c in [*first[1:], size]], int(np.searchsorted(first, cell, side="right")) - 1
     start = max(0, min(at - _MOST_BANDS // 2, len(first) - _MOST_BANDS))
-    kept = sorted({*range(start, min(start + _MOST_BANDS, len(first))), *[len(first) - 1] * (nan >= 0)})
+    kept = sorted({*range(start, min(start + _MOST_BANDS, len(first))), *([len(first) - 1] if nan >= 0 else [])})
     return Bands(axis, [first[k] for k in kept], [last[k] for k in kept], kept.index(at), len(first))
 
 

@@ -21,7 +21,8 @@ def scatter_html(points: Points, what: str) -> str:
     for colour, rows in (PATH, ~points.flipped), (DIFFERENCE, points.flipped):
         spots, counts = np.unique(old[rows] * 1000 + new[rows], return_counts=True)
         for opacity, own in (".5", spots[counts < _CROWD]), (".9", spots[counts >= _CROWD]):
-            layers += [(colour, opacity, "".join(f"M{s // 1000} {s % 1000}h0" for s in own.tolist()))] * bool(len(own))
+            if len(own):
+                layers.append((colour, opacity, "".join(f"M{s // 1000} {s % 1000}h0" for s in own.tolist())))
     ticks = [((at - low) / span * _SIDE, f"{at:,.10g}") for at in round_steps(low, low + span)]
     ticks = ticks[:: 1 + max((len(text) for _, text in ticks), default=0) * 7 * len(ticks) // _SIDE]
     levels = points.levels and [(level - low) / span * _SIDE for level in points.levels]

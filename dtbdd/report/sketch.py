@@ -76,7 +76,7 @@ def sketch_trees(model: Model, depth: int | None = None, tree: int | None = None
     caption = counted(nodes.size if tree is None else nodes.tree(tree).size, "split")
     if not isinstance(model, Tree):
         caption = (counted(count, "tree") if tree is None else f"tree {tree} of {count:,}") + f", {caption}"
-    return Sketch(caption + f", folded below depth {depth}" * (depth < len(totals) - 1), shapes)
+    return Sketch(caption + (f", folded below depth {depth}" if depth < len(totals) - 1 else ""), shapes)
 
 
 def _combination(model: Model) -> str:
@@ -137,4 +137,4 @@ def leaf_lines(model: Model, node: int) -> tuple[list[str], str]:
 def scores_text(scores: Sequence[float]) -> str:
     if len(scores) == 1:
         return f"{scores[0]:.6g}"
-    return " ".join([f"{score:.3g}" for score in scores[:_MOST_SCORES]] + ["…"] * (len(scores) > _MOST_SCORES))
+    return " ".join([f"{score:.3g}" for score in scores[:_MOST_SCORES]] + (["…"] if len(scores) > _MOST_SCORES else []))

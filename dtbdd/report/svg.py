@@ -79,12 +79,12 @@ def _layout(shapes: list[Shape]) -> tuple[list[float], list[int], float]:
 
 def _box(shape: Shape, x: float, top: int, taken: bool, marked: bool) -> str:
     width = _width(shape)
-    stroke = f'stroke="{shape.colour}"' + ' stroke-dasharray="4 3"' * (shape.kind == "fold")
+    stroke = f'stroke="{shape.colour}"' + (' stroke-dasharray="4 3"' if shape.kind == "fold" else "")
     if taken or marked:
         stroke = f'stroke="{DIFFERENCE}" stroke-width="3.5"' if marked else f'stroke="{PATH}" stroke-width="2"'
     opacity, corner = (".3", 2) if shape.kind == "leaf" else (".06", 8)
     lines = "".join(label(x, top + 17 + row * _LINE, clip(line)) for row, line in enumerate(shape.lines))
-    whole = f"<title>{escape(' '.join(shape.lines))}</title>" * any(clip(line) != line for line in shape.lines)
+    whole = f"<title>{escape(' '.join(shape.lines))}</title>" if any(clip(line) != line for line in shape.lines) else ""
     return (
         f'<g>{whole}<rect x="{x - width / 2:.1f}" y="{top}" width="{width:.1f}" height="{_height(shape)}"'
         f' rx="{corner}" fill="{shape.colour}" fill-opacity="{opacity}" {stroke}/>{lines}</g>'

@@ -33,7 +33,7 @@ def text(sketch: Sketch) -> str:
         if parents.get(index, 0) > 1:
             numbers[index] = len(numbers) + 1
             words += f"  #{numbers[index]}"
-        lines.append(lead + "… " * (shape.kind == "fold" and not sketch.shared) + words)
+        lines.append(lead + ("… " if shape.kind == "fold" and not sketch.shared else "") + words)
         for place, (answer, target) in enumerate(reversed(shape.edges)):
             fork, below = ("├─ ", "│  ") if place else ("└─ ", "   ")
             todo.append((target, indent + fork + (answer and f"{answer}: "), indent + below))
@@ -48,10 +48,10 @@ def dot(sketch: Sketch) -> str:
         "  edge [fontname=Helvetica, fontsize=10, arrowsize=0.6]",
     ]
     for index, shape in enumerate(sketch.shapes):
-        fill = f', fillcolor="{shape.colour}66"' * (shape.kind == "leaf")
+        fill = f', fillcolor="{shape.colour}66"' if shape.kind == "leaf" else ""
         lines.append(f'  n{index} [label={_quoted(*shape.lines)}, style="{_STYLES[shape.kind]}"{fill}]')
         for answer, target in shape.edges:
-            dashed = ", style=dashed" * (sketch.shared and answer == "no")
+            dashed = ", style=dashed" if sketch.shared and answer == "no" else ""
             lines.append(f"  n{index} -> n{target} [label={_quoted(' ' + answer)}{dashed}]")
     return "\n".join([*lines, "}"])
 

@@ -56,7 +56,7 @@ def audit_table(
 
 def _single_tree(tree: Model) -> Tree:
     if not isinstance(tree, Tree):
-        wrapped = ", or a wrapper that calibrates or transforms it" * (len(tree.nodes.roots) == 1)
+        wrapped = ", or a wrapper that calibrates or transforms it" if len(tree.nodes.roots) == 1 else ""
         raise UsageError(f"an audit takes a single tree, not an ensemble{wrapped}")
     if tree.classes is None and tree.outputs > 1:
         raise UsageError("an audit takes a tree with one output")

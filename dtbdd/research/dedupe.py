@@ -147,7 +147,7 @@ def summary(found: Classes) -> list[str]:
     repeated = [(members, best) for members, best in zip(found, found.smallest, strict=True) if len(members) > 1]
     repeated.sort(key=lambda entry: -len(entry[0]))
     for members, best in repeated[:_SHOWN]:
-        numbers = ", ".join(map(str, members[:6])) + ", ..." * (len(members) > 6)
+        numbers = ", ".join(map(str, members[:6])) + (", ..." if len(members) > 6 else "")
         size = counted(found.sizes[best], "split")
         lines.append(f"  {len(members):,} alike ({numbers}); smallest, with {size}: {found.name(best)}")
     if len(repeated) > _SHOWN:

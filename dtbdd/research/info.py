@@ -72,7 +72,9 @@ class Info:
     def __repr__(self) -> str:
         shape = self.measures
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(self.features.values()).items())
-        levels = [f"{count:,}" for count in shape.breadth[:_MOST_LEVELS]] + ["..."] * (shape.depth >= _MOST_LEVELS)
+        levels = [f"{count:,}" for count in shape.breadth[:_MOST_LEVELS]] + (
+            ["..."] if shape.depth >= _MOST_LEVELS else []
+        )
         read = [
             ("read from", self.source),
             ("trees", f"{self.trees:,}" + {"tree": "", "vote": ", which vote", "sum": ", summed"}[self.kind]),
@@ -90,7 +92,7 @@ class Info:
             ("breadth", f"{' '.join(levels)} (average {shape.average_breadth:,.2f})"),
         ]
         lines = []
-        for title, facts in ("Model", read), ("Measures" + ", over all trees" * (self.trees > 1), measures):
+        for title, facts in ("Model", read), ("Measures" + (", over all trees" if self.trees > 1 else ""), measures):
             lines += [title, *(f"  {name:<12}{text}" for name, text in facts if text), ""]
         lines.append(f"{f'Size, for the {self.on}s':<27}{'internal nodes':>14}{'built in':>11}")
         for name, size in self.sizes.items():
@@ -145,7 +147,7 @@ def _sizes(
     sizes, clock, tree = {"stored": Size(model.size)}, Budget(timeout), None
     try:
         tree, shortfall = one_tree(model, part, domain, timeout)
-        sizes["simplified"] = Size(tree.size, clock.elapsed, "not fully reduced within the budget" * bool(shortfall))
+        sizes["simplified"] = Size(tree.size, clock.elapsed, "not fully reduced within the budget" if shortfall else "")
     except (LimitError, UndecidedError, OutOfBudget):
         sizes["simplified"] = Size(None, note=_spent(clock, timeout, "past the budget: too many nodes"))
     except (UnsupportedError, ScopeError) as error:
@@ -156,7 +158,7 @@ def _sizes(
     if source is None:
         return sizes | {
             f"bdd-{order}": Size(None, note="not built: it needs that tree")
-            for order in (*full_diagram.ORDERS, *["given"] * (given is not None))
+            for order in (*full_diagram.ORDERS, *(["given"] if given is not None else []))
         }
     ready = compilable(source, part, domain)
     sizes |= {f"bdd-{order}": _bdd_size(ready, order, timeout, most_nodes) for order in full_diagram.ORDERS}

@@ -46,7 +46,7 @@ def coding(schemas: Sequence[Schema], matches: Sequence[Match], wanted: str | No
     unplaced = any(len(_owners(s)) < len(s.unowned) for s in schemas) and not all(map(_lists, schemas))
     what = f"The categories of {shortlist(assumed)}" if assumed else "Categories"
     summary = f"{what} are compared by code: the verdict holds only if both models get the same code for each value."
-    return Coding(by_code, [Caveat("codes", summary, _REMEDY)] * bool(assumed or unplaced), doubt)
+    return Coding(by_code, [Caveat("codes", summary, _REMEDY)] if assumed or unplaced else [], doubt)
 
 
 def _has_words(feature: Feature) -> bool:

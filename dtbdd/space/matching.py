@@ -36,7 +36,7 @@ def match_features(schemas: Sequence[Schema], how: str | None) -> Matching:
         detail = "One model's columns are named by numbers out of order, and it picks them from a frame by name."
         unsure = how is None and not all(map(are_placeholders, numerals))
         caveat = Caveat("position", detail, "--match position")
-        return Matching(_by_position(left, right), "by position", (caveat,) * unsure)
+        return Matching(_by_position(left, right), "by position", (caveat,) if unsure else ())
     if left.names == right.names:
         return Matching(_in_order(schemas, left.names), "by name")
     matches = _by_name(left, right)

@@ -90,7 +90,7 @@ def _axis_text(cells: Cells, axis: int, columns: list[int], mask: int) -> str:
         options = [flag(name, cells.low[cells.start[axis] + numbers[0]])]
     else:
         options = [_range_text(cells, columns[0], name, first, last) for first, last in _runs(cells, axis, numbers)]
-    return any_of(options + [f"{name} is NaN"] * (nan in inside))
+    return any_of(options + ([f"{name} is NaN"] if nan in inside else []))
 
 
 def _range_text(cells: Cells, column: int, name: str, first: int, last: int) -> str:

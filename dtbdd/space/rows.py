@@ -191,7 +191,9 @@ def _number(feature: Feature, row: int, value: Any) -> float:
     try:
         return math.nan if is_absent(value) else float(value)
     except (TypeError, ValueError, OverflowError) as error:
-        cause = "is not a number" + "; XGBoost garbled the names of these categories, so give codes" * feature.garbled
+        cause = "is not a number" + (
+            "; XGBoost garbled the names of these categories, so give codes" if feature.garbled else ""
+        )
         raise InputError(f"row {row + 1}, feature {spell(feature.name)}: {value!r} {cause}") from error
 
 

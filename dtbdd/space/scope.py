@@ -262,7 +262,8 @@ def _numbers_of(column: Column, listed: Collection[Value]) -> Iterator[Value]:
     if column.decimals is not None:
         value = float(ceil_decimal(column.low, column.decimals))
         for _ in steps:
-            yield from [value] * (value <= column.high)
+            if value <= column.high:
+                yield value
             value = float(ceil_decimal(math.nextafter(value, math.inf), column.decimals))
     elif not column.integer:
         yield from (column.low + (column.high - column.low) * step / steps[-1] for step in steps)

@@ -101,7 +101,7 @@ def _score_note(question: "ScoreQuestion | None") -> str:
         )
     if question is None or not question.before_link:
         return ""
-    return " (before the link" + ", which removes an offset common to all classes" * question.centred + ")"
+    return " (before the link" + (", which removes an offset common to all classes" if question.centred else "") + ")"
 
 
 def input_lines(cells: Cells) -> tuple[list[str], list[str]]:
@@ -148,13 +148,13 @@ def _feature_lines(cells: Cells, most_names: int, most_values: int) -> list[str]
 def _values(cells: Cells, index: int, most: int) -> str:
     column = cells.columns[index]
     dtype = "float32" if cells.scope.is_float32(column) else "float64"
-    nan = ", or NaN" * column.missing
+    nan = ", or NaN" if column.missing else ""
     if all(feature.unused for feature in cells.scope.features(column.positions)):
         return "anything, as " + ("no model reads it" if len(cells.scope.schemas) > 1 else "the model does not read it")
     if index in cells.listed:
         listed = [value for value in cells.listed[index] if value == value]
         known = [value for value in listed if value != column.unseen]
-        return shortlist(known, most) + ", or any unseen value" * (len(known) < len(listed)) + nan
+        return shortlist(known, most) + (", or any unseen value" if len(known) < len(listed) else "") + nan
     closed = any(f.looks_up(column.by_code) and f.unseen is None for f in cells.scope.features(column.positions))
     if (axis := int(cells.column_axis[index])) in cells.narrowed or closed:
         return (
@@ -165,13 +165,15 @@ def _values(cells: Cells, index: int, most: int) -> str:
     infinite = math.isinf(column.low) or math.isinf(column.high)
     what = "integer" if column.integer else dtype if infinite else f"finite {dtype}"
     if column.decimals:
-        what = f"number of {counted(column.decimals, 'decimal')}" + " (cast to float32)" * (dtype == "float32")
-    text = f"any {what}" + " and each listed value" * (column.kind is Kind.NOMINAL and column.decimals is None)
+        what = f"number of {counted(column.decimals, 'decimal')}" + (" (cast to float32)" if dtype == "float32" else "")
+    text = f"any {what}" + (" and each listed value" if column.kind is Kind.NOMINAL and column.decimals is None else "")
     listing = any(feature.categories is not None for feature in cells.scope.features(column.positions))
-    text = "by code, " * (column.kind is Kind.NOMINAL and (column.by_code or not listing)) + text
-    text += f" from {spell(column.low)}" * (column.low > -MAX32) + f" up to {spell(column.high)}" * (
-        column.high < MAX32
-    )
+    text = ("by code, " if column.kind is Kind.NOMINAL and (column.by_code or not listing) else "") + text
+    if column.low > -MAX32:
+        text += f" from {spell(column.low)}"
+    if column.high < MAX32:
+        text += f" up to {spell(column.high)}"
     holes = (spell(low) if low == high else f"{spell(low)} to {spell(high)}" for low, high in column.holes[:most])
-    text += f", but not {' or '.join(holes)}{' or more' * (len(column.holes) > most)}" * bool(column.holes)
-    return text + ", infinities too" * infinite + nan
+    if column.holes:
+        text += f", but not {' or '.join(holes)}{' or more' if len(column.holes) > most else ''}"
+    return text + (", infinities too" if infinite else "") + nan

@@ -64,9 +64,11 @@ class Challenge:
         gap = "the time ran out on the pairs in `timed_out`" if self.timed_out else "no pair got an answer"
         lines = [f"PASSED: {answered}, all right" if self else str(self.failure or f"UNKNOWN: {gap}"), ""]
         for family, count in self.counts.items():
-            silent = f", {self.unanswered[family]:,} without an answer" * bool(self.unanswered[family])
+            silent = f", {self.unanswered[family]:,} without an answer" if self.unanswered[family] else ""
             late = family in self.timed_out
-            lines.append(f"  {family:<17}{counted(count, 'pair')}{silent}" + ", until the time ran out" * late)
+            lines.append(
+                f"  {family:<17}{counted(count, 'pair')}{silent}" + (", until the time ran out" if late else "")
+            )
         return "\n".join(lines)
 
 
@@ -141,7 +143,8 @@ def challenge(
             trial = examiner.put(family, draw(setting, random))
             counts[family] += 1
             unanswered[family] += trial.answer.said is None
-            failed += [trial] * trial.failed
+            if trial.failed:
+                failed.append(trial)
             if trial.answer is TIMED_OUT:
                 timed_out[family] = setting.build(trial.pair[0]), setting.build(trial.pair[1])
             if trial.failed or trial.answer is TIMED_OUT:
@@ -156,7 +159,7 @@ def challenge(
 
 def _failure(setting: Setting, trial: _Trial) -> Failure:
     said, reason, error = trial.answer
-    did = reason if said is None else f"the checker says {_WORDS[said]}" + f" ({reason})" * bool(reason)
+    did = reason if said is None else f"the checker says {_WORDS[said]}" + (f" ({reason})" if reason else "")
     lines = [f"FAILED: these are {_WORDS[trial.expected]}, but {did}"]
     for name, side in zip("ab", trial.pair, strict=True):
         lines.append(f"  {name} = {_shown(setting, side)}")
@@ -170,4 +173,4 @@ def _shown(setting: Setting, members: list[Any]) -> str:
     text = {"trees": texts, "votes": f"majority({texts})", "sums": " + ".join(map(as_text, members))}[setting.models]
     tests = [part.condition for member in members for _, part in parts(member) if isinstance(part, Branch)]
     routes = ", ".join("yes" if test.missing else "no" for test in tests if test.op != "holds")
-    return text + f"  # NaN takes, test by test: {routes}" * (setting.inputs.nan and bool(routes))
+    return text + (f"  # NaN takes, test by test: {routes}" if setting.inputs.nan and bool(routes) else "")

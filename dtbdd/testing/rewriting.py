@@ -52,7 +52,8 @@ class Rewriter:
             q = yes.condition
             z, w = no[1:] if isinstance(no, Branch) and no.condition == q else (no, no)
             steps += [lambda: Branch(q, Branch(p, yes.yes, z), Branch(p, yes.no, w))] * 2
-            steps += [lambda: Branch(p, yes.yes, no)] * (q == p)
+            if q == p:
+                steps.append(lambda: Branch(p, yes.yes, no))
         if isinstance(no, Branch) and no.condition == p:
             steps.append(lambda: Branch(p, yes, no.no))
         return steps

@@ -112,7 +112,7 @@ class Inputs:
             found = [math.nextafter(condition.operand, to) for to in (-math.inf, condition.operand, math.inf)]
         else:
             found = list(condition.among or [*(condition.operand if condition.op == "in" else [condition.operand]), ""])
-        return found + [math.nan] * self.nan
+        return found + ([math.nan] if self.nan else [])
 
     def sides(self, live: Live, condition: Condition) -> tuple[Live | None, Live | None]:
         """What is left where the condition holds and where it fails; None for a side that no input takes."""

@@ -83,7 +83,7 @@ def _translate(split: Split, old: Feature, new: Feature) -> Split:
         if new.categories is not None:
             codes = [(code, old.code_of(value)) for code, value in enumerate(new.categories)]
             inside = [code for code, former in codes if former is not None and former in passing]
-            members = ValueSet.points(inside + [-1] * unseen_passes)
+            members = ValueSet.points(inside + ([-1] if unseen_passes else []))
         else:
             odd = ValueSet.points(float(v) for v, code in old.codes.items() if (code in passing) != unseen_passes)
             members = ValueSet((~odd if unseen_passes else odd).intervals)

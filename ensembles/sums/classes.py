@@ -36,12 +36,12 @@ def class_order(left: Model, right: Model) -> ClassOrder:
     if (left.keys and right.keys) or (shifted and (left.keys or right.keys)):
         return ClassOrder(objection=f"the models hand their scores back under different classes: {both}")
     summary = f"Scores are paired by position, but they stand for different classes: {both}."
-    return ClassOrder(caveats=(Caveat("classes", summary),) * shifted)
+    return ClassOrder(caveats=(Caveat("classes", summary),) if shifted else ())
 
 
 def check_widths(models: Sequence[Model], left: int, right: int) -> None:
     if left != right:
-        advice = "; try --on label" * all(model.classes is not None for model in models)
+        advice = "; try --on label" if all(model.classes is not None for model in models) else ""
         raise ScopeError(f"the models give {left} and {right} scores per row{advice}")
 
 

@@ -58,7 +58,7 @@ class Cutoffs:
 
     def __str__(self) -> str:
         levels = " and ".join(map(spell, dict.fromkeys(self.levels)))
-        return f" at the cut-off {levels}" + f", beyond a margin of {spell(self.margin)}" * bool(self.margin)
+        return f" at the cut-off {levels}" + (f", beyond a margin of {spell(self.margin)}" if self.margin else "")
 
 
 def _gives_probabilities(model: Model) -> bool:

@@ -114,8 +114,6 @@ def test_the_pickle_of_an_estimator_with_a_function_as_its_criterion():
     assert unpickled("criterion").criterion is dtbdd.learn.criteria.twoing
 
 
-
-
 def test_domains(folder):
     domain = unpickled("domain")
     assert domain == dtbdd.Domain(**tomllib.loads((STORED / "domain.toml").read_text()))

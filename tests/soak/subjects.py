@@ -17,7 +17,14 @@ from tests.soak.data import Layout
 
 onnxruntime.set_default_logger_severity(4)
 _ORT = onnxruntime.capi.onnxruntime_pybind11_state
-REJECTIONS = (ValueError, TypeError, catboost.CatBoostError, lightgbm.basic.LightGBMError, _ORT.InvalidArgument)
+REJECTIONS = (
+    ValueError,
+    TypeError,
+    catboost.CatBoostError,
+    lightgbm.basic.LightGBMError,
+    _ORT.InvalidArgument,
+    _ORT.Fail,
+)
 
 
 class Outputs(NamedTuple):

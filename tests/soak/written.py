@@ -1,4 +1,4 @@
-"""The graphs that dtbdd writes, run in onnxruntime one row at a time, beside the library that they came from."""
+"""The graphs that dtbdd writes, run in onnxruntime in batches on several threads, beside the library that they came from."""
 
 import tempfile
 from dataclasses import replace
@@ -16,6 +16,8 @@ from tests.soak.subjects import REJECTIONS, Outputs
 
 # Links are computed with other code for exp and log than the libraries', in float64 and in float32.
 LINK_ERRORS = {False: 1e-14, True: 1e-6}
+THREADS = 3  # A default session has one for each core, and so only one on some machines.
+SHARED_OUT = 64  # onnxruntime shares a batch out among its threads in another way from 50 rows on.
 
 
 class Graph:
@@ -30,7 +32,8 @@ class Graph:
         if any(node.output == ["raw"] for node in proto.graph.node):
             proto.graph.output.add(name="raw")
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.intra_op_num_threads = THREADS
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self.session = onnxruntime.InferenceSession(proto.SerializeToString(), options)
 
     def feed(self, table):
@@ -52,8 +55,9 @@ class Graph:
 
     def __call__(self, table):
         feed, names = self.feed(table), [port.name for port in self.session.get_outputs()]
-        rows = [self.session.run(None, {name: x[[at]] for name, x in feed.items()}) for at in range(len(table))]
-        found = dict(zip(names, map(np.concatenate, zip(*rows, strict=True)), strict=True))
+        rows = np.resize(np.arange(len(table)), max(len(table), SHARED_OUT))
+        batch = self.session.run(None, {name: x[rows] for name, x in feed.items()})
+        found = {name: x[: len(table)] for name, x in zip(names, batch, strict=True)}
         return Outputs(found.get("label"), found.get("probabilities", found.get("values")), found.get("raw"))
 
 

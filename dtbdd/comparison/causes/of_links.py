@@ -27,7 +27,7 @@ def link_causes(left: Link, right: Link) -> Iterator[Cause]:
         yield Cause("link", 1, f"{name}: {alone}", f"{left} became {right}")
         return
     changes = [
-        (f"fold {fold}, " * (len(left.folds) > 1) + change, step.name)
+        ((f"fold {fold}, " if len(left.folds) > 1 else "") + change, step.name)
         for fold, pair in enumerate(zip(left.folds, right.folds, strict=True))
         for step, other in zip(*pair, strict=True)
         if (change := _change(step, other))
@@ -45,7 +45,7 @@ def _starts_with_link(link: Link) -> bool:
 def _change(step: Step, other: Step) -> str:
     """The first number that differs by more than a copy in float32 does."""
     for column, (ours, theirs) in enumerate(zip(step.numbers, other.numbers, strict=True)):
-        place = f"score {column}: " * (len(step.numbers) > 1)
+        place = f"score {column}: " if len(step.numbers) > 1 else ""
         if len(ours) != len(theirs):
             return f"{place}{len(ours) // 2} points became {len(theirs) // 2}"
         if len(moved := np.flatnonzero(~np.isclose(ours, theirs, rtol=2.0**-23, atol=0))):

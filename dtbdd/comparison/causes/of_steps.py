@@ -75,7 +75,7 @@ def _differences(left: _Facts, right: _Facts, unlike: bool) -> Iterator[tuple[st
             (step, ours), (_, theirs) = left[key], right[key]
             change = f"{_text(ours)} became {_text(theirs)}"
             if ours != theirs and not _rounded(ours, theirs):
-                yield f"{step}: the {name} of \0 differ{'s' * (not name.endswith('s'))}", change
+                yield f"{step}: the {name} of \0 {'differ' if name.endswith('s') else 'differs'}", change
             elif ours != theirs and unlike:
                 yield f"{step}: one side rounds the {name} of \0 to float32", change
         elif unlike:

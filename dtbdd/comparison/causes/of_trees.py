@@ -96,7 +96,7 @@ class _Finder:
             summary = f"{counted(count, 'extra tree')} on the {('left', 'right')[side]}"
             stopped = self.sides[1 - side].model.stopped_early
             example = f"tree {(left, right)[side][-count]}"
-            yield Cause("extra-trees", count, summary, example, "--all-rounds" * stopped)
+            yield Cause("extra-trees", count, summary, example, "--all-rounds" if stopped else "")
 
     def _base(self, which: int) -> Array:
         side = self.sides[which]
@@ -115,7 +115,9 @@ class _Finder:
             yield from link_causes(models[0].link, models[1].link)
         elif links[0] != links[1] and self.scores:
             classifiers = all(model.classes is not None for model in self.pair.models)
-            yield Cause("link", 1, "different link", f"{links[0]} became {links[1]}", "--on label" * classifiers)
+            yield Cause(
+                "link", 1, "different link", f"{links[0]} became {links[1]}", "--on label" if classifiers else ""
+            )
         if (question := self.scores) and not question.after_link:
             bases = [question.outputs[i](self._base(i) * float(question.scales[i])) for i in (0, 1)]
             offsets = bases[1] - bases[0]
@@ -176,11 +178,11 @@ class _Finder:
             if count:
                 summary, remedy = _SPLIT_CAUSES[kind]
                 left, right = (self._test_text(side, nodes[side][first]) for side in (0, 1))
-                became = f" became {right}" * (kind.startswith(("thr", "cat")) and left != right)
+                became = f" became {right}" if kind.startswith(("thr", "cat")) and left != right else ""
                 example = f"tree {self._tree_of(nodes[0][first])}: {left}{became}"
                 if kind.startswith("threshold") and dtype == "float64" and self._within_float32(nodes, first):
                     remedy = "--dtype float32"
-                yield Cause(kind, count, summary.format(count, "s" * (count != 1), dtype=dtype), example, remedy)
+                yield Cause(kind, count, summary.format(count, "s" if count != 1 else "", dtype=dtype), example, remedy)
 
     def _moves(self, left: Array, right: Array) -> tuple[Array, Array]:
         """Two keys, equal for pairs of tests whose `_kinds` are. A large forest has few such kinds and many pairs."""
@@ -219,7 +221,8 @@ class _Finder:
             one_step = moved.bit_count() == 1 and cells.low[cell] == cells.high[cell]
             columns = (cells.columns[at] for at in np.flatnonzero(cells.column_axis == axis).tolist())
             one_step = one_step and not any(column.wide or column.decimals is not None for column in columns)
-            kinds.add("threshold" + ("-down" if before & moved else "-up") * bool(one_step))
+            one_way = "threshold-down" if before & moved else "threshold-up"
+                kinds.add(one_way if one_step else "threshold")
         return kinds
 
     def _test_text(self, side: int, node: int) -> str:
@@ -235,7 +238,7 @@ class _Finder:
         if split.members is None and (stored or feature.float32 or math.isinf(split.threshold)):
             return condition(feature, split)
         if feature.float32 or len(stored) != 1:
-            return f"a split on {spell(name)}" + " at zero" * (not stored)
+            return f"a split on {spell(name)}" + (" at zero" if not stored else "")
         return condition(feature, split._replace(op=Op.LE, threshold=stored[0], members=None))
 
     def _tree_of(self, node: int) -> int:
@@ -261,7 +264,7 @@ class _Finder:
         leaf = np.count_nonzero(shape.split[shape.roots[tree] : self.sides[0].nodes[nodes[0][place]]] == LEAF)
         start = apart[place].argmax() // _MOST_VALUES * _MOST_VALUES
         left, right = (
-            "... " * bool(start) + " ".join(f"{value:.7g}" for value in own[place, start : start + _MOST_VALUES])
+            ("... " if start else "") + " ".join(f"{value:.7g}" for value in own[place, start : start + _MOST_VALUES])
             for own in values
         )
         count = int(changed.sum())

@@ -25,7 +25,7 @@ def write(comparison: Comparison, heading: list[str]) -> str:
         start = 0
         for cell, variable in sorted(encoding.below.get(axis, {}).items()):
             legend.append(
-                f"variable {variable}: {' or '.join(texts[start:cell])}" + ", or an earlier cell" * bool(start)
+                f"variable {variable}: {' or '.join(texts[start:cell])}" + (", or an earlier cell" if start else "")
             )
             start = cell
         legend.append(f"{'otherwise' if start else 'free'}: {' or '.join(texts[start:])}")
@@ -52,7 +52,7 @@ def _one_question(comparison: Comparison) -> Votes:
     """Only single trees are asked two things. There, a label together with its scores is one label."""
     asked = [question.votes for question in comparison.questions.values() if question.votes]
     if comparison.sums:
-        advice = ", or compare --on label" * bool(asked)
+        advice = ", or compare --on label" if asked else ""
         raise UnsupportedError(f"DIMACS holds trees and votes, not sums or a tolerance; write .smt2{advice}")
     if len(asked) == 1:
         return asked[0]

@@ -91,7 +91,7 @@ class _Script:
 
     def linear(self, terms: Iterable[tuple[Any, str]], constant: Any = 0) -> str:
         parts = [term if weight == 1 else f"(* {_real(weight)} {term})" for weight, term in terms if weight]
-        return self.define("Real", _joined("+", parts + [_real(constant)] * bool(constant), "0.0"))
+        return self.define("Real", _joined("+", parts + ([_real(constant)] if constant else []), "0.0"))
 
     def tree(self, trees: CellTrees, member: int, sort: str, leaf: Callable[[int], str]) -> str:
         start, done = int(trees.roots[member]), list[str]()
@@ -108,7 +108,9 @@ class _Script:
             grid, axis = self._grid, int(self._grid.test_axis[test])
             cut, left = int(grid.test_cut[test]), grid.left_cells(test)
             loose = [cell for cell in range(grid.ordered[axis], grid.sizes[axis]) if left >> cell & 1]
-            self._tests[test] = self.any([f"(< cell{axis} {cut})"] * bool(cut) + [f"(= cell{axis} {c})" for c in loose])
+            self._tests[test] = self.any(
+                ([f"(< cell{axis} {cut})"] if cut else []) + [f"(= cell{axis} {c})" for c in loose]
+            )
         return self._tests[test]
 
 
@@ -185,7 +187,7 @@ def _label(script: _Script, side: Side, numbers: Array) -> str:
 
 def _scores_differ(script: _Script, question: ScoreQuestion) -> str:
     if question.after_link:
-        advice = "; try --on label" * all(side.original.classes is not None for side in question.sides)
+        advice = "; try --on label" if all(side.original.classes is not None for side in question.sides) else ""
         raise UnsupportedError(f"the scores can only be compared after {_links(question)}, which SMT-LIB lacks{advice}")
     sides, tolerance, outputs = question.sides, question.tolerance, question.outputs
     raw = [_raw_scores(script, side) for side in sides]

@@ -92,7 +92,7 @@ class Reader:
         found = ([self._best(stem, own) for stem, own in reading] for reading in readings[: 4 if theirs else 1])
         fitting = [[a for a in answers if a] for answers in found if answers and None not in answers]
         if not fitting:
-            named = f" ({shortlist(list(theirs or columns))})" * ("" not in columns)
+            named = f" ({shortlist(list(theirs or columns))})" if "" not in columns else ""
             wanted = " or ".join(f"{block.shape[1]} for the {kind}s" for kind, block in self.expected.items())
             width = sum(block.shape[1] for block in blocks)
             raise InputError(f"the answers' {width} columns{named} are not the model's outputs, which take {wanted}")

@@ -62,7 +62,7 @@ class Choices:
             stops = np.where(open_above, np.minimum(low + _CODES_PAST_THE_LAST, high), high)
             few = ~open_below & (stops - _MOST_CODES_IN_A_CELL < low)
             ends += [np.arange(start, stop) for start, stop in zip(np.ceil(low[few]), stops[few], strict=True)]
-        values = np.append(np.unique(np.concatenate([middles, *ends])) + 0.0, [np.nan] * missing)
+        values = np.append(np.unique(np.concatenate([middles, *ends])) + 0.0, [np.nan] if missing else [])
         return values, np.isin(values, middles) if column.kind is Kind.NUMERIC else values >= 0
 
     def _cut(self, sizes: Array) -> None:

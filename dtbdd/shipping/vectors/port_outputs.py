@@ -54,8 +54,11 @@ class Outputs:
             self.values = frozen(model.label[:, None] == np.arange(len(model.classes)), np.float64)
             self.base = np.zeros(len(model.classes))
         self.is_linked = self.link != Link()
-        self.kinds = ["value"] * (model.outputs > 0) + ["score"] * (model.outputs > 0 and self.is_linked)
-        self.kinds += ["label"] * (model.classes is not None)
+        self.kinds = ["value"] if model.outputs > 0 else []
+        if model.outputs > 0 and self.is_linked:
+            self.kinds.append("score")
+        if model.classes is not None:
+            self.kinds.append("label")
         self.picks = self.kinds[0] == "label" or self.link.name in ("argmax", "step")
         # Whether a wrong leaf can leave the output as it is.
         self.hides = self.is_linked or (self.picks and len(self.first_output) > 1)

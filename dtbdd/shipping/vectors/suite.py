@@ -62,7 +62,7 @@ class Check:
         lines = [f"FAILED: the {what} differ on {len(self.failures):,} of {counted(self.rows, 'row')}"]
         expected, given = (" ".join(map(spell, self.example[key][:10])) for key in ("expected", "given"))
         lines.append(f"  row {self.example['row'] + 1:,}, counted from 1: expected {expected}, given {given}")
-        lines += [*self.notes, *["", "The failures point to"] * bool(self.suspects)]
+        lines += [*self.notes, *(["", "The failures point to"] if self.suspects else [])]
         return "\n".join(lines + [f"  {s.summary}: {counted(len(s.rows), 'row')}" for s in self.suspects])
 
 
@@ -137,7 +137,11 @@ class Vectors:
         return Check(len(self), compared, failures, self._example(answer, int(failed.argmax())), found, tuple(notes))
 
     def _word(self, kind: str) -> str:
-        after_link = "values" if self._model.classes is None else "scores" + " after the link" * self._outputs.is_linked
+        after_link = (
+            "values"
+            if self._model.classes is None
+            else "scores" + (" after the link" if self._outputs.is_linked else "")
+        )
         return {"value": after_link, "score": "raw scores", "label": "labels"}[kind]
 
     def _example(self, answer: Answer, row: int) -> dict[str, Any]:
@@ -152,7 +156,7 @@ class Vectors:
             return ("Labels hide most faults; check the scores too.",)
         if "score" in kinds or not (hidden := self.to_dict()["hidden"]):
             return ()
-        remedy = "; the raw scores would show it" * ("score" in self._expected)
+        remedy = "; the raw scores would show it" if "score" in self._expected else ""
         return (f"At {hidden:,} of the leaves and splits, a fault may not show in these outputs{remedy}.",)
 
     def _other_causes(self, answer: Answer, inputs: Any) -> list[str]:
@@ -174,7 +178,7 @@ class Vectors:
         table = dict(zip(self.columns, self._choices.columns_at(self._packing.points), strict=True))
         for kind, outputs in self._expected.items():
             for at, column in enumerate(self._plain(kind, outputs).T):
-                name = STEMS[kind] + f"_{at}" * (outputs.shape[1] > 1)
+                name = STEMS[kind] + (f"_{at}" if outputs.shape[1] > 1 else "")
                 while name in table:
                     name += "_"
                 table[name] = column

@@ -78,7 +78,7 @@ def _suspect(packing: Packing, node: int, cells: Array | None, rows: Array) -> S
     root = int(nodes.roots[tree])
     tests = [(nodes.splits[nodes.split[above]], holds) for above, holds in nodes.path(node)]
     steps = [condition(features[test.feature], test, holds) for test, holds in tests[-_MOST_STEPS_SHOWN:]]
-    where = f" (where {'..., ' * (len(tests) > len(steps))}{', '.join(steps)})" * bool(steps)
+    where = f" (where {'..., ' if len(tests) > len(steps) else ''}{', '.join(steps)})" if steps else ""
     if cells is None:
         summary = f"tree {tree}, leaf {np.count_nonzero(nodes.split[root:node] == LEAF)}{where}"
         return Suspect("leaf", tree, node - root, summary, tuple(rows.tolist()))
