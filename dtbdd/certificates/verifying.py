@@ -131,10 +131,10 @@ def _side_conditions(comparison: Comparison, study: PairStudy) -> Iterator[Short
 
 
 def _take_none_alike(study: PairStudy, name: str) -> bool:
-    """Whether None is a word that neither model knows, to both. Where one rejects it, no claim has to cover it."""
+    """Whether None is NaN to both models, or a word that neither knows. If one rejects it, no claim has to cover it."""
     scope = study.main.scope
     positions = scope.columns[scope.column_named(name)].positions
-    is_unseen = []
+    is_unseen, is_missing = [], []
     for model, at in zip(study.main.models, positions, strict=True):
         if at is None:
             continue
@@ -142,8 +142,9 @@ def _take_none_alike(study: PairStudy, name: str) -> bool:
         code = none_codes(model).get(at, feature.code_of(math.nan))
         if code is None:
             return True
-        is_unseen.append(repr(code) == repr(feature.unseen))
-    return all(is_unseen)
+        is_unseen.append(repr(code) == repr(feature.unseen))  # In text, NaN equals NaN.
+        is_missing.append(repr(code) == repr(feature.code_of(math.nan)))
+    return all(is_unseen) or all(is_missing)
 
 
 def _demand(comparison: Comparison) -> Demand:

@@ -73,7 +73,7 @@ def scope_options(command: Command) -> Command:
 
         domain = Domain() if domain_file is None else read_domain(domain_file)
         given = {name: arguments.pop(name) or getattr(domain, name) for name in ("dtype", "match", "categories")}
-        given |= {"missing": domain.missing and not no_missing, "infinite": domain.infinite and not no_infinite}
+        given |= {"missing": domain.missing and not no_missing, "infinite": False if no_infinite else domain.infinite}
         return command(domain=replace(domain, **given), **arguments)
 
     return with_domain

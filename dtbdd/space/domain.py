@@ -51,7 +51,7 @@ class Domain:
     """
 
     missing: bool = True
-    infinite: bool = True
+    infinite: bool | None = None  # Unless this says otherwise, proofs cover infinities and test vectors hold none.
     dtype: str | None = None  # "float32" or "float64".
     match: str | None = None  # "name" or "position".
     categories: str | None = None  # "code" or "value", where a model takes both.
@@ -60,8 +60,8 @@ class Domain:
     columns: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        for name in ("missing", "infinite"):
-            _expect(isinstance(getattr(self, name), bool), name, "true or false", getattr(self, name))
+        _expect(isinstance(self.missing, bool), "missing", "true or false", self.missing)
+        _expect(isinstance(self.infinite, bool | None), "infinite", "true or false", self.infinite)
         object.__setattr__(self, "dtype", getattr(self.dtype, "__name__", self.dtype))
         _expect(self.dtype in (None, "float32", "float64"), "dtype", "float32 or float64", self.dtype)
         _expect(self.match in (None, "name", "position"), "match", "name or position", self.match)
@@ -76,6 +76,10 @@ class Domain:
         listed = isinstance(self.columns, list | tuple) and all(isinstance(name, str) for name in self.columns)
         _expect(listed and len(set(self.columns)) == len(self.columns), "columns", "distinct names", self.columns)
         object.__setattr__(self, "columns", tuple(self.columns))
+
+    @property
+    def has_infinities(self) -> bool:
+        return self.infinite is not False
 
     @staticmethod
     def from_data(data: Any) -> "Domain":

@@ -168,7 +168,7 @@ class Scope:
         by_value = both.categories is not None and not by_code
         end = _LAST_FINITE_AS_FLOAT32 if any(f.float32 and not f.infinite for f in features) else MAX64
         missing = missing and self.domain.missing if given.missing is None else missing and given.missing
-        wants_infinite = self.domain.infinite if given.infinite is None else given.infinite
+        wants_infinite = self.domain.has_infinities if given.infinite is None else given.infinite
         # Where every model casts, float32 numbers stand for all others, unless a cast leaves the range.
         cast_out = both.float32 and any(
             end is not None and sign * round32(end) > sign * end and abs(end) <= MAX32

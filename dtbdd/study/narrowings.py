@@ -19,7 +19,7 @@ def asked_for(options: Options, loaded: Sequence[Loaded]) -> Iterator[str]:
         yield f"{domain.dtype} inputs only"
     if not domain.missing:
         yield "no NaN"
-    if not domain.infinite:
+    if not domain.has_infinities:
         yield "no infinities"
     if named := [*domain.features, *domain.one_hot]:
         yield f"your domain for {shortlist(named, _MOST_NAMES)}"
@@ -71,7 +71,7 @@ def _kinds_not_taken(scope: Scope, index: int, column: Column, feature: Feature)
     elif feature.whole or feature.kind is Kind.NOMINAL:
         if column.integer and not (given is not None and given.integer):
             yield "fractions for integer inputs"
-    elif not feature.infinite and scope.domain.infinite and (given is None or None in (given.min, given.max)):
+    elif not feature.infinite and scope.domain.has_infinities and (given is None or None in (given.min, given.max)):
         yield "infinities"
     if feature.rejects is not None:
         yield "numbers that a step rejects"

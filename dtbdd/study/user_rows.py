@@ -260,7 +260,9 @@ def _outside(scope: Scope, columns: list[Array], count: int) -> Array:
     for index, (column, values) in enumerate(zip(scope.columns, columns, strict=True)):
         absent, given = absent_among(values), scope.ranges.get(index)
         outside |= absent & (not scope.may_be_missing(index))
-        if not column.by_value and not (domain.infinite if given is None or given.infinite is None else given.infinite):
+        if not column.by_value and not (
+            domain.has_infinities if given is None or given.infinite is None else given.infinite
+        ):
             outside |= np.isinf(values)
         if given is not None:
             given = replace(given, values=column.values) if column.by_code else given

@@ -16,10 +16,11 @@ from dtbdd.space.features import Feature, Schema
 from dtbdd.space.splits import Op, Split
 from ensembles.links import LabelRule, Link
 from ensembles.steps import Step
+from tests.builders import additive
 from tests.certificates.forging import certified
 from tests.ensembles.engines.cases import cases
 from tests.ensembles.engines.common import regrouped_votes
-from tests.ensembles.sums.models import additive, pairs, random_tree
+from tests.ensembles.sums.models import pairs, random_tree
 
 FEW = settings(max_examples=settings().max_examples // 4)
 DOMAINS = [

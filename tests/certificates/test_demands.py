@@ -10,8 +10,8 @@ import dtbdd
 from dtbdd.certificates import checker
 from dtbdd.space.splits import Op, Split
 from ensembles.links import LabelRule, Link
+from tests.builders import additive
 from tests.certificates.forging import certified, objection
-from tests.ensembles.sums.models import additive
 
 STUMP = [Split(Op.LE, 0, 0.5), (-1.0,), (2.0,)]
 MODEL = additive([STUMP, STUMP], link=Link("sigmoid"), classes=(0, 1), rule=LabelRule(0.0))

@@ -12,9 +12,9 @@ import dtbdd
 from dtbdd.errors import NoCertificateError, UnsupportedError
 from dtbdd.space.splits import Op, Split
 from ensembles.links import LabelRule, Link
+from tests.builders import additive
 from tests.certificates.forging import objection
 from tests.certificates.test_completeness import FEW
-from tests.ensembles.sums.models import additive
 from tests.properties import brute
 
 STEP = [Split(Op.LE, 0, 0.5), (0.0,), (2.0,)]

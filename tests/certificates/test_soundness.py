@@ -24,9 +24,10 @@ from ensembles.engines.registry import NAMES, engine_named
 from ensembles.links import LabelRule, Link
 from ensembles.sums.alignment import Alignment
 from ensembles.sums.terms import Terms
+from tests.builders import additive
 from tests.certificates.forging import certified, mutated, objection, reworded
 from tests.certificates.test_completeness import FEW, calibrated
-from tests.ensembles.sums.models import ROWS, additive, gaps, pairs
+from tests.ensembles.sums.models import ROWS, gaps, pairs
 
 
 @given(st.floats(allow_nan=False) | st.floats(allow_nan=False, width=32), st.integers(0, 12))

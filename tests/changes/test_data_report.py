@@ -11,8 +11,9 @@ import pytest
 import dtbdd
 from dtbdd.space.splits import Op, Split
 from ensembles.links import Link
+from tests.builders import additive
 from tests.changes.retraining import X, Y, model, trained
-from tests.ensembles.sums.models import ROWS, additive, inside
+from tests.ensembles.sums.models import ROWS, inside
 
 
 def hasty(*arguments, **options):

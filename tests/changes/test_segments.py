@@ -19,9 +19,9 @@ from dtbdd.running.budget import Budget
 from dtbdd.space.floats import MAX64
 from dtbdd.space.splits import Op, Split
 from ensembles.arithmetic import Arithmetic
-from tests.builders import comparison_of
+from tests.builders import additive, comparison_of
 from tests.changes.retraining import PLANTED, X, model
-from tests.ensembles.sums.models import NUMBERS, ROWS, additive, inside, pairs
+from tests.ensembles.sums.models import NUMBERS, ROWS, inside, pairs
 
 
 def f1(rows, flipped):

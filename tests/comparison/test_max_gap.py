@@ -27,8 +27,8 @@ from ensembles.optimise import output_gaps as output_gaps_module
 from ensembles.optimise._ranges import ranges
 from ensembles.optimise.boxes import Boxes, ranges_within
 from ensembles.optimise.window import Window
-from tests.builders import comparison_of
-from tests.ensembles.sums.models import ROWS, additive, pairs
+from tests.builders import additive, comparison_of
+from tests.ensembles.sums.models import ROWS, pairs
 
 LINKS = st.sampled_from([Link("sigmoid"), Link("sigmoid", 2.0), Link("exp"), Link("softplus"), Link("softmax")])
 

@@ -16,8 +16,7 @@ from ensembles.formats.catboost_hash import HashedFeature
 from ensembles.links import LabelRule, Link
 from ensembles.optimise import climbing, finding
 from ensembles.steps import Step
-from tests.builders import subject_of
-from tests.properties.test_special_models import ROUNDED, stumps, wrapped
+from tests.builders import ROUNDED, stumps, subject_of, wrapped
 
 UP, FLOAT32 = {"monotone": {"x": "up"}}, Arithmetic(float32=True)
 TWO_ROWS = {"stable": 1, "data": np.array([[-1.0, -1], [1, 1]])}

@@ -9,24 +9,13 @@ import pytest
 
 import dtbdd
 from dtbdd.errors import UndecidedError
-from dtbdd.space.features import Feature, Naming, Schema
-from dtbdd.space.splits import Op, Split
-from dtbdd.trees.nodes import LEAF, Nodes
-from ensembles.additive import Additive
+from dtbdd.space.features import Feature
 from ensembles.arithmetic import Arithmetic
 from ensembles.links import LabelRule, Link
 from ensembles.steps import Step
+from tests.builders import ROUNDED, stumps, wrapped
 
-FEATURES = Feature("x", missing=True), Feature("y")
 LOAN = "[income <= 10](no, [debt <= 3](yes, [debt <= 2](no, sex{f: no, *: yes})))"
-
-
-def stumps(*trees, features=FEATURES, **fields):
-    """From each tree's feature, threshold and two leaves. NaN takes the first."""
-    nodes = Nodes.of(node for at, cut, _, _ in trees for node in (Split(Op.LE, at, cut, None, True), LEAF, LEAF))
-    values = np.array([[0.0, low, high] for _, _, low, high in trees]).reshape(-1, 1)
-    fields = {"first_output": np.zeros(len(trees), np.int32), "base": np.zeros(1)} | fields
-    return Additive(schema=Schema(features, Naming.NAMES), nodes=nodes, values=values, **fields)
 
 
 def test_nan_has_no_place_in_an_order_but_is_a_change():
@@ -68,10 +57,6 @@ def test_float32_frames_are_asked_too():
     assert dtbdd.check(model, ignores="x", domain=dtbdd.Domain(dtype="float64"))
 
 
-ROUNDED = stumps((0, 0, 0, 2**24), (1, 0, 1, 1), (0, 0, 0, -(2**24)), arithmetic=Arithmetic(float32=True))
-"""Exactly 1 everywhere, but 0 in float32 where x is positive."""
-
-
 def test_the_librarys_rounding_is_not_hidden():
     assert dtbdd.check(ROUNDED, ignores="x").properties[0].rounding >= 1
     assert [caveat.kind for caveat in dtbdd.check(ROUNDED, ignores="x", tol=0.5).caveats] == ["rounding"]
@@ -79,10 +64,6 @@ def test_the_librarys_rounding_is_not_hidden():
     labelled = replace(ROUNDED, classes=(0, 1), rule=LabelRule(0.5))
     assert {own.label for own in dtbdd.check(labelled, ignores="x").witnesses} == {0, 1}
     assert dtbdd.check(labelled, stable=1, data=np.array([[-1.0, 0], [1, 0]])).rows == (0, 1)
-
-
-def wrapped(*steps):
-    return Link("Target", folds=(steps,))
 
 
 @pytest.mark.parametrize("float32", [False, True])

@@ -10,25 +10,14 @@ import pytest
 
 import dtbdd
 from tests.release import surface
+from tests.release.promises import assert_takes_the_same_calls, assert_takes_the_same_flags
 from tests.release.surface import STORED
 
 RELEASE = json.loads((STORED / "expected.json").read_text())
-VARIADIC = "VAR_POSITIONAL", "VAR_KEYWORD"
-NEW_DEFAULTS = {"infinite": "True"}  # Each has its step in CHANGELOG.md.
 
 
 def unpickled(name):
     return pickle.loads((STORED / f"{name}.pickle").read_bytes())
-
-
-def assert_takes_the_same_calls(old, new):
-    if old is None:
-        return
-    old = [[name, kind, NEW_DEFAULTS.get(name, default)] for name, kind, default in old]
-    assert [parameter for parameter in old if parameter not in new] == []
-    positional = [parameter for parameter in old if "POSITIONAL" in parameter[1]]
-    assert new[: len(positional)] == positional
-    assert [p for p in new if p not in old and p[2] is None and p[1] not in VARIADIC] == []
 
 
 @pytest.fixture
@@ -64,10 +53,7 @@ def test_members_of_returned_objects(name, returned):
 
 @pytest.mark.parametrize("command", RELEASE["options"])
 def test_commands_and_flags(command):
-    old, new = RELEASE["options"][command], surface.options()[command]
-    for flag, facts in old.items():
-        assert new[flag] | {"choices": [c for c in facts["choices"] if c in new[flag]["choices"]]} == facts, flag
-    assert [flag for flag in new if flag not in old and new[flag]["required"]] == []
+    assert_takes_the_same_flags(RELEASE["options"][command], surface.options()[command])
 
 
 @pytest.mark.parametrize("line", RELEASE["outcomes"])

@@ -5,9 +5,8 @@ import json
 import re
 from dataclasses import replace
 
-from dtbdd.report.change import answer
-
 import dtbdd
+from dtbdd.report.wording.changes import answer
 from tests.changes.retraining import X, Y, model
 from tests.report.models import LOAN, ODD_NAMES, STRICTER
 

@@ -1,4 +1,4 @@
-"""The graphs that dtbdd writes, run in onnxruntime in batches on several threads, beside the library that they came from."""
+"""The graphs that dtbdd writes, run in batches on several threads, beside the library that they came from."""
 
 import tempfile
 from dataclasses import replace

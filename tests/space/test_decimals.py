@@ -23,7 +23,7 @@ def within(dtype=None, **settings):
     return Domain(features={"x": settings}, dtype=dtype)
 
 
-def stump(op, threshold, float32):
+def labelling(op, threshold, float32):
     schema, nodes = (
         Schema((Feature("x", float32=float32),), Naming.NAMES),
         Nodes.of([Split(op, 0, threshold), LEAF, LEAF]),
@@ -52,7 +52,7 @@ def test_verdicts_and_witnesses_are_those_of_trying_every_number(data):
     points = st.sampled_from(sorted(near | {a / 2 + b / 2 for a, b in pairwise(numbers)}))
     low, high = sorted(min(max(data.draw(points), numbers[0]), numbers[-1]) for _ in range(2))
     models = [
-        stump(data.draw(st.sampled_from([Op.LE, Op.LT])), data.draw(points), data.draw(st.booleans())) for _ in "ab"
+        labelling(data.draw(st.sampled_from([Op.LE, Op.LT])), data.draw(points), data.draw(st.booleans())) for _ in "ab"
     ]
     inside = [float(np.float32(n)) if dtype == "float32" else n for n in numbers if low <= n <= high]
     domain = within(dtype, decimals=decimals, min=low, max=high)
@@ -98,7 +98,7 @@ def test_rules_and_listed_values_keep_to_the_decimals():
 
 
 def test_an_end_that_a_cast_takes_out_of_the_range_still_counts():
-    left, right = stump(Op.LT, 0.7, True), stump(Op.LT, 0.5, True)
+    left, right = labelling(Op.LT, 0.7, True), labelling(Op.LT, 0.5, True)
     assert left.predict([[0.7]]) != right.predict([[0.7]])
     assert compare(left, right, domain=within(min=0.7)).witness.row == [0.7]
 

@@ -222,7 +222,7 @@ class _Finder:
             columns = (cells.columns[at] for at in np.flatnonzero(cells.column_axis == axis).tolist())
             one_step = one_step and not any(column.wide or column.decimals is not None for column in columns)
             one_way = "threshold-down" if before & moved else "threshold-up"
-                kinds.add(one_way if one_step else "threshold")
+            kinds.add(one_way if one_step else "threshold")
         return kinds
 
     def _test_text(self, side: int, node: int) -> str:

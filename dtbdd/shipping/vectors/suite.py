@@ -5,7 +5,7 @@ import csv
 import io
 import math
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
 from typing import Any
@@ -225,5 +225,6 @@ def vectors(model: Any, *, domain: Domain | None = None, trust_pickle: bool = Fa
         raise UsageError(f"domain must be a dtbdd.Domain, not {type(domain).__name__}")
     loaded = load(model, trust_pickle)
     domain = within_declared(loaded, domain) or Domain()
+    domain = replace(domain, infinite=bool(domain.infinite))
     framed = loaded.on_frames(domain.dtype)
     return Vectors(Packing(Choices(framed, domain), Outputs(framed)), float32=framed is not loaded)

@@ -21,9 +21,10 @@ from ensembles.engines.algebra import engine as algebra
 from ensembles.engines.algebra import exact, groups
 from ensembles.engines.algebra.of_votes import Counts
 from ensembles.links import LabelRule, Link
+from tests.builders import additive
 from tests.ensembles.engines.common import assert_witness, question, regrouped_votes
 from tests.ensembles.sums import models
-from tests.ensembles.sums.models import ROWS, additive, gaps
+from tests.ensembles.sums.models import ROWS, gaps
 
 WIDE = Schema.of_library(None, [Feature("", float32=True, missing=True)] * 20)
 TESTS = ["p", "q", "r", "[x <= 1]", "[x < 3]", "[c in {a, b}]", "[c in {b, d}]"]

@@ -7,17 +7,12 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import strategies as st
 
-from dtbdd.space.features import Feature, Kind, Schema
-from dtbdd.space.splits import Split
 from dtbdd.testing.building import preorder
 from dtbdd.testing.sketches import comparisons, grow, subsets
-from dtbdd.trees.nodes import LEAF, Nodes
-from ensembles import Additive
 from ensembles.arithmetic import Arithmetic
 from ensembles.links import LabelRule, Link
+from tests.builders import SCHEMA, additive
 
-FEATURES = [Feature("", float32=True, missing=True), Feature("", float32=True), Feature("", Kind.NOMINAL, float32=True)]
-SCHEMA = Schema.of_library(None, FEATURES)
 NUMBERS = [float(np.nextafter(np.float32(t), np.float32(to))) for t in (0.5, 2) for to in (-np.inf, t, np.inf)]
 ROWS = np.array(list(itertools.product([*NUMBERS, math.nan], NUMBERS, range(-1, 4))))
 _GROUPS = [comparisons("x0", (0.5, 2.0)), comparisons("x1", (0.5, 2.0))]
@@ -27,19 +22,6 @@ _GROUPS += [[test for test in subsets("x2", range(3)) if not test.missing]]
 def random_tree(random, leaf, depth=2):
     """A preorder list of splits, and of tuples that are leaves."""
     return preorder(grow(random, _GROUPS, leaf, depth), SCHEMA)
-
-
-def additive(trees, outputs=None, width=1, schema=SCHEMA, **fields):
-    flat = [node for tree in trees for node in tree]
-    leaf_width = next((len(node) for node in flat if not isinstance(node, Split)), 1)
-    values = [(0.0,) * leaf_width if isinstance(node, Split) else node for node in flat]
-    return Additive(
-        schema=schema,
-        nodes=Nodes.of(node if isinstance(node, Split) else LEAF for node in flat),
-        values=np.array(values, dtype=float).reshape(len(flat), leaf_width),
-        first_output=np.array(outputs or [0] * len(trees), dtype=int),
-        **{"base": np.zeros(width)} | fields,
-    )
 
 
 @st.composite

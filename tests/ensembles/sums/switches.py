@@ -11,7 +11,7 @@ from dtbdd.space.features import Feature, Schema
 from dtbdd.space.splits import Op, Split
 from ensembles.arithmetic import Arithmetic
 from ensembles.links import LabelRule
-from tests.ensembles.sums.models import additive
+from tests.builders import additive
 
 SWITCHES = 24
 SCHEMA = Schema.of_library(None, [Feature("", float32=True)] * SWITCHES)

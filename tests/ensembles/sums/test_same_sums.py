@@ -18,7 +18,7 @@ TINY = 2.0**-53  # 1 + TINY is 1, but TINY + TINY + 1 is more.
 ROWS = np.array([[0.0], [1.0]])
 
 
-def stumps(leaves, outputs=None, base=(0.0,), **fields):
+def zero_up_to_0(leaves, outputs=None, base=(0.0,), **fields):
     """Trees that give 0 up to x = 0, so that sums agree there whatever their order, and `leaves` above."""
     leaves = np.reshape(leaves, (len(leaves), -1))
     values = np.zeros((3 * len(leaves), leaves.shape[1]))
@@ -37,23 +37,26 @@ def computes_alike(left, right, part="label"):
     return comparison_of(left, right, on=part).questions[part].twins
 
 
-RISING = stumps([TINY, TINY, 1])
-NEAR = stumps([[0, 1e-20], [0, 1e-20]], base=(0, 0), rule=LabelRule(), link=Link("softmax"))
+RISING = zero_up_to_0([TINY, TINY, 1])
+NEAR = zero_up_to_0([[0, 1e-20], [0, 1e-20]], base=(0, 0), rule=LabelRule(), link=Link("softmax"))
 UNLIKE = {
-    "order": (RISING, stumps([1, TINY, TINY])),
+    "order": (RISING, zero_up_to_0([1, TINY, TINY])),
     "precision": (RISING, replace(RISING, arithmetic=Arithmetic(float32=True))),
-    "groups": (stumps([1, TINY, TINY]), stumps([1, TINY, TINY], arithmetic=Arithmetic(groups=(1,)))),
+    "groups": (zero_up_to_0([1, TINY, TINY]), zero_up_to_0([1, TINY, TINY], arithmetic=Arithmetic(groups=(1,)))),
     "base first": (
-        stumps([TINY, TINY], base=[1]),
-        stumps([TINY] * 2, base=[1], arithmetic=Arithmetic(base_first=True)),
+        zero_up_to_0([TINY, TINY], base=[1]),
+        zero_up_to_0([TINY] * 2, base=[1], arithmetic=Arithmetic(base_first=True)),
     ),
-    "addends": (RISING, replace(RISING, arithmetic=Arithmetic(addends=stumps([0, 0, 1]).values))),
+    "addends": (RISING, replace(RISING, arithmetic=Arithmetic(addends=zero_up_to_0([0, 0, 1]).values))),
     "divisor": (RISING, replace(RISING, divisor=1 + 2 * TINY)),
     "scale": (RISING, replace(RISING, scale=1 - 2 * TINY)),
     "cut": (RISING, replace(RISING, rule=LabelRule(1 + 2 * TINY))),
     "classes": (RISING, replace(RISING, classes=(1, 0))),
     "after the link": (NEAR, replace(NEAR, rule=LabelRule(after_link=True))),
-    "output": (stumps([1, 1], [0, 1], (0, 0), rule=LabelRule()), stumps([1, 1], [1, 1], (0, 0), rule=LabelRule())),
+    "output": (
+        zero_up_to_0([1, 1], [0, 1], (0, 0), rule=LabelRule()),
+        zero_up_to_0([1, 1], [1, 1], (0, 0), rule=LabelRule()),
+    ),
 }
 
 
@@ -73,6 +76,6 @@ def test_another_link_or_rounding_on_the_way_out_is_no_twin_in_its_scores():
 
 def test_bundling_and_idle_trees_make_no_difference():
     fields = {"base": (0, 0), "rule": LabelRule()}
-    bundled = stumps([[1, TINY], [TINY, TINY], [TINY, 1]], **fields)
-    assert computes_alike(bundled, stumps([TINY, TINY, 1, 0, 1, TINY, TINY], [1, 1, 0, 0, 1, 0, 0], **fields))
-    assert not computes_alike(bundled, stumps([TINY, 1, 1, TINY, TINY, TINY], [1, 1, 0, 1, 0, 0], **fields))
+    bundled = zero_up_to_0([[1, TINY], [TINY, TINY], [TINY, 1]], **fields)
+    assert computes_alike(bundled, zero_up_to_0([TINY, TINY, 1, 0, 1, TINY, TINY], [1, 1, 0, 0, 1, 0, 0], **fields))
+    assert not computes_alike(bundled, zero_up_to_0([TINY, 1, 1, TINY, TINY, TINY], [1, 1, 0, 1, 0, 0], **fields))

@@ -14,15 +14,12 @@ from dtbdd.space.features import Feature, Schema
 from dtbdd.space.splits import Op, Split
 from ensembles.arithmetic import Arithmetic
 from ensembles.links import LabelRule, Link
+from tests.builders import additive, stump
 from tests.ensembles.engines import cases as mixed_cases
-from tests.ensembles.sums.models import ROWS, additive, gaps, pairs
+from tests.ensembles.sums.models import ROWS, gaps, pairs
 
 COMPLETE = ("auto", "search", "walk", "brute")
 BINARY = {"classes": (0, 1), "rule": LabelRule(0.0)}
-
-
-def stump(low, high, feature=1, threshold=0.5):
-    return [Split(Op.LE, feature, threshold), (low,), (high,)]
 
 
 def results(a, b, **options):

@@ -14,7 +14,7 @@ from dtbdd import Domain, compare, parse
 from dtbdd.space.splits import Op, Split
 from ensembles import Majority
 from ensembles.links import LabelRule, Link
-from tests.ensembles.sums.models import additive
+from tests.builders import additive
 
 
 @pytest.mark.parametrize(
