@@ -39,6 +39,8 @@ def of_properties(checked: Checked, properties: Sequence[Property], model: Model
                 _within(certificate, checked.subject, own, finding, budget)
             elif isinstance(own, Stable):
                 _stable(certificate, checked.subject, own, budget)
+            else:
+                raise Refused("the checker has no statement for such a property")
     with explaining("these properties", checked):
         return certificate.text(caveat.kind for caveat in checked.caveats)
 

@@ -183,11 +183,15 @@ def none_codes(model: Model) -> dict[int, float | None]:
     """
     features = model.schema.features
     if model.is_graph:
-        return {at: own.code_of("None") for at, own in alike.firsts(features) if own.text and _holds_words(own)}
+        return {at: own.code_of("None") for at, own in alike.firsts(features) if _takes_text(own)}
     facts = [(stage.column, dict(stage.facts)) for stage in model.stages]
     encoded = {column for column, own in facts if "categories" in own}
     filled = {column for column, own in facts if own.get(FILLS_NONE)}
     return {at: features[at].unseen for at in encoded - filled if _holds_words(features[at])}
+
+
+def _takes_text(feature: Feature) -> bool:
+    return feature.text and feature.categories is not None and not len(feature.identities)
 
 
 def _holds_words(feature: Feature) -> bool:

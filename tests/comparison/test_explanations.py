@@ -11,6 +11,7 @@ import xgboost
 from sklearn.ensemble import RandomForestRegressor
 
 from dtbdd import compare, diff
+from dtbdd.text import rounded_up
 from tests.comparison.real_models import (
     NUMBERS,
     attribute,
@@ -85,9 +86,9 @@ def test_a_gap_comes_with_a_rounding_bound_that_holds_the_real_difference():
     graph = exported(model, 2)
     real, found = np.abs(model.predict(ROWS) - run(graph, ROWS)).max(), diff(model, graph)
     assert found.gap.upper < real <= found.gap.upper + found.gap.rounding
-    (line,) = (line for line in str(found).splitlines() if line.startswith("Largest score gap"))
+    (line,) = (line for line in str(found).splitlines() if "Largest score gap" in line)
     assert f"rounding can add up to {found.gap.rounding:.3g}" in line and "link" not in line
-    assert f"{found.gap.rounding:.3g}" in str(found).splitlines()[0]
+    assert real <= found.result.bound and rounded_up(found.result.bound) in str(found).splitlines()[0]
 
 
 def test_a_gap_says_that_it_is_before_the_link():

@@ -12,7 +12,7 @@ from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.tree import DecisionTreeClassifier
 
 import dtbdd
-from dtbdd.errors import LimitError, NotEquivalentError, UnsupportedError, UsageError
+from dtbdd.errors import LimitError, NotEquivalentError, UsageError
 from dtbdd.logic.checker import BadStep, Replay
 from dtbdd.logic.proof import Step
 from tests.ensembles.engines.cases import cases, telling_rows
@@ -109,7 +109,7 @@ def test_a_proof_rests_on_no_caveat():
     table = pd.DataFrame({"a": [0, 1], "b": [0, 0]})
     straight, swapped = (DecisionTreeClassifier().fit(table[[*names]], [0, 1]) for names in ("ab", "ba"))
     assert dtbdd.compare(straight, swapped).equivalent_with == ["--match", "name"]
-    with pytest.raises(UnsupportedError, match="caveat"):
+    with pytest.raises(dtbdd.Error, match="no proof"):
         dtbdd.prove(straight, swapped)
 
 

@@ -148,7 +148,7 @@ def test_the_command(cli, loan):
     stable = cli("check", loan, "--stable", 0.25, "--data", loan.with_name("rows.csv"))
     assert stable.code == 1 and "near 2 rows (counted from 1: 2, 3)" in stable.out
     profile = cli("check", loan)
-    assert profile.code == 0 and "income  rising" in profile.out and "income > 10, debt > 3, debt <= 2" in profile.out
+    assert profile.code == 0 and "income   rising" in profile.out and "income > 10, debt > 3, debt <= 2" in profile.out
 
 
 def test_the_page_keeps_text_as_text(cli, tmp_path):
@@ -156,7 +156,9 @@ def test_the_page_keeps_text_as_text(cli, tmp_path):
     dtbdd.save(model, tmp_path / "model.json")
     assert cli("check", tmp_path / "model.json", "--html", tmp_path / "page.html").code == 1
     page = (tmp_path / "page.html").read_text()
-    assert "<script" not in page and "&lt;script&gt;" in page and "rising" in page and "as declared: fails" in page
+    assert (
+        "<script" not in page and "&lt;script&gt;" in page and "rising" in page and "as declared</bdi>: fails" in page
+    )
 
 
 @pytest.mark.parametrize(

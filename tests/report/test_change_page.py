@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 
 import dtbdd
+from dtbdd.report import witness_pictures
 from dtbdd.report.wording.changes import answer
 from tests.changes.retraining import X, Y, model
 from tests.report.models import LOAN, ODD_NAMES, STRICTER
@@ -43,7 +44,8 @@ def test_names_in_segments_and_plots_stay_text():
             assert name in found.segments[0].rule and name not in page
 
 
-def test_past_the_time_out_the_page_has_no_map_and_says_so():
+def test_past_the_time_out_the_page_has_no_map_and_says_so(monkeypatch):
+    monkeypatch.setattr(witness_pictures, "SMALL", 0)
     found = dtbdd.diff(dtbdd.parse(LOAN), dtbdd.parse(STRICTER))
     late = replace(found, result=replace(found.result, seconds=61))
     pages = [dtbdd.to_html(own) for own in (found, late)]

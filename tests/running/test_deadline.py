@@ -10,7 +10,7 @@ import pytest
 
 import dtbdd
 from dtbdd import deadline
-from dtbdd.report import page
+from dtbdd.report import witness_pictures
 from dtbdd.running import budget
 from dtbdd.space.features import Feature, Naming, Schema
 from dtbdd.space.splits import Op, Split
@@ -51,7 +51,7 @@ def sweep(monkeypatch):
             if len(asked) <= allowed:
                 return
 
-    for module in deadline, page:
+    for module in deadline, witness_pictures:
         monkeypatch.setattr(module, "SMALL", 0)
     monkeypatch.setattr(user_rows, "_LEAVES_PER_BATCH", 1)
     return lambda work: list(results(work))
@@ -74,7 +74,7 @@ def test_a_row_that_disagreed_in_time_is_a_witness(sweep):
     assert any(r.reason == "the time ran out after 1 of the data's 3 rows" for r in results)
     late = next(r for r in results if "the time ran out after 2 of the data's 3 rows" in r.scope.lines)
     assert late.witness.row == [2, 2]
-    assert "The time ran out before the paths" in dtbdd.to_html(late)
+    assert "The time ran out before this was drawn" in dtbdd.to_html(late)
 
 
 def test_a_gate_that_the_timeout_leaves_open_does_not_pass(sweep):

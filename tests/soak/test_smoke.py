@@ -1,11 +1,13 @@
 """The soak itself runs outside CI. This keeps it working, and able to see a wrong verdict."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
 import dtbdd
+from dtbdd.changes.gate import Gate
+from dtbdd.properties.findings import Checked
+from tests.soak import certifying
 from tests.soak.families import FAMILIES, TURNS
 from tests.soak.running import soak_seed
 
@@ -24,10 +26,22 @@ def test_no_verdict_is_wrong(family):
     assert tally.counts["equivalent"] and tally.counts["different"]
 
 
-@pytest.mark.parametrize("caveats", [(), (SimpleNamespace(kind="ties"), SimpleNamespace(kind="float32"))])
-def test_neither_a_huge_tolerance_nor_another_caveat_excuses_a_false_equivalent(monkeypatch, caveats):
-    tamper(monkeypatch, lambda result: replace(result, verdict=dtbdd.Verdict.EQUIVALENT, tol=1e30, caveats=caveats))
-    assert any("WRONG equivalent, tolerance" in fault for fault in soak_seed(SEEDS["objectives"]).faults)
+@pytest.mark.parametrize(("bound", "fault"), [(1e30, "tolerance"), (0.0, "bound")])
+def test_a_false_equivalent_is_caught_whatever_its_bound(monkeypatch, bound, fault):
+    def green(result):
+        scope = replace(result.scope, compared=result.scope.compared[-1:])
+        return replace(result, verdict=dtbdd.Verdict.EQUIVALENT, bound=bound, caveats=(), scope=scope)
+
+    tamper(monkeypatch, green)
+    monkeypatch.setattr(certifying, "judge", lambda *arguments: None)
+    assert any(f"WRONG equivalent, {fault}" in own for own in soak_seed(SEEDS["objectives"]).faults)
+
+
+def test_a_false_gate_and_a_false_property_are_caught(monkeypatch):
+    monkeypatch.setattr(Gate, "status", "passed")
+    monkeypatch.setattr(Checked, "verdict", "holds")
+    faults = "".join(soak_seed(SEEDS["changed"]).faults)
+    assert "WRONG gate" in faults and "WRONG property" in faults
 
 
 def test_a_false_witness_is_caught_and_its_pair_runs_alone(monkeypatch):

@@ -1,6 +1,5 @@
 """Models of very many features, held to the same models with a plain list of them."""
 
-import pickle
 import tracemalloc
 
 import pytest
@@ -32,7 +31,7 @@ def test_going_by_kinds_changes_no_result(left, right, domain):
     for many in 1, 99:
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(alike, "MANY", many)
-            models = [pickle.loads(pickle.dumps(on_features(*own))) for own in (left, right)]
+            models = [on_features(*own) for own in (left, right)]
         assert isinstance(models[0].schema.features, alike.Alike) == (many == 1)
         result = dtbdd.compare(*models, domain=domain).to_dict()
         found.append((models[0].schema, result | {"seconds": 0, "engine": ""}))

@@ -97,7 +97,7 @@ def test_every_way_of_saving_gives_the_same_table(read, name):
         ("a,b\n5%,x\n6%,y\n", "'5%' is not a number", None),
         ("a;b\n1,5;x\n2.5;y\n", "'2.5' is not a number with the decimal mark ','", None),
         (b"PK\x03\x04\0\0", "workbook", None),
-        (gzip.compress(CLEAN.encode())[:-12], "damaged gzip", None),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged gzip", None),
         (b"PAR1\x15\x04 and no more", "damaged Parquet", None),
         ('a,b\n1,"x\ny"\n2,z\n3\n', "line 5 has 1 field", None),
         ("a,b\n1,x\n2,x\n#REF!,x\n#REF!,x\n#REF!,x\n", "line 4, column a: '#REF!' is not a number", None),

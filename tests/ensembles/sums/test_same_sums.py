@@ -34,7 +34,7 @@ def zero_up_to_0(leaves, outputs=None, base=(0.0,), **fields):
 
 
 def computes_alike(left, right, part="label"):
-    return comparison_of(left, right, on=part).questions[part].twins
+    return comparison_of(left, right, on=part).questions[part].computes_alike
 
 
 RISING = zero_up_to_0([TINY, TINY, 1])
