@@ -58,6 +58,10 @@ class Frame:
         """For learning and describing. Only a spreadsheet has rows that merely part others."""
         return self
 
+    def typed(self, at: int) -> Any:
+        """A column that shows the type in which a pipeline would get it."""
+        return self.columns[at]
+
     def is_numeric(self, at: int) -> bool:
         return self.columns[at].dtype.kind in "iuf" and self.names[at] not in self.categorical
 
@@ -141,8 +145,11 @@ def _of_pandas(frame: Any) -> Frame:
     return Frame(names=names, columns=columns, count=len(frame), has_header=has_header, categorical=categorical)
 
 
-def of_arrow(table: Any) -> Frame:
-    """An Arrow table. What pandas has noted in it tells its index, and the types that Arrow does not keep."""
+def of_arrow(table: Any, null: float | None = None) -> Frame:
+    """An Arrow table. What pandas has noted in it tells its index, and the types that Arrow does not keep.
+
+    A missing word becomes `null`. That matters to scikit-learn's encoders, which take None for a word.
+    """
     import pyarrow
 
     from_pandas = table.schema.pandas_metadata or {}
@@ -157,19 +164,19 @@ def of_arrow(table: Any) -> Frame:
         if noted.get(name, {}).get("numpy_type") in ("Float32", "float[pyarrow]"):
             column = column.cast("float64")  # As scikit-learn does with pandas' nullable types.
         names.append(name)
-        columns.append(_values(column, name in categorical))
+        columns.append(_values(column, name in categorical, null))
     frame = Frame(names=tuple(names), columns=columns, count=len(table), categorical=frozenset(categorical))
     return replace(frame, notes=notes, has_header=names != [str(at) for at in range(len(names))])
 
 
-def _values(column: Any, categorical: bool) -> Array:
-    """As pandas would hold them: a null is NaN among numbers, and otherwise None."""
+def _values(column: Any, categorical: bool, null: float | None) -> Array:
     from pyarrow import types
 
     if types.is_string(column.type) or types.is_large_string(column.type) or types.is_string_view(column.type):
-        return _looked_up(column.cast("large_string").combine_chunks().dictionary_encode())  # One object per word.
+        column = column.cast("large_string").combine_chunks()
+        return _looked_up(column.dictionary_encode(), null)  # One object per word.
     if types.is_dictionary(column.type):
-        return np.concatenate([*map(_looked_up, column.chunks)] or [np.empty(0, dtype=object)])
+        return np.concatenate([_looked_up(chunk, null) for chunk in column.chunks] or [np.empty(0, dtype=object)])
     if types.is_decimal(column.type):
         column = column.cast("string").cast("float64")  # The direct cast does not give the nearest float.
     if categorical and column.null_count:  # Whole numbers stay whole.
@@ -177,8 +184,8 @@ def _values(column: Any, categorical: bool) -> Array:
     return np.asarray(column.to_numpy())
 
 
-def _looked_up(coded: Any) -> Array:
+def _looked_up(coded: Any, null: float | None) -> Array:
     if not coded.null_count:
         return np.asarray(coded.dictionary.to_numpy(zero_copy_only=False)[coded.indices.to_numpy()])
-    values = np.array([*coded.dictionary.to_pylist(), None], dtype=object)
+    values = np.array([*coded.dictionary.to_pylist(), null], dtype=object)
     return np.asarray(values[coded.indices.cast("int64").fill_null(-1).to_numpy()])

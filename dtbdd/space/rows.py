@@ -86,7 +86,8 @@ def _worded(feature: Feature, column: Any, codes: bool | None) -> Any:
 
 def _with_unowned_codes(schema: Schema, frame: Frame) -> list[Any]:
     """As in LightGBM, a data frame's own categorical columns take the lists that the file gives no owner."""
-    columns, owners = list(frame.columns), [at for at, name in enumerate(frame.names) if name in frame.categorical]
+    columns = [frame.typed(at) for at in range(len(frame.names))]
+    owners = [at for at, name in enumerate(frame.names) if name in frame.categorical]
     if len(owners) != len(schema.unowned):
         return columns
     for at, listed in zip(owners, schema.unowned, strict=True):

@@ -1,5 +1,6 @@
 """Which category each cell of a column stands for, given the words that the models list."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,24 +24,23 @@ def holds_codes(table: TextTable, at: int, feature: Feature) -> bool:
 
 
 def meanings(table: TextTable, at: int, readers: Sequence[Feature]) -> Array:
-    """For each distinct cell its category, or None if it is missing."""
+    """For each distinct cell its category. What is missing is NaN, as pandas reads it: to encoders None is a word."""
     cells, name = table.columns[at].coded[0], spell(table.names[at])
     listed = {value for feature in readers for value in feature.codes if isinstance(value, str)}
     hashing = [feature for feature in readers if any(map(feature.makes_up, feature.codes))]
-    listed |= {text for cell in cells for text in (cell.text, cell.word) if _is_hashed(text, hashing)}
+    listed |= {text for cell in cells for text in (cell.text, table.word_of(cell)) if _is_hashed(text, hashing)}
     absent = table.missing_cells(at, listed, takes_missing=any(feature.missing for feature in readers))
     words = [cell for cell in cells if cell not in absent]
-    found: dict[Cell, Value] = {cell: cell.text for cell in words if cell.text in listed}
-    tidied = {Cell(word).as_word(): word for word in sorted(listed)} | {word: word for word in listed}
-    for cell in words:
-        if cell not in found and cell.text != (word := cell.as_word()) and word in tidied:
-            found[cell] = tidied[word]
-            table.note(f"column {name} has spaces or accents that were tidied to match the model's words")
+    found: dict[Cell, Value] = {cell: word for cell in words if (word := table.word_of(cell)) in listed}
+    found |= {cell: cell.text for cell in words if cell.text in listed}  # The model may have learnt the padding.
     found |= _of_numbers(table, at, readers, [cell for cell in words if cell not in found], set(found.values()))
-    values = [None if cell in absent else found.get(cell, cell.as_word()) for cell in cells]
-    unseen = [value for value in dict.fromkeys(values) if value is not None and not lists(readers, value)]
+    values = [math.nan if cell in absent else found.get(cell, table.word_of(cell)) for cell in cells]
+    unseen = [value for value in dict.fromkeys(values) if value == value and not lists(readers, value)]
     if unseen and readers[0].unseen is not None:
         table.note(f"column {name} has values that the model does not list: {shortlist(unseen, 3)}")
+        alike = {fields.likeness(word): word for word in sorted(listed)}
+        if twin := next((word for word in map(str, unseen) if fields.likeness(word) in alike), None):
+            table.note(f"in column {name}, {twin!a} is not the model's word {alike[fields.likeness(twin)]!a}")
     return np.array(values, dtype=object)
 
 
@@ -55,7 +55,8 @@ def _of_numbers(
     only_words, numerals = all(map(has_only_words, readers)), Numerals(readers)
     decimal = table.decimal or fields.proven_decimal(cell.word for cell in cells) or "."
     decimal = decimal if only_words else table.decimal_of(at)
-    read = ((cell, fields.number(cell.word, decimal)) for cell in cells if not (only_words and cell.quoted))
+    plain = (cell for cell in cells if not only_words or (not cell.quoted and table.word_of(cell) == cell.word))
+    read = ((cell, fields.number(cell.word, decimal)) for cell in plain)
     numbers = {cell: number for cell, number in read if number is not None}
     found: dict[Cell, Value] = {}
     if not only_words:

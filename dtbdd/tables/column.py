@@ -3,6 +3,7 @@
 Arrays pass to and from Arrow as buffers, since its own conversions import pandas.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.tables import fields
 from dtbdd.tables.fields import Cell
 
+_INT64 = re.compile(r"[+-]?[0-9]{1,18}")
 _DIGITS = b"0123456789+-eE"
 _PLAIN = {mark: bytes(c if c in _DIGITS else ord(".") if chr(c) == mark else 0 for c in range(256)) for mark in ".,"}
 
@@ -125,6 +127,11 @@ class Column:
     @cached_property
     def samples(self) -> list[str]:
         return [Cell.of(field).word for field in self._shapes]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether pandas would read it as int64."""
+        return all(map(_INT64.fullmatch, self.samples))
 
     def numbers(self, part: Part, decimal: str) -> Array:
         """One part as float64, given that each of `samples` is a number with this decimal mark, or missing."""

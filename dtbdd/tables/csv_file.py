@@ -30,7 +30,7 @@ def read_csv(path: str, text: Iterator[bytes], delimiter: str | None, header: bo
         again = rows_like([name.strip() for name in names], block.columns) & ~block.empty & (heading is not None)
         kept = np.flatnonzero(~(block.blank | again) if layout.width > 1 else np.ones_like(again))
         starts += block.lines[kept].tobytes()
-        kinds += np.column_stack([block.blank, block.empty & ~block.blank, again])[kept].tobytes()
+        kinds += np.column_stack([block.blank, block.empty, again])[kept].tobytes()
         if layout.width > 1 and again.any():  # Joined files repeat the header.
             notes.append(f"skipped line {block.lines[again][0]}, which repeats the header")
         for column, cells in zip(columns, block.columns if len(kept) else (), strict=False):
@@ -45,32 +45,36 @@ def read_csv(path: str, text: Iterator[bytes], delimiter: str | None, header: bo
         count=len(lines),
         lines=lines,
         empty=empty.copy(),
-        empty_lines=tuple(lines[empty].tolist()),
+        empty_lines=tuple(lines[empty & ~blank].tolist()),
         notes=notes,
         is_lone=layout.width == 1,
+        pads=layout.pads,
         has_header=heading is not None,
+        header_is_guessed=heading is not None and header is None,
         delimiter=layout.delimiter,
         quotes_names=heading is not None and any(cell.is_quoted_freely(layout.delimiter) for cell in heading),
     )
     if layout.width == 1:
         again &= any(map(is_number, columns[0].samples))  # A lone word may be a value.
-        table = table.where(~again & ~_no_rows(table, blank, layout.first))
+        table = table.where(~again & ~_no_rows(table, blank, doubled=b"\r\r\n" in head))
     if not table.empty.all():
         _refuse_units(table)
         _refuse_totals(table)
     return table.only(_named_columns(table))
 
 
-def _no_rows(table: TextTable, blank: Array, first: int) -> Array:
-    """The empty lines to skip in one column. A missing value there is an empty line too, unless the file has ""."""
-    lines, filled = table.lines, np.union1d(table.lines[~blank], [first])
-    doubled = np.array_equal(lines[blank], filled + 1)  # Every line end is.
-    skipped = blank if table.empty.any() or doubled else blank & (lines > filled[-1])
-    if (blank & ~skipped).any():
-        table.note(f"took empty lines as missing values, from line {lines[blank][0]}")
-    if skipped.any():
-        table.note(f'skipped empty lines, from line {lines[skipped][0]}; write "" or NA for a missing value')
-    return skipped
+def _no_rows(table: TextTable, blank: Array, doubled: bool) -> Array:
+    """The empty lines to skip in one column. polars writes a null as one, also at the end, so as a rule there are none.
+
+    They are no rows if each line end is `doubled`, or if "" stands for the missing numbers, as pandas writes them.
+    """
+    if not blank.any():
+        return blank
+    if doubled or (table.empty_lines and table.is_numeric(0)):
+        table.note(f'skipped empty lines, from line {table.lines[blank][0]}; write "" or NA for a missing value')
+        return blank
+    table.note(f"took empty lines as missing values, from line {table.lines[blank][0]}")
+    return np.zeros_like(blank)
 
 
 def _refuse_units(table: TextTable) -> None:

@@ -9,6 +9,8 @@ from dtbdd.space.values import MISSING_MARKS, is_missing_mark
 
 # Among words these are categories like any other.
 _NO_NUMBER = MISSING_MARKS | {"none", "-", "--", "–", "—", ".", "n.a.", "missing", "unknown"}
+# Among words only the spellings that programs write are marks: Na and Nan are names.
+WORD_MARKS = frozenset(["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N"])
 _TRUTH = {"true": True, "false": False}
 _SIGNS = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
 _INFINITY = re.compile(r"[+-]?inf(?:inity)?", re.IGNORECASE)
@@ -33,8 +35,12 @@ class Cell(NamedTuple):
         return self.text.strip()
 
     def as_word(self) -> str:
-        """A quoted word is that word. A bare one may have been typed, so its spaces and accents are tidied."""
+        """As a typed name or label is meant: unless it is quoted, its spaces and accents are tidied."""
         return self.text if self.quoted else unicodedata.normalize("NFC", self.word)
+
+    @property
+    def is_padded(self) -> bool:
+        return not self.quoted and self.text != self.word
 
     def is_quoted_freely(self, delimiter: str) -> bool:
         needs_quotes = not self.text or self.text != self.word or not {delimiter, *'"\r\n'}.isdisjoint(self.text)
@@ -69,6 +75,11 @@ def number(text: str, decimal: str) -> int | float | None:
         return float(text) if _INFINITY.fullmatch(text) else None
     plain = text.translate(_TO_PYTHON[decimal])
     return int(plain) if len(plain) < 300 and plain.lstrip("+-").isdigit() else float(plain)
+
+
+def likeness(word: str) -> str:
+    """The same for words that a reader would take for one."""
+    return unicodedata.normalize("NFKC", word).casefold().strip().rstrip(".")
 
 
 def is_error(text: str) -> bool:

@@ -45,10 +45,21 @@ def layout_of(
     usual = max(usual, width) if not any(any(row[width:]) for row in below) else width
     if header is None and not (header := _has_header(line, rows[line][:width], [row[:width] for row in below])):
         notes.append(f"line {line} is data, not a header: the columns are x0, x1, ...")
+    body = [cells for at, cells in top.items() if at > line]
+    pads = _pads(top[line], body) if header else _pads([], [top[line], *body])
     if not header:  # Rows of empty fields may come first.
-        return Layout(delimiter, line if line > min(top) else 1 + bool(declared), width, usual, line), None
+        return Layout(delimiter, line if line > min(top) else 1 + bool(declared), width, usual, line, pads), None
     after = line + 1 + sum(len(re.findall(r"\r\n|\r|\n", cell.text)) for cell in top[line])
-    return Layout(delimiter, after, width, usual, line), [*top[line][:width], *[Cell("")] * (usual - width)]
+    return Layout(delimiter, after, width, usual, line, pads), [*top[line][:width], *[Cell("")] * (usual - width)]
+
+
+def _pads(header: list[Cell], rows: list[list[Cell]]) -> bool:
+    """Whether the file as a whole pads its fields. Padded words alone do not show it: a frame can hold those."""
+    padded_rows = sum(any(cell.is_padded for cell in row) for row in rows)
+    if any(cell.is_padded for cell in header) and 2 * padded_rows > len(rows):
+        return True
+    later = [cell for row in rows for cell in row[1:] if cell.text and not cell.quoted]
+    return all(cell.text.startswith(" ") for cell in later) and any(is_number(cell.word) for cell in later)
 
 
 def _delimiter(text: str, notes: list[str]) -> str:

@@ -1,6 +1,5 @@
 """A table's rows as a model reads them."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -20,7 +19,6 @@ from dtbdd.tables.table import Table
 from dtbdd.tables.text_table import TextTable
 
 _ANSWERS = dict.fromkeys(["1", "true", "yes", "t", "y"], True) | dict.fromkeys(["0", "false", "no", "f", "n"], False)
-_INT64 = re.compile(r"[+-]?[0-9]{1,18}")
 Readers = Sequence[Sequence[Feature]]
 
 
@@ -52,7 +50,7 @@ class _Reading(NamedTuple):
             except InputError:
                 self.seen(values)  # Only the whole column tells the line.
                 raise
-        if integers and self.meanings is None and all(map(_INT64.fullmatch, self.table.columns[self.at].samples)):
+        if integers and self.meanings is None and self.table.columns[self.at].is_whole:
             return values.astype(np.int64)
         return values
 
@@ -102,10 +100,21 @@ def _readings(table: TextTable, schema: Schema, codes: bool, readers: Readers) -
         table.note(f"all is missing in {table.empty_places()}; if those are spacers, give --skip-empty-rows")
     if not schema.features:
         return []
+    is_counted = all(name == str(at) for at, name in enumerate(table.names))  # As pandas names columns.
     table = table.only(_positions(table, schema))
+    if table.header_is_guessed and not is_counted and _is_row(table.names, schema):
+        raise InputError(f"{table.path}: the header can be a row of the model's values; give --header or --no-header")
     table = table.with_words(at for at, f in enumerate(schema.features) if any(isinstance(v, str) for v in f.codes))
     columns = enumerate(zip(schema.features, readers or [()] * len(schema.names), strict=True))
     return [_Reading(f, table, at, _meanings(table, at, f, own, codes)) for at, (f, own) in columns]
+
+
+def _is_row(header: Sequence[str], schema: Schema) -> bool:
+    """A model without names takes any header, so a first row of words and whole numbers would be lost as one."""
+    pairs = [(name, f) for name, f in zip(header, schema.features, strict=True) if name != f.name and not f.unused]
+    are_values = [fields.is_number(name) or name in feature.codes for name, feature in pairs]
+    may_be_words = [feature.categories is not None or fields.is_missing(name) for name, feature in pairs]
+    return any(are_values) and all(value or word for value, word in zip(are_values, may_be_words, strict=True))
 
 
 def _positions(table: Table, schema: Schema) -> list[int]:

@@ -1,5 +1,6 @@
 """A table from a file: Parquet, Feather or CSV."""
 
+import math
 import os
 import re
 from dataclasses import replace
@@ -32,7 +33,7 @@ def read_table(
         raise UsageError(f"the delimiter is one character or the word tab, not {delimiter!r}")
     with files.naming(path), table_files.unpacked(path) as stream:
         if (arrow := table_files.arrow_table(stream)) is not None:
-            table = _typed(os.fspath(path), of_arrow(arrow))
+            table = _typed(os.fspath(path), of_arrow(arrow, null=math.nan))  # As pandas reads it.
         else:
             text = table_files.pieces(stream, encoding)
             table = replace(read_csv(os.fspath(path), text, delimiter, header), decimal=decimal)

@@ -33,6 +33,7 @@ class Layout(NamedTuple):
     width: int  # The fields that a row must have.
     usual: int  # Those that most rows do have, as more that are empty may follow.
     first: int  # The line of the header, or else of the first row with values.
+    pads: bool = False  # The spaces round bare fields are no part of them.
 
 
 class Block(NamedTuple):

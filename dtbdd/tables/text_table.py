@@ -1,12 +1,11 @@
 """A table of text cells, and its columns as numbers or values."""
 
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -31,13 +30,22 @@ class TextTable(Table):
     delimiter: str = ","
     decimal: str | None = None  # None: tell it from the numbers.
     quotes_names: bool = False  # The header has quotes that it does not need.
+    header_is_guessed: bool = False
     is_lone: bool = False  # The file has one column.
+    pads: bool = False  # The spaces round bare fields are no part of them.
 
     def without_spacers(self) -> Self:
         return self if self.is_lone else self.without_empty_rows()
 
     def shown(self, at: int, row: int) -> str:
         return self.columns[at].cell(row).word
+
+    def word_of(self, cell: Cell) -> str:
+        return cell.word if self.pads and not cell.quoted else cell.text
+
+    def typed(self, at: int) -> Any:
+        column = self.columns[at]
+        return self.numbers(at).astype(np.int64) if column.is_whole else column
 
     def first_row(self, at: int, word: str) -> int:
         cells, codes = self.columns[at].coded
@@ -66,12 +74,14 @@ class TextTable(Table):
         others = [cell.word for cell in cells - marks]
         if not listed and others and (all(map(fields.is_number, others)) or None not in map(fields.truth, others)):
             return marks
+        marks = {cell for cell in marks if self.word_of(cell) in fields.WORD_MARKS}
         bare = {cell for cell in marks if not cell.quoted}
         shows_quoting = self.quotes_names or any(cell.is_quoted_freely(self.delimiter) for cell in cells)
         if shows_quoting and all(cell.quoted for cell in cells - marks):  # As R does: no word of this file is bare.
             missing = bare
         else:
-            missing = {cell for cell in bare if cell.text not in listed or Cell(cell.text, quoted=True) in cells}
+            unlisted = {cell for cell in bare if cell.text not in listed and (cell.word or cell.text) not in listed}
+            missing = unlisted | {cell for cell in bare if Cell(cell.text, quoted=True) in cells}
         if Cell("") in cells and takes_missing and not missing:  # It is the empty word only beside another mark.
             missing.add(Cell(""))
         # Some write "" for missing: those who quote all, and pandas in a lone column.
@@ -91,14 +101,14 @@ class TextTable(Table):
             decimal = self.decimal_of(at)
             meaning = {cell: _plainest(fields.number(cell.word, decimal)) for cell in cells}
         if None in meaning.values():
-            meaning = {cell: cell.as_word() for cell in cells}
+            meaning = {cell: self.word_of(cell) for cell in cells}
             self._note_lookalikes(at, list(dict.fromkeys(map(str, meaning.values()))))
         return np.array([meaning.get(cell) for cell in every], dtype=object)[codes]
 
     def _note_lookalikes(self, at: int, words: list[str]) -> None:
         first: dict[str, str] = {}
         for word in words:
-            twin = first.setdefault(unicodedata.normalize("NFKC", word).casefold().strip().rstrip("."), word)
+            twin = first.setdefault(fields.likeness(word), word)
             if twin != word:
                 self.note(f"column {spell(self.names[at])} has both {twin!r} and {word!r}, which stay distinct")
                 return

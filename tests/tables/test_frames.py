@@ -12,9 +12,10 @@ import pyarrow as pa
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder, StandardScaler
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import dtbdd
 from dtbdd.learn import TopDownClassifier
@@ -23,7 +24,7 @@ from dtbdd.tables import read_table
 
 WORDS = ["Paris", "Paris ", " Paris", " ", "NA", "None", "null", "nan", "?", "-", "007", "7", "7.0", "1,5", "true"]
 WORDS += ['"', 'a"b', '"a"', "a,b", "a;b", "a|b", "a\tb", "a\nb", "a\r\nb", "a\\", 'a\\"b', "#x", "é", "e\u0301", ""]
-UNLISTED = ["Lyon", "x, y", "Nice ", "12"]
+UNLISTED = ["Lyon", "x, y", "Nice ", "12", "Paris  ", "  Paris", "NA ", "7 ", "Na", "  "]
 
 
 @functools.cache
@@ -74,6 +75,7 @@ ROWS = st.lists(st.tuples(NUMBERS, st.none() | st.sampled_from(WORDS + UNLISTED)
 @settings(max_examples=25)
 @given(rows=ROWS, columns=st.sampled_from([("n", "k"), ("k", "n")]))
 @example(rows=[(1.0, word) for word in WORDS[:-1]] + [(np.nan, None)], columns=("k", "n"))
+@example(rows=[(1.0, word) for word in UNLISTED], columns=("n", "k"))
 @example(rows=[(np.nan, ""), (np.nan, None), (np.nan, " ")], columns=("n", "k"))
 def test_a_written_frame_predicts_as_the_frame_does(tmp_path_factory, library, rows, columns):
     predict, model = trained(library, columns)
@@ -83,6 +85,45 @@ def test_a_written_frame_predicts_as_the_frame_does(tmp_path_factory, library, r
         if tells_apart(name, [word for _, word in rows]):
             write(frame, path)
             assert predict_table(model, read_table(path), False)[0].tolist() == expected, name
+
+
+@given(words=st.lists(st.sampled_from([None, None, "Paris", "Paris ", ""]), max_size=5))
+@settings(max_examples=25)
+def test_a_lone_column_from_polars_keeps_its_nulls(tmp_path_factory, words):
+    path, words = tmp_path_factory.getbasetemp() / "lone.csv", ["Lyon", *words, None]
+    pl.DataFrame({"k": words}).write_csv(path)
+    assert read_table(path).values(0).tolist() == words
+
+
+def flips_by_file(old, new, frame, folder):
+    frame.to_csv(folder / "t.csv", index=False)
+    frame.to_parquet(folder / "t.parquet")
+    return [dtbdd.diff(old, new, folder / name, max_flips=0).flipped_rows for name in ("t.csv", "t.parquet")]
+
+
+def test_a_gate_takes_a_missing_word_of_a_file_as_pandas_does(tmp_path):
+    """The models part on NaN alone. To the encoder None, which polars hands it, is an unseen word."""
+    frame = pd.DataFrame({"n": 1.0, "k": ["a", "b", np.nan]})
+    encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=9)
+    old, new = (make_pipeline(encoder, DecisionTreeClassifier()).fit(frame, [0, 1, last]) for last in (1, 0))
+    assert (old.predict(frame) != new.predict(frame)).tolist() == [False, False, True]
+    assert flips_by_file(old, new, frame, tmp_path) == [(2,), (2,)]
+    assert (old.predict(in_polars(frame)) == new.predict(in_polars(frame))).all()
+    assert dtbdd.diff(old, new, in_polars(frame), max_flips=0).flipped_rows == ()
+
+
+def test_a_gate_takes_whole_numbers_of_a_file_as_int64(tmp_path):
+    """On integers the imputer cuts its fill value of 2.5 down to 2."""
+    old, new = (
+        make_pipeline(SimpleImputer(missing_values=-1, strategy="most_frequent"), DecisionTreeClassifier())
+        for _ in range(2)
+    )
+    for model, fill in (old, 2.5), (new, 3.0):
+        model.fit(pd.DataFrame({"a": [fill, -1]}), [0, 1])[-1].fit([[2.0], [2.5]], [0, 1])
+    frame = pd.DataFrame({"a": [-1, 5]})
+    assert (old.predict(frame) != new.predict(frame)).tolist() == [True, False]
+    assert flips_by_file(old, new, frame, tmp_path) == [(0,), (0,)]
+    assert flips_by_file(old, new, frame.astype(float), tmp_path) == [(), ()]
 
 
 class Stream:

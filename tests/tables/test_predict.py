@@ -57,6 +57,16 @@ def test_a_model_without_names_takes_columns_in_order(predict):
     assert predict(model, "id,a,b\n1,1,0\n", "--ignore", "id").out == "prediction\n5.0\n"
 
 
+@pytest.mark.parametrize("table", ["1,a\n2,b\n", "u,a\nv,b\n"])
+def test_a_first_row_is_not_lost_as_a_header(predict, table):
+    first = "[x0 <= 5]" if table[0] == "1" else "[x0 in {u, v}]"
+    model = first + "([x1 in {a}](one, two), other)"
+    assert "give --header or --no-header" in predict(model, table).err
+    assert predict(model, table, "--no-header").out == "prediction\none\ntwo\n"
+    assert predict(model, table, "--header").out == "prediction\ntwo\n"
+    assert predict(model, "n,k\n" + table).out == "prediction\none\ntwo\n"
+
+
 def test_a_leaf_answers_every_row(predict):
     assert predict("yes", "a\n1\n2\n").out == "prediction\nyes\nyes\n"
 
@@ -98,7 +108,8 @@ def test_only_columns_read_as_numbers_share_their_decimal_mark(predict):
 def test_an_empty_line_in_one_column_keeps_the_rows_aligned(predict):
     model = DecisionTreeRegressor().fit([[1], [np.nan], [2]], [5, 6, 7])
     assert predict(model, "a\n1\n\n2\n").out == "prediction\n5.0\n6.0\n7.0\n"
-    assert "line 3, feature c: None is missing" in predict("c{u: a, v: b}", "c\nu\n\nv\n").err
+    assert predict("c{u: a, v: b}", "c\nu\n\nv\n").out == "prediction\na\n\nb\n"
+    assert predict(model, "a\n1\n2\n\n", "--skip-empty-rows").out == "prediction\n5.0\n7.0\n"
 
 
 def test_a_row_of_empty_fields_keeps_its_line(predict):
@@ -155,7 +166,9 @@ def listing(words):
         (["NA", "None"], ["NA", "None", "null", ""], [], [1, 2, 0, 0]),
         (["NA", "EU"], ['"NA"', "EU", "NA"], [], [1, 2, 0]),
         (["NA", "EU"], ['"EU"', "NA"], [], [2, 0]),
-        (["a", "b"], [" a ", '"a "', ' "b" '], [], [1, 0, 2]),
+        (["a", "b"], [" a ", '"a "', ' "b" '], [], [0, 0, 2]),
+        (["a", "b"], ["a ", "b "], [], [0, 0]),
+        (["7", "b"], ["7 ", "b"], [], [0, 2]),
         (["", "b"], ["", "NaN"], [], [1, 0]),
     ],
 )
@@ -165,6 +178,19 @@ def test_cells_find_the_words_that_the_model_lists(predict, words, cells, option
         assert done.code == 2 and re.search(expected, done.err)
     else:
         assert np.round(done.json["predictions"]).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "table", ["n, k\n1, a\n1, b\n", "k ,n\na ,1\nb ,1\n", "k,n,m\na, 1, x\nb, 1, x\n", "1.5, a, 2\n1, b, 2\n"]
+)
+def test_a_file_that_pads_its_fields_has_the_plain_words(predict, table):
+    model = "[k in {a}](one, [k in {b}](two, other))"
+    assert predict(model if "k" in table else model.replace("k", "x1"), table).out == "prediction\none\ntwo\n"
+
+
+def test_a_word_that_looks_like_a_listed_one_is_named(predict):
+    done = predict(listing(["é", "b"]), "n,k\n1,e\u0301\n")
+    assert r"'e\u0301' is not the model's word '\xe9'" in done.err
 
 
 def test_numbers_in_a_frame_are_codes_only_on_request():
@@ -200,6 +226,8 @@ def test_answers_are_read_as_any_table(tmp_path):
     answers.to_csv(tmp_path / "a.csv")
     (tmp_path / "b.csv").write_text(answers.to_csv() + ",\n")
     assert all(found.check(tmp_path / name) for name in ("a.parquet", "a.csv", "b.csv"))
+    (tmp_path / "c.csv").write_text(answers.to_csv(index=False) + "\n")
+    assert found.check(tmp_path / "c.csv")
     answers.label.str.strip().to_csv(tmp_path / "a.csv")
     assert not found.check(tmp_path / "a.csv")
 
