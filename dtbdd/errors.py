@@ -2,6 +2,7 @@
 
 import importlib
 from types import ModuleType
+from typing import Any
 
 
 class Error(Exception):
@@ -31,6 +32,14 @@ class UnsupportedError(Error):
     """The input is valid but uses something that dtbdd does not model. The message names it."""
 
     kind = "unsupported"
+
+
+class UnreadError(UnsupportedError):
+    """An object that is not modelled, but has a `predict` to run. `source` holds it."""
+
+    def __init__(self, message: str, source: Any = None) -> None:
+        super().__init__(message)
+        self.source, self.obstacle = source, message  # The message may yet get a file's name.
 
 
 class ScopeError(Error, ValueError):

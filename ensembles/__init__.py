@@ -2,5 +2,6 @@
 
 from ensembles.additive import Additive
 from ensembles.majority import Majority
+from ensembles.means import mean
 
-__all__ = ["Additive", "Majority"]
+__all__ = ["Additive", "Majority", "mean"]

@@ -68,6 +68,10 @@ class Additive(Model):
             raise InputError("a sum that starts at its base cannot be scaled")
         if list(arithmetic.groups) != sorted({start for start in arithmetic.groups if 0 < start < trees}):
             raise InputError("the partial sums do not divide the trees")
+        if arithmetic.in_float64:
+            is_plain = arithmetic.float32 and not arithmetic.output32 and not arithmetic.groups
+            if not is_plain or not set(arithmetic.in_float64) <= set(range(len(self.base))):
+                raise InputError("the outputs that are added in float64 do not fit the sum")
         if arithmetic.addends is not None:
             if np.shape(arithmetic.addends) != self.values.shape:
                 raise InputError("the runtime's leaf values do not match the stored ones")
@@ -115,7 +119,15 @@ class Additive(Model):
 def runtime_scores(model: Additive, leaves: Array, inside: bool = False) -> Array:
     """The raw scores that the library computes at `leaves`, in its own precision; with `inside`, before `output32`."""
     arithmetic = model.arithmetic
-    dtype: type[np.floating] = np.float32 if arithmetic.float32 else np.float64
+    total = _scores_in(np.float32 if arithmetic.float32 else np.float64, model, leaves, inside)
+    if arithmetic.in_float64:
+        total, wide = total.astype(np.float64), list(arithmetic.in_float64)
+        total[:, wide] = _scores_in(np.float64, model, leaves, inside)[:, wide]
+    return total
+
+
+def _scores_in(dtype: type[np.floating], model: Additive, leaves: Array, inside: bool) -> Array:
+    arithmetic = model.arithmetic
     with np.errstate(over="ignore", invalid="ignore"):
         base = model.base.astype(dtype)
         total = np.zeros((leaves.shape[1], len(base)), dtype)

@@ -14,6 +14,8 @@ class Arithmetic:
     output32: bool = False  # The result is rounded to float32 on its way out, after a label rule on raw scores.
     groups: tuple[int, ...] = ()  # The trees at which a new partial sum starts. Partial sums are then added in order.
     addends: Array | None = None  # Per node, what the runtime adds in place of the stored value.
+    # With `float32`, the outputs that are added in float64 all the same, as in a mean of several libraries' models.
+    in_float64: tuple[int, ...] = ()
 
     @property
     def gives_float32(self) -> bool:

@@ -258,7 +258,7 @@ class Model:
     def _check_sum(self) -> None:
         """Claims are about `values`, and a label's about the raw scores. Nothing else may change the function."""
         doc, link = self.doc, only(self.link, "name slope folds")
-        arithmetic = only(doc["arithmetic"], "float32 base_first output32 groups addends")
+        arithmetic = only(doc["arithmetic"], "float32 base_first output32 groups addends in_float64")
         need(exact(doc["divisor"]) != 0, "a snapshot divides by 0", Damaged)
         is_scaled = (doc["scale"], doc["divisor"]) != (1, 1)
         need(not (arithmetic["base_first"] and is_scaled), "a sum that starts at its base is scaled", Damaged)

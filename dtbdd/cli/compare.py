@@ -34,7 +34,7 @@ def command(
 
     table = None if data is None else read_csv(data)
     with progress_display() as progress:
-        result = certifying.run(compare, loaded(a), loaded(b), data=table, progress=progress, **settings)
+        result = certifying.run(compare, loaded(a, 0), loaded(b, 1), data=table, progress=progress, **settings)
     show_notes(table)
     report(result)
     unproved = "" if result.verdict == "equivalent" else f"the verdict is {result.verdict}"

@@ -30,6 +30,6 @@ def command(a: str, b: str, commands: tuple[str, ...], **settings: Any) -> int:
 
     checkers = {text: Command.of(text, (a, b)) for text in commands}
     with progress_display() as progress:
-        checked = crosscheck(loaded(a), loaded(b), checkers=checkers, progress=progress, **settings)
+        checked = crosscheck(loaded(a, 0), loaded(b, 1), checkers=checkers, progress=progress, **settings)
     answer(checked.to_dict(), checked)
     return EXIT_CODES[checked.verdict] if checked.agree else EXIT_DISAGREEMENT

@@ -62,7 +62,7 @@ def _compared(a: str, b: str, table: "Table | None", settings: dict[str, Any]) -
     settings = dict(settings)
     certifying: Certifying = settings.pop("certifying")
     with progress_display() as progress:
-        found = certifying.run(diff, loaded(a), loaded(b), table, progress=progress, **settings)
+        found = certifying.run(diff, loaded(a, 0), loaded(b, 1), table, progress=progress, **settings)
     show_notes(table)
     assert found.provenance is not None
     given = click.get_current_context().params
@@ -81,7 +81,7 @@ def _for_git(change: GitChange, table: "Table | None", report: Any, settings: di
     (old, new), about = change.files, {"git": change.to_dict()}
     try:
         if old is None or new is None:
-            summary = model_summary(read(old or new)) if old or new else "resolve the conflict first"
+            summary = model_summary(read(old or new, 0 if old else 1)) if old or new else "resolve the conflict first"
             answer(
                 about | {"model": summary if old or new else None}, f"{change.heading}\n{change.status}: {summary}\n"
             )

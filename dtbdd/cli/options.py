@@ -9,7 +9,7 @@ import click
 from dtbdd import files
 
 if TYPE_CHECKING:
-    from dtbdd.study.loaded import Loaded
+    from dtbdd.study.loaded import Loaded, Unread
     from dtbdd.trees.model import Model
 
 Command = Callable[..., Any]
@@ -22,16 +22,17 @@ timeout_option = click.option(
 def input_files() -> list[str]:
     """The files that the running command reads."""
     given = click.get_current_context().params
-    return [given[name] for name in ("a", "b", "model", "path", "data", "domain_file") if given.get(name)]
+    paths = [given[name] for name in ("a", "b", "model", "path", "data", "domain_file") if given.get(name)]
+    return [*paths, *click.get_current_context().meta.get("--front", ())]
 
 
-def _setting(flag: str, help: str) -> Command:
+def _setting(flag: str, help: str, **kind: Any) -> Command:
     """A flag that shared code looks up in the context, so that no command need pass it on."""
 
-    def keep(context: click.Context, option: click.Parameter, value: bool) -> None:
+    def keep(context: click.Context, option: click.Parameter, value: Any) -> None:
         context.meta[flag] = value
 
-    return click.option(flag, is_flag=True, help=help, expose_value=False, callback=keep)
+    return click.option(flag, help=help, expose_value=False, callback=keep, **(kind or {"is_flag": True}))
 
 
 json_option = _setting("--json", "Print one JSON object, errors included.")
@@ -40,20 +41,41 @@ json_option = _setting("--json", "Print one JSON object, errors included.")
 def common(command: Command) -> Command:
     """Add the options of `read` and of `output.answer`."""
     command = json_option(command)
+    command = _setting("--mean", "Take a pickled list of models as their mean.")(command)
+    front = "A saved preprocessor to put before the models. Give it twice for one each."
+    command = _setting("--front", front, metavar="FILE", multiple=True)(command)
     command = _setting("--all-rounds", "Keep a boosted model's rounds past its best iteration.")(command)
     command = _setting("--model-only", "Nothing else in a saved dict or list changes the model's answers.")(command)
     return _setting("--trust-pickle", "Open pickle and joblib files, which can run any code.")(command)
 
 
-def read(source: Any) -> "Model":
-    return loaded(source).model
+def read(source: Any, side: int | None = None) -> "Model":
+    return loaded(source, side).model
 
 
-def loaded(source: Any) -> "Loaded":
+def loaded(source: Any, side: int | None = None) -> "Loaded":
+    """Of two models, `side` says which this is."""
     from dtbdd.study.loaded import Loaded
 
+    return Loaded.of(source, *_reading(side))
+
+
+def runnable(source: Any, side: int | None = None) -> "Loaded | Unread":
+    """As `loaded`, for a command that can do with a model that is only run."""
+    from dtbdd.study.loaded import loaded_or_unread
+
+    return loaded_or_unread(source, *_reading(side))
+
+
+def _reading(side: int | None) -> tuple[bool, bool, bool, str | None, bool]:
     flags = click.get_current_context().meta
-    return Loaded.of(source, flags["--trust-pickle"], flags["--all-rounds"], flags["--model-only"])
+    fronts = flags["--front"] or (None,)
+    if len(fronts) > (1 if side is None else 2):
+        raise click.UsageError(
+            "give --front once" + ("" if side is None else " for both models, or twice for one each")
+        )
+    front = fronts[-1] if side else fronts[0]
+    return flags["--trust-pickle"], flags["--all-rounds"], flags["--model-only"], front, flags["--mean"]
 
 
 def scope_options(command: Command) -> Command:

@@ -29,7 +29,7 @@ def command(a: str, b: str, output: str | None, domain: Any, timeout: float) -> 
 
     options.check_output(output)
     try:
-        proof = prove(provable(a, read(a)), provable(b, read(b)), domain=domain, timeout=timeout)
+        proof = prove(provable(a, read(a, 0)), provable(b, read(b, 1)), domain=domain, timeout=timeout)
     except NoProofError as error:
         answer(error.result.to_dict(), error.result)
         return EXIT_CODES["different"]

@@ -26,6 +26,6 @@ def command(proof: str, a: str, b: str, **settings: Any) -> int:
     """
     from dtbdd.research.proofs import verify
 
-    verification = verify(proof, loaded(a), loaded(b), **settings)
+    verification = verify(proof, loaded(a, 0), loaded(b, 1), **settings)
     answer(verification.to_dict(), f"{proof}: {verification}")
     return 0 if verification else 1

@@ -33,5 +33,5 @@ def replay_result(result: Result, study: Study, further: Sequence[list[Value]] =
         columns = cells.scope.columns_of(side).tolist()
         own = [[row[column] for column in columns] for row in (*rows, *further)]
         by_code = [cells.columns[column].by_code for column in columns]
-        answers[word] = replay(study.loaded[side].source, comparison.given[side], own, by_code)
+        answers[word] = replay(study.loaded[side].runnable, comparison.given[side], own, by_code)
     return answers

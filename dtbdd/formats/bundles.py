@@ -43,14 +43,15 @@ def lone_model(thing: Any) -> Unpacked:
         raise UnsupportedError(f"the saved {kind} is not a model, and holds none")
     if len(models) > 1:
         places = ", ".join(list(models)[:5])
-        raise UnsupportedError(f"the saved {kind} holds {len(models)} models ({places}); save the one to compare alone")
+        advice = "save the one to compare alone, or give --mean for the mean of a list"
+        raise UnsupportedError(f"the saved {kind} holds {len(models)} models ({places}); {advice}")
     if steps:  # A verdict on the model alone would pass for one on both.
         raise UnsupportedError(
             f"the saved {kind} holds a model and a {steps[0]}, and does not say how they are joined; "
             + (
                 "save the model alone"
                 if steps[0].startswith("Label")
-                else "save them as a Pipeline, or the model alone"
+                else "save them as a Pipeline, or apart and give --front"
             )
         )
     [(place, model)] = models.items()

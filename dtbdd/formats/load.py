@@ -1,49 +1,82 @@
 """Models from files, fitted objects and text."""
 
 import contextlib
+import os
 from dataclasses import replace
 from typing import Any
 
 from dtbdd import files
-from dtbdd.errors import UsageError
+from dtbdd.errors import UnreadError, UnsupportedError, UsageError
 from dtbdd.formats.native import dt_text
 from dtbdd.formats.source import Source
-from dtbdd.formats.table import identify, part
+from dtbdd.formats.table import Format, identify, part
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
 from ensembles.majority import Majority
 
 
-def load(source: Any, trust_pickle: bool = False, *, all_rounds: bool = False, model_only: bool = False) -> Model:
+def load(
+    source: Any,
+    trust_pickle: bool = False,
+    *,
+    all_rounds: bool = False,
+    model_only: bool = False,
+    front: Any = None,
+    mean: bool = False,
+) -> Model:
     """The model in a file or a fitted object. A file's format is told from its content.
 
     A pickle or joblib file runs code when opened, so it needs `trust_pickle`. A boosted model that stopped early
     ends at its best round unless `all_rounds` is set. A model that is read from an object is run beside that object
     on some rows, and refused if they disagree. `model_only` states that nothing else in a saved dict or list changes
-    the model's answers.
+    the model's answers. `front` is a fitted preprocessor, or its file, to put before the model. With `mean`, the
+    source is a list of models, and stands for their mean.
     """
+    model = read(source_of(source, trust_pickle, all_rounds, front, mean), source)
+    return model.amended(beside=()) if model_only and model.beside else model
+
+
+def source_of(source: Any, trust_pickle: bool, all_rounds: bool, front: Any, mean: bool) -> Source:
     given = Source.of(source, trust_pickle, all_rounds)
-    with contextlib.nullcontext() if given.path is None else files.naming(given.path):
-        found, inner = identify(given)
-        del given  # Once a pickle is open, its bytes only take room.
-        model = part(found.read)(inner)
-        if inner.last_steps:
-            from dtbdd.formats.front.frames import with_float32_reading, with_int64_reading
+    if front is None and not mean:
+        return given
+    from dtbdd.formats.assembling import assembled
 
-            model = with_float32_reading(model, lambda: part(found.read)(replace(inner, float32=True)))
-            if inner.integer_steps:
-                model = with_int64_reading(model, part(found.read)(replace(inner, int64=True)))
-        if found.predicts and inner.is_object:
-            from dtbdd.formats.referee.judging import hold_to_library
+    return assembled(given, front, mean, read)
 
-            hold_to_library(inner, model)
-        if inner.serving is not None:
-            from dtbdd.formats.mlflow.reader import served
 
-            model = served(model, inner)
-    if inner.notes:
-        model = model.amended(notes=model.notes + inner.notes, beside=() if model_only else inner.beside)
-    return model
+def read(given: Source, name: Any = None) -> Model:
+    """Raises `UnreadError` for an object that can only be run. Errors start with `name`, if that is a path."""
+    with files.naming(name) if isinstance(name, str | os.PathLike) else contextlib.nullcontext():
+        try:
+            found, inner = identify(given)
+            if inner is not given:
+                vars(given).pop("data", None)  # Once a pickle is open, its bytes only take room.
+            return _read(found, inner)
+        except UnsupportedError as error:
+            outermost = next((own for own in given.objects if hasattr(own.thing, "predict")), None)
+            if outermost is None or isinstance(outermost.thing, Model | type):
+                raise
+            raise UnreadError(str(error), outermost) from error
+
+
+def _read(found: Format, inner: Source) -> Model:
+    model: Model = part(found.read)(inner)
+    if inner.last_steps:
+        from dtbdd.formats.front.frames import with_float32_reading, with_int64_reading
+
+        model = with_float32_reading(model, lambda: part(found.read)(replace(inner, float32=True)))
+        if inner.integer_steps:
+            model = with_int64_reading(model, part(found.read)(replace(inner, int64=True)))
+    if found.predicts and inner.is_object:
+        from dtbdd.formats.referee.judging import hold_to_library
+
+        hold_to_library(inner, model)
+    if inner.serving is not None:
+        from dtbdd.formats.mlflow.reader import served
+
+        model = served(model, inner)
+    return model.amended(notes=model.notes + inner.notes, beside=inner.beside) if inner.notes else model
 
 
 def parse(text: str) -> Tree | Majority:

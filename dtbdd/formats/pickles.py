@@ -10,13 +10,15 @@ from dataclasses import replace
 from typing import Any
 
 from dtbdd.errors import DependencyError, Error, InputError, UsageError
-from dtbdd.formats.bundles import lone_model
+from dtbdd.formats.bundles import Unpacked, lone_model
 from dtbdd.formats.source import Source
 
 _PICKLE = re.compile(rb"\x80[\x02-\x05]|\(dp0\nV|\(?l?(?:p0\n)?c(?:copy_?reg\n_reconstructor|catboost\.core\n\w+)\n")
 _SKLEARN_VERSION = re.compile(rb"_sklearn_version.{1,12}?(\d+\.\d+(?:\.\d+|\.dev\d|rc\d)?)", re.DOTALL)
 _OF_COUNTS = re.compile(r"0\.|1\.[0-3]\.")  # The versions of scikit-learn whose leaves hold counts.
 _XGBOOST_VERSION = re.compile(rb'version(?:":\s*\[(\d+),\s*(\d+),\s*(\d+)\]|\[#L\0{7}\x03i(.)i(.)i(.))', re.DOTALL)
+_OWN_NAME = re.compile(r"Can't get attribute '([\w.]+)' on <module '([\w.]+)'")
+_LIBRARIES = {"scikit-learn", "sklearn", "xgboost", "lightgbm", "catboost", "numpy", "scipy", "pandas", "joblib"}
 
 
 def recognise(source: Source) -> bool:
@@ -42,11 +44,19 @@ def opened(source: Source, kind: str, load: Callable[[bytes], Any]) -> Source:
             raise
         except ModuleNotFoundError as error:
             package = (error.name or "").replace("sklearn", "scikit-learn", "." not in (error.name or ""))
+            if package.partition(".")[0] not in _LIBRARIES:
+                raise DependencyError(
+                    f"the {kind} needs the module {package}: install it, or if it is your own, put the folder that "
+                    f"holds {package.partition('.')[0]} on the path, as in PYTHONPATH=src dtbdd ..."
+                ) from error
             versions = " and ".join(_other_versions(source.data)) or "the versions"
             raise DependencyError(
                 f"the {kind} needs {package}: install {versions} that the model was saved with"
             ) from error
         except Exception as error:  # The file's own code may raise anything.
+            lacking = _OWN_NAME.search(str(error))
+            if lacking and lacking[2].partition(".")[0] not in _LIBRARIES:
+                raise DependencyError(f"the {kind} needs {_own_code(lacking[1], lacking[2])}") from error
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
             if versions := " and ".join(_other_versions(source.data)):
                 raise InputError(
@@ -55,7 +65,7 @@ def opened(source: Source, kind: str, load: Callable[[bytes], Any]) -> Source:
             raise InputError(f"the {kind} is damaged, or from another version of its library ({cause})") from error
     warned = {getattr(warning.message, "original_sklearn_version", None) for warning in caught} - {None}
     others = [other for other in _other_versions(source.data) if other.startswith("XGBoost")]
-    thing, notes, beside = lone_model(thing)
+    thing, notes, beside = Unpacked(thing) if source.whole else lone_model(thing)
     for version in sorted(map(str, warned)):
         if _OF_COUNTS.match(version):
             from dtbdd.formats.sklearn.counts import divide_counts
@@ -66,6 +76,15 @@ def opened(source: Source, kind: str, load: Callable[[bytes], Any]) -> Source:
             others.append(f"scikit-learn {version}")
     notes += tuple(f"saved by {other}, read as the installed one runs it" for other in others)
     return replace(source, thing=thing, path=None, notes=notes, beside=beside)
+
+
+def _own_code(name: str, module: str) -> str:
+    if module != "__main__":
+        return f"{name} of the module {module}, which lacks it; put the version that saved it first on PYTHONPATH"
+    return (
+        f"{name}, which the script or notebook that saved it defined; move that into a module, save the model again, "
+        "and put the module's folder on the path, as in PYTHONPATH=src dtbdd ..."
+    )
 
 
 def _load(data: bytes) -> Any:

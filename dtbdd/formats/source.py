@@ -42,6 +42,10 @@ class Source:
     integer_steps: list[str] = field(default_factory=list)
     # The models at the ends of the pipelines in it, kept for the next reading, each with whether it has such steps.
     last_steps: dict[tuple[int, bool], tuple[Any, Any, bool]] = field(default_factory=dict)
+    probed: dict[Any, Any] = field(default_factory=dict)  # What the steps of those pipelines answered to probes.
+    whole: bool = False  # Take what a pickle holds as it is, and look for no model in it.
+    # The first source on the way in that is an object, once there is one. Copies of a source share this.
+    objects: list["Source"] = field(default_factory=list)
     # Set by the table of formats: a source's reader, and the source to hand to it.
     find_reader: "Callable[[Source], tuple[Callable[[Source], Any], Source]] | None" = None
 

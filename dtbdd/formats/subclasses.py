@@ -11,6 +11,8 @@ _PREDICTING = (
     *("_collect_probas", "_compute_proba_from_decision", "score_samples", "_score_samples"),
     *("inplace_predict", "_get_iteration_range", "best_iteration", "_base_predict", "_process_predict_input_data"),
 )
+ADAPTERS = "dtbdd.formats.sklearn.adapters"
+_MODELLED = "imblearn.pipeline", ADAPTERS  # The readers know what the subclasses in these modules do.
 
 
 def is_from(thing: Any, library: str, *methods: str) -> bool:
@@ -25,6 +27,7 @@ def refuse_overrides(thing: Any, library: str, *methods: str) -> None:
     """`methods` are further ones through which this library predicts."""
     names, own = (*_PREDICTING, *methods), getattr(thing, "__dict__", {})
     foreign = [kind for kind in type(thing).__mro__[:-1] if str(kind.__module__).partition(".")[0] != library]
+    foreign = [kind for kind in foreign if kind.__module__ not in _MODELLED]
     for name in names if foreign else filter(own.__contains__, names):  # This runs for each tree of a forest.
         owner = next((kind for kind in type(thing).__mro__ if name in vars(kind)), None)
         if callable(own.get(name)) or owner in foreign:

@@ -70,6 +70,7 @@ def identify(source: Source) -> tuple[Format, Source]:
     source.find_reader = _find_reader
     if source.is_object and source.outermost is None:
         source.outermost = source.thing
+        source.objects.append(replace(source, objects=[]))
     for found in FORMATS:
         if part(found.recognise)(source):
             inner = part(found.unwrap)(source) if found.unwrap else None

@@ -177,7 +177,7 @@ def _replay(
         rows[subject] = [subject.cells.row(point) for point in points]
     answers = []
     for own, given in rows.items():
-        answers += replay(study.loaded[0].source, own.model, given, [column.by_code for column in own.scope.columns])
+        answers += replay(study.loaded[0].runnable, own.model, given, [column.by_code for column in own.scope.columns])
     return answers
 
 

@@ -5,7 +5,9 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dtbdd.formats.load import load
+from dtbdd.errors import UnreadError
+from dtbdd.formats.load import read, source_of
+from dtbdd.formats.source import Source
 from dtbdd.trees.model import Model
 
 
@@ -19,16 +21,26 @@ class Loaded:
     all_rounds: bool = False
     model_only: bool = False
     seconds: float = 0.0  # That the reading took.
+    front: Any = None
+    mean: bool = False
+    assembled: Any = None  # With either of those, the estimator that was made of the parts.
 
     @classmethod
     def of(
-        cls, source: Any, trust_pickle: bool = False, all_rounds: bool = False, model_only: bool = False
+        cls,
+        source: Any,
+        trust_pickle: bool = False,
+        all_rounds: bool = False,
+        model_only: bool = False,
+        front: Any = None,
+        mean: bool = False,
     ) -> "Loaded":
         if isinstance(source, Loaded):
             return source
         start = time.monotonic()
-        model = load(source, trust_pickle, all_rounds=all_rounds)
-        loaded = cls(model, source, trust_pickle, all_rounds, seconds=time.monotonic() - start)
+        given = source_of(source, trust_pickle, all_rounds, front, mean)
+        model, assembled = read(given, source), given.thing if front is not None or mean else None
+        loaded = cls(model, source, trust_pickle, all_rounds, False, time.monotonic() - start, front, mean, assembled)
         return loaded.alone() if model_only else loaded
 
     def alone(self) -> "Loaded":
@@ -38,7 +50,12 @@ class Loaded:
         return replace(self, model=self.model.amended(beside=()), model_only=True)
 
     def with_all_rounds(self) -> "Loaded":
-        return Loaded.of(self.source, self.trust_pickle, True, self.model_only)
+        return Loaded.of(self.source, self.trust_pickle, True, self.model_only, self.front, self.mean)
+
+    @property
+    def runnable(self) -> Any:
+        """What a replay runs."""
+        return self.source if self.assembled is None else self.assembled
 
     @property
     def path(self) -> str | None:
@@ -48,4 +65,34 @@ class Loaded:
     def flags(self) -> list[str]:
         """The command-line words that read it so."""
         given = {"--trust-pickle": self.trust_pickle, "--all-rounds": self.all_rounds, "--model-only": self.model_only}
-        return [flag for flag, is_set in given.items() if is_set]
+        flags = [flag for flag, is_set in (given | {"--mean": self.mean}).items() if is_set]
+        return [*flags, "--front", os.fspath(self.front)] if isinstance(self.front, str | os.PathLike) else flags
+
+
+@dataclass(frozen=True)
+class Unread:
+    """An object that can only be run. `error` says which part of it is not modelled."""
+
+    opened: Source
+    error: UnreadError
+    source: Any
+    all_rounds: bool = False
+    model_only: bool = False
+    front: Any = None
+    mean: bool = False
+
+
+def loaded_or_unread(
+    source: Any,
+    trust_pickle: bool = False,
+    all_rounds: bool = False,
+    model_only: bool = False,
+    front: Any = None,
+    mean: bool = False,
+) -> Loaded | Unread:
+    if isinstance(source, Unread):
+        return source
+    try:
+        return Loaded.of(source, trust_pickle, all_rounds, model_only, front, mean)
+    except UnreadError as error:
+        return Unread(error.source, error, source, all_rounds, model_only, front, mean)

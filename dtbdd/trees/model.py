@@ -145,6 +145,10 @@ class Model:
             raise UsageError(NO_SCORES)
         return self._on_rows(self.scores_at, X)
 
+    def linked(self, X: Any) -> Array:
+        """Each row's scores after the link function."""
+        return self._on_rows(self.values_at, X)
+
     def silent_at(self, leaves: Array) -> Array:
         """Which rows get no prediction, for `leaves` of shape (trees, rows)."""
         if self.silent is None:

@@ -25,11 +25,13 @@ def same_sums(left: Side, right: Side) -> bool:
 
 def _settings(model: Additive) -> tuple[object, ...]:
     added_last = model.base * (not model.arithmetic.base_first)
-    return _dtype(model), np.array([model.scale, model.divisor, *added_last], _dtype(model)).tolist()
+    wide = model.arithmetic.in_float64
+    numbers: Array = np.array([model.scale, model.divisor, *added_last], np.float64 if wide else _dtype(model))
+    return _dtype(model), wide, numbers.tolist()
 
 
-def _dtype(model: Additive) -> type:
-    return np.float32 if model.arithmetic.float32 else np.float64
+def _dtype(model: Additive, output: int | None = None) -> type:
+    return np.float32 if model.arithmetic.float32 and output not in model.arithmetic.in_float64 else np.float64
 
 
 def _addends(side: Side) -> Iterator[Array]:
@@ -39,7 +41,8 @@ def _addends(side: Side) -> Iterator[Array]:
     splits between equal leaves, or trees that only add 0. A sum that starts at its base has that as its first tree.
     """
     model, arithmetic = side.model, side.model.arithmetic
-    for output, base in enumerate(model.base.astype(_dtype(model)) * arithmetic.base_first):
+    for output, base in enumerate(model.base * arithmetic.base_first):
+        base = _dtype(model, output)(base)
         weights = np.eye(1, len(model.base), output)[0]
         feeding = side.feeding(weights)
         trees, nodes = side.part(weights, feeding, None if arithmetic.addends is None else feeding)

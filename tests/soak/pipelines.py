@@ -21,6 +21,8 @@ from sklearn.ensemble import (
     GradientBoostingRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
+    VotingClassifier,
+    VotingRegressor,
 )
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
@@ -32,6 +34,8 @@ from dtbdd.errors import InternalError
 from tests.formats.sklearn.pipelines import (
     ON_CATEGORIES,
     ON_NUMBERS,
+    RUN_ON_NUMBERS,
+    RUN_ON_WORDS,
     WORDS,
     columns,
     customers,
@@ -57,7 +61,8 @@ LAST = (
         {"n_estimators": 3, "num_leaves": 6, "min_child_samples": 4, "verbose": -1, "n_jobs": 1},
     ),
 )
-_CONSTANTS = "mean_", "scale_", "min_", "center_", "statistics_", "target_mean_"
+_CONSTANTS = "mean_", "scale_", "min_", "center_", "statistics_", "target_mean_", "lambdas_", "quantiles_"
+_BY_COLUMN = "imputer_dict_", "right_tail_caps_"
 
 
 def soak_pipelines(random, only, say, tally, place, most):
@@ -170,7 +175,8 @@ def _loaded(thing):
 
 
 def _relatives(random, tally):
-    numbers, categories, last = pick(random, *ON_NUMBERS), pick(random, *ON_CATEGORIES), random.integers(len(LAST))
+    numbers, categories = pick(random, *ON_NUMBERS, *RUN_ON_NUMBERS), pick(random, *ON_CATEGORIES, *RUN_ON_WORDS)
+    last = random.integers(len(LAST))
     threshold = pick(random, 0, 0, 1)
     missing = numbers.startswith("nan") and categories.startswith("nan") and (last > 2 or (last < 2 and not threshold))
     frame, target = customers(int(random.integers(2**31)), 80, missing and random.random() < 0.5)
@@ -182,9 +188,15 @@ def _relatives(random, tally):
         target = np.digitize(target, np.quantile(target, np.arange(1, classes) / classes))
         if classifier is not XGBClassifier:
             target = np.array(pick(random, [0, 1, 2], [7, -1, 3], ["low", "mid", "high"]))[target]
-    if classes and (numbers == "selected" or "target" in categories):  # These steps take the target for a number.
+    learns_target = numbers in ("selected", "tree bins") or "target" in categories or categories in RUN_ON_WORDS
+    if classes and learns_target:  # These steps take it for a number.
         target = np.unique(target, return_inverse=True)[1]
-    pipeline = make_pipeline(front, *then, (classifier if classes else regressor)(**settings)).fit(frame, target)
+    model = (classifier if classes else regressor)(**settings)
+    if random.random() < 0.2:
+        other = LAST[pick(random, 3, 4)]
+        both = [("first", model), ("second", other[bool(classes)](**other[2]))]
+        model = VotingClassifier(both, voting="soft") if classes else VotingRegressor(both)
+    pipeline = make_pipeline(front, *then, model).fit(frame, target)
     members = {"pipeline": pipeline, "copy": copy.deepcopy(pipeline)}
     try:
         update_registered_converter(XGBRegressor, "XGB", calculate_linear_regressor_output_shapes, convert_xgboost)
@@ -218,8 +230,11 @@ def _edit(random, pipeline):
     places = [
         (step, name) for step, name in places if name == "categories_" or np.asarray(getattr(step, name)).dtype == float
     ]
+    places += [(step, name) for step in steps for name in _BY_COLUMN if "income" in getattr(step, name, ())]
     step, name = pick(random, *places, (pipeline[0], "sparse_output_"))
-    if name == "sparse_output_":
+    if name in _BY_COLUMN:
+        getattr(step, name)["income"] *= pick(random, 1 + 2e-16, 1 + 1e-7, 1.02)
+    elif name == "sparse_output_":
         step.sparse_output_ = False
     elif name == "categories_":
         step.categories_[-1][:2] = step.categories_[-1][1::-1].copy()

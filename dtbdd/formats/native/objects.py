@@ -3,10 +3,13 @@
 from dtbdd.errors import InputError
 from dtbdd.formats.native import migration
 from dtbdd.formats.source import Source
+from dtbdd.formats.subclasses import ADAPTERS
 from dtbdd.trees.model import Model
 
 
 def is_model(source: Source) -> bool:
+    if type(source.thing).__module__ == ADAPTERS:
+        return False
     ours = any(str(kind.__module__).startswith("dtbdd.") for kind in type(source.thing).__mro__)
     return isinstance(source.thing, Model) or (ours and hasattr(source.thing, "fit"))
 

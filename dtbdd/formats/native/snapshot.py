@@ -161,6 +161,7 @@ def _sum_fields(model: Additive, leaves: Array) -> dict[str, Any]:
             **{flag: bool(getattr(arithmetic, flag)) for flag in _ARITHMETIC_FLAGS},
             "groups": arithmetic.groups,
             "addends": None if arithmetic.addends is None else arithmetic.addends[leaves],
+            **({"in_float64": arithmetic.in_float64} if arithmetic.in_float64 else {}),
         },
         "labels_only": bool(model.labels_only),
     }
@@ -377,7 +378,7 @@ def _read_sum(root: Entry, nodes: Nodes, fields: dict[str, Any]) -> Additive:
     link, arithmetic = root["link"], root["arithmetic"]
     _only(link, "name", "slope", "folds")
     folds = tuple(tuple(map(_read_link_step, steps.each())) for steps in link.get("folds", []).each())
-    _only(arithmetic, "groups", "addends", *_ARITHMETIC_FLAGS)
+    _only(arithmetic, "groups", "addends", "in_float64", *_ARITHMETIC_FLAGS)
     model = Additive(
         values=_per_node(root["values"], nodes, Entry.table),
         first_output=root["first_output"].integers(),
@@ -388,6 +389,7 @@ def _read_sum(root: Entry, nodes: Nodes, fields: dict[str, Any]) -> Additive:
         rule=_optional(root, "rule", _read_rule),
         arithmetic=Arithmetic(
             groups=tuple(arithmetic["groups"].integers().tolist()),
+            in_float64=tuple(arithmetic.get("in_float64", []).integers().tolist()),
             addends=_per_node(arithmetic["addends"], nodes, Entry.table) if "addends" in arithmetic else None,
             **{flag: arithmetic[flag].flag() for flag in _ARITHMETIC_FLAGS},
         ),

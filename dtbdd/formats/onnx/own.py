@@ -157,7 +157,7 @@ class _Reader(Matcher):
                 picks = Hole(1, np.int64)
                 shares = [self.need(link_formulas.share(_X, picks), start) for start in starts]
                 columns = [self.constants[share[picks]].tolist() for share in shares]
-                need(len({share[_X] for share in shares}) == len({len(own) for own in columns}) == 1 and all(folds))
+                need(len({share[_X] for share in shares}) == len({len(own) for own in columns}) == 1)
                 need(self.constants[shares[0][picks]].size)
                 return shares[0][_X], folds, float32, columns
         raw, steps = self._chain(name)
@@ -166,6 +166,9 @@ class _Reader(Matcher):
     def _raw(self, name: str) -> tuple[Trace, Sum]:
         """`base + scale * (the sum of the ensembles) / divisor`, all in one type."""
         name = self.need(op("Identity", _X), name)[_X]
+        wide, narrow, mask = Hole(), Hole(), Hole(1, np.bool_)
+        if found := self.match(op("Where", mask, op("Identity", wide), op("Identity", cast(narrow, np.float64))), name):
+            return self._in_two_types(self.constants[found[mask]], found[wide], found[narrow])
         widened = self.match(cast(_X, np.float64), name)
         name, dtype = (widened[_X], np.float32) if widened else (name, np.float64)
         numbers: dict[str, Any] = {}
@@ -185,6 +188,21 @@ class _Reader(Matcher):
         total = replace(partial_sums[0], parts=tuple(part for own in partial_sums for part in own.parts))
         need(total.float32 == bool(widened) and len(numbers.get("base", total.base)) == total.width)
         return trace, replace(total, **numbers)
+
+    def _in_two_types(self, is_wide: Array, wide: str, narrow: str) -> tuple[Trace, Sum]:
+        """The outputs that `is_wide` marks come from a sum in float64, and the others from one in float32."""
+        groups = self._blocks(wide), self._blocks(narrow)
+        trace, sums = self._ensembles([block.cells for blocks in groups for block in blocks])
+        traced, width, parts = iter(sums), len(is_wide), []
+        for blocks, float32 in zip(groups, (False, True), strict=True):
+            total = _in_turn([(next(traced), block.shape) for block in blocks])
+            need((total.width, total.float32, len(total.parts)) == (width, float32, 1) and not total.base.any())
+            part = total.parts[0]
+            need(not part.values[is_wide[part.outputs()] == float32].any())
+            parts.append(part)
+        widest = max(part.values.shape[1] for part in parts)
+        trees = Part.join([part.widened(widest, width) for part in parts])
+        return trace, replace(total, parts=(trees,), in_float64=tuple(np.flatnonzero(is_wide).tolist()))
 
     def _blocks(self, name: str) -> list[_Block]:
         """The ensembles that give this sum, in the order in which they are added."""
@@ -261,8 +279,8 @@ def _link(folds: tuple[Steps, ...], mean32: bool, total: Sum) -> Link:
         slope = steps[0].numbers[0][0]
     if steps and steps[-1].name in FUNCTION_NAMES:
         name = steps[-1].name
-    widens_before_mean = len(folds) > 1 and not mean32 and folds[0][-1].float32
-    spelled = tuple((*own, Step("identity")) if widens_before_mean or not own else own for own in folds)
+    widens_before_mean = len(folds) > 1 and not mean32 and any(own and own[-1].float32 for own in folds)
+    spelled = tuple((*own, Step("identity", (), mean32)) if widens_before_mean or not own else own for own in folds)
     for link in Link(name, slope), Link("steps", folds=spelled):
         if link.as_run(total.width, total.float32, total.output32) == (folds, mean32):
             return link

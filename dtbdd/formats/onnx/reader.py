@@ -193,7 +193,9 @@ def _as_model(graph: Graph, trace: Trace, total: Sum, fields: dict[str, Any]) ->
     width = total.width if votes else max(part.values.shape[1] for part in total.parts)  # As a vote is recognised.
     parts = [part.widened(width, total.width) for part in total.parts]
     counts = [len(part.first) for part in parts]
-    arithmetic = Arithmetic(float32=total.float32, output32=total.output32 and not total.float32)
+    arithmetic = Arithmetic(
+        float32=total.float32, output32=total.output32 and not total.float32, in_float64=total.in_float64
+    )
     if max(counts) > 1:
         arithmetic = replace(arithmetic, groups=tuple(np.cumsum(counts[:-1], dtype=int).tolist()))
     trees = Part.join(parts)

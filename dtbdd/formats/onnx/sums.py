@@ -56,6 +56,7 @@ class Sum:
     scale: float = 1.0
     divisor: float = 1.0
     roundings: int = 0  # The most steps that round after a leaf has been added.
+    in_float64: tuple[int, ...] = ()  # As in `Arithmetic`.
 
     def __post_init__(self) -> None:
         limits.check(sum(len(part.nodes) for part in self.parts), limits.NODES, "nodes")

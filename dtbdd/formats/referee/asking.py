@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtbdd.formats.sklearn.holders import innermost
+from dtbdd.formats.sklearn.holders import handed, innermost
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.subclasses import is_from
 from dtbdd.space.arrays import Array
@@ -51,6 +51,7 @@ class Caller:
     def __call__(self, method: str, rows: int | None = None) -> Array:
         """The answer for all rows, or for so many of the first, with one row for each."""
         table = self._table() if rows is None else self._table()[:rows]
+        table = handed(self._thing, table)
         if method == "predict_proba" and rows is None and self._probabilities is not None:
             answer = self._probabilities
         elif is_from(self._thing, "xgboost") and hasattr(self._thing, "save_raw"):

@@ -40,6 +40,7 @@ class Block(NamedTuple):
     marks_zeros: bool  # Stored zeros of a sparse matrix are told from absent ones.
     checks: list[Origin]  # Gathers every chain that may reject a value.
     on_integers: list[OnIntegers]  # Gathers likewise.
+    probed: dict[Any, Any]  # What real steps have answered, for the next time that the columns are followed.
 
     def of(self, columns: Sequence[Column], form: str | None = None) -> "Block":
         """The next table. By default it is an array, or sparse if this one is."""

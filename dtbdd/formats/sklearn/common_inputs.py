@@ -4,13 +4,19 @@ import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
+from typing import TypeVar
+
+import numpy as np
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.space.features import Feature, Kind, Schema
+from dtbdd.space.floats import widen
 from dtbdd.space.splits import Op, Split, Splits
-from dtbdd.space.values import Value, ValueSet, spell
+from dtbdd.space.values import Value, ValueSet, before_cast, spell
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
+
+_M = TypeVar("_M", bound=Model)
 
 
 def common_inputs(members: Sequence[Model], wrapper: str) -> tuple[Schema, list[Nodes]]:
@@ -79,3 +85,26 @@ def _recoded(member: Model, features: Sequence[Feature]) -> Nodes:
 
     splits = member.nodes.splits
     return Nodes(Splits.of(recoded(splits[row]) for row in range(len(splits))), member.nodes.split)
+
+
+def without_casts(model: _M, columns: Sequence[int]) -> _M:
+    """The same model, with tests on float64 in place of a cast to float32 in these columns."""
+    features = list(model.schema.features)
+    columns = [at for at in columns if features[at].float32 and features[at].categories is None]
+    if not columns:
+        return model
+    if model.schema.combinations:
+        raise UnsupportedError("CatBoost's counters of several columns beside another library are not modelled")
+    for at in columns:
+        feature = replace(features[at], float32=False, rejects=None)
+        rejects = ValueSet(feature.accepted.intervals) & ~before_cast(features[at].accepted)
+        features[at] = replace(feature, rejects=rejects or None)
+    splits = model.nodes.splits
+    cast = np.isin(splits.feature, columns)
+    compared, listed = cast & (splits.op < Op.IN), cast & (splits.op >= Op.IN)
+    op = np.where(compared, np.where(splits.op <= Op.LT, Op.LE, Op.GT), splits.op)
+    threshold = np.where(compared, widen(splits.bounds), splits.threshold)
+    threshold[listed] += len(splits.sets)
+    sets = (*splits.sets, *map(before_cast, splits.sets)) if listed.any() else splits.sets
+    nodes = Nodes(Splits(op, splits.feature, threshold, splits.missing, sets), model.nodes.split)
+    return replace(model, schema=replace(model.schema, features=tuple(features)), nodes=nodes)

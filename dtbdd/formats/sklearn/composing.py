@@ -8,7 +8,10 @@ import numpy as np
 
 from dtbdd.errors import Error, InputError, UnsupportedError
 from dtbdd.formats.sklearn.blocks import Block, name_of
+from dtbdd.formats.sklearn.curves import power, quantile
+from dtbdd.formats.sklearn.frame_steps import Reader, reader_of
 from dtbdd.formats.sklearn.in_place import refuse_writes
+from dtbdd.formats.sklearn.records import vectorized
 from dtbdd.formats.sklearn.transformers import TRANSFORMERS, gives_frames, weighted
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.subclasses import refuse_overrides
@@ -23,12 +26,16 @@ _MIXING = {
     "IterativeImputer",
     "KernelPCA",
 }
-_WAY_FORWARD = (
-    "if both pipelines have the very same fitted steps up to there, compare the rest, as in pipeline[-1]: "
-    "an equivalence then carries over, though a difference may not"
-)
+_READERS = TRANSFORMERS | {"PowerTransformer": power, "QuantileTransformer": quantile, "DictVectorizer": vectorized}
 
 Named = tuple[str, Any]
+
+
+def steps_of(pipeline: Any) -> list[Named]:
+    """Its steps at prediction. imbalanced-learn's pipeline then skips its samplers."""
+    if not any(kind.__module__ == "imblearn.pipeline" for kind in type(pipeline).__mro__):
+        return list(pipeline.steps)
+    return [(name, "passthrough" if hasattr(step, "fit_resample") else step) for name, step in pipeline.steps]
 
 
 def working(steps: Sequence[Named]) -> Iterator[Named]:
@@ -36,7 +43,7 @@ def working(steps: Sequence[Named]) -> Iterator[Named]:
     for name, step in steps:
         if "Pipeline" in kinds_of(step):
             refuse_overrides(step, "sklearn", *_TRANSFORMING)
-            yield from working(step.steps)
+            yield from working(steps_of(step))
         elif "FrozenEstimator" in kinds_of(step):
             yield from working([(name, step.estimator)])
         elif step is not None and not (isinstance(step, str) and step == "passthrough"):
@@ -55,19 +62,38 @@ def _joins(step: Any) -> bool:
     return not {"ColumnTransformer", "FeatureUnion"}.isdisjoint(kinds_of(step))
 
 
-def _transformed(name: str, step: Any, block: Block) -> Block:
-    kinds, which = kinds_of(step), f"the pipeline's step {name!r} ({name_of(step)})"
-    kind = next((kind for kind in kinds if kind in TRANSFORMERS), None)
-    if kind is None:
+def step_text(name: str, step: Any) -> str:
+    return f"the pipeline's step {name!r} ({name_of(step)})"
+
+
+def refuse_unknown(steps: Sequence[Named]) -> None:
+    """An unknown step need not say how many columns it takes, so this comes before any are followed."""
+    for name, step in steps:
+        if not _joins(step):
+            _reader(name, step)
+
+
+def _reader(name: str, step: Any) -> Reader:
+    kinds = kinds_of(step)
+    reader = reader_of(step) or next((_READERS[kind] for kind in kinds if kind in _READERS), None)
+    if reader is None:
         cause = "is not modelled" if _MIXING.isdisjoint(kinds) else "mixes columns, which is not modelled"
-        raise UnsupportedError(f"{which} {cause}; {_WAY_FORWARD}")
+        raise UnsupportedError(f"{step_text(name, step)} {cause}")
+    return reader
+
+
+def _transformed(name: str, step: Any, block: Block) -> Block:
+    reader, which = _reader(name, step), step_text(name, step)
     try:
-        refuse_overrides(step, "sklearn", *_TRANSFORMING)
+        if reader_of(step) is None:
+            refuse_overrides(step, "sklearn", *_TRANSFORMING)
+        if reader is vectorized and any(column.origin.steps for column in block.columns):
+            raise UnsupportedError("it is modelled only as the first step")
         if getattr(step, "n_features_in_", len(block.columns)) != len(block.columns):
             raise InputError(f"{which} reads {step.n_features_in_} columns, but is given {len(block.columns)}")
-        return TRANSFORMERS[kind](step, block)
+        return reader(step, block)
     except UnsupportedError as error:
-        raise UnsupportedError(f"{which}: {error}; {_WAY_FORWARD}") from None
+        raise UnsupportedError(f"{which}: {error}") from None
     except Error:
         raise
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:

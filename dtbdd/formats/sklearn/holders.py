@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from dtbdd.formats.sklearn.composing import working
+from dtbdd.formats.sklearn.composing import steps_of, working
 from dtbdd.formats.sklearn.trees import kinds_of
+from dtbdd.formats.subclasses import is_from
 
 # Not `estimator` itself, which is mostly a template: a search may have put another model or other steps in its place.
 _HELD: dict[str, Callable[[Any], list[Any]]] = {
@@ -18,15 +19,44 @@ _HELD: dict[str, Callable[[Any], list[Any]]] = {
 }
 
 
+def is_mean_of_models(estimator: Any) -> bool:
+    """Whether this is a fitted vote, bag or mean of anything but single trees, which are read as one sum."""
+    kinds = kinds_of(estimator)
+    if {"_BaseVoting", "BaggingClassifier", "BaggingRegressor"}.isdisjoint(kinds):
+        return "FoldMean" in kinds
+    return any("BaseDecisionTree" not in kinds_of(own) for own in getattr(estimator, "estimators_", ()))
+
+
 def has_transformers(estimator: Any) -> bool:
-    return "Pipeline" in kinds_of(estimator) and any(working(estimator.steps[:-1]))
+    return "Pipeline" in kinds_of(estimator) and any(working(steps_of(estimator)[:-1]))
 
 
 def innermost(estimator: Any, *, past_transformers: bool = False) -> Iterator[Any]:
     """The models that get `estimator`'s table. A pipeline that changes the table is one, unless `past_transformers`."""
     kind = next((kind for kind in kinds_of(estimator) if kind in _HELD), None)
-    if kind is None or (has_transformers(estimator) and not past_transformers):
+    if is_mean_of_models(estimator):
+        for member in estimator.estimators_:
+            yield from innermost(member, past_transformers=past_transformers)
+    elif kind is None or (has_transformers(estimator) and not past_transformers):
         yield estimator
     else:
         for held in _HELD[kind](estimator):
             yield from innermost(held, past_transformers=past_transformers)
+
+
+def runs_in(estimator: Any, library: str) -> bool:
+    """Whether this library's code gets the table, or would where a model from a file stands for it."""
+    if "ReadModel" in kinds_of(estimator):
+        return bool(estimator.model.library.lower() == library)
+    return is_from(estimator, library)
+
+
+def first_step(estimator: Any) -> Any:
+    """What gets `estimator`'s table first."""
+    held = next(innermost(estimator))
+    return next(working(steps_of(held)))[1] if has_transformers(held) else held
+
+
+def handed(estimator: Any, table: Any) -> Any:
+    """`table` in the form that `estimator` takes."""
+    return table.to_dict("records") if "DictVectorizer" in kinds_of(first_step(estimator)) else table

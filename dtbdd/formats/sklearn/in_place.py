@@ -12,6 +12,7 @@ from dtbdd.formats.sklearn.transformers import gives_frames
 from dtbdd.formats.sklearn.trees import kinds_of
 
 _WRITING = {"StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "Binarizer", "SimpleImputer"}
+_WRITING |= {"PowerTransformer", "QuantileTransformer"}
 
 
 def refuse_writes(steps: Iterable[Any], others: str) -> None:

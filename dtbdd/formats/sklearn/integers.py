@@ -1,7 +1,7 @@
 """What a pipeline's last step meets when the frame holds int64, and the table stays in that type up to there."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,8 @@ import numpy as np
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.front import Step, run
 from dtbdd.formats.sklearn.blocks import Block, OnIntegers
+from dtbdd.formats.sklearn.holders import runs_in
 from dtbdd.formats.sklearn.transformers import IntegerSquare
-from dtbdd.formats.subclasses import is_from
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round32
 from dtbdd.space.frame_types import IN_INT64, RAISES_ON_INT64, peers_fact
@@ -21,9 +21,10 @@ LARGEST_ROOT = math.isqrt(2**63 - 1)
 _EXACT_IN_FLOAT32 = 2**24
 
 
-def into_library(block: Block, library: Any, splits: Splits) -> Block:
+def into_library(block: Block, libraries: Sequence[Any], splits: Splits) -> Block:
     """LightGBM casts an array of integers to float32, though not a frame of them. `splits` are the library's tests."""
-    if not is_from(library, "lightgbm") or block.form != "array" or block.columns[0].dtype.kind != "i":
+    is_lightgbm = any(runs_in(library, "lightgbm") for library in libraries)
+    if not is_lightgbm or block.form != "array" or block.columns[0].dtype.kind != "i":
         return block
     large = np.abs(_finite_bounds(splits)) >= _EXACT_IN_FLOAT32
     cast, columns = Step("LightGBM", round32, facts={"integers are cast to float32": True}), list(block.columns)

@@ -32,13 +32,17 @@ def side_by_side(members: Sequence[Additive], wrapper: str) -> Additive:
     first = members[0]
     if len(members) == 1:
         return replace(first, link=Link())
-    kinds = {(m.arithmetic.float32, m.arithmetic.base_first, m.arithmetic.output32, m.values.shape[1]) for m in members}
+    kinds = {(m.arithmetic.base_first, m.arithmetic.output32, m.values.shape[1]) for m in members}
     if len(kinds) > 1 or any(member.arithmetic.groups for member in members):
         raise UnsupportedError(f"{wrapper} around models of different kinds is not modelled")
     schema, nodes = common_inputs(members, wrapper)
     alike = len({(member.scale, member.divisor) for member in members}) == 1
     factors = [1.0 if alike else member.scale / member.divisor for member in members]
     starts = np.cumsum([0, *(len(member.base) for member in members)])
+    float32, in_float64 = any(member.arithmetic.float32 for member in members), list[int]()
+    for start, member in zip(starts.tolist(), members if float32 else (), strict=False):
+        wide = member.arithmetic.in_float64 if member.arithmetic.float32 else range(len(member.base))
+        in_float64 += [start + output for output in wide]
     addends = None
     if any(member.arithmetic.addends is not None for member in members):
         own = (m.values if m.arithmetic.addends is None else m.arithmetic.addends for m in members)
@@ -54,7 +58,7 @@ def side_by_side(members: Sequence[Additive], wrapper: str) -> Additive:
         scale=first.scale if alike else 1.0,
         divisor=first.divisor if alike else 1.0,
         link=Link(),
-        arithmetic=replace(first.arithmetic, addends=addends),
+        arithmetic=replace(first.arithmetic, float32=float32, addends=addends, in_float64=tuple(in_float64)),
         stopped_early=any(member.stopped_early for member in members),
         notes=tuple(dict.fromkeys(note for member in members for note in member.notes)),
     )

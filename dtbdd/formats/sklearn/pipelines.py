@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +12,14 @@ import numpy as np
 from dtbdd.errors import Error, InputError, UnsupportedError
 from dtbdd.formats.front import MISSING, NUMBERS, REJECT, UNUSED, WORDS, Origin, Step, Table, pull_back, run
 from dtbdd.formats.sklearn.blocks import Block, Column, OnIntegers, name_of
-from dtbdd.formats.sklearn.composing import Named, through, working
-from dtbdd.formats.sklearn.holders import has_transformers, innermost
+from dtbdd.formats.sklearn.composing import Named, refuse_unknown, steps_of, through, working
+from dtbdd.formats.sklearn.holders import handed, has_transformers, innermost, is_mean_of_models, runs_in
 from dtbdd.formats.sklearn.integers import integer_stages, into_library, refuse_wrapping
+from dtbdd.formats.sklearn.means import read_mean
 from dtbdd.formats.sklearn.raw_tables import as_table, category_lists, word_columns
+from dtbdd.formats.sklearn.records import keys_of
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.source import Source
-from dtbdd.formats.subclasses import is_from
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Lookup, Schema
 from dtbdd.space.floats import round32
@@ -39,9 +40,18 @@ class _Front(NamedTuple):
     on_int64: Block  # What it is given where the numbers are int64.
 
 
+class _SparseMeaningsError(UnsupportedError):
+    """The last step holds XGBoost, to which an absent entry is missing, and a model to which it is zero."""
+
+
 def read_pipeline(source: Source) -> Model:
     try:
         front = _front(source)
+    except _SparseMeaningsError:
+        steps, last = _opened(source)
+        if not is_mean_of_models(last.thing) or "BaseBagging" in kinds_of(last.thing):
+            raise
+        return read_mean(last.thing, partial(_read_behind, source, steps))
     except Error:
         raise
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
@@ -62,6 +72,12 @@ def read_pipeline(source: Source) -> Model:
     return model
 
 
+def _read_behind(source: Source, steps: list[Named], member: Any) -> Model:
+    from sklearn.pipeline import Pipeline
+
+    return read_pipeline(replace(source, thing=Pipeline([*steps, ("member", member)])))
+
+
 def _peer_stages(front: _Front) -> list[Stage]:
     """For each step that rounds a column to float32, the raw columns that must be float32 for that."""
     columns, fact = front.block.columns, cache(peers_fact)
@@ -80,7 +96,12 @@ def pipeline_tables(source: Source, model: Model) -> Callable[[Sequence[Value]],
     categorical = categorical_columns(source)
     float32 = any(feature.float32 for feature in model.schema.features)
     whole = frozenset[int]().union(*peer_groups(model.stages, len(model.schema.features), IN_INT64))
-    return lambda row: as_table(model.schema, [np.array([v], object) for v in row], float32, categorical, whole)
+
+    def table_of(row: Sequence[Value]) -> Any:
+        columns = [np.array([value], object) for value in row]
+        return handed(source.thing, as_table(model.schema, columns, float32, categorical, whole))
+
+    return table_of
 
 
 def categorical_columns(source: Source) -> dict[int | None, Sequence[Value]]:
@@ -95,53 +116,80 @@ def categorical_columns(source: Source) -> dict[int | None, Sequence[Value]]:
     return {front.block.columns[at].origin.column: listed for at, listed in lists.items()}
 
 
-def _front(source: Source) -> _Front:
+def _opened(source: Source) -> tuple[list[Named], Source]:
+    """A pipeline's steps, and the model after them."""
     steps: list[Named] = []
     last = source
     while "Pipeline" in kinds_of(last.thing):
-        steps += working(last.thing.steps[:-1])
-        read_last, last = last.held(last.thing.steps[-1][1])
-    held = list(innermost(last.thing))
-    library, nested = held[0], any(map(has_transformers, held))
-    first = next((step for _, step in steps if hasattr(step, "n_features_in_")), last.thing)
-    names, dtype = getattr(first, "feature_names_in_", None), np.dtype(np.float32 if source.float32 else np.float64)
+        steps += working(steps_of(last.thing)[:-1])
+        refuse_unknown(steps)
+        _, last = last.held(last.thing.steps[-1][1])
+    return steps, last
+
+
+def _raw_columns(steps: list[Named], last: Any) -> tuple[Sequence[str] | None, int, Lookup]:
+    """Their names if they have any, their number, and how they are taken from a frame."""
+    if steps and "DictVectorizer" in kinds_of(steps[0][1]):
+        keys = keys_of(steps[0][1])
+        return keys, len(keys), Lookup.NAME
+    first = next((step for _, step in steps if hasattr(step, "n_features_in_")), last)
+    names = getattr(first, "feature_names_in_", None)
+    if names is None or not all(isinstance(name, str) for name in names):
+        return None, first.n_features_in_, Lookup.CHECKED
+    by_name = "ColumnTransformer" in kinds_of(first) or type(first).__module__.startswith("feature_engine.")
+    return names, first.n_features_in_, Lookup.NAME if by_name else Lookup.CHECKED
+
+
+def _front(source: Source) -> _Front:
+    steps, last = _opened(source)
+    read_last, last = last.held(last.thing)
+    held = list(innermost(source.thing, past_transformers=True))
+    nested, in_xgboost = any(map(has_transformers, innermost(last.thing))), {runs_in(own, "xgboost") for own in held}
+    names, width, lookup = _raw_columns(steps, last.thing)
+    dtype = np.dtype(np.float32 if source.float32 else np.float64)
 
     def traced(words: Collection[int], dtype: np.dtype = dtype) -> Block:
         columns = [
-            Column(Origin(at), np.dtype(object) if at in words else dtype, frozenset([at]))
-            for at in range(first.n_features_in_)
+            Column(Origin(at), np.dtype(object) if at in words else dtype, frozenset([at])) for at in range(width)
         ]
-        start = Block((), "array", is_from(library, "xgboost"), [], [])
+        start = Block((), "array", True in in_xgboost and not nested, [], [], source.probed)
         return through(steps, start.of(columns, "array" if names is None else "frame"))
 
     block = traced(())
     if nested and block.form == "sparse":
         raise UnsupportedError(f"a sparse matrix into a pipeline inside {name_of(last.thing)} is not modelled")
+    if len(in_xgboost) > 1 and block.form == "sparse":
+        raise _SparseMeaningsError(f"a sparse matrix into {name_of(last.thing)} of XGBoost and others is not modelled")
     float32 = nested and all(column.dtype == np.float32 for column in block.columns)
     if (key := (id(last.thing), float32)) not in source.last_steps:
         inside = replace(last, float32=float32, int64=False, integer_steps=[])
         source.last_steps[key] = last.thing, read_last(inside), bool(inside.integer_steps)
     _, inner, minds_integers = source.last_steps[key]
+    if inner.on_float32 is not None or inner.on_int64 is not None:
+        raise UnsupportedError("steps before a loaded model that has steps of its own are not modelled")
     if len(block.columns) != len(inner.schema.features):
         raise InputError(
             f"the pipeline gives {len(block.columns)} columns to a model that reads {len(inner.schema.names)}"
         )
     words = word_columns(block, inner.schema.features)
     block = traced(words) if words else block
-    on_int64 = into_library(traced(words, np.dtype(np.int64)), library, inner.nodes.splits)
+    on_int64 = into_library(traced(words, np.dtype(np.int64)), [] if nested else held, inner.nodes.splits)
     refuse_wrapping(on_int64, inner.nodes.splits)
     _pass_integers_on(on_int64, inner, minds_integers)
     block = on_int64 if source.int64 else block
-    if block.form == "sparse" and not any(is_from(library, name) for name in ("xgboost", "lightgbm", "catboost")):
+    if block.form == "sparse" and not all(map(_takes_sparse_nan, held)):
         no_nan = Step(name_of(last.thing), rejects=MISSING)
         block = block.of([column.then(no_nan) for column in block.columns])
     read = {origin.column for origin in block.checks if origin.steps} | {c.origin.column for c in block.columns}
     numbers = replace(NUMBERS, float32=source.float32)
-    kinds = [numbers if at in read else UNUSED for at in range(first.n_features_in_)]
+    kinds = [numbers if at in read else UNUSED for at in range(width)]
     for at, listed in words.items():
         kinds[at] = replace(WORDS, categories=listed or None)
-    lookup = Lookup.NAME if names is not None and "ColumnTransformer" in kinds_of(first) else Lookup.CHECKED
     return _Front(steps, replace(Schema.of_library(names, kinds), lookup=lookup), block, last.thing, inner, on_int64)
+
+
+def _takes_sparse_nan(library: Any) -> bool:
+    return any(runs_in(library, name) for name in ("xgboost", "lightgbm", "catboost"))
 
 
 def _pass_integers_on(block: Block, inner: Model, minds_integers: bool) -> None:
@@ -198,10 +246,11 @@ def _hold_to_library(front: _Front, schema: Schema, float32: bool) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             for _, step in front.steps:
-                table = step.transform(table)
+                table = step.transform(handed(step, table))
     except Exception as error:  # Each step has its own kinds of error.
         cause = " ".join(str(error).split())[:200]
-        raise InputError(f"the pipeline's step {name_of(step)} does not run on plain rows: {cause}") from error
+        kind = UnsupportedError if front.block.probed else InputError
+        raise kind(f"the pipeline's step {name_of(step)} does not run on plain rows: {cause}") from error
     names, wanted = list(map(str, getattr(table, "columns", ()))), front.inner.schema
     moved = wanted.lookup is Lookup.NAME and sorted(names) == sorted(wanted.names) and tuple(names) != wanted.names
     sparse = hasattr(table, "toarray")
@@ -230,9 +279,10 @@ def _probes(feature: Feature, rng: np.random.Generator, float32: bool) -> Array:
         values = np.resize(rng.permutation(listed), _PROBE_ROWS)
     else:
         values = rng.normal(size=_PROBE_ROWS) * 10.0 ** rng.integers(-1, 5, _PROBE_ROWS)
-        values[:12] = np.arange(-1, 11)
+        values[:14] = *range(-1, 11), -1e9, 1e9
         values = round32(values) if float32 else values
         low, high = feature.accepted.intervals[-1]
-        values = np.where(feature.accepted.holds(values), values, np.clip(1.0, low, high))
+        taken = feature.accepted.holds(values)
+        values = np.where(taken, values, values[taken][0] if taken.any() else np.clip(1.0, low, high))
     values[-1] = math.nan if feature.missing else values[-1]
     return values

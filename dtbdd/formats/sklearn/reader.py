@@ -35,6 +35,8 @@ def unwrap(source: Source) -> Source | None:
     estimator, kinds = source.thing, kinds_of(source.thing)
     if "Pipeline" in kinds and estimator.steps:
         return None if has_transformers(estimator) else replace(source, thing=estimator.steps[-1][1])
+    if "ReadModel" in kinds:
+        return replace(source, thing=estimator.model)
     if "BaseSearchCV" in kinds:
         if not hasattr(estimator, "best_estimator_"):
             raise InputError(f"this {type(estimator).__name__} is not fitted, or was fitted with refit=False")
@@ -55,7 +57,7 @@ def read(source: Source) -> Model:
     if kind is None:
         raise UnsupportedError(
             f"{name} is not modelled; of scikit-learn, dtbdd reads decision trees, forests, gradient boosting, "
-            "Bagging, AdaBoostClassifier and Voting of trees, and calibrators, cut-offs and target wrappers around them"
+            "AdaBoostClassifier of trees, and votes, bags, calibrators, cut-offs and target wrappers around them"
         )
     if not any(hasattr(estimator, fitted) for fitted in ("tree_", "estimators_", "_predictors")):
         raise InputError(f"this {name} is not fitted; call fit first")

@@ -7,7 +7,7 @@ import numpy as np
 
 from dtbdd import limits
 from dtbdd.errors import InputError, UnsupportedError
-from dtbdd.formats.subclasses import refuse_overrides
+from dtbdd.formats.subclasses import ADAPTERS, refuse_overrides
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.features import Feature, Schema
 from dtbdd.space.splits import Op
@@ -42,7 +42,9 @@ def constrained(schema: Schema, estimator: Any) -> Schema:
 
 def kinds_of(estimator: Any) -> list[str]:
     """The names of the scikit-learn classes that `estimator` is an instance of."""
-    return [kind.__name__ for kind in type(estimator).__mro__ if str(kind.__module__).startswith("sklearn.")]
+    return [
+        kind.__name__ for kind in type(estimator).__mro__ if str(kind.__module__).startswith(("sklearn.", ADAPTERS))
+    ]
 
 
 def classes_of(estimator: Any) -> tuple[Value, ...] | None:

@@ -7,9 +7,10 @@ from typing import Any
 
 from dtbdd.errors import Error, InputError
 from dtbdd.formats.sklearn.calibration import read_calibrated, read_cut_off
-from dtbdd.formats.sklearn.holders import innermost
+from dtbdd.formats.sklearn.holders import innermost, is_mean_of_models
 from dtbdd.formats.sklearn.in_place import refuse_writes
 from dtbdd.formats.sklearn.isolation_forest import read_isolation_forest
+from dtbdd.formats.sklearn.means import read_mean
 from dtbdd.formats.sklearn.targets import read_multi_output, read_transformed_target
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.source import Source
@@ -22,12 +23,19 @@ _READERS: dict[str, tuple[Callable[[Any, Callable[[Any], Model]], Model], str]] 
     "TunedThresholdClassifierCV": (read_cut_off, "best_threshold_"),
     "TransformedTargetRegressor": (read_transformed_target, "regressor_"),
     "MultiOutputRegressor": (read_multi_output, "estimators_"),
+    "VotingClassifier": (read_mean, "estimators_"),
+    "VotingRegressor": (read_mean, "estimators_"),
+    "BaggingClassifier": (read_mean, "estimators_"),
+    "BaggingRegressor": (read_mean, "estimators_"),
+    "FoldMean": (read_mean, "estimators_"),
     "IsolationForest": (lambda estimator, load: read_isolation_forest(estimator), "offset_"),
 }
 
 
 def is_wrapper(estimator: Any) -> bool:
-    return any(kind in _READERS for kind in kinds_of(estimator))
+    """A vote or a bag of single trees is none: it is read as one sum."""
+    readers = [_READERS[kind][0] for kind in kinds_of(estimator) if kind in _READERS]
+    return is_mean_of_models(estimator) if read_mean in readers else bool(readers)
 
 
 def read(source: Source) -> Model:

@@ -2,8 +2,11 @@
 
 import warnings
 
+import category_encoders
 import numpy as np
 import pandas as pd
+from feature_engine import discretisation, encoding, imputation, outliers
+from feature_engine.selection import DropFeatures
 from sklearn import feature_selection as selection
 from sklearn import preprocessing as pre
 from sklearn.compose import ColumnTransformer
@@ -78,9 +81,58 @@ ON_CATEGORIES = {
 }
 
 
+def filled(step):
+    return lambda: make_pipeline(imputation.CategoricalImputer(), step())
+
+
+# Further steps, whose curves and look-ups come from running them. Those on words take no column of numbers.
+RUN_ON_NUMBERS = {
+    "nan yeo-johnson": pre.PowerTransformer,
+    "box-cox": lambda: make_pipeline(function(np.log1p)(), function(np.exp)(), pre.PowerTransformer("box-cox")),
+    "nan quantiles": lambda: pre.QuantileTransformer(n_quantiles=30),
+    "normal quantiles": lambda: pre.QuantileTransformer(n_quantiles=30, output_distribution="normal"),
+    "nan flagged median": lambda: make_pipeline(
+        imputation.AddMissingIndicator(missing_only=False), imputation.MeanMedianImputer()
+    ),
+    "nan end of tail": imputation.EndTailImputer,
+    "nan arbitrary number": lambda: imputation.ArbitraryNumberImputer(-0.1),
+    "winsorized": lambda: outliers.Winsorizer(tail="both", fold=1.2, add_indicators=True),
+    "winsorized and scaled": lambda: make_pipeline(outliers.Winsorizer(fold=1.2), pre.StandardScaler()),
+    "nan capped": lambda: outliers.ArbitraryOutlierCapper({"age": 60.1}, {"income": 20.3}, missing_values="ignore"),
+    "equal frequency": lambda: discretisation.EqualFrequencyDiscretiser(q=4),
+    "geometric width": lambda: discretisation.GeometricWidthDiscretiser(bins=20),
+    "encoded bins": lambda: make_pipeline(
+        discretisation.EqualWidthDiscretiser(bins=4, return_object=True), encoding.CountFrequencyEncoder()
+    ),
+    "given bins": lambda: discretisation.ArbitraryDiscretiser({"age": [0, 30.1, 50, 99]}, errors="raise"),
+    "tree bins": lambda: discretisation.DecisionTreeDiscretiser(cv=2, param_grid={"max_depth": [2]}),
+    "nan dropped": lambda: DropFeatures(["age"]),
+}
+RUN_ON_WORDS = {
+    "nan filled one-hot": filled(encoding.OneHotEncoder),
+    "nan rare labels": filled(
+        lambda: make_pipeline(encoding.RareLabelEncoder(0.1, n_categories=2), encoding.OrdinalEncoder())
+    ),
+    "top categories": lambda: encoding.OneHotEncoder(top_categories=2),
+    "means": lambda: encoding.MeanEncoder(unseen="encode"),
+    "counts": lambda: encoding.CountFrequencyEncoder(unseen="raise"),
+    "tree codes": lambda: encoding.DecisionTreeEncoder(cv=2, param_grid={"max_depth": [2]}),
+    "nan numbered": category_encoders.OrdinalEncoder,
+    "strictly numbered": lambda: category_encoders.OrdinalEncoder(handle_unknown="error", handle_missing="error"),
+    "nan dummies": lambda: category_encoders.OneHotEncoder(use_cat_names=True),
+    "nan smoothed means": category_encoders.TargetEncoder,
+    "nan merged counts": lambda: category_encoders.CountEncoder(min_group_size=12),
+    "nan binary": lambda: category_encoders.BinaryEncoder(return_df=False),
+    "nan catboost": category_encoders.CatBoostEncoder,
+    "nan left out": category_encoders.LeaveOneOutEncoder,
+}
+
+
 def columns(numbers, categories, categorical=("debts", *WORDS), **options):
     """`debts` counts both as a number and as a category."""
-    parts = [("numbers", ON_NUMBERS[numbers](), NUMBERS), ("categories", ON_CATEGORIES[categories](), [*categorical])]
+    on_numbers, on_categories = (ON_NUMBERS | RUN_ON_NUMBERS)[numbers], (ON_CATEGORIES | RUN_ON_WORDS)[categories]
+    categorical = WORDS if categories in RUN_ON_WORDS else [*categorical]
+    parts = [("numbers", on_numbers(), NUMBERS), ("categories", on_categories(), categorical)]
     return ColumnTransformer(parts, **options)
 
 

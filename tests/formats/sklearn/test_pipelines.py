@@ -129,7 +129,7 @@ class Doubling(pre.StandardScaler):
 @pytest.mark.parametrize(
     ("step", "words"),
     [
-        (PCA(), r"'pca' \(PCA\) mixes columns.*pipeline\[-1\]"),
+        (PCA(), r"'pca' \(PCA\) mixes columns"),
         (pre.PolynomialFeatures(), "PolynomialFeatures"),
         (pre.FunctionTransformer(np.sort), "FunctionTransformer.*its function sort"),
         (pre.FunctionTransformer(np.sin), "its function sin"),

@@ -154,7 +154,7 @@ class Contrary(DecisionTreeClassifier):
         (e.AdaBoostRegressor(**FEW), "weighted median"),
         (e.GradientBoostingRegressor(init=LinearRegression(), **FEW), "init estimator"),
         (e.GradientBoostingClassifier(init=DummyClassifier(strategy="stratified"), **FEW), "init estimator"),
-        (e.VotingClassifier([("linear", LogisticRegression(tol=1))]), "LogisticRegression as a member"),
+        (e.VotingClassifier([("linear", LogisticRegression(tol=1))], voting="soft"), "LogisticRegression"),
         (e.VotingClassifier(VOTERS, weights=[1, -1, 1, 1]), "negative weights"),
         (LinearRegression(), "LinearRegression"),
         (Contrary(), "own predict"),

@@ -132,9 +132,27 @@ def _place(rule: LabelRule, scores: Operand) -> Term:
 
 def _raw(model: Additive, columns: Columns) -> Operand:
     """The scores before the link, by the library's own steps in its own type, and then as float64."""
+    if model.arithmetic.in_float64:
+        wide = np.isin(np.arange(len(model.base)), model.arithmetic.in_float64)
+        in_float64 = _total(_only(model, wide, float32=False), cast(columns.table, np.float64), columns)
+        in_float32 = _total(_only(model, ~wide, float32=True), columns.table, columns)
+        return replace(op("Identity", op("Where", wide, in_float64, in_float32)), name="raw")
+    return replace(_total(model, columns.table, columns), name="raw")
+
+
+def _only(model: Additive, outputs: Array, float32: bool) -> Additive:
+    """`model` in one precision, adding to these `outputs` alone."""
+    first = np.repeat(model.first_output, np.diff(model.nodes.roots, append=len(model.nodes)))
+    kept = outputs[first[:, None] + np.arange(model.values.shape[1])]
+    added = model.values if model.arithmetic.addends is None else model.arithmetic.addends
+    arithmetic = replace(model.arithmetic, float32=float32, in_float64=(), addends=None)
+    return replace(model, values=np.where(kept, added, 0), base=np.where(outputs, model.base, 0), arithmetic=arithmetic)
+
+
+def _total(model: Additive, table: Operand, columns: Columns) -> Term:
     dtype, arithmetic, width = computed_in(model), model.arithmetic, len(model.base)
     ends = pairwise((0, *arithmetic.groups, len(model.nodes.roots)))
-    parts = [added_in_order(columns.table, columns.tests, _forest(model, *own), width, dtype) for own in ends]
+    parts = [added_in_order(table, columns.tests, _forest(model, *own), width, dtype) for own in ends]
     total = reduce(lambda total, part: op("Add", total, part), parts)
     if model.scale != 1:
         total = op("Mul", total, np.array(model.scale, dtype))
@@ -142,7 +160,7 @@ def _raw(model: Additive, columns: Columns) -> Operand:
         total = op("Div", total, np.array(model.divisor, dtype))
     if model.base.any() and not arithmetic.base_first:
         total = op("Add", total, model.base.astype(dtype))
-    return replace(op("Identity", cast(total, np.float64) if arithmetic.float32 else total), name="raw")
+    return op("Identity", cast(total, np.float64) if arithmetic.float32 else total)
 
 
 def _forest(model: Additive, start: int, stop: int) -> Forest:
