@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-COMPILED := setup.py $(shell find dtbdd ensembles -name '*.pyx' -o -name '*.pxd')
+COMPILED := setup.py $(shell find dtbdd ensembles -name '*.pyx' -o -name '*.px[di]')
 
 .PHONY: demo test lint soak benchmarks benchmarks-quick clean
 

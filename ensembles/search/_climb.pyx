@@ -48,7 +48,9 @@ cdef class Climber:
         """Spend about `work` units. They go first to `start`, if that is not None: a cell for each of `axes`."""
         cdef int32_t k
         cdef bint given = start is not None
-        self.stop = self.work + work
+        self.stop += work
+        if self.work >= self.stop:  # The last ascent has spent this already.
+            return
         with nogil:
             if given:
                 for k in range(start.shape[0]):

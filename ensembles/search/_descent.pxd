@@ -1,11 +1,10 @@
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int16_t, int32_t, int64_t
 
-from ensembles.search._batch cimport Batch
+from ensembles.search._batch cimport MOST_SLOTS, Batch, Sweeper
 from ensembles.search._problem cimport Decision, Problem, Scratch
 
 cdef enum:
-    DEEPEST = 24
-    MOST_WAITING = 64
+    DEEPEST = 28
 
 cdef enum Progress:
     GOING, CLOSED, STUCK
@@ -14,19 +13,25 @@ cdef struct Trail:  # A region, by its decisions below the problem.
     int32_t depth
     Decision path[DEEPEST]
 
+cdef struct Page:  # A batch's state, and which region each slot has.
+    int16_t* rows
+    Trail at[MOST_SLOTS]
+
 
 cdef class Descent:
+    cdef Sweeper sweeper
+    cdef Problem* problem
     cdef Batch batch
     cdef char* block
     cdef size_t room, memory
-    cdef int32_t* stack  # The states of the waiting regions.
-    cdef int32_t waiting
-    cdef Trail at[8]  # Per slot.
-    cdef Trail trails[MOST_WAITING]
-    cdef bint plain
+    cdef Page pages[DEEPEST + 1]  # The first is at work. The others wait, as a stack.
+    cdef int32_t top, most_pages
     cdef int64_t nodes
 
     cdef bint start(self, const Problem* p, int64_t need, Scratch* s) noexcept nogil
     cdef Progress advance(self) noexcept nogil
     cdef bint leftover(self, Trail* trail) noexcept nogil
-    cdef void split(self, int32_t slot) noexcept nogil
+    cdef bint make_room(self) noexcept nogil
+    cdef void split_into(self, Page* page, const int16_t* origin) noexcept nogil
+    cdef void set_aside(self, const int32_t* slots, int32_t count) noexcept nogil
+    cdef void take_up(self, const int32_t* idle, int32_t count) noexcept nogil

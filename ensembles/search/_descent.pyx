@@ -1,123 +1,170 @@
 """Depth-first search of one problem, a batch of regions at a time. It closes regions, and never finds a point."""
 
 from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
 
-from ensembles.search._batch cimport DEAD, choose_all, tighten_all
-from ensembles.search._coarsen cimport coarsen, lay_out, unit_bits
-from ensembles.search._wide cimport SLOTS, Wide
+from ensembles.search._coarsen cimport ALIGNMENT, coarsen, lay_out, unit_for
+from ensembles.search._problem cimport allocate
+from ensembles.search._restrict cimport restrict
 
 cdef double STALLED = 0.6  # A region is split once a sweep leaves this share of its gap.
+cdef double CROWDED = 0.4  # Until this share of the slots lacks room to split, they go on sweeping.
+cdef double IDLE = 0.1  # Waiting regions are taken up once this share of the slots is free.
 
 
-cdef inline int32_t* slots(Wide* number) noexcept nogil:
-    return <int32_t*>number
-
-
-cdef inline void copy(const int32_t* source, size_t step, int32_t* target, size_t stride, int32_t size) noexcept nogil:
-    cdef int32_t i
-    for i in range(size):
-        target[i * stride] = source[i * step]
-
-
-cdef void decide(Batch* b, int32_t slot, bint above, int32_t* state, size_t stride, Trail* trail) noexcept nogil:
-    """Take a state, whose numbers are `stride` apart, to one side of the cut that was chosen for the slot."""
-    cdef int32_t a = slots(b.axis)[slot], cut = b.p.axis[a].cell + slots(b.cut)[slot], c
-    cdef int32_t* ceiling = state + (b.ceiling - b.bound) * stride
+cdef void decide(const Batch* b, int32_t chooser, bint above, Page* page, int32_t slot) noexcept nogil:
+    """Take a slot's region to one side of the cut that was chosen for the slot `chooser`."""
+    cdef int32_t a = b.axis[chooser], cut = b.p.axis[a].cell + b.cut[chooser], c
+    cdef int16_t* shut = page.rows + (b.shut - b.bound) + slot
+    cdef Trail* trail = &page.at[slot]
     for c in range(b.p.axis[a].cell if above else cut, cut if above else b.p.axis[a + 1].cell):
-        ceiling[c * stride] = DEAD
+        shut[<size_t>c * b.slots] = -1
     trail.path[trail.depth] = Decision(b.p.axis[a].origin, b.p.cell[cut], above)
     trail.depth += 1
 
 
-cdef class Descent:
-    """`plain` keeps to the instructions that every processor has. The numbers are the same either way."""
+cdef inline void insert_by_bound(int32_t* slots, int32_t count, int32_t slot, const int16_t* bound) noexcept nogil:
+    while count and bound[slots[count - 1]] < bound[slot]:
+        slots[count] = slots[count - 1]
+        count -= 1
+    slots[count] = slot
 
-    def __init__(self, size_t memory, bint plain):
-        self.memory, self.plain = memory, plain
+
+cdef inline int32_t open_slot(const Page* page, int32_t slots) noexcept nogil:
+    cdef int32_t slot
+    for slot in range(slots):
+        if page.rows[slot] >= 0:
+            return slot
+    return -1
+
+
+cdef class Descent:
+    def __init__(self, size_t memory, Sweeper sweeper):
+        self.memory, self.sweeper, self.batch.slots = memory, sweeper, sweeper.slots
 
     def __dealloc__(self):
         free(self.block)
+        free(self.problem)
 
     cdef bint start(self, const Problem* p, int64_t need, Scratch* s) noexcept nogil:
         """False if the problem does not suit a batch, or there is no room for one."""
-        cdef Batch* b = &self.batch
-        cdef int bits = unit_bits(p, need), slot
-        if bits < 0:
+        if p.n.sums > 1 or p.bytes > self.memory:
             return False
-        cdef size_t tables = lay_out(b, NULL, p)
-        cdef size_t room = sizeof(Wide) + tables + sizeof(int32_t) * MOST_WAITING * b.size
-        if room > self.room:
+        free(self.problem)
+        self.problem = allocate(p.n)
+        if self.problem == NULL or not restrict(p, NULL, p.depth, need, self.problem, s) or not self.problem.n.axes:
+            return False
+        cdef int64_t unit = unit_for(self.problem, need)
+        self.pages[0].at[0].depth = self.top = self.nodes = 0
+        return unit and self.make_room() and coarsen(&self.batch, need, unit, s.level)
+
+    cdef bint make_room(self) noexcept nogil:
+        cdef Batch* b = &self.batch
+        cdef size_t tables = ALIGNMENT + lay_out(b, NULL, self.problem), k
+        cdef size_t page = <size_t>b.size * b.slots * sizeof(int16_t)
+        if tables + 4 * page > self.memory:
+            return False
+        self.most_pages = min(<size_t>DEEPEST, (self.memory - tables) // page)
+        if tables + self.most_pages * page > self.room:
             free(self.block)
-            self.block = <char*>malloc(room) if room <= self.memory else NULL
-            self.room = room if self.block != NULL else 0
+            self.room = tables + self.most_pages * page
+            self.block = <char*>malloc(self.room)
             if self.block == NULL:
+                self.room = 0
                 return False
-        lay_out(b, self.block + -<size_t>self.block % sizeof(Wide), p)
-        coarsen(b, need, bits, s.level)
-        for slot in range(1, SLOTS):
-            slots(b.bound)[slot] = -1
-        self.stack = <int32_t*>(<char*>b.bound + tables)
-        self.at[0].depth = self.waiting = self.nodes = 0
+        cdef char* start = self.block + -<size_t>self.block % ALIGNMENT
+        start += lay_out(b, start, self.problem)
+        self.pages[0].rows = b.bound
+        for k in range(self.most_pages):
+            self.pages[k + 1].rows = <int16_t*>(start + k * page)
         return True
 
     cdef Progress advance(self) noexcept nogil:
         """One sweep for every slot. Then stalled regions are split, and waiting ones take the free slots."""
         cdef Batch* b = &self.batch
-        cdef int32_t* bound = slots(b.bound)
-        cdef int32_t slot
-        cdef bint stalled[8]
-        cdef bint busy = False
-        b.earlier[0] = b.bound[0]
+        cdef int16_t earlier[MOST_SLOTS]
+        cdef int16_t origin[MOST_SLOTS]
+        cdef int32_t stalled[MOST_SLOTS]
+        cdef int32_t idle[MOST_SLOTS]
+        cdef int32_t slot, stalls = 0, idles = 0
+        memcpy(earlier, b.bound, b.slots * sizeof(int16_t))
         if self.nodes:  # The problem comes with its prices set.
-            tighten_all(b, self.plain)
-        choose_all(b, self.plain)
-        for slot in range(SLOTS):
-            stalled[slot] = bound[slot] >= 0 and bound[slot] >= STALLED * slots(b.earlier)[slot]
-            if stalled[slot] and (slots(b.axis)[slot] < 0 or self.at[slot].depth == DEEPEST):
+            self.sweeper.tighten(b)
+        for slot in range(b.slots):
+            if b.bound[slot] < 0:
+                idle[idles] = slot
+                idles += 1
+            elif b.bound[slot] >= STALLED * earlier[slot]:
+                insert_by_bound(stalled, stalls, slot, b.bound)
+                stalls += 1
+        cdef int32_t splits = min(stalls, idles)
+        cdef bint crowded = stalls - splits > CROWDED * b.slots
+        if splits or crowded:
+            self.sweeper.choose(b)
+            for slot in range(stalls):
+                if b.axis[stalled[slot]] < 0 or self.pages[0].at[stalled[slot]].depth == DEEPEST:
+                    return STUCK
+        if crowded:
+            if self.top == self.most_pages:
                 return STUCK
-        if self.waiting + SLOTS > MOST_WAITING:
-            return STUCK
-        for slot in range(SLOTS):
-            if stalled[slot]:
-                self.split(slot)
-        for slot in range(SLOTS):
-            if bound[slot] < 0 and self.waiting:
-                self.waiting -= 1
-                self.at[slot] = self.trails[self.waiting]
-                copy(self.stack + <size_t>self.waiting * b.size, 1, bound + slot, SLOTS, b.size)
-            busy |= bound[slot] >= 0
-        return GOING if busy else CLOSED
+            self.set_aside(stalled + splits, stalls - splits)
+        if splits:
+            memset(origin, -1, sizeof(origin))
+            for slot in range(splits):
+                origin[idle[slot]] = stalled[slot]
+            self.sweeper.move(b.size, b.bound, b.bound, origin)
+            self.split_into(&self.pages[0], origin)
+        if self.top and idles - splits > IDLE * b.slots:
+            self.take_up(idle + splits, idles - splits)
+        return GOING if open_slot(&self.pages[0], b.slots) >= 0 else CLOSED
 
-    cdef void split(self, int32_t slot) noexcept nogil:
-        """One side stays in the slot. The other takes a free one, or waits."""
+    cdef void split_into(self, Page* page, const int16_t* origin) noexcept nogil:
+        """Slots of `page` hold copies of the regions `origin`. Each copy becomes one side, and its source the other."""
+        cdef int32_t slot
+        for slot in range(self.batch.slots):
+            if origin[slot] >= 0:
+                page.at[slot] = self.pages[0].at[origin[slot]]
+                decide(&self.batch, origin[slot], True, page, slot)
+                decide(&self.batch, origin[slot], False, &self.pages[0], origin[slot])
+                self.nodes += 2
+
+    cdef void set_aside(self, const int32_t* slots, int32_t count) noexcept nogil:
+        """Split these regions, and let one side of each wait on a new page."""
         cdef Batch* b = &self.batch
-        cdef int32_t* state = slots(b.bound) + slot
-        cdef int32_t* other = self.stack + <size_t>self.waiting * b.size
-        cdef Trail* trail = &self.trails[self.waiting]
-        cdef size_t stride = 1
-        cdef int32_t idle = 0
-        while idle < SLOTS and slots(b.bound)[idle] >= 0:
-            idle += 1
-        if idle < SLOTS:
-            other, trail, stride = slots(b.bound) + idle, &self.at[idle], SLOTS
-        else:
-            self.waiting += 1
-        copy(state, SLOTS, other, stride, b.size)
-        trail[0] = self.at[slot]
-        decide(b, slot, False, state, SLOTS, &self.at[slot])
-        decide(b, slot, True, other, stride, trail)
-        self.nodes += 2
+        cdef int16_t origin[MOST_SLOTS]
+        cdef int32_t k
+        self.top += 1
+        cdef Page* page = &self.pages[self.top]
+        memcpy(page.rows, b.bound, <size_t>b.size * b.slots * sizeof(int16_t))
+        for k in range(b.slots):
+            origin[k] = page.rows[k] = -1
+        for k in range(count):
+            origin[slots[k]], page.rows[slots[k]] = slots[k], b.bound[slots[k]]
+        self.split_into(page, origin)
+
+    cdef void take_up(self, const int32_t* idle, int32_t count) noexcept nogil:
+        """Move regions from the top page to these slots. A page goes once it is empty."""
+        cdef Batch* b = &self.batch
+        cdef Page* page = &self.pages[self.top]
+        cdef int16_t origin[MOST_SLOTS]
+        cdef int32_t slot, taken = 0
+        memset(origin, -1, sizeof(origin))
+        for slot in range(b.slots):
+            if page.rows[slot] >= 0 and taken < count:
+                origin[idle[taken]], self.pages[0].at[idle[taken]] = slot, page.at[slot]
+                taken += 1
+        self.sweeper.move(b.size, page.rows, b.bound, origin)
+        for slot in range(taken):
+            page.rows[origin[idle[slot]]] = -1
+        if open_slot(page, b.slots) < 0:
+            self.top -= 1
 
     cdef bint leftover(self, Trail* trail) noexcept nogil:
         """Close a region that is still open, and say which. False if there is none."""
-        cdef int32_t* bound = slots(self.batch.bound)
-        cdef int32_t slot
-        for slot in range(SLOTS):
-            if bound[slot] >= 0:
-                bound[slot], trail[0] = -1, self.at[slot]
+        cdef int32_t k, slot
+        for k in range(self.top + 1):
+            slot = open_slot(&self.pages[k], self.batch.slots)
+            if slot >= 0:
+                self.pages[k].rows[slot], trail[0] = -1, self.pages[k].at[slot]
                 return True
-        if not self.waiting:
-            return False
-        self.waiting -= 1
-        trail[0] = self.trails[self.waiting]
-        return True
+        return False

@@ -1,4 +1,5 @@
 from dtbdd.space.arrays import Array
+from ensembles.search._batch import Sweeper
 from ensembles.search._problem import Root
 
 class Search:
@@ -8,7 +9,9 @@ class Search:
     descents: int
     done: bool
     bound: int | None
-    def __init__(self, root: Root, need: int, memory: int, depth_first: bool = False, plain: bool = False) -> None: ...
+    def __init__(
+        self, root: Root, need: int, memory: int, depth_first: bool = False, sweeper: Sweeper | None = None
+    ) -> None: ...
     def step(self, work: int) -> Array | None: ...
     def hint(self) -> Array | None: ...
     def add(self, bound: int, path: bytes) -> None: ...

@@ -14,16 +14,19 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memcpy
 
+from ensembles.search._batch cimport Sweeper
 from ensembles.search._choose cimport Choice, choose
 from ensembles.search._descent cimport CLOSED, GOING, Descent, Progress, Trail
 from ensembles.search._problem cimport HUGE, Decision, Problem, Root, Scratch, allocate, least_bound
 from ensembles.search._restrict cimport restrict
 from ensembles.search._tighten cimport tighten
 
+from ensembles.search.sweepers import SWEEPERS
+
 cdef double PROGRESS = 0.25  # Sweeps over the axes go on while each takes this much off the gap's logarithm.
 cdef double PLUNGE = 0.9  # A child is taken up at once if its gap is this share of the largest.
-cdef double DESCENT_NODES = 150  # The wanted size of a descent. At eight times this it is given up.
-cdef double STRIDE = 0.25  # Of a descent's reach. Each takes about four times the work of the one before.
+cdef double NODES_PER_SLOT = 50  # The wanted size of a descent. At eight times this it is given up.
+cdef double STRIDE = 0.4  # Of a descent's reach. Each takes about twenty times the work of the one before.
 cdef double SMALL = 2000  # Up to so many leaves, the first descent is tried on the whole gap: failing costs little.
 
 cdef struct Node:
@@ -52,18 +55,20 @@ cdef class Search:
     cdef int32_t[::1] spot
     cdef Descent descent
     cdef bint descending
+    cdef double wanted_nodes
     cdef int64_t level  # What the descent at hand needs.
     cdef public double reach  # How far below a problem's bound a descent of the wanted size gets, as learned so far.
     cdef readonly int64_t descents
     cdef public int64_t need
     cdef readonly int64_t nodes
 
-    def __init__(self, Root root, int64_t need, size_t memory, bint depth_first=False, bint plain=False):
+    def __init__(self, Root root, int64_t need, size_t memory, bint depth_first=False, Sweeper sweeper=None):
         cdef Problem* p = root.problem
         cdef Scratch* s = &self.scratch
         cdef int32_t k, size = 1, edges = 0
         self.root, self.need, self.memory, self.depth_first, self.buffers = root, need, memory, depth_first, []
-        self.descent = Descent(memory // 4, plain)
+        self.descent = Descent(memory // 4, sweeper or SWEEPERS[0])
+        self.wanted_nodes = NODES_PER_SLOT * (self.descent.batch.slots + 4)
         self.shared, self.spot = p, np.zeros(p.n.width, np.int32)
         for k in range(p.n.axes):
             size = max(size, p.axis[k + 1].cell - p.axis[k].cell)
@@ -199,9 +204,9 @@ cdef class Search:
         if not self.reach:
             self.reach = (bound - self.need + 1.0) * max(0.25, min(SMALL / self.problem.n.leaves, 2.0))
         cdef int64_t stride = <int64_t>(STRIDE * self.reach) + 1
-        self.level = self.node.bound - stride
-        if self.depth_first or self.level - stride // 2 < self.need:
-            self.level = self.need
+        self.level = self.need
+        if not self.depth_first:  # Levels count from `need`, so that the last stride, which costs most, is a whole one.
+            self.level += max((self.node.bound - self.need - stride // 8) // stride, 0) * stride
         if bound - self.level <= self.reach:
             self.descending = self.descent.start(self.problem, self.level, &self.scratch)
         return self.descending
@@ -212,14 +217,15 @@ cdef class Search:
         cdef int64_t nodes = self.descent.nodes
         cdef Trail trail
         self.work += p.n.runs
-        if progress == GOING and nodes < 8 * DESCENT_NODES:
+        if progress == GOING and nodes < 8 * self.wanted_nodes:
             return 0
         self.descending = False
         self.nodes += nodes
         self.descents += 1
         cdef double share = (p.bound[0] - self.level + 1.0) / self.reach
-        if share > 0.7 or nodes > DESCENT_NODES:  # The nodes grow about exponentially with the share.
-            self.reach = min(self.reach * pow(min(share * log(DESCENT_NODES) / log(nodes + 2.0), 2.0), 0.3), HUGE / 4.0)
+        cdef double growth = share * log(self.wanted_nodes) / log(nodes + 2.0)  # Nodes are exponential in the share.
+        if share > 0.7 or nodes > self.wanted_nodes:
+            self.reach = min(self.reach * pow(min(growth, 2.0), 0.3), HUGE / 4.0)
         if progress != CLOSED and (self.level > self.need or not nodes):
             return self.split()
         self.keep_if_room(p)

@@ -13,7 +13,7 @@ Region = tuple[int, bytes]
 
 EVERYWHERE: Region = (2 * BEYOND, b"")
 FIRST_STEP, LONGEST_STEP = 4_000, 300_000  # In units of work, of which a millisecond has tens of thousands.
-MOST_CLIMBING, LEAST_CLIMBING = 1.0, 0.1  # Local search's work per unit of branching, falling while it finds nothing.
+MOST_CLIMBING, LEAST_CLIMBING = 1.0, 0.03  # Local search's work per unit of branching, falling while it finds nothing.
 
 
 class Solver:

@@ -1,15 +1,18 @@
-"""Descents work in coarse units, eight regions at a time, and must never lose a point."""
+"""Descents work in coarse units, many regions at a time, and must never lose a point."""
 
 import random
 
 import numpy as np
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from dtbdd.trees.cell_trees import CellTrees
 from ensembles.search._problem import Root
 from ensembles.search._search import Search
 from ensembles.search.solver import EVERYWHERE
-from ensembles.search.tree_sums import Forest, IntegerSum
+from ensembles.search.sweepers import SWEEPERS
+from ensembles.search.tree_sums import BEYOND, Forest, IntegerSum, Sum
 from tests.ensembles.search.sums import LEAVES, random_grid, random_sum
 
 AXES = [(3, 0), (4, 0), (6, 0), (4, 1), (3, 1), (0, 4)]
@@ -24,40 +27,62 @@ def totals_of(seed):
     return Forest.of([scaled], [0]), scaled.value[scaled.trees.leaves(points)].sum(axis=0)
 
 
-def searched(forest, need, timid=True, **options):
+def total_at(forest, root, cells):
+    point = np.zeros(forest.grid.axes, np.int32)
+    point[root.axes] = cells
+    return forest.total_at(point)
+
+
+def searched(forest, need, timid=True, memory=2**26, **options):
     """The totals that a search meets, its bound after each step while the best is ahead, and the search."""
     root = Root(forest, 2**26)
-    search, met, bounds = Search(root, need, 2**26, **options), [], []
+    search, met, bounds = Search(root, need, memory, **options), [], []
     search.add(*EVERYWHERE)
     if timid and search.bound is not None:  # Descents then go by short strides, as they do in large forests.
         search.reach = (search.bound - need + 1) / 16
     while not search.done:
         bounds.append((search.bound, max(met, default=None)))
         if (cells := search.step(2_000)) is not None:
-            point = np.zeros(forest.grid.axes, np.int32)
-            point[root.axes] = cells
-            met.append(forest.total_at(point))
+            met.append(total_at(forest, root, cells))
     return met, bounds, search
 
 
 @settings(max_examples=settings().max_examples // 2, phases=[Phase.generate])  # A seed does not shrink.
-@given(st.integers(0, 2**32), st.integers(1, 30), st.booleans(), st.booleans())
-def test_every_total_that_is_needed_is_met_however_narrowly(seed, count, depth_first, timid):
+@given(st.integers(0, 2**32), st.integers(1, 30), st.booleans(), st.booleans(), st.sampled_from(SWEEPERS))
+def test_every_total_that_is_needed_is_met_however_narrowly(seed, count, depth_first, timid, sweeper):
     forest, totals = totals_of(seed)
     wanted = np.unique(totals)[-count:].tolist()
-    met, bounds, _ = searched(forest, wanted[0], timid, depth_first=depth_first)
+    met, bounds, _ = searched(forest, wanted[0], timid, depth_first=depth_first, sweeper=sweeper)
     assert sorted(set(met)) == wanted
     assert all(bound >= wanted[-1] for bound, best in bounds if best != wanted[-1])
 
 
-def test_descents_do_much_of_the_work_and_agree_in_both_instruction_sets():
-    descents = 0
-    for seed in range(8):
-        forest, totals = totals_of(seed)
-        fast, plain = (searched(forest, int(totals.max()), plain=plain) for plain in (False, True))
-        assert fast[:2] == plain[:2] and fast[2].nodes == plain[2].nodes
-        descents += fast[2].descents
-    assert descents > 50
+def deep_forest(seed, pull):
+    """Too many points to list, and enough work to crowd a batch. Pairs of stumps `pull` against each other."""
+    rng = random.Random(seed)
+    grid = random_grid(rng, [(12, 0), (12, 1), (0, 5)] * 4, tests_per_axis=20)
+    trees, stumps = random_sum(rng, grid, 45, 4, LEAVES["real"]), random_sum(rng, grid, 30, 1, LEAVES["real"])
+    test = np.concatenate([trees.trees.test, stumps.trees.test, stumps.trees.test])
+    value = np.concatenate([trees.value, pull * stumps.value, -pull * stumps.value])
+    return Forest.of([IntegerSum.of(Sum(CellTrees.of(grid, test, test), value))], [0])
+
+
+@pytest.mark.parametrize("pull", [1, 30])
+@pytest.mark.parametrize("seed", range(3))
+def test_each_width_of_vector_meets_what_a_search_without_descents_does(seed, pull):
+    forest = deep_forest(seed, pull)
+    plain = Search(Root(forest, 2**26), -BEYOND, 0)  # There is no room for a batch.
+    plain.add(*EVERYWHERE)
+    while not plain.done:
+        if (cells := plain.step(10**6)) is not None:
+            best = total_at(forest, Root(forest, 2**26), cells)
+            plain.need = best + 1
+    need = best - best // 200
+    wanted, _, plain = searched(forest, need, memory=0)
+    assert not plain.descents and max(wanted) == best
+    for sweeper in SWEEPERS:
+        met, _, search = searched(forest, need, timid=False, sweeper=sweeper)
+        assert set(met) == set(wanted) and search.descents
 
 
 def test_a_loose_cell_is_spare_only_if_an_ordered_one_stands_in_for_it():

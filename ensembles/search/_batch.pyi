@@ -1,0 +1,2 @@
+class Sweeper:
+    slots: int

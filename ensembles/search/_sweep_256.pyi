@@ -1,0 +1,3 @@
+from ensembles.search._batch import Sweeper
+
+SWEEPER: Sweeper | None
