@@ -41,7 +41,7 @@ cdef struct Batch:
     Gather* leaves_of_set
     Gather* classes_of_set
     Gather* sets_of_class
-    int32_t* members
+    int32_t* members  # Rows, by their offsets in bytes.
     Class* classes
     int32_t* class_order  # Each link's first class, then all others.
     Border* starts
@@ -59,6 +59,7 @@ cdef struct Batch:
     # Scratch space.
     int16_t* by_set
     int16_t* by_class
+    int16_t* claim
     int16_t* table
     int16_t* count
     int16_t* mass

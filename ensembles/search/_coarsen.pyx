@@ -10,7 +10,7 @@ from ensembles.search._problem cimport HUGE, Piece, Run
 cdef enum:
     LONG = 32  # Longer gathers are not sorted among themselves.
     MOST_CLASSES = 8  # Per piece, on average. Past this, the sparse tables of `_tighten.pyx` are faster.
-    MOST_MEMBERS = 1 << 28
+    MOST_MEMBERS = 1 << 24  # Their offsets then fit 32 bits.
     SHARPNESS = 3  # The gap must have so many units per tree, as rounding gives each tree up to one.
     BUCKETS = 64
 
@@ -80,6 +80,7 @@ cdef size_t lay_out(Batch* b, char* block, const Problem* p) noexcept nogil:
     b.cut = <int16_t*>carve(block, &used, 1, row)
     b.by_set = <int16_t*>carve(block, &used, runs, row)
     b.by_class = <int16_t*>carve(block, &used, classes, row)
+    b.claim = <int16_t*>carve(block, &used, classes, row)
     b.table = <int16_t*>carve(block, &used, cells * <size_t>(log2(cells) + 2), row)
     b.count = <int16_t*>carve(block, &used, cells, row)
     b.mass = <int16_t*>carve(block, &used, p.n.leaves + 1, row)
@@ -115,7 +116,7 @@ cdef int32_t list_gathers(
     """A gather for each set in `pairs`, or for each other. Members are listed from `first` on; returns their end."""
     cdef int32_t place[LONG + 2]
     cdef int32_t* tally = b.tally
-    cdef int32_t k, own, length
+    cdef int32_t k, own, length, row = b.slots * sizeof(int16_t)
     memset(tally, 0, owners * sizeof(int32_t))
     memset(place, 0, sizeof(place))
     for k in range(count):
@@ -133,7 +134,7 @@ cdef int32_t list_gathers(
         first += gathers[k].count
     for k in range(count):
         own = pairs[k].set if by_set else pairs[k].other
-        b.members[tally[own]] = pairs[k].other if by_set else pairs[k].set
+        b.members[tally[own]] = (pairs[k].other if by_set else pairs[k].set) * row
         tally[own] += 1
     return first
 

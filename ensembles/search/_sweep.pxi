@@ -7,6 +7,13 @@ from ensembles.search._problem cimport Problem
 
 include "_wide.pxi"
 
+cdef enum:
+    WHOLE = 1 << 14
+
+
+cdef inline Wide* row_at(const Wide* rows, int32_t offset) noexcept nogil:
+    return <Wide*>(<char*>rows + offset)
+
 
 cdef vectorised best_by_class(Batch* b, int32_t a) noexcept nogil:
     """What each tree can reach in each class, were it not for the lane's own prices.
@@ -25,31 +32,30 @@ cdef vectorised best_by_class(Batch* b, int32_t a) noexcept nogil:
     for k in range(b.shelf[a].sets, b.shelf[a + 1].sets):
         gather, found = gathers[k], too_much
         for i in range(gather.first, gather.first + gather.count):
-            found = smaller(found, cost[members[i]])
+            found = smaller(found, row_at(cost, members[i])[0])
         by_set[gather.own] = price[gather.own] - found
     gathers = b.sets_of_class
     for k in range(b.shelf[a].classes, b.shelf[a + 1].classes):
         gather, found = gathers[k], lowest
         for i in range(gather.first, gather.first + gather.count):
-            found = larger(found, by_set[members[i]])
+            found = larger(found, row_at(by_set, members[i])[0])
         best[gather.own] = found
 
 
-cdef vectorised find_shortfalls(Batch* b, int32_t a, int32_t size, Wide* star) noexcept nogil:
-    """Lower the peak and the bound to the best cell, `star`. `table` gets what each cell falls short of that by.
+cdef vectorised find_shortfalls(Batch* b, int32_t a, int32_t size) noexcept nogil:
+    """Lower the peak and the bound to the best cell's. `table` gets what each cell falls short of that by, or DEAD.
 
     No live cell's total is above the old peak, so modulo 2^16 a shortfall can only come out too small.
     """
     cdef const Class* classes = b.classes + b.shelf[a].classes
     cdef const int32_t* order = b.class_order + b.shelf[a].classes
     cdef const Wrapping* best = <Wrapping*>b.by_class
-    cdef const Wide* shut = <Wide*>b.shut + b.p.axis[a].cell
+    cdef Wide* shut = <Wide*>b.shut + b.p.axis[a].cell
     cdef Wrapping* steps = <Wrapping*>b.count
     cdef Wrapping* peak = <Wrapping*>b.peak + a
     cdef Wide* shortfall = <Wide*>b.table
     cdef Wide* bound = <Wide*>b.bound
-    cdef Wide zero = spread(0), one = spread(1), endless = spread(DEAD), least = endless, where = zero, here = zero
-    cdef Wide own
+    cdef Wide zero = spread(0), one = spread(1), endless = spread(DEAD), least = endless, own, left
     cdef Wrapping running = peak[0]
     cdef Py_ssize_t links = b.p.lane[a + 1].link - b.p.lane[a].link, k, c
     for c in range(size):
@@ -62,78 +68,85 @@ cdef vectorised find_shortfalls(Batch* b, int32_t a, int32_t size, Wide* star) n
     for c in range(size):
         running -= steps[c]
         own = (<Wide>running | above(zero, <Wide>running) | shut[c]) & endless
-        where = pick(above(least, own), here, where)
         least = smaller(least, own)
         shortfall[c] = own
-        here += one
-    for c in range(size):
-        shortfall[c] -= least
     peak[0] -= <Wrapping>least
-    bound[0] = larger(bound[0] - least, -one)
-    star[0] = where
+    left = larger(bound[0] - least, -one)
+    bound[0] = left
+    for c in range(size):
+        own = shortfall[c] - least
+        shut[c] = above(own, left)
+        shortfall[c] = (own | shut[c]) & endless
 
 
-cdef vectorised share_shortfalls(Batch* b, int32_t a, int32_t size, const Wide* best_cell) noexcept nogil:
-    """Shut the cells that fall too short, and fill `table` with the least share over any 2^j cells.
+cdef vectorised build_minima(Wide* table, int32_t size) noexcept nogil:
+    """Row j of the table gets the least of each 2^j neighbours in row 0."""
+    cdef Py_ssize_t span = 1, c
+    while 2 * span <= size:
+        for c in range(size - 2 * span + 1):
+            table[size + c] = smaller(table[c], table[c + span])
+        table += size
+        span *= 2
 
-    A cell's shortfall goes to the trees that have other axes and can tell the cell from the best one.
+
+cdef vectorised share_shortfalls(Batch* b, int32_t a, int32_t size) noexcept nogil:
+    """Add to each class what it gets of its cells' shortfalls. A class without a live cell gets DEAD.
+
+    It *claims* the least of them, if its tree has other axes. A cell meets the same *part* of all claims on it, and a
+    class gets the least such part. Claims are added up in larger units, rounded up.
     """
     cdef const Class* classes = b.classes + b.shelf[a].classes
     cdef const int32_t* order = b.class_order + b.shelf[a].classes
-    cdef Wide* share = <Wide*>b.table
+    cdef Wide* offer = <Wide*>b.by_class
+    cdef Wide* claim = <Wide*>b.claim
+    cdef Wide* table = <Wide*>b.table
     cdef Wide* steps = <Wide*>b.count
-    cdef Wide* shut = <Wide*>b.shut + b.p.axis[a].cell
-    cdef Wide zero = spread(0), one = spread(1), endless = spread(DEAD), bound = (<Wide*>b.bound)[0]
-    cdef Wide star = best_cell[0], takers = zero, before, own, dead
-    cdef Py_ssize_t links = b.p.lane[a + 1].link - b.p.lane[a].link, k, c, span = 1
+    cdef Wide zero = spread(0), one = spread(1), dead = spread(DEAD), most = spread(MOST), claimed = zero, own, part
+    cdef Py_ssize_t links = b.p.lane[a + 1].link - b.p.lane[a].link, k, c
+    cdef Py_ssize_t count = b.shelf[a + 1].classes - b.shelf[a].classes
+    cdef int32_t units = max(DEAD // links - 2, 0)  # Of the bound, so that all claims on a cell fit.
+    cdef Wide scale = quotient(spread(units), larger((<Wide*>b.bound)[0], spread(units + 1)), 65535)
+    build_minima(table, size)
+    for k in range(count):
+        own = smaller(table[classes[k].left], table[classes[k].right])
+        claim[k] = own & above(dead, own) & spread(classes[k].takes)
     for c in range(size):
         steps[c] = zero
     for k in range(links):
+        own = claim[order[k]]
+        claimed += times(own, scale) - above(own, zero)
+    for k in range(links, count):
         c = order[k]
-        if classes[c].takes:
-            takers += one + above(spread(classes[c].hi), star)
-    for k in range(links, b.shelf[a + 1].classes - b.shelf[a].classes):
-        c = order[k]
-        if classes[c].takes:  # Past this cut there is one more taker if the star was before it, one less if after.
-            before = above(spread(classes[c].lo), star)
-            own = above(spread(classes[c - 1].lo), star) + above(spread(classes[c].hi), star)
-            steps[classes[c].lo] += own - before - before
+        own, part = claim[c], claim[c - 1]
+        steps[classes[c].lo] += times(own, scale) - above(own, zero) - times(part, scale) + above(part, zero)
     for c in range(size):
-        takers += steps[c]
-        own = share[c]
-        dead = shut[c] | above(own, bound)
-        shut[c] = dead
-        share[c] = (quotient(own, larger(takers, one), 1) | dead) & endless
-    while 2 * span <= size:
-        for c in range(size - 2 * span + 1):
-            share[size + c] = smaller(share[c], share[c + span])
-        share += size
-        span *= 2
+        claimed += steps[c]
+        own = table[c]
+        part = quotient(smaller(times(own, scale), claimed), larger(claimed, one), WHOLE)
+        table[c] = pick(above(dead, own), larger(part - one, zero), dead)  # The quotient may be 1 too high.
+    build_minima(table, size)
+    for k in range(count):
+        part = smaller(table[classes[k].left], table[classes[k].right])
+        own = offer[k] + times(<Wrapping>claim[k] << 2, part)
+        offer[k] = pick(above(dead, part), smaller(own, most), dead)
 
 
 cdef vectorised set_prices(Batch* b, int32_t a) noexcept nogil:
     """Price each set at the least offer among its classes. A cost that might overflow is lowered first."""
-    cdef const Class* classes = b.classes + b.shelf[a].classes
-    cdef const Wide* table = <Wide*>b.table
     cdef const int32_t* members = b.members
     cdef const Gather* gathers = b.classes_of_set
+    cdef const Wide* offer = <Wide*>b.by_class
     cdef Wide* price = <Wide*>b.price + b.shelf[a].sets
     cdef Wide* cost = <Wide*>b.cost
     cdef Wide* change = <Wide*>b.by_set
-    cdef Wide* offer = <Wide*>b.by_class
-    cdef Wide none = spread(DEAD), most = spread(MOST), too_much = spread(MOST + 1), dearest = spread(DEAD - 2 * MOST)
-    cdef Wide share, least, live, own
+    cdef Wide none = spread(DEAD), too_much = spread(MOST + 1), dearest = spread(DEAD - 2 * MOST), least, live, own
+    cdef Wide* leaf
     cdef Py_ssize_t k, i
     cdef Gather gather
-    cdef Wide* leaf
-    for k in range(b.shelf[a + 1].classes - b.shelf[a].classes):
-        share = smaller(table[classes[k].left], table[classes[k].right])
-        own = smaller(offer[k] + (smaller(share, most) & spread(classes[k].takes)), most)
-        offer[k] = pick(above(none, share), own, none)
     for k in range(b.shelf[a].sets, b.shelf[a + 1].sets):
         gather, least = gathers[k], none
         for i in range(gather.first, gather.first + gather.count):
-            least = smaller(least, offer[members[i]])
+            least = smaller(least, row_at(offer, members[i])[0])
         live, own = above(none, least), price[gather.own]
         least = pick(live, least, own)
         price[gather.own] = least
@@ -143,18 +156,41 @@ cdef vectorised set_prices(Batch* b, int32_t a) noexcept nogil:
         gather = gathers[k]
         own = change[gather.own]
         for i in range(gather.first, gather.first + gather.count):
-            leaf = &cost[members[i]]
+            leaf = row_at(cost, members[i])
             leaf[0] = smaller(leaf[0], dearest) + own
+
+
+cdef vectorised bar_leaves(Batch* b, int32_t a) noexcept nogil:
+    """Kill the leaves that lie wholly beyond the live cells, so that all axes see a split in the same sweep."""
+    cdef const Wide* shut = <Wide*>b.shut + b.p.axis[a].cell
+    cdef Wide* cost = <Wide*>b.cost
+    cdef Wide dead = spread(DEAD), first = dead, last = spread(0), barred
+    cdef Py_ssize_t c, k, i
+    cdef Border border
+    for c in range(b.p.axis[a + 1].cell - b.p.axis[a].cell):
+        barred = spread(c) | shut[c]
+        first, last = smaller(first, barred & dead), larger(last, barred)
+    for k in range(b.shelf[a].starts, b.shelf[a + 1].starts):
+        border = b.starts[k]
+        barred = above(spread(border.cell), last) & dead
+        for i in range(border.first, border.end):
+            cost[i] |= barred
+    for k in range(b.shelf[a].ends, b.shelf[a + 1].ends):
+        border = b.ends[k]
+        barred = ~above(spread(border.cell), first) & dead
+        for i in range(border.first, border.end):
+            cost[i] |= barred
 
 
 cdef vectorised tighten(Batch* b) noexcept nogil:
     cdef int32_t a, size
-    cdef Wide star
+    for a in range(1, b.p.n.axes):
+        bar_leaves(b, a)
     for a in range(b.p.n.axes):
         size = b.p.axis[a + 1].cell - b.p.axis[a].cell
         best_by_class(b, a)
-        find_shortfalls(b, a, size, &star)
-        share_shortfalls(b, a, size, &star)
+        find_shortfalls(b, a, size)
+        share_shortfalls(b, a, size)
         set_prices(b, a)
 
 

@@ -42,7 +42,7 @@ cdef extern from *:
     typedef uint16_t dtbdd_wrapping;
     #define dtbdd_spread(x) ((int16_t)(x))
     #define dtbdd_above(a, b) (-((a) > (b)))
-    #define dtbdd_quotient(a, b, by) ((int16_t)((uint16_t)(a) * (by) / (uint16_t)(b)))
+    #define dtbdd_quotient(a, b, by) ((int16_t)((uint32_t)(uint16_t)(a) * (by) / (uint16_t)(b)))
     #endif
     #define dtbdd_pick(mask, a, b) (((mask) & (a)) | (~(mask) & (b)))
 
@@ -83,6 +83,6 @@ cdef extern from *:
     Wide larger "dtbdd_larger"(Wide, Wide) noexcept nogil
     Wide smaller "dtbdd_smaller"(Wide, Wide) noexcept nogil
     Wide shuffled "dtbdd_shuffled"(Wide, Wide origin) noexcept nogil
-    # These two take their slots as unsigned. A float has bits enough for a quotient never to round up to a whole number.
+    # These two take their slots as unsigned.
     Wide times "dtbdd_times"(Wide, Wide) noexcept nogil  # The product, over 2^16.
-    Wide quotient "dtbdd_quotient"(Wide a, Wide b, int by) noexcept nogil  # a * by // b, which must fit.
+    Wide quotient "dtbdd_quotient"(Wide a, Wide b, int by) noexcept nogil  # a * by // b, which must fit; up to 1 off.

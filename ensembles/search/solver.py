@@ -13,7 +13,8 @@ Region = tuple[int, bytes]
 
 EVERYWHERE: Region = (2 * BEYOND, b"")
 FIRST_STEP, LONGEST_STEP = 4_000, 300_000  # In units of work, of which a millisecond has tens of thousands.
-MOST_CLIMBING, LEAST_CLIMBING = 1.0, 0.03  # Local search's work per unit of branching, falling while it finds nothing.
+# Local search's work per unit of branching, which falls while it finds nothing.
+MOST_CLIMBING, USUAL_CLIMBING, LEAST_CLIMBING = 1.0, 0.25, 0.02
 
 
 class Solver:
@@ -40,5 +41,12 @@ class Solver:
         if self._climber.value > before and self._climber.value >= self.search.need:
             self._climbing = MOST_CLIMBING
             return self._climber.point
-        self._climbing = max(self._climbing * 0.9, LEAST_CLIMBING)
+        self._climbing = max(self._climbing * 0.9, self._least_climbing())
         return None
+
+    def _least_climbing(self) -> float:
+        """Far from the end of a search, a better point is worth more than a little branching."""
+        search = self.search
+        if not search.reach or (bound := search.bound) is None:
+            return USUAL_CLIMBING
+        return min(max(LEAST_CLIMBING * ((bound - search.need) / search.reach) ** 2, LEAST_CLIMBING), USUAL_CLIMBING)
