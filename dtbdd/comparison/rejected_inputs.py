@@ -9,7 +9,7 @@ from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.witnesses import evaluate, outputs_of, witness_of
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
-from dtbdd.space.frame_types import RAISES_ON_INT64
+from dtbdd.space.frame_types import RAISES_ON_INT64, TAKES_TYPES
 from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Unshared
 from dtbdd.space.values import Value, spell, value_text
@@ -20,6 +20,7 @@ from dtbdd.trees.nodes import LEAF, NO_ROUTE
 
 OTHER_ORDER = "columns in this order"
 _TRIALS = 200
+_FRAME_TYPES = "float64", "int64", "float32", "int32", "bool"
 
 
 def find_rejection(comparison: Comparison) -> Witness | Caveat | None:
@@ -37,7 +38,24 @@ def find_rejection(comparison: Comparison) -> Witness | Caveat | None:
             place = f"{spell(cells.columns[rejected.column].name)} = {value_text(rejected.value)}"
             detail = f"One model raises on {place}, and the other is not proved to give no prediction there."
             doubt = Caveat("rejects", detail, "" if rejected.value == rejected.value else "--no-missing")
-    return doubt
+    return _against_signature(comparison) or doubt
+
+
+def _against_signature(comparison: Comparison) -> Witness | None:
+    """Two signatures are called alike, so a column's type that only one of them takes parts the models."""
+    cells, stated = comparison.pair.cells, comparison.reading.domain.dtype
+    left, right = (_types_taken(model, cells.columns_of(side)) for side, model in enumerate(comparison.given))
+    for column in sorted(left.keys() & right.keys()):
+        for dtype in (stated,) if stated else _FRAME_TYPES:
+            if (dtype in left[column]) != (dtype in right[column]):
+                what = f"{spell(cells.columns[column].name)} as {dtype}"
+                return _witness(comparison, cells.row(cells.plain_point), int(dtype in left[column]), what)
+    return None
+
+
+def _types_taken(model: Model, places: Array) -> dict[int, tuple[Value, ...]]:
+    facts = ((stage.column, dict(stage.facts).get(TAKES_TYPES)) for stage in model.stages)
+    return {int(places[at]): types for at, types in facts if isinstance(types, tuple)}
 
 
 def _raising_on_int64(comparison: Comparison) -> Witness | None:

@@ -111,6 +111,9 @@ def _leaving_out(study: PairStudy, result: Result, witness: Witness) -> Iterator
     if rejects == OTHER_ORDER:
         yield "--match name"
         return
+    if isinstance(rejects, str) and rejects.endswith(" as float64"):
+        yield "--dtype float32"
+        return
     numbers = [value for value in witness.row if isinstance(value, int | float)]
     if None in witness.row or any(map(math.isnan, numbers)):
         yield "--no-missing"

@@ -26,6 +26,8 @@ IN_INT64 = "in int64 with"
 """The same fact in the reading for int64 frames, for a step that computes otherwise on them."""
 RAISES_ON_INT64 = "raises on int64 in"
 """The same fact in every reading, for a step that raises if these columns are all int64."""
+TAKES_TYPES = "takes only"
+"""The fact of a signature, which raises unless a frame has the column in one of these types."""
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 

@@ -13,13 +13,22 @@ from dtbdd.formats.mlflow.serving import Serving
 from dtbdd.formats.mlflow.signature import DTYPES, Input
 from dtbdd.space.features import Feature, Kind, Lookup, Naming
 from dtbdd.space.floats import round32
-from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, peer_groups
+from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, TAKES_TYPES, peer_groups
 from dtbdd.space.matching import shortlist
+from dtbdd.space.stages import Stage
 from dtbdd.space.values import Value, ValueSet, spell
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
 
 _WHOLE = "long", "integer"
+# `pyfunc` widens a column, and raises on any other cast.
+_FRAME_TYPES = {
+    "double": ("float64", "float32", "int32"),
+    "float": ("float32",),
+    "long": ("int64", "int32"),
+    "integer": ("int32",),
+    "boolean": ("bool",),
+}
 _ANY_NUMBER = Feature("", missing=True, infinite=True)
 
 
@@ -42,7 +51,10 @@ def behind_signature(model: Model, serving: Serving) -> Model:
         schema = replace(schema, lookup=Lookup.POSITION)
     splits = model.nodes.splits
     tested = np.where(splits.feature < width, splits.feature, splits.feature + len(inputs) - width)  # Counters go last.
-    return replace(model, schema=schema, nodes=Nodes(replace(splits, feature=tested), model.nodes.split))
+    nodes = Nodes(replace(splits, feature=tested), model.nodes.split)
+    typed = [(at, column.type) for at, column in enumerate(inputs) if column.type in _FRAME_TYPES]
+    enforced = [Stage("signature", at, ((TAKES_TYPES, _FRAME_TYPES[kind]),)) for at, kind in typed]
+    return replace(model, schema=schema, nodes=nodes, stages=(*enforced, *model.stages))
 
 
 def placed_inputs(model: Model, serving: Serving) -> list[Input]:

@@ -111,12 +111,27 @@ def test_lightgbm_gets_the_columns_in_the_signatures_order(tmp_path):
 
 def test_a_long_column_takes_no_nan_unless_it_is_optional(tmp_path):
     _, left, right = pair("lightgbm", tmp_path)
-    serve(left, DOUBLES)
     serve(right, DOUBLES | {"b": "long"})
     assert "rejects" in dtbdd.compare(left, right).witness.right
     assert dtbdd.compare(left, right, domain=dtbdd.Domain(missing=False))
     serve(right, [ColSpec("double", "a"), ColSpec("long", "b", required=False), ColSpec("double", "c")])
     assert dtbdd.compare(left, right)
+
+
+@pytest.mark.parametrize("kind", ["float", "long"])
+def test_two_signatures_differ_on_a_frame_that_only_one_takes(kind, tmp_path):
+    _, left, right = pair("forest", tmp_path)
+    serve(left, DOUBLES)
+    serve(right, DOUBLES | {"b": kind})
+    answers = [pyfunc_answer(mlflow.pyfunc.load_model(str(folder)), FRAME) for folder in (left, right)]
+    assert answers[0] is not None and answers[1] is None
+    dtbdd.save(load(right), snapshot := tmp_path / "right.json")
+    for other in right, snapshot:
+        result = dtbdd.compare(left, other, trust_pickle=True, domain=dtbdd.Domain(missing=False), replay=True)
+        assert result.witness.right["rejects"] == "b as float64"
+        assert ("--dtype float32" in str(result)) == (kind == "float")
+    assert not dtbdd.diff(left, right, trust_pickle=True, max_gap=0.1).gate
+    assert dtbdd.compare(right, snapshot, trust_pickle=True)
 
 
 def test_a_pipeline_computes_in_the_signatures_types(tmp_path):
