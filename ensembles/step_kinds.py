@@ -78,9 +78,10 @@ class StepKind(ABC):
 
 @dataclass(frozen=True)
 class Function(StepKind):
-    """It acts on each score alone. It must be convex, concave, or change from one to the other at 0.
+    """It acts on each score alone. It is convex or concave, or it has one on each side of 0 and looks alike on both.
 
     It never falls, unless it `turns` at 0. With `link`, a model can have it as its link, which libraries compute so.
+    A test holds each entry of `KINDS` to this.
     """
 
     function: Callable[[Array], Array]
@@ -90,6 +91,10 @@ class Function(StepKind):
     limits: tuple[float, float] = _ALL_NUMBERS
     gives_shares: bool = False
     steepest: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.turns and self.link is not None:
+            raise ValueError("gaps and cut-offs need a model's own link never to fall")
 
     @property
     def as_link(self) -> Callable[[Array], Array] | None:

@@ -39,7 +39,7 @@ VERSION = 1
 CERTIFICATE_KEYS = "dtbdd-certificate text sha256 caveats claims"
 SNAPSHOT_KEYS = """dtbdd kind source notes naming unowned combinations lookup frame_codes silent keys stages on_float32
     features classes indexed splits nodes labels values first_output base scale divisor link rule arithmetic
-    labels_only opposite stopped_early any_class stock_export float64_only declared unmodelled on_int64"""
+    labels_only opposite stopped_early any_class stock_export float64_only declared unmodelled on_int64 beside"""
 FRAME_KEYS = "features splits nodes stages combinations"  # What a reading for another type of frame may replace.
 FEATURE_KEYS = "name kind float32 missing infinite categories unseen coded hashed whole rejects garbled text monotone"
 
@@ -1068,6 +1068,14 @@ class Replay:
 
 
 # 5. Demands
+#
+# Parts 1 to 4 establish that the claims are true. This part asks whether they are enough: whether they say all that
+# `dtbdd compare` would. A mistake here can accept a weak claim, but never a false one, and the claim is printed.
+#
+#   shortfalls             for each type of frame, takes the claims whose scope is the nearest to the demanded one
+#   default_scope          works that scope out: every value that a table can hold
+#   scope_shortfalls       lists the values in it that no claim covers
+#   statement_shortfalls   lists what the claims' statements leave unsaid, by `scores_apart` and `labels_agree`
 
 
 class Demand(NamedTuple):
@@ -1097,6 +1105,7 @@ def shortfalls(claims: list[Json], models: Callable[[str], list[Model]], demand:
     scopes = demand.scopes
     if scopes is None:
         scopes = []
+        found += side_conditions(models("float64"), demand)
         for frames in frames_of(models("float64"), demand):
             scopes.append(default_scope(claims, models(frames), frames, demand, found))
     for scope in scopes:
@@ -1107,6 +1116,21 @@ def shortfalls(claims: list[Json], models: Callable[[str], list[Model]], demand:
         found += least
         found += statement_shortfalls([own for claim in covering for own in claim["statements"]], pair, demand)
     return list(dict.fromkeys(found))
+
+
+def side_conditions(models: list[Model], demand: Demand) -> Iterator[Shortfall]:
+    """What can part two models, although their trees agree on all values."""
+    left, right = models
+    if left.doc.get("beside") != right.doc.get("beside"):
+        yield Shortfall("it assumes that nothing saved beside a model changes its answers")
+    if demand.dtype is None and "ONNX" not in map(library_of, models) and type_checks(left) != type_checks(right):
+        yield Shortfall("only one model may take some types of frame", "--dtype float64")
+
+
+def type_checks(model: Model) -> set[tuple[int, str]]:
+    """For each feature, the facts of its steps that make the model raise on some types of column."""
+    stages = model.doc.get("stages", ())
+    return {(own["column"], fact) for own in stages for fact in own["facts"] if fact.startswith("raises on")}
 
 
 def frames_of(models: list[Model], demand: Demand) -> list[str]:
@@ -1343,37 +1367,75 @@ def is_opposite(model: Model) -> bool:
     return library_of(model) == "ONNX" and link_of(model) == "identity" and bool(rule) and rule["cut"] == 0
 
 
-def scores_apart(statements: list[Json], models: list[Model], demand: Demand) -> float:
-    """The least tolerance under which the statements show equal scores; infinite if there is none."""
+def have_same_link(models: list[Model]) -> bool:
+    """Where a link has folds of steps, its name is only a title."""
+    left, right = (model.link for model in models)
+    if left.get("folds") or right.get("folds"):
+        return bool(left.get("folds") == right.get("folds") and left["slope"] == right["slope"])
+    return bool(left == right)
+
+
+def links_are_alike(models: list[Model]) -> bool:
+    """Up to a slope. A file that several classes can load is loaded by the other model's class, and gets its link."""
     left, right = models
-    classes = class_list(left), class_list(right)
-    is_reordered = classes[0] != classes[1] and set(classes[0]) == set(classes[1])
-    within = [own["within"] for own in statements if own["kind"] == "outputs" and not is_reordered]
+    if left.link.get("folds") or right.link.get("folds"):
+        return have_same_link(models)
+    if left.doc["source"] == right.doc["source"] and left.doc.get("any_class") != right.doc.get("any_class"):
+        return True
+    return link_of(left) == link_of(right)
+
+
+def scores_apart(statements: list[Json], models: list[Model], demand: Demand) -> float:
+    """The least tolerance under which the statements show equal scores; infinite if there is none.
+
+    The tolerance is on the raw scores where the links are alike, and else, as for any wrapper, on the outputs.
+    """
+    left, right = models
     if link_of(left) == link_of(right) and link_of(left) in PICKING:
         return 0.0 if picks_agree(statements, models, demand) else INF
-    if link_of(left) != link_of(right) or left.link.get("folds") != right.link.get("folds"):
-        return min(within, default=INF)
+    on_outputs = [own for own in statements if own["kind"] == "outputs" and not is_reordered(models)]
+    outputs_apart = min((own["within"] for own in on_outputs), default=INF)
+    if not links_are_alike(models):
+        return outputs_apart
+    differences = raw_differences(models)
+    if not differences:
+        return INF
+    bounds = stated_bounds(statements, models)
+    gap = max(bound_on(difference, bounds) for difference in differences)
+    if left.link.get("folds"):
+        gap = min([gap, *(own["apart"] for own in on_outputs)])
+        # A wrapped regressor's default tolerance is that of its raw scores.
+        by_default = demand.tol is None and not any(map(class_list, models)) and gap <= raw_tolerance(models)
+        return 0.0 if gap == 0 or by_default else outputs_apart
+    if link_of(left) == "softmax" and gap > tolerance(models, demand):
+        # Softmax removes what all classes have in common, so it is enough that their differences move alike.
+        spread = max(bound_on(combined((1, a), (-1, b)), bounds) for a, b in combinations(differences, 2))
+        if demand.tol is None and spread <= 2 * tolerance(models, demand):  # Each of two scores has its own allowance.
+            spread /= 2
+        gap = min(gap, spread)
+    return gap
+
+
+def is_reordered(models: list[Model]) -> bool:
+    ours, theirs = map(class_list, models)
+    return ours != theirs and set(ours) == set(theirs)
+
+
+def raw_differences(models: list[Model]) -> list[Form]:
+    """Left less right, for each number that goes into the link. Nothing if those do not pair up."""
+    left, right = models
+    classes = class_list(left), class_list(right)
     ours, theirs = compared_scores(left, 0), compared_scores(right, 1)
-    if is_reordered and len(theirs) == len(classes[1]):
+    if is_reordered(models) and len(theirs) == len(classes[1]):
         theirs = [theirs[classes[1].index(label)] for label in classes[0]]
     if {len(ours), len(theirs)} == {1, 2} and not all(classes):  # A lone number stands for the second class.
         ours, theirs = ours[-1:], theirs[-1:]
     if len(ours) != len(theirs):
-        return INF
+        return []
     slopes = [Fraction(model.link["slope"]) for model in models]
     if slopes[0] == slopes[1]:
         slopes = [Fraction(1), Fraction(1)]
-    differences = [combined((slopes[0], a), (-slopes[1], b)) for a, b in zip(ours, theirs, strict=True)]
-    bounds = stated_bounds(statements, models)
-    gap = max(bound_on(difference, bounds) for difference in differences)
-    if left.link.get("folds"):  # A tolerance is on a wrapper's outputs, but a regressor's default on its raw scores.
-        gap = min([gap, *(own["apart"] for own in statements if own["kind"] == "outputs" and not is_reordered)])
-        by_default = demand.tol is None and not any(classes) and gap <= raw_tolerance(models)
-        return 0.0 if gap == 0 or by_default else min(within, default=INF)
-    if link_of(left) == "softmax" and gap > tolerance(models, demand):  # It removes what all classes have in common.
-        spread = max(bound_on(combined((1, a), (-1, b)), bounds) for a, b in combinations(differences, 2))
-        gap = min(gap, spread / 2 if demand.tol is None and spread <= 2 * tolerance(models, demand) else spread)
-    return gap
+    return [combined((slopes[0], a), (-slopes[1], b)) for a, b in zip(ours, theirs, strict=True)]
 
 
 def stated_bounds(statements: list[Json], models: list[Model]) -> dict[frozenset[Any], float]:
@@ -1388,7 +1450,11 @@ def stated_bounds(statements: list[Json], models: list[Model]) -> dict[frozenset
 
 
 def bound_on(form: Form, bounds: dict[frozenset[Any], float]) -> float:
-    """Where one model's two scores add up to a constant, within float64 noise, the second takes the first's place."""
+    """How far from 0 the statements let a form be; infinite if they do not say.
+
+    A model with two probabilities has a statement on the second alone, and one that both add up to 1 within float64
+    noise. A form with the first is then bounded by taking that total out of it.
+    """
     if frozenset(form.items()) in bounds:
         return bounds[frozenset(form.items())]
     for key, most in bounds.items():
@@ -1412,12 +1478,17 @@ def tolerance(models: list[Model], demand: Demand) -> float:
 
 
 def raw_tolerance(models: list[Model]) -> float:
-    """What storing each number in float32 explains, with room to spare. An outsized number excuses no more."""
+    """What storing each number in float32 explains. An outsized number excuses no more than float64 noise.
+
+    `compare` allows each number a float32 step, 2^-23 of it, and 2^-46 for float64. This takes twice that, so that it
+    never falls short of what `compare` works out in more detail.
+    """
     if all(model.doc["kind"] == "tree" for model in models) or not all(model.outputs for model in models):
         return 0.0
     total = sum(2.0**-22 * size_of(model, ordinary_size(model)) + 2.0**-45 * size_of(model, INF) for model in models)
     if link_of(models[0]) in ("sigmoid", "exp") and all("base" in model.doc for model in models):
-        # XGBoost stores its base after the link, where one float32 step can be many before it.
+        # XGBoost stores its base after the link, where one float32 step is up to 1 + e^base steps before it. It keeps
+        # a chance within e^-14 of 0 and 1.
         left, right = (abs(model.doc["base"][-1]) for model in models)
         total += 2 * min(abs(left - right), 2.0**-22 * (left + 1 + math.exp(min(left, 14))))
     return total * max(1, *(model.link["slope"] for model in models)) + 1e-14
@@ -1461,7 +1532,12 @@ def is_boosted(model: Model) -> bool:
 
 
 def tie_band(models: list[Model], demand: Demand) -> list[float]:
-    """For two boosted sums: twice the tolerance, and one rounding for each tree and a few more, on both sides."""
+    """For two boosted sums, the lead within which rounding may decide a label.
+
+    A lead is the difference of two scores, which doubles the tolerance and each rounding. A score rounds once for each
+    tree and each partial sum, 8 times for its cast, scale and base, and 16 times in the link. As in `raw_tolerance`,
+    all is doubled again.
+    """
     if demand.band is not None:
         return demand.band
     if not all(map(is_boosted, models)):
@@ -1516,7 +1592,7 @@ def says_same_labels(
     in_place = all(given == match for given, match in class_matches(classes[0], classes[1], indexed))
     if not (in_place and pick_alike_after_link(models)):
         return False
-    if statement["apart"] == 0 and models[0].link == models[1].link:
+    if statement["apart"] == 0 and have_same_link(models):
         return True
     return all(map(is_boosted, models)) and statement["within"] <= (1e-5 if demand.tol is None else demand.tol)
 

@@ -1,10 +1,9 @@
 """Run the checker on a certificate's file and two models, and demand of it what `compare` would claim."""
 
 import json
-import math
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,16 +12,19 @@ from dtbdd.certificates import checker
 from dtbdd.certificates.checker import SIDES, Demand, Json, Shortfall
 from dtbdd.certificates.of_verdicts import rule_of
 from dtbdd.certificates.scopes import scope_of
-from dtbdd.checkers.result import Witness
+from dtbdd.checkers.protocol import Verdict
+from dtbdd.checkers.result import Result, Witness
+from dtbdd.comparison.deciding import plain_result
 from dtbdd.comparison.pair_study import PairStudy
 from dtbdd.comparison.questions import Comparison
-from dtbdd.comparison.rejected_inputs import find_rejection
+from dtbdd.comparison.verdict import Agreement
 from dtbdd.errors import InputError, ScopeError
 from dtbdd.formats.native.snapshot import write_json
+from dtbdd.running.budget import Budget
 from dtbdd.space.domain import Domain
 from dtbdd.study.loaded import Loaded
 from dtbdd.study.options import Options
-from dtbdd.study.readings import none_codes
+from dtbdd.study.readings import Reading
 from dtbdd.trees.model import Model
 from ensembles.sums.labels import LabelQuestion
 
@@ -99,52 +101,56 @@ def _snapshot(loaded: Loaded, text: str) -> bytes:
         data = files.read_bytes(loaded.path)
         if data.startswith(b"{") and checker.digest_of(data) in text:
             return data
-    return write_json(loaded.model).encode()
+    snapshot = write_json(loaded.model).encode()
+    if loaded.model.beside and checker.digest_of(snapshot) not in text:  # It may have been made with --model-only.
+        return write_json(loaded.alone().model).encode()
+    return snapshot
 
 
 def _shortfalls(proved: checker.Checked, study: PairStudy) -> list[Shortfall]:
+    found: list[Shortfall] = []
+    inquiry = _Certified(study, study.engine, study.budget)
     try:
-        comparisons = [study.comparison(reading) for reading in study.readings]
+        found += [Shortfall(f"it assumes {own.assumed}", own.remedy) for own in study.assumptions]
+        for reading in study.readings:
+            found += _side_conditions(inquiry.ask(reading))
+            if reading.none_in is None:
+                found += checker.shortfalls(proved.claims, proved.models, _demand(study.comparison(reading)))
     except ScopeError as error:
         return [Shortfall(f"compare would refuse these models, as {error}")]
-    found = [Shortfall(f"it assumes {own.assumed}", own.remedy) for own in study.assumptions]
-    for comparison in comparisons:
-        found += _side_conditions(comparison, study)
-        if comparison.reading.none_in is None:
-            found += checker.shortfalls(proved.claims, proved.models, _demand(comparison))
     return list(dict.fromkeys(found))
 
 
-def _side_conditions(comparison: Comparison, study: PairStudy) -> Iterator[Shortfall]:
+class _Certified(Agreement):
+    """`compare`'s inquiry, with the certificate in the engine's place. It cannot speak of None among words."""
+
+    def of_trees(self, comparison: Comparison, budget: Budget) -> Result:
+        if comparison.reading.none_in is not None:
+            return super().of_trees(comparison, budget)
+        result = plain_result(comparison, Verdict.EQUIVALENT, "certificate", budget)
+        return replace(result, proved_gap=result.tol)
+
+
+def _side_conditions(result: Result) -> Iterator[Shortfall]:
     """What makes `compare` red, although the trees agree on all that a certificate can speak of."""
-    reading, rejection = comparison.reading, find_rejection(comparison)
-    if isinstance(rejection, Witness):
-        is_missing = any(value is None or value != value for value in rejection.row)
-        option = "--no-missing" if is_missing else "--dtype float64" if reading.frame else "--any-claim"
-        yield Shortfall(f"only one model takes {(rejection.left | rejection.right)['rejects']}", option)
-    elif rejection is not None:
-        yield Shortfall(f"it assumes {rejection.assumed}", rejection.remedy or "--any-claim")
-    if comparison.classes.objection:
-        yield Shortfall(comparison.classes.objection)
-    if reading.none_in is not None and not _take_none_alike(study, reading.none_in):
+    if result.verdict is Verdict.EQUIVALENT:
+        return
+    reading, witness = result.comparison.reading, result.witness
+    rejects = None if witness is None else (witness.left | witness.right).get("rejects")
+    if witness is not None and rejects is not None:
+        yield Shortfall(f"only one model takes {rejects}", _leaving_out(witness, reading))
+    elif reading.none_in is not None:
         yield Shortfall("it does not cover None among words", "--no-missing")
+    elif result.caveats:
+        yield from (Shortfall(f"it assumes {own.assumed}", own.remedy or "--any-claim") for own in result.caveats)
+    else:
+        yield Shortfall(result.reason or "the models do not give a prediction for the same inputs")
 
 
-def _take_none_alike(study: PairStudy, name: str) -> bool:
-    """Whether None is NaN to both models, or a word that neither knows. If one rejects it, no claim has to cover it."""
-    scope = study.main.scope
-    positions = scope.columns[scope.column_named(name)].positions
-    is_unseen, is_missing = [], []
-    for model, at in zip(study.main.models, positions, strict=True):
-        if at is None:
-            continue
-        feature = model.schema.features[at]
-        code = none_codes(model).get(at, feature.code_of(math.nan))
-        if code is None:
-            return True
-        is_unseen.append(repr(code) == repr(feature.unseen))  # In text, NaN equals NaN.
-        is_missing.append(repr(code) == repr(feature.code_of(math.nan)))
-    return all(is_unseen) or all(is_missing)
+def _leaving_out(witness: Witness, reading: Reading) -> str:
+    if any(value is None or value != value for value in witness.row):
+        return "--no-missing"
+    return "--dtype float64" if reading.frame else "--any-claim"
 
 
 def _demand(comparison: Comparison) -> Demand:

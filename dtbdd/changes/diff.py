@@ -123,7 +123,8 @@ class _Work:
                 for stage in self._rows, self._regions, self._gap, self._share:
                     found = stage(found)
         except OutOfBudget as stop:
-            found = found or Diff(out_of_time(self.study, stop), None, (), None)
+            if found is None:
+                found = Diff(out_of_time(self.study, stop), None, (), None)
         result = replace(found.result, seconds=self.study.budget.elapsed)
         return replace(found, result=result, gate=self._gate(found))
 

@@ -30,6 +30,10 @@ class Diff:
     provenance: dict[str, Any] | None = field(default=None, compare=False)
     empty_lines: tuple[int, ...] = ()  # Those of a CSV file whose fields are all empty.
 
+    def __bool__(self) -> bool:
+        """The gate if there is one, and else the verdict. It raises if that is undecided."""
+        return bool(self.result if self.gate is None else self.gate)
+
     @property
     def verdict(self) -> Verdict:
         return self.result.verdict

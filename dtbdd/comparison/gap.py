@@ -13,7 +13,7 @@ from dtbdd.checkers.result import Coverage, Result, Witness, strict
 from dtbdd.comparison.on_rows import severities_of
 from dtbdd.comparison.pair_study import ChangeStudy
 from dtbdd.comparison.questions import Comparison
-from dtbdd.comparison.rejected_inputs import find_rejection, rejected_row
+from dtbdd.comparison.rejected_inputs import find_rejection, rejected_in
 from dtbdd.comparison.witnesses import evaluate, plain_witness
 from dtbdd.deadline import until
 from dtbdd.running.budget import Budget
@@ -171,12 +171,10 @@ class GapSearch:
         return _OneGap(comparison, self.around, near, self._limit).largest(share, self._output, starts)
 
     def _rejection(self, comparison: Comparison) -> Witness | Caveat | None:
-        if self.around is None or self.radius is None:
-            return find_rejection(comparison)
-        rows = np.flatnonzero(self.around.one_sided(comparison.given) & ~self.around.excluded).tolist()
-        if not rows:
-            return None
-        return rejected_row(comparison, self.around.row(rows[0]), int(self.around.rejected[1][rows[0]]))
+        """A row of the data counts even where its value is out of scope, as an infinity is on which a model raises."""
+        if self.around is not None and (rejected := rejected_in(comparison, self.around)):
+            return rejected[1]
+        return find_rejection(comparison) if self.around is None or self.radius is None else None
 
     def standing(self, answer: Gap) -> Verdict:
         """Bounds always hold, so only a limit can be refuted."""
@@ -270,7 +268,8 @@ class _OneGap:
         question, near = self._question, self._near
         rounding = question.known_rounding
         # Near rows, the search behind a calibration curve is about the exact outputs.
-        if rounding is None or (near is not None and any(side.model.link.jumps for side in question.sides)):
+        on_exact_outputs = near is not None and any(side.model.link.jumps for side in question.sides)
+        if rounding is None or on_exact_outputs or (question.after_link and question.computes_alike):
             rounding = _if_finite(output_rounding(question))
         covered = coverage(self._comparison.pair, ("score",), question)
         gap = Gap(best.lower, best.upper, self._witness(best), covered, 0.0, rounding)

@@ -9,7 +9,7 @@ import numpy as np
 from dtbdd.checkers.result import Result
 from dtbdd.comparison.deciding import different
 from dtbdd.comparison.questions import Comparison
-from dtbdd.comparison.rejected_inputs import rejected_row
+from dtbdd.comparison.rejected_inputs import rejected_in
 from dtbdd.comparison.witnesses import evaluate
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
@@ -35,7 +35,7 @@ def severities_of(
     try:
         for rows, leaves in data.batches(comparison.given):
             for part, severity in found.items():
-                severity[rows] = comparison.severity_at(part, leaves) * ~data.skipped[rows]
+                severity[rows] = np.where(data.skipped[rows], 0.0, comparison.severity_at(part, leaves))
             if watch is not None:
                 watch(leaves)
             checked = rows.stop
@@ -46,16 +46,13 @@ def severities_of(
 
 def from_data(comparison: Comparison, data: UserRows, severities: Severities, budget: Budget) -> Result | None:
     """The result for the row in scope on which the models differ most: a flipped label first, a rejection last."""
-    counted = [severity * ~data.excluded for severity in severities.values()]
-    one_sided = data.one_sided(comparison.given) & ~data.excluded
+    counted = [np.where(data.excluded, 0.0, severity) for severity in severities.values()]
     if any(severity.any() for severity in counted):
         number = int(np.lexsort([-severity for severity in counted[::-1]])[0])
         comparison = comparison.within(data.domain_with(data.row(number)))
         witness = evaluate(comparison, data.row(number))
-    elif one_sided.any():
-        number = int(one_sided.argmax())
-        comparison = comparison.within(data.scope.domain)
-        witness = rejected_row(comparison, data.row(number), int(data.rejected[1][number]))
+    elif rejected := rejected_in(comparison, data):
+        number, witness = rejected
     else:
         return None
     if witness is None or not witness.left["differs"]:

@@ -72,6 +72,11 @@ class Comparison:
         """The same questions about other forms of the two models."""
         return Comparison(replace(self.reading, models=(left, right)), self.options, self._as_sums, self._silence)
 
+    def of_scores_within(self, tol: float) -> "Comparison":
+        """The question about the scores alone, with another tolerance."""
+        options = replace(self.options, on="score", tol=tol, cutoff=None, margin=None)
+        return Comparison(self.reading, options, self._as_sums, self._silence)
+
     @property
     def on_diagrams(self) -> bool:
         """Whether a formula or a BDD stands here without its tree."""

@@ -1,6 +1,7 @@
 """Inputs on which one model raises and the other answers."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.witnesses import evaluate, outputs_of, witness_of
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
-from dtbdd.space.frame_types import RAISES_ON_INT64, TAKES_TYPES
+from dtbdd.space.frame_types import RAISES_ON_INT64, signature_of
 from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Unshared
 from dtbdd.space.values import Value, spell, value_text
@@ -17,6 +18,9 @@ from dtbdd.study.readings import int64_groups
 from dtbdd.study.rejections import raising_counts, rejections, takes
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, NO_ROUTE
+
+if TYPE_CHECKING:
+    from dtbdd.study.user_rows import UserRows
 
 OTHER_ORDER = "columns in this order"
 _TRIALS = 200
@@ -54,8 +58,7 @@ def _against_signature(comparison: Comparison) -> Witness | None:
 
 
 def _types_taken(model: Model, places: Array) -> dict[int, tuple[Value, ...]]:
-    facts = ((stage.column, dict(stage.facts).get(TAKES_TYPES)) for stage in model.stages)
-    return {int(places[at]): types for at, types in facts if isinstance(types, tuple)}
+    return {int(places[at]): types for at, types in signature_of(model.stages).items()}
 
 
 def _raising_on_int64(comparison: Comparison) -> Witness | None:
@@ -67,6 +70,20 @@ def _raising_on_int64(comparison: Comparison) -> Witness | None:
                 names = shortlist([cells.columns[at].name for at in sorted(group)], 4)
                 return _witness(comparison, cells.row(cells.plain_point), side, f"{names} as int64")
     return None
+
+
+def rejected_in(comparison: Comparison, data: "UserRows") -> tuple[int, Witness] | None:
+    """The first of the user's rows in scope that only one model takes: its number, and the witness."""
+    rows = np.flatnonzero(data.one_sided(comparison.given) & ~data.excluded)
+    if not len(rows):
+        return None
+    number = int(rows[0])
+    row, rejecting = data.row(number), int(data.rejected[1][number])
+    if data.rejected_types is None:
+        witness = rejected_row(comparison, row, rejecting)
+    else:
+        witness = _witness(comparison, row, rejecting, data.rejected_types)
+    return None if witness is None else (number, witness)
 
 
 def rejected_row(comparison: Comparison, row: list[Value], rejecting: int) -> Witness | None:

@@ -60,7 +60,7 @@ def with_rows(study: PairStudy, severities: "Severities", budget: Budget) -> Res
 def from_engine(study: PairStudy, engine: Engine, budget: Budget) -> Result:
     """The engine's verdict, which is "equivalent" only if it is that for every reading."""
     readings = dict.fromkeys([study.plainest, *study.readings])
-    result = settle(_Agreement(study, engine, budget), readings, study.assumptions)
+    result = settle(Agreement(study, engine, budget), readings, study.assumptions)
     return _stated(study, replace(result, seconds=budget.elapsed))
 
 
@@ -85,7 +85,7 @@ def _stated(study: PairStudy, result: Result) -> Result:
     return replace(result, scope=study.coverage(result.scope), options=study.options.to_dict(), study=study)
 
 
-class _Agreement:
+class Agreement:
     """The inquiry whether two models agree."""
 
     def __init__(self, study: PairStudy, engine: Engine, budget: Budget) -> None:
@@ -101,7 +101,7 @@ class _Agreement:
             return self._blaming(reading, _unknown(self._decided[0], str(stop)))
         rejection = find_rejection(comparison)
         budget = self._budget.steps(_GLANCE_STEPS) if isinstance(rejection, Witness) else self._budget
-        result = with_silence(self._by_engine(comparison, budget), comparison, budget)
+        result = with_silence(self._decided_once(comparison, budget), comparison, budget)
         if result.verdict is Verdict.DIFFERENT:
             return result
         if isinstance(rejection, Witness):
@@ -110,19 +110,34 @@ class _Agreement:
             raise ScopeError(comparison.classes.objection)
         if result.verdict is Verdict.UNKNOWN:
             return self._blaming(reading, result)
-        result = _with_bound(_with_band(result))
+        result = _with_bound(_with_band(self._with_room_for_rounding(result)))
         return result if rejection is None else self.assuming(result, [rejection])
 
-    def _by_engine(self, comparison: Comparison, budget: Budget) -> Result:
+    def _decided_once(self, comparison: Comparison, budget: Budget) -> Result:
         """Readings often put the very same question."""
         for earlier in self._decided:
             if earlier.comparison.pair.trees.same_as(comparison.pair.trees):
                 return replace(earlier, scope=comparison.scope, comparison=comparison)
+        self._decided.append(self.of_trees(comparison, budget))
+        return self._decided[-1]
+
+    def of_trees(self, comparison: Comparison, budget: Budget) -> Result:
+        """Whether the trees agree, on the inputs that both models take."""
         result = decide(comparison, self._engine, budget, self._study.rows)
         if result.verdict is Verdict.UNKNOWN and comparison.on_diagrams and not budget.expired:
             with suppress(LimitError):  # No order suits the diagrams, but the trees may be within the limits.
                 result = decide(comparison.as_trees(), self._engine, budget, self._study.rows)
-        self._decided.append(result)
+        return result
+
+    def _with_room_for_rounding(self, result: Result) -> Result:
+        """A search stops once the exact sums are within the user's tolerance, so it is asked again for less."""
+        room = result.tol - (result.rounding or 0.0)
+        if not _rounds_past_tol(result) or room <= 0:
+            return result
+        comparison: Comparison = result.comparison
+        closer = decide(comparison.of_scores_within(room), self._engine, self._budget, explain=False)
+        if closer.verdict is Verdict.EQUIVALENT:
+            return replace(result, proved_gap=closer.proved_gap)
         return result
 
     def _blaming(self, reading: Reading, result: Result) -> Result:
@@ -138,7 +153,8 @@ class _Agreement:
         return answer.verdict
 
     def joined(self, proofs: list[Result]) -> Result:
-        covering = proofs[-len(self._study.readings) :]
+        """The plainest reading is asked only for its witnesses, unless it is also the main one."""
+        covering = proofs if self._study.plainest is self._study.main else proofs[1:]
         widest = max(covering, key=lambda proof: proof.band or 0)
         figures: dict[str, Any] = {
             name: _largest(covering, name) for name in ("tol", "proved_gap", "rounding", "bound", "band")
@@ -193,13 +209,24 @@ def _with_bound(result: Result) -> Result:
         return replace(result, bound=0.0)
     from ensembles.sums.output_bounds import output_bound
 
-    gap = result.proved_gap or 0.0
-    bound, reach = output_bound(scores, gap), gap + (result.rounding or 0)
+    bound = output_bound(scores, result.proved_gap or 0.0)
     if bound == math.inf and scores.computes_alike:
         return replace(result, bound=0.0, scope=replace(result.scope, outputs_note="raw scores"))
     if bound == math.inf:
         return _because(result, [Caveat("rounding", "The link can make anything of the libraries' own rounding.")])
-    if comparison.tol is not None and min(reach, bound) > result.tol * TOL_DIGITS and not scores.computes_alike:
-        detail = f"With the libraries' own rounding, the scores are within {rounded_up(reach)}, which is past --tol."
+    if _rounds_past_tol(result):
+        reach = rounded_up((result.proved_gap or 0.0) + (result.rounding or 0.0))
+        detail = f"With the libraries' own rounding, the scores are within {reach}, which is past --tol."
         return _because(result, [Caveat("rounding", detail)])
     return replace(result, bound=bound)
+
+
+def _rounds_past_tol(result: Result) -> bool:
+    """Whether the libraries' rounding may take both the scores and the outputs past a tolerance that the user gave."""
+    comparison: Comparison = result.comparison
+    scores, gap = comparison.scores, result.proved_gap or 0.0
+    if comparison.tol is None or scores is None or scores.computes_alike:
+        return False
+    from ensembles.sums.output_bounds import output_bound
+
+    return min(gap + (result.rounding or 0.0), output_bound(scores, gap)) > result.tol * TOL_DIGITS

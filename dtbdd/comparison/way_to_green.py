@@ -16,6 +16,7 @@ from dtbdd.comparison.verdict import verdict_of
 from dtbdd.errors import Error, InternalError
 from dtbdd.running.budget import OutOfBudget
 from dtbdd.space import alike
+from dtbdd.space.features import MISSING_WORD, NONE_WORD
 from dtbdd.space.floats import round32
 from dtbdd.study.loaded import Loaded
 
@@ -185,10 +186,12 @@ def _can_be_written(source: Loaded) -> bool:
     from dtbdd.formats.onnx.writer.categories import goes_by_code
 
     model = source.model
-    if model.silent is not None or model.beside:
+    if model.silent is not None or model.beside or model.on_int64 is not None:
         return False
-    if any(feature.makes_up(value) for feature in alike.kinds(model.schema.features) for value in feature.codes):
-        return False
+    for feature in alike.kinds(model.schema.features):
+        # A graph's string input needs the name of each category, and has two of them for missing values.
+        if any(map(feature.makes_up, feature.codes)) or NONE_WORD in feature.codes or MISSING_WORD in feature.codes:
+            return False
     try:
         goes_by_code(model.schema)
     except Error:

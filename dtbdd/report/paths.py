@@ -135,7 +135,9 @@ class Paths:
             return ""
         sketch = sketch_trees(model, _LARGEST_DRAWING, member, self._names[side])
         body, width, height = svg.drawing(sketch, *self._path(side, member, parting))
-        return figure(width, height, "The tree, with the path to the witness", body) * (width <= _WIDEST_DRAWING)
+        if width > _WIDEST_DRAWING:
+            return ""
+        return figure(width, height, "The tree, with the path to the witness", body)
 
     def _path_alone(self, side: int, member: int, parting: int | None) -> list[dict[str, Any]]:
         path, marked = self._path(side, member, parting)

@@ -16,9 +16,10 @@ import numpy as np
 from dtbdd.errors import UnsupportedError
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Schema
+from dtbdd.space.matching import shortlist
 from dtbdd.space.rows import split_columns
 from dtbdd.space.stages import Fact, Stage
-from dtbdd.space.values import spell
+from dtbdd.space.values import Value, spell
 
 PEERS = "type shared with"
 """The name of the fact. It holds the first and the last column of each run of peers."""
@@ -93,6 +94,28 @@ def in_int64(schema: Schema, stages: Sequence[Stage], rows: Any) -> list[int]:
         if whole.pop():
             found.append(column)
     return found
+
+
+def signature_of(stages: Sequence[Stage]) -> dict[int, tuple[Value, ...]]:
+    """For each column whose type a signature enforces, the types that it takes."""
+    facts = ((stage.column, dict(stage.facts).get(TAKES_TYPES)) for stage in stages)
+    return {at: types for at, types in facts if isinstance(types, tuple)}
+
+
+def types_rejected(schema: Schema, stages: Sequence[Stage], rows: Any, is_cast: bool) -> str | None:
+    """Words for types in `rows` on which the model raises. With `is_cast`, they are cast to what a signature asks."""
+    groups = peer_groups(stages, len(schema.features), RAISES_ON_INT64)
+    signature = {} if is_cast else signature_of(stages)
+    if not groups and not signature:
+        return None
+    types = [_type_of(column) for column in split_columns(schema, rows)[1]]
+    for group in sorted(map(sorted, groups)):
+        if np.result_type(*{types[at] for at in group}).kind in "iu":
+            return f"{shortlist([schema.names[at] for at in group], 4)} as int64"
+    for at, taken in signature.items():
+        if types[at].name not in taken:
+            return f"{spell(schema.names[at])} as {types[at].name}"
+    return None
 
 
 def _type_of(column: Array) -> np.dtype:

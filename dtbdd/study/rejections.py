@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from dtbdd.space.decimals import ceil_decimal
 from dtbdd.space.domain import Range
 from dtbdd.space.features import Feature, Kind, Naming
 from dtbdd.space.floats import floor32, plainest
+from dtbdd.space.frame_types import signature_of, types_rejected
 from dtbdd.space.rows import encode_column
 from dtbdd.space.scope import Column, Scope, Unshared
 from dtbdd.space.values import Value, ValueSet, before_cast
@@ -43,6 +45,19 @@ def raising_counts(models: Sequence[Model], side: int) -> bool:
     if rejecting.schema.naming is Naming.FREE:
         return False
     return rejecting.is_graph or not other.is_graph
+
+
+def raising_on_types(models: Sequence[Model], data: Any) -> tuple[int, str] | None:
+    """The side that alone raises on the types of the user's columns, and words for those.
+
+    If both raise, or only one has a signature, the user must be casting the frame before they get it.
+    """
+    is_cast = not all(signature_of(model.stages) for model in models)
+    rejected = [types_rejected(model.schema, model.stages, data, is_cast) for model in models]
+    for side, types in enumerate(rejected):
+        if types is not None and rejected[1 - side] is None and raising_counts(models, side):
+            return side, types
+    return None
 
 
 def takes(feature: Feature, value: Value, by_code: bool) -> bool:

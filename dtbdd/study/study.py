@@ -25,6 +25,7 @@ from dtbdd.study.readings import (
     on_int64_frames,
     with_none,
 )
+from dtbdd.study.rejections import raising_on_types
 from dtbdd.trees.declared import within_declared
 from dtbdd.trees.model import Model
 
@@ -130,7 +131,10 @@ class Study:
         reading = for_table(self.models, stated, data) or in_float64(Reading.of(self.models, stated))
         models = reading.models[0], reading.models[-1]  # One model stands on both sides.
         scope = reading.scope if len(reading.models) == 2 else Scope([model.schema for model in models], reading.domain)
-        return UserRows(data, scope, [none_codes(model) for model in models])
+        rows = UserRows(data, scope, [none_codes(model) for model in models])
+        if stated.dtype is None and (raising := raising_on_types(models, data)):
+            rows.reject_all(*raising)
+        return rows
 
     @cached_property
     def assumptions(self) -> tuple[Caveat, ...]:

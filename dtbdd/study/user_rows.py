@@ -43,6 +43,7 @@ class UserRows:
 
     def __init__(self, source: Any, scope: Scope, none_codes: Sequence[Mapping[int, float | None]] = ({}, {})) -> None:
         self.source, self._none_codes = source, none_codes
+        self.rejected_types: str | None = None
         table, schema = opened(source), _joint_schema(scope)
         rows = rows_in_scope(table, schema, scope)
         with table.naming_lines() if isinstance(table, Table) else nullcontext():
@@ -73,6 +74,8 @@ class UserRows:
                 values = _values(column, feature, values, codes)
             else:
                 values = encode_column(replace(feature, categories=None), values, by_code=False)
+                if scope.stated.dtype == "float32":  # The user has said that every number is cast.
+                    values = round32(values)
             self.columns.append(values)
         self._seen: list[list[Array]] = []
         self.rejected: list[Array] = []
@@ -119,6 +122,11 @@ class UserRows:
             if raising_counts(models, side):
                 rows |= self.rejected[side] & ~self.rejected[1 - side]
         return rows
+
+    def reject_all(self, side: int, types: str) -> None:
+        """For a model that raises on a frame with these types."""
+        self.rejected[side][:] = True
+        self.rejected_types = types
 
     def summary(self, whose: str) -> str:
         """How many rows there are, and how many are left out."""
@@ -200,7 +208,7 @@ class UserRows:
     def _range(self, index: int, given: Range) -> Range:
         column, values = self.scope.columns[index], self.columns[index]
         found = extent(round32(values) if self.scope.is_float32(column) and not column.by_value else values)
-        narrowed = replace(given, missing=column.missing and found.missing)
+        narrowed = replace(given, missing=self.scope.may_be_missing(index) and found.missing)
         if found.values is not None:
             return replace(narrowed, values=tuple(filter(given.admits, found.values)))
         if found.min is None or found.max is None:
@@ -271,8 +279,6 @@ def _outside(scope: Scope, columns: list[Array], count: int) -> Array:
                 outside |= ~absent & (Lattice(scope, scope.columns).floor(np.full(count, index), values) != values)
             admitted = {value: given.admits(value) for value in set(values[~absent].tolist())}
             outside[~absent] |= ~np.array([admitted[value] for value in values[~absent].tolist()], dtype=np.bool_)
-        if domain.dtype == "float32" and not column.by_value:
-            outside |= ~absent & (round32(values) != values)
     for group in scope.groups.values():
         hot = np.array([columns[column] for column in group])
         outside |= ((hot == 1).sum(axis=0) != 1) | ((hot == 0).sum(axis=0) != len(group) - 1)

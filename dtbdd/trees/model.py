@@ -261,7 +261,7 @@ class Model:
             return object.__reduce_ex__(self, protocol)
         from dtbdd.formats.native.snapshot import write_json
 
-        return from_snapshot, (write_json(self), self.beside)
+        return from_snapshot, (write_json(self),)
 
     def _repr_html_(self) -> str | None:
         from dtbdd.report.notebook import model_html
@@ -273,11 +273,11 @@ class Model:
         return f"<{type(self).__name__}: {trees}{self.size:,} splits on {len(self.schema.features):,} features>"
 
 
-def from_snapshot(text: str, beside: tuple[tuple[str, str], ...]) -> Model:
+def from_snapshot(text: str) -> Model:
     """Pickles name this function, so it never moves."""
     from dtbdd.formats.native.snapshot import read_json
 
-    return read_json(json.loads(text)).amended(beside=beside)
+    return read_json(json.loads(text))
 
 
 def _with_columns_of(reading: Model, columns: list[int], schema: Schema, nodes: Nodes) -> tuple[Schema, Nodes]:

@@ -68,13 +68,24 @@ def settle_band(question: LabelQuestion, budget: Budget) -> Outcome:
 
 
 def may_tie_exactly(question: SumQuestion) -> bool:
-    """Whether exact ties are worth a search: all boxes are soon tried, or the leaves are round numbers."""
+    """Whether exact ties are worth a search: they flip, all boxes are soon tried, or the leaves are round numbers."""
+    if _label_at_zero(question, 0) != _label_at_zero(question, 1):
+        return True
     left = question.sides[0]
     by_cells = float(np.log2(question.trees.grid.sizes).sum())
     by_leaves = float(np.log2((left.trees.lengths + 1) / 2).sum())
     if min(by_cells, by_leaves) <= math.log2(_FEW_BOXES):
         return True
     return not (left.model.entries.amount % _COARSE).any()
+
+
+def _label_at_zero(question: SumQuestion, side: int) -> int:
+    """How a model breaks the commonest tie, where no tree has a say."""
+    model = question.sides[side].model
+    assert model.rule is not None
+    scores = np.zeros((1, len(model.base)))
+    (label,) = model.rule(model.link(scores) if model.rule.after_link else scores)
+    return int(question.pair.class_numbers[side][label])
 
 
 def _within(

@@ -100,7 +100,8 @@ class _Rising(_AfterLink):
             for higher, lower, gap in (at, at + 1, highest[at + 2]), (at + 1, at, -lowest[at + 2]):
                 ends, gap = np.linspace(lowest[higher], highest[higher], _FEW_PIECES + 1), np.minimum(gap, self.raw_gap)
                 tops, bottoms = self._of(ends[1:]), self._of(np.maximum(ends[:-1] - gap, lowest[lower]))
-                found = np.maximum(found, (tops - bottoms + LINK_ERROR * np.abs(tops)).max(axis=0) * (gap > 0))
+                widest = (tops - bottoms + LINK_ERROR * np.abs(tops)).max(axis=0)
+                found = np.maximum(found, np.where(gap > 0, widest, 0.0))
         return found
 
     def _whole(self, ways: list[_Way]) -> list[_Slab]:
@@ -109,7 +110,8 @@ class _Rising(_AfterLink):
     def _slab(self, ways: list[_Way], way: int, low: float, high: float) -> _Slab:
         ends, gap = np.linspace(low, high, _PIECES + 1), min(self.raw_gap, round_up(ways[way].difference.upper))
         tops, bottoms = self._of(ends[1:]), self._of(np.maximum(ends[:-1] - gap, round_down(ways[way].lower.lower)))
-        return _Slab(-float((tops - bottoms + LINK_ERROR * np.abs(tops)).max()) * (gap > 0), low, high, way)
+        widest = float((tops - bottoms + LINK_ERROR * np.abs(tops)).max()) if gap > 0 else 0.0
+        return _Slab(-widest, low, high, way)
 
     def search(self, window: Window, sums: list[Terms], best: Bounds, budget: Budget, aim: Aim) -> Bounds:
         """Halve the range of the higher score. In each slab, a larger gap needs the lower score under some level."""

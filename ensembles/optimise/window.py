@@ -57,5 +57,5 @@ class Window:
             cells = grid.left_cells(test) >> int(low[axis[test]]) & (1 << count) - 1
             starts[test], cut[test] = sum(map(len, masks)) // 8, 0
             masks.append(cells.to_bytes((count + 63) // 64 * 8, "little"))
-        counts = width * ~sets - with_nan, width * sets + with_nan
+        counts = np.where(sets, 0, width) - with_nan, np.where(sets, width, 0) + with_nan
         return Grid(*counts, axis, cut, starts, np.frombuffer(b"".join(masks), "<u8"))

@@ -5,10 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.tree import DecisionTreeClassifier
 
 import dtbdd
 from dtbdd.certificates import checker
+from dtbdd.space.frame_types import RAISES_ON_INT64, peers_fact
 from dtbdd.space.splits import Op, Split
+from dtbdd.space.stages import Stage
+from ensembles.arithmetic import Arithmetic
 from ensembles.links import LabelRule, Link
 from tests.builders import additive
 from tests.certificates.forging import certified, objection
@@ -97,3 +102,32 @@ def test_addends_that_change_the_function_are_refused(tmp_path):
         dtbdd.load(data)
     with pytest.raises((checker.Refused, checker.Damaged), match="addends"):
         checker.Model(data, "float64")
+
+
+def test_a_step_that_raises_on_integers_is_not_passed_over(accepts):
+    raising = replace(MODEL, stages=(Stage("SimpleImputer", 0, (peers_fact([0], RAISES_ON_INT64),)),))
+    assert dtbdd.compare(MODEL, raising, domain=dtbdd.Domain(dtype="float64"), certificate="c.json")
+    assert not accepts(MODEL, raising)
+    assert accepts(MODEL, raising, "--dtype", "float64")
+
+
+def test_what_is_saved_beside_a_model_is_not_passed_over(accepts):
+    saved = replace(MODEL, beside=(('["threshold"]', "0"),))
+    dtbdd.max_gap(MODEL, saved, certificate="c.json")
+    assert not accepts(MODEL, saved, "--on", "score", "--tol", "1")
+
+
+def test_a_wrapper_and_its_graph_have_the_same_link(accepts):
+    rows = np.arange(40.0)[:, None]
+    model = CalibratedClassifierCV(DecisionTreeClassifier(max_depth=2), method="isotonic", cv=2)
+    dtbdd.save(model.fit(rows, rows[:, 0] % 3 == 0), "model.onnx", certificate="c.json")
+    assert accepts(model, "model.onnx", "--dtype", "float64")
+
+
+def test_verify_holds_the_tolerance_to_the_libraries_rounding(cli, tmp_path):
+    large = replace(additive([STUMP, STUMP]), arithmetic=Arithmetic(float32=True), base=np.array([1e6]))
+    left, right, proof = tmp_path / "a.json", tmp_path / "b.json", tmp_path / "c.json"
+    dtbdd.save(large, left)
+    dtbdd.save(replace(large, arithmetic=Arithmetic()), right)
+    dtbdd.max_gap(left, right, certificate=proof)
+    assert [cli("verify", proof, left, right, "--tol", tol).code for tol in ("0.001", "1")] == [1, 0]

@@ -5,13 +5,18 @@ import json
 import shlex
 
 import joblib
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import dtbdd
 from dtbdd import Domain, compare
@@ -164,3 +169,78 @@ def test_the_json_and_the_page_have_the_whole_scope_and_the_options():
     found = result.to_dict()
     assert "your domain" in result.claim and len(found["options"]["domain"]["features"]) == 30
     assert any("7015" in line for line in found["scope"]["lines"]) and "7015" in dtbdd.to_html(result)
+
+
+def test_rows_that_only_one_model_takes_fail_a_gate_within_the_data(with_and_without_imputer):
+    rows = NUMBERS.to_numpy().copy()
+    rows[:5, 1] = np.nan
+    assert dtbdd.diff(*with_and_without_imputer, rows, max_gap=1, within_data=True).gate.status == "exceeded"
+    assert compare(*with_and_without_imputer, data=rows).data["one_sided"] == [0, 1, 2, 3, 4]
+
+
+def test_a_row_with_an_infinity_that_only_one_model_takes_fails_a_gate():
+    model = lightgbm.LGBMRegressor(n_estimators=2, verbose=-1)
+    pipeline = make_pipeline(StandardScaler(with_mean=False, with_std=False), model).fit(NUMBERS.to_numpy(), EFFECT)
+    rows = NUMBERS.to_numpy().copy()
+    assert dtbdd.diff(model, pipeline, rows, max_gap=0.001)
+    rows[0, 1] = np.inf
+    with pytest.raises(ValueError, match="infinity"):
+        pipeline.predict(rows)
+    assert not dtbdd.diff(model, pipeline, rows, max_gap=0.001)
+
+
+def test_a_frame_whose_types_make_one_model_raise_fails_a_gate():
+    forest = RandomForestClassifier(2, random_state=0)
+    pipeline = make_pipeline(SimpleImputer(strategy="constant", fill_value=2.5), forest)
+    rows = NUMBERS.round().to_numpy()
+    pipeline.fit(rows, EFFECT > 0)
+    with pytest.raises(ValueError, match="filling value"):
+        pipeline.predict(rows.astype("int64"))
+    assert dtbdd.diff(forest, pipeline, rows, max_flips=0)
+    assert not dtbdd.diff(forest, pipeline, rows.astype("int64"), max_flips=0)
+    assert dtbdd.diff(pipeline, pipeline, rows.astype("int64"), max_flips=0)
+
+
+def test_rows_are_cast_where_the_user_says_float32():
+    rows = NUMBERS + 0.1
+    old, new = lgb(rows, NUMBERS.age), lgb(rows, -NUMBERS.age)
+    real = np.abs(old.predict(rows.astype("float32")) - new.predict(rows.astype("float32"))).max()
+    found = dtbdd.diff(old, new, rows, radius=0, domain=Domain(dtype="float32"))
+    assert found.gap.lower == pytest.approx(real)
+
+
+def test_a_diff_without_a_gate_is_as_true_as_its_verdict():
+    old, new = lgb(NUMBERS, NUMBERS.age), lgb(NUMBERS, -NUMBERS.age)
+    assert dtbdd.diff(old, old) and not dtbdd.diff(old, new)
+
+
+def test_exact_ties_count_where_two_rules_break_them_otherwise():
+    rows = pd.DataFrame(np.random.default_rng(1).normal(size=(4000, 6)), columns=list("abcdef"))
+    labels = np.where((rows.a > 0.8) & (rows.b > 0.8), np.arange(4000) % 2, rows.c + rows.d * rows.e > 0)
+    above = xgboost.XGBClassifier(base_score=0.5, reg_alpha=120, n_jobs=1).fit(rows, labels)
+    at_least = FixedThresholdClassifier(FrozenEstimator(above), threshold=0.5).fit(rows, labels)
+    witness = pd.DataFrame([compare(above, at_least).witness.input])
+    assert above.predict(witness) != at_least.predict(witness)
+
+
+def test_a_search_leaves_room_for_rounding_within_the_tolerance():
+    old, new = (xgb(NUMBERS, NUMBERS.age + shift * NUMBERS.income / 1000, 6) for shift in (0, 1))
+    tol = dtbdd.max_gap(old, new).upper * 1.01
+    result = compare(old, new, tol=tol, engine="search")
+    assert result and result.bound <= tol * (1 + 1e-9)
+
+
+def test_a_snapshot_keeps_what_was_saved_beside_the_model(cli, tmp_path):
+    model = RandomForestClassifier(2, random_state=0).fit(NUMBERS, EFFECT > 0)
+    for name, threshold in ("a", 0.3), ("b", 0.7):
+        joblib.dump({"model": model, "threshold": threshold}, tmp_path / f"{name}.pkl")
+        assert cli("convert", tmp_path / f"{name}.pkl", "-o", tmp_path / f"{name}.json", "--trust-pickle").code == 0
+    files = tmp_path / "a.json", tmp_path / "b.json"
+    assert [cli("compare", *files, *words).code for words in ([], ["--model-only"])] == [3, 0]
+
+
+def test_no_export_is_offered_that_would_be_refused():
+    rows, model = timestamps()[0], lightgbm.LGBMRegressor(n_estimators=3, verbose=-1)
+    pipeline = make_pipeline(make_column_transformer(("passthrough", list(rows))), model).fit(rows, rows.time % 1000)
+    result = compare(pipeline, exported(model.booster_, rows.shape[1]))
+    assert result.witness is not None and not result.remedy

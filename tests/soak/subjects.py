@@ -110,14 +110,18 @@ def of_xgboost(name, model, layout):
         model = xgboost.Booster({"nthread": 1}, model_file=bytearray(model))
 
     def run(table):
-        if model is booster:
+        if model is booster and isinstance(source, bytes) and b"weight_drop" in source:  # dart rounds otherwise so.
+            kinds = "value", "margin"
+            values, raw = (model.inplace_predict(table, predict_type=kind, validate_features=False) for kind in kinds)
+        elif model is booster:
             matrix = xgboost.DMatrix(table, enable_categorical=True, nthread=1)
             named = hasattr(table, "columns")  # A DMatrix of an array has no names to check.
             values, raw = (model.predict(matrix, output_margin=m, validate_features=named) for m in (False, True))
-            label = classes and (values.astype(int) if objective == "multi:softmax" else _index_of_best(values))
-            return Outputs(label, values, raw)
-        found, raw = model.predict(table), model.predict(table, output_margin=True)
-        return Outputs(found, model.predict_proba(table), raw) if classes else Outputs(None, found, raw)
+        else:
+            found, raw = model.predict(table), model.predict(table, output_margin=True)
+            return Outputs(found, model.predict_proba(table), raw) if classes else Outputs(None, found, raw)
+        label = classes and (values.astype(int) if objective == "multi:softmax" else _index_of_best(values))
+        return Outputs(label, values, raw)
 
     booster = model if isinstance(model, xgboost.Booster) else model.get_booster()
     learner = json.loads(booster.save_raw("json"))["learner"]

@@ -38,7 +38,7 @@ _UNSEEN = {"other": -1.0, "missing": math.nan, "rejected": None}
 _WAYS = {"up": 1, "down": -1, "": 0}
 _COMMON_KEYS = (
     "dtbdd kind source notes naming features unowned lookup frame_codes classes indexed keys splits nodes silent "
-    "declared unmodelled stock_export float64_only"
+    "declared unmodelled stock_export float64_only beside"
 )
 _READINGS = "on_float32", "on_int64"
 _FRONT_KEYS = "stages", *_READINGS
@@ -88,6 +88,8 @@ def _document(model: Model) -> dict[str, Any]:
         document["stock_export"] = model.stock_export
     if model.float64_only:
         document["float64_only"] = True
+    if model.beside:
+        document["beside"] = dict(model.beside)
     if model.silent is not None:
         document["silent"] = model.silent[leaves]
     if model.unmodelled is not None:
@@ -188,6 +190,8 @@ def read_json(doc: Any) -> Model:
     flags = "frame_codes", "opposite", "stopped_early", "any_class", "stock_export", "float64_only"
     stored = {key: root[key].flag() for key in flags if key in root}
     facts: dict[str, Any] = stored | ({"lookup": _choice(root["lookup"], Lookup)} if "lookup" in root else {})
+    if "beside" in root:
+        facts["beside"] = tuple((place, root["beside"][place].text()) for place in root["beside"].names())
     if "stages" in root:
         facts["stages"] = tuple(_read_stage(entry, model) for entry in root["stages"].each())
     for name in filter(root.__contains__, _READINGS):

@@ -13,7 +13,7 @@ from dtbdd.space.values import spell, value_text
 from dtbdd.text import counted, rounded_up
 from dtbdd.trees.model import Model
 
-_SIZES = {"ignores": "effect on", "monotone": "violation in", "within": "excess of"}
+_SIZES = {"ignores": "effect on", "within": "excess of"}
 _MOST_BRANCHES, _BRANCHES_ON_A_PAGE, _MOST_ROWS = 10, 100, 40
 
 
@@ -86,14 +86,11 @@ def details(finding: Finding) -> list[str]:
     if finding.undecided_rows:
         rows = finding.undecided_rows
         lines.append(f"Not decided for {counted(len(rows), 'row')}{row_numbers(rows)}.")
-    if (
-        finding.kind in _SIZES
-        and most is not None
-        and most.upper
-        and (most.lower or finding.verdict is not Status.HOLDS)
-    ):
+    if most is None or finding.kind == "stable":  # Its size is the count of rows above.
+        return lines
+    if most.upper and (most.lower or finding.verdict is not Status.HOLDS):
         bounds = f"{most.lower:.7g} (proved)" if most.exact else f"at least {most.lower:.7g}, at most {most.upper:.7g}"
-        lines.append(f"Largest {_SIZES[finding.kind]} {finding.measure}: {bounds}.")
+        lines.append(f"Largest {_SIZES.get(finding.kind, 'violation in')} {finding.measure}: {bounds}.")
     return lines
 
 

@@ -48,3 +48,14 @@ def test_a_cut_off_pulls_back_to_the_last_float(factor, float32):
     assert rule(raw).tolist() == (link(raw.astype("f" if float32 else "d"))[:, 0] >= 0.2).tolist()
     assert rule(raw).tolist() == ([0, 1] if factor > 0 else [1, 0])
     assert [link.pull_back(cutoff)(raw).tolist() for cutoff in (0.0, 1.5)] == [[1, 1], [0, 0]]
+
+
+@pytest.mark.parametrize("name", [name for name, kind in KINDS.items() if isinstance(kind, Function)])
+@pytest.mark.parametrize("apart", [0.1, 1.0, 3.0])
+def test_each_function_has_the_shape_that_its_bounds_rest_on(name, apart):
+    kind, starts = KINDS[name], np.linspace(-6, 6 - apart, 2001)[:, None]
+    with np.errstate(all="ignore"):
+        rises = kind.apply(starts + apart, (), np.float64) - kind.apply(starts, (), np.float64)
+        claimed = kind.spread((), (), np.array([[-6.0]]), np.array([[6.0]]), np.array([[apart]]))
+    assert kind.turns or not (rises < 0).any()
+    assert not (np.abs(rises) > claimed).any()
