@@ -5,6 +5,7 @@ import contextlib
 import gc
 import importlib
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -52,6 +53,15 @@ def _program() -> None:
     """diff for decision trees and tree ensembles."""
 
 
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM. It unwinds as Ctrl-C does, which removes temporary files and ends other processes."""
+
+
+def _terminate(*_: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A second one must not cut the cleaning short.
+    raise _Terminated
+
+
 def run(arguments: Sequence[str]) -> int:
     """Run a command line and return its exit code. A command's return value is that code."""
     try:
@@ -66,6 +76,8 @@ def run(arguments: Sequence[str]) -> int:
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return EXIT_ERROR
+    except _Terminated:
+        raise
     except (KeyboardInterrupt, click.Abort):
         _complain(arguments, "interrupted", "interrupted")
         return EXIT_INTERRUPTED
@@ -103,4 +115,9 @@ def main() -> None:
     gc.set_threshold(100_000)  # Importing and parsing make many objects and no garbage.
     own_streams()
     atexit.register(gc.freeze)  # Nor is there need to look for any at the end.
-    sys.exit(run(sys.argv[1:]))
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        sys.exit(run(sys.argv[1:]))
+    except _Terminated:  # All is cleaned up, so the caller can now see the signal that it sent.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTERM)

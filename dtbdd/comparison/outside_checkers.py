@@ -51,7 +51,7 @@ class Command:
     @classmethod
     def of(cls, text: str, files: tuple[Any, Any] = (None, None)) -> "Command":
         try:
-            words = shlex.split(text)
+            words = shlex.split(text.replace("\\", "\\\\") if os.sep == "\\" else text)  # Not escapes, but folders.
         except ValueError as error:
             raise UsageError(f"the command {text!r} cannot be read: {str(error).lower()}") from error
         if not words:
@@ -78,7 +78,11 @@ def as_checker(given: Any, files: tuple[Any, Any] = (None, None), isolate: bool 
         return Command.of(given, files)
     if not (callable(given) or isinstance(given, Command)):
         raise UsageError(f"a checker is a function of two models or a command line, not {type(given).__name__}")
-    return Forked(given) if isolate and callable(given) else given
+    if not (isolate and callable(given)):
+        return given
+    if not hasattr(os, "fork"):
+        raise UsageError("isolate needs a system that can fork; give the checker as a command line")
+    return Forked(given)
 
 
 def ask(checker: Checker, models: Sequence[Any], budget: Budget) -> Answer:
@@ -117,7 +121,7 @@ def _call(function: Callable[[], Any], budget: Budget) -> Any:
     """Call it in this process, so that closures, caches and debuggers work, and interrupt it at the deadline."""
     if budget.remaining > _LONGEST_TIMER:
         return function()
-    if threading.current_thread() is not threading.main_thread():
+    if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "SIGALRM"):
         return _call_aside(function, budget)
     running, late = True, False
 
@@ -143,7 +147,7 @@ def _call(function: Callable[[], Any], budget: Budget) -> Any:
 
 
 def _call_aside(function: Callable[[], Any], budget: Budget) -> Any:
-    """Only the main thread can be interrupted, so a late call is left behind."""
+    """Only a signal to the main thread can interrupt, so a late call is left behind."""
     values, errors = [], []
 
     def work() -> None:
@@ -202,8 +206,9 @@ def _flush() -> None:
 
 
 def _kill_group(leader: int) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, signal.SIGKILL)
+    if hasattr(os, "killpg"):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGKILL)
 
 
 def _ending(code: int) -> str:
@@ -224,11 +229,12 @@ def _run(command: Command, models: Sequence[Any], budget: Budget) -> Answer:
         except OSError as error:
             return Answer(None, f"it could not start: {(error.strerror or str(error)).lower()}", error)
         try:
-            code = process.wait(None if budget.remaining > _LONGEST_TIMER else budget.remaining)
+            code = process.wait(None if budget.remaining > _LONGEST_POLL else budget.remaining)
         except subprocess.TimeoutExpired:
             return TIMED_OUT
         finally:
             _kill_group(process.pid)
+            process.kill()
             process.wait()
         complaints.seek(max(0, complaints.seek(0, os.SEEK_END) - 200))
         last_line = complaints.read().decode(errors="replace").strip().rpartition("\n")[2]

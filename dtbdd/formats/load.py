@@ -76,7 +76,7 @@ def _read(found: Format, inner: Source) -> Model:
         from dtbdd.formats.mlflow.reader import served
 
         model = served(model, inner)
-    return model.amended(notes=model.notes + inner.notes, beside=inner.beside) if inner.notes else model
+    return model.amended(notes=model.notes + inner.notes, beside=inner.beside or model.beside) if inner.notes else model
 
 
 def parse(text: str) -> Tree | Majority:

@@ -41,7 +41,7 @@ class _Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=None if os.environ.get("DTBDD_TRACEBACK") else subprocess.DEVNULL,
-                pass_fds=[watched],
+                pass_fds=[watched] if os.name == "posix" else [],
                 start_new_session=True,  # Ctrl-C is ours to handle.
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
             )
@@ -98,7 +98,8 @@ def _disown_workers() -> None:
     _idle.clear()
 
 
-os.register_at_fork(after_in_child=_disown_workers)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_workers)
 
 
 class Job(Generic[T]):
