@@ -125,12 +125,16 @@ def step(name: str, float32: bool, x: Operand, constants: Sequence[Operand] = ()
     return r(_FUNCTIONS[name](x, r))
 
 
-def running_total(before: Operand | None, cells: Operand, shape: Operand | list[int]) -> Term:
-    """`before` plus each round of `cells` in turn, whose `shape` is (rows, rounds, scores). Totals have one round."""
-    rounds = op("Reshape", cells, shape)
+def running_total(before: Operand | None, rounds: Operand) -> Term:
+    """`before` plus each of the `rounds` in turn, whose shape is (rows, rounds, scores). Totals have one round."""
     if before is not None:
         rounds = op("Concat", before, rounds, axis=1)
     return _columns(op("CumSum", rounds, 1), [-1])
+
+
+def leaf_rows(table: Operand, numbers: Operand) -> Term:
+    """For trees whose leaves hold row numbers of a table: those rows, with a round for each tree."""
+    return op("Gather", table, cast(numbers, np.int64))
 
 
 def last_total(total: Operand) -> Term:

@@ -40,10 +40,14 @@ class Own(NamedTuple):
 
 
 class _Block(NamedTuple):
-    """The output of a TreeEnsemble, and the shape of its rounds, or None if it holds the sums themselves."""
+    """The output of a TreeEnsemble, and the shape of its rounds, or the `table` whose rows it numbers.
+
+    With neither, it holds the sums themselves.
+    """
 
     cells: str
-    shape: list[int] | None
+    shape: list[int] | None = None
+    table: Array | None = None
 
 
 def find(graph: Graph) -> Own | None:
@@ -183,7 +187,7 @@ class _Reader(Matcher):
         groups = [self._blocks(group) for group in (name, *names)]
         trace, sums = self._ensembles([block.cells for blocks in groups for block in blocks])
         traced = iter(sums)
-        partial_sums = [_in_turn([(next(traced), block.shape) for block in blocks]) for blocks in groups]
+        partial_sums = [_in_turn([(next(traced), block) for block in blocks]) for blocks in groups]
         need(len({(own.width, own.float32) for own in partial_sums}) == 1)
         total = replace(partial_sums[0], parts=tuple(part for own in partial_sums for part in own.parts))
         need(total.float32 == bool(widened) and len(numbers.get("base", total.base)) == total.width)
@@ -195,7 +199,7 @@ class _Reader(Matcher):
         trace, sums = self._ensembles([block.cells for blocks in groups for block in blocks])
         traced, width, parts = iter(sums), len(is_wide), []
         for blocks, float32 in zip(groups, (False, True), strict=True):
-            total = _in_turn([(next(traced), block.shape) for block in blocks])
+            total = _in_turn([(next(traced), block) for block in blocks])
             need((total.width, total.float32, len(total.parts)) == (width, float32, 1) and not total.base.any())
             part = total.parts[0]
             need(not part.values[is_wide[part.outputs()] == float32].any())
@@ -208,16 +212,21 @@ class _Reader(Matcher):
         """The ensembles that give this sum, in the order in which they are added."""
         found = self.match(link_formulas.last_total(_X), name)
         if found is None:
-            return [_Block(name, None)]
+            return [_Block(name)]
         blocks, name = list[_Block](), found[_X]
-        cells, shape = Hole(), Hole(1, np.int64)
-        while found := self.match(link_formulas.running_total(_X, cells, shape), name):
+        rounds = Hole()
+        while found := self.match(link_formulas.running_total(_X, rounds), name):
             need(len(blocks) < len(self.makers))
-            blocks.append(_Block(found[cells], self.constants[found[shape]].tolist()))
+            blocks.append(self._block(found[rounds]))
             name = found[_X]
-        found = self.need(link_formulas.running_total(None, cells, shape), name)
-        blocks.append(_Block(found[cells], self.constants[found[shape]].tolist()))
+        blocks.append(self._block(self.need(link_formulas.running_total(None, rounds), name)[rounds]))
         return blocks[::-1]
+
+    def _block(self, rounds: str) -> _Block:
+        if found := self.match(link_formulas.leaf_rows(table := Hole(2), _X), rounds):
+            return _Block(found[_X], table=self.constants[found[table]])
+        found = self.need(op("Reshape", _X, shape := Hole(1, np.int64)), rounds)
+        return _Block(found[_X], self.constants[found[shape]].tolist())
 
     def _ensembles(self, names: list[str]) -> tuple[Trace, list[Sum]]:
         need(all(name in self.makers and self.makers[name].op == "TreeEnsemble" for name in names))
@@ -227,19 +236,33 @@ class _Reader(Matcher):
         return trace, sums
 
 
-def _in_turn(blocks: list[tuple[Sum, list[int] | None]]) -> Sum:
-    """The sum that adds the trees of all blocks one after another. Each block comes with the shape of its rounds."""
-    first, shape = blocks[0]
-    if shape is None:
+def _in_turn(blocks: list[tuple[Sum, _Block]]) -> Sum:
+    """The sum that adds the trees of all blocks one after another."""
+    first, (_, shape, table) = blocks[0]
+    if shape is None and table is None:
         return first
-    width, parts = shape[-1] if shape else 0, []
+    width, parts = (shape or [0])[-1] if table is None else table.shape[1], []
     need(width > 0)
-    for cells, shape in blocks:
-        need(cells.float32 == first.float32 and cells.width % width == 0)
-        need(shape == [-1, cells.width // width, width])
-        parts.append(_without_rounds(cells.parts[0], width))
+    for cells, (_, shape, table) in blocks:
+        need(cells.float32 == first.float32)
+        if table is not None:
+            need(table.shape[1] == width and not cells.float32)
+            parts.append(_looked_up(cells, table))
+        else:
+            need(cells.width % width == 0 and shape == [-1, cells.width // width, width])
+            parts.append(_without_rounds(cells.parts[0], width))
     widest = max(part.values.shape[1] for part in parts)
     return replace(first, parts=(Part.join([part.widened(widest, width) for part in parts]),), base=np.zeros(width))
+
+
+def _looked_up(numbers: Sum, table: Array) -> Part:
+    """The same trees with the rows of `table` that they number. Each must have an output of its own, in order."""
+    trees = numbers.parts[0]
+    need(trees.values.shape[1] == 1 and np.array_equal(trees.first, np.arange(numbers.width)))
+    limits.check(len(trees.nodes) * table.shape[1], limits.LEAF_VALUES, "leaf values")
+    is_leaf, rows = trees.nodes.split == LEAF, trees.values[:, 0]
+    need(((rows >= 0) & (rows < len(table)) & (rows == np.floor(rows))).all())
+    return Part(trees.nodes, np.where(is_leaf[:, None], table[rows.astype(np.int64)], 0), np.zeros_like(trees.first))
 
 
 def _without_rounds(cells: Part, width: int) -> Part:

@@ -6,17 +6,19 @@ round has a cell for each score, and at most one tree feeds that cell.
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
 from dtbdd.formats.onnx import link_formulas
-from dtbdd.formats.onnx.expressions import Operand
+from dtbdd.formats.onnx.expressions import Operand, op
 from dtbdd.formats.onnx.writer.trees import Forest, Tests, ensemble
 from dtbdd.space.arrays import Array
 from dtbdd.trees.nodes import LEAF
 
 # Per TreeEnsemble. onnxruntime keeps each cell for every row and thread, so more would cost memory, and fewer time.
 _MOST_CELLS = 64
+_MOST_TREES = 128
 
 
 def added_in_order(table: Operand, tests: Tests, forest: Forest, width: int, dtype: type[np.floating]) -> Operand:
@@ -37,7 +39,23 @@ def added_in_order(table: Operand, tests: Tests, forest: Forest, width: int, dty
         block = forest.take(nodes)
         block = block._replace(output=(round_of_node[nodes] - start) * width + block.output)
         cells = ensemble(table, tests, block, (stop - start) * width, dtype)
-        total = link_formulas.running_total(total, cells, [-1, stop - start, width])
+        total = link_formulas.running_total(total, op("Reshape", cells, [-1, stop - start, width]))
+    assert total is not None
+    return link_formulas.last_total(total)
+
+
+def rows_added_in_order(table: Operand, tests: Tests, split: Array, values: Array) -> Operand:
+    """The sums of leaves that each hold a row of `values`. A tree is walked once, and gives the number of its row."""
+    roots = Forest(split, split, split).links()[1]
+    total: Operand | None = None
+    ends = [*roots[::_MOST_TREES].tolist(), len(split)]
+    for nodes in (slice(*own) for own in pairwise(ends)):
+        is_leaf = split[nodes] == LEAF
+        tree = np.cumsum(np.isin(np.arange(nodes.start, nodes.stop), roots)) - 1
+        numbers = ensemble(
+            table, tests, Forest(split[nodes], np.cumsum(is_leaf) - 1, tree), int(tree[-1]) + 1, np.float64
+        )
+        total = link_formulas.running_total(total, link_formulas.leaf_rows(values[nodes][is_leaf], numbers))
     assert total is not None
     return link_formulas.last_total(total)
 

@@ -9,7 +9,7 @@ import numpy as np
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.onnx import link_formulas
 from dtbdd.formats.onnx.expressions import Operand, Term, cast, op
-from dtbdd.formats.onnx.writer.adding import added_in_order
+from dtbdd.formats.onnx.writer.adding import added_in_order, rows_added_in_order
 from dtbdd.formats.onnx.writer.columns import Columns, Port
 from dtbdd.formats.onnx.writer.trees import Forest, ensemble
 from dtbdd.space.arrays import Array
@@ -152,7 +152,10 @@ def _only(model: Additive, outputs: Array, float32: bool) -> Additive:
 def _total(model: Additive, table: Operand, columns: Columns) -> Term:
     dtype, arithmetic, width = computed_in(model), model.arithmetic, len(model.base)
     ends = pairwise((0, *arithmetic.groups, len(model.nodes.roots)))
-    parts = [added_in_order(table, columns.tests, _forest(model, *own), width, dtype) for own in ends]
+    if _has_mixed_leaves(model):
+        parts = [rows_added_in_order(table, columns.tests, _splits(model), model.values)]
+    else:
+        parts = [added_in_order(table, columns.tests, _forest(model, *own), width, dtype) for own in ends]
     total = reduce(lambda total, part: op("Add", total, part), parts)
     if model.scale != 1:
         total = op("Mul", total, np.array(model.scale, dtype))
@@ -161,6 +164,14 @@ def _total(model: Additive, table: Operand, columns: Columns) -> Term:
     if model.base.any() and not arithmetic.base_first:
         total = op("Add", total, model.base.astype(dtype))
     return op("Identity", cast(total, np.float64) if arithmetic.float32 else total)
+
+
+def _has_mixed_leaves(model: Additive) -> bool:
+    """Whether it is a plain sum in float64 of leaves that feed several scores at once."""
+    arithmetic = model.arithmetic
+    is_plain = not (arithmetic.float32 or arithmetic.base_first or arithmetic.groups) and arithmetic.addends is None
+    is_mixed = np.count_nonzero(model.values, axis=1).max(initial=0) > 1
+    return bool(is_plain and is_mixed and model.values.shape[1] == len(model.base))
 
 
 def _forest(model: Additive, start: int, stop: int) -> Forest:
