@@ -31,6 +31,7 @@ NAMES = [
     "representations",
     "diagrams",
     "vectors",
+    "vector_growth",
 ]
 ROOT = Path(__file__).parent.parent
 

@@ -30,6 +30,7 @@ HEADINGS = {
     "representations": "Trees or BDDs?",
     "diagrams": "BDDs as models",
     "vectors": "Test vectors",
+    "vector_growth": "Test vectors for large models",
 }
 INTRODUCTION = """\
 # Benchmarks

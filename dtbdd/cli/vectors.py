@@ -6,7 +6,6 @@ import click
 
 from dtbdd import files
 from dtbdd.cli import options
-from dtbdd.cli.options import read
 from dtbdd.cli.output import answer
 from dtbdd.cli.table_options import show_notes, table_options
 from dtbdd.errors import UsageError
@@ -20,29 +19,43 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", metavar="ROWS.csv", help="Write the rows and their expected outputs here.")
 @click.option("--check", "data", metavar="ANSWERS.csv", help="Check what a port gave for those rows.")
 @click.option("--tol", type=float, help="How far its numbers may be off. By default, by rounding.")
+@click.option("--on", type=click.Choice(["all", "label", "score"]), default="all", help="With score, raw scores do.")
+@click.option("--missing-as", metavar="TEXT", help="Write a missing value so, such as NULL.")
+@click.option("--timeout", type=float, metavar="SECONDS", help="Give up after this long. By default, never.")
 @options.scope_options
 @table_options
 @options.common
 def command(
-    model: str, output: str | None, data: str | None, tol: float | None, domain: "Domain", read_csv: Any
+    model: str,
+    output: str | None,
+    data: str | None,
+    tol: float | None,
+    on: str,
+    missing_as: str | None,
+    timeout: float | None,
+    domain: "Domain",
+    read_csv: Any,
 ) -> int:
     """Write rows that try every leaf and split, or check a port's answers to them.
 
     Give --check the same scope options as -o. It exits with 0 if all rows pass, which is a test and never a proof,
     and with 1 if some fail.
     """
-    from dtbdd.shipping.vectors.suite import vectors
+    from dtbdd.running.budget import Budget
+    from dtbdd.shipping.vectors.suite import vectors, within
 
     if output is None and data is None:
         raise UsageError("give -o ROWS.csv to write the rows, or --check ANSWERS.csv to check a port's answers")
     options.check_output(output)
-    loaded, table = read(model), None if data is None else read_csv(data)
+    loaded, table = options.loaded(model), None if data is None else read_csv(data)
+    budget = Budget(timeout)
     with files.naming(model):
-        found = vectors(loaded, domain=domain)
-    check = None if table is None else found.check(table, tol=tol)
-    show_notes(table)
-    if output is not None:
-        files.write(output, found.as_csv())
+        found = vectors(loaded, domain=domain, timeout=timeout)
+    with within(budget):
+        check = None if table is None else found.check(table, tol=tol, on=on, timeout=budget.remaining)
+        show_notes(table)
+        if output is not None:
+            files.write(output, found.as_csv(missing=missing_as))
     if check is None:
         answer(found.to_dict() | {"output": output}, f"wrote {output}: {found}")
         return 0

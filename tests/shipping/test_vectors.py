@@ -56,7 +56,7 @@ def test_the_library_passes_and_each_fault_is_named(name):
     vectors = dtbdd.vectors(fitted)
     assert len(vectors.X) == len(vectors.expected) < model.size or name == "zero as missing"
     assert "never a proof" in str(vectors.check(own_outputs(fitted, vectors)))
-    assert vectors.check(vectors.expected) and vectors.check(model.scores(vectors.X))
+    assert vectors.check(vectors.expected) and vectors.check(model.scores(vectors.X), on="score")
     for kind, mutant, tree, node in islice(mutants(model), settings().max_examples // 3):
         check = vectors.check(values(mutant, vectors.X))
         assert check.passed == bool(dtbdd.compare(model, mutant, on="score", domain=Domain(dtype="float64"))), kind
@@ -119,8 +119,10 @@ def test_answers_come_in_many_shapes():
     vectors = dtbdd.vectors(fitted := FITS["xgboost"]())
     labels, both = fitted.predict(vectors.X), fitted.predict_proba(vectors.X)
     margins, maps = fitted.predict(vectors.X, output_margin=True), [dict(enumerate(row)) for row in both]
-    for answers in both, both[:, 1].tolist(), margins, [labels, maps], pd.DataFrame(both).assign(label=labels):
+    for answers in both, both[:, 1].tolist(), [labels, maps], pd.DataFrame(both).assign(label=labels):
         assert vectors.check(answers).passed
+    assert vectors.check(margins, on="score") and not vectors.check(both[:, 1], on="score")
+    assert not vectors.check(margins) and "leaves out the link" in str(vectors.check(margins))
     assert "Labels hide most faults" in str(vectors.check(labels))
     assert vectors.check([1 - labels, both]).failures == tuple(range(len(vectors)))
     assert vectors.check(np.where(np.arange(len(both)) == 3, math.nan, both[:, 1])).failures == (3,)
@@ -174,4 +176,4 @@ def test_the_empty_word_and_a_missing_one_are_written_apart():
     words = pd.DataFrame({"w": pd.Series(["", "a", np.nan], dtype=object)})
     pipeline = make_pipeline(OneHotEncoder(), RandomForestClassifier(1, bootstrap=False)).fit(words, [0, 1, 2])
     rows = [line.split(",") for line in dtbdd.vectors(pipeline).as_csv().splitlines()[1:]]
-    assert {row[0]: row[-1] for row in rows} == {"": "0", "a": "1", "NaN": "2"}
+    assert {row[0]: row[-2] for row in rows} == {"": "0", "a": "1", "NaN": "2"}

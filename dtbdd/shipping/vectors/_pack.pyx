@@ -16,6 +16,7 @@ cdef enum:
     NO_ROUTE = -2
     SURVEY_STEPS = 20000  # Pairs of leaves to try for a target on its own,
     SHARED_STEPS = 16  # and in a point that serves others already.
+    SHARED_TRIES = 64  # Targets of one split to try in such a point.
 
 
 @cython.final
@@ -61,16 +62,16 @@ cdef class Packer:
         """Set the `need` of a tree's waiting targets: the largest difference that they can have, up to `enough`."""
         self.walk(self.roots[tree], SURVEY_STEPS, enough)
 
-    def pack(self, Py_ssize_t rows, Py_ssize_t most, Py_ssize_t fills):
+    def pack(self, Py_ssize_t rows, Py_ssize_t most, Py_ssize_t fills, Py_ssize_t first_tree, Py_ssize_t trees):
         """Up to `rows` boxes that serve up to `most` waiting targets each, as `fills` random points of each."""
         result = np.empty((rows, fills, self.box.axes), np.int32)
         cdef int32_t[:, :, ::1] points = result
-        cdef Py_ssize_t row, served, turn, fill, axis, start, trees = self.roots.shape[0]
+        cdef Py_ssize_t row, served, turn, fill, axis, start
         cdef int32_t root
         for row in range(rows):
             served, start = 0, self.draw(max(trees, 1))
             for turn in range(trees):
-                root = self.roots[(start + turn) % trees]
+                root = self.roots[first_tree + (start + turn) % trees]
                 while served < most and self.below[root] and self.walk(root, SHARED_STEPS if served else INT64_MAX, -1):
                     served += 1
             if not served:
@@ -81,20 +82,19 @@ cdef class Packer:
             self.box.undo(0)
         return result
 
-    def hits(self, const int32_t[:, ::1] points, bint faint):
-        """Serve waiting targets. Gives rows of target, point, leaf, and the leaf after a wrong turn (or -1).
+    def hits(self, const int32_t[:, ::1] points, bint faint, Py_ssize_t first_tree, Py_ssize_t trees):
+        """Serve waiting targets of some trees. Gives rows of target, point, leaf, and the leaf after a wrong turn (or -1).
 
-        With `faint`, any difference between the two leaves will do.
+        With `faint`, any difference between the two leaves will do. One tree at a time stays in the cache.
         """
-        cdef Py_ssize_t row, tree, axis, target, stop, middle
-        cdef int32_t root, node, leaf, other, cell
+        cdef Py_ssize_t row, tree, target
+        cdef int32_t node, child, leaf, other, cell
+        cdef const int32_t *point
         cdef double gap
         cdef list found = []
-        for row in range(points.shape[0]):
-            for axis in range(self.box.axes):
-                self.pin(axis, points[row, axis])
-            for tree in range(self.roots.shape[0]):
-                node, leaf = self.roots[tree], -1
+        for tree in range(first_tree, first_tree + trees):
+            for row in range(points.shape[0]):
+                node, leaf, point = self.roots[tree], -1, &points[row, 0]
                 while self.below[node]:
                     if self.test[node] < 0:
                         for target in range(self.first[node], self.first[node + 1]):
@@ -102,29 +102,23 @@ cdef class Packer:
                                 self.serve(node, target)
                                 found += target, row, node, -1
                         break
+                    child = self.child_at(node, point)
                     if self.here[node]:
-                        cell = points[row, self.box.test_axis[self.test[node]]]
-                        target, stop = self.first[node], self.first[node + 1] - 1
-                        while target < stop:
-                            middle = (target + stop) // 2
-                            if self.cell[middle] < cell:
-                                target = middle + 1
-                            else:
-                                stop = middle
-                        if self.cell[target] == cell and self.waiting[target]:
-                            leaf = self.leaf_under(node) if leaf < 0 else leaf
-                            other = self.leaf_under(self.left[node] + self.right[node] - self.child(node))
+                        cell = point[self.box.test_axis[self.test[node]]]
+                        target = self.target_from(node, cell)
+                        if target < self.first[node + 1] and self.cell[target] == cell and self.waiting[target]:
+                            leaf = self.leaf_at(child, point) if leaf < 0 else leaf
+                            other = self.leaf_at(self.left[node] + self.right[node] - child, point)
                             gap = self.gap(leaf, other)
                             if gap > 0 if faint else gap >= self.needs[target]:
                                 self.serve(node, target)
                                 found += target, row, leaf, other
-                    node = self.child(node)
-            self.box.undo(0)
+                    node = child
         return np.array(found, np.int64).reshape(-1, 4)
 
     cdef bint walk(self, int32_t root, int64_t steps, double enough) noexcept nogil:
         """Narrow the box so that it serves one more target of a tree, a deep one first; or survey them all."""
-        cdef Py_ssize_t top = 1, target, mark
+        cdef Py_ssize_t top = 1, target, mark, start, stop, tries
         cdef int32_t node, child, test
         cdef int side
         cdef double need, gap
@@ -136,13 +130,17 @@ cdef class Packer:
             if test >= 0 and side <= RIGHT:
                 self.frames[top - 1, 2] += 1
                 child = self.left[node] if side == LEFT else self.right[node]
-                if self.below[child] and self.box.side(test) & side:
-                    self.box.narrow(test, side)
+                if self.below[child] and self.side(test) & side:
+                    self.narrow(test, side)
                     self.frames[top, 0], self.frames[top, 1], self.frames[top, 2] = child, self.box.mark(), LEFT
                     top += 1
                 continue
             top -= 1
-            for target in range(self.first[node], self.first[node + 1] if self.here[node] else 0):
+            if not self.here[node]:
+                continue
+            start, stop = self.targets_in_box(node)
+            tries = 0
+            for target in range(start, stop):
                 if self.waiting[target] and (test < 0 or self.pin(self.box.test_axis[test], self.cell[target])):
                     need = enough if enough >= 0 else self.needs[target]
                     gap = INFINITY if test < 0 else self.part_ways(node, need, steps)
@@ -152,6 +150,9 @@ cdef class Packer:
                         self.serve(node, target)
                         return True
                     self.box.undo(mark)
+                    tries += 1
+                    if steps == SHARED_STEPS and tries == SHARED_TRIES:
+                        break
         return False
 
     cdef double part_ways(self, int32_t split, double need, int64_t steps) noexcept nogil:
@@ -166,7 +167,7 @@ cdef class Packer:
         while True:
             test = self.test[node]
             if test >= 0:
-                side = self.box.side(test)
+                side = self.side(test)
                 if side == BOTH:
                     side = LEFT + self.draw(2)
                     if leaf < 0 and self.below[self.left[node]] != self.below[self.right[node]]:
@@ -174,7 +175,7 @@ cdef class Packer:
                     self.forks[top, 0], self.forks[top, 1] = node, self.box.mark()
                     self.forks[top, 2], self.forks[top, 3] = BOTH - side, leaf
                     top += 1
-                    self.box.narrow(test, side)
+                    self.narrow(test, side)
             elif leaf < 0 and test != NO_ROUTE:
                 leaf, node = node, wrong
                 continue
@@ -186,7 +187,7 @@ cdef class Packer:
                 top -= 1
                 node, side, leaf = self.forks[top, 0], self.forks[top, 2], self.forks[top, 3]
                 self.box.undo(self.forks[top, 1])
-                self.box.narrow(self.test[node], side)
+                self.narrow(self.test[node], side)
             node = self.left[node] if side == LEFT else self.right[node]
 
     cdef inline double gap(self, int32_t leaf, int32_t other) noexcept nogil:
@@ -196,13 +197,54 @@ cdef class Packer:
             largest = max(largest, fabs(self.values[leaf, column] - self.values[other, column]))
         return largest
 
-    cdef inline int32_t child(self, int32_t node) noexcept nogil:
-        return self.left[node] if self.box.side(self.test[node]) == LEFT else self.right[node]
+    cdef inline int64_t pinned(self, Py_ssize_t axis) noexcept nogil:
+        """The one category that `pin` has kept, or -1. It stands in an unused end, so that no test reads all words."""
+        return -1 if self.box.ordered[axis] else <int64_t>self.box.ends[2 * axis] - 1
 
-    cdef inline int32_t leaf_under(self, int32_t node) noexcept nogil:
+    cdef inline int side(self, int32_t test) noexcept nogil:
+        cdef int64_t cell = self.pinned(self.box.test_axis[test])
+        if cell < 0:
+            return self.box.side(test)
+        return LEFT if self.box.masks[self.box.test_mask[test] + cell // 64] >> (cell % 64) & 1 else RIGHT
+
+    cdef inline void narrow(self, int32_t test, int side) noexcept nogil:
+        if self.pinned(self.box.test_axis[test]) < 0:
+            self.box.narrow(test, side)
+
+    cdef inline int32_t child(self, int32_t node) noexcept nogil:
+        return self.left[node] if self.side(self.test[node]) == LEFT else self.right[node]
+
+    cdef inline int32_t child_at(self, int32_t node, const int32_t *point) noexcept nogil:
+        cdef int32_t test = self.test[node], axis = self.box.test_axis[test]
+        cdef int64_t loose = point[axis] - self.box.ordered[axis]
+        cdef bint goes_left = point[axis] < self.box.test_cut[test]
+        if loose >= 0:
+            goes_left = self.box.masks[self.box.test_mask[test] + loose // 64] >> (loose % 64) & 1
+        return self.left[node] if goes_left else self.right[node]
+
+    cdef inline int32_t leaf_at(self, int32_t node, const int32_t *point) noexcept nogil:
         while self.test[node] >= 0:
-            node = self.child(node)
+            node = self.child_at(node, point)
         return node
+
+    cdef inline Py_ssize_t target_from(self, int32_t node, int64_t cell) noexcept nogil:
+        """The node's first target in this cell or a later one."""
+        cdef Py_ssize_t target = self.first[node], stop = self.first[node + 1], middle
+        while target < stop:
+            middle = (target + stop) // 2
+            if self.cell[middle] < cell:
+                target = middle + 1
+            else:
+                stop = middle
+        return target
+
+    cdef inline (Py_ssize_t, Py_ssize_t) targets_in_box(self, int32_t node) noexcept nogil:
+        """A range that has all of the node's targets whose cells the box holds."""
+        cdef int64_t cell = self.pinned(self.box.test_axis[self.test[node]]) if self.test[node] >= 0 else -1
+        if cell < 0:
+            return self.first[node], self.first[node + 1]
+        cdef Py_ssize_t target = self.target_from(node, cell)
+        return target, min(target + 1, self.first[node + 1])
 
     cdef inline void serve(self, int32_t node, Py_ssize_t target) noexcept nogil:
         self.waiting[target] -= 1
@@ -213,6 +255,8 @@ cdef class Packer:
 
     cdef inline bint holds(self, Py_ssize_t axis, int64_t cell) noexcept nogil:
         cdef int64_t loose = cell - self.box.ordered[axis]
+        if self.pinned(axis) >= 0:
+            return self.pinned(axis) == cell
         if loose < 0:
             return self.box.ends[2 * axis] <= <uint64_t>cell < self.box.ends[2 * axis + 1]
         return self.box.words[self.box.word_start[axis] + loose // 64] >> (loose % 64) & 1
@@ -223,6 +267,9 @@ cdef class Packer:
         cdef Py_ssize_t word, start = self.box.word_start[axis]
         if not self.holds(axis, cell):
             return False
+        if not self.box.ordered[axis]:
+            self.box.assign(2 * axis, cell + 1)
+            return True
         if loose < 0:
             self.box.assign(2 * axis, cell)
         self.box.assign(2 * axis + 1, self.box.ends[2 * axis] + (loose < 0))
@@ -233,9 +280,11 @@ cdef class Packer:
     cdef int32_t any_cell(self, Py_ssize_t axis) noexcept nogil:
         """A random cell that the box holds, and a plain one if there is any."""
         cdef int64_t low = self.box.ends[2 * axis], count = self.box.ends[2 * axis + 1] - low, turn, cell, found = -1
-        if not count:
+        if not count or not self.box.ordered[axis]:
             low, count = self.box.ordered[axis], self.sizes[axis] - self.box.ordered[axis]
         cdef int64_t start = self.draw(count)
+        if self.pinned(axis) >= 0:
+            return self.pinned(axis)
         for turn in range(count):
             cell = low + (start + turn) % count
             if self.holds(axis, cell):

@@ -41,6 +41,13 @@ class Answer:
             return np.asarray(((np.abs(ours - theirs) <= self.tolerance[rows]) | (ours == theirs)).all(axis=1))
 
 
+class OtherCountError(InputError):
+    def __init__(self, answers: int, rows: int) -> None:
+        advice = "answer each row once, and give the same model and scope options as for the rows"
+        super().__init__(f"{answers or 'no'} answers for {rows:,} rows; {advice}")
+        self.answers = answers
+
+
 class Reader:
     """Tells from their shape and their numbers which outputs a port's answers are."""
 
@@ -75,10 +82,7 @@ class Reader:
         except ValueError as error:
             raise InputError("the answers have unequal lengths") from error
         if not block.ndim or len(block) != self.count:
-            raise InputError(
-                f"{len(block) if block.ndim else 'no'} answers for {self.count:,} rows; answer each row in order,"
-                " and give the same model and scope options as for the rows"
-            )
+            raise OtherCountError(len(block) if block.ndim else 0, self.count)
         return block.reshape(self.count, -1)
 
     def _of_columns(self, columns: dict[str, Array]) -> list[Answer]:
@@ -147,6 +151,31 @@ def split_off_inputs(given: Any, names: list[str], count: int) -> tuple[Any, Any
         return columns, None
     # The rows hold unlisted words on purpose, so reading them again needs no notes.
     return columns, replace(table, notes=[]) if isinstance(table, Table) else table
+
+
+def id_name(inputs: Sequence[str]) -> str:
+    """Of the column that numbers the rows from 1. SQL does not tell names apart by their case."""
+    name, taken = "id", {own.lower() for own in inputs}
+    while name in taken:
+        name += "_"
+    return name
+
+
+def in_order_of_ids(given: Any, name: str, count: int) -> tuple[Any, Array]:
+    """Named columns of answers without their ids, in the order of the rows; and where each row's answer stood."""
+    found = [own for own in given if str(own).lower() == name] if isinstance(given, Mapping) else []
+    if len(found) != 1 or len(given) == 1:
+        return given, np.arange(count)
+    columns = {own: np.asarray(unmasked(column)) for own, column in given.items()}
+    if other := [column for column in columns.values() if column.shape[:1] != (count,)]:
+        raise OtherCountError(len(other[0]) if other[0].ndim else 0, count)
+    ids = _numbers(columns.pop(found[0]))
+    if ids is None or ids.ndim != 1:
+        raise InputError(f"column {spell(found[0])} does not hold the rows' ids; if it is no answer, use --ignore")
+    if len(absent := np.setdiff1d(np.arange(1, count + 1), ids)):
+        raise InputError(f"no answer has the id {absent[0]}; column {spell(found[0])} must have each of 1 to {count:,}")
+    order = np.argsort(ids)
+    return {own: column[order] for own, column in columns.items()}, order
 
 
 def _as_ours(name: str, header: Sequence[str]) -> str:

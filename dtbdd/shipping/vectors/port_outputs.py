@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from dtbdd import limits
+from dtbdd import deadline, limits
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF, NO_ROUTE
@@ -14,11 +15,14 @@ from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
 from ensembles.links import LabelRule, Link
 from ensembles.majority import Majority
+from ensembles.sparse_leaves import Entries
 
 _LEAVES_PER_BATCH = 2**19
+_ROWS_PER_WALK = 512
 _UNIT32, _UNIT64 = 2.0**-24, 2.0**-48  # The latter leaves room for answers printed with 15 digits.
 _LARGEST_ROUNDED_LEAF = 16.0  # As in a comparison, an outsized float64 leaf excuses nothing.
 _MOST_OTHER_LABELS = 7
+_MANY_OUTPUTS = 32
 
 
 class Sums(NamedTuple):
@@ -67,10 +71,26 @@ class Outputs:
         sizes = np.abs(self.values[model.nodes.split == LEAF]).max(axis=1)
         self.usual_leaf = float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
 
+    def batches(self, rows: int) -> list[slice]:
+        """Few enough rows to hold all their leaves, but if there is room, enough to be worth a walk of each tree."""
+        cells = max(1, len(self.first_output) * self.values.shape[1])
+        batch = max(1, _LEAVES_PER_BATCH // cells, min(_ROWS_PER_WALK, 8 * _LEAVES_PER_BATCH // cells))
+        return [slice(at, at + batch) for at in range(0, max(rows, 1), batch)]
+
     def leaves(self, encoded: Array) -> Iterator[Array]:
         """The leaves of a few rows at a time."""
-        batch = max(1, _LEAVES_PER_BATCH // max(1, len(self.first_output) * self.values.shape[1]))
-        return (self.model.nodes.descend(encoded[at : at + batch]) for at in range(0, max(len(encoded), 1), batch))
+        for rows in self.batches(len(encoded)):
+            deadline.checkpoint(len(encoded) * len(self.first_output))
+            yield self.model.nodes.descend(encoded[rows])
+
+    @cached_property
+    def entries(self) -> Entries:
+        first = np.repeat(self.first_output, np.diff(self.model.nodes.roots, append=len(self.values)))
+        return Entries.of(self.values, first, len(self.base))
+
+    def raw(self, leaves: Array) -> Array:
+        """The raw scores, added in float64."""
+        return np.asarray(self.base + self.factor * self.entries.totals(leaves))
 
     def expected(self, encoded: Array) -> dict[str, Array]:
         """Each kind of output in the library's own arithmetic, as columns; labels by their position."""
@@ -112,7 +132,11 @@ class Outputs:
             return np.zeros(output.shape)
         if kind == "score" or not self.is_linked:
             return slack
-        low, high = self.link.bounds(sums.raw - slack, sums.raw + slack)
+        if self.link.name == "softmax" and len(self.base) > _MANY_OUTPUTS:
+            apart = self.link.slope * (slack + slack.max(axis=1, keepdims=True))
+            low, high = _share(output, 1 - output, -apart), _share(output, 1 - output, apart)
+        else:
+            low, high = self.link.bounds(sums.raw - slack, sums.raw + slack)
         # Runtimes get small probabilities by subtracting from 1.
         size = np.maximum(np.abs(output), self.model.classes is not None)
         with np.errstate(invalid="ignore"):
@@ -137,11 +161,28 @@ class Outputs:
             wrong = -own
         return np.asarray(np.where(other[:, None] < 0, wrong, self.values[other]) - own)
 
-    def shows(self, kind: str, sums: Sums, leaf: Array, change: Array) -> Array:
-        """Whether each row's output changes by clearly more than rounding could explain."""
+    def shows(self, kind: str, sums: Sums, row: Array, leaf: Array, other: Array, way: Array) -> Array:
+        """Whether each `change` moves its row's output by clearly more than rounding could explain."""
+        output, enough = self.output(kind, sums.raw), 2 * self.tolerance(kind, sums, float32=False)
+        is_lone = self.values.shape[1] == 1 and kind != "label" and not (self.picks or self.link.folds)
         with np.errstate(invalid="ignore"):
-            gap = np.abs(self.output(kind, self.moved(sums.raw, leaf, change)) - self.output(kind, sums.raw))
-        return np.asarray((gap > 2 * self.tolerance(kind, sums, float32=False)).any(axis=1))
+            if is_lone and len(self.base) > _MANY_OUTPUTS:
+                column = self.first_output[np.searchsorted(self.model.nodes.roots, leaf, side="right") - 1]
+                after = self._lone_output(kind, sums.raw, row, column, self.change(leaf, other, way)[:, 0])
+                return np.asarray(np.abs(after - output[row, column]) > enough[row, column])
+            shows, batch = np.zeros(len(row), np.bool_), max(1, _LEAVES_PER_BATCH // len(self.base))
+            for at in (slice(start, start + batch) for start in range(0, len(row), batch)):
+                deadline.checkpoint(len(row) * len(self.base))
+                moved = self.moved(sums.raw[row[at]], leaf[at], self.change(leaf[at], other[at], way[at]))
+                shows[at] = (np.abs(self.output(kind, moved) - output[row[at]]) > enough[row[at]]).any(axis=1)
+        return shows
+
+    def _lone_output(self, kind: str, raw: Array, row: Array, column: Array, change: Array) -> Array:
+        """The output of just the score that changes, which moves most. It costs no more with more classes."""
+        if kind == "value" and self.link.name == "softmax":
+            share = self.link(raw)[row, column]
+            return _share(share, 1 - share, self.link.slope * self.factor * change)
+        return self.output(kind, (raw[row, column] + self.factor * change)[:, None])[:, 0]
 
     def margin(self, raw: Array) -> Array:
         """How far each row is from where its output is most sensitive."""
@@ -154,3 +195,9 @@ class Outputs:
         if self.link.folds:
             return np.asarray(np.abs(self.link(raw) - 0.5).max(axis=1))
         return np.asarray(np.abs(raw - (self.rule.cut or 0.0) * self.picks).max(axis=1))
+
+
+def _share(own: Array, rest: Array, rise: Array) -> Array:
+    """A softmax's output after its own score has risen."""
+    grown = own * np.exp(np.clip(rise, -700, 700))
+    return np.asarray(grown / (grown + rest))

@@ -5,6 +5,7 @@ import csv
 import io
 import math
 import os
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
@@ -12,25 +13,38 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd import files
-from dtbdd.errors import InputError, UsageError
-from dtbdd.formats.load import load
-from dtbdd.shipping.vectors.answers import STEMS, Answer, Reader, split_off_inputs
+from dtbdd import deadline, files
+from dtbdd.errors import InputError, UndecidedError, UsageError
+from dtbdd.running.budget import Budget, OutOfBudget
+from dtbdd.shipping.vectors.answers import (
+    STEMS,
+    Answer,
+    OtherCountError,
+    Reader,
+    id_name,
+    in_order_of_ids,
+    split_off_inputs,
+)
 from dtbdd.shipping.vectors.choices import Choices
+from dtbdd.shipping.vectors.habits import Habits
 from dtbdd.shipping.vectors.packing import Packing
-from dtbdd.shipping.vectors.port_outputs import Outputs
-from dtbdd.shipping.vectors.suspects import Suspect, habits, suspects
+from dtbdd.shipping.vectors.port_outputs import Outputs, Sums
+from dtbdd.shipping.vectors.rounds import stopped_early, with_other_rounds
+from dtbdd.shipping.vectors.suspects import Suspect, suspects
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.rows import encode
 from dtbdd.space.values import spell
+from dtbdd.study.loaded import Loaded
 from dtbdd.study.scope_text import input_lines
 from dtbdd.tables import Table, rows_for
 from dtbdd.text import counted
 from dtbdd.trees.declared import within_declared
+from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF
 
 _NO_PROOF = "This is a test, never a proof: a port can still differ on other inputs."
+_NO_CAUSE = "No fault that dtbdd tried gives just these answers: none of the whole port, nor of a few splits or leaves."
 _ROUNDING = 1e-4  # Of the outputs' size: answers that are all this near may only be rounded.
 
 
@@ -57,8 +71,10 @@ class Check:
 
     def __str__(self) -> str:
         what = " and ".join(self.compared)
-        if self.example is None:
+        if self.passed:
             return "\n".join([f"PASSED: the {what} agree on {counted(self.rows, 'row')}", *self.notes, _NO_PROOF])
+        if self.example is None:
+            return "\n".join([f"FAILED: the answers are not for these {counted(self.rows, 'row')}", *self.notes])
         lines = [f"FAILED: the {what} differ on {len(self.failures):,} of {counted(self.rows, 'row')}"]
         expected, given = (" ".join(map(spell, self.example[key][:10])) for key in ("expected", "given"))
         lines.append(f"  row {self.example['row'] + 1:,}, counted from 1: expected {expected}, given {given}")
@@ -69,8 +85,10 @@ class Check:
 class Vectors:
     """Rows that try a model's live leaves and splits, with the outputs to expect. Get them from `dtbdd.vectors`."""
 
-    def __init__(self, packing: Packing, float32: bool = False) -> None:
-        self._float32 = float32  # The model is a pipeline that gives these outputs only on a table of float32.
+    def __init__(self, packing: Packing, loaded: Loaded, domain: Domain) -> None:
+        self._loaded, self._domain = loaded, domain
+        # The model is a pipeline that gives these outputs only on a table of float32.
+        self._float32 = packing.choices.model is not loaded.model
         self._packing, self._outputs, self._choices = packing, packing.outputs, packing.choices
         self._model, self._encoded = packing.choices.model, packing.choices.encode(packing.points)
         self.columns = list(self._model.schema.names)
@@ -112,29 +130,95 @@ class Vectors:
         uniform = len({type(label) for label in classes}) == 1
         return np.array(classes, dtype=None if uniform else object)[outputs] if kind == "label" else outputs.copy()
 
-    def check(self, outputs: Any, *, tol: float | None = None) -> Check:
-        """Compare what a port gave for `X`: values, probabilities, raw scores or labels, or a CSV file of them.
+    def check(self, outputs: Any, *, tol: float | None = None, on: str = "all", timeout: float | None = None) -> Check:
+        """Compare what a port gave for `X`: values, probabilities, labels or raw scores, or a CSV file of them.
 
-        Numbers may be off by `tol`, which by default allows for float32 leaves and for rounding while adding.
+        Numbers may be off by `tol`, which by default allows for float32 leaves and for rounding while adding. Raw
+        scores alone pass only with `on="score"`. The search for a cause ends after `timeout` seconds.
         """
         if tol is not None and not (isinstance(tol, int | float | np.floating) and 0 <= tol < math.inf):
             raise UsageError(f"tol must be a number that is not negative, not {tol!r}")
+        self._packing.budget = Budget(timeout)
         path = outputs.path if isinstance(outputs, Table) else outputs
         given, inputs = split_off_inputs(outputs, self.columns, len(self))
         sums = self._outputs.sums(self._encoded)
         with files.naming(path) if isinstance(path, str | os.PathLike) else contextlib.nullcontext():
-            answers = Reader(self._outputs, self._expected, sums, tol).read(given)
-        answers.sort(key=lambda answer: self._outputs.kinds.index(answer.kind))
+            try:
+                given, order = in_order_of_ids(given, id_name(self.columns), len(self))
+                answers = self._answers(given, sums, tol, on)
+            except OtherCountError as error:
+                if (check := self._of_other_rounds(given, error.answers, tol, on)) is None:
+                    raise
+                return check
         compared = tuple(dict.fromkeys(self._word(answer.kind) for answer in answers))
         wrong = [~answer.agrees(self._expected[answer.kind]) for answer in answers]
         failures = tuple(np.flatnonzero(np.any(wrong, axis=0)).tolist())
+        kinds = {answer.kind for answer in answers}
+        if not failures and kinds == {"score"} and on != "score":
+            return self._without_link(answers[0])
         if not failures:
-            return Check(len(self), compared, (), notes=self._blind_spots({answer.kind for answer in answers}))
+            return Check(len(self), compared, (), notes=self._blind_spots(kinds))
         answer, failed = next(pair for pair in zip(answers, wrong, strict=True) if pair[1].any())
-        notes = [f"The answers are those of a port that {habit}." for habit in habits(self._packing, answer, failed)]
-        notes += self._other_causes(answer, inputs)
-        found = suspects(self._packing, sums, answer, failed)
+        notes, found = self._causes(sums, answer, failed)
+        notes += self._other_causes(answer, inputs, order)
         return Check(len(self), compared, failures, self._example(answer, int(failed.argmax())), found, tuple(notes))
+
+    def _answers(self, given: Any, sums: Sums, tol: float | None, on: str) -> list[Answer]:
+        """Those that `on` asks for, the most telling first."""
+        kinds = self._outputs.kinds
+        wanted = {"all": kinds, "label": ["label"], "score": ["score" if "score" in kinds else "value"]}.get(on)
+        if wanted is None:
+            raise UsageError(f"on must be 'all', 'label' or 'score', not {on!r}")
+        if wanted[0] not in kinds:
+            raise UsageError(f"this model has no {on}s")
+        answers = Reader(self._outputs, self._expected, sums, tol).read(given)
+        answers = [answer for answer in answers if answer.kind in wanted]
+        if not answers:
+            answers = Reader(self._outputs, {kind: self._expected[kind] for kind in wanted}, sums, tol).read(given)
+        return sorted(answers, key=lambda answer: kinds.index(answer.kind))
+
+    def _without_link(self, answer: Answer) -> Check:
+        example = {"row": 0, "expected": self._expected["value"][0].tolist(), "given": answer.given[0].tolist()}
+        note = (
+            f"The answers are the right raw scores: those of a port that leaves out the link, {self._outputs.link}. "
+            "If it is meant to stop there, check it with --on score."
+        )
+        return Check(len(self), (self._word("value"),), tuple(range(len(self))), example, notes=(note,))
+
+    def _causes(self, sums: Sums, answer: Answer, failed: Array) -> tuple[list[str], tuple[Suspect, ...]]:
+        """What gives just the port's answers: habits of the whole port, or else faults of a few nodes."""
+        try:
+            longer = self._other_rounds if stopped_early(self._model) else None
+            habits, only_turn = Habits(self._packing, answer, failed, Outputs(longer) if longer else None).find()
+            found = suspects(self._packing, sums, answer, failed) if only_turn or not habits else ()
+        except OutOfBudget:
+            return ["The time ran out before a cause was found; --timeout allows more."], ()
+        if not habits:
+            return [] if found else [_NO_CAUSE], found
+        alone = tuple(own for own in found if own.kind == "split" and len(own.rows) == failed.sum())
+        return [f"The answers are those of a port that {habit}." for habit in habits], alone
+
+    @cached_property
+    def _other_rounds(self) -> Model | None:
+        other = with_other_rounds(self._loaded)
+        return other and other.on_frames(self._domain.dtype)
+
+    def _of_other_rounds(self, given: Any, count: int, tol: float | None, on: str) -> Check | None:
+        """A model that stopped early has other rows with all its rounds. Answers to the wrong ones never pass."""
+        if (other := self._other_rounds) is None:
+            return None
+        theirs = _vectors(Loaded(other, None), self._domain, self._packing.budget)
+        if len(theirs) != count:
+            return None
+        vars(theirs)["_other_rounds"] = self._model
+        readings = ["stops early, at its best iteration", "runs all rounds"][:: 1 if stopped_early(other) else -1]
+        check = theirs.check(given, tol=tol, on=on, timeout=self._packing.budget.remaining)
+        notes = [
+            f"There are {count:,} answers, as many as the model has rows if it {readings[0]}. As it is read here, it "
+            f"{readings[1]}. Write the rows again, with the options that the check gets.",
+            *(f"On those {count:,} rows: {note}" for note in (["The port passes."] if check else check.notes)),
+        ]
+        return Check(len(self), check.compared, tuple(range(len(self))), notes=tuple(notes))
 
     def _word(self, kind: str) -> str:
         after_link = (
@@ -159,7 +243,7 @@ class Vectors:
         remedy = "; the raw scores would show it" if "score" in self._expected else ""
         return (f"At {hidden:,} of the leaves and splits, a fault may not show in these outputs{remedy}.",)
 
-    def _other_causes(self, answer: Answer, inputs: Any) -> list[str]:
+    def _other_causes(self, answer: Answer, inputs: Any, order: Array) -> list[str]:
         notes, expected = [], answer.layout(self._expected[answer.kind])
         with np.errstate(invalid="ignore"):
             off = float(np.abs(expected - answer.given).max())
@@ -169,12 +253,15 @@ class Vectors:
             schema = self._model.schema
             with contextlib.suppress(InputError):
                 seen = encode(schema, rows_for(inputs, schema, codes=any(own.by_code for own in self._choices.columns)))
-                if not np.array_equal(seen, self._encoded, equal_nan=True):
-                    notes.append("The inputs beside the answers are not these rows: keep their order and all digits.")
+                if not np.array_equal(seen[order], self._encoded, equal_nan=True):
+                    notes.append("The inputs beside the answers are not these rows: keep their ids and all digits.")
         return notes
 
-    def as_csv(self) -> str:
-        """The rows, and after their columns each kind of output. Numbers read back bit for bit."""
+    def as_csv(self, *, missing: str | None = None) -> str:
+        """The rows' columns, each kind of output, and an id. Numbers read back bit for bit.
+
+        A missing value is written as `missing`, such as NULL, if that is given.
+        """
         table = dict(zip(self.columns, self._choices.columns_at(self._packing.points), strict=True))
         for kind, outputs in self._expected.items():
             for at, column in enumerate(self._plain(kind, outputs).T):
@@ -182,8 +269,9 @@ class Vectors:
                 while name in table:
                     name += "_"
                 table[name] = column
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows([table, *zip(*map(_texts, table.values()), strict=True)])
+        table[id_name(self.columns)] = np.arange(1, len(self) + 1)
+        text, texts = io.StringIO(), (_texts(column, missing) for column in table.values())
+        csv.writer(text, lineterminator="\n").writerows([table, *zip(*texts, strict=True)])
         return text.getvalue()
 
     def to_dict(self) -> dict[str, Any]:
@@ -207,15 +295,21 @@ class Vectors:
         return f"<Vectors: {counted(len(self), 'row')} of {counted(len(self.columns), 'column')}>"
 
 
-def _texts(column: Array) -> list[str]:
+def _texts(column: Array, missing: str | None) -> list[str]:
     """In the spellings that C, Java and Python all parse."""
     values = column.tolist()
+    deadline.checkpoint(deadline.SMALL)
     marks = ("", "NaN", "nan", "NA", "null") if column.dtype == object else ("NaN",)
-    missing = next((mark for mark in marks if mark not in values), "")  # Not one that is a category.
+    if missing is None:
+        missing = next((mark for mark in marks if mark not in values), "")  # Not one that is a category.
+    elif missing in values:
+        raise UsageError(f"{missing!r} is a category or a label, so it cannot stand for a missing value")
     return [v if isinstance(v, str) else missing if v != v else spell(v).replace("inf", "Infinity") for v in values]
 
 
-def vectors(model: Any, *, domain: Domain | None = None, trust_pickle: bool = False) -> Vectors:
+def vectors(
+    model: Any, *, domain: Domain | None = None, trust_pickle: bool = False, timeout: float | None = None
+) -> Vectors:
     """Rows on which to test any port of `model`: `.X`, with `.expected` outputs, and `.check(outputs)`.
 
     They reach every live leaf. At every live split they have the last value that goes one way, the first that goes
@@ -223,8 +317,22 @@ def vectors(model: Any, *, domain: Domain | None = None, trust_pickle: bool = Fa
     """
     if not isinstance(domain, Domain | None):
         raise UsageError(f"domain must be a dtbdd.Domain, not {type(domain).__name__}")
-    loaded = load(model, trust_pickle)
-    domain = within_declared(loaded, domain) or Domain()
-    domain = replace(domain, infinite=bool(domain.infinite))
-    framed = loaded.on_frames(domain.dtype)
-    return Vectors(Packing(Choices(framed, domain), Outputs(framed)), float32=framed is not loaded)
+    loaded = Loaded.of(model, trust_pickle)
+    domain = within_declared(loaded.model, domain) or Domain()
+    return _vectors(loaded, replace(domain, infinite=bool(domain.infinite)), Budget(timeout))
+
+
+def _vectors(loaded: Loaded, domain: Domain, budget: Budget) -> Vectors:
+    framed = loaded.model.on_frames(domain.dtype)
+    with within(budget):
+        return Vectors(Packing(Choices(framed, domain), Outputs(framed), budget), loaded, domain)
+
+
+@contextlib.contextmanager
+def within(budget: Budget) -> Iterator[None]:
+    """Rows are all there or of no use, so the end of the budget is an error."""
+    try:
+        with budget.watching():
+            yield
+    except OutOfBudget:
+        raise UndecidedError("the time ran out before all rows were made; --timeout allows more") from None

@@ -1,0 +1,201 @@
+"""Other ways than the model's from the leaves to the outputs: a constant, a scale, a link, fewer trees, a vote."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from dtbdd.shipping.vectors.answers import Answer
+from dtbdd.shipping.vectors.port_outputs import Outputs
+from dtbdd.space.arrays import Array
+from ensembles.additive import Additive
+from ensembles.links import Link
+
+_LINKS = "identity", "sigmoid", "softmax", "exp"
+_FARTHEST_SCORE = 200.0  # Up to which a link is inverted by bisection.
+
+
+class Ending(NamedTuple):
+    """`outputs` takes leaves of shape (trees, rows)."""
+
+    words: str
+    outputs: Callable[[Array], Array]
+
+
+class Endings:
+    """Those worth trying on a port's answers, with their numbers fitted to the `rows`."""
+
+    def __init__(self, outputs: Outputs, answer: Answer, rows: Array) -> None:
+        self._outputs, self._answer, self._rows, self._kind = outputs, answer, rows, answer.kind
+
+    def fitting(self, model: Outputs, leaves: Array) -> Iterator[Ending]:
+        """For the `leaves` of the rows in `model`, which may have further rounds. Those without a number come first."""
+        if model is self._outputs:
+            yield from self._votes()
+            yield from self._other_links()
+            yield from self._slips()
+        yield from self._fewer_trees(model, leaves)
+        if model is self._outputs and self._kind != "label" and not model.picks:
+            with np.errstate(all="ignore"):
+                fitted = [*self._moved_scores(model.raw(leaves)), *self._scaled_outputs(model.raw(leaves))]
+            yield from fitted
+
+    def _with_scores(self, words: str, change: Callable[[Array], Array]) -> Ending:
+        return Ending(words, lambda leaves: self._outputs.output(self._kind, change(self._outputs.raw(leaves))))
+
+    def _votes(self) -> Iterator[Ending]:
+        outputs = self._outputs
+        trees, width = len(outputs.first_output), outputs.values.shape[1]
+        if outputs.model.classes is None or width < 2 or trees < 2 or outputs.is_linked:
+            return
+
+        def counted(divisor: int, leaves: Array) -> Array:
+            votes = outputs.values[leaves].argmax(axis=2) + width * np.arange(leaves.shape[1])
+            counts = np.bincount(votes.ravel(), minlength=width * leaves.shape[1]).reshape(-1, width)
+            return outputs.output(self._kind, counts / divisor)
+
+        words = "counts the trees' votes, where the model averages their probabilities"
+        yield from (Ending(words, partial(counted, divisor)) for divisor in (trees, 1))
+
+    def _other_links(self) -> Iterator[Ending]:
+        outputs, own = self._outputs, self._outputs.link
+
+        def linked(link: Link, leaves: Array) -> Array:
+            return link(outputs.raw(leaves))
+
+        if self._kind == "label" or own.width_after(len(outputs.base)) != len(outputs.base):
+            return
+        for link in (Link(name) for name in _LINKS if Link(name) != own):
+            words = f"has the link {link}, where the model has {own if outputs.is_linked else 'none'}"
+            yield Ending(words, partial(linked, link))
+
+    def _slips(self) -> Iterator[Ending]:
+        base, factor = self._outputs.base, self._outputs.factor
+        if base.any():
+            yield self._with_scores("leaves out the base score", lambda raw: raw - base)
+            yield self._with_scores("adds the base score twice", lambda raw: raw + base)
+        if factor not in (0, 1):
+            words = f"leaves out the factor {factor:.6g} of the trees' sum"
+            yield self._with_scores(words, lambda raw: base + (raw - base) / factor)
+        if len(self._outputs.model.classes or ()) == 2 and len(base) == 1:
+            yield self._with_scores("swaps the two classes", np.negative)
+
+    def _fewer_trees(self, model: Outputs, leaves: Array) -> Iterator[Ending]:
+        """The first so many trees; or all but one."""
+        trees = len(leaves)
+        is_mean = isinstance(model.model, Additive) and model.model.divisor == trees
+        per_round = max(1, len(model.base) // model.values.shape[1])
+        counts = np.arange(per_round, trees, per_round)
+        left_out = np.arange(trees if model is self._outputs and trees > 1 and len(model.base) * trees < 2**20 else 0)
+
+        def gives(sums: Array, used: Array | int) -> Array:
+            share = np.reshape(trees / np.asarray(used), (-1, 1)) if is_mean else 1
+            return model.output(self._kind, model.base + model.factor * sums * share)
+
+        for column, row in enumerate(self._rows.tolist()):
+            if not len(counts) + len(left_out):
+                return
+            own = leaves[:, column]
+            by_round = np.zeros((-(-trees // per_round), len(model.base)))
+            places = model.first_output[:, None] + np.arange(model.values.shape[1])
+            np.add.at(by_round, (np.arange(trees)[:, None] // per_round, places), model.values[own])
+            sums = by_round.cumsum(axis=0)
+            counts = counts[self._answer.agrees(gives(sums[counts // per_round - 1], counts), np.array([row]))]
+            without = np.tile(sums[-1], (len(left_out), 1))
+            without[np.arange(len(left_out))[:, None], places[left_out]] -= model.values[own[left_out]]
+            left_out = left_out[self._answer.agrees(gives(without, trees - 1), np.array([row]))]
+
+        def with_only(kept: Array, leaves: Array) -> Array:
+            return gives(model.entries.totals(leaves[kept]), len(kept))
+
+        unit, own_count = "trees" if is_mean else "rounds", len(self._outputs.first_output) // per_round
+        for count in counts.tolist():
+            words = f"runs {count // per_round:,} {unit}, where the model runs {own_count:,}"
+            yield Ending(words, partial(with_only, np.arange(count)))
+        for tree in left_out.tolist():
+            yield Ending(f"leaves out tree {tree}", partial(with_only, np.delete(np.arange(trees), tree)))
+
+    @cached_property
+    def _implied(self) -> Array | None:
+        return implied_scores(self._outputs, self._answer, self._rows)
+
+    def _moved_scores(self, raw: Array) -> Iterator[Ending]:
+        """A fit needs more distinct rows than it has numbers, or it would match any fault."""
+        theirs, base, distinct = self._implied, self._outputs.base, len(np.unique(raw, axis=0))
+        if theirs is None or distinct < 3:
+            return
+        ours, trees = self._comparable(raw), self._comparable(raw - base)
+        weight = self._weights(theirs)
+        theirs = np.nan_to_num(theirs, posinf=0, neginf=0)
+        shift = _mean(theirs - ours, weight)
+        yield self._with_scores(f"adds {_numbers(shift)} to the raw scores", lambda raw: raw + shift)
+        scale = _slope(ours, theirs, weight)
+        yield self._with_scores(f"multiplies the raw scores by {scale:.6g}", lambda raw: raw * scale)
+        rate = _slope(trees, theirs - (ours - trees), weight)
+        yield self._with_scores(f"multiplies the leaves by {rate:.6g}", lambda raw: base + (raw - base) * rate)
+        if distinct > 3:
+            slope = _slope(ours - _mean(ours, weight), theirs - _mean(theirs, weight), weight)
+            offset = _mean(theirs - slope * ours, weight)
+            words = f"multiplies the raw scores by {slope:.6g}, and adds {_numbers(offset)}"
+            yield self._with_scores(words, lambda raw: raw * slope + offset)
+
+    def _comparable(self, raw: Array) -> Array:
+        """A softmax shows only how its scores differ."""
+        is_softmax = self._kind == "value" and self._outputs.link.name == "softmax"
+        return np.asarray(raw - raw.mean(axis=1, keepdims=True)) if is_softmax else raw
+
+    def _weights(self, theirs: Array) -> Array:
+        """An answer on the flat part of a link says little about its score."""
+        linked = self._kind == "value" and self._outputs.is_linked and self._outputs.model.classes is not None
+        return np.where(np.isfinite(theirs), np.exp(-2 * np.abs(theirs)) if linked else 1.0, 0.0)
+
+    def _scaled_outputs(self, raw: Array) -> Iterator[Ending]:
+        ours, given = self._answer.layout(self._outputs.output(self._kind, raw)), self._answer.given[self._rows]
+        if self._kind != "value" or not self._outputs.is_linked or len(np.unique(ours, axis=0)) < 3:
+            return
+        link, scores = self._outputs.link, self._outputs.raw
+        scale, shift = _slope(ours, given, np.ones(ours.shape)), float(np.mean(given - ours))
+        yield Ending(f"multiplies the outputs by {scale:.6g}", lambda leaves: link(scores(leaves)) * scale)
+        yield Ending(f"adds {shift:.6g} to the outputs", lambda leaves: link(scores(leaves)) + shift)
+
+
+def implied_scores(outputs: Outputs, answer: Answer, rows: Array) -> Array | None:
+    """The raw scores from which the model's link would make these rows' answers, where those tell."""
+    width, link = len(outputs.base), outputs.link
+    given = answer.given[rows][:, -width:]
+    if given.shape[1] == 1 and width == 2 and outputs.model.classes is not None:
+        given = np.hstack([1 - given, given])
+    if given.shape[1] != width or answer.kind == "label" or outputs.picks:
+        return None
+    if answer.kind == "score" or not outputs.is_linked:
+        return given
+    with np.errstate(all="ignore"):
+        if link.name == "softmax":
+            logs = np.log(given) / link.slope
+            return np.asarray(logs - logs.mean(axis=1, keepdims=True))
+        ends = np.full(given.shape, _FARTHEST_SCORE)
+        found = least(lambda raw: link(raw)[:, -width:] >= given, -ends, ends)
+    return np.where(np.abs(found) < _FARTHEST_SCORE - 1, found, np.nan)
+
+
+def least(holds: Callable[[Array], Array], low: Array, high: Array) -> Array:
+    """By bisection, the least numbers between `low` and `high` at which something holds; else `high`."""
+    for _ in range(60):
+        middle = (low + high) / 2
+        there = holds(middle)
+        low, high = np.where(there, low, middle), np.where(there, middle, high)
+    return high
+
+
+def _mean(numbers: Array, weight: Array) -> Array:
+    return np.asarray((numbers * weight).sum(axis=0) / weight.sum(axis=0))
+
+
+def _slope(x: Array, y: Array, weight: Array) -> float:
+    return float((x * y * weight).sum() / (x * x * weight).sum())
+
+
+def _numbers(numbers: Array) -> str:
+    texts = [f"{number:.6g}" for number in numbers.tolist()]
+    return texts[0] if len(set(texts)) == 1 else ", ".join(texts[:10]) + (", ..." if len(texts) > 10 else "")

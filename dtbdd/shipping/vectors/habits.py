@@ -1,0 +1,156 @@
+"""Faults of a whole port, each tried by running the model with it. One is named only if it gives all the answers."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from dtbdd.shipping.vectors.answers import Answer
+from dtbdd.shipping.vectors.endings import Endings
+from dtbdd.shipping.vectors.packing import Packing
+from dtbdd.shipping.vectors.port_outputs import Outputs
+from dtbdd.space.arrays import Array
+from dtbdd.space.features import Kind
+from dtbdd.space.floats import round32, step32, step64
+from dtbdd.space.splits import Op
+from dtbdd.trees.nodes import Nodes
+
+_SAMPLE = 32  # Of the failing rows, and of the passing ones. What gives their answers is then tried on all.
+_MOST_AT_ONCE = 3
+_NEAR_ZERO = float(round32(-1e-35))
+_UNCAST = "compares float64 inputs, where the model casts them to float32 first"
+_CAST = "casts its inputs to float32, where the model does not"
+
+Change = Callable[[Array, Array], Array]
+"""From the numbers that the tests see, and those that were given, to those that a port's tests see."""
+
+
+class Turn(NamedTuple):
+    """A habit that sends rows to other leaves. A port has at most one of each `topic`."""
+
+    topic: str
+    words: str
+    inputs: Change | None = None
+    thresholds: Callable[[Array], Array] | None = None
+
+
+class Habits:
+    """`longer` is the model with the rounds past its best iteration, if it has any."""
+
+    def __init__(self, packing: Packing, answer: Answer, failed: Array, longer: Outputs | None) -> None:
+        self._packing, self._answer, self._failed, self._longer = packing, answer, failed, longer
+        choices = packing.choices
+        self._numeric = [at for at, own in enumerate(choices.columns) if own.kind is Kind.NUMERIC and not own.by_value]
+        self._encoded, columns = choices.encode(packing.points), choices.columns_at(packing.points)
+        self._given = np.column_stack([np.empty((len(failed), 0)), *(columns[at] for at in self._numeric)])
+        self._sample = np.concatenate([spread(np.flatnonzero(marked), _SAMPLE) for marked in (failed, ~failed)])
+        self._nodes: dict[tuple[Outputs, str], Nodes] = {}
+
+    def find(self) -> tuple[list[str], bool]:
+        """The fewest habits that give every answer, if any do; and whether they only send rows to other leaves."""
+        outputs, sample = self._packing.outputs, self._sample
+        endings = Endings(outputs, self._answer, sample)
+        for turns in self._combinations():
+            self._packing.budget.check()
+            words = [turn.words for turn in turns]
+            if turns and self._gives(turns, outputs, self._plain(outputs)):
+                return words, True
+            if self._longer and self._gives(turns, self._longer, self._plain(self._longer)):
+                return [*words, "runs all rounds, where the model stops early, at its best iteration"], False
+            if len(turns) > (2 if self._failed.all() else 1):
+                continue
+            for model in filter(None, (outputs, self._longer)):
+                for ending in endings.fitting(model, self._leaves(turns, model, sample)):
+                    if self._gives(turns, model, ending.outputs):
+                        return [*words, ending.words], False
+        return [], False
+
+    def _plain(self, model: Outputs) -> Callable[[Array], Array]:
+        return lambda leaves: model.output(self._answer.kind, model.raw(leaves))
+
+    def _combinations(self) -> Iterator[tuple[Turn, ...]]:
+        """The fewest first, of the habits that move some rows of the sample, but few of those that pass."""
+        yield ()
+        outputs, passing = self._packing.outputs, ~self._failed[self._sample]
+        casts = np.array([outputs.model.schema.features[at].float32 for at in self._numeric], np.bool_)
+        usual, likely = self._leaves((), outputs, self._sample), []
+        for turn in _turns(casts) if self._numeric else ():
+            leaves = self._leaves((turn,), outputs, self._sample)
+            spoiled = passing & ~self._answer.agrees(self._plain(outputs)(leaves), self._sample)
+            if (leaves != usual).any() and 4 * spoiled.sum() <= passing.sum():
+                likely.append(turn)
+        for count in range(1, _MOST_AT_ONCE + 1):
+            yield from (own for own in combinations(likely, count) if len({turn.topic for turn in own}) == count)
+
+    def _gives(self, turns: tuple[Turn, ...], model: Outputs, outputs: Callable[[Array], Array]) -> bool:
+        everything = np.arange(len(self._failed))
+        for rows in self._sample, *(everything[own] for own in model.batches(len(everything))):
+            self._packing.budget.check()
+            if not self._answer.agrees(outputs(self._leaves(turns, model, rows)), rows).all():
+                return False
+        return True
+
+    def _leaves(self, turns: tuple[Turn, ...], model: Outputs, rows: Array) -> Array:
+        encoded, nodes = self._encoded[rows], model.model.nodes
+        for turn in turns:
+            if turn.inputs:
+                encoded[:, self._numeric] = turn.inputs(encoded[:, self._numeric], self._given[rows])
+            if turn.thresholds:
+                if (model, turn.words) not in self._nodes:
+                    self._nodes[model, turn.words] = _with_thresholds(nodes, turn.thresholds)
+                nodes = self._nodes[model, turn.words]
+        return nodes.descend(encoded)
+
+
+def spread(rows: Array, most: int) -> Array:
+    return rows[:: 1 + max(len(rows) - 1, 0) // most]
+
+
+def _with_thresholds(nodes: Nodes, change: Callable[[Array], Array]) -> Nodes:
+    threshold, compares = nodes.splits.threshold.copy(), nodes.splits.op < Op.TRUE
+    distinct, which = np.unique(threshold[compares], return_inverse=True)
+    threshold[compares] = change(distinct)[which]
+    return Nodes(replace(nodes.splits, threshold=threshold), nodes.split)
+
+
+def _turns(casts: Array) -> Iterator[Turn]:
+    """In the order in which they act. A cast and a rounded threshold can undo each other, so they are one topic."""
+    inputs: dict[str, Change] = {}
+    if casts.any():
+        inputs[_UNCAST] = lambda seen, given: given
+    if not casts.all():
+        inputs[_CAST] = lambda seen, given: round32(seen)
+    thresholds: dict[str, Callable[[Array], Array]] = {
+        "rounds its thresholds to float32": round32,
+        "has its thresholds with only the digits of a float32": partial(_printed, lambda x: str(np.float32(x))),
+        "has its thresholds with 9 digits": partial(_printed, "{:.9g}".format),
+        "has its thresholds with 6 digits": partial(_printed, "{:.6g}".format),
+        "has its thresholds with 6 decimals": partial(_printed, "{:.6f}".format),
+    }
+    yield from (Turn("types", words, change) for words, change in inputs.items())
+    yield from (Turn("types", words, None, rounded) for words, rounded in thresholds.items())
+    for words, change in inputs.items():
+        yield from (Turn("types", f"{more}, and {words}", change, rounded) for more, rounded in thresholds.items())
+    if not casts.all():
+        words = "does not take -1e-35 for zero, as LightGBM does"
+        yield Turn("zero", words, lambda seen, given: np.where(seen == _NEAR_ZERO, 2 * seen, seen))
+    for words, towards in ("<, where the model has <=", np.inf), ("<=, where the model has <", -np.inf):
+        yield Turn("ties", f"tests {words}", partial(_nudged, casts, towards))
+    for words, number in ("as 0", 0.0), ("as above every threshold", np.inf), ("as below every threshold", -np.inf):
+        yield Turn("missing", f"takes NaN {words}", partial(_filled, number))
+
+
+def _printed(text: Callable[[float], str], numbers: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return np.array([float(text(number)) for number in numbers.tolist()])
+
+
+def _nudged(casts: Array, towards: float, seen: Array, given: Array) -> Array:
+    return np.where(casts & (round32(seen) == seen), step32(seen, towards), step64(seen, towards))
+
+
+def _filled(number: float, seen: Array, given: Array) -> Array:
+    return np.where(np.isnan(seen), number, seen)

@@ -1,0 +1,123 @@
+"""`vectors --check` names a fault of the whole port, and never a cause that would give other answers."""
+
+from dataclasses import replace
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from sklearn.ensemble import RandomForestClassifier
+
+import dtbdd
+from dtbdd.shipping.vectors import packing, port_outputs
+from dtbdd.trees.nodes import LEAF, Nodes
+
+X = np.random.default_rng(0).normal(size=(300, 4))
+Y = X[:, 0] * X[:, 1] + X[:, 2]
+SMALL = {"num_leaves": 6, "min_child_samples": 2, "verbose": -1, "n_jobs": 1}
+
+
+def sigmoid(raw):
+    return 1 / (1 + np.exp(-raw))
+
+
+def as_float32(model):
+    splits = replace(model.nodes.splits, threshold=model.nodes.splits.threshold.astype(np.float32))
+    return replace(model, nodes=Nodes(splits, model.nodes.split))
+
+
+@pytest.fixture(scope="module")
+def boosted():
+    fitted = lightgbm.LGBMClassifier(n_estimators=8, **SMALL).fit(X, Y > 0)
+    return fitted.booster_, dtbdd.load(fitted), dtbdd.vectors(fitted)
+
+
+PORTS = {
+    "adds 0.25 to the raw": lambda booster, model, X: sigmoid(model.scores(X) + 0.25),
+    "multiplies the raw scores by 0.5": lambda booster, model, X: sigmoid(model.scores(X) / 2),
+    "by 3, and adds -1": lambda booster, model, X: sigmoid(model.scores(X) * 3 - 1),
+    "multiplies the outputs by 100": lambda booster, model, X: booster.predict(X) * 100,
+    "swaps the two classes": lambda booster, model, X: 1 - booster.predict(X),
+    "has the link exp": lambda booster, model, X: np.exp(model.scores(X)),
+    "runs 5 rounds, where the model runs 8": lambda booster, model, X: booster.predict(X, num_iteration=5),
+    "leaves out tree 0": lambda booster, model, X: booster.predict(X, start_iteration=1),
+    "rounds its thresholds to float32.": lambda booster, model, X: sigmoid(as_float32(model).scores(X)),
+    "to float32, and casts": lambda booster, model, X: sigmoid(as_float32(model).scores(X.astype(np.float32))),
+    "No fault that dtbdd tried": lambda booster, model, X: booster.predict(X) ** 1.1,
+}
+
+
+@pytest.mark.parametrize("cause", PORTS)
+def test_a_fault_of_the_whole_port_is_named_and_no_node_is_blamed(boosted, cause):
+    booster, model, vectors = boosted
+    check = vectors.check(PORTS[cause](booster, model, vectors.X))
+    assert not check and cause in check.notes[0] and not check.suspects
+
+
+def test_a_habit_that_gives_only_most_answers_is_not_named(boosted):
+    _, model, vectors = boosted
+    answers = sigmoid(as_float32(model).scores(vectors.X))
+    answers[3] += 0.01
+    assert "a port that" not in str(vectors.check(answers))
+
+
+def test_two_wrong_leaves_are_both_named(boosted):
+    _, model, vectors = boosted
+    leaves, values = np.flatnonzero(model.nodes.split == LEAF)[[2, 27]], model.values.copy()
+    values[leaves, 0] += 0.1, -0.03
+    check = vectors.check(sigmoid(replace(model, values=values).scores(vectors.X)))
+    assert set(leaves) <= {model.nodes.roots[own.tree] + own.node for own in check.suspects}
+
+
+def test_a_hard_vote_is_told_from_labels_and_from_shares():
+    forest = RandomForestClassifier(7, max_depth=3, random_state=0).fit(X, np.digitize(Y, [-0.5, 0.5]))
+    vectors = dtbdd.vectors(forest)
+    shares = np.mean([np.eye(3)[tree.predict(vectors.X).astype(int)] for tree in forest.estimators_], axis=0)
+    for check in vectors.check(shares), vectors.check(shares.argmax(axis=1)):
+        assert "counts the trees' votes" in str(check) and not check.suspects
+
+
+def test_rounds_past_the_best_iteration(tmp_path):
+    fitted = xgboost.XGBRegressor(n_estimators=30, max_depth=2, learning_rate=0.9, early_stopping_rounds=3, n_jobs=1)
+    booster = fitted.fit(X[:60], Y[:60], eval_set=[(X[60:], Y[60:])], verbose=False).get_booster()
+    vectors = dtbdd.vectors(fitted)
+    assert "runs all rounds" in vectors.check(booster.inplace_predict(vectors.X)).notes[0]
+    booster.save_model(tmp_path / "booster.json")
+    check = dtbdd.vectors(tmp_path / "booster.json").check(fitted.predict(vectors.X))
+    assert not check and "if it stops early" in str(check)
+
+
+def test_answers_come_in_any_order_and_missing_values_as_null(cli, tmp_path, boosted):
+    model, rows, answers = tmp_path / "model.txt", tmp_path / "rows.csv", tmp_path / "answers.csv"
+    boosted[0].save_model(model)
+    assert cli("vectors", model, "-o", rows, "--missing-as", "NULL").code == 0
+    table = pd.read_csv(rows, dtype=str, keep_default_na=False).sample(frac=1, random_state=0)
+    assert table.columns[-1] == "id" and "NULL" in table.to_numpy() and "NaN" not in table.to_numpy()
+    for given in table, table[["id", "expected"]].set_axis(["ID", "p"], axis=1):
+        given.to_csv(answers, index=False)
+        assert cli("vectors", model, "--check", answers).code == 0
+    table[["expected_score", "id"]].to_csv(answers, index=False)
+    assert [cli("vectors", model, "--check", answers, "--on", on).code for on in ("all", "score")] == [1, 0]
+    table.replace({"id": {"7": "8"}}).to_csv(answers, index=False)
+    assert "no answer has the id 7" in cli("vectors", model, "--check", answers).err
+    assert "--timeout" in cli("vectors", model, "-o", rows, "--timeout", 0).err
+
+
+def test_blocks_of_trees_still_serve_every_node(boosted, monkeypatch):
+    _, model, whole = boosted
+    monkeypatch.setattr(packing, "_NODES_PER_BLOCK", 20)
+    vectors = dtbdd.vectors(model)
+    assert vectors.to_dict() | {"rows": 0} == whole.to_dict() | {"rows": 0}
+    assert len(np.unique(model.leaves_for(vectors.X))) == vectors.to_dict()["leaves"]
+
+
+def test_the_short_cut_for_many_classes_shows_no_more_than_the_whole_softmax(monkeypatch):
+    model = dtbdd.load(lightgbm.LGBMClassifier(n_estimators=3, learning_rate=9, **SMALL).fit(X, np.arange(300) % 5))
+    outputs, leaves = port_outputs.Outputs(model), model.leaves_for(X)
+    row, none = np.tile(np.arange(300), len(leaves)), np.full(leaves.size, -1)
+    asked = "value", outputs.sums(X), row, leaves.ravel(), none, none
+    slow = outputs.shows(*asked)
+    monkeypatch.setattr(port_outputs, "_MANY_OUTPUTS", 1)
+    fast = outputs.shows(*asked)
+    assert not slow.all() and not (fast & ~slow).any() and fast.sum() > 0.8 * slow.sum()
