@@ -14,6 +14,7 @@ from dtbdd.diagrams.circuit import Netlist
 from dtbdd.diagrams.compiling import Compiler
 from dtbdd.diagrams.managers import DdManager, Function, ManagerFactory, TooLargeError
 from dtbdd.diagrams.proposition import Stumps, expanded, has_large_tree
+from dtbdd.diagrams.rule_list import RuleStumps
 from dtbdd.diagrams.vote_circuit import winners
 from dtbdd.running.budget import Budget
 from dtbdd.running.isolation import isolated
@@ -30,7 +31,7 @@ _MANY_NODES = 2_000_000
 class _Side:
     members: slice
     numbers: list[int]  # Of its classes, among those of both models.
-    circuit: tuple[Netlist, int] | None  # What its members feed, unless they vote.
+    circuit: tuple[Netlist, tuple[int, ...]] | None  # What its members feed, with a wire per class; unless they vote.
 
 
 class DiagramQuestion:
@@ -43,9 +44,13 @@ class DiagramQuestion:
         self.label = pair.per_node(*(getattr(model, "label") for model in pair.models))  # noqa: B009
         members = slice(pair.left_members), slice(pair.left_members, None)
         self.sides = [
-            _Side(own, numbers.tolist(), (m.whole.netlist, m.whole.wire) if isinstance(m, Stumps) else None)
+            _Side(own, numbers.tolist(), m.circuit if isinstance(m, Stumps | RuleStumps) else None)
             for m, own, numbers in zip(pair.models, members, pair.class_numbers, strict=True)
         ]
+
+    @property
+    def has_rules(self) -> bool:
+        return any(isinstance(model, RuleStumps) for model in self.pair.models)
 
     def doubt(self, points: Array) -> str:
         return ""

@@ -9,6 +9,7 @@ import click
 from dtbdd import files
 
 if TYPE_CHECKING:
+    from dtbdd.formats.source import PortOptions
     from dtbdd.study.loaded import Loaded, Unread
     from dtbdd.trees.model import Model
 
@@ -41,6 +42,10 @@ json_option = _setting("--json", "Print one JSON object, errors included.")
 def common(command: Command) -> Command:
     """Add the options of `read` and of `output.answer`."""
     command = json_option(command)
+    command = _setting("--entry", "The function that is the model, in C, Java or Python.", metavar="NAME")(command)
+    command = _setting("--column", "The column of a query that is the model's output.", metavar="NAME")(command)
+    dialects = click.Choice(["duckdb", "sqlite", "postgres"])
+    command = _setting("--dialect", "The engine that runs the SQL. By default, each.", type=dialects)(command)
     command = _setting("--mean", "Take a pickled list of models as their mean.")(command)
     front = "A saved preprocessor to put before the models. Give it twice for one each."
     command = _setting("--front", front, metavar="FILE", multiple=True)(command)
@@ -67,7 +72,9 @@ def runnable(source: Any, side: int | None = None) -> "Loaded | Unread":
     return loaded_or_unread(source, *_reading(side))
 
 
-def _reading(side: int | None) -> tuple[bool, bool, bool, str | None, bool]:
+def _reading(side: int | None) -> tuple[bool, bool, bool, str | None, bool, "PortOptions"]:
+    from dtbdd.formats.source import PortOptions
+
     flags = click.get_current_context().meta
     fronts = flags["--front"] or (None,)
     if len(fronts) > (1 if side is None else 2):
@@ -75,7 +82,8 @@ def _reading(side: int | None) -> tuple[bool, bool, bool, str | None, bool]:
             "give --front once" + ("" if side is None else " for both models, or twice for one each")
         )
     front = fronts[-1] if side else fronts[0]
-    return flags["--trust-pickle"], flags["--all-rounds"], flags["--model-only"], front, flags["--mean"]
+    of_port = PortOptions(flags["--dialect"], flags["--column"], flags["--entry"])
+    return flags["--trust-pickle"], flags["--all-rounds"], flags["--model-only"], front, flags["--mean"], of_port
 
 
 def scope_options(command: Command) -> Command:

@@ -10,6 +10,7 @@ from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.protocol import Question
 from dtbdd.checkers.result import Coverage
 from dtbdd.diagrams.proposition import Proposition, Stumps, expanded, has_large_tree
+from dtbdd.diagrams.rule_list import RuleList, RuleStumps, as_outcomes
 from dtbdd.errors import ScopeError
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
@@ -18,6 +19,7 @@ from dtbdd.study.readings import Reading
 from dtbdd.study.scope_text import coverage
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import NO_ROUTE
+from dtbdd.trees.port import in_every_reading
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
 from ensembles.majority import Majority
@@ -48,7 +50,7 @@ class Comparison:
 
             self.cutoffs = cutoffs.Cutoffs.of(self.given, options.cutoff, options.margin)
             self.pair = self.cutoffs.applied(self.plain)
-        parts = _common_parts(*self.pair.models, options.on)
+        parts = ("label",) if self.on_diagrams else _common_parts(*self.pair.models, options.on)
         self.scores: ScoreQuestion | None = None  # Set unless scores are absent or compared exactly, leaf by leaf.
         self.sums: dict[str, SumQuestion] = {}  # Those of the questions that are about sums.
         self.questions = {part: self._labels() if part == "label" else self._scores() for part in parts}
@@ -80,7 +82,7 @@ class Comparison:
     @property
     def on_diagrams(self) -> bool:
         """Whether a formula or a BDD stands here without its tree."""
-        return any(isinstance(model, Stumps) for model in self.pair.models)
+        return any(isinstance(model, Stumps | RuleStumps) for model in self.pair.models)
 
     def as_trees(self) -> "Comparison":
         return self.of_models(*expanded(*self.given))
@@ -158,6 +160,8 @@ class Comparison:
 
 def unexpanded(left: Model, right: Model, on: str) -> tuple[Model, Model]:
     """The models, with each formula or BDD as its stumps if diagrams can decide the pair."""
+    if isinstance(left, RuleList) or isinstance(right, RuleList):
+        return _as_rules(left, right, on)
     others = [model for model in (left, right) if not isinstance(model, Proposition)]
     if len(others) == 2 or on == "score":
         return left, right
@@ -165,6 +169,23 @@ def unexpanded(left: Model, right: Model, on: str) -> tuple[Model, Model]:
         return left, right
     left, right = (m.stumps if isinstance(m, Proposition) and m.netlist.names else m for m in (left, right))
     return left, right
+
+
+def _as_rules(left: Model, right: Model, on: str) -> tuple[Model, Model]:
+    """Rules against rules, a tree or a vote, where one label or one number is all there is to compare."""
+    for model in left, right:
+        if isinstance(model, RuleList):
+            continue
+        if not isinstance(model, Tree | Majority) or (model.nodes.split == NO_ROUTE).any():
+            return left, right
+        if model.unmodelled is not None or (model.silent is not None and not isinstance(model, Tree)):
+            return left, right
+    numbers = [model.classes is None for model in (left, right)]
+    if any(numbers) and (on == "label" or max(left.outputs, right.outputs) > 1):
+        return left, right
+    if on == "score" and not any(numbers):
+        return left, right
+    return in_every_reading(left, as_outcomes), in_every_reading(right, as_outcomes)
 
 
 def unexpanded_if_large(left: Model, right: Model, on: str) -> tuple[Model, Model]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from dtbdd.checkers.result import Cause, Witness
 from dtbdd.comparison.questions import Comparison
 from dtbdd.diagrams.proposition import Stumps
+from dtbdd.diagrams.rule_list import RuleStumps
 from dtbdd.space.arrays import Array
 from dtbdd.space.conditions import flag, missing
 from dtbdd.space.matching import shortlist
@@ -93,6 +94,9 @@ def unshared_causes(comparison: Comparison) -> tuple[Cause, ...]:
 def outputs_of(model: Model, leaves: Array, encoded: Array) -> dict[str, Any]:
     found = model.outputs_at(leaves, "output")
     if "rejects" in found:
+        if model.port is not None and model.silent is not None:
+            leaf = next(leaf for leaf in leaves[:, 0].tolist() if model.silent[leaf])
+            found["path"] = _path(model, leaf, encoded)
         return found
     if model.keys not in (None, model.classes):
         found["keys"] = list(model.keys or ())
@@ -102,8 +106,12 @@ def outputs_of(model: Model, leaves: Array, encoded: Array) -> dict[str, Any]:
         found["paths"] = [_path(model, leaf, encoded) for leaf in leaves[:, 0].tolist()]
     elif isinstance(model, Stumps):
         found["path"] = [flag(spell(name), holds) for name, holds in model.whole.path(encoded)]
+    elif isinstance(model, RuleStumps):
+        found["path"] = [model.rule_at(leaves)]
     elif len(leaves) == 1:
         found["path"] = _path(model, int(leaves[0, 0]), encoded)
+    elif model.port is not None:
+        found["lines"] = model.port.lines[leaves[:, 0]].tolist()
     return found
 
 
@@ -116,4 +124,7 @@ def _path(model: Model, leaf: int, encoded: Array) -> list[str]:
             steps.append(missing(spell(feature.name)) + ("" if feature.categories is None else " or unseen"))
         elif holds or not nodes.continues[nodes.no[node]]:
             steps.append(condition(feature, split, holds))
+        else:
+            continue
+        steps[-1] += model.place_of(node)
     return steps

@@ -61,10 +61,10 @@ class Compiler:
                 todo += (node, True), (node[1], False), (node[2], False)
         return built[0]
 
-    def circuit(self, netlist: Netlist, wire: int, stumps: Sequence[Plain]) -> dict[int, Function]:
-        """Where `wire` is 0 and where it is 1, if each input is the label of its stump."""
+    def circuit(self, netlist: Netlist, wires: Sequence[int], stumps: Sequence[Plain]) -> dict[int, Function]:
+        """Where each of `wires` holds, if each input is the label of its stump."""
         inputs = [self.tree(stump).get(1, self.manager.false) for stump in stumps]
-        return dict(enumerate(self.manager.build(netlist, [wire ^ 1, wire], inputs)))
+        return dict(enumerate(self.manager.build(netlist, list(wires), inputs)))
 
     def solve(self, function: Function, region: Region) -> Region | None:
         """A part of `region` where `function` holds throughout, or None if it holds nowhere in it."""

@@ -132,7 +132,8 @@ class _Diagram:
             self.root, reached = self._tree(trees[0], cubes), outcomes
         else:
             self.root, reached = self._joined(
-                compiler.circuit(*circuit, trees) if circuit else self._vote(trees), cubes
+                compiler.circuit(circuit[0], [circuit[1] ^ 1, circuit[1]], trees) if circuit else self._vote(trees),
+                cubes,
             )
         self.terminals = {cubes[outcome]: outcome for outcome in reached}
         if sift:

@@ -10,6 +10,7 @@ import numpy as np
 
 from dtbdd import limits
 from dtbdd.diagrams.circuit import TRUE, Circuit, Netlist
+from dtbdd.diagrams.rule_list import RuleList, RuleStumps
 from dtbdd.errors import LimitError
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.features import Feature, Kind, Schema, in_column_order
@@ -170,6 +171,11 @@ class Stumps(Model):
     label: Array  # Per node, whether the attribute holds there.
     whole: Proposition
 
+    @property
+    def circuit(self) -> tuple[Netlist, tuple[int, ...]]:
+        """The netlist, and the wire of each class."""
+        return self.whole.netlist, (self.whole.wire ^ 1, self.whole.wire)
+
     def labels_at(self, leaves: Array) -> Array:
         rows = leaves.shape[1]
         columns = [int.from_bytes(bits.tobytes()) for bits in np.packbits(self.label[leaves], axis=1)]
@@ -178,12 +184,12 @@ class Stumps(Model):
 
 
 def has_large_tree(*models: Model) -> bool:
-    return any(isinstance(model, Proposition) and not model.has_small_tree for model in models)
+    return any(isinstance(m, RuleList) or (isinstance(m, Proposition) and not m.has_small_tree) for m in models)
 
 
 def expanded(left: Model, right: Model) -> tuple[Model, Model]:
     """Two models, each as a tree where it stood as stumps."""
-    left, right = (model.whole if isinstance(model, Stumps) else model for model in (left, right))
+    left, right = (model.whole if isinstance(model, Stumps | RuleStumps) else model for model in (left, right))
     return left, right
 
 

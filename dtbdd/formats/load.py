@@ -8,7 +8,7 @@ from typing import Any
 from dtbdd import files
 from dtbdd.errors import UnreadError, UnsupportedError, UsageError
 from dtbdd.formats.native import dt_text
-from dtbdd.formats.source import Source
+from dtbdd.formats.source import AS_IT_STANDS, PortOptions, Source
 from dtbdd.formats.table import Format, identify, part
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
@@ -23,6 +23,9 @@ def load(
     model_only: bool = False,
     front: Any = None,
     mean: bool = False,
+    dialect: str | None = None,
+    column: str | None = None,
+    entry: str | None = None,
 ) -> Model:
     """The model in a file or a fitted object. A file's format is told from its content.
 
@@ -31,13 +34,18 @@ def load(
     on some rows, and refused if they disagree. `model_only` states that nothing else in a saved dict or list changes
     the model's answers. `front` is a fitted preprocessor, or its file, to put before the model. With `mean`, the
     source is a list of models, and stands for their mean.
+
+    A .sql, .c, .h, .java or .py file is parsed, and never run. `dialect` is the engine that runs the SQL: "duckdb",
+    "sqlite" or "postgres", and by default each of them. `column` names its output, and `entry` the code's function.
     """
-    model = read(source_of(source, trust_pickle, all_rounds, front, mean), source)
+    model = read(source_of(source, trust_pickle, all_rounds, front, mean, PortOptions(dialect, column, entry)), source)
     return model.amended(beside=()) if model_only and model.beside else model
 
 
-def source_of(source: Any, trust_pickle: bool, all_rounds: bool, front: Any, mean: bool) -> Source:
-    given = Source.of(source, trust_pickle, all_rounds)
+def source_of(
+    source: Any, trust_pickle: bool, all_rounds: bool, front: Any, mean: bool, of_port: PortOptions = AS_IT_STANDS
+) -> Source:
+    given = replace(Source.of(source, trust_pickle, all_rounds), of_port=of_port)
     if front is None and not mean:
         return given
     from dtbdd.formats.assembling import assembled

@@ -2,7 +2,7 @@
 
 import importlib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from dtbdd.errors import Error, InputError, InternalError
 from dtbdd.formats import table
-from dtbdd.formats.runtime import LINK_ERROR, PARSING_ERROR, Row
+from dtbdd.formats.runtime import LINK_ERROR, PARSING_ERROR, Row, Run
 from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
 from dtbdd.space.rows import encode_column
@@ -41,19 +41,11 @@ def replay(
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            found, inner = table.identify(Source.of(source, trust_pickle=True))
-            if not found.runtime:
-                return [result | {"skipped": _NO_LIBRARY} for result in results]
-            runtime = table.part(found.runtime)
-            try:
-                module = importlib.import_module(runtime.MODULE)
-            except ImportError:
-                return [result | {"skipped": f"{runtime.PACKAGE} is not installed"} for result in results]
-            library, start = f"{runtime.PACKAGE} {module.__version__}", partial(runtime.start, module, inner)
-            if inner.serving is None:
-                run = start(model)
-            else:
-                run = table.part("mlflow.runtime:start_served")(inner, model, table.part(found.read)(inner), start)
+            engine = _library_for(source, model) if model.port is None else _engine_for(model)
+            if isinstance(engine, str):
+                return [result | {"skipped": engine} for result in results]
+            library, start = engine
+            run = start()
             answers = [run(row) for row in prepared]
     except Error:
         raise
@@ -81,6 +73,29 @@ def replay(
                     f"but dtbdd reads the model as giving {ours!r}; do not rely on this verdict"
                 )
     return results
+
+
+def _library_for(source: Any, model: Model) -> tuple[str, Callable[[], Run]] | str:
+    """The library's name and what starts it, or why it cannot run the model."""
+    found, inner = table.identify(Source.of(source, trust_pickle=True))
+    if not found.runtime:
+        return _NO_LIBRARY
+    runtime = table.part(found.runtime)
+    try:
+        module = importlib.import_module(runtime.MODULE)
+    except ImportError:
+        return f"{runtime.PACKAGE} is not installed"
+    library, start = f"{runtime.PACKAGE} {module.__version__}", partial(runtime.start, module, inner)
+    if inner.serving is None:
+        return library, partial(start, model)
+    serve = table.part("mlflow.runtime:start_served")
+    return library, lambda: serve(inner, model, table.part(found.read)(inner), start)
+
+
+def _engine_for(model: Model) -> tuple[str, Callable[[], Run]] | str:
+    if model.port is None or model.port.runnable is None:
+        return "code is parsed, and never run"
+    return table.part("ports.sql.runtime:engine_for")(model.port.runnable, model)
 
 
 def _prepare(model: Model, values: Sequence[Value], by_code: bool | Sequence[bool]) -> Row:

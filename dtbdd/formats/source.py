@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dtbdd import files
 from dtbdd.errors import InputError
@@ -23,6 +23,17 @@ _PACKED = {
 }
 
 
+class PortOptions(NamedTuple):
+    """How to read SQL or code, as in `load`."""
+
+    dialect: str | None = None
+    column: str | None = None
+    entry: str | None = None
+
+
+AS_IT_STANDS = PortOptions()
+
+
 @dataclass
 class Source:
     """A path, bytes or an object, and how to read it. Views are made on first use, and are empty where none fits."""
@@ -35,6 +46,7 @@ class Source:
     outermost: Any = None  # The object that users call, which may be a search or a pipeline around `thing`.
     beside: tuple[tuple[str, str], ...] = ()  # As in `Model`.
     was_held: bool = False  # It came out of a folder, a pickle or a wrapper.
+    of_port: PortOptions = AS_IT_STANDS
     serving: "Serving | None" = None  # How MLflow serves it, if it came out of such a folder.
     float32: bool = False  # Read steps before the trees as they run on float32 frames.
     int64: bool = False  # Or as they run on int64 frames.

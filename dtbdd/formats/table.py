@@ -28,6 +28,7 @@ FORMATS = (
     Format("dtbdd", "native.objects:is_model", "native.objects:read_model"),
     Format("MLflow", "mlflow:recognise", unwrap="mlflow:unwrap"),
     Format("unread folder or object", "unread:refuse_unopened"),
+    Format("SQL, C, Java, Python", "ports:recognise", "ports.reader:read"),
     # A binary file starts with its base score, which may look like the start of anything.
     Format("binary XGBoost", "xgboost:is_legacy", "xgboost.legacy:read", "xgboost.legacy_runtime"),
     Format("skops", "skops:recognise", unwrap="skops:unwrap"),

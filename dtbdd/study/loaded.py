@@ -7,7 +7,7 @@ from typing import Any
 
 from dtbdd.errors import UnreadError
 from dtbdd.formats.load import read, source_of
-from dtbdd.formats.source import Source
+from dtbdd.formats.source import AS_IT_STANDS, PortOptions, Source
 from dtbdd.trees.model import Model
 
 
@@ -24,6 +24,7 @@ class Loaded:
     front: Any = None
     mean: bool = False
     assembled: Any = None  # With either of those, the estimator that was made of the parts.
+    of_port: PortOptions = AS_IT_STANDS
 
     @classmethod
     def of(
@@ -34,13 +35,16 @@ class Loaded:
         model_only: bool = False,
         front: Any = None,
         mean: bool = False,
+        of_port: PortOptions = AS_IT_STANDS,
     ) -> "Loaded":
         if isinstance(source, Loaded):
             return source
         start = time.monotonic()
-        given = source_of(source, trust_pickle, all_rounds, front, mean)
+        given = source_of(source, trust_pickle, all_rounds, front, mean, of_port)
         model, assembled = read(given, source), given.thing if front is not None or mean else None
-        loaded = cls(model, source, trust_pickle, all_rounds, False, time.monotonic() - start, front, mean, assembled)
+        loaded = cls(
+            model, source, trust_pickle, all_rounds, False, time.monotonic() - start, front, mean, assembled, of_port
+        )
         return loaded.alone() if model_only else loaded
 
     def alone(self) -> "Loaded":
@@ -50,7 +54,7 @@ class Loaded:
         return replace(self, model=self.model.amended(beside=()), model_only=True)
 
     def with_all_rounds(self) -> "Loaded":
-        return Loaded.of(self.source, self.trust_pickle, True, self.model_only, self.front, self.mean)
+        return Loaded.of(self.source, self.trust_pickle, True, self.model_only, self.front, self.mean, self.of_port)
 
     @property
     def runnable(self) -> Any:
@@ -66,6 +70,7 @@ class Loaded:
         """The command-line words that read it so."""
         given = {"--trust-pickle": self.trust_pickle, "--all-rounds": self.all_rounds, "--model-only": self.model_only}
         flags = [flag for flag, is_set in (given | {"--mean": self.mean}).items() if is_set]
+        flags += [word for name, value in self.of_port._asdict().items() if value for word in (f"--{name}", value)]
         return [*flags, "--front", os.fspath(self.front)] if isinstance(self.front, str | os.PathLike) else flags
 
 
@@ -89,10 +94,11 @@ def loaded_or_unread(
     model_only: bool = False,
     front: Any = None,
     mean: bool = False,
+    of_port: PortOptions = AS_IT_STANDS,
 ) -> Loaded | Unread:
     if isinstance(source, Unread):
         return source
     try:
-        return Loaded.of(source, trust_pickle, all_rounds, model_only, front, mean)
+        return Loaded.of(source, trust_pickle, all_rounds, model_only, front, mean, of_port)
     except UnreadError as error:
         return Unread(error.source, error, source, all_rounds, model_only, front, mean)

@@ -35,6 +35,7 @@ class Reading:
     domain: Domain
     frame: str | None = None
     none_in: str | None = None
+    variant: str | None = None  # The dialect, or the way to pass a missing word, in which ports are read.
 
     @classmethod
     def of(cls, models: Sequence[Model], domain: Domain, frame: str | None = None) -> "Reading":
@@ -49,6 +50,8 @@ class Reading:
 
     def left_out(self, reason: str) -> Caveat | None:
         """For a further reading that is not proved: why, and the option that leaves it out."""
+        if self.variant in ("sqlite", "postgres"):
+            return Caveat("dialect", f"In the dialect {self.variant}, {reason}.", "--dialect duckdb")
         if self.none_in is not None:
             return Caveat("none", f"With None in {spell(self.none_in)}, {reason}.", "--no-missing")
         if self.frame is not None:
@@ -68,6 +71,19 @@ def in_float64(reading: Reading) -> Reading:
     if not reading.scope.narrows_to_float32:
         return reading
     return Reading(reading.models, replace(reading.domain, dtype="float64"))
+
+
+def in_other_variants(reading: Reading) -> Iterator[Reading]:
+    """A query can be another function in another engine, and Python can tell None from NaN."""
+    variants = [{} if model.port is None else model.port.variants for model in reading.models]
+    names = list(dict.fromkeys(name for own in variants for name in own))
+    for name in names:
+        models = tuple(own.get(name, model) for own, model in zip(variants, reading.models, strict=True))
+        other = replace(reading, models=models, variant=name)
+        other = other.within(in_float64(other).domain)
+        yield other
+        if name == "None" and not all(name in own for own in variants):  # The other port may have dialects.
+            yield from in_other_variants(other)
 
 
 def on_float32_frames(models: Sequence[Model], domain: Domain) -> Reading | None:

@@ -33,18 +33,20 @@ def rejections(scope: Scope, models: Sequence[Model]) -> Iterator[Unshared]:
             continue
         for side, at in enumerate(column.positions):
             if at is not None and raising_counts(models, side):
-                yield from _rejected_by(scope, index, side, models[side].is_graph)
+                yield from _rejected_by(scope, index, side, models[side].is_graph or models[side].port is not None)
 
 
 def raising_counts(models: Sequence[Model], side: int) -> bool:
     """Whether it is a difference if the model at `side` raises and the other answers.
 
-    The notation has no say on what it does not list. A graph has no way to raise where its source does.
+    The notation has no say on what it does not list. A graph or a port has no way to raise where its source does.
     """
     rejecting, other = models[side], models[1 - side]
+    if rejecting.port is not None:
+        return True
     if rejecting.schema.naming is Naming.FREE:
         return False
-    return rejecting.is_graph or not other.is_graph
+    return rejecting.is_graph or not (other.is_graph or other.port is not None)
 
 
 def raising_on_types(models: Sequence[Model], data: Any) -> tuple[int, str] | None:

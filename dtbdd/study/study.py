@@ -16,10 +16,12 @@ from dtbdd.space.scope import Scope
 from dtbdd.study import assumptions, narrowings
 from dtbdd.study.loaded import Loaded
 from dtbdd.study.options import Options
+from dtbdd.study.ports import fitted
 from dtbdd.study.readings import (
     Reading,
     for_table,
     in_float64,
+    in_other_variants,
     none_codes,
     on_float32_frames,
     on_int64_frames,
@@ -39,7 +41,7 @@ class Study:
     def __init__(
         self, loaded: Sequence[Loaded], options: Options, data: Any = None, progress: Listener | None = None
     ) -> None:
-        self.loaded, self.options, self.data, self._progress = tuple(loaded), options, data, progress
+        self.loaded, self.options, self.data, self._progress = fitted(loaded, options.on), options, data, progress
         self.history: list[tuple[float, float, float]] = []  # A search's seconds, lower bound and upper bound.
 
     @classmethod
@@ -107,7 +109,8 @@ class Study:
         """Together they cover every ordinary table in the user's domain."""
         whole = on_int64_frames(self.main) if self.domain.dtype is None else None
         frames = [reading for reading in (self._float32_frames, whole) if reading is not None]
-        return [self.main, *frames, *with_none(self.main)]
+        found = [self.main, *frames, *with_none(self.main)]
+        return [*found, *(other for reading in found for other in in_other_variants(reading))]
 
     @cached_property
     def on_data(self) -> Reading:

@@ -20,6 +20,7 @@ from dtbdd.space.splits import Splits
 from dtbdd.space.stages import Stage
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes
+from dtbdd.trees.port import Port
 
 NO_PREDICTION = "no prediction"
 UNMODELLED = "a tree gives no prediction and the model answers without it, which is not modelled"
@@ -52,6 +53,7 @@ class Model:
     float64_only: bool = False  # It was written for float64 frames, and its runtime takes no others.
     # The other entries of the dict or list that it was saved in: each one's place, and a digest of its value.
     beside: tuple[tuple[str, str], ...] = ()
+    port: Port | None = None  # It was read from SQL or code.
     # The same model as it runs on float32 frames, where its steps then round differently. `replace` drops it.
     on_float32: "Model | None" = field(default=None, init=False)
     # Likewise on int64 frames. It holds only where the peers that its stages list are whole numbers, and not NaN.
@@ -99,6 +101,11 @@ class Model:
         """Whether it checks nothing, and so answers where the model that it was made from raises."""
         return self.library == "ONNX"
 
+    def place_of(self, node: int) -> str:
+        """For a port, the node's line as it follows a description of the node."""
+        lines = () if self.port is None else self.port.lines
+        return f" (line {lines[node]})" if len(lines) == len(self.nodes) and lines[node] else ""
+
     def amended(self, **facts: Any) -> Self:
         """A copy with other facts about it, such as `notes`, in each of its readings."""
         model = copy.copy(self)
@@ -110,6 +117,8 @@ class Model:
 
     def on_frames(self, dtype: str | None) -> "Model":
         """The model as it runs on frames of this type."""
+        if dtype == "float32" and self.port is not None and self.port.on_real_columns is not None:
+            return self.port.on_real_columns()
         return {"float32": self.on_float32, "int64": self.on_int64}.get(dtype or "") or self
 
     def in_integers(self, columns: list[int]) -> "Model":

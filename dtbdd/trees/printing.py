@@ -45,6 +45,8 @@ def condition(feature: Feature, split: Split, holds: bool = True) -> str:
     if split.members is None and feature.categories is None:
         return f"{name} {SYMBOLS[split.op if holds else _OPPOSITE[split.op]]} {spell(split.threshold)}"
     if listing := _listing(feature, split):
+        if not listing[0] and split.missing == listing[1]:
+            return f"{name} is {'missing' if listing[1] == holds else 'not missing'}"
         return among(name, listing[0], listing[1] == holds)
     members = split.passing if holds else ~split.passing
     return f"{name} in " + " or ".join(f"[{spell(low)}, {spell(high)}]" for low, high in members.intervals)

@@ -32,6 +32,8 @@ class _Turn(NamedTuple):
 
 
 def run(question: Question, budget: Budget) -> Outcome:
+    if getattr(question, "has_rules", False):
+        return attempt("sat", partial(sat.run_on_rules, question), budget)
     if is_of_diagrams(question):
         from dtbdd.checkers import bdd
 

@@ -64,7 +64,8 @@ class _Finder:
         reshaped = np.setdiff1d(reshaped, harmless)
         yield from self._leaves([at[(tests[0] < 0) & telling] for at in nodes])
         if count := len(reshaped):
-            example = f"tree {self.alignment.pairs[0][reshaped[0]]}"
+            roots = [side.trees.roots[trees] for side, trees in zip(self.sides, self.alignment.pairs, strict=True)]
+            example = f"tree {self.alignment.pairs[0][reshaped[0]]}{self._place(roots, reshaped[0])}"
             yield Cause("shape", count, f"{counted(count, 'tree')} with other branches", example)
         yield from self._unpaired()
 
@@ -179,7 +180,7 @@ class _Finder:
                 summary, remedy = _SPLIT_CAUSES[kind]
                 left, right = (self._test_text(side, nodes[side][first]) for side in (0, 1))
                 became = f" became {right}" if kind.startswith(("thr", "cat")) and left != right else ""
-                example = f"tree {self._tree_of(nodes[0][first])}: {left}{became}"
+                example = f"tree {self._tree_of(nodes[0][first])}: {left}{became}{self._place(nodes, first)}"
                 if kind.startswith("threshold") and dtype == "float64" and self._within_float32(nodes, first):
                     remedy = "--dtype float32"
                 yield Cause(kind, count, summary.format(count, "s" if count != 1 else "", dtype=dtype), example, remedy)
@@ -241,6 +242,11 @@ class _Finder:
             return f"a split on {spell(name)}" + (" at zero" if not stored else "")
         return condition(feature, split._replace(op=Op.LE, threshold=stored[0], members=None))
 
+    def _place(self, nodes: list[Array], at: int) -> str:
+        """The line of each model that is a port, the left one's first."""
+        places = [side.original.place_of(side.nodes[own[at]]) for side, own in zip(self.sides, nodes, strict=True)]
+        return " and".join(filter(None, dict.fromkeys(places)))
+
     def _tree_of(self, node: int) -> int:
         return int(np.searchsorted(self.sides[0].trees.roots, node, side="right")) - 1
 
@@ -269,7 +275,9 @@ class _Finder:
         )
         count = int(changed.sum())
         summary = f"{counted(count, 'leaf', 'leaves')} changed"
-        yield Cause("leaf", count, summary, f"tree {tree}, leaf {leaf}: {left} became {right}")
+        yield Cause(
+            "leaf", count, summary, f"tree {tree}, leaf {leaf}: {left} became {right}{self._place(nodes, int(place))}"
+        )
 
     def _outputs(self, nodes: list[Array]) -> Iterator[Cause]:
         """For leaves that hold the same numbers, and yet count otherwise."""

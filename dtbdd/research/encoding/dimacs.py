@@ -6,9 +6,9 @@ from dtbdd.checkers.on_diagrams import DiagramQuestion
 from dtbdd.checkers.protocol import Votes
 from dtbdd.comparison.questions import Comparison
 from dtbdd.errors import UnsupportedError
-from dtbdd.research.encoding.circuits import labels_differ
 from dtbdd.research.encoding.legend import cell_texts, comments
 from dtbdd.trees.nodes import number_pairs
+from ensembles.engines.sat.circuits import encode_circuits
 from ensembles.engines.sat.clauses import Clauses
 from ensembles.engines.sat.vote_encoding import Encoding, TreeClauses
 
@@ -40,12 +40,7 @@ def satisfiable(heading: list[str]) -> str:
 def _encoded(comparison: Comparison, clauses: Clauses) -> TreeClauses:
     if not comparison.on_diagrams:
         return Encoding(_one_question(comparison), clauses)
-    question = DiagramQuestion(comparison.pair)
-    spans = zip(question.trees.roots.tolist(), question.trees.lengths.tolist(), strict=True)
-    members = [range(root, root + length) for root, length in spans]
-    encoding = TreeClauses(question.trees, question.label, members, clauses)
-    clauses.add([labels_differ(clauses, question, [encoding.ballots[nodes] for nodes in members])])
-    return encoding
+    return encode_circuits(DiagramQuestion(comparison.pair), clauses)
 
 
 def _one_question(comparison: Comparison) -> Votes:

@@ -12,11 +12,11 @@ from dtbdd.checkers.protocol import Votes
 from dtbdd.comparison.questions import Comparison
 from dtbdd.diagrams.vote_circuit import Ballot, winners
 from dtbdd.errors import UnsupportedError
-from dtbdd.research.encoding.circuits import labels_differ
 from dtbdd.research.encoding.legend import cell_texts, comments
 from dtbdd.space.arrays import Array
 from dtbdd.space.grid import Grid
 from dtbdd.trees.cell_trees import CellTrees
+from ensembles.engines.sat.circuits import labels_differ
 from ensembles.sparse_leaves import Entries
 from ensembles.sums.question import SumQuestion
 from ensembles.sums.scores import ScoreQuestion

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from dtbdd.checkers.protocol import Engine, Outcome, Verdict, Votes, only_votes
@@ -30,22 +31,35 @@ def run_briefly(question: Votes, budget: Budget) -> Outcome:
     """Try in this process, in slices. Unknown at once if the formula is not small."""
     if not _is_small(question):
         return Outcome(Verdict.UNKNOWN, reason="the formula is too large to solve in this process")
-    from concurrent.futures import ThreadPoolExecutor
-
-    def solve(solver: Any, assumptions: list[int]) -> bool:
-        # On the main thread python-sat takes over Ctrl-C, and leaves the solver broken when it comes.
-        with ThreadPoolExecutor(1) as thread:
-            while True:
-                budget.check()
-                solver.conf_budget(_SLICE_CONFLICTS)
-                satisfiable = thread.submit(solver.solve_limited, assumptions).result()
-                if satisfiable is not None:
-                    return satisfiable
-
     with contextlib.suppress(OutOfBudget):
         budget.check()
-        return _decide(question, solve)
+        return _decide(question, partial(_solve_in_slices, budget))
     return Outcome(Verdict.UNKNOWN, reason=Reason.TIME)
+
+
+def run_on_rules(question: Any, budget: Budget) -> Outcome:
+    """For a `DiagramQuestion`. No order of a BDD suits unrelated rules on numbers, and a solver needs none."""
+    from ensembles.engines.sat.circuits import encode_circuits
+    from ensembles.engines.sat.clauses import Clauses
+
+    with require("pysat.solvers", "the sat engine", "python-sat").Cadical195() as solver:
+        encoding = encode_circuits(question, Clauses(solver.add_clause))
+        if _solve_in_slices(budget, solver, []):
+            return Outcome(Verdict.DIFFERENT, encoding.point(solver.get_model()))
+    return Outcome(Verdict.EQUIVALENT)
+
+
+def _solve_in_slices(budget: Budget, solver: Any, assumptions: list[int]) -> bool:
+    from concurrent.futures import ThreadPoolExecutor
+
+    # On the main thread python-sat takes over Ctrl-C, and leaves the solver broken when it comes.
+    with ThreadPoolExecutor(1) as thread:
+        while True:
+            budget.check()
+            solver.conf_budget(_SLICE_CONFLICTS)
+            satisfiable = thread.submit(solver.solve_limited, assumptions).result()
+            if satisfiable is not None:
+                return satisfiable
 
 
 def decide(question: Votes) -> Outcome:

@@ -1,0 +1,1 @@
+"""C, Java and Python, each lowered to one small form that one machine evaluates on symbols."""

@@ -1,0 +1,296 @@
+"""Expressions of the small form, evaluated on symbols."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from dtbdd.formats.ports.code import form
+from dtbdd.formats.ports.code.inputs import Entry, Inputs, Length, MissingMark
+from dtbdd.formats.ports.code.library import CONSTANTS, Builtin, Library, as_count, as_number, elements
+from dtbdd.formats.ports.code.memory import UNSET, Array, Cell, Memory, Record
+from dtbdd.formats.ports.code.operators import COMPARISONS, Dynamic, Typed
+from dtbdd.formats.ports.symbols.algebra import Algebra
+from dtbdd.formats.ports.symbols.conditions import Condition, any_of, both, either, negate
+from dtbdd.formats.ports.symbols.scalars import NOTHING, TEXT, NotModelledError
+from dtbdd.formats.ports.symbols.values import FALSE, NULL, TRUE, Constant, Input, Undefined, Value, new_site
+
+_TESTS = COMPARISONS | {"is", "in"}
+
+
+class Evaluator(ABC):
+    """`scopes` are the current function's, innermost last. `raised` holds where the program has thrown."""
+
+    def __init__(self, language: str, none_in: frozenset[str] = frozenset()) -> None:
+        self.language, self.is_python = language, language == "Python"
+        self.algebra, self.inputs = Algebra(), Inputs()
+        self.memory = Memory(self.algebra)
+        self.operators = Dynamic(self.algebra, none_in) if self.is_python else Typed(self.algebra, language == "Java")
+        self.library = Library(language, self.algebra, self.memory, self.operators, self.inputs)
+        self.globals: dict[str, Cell] = {}
+        self.scopes: list[dict[str, Cell]] = [self.globals]
+        self.raised = self.memory.cell(FALSE)
+        self._by_kind: dict[type, Callable[[Any], Any]] = {
+            form.Literal: lambda node: node.value,
+            form.Name: self._name,
+            form.Imported: lambda node: self._builtin(node.name),
+            form.Global: lambda node: self._held(self.globals.get(node.name), node.name),
+            form.Index: self._index,
+            form.Member: self._member,
+            form.Unary: self._unary,
+            form.Binary: self._binary,
+            form.Logical: self._logical,
+            form.Conditional: self._conditional,
+            form.Cast: lambda node: self.operators.convert(self.number(node.operand), node.type),
+            form.Call: self._call,
+            form.Items: self._items,
+            form.Pairs: self._pairs,
+            form.Comprehension: self._comprehension,
+            form.Unread: self.refuse,
+        }
+
+    @abstractmethod
+    def call(self, function: form.Function, arguments: list[Any], keywords: dict[str, Any]) -> Any: ...
+
+    @abstractmethod
+    def store(self, target: form.Expression, value: Any) -> None: ...
+
+    def value(self, node: form.Expression) -> Any:
+        return self._by_kind[type(node)](node)
+
+    def number(self, node: form.Expression) -> Value:
+        return as_number(self._by_kind[type(node)](node))
+
+    def refuse(self, node: form.Unread) -> None:
+        raise NotModelledError(node.what, node.line)
+
+    def raise_where(self, condition: Condition) -> None:
+        if condition is not False:
+            self.memory.write(
+                self.raised, self.algebra.flag(either(self.algebra.nonzero(self.raised.value), condition))
+            )
+
+    def find(self, name: str) -> Cell | None:
+        for scope in reversed(self.scopes):
+            if name in scope:
+                return scope[name]
+        return None
+
+    def _name(self, node: form.Name) -> Any:
+        return self._held(self.find(node.name), node.name)
+
+    def _held(self, cell: Cell | None, name: str) -> Any:
+        return self._builtin(name) if cell is None else cell.value
+
+    def _builtin(self, name: str) -> Any:
+        return CONSTANTS.get(name) or Builtin(name)
+
+    def holds(self, node: form.Expression) -> Condition:
+        kind = type(node)
+        if kind is form.Binary and node.operator in _TESTS:
+            return self._test(node.operator, self.value(node.left), self.value(node.right))
+        if kind is form.Unary and node.operator == "!":
+            return negate(self.holds(node.operand))
+        if kind is not form.Logical:
+            return self._truth(self.value(node))
+        first = self.holds(node.left)
+        if isinstance(first, bool):
+            return self.holds(node.right) if first == node.is_and else first
+        needed = first if node.is_and else negate(first)
+        second = self.memory.branch(needed, lambda: self.holds(node.right), lambda: False)[0]
+        return both(first, second) if node.is_and else either(first, second)
+
+    def _truth(self, thing: Any) -> Condition:
+        if self.is_python and isinstance(thing, Array):
+            return bool(elements(thing))
+        value = as_number(thing)
+        if value.type is TEXT:
+            raise NotModelledError("text as a condition")
+        if isinstance(self.operators, Dynamic) and value.may_be_missing:
+            return both(negate(self.operators.is_none(value)), self.algebra.nonzero(value))
+        return self.algebra.nonzero(value)
+
+    def _test(self, operator: str, left: Any, right: Any) -> Condition:
+        if operator == "in":
+            return any_of(self._test("==", left, item) for item in self._members(right))
+        if isinstance(left, Length | MissingMark):
+            return left.compare(operator, as_number(right))
+        if operator != "is":
+            return self.operators.compare(operator, as_number(left), as_number(right))
+        if right is not NULL or not isinstance(self.operators, Dynamic):
+            raise NotModelledError("`is` with anything but None")
+        return isinstance(left, Value) and self.operators.is_none(left)
+
+    def _members(self, thing: Any) -> list[Any]:
+        if isinstance(thing, Record) and not thing.is_class:
+            return [key for key, _ in thing.entries.values()]
+        if any(isinstance(item, Value) and item.may_be_missing and item is not NULL for item in elements(thing)):
+            raise NotModelledError("NaN in a list after `in`, which goes by identity,")
+        return elements(thing)
+
+    def _unary(self, node: form.Unary) -> Value:
+        if node.operator == "!":
+            return self.algebra.flag(self.holds(node))
+        return self.operators.unary(node.operator, self.number(node.operand))
+
+    def _binary(self, node: form.Binary) -> Any:
+        if node.operator in _TESTS:
+            return self.algebra.flag(self.holds(node))
+        return self.operate(node.operator, self.value(node.left), self.value(node.right))
+
+    def operate(self, operator: str, left: Any, right: Any) -> Any:
+        if self.is_python and isinstance(left, Array) and operator == "*":
+            self.algebra.spend(len(left.cells) * max(as_count(right), 0) // 4)
+            return self.memory.array(elements(left) * as_count(right))
+        if self.is_python and isinstance(left, Array) and operator == "+":
+            return self.memory.array(elements(left) + elements(right))
+        return self.operators.binary(operator, as_number(left), as_number(right))
+
+    def _logical(self, node: form.Logical) -> Any:
+        if not self.is_python:
+            return self.algebra.flag(self.holds(node))
+        left = self.value(node.left)
+        condition = self._truth(left)
+        if isinstance(left, Value) and left.type is TRUE.type:
+            left = FALSE if node.is_and else TRUE
+        arms = [lambda: self.value(node.right), lambda: left]
+        return self._either_of(condition, *(arms if node.is_and else arms[::-1]))
+
+    def _conditional(self, node: form.Conditional) -> Any:
+        return self._either_of(self.holds(node.condition), lambda: self.value(node.yes), lambda: self.value(node.no))
+
+    def _either_of(self, condition: Condition, yes: Callable[[], Any], no: Callable[[], Any]) -> Any:
+        if self.is_python and isinstance(condition, bool):
+            return yes() if condition else no()
+        # In C and Java even an arm that is never taken has a say in the type.
+        first, second, site = self.memory.branch(condition, yes, no)
+        if isinstance(first, Value) and isinstance(second, Value):
+            first, second = self.operators.arms(first, second)
+        return self.memory.join(condition, first, second, site)
+
+    def _index(self, node: form.Index) -> Any:
+        base, position = self.value(node.base), self.number(node.position)
+        if isinstance(base, Record) and not base.is_class:
+            return self._looked_up(base, position, None)
+        if isinstance(base, Input) and isinstance(position, Constant) and position.type is TEXT:
+            return self.inputs.named(base, position.value)
+        if type(base) is Array and type(position) is Constant:
+            return self.element(base, position.value).value
+        return self.memory.select(position, lambda at: self.element(base, at).value)
+
+    def element(self, base: Any, position: Any) -> Cell:
+        if isinstance(base, Input) and self.is_python:
+            base = self.inputs.as_array(base)
+        if isinstance(base, Undefined):
+            raise base.refusal()
+        if not isinstance(base, Array) or not isinstance(position, int):
+            raise NotModelledError("an index into what is not an array, or one that is no integer,")
+        if position < 0 and self.is_python and base.fresh is None:
+            position += len(base.cells)
+        return self.memory.element(base, position)
+
+    def _looked_up(self, record: Record, key: Value, default: Any) -> Any:
+        """Without a default, a key that is not there raises."""
+        matches = [(self.operators.compare("==", key, own), value) for own, value in record.entries.values()]
+        if default is None:
+            self.raise_where(negate(any_of(condition for condition, _ in matches)))
+        found = default
+        for condition, value in reversed(matches):
+            if found is None or condition is True:
+                found = value
+            elif condition is not False:
+                found = self.memory.join(condition, value, found, new_site())
+        return NULL if found is None else found
+
+    def _member(self, node: form.Member) -> Any:
+        base, name = self.value(node.base), node.name
+        if isinstance(base, Entry) and name in ("fvalue", "missing"):
+            return base.number if name == "fvalue" else MissingMark(self.algebra.missing(base.number))
+        if isinstance(base, Builtin):
+            return self._builtin(f"{base.name}.{name}")
+        if isinstance(base, Record) and base.is_class and name in base.entries:
+            return base.entries[name].value
+        if isinstance(base, Array) and self.language == "Java" and name == "length":
+            return self.library.length(base)
+        if isinstance(base, Input) and self.is_python:
+            return self.inputs.named(base, name)
+        if isinstance(base, Undefined):
+            raise base.refusal()
+        raise NotModelledError(f"the member {name}")
+
+    def _call(self, node: form.Call) -> Any:
+        self.algebra.spend()
+        if isinstance(node.callee, form.Member) and node.callee.name in ("append", "get", "equals", "index"):
+            base = self.value(node.callee.base)
+            if not isinstance(base, Builtin) and not getattr(base, "is_class", False) and not node.keywords:
+                return self._method(base, node.callee.name, [self.value(own) for own in node.arguments])
+        callee, arguments = self.value(node.callee), [self.value(own) for own in node.arguments]
+        if isinstance(callee, form.Function):
+            return self.call(callee, arguments, {name: self.value(own) for name, own in node.keywords})
+        if isinstance(callee, Builtin) and not node.keywords:
+            return self.library.call(callee.name, arguments)
+        if isinstance(callee, Undefined):
+            raise callee.refusal()
+        raise NotModelledError(f"this call of {getattr(node.callee, 'name', 'a value')}")
+
+    def _method(self, base: Any, name: str, arguments: list[Any]) -> Any:
+        match self.language, name, arguments:
+            case "Python", "append", [item] if isinstance(base, Array):
+                if base.is_frozen or base.fresh or base.born != self.memory.arm:
+                    raise NotModelledError("a list whose length depends on the inputs, or that outlives the call,")
+                base.cells.append(self.memory.cell(item))
+                return NULL
+            case "Python", "get", [key, *default] if isinstance(base, Record):
+                return self._looked_up(base, as_number(key), default[0] if default else NULL)
+            case "Python", "get", [Constant(value=str(key)), *_] if isinstance(base, Input):
+                return self.inputs.named(base, key)
+            case "Python", "index", [item]:
+                places = [
+                    (as_number(own), Constant(at, self.operators.integer)) for at, own in enumerate(elements(base))
+                ]
+                return self._position(places, as_number(item))
+            case "Java", "equals", [other] if as_number(base).type is TEXT and as_number(other).type in (TEXT, NOTHING):
+                self.raise_where(self.algebra.missing(base))
+                return self.algebra.flag(self.algebra.compare("==", base, other))
+        raise NotModelledError(f"this call of {name}")
+
+    def _position(self, places: list[tuple[Value, Constant]], item: Value) -> Value:
+        found: Value = Undefined("an index() of what may not be in the list", self.algebra.line)
+        for own, position in reversed(places):
+            found = self.algebra.choose(self.operators.compare("==", own, item), position, found)
+        return found
+
+    def _items(self, node: form.Items) -> Array:
+        values = [self.value(item) for item in node.items or ()]
+        if node.size is not None:
+            rest = as_count(self.value(node.size)) - len(values)
+            if rest < 0 or (rest and node.type is None):
+                raise NotModelledError("an array whose items do not fit its size")
+            values += [UNSET if node.items is None else FALSE] * rest
+        if node.type is not None:
+            values = [own if own is UNSET else self.operators.convert(as_number(own), node.type) for own in values]
+        return self.memory.array(values, node.type)
+
+    def _pairs(self, node: form.Pairs) -> Record:
+        record = Record()
+        for key, value in node.pairs:
+            constant = self.value(key)
+            if not isinstance(constant, Constant) or constant.may_be_missing:
+                raise NotModelledError("a key that is not a constant")
+            record.entries[constant.value] = constant, self.value(value)
+        return record
+
+    def _comprehension(self, node: form.Comprehension) -> Array:
+        items, results = elements(self.value(node.iterable)), []
+        self.scopes.append({name: self.memory.cell(UNSET) for name in _names(node.target)})
+        for item in items:
+            self.algebra.spend()
+            self.store(node.target, item)
+            results.append(self.value(node.element))
+        self.scopes.pop()
+        return self.memory.array(results)
+
+
+def _names(target: form.Expression) -> list[str]:
+    if isinstance(target, form.Items):
+        return [name for item in target.items or () for name in _names(item)]
+    return [target.name] if isinstance(target, form.Name) else []

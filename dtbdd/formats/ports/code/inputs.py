@@ -1,0 +1,74 @@
+"""What stands for the caller's arguments while a function is evaluated."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from dtbdd.formats.ports.code.memory import Array
+from dtbdd.formats.ports.symbols.conditions import Column, Condition, negate
+from dtbdd.formats.ports.symbols.scalars import FLOAT64, NotModelledError, Type
+from dtbdd.formats.ports.symbols.values import Input, Value, number_of
+
+
+class Entry(NamedTuple):
+    """An element of TL2cgen's array. Its member `missing` is -1 for a missing value."""
+
+    number: Input
+
+
+class MissingMark(NamedTuple):
+    is_missing: Condition
+
+    def compare(self, operator: str, other: Value) -> Condition:
+        if operator not in ("==", "!=") or number_of(other) != -1:
+            raise NotModelledError("a test of Entry.missing against anything but -1")
+        return self.is_missing if operator == "==" else negate(self.is_missing)
+
+
+class Length(NamedTuple):
+    """That of the caller's array, which is taken to be as long as the function asks."""
+
+    inputs: "Inputs"
+
+    def compare(self, operator: str, other: Value) -> Condition:
+        wanted = number_of(other)
+        if not isinstance(wanted, int) or operator not in ("==", "!=", ">=", "<") or not 0 <= wanted < 100_000:
+            raise NotModelledError("this use of the number of inputs")
+        if operator in ("==", "!="):
+            self.inputs.width = wanted
+        self.inputs.at(wanted - 1)
+        return operator in ("==", ">=")
+
+
+@dataclass
+class Inputs:
+    """The columns, which are the function's parameters, or else the elements or the fields of one of them."""
+
+    parameters: list[Input] = field(default_factory=list)
+    elements: list[Input] = field(default_factory=list)
+    fields: dict[str, Input] = field(default_factory=dict)
+    holder: Input | None = None  # In Python, the parameter that turned out to hold the others.
+    array: Array | None = None
+    type: Type = FLOAT64
+    width: int | None = None  # If the function insists on one.
+
+    def at(self, position: int) -> Input | None:
+        for at in range(len(self.elements), position + 1):
+            self.elements.append(Input(Column(f"x{at}", self.type), self.type))
+        return self.elements[position] if position >= 0 else None
+
+    def open(self, parameter: Input) -> None:
+        if parameter.steps or self.parameters != [parameter]:
+            raise NotModelledError("a look into one of several parameters, or into a number,")
+        self.holder = parameter
+
+    def as_array(self, parameter: Input) -> Array:
+        self.open(parameter)
+        if self.array is None:
+            self.array = Array([], fresh=self.at)
+        return self.array
+
+    def named(self, parameter: Input, name: str) -> Input:
+        self.open(parameter)
+        if name not in self.fields:
+            self.fields[name] = Input(Column(name, FLOAT64), FLOAT64)
+        return self.fields[name]

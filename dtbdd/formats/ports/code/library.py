@@ -1,0 +1,242 @@
+"""The functions and constants of the standard libraries that ports use."""
+
+import math
+import sys
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, NamedTuple
+
+from dtbdd import limits
+from dtbdd.formats.ports.code.inputs import Inputs, Length
+from dtbdd.formats.ports.code.memory import Array, Memory, Record
+from dtbdd.formats.ports.code.operators import Dynamic, Typed
+from dtbdd.formats.ports.symbols.algebra import Algebra
+from dtbdd.formats.ports.symbols.conditions import Condition, both, either, negate
+from dtbdd.formats.ports.symbols.scalars import FLOAT32, FLOAT64, LONG_INTEGER, NotModelledError, Type
+from dtbdd.formats.ports.symbols.values import FALSE, NULL, TRUE, Constant, Input, Undefined, Value, number_of
+from dtbdd.space.floats import MAX32
+
+
+class Builtin(NamedTuple):
+    """A name that the program does not define, with its module or class."""
+
+    name: str
+
+
+def _both_signs(names: str, negative: str, kind: Type) -> dict[str, Constant]:
+    found = dict.fromkeys(names.split(), Constant(math.inf, kind))
+    return found | dict.fromkeys(negative.split(), Constant(-math.inf, kind))
+
+
+CONSTANTS: dict[str, Constant] = {
+    **_both_signs("HUGE_VAL Double.POSITIVE_INFINITY math.inf numpy.inf", "Double.NEGATIVE_INFINITY", FLOAT64),
+    **_both_signs("INFINITY HUGE_VALF Float.POSITIVE_INFINITY", "Float.NEGATIVE_INFINITY", FLOAT32),
+    **dict.fromkeys(["Double.NaN", "math.nan", "numpy.nan"], Constant(math.nan, FLOAT64)),
+    **dict.fromkeys(["NAN", "Float.NaN"], Constant(math.nan, FLOAT32)),
+    **dict.fromkeys(["DBL_MAX", "Double.MAX_VALUE"], Constant(sys.float_info.max, FLOAT64)),
+    **dict.fromkeys(["FLT_MAX", "Float.MAX_VALUE"], Constant(MAX32, FLOAT32)),
+}
+_ONE, _TWO, _THREE, _SOME = range(1, 2), range(2, 3), range(3, 4), range(1, 1000)  # Numbers of arguments.
+_MATHS = {"exp": "exp", "fabs": "abs", "floor": "floor", "ceil": "ceil", "trunc": "truncate"}
+
+
+def as_number(thing: Any) -> Value:
+    if isinstance(thing, Undefined):
+        raise thing.refusal()
+    if not isinstance(thing, Value):
+        what = thing.name if isinstance(thing, Builtin) else f"a use of {type(thing).__name__.lower()} as a number"
+        raise NotModelledError(what)
+    return thing
+
+
+def as_count(thing: Any) -> int:
+    number = number_of(as_number(thing))
+    if not isinstance(number, int):
+        raise NotModelledError("a count or a length that is no constant integer")
+    limits.check(abs(number), limits.PORT_STEPS, "as a count")
+    return number
+
+
+def elements(thing: Any) -> list[Any]:
+    if isinstance(thing, Undefined):
+        raise thing.refusal()
+    if not isinstance(thing, Array) or thing.fresh is not None:
+        raise NotModelledError("a loop over what is not an array of known length")
+    return [cell.value for cell in thing.cells]
+
+
+class Library:
+    def __init__(self, language: str, algebra: Algebra, memory: Memory, operators: Typed | Dynamic, inputs: Inputs):
+        self._algebra, self._memory, self._operators, self._inputs = algebra, memory, operators, inputs
+        self._functions = {"C": self._of_c, "Java": self._of_java, "Python": self._of_python}[language]()
+
+    def call(self, name: str, arguments: list[Any]) -> Any:
+        if name not in self._functions:
+            raise NotModelledError(f"the function {name}")
+        function, counts = self._functions[name]
+        if len(arguments) not in counts:
+            raise NotModelledError(f"{name} with {len(arguments)} arguments")
+        return function(*arguments)
+
+    def _of_c(self) -> dict[str, tuple[Callable[..., Any], range]]:
+        found: dict[str, Any] = {
+            "isnan": (self._is_nan, _ONE),
+            "isinf": (lambda value: self._algebra.flag(self._is_infinite(value)), _ONE),
+            "isfinite": (self._is_finite, _ONE),
+            "__builtin_expect": (lambda value, _: value, _TWO),
+            "memcpy": (self._copy, _THREE),
+            "memset": (self._clear, _THREE),
+        }
+        for suffix, kind in ("", FLOAT64), ("f", FLOAT32):
+            found |= {name + suffix: (self._maths(own, kind), _ONE) for name, own in _MATHS.items()}
+            found |= {f"f{name}{suffix}": (self._ignoring_nan(name, kind), _TWO) for name in ("max", "min")}
+        return found
+
+    def _of_java(self) -> dict[str, tuple[Callable[..., Any], range]]:
+        found: dict[str, Any] = {
+            f"Math.{name}": (self._maths(name, FLOAT64), _ONE) for name in ("exp", "floor", "ceil")
+        }
+        found |= {f"Math.{name}": (self._keeping_nan(name), _TWO) for name in ("max", "min")}
+        found |= {"Math.abs": (self._abs, _ONE), "Double.isFinite": (self._is_finite, _ONE)}
+        found["Double.isInfinite"] = lambda value: self._algebra.flag(self._is_infinite(value)), _ONE
+        return found | dict.fromkeys(["Double.isNaN", "Float.isNaN"], (self._is_nan, _ONE))
+
+    def _of_python(self) -> dict[str, tuple[Callable[..., Any], range]]:
+        array = self._memory.array
+        return {
+            **dict.fromkeys(["math.isnan", "numpy.isnan"], (self._is_nan, _ONE)),
+            **dict.fromkeys(["pandas.isna", "pandas.isnull"], (lambda value: self._is_absent(value, True), _ONE)),
+            **dict.fromkeys(["pandas.notna", "pandas.notnull"], (lambda value: self._is_absent(value, False), _ONE)),
+            **dict.fromkeys(["math.exp", "numpy.exp"], (self._maths("exp", FLOAT64), _ONE)),
+            **dict.fromkeys(["list", "tuple"], (lambda thing: array(elements(thing)), _ONE)),
+            "math.isinf": (lambda value: self._algebra.flag(self._is_infinite(value)), _ONE),
+            "math.isfinite": (self._is_finite, _ONE),
+            "abs": (self._abs, _ONE),
+            "float": (self._float, _ONE),
+            "int": (self._int, _ONE),
+            "bool": (lambda value: self._algebra.flag(self._algebra.nonzero(as_number(value))), _ONE),
+            "len": (self.length, _ONE),
+            "range": (self._range, range(1, 4)),
+            "zip": (lambda *all: array([array([*row]) for row in zip(*map(elements, all), strict=False)]), _SOME),
+            "enumerate": (lambda own: array([array([self._whole(n), x]) for n, x in enumerate(elements(own))]), _ONE),
+            "sum": (lambda own: reduce(self._add, elements(own), self._whole(0)), _ONE),
+            "max": (lambda *given: self._first_extreme("max", given), _SOME),
+            "min": (lambda *given: self._first_extreme("min", given), _SOME),
+            "hasattr": (self._has_attribute, _TWO),
+        }
+
+    def _whole(self, number: int) -> Value:
+        return Constant(number, self._operators.integer)
+
+    def _add(self, total: Value, term: Any) -> Value:
+        return self._operators.binary("+", total, as_number(term))
+
+    def _maths(self, name: str, kind: Type) -> Callable[[Any], Value]:
+        return lambda value: self._algebra.apply(name, kind, self._operators.convert(as_number(value), kind))
+
+    def _abs(self, thing: Any) -> Value:
+        value = self._operators.unary("+", as_number(thing))
+        return self._algebra.apply("abs", value.type, value)
+
+    def _is_nan(self, thing: Any) -> Value:
+        value = self._operators.unary("+", as_number(thing))
+        if isinstance(value, Input):
+            value.column.use_as("numbers")
+        return self._algebra.flag(self._algebra.missing(value))
+
+    def _is_absent(self, thing: Any, wanted: bool) -> Value:
+        absent = self._algebra.missing(as_number(thing))
+        return self._algebra.flag(absent if wanted else negate(absent))
+
+    def _is_infinite(self, thing: Any) -> Condition:
+        ends = (Constant(end, FLOAT64) for end in (math.inf, -math.inf))
+        value = as_number(thing)
+        if isinstance(value, Input) and not value.steps:
+            value.column.read_uncast = True  # A cast makes large numbers infinite.
+        return either(*(self._algebra.compare("==", value, end) for end in ends))
+
+    def _is_finite(self, thing: Any) -> Value:
+        return self._algebra.flag(both(negate(self._is_infinite(thing)), negate(self._algebra.missing(thing))))
+
+    def _ignoring_nan(self, name: str, kind: Type) -> Callable[[Any, Any], Value]:
+        def extreme(*given: Any) -> Value:
+            algebra = self._algebra
+            first, second = (self._operators.convert(as_number(own), kind) for own in given)
+            found = algebra.choose(algebra.missing(second), first, algebra.extreme(name, kind, first, second))
+            return algebra.choose(algebra.missing(first), second, found)
+
+        return extreme
+
+    def _keeping_nan(self, name: str) -> Callable[[Any, Any], Value]:
+        def extreme(*given: Any) -> Value:
+            algebra, kind = self._algebra, self._operators.common(*(as_number(own).type for own in given))
+            first, second = (self._operators.convert(own, kind) for own in given)
+            found = algebra.choose(algebra.missing(second), second, algebra.extreme(name, kind, first, second))
+            return algebra.choose(algebra.missing(first), first, found)
+
+        return extreme
+
+    def _first_extreme(self, name: str, given: tuple[Any, ...]) -> Value:
+        values = [as_number(own) for own in (elements(given[0]) if len(given) == 1 else given)]
+        if not values:
+            raise NotModelledError(f"the {name} of nothing")
+        best = values[0]
+        for value in values[1:]:
+            best = self._algebra.choose(
+                self._operators.compare(">" if name == "max" else "<", value, best), value, best
+            )
+        return best
+
+    def _float(self, thing: Any) -> Value:
+        value = as_number(thing)
+        if isinstance(value, Constant) and str(value.value).lower().lstrip("+-") in ("nan", "inf", "infinity"):
+            return Constant(float(value.value), FLOAT64)
+        return self._algebra.convert(self._operators.unary("+", value), FLOAT64)
+
+    def _int(self, thing: Any) -> Value:
+        value = self._operators.unary("+", as_number(thing))
+        if value.is_raw or value.may_be_missing:
+            raise NotModelledError("int() of what may be NaN")
+        return value if value.type.whole else self._algebra.apply("truncate", LONG_INTEGER, value)
+
+    def length(self, thing: Any) -> Any:
+        thing = self._inputs.as_array(thing) if isinstance(thing, Input) else thing
+        if thing is self._inputs.array:
+            return Length(self._inputs)
+        return self._whole(len(thing.entries if isinstance(thing, Record) else elements(thing)))
+
+    def _range(self, *given: Any) -> Array:
+        ends = [*map(as_count, given)]
+        if ends[2:] == [0]:
+            raise NotModelledError("a range with the step 0")
+        self._algebra.spend(len(range(*ends)))
+        return self._memory.array([self._whole(number) for number in range(*ends)])
+
+    def _has_attribute(self, thing: Any, name: Any) -> Value:
+        if not (isinstance(thing, Record) and thing.is_class and isinstance(name, Constant)):
+            raise NotModelledError("hasattr of anything but a class")
+        return TRUE if name.value in thing.entries else FALSE
+
+    def _filled(self, target: Any, size: Any) -> range:
+        if not isinstance(target, Array) or target.type is None or as_count(size) % bytes_of(target.type):
+            raise NotModelledError("memcpy or memset on anything but whole elements of an array")
+        return range(as_count(size) // bytes_of(target.type))
+
+    def _copy(self, target: Any, source: Any, size: Any) -> Value:
+        places = self._filled(target, size)
+        if not isinstance(source, Array) or source.type is not target.type:
+            raise NotModelledError("memcpy between arrays of different types")
+        for at in places:
+            self._memory.write(self._memory.element(target, at), self._memory.element(source, at).value)
+        return NULL
+
+    def _clear(self, target: Any, byte: Any, size: Any) -> Value:
+        if as_count(byte):
+            raise NotModelledError("memset with a byte other than 0")
+        for at in self._filled(target, size):
+            self._memory.write(self._memory.element(target, at), self._operators.convert(FALSE, target.type))
+        return NULL
+
+
+def bytes_of(kind: Type) -> int:
+    return {FLOAT32: 4, FLOAT64: 8}.get(kind) or max(kind.bits // 8, 1)

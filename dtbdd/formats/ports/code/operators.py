@@ -1,0 +1,169 @@
+"""What each language's operators mean: in which type they compute, and what they do with NaN and None."""
+
+from dtbdd.formats.ports.symbols.algebra import Algebra
+from dtbdd.formats.ports.symbols.conditions import Column, Condition, branching, negate
+from dtbdd.formats.ports.symbols.ranges import bounds
+from dtbdd.formats.ports.symbols.scalars import (
+    BOOLEAN,
+    FLOAT32,
+    FLOAT64,
+    LONG_INTEGER,
+    MIXED,
+    NOTHING,
+    SIGNED,
+    TEXT,
+    WRAPPING,
+    NotModelledError,
+    Type,
+)
+from dtbdd.formats.ports.symbols.values import Choice, Constant, Input, Undefined, Value
+
+COMPARISONS = frozenset(["<", "<=", ">", ">=", "==", "!="])
+_ON_NUMBERS = {"+": "add", "-": "subtract", "*": "multiply"}
+_ON_INTEGERS = {"&": "and", "|": "or", "^": "xor", "<<": "shift left", ">>": "shift right"}
+
+
+class Typed:
+    """C and Java, whose operands meet in the wider of their types."""
+
+    def __init__(self, algebra: Algebra, is_java: bool) -> None:
+        self._algebra, self._is_java = algebra, is_java
+        self.integer = WRAPPING[32] if is_java else SIGNED[32]
+
+    def convert(self, value: Value, kind: Type) -> Value:
+        algebra = self._algebra
+        if value.type is kind or isinstance(value, Undefined):
+            return value
+        if kind is BOOLEAN:
+            return algebra.flag(algebra.nonzero(value))
+        if not kind.whole or value.type.whole:
+            return algebra.convert(value, kind)
+        if self._is_java and kind.bits >= 32 and value.is_raw:  # NaN becomes 0, and large numbers the largest.
+            return algebra.choose(algebra.missing(value), Constant(0, kind), algebra.apply("truncate", kind, value))
+        low, high = bounds(value)
+        if value.may_be_missing or not kind.low <= low <= high <= kind.high:
+            raise NotModelledError(f"a cast to {kind.name} of what may be NaN or too large")
+        return algebra.apply("truncate", kind, value)
+
+    def promoted(self, kind: Type) -> Type:
+        return self.integer if kind.whole and kind.bits < 32 else kind
+
+    def common(self, first: Type, second: Type) -> Type:
+        if first is second:
+            return self.promoted(first)
+        if TEXT in (first, second):
+            raise NotModelledError("an operator on text")
+        for kind in FLOAT64, FLOAT32:
+            if kind in (first, second):
+                return kind
+        return max(self.promoted(first), self.promoted(second), key=lambda kind: (kind.bits, kind.low == 0))
+
+    def arms(self, yes: Value, no: Value) -> tuple[Value, Value]:
+        """Of the conditional operator."""
+        if yes.type is no.type:
+            return yes, no
+        kind = self.common(yes.type, no.type)
+        return self.convert(yes, kind), self.convert(no, kind)
+
+    def unary(self, operator: str, value: Value) -> Value:
+        value = self.convert(value, self.promoted(value.type))
+        if operator == "~":
+            return self.binary("-", self.unary("-", value), Constant(1, self.integer))
+        return value if operator == "+" else self._algebra.apply("negate", value.type, value)
+
+    def binary(self, operator: str, left: Value, right: Value) -> Value:
+        if self._is_java and left.type is right.type is BOOLEAN and operator in ("&", "|", "^"):
+            return self._algebra.apply(_ON_INTEGERS[operator], BOOLEAN, left, right)
+        is_shift = operator in ("<<", ">>")
+        kind = self.promoted(left.type) if is_shift else self.common(left.type, right.type)
+        names = _ON_NUMBERS | (_ON_INTEGERS | {"/": "quotient", "%": "remainder"} if kind.whole else {"/": "divide"})
+        if operator not in names or not (right.type.whole or not is_shift):
+            raise NotModelledError(f"the operator {operator} on {kind.name}")
+        right = right if is_shift else self.convert(right, kind)
+        return self._algebra.apply(names[operator], kind, self.convert(left, kind), right)
+
+    def compare(self, operator: str, left: Value, right: Value) -> Condition:
+        if left.type is TEXT or right.type is TEXT:
+            return self._compare_text(operator, left, right)
+        if left.type is not right.type:
+            kind = self.common(left.type, right.type)
+            left, right = self.convert(left, kind), self.convert(right, kind)
+        if operator == "!=":
+            return negate(self._algebra.compare("==", left, right))
+        return self._algebra.compare(operator, left, right)
+
+    def _compare_text(self, operator: str, left: Value, right: Value) -> Condition:
+        if NOTHING not in (left.type, right.type):
+            raise NotModelledError(f"{operator} between strings, which compares their addresses,")
+        is_null = self._algebra.missing(left if left.type is TEXT else right)
+        return is_null if operator == "==" else negate(is_null)
+
+
+class Dynamic:
+    """Python. In the columns named by `none_in`, a missing value is None, and elsewhere it is NaN."""
+
+    integer = LONG_INTEGER
+
+    def __init__(self, algebra: Algebra, none_in: frozenset[str]) -> None:
+        self._algebra, self._none_in = algebra, none_in
+        self.asked_which: set[Column] = set()  # Those for which it matters.
+
+    def convert(self, value: Value, kind: Type) -> Value:
+        return value if kind is MIXED else self._algebra.convert(value, kind)
+
+    def common(self, first: Type, second: Type) -> Type:
+        if first.whole and second.whole:
+            return LONG_INTEGER
+        return FLOAT64 if FLOAT64 in (first, second) else MIXED
+
+    def arms(self, yes: Value, no: Value) -> tuple[Value, Value]:
+        return yes, no
+
+    def unary(self, operator: str, value: Value) -> Value:
+        self._refuse_none(value)
+        if operator == "~":
+            raise NotModelledError("the operator ~")
+        kind = LONG_INTEGER if value.type.whole else value.type
+        return self.convert(value, kind) if operator == "+" else self._algebra.apply("negate", kind, value)
+
+    def binary(self, operator: str, left: Value, right: Value) -> Value:
+        self._refuse_none(left, right)
+        if left.type is right.type is BOOLEAN and operator in ("&", "|"):
+            first, second = self._algebra.nonzero(left), self._algebra.nonzero(right)
+            return self._algebra.flag(branching(first, *((second, False) if operator == "&" else (True, second))))
+        kind = FLOAT64 if operator == "/" else self.common(left.type, right.type)
+        names = _ON_NUMBERS | {"/": "divide"}
+        if kind.whole:
+            names |= _ON_INTEGERS | {"//": "floor quotient", "%": "modulo"}
+        if operator not in names:
+            raise NotModelledError(f"the operator {operator} on {kind.name}")
+        if operator == "/" and left.type.whole and right.type.whole and not (left.is_raw or right.is_raw):
+            return self._algebra.apply("divide", kind, left, right)
+        return self._algebra.apply(names[operator], kind, self.convert(left, kind), self.convert(right, kind))
+
+    def compare(self, operator: str, left: Value, right: Value) -> Condition:
+        if operator == "!=":
+            return negate(self.compare("==", left, right))
+        if operator != "==" or (left.may_be_missing and right.may_be_missing):
+            self._refuse_none(left, right)
+        for value, other in (left, right), (right, left):
+            if isinstance(other, Constant) and other.value is None:
+                return self.is_none(value)
+        if left is right and self.is_none(left) is not False:
+            return True
+        return self._algebra.compare(operator, left, right)
+
+    def is_none(self, value: Value) -> Condition:
+        if isinstance(value, Input):
+            self.asked_which.add(value.column)
+            return value.column.name in self._none_in and self._algebra.missing(value)
+        if isinstance(value, Choice) and (value.may_be_missing or value.is_raw):
+            self._algebra.spend()
+            return branching(value.condition, self.is_none(value.yes), self.is_none(value.no))
+        if isinstance(value, Undefined):
+            raise value.refusal()
+        return isinstance(value, Constant) and value.value is None
+
+    def _refuse_none(self, *values: Value) -> None:
+        if any(value.may_be_missing and self.is_none(value) is not False for value in values):
+            raise NotModelledError("an operator on what may be None")

@@ -1,0 +1,1 @@
+"""From the values that a port gives back, to the tree, the sum or the rules that they are."""

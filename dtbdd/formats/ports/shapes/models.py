@@ -1,0 +1,297 @@
+"""The model that a port's outputs are."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from dtbdd import limits
+from dtbdd.diagrams.rule_list import RuleList, Rules
+from dtbdd.errors import LimitError, UnsupportedError
+from dtbdd.formats.ports.guards import at_line, with_deep_stack
+from dtbdd.formats.ports.shapes.decisions import Decision, as_decision
+from dtbdd.formats.ports.shapes.forests import Forest, feature_of, splits_of
+from dtbdd.formats.ports.shapes.links import Linked, LinkFinder
+from dtbdd.formats.ports.shapes.rules import RuleCircuit
+from dtbdd.formats.ports.shapes.sums import Sum, as_sum
+from dtbdd.formats.ports.symbols.algebra import Algebra
+from dtbdd.formats.ports.symbols.conditions import Column
+from dtbdd.formats.ports.symbols.scalars import BOOLEAN, TEXT, NotModelledError, is_missing
+from dtbdd.formats.ports.symbols.tabulating import Tabulator, TooManyPathsError
+from dtbdd.formats.ports.symbols.values import Choice, Constant, Value, core, number_of, same
+from dtbdd.space.features import Lookup, Naming, Schema
+from dtbdd.space.values import value_order
+from dtbdd.trees.model import NO_PREDICTION, Model
+from dtbdd.trees.port import Port
+from dtbdd.trees.tree import Tree
+from ensembles.additive import Additive
+from ensembles.arithmetic import Arithmetic
+from ensembles.links import LabelRule, Link
+
+_STEPS_OF_A_SMALL_TREE = 100_000
+
+
+@dataclass
+class Evaluated:
+    """What a port gives back, over its inputs."""
+
+    outputs: list[Value]
+    columns: list[Column]
+    algebra: Algebra
+    source: str
+    naming: Naming = Naming.FREE
+    lookup: Lookup = Lookup.NAME
+    notes: list[str] = field(default_factory=list)
+    exp_raises: bool = False
+
+
+def model_of(port: Evaluated) -> Model:
+    *scores, last = port.outputs
+    decision = as_decision(last, port.algebra)
+    if decision is not None and (model := _classifier(port, decision, scores)) is not None:
+        return model
+    if last.type is TEXT or (scores and _is_label(last) and not _is_label(scores[0])):
+        return _tree_or_rules(port, scores, last)
+    linked = LinkFinder(port.exp_raises).find(port.outputs)
+    sums = [as_sum(score, port.algebra) for score in linked.scores]
+    if linked.link == Link() and not linked.float32 and all(len(own.terms) <= 1 for own in sums):
+        if not scores and _is_label(last):
+            return _tree_or_rules(port, [], last)
+        return _tree_or_rules(port, port.outputs, None)
+    return _additive(port, sums, linked)
+
+
+def _is_label(value: Value) -> bool:
+    return value.type.whole or value.type is TEXT
+
+
+def _label(constant: Any, kind: Any) -> Any:
+    if isinstance(constant, Fraction):
+        return int(constant) if constant.denominator == 1 else float(constant)
+    return bool(constant) if kind is BOOLEAN else constant
+
+
+def _facts(port: Evaluated, forest: Forest) -> dict[str, Any]:
+    return _about(port, forest.lines) | {"nodes": forest.nodes()}
+
+
+def _about(port: Evaluated, lines: list[int]) -> dict[str, Any]:
+    """The features come last, as only all tests together show what a column holds."""
+    schema = Schema(tuple(map(feature_of, port.columns)), port.naming, lookup=port.lookup)
+    text = Port(np.array(lines, dtype=np.int32))
+    return {"schema": schema, "source": port.source, "notes": tuple(port.notes), "port": text}
+
+
+def _numbers(leaves: list[Any]) -> Any:
+    try:
+        return np.array(leaves, dtype=np.float64)  # NULL becomes NaN.
+    except (ValueError, OverflowError):
+        raise NotModelledError("a result that is a number for some inputs and text for others") from None
+
+
+def _tree_or_rules(port: Evaluated, scores: Sequence[Value], label: Value | None) -> Tree:
+    outputs = [*scores, *([] if label is None else [label])]
+    if len(outputs) > 1 or not isinstance(core(outputs[0]), Choice) or 0 < outputs[0].size <= limits.PORT_NODES:
+        return _tree(port, scores, label, port.algebra.tabulator)
+    try:
+        return _tree(port, scores, label, Tabulator(_STEPS_OF_A_SMALL_TREE))
+    except TooManyPathsError:
+        return _rule_list(port, outputs[0], is_label=label is not None)
+
+
+def _rule_list(port: Evaluated, output: Value, is_label: bool) -> RuleList:
+    @cache
+    def tree() -> Tree:
+        tabulator = Tabulator(limits.PORT_STEPS // 10)
+        try:
+            with at_line(lambda: 0):
+                return with_deep_stack(
+                    partial(_tree, port, [] if is_label else [output], output if is_label else None, tabulator, classes)
+                )
+        except UnsupportedError:
+            raise LimitError("this needs the rules as one tree, which has too many paths; compare takes them") from None
+
+    found = RuleCircuit(output, port.algebra)
+    wires: dict[Any, list[int]] = {}
+    for wire, constant, _ in found.firing:
+        if constant.value == NO_PREDICTION:
+            raise NotModelledError(f"the label '{NO_PREDICTION}' in a long list of rules")
+        given = NO_PREDICTION if constant.may_be_missing else _label(constant.value, output.type)
+        wires.setdefault(given, []).append(wire)
+    outcomes = sorted(wires, key=value_order)
+    classes = tuple(own for own in outcomes if own != NO_PREDICTION) if is_label else None
+    by_outcome = tuple(found.circuit.any(wires[own]) for own in outcomes)
+    tests, firing = splits_of([*found.tests], port.columns), tuple((wire, place) for wire, _, place in found.firing)
+    rules = Rules(tests, found.circuit.netlist(), tuple(outcomes), by_outcome, firing, tree)
+    return RuleList.of(rules, **_about(port, []), classes=classes)
+
+
+def _tree(
+    port: Evaluated,
+    scores: Sequence[Value],
+    label: Value | None,
+    tabulator: Tabulator,
+    known: tuple[Any, ...] | None = None,
+) -> Tree:
+    forest = Forest(port.columns)
+    outputs = [*scores, *([] if label is None else [label])]
+    forest.add_together([tabulator.tree(output) for output in outputs])
+    silent = np.array([[is_missing(constant) for constant in leaf] for leaf in forest.leaves])
+    if (silent.any(axis=1) != silent.all(axis=1)).any():
+        raise NotModelledError("a result of which only a part is missing")
+    if silent.all():
+        raise NotModelledError("a result that is missing for every input")
+    facts = _facts(port, forest)
+    if silent.any():
+        facts["silent"] = forest.per_node(silent[:, 0], np.bool_)
+    if scores:
+        values = _numbers([leaf[: len(scores)] for leaf in forest.leaves])
+        facts["values"] = forest.per_node(np.where(np.isnan(values), 0.0, values), np.float64)
+    if label is not None:
+        labels = [None if is_missing(leaf[-1]) else _label(leaf[-1], label.type) for leaf in forest.leaves]
+        classes = known or sorted({own for own in labels if own is not None}, key=value_order)
+        if scores and len(classes) != len(scores):
+            raise NotModelledError(f"a label of {len(classes)} classes beside {len(scores)} scores")
+        position = {own: at for at, own in enumerate(classes)}
+        facts["classes"] = tuple(classes)
+        facts["label"] = forest.per_node([position.get(own, 0) for own in labels], np.int32)
+    return Tree(**facts)
+
+
+def _classifier(port: Evaluated, decision: Decision, shown: list[Value]) -> Additive | None:
+    """None if the label is not one of sums, or if the scores `shown` beside it are others."""
+    classes = tuple(_label(label.value, label.type) for label in decision.labels)
+    moving = [score for score in decision.scores if number_of(score) is None]
+    is_cut = len(decision.scores) == 2 and len(moving) == 1
+    linked = LinkFinder(port.exp_raises).find(moving if is_cut else decision.scores)
+    sums = [as_sum(score, port.algebra) for score in linked.scores]
+    if linked.link == Link() and all(len(own.terms) <= 1 for own in sums):
+        return None
+    output = LinkFinder(port.exp_raises).find(shown) if shown else linked
+    if len(output.scores) != len(linked.scores) or not all(map(same, output.scores, linked.scores)):
+        return None
+    if linked.link not in (Link(), output.link):
+        return None
+    if linked.float32 and not all(own.float32 for own in sums) and linked.link == Link():
+        return None
+    model = _additive(port, sums, output)
+    rule = LabelRule(after_link=linked.link != Link())
+    if is_cut:
+        reaches = number_of(decision.scores[0]) is None  # The score comes first, so it wins a tie.
+        classes = classes[::-1] if reaches else classes
+        cutoff = number_of(decision.scores[reaches])
+        if sums[0].decimal and linked.link == Link():
+            cutoff, reaches = _between_decimals(model, sums[0], cutoff, reaches)
+        rule = _cut(model, linked.link, cutoff, reaches)
+        if len(model.base) != 1:
+            return None
+    elif any(own.decimal for own in sums) and _decimal_places(model) is not None:
+        raise NotModelledError("an arg max over sums of short decimals, which tie exactly,")
+    # A NULL score still gets some label, which the sums do not show.
+    return replace(model, classes=classes, rule=rule, labels_only=not shown, unmodelled=model.silent)
+
+
+def _cut(model: Additive, link: Link, cutoff: Any, reaches: bool) -> LabelRule:
+    if link != Link():
+        if model.arithmetic.gives_float32 and float(np.float32(cutoff)) != cutoff:
+            raise NotModelledError("a cut-off in double on a float that follows a link")
+        return link.pull_back(float(cutoff), 1, model.arithmetic.gives_float32, inclusive=reaches)
+    cut = float(cutoff)
+    if cut > cutoff or (reaches and cut == cutoff):
+        cut = math.nextafter(cut, -math.inf)
+    return LabelRule(cut)
+
+
+def _decimal_places(model: Additive) -> int | None:
+    """So many decimals hold every leaf, if they are few enough for the sums to fall on the same number."""
+    numbers = np.append(model.values, model.base)
+    size = np.abs(model.values).sum() + np.abs(model.base).sum()
+    return next((n for n in range(13) if size * 10**n < 1e13 and (np.round(numbers, n) == numbers).all()), None)
+
+
+def _between_decimals(model: Additive, total: Sum, cutoff: Any, reaches: bool) -> tuple[Any, bool]:
+    """Decimals add up exactly, and doubles do not. Half way between two possible sums, both decide alike."""
+    places = _decimal_places(model)
+    if places is None:
+        return cutoff, reaches
+    unit = Fraction(str(total.scale)) / Fraction(str(total.divisor)) / 10**places
+    if unit != Fraction(1, 10**places) and total.base:
+        raise NotModelledError("a cut-off on a scaled and shifted sum of decimals")
+    steps = Fraction(str(cutoff) if isinstance(cutoff, float) else cutoff) / abs(unit)
+    first_above = math.ceil(steps) if reaches else math.floor(steps) + 1
+    return (first_above - Fraction(1, 2)) * abs(unit), False
+
+
+def _additive(port: Evaluated, sums: list[Sum], linked: Linked) -> Additive:
+    moving = [own for own in sums if own.terms] or sums
+    if len({(own.float32, own.scale, own.divisor) for own in moving}) > 1:
+        raise NotModelledError("a set of scores that are scaled or rounded in different ways")
+    base_first = all(own.base_first or not own.base for own in moving) and any(own.base_first for own in moving)
+    sums = sums if base_first else [own.with_base_as_term() for own in sums]
+    forest = Forest(port.columns)
+    trees = [[port.algebra.tabulator.tree(term) for term in own.terms] for own in sums]
+    first_output, groups = _plant(forest, trees, sums)
+    if base_first and groups and len(sums) > 1:  # Only the very first partial sum starts at the base.
+        return _additive(port, [own.with_base_as_term() for own in sums], linked)
+    values = _numbers(forest.leaves).reshape(len(forest.leaves), -1)
+    silent = np.isnan(values).any(axis=1)
+    float32 = moving[0].float32
+    return Additive(
+        **_facts(port, forest),
+        values=forest.per_node(np.where(np.isnan(values), 0.0, values), np.float64),
+        silent=forest.per_node(silent, np.bool_) if silent.any() else None,
+        first_output=np.array(first_output, dtype=np.int32),
+        base=np.array([own.base for own in sums]),
+        scale=moving[0].scale,
+        divisor=moving[0].divisor,
+        link=linked.link,
+        arithmetic=Arithmetic(float32, base_first, linked.float32 and not float32, tuple(groups)),
+    )
+
+
+def _plant(forest: Forest, trees: list[list[Value]], sums: list[Sum]) -> tuple[list[int], list[int]]:
+    """Add all trees. Gives each one's first output, and the trees at which a partial sum starts."""
+    zero = Constant(0, BOOLEAN)
+    if not any(trees):
+        forest.add(zero)
+        return [0], []
+    if len(trees) > 1 and all(len(own.parts) == 1 for own in sums) and (rounds := _rounds(trees)):
+        if any(len(shared) > 1 for shared in rounds):
+            for shared in rounds:
+                forest.add_together([shared.get(output, zero) for output in range(len(trees))])
+            return [0] * len(rounds), []
+        outputs = [output for shared in rounds for output in shared]
+        for shared, output in zip(rounds, outputs, strict=True):
+            forest.add(shared[output])
+        return outputs, []
+    first_output: list[int] = []
+    starts = set()
+    for output, (own, total) in enumerate(zip(trees, sums, strict=True)):
+        start = len(first_output)
+        for part in total.parts if any(len(other.parts) > 1 for other in sums) else ():
+            starts.add(start)
+            start += len(part)
+        for tree in own:
+            forest.add(tree)
+            first_output.append(output)
+    return first_output, sorted(start for start in starts if 0 < start < len(first_output))
+
+
+def _rounds(trees: list[list[Value]]) -> list[dict[int, Value]]:
+    """The trees in the order of the program, with those of one branch together. Empty if the sums go otherwise."""
+    rounds: dict[tuple[int, int, int], dict[int, Value]] = {}
+    for output, own in enumerate(trees):
+        site, count = -1, 0
+        for tree in map(core, own):
+            if isinstance(tree, Choice) and tree.site < site:
+                return []
+            if isinstance(tree, Choice) and tree.site > site:
+                site, count = tree.site, 0
+            else:
+                count += 1
+            rounds.setdefault((site, count, output if count else -1), {})[output] = tree
+    return [rounds[key] for key in sorted(rounds)]

@@ -1,0 +1,1 @@
+"""One SELECT over one table, as DuckDB, SQLite or PostgreSQL evaluates it."""

@@ -1,0 +1,1 @@
+"""Typed values that depend on a model's inputs, and exact operations on them."""

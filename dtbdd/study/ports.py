@@ -1,0 +1,63 @@
+"""What a port leaves open, and the model beside it settles."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from dtbdd.space.features import Feature, Naming, Schema
+from dtbdd.space.names import match_names
+from dtbdd.study.loaded import Loaded
+from dtbdd.trees.model import Model
+from dtbdd.trees.port import in_every_reading
+from ensembles.additive import Additive
+from ensembles.links import Link
+
+
+def fitted(loaded: Sequence[Loaded], on: str) -> tuple[Loaded, ...]:
+    if len(loaded) != 2:
+        return tuple(loaded)
+    found = list(loaded)
+    for side in 0, 1:
+        own, other = found[side], found[1 - side].model
+        if own.model.port is not None:
+            found[side] = replace(own, model=in_every_reading(own.model, partial(_fit, other=other, on=on)))
+    return tuple(found)
+
+
+def _fit(model: Model, other: Model, on: str) -> Model:
+    assert model.port is not None
+    if model.port.open_ended and other.schema.naming is not Naming.FREE:
+        model = _widened(model, len(other.schema.features))
+    if model.port is not None and model.port.ignores_case:
+        model = _respelt(model, other.schema)
+    return _at_raw_scores(model, other) if on == "score" else model
+
+
+def _widened(model: Model, width: int) -> Model:
+    """An array may hold further columns, which the port never reads."""
+    features = list(model.schema.features)
+    if len(features) >= width:
+        return model
+    unread = Feature("", float32=features[-1].float32, missing=True, infinite=True)
+    features += [unread.named(f"x{at}") for at in range(len(features), width)]
+    return model.amended(schema=replace(model.schema, features=tuple(features)))
+
+
+def _respelt(model: Model, other: Schema) -> Model:
+    places = match_names(model.schema.names, other.names)
+    features = tuple(
+        feature.named(other.names[at])
+        if at is not None and other.names[at].lower() == feature.name.lower()
+        else feature
+        for feature, at in zip(model.schema.features, places, strict=True)
+    )
+    return model.amended(schema=replace(model.schema, features=features))
+
+
+def _at_raw_scores(model: Model, other: Model) -> Model:
+    if not (isinstance(model, Additive) and isinstance(other, Additive)) or other.port is not None:
+        return model
+    if model.link != Link() or other.link == Link() or other.link.folds or len(model.base) != len(other.base):
+        return model
+    note = f"stops at the raw score, and is compared there: it lacks the other model's {other.link}"
+    return model.amended(link=other.link, notes=(*model.notes, note))

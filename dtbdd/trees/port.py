@@ -1,0 +1,38 @@
+"""What a model that was read from SQL or code knows of its text."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from dtbdd.space.arrays import Array
+
+
+class Runnable(NamedTuple):
+    """A query as `--replay` runs it."""
+
+    text: str
+    dialect: str
+    table: tuple[str, ...]
+    outputs: tuple[str, ...]
+    real_columns: bool
+
+
+class Port(NamedTuple):
+    lines: Array  # Per node, the line of its test, or of the test that leads to a leaf.
+    runnable: Runnable | None = None
+    variants: Mapping[str, Any] = MappingProxyType({})  # The other models that the text is, as in another dialect.
+    on_real_columns: Callable[[], Any] | None = None  # Reads a query again, for a table of float32.
+    ignores_case: bool = False  # In the names of its inputs.
+    open_ended: bool = False  # It reads an array, which may be longer than its last test shows.
+
+
+def in_every_reading(model: Any, change: Callable[[Any], Any]) -> Any:
+    """`change` of a model, and of all the others that its text is."""
+    port, changed = model.port, change(model)
+    if port is None:
+        return changed
+    variants = {name: change(variant) for name, variant in port.variants.items()}
+    read = port.on_real_columns
+    on_real_columns = read and cache(lambda: in_every_reading(read(), change))
+    return changed.amended(port=port._replace(variants=variants, on_real_columns=on_real_columns))
