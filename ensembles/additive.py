@@ -12,6 +12,7 @@ from dtbdd.errors import InputError, UnsupportedError
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.floats import MAX32
 from dtbdd.trees.model import Model
+from dtbdd.trees.tree import Tree
 from ensembles.arithmetic import Arithmetic
 from ensembles.links import LabelRule, Link
 from ensembles.sparse_leaves import Entries
@@ -85,6 +86,16 @@ class Additive(Model):
             MAX32 if arithmetic.float32 or arithmetic.output32 else math.ldexp(1, 1000)
         ):
             raise UnsupportedError("the leaves are so large that their sum can overflow, which is not modelled")
+
+    @cached_property
+    def trees(self) -> tuple[Tree, ...]:
+        """The members, as regressors. The scores of tree t add to the outputs from `first_output[t]` on."""
+        return tuple(map(self.member, range(len(self.nodes.roots))))
+
+    def member(self, tree: int) -> Tree:
+        span = self.nodes.span(tree)
+        silent = None if self.silent is None else self.silent[span]
+        return Tree(schema=self.schema, nodes=self.nodes.tree(tree), values=self.values[span], silent=silent)
 
     @cached_property
     def entries(self) -> Entries:

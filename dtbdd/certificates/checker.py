@@ -39,7 +39,8 @@ VERSION = 1
 CERTIFICATE_KEYS = "dtbdd-certificate text sha256 caveats claims"
 SNAPSHOT_KEYS = """dtbdd kind source notes naming unowned combinations lookup frame_codes silent keys stages on_float32
     features classes indexed splits nodes labels values first_output base scale divisor link rule arithmetic
-    labels_only opposite stopped_early any_class stock_export float64_only declared unmodelled on_int64 beside"""
+    labels_only opposite stopped_early any_class stock_export float64_only declared unmodelled on_int64 beside
+    weights"""
 FRAME_KEYS = "features splits nodes stages combinations"  # What a reading for another type of frame may replace.
 FEATURE_KEYS = "name kind float32 missing infinite categories unseen coded hashed whole rejects garbled text monotone"
 
@@ -219,6 +220,7 @@ class Model:
     def __init__(self, data: bytes, frames: str) -> None:
         doc = only(json.loads(data, parse_constant=exact), SNAPSHOT_KEYS)
         need(doc["dtbdd"] == 1, "a snapshot has another version than 1", Damaged)
+        need("weights" not in doc, "the checker does not model the weights of a vote")
         need(frames in ("float64", "float32", "int64"), "a claim is for an unknown type of frame", Damaged)
         self.doc = doc | only(doc.get(f"on_{frames}", {}), FRAME_KEYS)
         self.features = self.doc["features"]

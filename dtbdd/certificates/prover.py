@@ -29,6 +29,8 @@ class Certificate:
     def __init__(self, left: Model, right: Model) -> None:
         if has_large_tree(left, right):
             raise Refused("the checker reads trees, and the tree of this formula or BDD has over a million splits")
+        if left.votes is not None or right.votes is not None:
+            raise Refused("the checker does not model the weights of a vote")
         first = write_json(left).encode()
         snapshots = [first, first if right is left else write_json(right).encode()]
         self.digests = [checker.digest_of(data) for data in snapshots]

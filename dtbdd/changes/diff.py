@@ -1,16 +1,17 @@
 """How far apart two models are, where, and why."""
 
 from dataclasses import replace
-from fractions import Fraction
 from typing import Any
 
 from dtbdd import files
+from dtbdd.changes.counting import disagreeing_share
 from dtbdd.changes.data_report import data_report
 from dtbdd.changes.diff_result import Diff
 from dtbdd.changes.fixed_and_broken import Accuracy, accuracy
 from dtbdd.changes.gate import Gate, check_limits, flips_check, gap_check
 from dtbdd.changes.outcomes import Outcomes
-from dtbdd.changes.regions import disagreeing_share, main_regions
+from dtbdd.changes.probability import Disagreement
+from dtbdd.changes.regions import main_regions
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
 from dtbdd.comparison.deciding import different
@@ -51,6 +52,7 @@ def diff(
     radius: float | None = None,
     max_gap: float | None = None,
     max_flips: float | None = None,
+    probability: bool = False,
     on: str = "all",
     tol: float | None = None,
     domain: Domain | None = None,
@@ -68,6 +70,7 @@ def diff(
     answers, or is those. `within_data` keeps everything else within that data's ranges. With a `radius`, the gap is
     that around the rows of `near`, or else of `data`, as in `max_gap`. `max_gap`, in the outputs' own units, and
     `max_flips`, a share of the rows, set the result's `gate`.
+    `probability` asks for the chance that the labels differ, with independent columns from `data` or the `domain`.
     The other arguments are those of `compare`; `timeout` covers all the steps together.
     The file `certificate` gets a proof of the gap's upper bound, and of the verdict if that is "equivalent".
     """
@@ -94,6 +97,7 @@ def diff(
     features, targets = (None, None) if data is None else split_target(data, target)
     column = target if isinstance(target, str) else None
     work = _Work(ChangeStudy(loaded, options, features, progress), opened(near), max_gap, max_flips)
+    work.wants_probability = probability
     found = work.run(targets, column)
     if replay:
         found = _replayed(found, work.study)
@@ -110,7 +114,8 @@ class _Work:
         self._around = study.rows if near is None else study.rows_of(near)
         whole = study.budget
         self._budget = whole.until(whole.remaining - min(whole.remaining * _PAGE_SHARE, _PAGE_SECONDS))
-        self._has_gap = False
+        self._has_gap = self.wants_probability = False
+        self._disagreement: Disagreement | None = None
         self._outcomes: Outcomes | None = None
         self._accuracy: Accuracy | None = None
         self._search: GapSearch | None = None
@@ -120,7 +125,7 @@ class _Work:
         try:
             with self._budget.watching():
                 found = Diff(self._verdict(targets, column), None, (), None)
-                for stage in self._rows, self._regions, self._gap, self._share:
+                for stage in self._probability, self._rows, self._regions, self._gap, self._share:
                     found = stage(found)
         except OutOfBudget as stop:
             if found is None:
@@ -138,13 +143,21 @@ class _Work:
         if rows is not None:
             self._outcomes = Outcomes(comparison, rows)
             self._accuracy = None if targets is None else accuracy(self._outcomes, targets, column)
+        self._disagreement = Disagreement(study) if self.wants_probability else None
         # Without a gap to search for, little else can use the time until there is a verdict.
-        budget = self._budget.part(self._budget.remaining / 2) if self._has_gap else self._budget
+        budget = self._budget.part(self._budget.remaining / 2) if self._has_gap or self._disagreement else self._budget
         if self._outcomes is None:
             result = from_engine(study, study.engine, budget)
         else:
             result = with_rows(study, self._outcomes.severities, budget)
         return with_way_to_green(study, result)
+
+    def _probability(self, found: Diff) -> Diff:
+        if self._disagreement is None:
+            return found
+        self._budget.report("probability")
+        budget = self._budget.part(self._budget.remaining * (0.5 if self._has_gap else 0.8))
+        return replace(found, probability=self._disagreement.probability(found.result, budget))
 
     def _rows(self, found: Diff) -> Diff:
         outcomes, budget, counts = self._outcomes, self._budget, found.result.data
@@ -199,15 +212,9 @@ class _Work:
         return replace(found, gap=gap, result=result)
 
     def _share(self, found: Diff) -> Diff:
-        comparison = found.result.comparison
-        if not comparison.exact_leaves:
-            return found
-        if found.verdict is Verdict.EQUIVALENT:
-            return replace(found, share=Fraction(0))
-        if comparison.on_diagrams:
-            return found
         self._budget.report("counting")
-        return replace(found, share=disagreeing_share(comparison, self._budget.part(10)))
+        share = disagreeing_share(found.result, self._budget)
+        return replace(found, no_share=share) if isinstance(share, str) else replace(found, share=share, no_share="")
 
     def _gate(self, found: Diff) -> Gate | None:
         checks = []

@@ -6,6 +6,7 @@ from typing import Any
 
 from dtbdd.changes.data_report import DataReport
 from dtbdd.changes.gate import Gate
+from dtbdd.changes.probability import Probability
 from dtbdd.changes.regions import Region
 from dtbdd.changes.segments import Segment
 from dtbdd.checkers.protocol import Verdict
@@ -20,7 +21,7 @@ class Diff:
     result: Result
     gap: Gap | None
     regions: tuple[Region, ...]
-    share: Fraction | None  # Of the cells, for trees and votes, if it was counted in time.
+    share: Fraction | None  # Of the cells. Without it, `no_share` says why.
     rows: tuple[int, ...] | None = None  # The data's rows that disagree, counted from 0.
     flipped_rows: tuple[int, ...] | None = None  # Those of them that get another label.
     rows_checked: int | None = None
@@ -29,6 +30,8 @@ class Diff:
     gate: Gate | None = None
     provenance: dict[str, Any] | None = field(default=None, compare=False)
     empty_lines: tuple[int, ...] = ()  # Those of a CSV file whose fields are all empty.
+    probability: Probability | None = None
+    no_share: str = "the time ran out; raise --timeout"
 
     def __bool__(self) -> bool:
         """The gate if there is one, and else the verdict. It raises if that is undecided."""
@@ -54,6 +57,8 @@ class Diff:
             "gap": None if self.gap is None else self.gap.to_dict(),
             "regions": [region.to_dict() for region in self.regions],
             "share": None if share is None else {"value": float(share), "exact": fraction_text(share)},
+            "no_share": self.no_share if share is None else None,
+            "probability": None if self.probability is None else self.probability.to_dict(),
             "data": None if self.rows is None else data,
             "changes": strict(self.changes and self.changes.to_dict()),
             "segments": strict([segment.to_dict() for segment in self.segments]),

@@ -1,9 +1,7 @@
-"""Where two models disagree: the main regions, and the share of all cells."""
+"""Where two models disagree: the main regions."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 from itertools import islice
 from typing import Any
 
@@ -12,7 +10,7 @@ import numpy as np
 from dtbdd.changes.outcomes import Outcomes
 from dtbdd.changes.row_regions import DisagreeingRows
 from dtbdd.checkers import walk
-from dtbdd.checkers.protocol import Question, Votes
+from dtbdd.checkers.protocol import Question
 from dtbdd.checkers.result import Witness, strict
 from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.witnesses import witness_at
@@ -20,7 +18,6 @@ from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.regions import Live, conditions, holds_point, rule_text, share_of
 from dtbdd.text import counted
-from dtbdd.trees.nodes import number_pairs
 from ensembles.engines import growing
 
 MOST_REGIONS = 5
@@ -50,20 +47,6 @@ class Region:
 
     def to_dict(self) -> dict[str, Any]:
         return strict(vars(self) | {"witness": self.witness.to_dict()})
-
-
-def disagreeing_share(comparison: Comparison, budget: Budget) -> Fraction | None:
-    """For trees and votes, the exact share of cells in which they differ, if it is counted in time."""
-    questions = [question.votes for question in comparison.questions.values() if question.votes]
-    if len(questions) < len(comparison.questions) or comparison.pair.rejects_some or comparison.pair.cells.derived:
-        return None
-    label, firsts = number_pairs(questions[0].label, questions[-1].label)
-    either = questions[0] if len(questions) == 1 else Votes(questions[0].trees, label, 1, len(firsts))
-    try:
-        count = sum(math.prod(box.sizes().tolist()) for box in walk.finds(walk.start(either), budget))
-    except OutOfBudget:
-        return None
-    return Fraction(count, either.grid.points)
 
 
 def main_regions(

@@ -13,5 +13,6 @@ class Walk:
         classes: int = 0,
         box: Box | None = None,
         agreeing: bool = False,
+        weights: Array | None = None,
     ) -> None: ...
     def run(self, steps: int) -> bool | None: ...

@@ -21,19 +21,22 @@ cdef class Walk:
     cdef readonly Box box
     cdef readonly int64_t steps
     cdef const int32_t[::1] test, right, label
-    cdef int32_t[::1] at, counts
+    cdef const int64_t[::1] weight
+    cdef int64_t[::1] counts
+    cdef int32_t[::1] at
     cdef int32_t[:, ::1] moves  # Each entry is a member and the node that it left.
     cdef int32_t[:, ::1] forks  # Each entry is a test whose right side waits, the box's mark, and the count of moves.
     cdef Py_ssize_t members, left_members, classes, moved, depth
     cdef bint labelled, agreeing, finished
 
-    def __init__(self, trees, label=None, left_members=0, classes=0, box=None, agreeing=False):
+    def __init__(self, trees, label=None, left_members=0, classes=0, box=None, agreeing=False, weights=None):
         self.agreeing = agreeing
+        self.weight = np.ones(len(trees.roots), np.int64) if weights is None else weights
         self.box = Box(trees.grid) if box is None else box
         self.test, self.right, self.at = trees.test, trees.right, trees.roots.copy()
         self.labelled, self.members, self.left_members = label is not None, len(trees.roots), left_members
         self.label, self.classes = label if self.labelled else trees.test, classes
-        self.counts = np.zeros(classes, np.int32)
+        self.counts = np.zeros(classes, np.int64)
         self.moves, self.forks = np.empty((len(trees.test) + 1, 2), np.int32), np.empty((len(trees.test) + 1, 3), np.int32)
 
     def run(self, int64_t steps):
@@ -102,14 +105,15 @@ cdef class Walk:
         if stop - start == 1:
             return self.label[self.at[start]] if self.test[self.at[start]] < 0 else OPEN
         cdef Py_ssize_t member
-        cdef int32_t best = 0, label, undecided = 0
+        cdef int32_t best = 0, label
+        cdef int64_t undecided = 0
         cdef bint safe
         for member in range(start, stop):
             if self.test[self.at[member]] >= 0:
-                undecided += 1
+                undecided += self.weight[member]
                 continue
             label = self.label[self.at[member]]
-            self.counts[label] += 1
+            self.counts[label] += self.weight[member]
             if self.counts[label] + (label < best) > self.counts[best]:
                 best = label
         # Of the classes without a vote, the lowest is the strongest rival.
@@ -123,5 +127,5 @@ cdef class Walk:
                 self.counts[self.label[self.at[member]]] = 0
         return best if safe else OPEN
 
-    cdef inline bint beats(self, int32_t best, int32_t rival, int32_t undecided) noexcept nogil:
+    cdef inline bint beats(self, int32_t best, int32_t rival, int64_t undecided) noexcept nogil:
         return self.counts[best] + (best < rival) > self.counts[rival] + undecided

@@ -1,4 +1,4 @@
-"""The engines that compile both sides to BDDs: `bdd` (CUDD where it imports), `bdd-python` and `pyeda`."""
+"""Trees, votes and formulas compared as BDDs: in dd (on CUDD where it imports) or in pyeda."""
 
 import importlib.util
 from functools import partial
@@ -22,7 +22,7 @@ def decide(question: Votes, factory: ManagerFactory, most_nodes: int) -> Outcome
     space = PlainSpace(question.trees.grid)
     trees = space.unfold(question.trees, question.label)
     try:
-        region = find_difference(space, trees, question.left_members, factory, most_nodes)
+        region = find_difference(space, trees, question.left_members, factory, most_nodes, question.listed_weights)
     except TooLargeError as error:
         return Outcome(Verdict.UNKNOWN, reason=str(error))
     return Outcome(Verdict.EQUIVALENT) if region is None else Outcome(Verdict.DIFFERENT, space.point(region))
@@ -34,16 +34,12 @@ def _run(factory: ManagerFactory, node_budgets: tuple[int, int], question: Votes
     return isolated(budget, decide, question, factory, node_budgets[0 if question.is_pair else 1])
 
 
-def _run_dd(cudd: bool, question: Any, budget: Budget) -> Outcome:
+def run_dd(cudd: bool, question: Any, budget: Budget) -> Outcome:
     if is_of_diagrams(question):
         from dtbdd.checkers import on_diagrams
 
         return on_diagrams.run(question, budget, cudd)
     return _run(partial(DdManager, cudd=cudd), _CUDD_NODES if cudd else _PYTHON_NODES, question, budget)
-
-
-def _unless_dd(question: Question) -> str | None:
-    return None if is_of_diagrams(question) else only_votes(question)
 
 
 def _unless_pyeda(question: Question) -> str | None:
@@ -52,6 +48,4 @@ def _unless_pyeda(question: Question) -> str | None:
     return only_votes(question)
 
 
-ENGINE = Engine("bdd", _unless_dd, partial(_run_dd, True))
-PYTHON_ENGINE = Engine("bdd-python", _unless_dd, partial(_run_dd, False))
 PYEDA_ENGINE = Engine("pyeda", _unless_pyeda, partial(_run, PyedaManager, _PYEDA_NODES))

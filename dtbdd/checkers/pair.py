@@ -72,7 +72,14 @@ class Pair:
         trees = self.trees
         if self.rejects_some:
             trees, label = _masked(trees, label)
-        return Votes(trees, label, self.left_members, int(label.max()) + 1)
+        return Votes(trees, label, self.left_members, int(label.max()) + 1, self._weights())
+
+    def _weights(self) -> Array | None:
+        if all(model.votes is None for model in self.models):
+            return None
+        return np.concatenate(
+            [np.ones(len(m.nodes.roots), np.int64) if m.votes is None else m.votes for m in self.models]
+        )
 
     @cached_property
     def rejects_some(self) -> bool:

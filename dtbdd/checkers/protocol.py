@@ -8,6 +8,7 @@ from typing import Generic, Protocol, TypeVar, cast
 
 import numpy as np
 
+from dtbdd.diagrams.tally import elected
 from dtbdd.reasons import Reason
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array, frozen
@@ -69,6 +70,7 @@ class Votes:
     label: Array  # Per node, from 0 to classes - 1.
     left_members: int
     classes: int
+    weights: Array | None = None  # A whole number per tree, unless all count alike. An engine models them or objects.
     cancels = wrapped = False
 
     def __post_init__(self) -> None:
@@ -86,21 +88,21 @@ class Votes:
     def votes(self) -> "Votes":
         return self
 
+    @property
+    def listed_weights(self) -> list[int] | None:
+        return None if self.weights is None else self.weights.tolist()
+
+    def weights_of(self, members: range) -> Array | None:
+        return None if self.weights is None else self.weights[members.start : members.stop]
+
     def doubt(self, points: Array) -> str:
         return ""
 
     def severity(self, points: Array) -> Array:
         labels = self.label[self.trees.leaves(points)]
-        return _elected(labels[: self.left_members]) != _elected(labels[self.left_members :])
-
-
-def _elected(labels: Array) -> Array:
-    """The winner of each column of votes."""
-    if len(labels) == 1:
-        return labels[0]
-    ranked, place = np.sort(labels, axis=0), np.arange(len(labels))[:, None]
-    run_start = np.maximum.accumulate(np.where(np.diff(ranked, axis=0, prepend=-1) != 0, place, 0), axis=0)
-    return ranked[(place - run_start).argmax(axis=0), np.arange(labels.shape[1])]
+        sides = range(self.left_members), range(self.left_members, len(labels))
+        left, right = (elected(labels[own.start : own.stop], self.weights_of(own)) for own in sides)
+        return np.asarray(left != right)
 
 
 _Asked = TypeVar("_Asked", bound=Question)

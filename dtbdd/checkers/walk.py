@@ -17,7 +17,7 @@ _STEPS_BETWEEN_CHECKS = 200_000
 def start(question: Question, box: Box | None = None) -> Walk:
     """A walk of `box`, or of the whole grid. `finds` can take it up again after its budget ran out."""
     if votes := question.votes:
-        return Walk(votes.trees, votes.label, votes.left_members, votes.classes, box)
+        return Walk(votes.trees, votes.label, votes.left_members, votes.classes, box, weights=votes.weights)
     return Walk(question.trees, box=box)
 
 

@@ -33,6 +33,7 @@ _TABLE_OPTIONS = "ignore", "encoding", "delimiter", "decimal", "header", "skip_e
 @click.option("--near", "radius", type=float, metavar="R", help="Find the gap within R of the quantiles around a row.")
 @click.option("--max-gap", type=float, metavar="X", help="Fail if outputs, such as probabilities, can differ by more.")
 @click.option("--max-flips", type=float, metavar="SHARE", help="Fail if more of the rows get another label.")
+@click.option("--probability", is_flag=True, help="The chance of another label, if the columns are independent.")
 @click.option("--replay", is_flag=True, help="Check the witnesses, or probe rows, on the models' own libraries.")
 @click.option("--git", is_flag=True, help="In place of A and B, take the arguments of git's external diff driver.")
 @certificate_option

@@ -167,6 +167,8 @@ def unexpanded(left: Model, right: Model, on: str) -> tuple[Model, Model]:
         return left, right
     if any(isinstance(m, Additive) or m.classes is None or (m.nodes.split == NO_ROUTE).any() for m in others):
         return left, right
+    if any(m.votes is not None for m in others):  # Diagrams of formulas count heads.
+        return left, right
     left, right = (m.stumps if isinstance(m, Proposition) and m.netlist.names else m for m in (left, right))
     return left, right
 
@@ -177,6 +179,8 @@ def _as_rules(left: Model, right: Model, on: str) -> tuple[Model, Model]:
         if isinstance(model, RuleList):
             continue
         if not isinstance(model, Tree | Majority) or (model.nodes.split == NO_ROUTE).any():
+            return left, right
+        if model.votes is not None:  # The circuits count heads.
             return left, right
         if model.unmodelled is not None or (model.silent is not None and not isinstance(model, Tree)):
             return left, right

@@ -1,7 +1,6 @@
 """From a point to an input on which both models were evaluated."""
 
 import math
-from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -101,8 +100,7 @@ def outputs_of(model: Model, leaves: Array, encoded: Array) -> dict[str, Any]:
     if model.keys not in (None, model.classes):
         found["keys"] = list(model.keys or ())
     if isinstance(model, Majority) and model.classes is not None:
-        counts = Counter(model.label[leaves[:, 0]].tolist())
-        found["votes"] = [[model.classes[label], counts[label]] for label in sorted(counts)]
+        found["votes"] = [[model.classes[label], votes] for label, votes in model.totals_at(leaves[:, 0]).items()]
         found["paths"] = [_path(model, leaf, encoded) for leaf in leaves[:, 0].tolist()]
     elif isinstance(model, Stumps):
         found["path"] = [flag(spell(name), holds) for name, holds in model.whole.path(encoded)]

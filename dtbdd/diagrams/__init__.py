@@ -1,1 +1,1 @@
-"""Binary decision diagrams through dd, and the bridge to pyeda."""
+"""Decision diagrams: our own multi-valued ones, BDDs through dd, and the bridge to pyeda."""

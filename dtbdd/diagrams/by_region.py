@@ -7,14 +7,19 @@ from collections.abc import Sequence
 from dtbdd.diagrams.compiling import Compiler
 from dtbdd.diagrams.managers import ManagerFactory, TooLargeError
 from dtbdd.diagrams.orders import by_reach
-from dtbdd.diagrams.vote_circuit import winners
+from dtbdd.diagrams.vote_circuit import weighted_winners
 from dtbdd.trees.nested import Plain, PlainSpace, Region, tests_of
 
 _WORTH_A_TRY = 0.8
 
 
 def find_difference(
-    space: PlainSpace, trees: Sequence[Plain], left_members: int, factory: ManagerFactory, most_nodes: int
+    space: PlainSpace,
+    trees: Sequence[Plain],
+    left_members: int,
+    factory: ManagerFactory,
+    most_nodes: int,
+    weights: Sequence[int] | None = None,
 ) -> Region | None:
     """A region where the vote of the first `left_members` clean trees differs from that of the rest, if any."""
     todo: list[tuple[Sequence[Plain], Region]] = [(trees, {})]
@@ -25,7 +30,7 @@ def find_difference(
         if size < too_many:
             try:
                 compiler = Compiler(space, by_reach(space, trees), factory, most_nodes)
-                found = _difference_in(compiler, trees, left_members, region)
+                found = _difference_in(compiler, trees, left_members, weights, region)
             except TooLargeError:
                 if not size:
                     raise
@@ -50,10 +55,12 @@ def _survey(trees: Sequence[Plain]) -> tuple[int, int]:
     return size, max(roots, key=reach.__getitem__, default=-1)
 
 
-def _difference_in(compiler: Compiler, trees: Sequence[Plain], left_members: int, region: Region) -> Region | None:
+def _difference_in(
+    compiler: Compiler, trees: Sequence[Plain], left_members: int, weights: Sequence[int] | None, region: Region
+) -> Region | None:
     manager = compiler.manager
     ballots = [compiler.tree(tree) for tree in trees]
-    left, right = winners(manager, [ballots[:left_members], ballots[left_members:]])
+    left, right = weighted_winners(manager, ballots, left_members, weights)
     for label, here in left.items():
         there = right.get(label, manager.false)
         if here != there and (found := compiler.solve(manager.ite(there, manager.false, here), region)) is not None:

@@ -1,4 +1,4 @@
-"""The one reduced, ordered diagram of a tree or a vote, to measure or to draw. Call it in a worker process.
+"""The one reduced, ordered BDD of a model, to measure or to draw. Call it in a worker process.
 
 The diagram has a terminal per outcome and no complemented edges, so with two outcomes it is the textbook's BDD.
 dd has no such diagrams. Here each terminal is a cube of further variables at the bottom of the order.
@@ -7,13 +7,15 @@ dd has no such diagrams. Here each terminal is a cube of further variables at th
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from dtbdd.diagrams import orders
 from dtbdd.diagrams.circuit import Netlist
 from dtbdd.diagrams.compiling import Compiler
+from dtbdd.diagrams.diagram import Diagram, cells_by_child
 from dtbdd.diagrams.managers import DdManager, Function, TooLargeError
-from dtbdd.diagrams.vote_circuit import winners
+from dtbdd.diagrams.vote_circuit import winner
 from dtbdd.errors import LimitError
 from dtbdd.space.arrays import Array
 from dtbdd.trees.cell_trees import CellTrees
@@ -31,6 +33,9 @@ class ModelUnderCheck:
     trees: CellTrees
     outcome: Array
     circuit: tuple[Netlist, int] | None = None  # A wire that the trees feed, in place of their vote.
+    weights: list[int] | None = None
+    diagram: Diagram | None = None  # What the trees make together, in place of their vote.
+    rejected: int = REJECTED  # The outcome that stands for REJECTED in `diagram`.
 
 
 class Built(NamedTuple):
@@ -79,12 +84,14 @@ def vertices(
     return diagram.size, found
 
 
-def _build(subject: ModelUnderCheck, order: str | Sequence[int], most_nodes: int) -> tuple["_Diagram", float]:
+def _build(subject: ModelUnderCheck, order: str | Sequence[int], most_nodes: int) -> tuple["_Bdd", float]:
     prepare()
     start = time.perf_counter()
     space = PlainSpace(subject.trees.grid)
     trees = space.unfold(subject.trees, subject.outcome)
     outcomes = [0, 1] if subject.circuit else sorted(set(subject.outcome[subject.trees.test < 0].tolist()))
+    if subject.diagram is not None:
+        outcomes = [REJECTED if own == subject.rejected else own for own in subject.diagram.outcomes]
     # One more axis holds the outcome. With two bits or more, no cube is the complement of another.
     space.sizes.append(1 << max(2, len(outcomes).bit_length()))
     if isinstance(order, str):
@@ -93,8 +100,8 @@ def _build(subject: ModelUnderCheck, order: str | Sequence[int], most_nodes: int
         axes = list(order)
     try:
         if order == "sifted":
-            axes = _Diagram(space, trees, outcomes, axes, most_nodes, subject.circuit, sift=True).order
-        return _Diagram(space, trees, outcomes, axes, most_nodes, subject.circuit), time.perf_counter() - start
+            axes = _Bdd(space, trees, outcomes, axes, most_nodes, subject, sift=True).order
+        return _Bdd(space, trees, outcomes, axes, most_nodes, subject), time.perf_counter() - start
     except TooLargeError as error:
         raise LimitError(str(error)) from None  # This one survives the way back from a worker.
 
@@ -105,7 +112,7 @@ def as_stored(trees: CellTrees) -> list[int]:
     return list(dict.fromkeys(trees.grid.test_axis[tests[tests >= 0]].tolist()))
 
 
-class _Diagram:
+class _Bdd:
     """With `sift`, only `order` is of use afterwards: sifting moves the terminals' variables too."""
 
     def __init__(
@@ -115,7 +122,7 @@ class _Diagram:
         outcomes: list[int],
         order: list[int],
         most_nodes: int,
-        circuit: tuple[Netlist, int] | None,
+        subject: ModelUnderCheck,
         sift: bool = False,
     ) -> None:
         self._space, self.order, bottom = space, order, len(space.sizes) - 1
@@ -128,17 +135,29 @@ class _Diagram:
                 bdd.group({f"v{levels[0]}": len(levels) for levels in compiler.levels.values() if len(levels) > 1})
             bdd.configure(reordering=True)
         cubes = {outcome: compiler.cells(bottom, 1 << cell) for cell, outcome in enumerate(outcomes)}
-        if circuit is None and len(trees) == 1:
+        if subject.diagram is not None:
+            self.root, reached = self._from_diagram(subject.diagram, list(cubes.values())), outcomes
+        elif subject.circuit is not None:
+            netlist, wire = subject.circuit
+            self.root, reached = self._joined(compiler.circuit(netlist, [wire ^ 1, wire], trees), cubes)
+        elif len(trees) == 1:
             self.root, reached = self._tree(trees[0], cubes), outcomes
         else:
-            self.root, reached = self._joined(
-                compiler.circuit(circuit[0], [circuit[1] ^ 1, circuit[1]], trees) if circuit else self._vote(trees),
-                cubes,
-            )
+            self.root, reached = self._joined(self._vote(trees, subject.weights), cubes)
         self.terminals = {cubes[outcome]: outcome for outcome in reached}
         if sift:
             bdd.reorder()
             self.order = sorted(order, key=lambda axis: bdd.level_of_var(f"v{compiler.levels[axis][0]}"))
+
+    def _from_diagram(self, diagram: Diagram, cubes: list[Function]) -> Function:
+        built = {~outcome: cube for outcome, cube in zip(diagram.outcomes, cubes, strict=True)}
+        ite, where = self._compiler.manager.ite, cache(self._compiler.cells)
+        for node, axis, runs in diagram.from_the_bottom():
+            (last, _), *others = cells_by_child(runs).items()
+            built[node] = built[last]
+            for child, cells in others:
+                built[node] = ite(where(axis, cells), built[child], built[node])
+        return built[diagram.root]
 
     def _tree(self, tree: Plain, cubes: dict[int, Function]) -> Function:
         built, todo = [], [(tree, False)]
@@ -152,11 +171,13 @@ class _Diagram:
                 todo += (node, True), (node[1], False), (node[2], False)
         return built[0]
 
-    def _vote(self, trees: list[Plain]) -> dict[int, Function]:
+    def _vote(self, trees: list[Plain], weights: list[int] | None) -> dict[int, Function]:
         manager = self._compiler.manager
         ballots = [self._compiler.tree(tree) for tree in trees]
         rejected = manager.any([ballot[REJECTED] for ballot in ballots if REJECTED in ballot])
-        wins = {c: manager.ite(rejected, manager.false, where) for c, where in winners(manager, [ballots])[0].items()}
+        wins = {
+            c: manager.ite(rejected, manager.false, where) for c, where in winner(manager, ballots, weights).items()
+        }
         return wins | {REJECTED: rejected}
 
     def _joined(self, wins: dict[int, Function], cubes: dict[int, Function]) -> tuple[Function, list[int]]:

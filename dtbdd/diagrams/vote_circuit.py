@@ -1,11 +1,14 @@
 """A plurality vote as a Boolean circuit, in any kind of gates: BDD operations or clauses."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any, Protocol
 
 Ballot = Mapping[int, Any]
 """For each label that a tree or a vote can give, where it does. Exactly one holds at each point."""
+
+_REPEATS = 4
 
 
 class Gates(Protocol):
@@ -59,3 +62,60 @@ def _plurality(gates: Gates, counters: Mapping[int, Sequence[Any]]) -> Ballot:
         outcome[label] = gates.all([still_open, leads])
         still_open = gates.all([still_open, gates.negate(leads)])
     return outcome
+
+
+def weighted_winners(
+    gates: Gates, ballots: Sequence[Ballot], left_members: int, weights: Sequence[int] | None
+) -> list[Ballot]:
+    """The outcomes of the first `left_members` ballots' vote, and of the others', with a whole weight for each."""
+    sides = slice(left_members), slice(left_members, None)
+    if weights is None:
+        return winners(gates, [ballots[side] for side in sides])
+    return [winner(gates, ballots[side], weights[side]) for side in sides]
+
+
+def winner(gates: Gates, members: Sequence[Ballot], weights: Sequence[int] | None) -> Ballot:
+    """The outcome of one vote. Small weights repeat their members, and larger ones are added up in binary."""
+    if weights is None:
+        return winners(gates, [members])[0]
+    if sum(weights) <= _REPEATS * len(members):
+        return winners(gates, [[own for own, weight in zip(members, weights, strict=True) for _ in range(weight)]])[0]
+    labels = sorted({label for ballot in members for label in ballot})
+    voters = list(zip(members, weights, strict=True))
+    totals = [
+        _binary_total(gates, [(own[label], weight) for own, weight in voters if label in own]) for label in labels
+    ]
+    outcome, best = {labels[0]: gates.true}, totals[0]
+    for label, total in zip(labels[1:], totals[1:], strict=True):
+        digits, leads = list(zip_longest(total, best, fillvalue=gates.false)), gates.false
+        for ours, theirs in digits:  # The highest digit in which they differ decides.
+            leads = _two_of(gates, ours, gates.negate(theirs), leads)
+        best = [_choice(gates, leads, ours, theirs) for ours, theirs in digits]
+        outcome = {earlier: gates.all([where, gates.negate(leads)]) for earlier, where in outcome.items()}
+        outcome[label] = leads
+    return outcome
+
+
+def _binary_total(gates: Gates, terms: Sequence[tuple[Any, int]]) -> list[Any]:
+    """The digits, lowest first, of the total weight of those signals that hold."""
+    digits: list[Any] = []
+    carries: list[Any] = []
+    for place in range(sum(weight for _, weight in terms).bit_length()):
+        column = deque([*(signal for signal, weight in terms if weight >> place & 1), *carries])
+        carries = []
+        while len(column) > 1:
+            a, b = column.popleft(), column.popleft()
+            c = column.popleft() if column else gates.false
+            odd = _choice(gates, a, gates.negate(b), b)
+            column.append(_choice(gates, odd, gates.negate(c), c))
+            carries.append(_two_of(gates, a, b, c))
+        digits.append(column[0] if column else gates.false)
+    return digits
+
+
+def _two_of(gates: Gates, a: Any, b: Any, c: Any) -> Any:
+    return gates.any([gates.all([a, b]), gates.all([c, gates.any([a, b])])])
+
+
+def _choice(gates: Gates, test: Any, yes: Any, no: Any) -> Any:
+    return gates.any([gates.all([test, yes]), gates.all([gates.negate(test), no])])

@@ -18,6 +18,12 @@ def axis_name(cells: Cells, axis: int) -> str:
     return next(groups, cells.columns[column].name)
 
 
+def axes_by_name(cells: Cells) -> dict[str, int]:
+    """The axis of each feature and of each one-hot group."""
+    axes = {column.name: int(axis) for column, axis in zip(cells.columns, cells.column_axis, strict=True)}
+    return axes | {name: int(cells.column_axis[columns[0]]) for name, columns in cells.scope.groups.items()}
+
+
 def true_cell(cells: Cells, axis: int) -> int | None:
     """The cell of 1, if the axis is one feature that can be just 0 and 1, and perhaps NaN."""
     columns, span = np.flatnonzero(cells.column_axis == axis).tolist(), slice(cells.start[axis], cells.start[axis + 1])

@@ -1,19 +1,22 @@
-"""A tree or a vote as Boolean functions of named variables, each of which says something of one feature."""
+"""A tree, a vote or a diagram as Boolean functions of named variables, each of which says something of one feature."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dtbdd.diagrams.circuit import FALSE, TRUE, Circuit, Netlist
+from dtbdd.diagrams.diagram import Diagram
 from dtbdd.diagrams.proposition import Proposition
-from dtbdd.diagrams.vote_circuit import winners
+from dtbdd.diagrams.vote_circuit import Ballot, winner
 from dtbdd.errors import UnsupportedError, UsageError
 from dtbdd.logic.cell_text import axis_name, cell_condition, true_cell, up_to_text
+from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
-from dtbdd.space.domain import Domain
 from dtbdd.space.matching import shortlist
 from dtbdd.space.values import spell
 from dtbdd.trees.cell_trees import CellTrees
@@ -84,31 +87,65 @@ def encode_proposition(model: Proposition) -> Encoding:
     return Encoding(model.netlist, {False: model.wire ^ 1, True: model.wire}, TRUE, variables, cells)
 
 
-def encode(
-    model: Model, outcome: Any, outcomes: Sequence[Any], domain: Domain | None, check: Callable[[], None]
-) -> Encoding:
-    """The vote of the model's trees, whose leaf n gives `outcomes[outcome[n]]`. `check` may raise to stop it."""
-    cells, trees = cut([model], domain)
-    rows = model.nodes.split[model.nodes.split >= 0]
-    tested = cells.column_axis[cells.columns_of(0)[model.nodes.splits.feature[rows]]]
-    named = {axis: _variables(cells, axis) for axis in dict.fromkeys(tested.tolist())}
-    variables = {name: Variable(axis_name(cells, axis), axis, bits) for axis in named for name, bits in named[axis]}
-    if len(variables) < sum(map(len, named.values())):
-        raise UnsupportedError("two variables would get one name; rename the feature that is named like a test")
-    circuit = Circuit(variables, check)
-    wires = {axis: {bits: circuit.inputs[name] for name, bits in own} for axis, own in named.items()}
-    grid = cells.grid
-    tests = [
-        _where(circuit, wires[axis], int(grid.ordered[axis]), grid.left_cells(test))
-        for test, axis in enumerate(grid.test_axis.tolist())
-    ]
-    leaves = np.where(trees.test == NO_ROUTE, NO_ROUTE, outcome[trees.origin])
-    ballots = _ballots(circuit, trees, tests, leaves.tolist())
-    rules = [ballot.pop(NO_ROUTE, FALSE) ^ 1 for ballot in ballots]
-    rules += [_constraint(circuit, own, int(grid.ordered[axis])) for axis, own in wires.items()]
-    won, constraint = winners(circuit, [ballots])[0], circuit.all(rules)
-    by_outcome = {name: won.get(number, FALSE) for number, name in enumerate(outcomes)}
-    return Encoding(circuit.netlist(), by_outcome, constraint, variables, cells)
+class Encoder:
+    """A model's variables, with the axes `on_top` first, and a circuit of them. `check` may raise to stop the work."""
+
+    def __init__(self, model: Model, cells: Cells, check: Callable[[], None], on_top: Sequence[int] = ()) -> None:
+        rows = model.nodes.split[model.nodes.split >= 0]
+        tested = cells.column_axis[cells.columns_of(0)[model.nodes.splits.feature[rows]]]
+        named = {axis: _variables(cells, axis) for axis in dict.fromkeys([*on_top, *tested.tolist()])}
+        variables = {name: Variable(axis_name(cells, axis), axis, bits) for axis in named for name, bits in named[axis]}
+        if len(variables) < sum(map(len, named.values())):
+            raise UnsupportedError("two variables would get one name; rename the feature that is named like a test")
+        self._cells, self._variables, self._circuit = cells, variables, Circuit(variables, check)
+        self._wires = {axis: {bits: self._circuit.inputs[name] for name, bits in own} for axis, own in named.items()}
+
+    def of_vote(self, trees: CellTrees, outcome: Array, outcomes: Sequence[Any], votes: Array | None) -> Encoding:
+        """The vote of the model's trees, whose leaf n gives `outcomes[outcome[n]]`."""
+        circuit, grid = self._circuit, trees.grid
+        tests = [
+            _where(circuit, self._wires[axis], int(grid.ordered[axis]), grid.left_cells(test))
+            for test, axis in enumerate(grid.test_axis.tolist())
+        ]
+        leaves = np.where(trees.test == NO_ROUTE, NO_ROUTE, outcome[trees.origin])
+        ballots = _ballots(circuit, trees, tests, leaves.tolist())
+        routed = [ballot.pop(NO_ROUTE, FALSE) ^ 1 for ballot in ballots]
+        return self._finished(winner(circuit, ballots, None if votes is None else votes.tolist()), outcomes, routed)
+
+    def of_diagram(self, diagram: Diagram, outcomes: Sequence[Any]) -> Encoding:
+        """Each node becomes a chain of its axis's variables. The outcome past `outcomes` is that of rejected inputs."""
+        circuit = self._circuit
+        built: dict[int, dict[int, int]] = {~outcome: {outcome: TRUE} for outcome in diagram.outcomes}
+        for node, axis, runs in diagram.from_the_bottom():
+            steps, last = self._chain(axis, runs)
+            ballot = built[last]
+            for test, child in reversed(steps):
+                yes = built[child]
+                ballot = {c: circuit.choice(test, yes.get(c, FALSE), ballot.get(c, FALSE)) for c in yes | ballot}
+            built[node] = ballot
+        won = built[diagram.root]
+        return self._finished(won, outcomes, [won.get(len(outcomes), FALSE) ^ 1])
+
+    def _chain(self, axis: int, runs: Sequence[tuple[int, int, int]]) -> tuple[list[tuple[int, int]], int]:
+        """The variables to ask in turn, each with the child that it leads to; and the child if none holds."""
+        wires, steps, asked = self._wires[axis], [], 0
+        unnamed = (1 << runs[-1][1]) - 1 & ~reduce(or_, wires)
+        last = next((child for start, end, child in runs if unnamed >> start & (1 << end - start) - 1), runs[-1][2])
+        for start, end, child in runs:
+            up_to = (1 << end) - 1
+            if up_to in wires and asked == (1 << start) - 1:
+                steps.append((wires[up_to], child))
+                asked = up_to
+            elif child != last:
+                steps += [(wires[1 << cell], child) for cell in range(start, end)]
+        return steps, last
+
+    def _finished(self, won: Ballot, outcomes: Sequence[Any], routed: list[int]) -> Encoding:
+        circuit, ordered = self._circuit, self._cells.grid.ordered
+        rules = [_constraint(circuit, own, int(ordered[axis])) for axis, own in self._wires.items()]
+        constraint = circuit.all([*routed, *rules])
+        by_outcome = {name: won.get(number, FALSE) for number, name in enumerate(outcomes)}
+        return Encoding(circuit.netlist(), by_outcome, constraint, self._variables, self._cells)
 
 
 def _variables(cells: Cells, axis: int) -> list[tuple[str, int]]:

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtbdd.diagrams.diagram import Diagram
 from dtbdd.errors import LimitError, UsageError
+from dtbdd.reduce.diagram_as_tree import term_of
 from dtbdd.reduce.shrinking import shrink
 from dtbdd.reduce.smallest import smallest
 from dtbdd.reduce.translation import Translation
@@ -21,6 +23,7 @@ from dtbdd.trees.tree import Tree
 
 _LARGEST_UNFINISHED = 200_000  # Splits in the tree of a vote that is returned although the budget ran out.
 _LARGEST_PRODUCT = 1_000_000
+_FEW_STEPS, _SPLITS_PER_STEP = 500, 8  # For a vote that has a tree from its diagram already.
 
 
 class Reduction(NamedTuple):
@@ -54,15 +57,16 @@ def reduce_tree(tree: Tree, exact: bool, domain: Domain | None, budget: Budget) 
     return Reduction(reduced, shortfall)
 
 
-def reduce_vote(vote: Model, label: Array, exact: bool, domain: Domain | None, budget: Budget) -> Reduction:
-    """One tree for the `label` that most trees of `vote` give; a tie goes to the lowest."""
+def reduce_vote(
+    vote: Model, label: Array, diagram: Diagram | None, exact: bool, domain: Domain | None, budget: Budget
+) -> Reduction:
+    """One tree for the `label` that most trees of `vote` give, of which `diagram` may be the diagram."""
     translation = Translation(vote, label, domain)
-    members = [shrink(translation.terms, root, budget)[0] for root in translation.roots]
     try:
-        root = single_tree(translation.terms, members, budget)
+        root = _tree_of_vote(translation, diagram, budget)
     except OutOfBudget:
         raise LimitError(
-            f"the time ran out before this vote of {len(members):,} trees became one tree, which may be"
+            f"the time ran out before this vote of {len(translation.roots):,} trees became one tree, which may be"
             " exponentially larger; raise the timeout or narrow the domain"
         ) from None
     root, shortfall = _reduce(translation, root, exact, budget)
@@ -71,6 +75,30 @@ def reduce_vote(vote: Model, label: Array, exact: bool, domain: Domain | None, b
     nodes, outcomes = _nodes(translation, root, vote)
     tree = Tree(schema=vote.schema, nodes=nodes, classes=vote.classes, indexed=vote.indexed, label=outcomes)
     return Reduction(tree, shortfall)
+
+
+def _tree_of_vote(translation: Translation, diagram: Diagram | None, budget: Budget) -> int:
+    """A tree in which each branch picks its own next test can be far smaller than one in the diagram's order."""
+    terms = translation.terms
+    ordered = None if diagram is None else term_of(diagram, terms, budget)
+    members = [shrink(terms, root, budget)[0] for root in translation.roots]
+    if ordered is None:
+        return single_tree(terms, members, budget)
+    steps = budget.steps(_FEW_STEPS + terms.size[ordered] // _SPLITS_PER_STEP).part(budget.remaining / 3)
+    try:
+        free = single_tree(terms, members, steps)
+    except (OutOfBudget, LimitError):
+        return ordered
+    shrunk = (shrink(terms, root, budget.part(budget.remaining / 2))[0] for root in (free, ordered))
+    return min(shrunk, key=terms.size.__getitem__)
+
+
+def diagram_tree(model: Model, diagram: Diagram, domain: Domain | None, budget: Budget) -> Tree:
+    """One tree for the labels of any model, from their diagram."""
+    translation = Translation(model, np.full(len(model.nodes), max(diagram.outcomes)), domain)
+    root = shrink(translation.terms, term_of(diagram, translation.terms, budget), budget)[0]
+    nodes, outcomes = translation.nodes(root)
+    return Tree(schema=model.schema, nodes=nodes, classes=model.classes, indexed=model.indexed, label=outcomes)
 
 
 def _reduce(translation: Translation, root: int, exact: bool, budget: Budget) -> tuple[int, str | None]:

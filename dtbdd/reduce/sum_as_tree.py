@@ -36,9 +36,9 @@ def lone_tree(model: Model) -> Tree | None:
     return Tree(label=label, values=values, **shared)
 
 
-def label_tree(model: Model, domain: Domain | None, budget: Budget) -> Tree:
+def label_tree(model: Model, domain: Domain | None, budget: Budget, most_nodes: int = _MOST_NODES) -> Tree:
     """The tree whose leaves have the label that `model` works out, in its library's arithmetic, for their inputs."""
-    nodes, label = _product(model, model.labels_at, _MOST_NODES, domain, budget)
+    nodes, label = _product(model, model.labels_at, most_nodes, domain, budget)
     return Tree(schema=model.schema, nodes=nodes, classes=model.classes, indexed=model.indexed, label=label[:, 0])
 
 

@@ -11,6 +11,7 @@ from dtbdd.report.sketch import MOST_SHAPES, Sketch, sketch_trees
 from dtbdd.space.domain import Domain
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
+from ensembles.additive import Additive
 from ensembles.majority import Majority
 
 _VERTICES_THAT_FIT = 80
@@ -59,9 +60,8 @@ def draw(
 def _member(model: Model, tree: int) -> Model:
     if isinstance(model, Tree | Majority):
         return model if isinstance(model, Tree) else model.trees[tree]
-    values = getattr(model, "values")[model.nodes.span(tree)]  # noqa: B009
-    silent = None if model.silent is None else model.silent[model.nodes.span(tree)]
-    return Tree(schema=model.schema, nodes=model.nodes.tree(tree), values=values, silent=silent)
+    assert isinstance(model, Additive)
+    return model.member(tree)
 
 
 def _sketch_bdd(
@@ -75,7 +75,14 @@ def _sketch_bdd(
 ) -> Sketch:
     from dtbdd.diagrams import full_diagram
     from dtbdd.report.diagram import sketch_diagram
-    from dtbdd.research.representations import axes_in, check_node_budget, compilable, one_tree, part_of
+    from dtbdd.research.representations import (
+        axes_in,
+        check_node_budget,
+        compilable,
+        one_tree,
+        part_of,
+        through_diagram,
+    )
     from dtbdd.running.budget import Budget, OutOfBudget
     from dtbdd.running.isolation import isolated
 
@@ -83,11 +90,13 @@ def _sketch_bdd(
         raise UsageError(f"order must be met, frequency, sifted or a list of features, not {order!r}")
     check_node_budget(most_nodes)
     part, budget = part_of(model, on), Budget(timeout)
-    source = model if isinstance(model, Tree | Majority) else one_tree(model, part, domain, timeout).tree
+    source = model if isinstance(model, Tree) or part == "label" else one_tree(model, part, domain, timeout).tree
     ready, most = compilable(source, part, domain), _VERTICES_THAT_FIT if depth is None else MOST_SHAPES
     axes = order if isinstance(order, str) else axes_in(ready, order)
     advice = "try another --order, or one --tree"
     try:
+        if not isinstance(source, Tree):
+            ready = through_diagram(ready, budget, most_nodes)
         size, vertices = isolated(budget, full_diagram.vertices, ready.subject, axes, most_nodes, depth, most)
     except OutOfBudget as error:
         raise LimitError(f"the BDD was not built, as {error}; raise --timeout, {advice}") from None

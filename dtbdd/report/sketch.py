@@ -91,6 +91,8 @@ def member_name(model: Model, member: int) -> str:
     if isinstance(model, Additive) and model.values.shape[1] < len(model.base):
         output = int(model.first_output[member])
         return f"tree {member}, " + (f"class {spell(model.classes[output])}" if model.classes else f"output {output}")
+    if isinstance(model, Majority) and model.weights is not None:
+        return f"tree {member}, weight {model.weights[member]:.6g}"
     return f"tree {member}"
 
 

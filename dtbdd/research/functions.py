@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from dtbdd.diagrams import conversion
+from dtbdd.diagrams.building import DiagramTooLargeError
 from dtbdd.diagrams.managers import TooLargeError
 from dtbdd.errors import LimitError
 from dtbdd.formats.load import load
 from dtbdd.logic.variables import Encoding
-from dtbdd.reduce.encoding import encoding_of, true_wire
 from dtbdd.research.representations import BDD_NODES, check_node_budget, part_of
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.domain import Domain
+from ensembles.diagrams.encoding import encoding_of, true_wire
 
 
 class Functions(Mapping[Any, Any]):
@@ -55,19 +56,21 @@ def to_bdd(
     max_nodes: int = BDD_NODES,
     trust_pickle: bool = False,
 ) -> Any:
-    """A tree, a vote or a small sum in dd: in `manager`, which gets the variables that it lacks, or in a new one.
+    """Any model in dd: in `manager`, which gets the variables that it lacks, or in a new one.
 
     Two classes on Boolean features give one BDD, of the higher class. Any other model, and any with `per_class`, gives
     a mapping from each class or score to a BDD, with `constraint`, `variables` and `assignment(row)`.
     `order` lists the features or variables that go on top. `on` and `domain` are as in `info`.
     """
     budget = Budget(timeout)
+    if isinstance(order, Iterable) and not isinstance(order, str):
+        order = list(order)
 
     def build(encoding: Encoding, wires: list[int]) -> list[Any]:
         bdd = conversion.new_manager(reordering=order is None) if manager is None else manager
         return conversion.to_bdd(encoding.netlist, wires, bdd, encoding.ordered(order), max_nodes, budget.check)
 
-    return _converted(model, trust_pickle, per_class, on, domain, budget, max_nodes, build, str)
+    return _converted(model, trust_pickle, per_class, on, domain, budget, max_nodes, build, str, order)
 
 
 def to_pyeda(
@@ -99,16 +102,17 @@ def _converted(
     most_nodes: int,
     build: Callable[[Encoding, list[int]], list[Any]],
     variable: Callable[[str], Any],
+    order: Any = None,
 ) -> Any:
     check_node_budget(most_nodes)
     model = load(source, trust_pickle)
     part = part_of(model, on)
     try:
-        encoding = encoding_of(model, part, domain, budget, most_nodes)
+        encoding = encoding_of(model, part, domain, budget, most_nodes, order if isinstance(order, list) else ())
         if part == "label" and not per_class and (wire := true_wire(encoding)) is not None:
             return build(encoding, [wire])[0]
         return Functions(encoding, build(encoding, [*encoding.wires.values(), encoding.constraint]), variable)
-    except TooLargeError:
+    except (TooLargeError, DiagramTooLargeError):
         raise LimitError(f"past the budget of {most_nodes:,} nodes; raise max_nodes, or narrow the domain") from None
     except OutOfBudget as error:
         raise LimitError(f"past the budget, as {error}; raise the timeout, or narrow the domain") from None

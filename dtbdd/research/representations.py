@@ -1,19 +1,21 @@
 """A model as one tree and as one diagram, for `info` and `draw`."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from dtbdd.diagrams.diagram import Diagram
 from dtbdd.diagrams.full_diagram import REJECTED, ModelUnderCheck, as_stored
 from dtbdd.diagrams.proposition import Proposition, has_large_tree
 from dtbdd.errors import LimitError, UsageError
-from dtbdd.reduce.encoding import outcomes_of
+from dtbdd.logic.cell_text import axes_by_name
 from dtbdd.reduce.simplifying import Reduction
 from dtbdd.reduce.sum_as_tree import score_tree
 from dtbdd.research.simplify import simplified
-from dtbdd.running.budget import Budget
+from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.cells import Cells
 from dtbdd.space.domain import Domain
 from dtbdd.space.matching import shortlist
@@ -21,7 +23,9 @@ from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF
 from dtbdd.trees.routing import cut
 from dtbdd.trees.tree import Tree
-from ensembles.majority import Majority
+from ensembles.additive import Additive
+from ensembles.diagrams.encoding import outcomes_of
+from ensembles.diagrams.of_model import label_diagram, tree_diagram
 
 BDD_NODES = 1_000_000
 
@@ -55,20 +59,49 @@ def one_tree(model: Model, part: str, domain: Domain | None, timeout: float | No
     return simplified(model, False, part, domain, timeout)
 
 
-def compilable(model: Tree | Majority, part: str, domain: Domain | None) -> Compilable:
+def compilable(model: Model, part: str, domain: Domain | None) -> Compilable:
+    """For a tree, or the labels of any model. A sum has a BDD only `with_diagram`."""
+    if isinstance(model, Additive):
+        cells, trees = cut([model], domain)
+        return Compilable(model, cells, ModelUnderCheck(trees, np.zeros_like(trees.test)), list(model.classes or ()))
     whole = model if isinstance(model, Proposition) and not model.has_small_tree else None
     source = model if whole is None else whole.stumps
     (cells, trees), (outcome, outcomes) = cut([source], domain), outcomes_of(source, part)
     outcome = np.where(trees.test < LEAF, REJECTED, outcome[trees.origin])
-    subject = ModelUnderCheck(trees, outcome, None if whole is None else (whole.netlist, whole.wire))
+    circuit = None if whole is None else (whole.netlist, whole.wire)
+    subject = ModelUnderCheck(trees, outcome, circuit, None if model.votes is None else model.votes.tolist())
     return Compilable(model, cells, subject, outcomes)
+
+
+def diagram_of(ready: Compilable, budget: Budget, most_nodes: int, on_top: Sequence[int] = ()) -> Diagram:
+    """Raises `LimitError` and `OutOfBudget`."""
+    trees, outcome = ready.subject.trees, ready.subject.outcome
+    if ready.subject.circuit is not None:
+        raise LimitError("it needs the tree of a formula or a BDD, which is too large")
+    if not isinstance(ready.model, Tree):
+        return label_diagram(ready.model, trees, budget, most_nodes, on_top)
+    return tree_diagram(trees, np.where(outcome == REJECTED, len(ready.outcomes), outcome), budget, most_nodes, on_top)
+
+
+def with_diagram(ready: Compilable, diagram: Diagram) -> Compilable:
+    """An ensemble's BDDs come from its diagram. Those of a single tree need none."""
+    if isinstance(ready.model, Tree):
+        return ready
+    return replace(ready, subject=replace(ready.subject, diagram=diagram, rejected=len(ready.outcomes)))
+
+
+def through_diagram(ready: Compilable, budget: Budget, most_nodes: int) -> Compilable:
+    """An ensemble with its diagram. Where that is past the budget, dd may still count a vote in another order."""
+    if isinstance(ready.model, Additive):
+        return with_diagram(ready, diagram_of(ready, budget, most_nodes))
+    with suppress(LimitError, OutOfBudget):
+        return with_diagram(ready, diagram_of(ready, budget.part(budget.remaining / 2), most_nodes))
+    return ready
 
 
 def axes_in(ready: Compilable, order: Sequence[str]) -> list[int]:
     """The tested axes: those of the features in `order`, and then the rest as they are met."""
-    cells, met = ready.cells, as_stored(ready.subject.trees)
-    axes = {column.name: int(axis) for column, axis in zip(cells.columns, cells.column_axis, strict=True)}
-    axes |= {name: int(cells.column_axis[columns[0]]) for name, columns in cells.scope.groups.items()}
+    axes, met = axes_by_name(ready.cells), as_stored(ready.subject.trees)
     if isinstance(order, str) or not isinstance(order, Iterable):
         raise UsageError(f"order must be a list of features, not {order!r}")
     for name in (order := list(order)):

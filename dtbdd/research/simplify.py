@@ -2,33 +2,41 @@
 
 import os
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from dtbdd import files
-from dtbdd.checkers.pair import same_trees
+from dtbdd.checkers.pair import Pair, same_trees
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.comparison.compare import compare
-from dtbdd.errors import InternalError, UndecidedError, UnsupportedError, UsageError
+from dtbdd.diagrams.building import DiagramTooLargeError
+from dtbdd.diagrams.diagram import Diagram
+from dtbdd.errors import InternalError, LimitError, UndecidedError, UnsupportedError, UsageError
 from dtbdd.formats import pickles
 from dtbdd.formats.load import load
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.source import Source
-from dtbdd.reduce.simplifying import Reduction, keeping, reduce_tree, reduce_vote
+from dtbdd.reduce.simplifying import Reduction, diagram_tree, keeping, reduce_tree, reduce_vote
 from dtbdd.reduce.sum_as_tree import label_tree, lone_tree
 from dtbdd.reduce.to_sklearn import rebuild
 from dtbdd.running.arguments import check_on
-from dtbdd.running.budget import Budget
+from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.domain import Domain
 from dtbdd.space.splits import Op
 from dtbdd.trees.model import Model
-from dtbdd.trees.nodes import Nodes
+from dtbdd.trees.nodes import NO_ROUTE, Nodes
+from dtbdd.trees.routing import cut
 from dtbdd.trees.tree import Tree
+from ensembles.diagrams.difference import DIFFER, Difference
+from ensembles.diagrams.of_model import label_diagram
 from ensembles.majority import Majority
 
 _LEAST_CHECK_SECONDS = 10
+_DIAGRAM_NODES, _DIAGRAM_SPLITS = 50_000, 500_000
+_OVERLAY_FACTOR = 50
 
 
 class NotSmallestWarning(UserWarning):
@@ -47,7 +55,7 @@ def simplify(
 ) -> Any:
     """One tree that gives the same outputs as a tree or a vote on every input; for a tree, never a larger one.
 
-    `on="label"` gives up the scores, which lets more leaves merge; it also takes small forests and boosted models.
+    `on="label"` gives up the scores, which lets more leaves merge; it also takes forests and small boosted models.
     `exact` searches for the smallest tree. After `timeout` seconds, the best so far comes with a warning.
     The result is a `Tree`; with `as_estimator`, a fitted scikit-learn tree comes back as a new estimator of its class.
     """
@@ -64,16 +72,16 @@ def simplified(model: Model, exact: bool, on: str, domain: Domain | None, timeou
     """`simplify`, with the reason for any warning beside the tree."""
     check_on(on)
     budget = Budget(timeout)
-    if isinstance(model, Majority):
-        if on == "score":
-            raise UsageError("a vote has labels only, and no scores")
-        reduction = reduce_vote(model, model.label, exact, domain, budget)
+    if isinstance(model, Majority) and on == "score":
+        raise UsageError("a vote has labels only, and no scores")
+    if isinstance(model, Majority) and model.weights is None:
+        reduction = reduce_vote(model, model.label, _small_diagram(model, domain, budget), exact, domain, budget)
         _check(model, reduction.tree, domain, timeout)
         return reduction
     if (tree := model if isinstance(model, Tree) else lone_tree(model)) is not None:
         original = keeping(tree, on)
     elif model.classes is not None and (on == "label" or (on == "all" and not model.outputs)):
-        original = label_tree(model, domain, budget)
+        original = _label_tree(model, domain, budget)
     else:
         advice = "" if model.classes is None else "; --on label (on='label') gives one tree for its labels"
         raise UnsupportedError(f"the scores of a sum of trees are not simplified{advice}")
@@ -81,6 +89,32 @@ def simplified(model: Model, exact: bool, on: str, domain: Domain | None, timeou
     if reduction.tree is not original:
         _check(original, reduction.tree, domain, timeout)
     return reduction
+
+
+def _small_diagram(model: Model, domain: Domain | None, budget: Budget) -> Diagram | None:
+    """That of the labels, if it is of a size to be written out as a tree, and the model routes every input."""
+    trees = cut([model], domain)[1]
+    if not (trees.test == NO_ROUTE).any():
+        with suppress(DiagramTooLargeError, OutOfBudget):
+            diagram = label_diagram(model, trees, budget.part(budget.remaining / 3), _DIAGRAM_NODES)
+            return diagram if diagram.size_as_tree <= _DIAGRAM_SPLITS else None
+    return None
+
+
+def _label_tree(model: Model, domain: Domain | None, budget: Budget) -> Tree:
+    """From the diagram; or, if the trees share no good order of features, from laying them over each other."""
+    tree = None
+    if diagram := _small_diagram(model, domain, budget):
+        with suppress(OutOfBudget):
+            tree = diagram_tree(model, diagram, domain, budget)
+    if tree is None:
+        return label_tree(model, domain, budget)
+    if DIFFER in Difference.of_labels(Pair(model, tree, domain)).diagram(Budget()).outcomes:
+        raise InternalError("the tree of the diagram differs from the model; please report this, with the model")
+    with suppress(LimitError):
+        overlaid = label_tree(model, domain, budget, _OVERLAY_FACTOR * len(tree.nodes))
+        return min(tree, reduce_tree(overlaid, False, domain, budget).tree, key=lambda own: own.size)
+    return tree
 
 
 def _check(original: Model, tree: Tree, domain: Domain | None, timeout: float | None) -> None:

@@ -92,6 +92,11 @@ class Model:
         return 0
 
     @property
+    def votes(self) -> Array | None:
+        """For a vote whose members count unequally, the weight of each as a whole number."""
+        return None
+
+    @property
     def library(self) -> str:
         """Whose code runs it."""
         return self.source.partition(" ")[0]

@@ -32,7 +32,7 @@ class Parsed(NamedTuple):
     nodes: Nodes
     classes: tuple[Value, ...]
     label: Array
-    vote: bool
+    weights: list[float] | None  # Per member of a vote. None for one tree.
 
 
 class _Test(NamedTuple):
@@ -57,7 +57,7 @@ class _Parser:
     def __init__(self, text: str) -> None:
         self.text = text
         self.tokens: Iterator[re.Match[str]] = _TOKEN.finditer(text)
-        self.token, self.count = "", 0
+        self.token, self.count, self.end = "", 0, 0
         self.tests: dict[_Test, int] = {}
         self.first_use: list[int] = []
         self.labels: dict[Value, int] = {}
@@ -69,6 +69,7 @@ class _Parser:
     def advance(self) -> str:
         token, match = self.token, next(self.tokens, None)
         self.token, self.count = match[1] if match else "", self.count + 1
+        self.end = match.end() if match else len(self.text)
         return token
 
     def fail(self, cause: str, count: int | None = None) -> NoReturn:
@@ -120,8 +121,10 @@ class _Parser:
         if vote:
             self.advance()
             self.advance()
+        weights = [self.weight()] if vote else None
         self.tree()
-        while vote and self.accept(","):
+        while weights is not None and self.accept(","):
+            weights.append(self.weight())
             self.tree()
         if vote and not self.accept(")"):
             self.unexpected("',' or ')'")
@@ -130,7 +133,18 @@ class _Parser:
         classes = sorted(self.labels, key=value_order)
         rank = np.argsort([self.labels[label] for label in classes])
         schema, splits = self.features_and_splits()
-        return Parsed(schema, Nodes(splits, self.split), tuple(classes), rank[self.label], vote)
+        return Parsed(schema, Nodes(splits, self.split), tuple(classes), rank[self.label], weights)
+
+    def weight(self) -> float:
+        """That of the next member of a vote: the number before a colon, or else 1."""
+        following = _TOKEN.match(self.text, self.end)
+        if following is None or following[1] != ":":
+            return 1
+        if not _NUMBER.fullmatch(self.token) or not 0 <= float(self.token) < 2**53:
+            self.unexpected("a weight, at least 0 and below 2^53")
+        weight = float(self.advance())
+        self.advance()
+        return weight
 
     def tree(self) -> None:
         """Read one tree. `unfinished` holds, for each open split, what must follow its current child."""

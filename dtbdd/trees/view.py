@@ -11,7 +11,7 @@ from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import Value
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import NO_ROUTE
-from dtbdd.trees.printing import SYMBOLS, condition
+from dtbdd.trees.printing import SYMBOLS, condition, listed
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,6 +66,33 @@ class Node:
     @property
     def threshold(self) -> float | None:
         return split.threshold if (split := self._split) and self.op in SYMBOLS.values() else None
+
+    @property
+    def members(self) -> frozenset[Value] | None:
+        """For the op "in", the categories or the numbers that go to `yes`. None if the numbers are too many to list."""
+        if (split := self._split) is None or self.op != "in":
+            return None
+        feature, passing = self._tree.schema.features[split.feature], split.passing
+        if feature.categories is not None:
+            return frozenset(value for code, value in enumerate(feature.categories) if code in passing)
+        numbers = listed(feature, passing)
+        return None if numbers is None else frozenset(numbers)
+
+    @property
+    def intervals(self) -> tuple[tuple[float, float], ...] | None:
+        """For the op "in" on a feature without named categories, the closed ranges of the numbers that go to `yes`."""
+        split = self._split
+        if split is None or self.op != "in" or self._tree.schema.features[split.feature].categories is not None:
+            return None
+        return tuple((float(low), float(high)) for low, high in split.passing.intervals)
+
+    @property
+    def unseen(self) -> bool | None:
+        """Whether a category that the model does not list goes to `yes`; None if it takes none."""
+        if (split := self._split) is None:
+            return None
+        feature = self._tree.schema.features[split.feature]
+        return None if feature.categories is None or feature.unseen is None else feature.unseen in split.passing
 
     @property
     def missing(self) -> bool | None:

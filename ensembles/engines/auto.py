@@ -37,7 +37,7 @@ def run(question: Question, budget: Budget) -> Outcome:
     if is_of_diagrams(question):
         from dtbdd.checkers import bdd
 
-        return bdd.ENGINE.decide(question, budget)
+        return attempt("bdd", partial(bdd.run_dd, True, question), budget)
     votes, tried, last = question.votes, list[Outcome](), Outcome(Verdict.UNKNOWN, reason=Reason.TIME)
     for turn in _for_votes(votes, budget) if votes else _for_sums(cast("SumQuestion", question), budget, tried):
         tried.append(attempt(*turn))
@@ -93,7 +93,13 @@ def _for_votes(question: Votes, budget: Budget) -> Iterator[_Turn]:
     members = sort_members(question)
     if not members.left and not members.right:
         yield _Turn("cancel", lambda budget: Outcome(Verdict.EQUIVALENT), budget)
-    if members.shared and len(members.left) == len(members.right) == 1:  # One edited member leaves nothing to regroup.
+    if question.weights is not None:
+        from ensembles.engines import diagram
+
+        yield _Turn("probe", partial(brute.try_at_random, question), budget.part(0.05))
+        yield _Turn("sat", partial(sat.run_briefly, question), budget.part(0.08))
+        yield _Turn("diagram", partial(diagram.run, question), budget.part(min(1.0, budget.remaining / 4)))
+    elif members.shared and len(members.left) == len(members.right) == 1:  # One edit leaves nothing to regroup.
         yield from _for_edits(question, budget)
         yield _Turn("walk", walking, budget.part(3 * _GLANCE_SECONDS))
         yield _Turn("sat", partial(sat.run_briefly, question), budget.part(0.03))

@@ -26,7 +26,9 @@ _SEARCH_SECONDS = 0.02
 
 def votes_differ(question: Votes) -> Claim:
     def claim(box: Box) -> bool:
-        walk = Walk(question.trees, question.label, question.left_members, question.classes, box, agreeing=True)
+        walk = Walk(
+            question.trees, question.label, question.left_members, question.classes, box, True, question.weights
+        )
         return walk.run(_WALK_STEPS) is False
 
     return claim

@@ -29,7 +29,8 @@ def first_twins(question: Votes) -> list[range]:
 
 
 def sort_members(question: Votes) -> Members:
-    """The members of both sides, and those that only one side has."""
+    """The members that both sides have, with the same weight, and those that only one side has."""
     spans = first_twins(question)
-    left, right = Counter(spans[: question.left_members]), Counter(spans[question.left_members :])
-    return Members(*(list(members.elements()) for members in (left & right, left - right, right - left)))
+    voters = list(zip(spans, question.listed_weights or [1] * len(spans), strict=True))
+    left, right = Counter(voters[: question.left_members]), Counter(voters[question.left_members :])
+    return Members(*([nodes for nodes, _ in own.elements()] for own in (left & right, left - right, right - left)))

@@ -33,7 +33,7 @@ class _Runner:
 def race(question: Votes, walking: Callable[[Budget], Outcome], budget: Budget) -> Outcome:
     few = len(question.trees.roots) <= _FEW_MEMBERS
     runners = [_Runner("walk", _walk(walking, budget), 1.0 if few else _SMALL_SHARE)]
-    if not question.is_pair:
+    if not question.is_pair and question.weights is None:  # These two count heads.
         runners.append(_Runner("probe", _probe(question, budget), _SMALL_SHARE))
         if question.classes * len(question.label) <= _MOST_SEARCHED:
             runners.append(_Runner("search", _search(question, budget), 1.0))

@@ -10,7 +10,7 @@ import numpy as np
 
 from dtbdd.checkers.pair import Pair
 from dtbdd.deadline import checkpoint
-from dtbdd.errors import ScopeError
+from dtbdd.errors import ScopeError, UnsupportedError
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_down, round_up
 from dtbdd.trees.cell_trees import CellTrees
@@ -234,5 +234,15 @@ def as_sum(model: Model, labels: bool) -> Additive:
     ranks = np.arange(len(model.classes))
     # A head start of less than one vote settles every tie, so no count is ever near another.
     base = ranks / -(2.0 ** len(ranks).bit_length())
-    counts = (model.label[:, None] == ranks).astype(np.float64)
-    return Additive(**shape, values=counts, base=base, classes=model.classes, rule=LabelRule())
+    if model.votes is not None and int(model.votes.sum()) << len(ranks).bit_length() >= 2**53:
+        raise UnsupportedError(f"a vote with such fine weights and {len(ranks):,} classes is not modelled as a sum")
+    return Additive(**shape, values=ballots_of(model), base=base, classes=model.classes, rule=LabelRule())
+
+
+def ballots_of(model: Tree | Majority) -> Array:
+    """Per node and class, the votes that it casts."""
+    assert model.classes is not None and model.label is not None
+    counts = (model.label[:, None] == np.arange(len(model.classes))).astype(np.float64)
+    if model.votes is not None:
+        counts *= np.repeat(model.votes, np.diff(model.nodes.roots, append=len(model.nodes)))[:, None]
+    return counts

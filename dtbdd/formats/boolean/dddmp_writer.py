@@ -9,12 +9,12 @@ from dtbdd.diagrams.circuit import Netlist
 from dtbdd.diagrams.conversion import new_manager, numbered_nodes, to_bdd
 from dtbdd.diagrams.proposition import Proposition
 from dtbdd.errors import LimitError, UnsupportedError
-from dtbdd.reduce.encoding import encoding_of, true_wire
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.running.isolation import isolated
 from dtbdd.space.domain import Domain
 from dtbdd.space.values import spell
 from dtbdd.trees.model import Model
+from ensembles.diagrams.encoding import encoding_of, true_wire
 
 _SECONDS = 60
 _LONGEST_NAME = 499  # CUDD reads a name into a buffer of fixed size.

@@ -12,9 +12,9 @@ from ensembles.majority import Majority
 
 def parse(text: str) -> Tree | Majority:
     """The tree, or the `majority(...)` of trees, that `text` writes in the `.dt` notation."""
-    schema, nodes, classes, label, vote = parse_notation(text.removeprefix("\ufeff"))
-    if vote:
-        return Majority.from_arrays(label, schema=schema, nodes=nodes, classes=classes, source="notation")
+    schema, nodes, classes, label, weights = parse_notation(text.removeprefix("\ufeff"))
+    if weights is not None:
+        return Majority.from_arrays(label, weights, schema=schema, nodes=nodes, classes=classes, source="notation")
     return Tree(schema=schema, nodes=nodes, classes=classes, label=label, source="notation")
 
 

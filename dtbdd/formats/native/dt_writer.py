@@ -32,7 +32,9 @@ def to_notation(model: Model, on: str = "all", missing: bool = True) -> str:
     nodes = rewrite(model, schema)
     _refuse_unlisted_cases(schema, nodes)
     if isinstance(model, Majority):
-        return str(Majority.from_arrays(model.label, schema=schema, nodes=nodes, classes=model.classes)) + "\n"
+        return (
+            f"{Majority.from_arrays(model.label, model.weights, schema=schema, nodes=nodes, classes=model.classes)}\n"
+        )
     return f"{replace(model, schema=schema, nodes=nodes)}\n"
 
 

@@ -46,7 +46,7 @@ _MOST_ROUNDING = 2.0**-20
 _PER_FRAME = "features", "splits", "nodes", "stages", "combinations"
 _KEYS = {
     "tree": "labels values",
-    "majority": "labels",
+    "majority": "labels weights",
     "additive": "values first_output base scale divisor link rule arithmetic labels_only opposite "
     "combinations stopped_early any_class",
 }
@@ -100,6 +100,8 @@ def _document(model: Model) -> dict[str, Any]:
         document["keys"] = model.keys
     if isinstance(model, Tree | Majority) and model.label is not None:
         document["labels"] = model.label[leaves]
+    if isinstance(model, Majority) and model.weights is not None:
+        document["weights"] = model.weights
     if isinstance(model, Tree | Additive) and model.values is not None:
         document["values"] = model.values[leaves]
     if isinstance(model, Additive):
@@ -256,7 +258,7 @@ def _read_model(root: Entry) -> Model:
         root.get("classes", None).fail("is missing")
     label = _per_node(root["labels"], nodes, Entry.integers)
     if kind == "majority":
-        return Majority.from_arrays(label, **fields)
+        return Majority.from_arrays(label, _optional(root, "weights", Entry.numbers), **fields)
     values = _per_node(root["values"], nodes, Entry.table) if "values" in root else None
     return Tree(label=label, values=values, **fields)
 

@@ -13,6 +13,7 @@ from dtbdd.report.sections import Block, Item, Items, Place, Report, Section, Te
 from dtbdd.report.wording import rows as on_rows
 from dtbdd.report.wording import verdicts
 from dtbdd.report.wording.gaps import gap_blocks
+from dtbdd.report.wording.probability import probability_section
 from dtbdd.report.wording.rows import flips_text, number, percent
 from dtbdd.report.wording.verdicts import headline, row_numbers
 from dtbdd.report.wording.witnesses import witness_blocks
@@ -34,6 +35,7 @@ def change_report(found: Diff, names: Sequence[str] = ("", "")) -> Report:
         sections.append(on_rows.target_section(changes.target))
         sections.append(on_rows.segments_section(changes, len(flipped)))
         sections.append(on_rows.outputs_section(changes))
+    sections.append(probability_section(found.probability))
     if found.gap is not None:
         sections.append(_worst_case_section(found, found.gap))
     sections += _detail_sections(found)
@@ -90,6 +92,8 @@ def _extent_blocks(found: Diff) -> list[Block]:
     if found.share is not None:
         share = f"{100 * float(found.share):.4g}%"
         blocks += texts(f"They disagree in {share} of the cells ({fraction_text(found.share, 40)}).")
+    elif found.verdict is not Verdict.EQUIVALENT:
+        blocks += texts(f"There is no share of all cells: {found.no_share}.")
     blocks.append(Items([Item(_rule_text(region), [region.summary], is_rule=True) for region in found.regions]))
     if found.share or found.regions:
         blocks.append(Text("The two models' tests cut the inputs into cells, and every cell counts once.", True))

@@ -10,7 +10,7 @@ import numpy as np
 from dtbdd.checkers.on_diagrams import DiagramQuestion
 from dtbdd.checkers.protocol import Votes
 from dtbdd.comparison.questions import Comparison
-from dtbdd.diagrams.vote_circuit import Ballot, winners
+from dtbdd.diagrams.vote_circuit import Ballot, weighted_winners
 from dtbdd.errors import UnsupportedError
 from dtbdd.research.encoding.legend import cell_texts, comments
 from dtbdd.space.arrays import Array
@@ -152,7 +152,7 @@ def _votes_differ(script: _Script, votes: Votes) -> str:
     if votes.is_pair:
         return "(distinct {} {})".format(*(script.tree(trees, k, "Int", lambda n: str(labels[n])) for k in (0, 1)))
     ballots = _ballots(script, trees, votes.label)
-    left, right = winners(script, [ballots[: votes.left_members], ballots[votes.left_members :]])
+    left, right = weighted_winners(script, ballots, votes.left_members, votes.listed_weights)
     return script.negate(script.any([script.all([left[label], right[label]]) for label in left if label in right]))
 
 

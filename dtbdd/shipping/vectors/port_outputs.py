@@ -16,6 +16,7 @@ from ensembles.additive import Additive
 from ensembles.links import LabelRule, Link
 from ensembles.majority import Majority
 from ensembles.sparse_leaves import Entries
+from ensembles.sums.side import ballots_of
 
 _LEAVES_PER_BATCH = 2**19
 _ROWS_PER_WALK = 512
@@ -55,7 +56,7 @@ class Outputs:
         else:
             assert isinstance(model, Tree | Majority) and model.label is not None and model.classes is not None
             limits.check(len(model.label) * len(model.classes), limits.LEAF_VALUES, "leaf values")
-            self.values = frozen(model.label[:, None] == np.arange(len(model.classes)), np.float64)
+            self.values = frozen(ballots_of(model), np.float64)
             self.base = np.zeros(len(model.classes))
         self.is_linked = self.link != Link()
         self.kinds = ["value"] if model.outputs > 0 else []

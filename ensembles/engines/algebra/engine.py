@@ -14,4 +14,10 @@ def run(question: Question, budget: Budget) -> Outcome:
     return of_sums.settle(of_sums.regrouped(cast(SumQuestion, question), budget), budget)
 
 
-ENGINE = Engine("algebra", lambda question: None if question.votes else only_sums(question), run)
+def objection(question: Question) -> str | None:
+    if question.votes:
+        return None if question.votes.weights is None else "it does not model the weights of a vote"
+    return only_sums(question)
+
+
+ENGINE = Engine("algebra", objection, run)

@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from dtbdd.checkers.protocol import Votes
-from dtbdd.diagrams.vote_circuit import Ballot, winners
+from dtbdd.diagrams.vote_circuit import Ballot, weighted_winners, winners
 from dtbdd.space.arrays import Array
 from dtbdd.trees.cell_trees import CellTrees
-from ensembles.engines.members import sort_members
+from ensembles.engines.members import first_twins, sort_members
 from ensembles.engines.sat.clauses import Clauses
 
 _LONGEST_PATH = 12
@@ -83,8 +83,12 @@ class Encoding(TreeClauses):
     def __init__(self, question: Votes, clauses: Clauses) -> None:
         members = sort_members(question)
         super().__init__(question.trees, question.label, (nodes for group in members for nodes in group), clauses)
-        shared, *sides = ([self.ballots[nodes] for nodes in group] for group in members)
-        left, right = winners(clauses, sides, shared)
+        if question.weights is None:
+            shared, *sides = ([self.ballots[nodes] for nodes in group] for group in members)
+            left, right = winners(clauses, sides, shared)
+        else:
+            ballots = [self.ballots[nodes] for nodes in first_twins(question)]
+            left, right = weighted_winners(clauses, ballots, question.left_members, question.listed_weights)
         for label in left.keys() & right.keys():
             clauses.add([-left[label], -right[label]])
         # Starting from a label lets propagation alone refute a long chain.

@@ -58,6 +58,7 @@ def models():
         "multiway": dtbdd.parse('outlook{sunny: p(1, 1.5), "3" | 3: true}'),
         "tree": dtbdd.Tree(**tree, classes=(1, 0), indexed=True, label=np.arange(7) % 2, values=values[:7]),
         "regressor": dtbdd.Tree(**tree | {"schema": Schema(features, unowned=(("é", 2), ()))}, values=values[:7]),
+        "weighted": dtbdd.parse("majority(2.5: p(true, false), [x <= 3](a, false), 2: true)"),
         "majority": dtbdd.parse("majority(p(true, false), [x <= 3](a, false), q{u: a, *: true})"),
         "additive": Additive(
             **two,

@@ -1,0 +1,59 @@
+"""The diagram of where two models differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dtbdd.checkers.pair import Pair
+from dtbdd.checkers.protocol import Votes
+from dtbdd.diagrams.building import Beam, build, chosen_order
+from dtbdd.diagrams.diagram import Diagram, Weights
+from dtbdd.diagrams.tally import Tally, of_vote
+from dtbdd.running.budget import Budget
+from dtbdd.space.arrays import Array
+from dtbdd.trees.cell_trees import CellTrees
+from ensembles.diagrams.tallies import Members
+
+AGREE, DIFFER, OPEN = range(3)
+_NO_LABEL = -1
+
+
+def members_of(pair: Pair) -> list[Members]:
+    left, right = pair.models
+    return [Members(left, pair.trees), Members(right, pair.trees, pair.left_members, len(left.nodes))]
+
+
+@dataclass(frozen=True, eq=False)
+class Difference:
+    """Two tallies, and for each the common numbers of its outcomes."""
+
+    trees: CellTrees
+    tallies: Sequence[Tally]
+    numbers: Sequence[Array]
+
+    @classmethod
+    def of_labels(cls, pair: Pair) -> "Difference":
+        """Where a model has no label, the two do not differ."""
+        tallies = [members.by_label() for members in members_of(pair)]
+        return cls(pair.trees, tallies, [np.append(numbers, _NO_LABEL) for numbers in pair.class_numbers])
+
+    @classmethod
+    def of_votes(cls, votes: Votes) -> "Difference":
+        sides = range(votes.left_members), range(votes.left_members, len(votes.trees.roots))
+        tallies = [of_vote(votes.trees, own, votes.label, votes.weights_of(own)) for own in sides]
+        return cls(votes.trees, tallies, [np.arange(votes.classes)] * 2)
+
+    def diagram(self, budget: Budget, most_nodes: int | None = None) -> Diagram:
+        """With the outcomes AGREE and DIFFER."""
+        order = chosen_order(self.trees)
+        return build(self.trees, self.tallies, order, budget.check, join=self._join, most_nodes=most_nodes)
+
+    def likeliest_part(self, weights: Weights, width: int, budget: Budget) -> Diagram:
+        """The same from the `width` likeliest states of each level. All other points are OPEN."""
+        order, beam = chosen_order(self.trees), Beam(weights, width, OPEN)
+        return build(self.trees, self.tallies, order, budget.check, join=self._join, beam=beam)
+
+    def _join(self, outcomes: list[Array]) -> Array:
+        left, right = (numbers[own] for numbers, own in zip(self.numbers, outcomes, strict=True))
+        return np.where((left != right) & (left != _NO_LABEL) & (right != _NO_LABEL), DIFFER, AGREE)

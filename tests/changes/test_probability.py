@@ -1,0 +1,98 @@
+"""`diff --probability`, and why a share is missing."""
+
+import itertools
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.datasets import load_iris
+from sklearn.ensemble import RandomForestClassifier
+
+import dtbdd
+from dtbdd.changes import probability
+from dtbdd.errors import UsageError
+from tests.diagrams.models import weighted_cases
+from tests.ensembles.engines.cases import cases, telling_rows
+
+X, Y = load_iris(return_X_y=True)
+FORESTS = [RandomForestClassifier(10, random_state=seed).fit(X, Y) for seed in (0, 1)]
+
+
+def chance(old, new, **features):
+    domain = dtbdd.Domain(features=features)
+    return dtbdd.diff(dtbdd.parse(old), dtbdd.parse(new), domain=domain, probability=True).probability
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(st.one_of(cases(), weighted_cases()), st.randoms(use_true_random=True))
+def test_it_is_the_share_of_all_mixes_of_the_datas_columns(case, generator):
+    rows = generator.choices(telling_rows(case), k=3)
+    if not rows[0]:
+        return
+    columns = {name: [row[name] for row in rows] for name in rows[0]}
+    mixes = [dict(zip(columns, mix, strict=True)) for mix in itertools.product(*columns.values())]
+    differ = case.left.predict(mixes) != case.right.predict(mixes)
+    found = dtbdd.diff(case.left, case.right, rows, on="label", probability=True).probability
+    assert found.exact and found.fraction == Fraction(int(differ.sum()), len(mixes))
+
+
+def test_forests_with_nan_agree_with_scikit_learn():
+    rows = np.where(np.random.default_rng(0).random((12, 4)) < 0.15, np.nan, X[::13])
+    mixes = np.array(list(itertools.product(*rows.T)))
+    differ = FORESTS[0].predict(mixes) != FORESTS[1].predict(mixes)
+    found = dtbdd.diff(*FORESTS, rows, on="label", probability=True).probability
+    assert found.fraction == Fraction(int(differ.sum()), len(mixes)) > 0
+    assert found.lower == found.estimate == found.upper == differ.mean()
+
+
+def test_without_data_inputs_come_evenly_from_the_domain():
+    assert chance("[x <= 2](a, b)", "[x <= 5](a, b)", x={"min": 0, "max": 10}).fraction == Fraction(3, 10)
+    redundant = "[x <= 5]([x <= 1](a, a), [x <= 7](b, b))"
+    assert chance("[x <= 2](a, b)", redundant, x={"min": 0, "max": 10}).fraction == Fraction(3, 10)
+    assert chance("[x < 2](a, b)", "[x <= 5](a, b)", x={"min": 0, "max": 9, "integer": True}).fraction == Fraction(2, 5)
+    assert chance("[x < 0.3](a, b)", "b", x={"min": 0, "max": 1, "decimals": 1}).fraction == Fraction(3, 11)
+    assert chance("[x < 3](a, b)", "b", x={"values": [1, 2, 7]}).fraction == Fraction(2, 3)
+    assert chance("p(c{red: a, green: b, *: a}, b)", "b").fraction == Fraction(1, 4)
+    with pytest.raises(UsageError, match=r"a min and a max for .?x"):
+        chance("[x <= 2](a, b)", "b", x={"min": 0})
+    with pytest.raises(UsageError, match="needs labels"):
+        dtbdd.diff(*FORESTS, X, on="score", probability=True)
+
+
+def test_two_trees_need_no_diagram(monkeypatch):
+    monkeypatch.setattr(probability, "_FIRST_WIDTH", 1)
+    monkeypatch.setattr(probability, "_GROWTH", 1)
+    assert chance("p(q(a, b), r(a, b))", "q(s(a, b), s(b, a))", p={"values": [0, 1]}).fraction == Fraction(1, 2)
+
+
+def test_a_count_that_is_cut_short_has_bounds_and_an_estimate(monkeypatch):
+    exact = dtbdd.diff(*FORESTS, X, on="label", probability=True).probability.fraction
+    at_once = dtbdd.diff(*FORESTS, X, on="label", probability=True, timeout=0).probability
+    monkeypatch.setattr(probability, "_FIRST_WIDTH", 8)
+    monkeypatch.setattr(probability, "_GROWTH", 1)
+    found = dtbdd.diff(*FORESTS, X, on="label", probability=True)
+    for own in at_once, found.probability:
+        assert not own.exact and own.lower <= own.interval[0] <= exact <= own.interval[1] <= own.upper
+    assert found.probability.lower > 0 and found.probability.upper < 1
+    assert found.probability.estimate == pytest.approx(exact, abs=0.003) and "Proved: " in str(found)
+
+
+def test_the_command_says_that_columns_are_taken_as_independent(cli, tmp_path):
+    (old := tmp_path / "old.dt").write_text("p(q(a, b), b)")
+    (new := tmp_path / "new.dt").write_text("b")
+    pd.DataFrame({"p": [0, 1], "q": [1, 0]}).to_csv(rows := tmp_path / "rows.csv", index=False)
+    words = " ".join(cli("diff", old, new, "--data", rows, "--probability").out.split())
+    assert "probability of 25%" in words and "taken as independent" in words
+    found = cli("diff", old, new, "--data", rows, "--probability", "--json").json["probability"]
+    assert (found["lower"], found["upper"], found["exact"], found["interval"]) == (0.25, 0.25, True, [0.25, 0.25])
+    assert cli("diff", old, new, "--json").json["probability"] is None
+
+
+def test_a_share_that_is_missing_says_why():
+    found = dtbdd.diff(*FORESTS)
+    assert found.share is None and "--on label" in found.to_dict()["no_share"] and "no share" in str(found)
+    assert 0 < dtbdd.diff(*FORESTS, on="label").share < 1
+    assert "--timeout" in dtbdd.diff(*FORESTS, on="label", timeout=0).no_share
