@@ -1,28 +1,23 @@
 """The change report: whether its segments find a planted change, beside DeltaXplainer; and how long it takes."""
 
+import json
+import os
+import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
 import dtbdd
 from benchmarks.harness import Table, timed
+from benchmarks.hurt_groups import applicants, f1, first_rule, hurt_groups
 
 _cpu = partial(timed, clock=time.process_time)
-
-
-def applicants(rows: int, width: int, random: np.random.Generator) -> tuple[Any, np.ndarray]:
-    """Numbers with four decimals, and noisy labels that depend on the first ten."""
-    import pandas
-
-    X = pandas.DataFrame(random.normal(size=(rows, width)).round(4)).add_prefix("c")
-    score = X.c0 + X.c1 * X.c2 + np.sin(2 * X.c3) + 0.3 * X.iloc[:, 4:10].sum(axis=1)
-    return X, np.asarray(score + 0.5 * random.logistic(size=rows) > 0, dtype=int)
 
 
 def planted(X: Any, conditions: int, random: np.random.Generator) -> np.ndarray:
@@ -44,21 +39,10 @@ def relabelled(y: np.ndarray, rows: np.ndarray, invert: bool) -> np.ndarray:
     return np.where(rows, 1 - y if invert else int(y[rows].mean() < 0.5), y)
 
 
-def f1(rows: np.ndarray, flipped: np.ndarray) -> float:
-    return float(2 * (rows & flipped).sum() / max(1, rows.sum() + flipped.sum()))
-
-
 def _boosted(seed: int) -> Any:
     import xgboost
 
     return xgboost.XGBClassifier(n_estimators=60, max_depth=4, subsample=0.8, random_state=seed, n_jobs=1)
-
-
-def _first_rule(explainer: Any, X: Any) -> np.ndarray:
-    """The rows that meet DeltaXplainer's first rule, which is its largest leaf of flips."""
-    tree = explainer.model.tree_
-    sizes = tree.n_node_samples * ((tree.feature < 0) & (tree.value[:, 0].argmax(axis=1) == 1))
-    return (explainer.model.apply(X) == sizes.argmax()) & sizes.any()
 
 
 def _segments(quick: bool) -> Table:
@@ -81,7 +65,7 @@ def _segments(quick: bool) -> Table:
                 len(found.segments),
                 f1(found.segments[0].matches(X[fresh]), flipped) if found.segments else found.changes.pattern,
                 len(theirs.get_segments()),
-                f1(_first_rule(theirs, X[fresh]), flipped),
+                f1(first_rule(theirs, X[fresh]), flipped),
                 f1(theirs.predict(X[fresh]) == 1, flipped),
             ]
         )
@@ -105,49 +89,62 @@ def _segments(quick: bool) -> Table:
         [
             f"Our first segment has at least {min(ours):.3f} of the planted rule's F1, and DeltaXplainer's first rule "
             f"at least {min(peer):.3f}; the medians are {np.median(ours):.2f} and {np.median(peer):.2f}.",
-            f"Of {len(seeds)} pairs that differ only in their seed, we call {sum(row[3] == 'noise' for row in seeds)} "
-            f"noise. DeltaXplainer gives {min(row[4] for row in seeds)} to {max(row[4] for row in seeds)} rules.",
+            f"Of {len(seeds)} pairs that differ only in their seed, {sum(row[2] > 0 for row in seeds)} get a segment. "
+            f"DeltaXplainer gives {min(row[4] for row in seeds)} to {max(row[4] for row in seeds)} rules.",
         ],
     )
 
 
+def _command_seconds(*arguments: Any) -> tuple[float, Any]:
+    """The processor time of a whole `dtbdd` process, and its JSON."""
+    before = sum(os.times()[2:4])
+    command = [sys.executable, "-c", "from dtbdd.cli.main import main; main()", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, check=True)
+    return sum(os.times()[2:4]) - before, json.loads(done.stdout)
+
+
 def _speed(quick: bool, folder: Path) -> Iterator[Table]:
+    import catboost
+    import joblib
     import lightgbm
     import pandas
+    import xgboost
+    from sklearn import ensemble
 
     random, size = np.random.default_rng(0), 3000 if quick else 100_000
     X, y = applicants(size, 20, random)
-    files, table = [folder / "old.txt", folder / "new.txt"], folder / "rows.csv"
-    for file, labels, part in zip(
-        files, (y, y | ((X.c11 > 0.5) & (X.c4 < 0))), (slice(0, None, 3), slice(1, None, 3)), strict=True
-    ):
-        lightgbm.LGBMClassifier(verbose=-1, n_jobs=1).fit(X[part], labels[part]).booster_.save_model(file)
-    X.to_csv(table, index=False)
+    X.to_csv(table := folder / "rows.csv", index=False)
+    trainings = (y, slice(0, None, 10)), (y | ((X.c11 > 0.5) & (X.c4 < 0)), slice(1, None, 10))
+    makers = {"LightGBM": partial(lightgbm.LGBMClassifier, verbose=-1, n_jobs=1)}
+    if not quick:
+        makers["XGBoost"] = partial(xgboost.XGBClassifier, n_jobs=1)
+        makers["HistGradientBoosting"] = ensemble.HistGradientBoostingClassifier
+        makers["CatBoost"] = partial(catboost.CatBoostClassifier, verbose=0, thread_count=1, allow_writing_files=False)
+        makers["RandomForest"] = ensemble.RandomForestClassifier
 
-    def libraries(read: Callable[[], Any]) -> list[np.ndarray]:
-        rows = read()
-        return [lightgbm.Booster(model_file=file).predict(rows, num_threads=1) for file in files]
-
-    def report(data: Any) -> tuple[Any, str, str]:
-        with mock.patch("dtbdd.changes.diff._has_gap", return_value=False):
-            found = dtbdd.diff(*files, data, cutoff=0.2, jobs=1)
-        return found, str(found), dtbdd.to_html(found)
+    def libraries(files: list[Path]) -> list[np.ndarray]:
+        rows = pandas.read_csv(table)
+        return [joblib.load(file).predict_proba(rows)[:, 1] for file in files]
 
     rows = []
-    for name, data, read in ("CSV file", table, lambda: pandas.read_csv(table)), ("data frame", X, lambda: X):
-        (theirs, (old, new)), (ours, (found, *_)) = _cpu(partial(libraries, read), 3), _cpu(partial(report, data), 3)
-        same = found.flipped_rows == tuple(np.flatnonzero((old >= 0.2) != (new >= 0.2)))
-        rows.append([name, theirs, ours, ours / theirs, "yes" if same else "NO"])
+    for name, make in makers.items():
+        files = [folder / f"{name}-{side}.joblib" for side in ("old", "new")]
+        for file, (labels, part) in zip(files, trainings, strict=True):
+            joblib.dump(make().fit(X[part], labels[part]), file)
+        theirs, (old, new) = _cpu(partial(libraries, files))
+        pages = "--html", folder / "report.html", "--markdown", folder / "report.md", "--json"
+        ours, found = _command_seconds("diff", *files, "--trust-pickle", "--data", table, *pages)
+        same = found["data"]["flipped"] == np.flatnonzero((old > 0.5) != (new > 0.5)).tolist()
+        rows.append([name, theirs, 3 * theirs + 2, ours, "yes" if same else "NO"])
     yield Table(
         "The report's time",
-        f"Two default LightGBM models and {size:,} rows of 20 columns, at the cut-off 0.2. The libraries are pandas "
-        "and LightGBM on one thread. The report is all of `diff` with its text and page, but for the search for the "
-        "gap. Processor seconds, the least of three runs.",
-        ["rows from", "libraries' seconds", "report's seconds", "ratio", "same flipped rows"],
+        f"Two default models and a CSV file of {size:,} rows and 20 columns. The libraries read the file and predict. "
+        "The report is a whole process of `dtbdd diff --data` with its page, comment and JSON. Processor seconds.",
+        ["models", "libraries' seconds", "three times that, plus 2", "report's seconds", "same flipped rows"],
         rows,
-        [f"The report takes at most {max(row[3] for row in rows):.1f} times as long as the libraries."],
     )
-    yield _near([dtbdd.load(file) for file in files], X[: 50 if quick else 2000])
+    models = [dtbdd.load(folder / f"LightGBM-{side}.joblib", trust_pickle=True) for side in ("old", "new")]
+    yield _near(models, X[: 50 if quick else 2000])
 
 
 def _near(models: list[Any], X: Any) -> Table:
@@ -168,8 +165,8 @@ def _near(models: list[Any], X: Any) -> Table:
         rows.append([radius, each, raw, each / raw, both])
     return Table(
         "The worst case near rows",
-        f"The same models, near {len(X):,} of the rows. One call is `max_gap` with a domain round one row, the median "
-        "of 20. Processor milliseconds on one thread.",
+        f"The LightGBM models, near {len(X):,} of the rows. One call is `max_gap` with a domain round one row, the "
+        "median of 20. Processor milliseconds on one thread.",
         ["radius", "one call", "`near`, per row", "ratio", "per row with the gap in probability"],
         rows,
         [f"Per row, `near` is at least {min(row[3] for row in rows):.0f} times as fast as one call."],
@@ -178,4 +175,4 @@ def _near(models: list[Any], X: Any) -> Table:
 
 def run(quick: bool) -> list[Table]:
     with tempfile.TemporaryDirectory() as folder:
-        return [_segments(quick), *_speed(quick, Path(folder))]
+        return [hurt_groups(quick), _segments(quick), *_speed(quick, Path(folder))]

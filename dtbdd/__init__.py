@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from dtbdd.formats.load import load as load
     from dtbdd.formats.load import parse as parse
     from dtbdd.properties.check import check as check
+    from dtbdd.report.as_markdown import to_markdown as to_markdown
     from dtbdd.report.draw import draw as draw
     from dtbdd.report.page import to_html as to_html
     from dtbdd.research.audit import audit as audit
@@ -47,6 +48,7 @@ _NAMES = {
     "errors": "Error",
     "formats.load": "load parse",
     "shipping.save": "save",
+    "report.as_markdown": "to_markdown",
     "report.draw": "draw",
     "report.page": "to_html",
     "space.domain": "Domain",

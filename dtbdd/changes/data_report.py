@@ -1,16 +1,22 @@
 """What the new model changes on a user's rows."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from dtbdd.changes.fixed_and_broken import Accuracy
+from dtbdd.changes.flip_facts import FlipFacts
+from dtbdd.changes.groupings import Grouping
+from dtbdd.changes.groups import Group, groups
+from dtbdd.changes.metrics import Truth
 from dtbdd.changes.movers import Mover, movers
 from dtbdd.changes.outcomes import Outcomes
-from dtbdd.changes.segments import Segment, segments
+from dtbdd.changes.segments import Segment, who_changes
 from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
+from dtbdd.space.frames import Frame
 from dtbdd.space.values import Value
 
 
@@ -48,41 +54,58 @@ class Points:
 
 @dataclass(frozen=True)
 class DataReport:
-    """A part that does not apply is None. `pattern` says what kind of flips the segments leave."""
+    """A part that does not apply is None. `flips` and `pattern` are about the flips that the segments leave."""
 
-    labels: Labels | None
-    moves: Moves | None
-    movers: tuple[Mover, ...]
-    target: Accuracy | None
-    segments: tuple[Segment, ...]
-    pattern: str | None
     outside: tuple[int, ...]  # The rows that the user's domain leaves out.
-    points: Points | None = field(repr=False, compare=False)
+    labels: Labels | None = None
+    moves: Moves | None = None
+    movers: tuple[Mover, ...] = ()
+    target: Accuracy | None = None
+    segments: tuple[Segment, ...] = ()
+    flips: FlipFacts | None = None
+    pattern: str | None = None
+    groups: tuple[Group, ...] = ()
+    points: Points | None = field(default=None, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
-        parts = {key: getattr(self, key) and asdict(getattr(self, key)) for key in ("labels", "moves", "target")}
+        keys = "labels", "moves", "target", "flips"
+        parts = {key: getattr(self, key) and asdict(getattr(self, key)) for key in keys}
         listed = {"movers": [*map(asdict, self.movers)], "outside": list(self.outside)}
         return parts | listed | {"pattern": self.pattern}
 
 
-def data_report(outcomes: Outcomes, target: Accuracy | None, budget: Budget) -> DataReport:
+def data_report(
+    outcomes: Outcomes,
+    table: Frame | None,
+    groupings: Sequence[Grouping],
+    targets: tuple[Truth, Accuracy] | None,
+    budget: Budget,
+) -> DataReport:
+    """`table` has the columns that segments may name, beside those that the models read."""
     outside = tuple(np.flatnonzero(outcomes.data.excluded).tolist())
     if not (counted := outcomes.counted).any():
-        return DataReport(None, None, (), None, (), None, outside, None)
-    found, pattern = ((), None) if outcomes.labels is None else segments(outcomes, budget)
-    labels = None if outcomes.labels is None else _labels(outcomes)
+        return DataReport(outside)
+    truth, target = targets or (None, None)
+    who = who_changes(outcomes, table, groupings, budget)
+    report = DataReport(
+        outside,
+        labels=None if outcomes.labels is None else _labels(outcomes),
+        target=target,
+        segments=who.segments,
+        flips=who.flips,
+        pattern=who.pattern,
+        groups=tuple(groups(outcomes, groupings, truth)),
+    )
     if outcomes.outputs is None:
-        return DataReport(labels, None, (), target, found, pattern, outside, None)
+        return report
     flipped = np.zeros_like(counted) if outcomes.flipped is None else outcomes.flipped
     points = Points(outcomes.values[:, counted], flipped[counted], outcomes.levels)
-    return DataReport(labels, _moves(outcomes), movers(outcomes, budget), target, found, pattern, outside, points)
+    return replace(report, moves=_moves(outcomes), movers=movers(outcomes, budget), points=points)
 
 
 def _labels(outcomes: Outcomes) -> Labels:
     assert outcomes.labels is not None and outcomes.flipped is not None
-    labels = outcomes.labels[:, outcomes.counted]
-    # Of many classes, only those that occur.
-    kept = np.arange(2) if len(outcomes.classes) == 2 else np.unique(labels)
+    labels, kept = outcomes.labels[:, outcomes.counted], outcomes.occurring
     old, new = np.searchsorted(kept, labels)
     counts = np.bincount(old * len(kept) + new, minlength=len(kept) ** 2).reshape(len(kept), -1)
     classes, names = (tuple(own[at] for at in kept.tolist()) for own in (outcomes.classes, outcomes.class_names))

@@ -1,17 +1,23 @@
 """How far apart two models are, where, and why."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dtbdd import files
 from dtbdd.changes.counting import disagreeing_share
 from dtbdd.changes.data_report import data_report
 from dtbdd.changes.diff_result import Diff
-from dtbdd.changes.fixed_and_broken import Accuracy, accuracy
-from dtbdd.changes.gate import Gate, check_limits, flips_check, gap_check
+from dtbdd.changes.fixed_and_broken import Accuracy, against_targets
+from dtbdd.changes.gate import Gate, check_limits, flips_check, gap_check, group_flips_check
+from dtbdd.changes.groupings import Grouping, asked_groups, groupings, without_grouping_columns
+from dtbdd.changes.metrics import Truth
 from dtbdd.changes.outcomes import Outcomes
 from dtbdd.changes.probability import Disagreement
 from dtbdd.changes.regions import main_regions
+from dtbdd.changes.retraining import without_blame_for_retraining
+from dtbdd.changes.table_columns import frame_of
+from dtbdd.changes.worst_rows import at_least_the_rows
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result
 from dtbdd.comparison.deciding import different
@@ -26,16 +32,19 @@ from dtbdd.running.arguments import Jobs
 from dtbdd.running.budget import Listener, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
+from dtbdd.space.frames import Frame
 from dtbdd.study.loaded import Loaded
-from dtbdd.study.options import Cutoff, Options, stated
+from dtbdd.study.options import Cutoff, DefaultTimeout, Options, stated
 from dtbdd.study.provenance import provenance
 from dtbdd.study.study import check_certificate_path
 from dtbdd.tables import opened
 from dtbdd.tables.targets import split_target
 from ensembles.sums.side import link_of, numeric_leaves
 
-_REGION_SECONDS, _ROW_REGION_SECONDS = 3.0, 0.5
+_REGION_SECONDS, _ROW_REGION_SECONDS = 3.0, 0.25
 _NOISE_STEPS, _NOISE_SECONDS = 200, 2.0
+_BRIEF_STEPS = 20  # For the gap, where a report on rows is waiting.
+_DEFAULT_TIMEOUT = DefaultTimeout(60)
 _PAGE_SHARE, _PAGE_SECONDS = 0.1, 2.0  # Searches leave the lesser of these for the page.
 
 
@@ -45,6 +54,7 @@ def diff(
     data: Any = None,
     *,
     target: Any = None,
+    by: str | Sequence[str] | None = None,
     cutoff: Cutoff = None,
     margin: float | None = None,
     within_data: bool = False,
@@ -56,7 +66,7 @@ def diff(
     on: str = "all",
     tol: float | None = None,
     domain: Domain | None = None,
-    timeout: float | None = 60,
+    timeout: float | None = _DEFAULT_TIMEOUT,
     jobs: Jobs = None,
     strict: bool = False,
     trust_pickle: bool = False,
@@ -67,20 +77,27 @@ def diff(
     """Compare the old model `a` with the new one `b`, and report what changes: for whom, by how much, and where.
 
     `data` is a CSV file, an array or a data frame whose rows are checked too. `target` names its column of true
-    answers, or is those. `within_data` keeps everything else within that data's ranges. With a `radius`, the gap is
-    that around the rows of `near`, or else of `data`, as in `max_gap`. `max_gap`, in the outputs' own units, and
-    `max_flips`, a share of the rows, set the result's `gate`.
+    answers, or is those. `by` names columns to give the figures by, as "sex" or in bands as "age:25,40,60".
+    `within_data` keeps everything else within that data's ranges. With a `radius`, the gap is that around the rows of
+    `near`, or else of `data`, as in `max_gap`. `max_gap`, in the outputs' own units, and `max_flips`, a share of the
     `probability` asks for the chance that the labels differ, with independent columns from `data` or the `domain`.
-    The other arguments are those of `compare`; `timeout` covers all the steps together.
+    rows and of each group, set the result's `gate`.
+    The other arguments are those of `compare`; `timeout` covers all the steps together. With `data`, the gap gets only
+    a brief search, unless `timeout`, `max_gap`, `radius` or `certificate` is given.
     The file `certificate` gets a proof of the gap's upper bound, and of the verdict if that is "equivalent".
     """
     check_certificate_path(certificate, a, b, data, near)
     check_limits(max_gap, max_flips)
     if (near is not None and radius is None) or (radius is not None and near is None and data is None):
         raise UsageError("--near needs --data; in Python, give radius=R with data, or with other rows as near")
-    for flag, given in ("--within-data", within_data or None), ("--target", target), ("--max-flips", max_flips):
+    by = asked_groups(by)
+    on_rows = {"--within-data": within_data or None, "--target": target, "--by": by or None, "--max-flips": max_flips}
+    for flag, given in on_rows.items():
         if given is not None and data is None:
             raise UsageError(f"{flag} needs --data")
+    is_patient = not isinstance(timeout, DefaultTimeout) or any(
+        own is not None for own in (max_gap, radius, certificate)
+    )
     options = Options(
         on=on,
         tol=tol,
@@ -90,26 +107,49 @@ def diff(
         strict=strict,
         near=radius,
         within_data=within_data,
-        timeout=timeout,
+        timeout=int(timeout) if isinstance(timeout, DefaultTimeout) else timeout,
         jobs=jobs,
     )
     loaded, data = [Loaded.of(source, trust_pickle) for source in (a, b)], opened(data)
     features, targets = (None, None) if data is None else split_target(data, target)
     column = target if isinstance(target, str) else None
-    work = _Work(ChangeStudy(loaded, options, features, progress), opened(near), max_gap, max_flips)
+    about = _AboutRows(frame_of(features), groupings(data, by), targets, column)
+    features = without_grouping_columns(features, about.groupings, [own.model for own in loaded])
+    study = ChangeStudy(loaded, options, features, progress)
+    work = _Work(study, about, opened(near), max_gap, max_flips, is_brief=data is not None and not is_patient)
     work.wants_probability = probability
-    found = work.run(targets, column)
+    found = work.run()
     if replay:
         found = _replayed(found, work.study)
-    asked = options.to_dict() | {"target": column, "max_gap": max_gap, "max_flips": max_flips, "replay": replay}
+    asked = options.to_dict() | {"target": column, "by": by}
+    asked |= {"max_gap": max_gap, "max_flips": max_flips, "replay": replay}
     found = replace(found, provenance=provenance(loaded, data, asked))
     return found if certificate is None else work.certified(found, certificate)
+
+
+@dataclass(frozen=True)
+class _AboutRows:
+    """What the data holds beside the models' inputs."""
+
+    table: Frame | None
+    groupings: list[Grouping]
+    targets: Array | None
+    target_column: str | None
 
 
 class _Work:
     """The stages of a diff. Each adds to what was found, which stands if the time runs out in a later one."""
 
-    def __init__(self, study: ChangeStudy, near: Any, max_gap: float | None, max_flips: float | None) -> None:
+    def __init__(
+        self,
+        study: ChangeStudy,
+        about: _AboutRows,
+        near: Any,
+        max_gap: float | None,
+        max_flips: float | None,
+        is_brief: bool,
+    ) -> None:
+        self._about, self._is_brief = about, is_brief
         self.study, self._max_gap, self._max_flips = study, max_gap, max_flips
         self._around = study.rows if near is None else study.rows_of(near)
         whole = study.budget
@@ -117,14 +157,14 @@ class _Work:
         self._has_gap = self.wants_probability = False
         self._disagreement: Disagreement | None = None
         self._outcomes: Outcomes | None = None
-        self._accuracy: Accuracy | None = None
+        self._targets: tuple[Truth, Accuracy] | None = None
         self._search: GapSearch | None = None
 
-    def run(self, targets: Array | None, column: str | None) -> Diff:
+    def run(self) -> Diff:
         found = None
         try:
             with self._budget.watching():
-                found = Diff(self._verdict(targets, column), None, (), None)
+                found = Diff(self._verdict(), None, (), None)
                 for stage in self._probability, self._rows, self._regions, self._gap, self._share:
                     found = stage(found)
         except OutOfBudget as stop:
@@ -133,7 +173,7 @@ class _Work:
         result = replace(found.result, seconds=self.study.budget.elapsed)
         return replace(found, result=result, gate=self._gate(found))
 
-    def _verdict(self, targets: Array | None, column: str | None) -> Result:
+    def _verdict(self) -> Result:
         study, rows = self.study, self.study.rows
         comparison = study.comparison(study.plainest if rows is None else study.on_data)
         needs_gap = "--max-gap" if self._max_gap is not None else "" if study.options.near is None else "--near"
@@ -142,7 +182,8 @@ class _Work:
             raise UsageError("--max-flips needs labels to compare; a regressor gets them from --cutoff")
         if rows is not None:
             self._outcomes = Outcomes(comparison, rows)
-            self._accuracy = None if targets is None else accuracy(self._outcomes, targets, column)
+            if self._about.targets is not None:
+                self._targets = against_targets(self._outcomes, self._about.targets, self._about.target_column)
         self._disagreement = Disagreement(study) if self.wants_probability else None
         # Without a gap to search for, little else can use the time until there is a verdict.
         budget = self._budget.part(self._budget.remaining / 2) if self._has_gap or self._disagreement else self._budget
@@ -150,7 +191,7 @@ class _Work:
             result = from_engine(study, study.engine, budget)
         else:
             result = with_rows(study, self._outcomes.severities, budget)
-        return with_way_to_green(study, result)
+        return without_blame_for_retraining(with_way_to_green(study, result))
 
     def _probability(self, found: Diff) -> Diff:
         if self._disagreement is None:
@@ -166,10 +207,10 @@ class _Work:
         budget.report("segments")
         if found.result.engine == "data":  # Its row may have widened the scope.
             outcomes.restate(found.result.comparison)
-        share = 1 if self._max_gap is None else 0.5
+        about, share = self._about, budget.part(budget.remaining * (1 if self._max_gap is None else 0.5))
         return replace(
             found,
-            changes=data_report(outcomes, self._accuracy, budget.part(budget.remaining * share)),
+            changes=data_report(outcomes, about.table, about.groupings, self._targets, share),
             rows=tuple(counts["disagree"]),
             flipped_rows=None if counts["flipped"] is None else tuple(counts["flipped"]),
             rows_checked=outcomes.data.count,
@@ -203,8 +244,12 @@ class _Work:
             share = budget.part(budget.remaining / 2)
         to_settle = None if limit is None else Limit(limit, budget)
         output = not noise or limit is not None
-        search = self._search = GapSearch(self.study, self._around, share, output, to_settle, result)
+        # An open verdict may yet be settled by this search.
+        steps = _BRIEF_STEPS if self._is_brief and result.verdict is not Verdict.UNKNOWN else None
+        search = self._search = GapSearch(self.study, self._around, share, output, to_settle, result, steps)
         gap = search.largest()
+        if self._outcomes is not None and self._around is self.study.rows:
+            gap = at_least_the_rows(gap, self._outcomes)
         if result.verdict is Verdict.UNKNOWN and not noise and "score" in gap.witness.left["differs"]:
             reading = max(search.found, key=lambda own: search.found[own].lower)
             refuted = different(search.comparison(reading), gap.witness, "search", budget)
@@ -220,6 +265,9 @@ class _Work:
         checks = []
         if self._max_flips is not None:
             checks.append(flips_check(float(self._max_flips), self._outcomes, self.study))
+            for grouping in self._about.groupings:
+                if self._outcomes is not None:
+                    checks.append(group_flips_check(float(self._max_flips), self._outcomes, grouping))
         if self._max_gap is not None:
             # Around other rows, those of the data do not count.
             seen = self._outcomes if self._around is self.study.rows else None

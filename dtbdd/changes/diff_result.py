@@ -1,11 +1,12 @@
 """What `diff` hands back."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from fractions import Fraction
 from typing import Any
 
 from dtbdd.changes.data_report import DataReport
 from dtbdd.changes.gate import Gate
+from dtbdd.changes.groups import Group
 from dtbdd.changes.probability import Probability
 from dtbdd.changes.regions import Region
 from dtbdd.changes.segments import Segment
@@ -43,8 +44,13 @@ class Diff:
 
     @property
     def segments(self) -> tuple[Segment, ...]:
-        """Rules that say which of the data's rows get another label, best first."""
+        """Rules that say which of the data's rows move far or get another label, best first."""
         return self.changes.segments if self.changes else ()
+
+    @property
+    def groups(self) -> tuple[Group, ...]:
+        """The figures for each group of `by`."""
+        return self.changes.groups if self.changes else ()
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints: the keys of `compare`, and more."""
@@ -62,15 +68,16 @@ class Diff:
             "data": None if self.rows is None else data,
             "changes": strict(self.changes and self.changes.to_dict()),
             "segments": strict([segment.to_dict() for segment in self.segments]),
+            "groups": strict([*map(asdict, self.groups)]),
             "gate": None if self.gate is None else strict(self.gate.to_dict()),
             "provenance": strict(self.provenance),
         }
 
     def _repr_html_(self) -> str:
+        from dtbdd.report.contents import report_on
         from dtbdd.report.page import as_html
-        from dtbdd.report.wording.changes import change_report
 
-        return as_html(change_report(self))
+        return as_html(report_on(self))
 
     def __str__(self) -> str:
         from dtbdd.report.as_text import as_text

@@ -1,10 +1,11 @@
 """The true answers that come with a user's rows, and which rows the new model fixes and breaks."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dtbdd.changes.metrics import Metric, Truth
 from dtbdd.changes.outcomes import Outcomes
 from dtbdd.errors import InputError, UnsupportedError, UsageError
 from dtbdd.space.arrays import Array
@@ -27,38 +28,58 @@ class Accuracy:
     new: float
     fixed: tuple[int, ...]
     broken: tuple[int, ...]
-    note: str = ""  # What was assumed about the targets.
+    note: str  # What was assumed about the targets.
+    metrics: dict[str, Metric]
 
 
-def accuracy(outcomes: Outcomes, targets: Array, column: str | None) -> Accuracy:
+def against_targets(outcomes: Outcomes, targets: Array, column: str | None) -> tuple[Truth, Accuracy]:
     if len(targets) != outcomes.data.count:
         raise InputError(f"the target has {len(targets):,} values for {outcomes.data.count:,} rows")
-    rows = np.flatnonzero(outcomes.counted & ~np.array([*map(is_absent, targets.tolist())]))
-    if not len(rows):
+    known = outcomes.counted & ~np.array([*map(is_absent, targets.tolist())])
+    if not known.any():
         raise InputError("no row that both models take has a target")
-    given, cutoffs, note = [*map(as_value, targets[rows].tolist())], outcomes.comparison.cutoffs, ""
+    given, note = [*map(as_value, targets[known].tolist())], ""
     if outcomes.outputs is not None and outcomes.is_regression:
-        if outcomes.outputs.shape[2] > 1:
-            raise UnsupportedError(f"--target gives one value a row, but the models give {outcomes.outputs.shape[2]}")
-        if words := [value for value in given if isinstance(value, str)]:
-            raise InputError(f"the models predict numbers, but the target has {shortlist([*dict.fromkeys(words)])}")
-        numbers = np.array(given, dtype=np.float64)
-        if outcomes.labels is None or cutoffs is None:
-            return _scored(column, "error", rows, np.abs(outcomes.values[:, rows] - numbers))
-        # A value of 0 or 1 is on the same side of any cut-off between them, so this suits probabilities too.
-        truth = (numbers >= np.array(cutoffs.levels)[:, None]).astype(np.intp)
+        truth = _of_numbers(outcomes, known, given)
     elif outcomes.labels is None:
         raise UsageError("--target needs labels to compare, or a regressor's values; leave out --on score")
     else:
         places, note = _class_numbers(outcomes, set(given))
-        truth = np.array([places.get(value, -1) for value in given])
-    return _scored(column, "accuracy", rows, 1.0 * (outcomes.labels[:, rows] != truth), note)
+        classes = np.full(len(known), -1)
+        classes[known] = [places.get(value, -1) for value in given]
+        truth = Truth(known, outcomes.labels != classes, None, classes, outcomes.by_class, outcomes.are_probabilities)
+    return truth, _scored(truth, column, note)
 
 
-def _scored(column: str | None, measure: str, rows: Array, errors: Array, note: str = "") -> Accuracy:
-    old, new = (1 - errors.mean(axis=1) if measure == "accuracy" else errors.mean(axis=1)).tolist()
-    fixed, broken = (tuple(rows[errors[side] > errors[1 - side]].tolist()) for side in (0, 1))
-    return Accuracy(column, measure, len(rows), old, new, fixed, broken, note)
+def _of_numbers(outcomes: Outcomes, known: Array, given: list[Value]) -> Truth:
+    assert outcomes.outputs is not None
+    if outcomes.outputs.shape[2] > 1:
+        raise UnsupportedError(f"--target gives one value a row, but the models give {outcomes.outputs.shape[2]}")
+    if words := [value for value in given if isinstance(value, str)]:
+        raise InputError(f"the models predict numbers, but the target has {shortlist([*dict.fromkeys(words)])}")
+    numbers, cutoffs = np.zeros(len(known)), outcomes.comparison.cutoffs
+    numbers[known] = given
+    truth = Truth(known, errors=outcomes.values - numbers)
+    if outcomes.labels is None or cutoffs is None:
+        return truth
+    # A value of 0 or 1 is on the same side of any cut-off between them, so this suits probabilities too.
+    truth = replace(truth, wrong=outcomes.labels != (numbers >= np.array(cutoffs.levels)[:, None]))
+    if outcomes.are_shares and set(given) <= {0, 1}:
+        classes = numbers.astype(np.intp)
+        return replace(truth, errors=None, classes=classes, by_class=outcomes.by_class, are_probabilities=True)
+    return truth
+
+
+def _scored(truth: Truth, column: str | None, note: str) -> Accuracy:
+    rows = np.flatnonzero(truth.known)
+    metrics = truth.metrics(rows)
+    if truth.wrong is not None:
+        measure, main, losses = "accuracy", metrics["accuracy"], truth.wrong[:, rows]
+    else:
+        assert truth.errors is not None
+        measure, main, losses = "error", metrics["mae"], np.abs(truth.errors[:, rows])
+    fixed, broken = (tuple(rows[losses[side] > losses[1 - side]].tolist()) for side in (0, 1))
+    return Accuracy(column, measure, len(rows), main.old, main.new, fixed, broken, note, metrics)
 
 
 def _class_numbers(outcomes: Outcomes, values: set[Value]) -> tuple[dict[Value, int], str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dtbdd.changes.groupings import Grouping
 from dtbdd.changes.outcomes import Outcomes
 from dtbdd.comparison.gap import Gap
 from dtbdd.errors import UndecidedError, UsageError
@@ -28,6 +29,7 @@ class Check:
     lower: float
     upper: float
     reason: str
+    column: str | None = None  # If it is the limit in each group of this column. The figures are the worst group's.
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,26 @@ def flips_check(limit: float, outcomes: Outcomes | None, study: Study) -> Check:
     if share <= limit and (assumptions or not rows):
         return _assuming(Check("max_flips", limit, "passed", share, 1.0, reason), [own.assumed for own in assumptions])
     return Check("max_flips", limit, _status(share, share, limit), share, share, reason)
+
+
+def group_flips_check(limit: float, outcomes: Outcomes, grouping: Grouping) -> Check:
+    """What the limit on all rows assumes is said there, and keeps the gate from passing."""
+    assert outcomes.flipped is not None
+    one_sided = outcomes.data.one_sided(outcomes.comparison.given)
+    flips, rows = (
+        np.bincount(grouping.places[marked | one_sided], minlength=len(grouping.values))
+        for marked in (outcomes.flipped, outcomes.counted)
+    )
+    shares = flips / np.maximum(rows, 1)
+    worst = int(np.where(rows > 0, shares, -1).argmax())
+    share, where = float(shares[worst]), grouping.name(grouping.values[worst])
+    reason = f"{flips[worst]:,} of {counted(int(rows[worst]), 'row')} with {where} flip, a share of {share:.4g}"
+    others = int(np.count_nonzero(shares > limit)) - 1
+    if others > 0:
+        reason += f"; it is also exceeded in {counted(others, 'other group')}"
+    elif share <= limit:
+        reason += "; no group has a larger one"
+    return Check("max_flips", limit, _status(share, share, limit), share, share, reason, grouping.column)
 
 
 def gap_check(limit: float, gap: Gap | None, outcomes: Outcomes | None) -> Check:

@@ -1,18 +1,19 @@
 """Which rules about flipped rows hold on rows that they were not grown on, and are more than noise."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from dtbdd.changes.rule_aims import Flips
 from dtbdd.changes.rule_search import Columns, Rule, RuleSearch, rounded, rows_of
 from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 
 MOST_SEGMENTS, FEWEST_FLIPS = 4, 5
-_FOLDS = 3
-_SAMPLE = 12_000, 4_000  # Rules grow on at most so many rows that stay, and so many that flip.
+FOLDS, MOST_WEAK = 3, 2  # A search ends at so many candidates that fail.
+_SAMPLE = 8_000, 3_000  # Rules grow on at most so many rows that stay, and so many that flip.
 _BANDS = 5
 # On rows that it was not grown on, a rule needs this share of flips, this multiple of the share that chance gives,
 # and odds of e to this power against that chance.
@@ -33,36 +34,60 @@ class Boundary(NamedTuple):
 
 class Found(NamedTuple):
     rule: Rule
-    held_out: float  # The share that flips, of the rows that the rule took in when it was grown without them.
+    unseen: Array  # The rows that it took in when it was grown without them.
+    spreads: float | None = None  # If it was found by its moves: their size, in spreads of the other rows' moves.
 
 
-def rules_for(columns: Columns, flipped: Array, boundary: Boundary | None, budget: Budget) -> Iterator[Found]:
-    """Best first. Each is for the rows that those before it leave."""
+def rules_for(
+    columns: Columns,
+    flipped: Array,
+    boundary: Boundary | None,
+    budget: Budget,
+    covering: Callable[[Array], Array | None] = lambda rows: None,
+) -> Iterator[Found]:
+    """Best first. Each is for the rows that those before it leave.
+
+    `covering` is given a candidate's rows. If a group that is known already accounts for them, it gives that one's.
+    """
     count, random = len(flipped), np.random.default_rng(0)
-    kinds = [random.permutation(np.flatnonzero(flipped == kind)) for kind in (False, True)]
-    if len(kinds[1]) < FEWEST_FLIPS:
+    pool = np.ones(count, dtype=np.bool_)
+    least = max(FEWEST_FLIPS, _LEAST_COVER * np.count_nonzero(flipped))
+    if np.count_nonzero(flipped & pool) < least:
         return
+    kinds = [random.permutation(np.flatnonzero(flipped == kind)) for kind in (False, True)]
     fold = np.empty(count, dtype=np.intp)
-    fold[np.concatenate(kinds)] = np.arange(count) % _FOLDS
+    fold[np.concatenate(kinds)] = np.arange(count) % FOLDS
     sample = np.concatenate([own[:most] for own, most in zip(kinds, _SAMPLE, strict=True)])
     stay, flip = (max(1.0, len(own) / most) for own, most in zip(kinds, _SAMPLE, strict=True))
-    search, pool = RuleSearch(columns, flipped, sample, (stay, flip)), np.ones(count, dtype=np.bool_)
-    least = max(FEWEST_FLIPS, _LEAST_COVER * len(kinds[1]))
-    for _ in range(MOST_SEGMENTS):
-        if np.count_nonzero(flipped & pool) < least:
-            return
-        rule = rounded(search.best(pool[sample], budget), columns, flipped, pool)
-        rows = pool & rows_of(rule, columns, count)
-        if not rule or np.count_nonzero(flipped & rows) < least or not _stands_out(rows, pool, flipped, boundary):
-            return
+    search, weight = RuleSearch(columns, sample, flipped[sample]), np.where(flipped[sample], flip, stay)
+
+    def best(among: Array) -> Rule:
+        return search.best(Flips(flipped[sample], among[sample], weight), budget)
+
+    def held_out(among: Array, rows: Array) -> Array | None:
+        if np.count_nonzero(flipped & rows) < least or not _stands_out(rows, pool, flipped, boundary):
+            return None
         unseen = np.zeros(count, dtype=np.bool_)
-        for held in (fold == number for number in range(_FOLDS)):
-            if other := search.best((pool & ~held)[sample], budget):
-                unseen |= pool & held & rows_of(other, columns, count)
-        if not _stands_out(unseen, pool & (unseen | ~rows), flipped, boundary):
+        for held in (fold == number for number in range(FOLDS)):
+            if other := best(among & ~held):
+                unseen |= among & held & rows_of(other, columns, count)
+        return unseen if _stands_out(unseen, pool & (unseen | ~rows), flipped, boundary) else None
+
+    untried, weak = pool.copy(), 0
+    while weak < MOST_WEAK and np.count_nonzero(flipped & untried) >= least:
+        rule = rounded(best(untried), columns, Flips(flipped, untried, np.ones(count)))
+        rows = pool & rows_of(rule, columns, count)
+        if not rule or not (rows & untried).any():
             return
-        yield Found(rule, float(flipped[unseen].mean()))
-        pool &= ~rows
+        if (known := covering(rows)) is not None:
+            rows |= known
+            pool &= ~rows
+        elif (unseen := held_out(untried, rows)) is None:
+            weak += 1
+        else:
+            yield Found(rule, unseen)
+            pool &= ~rows
+        untried &= ~rows
 
 
 def _stands_out(rows: Array, pool: Array, flipped: Array, boundary: Boundary | None) -> bool:

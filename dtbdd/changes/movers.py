@@ -33,15 +33,12 @@ def movers(outcomes: Outcomes, budget: Budget) -> tuple[Mover, ...]:
     sizes = np.abs(outcomes.values[1] - outcomes.values[0])
     rows = rows[np.argsort(-sizes[rows], kind="stable")]
     calm = rows[len(rows) // 2 :]
-    left, width = outcomes.comparison.plain.models[0], outcomes.outputs.shape[2]
-    names = left.keys or left.classes or ()
-    names = names if len(names) == width else tuple(range(width))
     return tuple(
         Mover(
             row,
             float(outcomes.values[0, row]),
             float(outcomes.values[1, row]),
-            names[outcomes.shown[row]] if width > (1 if outcomes.is_regression else 2) else None,
+            None if outcomes.has_one_output else outcomes.output_keys[outcomes.shown[row]],
             None if budget.expired else _features(outcomes, row, calm),
         )
         for row in rows[outcomes.moved[rows]][:MOST_MOVERS].tolist()

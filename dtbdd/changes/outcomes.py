@@ -1,5 +1,6 @@
 """Both models' labels and outputs on each of a user's rows."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -30,7 +31,7 @@ class Outcomes:
     def __init__(self, comparison: Comparison, data: UserRows) -> None:
         self.comparison, self.data, self.question = comparison, data, _score_question(comparison)
         self._labelled = "label" in comparison.questions
-        labels, outputs = list[list[Array]](), list[list[Array]]()
+        labels, outputs, gaps = list[list[Array]](), list[list[Array]](), list[Array]()
 
         def watch(leaves: list[Array]) -> None:
             pair = comparison.pair
@@ -38,10 +39,12 @@ class Outcomes:
                 labels.append([pair.class_numbers[i][pair.models[i].labels_at(leaves[i])] for i in (0, 1)])
             if self.question is not None:
                 outputs.append([self.outputs_at(i, leaves[i]) for i in (0, 1)])
+                gaps.append(np.abs(self.question.gaps(leaves)).max(axis=1))
 
         self.severities = severities_of(comparison, data, watch)
         self.labels: Array | None = np.concatenate(labels, axis=1) if labels else None
         self.outputs: Array | None = np.concatenate(outputs, axis=1) if outputs else None
+        self.score_gaps = np.concatenate(gaps or [np.empty(0)])  # Per row, as a `Gap` measures them.
         self.counted = ~data.skipped
         self.flipped = self.severities["label"] > 0 if self._labelled else None
 
@@ -88,12 +91,68 @@ class Outcomes:
         return [f"below {level}", f"{level} or more"]
 
     @cached_property
+    def occurring(self) -> Array:
+        """The numbers of both of two classes, or of those among more that some row gets."""
+        assert self.labels is not None
+        return np.arange(2) if len(self.classes) == 2 else np.unique(self.labels[:, self.counted])
+
+    @cached_property
+    def are_shares(self) -> bool:
+        """Whether all outputs lie from 0 to 1."""
+        return self.outputs is not None and bool(self.outputs.min() >= -1e-6 and self.outputs.max() <= 1 + 1e-6)
+
+    @property
+    def are_probabilities(self) -> bool:
+        return self.are_shares and not self.is_regression
+
+    @property
+    def has_one_output(self) -> bool:
+        """Of two classes, the first one's output says nothing new."""
+        return self.outputs is not None and self.outputs.shape[2] <= (1 if self.is_regression else 2)
+
+    @cached_property
+    def output_keys(self) -> Sequence[Value]:
+        """The class or the position that each column of `outputs` is for."""
+        assert self.outputs is not None
+        left, width = self.comparison.plain.models[0], self.outputs.shape[2]
+        names = left.keys or left.classes or ()
+        return names if len(names) == width else range(width)
+
+    @cached_property
+    def by_class(self) -> Array | None:
+        """`outputs` with a column for each of `classes`, if they have that."""
+        if self.outputs is None or self.labels is None:
+            return None
+        outputs, left = self.outputs, self.comparison.pair.models[0]
+        if outputs.shape[2] == 1:
+            outputs = np.concatenate([1 - outputs, outputs], axis=2)
+        labels, numbers = list(left.classes or ()), self.comparison.pair.class_numbers[0]
+        if left.keys and set(left.keys) == set(labels):
+            numbers = numbers[[labels.index(key) for key in left.keys]]
+        if not outputs.shape[2] == len(numbers) == len(self.classes):
+            return None
+        return outputs[:, :, np.argsort(numbers)]
+
+    @cached_property
+    def raw_scores(self) -> Array:
+        """For the counted rows, `outputs` with probabilities as log-odds, where like changes are alike in size."""
+        assert self.outputs is not None
+        outputs = self.outputs[:, self.counted]
+        outputs = outputs[:, :, -1:] if self.has_one_output else outputs
+        if not self.are_probabilities:
+            return outputs
+        # A forest's votes reach 0 and 1, and the odds of a class that is out of the running say little.
+        reach_the_ends = np.mean((outputs <= 0) | (outputs >= 1)) > 0.001
+        spare = 0.2 if reach_the_ends else 0.001 if self.has_one_output else 0.01
+        return np.asarray(np.log((outputs + spare) / (1 - outputs + spare)))
+
+    @cached_property
     def output_name(self) -> str:
         """What the outputs are, for a sentence."""
         if self.outputs is None or self.is_regression:
             return "prediction"
         left = self.comparison.plain.models[0]
-        what = "probability" if self.outputs.min() >= -1e-6 and self.outputs.max() <= 1 + 1e-6 else "score"
+        what = "probability" if self.are_probabilities else "score"
         classes = self.classes if left.indexed and self.classes else left.keys or left.classes or ()
         return f"{what} of class {spell(classes[1])}" if len(classes) == 2 and self.outputs.shape[2] <= 2 else what
 
@@ -129,7 +188,7 @@ class Outcomes:
             if low > high + 1e-6:
                 return None
             usual = [level for level in (0.5, 0.0) if low - 1e-6 <= level <= high + 1e-6]
-            usual = usual if self.output_name.startswith("probability") else usual[::-1]
+            usual = usual if self.are_probabilities else usual[::-1]
             found.append(usual[0] if usual else roundest(low, high, low))
         return found[0], found[1]
 

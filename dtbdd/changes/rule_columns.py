@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -14,20 +15,26 @@ from dtbdd.space.values import Value, spell
 
 @dataclass(frozen=True)
 class Attribute:
-    """A column of the scope. With `categories`, rules see a value's position among them, and -1 for any other."""
+    """A column of the scope, or unless it `is_read` by a model, the table's column of this name.
+
+    With `categories`, rules see a value's position among them, and -1 for any other.
+    """
 
     name: str
     column: int
     categories: tuple[Value, ...] | None = None  # As the rows hold them, which may be as codes.
     names: tuple[Value, ...] = ()  # What to call each.
     boolean: bool = False
+    is_read: bool = True
 
     def seen(self, values: Array) -> Array:
         """Finite numbers and NaN."""
         if self.categories is None:
             return np.clip(values, -MAX64, MAX64)
         places = {value: float(place) for place, value in enumerate(self.categories)}
-        return np.array([places.get(value, -1.0) if value == value else math.nan for value in values.tolist()])
+        seen = np.fromiter(map(places.get, values.tolist(), repeat(-1.0)), np.float32, len(values))
+        seen[values != values] = math.nan
+        return seen
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The rule of at most three conditions with the best F1 on some flipped rows.
+"""The rule of at most three conditions that best meets an aim, such as F1 on some flipped rows.
 
 Small trees propose rules. Each is then improved a condition at a time, on histograms of the columns.
 """
@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dtbdd.changes.round_numbers import roundest
+from dtbdd.changes.rule_aims import Aim
 from dtbdd.changes.rule_columns import Attribute, Condition
 from dtbdd.learn.growth import induce
 from dtbdd.learn.recipe import Recipe
@@ -25,7 +26,7 @@ MOST_CONDITIONS = 3
 _BINS = 128  # And one more, for NaN.
 _MOST_LISTED, _MOST_CODES = 8, 12
 _TREE_ROWS, _STARTS_PER_TREE, _ROUNDS = 1_500, 2, 4
-_FOR_ROUNDNESS = 0.003  # The share of its F1 that a rule gives up for each round threshold.
+_FOR_ROUNDNESS = 0.003  # The share of its score that a rule gives up for each round threshold.
 
 Columns = Mapping[Attribute, Array]
 Rule = tuple[Condition, ...]
@@ -43,13 +44,12 @@ _Draft = dict[int, Array]  # For a view's number, which of its bins are in.
 
 
 class RuleSearch:
-    """Searches the sample `rows`, in which a flipped row stands for `weights[1]` rows and another for `weights[0]`."""
+    """Searches the sample `rows`. Half of a column's bins go where those of them are that `notable` marks."""
 
-    def __init__(self, columns: Columns, flipped: Array, rows: Array, weights: tuple[float, float]) -> None:
-        self._flipped, self._weights = flipped[rows], weights
+    def __init__(self, columns: Columns, rows: Array, notable: Array) -> None:
         self._views, bins = list[_View](), []
         for attribute, values in columns.items():
-            for view in _views(attribute, own := values[rows], self._flipped):
+            for view in _views(attribute, own := values[rows], notable):
                 at = np.maximum(np.searchsorted(view.starts, own, side="right") - 1, 0)
                 at = at if view.ordered else np.where(view.starts[at] == own, at, _BINS - 1)
                 self._views.append(view)
@@ -61,26 +61,26 @@ class RuleSearch:
         self._sizes = np.array([len(view.starts) for view in self._views], dtype=np.intp)
         self._columns = np.array([view.attribute.column for view in self._views])
 
-    def best(self, pool: Array, budget: Budget) -> Rule:
-        """The best rule for the sample's rows that `pool` marks. It is empty if no condition is of any use."""
-        if not self._views or not (flips := np.count_nonzero(self._flipped & pool)):
+    def best(self, aim: Aim, budget: Budget) -> Rule:
+        """The best rule for an aim on the sample's rows. It is empty if no condition is of any use."""
+        if not self._views or not (aim.marked & aim.pool).any():
             return ()
-        self._pool, self._total = pool, flips * self._weights[1]
-        self._price = 0.003 + 0.5 / flips  # In F1, for each end of a range. It keeps rules from fitting single rows.
+        self._aim, self._pool, self._price = aim, aim.pool, aim.price
         self._known: dict[tuple, tuple[Array, Array]] = {}
-        draft = max((self._improved(start, budget) for start in [{}, *self._from_trees()]), key=self._merit)
+        starts = [{}, *self._from_trees()] if aim.asks_trees else [{}]
+        draft = max((self._improved(start, budget) for start in starts), key=self._merit)
         return tuple(self._condition(view, bins) for view, bins in draft.items())
 
     def _from_trees(self) -> Iterator[_Draft]:
         """The best nodes of two trees: one weighs rows as the data does, and one weighs both kinds alike."""
-        kinds = [np.flatnonzero(self._pool & (self._flipped == kind)) for kind in (False, True)]
+        kinds = [np.flatnonzero(self._pool & (self._aim.marked == kind)) for kind in (False, True)]
         rows = np.concatenate([own[:_TREE_ROWS] for own in kinds])
         views = np.unique(self._columns, return_index=True)[1].tolist()
         features = (Feature(f"x{at}", Kind.NUMERIC if self._ordered[at] else Kind.NOMINAL) for at in views)
         schema, bins = Schema(tuple(features)), self._bins[np.ix_(views, rows)].T
-        matrix, target = np.where(bins == _BINS, math.nan, bins), self._flipped[rows].astype(np.int32)
+        matrix, target = np.where(bins == _BINS, math.nan, bins), self._aim.marked[rows].astype(np.int32)
         values = np.append(np.arange(_BINS), math.nan)
-        for totals in np.multiply(self._weights, [*map(len, kinds)]), np.ones(2):
+        for totals in np.array([self._aim.weight[own].sum() for own in kinds]), np.ones(2):
             weight = (totals / np.maximum(np.bincount(target, minlength=2), 1))[target]
             recipe = Recipe(nominal_splits="two-way", max_depth=MOST_CONDITIONS, min_samples_leaf=2)
             nodes = induce(TrainingData(schema, matrix, target, (False, True), weight), recipe).nodes
@@ -90,7 +90,7 @@ class RuleSearch:
                     view, passing = views[split.feature], split.passing.holds(values)
                     for child, kept in (node + 1, passing), (int(nodes.no[node]), ~passing):
                         drafts[child] = drafts[node] | {view: drafts[node].get(view, True) & kept}
-            yield from sorted(drafts.values(), key=self._f1, reverse=True)[:_STARTS_PER_TREE]
+            yield from sorted(drafts.values(), key=self._score, reverse=True)[:_STARTS_PER_TREE]
 
     def _rows(self, draft: _Draft) -> Array:
         rows = self._pool
@@ -98,15 +98,17 @@ class RuleSearch:
             rows = rows & bins[self._bins[view]]
         return rows
 
-    def _f1(self, draft: _Draft) -> float:
+    def _totals(self, draft: _Draft) -> tuple[float, float]:
+        """The hits of the draft's rows, and their weight."""
         rows = self._rows(draft)
-        flips = np.count_nonzero(rows & self._flipped)
-        hits, misses = flips * self._weights[1], (np.count_nonzero(rows) - flips) * self._weights[0]
-        return float(2 * hits / (hits + misses + self._total))
+        return float(self._aim.hits @ rows), float(self._aim.weight @ rows)
+
+    def _score(self, draft: _Draft) -> float:
+        return float(self._aim.score(*self._totals(draft)))
 
     def _merit(self, draft: _Draft) -> float:
         costs = (float(self._costs(np.array([view]), bins[None])[0]) for view, bins in draft.items())
-        return self._f1(draft) - self._price * sum(costs)
+        return self._score(draft) - self._price * sum(costs)
 
     def _costs(self, views: Array, bins: Array) -> Array:
         """How much there is to say of each row of `bins`, in ends of ranges."""
@@ -126,7 +128,7 @@ class RuleSearch:
             for leaving in [*draft, *[-1] * (MOST_CONDITIONS - len(draft))]:
                 budget.check()
                 others = {view: bins for view, bins in draft.items() if view != leaving}
-                for other in others, others | self._best_addition(others, self._f1(draft)):
+                for other in others, others | self._best_addition(others, self._totals(draft)):
                     if (found := self._merit(other)) > merit + 1e-12:
                         draft, merit = other, found
             if merit == before:
@@ -134,31 +136,33 @@ class RuleSearch:
         return draft
 
     def _histograms(self, draft: _Draft) -> tuple[Array, Array]:
-        """Per view and bin, the weight of the draft's flipped rows, and that of all its rows."""
+        """Per view and bin, the hits of the draft's rows, and their weight."""
         key = tuple(sorted((view, bins.tobytes()) for view, bins in draft.items()))
         if key not in self._known:
             rows, size = self._rows(draft), len(self._views) * (_BINS + 1)
-            slots = (self._slots[rows & (self._flipped == kind)].ravel() for kind in (False, True))
-            misses, hits = (np.bincount(own, minlength=size).reshape(-1, _BINS + 1) for own in slots)
-            self._known[key] = hits * self._weights[1], hits * self._weights[1] + misses * self._weights[0]
+            slots, views = self._slots[rows].ravel(), len(self._views)
+            hits, weight = (
+                np.bincount(slots, own[rows].repeat(views), size).reshape(-1, _BINS + 1)
+                for own in (self._aim.hits, self._aim.weight)
+            )
+            self._known[key] = hits, weight
         return self._known[key]
 
-    def _best_addition(self, draft: _Draft, f1: float) -> _Draft:
-        """F1 passes f exactly where hits - f/2 rows passes a constant. That is a sum over bins, so easy to maximise."""
+    def _best_addition(self, draft: _Draft, totals: tuple[float, float]) -> _Draft:
+        """Near a rule with these `totals`, the score is about a sum over bins, and so easy to maximise."""
         (hits, rows), best, top = self._histograms(draft), {}, -math.inf
         free = np.flatnonzero(~np.isin(self._columns, self._columns[list(draft)]))
         for _ in range(2 if len(free) else 0):
-            # Scaled to about what each bin adds to F1, so that gains compare with the price.
-            gains = (hits - f1 / 2 * rows)[free] / ((self._total + hits[0].sum() / max(f1, 1e-9)) / 4)
+            gains = self._aim.gains(hits[free], rows[free], totals)
             ordered = self._ordered[free]
             options = [(free[ordered], bins) for bins in _runs(gains[ordered], self._price)]
             for negated, own in (False, ~ordered), (True, self._nominal[free]):
                 options.append((free[own], self._sets(free[own], gains[own], negated)))
             views, bins = (np.concatenate(parts) for parts in zip(*options, strict=True))
-            scores = 2 * (hits[views] * bins).sum(axis=1) / ((rows[views] * bins).sum(axis=1) + self._total)
-            merits = scores - self._price * self._costs(views, bins)
+            own_hits, own_rows = (hits[views] * bins).sum(axis=1), (rows[views] * bins).sum(axis=1)
+            merits = self._aim.score(own_hits, own_rows) - self._price * self._costs(views, bins)
             if merits[at := int(merits.argmax())] > top:
-                best, top, f1 = {int(views[at]): bins[at]}, merits[at], float(scores[at])
+                best, top, totals = {int(views[at]): bins[at]}, merits[at], (own_hits[at], own_rows[at])
         return best
 
     def _sets(self, views: Array, gains: Array, negated: bool) -> Array:
@@ -180,7 +184,7 @@ class RuleSearch:
         return Condition(view.attribute, low, high, missing=missing)
 
 
-def _views(attribute: Attribute, values: Array, flipped: Array) -> Iterator[_View]:
+def _views(attribute: Attribute, values: Array, notable: Array) -> Iterator[_View]:
     known = ~np.isnan(values)
     distinct, counts = np.unique(values[known], return_counts=True)
     if not len(distinct):
@@ -192,8 +196,8 @@ def _views(attribute: Attribute, values: Array, flipped: Array) -> Iterator[_Vie
         yield _View(attribute, distinct, False)
         return
     starts = distinct
-    if len(distinct) > _BINS:  # Half of the bins go where the flips are.
-        ranked = (np.sort(values[rows]) for rows in (known, known & flipped) if rows.any())
+    if len(distinct) > _BINS:
+        ranked = (np.sort(values[rows]) for rows in (known, known & notable) if rows.any())
         starts = np.unique([own[np.linspace(0, len(own) - 1, _BINS // 2).astype(np.intp)] for own in ranked])
     yield _View(attribute, starts, True)
     if 2 < len(distinct) <= _MOST_CODES and (distinct == np.floor(distinct)).all():  # They may be categories' codes.
@@ -217,15 +221,15 @@ def rows_of(rule: Rule, columns: Columns, count: int) -> Array:
     return rows
 
 
-def rounded(rule: Rule, columns: Columns, flipped: Array, pool: Array) -> Rule:
-    """Each end at the roundest number that does about as well, on the rows of `pool`, as the best one."""
-    conditions, total = list(rule), int(np.count_nonzero(flipped & pool))
+def rounded(rule: Rule, columns: Columns, aim: Aim) -> Rule:
+    """Each end at the roundest number that does about as well as the best one. The aim is on all rows."""
+    conditions, pool = list(rule), aim.pool
     for at, sign in ((at, sign) for at, condition in enumerate(rule) if condition.members is None for sign in (1, -1)):
         end, values = "low" if sign > 0 else "high", columns[rule[at].attribute]
         if abs(getattr(conditions[at], end)) < MAX64:
             conditions[at] = _with_end(conditions[at], sign, -MAX64)
             rows = pool & rows_of(tuple(conditions), columns, len(pool))
-            conditions[at] = _with_end(conditions[at], sign, _lower_end(sign * values[rows], flipped[rows], total))
+            conditions[at] = _with_end(conditions[at], sign, _lower_end(sign * values[rows], aim.hits[rows], aim))
     return tuple(sorted(conditions, key=lambda condition: condition.attribute.column))
 
 
@@ -233,17 +237,17 @@ def _with_end(condition: Condition, sign: int, end: float) -> Condition:
     return replace(condition, low=end) if sign > 0 else replace(condition, high=0.0 - end)
 
 
-def _lower_end(values: Array, flipped: Array, total: int) -> float:
+def _lower_end(values: Array, hits: Array, aim: Aim) -> float:
     known = ~np.isnan(values)  # The others are in wherever the end is.
     distinct, places = np.unique(values[known], return_inverse=True)
     if not len(distinct):
         return -MAX64
-    hits, rows = (np.cumsum(np.bincount(places, own)[::-1])[::-1] for own in (flipped[known], None))
-    f1 = 2 * (hits + np.count_nonzero(flipped[~known])) / (rows + np.count_nonzero(~known) + total)
-    best = int(f1.argmax())
+    above, rows = (np.cumsum(np.bincount(places, own)[::-1])[::-1] for own in (hits[known], None))
+    scores = aim.score(above + hits[~known].sum(), rows + np.count_nonzero(~known))
+    best = int(scores.argmax())
     # A rule that is all but exact gives up nothing.
-    worse = np.flatnonzero(f1 < f1[best] * (1 - _FOR_ROUNDNESS * min(1, 10 * (1 - f1[best]))))
-    before, last = worse[worse < best].max(initial=-1), worse[worse > best].min(initial=len(f1)) - 1
+    worse = np.flatnonzero(scores < scores[best] * (1 - _FOR_ROUNDNESS * min(1, 10 * (1 - scores[best]))))
+    before, last = worse[worse < best].max(initial=-1), worse[worse > best].min(initial=len(scores)) - 1
     low = math.nextafter(distinct[before], math.inf) if before >= 0 else distinct[0]
     # With digits to spare, the end stays near the rows that it was found on.
     return roundest(low, distinct[last], distinct[best], finer=1 if low * distinct[last] <= 0 else 0)

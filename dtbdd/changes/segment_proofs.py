@@ -83,12 +83,13 @@ def proved(
 
     `points` are those of some rows in it. They refute most claims without a search.
     """
-    cells, question = comparison.pair.cells, comparison.questions["label"]
+    cells, question = comparison.pair.cells, comparison.questions.get("label")
+    rule = tuple(own for own in rule if own.attribute.is_read)  # What holds without the others holds with them.
     if not all((live := cells_of(cells, rule)).values()) or not len(points) or comparison.on_diagrams:
         return ()
     box, found = box_of(cells.grid, live), []
-    may_flip = not comparison.pair.rejects_some and question.severity(points).all() and not budget.expired
-    if may_flip and _all_flip(comparison, box, points[0], budget):
+    may_flip = question is not None and not comparison.pair.rejects_some and question.severity(points).all()
+    if may_flip and not budget.expired and _all_flip(comparison, box, points[0], budget):
         found.append("flips")
     if scores is not None and not scores.after_link and len(scores.differences) == 1 and not scores.centred:
         fall, rounding = scores.differences[0], float(scores.rounding.max())

@@ -120,6 +120,7 @@ class Result:
     study: Any = field(default=None, repr=False, compare=False)  # For reports and certificates.
     stopped_by: Reason | None = field(default=None, repr=False)  # What `reason` starts with, if it is typed.
     proofs: "tuple[Result, ...]" = field(default=(), repr=False, compare=False)  # Of an "equivalent", one per reading.
+    files: dict[str, Any] | None = field(default=None, repr=False, compare=False)  # Paths and hashes, for reports.
 
     @property
     def claim(self) -> str:
@@ -158,10 +159,10 @@ class Result:
         }
 
     def _repr_html_(self) -> str:
+        from dtbdd.report.contents import report_on
         from dtbdd.report.page import as_html
-        from dtbdd.report.wording.verdicts import verdict_report
 
-        return as_html(verdict_report(self))
+        return as_html(report_on(self))
 
     def __str__(self) -> str:
         from dtbdd.report.as_text import as_text

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from dtbdd import files
 from dtbdd.cli import options
 from dtbdd.cli.certificate_option import Certifying, certificate_option
+from dtbdd.cli.report_option import report_options
 from dtbdd.cli.table_options import show_notes, table_options
 from dtbdd.running.progress import progress_display
 
@@ -55,11 +55,9 @@ def _range(context: click.Context, option: click.Parameter, given: tuple[str, ..
 @click.option("--replay", is_flag=True, help="Check the witnesses, or probe rows, on the model's own library.")
 @certificate_option
 @table_options
-@click.option("--html", metavar="FILE", help="Also write a report: one HTML page that needs nothing else.")
+@report_options
 @options.common
-def command(
-    model: str, data: str | None, read_csv: Any, html: str | None, certifying: Certifying, **settings: Any
-) -> int:
+def command(model: str, data: str | None, read_csv: Any, report: Any, certifying: Certifying, **settings: Any) -> int:
     """Prove properties of one model, or show inputs where they fail.
 
     With no property, print the model's profile and check the monotone constraints that it declares.
@@ -69,15 +67,11 @@ def command(
 
     if data is None and click.get_current_context().params["ignore"]:  # Or a slip of one letter would pass a gate.
         raise click.UsageError("--ignore leaves a column out of --data; the property is --ignores")
-    options.check_output(html)
     table = None if data is None else read_csv(data)
     settings["ignores"] = settings["ignores"] or None
     with progress_display() as progress:
         checked = certifying.run(check, options.loaded(model), data=table, progress=progress, **settings)
     show_notes(table)
-    if html is not None:
-        from dtbdd.report.page import to_html
-
-        files.write(html, to_html(checked, model), options.input_files())
+    report(checked)
     unproved = "" if checked.verdict == "holds" else f"the verdict is {checked.verdict}"
     return certifying.answer(checked.to_dict(), checked, EXIT_CODES[checked.verdict], unproved)

@@ -8,7 +8,7 @@ from dtbdd.cli import options
 from dtbdd.cli.certificate_option import Certifying, certificate_option
 from dtbdd.cli.options import loaded
 from dtbdd.cli.output import EXIT_CODES
-from dtbdd.cli.report_option import html_option
+from dtbdd.cli.report_option import report_options
 from dtbdd.cli.table_options import show_notes, table_options
 from dtbdd.running.progress import progress_display
 
@@ -21,7 +21,7 @@ from dtbdd.running.progress import progress_display
 @click.option("--replay", is_flag=True, help="Check the witness, or probe rows, on the models' own libraries.")
 @certificate_option
 @table_options
-@html_option
+@report_options
 @options.common
 def command(
     a: str, b: str, data: str | None, read_csv: Any, report: Any, certifying: Certifying, **settings: Any

@@ -9,7 +9,7 @@ from dtbdd.cli.certificate_option import Certifying, certificate_option
 from dtbdd.cli.git_driver import DriverCommand, GitChange, model_summary
 from dtbdd.cli.options import loaded, read
 from dtbdd.cli.output import answer
-from dtbdd.cli.report_option import html_option
+from dtbdd.cli.report_option import report_options
 from dtbdd.cli.table_options import show_notes, table_options, target_classes_option
 from dtbdd.errors import Error
 from dtbdd.running.progress import progress_display
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from dtbdd.tables import Table
 
 _GATE_CODES = {"passed": 0, "exceeded": 1, "undecided": 3}
-_GIT_SECONDS = 5.0
+_GIT_SECONDS = 5
 _TABLE_OPTIONS = "ignore", "encoding", "delimiter", "decimal", "header", "skip_empty_rows", "target_classes"
 
 
@@ -27,18 +27,19 @@ _TABLE_OPTIONS = "ignore", "encoding", "delimiter", "decimal", "header", "skip_e
 @options.comparing
 @options.cutoff_options
 @click.option("--data", metavar="ROWS.csv", help="Report what changes for the rows of this file.")
-@click.option("--target", metavar="COLUMN", help="Its column of true answers, to count rows fixed and broken.")
+@click.option("--target", metavar="COLUMN", help="Its column of true answers, to tell which model does better.")
 @target_classes_option
+@click.option("--by", multiple=True, metavar="COLUMN", help="Give figures by group, or band: age:25,40,60. Repeatable.")
 @click.option("--within-data", is_flag=True, help="Search only within the ranges and categories of --data.")
 @click.option("--near", "radius", type=float, metavar="R", help="Find the gap within R of the quantiles around a row.")
 @click.option("--max-gap", type=float, metavar="X", help="Fail if outputs, such as probabilities, can differ by more.")
-@click.option("--max-flips", type=float, metavar="SHARE", help="Fail if more of the rows get another label.")
+@click.option("--max-flips", type=float, metavar="SHARE", help="Fail if more of the rows, or of a group, flip.")
 @click.option("--probability", is_flag=True, help="The chance of another label, if the columns are independent.")
 @click.option("--replay", is_flag=True, help="Check the witnesses, or probe rows, on the models' own libraries.")
 @click.option("--git", is_flag=True, help="In place of A and B, take the arguments of git's external diff driver.")
 @certificate_option
 @table_options
-@html_option
+@report_options
 @options.common
 def command(a: str, b: str, data: str | None, git: bool, read_csv: Any, report: Any, **settings: Any) -> int:
     """Report what changes from the old model A to the new model B.
@@ -49,6 +50,10 @@ def command(a: str, b: str, data: str | None, git: bool, read_csv: Any, report: 
     table, certifying = None if data is None else read_csv(data), settings["certifying"]
     if git and certifying.path is not None:
         raise click.UsageError("--git compares many files, so it takes no --certificate")
+    if click.get_current_context().get_parameter_source("timeout") is click.core.ParameterSource.DEFAULT:
+        from dtbdd.study.options import DefaultTimeout
+
+        settings["timeout"] = DefaultTimeout(_GIT_SECONDS if git else settings["timeout"])
     if git:
         return _for_git(click.get_current_context().meta["git"], table, report, settings)
     report(found := _compared(a, b, table, settings))
@@ -77,8 +82,6 @@ def _exit_code(found: "Diff") -> int:
 
 def _for_git(change: GitChange, table: "Table | None", report: Any, settings: dict[str, Any]) -> int:
     """Git stops at a driver that fails, so a file that cannot be compared is only reported, unless there is a gate."""
-    if click.get_current_context().get_parameter_source("timeout") is click.core.ParameterSource.DEFAULT:
-        settings = settings | {"timeout": _GIT_SECONDS}
     (old, new), about = change.files, {"git": change.to_dict()}
     try:
         if old is None or new is None:

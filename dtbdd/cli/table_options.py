@@ -58,8 +58,8 @@ def table_options(command: Command) -> Command:
 
             from dtbdd.tables import read_table
 
-            table = read_table(path, **dialect).without(ignore)
-            return replace(table, classes=tuple(classes or ()))
+            table = read_table(path, **dialect)
+            return replace(table.without(ignore), classes=tuple(classes or ()), whole=table if ignore else None)
 
         return command(read_csv=read_csv, **arguments)
 

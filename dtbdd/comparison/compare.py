@@ -14,6 +14,7 @@ from dtbdd.running.arguments import Jobs
 from dtbdd.running.budget import Listener
 from dtbdd.space.domain import Domain
 from dtbdd.study.options import Cutoff, Options, stated
+from dtbdd.study.provenance import hashed_files
 from dtbdd.study.study import check_certificate_path
 
 
@@ -64,7 +65,7 @@ def compare(
     )
     study = PairStudy.of((a, b), options, data, trust_pickle, progress)
     result = with_way_to_green(study, verdict_of(study))
-    result = replace(result, seconds=study.budget.elapsed)
+    result = replace(result, seconds=study.budget.elapsed, files=hashed_files(study.loaded, study.data))
     if replay:
         from dtbdd.comparison.replay import replay_result
 

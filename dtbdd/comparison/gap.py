@@ -105,6 +105,7 @@ class GapSearch:
     """The inquiry how far apart the scores can get: anywhere, or if the options say so, near the rows `around`.
 
     With a `limit` it ends once that is exceeded. It starts from the witness of the `verdict`.
+    With `steps`, each search takes no more than so many.
     """
 
     def __init__(
@@ -115,8 +116,9 @@ class GapSearch:
         output: bool,
         limit: Limit | None = None,
         verdict: Result | None = None,
+        steps: int | None = None,
     ) -> None:
-        self._verdict = verdict
+        self._verdict, self._steps = verdict, steps
         self.study, self.around, self._budget, self._output, self._limit = study, around, budget, output, limit
         self.radius = study.options.near
         self.readings = study.readings
@@ -168,7 +170,7 @@ class GapSearch:
         share = self._budget.part(self._budget.remaining / (len(self.readings) - len(self.found)))
         verdict = self._verdict
         starts = verdict.points if verdict is not None and verdict.comparison is comparison else []
-        return _OneGap(comparison, self.around, near, self._limit).largest(share, self._output, starts)
+        return _OneGap(comparison, self.around, near, self._limit).largest(share, self._output, starts, self._steps)
 
     def _rejection(self, comparison: Comparison) -> Witness | Caveat | None:
         """A row of the data counts even where its value is out of scope, as an infinity is on which a model raises."""
@@ -215,14 +217,15 @@ class _OneGap:
         self._limit = limit if near is None else None
         self._all_are_inputs = near is not None or not self._cells.derived
 
-    def largest(self, budget: Budget, output: bool, starts: list[Array]) -> Gap:
+    def largest(self, budget: Budget, output: bool, starts: list[Array], steps: int | None) -> Gap:
         """With `output`, also that after the link. `starts` are points of real inputs."""
         question = self._question
         output = output and question.before_link and link_of(self._comparison.pair.models[0]) != "argmax"
-        raw = self._of_scores(budget.part(budget.remaining * _RAW_SHARE) if output else budget, starts)
+        first = budget.part(budget.remaining * _RAW_SHARE) if output else budget
+        raw = self._of_scores(first if steps is None else first.steps(steps), starts)
         gap = self._gap(raw)
         if output:
-            linked = self._gap(self._of_outputs(raw, budget))
+            linked = self._gap(self._of_outputs(raw, budget if steps is None else budget.steps(steps)))
             rounding = _if_finite(output_rounding(question))
             gap = replace(gap, output=replace(linked, rounding=rounding, before_link=False, after_link=True))
         return replace(gap, seconds=budget.elapsed)

@@ -26,6 +26,7 @@ from dtbdd.space.domain import Domain
 from dtbdd.space.values import Value, spell
 from dtbdd.study.narrowings import near_rows
 from dtbdd.study.options import Options, stated
+from dtbdd.study.provenance import hashed_files
 from dtbdd.study.readings import Reading
 from dtbdd.study.side_conditions import settle
 from dtbdd.study.study import Study, check_certificate_path
@@ -102,6 +103,7 @@ def check(
     profile = profile_of(subject, parts, options.tol, budget) if wants_profile else None
     scope = study.coverage(subject.coverage(parts), *([] if near is None else [near_rows(near)]))
     checked = Checked(findings, scope, budget.elapsed, profile, options=options.to_dict(), subject=subject)
+    checked = replace(checked, files=hashed_files(study.loaded, study.data))
     if replay:
         checked = replace(checked, replay=_replay(study, subject, inquiries, findings))
     if certificate is not None and checked.verdict is Status.HOLDS:

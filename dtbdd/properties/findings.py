@@ -133,6 +133,7 @@ class Profile:
     unreachable: tuple[Branch, ...]  # The first few.
     unreachable_count: int
     rounding: float = 0.0  # The figures are of the exact sums, and the library's can be this far from them.
+    timed_out: bool = False  # Then some trends are unknown, or some figures only bounded.
 
     def to_dict(self) -> dict[str, Any]:
         lists = {key: [own.to_dict() for own in getattr(self, key)] for key in ("ranges", "score_ranges", "features")}
@@ -150,6 +151,7 @@ class Checked:
     replay: list[dict[str, Any]] | None = None  # If asked for, the library's outputs beside ours.
     options: dict[str, Any] | None = None
     subject: Any = field(default=None, repr=False, compare=False)  # The model, and the cells that proofs are over.
+    files: dict[str, Any] | None = field(default=None, repr=False, compare=False)  # Paths and hashes, for reports.
 
     @property
     def _worst(self) -> Finding | None:
@@ -210,10 +212,10 @@ class Checked:
         }
 
     def _repr_html_(self) -> str:
+        from dtbdd.report.contents import report_on
         from dtbdd.report.page import as_html
-        from dtbdd.report.wording.properties import check_report
 
-        return as_html(check_report(self))
+        return as_html(report_on(self))
 
     def __str__(self) -> str:
         from dtbdd.report.as_text import as_text

@@ -7,18 +7,20 @@ from contextlib import suppress
 import numpy as np
 
 from dtbdd.properties.changing import Changing
-from dtbdd.properties.findings import Amount, Branch, Influence, Profile, Status
+from dtbdd.properties.findings import Amount, Branch, Influence, Profile, Span, Status
 from dtbdd.properties.flips import class_ranks
 from dtbdd.properties.model_under_check import ModelUnderCheck
 from dtbdd.properties.ranges import Reach, spans
 from dtbdd.properties.twins import subtree_ends
 from dtbdd.running.budget import Budget, OutOfBudget
+from dtbdd.space.arrays import Array
 from dtbdd.space.values import spell
 from dtbdd.trees.nodes import NO_ROUTE
 from dtbdd.trees.printing import condition
 
 _MOST_BRANCHES = 1_000
 _RANGE_SHARE = 0.3
+_SAMPLED_LEAVES = 2_000_000
 
 
 def profile_of(subject: ModelUnderCheck, parts: Sequence[str], tol: float | None, budget: Budget) -> Profile:
@@ -43,13 +45,41 @@ def profile_of(subject: ModelUnderCheck, parts: Sequence[str], tol: float | None
     for name, share in _turns(tested if sizes else [], budget):
         with suppress(OutOfBudget), share.watching():
             sizes[name] = Changing(subject, [name], 0, parts, tol).size(share)
-    is_open = not all(span.least.exact and span.greatest.exact for span in ranges[1] or ranges[0])
-    if reach and is_open and first < budget.remaining < math.inf:
+    if sizes and not all(size.exact for size in sizes.values()):
+        _raise_by_sampling(subject, sizes)
+    if reach and _is_open(ranges) and first < budget.remaining < math.inf:
         ranges = spans(reach, budget)
     features = tuple(Influence(name, trends[name], sizes.get(name)) for name in names)
     about = Changing(subject, [], 0, parts, tol).asked.measure or f"the label{subject.cutoffs or ''}"
     rounding = float(subject.scores.rounding.max()) if subject.scores else 0.0
-    return Profile(*ranges, features, about, *_unreachable(subject), rounding)
+    is_open = "unknown" in trends.values() or not all(size.exact for size in sizes.values()) or _is_open(ranges)
+    timed_out = is_open and budget.remaining < budget.elapsed  # Some bounds never meet, however long the time.
+    return Profile(*ranges, features, about, *_unreachable(subject), rounding, timed_out)
+
+
+def _is_open(ranges: Sequence[Sequence[Span]]) -> bool:
+    return not all(span.least.exact and span.greatest.exact for span in ranges[1] or ranges[0])
+
+
+def _raise_by_sampling(subject: ModelUnderCheck, sizes: dict[str, Amount]) -> None:
+    """Features whose turn was too short get what random pairs of inputs attain, so that the main ones still lead."""
+    scores, cells = subject.scores, subject.cells
+    if scores is None or not subject.boxes.is_whole:
+        return
+
+    def scores_at(points: Array) -> Array:
+        leaves = subject.leaves(cells.settled(points))
+        return scores.outputs_as_run(leaves) if scores.after_link else scores.exact(leaves)
+
+    count = int(np.clip(_SAMPLED_LEAVES // (len(sizes) * len(subject.trees.roots) + 1), 4, 64))
+    first, second = (cells.sample(count, np.random.default_rng(seed)) for seed in (0, 1))
+    before = scores_at(first)
+    for name, size in sizes.items():
+        if not size.exact:
+            changed, axes = first.copy(), subject.axes_of(subject.columns_named(name))
+            changed[:, axes] = second[:, axes]
+            if (seen := float(np.abs(scores_at(changed) - before).max())) > size.lower:
+                sizes[name] = Amount(min(seen, size.upper), size.upper)
 
 
 def _turns(names: list[str], budget: Budget) -> Iterator[tuple[str, Budget]]:

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from dtbdd.report.sections import Answers, Block, Input, Items, Place, Report, Section, Table, Text
+from dtbdd.text import printable
 
 _WIDTH, _MOST_FEATURES, _MOST_STEPS, _WIDEST_COLUMN = 108, 40, 16, 40
 
 
 def as_text(report: Report) -> str:
     lines = [f"{report.verdict.upper()}: {report.headline}"]
-    lines += _indented([*block_lines(report.evidence), *report.remarks])
+    models = [f"{role.lower()}: {printable(name)}" for role, name, _ in report.models if name]
+    lines += _indented([*models, *block_lines(report.evidence), *report.remarks])
     lines += section_lines(report.sections)
     if report.footer:
         lines += "", report.footer

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from dtbdd.checkers.pair import Pair
 from dtbdd.logic.cell_text import axis_name
 from dtbdd.report.diagram import cells_text
-from dtbdd.report.markup import DIFFERENCE, GREY, class_colour, clip, columns
+from dtbdd.report.markup import DIFFERENCE, GREY, class_colour, clip, clipped_apart, columns
 from dtbdd.report.plane import Bands, Plane
 from dtbdd.report.templates import render
 from dtbdd.space.arrays import Array
@@ -25,22 +26,24 @@ _SHADES = 32
 _AGREE, _SCORES_ONLY, _REJECTED = GREY + "26", DIFFERENCE + "59", GREY + "b3"
 
 
-def maps_html(pair: Pair, plane: Plane) -> str:
-    axes = [_Axis(pair.cells, bands) for bands in (plane.across, plane.down) if bands]
+def maps_html(pair: Pair, plane: Plane, roles: Sequence[str]) -> str:
+    named = [(bands, spell(axis_name(pair.cells, bands.axis))) for bands in (plane.across, plane.down) if bands]
+    titles = clipped_apart((name for _, name in named), 30)
+    axes = [_Axis(pair.cells, bands, name, titles[name]) for bands, name in named]
     fills, key = _label_fills(pair, plane) if plane.by_label else _score_fills(pair, plane)
     third, swatches = _disagreement_fills(plane)
     panels = [_outlines(np.where(plane.rejected, _REJECTED, fill)) for fill in (*fills, third)]
     if plane.rejected.any():
         swatches.append((_REJECTED, "no branch"))
     sizes = {"shape": third.shape, "side": _SIDE, "character": _CHARACTER, "held": pair.cells.grid.axes > len(axes)}
-    return render("maps.html", panels=panels, outputs=key, swatches=swatches, axes=axes, **sizes)
+    return render("maps.html", panels=panels, outputs=key, swatches=swatches, axes=axes, roles=roles, **sizes)
 
 
 class _Axis:
     """The words on one side of a map. Positions count bands."""
 
-    def __init__(self, cells: Cells, bands: Bands) -> None:
-        self.bands, self._cells, self.name = bands, cells, clip(spell(axis_name(cells, bands.axis)), 30)
+    def __init__(self, cells: Cells, bands: Bands, name: str, title: str) -> None:
+        self.bands, self._cells, self.name, self.title = bands, cells, name, title
         index = int(np.argmax(cells.column_axis == bands.axis))
         column, start = cells.columns[index], cells.start[bands.axis]
         self.numeric = column.kind is Kind.NUMERIC and index not in cells.listed
@@ -48,7 +51,7 @@ class _Axis:
         self.has_nan = self.numeric and math.isnan(self._low[-1])
         floats = self.numeric and not column.integer
         self.slivers = [k for k, low in enumerate(self._low) if floats and low == self._high[k] and math.isfinite(low)]
-        values = clip(self._text(bands.at), 80)
+        values = clip(self._text(bands.at), 200)
         relation = " " if values[0] in "<>" and self.numeric else " in " if values[0] in "([" else " = "
         self.witness = self.name + relation + values + (" (one float wide)" if bands.at in self.slivers else "")
 
@@ -60,9 +63,10 @@ class _Axis:
         count, at = len(self._low), self.bands.at
         order = [at, *([count - 1] if self.has_nan else []), *range(count)]
         chosen: list[tuple[float, str]] = []
+        words = clipped_apart(map(self._text, range(count)), 12)
         for band in order:
             if not self.numeric or math.isnan(self._low[band]):
-                place, text = band + 0.5, clip(self._text(band), 12)
+                place, text = band + 0.5, words[self._text(band)]
             elif band in self.slivers or self._low[band] == self._high[band]:
                 place, text = band + 0.5, _short(self._low[band])
             elif self._high[band] < MAX32:
@@ -106,7 +110,7 @@ def _label_fills(pair: Pair, plane: Plane) -> tuple[list[Array], dict[str, Any]]
         present = list(dict.fromkeys(first + present))
         place = {number: k if k < 2 else 2 + (k - 2) % 7 for k, number in enumerate(present)}
     colours = np.array([class_colour(place.get(number, 0)) for number in range(max(present) + 1)])
-    key = {"title": "Label", "swatches": [(colours[number], clip(spell(names[number]))) for number in present]}
+    key = {"title": "Label", "swatches": [(colours[number], spell(names[number])) for number in present]}
     return [colours[values] for values in plane.values], key
 
 
@@ -119,7 +123,7 @@ def _score_fills(pair: Pair, plane: Plane) -> tuple[list[Array], dict[str, Any]]
     shades = [((values - low) / (high - low or 1)).clip(0, 1) * (_SHADES - 1) for values in plane.values]
     model, what = pair.models[0], "Output" if plane.after_link else "Score"
     if model.classes is not None and model.outputs:
-        what += f" for class {clip(spell(model.classes[1 if len(model.classes) == 2 else plane.output]))}"
+        what += f" for class {spell(model.classes[1 if len(model.classes) == 2 else plane.output])}"
     elif model.outputs > 1:
         what += f" {plane.output}"
     digits = next((digits for digits in range(4, 17) if f"{low:.{digits}g}" != f"{high:.{digits}g}"), 4)

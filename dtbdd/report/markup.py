@@ -2,6 +2,8 @@
 
 import html
 import unicodedata
+from collections.abc import Iterable
+from itertools import takewhile
 
 from markupsafe import Markup
 
@@ -24,6 +26,26 @@ def escape(text: object) -> str:
 def clip(text: str, most: int = 36) -> str:
     """`text` without its middle if it is long. Names often differ only in their ends."""
     return text if len(text) <= most else text[: most * 2 // 3] + "…" + text[-(most - most * 2 // 3 - 1) :]
+
+
+def clipped_apart(texts: Iterable[str], most: int = 36) -> dict[str, str]:
+    """Each text and its `clip`. Those that would then read the same keep the place where they differ."""
+    alike: dict[str, list[str]] = {}
+    for text in dict.fromkeys(texts):
+        alike.setdefault(clip(text, most), []).append(text)
+    found = {}
+    for short, own in alike.items():
+        if len(own) == 1:
+            found[own[0]] = short
+            continue
+        shared = sum(1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(*own, strict=False)))
+        start = shared - most // 4
+        if start <= most // 4:
+            found |= {text: text for text in own}
+            continue
+        ends = clipped_apart((text[start:] for text in own), most)
+        found |= {text: f"{text[: most // 4]}…{ends[text[start:]]}" for text in own}
+    return found
 
 
 def columns(text: str) -> int:

@@ -1,6 +1,7 @@
 """Both models' paths to a witness, and where they part."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.result import Witness
 from dtbdd.report import svg
-from dtbdd.report.markup import clip, figure
+from dtbdd.report.markup import figure
 from dtbdd.report.sketch import leaf_lines, leaves_below, member_name, question, sketch_trees
 from dtbdd.report.templates import render
 from dtbdd.space.arrays import Array
@@ -59,9 +60,9 @@ class Paths:
                 rest += [step.axis for step in own]
         return list(dict.fromkeys(first + rest))
 
-    def html(self) -> str:
-        trees, pairs = [len(leaves) for leaves in self._leaves], [self._both(members) for members in self.pairs]
-        return render("paths.html", trees=trees, unmatched=self._unmatched, pairs=pairs)
+    def html(self, roles: Sequence[str]) -> str:
+        trees, pairs = [len(leaves) for leaves in self._leaves], [self._both(members, roles) for members in self.pairs]
+        return render("paths.html", trees=trees, unmatched=self._unmatched, pairs=pairs, roles=roles)
 
     def _contributions(self, side: int) -> Array:
         """Per tree, what it adds to each score, or a one for the label that it gives."""
@@ -109,14 +110,14 @@ class Paths:
             node = node + 1 if left else int(trees.right[node])
         return steps
 
-    def _both(self, members: tuple[int | None, int | None]) -> dict[str, Any]:
+    def _both(self, members: tuple[int | None, int | None], roles: Sequence[str]) -> dict[str, Any]:
         """A panel per tree: its title, and its picture if both trees are small, or else its path."""
         steps = [self._steps(side, member) for side, member in enumerate(members)]
         marks = (None, None) if None in members else _parting(*steps)
         shown = [(side, member, marks[side]) for side, member in enumerate(members) if member is not None]
         pictures, panels = [self._whole_tree(*own) for own in shown], []
         for (side, member, mark), picture in zip(shown, pictures, strict=True):
-            model, word = self._pair.models[side], ("Left", "Right")[side]
+            model, word = self._pair.models[side], roles[side].capitalize()
             title = word if isinstance(model, Tree) else f"{word}, {member_name(model, member)}"
             panels.append((title, picture, []) if all(pictures) else (title, "", self._path_alone(side, member, mark)))
         return {"members": members, "marks": marks, "panels": panels}
@@ -160,7 +161,7 @@ class Paths:
         others = [target for _, target in branches if target != child]
         aside = counted(sum(leaves_below(model, other) for other in others), "leaf", "leaves")
         if len(others) == 1 and model.nodes.split[others[0]] == LEAF:
-            aside = clip(leaf_lines(model, others[0])[0][0], 16)
+            aside = leaf_lines(model, others[0])[0][0]
         row, cells = self._witness.row, self._pair.cells
         counter = None if column < len(row) else cells.encode_row(row, side)[0, self._columns[side].index(column)]
         value = value_text(row[column] if counter is None else float(f"{counter:.7g}"))

@@ -86,13 +86,17 @@ class Place(Enum):
 
 @dataclass(frozen=True)
 class Section:
-    """`status` is the outcome of a gate or a property. A section without content is not shown."""
+    """`status` is the outcome of a gate or a property. A section without content is not shown.
+
+    `brief` stands for the blocks in a comment.
+    """
 
     key: str
     title: str
     blocks: Sequence[Block]
     place: Place = Place.MAIN
     status: str = ""
+    brief: Sequence[Block] | None = None
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,7 @@ class Report:
     remarks: Sequence[str] = ()
     models: Sequence[tuple[str, str, str]] = ()  # For each its role, its name and what it is.
     footer: str = ""
+    tone: str = ""  # The verdict or the status whose colour the first line takes, if not its own.
 
 
 def texts(*lines: str) -> list[Block]:

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 from dtbdd.errors import DependencyError, LimitError
-from dtbdd.report.markup import clip
+from dtbdd.report.markup import clipped_apart
 from dtbdd.report.sketch import Sketch
 from dtbdd.text import printable
 
@@ -41,6 +41,8 @@ def text(sketch: Sketch) -> str:
 
 
 def dot(sketch: Sketch) -> str:
+    texts = [text for shape in sketch.shapes for text in (*shape.lines, *(answer for answer, _ in shape.edges))]
+    short = clipped_apart(texts, _LONGEST_LABEL)
     lines = [
         "digraph {",
         f"  graph [label={_quoted(sketch.caption)}, fontname=Helvetica, fontsize=11, ordering=out]",
@@ -49,16 +51,17 @@ def dot(sketch: Sketch) -> str:
     ]
     for index, shape in enumerate(sketch.shapes):
         fill = f', fillcolor="{shape.colour}66"' if shape.kind == "leaf" else ""
-        lines.append(f'  n{index} [label={_quoted(*shape.lines)}, style="{_STYLES[shape.kind]}"{fill}]')
+        label = _quoted(*(short[line] for line in shape.lines))
+        lines.append(f'  n{index} [label={label}, style="{_STYLES[shape.kind]}"{fill}]')
         for answer, target in shape.edges:
             dashed = ", style=dashed" if sketch.shared and answer == "no" else ""
-            lines.append(f"  n{index} -> n{target} [label={_quoted(' ' + answer)}{dashed}]")
+            lines.append(f"  n{index} -> n{target} [label={_quoted(' ' + short[answer])}{dashed}]")
     return "\n".join([*lines, "}"])
 
 
 def _quoted(*lines: str) -> str:
     # Graphviz reads backslash codes and HTML entities even in quoted strings.
-    safe = (printable(clip(line, _LONGEST_LABEL)).replace("\\", "\\\\").replace('"', '\\"') for line in lines)
+    safe = (printable(line).replace("\\", "\\\\").replace('"', '\\"') for line in lines)
     return '"' + "\\n".join(safe).replace("&", "&amp;") + '"'
 
 

@@ -1,5 +1,6 @@
 """The paths to a witness and the map through it, as far as the user's timeout leaves time for them."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from dtbdd.checkers.result import Result
@@ -16,7 +17,8 @@ _LATE = '<p class="note">The time ran out before this was drawn.</p>'
 class WitnessPictures:
     """Each is HTML, or empty if it does not apply. A result that was pickled has no models to draw."""
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: Result, roles: Sequence[str]) -> None:
+        self._roles = roles
         self._result, self._comparison = result, result.comparison
         if self._comparison and self._comparison.on_diagrams:
             too_large = has_large_tree(*expanded(*self._comparison.given))
@@ -33,11 +35,11 @@ class WitnessPictures:
             budget.check()
             point = locate(comparison.pair.cells, witness)
             paths = Paths(comparison.pair, witness, point)
-            paths_html = paths.html()
+            paths_html = paths.html(self._roles)
             if comparison.pair.cells.derived:  # A map holds all axes but two, and derived ones would move with those.
                 return paths_html, ""
             plane = plane_through(comparison, witness, point, paths.axes(), budget)
-            return paths_html, maps_html(comparison.pair, plane) if plane else ""
+            return paths_html, maps_html(comparison.pair, plane, self._roles) if plane else ""
         except OutOfBudget:
             return paths_html, _LATE
 

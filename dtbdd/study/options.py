@@ -18,6 +18,10 @@ TOL_DIGITS = 1 + 1e-9
 """A tolerance is meant to nine digits, so rounding in float64 does not take a gap of just that size past it."""
 
 
+class DefaultTimeout(int):
+    """Seconds that the user has not asked for, and so is not known to be willing to wait."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """The arguments that `compare`, `diff`, `max_gap` and `check` share, under the same names."""

@@ -10,17 +10,29 @@ from dtbdd.formats import mlflow
 from dtbdd.formats.source import Source
 from dtbdd.study.loaded import Loaded
 from dtbdd.study.options import plain_option
-from dtbdd.tables import Table
 
 
 def provenance(loaded: Sequence[Loaded], data: Any, options: dict[str, Any]) -> dict[str, Any]:
-    left, right = (_file(own.source) for own in loaded)
-    sources = {"left": left, "right": right, "data": None if data is None else _file(data)}
     options = options | {"all_rounds": any(own.all_rounds for own in loaded)}
-    return {"version": _version(), **sources, "options": {name: plain_option(given) for name, given in options.items()}}
+    plain = {name: plain_option(given) for name, given in options.items()}
+    return {"version": version(), **hashed_files(loaded, data), "options": plain}
 
 
-def _version() -> str:
+def hashed_files(loaded: Sequence[Loaded], data: Any) -> dict[str, Any]:
+    """The `path` and the `sha256` of the "left" model, of the "right" one if there is one, and of the "data"."""
+    found = {side: _file(own.source) for side, own in zip(("left", "right"), loaded, strict=False)}
+    if data is None:
+        return found | {"data": None}
+    from dtbdd.tables import Table
+
+    return found | {"data": _file(data.path if isinstance(data, Table) else data)}
+
+
+def path_of(hashed: dict[str, Any] | None, side: str) -> str:
+    return (hashed[side]["path"] or "") if hashed else ""
+
+
+def version() -> str:
     from importlib import metadata
 
     try:
@@ -30,17 +42,20 @@ def _version() -> str:
 
 
 def _file(source: Any) -> dict[str, str | None]:
-    """An object has no path, and a pipe cannot be read twice. An MLflow folder stands for its model's file."""
-    source = source.path if isinstance(source, Table) else source
+    """An object has no path, and a pipe cannot be read twice. Of an MLflow folder, two files decide the answers."""
     if isinstance(source, bytes | bytearray):
         return {"path": None, "sha256": hashlib.sha256(source).hexdigest()}
     if not isinstance(source, str | os.PathLike):
         return {"path": None, "sha256": None}
     with files.naming(source):
-        path = (
-            os.fspath(mlflow.unwrap(given).path or source) if mlflow.recognise(given := Source.of(source)) else source
-        )
-        if not os.path.isfile(path):
-            return {"path": os.fspath(path), "sha256": None}
-        with open(path, "rb") as file:
-            return {"path": os.fspath(path), "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+        if not mlflow.recognise(given := Source.of(source)):
+            return {"path": os.fspath(source), "sha256": _digest(source)}
+        path = mlflow.unwrap(given).path or source
+        return {"path": os.fspath(path), "sha256": _digest(path), "mlmodel_sha256": _digest(mlflow.index_of(source))}
+
+
+def _digest(path: files.StrPath) -> str | None:
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from itertools import repeat
+from operator import is_not
 from typing import Any
 
 import numpy as np
@@ -245,13 +247,26 @@ def _encoded(feature: Feature, values: Array, by_code: bool) -> tuple[Array, Arr
 
 
 def _values(column: Column, feature: Feature, given: Array, codes: bool) -> Array:
-    """A column of categories as plain values."""
-    if codes:
-        listed = dict(enumerate(feature.categories or ()))
-        unseen = "other" if column.unseen is None else column.unseen
-        return np.array([math.nan if is_absent(c) else listed.get(c, unseen) for c in given.tolist()], dtype=object)
-    plain = _any_value if feature.unused else as_value
-    return np.array([math.nan if is_absent(value) else plain(value) for value in given.tolist()], dtype=object)
+    """A column of categories as plain values. Words are those already, and a number is looked at once."""
+    listed = dict(enumerate(feature.categories or ()))
+    unseen = "other" if column.unseen is None else column.unseen
+
+    def plain(value: Any) -> Value:
+        if is_absent(value):
+            return math.nan
+        if codes:
+            return listed.get(value, unseen)
+        return _any_value(value) if feature.unused else as_value(value)
+
+    if given.dtype.kind in "biuf":
+        distinct, places = np.unique(given, return_inverse=True)
+        return np.array([*map(plain, distinct.tolist())], dtype=object)[places]
+    values = given.astype(object, copy=False)
+    others = np.flatnonzero(np.fromiter(map(is_not, map(type, values), repeat(str)), np.bool_, len(values)))
+    if len(others):
+        values = values.copy()
+        values[others] = np.array([*map(plain, values[others])], dtype=object)
+    return values
 
 
 def _any_value(value: Any) -> Value:

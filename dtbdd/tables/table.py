@@ -21,6 +21,7 @@ class Table(Frame):
     empty: Array  # Per row, whether all is missing.
     empty_lines: tuple[int, ...] = ()  # Those of a CSV file whose fields are all empty, skipped or not.
     classes: tuple[tuple[str, str], ...] = ()  # The class that the user gives each value of the target.
+    whole: "Table | None" = None  # With the columns that the user has left out, if there are any.
 
     def where(self, kept: Array) -> Self:
         if kept.all():

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from copy import deepcopy
 from dataclasses import replace
 
 import lightgbm
@@ -102,3 +103,31 @@ def test_the_command_records_its_inputs_and_replays(cli, tmp_path):
     assert [row["theirs"]["scores"] for row in found["replay"]["right"][:2]] == [
         pytest.approx(witness["right"]["scores"]) for witness in (found["witness"], found["gap"]["witness"])
     ]
+
+
+def test_the_gap_waits_only_when_asked_and_is_never_milder_than_a_row(monkeypatch):
+    monkeypatch.setattr("dtbdd.changes.diff._BRIEF_STEPS", 0)
+    monkeypatch.setattr("ensembles.optimise.climbing.GUESSING", False)
+    old, new = model(), model("two")
+    brief, patient = dtbdd.diff(old, new, X).gap, dtbdd.diff(old, new, X, timeout=60).gap
+    moves = np.abs(new.predict_proba(X) - old.predict_proba(X))[:, 1]
+    raw = np.abs(new.predict(X, raw_score=True) - old.predict(X, raw_score=True))
+    assert (brief.lower, brief.output.lower) == pytest.approx((raw.max(), moves.max()))
+    assert brief.output.witness.input["income"] == X.income[moves.argmax()]
+    assert patient.exact and brief.lower < patient.lower <= brief.upper
+
+
+def test_a_retraining_is_not_blamed_on_its_scaler():
+    from sklearn.ensemble import GradientBoostingClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    rows = X[["income", "years old"]]
+    old, new = (
+        make_pipeline(StandardScaler(), GradientBoostingClassifier(n_estimators=8)).fit(rows[k::2], Y[k::2])
+        for k in (0, 1)
+    )
+    assert "StandardScaler" not in str(dtbdd.diff(old, new, rows).result.causes)
+    shifted = deepcopy(old)
+    shifted[0].mean_ += 5
+    assert "StandardScaler" in str(dtbdd.diff(old, shifted, rows).result.causes)

@@ -2,7 +2,9 @@
 
 import json
 import pickle
+from functools import partial
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,7 +22,7 @@ from dtbdd.space.floats import MAX64
 from dtbdd.space.splits import Op, Split
 from ensembles.arithmetic import Arithmetic
 from tests.builders import additive, comparison_of
-from tests.changes.retraining import PLANTED, X, model
+from tests.changes.retraining import PLANTED, X, Y, model, trained
 from tests.ensembles.sums.models import NUMBERS, ROWS, inside, pairs
 
 
@@ -46,11 +48,83 @@ def test_the_first_segment_is_as_good_as_the_planted_rule(name):
     assert json.loads(json.dumps(found.to_dict()))["segments"][0]["rule"] == first.rule
 
 
-def test_another_seed_is_noise_and_another_cut_off_a_shift():
+def test_another_seed_has_no_segment_and_another_cut_off_is_a_shift():
     found = dtbdd.diff(model(), model(seed=1), X, on="label")
-    assert (found.segments, found.changes.pattern, len(found.flipped_rows) > 30) == ((), "noise", True)
-    assert "noise along the decision boundary" in str(found)
+    old, new = (own.predict_proba(X)[:, 1] for own in (model(), model(seed=1)))
+    far = np.count_nonzero(((old > 0.5) != (new > 0.5)) & (abs(new - 0.5) > 0.25))
+    assert (found.segments, found.changes.pattern, found.changes.flips.end_far) == ((), "scattered", far)
+    assert f"{far} end far from the cut-off" in str(found).splitlines()[0] and "noise" not in str(found)
     assert dtbdd.diff(model(), model(), X, on="label", cutoff=(0.5, 0.45)).changes.pattern == "shift"
+
+
+def of_rows(old, new, **options):
+    """The diff of two models that give each row these outputs. No rule on x0 tells the rows apart."""
+    order = np.random.default_rng(0).permutation(len(old))
+
+    def giving(chances):
+        trees = [[Split(Op.LT, 0, at - 0.5), (0.0,), (step,)] for at, step in enumerate(np.diff(chances, prepend=0))]
+        return additive(trees)
+
+    models = (giving(own[order]) for own in (old, new))
+    rows = pd.DataFrame({"x0": np.argsort(order), "x1": 0, "x2": 0}).assign(**options.pop("columns", {}))
+    return dtbdd.diff(*models, rows, on="label", cutoff=0.5, **options)
+
+
+def test_noise_takes_balanced_flips_near_the_cut_off_and_no_group():
+    random = np.random.default_rng(0)
+    old = np.concatenate([[0.48] * 20, [0.52] * 20, random.uniform(0, 0.3, 260)])
+    new = np.concatenate([1 - old[:40], old[40:] + random.normal(0, 0.02, 260)])
+    calm = of_rows(old, new)
+    assert calm.changes.pattern == "noise" and "noise" not in str(calm).splitlines()[0]
+    lopsided = of_rows(np.where(np.arange(300) < 30, 0.48, old), np.where(np.arange(300) < 30, 0.52, new))
+    assert (lopsided.changes.pattern, lopsided.changes.flips.balanced) == ("scattered", False)
+    assert "30 from below 0.5 to 0.5 or more and 10 back" in str(lopsided).splitlines()[0]
+    far = of_rows(old, np.where(np.arange(300) == 0, 0.8, new))
+    assert (far.changes.pattern, far.changes.flips.end_far) == ("scattered", 1)
+    gains = (np.arange(300) < 20) | (np.arange(300) >= 170)
+    assert of_rows(old, new, columns={"sex": gains}, by="sex").changes.pattern == "scattered"
+
+
+def test_a_group_that_moves_is_found_among_many_ordinary_flips(tmp_path):
+    group = ((X["years old"] < 40) & (X.region == "north")).to_numpy()
+    make = partial(lightgbm.LGBMClassifier, n_estimators=40, min_child_samples=5, verbose=-1, n_jobs=1)
+    old, new = make().fit(X[::2], Y[::2]), make().fit(X[1::2], np.where(group, 0, Y)[1::2])
+    found = dtbdd.diff(old, new, X, on="label")
+    first = found.segments[0]
+    rows = first.matches(X)
+    hurt = group & (old.predict(X) == 1)  # The others were refused before, and hardly move.
+    assert f1(rows, hurt) > 0.8 and found.changes.pattern != "noise" and first.rule in str(found).splitlines()[0]
+    means = [own.predict_proba(X)[rows, 1].mean() for own in (old, new)]
+    assert [first.moves["old"], first.moves["new"]] == pytest.approx(means)
+    # A column that no model reads can say it more simply.
+    table = X.assign(branch=np.where(group, "Ayr", "Ely"), id=[f"n{at}" for at in range(len(X))], day=pd.Timestamp(0))
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    for data in table, tmp_path / "rows.csv", table.to_dict("list"):
+        first = dtbdd.diff(old, new, data, on="label").segments[0]
+        assert "branch" in first.conditions and f1(first.matches(data), hurt) > 0.8
+
+
+def test_a_regressor_gets_a_segment_for_each_group():
+    groups = X["years old"] >= 72, X.debt.isna() & (X["years old"] < 72)
+    target = np.log(X.income) + np.random.default_rng(0).normal(0, 0.1, len(X))
+    old, new = (trained(target + k * (groups[0] * 1.0 - groups[1]), k, lightgbm.LGBMRegressor) for k in (0, 1))
+    found = {own.direction: own for own in dtbdd.diff(old, new, X).segments[:2]}
+    assert f1(found["up"].matches(X), groups[0]) > 0.9 and f1(found["down"].matches(X), groups[1]) > 0.9
+    assert (found["up"].flipped, found["up"].changes) == (None, ())
+
+
+def test_rows_that_stay_while_most_move_are_no_segment():
+    found = dtbdd.diff(dtbdd.parse("[x < 30](0, 0)"), dtbdd.parse("[x < 30](0, 1)"), {"x": np.arange(100)})
+    assert [own.rule for own in found.segments] == ["x >= 30"]
+
+
+def test_a_weak_candidate_does_not_end_the_search():
+    random, x = np.random.default_rng(0), np.arange(4000.0)
+    position = np.where(x < 400, 0.001, random.uniform(0.05, 0.5, len(x)))
+    move = np.where(x >= 3900, -0.6, random.normal(0, 0.01, len(x)))
+    columns, flipped = {Attribute("x", 0): x}, position + move < 0
+    (found,) = rules_for(columns, flipped, Boundary(position, move), Budget())
+    assert str(found.rule[0]) == "x >= 3900"
 
 
 def test_a_rule_that_fits_only_the_rows_it_grew_on_is_no_segment():

@@ -70,6 +70,10 @@ class Browser:
         page = self._call("Page.getLayoutMetrics")["cssContentSize"] | {"scale": 1}
         return base64.b64decode(self._call("Page.captureScreenshot", clip=page, captureBeyondViewport=True)["data"])
 
+    def printed(self):
+        """The page on A4 paper, as PDF."""
+        return base64.b64decode(self._call("Page.printToPDF", paperWidth=8.27, paperHeight=11.69)["data"])
+
     @property
     def requests(self):
         urls = [event["request"]["url"] for event in self._seen("Network.requestWillBeSent")]

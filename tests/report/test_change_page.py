@@ -16,16 +16,16 @@ def test_the_page_has_the_parts_of_the_text_in_order(tmp_path):
     old, new = (tmp_path / name for name in ("old.txt", "new.txt"))
     model().booster_.save_model(old), model("two").booster_.save_model(new)
     domain = dtbdd.Domain(features={"years_old": {"max": 70}})
-    found = dtbdd.diff(old, new, X, target=Y, domain=domain, radius=0, max_flips=0.01, replay=True)
+    found = dtbdd.diff(old, new, X, target=Y, by="region", domain=domain, radius=0, max_flips=0.01, replay=True)
     page = dtbdd.to_html(found)
-    parts = ["gate", "decisions", "target", "segments", "outputs", "gap", "details", "record"]
+    parts = ["gate", "decisions", "segments", "groups", "target", "outputs", "gap", "details", "record"]
     assert re.findall(r'<section class="(\w+)', page) == parts
     shown = " ".join(html.unescape(re.sub("<.*?>", "", page)).split())
     assert answer(found).startswith(f"{len(found.flipped_rows)} of 1,500 rows") and answer(found) in shown
     text = str(found)
-    blocks = [block for block in text.split("\n\n") if re.match("Gate|Data|Target|Segments|Main|Replay|Scope", block)]
+    blocks = [block for block in text.split("\n\n") if re.match("Gate|Data|Segments|Replay|Scope", block)]
     lines = [" ".join(line.split()).removeprefix("1. ") for block in blocks for line in block.splitlines()[1:]]
-    assert len(blocks) == 7 and "outside your domain" in text
+    assert len(blocks) == 5 and "outside your domain" in text
     assert [line for line in lines if line not in shown] == []
     assert all(part in shown for part in (found.gap.summary, found.gap.output.summary, dtbdd.__version__))
     assert all(found.provenance[side]["sha256"] in shown for side in ("left", "right"))

@@ -1,4 +1,5 @@
 import html
+import io
 import math
 import pickle
 import re
@@ -14,7 +15,9 @@ from hypothesis import strategies as st
 import dtbdd
 from dtbdd.comparison.witnesses import witness_at
 from dtbdd.report.bounds import bounds_html
+from dtbdd.report.markup import clipped_apart
 from dtbdd.report.plane import locate, plane_through
+from dtbdd.report.wording.properties import ranked_features
 from dtbdd.space.values import spell
 from dtbdd.testing.building import as_text
 from dtbdd.testing.sketches import attributes, cases, comparisons, subsets
@@ -81,6 +84,93 @@ def test_a_browser_shows_the_verdict_and_the_witness(browser, cli, loans, tmp_pa
     assert "float64" in browser.text(".scope")
     open_cleanly(browser, page, width=340, dark=True)
     assert browser.evaluate("getComputedStyle(document.querySelector('h1')).color") == "rgb(255, 255, 255)"
+
+
+@pytest.fixture(scope="module")
+def seven_classes():
+    import lightgbm
+
+    random = np.random.default_rng(0)
+    X = random.normal(size=(30_000, 3))
+    classes = np.array([f"customers of the northern branch, grade {k}, as of the last review" for k in range(7)])
+    y = classes[np.digitize(X[:, 0] + random.normal(size=len(X)), np.linspace(-1.5, 1.5, 6))]
+    options = {"n_estimators": 2, "num_leaves": 6, "learning_rate": 0.5, "verbose": -1, "n_jobs": 1}
+    return [lightgbm.LGBMClassifier(**options).fit(X[k:600:2], y[k:600:2]) for k in (0, 1)], X
+
+
+# For each cell that is shown in one piece within the window, its text.
+_WHOLE_CELLS = """[...document.querySelectorAll(%r)].filter(cell => {
+    const range = document.createRange(); range.selectNodeContents(cell);
+    const boxes = range.getClientRects();
+    return boxes.length == 1 && boxes[0].width > 0 && boxes[0].left >= 0 && boxes[0].right <= innerWidth;
+}).map(cell => cell.textContent)"""
+
+
+def test_every_number_of_seven_classes_is_on_paper_and_on_a_phone(browser, seven_classes, tmp_path):
+    from pypdf import PdfReader
+
+    (old, new), X = seven_classes
+    was, now = old.predict(X), new.predict(X)
+    table = [[f"{((was == i) & (now == j)).sum():,}" for j in old.classes_] for i in old.classes_]
+    (page := tmp_path / "report.html").write_text(dtbdd.to_html(dtbdd.diff(old, new, X)), encoding="utf-8")
+    open_cleanly(browser, page, width=360)
+    assert browser.evaluate(_WHOLE_CELLS % ".decisions td") == [count for line in table for count in line]
+    titles = browser.evaluate("[...document.querySelectorAll('.decisions td')].map(cell => cell.dataset.title)")
+    assert titles[:7] == [f"new {spell(str(name))}" for name in old.classes_]
+    open_cleanly(browser, page, width=715)  # The width of A4 within its margins. A wider page is shrunk, or cut off.
+    paper = " ".join(" ".join(own.extract_text() for own in PdfReader(io.BytesIO(browser.printed())).pages).split())
+    assert all(" ".join(line) in paper for line in table)
+    assert "Scores count as equal" in paper and "rows disagree" in paper  # Both are folded on a screen.
+
+
+def test_a_profile_of_seven_classes_is_readable_on_a_phone(browser, seven_classes, tmp_path):
+    checked = dtbdd.check(seven_classes[0][0], timeout=1)
+    (page := tmp_path / "report.html").write_text(dtbdd.to_html(checked), encoding="utf-8")
+    open_cleanly(browser, page, width=360)
+    widths = browser.evaluate("[...document.querySelectorAll('td, th, li')].map(own => own.offsetWidth)")
+    assert min(widths) > 50
+
+
+def test_no_banner_is_green_above_rows_that_change():
+    old, new = dtbdd.parse("[x < 50](a, b)"), dtbdd.parse("[x < 87](a, b)")
+    domain = dtbdd.Domain(features={"x": {"max": 40}})
+    found = dtbdd.diff(old, new, {"x": np.arange(100)}, domain=domain)
+    assert found.verdict == "equivalent" and '<header class="unknown">' in dtbdd.to_html(found)
+    assert "37 rows of the data get another decision" in str(found).splitlines()[0]
+    assert '<header class="equivalent">' in dtbdd.to_html(dtbdd.diff(old, new, {"x": np.arange(30)}, domain=domain))
+
+
+def test_a_profile_without_time_says_so_and_still_leads_with_the_main_feature():
+    import lightgbm
+
+    X = np.random.default_rng(0).normal(size=(500, 20))
+    model = lightgbm.LGBMRegressor(n_estimators=10, verbose=-1, n_jobs=1).fit(X, 5 * X[:, 13] + X.sum(axis=1))
+    checked = dtbdd.check(model, timeout=0)
+    assert checked.profile.timed_out and "the time ran out" in checked.claim
+    assert '<header class="unknown">' in dtbdd.to_html(checked)
+    assert ranked_features(checked.profile)[0][0].endswith("13")
+    assert not dtbdd.check(dtbdd.parse("[x < 1](0, 1)")).profile.timed_out
+
+
+def test_a_failed_property_says_what_happens():
+    checked = dtbdd.check(dtbdd.parse("[tenure < 12](0.25, 0.5)"), monotone={"tenure": "down"})
+    assert re.search(r"The label goes from 0.25 to 0.5 when tenure goes from \S+ to \S+\. Asked for: ", str(checked))
+
+
+@given(st.lists(st.lists(st.sampled_from(["a" * 15, "b" * 7, "c"]), max_size=9).map("".join)), st.integers(12, 40))
+def test_texts_that_differ_are_clipped_to_texts_that_differ(texts, most):
+    assert len(set(clipped_apart(texts, most).values())) == len(set(texts))
+
+
+def test_pictures_keep_long_names_apart_and_short_lists_whole():
+    x, y, a, b = (f"the_average_balance_over_the_last_{k}_months_in_the_main_account" for k in (3, 6, 9, 12))
+    old, new = dtbdd.parse(f"[{x} < 1]([{y} < 1]({a}, {b}), {b})"), dtbdd.parse(f"[{x} < 2]([{y} < 2]({a}, {b}), {b})")
+    page = dtbdd.to_html(dtbdd.compare(old, new))
+    shown = re.findall(">([^<]*months[^<]*|[^<]*…[^<]*)</text>", page[page.index('class="maps"') :])
+    assert len(set(shown)) == 2
+    assert len(set(re.findall(">(the_[^<]*)</text>", dtbdd.draw(old, "svg")))) == 4
+    picture = dtbdd.draw(dtbdd.parse("[job in {self_employed, civil_servant, skilled_manual_worker}](a, b)"), "svg")
+    assert "…" not in picture
 
 
 def test_the_browser_would_notice_a_request_and_an_error(browser, tmp_path):

@@ -19,7 +19,11 @@ _PYFUNC_FILE_KEYS = {"sklearn": "model_path", "catboost": "data", "onnx": "data"
 
 
 def recognise(source: Source) -> bool:
-    return source.path is not None and os.path.isfile(_folder(source.path) / _INDEX)
+    return source.path is not None and os.path.isfile(index_of(source.path))
+
+
+def index_of(path: files.StrPath) -> Path:
+    return _folder(path) / _INDEX
 
 
 def unwrap(source: Source) -> Source:

@@ -1,45 +1,56 @@
 """The report on a `diff`, in the order that a reviewer needs."""
 
 import math
+import os
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import ROUND_CEILING, Context
 
+from dtbdd.changes.data_report import DataReport
 from dtbdd.changes.diff_result import Diff, fraction_text
-from dtbdd.changes.gate import Gate
+from dtbdd.changes.gate import Check, Gate
 from dtbdd.changes.regions import Region
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.comparison.gap import Gap
 from dtbdd.report.sections import Block, Item, Items, Place, Report, Section, Text, texts
 from dtbdd.report.wording import rows as on_rows
 from dtbdd.report.wording import verdicts
+from dtbdd.report.wording.figures import number, percent
 from dtbdd.report.wording.gaps import gap_blocks
+from dtbdd.report.wording.groups import groups_section, target_section
 from dtbdd.report.wording.probability import probability_section
-from dtbdd.report.wording.rows import flips_text, number, percent
+from dtbdd.report.wording.rows import flips_text
+from dtbdd.report.wording.segments import far_text, move_text, segments_section, ways_text
 from dtbdd.report.wording.verdicts import headline, row_numbers
 from dtbdd.report.wording.witnesses import witness_blocks
-from dtbdd.text import counted
+from dtbdd.space.values import spell
+from dtbdd.study.provenance import path_of
+from dtbdd.text import counted, printable
 
 _ROLES = "old", "new"
 _RULE_WIDTH = 2_000
-_PATTERNS = {"noise": "; that looks like noise along the decision boundary", "shift": ", nearly all in one direction"}
+_SIDES = re.compile(r"\b(?:the (?:left|right)|(?:left|right) model)\b")
 
 
 def change_report(found: Diff, names: Sequence[str] = ("", "")) -> Report:
     result, changes, flipped = found.result, found.changes, found.flipped_rows or ()
+    names = [name or path_of(found.provenance, side) for name, side in zip(names, verdicts.ROLES, strict=True)]
+    roles = _roles(names)
     sections = [] if found.gate is None else [_gate_section(found.gate)]
     if found.skipped_rows:
         note = f"A model rejects {counted(len(found.skipped_rows), 'row')}, which the figures leave out."
         sections.append(Section("left-out", "Left out", texts(note)))
     if changes is not None:
         sections.append(on_rows.decisions_section(changes.labels, flipped, result.scope.labels_note))
-        sections.append(on_rows.target_section(changes.target))
-        sections.append(on_rows.segments_section(changes, len(flipped)))
+        sections.append(segments_section(changes, len(flipped)))
+        sections.append(groups_section(changes))
+        sections.append(target_section(changes.target, changes.groups))
         sections.append(on_rows.outputs_section(changes))
     sections.append(probability_section(found.probability))
     if found.gap is not None:
-        sections.append(_worst_case_section(found, found.gap))
-    sections += _detail_sections(found)
-    sections.append(_record_section(found))
+        sections.append(_worst_case_section(found, found.gap, roles))
+    sections += _detail_sections(found, roles)
     models = zip(("Old", "New"), names, verdicts.models_of(result), strict=True)
     return Report(
         result.verdict.value,
@@ -47,22 +58,54 @@ def change_report(found: Diff, names: Sequence[str] = ("", "")) -> Report:
         sections,
         remarks=() if result.verdict is Verdict.DIFFERENT else verdicts.details(result),
         models=[verdicts.described(*own) for own in models],
+        footer=f"Engine: {result.engine}, {result.seconds:.3f} s",
+        tone=_tone(found),
     )
 
 
+def _roles(names: Sequence[str]) -> list[str]:
+    """With the files' names, if those tell the models apart."""
+    files = [printable(os.path.basename(name.rstrip("/"))) for name in names]
+    if not all(files) or files[0] == files[1]:
+        return list(_ROLES)
+    return [f"{role} ({file})" for role, file in zip(_ROLES, files, strict=True)]
+
+
+def _tone(found: Diff) -> str:
+    """No banner is green above a gate that did not pass, or above rows that change."""
+    if found.verdict is not Verdict.EQUIVALENT:
+        return ""
+    if found.gate is not None and found.gate.status != "passed":
+        return found.gate.status
+    return "unknown" if found.rows else ""
+
+
 def _gate_section(gate: Gate) -> Section:
-    lines = (f"--{own.name.replace('_', '-')} {own.limit:g} is {own.status}: {own.reason}" for own in gate.checks)
-    return Section("gate", "Gate", texts(*lines), status=gate.status)
+    def line(check: Check) -> str:
+        where = "" if check.column is None else f" by {spell(check.column)}"
+        return f"--{check.name.replace('_', '-')} {check.limit:g}{where} is {check.status}: {check.reason}"
+
+    return Section("gate", "Gate", texts(*map(line, gate.checks)), status=gate.status)
 
 
-def _worst_case_section(found: Diff, gap: Gap) -> Section:
-    blocks, worst = texts(_worst_case(found, gap)), gap.in_outputs
+def _worst_case_section(found: Diff, gap: Gap, roles: Sequence[str]) -> Section:
+    sentence, worst = _worst_case(found, gap), gap.in_outputs
+    blocks = texts(sentence)
     if worst.lower and found.verdict is not Verdict.EQUIVALENT:
-        blocks += witness_blocks(worst.witness, _ROLES, verdicts.models_of(found.result))
-    return Section("gap", "The worst case", blocks)
+        near = "" if worst.row is None else f", near row {worst.row + 1:,},"
+        blocks = texts(f"{sentence} This input{near} is the worst{'' if worst.exact else ' that was found'}:")
+        blocks += witness_blocks(worst.witness, roles, verdicts.models_of(found.result), plain=True)
+    return Section("gap", "The worst case", blocks, brief=texts(sentence) if found.changes else None)
 
 
-def _detail_sections(found: Diff) -> list[Section]:
+def _naming_sides(section: Section, lines: Sequence[str]) -> Section:
+    """For lines that are worded as in `compare`."""
+    if not any(map(_SIDES.search, lines)):
+        return section
+    return replace(section, blocks=[*section.blocks, Text("Left is the old model, and right the new one.", True)])
+
+
+def _detail_sections(found: Diff, roles: Sequence[str]) -> list[Section]:
     """Each is open if nothing above it says more."""
     result, models = found.result, verdicts.models_of(found.result)
 
@@ -71,19 +114,24 @@ def _detail_sections(found: Diff) -> list[Section]:
 
     witness: list[Block] = []
     if result.witness is not None:
-        sentence = headline(result)
+        sentence = headline(result, roles=_ROLES)
         witness = texts(f"{sentence[0].upper()}{sentence[1:]}:")
-        witness += witness_blocks(result.witness, _ROLES, models) + texts(*verdicts.details(result))
-    gaps = [] if found.gap is None else [*gap_blocks(found.gap, _ROLES, models), verdicts.bounds_picture(result)]
+        witness += witness_blocks(result.witness, roles, models, plain=True) + texts(*verdicts.details(result))
+    gaps = (
+        []
+        if found.gap is None
+        else [*gap_blocks(found.gap, roles, models, plain=True), verdicts.bounds_picture(result)]
+    )
+    causes = verdicts.causes_section(result.causes, "old to new", place(not found.flipped_rows))
     return [
         Section("witness", "An input on which they differ", witness, place(not found.changes and not found.gap)),
-        verdicts.causes_section(result.causes, "old to new", place(not found.flipped_rows)),
+        _naming_sides(causes, [f"{cause.summary} {cause.example}" for cause in result.causes]),
         Section("rows", "Data", [Items.of(data_lines(found))], Place.DETAIL),
         Section("extent", "Main regions of disagreement", _extent_blocks(found), place(not found.changes)),
         Section("bounds", "The largest gaps in full", gaps, Place.DETAIL),
-        *verdicts.picture_sections(result, Place.DETAIL),
-        verdicts.replay_section(result.replay, Place.DETAIL),
-        verdicts.scope_section(result.scope, Place.DETAIL),
+        *verdicts.picture_sections(result, Place.DETAIL, _ROLES),
+        verdicts.replay_section(result.replay, Place.DETAIL, _ROLES),
+        _naming_sides(verdicts.scope_section(result.scope, Place.DETAIL), result.scope.lines),
     ]
 
 
@@ -94,8 +142,9 @@ def _extent_blocks(found: Diff) -> list[Block]:
         blocks += texts(f"They disagree in {share} of the cells ({fraction_text(found.share, 40)}).")
     elif found.verdict is not Verdict.EQUIVALENT:
         blocks += texts(f"There is no share of all cells: {found.no_share}.")
-    blocks.append(Items([Item(_rule_text(region), [region.summary], is_rule=True) for region in found.regions]))
-    if found.share or found.regions:
+    regions = [region for region in found.regions if region.rows is None or region.rows > 1]
+    blocks.append(Items([Item(_rule_text(region), [region.summary], is_rule=True) for region in regions]))
+    if found.share or regions:
         blocks.append(Text("The two models' tests cut the inputs into cells, and every cell counts once.", True))
     return blocks
 
@@ -104,19 +153,6 @@ def _rule_text(region: Region) -> str:
     if len(region.rule) <= _RULE_WIDTH:
         return region.rule
     return f"{region.rule[:_RULE_WIDTH]}... (--json has the whole rule)"
-
-
-def _record_section(found: Diff) -> Section:
-    result, provenance, items = found.result, found.provenance or {}, []
-    for role, key in ("Old", "left"), ("New", "right"), ("Data", "data"):
-        file = provenance.get(key)
-        if file and (file["path"] or file["sha256"]):
-            digest = file["sha256"] or "unknown, as it is no plain file"
-            items.append(Item(f"{role}: {file['path'] or ''}", [f"SHA-256 {digest}"]))
-    if provenance:
-        items.append(Item(f"Options: {verdicts.options_text(provenance['options'])}"))
-    items.append(Item(f"Made by dtbdd {provenance.get('version', '')}, engine {result.engine}, {result.seconds:.3f} s"))
-    return Section("record", "Record", [Items(items)], Place.RECORD)
 
 
 def data_lines(found: Diff) -> list[str]:
@@ -141,23 +177,42 @@ def data_lines(found: Diff) -> list[str]:
 def answer(found: Diff) -> str:
     result, changes, flipped = found.result, found.changes, len(found.flipped_rows or ())
     if result.verdict is not Verdict.DIFFERENT or not changes or not (changes.labels or changes.moves):
-        return headline(result, "at least one input")
+        return headline(result, "at least one input", _ROLES) + _outside_the_scope(found)
     rows = (found.rows_checked or 0) - len(found.skipped_rows)
     if not found.rows:
         return f"the models agree on all {counted(rows, 'row')} of the data, but differ on other inputs"
     if changes.labels and flipped:
-        text = flips_text(changes.labels, flipped, result.scope.labels_note)
-        if not found.segments:
-            return text + _PATTERNS.get(changes.pattern or "", "")
-        first = found.segments[0]
-        share = "all" if first.flipped == flipped else percent(first.flipped / flipped)
-        return f"{text}, {share} of them where {first.rule}"
+        return flips_text(changes.labels, flipped, result.scope.labels_note) + _who_flips(changes, flipped)
     which = f"{len(found.rows):,} of {counted(rows, 'row')}" if len(found.rows) < rows else "every row"
     moved = f"the models disagree on {which}"
     if (moves := changes.moves) and moves.largest_size:
         typical = f"typically by {number(moves.median_size)} and " if 2 * len(found.rows) > rows else ""
         moved = f"the {moves.of} moves for {which}, {typical}at most by {number(moves.largest_size)}"
+    moved += _who_moves(changes)
     return f"{flips_text(changes.labels, 0, result.scope.labels_note)}, but {moved}" if changes.labels else moved
+
+
+def _outside_the_scope(found: Diff) -> str:
+    if found.verdict is Verdict.DIFFERENT or not found.rows:
+        return ""
+    count, what = len(found.flipped_rows or found.rows), "another decision" if found.flipped_rows else "other outputs"
+    return f", but outside the scope {counted(count, 'row')} of the data {'gets' if count == 1 else 'get'} {what}"
+
+
+def _who_flips(changes: DataReport, flipped: int) -> str:
+    if changes.segments and (first := changes.segments[0]).flipped:
+        text = f", {'all' if first.flipped == flipped else percent(first.flipped / flipped)} of them where {first.rule}"
+        return f"{text}; there {move}" if (move := move_text(first, changes)) else text
+    if changes.flips is None:
+        return ""
+    far = far_text(changes.flips)
+    return f", {ways_text(changes.flips)}{f'; {far}' if far else ''}{_who_moves(changes)}"
+
+
+def _who_moves(changes: DataReport) -> str:
+    if changes.segments and (move := move_text(changes.segments[0], changes)):
+        return f"; where {changes.segments[0].rule}, {move}"
+    return ""
 
 
 def _worst_case(found: Diff, gap: Gap) -> str:
@@ -167,18 +222,16 @@ def _worst_case(found: Diff, gap: Gap) -> str:
     where = "Over all inputs in scope, however unlikely,"
     if worst.radius is not None and worst.row is not None:
         where = f"Near the rows, with each number moving by up to {100 * worst.radius:g}% of its column's quantiles,"
-    size = f"by at most {_rounded_up(worst.upper)}, which is proved"
+    upper = _rounded_up(min(worst.upper, 1.0) if what.startswith("probability") else worst.upper)
+    size = f"by at most {upper}, which is proved"
     assumed = f" That assumes {'; '.join(gap.assumes)}." if gap.assumes else ""
     if not worst.upper:
         return f"{where} the {what} is proved to stay the same, before the libraries' rounding.{assumed}"
     if found.verdict is Verdict.EQUIVALENT:
         return f"{where} the {what} moves {size}. The libraries' own rounding comes on top.{assumed}"
     if not worst.exact:
-        size = f"by as much as {number(worst.lower)}, and provably by no more than {_rounded_up(worst.upper)}"
-    near = "" if worst.row is None else f", near row {worst.row + 1:,},"
-    which = "the worst" if worst.exact else "the worst that was found"
-    shown = f" This input{near} is {which}:" if worst.lower else ""
-    return f"{where} the {what} moves {size}.{assumed}{shown}"
+        size = f"by as much as {number(worst.lower)}, and provably by no more than {upper}"
+    return f"{where} the {what} moves {size}.{assumed}"
 
 
 def _rounded_up(bound: float) -> str:

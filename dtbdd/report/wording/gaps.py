@@ -9,7 +9,10 @@ from dtbdd.trees.model import Model
 
 
 def gap_blocks(
-    gap: Gap, roles: Sequence[str] = ("left", "right"), models: Sequence[Model | None] = (None, None)
+    gap: Gap,
+    roles: Sequence[str] = ("left", "right"),
+    models: Sequence[Model | None] = (None, None),
+    plain: bool = False,
 ) -> list[Block]:
     blocks: list[Block] = []
     near = "" if gap.radius is None else f" within {gap.radius:g} of the quantiles around a row"
@@ -18,10 +21,10 @@ def gap_blocks(
             continue
         blocks += texts(f"Largest {what} gap{near}: {gap_summary(own)}")
         if own.lower:
-            blocks += witness_blocks(own.witness, roles, models)
+            blocks += witness_blocks(own.witness, roles, models, plain)
     if gap.rejection is not None:
         blocks += texts("That leaves out inputs that only one model takes, such as:")
-        blocks += witness_blocks(gap.rejection, roles, models)
+        blocks += witness_blocks(gap.rejection, roles, models, plain)
     return blocks
 
 

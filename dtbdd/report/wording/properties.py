@@ -1,5 +1,6 @@
 """What `check` found, in words."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from dtbdd.checkers.result import Coverage
 from dtbdd.properties.findings import Amount, Checked, Example, Finding, Profile, Span, Status
 from dtbdd.report.sections import Block, Items, Report, Section, Table, Text, texts
-from dtbdd.report.wording.verdicts import described, options_section, row_numbers, scope_section
+from dtbdd.report.wording.verdicts import described, row_numbers, scope_section
 from dtbdd.report.wording.witnesses import answers_block, input_block
 from dtbdd.space.values import spell, value_text
 from dtbdd.text import counted, rounded_up
@@ -23,20 +24,30 @@ def check_report(checked: Checked, name: str = "") -> Report:
     if checked.profile:
         sections += _profile_sections(checked.profile)
     sections.append(Section("replay", "Replay", texts(_replay_text(checked.replay))))
-    sections += scope_section(checked.scope), options_section(checked.options)
+    sections.append(scope_section(checked.scope))
     word = checked.verdict.value if checked.properties else "profile"
     models = [described("Model", name, model)]
-    return Report(word, headline(checked), sections, models=models, footer=f"{checked.seconds:.3f} s")
+    is_open = checked.profile is not None and checked.profile.timed_out and checked.verdict is Status.HOLDS
+    footer, tone = f"{checked.seconds:.3f} s", "unknown" if is_open else ""
+    return Report(word, headline(checked), sections, models=models, footer=footer, tone=tone)
 
 
 def amount_text(amount: Amount) -> str:
     if amount.exact:
         return f"{amount.lower:.7g}"
+    if amount.upper == math.inf:
+        return f"at least {amount.lower:.7g}"
     return f"{amount.lower:.7g} to {amount.upper:.7g}"
 
 
 def headline(checked: Checked) -> str:
     """What the verdict means, without the verdict's own word."""
+    if checked.profile and checked.profile.timed_out:
+        return f"{_of_properties(checked)}; the time ran out before the profile was complete, so try a longer --timeout"
+    return _of_properties(checked)
+
+
+def _of_properties(checked: Checked) -> str:
     count, words = len(checked.properties), ("property", "properties")
     words = ("declared constraint", "declared constraints") if checked.profile else words
     if not count:
@@ -68,8 +79,33 @@ def statement(finding: Finding) -> str:
     if finding.verdict is Status.UNKNOWN:
         return f"not decided, as {finding.reason}: {finding.claim}"
     if finding.verdict is Status.FAILS:
-        return f"refuted: {finding.claim}"
+        return f"{_counterexample(finding)}. Asked for: {finding.claim}"
     return f"proved: {finding.claim}{_tolerances([finding]).removesuffix(',')}"
+
+
+def _counterexample(finding: Finding) -> str:
+    """What the witnesses show."""
+    if finding.kind == "within":
+        return "the input below leaves the range"
+    if len(finding.witnesses) != 2 or finding.kind == "stable":
+        return "the label changes near a row" if finding.kind == "stable" else "this does not hold"
+    first, second = finding.witnesses
+    apart = _differing(first, second)
+    old, new = first.output or first.scores or [], second.output or second.scores or []
+    if first.label != second.label:
+        what = f"the label goes from {value_text(first.label)} to {value_text(second.label)}"
+    elif len(old) == 1 and old != new:
+        what = f"the output {'rises' if new > old else 'falls'}"
+    else:
+        what = "the scores change"
+    if len(apart) != 1:
+        return f"{what} between the two inputs below"
+    values = [value_text(own.input[apart[0]]) for own in (first, second)]
+    return f"{what} when {spell(apart[0])} goes from {values[0]} to {values[1]}"
+
+
+def _differing(first: Example, second: Example) -> list[str]:
+    return [name for name, value in first.input.items() if value_text(value) != value_text(second.input[name])]
 
 
 def details(finding: Finding) -> list[str]:
@@ -105,8 +141,7 @@ def _finding_section(finding: Finding, model: Model | None) -> Section:
 
 def _witness_blocks(witnesses: Sequence[Example], model: Model | None) -> list[Block]:
     """The values that the witnesses share; and for each, its own values and what the model gives."""
-    first, last = witnesses[0].input, witnesses[-1].input
-    apart = [name for name in first if value_text(first[name]) != value_text(last[name])]
+    first, apart = witnesses[0].input, _differing(witnesses[0], witnesses[-1])
     shared = {name: value for name, value in first.items() if name not in apart}
     blocks: list[Block] = [input_block(shared)] if shared else []
     if witnesses[0].near is not None:
@@ -144,10 +179,13 @@ def _profile_sections(profile: Profile) -> list[Section]:
         title += ", and the most that each can move it"
     count = f"{counted(profile.unreachable_count, 'branch', 'branches')} that no input in scope reaches"
     branches = Items.of(_branch_lines(profile, _BRANCHES_ON_A_PAGE), _branch_lines(profile, _MOST_BRANCHES))
+    features: list[Block] = [Table((), ranked_features(profile))]
+    if not all(own.effect is None or own.effect.exact for own in profile.features):
+        features.insert(0, Text("Where an effect is only bounded, the order goes by the least that it is."))
     return [
         Section("range", "Range", spans),
-        Section("features", title, [Table((), ranked_features(profile))]),
-        Section("branches", "Branches", [Text(count), branches]),
+        Section("features", title, features),
+        Section("branches", "Branches", [Text(count), branches], brief=[Text(count)]),
     ]
 
 

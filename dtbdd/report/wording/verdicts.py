@@ -1,6 +1,5 @@
 """The report on a verdict: the claim, then the witness, the causes and the scope."""
 
-import json
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -13,6 +12,7 @@ from dtbdd.report.wording.witnesses import output_text, witness_blocks
 from dtbdd.text import counted, rounded_up
 from dtbdd.trees.model import NO_PREDICTION, Model
 
+ROLES = "left", "right"
 _WITH_OWN_ADVICE = Reason.ROUNDING, Reason.UNREAL
 
 
@@ -25,7 +25,6 @@ def verdict_report(result: Result, names: Sequence[str] = ("", "")) -> Report:
         Section("bounds", "Bounds over time", [bounds_picture(result)]),
         replay_section(result.replay),
         scope_section(result.scope),
-        options_section(result.options),
     ]
     return Report(
         result.verdict.value,
@@ -38,21 +37,21 @@ def verdict_report(result: Result, names: Sequence[str] = ("", "")) -> Report:
     )
 
 
-def headline(result: Result, where: str = "this input") -> str:
+def headline(result: Result, where: str = "this input", roles: Sequence[str] = ROLES) -> str:
     """What the verdict means for this pair, without the verdict's own word. `where` names the witness."""
     if result.verdict is Verdict.UNKNOWN:
         return result.reason
     if result.verdict is Verdict.DIFFERENT:
         if result.witness is None:  # An outside checker need not give one.
             return "they differ on some input"
-        return _difference(result.witness, result.scope, where)
+        return _difference(result.witness, result.scope, where, roles)
     return f"{_agreement(result)} {result.scope.everywhere}"
 
 
-def _difference(witness: Witness, scope: Coverage, where: str) -> str:
+def _difference(witness: Witness, scope: Coverage, where: str, roles: Sequence[str]) -> str:
     if witness.frame is not None:
         where += f" in a frame of {witness.frame}"
-    for word, side in ("left", witness.left), ("right", witness.right):
+    for word, side in zip(roles, (witness.left, witness.right), strict=True):
         if side.get("rejects") == NO_PREDICTION:
             return f"the {word} model gives no prediction for {where}"
         if "rejects" in side:
@@ -146,12 +145,12 @@ def causes_section(causes: Sequence[Cause], direction: str, place: Place = Place
     return Section("causes", f"Causes ({direction})", [Items(items)], place)
 
 
-def picture_sections(result: Result, place: Place = Place.MAIN) -> list[Section]:
+def picture_sections(result: Result, place: Place = Place.MAIN, roles: Sequence[str] = ROLES) -> list[Section]:
     @cache
     def drawn() -> tuple[str, str]:
         from dtbdd.report.witness_pictures import WitnessPictures
 
-        return WitnessPictures(result).drawn
+        return WitnessPictures(result, roles).drawn
 
     return [
         Section("paths", "Paths to the witness", [Picture(lambda: drawn()[0])], place),
@@ -168,9 +167,12 @@ def bounds_picture(result: Result) -> Picture:
     return Picture(draw)
 
 
-def replay_section(replay: dict[str, list[dict[str, Any]]] | None, place: Place = Place.MAIN) -> Section:
+def replay_section(
+    replay: dict[str, list[dict[str, Any]]] | None, place: Place = Place.MAIN, roles: Sequence[str] = ROLES
+) -> Section:
     items = []
-    for side, rows in (replay or {}).items():
+    for key, rows in (replay or {}).items():
+        side = roles[ROLES.index(key)]
         if not rows or "skipped" in rows[0]:
             items.append(Item(f"{side:<6} skipped: {rows[0]['skipped'] if rows else 'no probe row is accepted'}"))
             continue
@@ -180,18 +182,8 @@ def replay_section(replay: dict[str, list[dict[str, Any]]] | None, place: Place 
             below.append(f"{who:<7}{output_text(outputs)}")
         on = "this input" if len(rows) == 1 else f"{len(rows)} probe rows, of which the first gives"
         items.append(Item(f"{side:<6} {rows[0]['library']} agrees on {on}", below))
-    return Section("replay", "Replay", [Items(items)], place)
+    return Section("replay", "Replay", [Items(items)], place, brief=[Items.of([own.text for own in items])])
 
 
 def scope_section(scope: Coverage, place: Place = Place.MAIN) -> Section:
-    return Section("scope", "Scope", [Items.of(scope.lines, scope.brief)], place)
-
-
-def options_section(options: dict[str, Any] | None) -> Section:
-    return Section("options", "Options", [Text(options_text(options))] if options else [], Place.RECORD)
-
-
-def options_text(options: dict[str, Any]) -> str:
-    """Those that are set."""
-    given = {name: value for name, value in options.items() if value is not False and value not in (None, [], {})}
-    return ", ".join(f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in given.items())
+    return Section("scope", "Scope", [Items.of(scope.lines, scope.brief)], place, brief=[])

@@ -1,6 +1,7 @@
 """An input, and what the models give for it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from dtbdd.checkers.result import Witness
@@ -14,9 +15,23 @@ _PARTS = {"label": "label", "scores": "score", "output": "score"}
 
 
 def witness_blocks(
-    witness: Witness, roles: Sequence[str] = ("left", "right"), models: Sequence[Model | None] = (None, None)
+    witness: Witness,
+    roles: Sequence[str] = ("left", "right"),
+    models: Sequence[Model | None] = (None, None),
+    plain: bool = False,
 ) -> list[Block]:
-    return [input_block(witness.input), answers_block([witness.left, witness.right], roles, models)]
+    """If `plain`, the lines for a terminal have the page's words and digits, with the probability first."""
+    block = answers_block([witness.left, witness.right], roles, models)
+    if plain:
+        block = replace(block, answers=[own._replace(summary=_plain_summary(own)) for own in block.answers])
+    return [input_block(witness.input), block]
+
+
+def _plain_summary(answer: Answer) -> str:
+    if _TITLES["rejects"] in answer.parts:
+        return answer.summary
+    parts = sorted(answer.parts.items(), key=lambda part: part[0] == "Raw score")
+    return "; ".join(f"{title.lower()} {', '.join(lines)}" for title, lines in parts)
 
 
 def input_block(values: Mapping[str, Value | None]) -> Input:
