@@ -29,6 +29,7 @@ NAMES = [
     "dedupe",
     "learning",
     "representations",
+    "forest_diagrams",
     "diagrams",
     "vectors",
     "vector_growth",

@@ -28,6 +28,7 @@ HEADINGS = {
     "dedupe": "Distinct trees",
     "learning": "Learning",
     "representations": "Trees or BDDs?",
+    "forest_diagrams": "Forests as diagrams",
     "diagrams": "BDDs as models",
     "vectors": "Test vectors",
     "vector_growth": "Test vectors for large models",

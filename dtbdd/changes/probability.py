@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_down, round_up
 from dtbdd.trees.nodes import NO_ROUTE
+from ensembles.diagrams.by_region import chances_by_region
 from ensembles.diagrams.difference import DIFFER, OPEN, Difference
 
 CONFIDENCE = 0.99
@@ -29,6 +31,10 @@ _DEVIATIONS = 2.5758293035489004  # Of a normal distribution, for that confidenc
 _MOST_DRAWS, _MOST_DRAWN_CELLS = 200_000, 2**25
 _VISITS_PER_BATCH = 2**20
 _FIRST_WIDTH, _GROWTH = 256, 8
+_MOST_WIDTH = 2**30
+# A few trees are counted sooner region by region than in a wider diagram.
+_FEW_TREES, _WIDTH_FOR_FEW = 14, 200_000
+_REGIONS_TO_JUDGE_BY, _HOPELESS = 8, 20
 
 
 @dataclass(frozen=True)
@@ -84,8 +90,8 @@ class Disagreement:
         points, differ = self._draws(budget.part(budget.remaining / 2))
         for finer in refinements:
             bounds = min(bounds, finer, key=lambda own: own.open)
-        if not bounds.open:
-            return self._exactly(bounds.lower)
+            if not bounds.open:
+                return self._exactly(bounds.lower)
         if bounds.diagram is not None:
             differ = differ[bounds.diagram.outcomes_at(points) == OPEN]
         lower, upper = round_down(bounds.lower), round_up(bounds.lower + bounds.open)
@@ -97,27 +103,20 @@ class Disagreement:
         return Probability(value, value, True, value, (value, value), 0, self._source, chance)
 
     def _refinements(self, budget: Budget) -> Iterator[_Bounds]:
-        """Bounds from ever more of the diagram, until they meet or the time or the memory runs out."""
+        """Bounds from ever more of the diagram, until the time or the memory runs out."""
         pair, weights = self._pair, self._weights
         if pair.cells.derived:  # Such axes follow from the others, so they cannot be counted as independent.
             return
-        with suppress(OutOfBudget, DiagramTooLargeError, MemoryError):
-            difference, width = Difference.of_labels(pair), _FIRST_WIDTH
-            while True:
-                # The first turn leaves time for the draws.
-                turn = budget.part(budget.remaining / 2 if width == _FIRST_WIDTH else math.inf)
-                diagram = difference.likeliest_part(weights, width, turn)
-                lower, left_open = (diagram.chance(own, weights, turn.check) for own in (DIFFER, OPEN))
-                yield _Bounds(lower, left_open, diagram)
-                if not left_open:
-                    return
-                if width == _FIRST_WIDTH and (exact := chance_by_walking(pair, weights, budget)) is not None:
-                    yield _Bounds(exact, Fraction(0))
-                    return
-                growth = min(_GROWTH, budget.remaining / (1.5 * turn.elapsed + 1e-9))
-                if growth < 1.5 or width > 2**30:
-                    return
-                width = int(width * growth)
+        with suppress(OutOfBudget, MemoryError):
+            difference = Difference.of_labels(pair)
+            has_few_trees = len(pair.trees.roots) <= _FEW_TREES
+            rounds = _rounds(difference, weights, _WIDTH_FOR_FEW if has_few_trees else _MOST_WIDTH, budget)
+            yield from islice(rounds, 1)
+            if (exact := chance_by_walking(pair, weights, budget)) is not None:
+                yield _Bounds(exact, Fraction(0))
+            yield from rounds
+            if has_few_trees:
+                yield from _by_region(difference, weights, budget)
 
     def _draws(self, budget: Budget) -> tuple[Array, Array]:
         """Random points, and whether the labels differ at each. There is always one batch."""
@@ -135,6 +134,31 @@ class Disagreement:
             if budget.expired:
                 break
         return np.concatenate(batches), np.concatenate(differ)
+
+
+def _rounds(difference: Difference, weights: Weights, most_width: int, budget: Budget) -> Iterator[_Bounds]:
+    """From ever more states per level, for as long as the next round promises to fit."""
+    width, turn = _FIRST_WIDTH, budget.part(budget.remaining / 2)  # The first leaves time for the draws.
+    with suppress(DiagramTooLargeError):
+        while width <= most_width:
+            diagram = difference.likeliest_part(weights, width, turn)
+            lower, left_open = (diagram.chance(own, weights, turn.check) for own in (DIFFER, OPEN))
+            seconds = turn.elapsed
+            yield _Bounds(lower, left_open, diagram)
+            growth = min(_GROWTH, budget.remaining / (1.5 * seconds + 1e-9))
+            if growth < 1.5:
+                return
+            width, turn = int(width * growth), budget.part()
+
+
+def _by_region(difference: Difference, weights: Weights, budget: Budget) -> Iterator[_Bounds]:
+    """It gives up once the regions so far show that the time is far too short."""
+    lower, left_open, done, clock = Fraction(0), Fraction(1), 0.0, budget.part()
+    for count, (mass, differing, work) in enumerate(chances_by_region(difference, weights, clock)):
+        lower, left_open, done = lower + differing, left_open - mass, done + work
+        yield _Bounds(lower, left_open)
+        if count >= _REGIONS_TO_JUDGE_BY and clock.elapsed * (1 - done) > _HOPELESS * clock.remaining * done:
+            return
 
 
 def _labels_differ(pair: Pair, points: Array) -> Array:

@@ -7,6 +7,7 @@ side, its winner or its totals so far, and the terms that are still open. It wai
 import numpy as np
 
 cimport cython
+from libc.float cimport DBL_MIN
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcmp, memcpy, memset
@@ -277,6 +278,7 @@ cdef class Expansion:
         """Sweep the level's cells, and give the state an edge for each run in which none of its terms changes."""
         cdef Py_ssize_t at, count = low_half(state[0]), first = self.edges.count
         cdef int32_t size = self.size[level], cell = 0, end, moving, following, target
+        cdef double chance  # A state that has any keeps some mass, however small.
         cdef const double* below = &self.below[self.start[level]]
         self.cursors.count = 0
         cdef Cursor* cursors = <Cursor*>extend(&self.cursors, 2 * count)
@@ -294,7 +296,8 @@ cdef class Expansion:
             end = cell + 1
             while self.ending[end] < 0:
                 end += 1
-            target = self.arrive(state, cursors, count, mass * (below[end] - below[cell]))
+            chance = below[end] - below[cell]
+            target = self.arrive(state, cursors, count, max(mass * chance, DBL_MIN) if chance else 0.0)
             if self.edges.count > first and low_half(self.edges.at[self.edges.count - 1]) == target:
                 self.edges.count -= 1
             push(&self.edges, packed(end, target))

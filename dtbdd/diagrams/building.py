@@ -32,10 +32,10 @@ class DiagramTooLargeError(LimitError):
 
 
 class Beam(NamedTuple):
-    """Expand only the `width` likeliest states of each level. The others get the outcome `left_open`."""
+    """Expand only the `width` likeliest states of each level, or all that have a chance. The rest are `left_open`."""
 
     weights: Weights
-    width: int
+    width: int | None
     left_open: int
 
 
@@ -142,8 +142,8 @@ def _started(trees: CellTrees, tallies: Sequence[Tally], order: Array, leaves: _
     )
 
 
-def _least_mass(masses: Array, width: int) -> float:
-    if len(masses) <= width:
+def _least_mass(masses: Array, width: int | None) -> float:
+    if width is None or len(masses) <= width:
         return _SOME_MASS
     return max(float(np.partition(masses, -width)[-width]), _SOME_MASS)
 

@@ -104,8 +104,8 @@ class Diagram:
         if not self.size or outcome not in self.outcomes:
             return Fraction(outcome in self.outcomes)
         axes = self.order[np.unique(self.level)].tolist()
-        below = {axis: np.array([0, *accumulate(weights[axis])], dtype=object) for axis in axes}
-        whole = math.prod(own[-1] for own in below.values())
+        below = {axis: _running_totals(weights[axis]) for axis in axes}
+        whole = math.prod(int(own[-1]) for own in below.values())
         # Each node's chance times `whole`, which is a whole number; then that of the other terminals, and of this one.
         values = np.zeros(self.size + 2, dtype=object)
         values[-1] = whole
@@ -113,8 +113,10 @@ class Diagram:
             check()
             child = self.child[edges]
             child = np.where(child == ~outcome, -1, np.where(child < 0, -2, child))
-            parts = (below[axis][self.end[edges]] - below[axis][self.start[edges]]) * values[child]
-            values[nodes] = np.add.reduceat(parts, self.first[nodes] - edges.start) // below[axis][-1]
+            spans = below[axis][self.end[edges]] - below[axis][self.start[edges]]
+            counted, parts = (child != -2) & (spans != 0), np.zeros(len(child), dtype=object)
+            parts[counted] = spans[counted] * values[child[counted]]
+            values[nodes] = np.add.reduceat(parts, self.first[nodes] - edges.start) // int(below[axis][-1])
         return Fraction(values[0], whole)
 
     def _batches(self) -> Iterator[tuple[int, slice, slice]]:
@@ -123,6 +125,11 @@ class Diagram:
         for low, high in reversed(list(pairwise([*starts.tolist(), self.size]))):
             edges = slice(int(self.first[low]), int(self.first[high]))
             yield int(self.order[self.level[low]]), slice(low, high), edges
+
+
+def _running_totals(weights: Sequence[int]) -> Array:
+    totals = [0, *accumulate(weights)]
+    return np.array(totals, dtype=np.int64 if totals[-1] < 2**63 else object)
 
 
 def cells_by_child(runs: Sequence[tuple[int, int, int]]) -> dict[int, int]:

@@ -59,7 +59,7 @@ def prepare() -> None:
 
 def measure(subject: ModelUnderCheck, order: str | Sequence[int], most_nodes: int) -> Built:
     """Build the diagram in one of ORDERS, or with the axes as listed. Raises `LimitError`."""
-    diagram, seconds = _build(subject, order, most_nodes)
+    diagram, seconds = built(subject, order, most_nodes)
     return Built(diagram.size, seconds, diagram.order)
 
 
@@ -67,7 +67,7 @@ def vertices(
     subject: ModelUnderCheck, order: str | Sequence[int], most_nodes: int, depth: int | None, most: int
 ) -> tuple[int, list[Vertex]]:
     """The diagram's size, and its top: `depth` edges from the root, and no more levels than `most` vertices fill."""
-    diagram, _ = _build(subject, order, most_nodes)
+    diagram, _ = built(subject, order, most_nodes)
     number, level = {diagram.root: 0}, [diagram.root]
     found: list[Vertex] = []
     while level:
@@ -84,7 +84,7 @@ def vertices(
     return diagram.size, found
 
 
-def _build(subject: ModelUnderCheck, order: str | Sequence[int], most_nodes: int) -> tuple["_Bdd", float]:
+def built(subject: ModelUnderCheck, order: str | Sequence[int], most_nodes: int) -> tuple["_Bdd", float]:
     prepare()
     start = time.perf_counter()
     space = PlainSpace(subject.trees.grid)
@@ -199,14 +199,14 @@ class _Bdd:
             node, level, first = todo.pop()
             count = 1 << (levels.stop - level)
             if node.level < levels.stop:
-                low, high = _cofactors(node) if node.level == level else (node, node)
+                low, high = cofactors(node) if node.level == level else (node, node)
                 todo += (high, level + 1, first + count // 2), (low, level + 1, first)
             elif first < size:
                 cells[node] = cells.get(node, 0) | ((1 << min(count, size - first)) - 1) << first
         return axis, cells
 
 
-def _cofactors(node: Function) -> tuple[Function, Function]:
+def cofactors(node: Function) -> tuple[Function, Function]:
     return (~node.low, ~node.high) if node.negated else (node.low, node.high)
 
 

@@ -1,7 +1,7 @@
 """How the leaves that a model's trees reach make its outcome, in the form that a diagram is built from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -31,6 +31,12 @@ class Tally:
     elects: bool = False
     slack: int = 0
     outcome_at: Callable[[Array], Array] | None = None
+
+    def of_nodes(self, old: CellTrees, new: CellTrees, source: Array) -> "Tally":
+        """The same for the trees `new`, whose node n is node `source[n]` of `old`."""
+        kind = self.kind[source[nodes_of(new, self.members)] - nodes_of(old, self.members).start]
+        asked = self.outcome_at
+        return replace(self, kind=kind, outcome_at=None if asked is None else lambda leaves: asked(source[leaves]))
 
 
 def nodes_of(trees: CellTrees, members: range) -> slice:

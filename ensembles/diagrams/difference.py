@@ -11,6 +11,7 @@ from dtbdd.diagrams.building import Beam, build, chosen_order
 from dtbdd.diagrams.diagram import Diagram, Weights
 from dtbdd.diagrams.tally import Tally, of_vote
 from dtbdd.running.budget import Budget
+from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
 from dtbdd.trees.cell_trees import CellTrees
 from ensembles.diagrams.tallies import Members
@@ -49,10 +50,19 @@ class Difference:
         order = chosen_order(self.trees)
         return build(self.trees, self.tallies, order, budget.check, join=self._join, most_nodes=most_nodes)
 
-    def likeliest_part(self, weights: Weights, width: int, budget: Budget) -> Diagram:
-        """The same from the `width` likeliest states of each level. All other points are OPEN."""
+    def likeliest_part(
+        self, weights: Weights, width: int | None, budget: Budget, most_nodes: int | None = None
+    ) -> Diagram:
+        """The same from the `width` likeliest states of each level, or all that have a chance. Other points are OPEN."""
         order, beam = chosen_order(self.trees), Beam(weights, width, OPEN)
-        return build(self.trees, self.tallies, order, budget.check, join=self._join, beam=beam)
+        return build(self.trees, self.tallies, order, budget.check, join=self._join, most_nodes=most_nodes, beam=beam)
+
+    def within(self, box: Box) -> "Difference":
+        """Without the tests that `box` decides, or that then make no difference to their tree."""
+        inside, source = self.trees.within(box)
+        kept = inside.collapse(np.concatenate([tally.kind for tally in self.tallies])[source])
+        trees, source = inside.take(kept), source[kept]
+        return Difference(trees, [tally.of_nodes(self.trees, trees, source) for tally in self.tallies], self.numbers)
 
     def _join(self, outcomes: list[Array]) -> Array:
         left, right = (numbers[own] for numbers, own in zip(self.numbers, outcomes, strict=True))

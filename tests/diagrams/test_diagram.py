@@ -3,6 +3,7 @@
 import math
 import random
 from fractions import Fraction
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from dtbdd.diagrams.building import DiagramTooLargeError, build, chosen_order
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.trees.routing import cut
 from ensembles.arithmetic import Arithmetic
+from ensembles.diagrams import by_region
 from ensembles.diagrams.difference import DIFFER, OPEN, Difference, members_of
 from ensembles.diagrams.of_model import label_diagram
 from ensembles.links import LabelRule
@@ -72,6 +74,9 @@ def test_the_bounds_hold_the_chance_of_a_difference_at_any_width(models, generat
     lower, left_open = (diagram.chance(outcome, weights, lambda: None) for outcome in (DIFFER, OPEN))
     assert lower <= chance <= lower + left_open
     assert width < 10**6 or not left_open
+    with mock.patch.object(by_region, "_LOG_WORK", 2):
+        regions = list(by_region.chances_by_region(Difference.of_labels(pair), weights, Budget()))
+    assert [sum(column) for column in zip(*regions, strict=True)] == [1, chance, 1]
 
 
 @given(st.one_of(SUMS, weighted_cases()))
