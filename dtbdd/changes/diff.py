@@ -13,7 +13,7 @@ from dtbdd.changes.gate import Gate, check_limits, flips_check, gap_check, group
 from dtbdd.changes.groupings import Grouping, asked_groups, groupings, without_grouping_columns
 from dtbdd.changes.metrics import Truth
 from dtbdd.changes.outcomes import Outcomes
-from dtbdd.changes.probability import Disagreement
+from dtbdd.changes.probability import Disagreement, Probability
 from dtbdd.changes.regions import main_regions
 from dtbdd.changes.retraining import without_blame_for_retraining
 from dtbdd.changes.table_columns import frame_of
@@ -116,8 +116,8 @@ def diff(
     about = _AboutRows(frame_of(features), groupings(data, by), targets, column)
     features = without_grouping_columns(features, about.groupings, [own.model for own in loaded])
     study = ChangeStudy(loaded, options, features, progress)
-    work = _Work(study, about, opened(near), max_gap, max_flips, is_brief=data is not None and not is_patient)
-    work.wants_probability = probability
+    is_brief = data is not None and not is_patient
+    work = _Work(study, about, opened(near), max_gap, max_flips, is_brief, probability)
     found = work.run()
     if replay:
         found = _replayed(found, work.study)
@@ -148,13 +148,14 @@ class _Work:
         max_gap: float | None,
         max_flips: float | None,
         is_brief: bool,
+        wants_probability: bool,
     ) -> None:
-        self._about, self._is_brief = about, is_brief
+        self._about, self._is_brief, self._wants_probability = about, is_brief, wants_probability
         self.study, self._max_gap, self._max_flips = study, max_gap, max_flips
         self._around = study.rows if near is None else study.rows_of(near)
         whole = study.budget
         self._budget = whole.until(whole.remaining - min(whole.remaining * _PAGE_SHARE, _PAGE_SECONDS))
-        self._has_gap = self.wants_probability = False
+        self._has_gap = False
         self._disagreement: Disagreement | None = None
         self._outcomes: Outcomes | None = None
         self._targets: tuple[Truth, Accuracy] | None = None
@@ -170,6 +171,8 @@ class _Work:
         except OutOfBudget as stop:
             if found is None:
                 found = Diff(out_of_time(self.study, stop), None, (), None)
+        if self._wants_probability and found.probability is None:
+            found = replace(found, probability=Probability.unknown(self.study))
         result = replace(found.result, seconds=self.study.budget.elapsed)
         return replace(found, result=result, gate=self._gate(found))
 
@@ -184,7 +187,7 @@ class _Work:
             self._outcomes = Outcomes(comparison, rows)
             if self._about.targets is not None:
                 self._targets = against_targets(self._outcomes, self._about.targets, self._about.target_column)
-        self._disagreement = Disagreement(study) if self.wants_probability else None
+        self._disagreement = Disagreement(study) if self._wants_probability else None
         # Without a gap to search for, little else can use the time until there is a verdict.
         budget = self._budget.part(self._budget.remaining / 2) if self._has_gap or self._disagreement else self._budget
         if self._outcomes is None:

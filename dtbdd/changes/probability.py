@@ -54,6 +54,11 @@ class Probability:
     drawn_from: str
     fraction: Fraction | None = None
 
+    @classmethod
+    def unknown(cls, study: PairStudy) -> "Probability":
+        """For when the time ran out before anything was counted or drawn."""
+        return cls(0.0, 1.0, False, 0.5, (0.0, 1.0), 0, _source(study))
+
     def to_dict(self) -> dict[str, Any]:
         shown = {key: value for key, value in vars(self).items() if key != "fraction"}
         return shown | {"interval": list(self.interval), "confidence": CONFIDENCE, "independent_columns": True}
@@ -75,7 +80,7 @@ class Disagreement:
         comparison = study.comparison(study.main if rows is None else study.on_data)
         if "label" not in comparison.questions:
             raise UsageError("--probability needs labels to compare; a regressor gets them from --cutoff")
-        self._source = "domain" if rows is None else "data"
+        self._source = _source(study)
         self._pair: Pair = (comparison if rows is None else comparison.within(rows.domain_with_all())).pair
         self._weights: Weights = even_weights(self._pair) if rows is None else weights_in_data(self._pair, rows)
 
@@ -134,6 +139,10 @@ class Disagreement:
             if budget.expired:
                 break
         return np.concatenate(batches), np.concatenate(differ)
+
+
+def _source(study: PairStudy) -> str:
+    return "domain" if study.data is None else "data"
 
 
 def _rounds(difference: Difference, weights: Weights, most_width: int, budget: Budget) -> Iterator[_Bounds]:

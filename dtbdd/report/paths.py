@@ -19,6 +19,7 @@ from dtbdd.text import counted
 from dtbdd.trees.nodes import LEAF
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
+from ensembles.majority import Majority
 
 _MOST_PAIRS = 3
 _MOST_STEPS = 14
@@ -65,7 +66,7 @@ class Paths:
         return render("paths.html", trees=trees, unmatched=self._unmatched, pairs=pairs, roles=roles)
 
     def _contributions(self, side: int) -> Array:
-        """Per tree, what it adds to each score, or a one for the label that it gives."""
+        """Per tree, what it adds to each score, or its weight for the label that it gives."""
         model, leaves = self._pair.models[side], self._leaves[side]
         if isinstance(model, Additive):
             added = np.zeros((len(leaves), len(model.base)))
@@ -75,8 +76,9 @@ class Paths:
             added = model.scores_at(leaves[None])
         else:
             classes = np.arange(max(int(numbers.max(initial=0)) for numbers in self._pair.class_numbers) + 1)
-            labels = self._pair.class_numbers[side][model.labels_at(leaves[None])]
-            return (labels[:, None] == classes).astype(np.float64)
+            own = model.label[leaves] if isinstance(model, Majority) else model.labels_at(leaves[None])
+            weights = model.weights if isinstance(model, Majority) and model.weights else np.ones(len(leaves))
+            return (self._pair.class_numbers[side][own, None] == classes) * np.array(weights, np.float64)[:, None]
         return added[:, -1:] if len(model.classes or ()) == 2 else added
 
     def _telling_trees(self) -> tuple[list[int], list[tuple[int | None, int | None]]]:

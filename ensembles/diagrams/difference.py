@@ -53,7 +53,7 @@ class Difference:
     def likeliest_part(
         self, weights: Weights, width: int | None, budget: Budget, most_nodes: int | None = None
     ) -> Diagram:
-        """The same from the `width` likeliest states of each level, or all that have a chance. Other points are OPEN."""
+        """The same from the `width` likeliest states of each level, or all that have a chance. The rest is OPEN."""
         order, beam = chosen_order(self.trees), Beam(weights, width, OPEN)
         return build(self.trees, self.tallies, order, budget.check, join=self._join, most_nodes=most_nodes, beam=beam)
 

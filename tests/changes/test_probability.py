@@ -12,8 +12,10 @@ from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
 
 import dtbdd
+from dtbdd import deadline
 from dtbdd.changes import probability
 from dtbdd.errors import UsageError
+from ensembles.diagrams import by_region
 from tests.diagrams.models import weighted_cases
 from tests.ensembles.engines.cases import cases, telling_rows
 
@@ -78,6 +80,20 @@ def test_a_count_that_is_cut_short_has_bounds_and_an_estimate(monkeypatch):
         assert not own.exact and own.lower <= own.interval[0] <= exact <= own.interval[1] <= own.upper
     assert found.probability.lower > 0 and found.probability.upper < 1
     assert found.probability.estimate == pytest.approx(exact, abs=0.003) and "Proved: " in str(found)
+
+
+def test_a_few_trees_are_counted_region_by_region(monkeypatch):
+    small = [RandomForestClassifier(3, max_depth=3, random_state=seed).fit(X, Y) for seed in (0, 1)]
+    exact = dtbdd.diff(*small, X, on="label", probability=True).probability.fraction
+    monkeypatch.setattr(probability, "_WIDTH_FOR_FEW", 0)
+    monkeypatch.setattr(by_region, "_LOG_WORK", 3)
+    assert dtbdd.diff(*small, X, on="label", probability=True).probability.fraction == exact > 0
+
+
+def test_the_bounds_stand_if_the_time_runs_out_before_the_models_are_cut(monkeypatch):
+    monkeypatch.setattr(deadline, "SMALL", 0)
+    found = dtbdd.diff(*FORESTS, X, probability=True, timeout=0)
+    assert (found.probability.lower, found.probability.upper) == (0, 1) and "0% to 100%" in str(found)
 
 
 def test_the_command_says_that_columns_are_taken_as_independent(cli, tmp_path):

@@ -71,6 +71,7 @@ def test_witnesses_and_pictures_show_the_weights():
     votes = dtbdd.compare(HEAVY, EVEN).witness.left["votes"]
     assert sorted(weight for _, weight in votes) == [2, 3]
     assert "tree 0, weight 3" in dtbdd.draw(HEAVY, "text")
+    assert "weight 3" in dtbdd.to_html(dtbdd.diff(HEAVY, EVEN))
 
 
 @pytest.mark.parametrize(
@@ -103,6 +104,18 @@ def test_rules_meet_the_weights(tmp_path):
     for rule, verdict in ("x > 0", "equivalent"), (even, "different"):
         (path := tmp_path / "rules.sql").write_text(f"SELECT CASE WHEN {rule} THEN 'a' ELSE 'b' END FROM t")
         assert dtbdd.compare(vote, path).verdict == verdict
+
+
+def test_dimacs_has_the_weights(cli, tmp_path):
+    from pysat.formula import CNF
+    from pysat.solvers import Cadical195
+
+    dtbdd.save(Majority(EVEN.trees, [30.5, 1, 7]), tmp_path / "a.dt")
+    for other, differs in (FIRST, False), (EVEN, True):
+        dtbdd.save(other, tmp_path / "b.dt")
+        assert cli("encode", tmp_path / "a.dt", tmp_path / "b.dt", "-o", tmp_path / "q.cnf").code == 0
+        with Cadical195(bootstrap_with=CNF(from_file=str(tmp_path / "q.cnf"))) as solver:
+            assert solver.solve() == differs
 
 
 def test_an_engine_that_counts_heads_says_so():

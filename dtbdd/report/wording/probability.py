@@ -16,6 +16,8 @@ def probability_section(found: Probability | None) -> Section:
 def _numbers(found: Probability) -> list[str]:
     if found.exact:
         return [f"The labels differ with a probability of {_percent(found.estimate)}, counted exactly."]
+    if not found.draws:
+        return [f"The labels differ with a probability of {_range(found.lower, found.upper)}, which is proved."]
     return [
         f"The labels differ with a probability of about {_percent(found.estimate)}: {_range(*found.interval)} with"
         f" {CONFIDENCE:.0%} confidence, from {found.draws:,} random inputs.",
