@@ -62,7 +62,7 @@ def _halves(difference: Difference, region: Region) -> list[tuple[Difference, Re
         live = region.get(axis, (1 << int(grid.sizes[axis])) - 1)
         halves = [region | {axis: cells} for cells in (live & left, live & ~left)]
         choices.append([(difference.within(_box(grid, half)), half) for half in halves])
-    return min(choices, key=lambda halves: np.logaddexp(*(_log_work(own) for own, _ in halves)))
+    return min(choices, key=lambda halves: float(np.logaddexp.reduce([_log_work(own) for own, _ in halves])))
 
 
 def _log_work(difference: Difference) -> float:
