@@ -30,8 +30,8 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
-from functools import cache
-from itertools import combinations, pairwise
+from functools import cache, lru_cache
+from itertools import accumulate, combinations, pairwise
 from typing import Any, NamedTuple
 
 KEY = "dtbdd-certificate"
@@ -48,6 +48,7 @@ MOST_BYTES = 2**28
 MOST_SNAPSHOT_BYTES = 2**31
 MOST_WALKED = 2**22
 MOST_DECIMALS = 400
+REMEMBERED = 4096  # The entries of a cache that could grow with a proof.
 
 SIDES = "left", "right"
 LEAF = -1
@@ -231,6 +232,9 @@ class Model:
         self.outputs = self._outputs()
         self.trees = range(0)  # Their numbers among both models' trees. `Space` sets it.
         self.columns = cache(self._columns)
+        self.starting_at: dict[int, list[int]] = {}  # The trees of a sum, by the first score that they feed.
+        for tree, first in enumerate(self.doc.get("first_output", ())):
+            self.starting_at.setdefault(first, []).append(tree)
         self._check_lists()
         if self.doc["kind"] == "additive":
             self._check_sum()
@@ -314,10 +318,10 @@ class Model:
         columns, unit = self.columns(kind, None)
         if doc["kind"] != "additive":
             return Fraction(0), Fraction(1, unit), [(tree, columns[at]) for tree in self.trees]
+        need(len(doc["first_output"]) == len(self.trees), "the trees of a snapshot are not whole", Damaged)
         added = []
-        for tree, first in zip(self.trees, doc["first_output"], strict=True):
-            if first <= at < first + len(columns):
-                added.append((tree, columns[at - first]))
+        for place, column in enumerate(columns):
+            added += [(self.trees[tree], column) for tree in self.starting_at.get(at - place, ())]
         return exact(doc["base"][at]), exact(doc["scale"]) / exact(doc["divisor"]) / unit, added
 
 
@@ -481,7 +485,7 @@ class Space:
     """
 
     def __init__(self, claim: Json, models: list[Model]) -> None:
-        self.claim = only(claim, "frames inputs rising statements example groupings proofs")
+        self.claim = only(claim, "frames inputs rising cuts statements example groupings proofs")
         self.models = models
         self.box = [1]
         self.seen: dict[tuple[int, int], tuple[int, list[Any]]] = {}  # Per side and feature: its axis, and per cell.
@@ -500,6 +504,7 @@ class Space:
         self._add_counters()
         self.tests = [self.test(side, split) for side, model in enumerate(models) for split in model.splits]
         self._lay_out()
+        self.tests += [(index(axis, len(self.box)), int(cells, 16)) for axis, cells in claim.get("cuts", ())]
 
     def _add_input(self, own: Input) -> int:
         """Give an input its axis, with the cells that both models accept. Its `values` are cut down to those."""
@@ -638,7 +643,7 @@ class Space:
         need(not waiting and counts == {leaves} and in_range, "the trees of a snapshot are not whole", Damaged)
 
     def literal(self, number: Json) -> Test:
-        """Split n, counted from 1 through both models, takes its yes branch; or with -n, its no branch."""
+        """Split n, counted from 1 through both models and the claim's cuts, says yes; or with -n, it says no."""
         axis, mask = self.tests[index(abs(number) - 1, len(self.tests))]
         return axis, mask if number > 0 else ~mask
 
@@ -800,7 +805,7 @@ class Ballot:
 
 def labels(space: Space, statement: Json) -> Stated:
     """Where one model gives a class, the other gives its match. A class without a match is never given."""
-    only(statement, "kind from rules matches lead keeps")
+    only(statement, "kind from rules matches lead keeps scales")
     side = SIDES.index(statement["from"])
     rules = statement.get("rules", [None, None])
     ours, theirs = Ballot(space, side, rules[side]), Ballot(space, 1 - side, rules[1 - side])
@@ -811,6 +816,8 @@ def labels(space: Space, statement: Json) -> Stated:
         matches[index(given, len(ours.classes))] = None if match is None else index(match, len(theirs.classes))
     need(matches and min(lead or 0, keeps or 0) >= 0, "a statement has no class, or a lead below 0", Damaged)
     words = label_words(statement, side, ours, theirs, matches)
+    if "scales" in statement:
+        return words, classwise_cases(ours, theirs, matches, lead, keeps, statement["scales"])
     if ours.single and theirs.single and lead is None and keeps is None and len(matches) == len(ours.classes):
         # Two single trees agree just where the match of one's label is the other's label.
         wanted = tuple(-1 if matches[at] is None else matches[at] for at in range(len(ours.classes)))
@@ -837,6 +844,36 @@ def label_cases(
                 continue
             holds_up = theirs.prefers(rival, match) if keeps is None else theirs.leads(rival, match, -keeps, False)
             yield [holds_up, *wins]
+
+
+def classwise_cases(
+    ours: Ballot,
+    theirs: Ballot,
+    matches: dict[int, int | None],
+    lead: Fraction | None,
+    keeps: Fraction | None,
+    scales: Json,
+) -> list[list[Inequality]]:
+    """That some class's totals, each times its model's scale, are too far apart. This takes no pairs of classes.
+
+    If none are, a lead shrinks by at most twice that distance. Equal totals give equal labels if ties go alike.
+    """
+    our_scale, their_scale = map(exact, scales)
+    need(min(our_scale, their_scale) > 0, "a scale is not positive")
+    partners = [matches.get(given) for given in range(len(ours.classes))]
+    every = list(range(len(theirs.classes)))
+    need(len(partners) == len(every) and set(partners) == set(every), "the classes do not pair up")
+    if lead is None:
+        need(keeps is None and partners == every and ours.order == theirs.order, "the models break ties differently")
+        apart = Fraction(0)
+    else:
+        apart = (our_scale * lead - their_scale * (keeps or 0)) / 2
+        need(apart >= 0, "a lead would have to grow")
+    cases = []
+    for total, match in zip(ours.totals, partners, strict=True):
+        difference = combined((our_scale, total), (-their_scale, theirs.totals[index(match, len(every))]))
+        cases += [[(combined((sign, difference), (-1, constant(apart))), True)] for sign in (1, -1)]
+    return cases
 
 
 def label_words(statement: Json, side: int, ours: Ballot, theirs: Ballot, matches: dict[int, int | None]) -> str:
@@ -958,18 +995,133 @@ def claim_text(space: Space, statements: list[str]) -> list[str]:
 
 # 4. Proofs
 
+Group = tuple[int, ...]
 Prices = list[tuple[int, int]]  # On one axis: some cells as bits, and the price that is due in them.
 Added = dict[int, list[tuple[int, list[int]]]]  # Per tree: weights, each with a column that has an integer per leaf.
 
 
-def parts(cells: int, prices: Prices) -> Prices:
-    """The cells of an axis in sets of one total price."""
-    found = [(cells, 0)]
+def parts(cells: int, prices: Prices) -> list[tuple[int, int]]:
+    """The cells of an axis in sets, each after its total price. The cheapest come first."""
+    found = [(0, cells)]
     for mask, price in prices:
-        inside = [(own & mask, total + price) for own, total in found if own & mask]
-        rest = [(own & ~mask, total) for own, total in found if own & ~mask]
-        found = inside + rest
+        finer = []
+        for total, own in found:
+            inside = own & mask
+            if inside:
+                finer.append((total + price, inside))
+            if inside != own:
+                finer.append((total, own ^ inside))
+        found = finer
+    found.sort()
     return found
+
+
+@lru_cache(REMEMBERED)
+def positions(bits: int) -> list[int]:
+    return [at for at, digit in enumerate(reversed(f"{bits:b}")) if digit == "1"]
+
+
+@lru_cache(REMEMBERED)
+def runs(cells: int) -> list[tuple[int, int]]:
+    """Where each run of cells starts, and where it has ended."""
+    edges = positions(cells ^ cells << 1)
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def dearest(cells: int, prices: Prices) -> int:
+    """The highest total price in any of these cells."""
+    steps = [0] * (cells.bit_length() + 1)
+    for mask, price in prices:
+        for start, end in runs(mask & cells):
+            steps[start] += price
+            steps[end] -= price
+    totals = list(accumulate(steps))
+    return max(max(totals[start:end]) for start, end in runs(cells))
+
+
+class Ways:
+    """The ways in which a group's trees reach `leaves` together, and per axis the `cells` that take each."""
+
+    def __init__(self, space: Space, group: Group) -> None:
+        nodes = (node for tree in group for node in range(space.roots[tree], space.ends[tree]))
+        axes = {space.axis[node] for node in nodes} - {LEAF, DEAD_END} | set(space.rising)
+        box, self.rising = list(space.box), space.rising
+        self.leaves: list[tuple[int, ...]] = []
+        self.cells: dict[int, list[int]] = {axis: [] for axis in axes}
+        for leaves in space.walk(box, group):
+            self.leaves.append(leaves)
+            for axis in axes:
+                self.cells[axis].append(box[axis])
+
+    def in_order(self, ways: list[int], box: list[int]) -> list[int]:
+        low, high = self.rising
+        firsts, seconds = self.cells[low], self.cells[high]
+        return [way for way in ways if lowest_cell(firsts[way] & box[low]) <= seconds[way] & box[high]]
+
+    def best(self, ways: list[int], values: list[int], box: list[int], prices: dict[int, Prices]) -> int:
+        """The most that one of these ways is worth, less the least that it pays in the box."""
+        worth = list(values)
+        for axis, own in prices.items():
+            cells = self.cells.get(axis) or [box[axis]] * len(values)
+            if len(own) == 1 and own[0][1] >= 0:  # The usual case: a way pays unless it can avoid the literal.
+                mask, price = own[0]
+                free = box[axis] & ~mask
+                for way in ways:
+                    if not cells[way] & free:
+                        worth[way] -= price
+                continue
+            priced = parts(box[axis], own)
+            for way in ways:
+                for price, part in priced:
+                    if cells[way] & part:
+                        worth[way] -= price
+                        break
+        return max(map(worth.__getitem__, ways))
+
+
+class Reach:
+    """Which ways of some groups a box leaves open. A set of ways has a bit for each, group after group."""
+
+    def __init__(self, groups: dict[Group, Ways]) -> None:
+        self.groups, self.count = groups, 0
+        self.taking: dict[int, dict[int, int]] = defaultdict(lambda: defaultdict(int))  # Per axis and set of cells.
+        for ways in groups.values():
+            for axis, own in ways.cells.items():
+                taking: dict[int, int] = defaultdict(int)
+                for way, cells in enumerate(own):
+                    taking[cells] |= 1 << way
+                for cells, bits in taking.items():
+                    self.taking[axis][cells] |= bits << self.count
+            self.count += len(ways.leaves)
+        self._barred = lru_cache(REMEMBERED)(self._barred_by)
+
+    def _barred_by(self, axis: int, cells: int) -> int:
+        return sum(ways for own, ways in self.taking[axis].items() if not own & cells)
+
+    def within(self, box: list[int]) -> Iterator[tuple[Group, Ways, list[int]]]:
+        left = all_cells(self.count)
+        for axis in self.taking:
+            left &= ~self._barred(axis, box[axis])
+        for group, ways in self.groups.items():
+            count = len(ways.leaves)
+            found = positions(left & (1 << count) - 1)
+            yield group, ways, ways.in_order(found, box) if ways.rising else found
+            left >>= count
+
+
+class Weighted:
+    """A weighted sum of inequalities: `base`, and what each tree adds in multiples of 1 / `unit`."""
+
+    def __init__(self, base: Fraction, unit: int, per_tree: Added, strictly: bool) -> None:
+        self.base, self.unit, self.per_tree, self.strictly = base, unit, per_tree, strictly
+        self.values: dict[Group, list[int]] = {}  # Of each way, for the groups that were needed so far.
+
+    def at(self, group: Group, ways: list[tuple[int, ...]]) -> list[int]:
+        sums = [0] * len(ways)
+        for member, tree in enumerate(group):
+            for weight, column in self.per_tree.get(tree, ()):
+                sums = [so_far + weight * column[leaves[member]] for so_far, leaves in zip(sums, ways, strict=True)]
+        return sums
 
 
 class Replay:
@@ -981,9 +1133,13 @@ class Replay:
         self.facts: list[Inequality] = []
         self.group_of = cache(self._group_of)
         self._terms = cache(lambda side, kind, at: space.models[side].terms(kind, at))
-        self._everywhere = cache(lambda group: self._reach(list(space.box), group, {}))
+        self._everywhere = cache(lambda group: list(space.walk(list(space.box), group)))
+        ways = cache(lambda group: Ways(space, group))
+        self._reach = lru_cache(8)(lambda groups: Reach({group: ways(group) for group in groups}))
+        self._literal = cache(space.literal)
+        self._recent: list[tuple[list[tuple[Fraction, Inequality]], Weighted]] = []
 
-    def refute(self, inequalities: list[Inequality], proof: list[Json]) -> None:
+    def refute(self, inequalities: list[Inequality], proof: Iterable[Json]) -> None:
         """A proof is a tree in preorder. A literal divides the box at hand, and an object closes it."""
         waiting = [list(self.space.box)]
         last: Json = {"weights": [], "groups": None, "prices": []}
@@ -1009,32 +1165,62 @@ class Replay:
         The sum is one of trees. Its maximum is at most the sum of each group's own. A price is taken from a group where
         its split holds, and given to the split's axis, which leaves the sum as it was at every input.
         """
-        space, known = self.space, inequalities + self.facts
-        weighted = [(exact(weight), known[index(at, len(known))]) for at, weight in step["weights"]]
-        need(all(weight > 0 for weight, _ in weighted), "a weight is not positive")
-        base, unit, per_tree = self.integers(combined(*((weight, form) for weight, (form, _) in weighted)))
+        space, weighted = self.space, self._weighted(inequalities, step["weights"])
         groups = {} if step["groups"] is None else self.group_of(index(step["groups"], len(self.groupings)))
-        paid: dict[tuple[int, ...], dict[int, Prices]] = defaultdict(lambda: defaultdict(list))
-        earned: dict[int, dict[int, int]] = defaultdict(lambda: defaultdict(int))
-        for tree, literal, price in step["prices"]:
-            need(type(price) is int, "a price is not an integer", Damaged)
-            axis, mask = space.literal(literal)
-            paid[groups.get(index(tree, len(space.roots)), (tree,))][axis].append((mask, price * unit))
-            earned[axis][mask] += price * unit
-        total = 0
-        for axis, prices in earned.items():
-            total += max(price for _, price in parts(box[axis], list(prices.items())))
-        is_whole = box == space.box and not paid
-        for group in {groups.get(tree, (tree,)) for tree in (*per_tree, *space.partial)} | paid.keys():
-            reached, sums = self._everywhere(group) if is_whole else self._reach(box, group, paid[group])
-            if not sums:
-                return True  # A model rejects every input in the box.
-            for tree, leaves in zip(group, reached, strict=True):
-                for weight, column in per_tree.get(tree, ()):
-                    sums = [so_far + weight * column[leaf] for so_far, leaf in zip(sums, leaves, strict=True)]
-            total += max(sums)
-        most = base + Fraction(total, unit)
-        return most < 0 or (most == 0 and any(strictly for _, (_, strictly) in weighted))
+        paid, earned = self._prices(step["prices"], weighted.unit, groups)
+        involved = frozenset({groups.get(tree) or (tree,) for tree in (*weighted.per_tree, *space.partial)} | set(paid))
+        total = sum(dearest(box[axis], prices) for axis, prices in earned.items())
+        if box == space.box and not paid:  # Most proofs have just this box, which needs no more than the leaves.
+            for group in involved:
+                if not (leaves := self._everywhere(group)):
+                    return True
+                total += max(weighted.at(group, leaves))
+        else:
+            for group, ways, open_ways in self._reach(involved).within(box):
+                if not open_ways:
+                    return True  # A model rejects every input in the box.
+                if group not in weighted.values:
+                    weighted.values[group] = weighted.at(group, ways.leaves)
+                total += ways.best(open_ways, weighted.values[group], box, paid.get(group, {}))
+        bound = weighted.base + Fraction(total, weighted.unit)
+        return bound < 0 or (bound == 0 and weighted.strictly)
+
+    def _weighted(self, inequalities: list[Inequality], weights: Json) -> Weighted:
+        """A long proof comes back to the same few weights, so the last sums are kept."""
+        known = inequalities + self.facts
+        terms = [(exact(weight), known[index(at, len(known))]) for at, weight in weights]
+        need(all(weight > 0 for weight, _ in terms), "a weight is not positive")
+        for earlier, weighted in self._recent:
+            if earlier == terms:
+                return weighted
+        base, unit, per_tree = self.integers(combined(*((weight, form) for weight, (form, _) in terms)))
+        weighted = Weighted(base, unit, per_tree, any(strictly for _, (_, strictly) in terms))
+        self._recent = [(terms, weighted), *self._recent[:3]]
+        return weighted
+
+    def _prices(
+        self, prices: Json, unit: int, groups: dict[int, Group]
+    ) -> tuple[dict[Group, dict[int, Prices]], dict[int, Prices]]:
+        """What each group pays on each axis, and what each axis earns."""
+        by_tree: dict[int, dict[int, Prices]] = defaultdict(dict)
+        by_literal: dict[int, int] = defaultdict(int)
+        for tree, literal, price in prices:
+            if type(price) is not int:
+                raise Damaged("a price is not an integer")
+            axis, mask = self._literal(literal)
+            by_tree[tree].setdefault(axis, []).append((mask, price * unit))
+            by_literal[literal] += price
+        paid: dict[Group, dict[int, Prices]] = {}
+        for tree, own in by_tree.items():
+            together = paid.setdefault(groups.get(index(tree, len(self.space.roots)), (tree,)), own)
+            if together is not own:
+                for axis, more in own.items():
+                    together.setdefault(axis, []).extend(more)
+        earned: dict[int, Prices] = defaultdict(list)
+        for literal, price in by_literal.items():
+            axis, mask = self._literal(literal)
+            earned[axis].append((mask, price * unit))
+        return paid, earned
 
     def integers(self, form: Form) -> tuple[Fraction, int, Added]:
         """A form as a constant, and what each tree adds to it in multiples of 1 / unit."""
@@ -1053,20 +1239,6 @@ class Replay:
         groups = [tuple(index(tree, len(self.space.roots)) for tree in group) for group in self.groupings[grouping]]
         need(len(set().union(*groups)) == sum(map(len, groups)), "a tree is in two groups")
         return {tree: group for group in groups for tree in group}
-
-    def _reach(
-        self, box: list[int], group: tuple[int, ...], prices: dict[int, Prices]
-    ) -> tuple[list[tuple[int, ...]], list[int]]:
-        """For each way to reach leaves together: each tree's leaf, tree by tree; and less the least that is paid."""
-        costs = [(axis, parts(box[axis], own)) for axis, own in prices.items()]
-        rows, gains = [], []
-        for leaves in self.space.walk(box, group):
-            gain = 0
-            for axis, own in costs:
-                gain -= min(price for cells, price in own if cells & box[axis])
-            rows.append(leaves)
-            gains.append(gain)
-        return list(zip(*rows, strict=True)), gains
 
 
 # 5. Demands

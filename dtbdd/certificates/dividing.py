@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dtbdd.certificates.case_arrays import Region, Table, runs
-from dtbdd.certificates.checker import Inequality, Replay
+from dtbdd.certificates.checker import Inequality, Replay, Space, lowest_cell
 from dtbdd.certificates.prices import Dual, levelling, lowered
 from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
@@ -26,6 +26,19 @@ class Counterexample(Exception):
         self.leaves, self.has_counters = leaves, has_counters
 
 
+def counterexample(space: Space, box: list[int]) -> Counterexample:
+    """The first input of a box."""
+    point = [lowest_cell(cells) for cells in box]
+    leaves = [leaf for tree in range(len(space.roots)) for (leaf,) in space.walk(point, (tree,))]
+    return Counterexample(leaves, any(model.tables for model in space.models))
+
+
+def groups_of(replay: Replay, grouping: int) -> list[tuple[int, ...]]:
+    """With one of its own for each tree that is in none."""
+    group_of = replay.group_of(grouping)
+    return list(dict.fromkeys(group_of.get(tree, (tree,)) for tree in range(len(replay.space.roots))))
+
+
 class Search:
     """`guess` has weights for the inequalities under which the groups nearly cancel."""
 
@@ -33,9 +46,7 @@ class Search:
         self, replay: Replay, inequalities: list[Inequality], grouping: int, guess: list[float], budget: Budget
     ) -> None:
         self.replay, self.inequalities, self.grouping, self.budget = replay, inequalities, grouping, budget
-        group_of = replay.group_of(grouping)
-        groups = dict.fromkeys(group_of.get(tree, (tree,)) for tree in range(len(replay.space.roots)))
-        self.table = Table(replay, inequalities, groups, Budget(min(budget.remaining, 1e9)))
+        self.table = Table(replay, inequalities, groups_of(replay, grouping), Budget(min(budget.remaining, 1e9)))
         self.guess = guess
         self.plain = np.vstack([np.eye(len(guess)), guess]) if len(guess) > 1 else np.ones((1, len(guess)))
 
@@ -109,10 +120,7 @@ class Search:
         table = self.table
         undecided = (table.in_literals(region.live) > 0).reshape(-1, 2).all(axis=1)
         if not undecided.any() or not (len(region.leaves) or self._is_near(region)):
-            point = [cells & -cells for cells in region.box]
-            space = self.replay.space
-            leaves = [leaf for tree in range(len(space.roots)) for (leaf,) in space.walk(point, (tree,))]
-            raise Counterexample(leaves, any(model.tables for model in space.models))
+            raise counterexample(self.replay.space, region.box)
         if not len(region.leaves):
             return 2 * int(undecided.argmax())
         starts, lengths = runs(table.group[region.leaves])

@@ -16,7 +16,7 @@ from dtbdd.certificates.scopes import scope_of
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.result import Result
 from dtbdd.comparison.questions import Comparison
-from dtbdd.errors import NoCertificateError, ScopeError
+from dtbdd.errors import NoCertificateError
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_up
@@ -32,8 +32,8 @@ from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import leaf_scores
 
 FEW_BOXES = 2_000  # For a statement that the certificate can do without.
+_MANY_CLASSES = 10  # With more, such a statement gets no search: it would take one for each pair of them.
 DIFFERENT_LINKS = "the models have different links, and the checker evaluates none"
-_FEW_CLASSES = 3  # With more, bounds on the scores are the quicker way to the labels.
 
 
 @contextlib.contextmanager
@@ -190,8 +190,6 @@ def _labels(claim: Claim, comparison: Comparison, part: str, exact: bool) -> Non
     if not any(isinstance(model, Additive) for model in pair.models):
         return claim.state(_matching(pair, 0, own_rules))
     question = cast(LabelQuestion, question or LabelQuestion(pair, None))
-    if min(map(len, pair.class_numbers)) > _FEW_CLASSES and all(model.outputs for model in pair.models):
-        _bound_scores(claim, comparison.scores, pair)
     proved = exact and _exactly(claim, comparison, part, question, _matching(pair, 0, own_rules))
     if not proved and not question.band_is_tolerance:
         raise Refused("ties count in a forest or a vote, and the exact sums are not shown to break them alike")
@@ -200,17 +198,11 @@ def _labels(claim: Claim, comparison: Comparison, part: str, exact: bool) -> Non
     return None
 
 
-def _bound_scores(claim: Claim, question: ScoreQuestion | None, pair: Pair) -> None:
-    with contextlib.suppress(ScopeError):  # Only labels were asked about, so the scores need not pair up.
-        question = question or ScoreQuestion(pair, None)
-        if question.cancels and question.proved_gap <= question.noise:
-            claim.holds(within(differences(question), question.proved_gap), boxes=0)
-
-
 def _exactly(claim: Claim, comparison: Comparison, part: str, question: LabelQuestion, statement: Json) -> bool:
     """Whether the exact sums give the same labels. They need not, where rounding decides a tie alike in both."""
+    boxes = FEW_BOXES if len(statement["matches"]) <= _MANY_CLASSES else 0
     try:
-        claim.state(statement, _ratio(question), FEW_BOXES if question.band_is_tolerance else None)
+        claim.state(statement, _ratio(question), boxes if question.band_is_tolerance else None)
     except Counterexample as found:
         models = question.pair.models
         numbers = np.split(np.array(found.leaves, dtype=np.intp), [len(models[0].nodes.roots)])

@@ -1,22 +1,29 @@
 """Prove statements about two models, and write them down. The checker replays each proof before it is kept."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from functools import cache
 from itertools import repeat
+from typing import TypeVar
 
 from dtbdd.certificates import checker
 from dtbdd.certificates.cancelling import Grouping
+from dtbdd.certificates.case_forest import Unsuited
 from dtbdd.certificates.checker import ONE, SIDES, Inequality, Json, Refused, Replay, Space
 from dtbdd.certificates.dividing import Counterexample, Search, Step
+from dtbdd.certificates.recording import Recording
 from dtbdd.diagrams.proposition import has_large_tree
 from dtbdd.formats.native.snapshot import write_json
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.trees.model import Model
 
+T = TypeVar("T")
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+
 _MOST_BOXES = 2_000_000  # Of one case. The file would be past its limit.
+_FEW_CLASSES = 3  # With more, it is quicker to bound each class's total than to go through all pairs of them.
 _MOST_NODES_ON_THE_SIDE = 50_000  # Past this, a statement that is not needed gets no search.
 
 UNPROVED = Counterexample, OutOfBudget, Refused
@@ -71,13 +78,17 @@ class Claim:
         self.space, self.budget, self._unseen = space, budget, iter(groupings)
         self.groupings: list[Grouping] = []
         self.replay = Replay(space, self.groupings)
-        self.statements: list[tuple[Json, str, list[list[Step | int]]]] = []
+        self.statements: list[tuple[Json, str, list[str]]] = []
 
     def state(self, statement: Json, ratio: float = 1.0, boxes: int | None = None) -> None:
         """Prove a statement and add it, or raise one of UNPROVED. `boxes` limits the search, for all its cases.
 
         Of labels, the left model's leads are about `ratio` times the right one's.
         """
+        if statement["kind"] == "labels" and len(statement["matches"]) > _FEW_CLASSES and "scales" not in statement:
+            scales = _scales(ratio) if statement["from"] == SIDES[0] else _scales(ratio)[::-1]
+            if self.holds(statement | {"scales": scales}, boxes=0):
+                return
         words, cases = checker.STATEMENTS[statement["kind"]](self.space, statement := _plain(statement))
         budget, known = self.budget if boxes is None else self.budget.steps(boxes), len(self.replay.facts)
         guesses = _guesses(self.space, statement, ratio)
@@ -107,24 +118,37 @@ class Claim:
         rest = {"statements": statements, "example": example, "groupings": self.groupings, "proofs": proofs}
         return self.space.claim | rest, checker.claim_text(self.space, words)
 
-    def _proof(self, case: list[Inequality], guess: list[float], budget: Budget, boxes: int | None) -> list[Step | int]:
+    def _proof(self, case: list[Inequality], guess: list[float], budget: Budget, boxes: int | None) -> str:
+        """As JSON, once the checker has replayed it."""
         self.budget.check()
         if not case:
             raise Refused("a model's only class is one that the other never gives")
         guess = guess + [0] * (len(case) - len(guess))
         for proof in self._in_one_box(case, guess):
             with suppress(Refused):
-                self.replay.refute(case, proof)
-                return proof
+                return self._replayed(case, proof)
         if boxes is not None and (not boxes or len(self.space.axis) > _MOST_NODES_ON_THE_SIDE):
             raise OutOfBudget("it needs a search")
+        with suppress(Unsuited, Refused):
+            recording = Recording(self.replay, case, len(self.groupings) - 1, budget.steps(_MOST_BOXES))
+            return self._replayed(case, recording.proof())
         try:
             search = Search(self.replay, case, len(self.groupings) - 1, guess, budget.steps(_MOST_BOXES))
         except Refused:  # A group is too large to walk.
             self.groupings.append([])
             search = Search(self.replay, case, len(self.groupings) - 1, guess, budget.steps(_MOST_BOXES))
-        self.replay.refute(case, proof := _without_repeats(search.proof()))
-        return proof
+        return self._replayed(case, search.proof())
+
+    def _replayed(self, case: list[Inequality], proof: Iterable[Step | int]) -> str:
+        steps = [_encode(step) for step in self._in_time(_without_repeats(proof))]
+        self.replay.refute(case, map(json.loads, self._in_time(steps)))
+        return f"[{','.join(steps)}]"
+
+    def _in_time(self, items: Iterable[T]) -> Iterator[T]:
+        for item in items:
+            if self.budget.timed_out:
+                raise OutOfBudget(self.budget.reason)
+            yield item
 
     def _in_one_box(self, case: list[Inequality], guess: list[float]) -> Iterator[list[Step | int]]:
         weights = [[at, weight] for at, weight in enumerate(guess) if weight]
@@ -165,16 +189,21 @@ class Claim:
         raise Refused("the scope is empty")
 
 
+def _scales(ratio: float) -> list[float]:
+    """Factors for the left and the right model that make their leads alike."""
+    near = Fraction(ratio).limit_denominator(10_000)
+    return [near.denominator, near.numerator] if abs(near / ratio - 1) < 1e-14 else [1, ratio]
+
+
 def _guesses(space: Space, statement: Json, ratio: float) -> Iterator[list[float]]:
     """For each case, weights under which the models cancel: of labels, the same two classes' leads in both."""
-    if statement["kind"] != "labels":
+    if statement["kind"] != "labels" or "scales" in statement:
         yield from repeat([1])
     side, matches = SIDES.index(statement["from"]), dict(map(tuple, statement["matches"]))
     ours, theirs = (checker.Ballot(space, own, statement.get("rules", [None] * 2)[own]) for own in (side, 1 - side))
     if ours.single and theirs.single and len(matches) == len(ours.classes) and len(statement) == 3:
         yield from repeat([1])
-    near = Fraction(ratio).limit_denominator(10_000)
-    scales: Sequence[float] = (near.denominator, near.numerator) if abs(near / ratio - 1) < 1e-14 else (1, ratio)
+    scales = _scales(ratio)
     partners = {j: i for i, j in matches.items()}
     for i, j in matches.items():
         rivals = [rival for rival in range(len(ours.classes)) if rival != i]
@@ -184,14 +213,15 @@ def _guesses(space: Space, statement: Json, ratio: float) -> Iterator[list[float
             yield [scales[1 - side], *(scales[side] * (len(rivals) == 1 or partners.get(rival) == r) for r in rivals)]
 
 
-def _without_repeats(steps: list[Step | int]) -> list[Step | int]:
+def _without_repeats(steps: Iterable[Step | int]) -> Iterator[Step | int]:
     """A step that closes a box need only say where it differs from the one before."""
     last: Step = {"weights": [], "groups": None, "prices": []}
-    found: list[Step | int] = []
     for step in steps:
-        found.append(step if isinstance(step, int) else {key: own for key, own in step.items() if own != last[key]})
-        last = last if isinstance(step, int) else step
-    return found
+        if isinstance(step, int):
+            yield step
+        else:
+            yield {key: own for key, own in step.items() if own != last[key]}
+            last = last | step
 
 
 def _plain(entry: Json) -> Json:
@@ -200,9 +230,13 @@ def _plain(entry: Json) -> Json:
 
 
 def _entries(entries: Json) -> str:
-    encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
-    long = "text", "inputs", "statements", "proofs"
-    return ",\n".join(
-        f'"{key}": ' + ("[\n" + ",\n".join(map(encode, own)) + "\n]" if key in long else encode(own))
-        for key, own in entries.items()
-    )
+    lines = []
+    for key, own in entries.items():
+        if key == "proofs":  # They are JSON already.
+            text = "[\n" + ",\n".join(own) + "\n]"
+        elif key in ("text", "inputs", "statements"):
+            text = "[\n" + ",\n".join(map(_encode, own)) + "\n]"
+        else:
+            text = _encode(own)
+        lines.append(f'"{key}": {text}')
+    return ",\n".join(lines)

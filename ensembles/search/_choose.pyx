@@ -44,7 +44,8 @@ cdef void weigh_sides(const Problem* p, int32_t a, Scratch* s) noexcept nogil:
         s.above[size - c - 1] += s.above[size - c]
 
 
-cdef Choice choose(const Problem* p, int64_t need, Scratch* s) noexcept nogil:
+cdef Choice choose(const Problem* p, int64_t need, int64_t alive, Scratch* s) noexcept nogil:
+    """A cut that has, on each side, a cell whose ceiling is at least `alive`."""
     cdef Choice choice = Choice(-1, 0, -HUGE, -HUGE)
     cdef int32_t a, c, lo, hi, best_axis = -1, best_cut = 0
     cdef const int64_t* ceiling
@@ -52,9 +53,9 @@ cdef Choice choose(const Problem* p, int64_t need, Scratch* s) noexcept nogil:
     weigh_leaves(p, need, s)
     for a in range(p.n.axes):
         ceiling, lo, hi = p.ceiling + p.axis[a].cell, 0, p.axis[a + 1].cell - p.axis[a].cell - 1
-        while lo < hi and ceiling[lo] < need:
+        while lo < hi and ceiling[lo] < alive:
             lo += 1
-        while lo < hi and ceiling[hi] < need:
+        while lo < hi and ceiling[hi] < alive:
             hi -= 1
         if lo < hi:
             weigh_sides(p, a, s)

@@ -36,7 +36,7 @@ cdef struct Piece:  # Classes lo..hi-1. A run has several if it admits NaN or a 
     int32_t lo, hi
 
 cdef struct Tree:
-    int32_t sum, leaf, links
+    int32_t sum, leaf, links, origin
 
 cdef struct Counts:
     int32_t sums, width, axes, cells, lanes, links, edges, runs, pieces, trees, leaves
@@ -93,3 +93,10 @@ cdef class Root:
     cdef readonly object axes
 
     cdef fill_trees(self, forest, const int32_t[::1] links)
+
+
+cdef class Workspace:
+    cdef Scratch scratch
+    cdef list buffers
+
+    cdef void* buffer(self, size_t count, size_t size) except NULL

@@ -238,7 +238,7 @@ cdef class Root:
         for k in range(p.n.sums):
             p.bound[k] = forest.offsets[k]
         for t in range(p.n.trees):
-            p.tree[t] = Tree(sum_of[t], leaves, links[t])
+            p.tree[t] = Tree(sum_of[t], leaves, links[t], t)
             top = -HUGE
             for k in range(roots[t], roots[t + 1] if t + 1 < p.n.trees else test.shape[0]):
                 if test[k] < 0:
@@ -249,6 +249,38 @@ cdef class Root:
                 p.score[k] -= top
             p.bound[sum_of[t]] += top
         p.tree[p.n.trees].leaf = leaves
+
+
+cdef class Workspace:
+    """One thread's scratch space for the problems of a root."""
+
+    def __init__(self, Root root):
+        cdef Problem* p = root.problem
+        cdef Scratch* s = &self.scratch
+        cdef int32_t k, size = 1, edges = 0
+        self.buffers = []
+        for k in range(p.n.axes):
+            size = max(size, p.axis[k + 1].cell - p.axis[k].cell)
+        for k in range(p.n.lanes):
+            edges = max(edges, p.link[p.lane[k + 1].link].edge - p.link[p.lane[k].link].edge)
+        size += 1
+        s.leaf_rank, s.tree_rank = <int32_t*>self.buffer(p.n.leaves, 4), <int32_t*>self.buffer(p.n.trees, 4)
+        s.cell_rank, s.class_rank = <int32_t*>self.buffer(p.n.cells, 4), <int32_t*>self.buffer(size, 4)
+        s.cell_mark, s.class_mark = <int32_t*>self.buffer(size, 4), <int32_t*>self.buffer(size, 4)
+        s.cell_table = <int64_t*>self.buffer(size, 8 * int(size).bit_length())
+        s.class_table = <int64_t*>self.buffer(size, 8 * int(size).bit_length())
+        s.class_best = <int64_t*>self.buffer(edges, 8)
+        s.mass, s.tree_mass = <double*>self.buffer(p.n.leaves, 8), <double*>self.buffer(p.n.trees, 8)
+        s.below, s.above = <double*>self.buffer(size, 8), <double*>self.buffer(size, 8)
+        s.level = <uint8_t*>self.buffer(size, 1)
+        s.level[1] = 0
+        for k in range(2, size + 1):
+            s.level[k] = s.level[k >> 1] + 1
+
+    cdef void* buffer(self, size_t count, size_t size) except NULL:
+        cdef uint8_t[::1] block = np.empty((count + 16) * size, np.uint8)
+        self.buffers.append(block)
+        return &block[0]
 
 
 cdef int fill_axes(Problem* p, Tracer tracer, const int32_t[::1] order, int32_t* mark) except -1 nogil:

@@ -59,7 +59,7 @@ cdef bint copy_leaves(const Problem* p, int64_t need, Problem* q, Scratch* s) no
                 rank[p.run[r].end] -= live == 0
     for t in range(p.n.trees):
         least = need - p.bound[p.tree[t].sum]
-        q.tree[t] = Tree(p.tree[t].sum, leaves, 0)
+        q.tree[t] = Tree(p.tree[t].sum, leaves, 0, p.tree[t].origin)
         for i in range(p.tree[t].leaf, p.tree[t + 1].leaf):
             barred += rank[i]
             rank[i], q.score[leaves] = leaves, p.score[i]
@@ -227,7 +227,7 @@ cdef bint drop_settled_trees(int32_t trees, int64_t need, Problem* q, int32_t* r
             for k in range(tree.leaf, q.tree[t + 1].leaf):
                 q.score[leaves] = q.score[k]
                 leaves += 1
-            q.tree[kept] = Tree(tree.sum, tree.leaf - shift, tree.links)
+            q.tree[kept] = Tree(tree.sum, tree.leaf - shift, tree.links, tree.origin)
             kept += 1
         else:
             q.bound[tree.sum] += q.score[tree.leaf]

@@ -10,14 +10,14 @@ any point comes within a stride of the region's bound. If none does, the region 
 import numpy as np
 
 from libc.math cimport log, pow
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memcpy
 
 from ensembles.search._batch cimport Sweeper
 from ensembles.search._choose cimport Choice, choose
 from ensembles.search._descent cimport CLOSED, GOING, Descent, Progress, Trail
-from ensembles.search._problem cimport HUGE, Decision, Problem, Root, Scratch, allocate, least_bound
+from ensembles.search._problem cimport HUGE, Decision, Problem, Root, Scratch, Workspace, allocate, least_bound
 from ensembles.search._restrict cimport restrict
 from ensembles.search._tighten cimport tighten
 
@@ -41,8 +41,8 @@ cdef class Search:
 
     cdef Root root
     cdef Problem* shared  # The root's, which keeps no count of its users.
-    cdef list buffers
-    cdef Scratch scratch
+    cdef Workspace workspace
+    cdef Scratch* scratch
     cdef Node* heap
     cdef size_t waiting, room, memory, held, path_bytes
     cdef Node node  # The region at hand, if `busy`,
@@ -64,34 +64,12 @@ cdef class Search:
 
     def __init__(self, Root root, int64_t need, size_t memory, bint depth_first=False, Sweeper sweeper=None):
         cdef Problem* p = root.problem
-        cdef Scratch* s = &self.scratch
-        cdef int32_t k, size = 1, edges = 0
-        self.root, self.need, self.memory, self.depth_first, self.buffers = root, need, memory, depth_first, []
+        self.root, self.need, self.memory, self.depth_first = root, need, memory, depth_first
+        self.workspace = Workspace(root)
+        self.scratch = &self.workspace.scratch
         self.descent = Descent(memory // 4, sweeper or SWEEPERS[0])
         self.wanted_nodes = NODES_PER_SLOT * (self.descent.batch.slots + 4)
         self.shared, self.spot = p, np.zeros(p.n.width, np.int32)
-        for k in range(p.n.axes):
-            size = max(size, p.axis[k + 1].cell - p.axis[k].cell)
-        for k in range(p.n.lanes):
-            edges = max(edges, p.link[p.lane[k + 1].link].edge - p.link[p.lane[k].link].edge)
-        size += 1
-        s.leaf_rank, s.tree_rank = <int32_t*>self.buffer(p.n.leaves, 4), <int32_t*>self.buffer(p.n.trees, 4)
-        s.cell_rank, s.class_rank = <int32_t*>self.buffer(p.n.cells, 4), <int32_t*>self.buffer(size, 4)
-        s.cell_mark, s.class_mark = <int32_t*>self.buffer(size, 4), <int32_t*>self.buffer(size, 4)
-        s.cell_table = <int64_t*>self.buffer(size, 8 * int(size).bit_length())
-        s.class_table = <int64_t*>self.buffer(size, 8 * int(size).bit_length())
-        s.class_best = <int64_t*>self.buffer(edges, 8)
-        s.mass, s.tree_mass = <double*>self.buffer(p.n.leaves, 8), <double*>self.buffer(p.n.trees, 8)
-        s.below, s.above = <double*>self.buffer(size, 8), <double*>self.buffer(size, 8)
-        s.level = <uint8_t*>self.buffer(size, 1)
-        s.level[1] = 0
-        for k in range(2, size + 1):
-            s.level[k] = s.level[k >> 1] + 1
-
-    cdef void* buffer(self, size_t count, size_t size) except NULL:
-        cdef uint8_t[::1] block = np.empty((count + 16) * size, np.uint8)
-        self.buffers.append(block)
-        return &block[0]
 
     def __dealloc__(self):
         self.finish()
@@ -187,7 +165,7 @@ cdef class Search:
             a = self.cursor
             self.cursor += 1
             self.work += self.size_of_axis(a)
-            if tighten(p, a, self.need, &self.scratch):
+            if tighten(p, a, self.need, self.scratch):
                 self.node.bound = min(self.node.bound, least_bound(p))
             else:
                 self.finish()
@@ -208,7 +186,7 @@ cdef class Search:
         if not self.depth_first:  # Levels count from `need`, so that the last stride, which costs most, is a whole one.
             self.level += max((self.node.bound - self.need - stride // 8) // stride, 0) * stride
         if bound - self.level <= self.reach:
-            self.descending = self.descent.start(self.problem, self.level, &self.scratch)
+            self.descending = self.descent.start(self.problem, self.level, self.scratch)
         return self.descending
 
     cdef int descend(self) except -1 nogil:
@@ -262,7 +240,7 @@ cdef class Search:
         self.held += p.bytes
         self.work += p.n.runs + p.n.width // 8
         self.nodes += 1
-        if not restrict(self.node.source, self.node.path, self.node.depth, self.need, p, &self.scratch):
+        if not restrict(self.node.source, self.node.path, self.node.depth, self.need, p, self.scratch):
             self.finish()
         elif p.n.axes == 0:
             for a in range(p.n.width):
@@ -275,7 +253,7 @@ cdef class Search:
 
     cdef int split(self) except -1 nogil:
         cdef Problem* p = self.problem
-        cdef Choice choice = choose(p, self.need, &self.scratch)
+        cdef Choice choice = choose(p, self.need, self.need, self.scratch)
         cdef Decision decision = Decision(choice.axis, choice.cut, choice.above < choice.below)
         cdef int64_t bound = min(self.node.bound, max(choice.below, choice.above))
         cdef Node better

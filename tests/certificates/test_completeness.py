@@ -92,11 +92,12 @@ def rounded(model):
     return replace(model, values=model.values.astype(np.float32))
 
 
-def test_many_classes_go_by_the_bounds_on_their_scores(tmp_path):
-    a = sums(0, 5, 1, classes=tuple("abcde"), rule=LabelRule())
-    (claim,) = certified(tmp_path, a, rounded(a), on="label")["claims"]
-    assert all(len(proof) == 1 and "groups" not in proof[0] for proof in claim["proofs"][-40:])
-    assert dtbdd.verify(tmp_path / "c.json", a, rounded(a), on="label")
+@pytest.mark.parametrize("change", [replace, rounded, lambda model: replace(model, scale=3.0)])
+def test_many_classes_take_proofs_in_proportion(change, tmp_path):
+    a = sums(0, 12, 2, classes=tuple(range(12)), rule=LabelRule())
+    (claim,) = certified(tmp_path, a, change(a), on="label")["claims"]
+    assert [len(proof) for proof in claim["proofs"]] == [1] * 24 * len(claim["statements"])
+    assert dtbdd.verify(tmp_path / "c.json", a, change(a), on="label")
 
 
 def test_labels_of_many_classes_whose_scores_do_not_pair_up(tmp_path):

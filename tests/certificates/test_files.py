@@ -150,7 +150,7 @@ def test_convert_certifies_the_graph_that_it_writes(cli):
     assert dtbdd.verify("cert", "a.dt", "vote.onnx")
 
 
-@pytest.mark.parametrize("name", ["old-new", "old-copy", "old-old"])
+@pytest.mark.parametrize("name", ["old-new", "old-copy", "old-old", "cut-other", "wide-wide"])
 def test_stored_certificates_still_hold(name):
     models = (SAMPLES / f"certificates/{model}.json" for model in name.split("-"))
     assert dtbdd.verify(SAMPLES / f"certificates/{name}.cert", *models, any_claim=True)

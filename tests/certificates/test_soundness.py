@@ -249,6 +249,50 @@ class TestGuards:
         assert "too large" in objection(edited(document, groupings=[[list(range(82))]]), vote, vote)
 
 
+class TestClasswiseGuards:
+    """Labels that are claimed from each class's totals."""
+
+    @staticmethod
+    def model(*leaves, **fields):
+        trees = [[Split(Op.LE, 0, 0.5), (low,), (high,)] for low, high in leaves]
+        fields = {"classes": tuple(range(len(leaves))), "rule": LabelRule()} | fields
+        return additive(trees, list(range(len(leaves))), len(leaves), **fields)
+
+    def objection(self, folder, a, b, **keys):
+        matches = [[at, at] for at in range(len(a.classes))]
+        statement = {"kind": "labels", "from": "left", "matches": matches, "scales": [1, 1]} | keys
+        proofs = [[1, {"weights": [[0, 1]]}, {}]] * 2 * len(matches)
+        return objection(edited(certified(folder, a, a), statements=[statement], proofs=proofs), a, b)
+
+    def test_a_lead_shrinks_by_twice_the_distance(self, tmp_path):
+        a, b = self.model((1, 0), (0, 1)), self.model((0.75, 0), (0.25, 1))
+        assert not self.objection(tmp_path, a, b, lead=0.5)
+        assert not self.objection(tmp_path, a, b, lead=0.75, keeps=0.25)
+        assert "not closed" in self.objection(tmp_path, a, b, lead=0.875, keeps=0.5)
+        assert "not closed" in self.objection(tmp_path, a, b)
+        assert "grow" in self.objection(tmp_path, a, a, lead=0.25, keeps=0.5)
+
+    def test_scales(self, tmp_path):
+        a, half = self.model((1, 0), (0, 1)), self.model((0.5, 0), (0, 0.5))
+        assert not self.objection(tmp_path, a, half, scales=[1, 2], lead=0.5, keeps=0.25)
+        assert "grow" in self.objection(tmp_path, a, half, scales=[1, 2], lead=0.75, keeps=0.5)
+        assert "positive" in self.objection(tmp_path, a, self.model((-1, 0), (0, -1)), scales=[1, -1])
+        assert "positive" in self.objection(tmp_path, a, a, scales=[0, 0])
+
+    def test_every_class_has_one_partner(self, tmp_path):
+        a, more = self.model((1, 0), (0, 1)), self.model((1, 0), (0, 1), (2, 2))
+        assert "pair up" in self.objection(tmp_path, a, more)
+        assert "pair up" in self.objection(tmp_path, a, a, matches=[[0, 0], [1, 0]], lead=0)
+        assert "pair up" in self.objection(tmp_path, a, a, matches=[[0, 0]], lead=0)
+
+    def test_ties_must_go_alike(self, tmp_path):
+        tied = self.model((1, 2), (1, 2))
+        assert "ties" in self.objection(tmp_path, tied, tied, matches=[[0, 1], [1, 0]])
+        assert "ties" in self.objection(tmp_path, tied, tied, keeps=0)
+        zero = self.model((0, 0), classes=(0, 1), rule=LabelRule(0.0))
+        assert "ties" in self.objection(tmp_path, zero, replace(zero, rule=LabelRule(0.0, below=True)))
+
+
 def test_a_damaged_claim_never_ends_in_a_traceback(tmp_path):
     a, generator = calibrated([2, 3]), random.Random(0)
     document = certified(tmp_path, a, a)
