@@ -70,7 +70,7 @@ class CaseForest:
             masks[axis].append(mask)
         self.axes = {axis: _axis(space.box[axis], own) for axis, own in masks.items()}
         numbers: dict[Test | None, int] = {None: -1}
-        test_axis, test_cut, test_mask, words = [], [], [], list[int]()
+        test_axis, test_cut, test_mask, words = (list[int]() for _ in range(4))
         for place, (axis, own) in enumerate(self.axes.items()):
             ordered, loose = own.below[own.ordered], own.cells[own.ordered :]
             cuts = {cells: cut for cut, cells in enumerate(own.below)}
@@ -81,8 +81,9 @@ class CaseForest:
                 test_mask.append(len(words))
                 bits = sum(1 << at for at, cells in enumerate(loose) if cells & mask)
                 words += [bits >> start & 2**64 - 1 for start in range(0, len(loose), 64)]
-        sizes = np.array([(own.ordered, len(own.cells) - own.ordered) for own in self.axes.values()]).T
-        grid = Grid(*sizes, *map(np.array, (test_axis, test_cut, test_mask)), np.array(words, np.uint64))
+        in_order, others = np.array([(own.ordered, len(own.cells) - own.ordered) for own in self.axes.values()]).T
+        axes, cells, starts = np.array([test_axis, test_cut, test_mask])
+        grid = Grid(in_order, others, axes, cells, starts, np.array(words, np.uint64))
         test = np.array([numbers[own] for own in tests], np.int32)
         trees, value = CellTrees.of(grid, test, test), np.zeros(len(test), np.int64)
         value[test < 0] = values

@@ -9,6 +9,7 @@ from ensembles.search._restrict cimport restrict
 
 cdef double STALLED = 0.6  # A region is split once a sweep leaves this share of its gap.
 cdef double CROWDED = 0.4  # Until this share of the slots lacks room to split, they go on sweeping.
+cdef int BLURRED = 4  # A region is retired after so many splits within the rounding.
 cdef double IDLE = 0.1  # Waiting regions are taken up once this share of the slots is free.
 
 
@@ -21,6 +22,8 @@ cdef void decide(const Batch* b, int32_t chooser, bint above, Page* page, int32_
         shut[<size_t>c * b.slots] = -1
     trail.path[trail.depth] = Decision(b.p.axis[a].origin, b.p.cell[cut], above)
     trail.depth += 1
+    if 2 * b.bound[chooser] <= b.p.n.trees:
+        trail.blurred += 1
 
 
 cdef inline void insert_by_bound(int32_t* slots, int32_t count, int32_t slot, const int16_t* bound) noexcept nogil:
@@ -54,9 +57,9 @@ cdef class Descent:
         self.problem = allocate(p.n)
         if self.problem == NULL or not restrict(p, NULL, p.depth, need, self.problem, s) or not self.problem.n.axes:
             return False
-        cdef int64_t unit = unit_for(self.problem, need)
-        self.pages[0].at[0].depth = self.top = self.nodes = 0
-        return unit and self.make_room() and coarsen(&self.batch, need, unit, s.level)
+        self.need, self.unit = need, unit_for(self.problem, need)
+        self.pages[0].at[0].depth = self.pages[0].at[0].blurred = self.top = self.retirements = self.nodes = 0
+        return self.unit and self.make_room() and coarsen(&self.batch, need, self.unit, s.level)
 
     cdef bint make_room(self) noexcept nogil:
         cdef Batch* b = &self.batch
@@ -101,9 +104,10 @@ cdef class Descent:
         cdef bint crowded = stalls - splits > CROWDED * b.slots
         if splits or crowded:
             self.sweeper.choose(b)
-            for slot in range(stalls):
-                if b.axis[stalled[slot]] < 0 or self.pages[0].at[stalled[slot]].depth == DEEPEST:
-                    return STUCK
+            if not self.retire(stalled, &stalls):
+                return STUCK
+            splits = min(stalls, idles)
+            crowded = crowded and stalls > splits
         if crowded:
             if self.top == self.most_pages:
                 return STUCK
@@ -116,7 +120,30 @@ cdef class Descent:
             self.split_into(&self.pages[0], origin)
         if self.top and idles - splits > IDLE * b.slots:
             self.take_up(idle + splits, idles - splits)
-        return GOING if open_slot(&self.pages[0], b.slots) >= 0 else CLOSED
+        return GOING if self.top or open_slot(&self.pages[0], b.slots) >= 0 else OVER
+
+    cdef bint retire(self, int32_t* slots, int32_t* count) noexcept nogil:
+        """Take the regions that are not to be split off the list. False if there are too many."""
+        cdef int32_t k, slot, kept = 0
+        cdef const Trail* trail
+        for k in range(count[0]):
+            slot = slots[k]
+            trail = &self.pages[0].at[slot]
+            if self.batch.axis[slot] >= 0 and trail.depth < DEEPEST and trail.blurred < BLURRED:
+                slots[kept] = slot
+                kept += 1
+            elif self.retirements < MOST_RETIRED:
+                self.give_up(&self.pages[0], slot, &self.retired[self.retirements])
+                self.retirements += 1
+            else:
+                return False
+        count[0] = kept
+        return True
+
+    cdef void give_up(self, Page* page, int32_t slot, Trail* trail) noexcept nogil:
+        trail[0] = page.at[slot]
+        trail.bound = self.need + (page.rows[slot] + 1) * self.unit - 1
+        page.rows[slot] = -1
 
     cdef void split_into(self, Page* page, const int16_t* origin) noexcept nogil:
         """Slots of `page` hold copies of the regions `origin`. Each copy becomes one side, and its source the other."""
@@ -162,9 +189,13 @@ cdef class Descent:
     cdef bint leftover(self, Trail* trail) noexcept nogil:
         """Close a region that is still open, and say which. False if there is none."""
         cdef int32_t k, slot
+        if self.retirements:
+            self.retirements -= 1
+            trail[0] = self.retired[self.retirements]
+            return True
         for k in range(self.top + 1):
             slot = open_slot(&self.pages[k], self.batch.slots)
             if slot >= 0:
-                self.pages[k].rows[slot], trail[0] = -1, self.pages[k].at[slot]
+                self.give_up(&self.pages[k], slot, trail)
                 return True
         return False

@@ -16,7 +16,7 @@ from libc.string cimport memcpy
 
 from ensembles.search._batch cimport Sweeper
 from ensembles.search._choose cimport Choice, choose
-from ensembles.search._descent cimport CLOSED, GOING, Descent, Progress, Trail
+from ensembles.search._descent cimport GOING, OVER, Descent, Progress, Trail
 from ensembles.search._problem cimport HUGE, Decision, Problem, Root, Scratch, Workspace, allocate, least_bound
 from ensembles.search._restrict cimport restrict
 from ensembles.search._tighten cimport tighten
@@ -27,7 +27,7 @@ cdef double PROGRESS = 0.25  # Sweeps over the axes go on while each takes this 
 cdef double PLUNGE = 0.9  # A child is taken up at once if its gap is this share of the largest.
 cdef double NODES_PER_SLOT = 50  # The wanted size of a descent. At eight times this it is given up.
 cdef double STRIDE = 0.4  # Of a descent's reach. Each takes about twenty times the work of the one before.
-cdef double SMALL = 2000  # Up to so many leaves, the first descent is tried on the whole gap: failing costs little.
+cdef double SMALL = 3000  # Up to so many leaves, the first descent is tried on the whole gap: failing costs little.
 
 cdef struct Node:
     int64_t rank, bound  # The highest rank goes first.
@@ -154,7 +154,7 @@ cdef class Search:
             self.move_anchor(self.node.source)
             self.plunging = self.work >= self.next_plunge  # Now and then to the bottom, for the points there.
             if self.plunging:
-                self.next_plunge = 3 * self.work
+                self.next_plunge = 8 * self.work
         elif self.node.bound < self.need:
             self.finish()
         elif p == NULL:
@@ -183,7 +183,8 @@ cdef class Search:
             self.reach = (bound - self.need + 1.0) * max(0.25, min(SMALL / self.problem.n.leaves, 2.0))
         cdef int64_t stride = <int64_t>(STRIDE * self.reach) + 1
         self.level = self.need
-        if not self.depth_first:  # Levels count from `need`, so that the last stride, which costs most, is a whole one.
+        if not self.depth_first and bound - self.need > self.reach:
+            # Levels count from `need`, so that the last stride, which costs most, is a whole one.
             self.level += max((self.node.bound - self.need - stride // 8) // stride, 0) * stride
         if bound - self.level <= self.reach:
             self.descending = self.descent.start(self.problem, self.level, self.scratch)
@@ -194,8 +195,9 @@ cdef class Search:
         cdef Progress progress = self.descent.advance()
         cdef int64_t nodes = self.descent.nodes
         cdef Trail trail
+        cdef bint in_vain = self.descent.retirements and self.level > self.need
         self.work += p.n.runs
-        if progress == GOING and nodes < 8 * self.wanted_nodes:
+        if progress == GOING and nodes < 8 * self.wanted_nodes and not in_vain:
             return 0
         self.descending = False
         self.nodes += nodes
@@ -204,11 +206,11 @@ cdef class Search:
         cdef double growth = share * log(self.wanted_nodes) / log(nodes + 2.0)  # Nodes are exponential in the share.
         if share > 0.7 or nodes > self.wanted_nodes:
             self.reach = min(self.reach * pow(min(growth, 2.0), 0.3), HUGE / 4.0)
-        if progress != CLOSED and (self.level > self.need or not nodes):
+        if (progress != OVER or self.descent.retirements) and (self.level > self.need or not nodes):
             return self.split()
         self.keep_if_room(p)
         while self.descent.leftover(&trail):
-            self.postpone(&self.node, trail.path, trail.depth, self.node.bound, self.anchor)
+            self.postpone(&self.node, trail.path, trail.depth, min(self.node.bound, trail.bound), self.anchor)
         if self.level > self.need:
             self.postpone(&self.node, NULL, 0, self.level - 1, self.anchor)
         self.finish()
