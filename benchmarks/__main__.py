@@ -13,6 +13,7 @@ from benchmarks import page
 NAMES = [
     "exports",
     "pipelines",
+    "unknown_steps",
     "self_check",
     "writing",
     "counters",

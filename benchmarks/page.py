@@ -11,6 +11,7 @@ Stored = dict[str, Any]
 
 HEADINGS = {
     "exports": "Exports against a sample test",
+    "unknown_steps": "Unknown steps",
     "pipelines": "Pipelines",
     "self_check": "The self-check",
     "counters": "Counters",

@@ -9,7 +9,7 @@ from dtbdd.changes.counting import disagreeing_share
 from dtbdd.changes.data_report import data_report
 from dtbdd.changes.diff_result import Diff
 from dtbdd.changes.fixed_and_broken import Accuracy, against_targets
-from dtbdd.changes.gate import Gate, check_limits, flips_check, gap_check, group_flips_check
+from dtbdd.changes.gate import Check, Gate, check_limits, flips_checks, gap_check, undecided
 from dtbdd.changes.groupings import Grouping, asked_groups, groupings, without_grouping_columns
 from dtbdd.changes.metrics import Truth
 from dtbdd.changes.outcomes import Outcomes
@@ -33,10 +33,13 @@ from dtbdd.running.budget import Listener, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.frames import Frame
-from dtbdd.study.loaded import Loaded
+from dtbdd.study.category_names import with_names_from
+from dtbdd.study.loaded import all_read, loaded_or_unread
 from dtbdd.study.options import Cutoff, DefaultTimeout, Options, stated
 from dtbdd.study.provenance import provenance
 from dtbdd.study.study import check_certificate_path
+from dtbdd.study.unfit_rows import about_fit
+from dtbdd.study.user_rows import UserRows
 from dtbdd.tables import opened
 from dtbdd.tables.targets import split_target
 from ensembles.sums.side import link_of, numeric_leaves
@@ -110,19 +113,28 @@ def diff(
         timeout=int(timeout) if isinstance(timeout, DefaultTimeout) else timeout,
         jobs=jobs,
     )
-    loaded, data = [Loaded.of(source, trust_pickle) for source in (a, b)], opened(data)
+    sources, data = [loaded_or_unread(source, trust_pickle) for source in (a, b)], opened(data)
     features, targets = (None, None) if data is None else split_target(data, target)
     column = target if isinstance(target, str) else None
     about = _AboutRows(frame_of(features), groupings(data, by), targets, column)
+    asked = options.to_dict() | {"target": column, "by": by}
+    asked |= {"max_gap": max_gap, "max_flips": max_flips, "replay": replay}
+    if (loaded := all_read(sources)) is None:
+        from dtbdd.changes.by_running import diff_by_running
+        from dtbdd.study.run_study import RunStudy
+
+        running = RunStudy(sources, options, features)
+        running.refuse(certificate=certificate, near=radius, probability=probability or None)
+        found = diff_by_running(running, about.groupings, targets, column, max_gap, max_flips)
+        return replace(found, provenance=provenance(sources, data, asked))
     features = without_grouping_columns(features, about.groupings, [own.model for own in loaded])
+    loaded = with_names_from(features, loaded) if certificate is None else loaded
     study = ChangeStudy(loaded, options, features, progress)
     is_brief = data is not None and not is_patient
     work = _Work(study, about, opened(near), max_gap, max_flips, is_brief, probability)
     found = work.run()
     if replay:
         found = _replayed(found, work.study)
-    asked = options.to_dict() | {"target": column, "by": by}
-    asked |= {"max_gap": max_gap, "max_flips": max_flips, "replay": replay}
     found = replace(found, provenance=provenance(loaded, data, asked))
     return found if certificate is None else work.certified(found, certificate)
 
@@ -265,17 +277,21 @@ class _Work:
         return replace(found, no_share=share) if isinstance(share, str) else replace(found, share=share, no_share="")
 
     def _gate(self, found: Diff) -> Gate | None:
-        checks = []
+        checks, study = [], self.study
         if self._max_flips is not None:
-            checks.append(flips_check(float(self._max_flips), self._outcomes, self.study))
-            for grouping in self._about.groupings:
-                if self._outcomes is not None:
-                    checks.append(group_flips_check(float(self._max_flips), self._outcomes, grouping))
+            counts = flips_checks(float(self._max_flips), self._outcomes, study, self._about.groupings)
+            checks += self._unless_unfit(counts, study.rows)
         if self._max_gap is not None:
             # Around other rows, those of the data do not count.
-            seen = self._outcomes if self._around is self.study.rows else None
-            checks.append(gap_check(float(self._max_gap), found.gap, seen))
+            seen = self._outcomes if self._around is study.rows else None
+            rests_on_rows = study.options.near is not None or study.options.within_data
+            bound = gap_check(float(self._max_gap), found.gap, seen)
+            checks += self._unless_unfit([bound], self._around if rests_on_rows else None)
         return Gate(tuple(checks)) if checks else None
+
+    def _unless_unfit(self, checks: list[Check], rows: UserRows | None) -> list[Check]:
+        unfit = None if rows is None else next(about_fit(self.study.on_data.models, rows), None)
+        return checks if unfit is None else undecided(checks, f"{unfit.detail[0].lower()}{unfit.detail[1:-1]}")
 
     def certified(self, found: Diff, path: files.StrPath) -> Diff:
         """Write the certificate, if anything was proved. The result then has the bound that it certifies."""

@@ -63,6 +63,17 @@ def _status(lower: float, upper: float, limit: float) -> str:
     return "exceeded" if lower > limit else "passed" if upper <= limit else "undecided"
 
 
+def flips_checks(limit: float, outcomes: Outcomes | None, study: Study, groupings: Sequence[Grouping]) -> list[Check]:
+    """For all rows, and then for each way to group them."""
+    by_group = [] if outcomes is None else [group_flips_check(limit, outcomes, own) for own in groupings]
+    return [flips_check(limit, outcomes, study), *by_group]
+
+
+def undecided(checks: Sequence[Check], why: str) -> list[Check]:
+    """For figures that are no measure of the models."""
+    return [replace(own, status="undecided", reason=f"{own.reason}, but {why}") for own in checks]
+
+
 def flips_check(limit: float, outcomes: Outcomes | None, study: Study) -> Check:
     """A row on which one model raises and the other answers is a flip."""
     if outcomes is None:

@@ -1,7 +1,7 @@
 """The rows whose outputs moved most, and the features that account for each move."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -50,34 +50,62 @@ def _features(outcomes: Outcomes, row: int, calm: Array) -> tuple[dict[str, Any]
 
     A feature gets nothing unless a split on it changes that difference, so trees that both models share cancel.
     """
-    data, question, random = outcomes.data, outcomes.question, np.random.default_rng(0)
-    assert question is not None
-    tried = _on_paths(outcomes, row)
+    random = np.random.default_rng(0)
+    mixes: Mixes = outcomes if isinstance(outcomes, Mixes) else _ThroughTrees(outcomes)
+    values, tried = mixes.values_at(row), mixes.columns_to_try(row)
     turns = random.permuted(np.tile(np.arange(len(tried)), (_ORDERS // 2, 1)), axis=1)
     turns = np.vstack([turns, len(tried) - 1 - turns])  # Each order and its reverse, from one calm row.
     starts = np.tile(random.choice(calm, _ORDERS // 2), 2)
-    own = np.ones((_ORDERS, len(tried) + 1, len(data.columns)), dtype=np.bool_)
+    own = np.ones((_ORDERS, len(tried) + 1, len(values)), dtype=np.bool_)
     own[:, :, tried] = turns[:, None, :] < np.arange(len(tried) + 1)[:, None]
-    scores = []
-    for side, model in enumerate(outcomes.comparison.pair.models):
-        encoded = data.encoded(side, [row])
-        mixed = np.where(own[:, :, data.scope.columns_of(side)], encoded, data.encoded(side, starts)[:, None])
-        mixed = mixed.reshape(_ORDERS * (len(tried) + 1), encoded.shape[1])
-        leaves = model.nodes.descend(model.schema.with_derived(mixed))
-        # Before a link, unchanged trees have no say in how large a move looks.
-        raw = question.before_link and not question.centred
-        found = question.compared(side, leaves, runtime=False) if raw else outcomes.outputs_at(side, leaves)
-        scores.append(found[:, min(outcomes.shown[row], found.shape[1] - 1)].reshape(_ORDERS, -1))
-    moves = scores[1] - scores[0]
+    moves = mixes.moves_of(row, starts, own)
     if not (whole := moves[0, -1]):
         return ()
     shares = np.take_along_axis(np.diff(moves, axis=1), turns, axis=1).mean(axis=0) / whole
     best = [at for at in np.argsort(-shares, kind="stable")[:_MOST_FEATURES].tolist() if shares[at] >= _LEAST_SHARE]
-    values, features = data.row(row), []
-    for at, column in zip(best, tried[best].tolist(), strict=True):
-        value = code_names(data.scope, column).get(values[column], values[column])
-        features.append({"name": data.names[column], "value": value, "share": float(shares[at])})
-    return tuple(features)
+    named = zip(best, (values[column] for column in tried[best].tolist()), strict=True)
+    return tuple({"name": name, "value": value, "share": float(shares[at])} for at, (name, value) in named)
+
+
+@runtime_checkable
+class Mixes(Protocol):
+    """What the models make of rows that take some values from one row and the rest from another."""
+
+    def values_at(self, row: int) -> list[tuple[str, Value]]:
+        """Each column's name, and the row's value there."""
+
+    def columns_to_try(self, row: int) -> Array: ...
+
+    def moves_of(self, row: int, starts: Array, own: Array) -> Array:
+        """New less old, per start and step. `own` says, per start, step and column, where `row`'s value stands."""
+
+
+class _ThroughTrees:
+    def __init__(self, outcomes: Outcomes) -> None:
+        self._outcomes = outcomes
+
+    def values_at(self, row: int) -> list[tuple[str, Value]]:
+        data = self._outcomes.data
+        values = (code_names(data.scope, at).get(value, value) for at, value in enumerate(data.row(row)))
+        return list(zip(data.names, values, strict=True))
+
+    def columns_to_try(self, row: int) -> Array:
+        return _on_paths(self._outcomes, row)
+
+    def moves_of(self, row: int, starts: Array, own: Array) -> Array:
+        outcomes, scores = self._outcomes, []
+        data, question = outcomes.data, outcomes.question
+        assert question is not None
+        for side, model in enumerate(outcomes.comparison.pair.models):
+            encoded = data.encoded(side, [row])
+            mixed = np.where(own[:, :, data.scope.columns_of(side)], encoded, data.encoded(side, starts)[:, None])
+            mixed = mixed.reshape(own.shape[0] * own.shape[1], encoded.shape[1])
+            leaves = model.nodes.descend(model.schema.with_derived(mixed))
+            # Before a link, unchanged trees have no say in how large a move looks.
+            raw = question.before_link and not question.centred
+            found = question.compared(side, leaves, runtime=False) if raw else outcomes.outputs_at(side, leaves)
+            scores.append(found[:, min(outcomes.shown[row], found.shape[1] - 1)].reshape(len(starts), -1))
+        return np.asarray(scores[1] - scores[0])
 
 
 def _on_paths(outcomes: Outcomes, row: int) -> Array:

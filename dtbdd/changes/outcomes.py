@@ -28,6 +28,8 @@ class Outcomes:
     Either is None if the models have no such thing in common. `counted` marks the rows that both models take.
     """
 
+    is_read = True  # Otherwise `comparison` has stand-ins, of which nothing can be proved.
+
     def __init__(self, comparison: Comparison, data: UserRows) -> None:
         self.comparison, self.data, self.question = comparison, data, _score_question(comparison)
         self._labelled = "label" in comparison.questions

@@ -124,7 +124,8 @@ class _Search:
             self._found = [(found, rows_of(found.rule, columns, len(self.flipped))) for found in groups.find()]
             self.has_suspect = groups.has_suspect
         # A single tree has no boundary to drift along: each leaf that changes its label is a rule.
-        boundary = outcomes.boundary if any(len(model.nodes.roots) > 1 for model in models) else None
+        are_trees = outcomes.is_read and all(len(model.nodes.roots) == 1 for model in models)
+        boundary = None if are_trees else outcomes.boundary
         for found in islice(rules_for(columns, self.flipped, boundary, budget, self._covering), MOST_SEGMENTS):
             rows = rows_of(found.rule, columns, len(self.flipped))
             if self._flip_both_ways(rows):
@@ -214,7 +215,7 @@ def _moves(outcomes: Outcomes, rows: Array) -> dict[str, Any]:
 
 def _claims(outcomes: Outcomes, rule: Rule, rows: Array, budget: Budget) -> tuple[str, ...]:
     data, cells = outcomes.data, outcomes.comparison.pair.cells
-    if [c.by_code for c in cells.scope.columns] != [c.by_code for c in data.scope.columns]:
+    if not outcomes.is_read or [c.by_code for c in cells.scope.columns] != [c.by_code for c in data.scope.columns]:
         return ()
     tried = rows[~data.excluded[rows]]
     tried = tried[:: 1 + len(tried) // _ROWS_TO_REFUTE]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
+from enum import StrEnum
 from typing import Any
 
 from dtbdd.checkers.protocol import Verdict
@@ -27,6 +28,14 @@ def strict(item: Any) -> Any:
 def _finite(values: Collection[Any]) -> bool:
     """A quick way past a witness of a million floats."""
     return set(map(type, values)) == {float} and math.isfinite(sum(values))
+
+
+class Level(StrEnum):
+    """How much of the models dtbdd knows."""
+
+    READ = "read"
+    SHARED = "shared"  # All but steps that both have alike.
+    RUN = "run"  # Only what they answer.
 
 
 @dataclass(frozen=True)
@@ -121,6 +130,8 @@ class Result:
     stopped_by: Reason | None = field(default=None, repr=False)  # What `reason` starts with, if it is typed.
     proofs: "tuple[Result, ...]" = field(default=(), repr=False, compare=False)  # Of an "equivalent", one per reading.
     files: dict[str, Any] | None = field(default=None, repr=False, compare=False)  # Paths and hashes, for reports.
+    level: Level = Level.READ
+    obstacle: str = ""  # Why the models were not read whole.
 
     @property
     def claim(self) -> str:
@@ -154,6 +165,8 @@ class Result:
             "witness": None if self.witness is None else self.witness.to_dict(),
             "causes": [asdict(cause) for cause in self.causes],
             "remedy": self.remedy or None,
+            "level": self.level.value,
+            "obstacle": self.obstacle or None,
             "caveats": strict([caveat.to_dict() for caveat in self.caveats]),
             "replay": strict(self.replay),
         }

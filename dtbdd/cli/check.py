@@ -70,7 +70,7 @@ def command(model: str, data: str | None, read_csv: Any, report: Any, certifying
     table = None if data is None else read_csv(data)
     settings["ignores"] = settings["ignores"] or None
     with progress_display() as progress:
-        checked = certifying.run(check, options.loaded(model), data=table, progress=progress, **settings)
+        checked = certifying.run(check, options.runnable(model), data=table, progress=progress, **settings)
     show_notes(table)
     report(checked)
     unproved = "" if checked.verdict == "holds" else f"the verdict is {checked.verdict}"

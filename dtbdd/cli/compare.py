@@ -6,7 +6,7 @@ import click
 
 from dtbdd.cli import options
 from dtbdd.cli.certificate_option import Certifying, certificate_option
-from dtbdd.cli.options import loaded
+from dtbdd.cli.options import runnable
 from dtbdd.cli.output import EXIT_CODES
 from dtbdd.cli.report_option import report_options
 from dtbdd.cli.table_options import show_notes, table_options
@@ -34,7 +34,7 @@ def command(
 
     table = None if data is None else read_csv(data)
     with progress_display() as progress:
-        result = certifying.run(compare, loaded(a, 0), loaded(b, 1), data=table, progress=progress, **settings)
+        result = certifying.run(compare, runnable(a, 0), runnable(b, 1), data=table, progress=progress, **settings)
     show_notes(table)
     report(result)
     unproved = "" if result.verdict == "equivalent" else f"the verdict is {result.verdict}"

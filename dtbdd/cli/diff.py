@@ -7,7 +7,7 @@ import click
 from dtbdd.cli import options
 from dtbdd.cli.certificate_option import Certifying, certificate_option
 from dtbdd.cli.git_driver import DriverCommand, GitChange, model_summary
-from dtbdd.cli.options import loaded, read
+from dtbdd.cli.options import read, runnable
 from dtbdd.cli.output import answer
 from dtbdd.cli.report_option import report_options
 from dtbdd.cli.table_options import show_notes, table_options, target_classes_option
@@ -68,7 +68,7 @@ def _compared(a: str, b: str, table: "Table | None", settings: dict[str, Any]) -
     settings = dict(settings)
     certifying: Certifying = settings.pop("certifying")
     with progress_display() as progress:
-        found = certifying.run(diff, loaded(a, 0), loaded(b, 1), table, progress=progress, **settings)
+        found = certifying.run(diff, runnable(a, 0), runnable(b, 1), table, progress=progress, **settings)
     show_notes(table)
     assert found.provenance is not None
     given = click.get_current_context().params

@@ -13,6 +13,7 @@ from dtbdd.errors import NotEquivalentError
 from dtbdd.running.arguments import Jobs
 from dtbdd.running.budget import Listener
 from dtbdd.space.domain import Domain
+from dtbdd.study.loaded import all_read, loaded_or_unread
 from dtbdd.study.options import Cutoff, Options, stated
 from dtbdd.study.provenance import hashed_files
 from dtbdd.study.study import check_certificate_path
@@ -63,7 +64,15 @@ def compare(
         timeout=timeout,
         jobs=jobs,
     )
-    study = PairStudy.of((a, b), options, data, trust_pickle, progress)
+    given = [loaded_or_unread(source, trust_pickle) for source in (a, b)]
+    if (loaded := all_read(given)) is None:
+        from dtbdd.comparison.by_running import verdict_by_running
+        from dtbdd.study.run_study import RunStudy
+
+        running = RunStudy(given, options, data)
+        running.refuse(certificate=certificate)
+        return replace(verdict_by_running(running)[0], files=hashed_files(given, running.data))
+    study = PairStudy.of(loaded, options, data, progress=progress, names_categories=certificate is None)
     result = with_way_to_green(study, verdict_of(study))
     result = replace(result, seconds=study.budget.elapsed, files=hashed_files(study.loaded, study.data))
     if replay:

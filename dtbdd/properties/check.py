@@ -11,7 +11,7 @@ import numpy as np
 
 from dtbdd import files
 from dtbdd.checkers.protocol import Verdict
-from dtbdd.errors import ScopeError, UsageError
+from dtbdd.errors import ScopeError, UnsupportedError, UsageError
 from dtbdd.properties.changing import Changing
 from dtbdd.properties.findings import Checked, Finding, Status
 from dtbdd.properties.model_under_check import ModelUnderCheck
@@ -24,6 +24,7 @@ from dtbdd.running.budget import Budget, Listener
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.domain import Domain
 from dtbdd.space.values import Value, spell
+from dtbdd.study.loaded import Loaded, Unread, all_read, loaded_or_unread
 from dtbdd.study.narrowings import near_rows
 from dtbdd.study.options import Options, stated
 from dtbdd.study.provenance import hashed_files
@@ -86,7 +87,10 @@ def check(
         timeout=timeout,
         jobs=jobs,
     )
-    study = Study.of([model], options, data, trust_pickle, progress)
+    given = [loaded_or_unread(model, trust_pickle)]
+    if (loaded := all_read(given)) is None:
+        return _by_running(given, options, data, certificate, ignores, monotone, within, stable)
+    study = Study.of(loaded, options, data, progress=progress, names_categories=certificate is None)
     budget, subjects = study.budget, cache(partial(ModelUnderCheck, study))
     subject = subjects(study.main if study.data is None else study.on_data)
     parts = _parts(subject, on)
@@ -113,6 +117,21 @@ def check(
     return checked
 
 
+def _by_running(
+    given: Sequence[Loaded | Unread], options: Options, data: Any, certificate: Any, *asked: Any
+) -> Checked:
+    from dtbdd.properties.by_running import check_by_running
+    from dtbdd.study.run_study import RunStudy
+
+    study, (ignores, monotone, within, stable) = RunStudy(given, options, data), asked
+    study.refuse(certificate=certificate)
+    names, signs = _ignored(ignores), _signs(monotone)
+    if not names and not signs and within is None and stable is None:
+        raise UnsupportedError(f"{study.error}; a profile needs a model that is read, so name a property to try")
+    checked = check_by_running(study, names, signs, None if within is None else _ends(within), stable)
+    return replace(checked, files=hashed_files(given, study.data))
+
+
 class _Holding:
     """The inquiry whether a property holds, given its `finding` for the first reading. `last` was asked last."""
 
@@ -131,7 +150,7 @@ class _Holding:
     def settled(self) -> Finding:
         study = self._study
         if study.rows is not None and (self._finding.kind == "stable" or study.options.near is not None):
-            return settle(self, [self._first], [*study.assumptions_on_rows, *study.rows.mostly_rejected()])
+            return settle(self, [self._first], [*study.assumptions_on_rows, *study.doubts_about(study.rows)])
         return settle(self, dict.fromkeys([self._first, *study.readings]), study.assumptions)
 
     def ask(self, reading: Reading) -> Finding:
@@ -194,21 +213,29 @@ def _makers(
     parts: tuple[str, ...], options: Options, ignores: Any, monotone: Any, within: Any, stable: Any
 ) -> Iterator[Maker]:
     tol = options.tol
-    if ignores is not None:
-        if not isinstance(ignores, Iterable):
-            raise UsageError(f"ignores is a list of feature names, not {ignores!r}")
-        if names := [ignores] if isinstance(ignores, str) else list(ignores):
-            yield lambda subject: Changing(subject, _split(subject, names), 0, parts, tol)
+    if names := _ignored(ignores):
+        yield lambda subject: Changing(subject, _split(subject, names), 0, parts, tol)
+    for name, sign in _signs(monotone).items():
+        yield _monotone(name, sign, parts, tol, in_outputs=options.on == "all")
+    if within is not None:
+        yield lambda subject: _within(subject, within, tol)
+    if stable is not None:
+        yield lambda subject: _stable(subject, stable)
+
+
+def _ignored(ignores: Any) -> list[str]:
+    if not isinstance(ignores, Iterable | None):
+        raise UsageError(f"ignores is a list of feature names, not {ignores!r}")
+    return [] if ignores is None else [ignores] if isinstance(ignores, str) else list(ignores)
+
+
+def _signs(monotone: Any) -> dict[str, int]:
     if not isinstance(monotone, Mapping | None):
         raise UsageError(f'monotone maps feature names to "up" or "down", and is not {monotone!r}')
     for name, way in (monotone or {}).items():
         if not isinstance(way, str) or way not in _SIGNS:
             raise UsageError(f'the direction of {spell(str(name))} is "up" or "down", not {way!r}')
-        yield _monotone(name, _SIGNS[way], parts, tol, in_outputs=options.on == "all")
-    if within is not None:
-        yield lambda subject: _within(subject, within, tol)
-    if stable is not None:
-        yield lambda subject: _stable(subject, stable)
+    return {name: _SIGNS[way] for name, way in (monotone or {}).items()}
 
 
 def _split(subject: ModelUnderCheck, names: list[str]) -> list[str]:
@@ -228,13 +255,18 @@ def _declared(subject: ModelUnderCheck, tol: float | None) -> Iterator[Maker]:
             yield _monotone(feature.name, feature.monotone, ("score",), tol, declared=True)
 
 
-def _within(subject: ModelUnderCheck, within: Any, tol: float | None) -> Property:
+def _ends(within: Any) -> tuple[float, float]:
     ends = list(within) if isinstance(within, Sequence | np.ndarray) else []
     if len(ends) != 2 or not all(isinstance(end, numbers.Real | None) for end in ends):
         raise UsageError(f"within is a pair of numbers, low and high, not {within!r}")
     low, high = (far if end is None else float(end) for end, far in zip(ends, (-math.inf, math.inf), strict=True))
     if not (low <= high and low < math.inf and high > -math.inf):
         raise UsageError(f"the range from {low:g} to {high:g} holds no number")
+    return low, high
+
+
+def _within(subject: ModelUnderCheck, within: Any, tol: float | None) -> Property:
+    low, high = _ends(within)
     if subject.scores is None:
         raise ScopeError("the model gives labels only, so it has no output to keep within a range")
     return Within(subject, subject.scores, low, high, tol)

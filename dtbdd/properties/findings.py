@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from dtbdd.checkers.result import Coverage, strict
+from dtbdd.checkers.result import Coverage, Level, strict
 from dtbdd.errors import UndecidedError
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.values import Value
@@ -152,6 +152,8 @@ class Checked:
     options: dict[str, Any] | None = None
     subject: Any = field(default=None, repr=False, compare=False)  # The model, and the cells that proofs are over.
     files: dict[str, Any] | None = field(default=None, repr=False, compare=False)  # Paths and hashes, for reports.
+    level: Level = Level.READ
+    obstacle: str = ""  # As in a `Result`.
 
     @property
     def _worst(self) -> Finding | None:
@@ -209,6 +211,8 @@ class Checked:
             "scope": self.scope.to_dict(),
             "caveats": strict([caveat.to_dict() for caveat in self.caveats]),
             "replay": strict(self.replay),
+            "level": self.level.value,
+            "obstacle": self.obstacle or None,
         }
 
     def _repr_html_(self) -> str:

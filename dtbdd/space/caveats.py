@@ -18,6 +18,7 @@ _SUMMARIES = {
     "classes": "that scores in the same place stand for the same class",
     "entries": "that nothing saved beside a model changes its answers",
     "rounding": "that rounding stays within the tolerance",
+    "unfit": "that a model was made for these rows, though nearly all lie beyond its thresholds in most features",
     "untested": "that enough rows could be tested",
 }
 

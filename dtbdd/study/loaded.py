@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -85,6 +86,16 @@ class Unread:
     model_only: bool = False
     front: Any = None
     mean: bool = False
+
+    @property
+    def path(self) -> str | None:
+        return os.fspath(self.source) if isinstance(self.source, str | os.PathLike) else None
+
+
+def all_read(given: Sequence[Loaded | Unread]) -> list[Loaded] | None:
+    """None if a model can only be run."""
+    loaded = [own for own in given if isinstance(own, Loaded)]
+    return loaded if len(loaded) == len(given) else None
 
 
 def loaded_or_unread(

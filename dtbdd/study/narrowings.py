@@ -6,14 +6,14 @@ from dtbdd.space import alike
 from dtbdd.space.features import Feature, Kind
 from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Column, Scope
-from dtbdd.study.loaded import Loaded
+from dtbdd.study.loaded import Loaded, Unread
 from dtbdd.study.options import Options
 
 _MOST_NAMES = 4
 _WHO = {(0,): "the left model does not take", (1,): "the right model does not take", (0, 1): "neither model takes"}
 
 
-def asked_for(options: Options, loaded: Sequence[Loaded]) -> Iterator[str]:
+def asked_for(options: Options, loaded: Sequence[Loaded | Unread]) -> Iterator[str]:
     domain = options.domain
     if domain.dtype is not None:
         yield f"{domain.dtype} inputs only"

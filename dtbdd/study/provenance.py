@@ -8,24 +8,31 @@ from typing import Any
 from dtbdd import files
 from dtbdd.formats import mlflow
 from dtbdd.formats.source import Source
-from dtbdd.study.loaded import Loaded
+from dtbdd.study.loaded import Loaded, Unread
 from dtbdd.study.options import plain_option
 
 
-def provenance(loaded: Sequence[Loaded], data: Any, options: dict[str, Any]) -> dict[str, Any]:
+def provenance(loaded: Sequence[Loaded | Unread], data: Any, options: dict[str, Any]) -> dict[str, Any]:
     options = options | {"all_rounds": any(own.all_rounds for own in loaded)}
+    if any(own.mean for own in loaded):
+        options["mean"] = True
     plain = {name: plain_option(given) for name, given in options.items()}
     return {"version": version(), **hashed_files(loaded, data), "options": plain}
 
 
-def hashed_files(loaded: Sequence[Loaded], data: Any) -> dict[str, Any]:
+def hashed_files(loaded: Sequence[Loaded | Unread], data: Any) -> dict[str, Any]:
     """The `path` and the `sha256` of the "left" model, of the "right" one if there is one, and of the "data"."""
-    found = {side: _file(own.source) for side, own in zip(("left", "right"), loaded, strict=False)}
+    found = {side: _model_files(own) for side, own in zip(("left", "right"), loaded, strict=False)}
     if data is None:
         return found | {"data": None}
     from dtbdd.tables import Table
 
     return found | {"data": _file(data.path if isinstance(data, Table) else data)}
+
+
+def _model_files(given: Loaded | Unread) -> dict[str, Any]:
+    found: dict[str, Any] = _file(given.source)
+    return found if given.front is None else found | {"front": _file(given.front)}
 
 
 def path_of(hashed: dict[str, Any] | None, side: str) -> str:

@@ -14,7 +14,8 @@ from dtbdd.space.caveats import Caveat
 from dtbdd.space.domain import Domain
 from dtbdd.space.scope import Scope
 from dtbdd.study import assumptions, narrowings
-from dtbdd.study.loaded import Loaded
+from dtbdd.study.category_names import with_names_from
+from dtbdd.study.loaded import Loaded, Unread
 from dtbdd.study.options import Options
 from dtbdd.study.ports import fitted
 from dtbdd.study.readings import (
@@ -28,6 +29,7 @@ from dtbdd.study.readings import (
     with_none,
 )
 from dtbdd.study.rejections import raising_on_types
+from dtbdd.study.unfit_rows import about_fit
 from dtbdd.trees.declared import within_declared
 from dtbdd.trees.model import Model
 
@@ -52,14 +54,18 @@ class Study:
         data: Any = None,
         trust_pickle: bool = False,
         progress: Listener | None = None,
+        names_categories: bool = False,
     ) -> Self:
-        """Read the models and open the table."""
+        """Read the models and open the table. With `names_categories`, that names those which a model has lost.
+
+        A certificate is about the models as their files have them, so it goes without.
+        """
         loaded = [Loaded.of(source, trust_pickle) for source in sources]
         if data is not None:
             from dtbdd.tables import opened
 
             data = opened(data)
-        return cls(loaded, options, data, progress)
+        return cls(with_names_from(data, loaded) if names_categories else loaded, options, data, progress)
 
     @cached_property
     def budget(self) -> Budget:
@@ -152,6 +158,10 @@ class Study:
         """Those that also hold for what is said of given rows."""
         return *assumptions.about_columns(self.main.scope), *assumptions.about_saved_entries(self.models)
 
+    def doubts_about(self, rows: "UserRows") -> list[Caveat]:
+        """Why what holds on these rows may be no test of the models."""
+        return [*rows.mostly_rejected(), *about_fit(self.on_data.models, rows)]
+
     def coverage(self, scope: Coverage, *further: str) -> Coverage:
         """`scope` with every narrowing, whoever asked for it."""
         asked = narrowings.asked_for(self.options, self.loaded)
@@ -170,5 +180,5 @@ def check_certificate_path(path: files.StrPath | None, *inputs: Any) -> None:
         return
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"certificate must be a path, not {type(path).__name__}")
-    sources = (given.source if isinstance(given, Loaded) else given for given in inputs)
+    sources = (given.source if isinstance(given, Loaded | Unread) else given for given in inputs)
     files.check_output(path, [source for source in sources if isinstance(source, str | os.PathLike)])

@@ -36,8 +36,12 @@ def meanings(table: TextTable, at: int, readers: Sequence[Feature]) -> Array:
     found |= _of_numbers(table, at, readers, [cell for cell in words if cell not in found], set(found.values()))
     values = [math.nan if cell in absent else found.get(cell, table.word_of(cell)) for cell in cells]
     unseen = [value for value in dict.fromkeys(values) if value == value and not lists(readers, value)]
+    # CatBoost keeps only the categories that its tests name, so one that it lacks may well be known to it.
+    lists_some_only = all(type(feature) is not Feature for feature in readers)
+    fits = not readers[0].categories or any(lists(readers, value) for value in values if value == value)
     if unseen and readers[0].unseen is not None:
-        table.note(f"column {name} has values that the model does not list: {shortlist(unseen, 3)}")
+        if not (lists_some_only and fits):
+            table.note(f"column {name} has values that the model does not list: {shortlist(unseen, 3)}")
         alike = {fields.likeness(word): word for word in sorted(listed)}
         if twin := next((word for word in map(str, unseen) if fields.likeness(word) in alike), None):
             table.note(f"in column {name}, {twin!a} is not the model's word {alike[fields.likeness(twin)]!a}")

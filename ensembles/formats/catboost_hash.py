@@ -14,6 +14,7 @@ _K0, _K1, _K2, _K3 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F,
 _MIX = 0x9DDFEA08EB382D69
 _MASK = 2**64 - 1
 _UNNAMED = "-unnamed"
+MADE_UP_NAMES = "categories ending in -unnamed stand for hashes; saving as JSON with pool= keeps the names"
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from dtbdd.space.features import Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.floats import round32
 from dtbdd.space.splits import Op, Split
 from dtbdd.space.values import Value, ValueSet, spell
-from ensembles.formats.catboost_hash import HashedFeature, category_hash, category_with, is_made_up
+from ensembles.formats.catboost_hash import MADE_UP_NAMES, HashedFeature, category_hash, category_with, is_made_up
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 _MOST_CATEGORIES = 2**16
@@ -124,7 +124,7 @@ class Columns:
             return int(name) if _WHOLE_NUMBER.fullmatch(name) else name
         category = category_with(hashed)
         if is_made_up(category):
-            self.notes = ("categories ending in -unnamed stand for hashes; saving as JSON with pool= keeps the names",)
+            self.notes = (MADE_UP_NAMES,)
         return category
 
     def row(self, split: Entry) -> int:

@@ -81,7 +81,7 @@ class Caller:
 
 
 @contextlib.contextmanager
-def quietly(thing: Any) -> Iterator[None]:
+def quietly(thing: Any, one_thread: bool = True) -> Iterator[None]:
     """Without warnings or progress lines, and without workers, which take longer to wake than so few rows to run."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
@@ -90,7 +90,7 @@ def quietly(thing: Any) -> Iterator[None]:
         stack.enter_context(np.errstate(all="ignore"))
         stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
         stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
-        if kinds_of(thing):
+        if one_thread and kinds_of(thing):
             import joblib
 
             stack.enter_context(joblib.parallel_config(backend="sequential"))

@@ -34,6 +34,12 @@ def reader_of(step: Any) -> Reader | None:
     return FRAME_STEPS.get((package, name_of(step)))
 
 
+def categories_of(step: Any) -> Mapping[Any, list[Any]]:
+    """What an encoder of these libraries knows of each column."""
+    reader = reader_of(step)
+    return _encoder_dict(step) if reader is _BY_DICT else _mapping(step) if reader is _BY_MAPPING else {}
+
+
 def _given(step: Any, block: Block) -> dict[Any, Column]:
     if block.form == "sparse":
         raise UnsupportedError("it is not modelled on a sparse matrix")
@@ -85,9 +91,9 @@ def _filling(step: Any, block: Block) -> Block:
     return block.of(list(given.values()), "frame")
 
 
-def _encoding(categories_of: ByColumn, step: Any, block: Block) -> Block:
+def _encoding(known_to: ByColumn, step: Any, block: Block) -> Block:
     given, tried = _given(step, block), {}
-    for name, categories in categories_of(step).items():
+    for name, categories in known_to(step).items():
         known = list(dict.fromkeys(as_value(own) for own in categories if not is_absent(own)))
         if not known or any(not isinstance(own, str) and float(own) != own for own in known):
             raise UnsupportedError("it has a column without categories, or with one that float64 cannot hold")

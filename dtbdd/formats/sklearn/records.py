@@ -17,6 +17,14 @@ def keys_of(step: Any) -> list[str]:
     return list(dict.fromkeys(key for key, _ in _outputs(step)))
 
 
+def words_of(step: Any) -> dict[str, list[str]]:
+    words = dict[str, list[str]]()
+    for key, word in _outputs(step):
+        if word is not None:
+            words.setdefault(key, []).append(word)
+    return words
+
+
 def _outputs(step: Any) -> list[tuple[str, str | None]]:
     """For each output its key, and its word or else None."""
     outputs = list[tuple[str, str | None]]()
@@ -28,11 +36,8 @@ def _outputs(step: Any) -> list[tuple[str, str | None]]:
 
 
 def vectorized(step: Any, block: Block) -> Block:
-    name, outputs, words = name_of(step), _outputs(step), dict[str, list[str]]()
+    name, outputs, words = name_of(step), _outputs(step), words_of(step)
     given = dict(zip(keys_of(step), block.columns, strict=True))
-    for key, word in outputs:
-        if word is not None:
-            words.setdefault(key, []).append(word)
     for key, own in words.items():  # The step makes NaN of None.
         facts = facts_of(categories=own) | {FILLS_NONE: True}
         given[key] = given[key].then(Table(name, dict.fromkeys(own, KEEP), KEEP, KEEP, facts))

@@ -22,7 +22,7 @@ from dtbdd.report.wording.groups import groups_section, target_section
 from dtbdd.report.wording.probability import probability_section
 from dtbdd.report.wording.rows import flips_text
 from dtbdd.report.wording.segments import far_text, move_text, segments_section, ways_text
-from dtbdd.report.wording.verdicts import headline, row_numbers
+from dtbdd.report.wording.verdicts import row_numbers
 from dtbdd.report.wording.witnesses import witness_blocks
 from dtbdd.space.values import spell
 from dtbdd.study.provenance import path_of
@@ -114,7 +114,7 @@ def _detail_sections(found: Diff, roles: Sequence[str]) -> list[Section]:
 
     witness: list[Block] = []
     if result.witness is not None:
-        sentence = headline(result, roles=_ROLES)
+        sentence = verdicts.bare_headline(result, "this input", _ROLES)
         witness = texts(f"{sentence[0].upper()}{sentence[1:]}:")
         witness += witness_blocks(result.witness, roles, models, plain=True) + texts(*verdicts.details(result))
     gaps = (
@@ -175,9 +175,13 @@ def data_lines(found: Diff) -> list[str]:
 
 
 def answer(found: Diff) -> str:
+    return _what_changes(found) + verdicts.level_text(found.result)
+
+
+def _what_changes(found: Diff) -> str:
     result, changes, flipped = found.result, found.changes, len(found.flipped_rows or ())
     if result.verdict is not Verdict.DIFFERENT or not changes or not (changes.labels or changes.moves):
-        return headline(result, "at least one input", _ROLES) + _outside_the_scope(found)
+        return verdicts.bare_headline(result, "at least one input", _ROLES) + _outside_the_scope(found)
     rows = (found.rows_checked or 0) - len(found.skipped_rows)
     if not found.rows:
         return f"the models agree on all {counted(rows, 'row')} of the data, but differ on other inputs"

@@ -8,7 +8,7 @@ from typing import Any
 from dtbdd.checkers.result import Coverage
 from dtbdd.properties.findings import Amount, Checked, Example, Finding, Profile, Span, Status
 from dtbdd.report.sections import Block, Items, Report, Section, Table, Text, texts
-from dtbdd.report.wording.verdicts import described, row_numbers, scope_section
+from dtbdd.report.wording.verdicts import described, only_run, row_numbers, scope_section
 from dtbdd.report.wording.witnesses import answers_block, input_block
 from dtbdd.space.values import spell, value_text
 from dtbdd.text import counted, rounded_up
@@ -42,6 +42,8 @@ def amount_text(amount: Amount) -> str:
 
 def headline(checked: Checked) -> str:
     """What the verdict means, without the verdict's own word."""
+    if checked.obstacle:
+        return _of_properties(checked) + only_run(checked.obstacle)
     if checked.profile and checked.profile.timed_out:
         return f"{_of_properties(checked)}; the time ran out before the profile was complete, so try a longer --timeout"
     return _of_properties(checked)

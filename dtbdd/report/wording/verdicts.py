@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from dtbdd.checkers.protocol import Verdict
-from dtbdd.checkers.result import Cause, Coverage, Result, Witness
+from dtbdd.checkers.result import Cause, Coverage, Level, Result, Witness
 from dtbdd.reasons import Reason
 from dtbdd.report.sections import Item, Items, Picture, Place, Report, Section, Text
 from dtbdd.report.wording.witnesses import output_text, witness_blocks
@@ -39,6 +39,23 @@ def verdict_report(result: Result, names: Sequence[str] = ("", "")) -> Report:
 
 def headline(result: Result, where: str = "this input", roles: Sequence[str] = ROLES) -> str:
     """What the verdict means for this pair, without the verdict's own word. `where` names the witness."""
+    return bare_headline(result, where, roles) + level_text(result)
+
+
+def level_text(result: Result) -> str:
+    """The end of the first line, for models that were not read whole."""
+    if result.level is Level.READ:
+        return ""
+    if result.verdict is Verdict.EQUIVALENT:
+        return f", behind steps that both share ({result.obstacle})"
+    return only_run(result.obstacle)
+
+
+def only_run(obstacle: str) -> str:
+    return f"; this comes from running rows, and nothing is proved, as {obstacle}"
+
+
+def bare_headline(result: Result, where: str, roles: Sequence[str]) -> str:
     if result.verdict is Verdict.UNKNOWN:
         return result.reason
     if result.verdict is Verdict.DIFFERENT:
@@ -93,7 +110,8 @@ def details(result: Result) -> list[str]:
         lines.append(f"Scores count as equal within tol {result.tol:.3g}.")
     if result.rounding and result.verdict is not Verdict.DIFFERENT:
         lines.append(f"The libraries' own rounding can move the scores by up to {result.rounding:.3g}.")
-    if result.verdict is Verdict.UNKNOWN and not result.caveats and result.stopped_by not in _WITH_OWN_ADVICE:
+    has_advice = result.caveats or result.stopped_by in _WITH_OWN_ADVICE or result.level is not Level.READ
+    if result.verdict is Verdict.UNKNOWN and not has_advice:
         advice = "Try a longer --timeout, another --engine or a narrower --domain."
         lines.append(f"No input that differs was found. {advice}")
     if result.equivalent_with:

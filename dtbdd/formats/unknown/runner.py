@@ -1,0 +1,238 @@
+"""Put rows to any object that has `predict`."""
+
+import random
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dtbdd.errors import Error, InputError, UnsupportedError
+from dtbdd.formats.referee.asking import quietly
+from dtbdd.formats.sklearn.holders import first_step, handed
+from dtbdd.formats.sklearn.trees import kinds_of
+from dtbdd.formats.unknown.frames import has_names
+from dtbdd.formats.unknown.steps import opened_steps
+from dtbdd.space.arrays import Array
+from dtbdd.space.matching import shortlist
+from dtbdd.space.values import spell
+from dtbdd.trees.model import Model
+
+ROUNDING = 2e-6  # Outputs count as equal within this share of their size: a library's own differ so between runs.
+_MOST_LABELS = 100  # More whole numbers than this are values.
+_FEW_ROWS, _TRIED_ROWS, _COPIES = 2_000, 200, 32
+_METHODS = "transform", "predict", "predict_proba"
+_HOLDERS = {"Pipeline", "ColumnTransformer", "FeatureUnion"}
+
+
+class StepError(InputError):
+    """The model's own code raised."""
+
+
+class Unsteady(StrEnum):
+    RANDOM = "gives other answers when it is called again"
+    BATCH = "answers otherwise for a row alone than among other rows"
+
+
+class Answers(NamedTuple):
+    """For some rows: their labels, a row of outputs for each, or both. `classes` has those of the outputs, if known."""
+
+    labels: Array | None
+    outputs: Array | None
+    classes: list[Any] | None = None
+
+    def at(self, rows: Any) -> "Answers":
+        labels, outputs = (None if own is None else own[rows] for own in (self.labels, self.outputs))
+        return Answers(labels, outputs, self.classes)
+
+    def same_as(self, other: "Answers") -> bool:
+        if self.labels is not None and not np.array_equal(self.labels, np.asarray(other.labels)):
+            return False
+        if self.outputs is None or other.outputs is None:
+            return self.outputs is other.outputs
+        return self.outputs.shape == other.outputs.shape and not apart(self.outputs, other.outputs).any()
+
+
+def apart(ours: Array, theirs: Array, tol: float | None = None) -> Array:
+    """How far two outputs differ, if that is more than `tol`, or by default than rounding; and otherwise 0."""
+    with np.errstate(invalid="ignore"):
+        size = np.maximum(np.abs(ours), np.abs(theirs))
+        equal = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
+        gaps = np.where(equal, 0, np.nan_to_num(np.abs(ours - theirs), nan=np.inf, posinf=np.inf))
+    if tol is not None:
+        return np.where(gaps > tol, gaps, 0)
+    largest = size[np.isfinite(size)].max(initial=0)  # A sum near 0 has the rounding of its larger terms.
+    return np.where(gaps > ROUNDING * np.maximum(np.nan_to_num(size, posinf=0), min(largest, 1)), gaps, 0)
+
+
+class Runner:
+    """`thing` is a fitted object, or a model that dtbdd has read. `name` starts its errors."""
+
+    def __init__(self, thing: Any, name: str = "") -> None:
+        self.thing, self._name, self._takes_arrays = thing, name, False
+        self.steps = opened_steps(thing)
+        self._first = self.steps[0][1]
+        with suppress(UnsupportedError, AttributeError):  # What it holds may be as odd as it is.
+            self._first = first_step(self._first)
+
+    @property
+    def columns(self) -> list[str] | None:
+        """The columns that it was fitted on, if it says so."""
+        names = getattr(self._first, "feature_names_in_", None)
+        return list(names) if names is not None and all(isinstance(name, str) for name in names) else None
+
+    def answers(self, frame: Any) -> Answers:
+        return self._through(self._predicted, frame)
+
+    def transformed(self, frame: Any, count: int) -> Any:
+        """What the first `count` steps make of the rows."""
+        return self._through(lambda table: self._transformed(table, count), frame)
+
+    def takes(self, frame: Any) -> bool:
+        try:
+            self.answers(frame)
+        except InputError:
+            return False
+        return True
+
+    def unsteadiness(self, frame: Any) -> Unsteady | None:
+        return unsteadiness(self.answers, Answers.at, Answers.same_as, frame)
+
+    def repeats(self, row: Any, in_batches: bool) -> Answers | None:
+        """The answers for a frame of one `row`, if they are the same each time."""
+        first = self.answers(row)
+        if not all(first.same_as(self.answers(row)) for _ in range(2)):
+            return None
+        copies = [0] * _COPIES
+        if in_batches and not first.at(copies).same_as(self.answers(rows_of(row, copies))):
+            return None
+        return first
+
+    def _through(self, work: Callable[[Any], Any], frame: Any) -> Any:
+        with quietly(self.thing, one_thread=len(frame) < _FEW_ROWS):
+            try:
+                return work(self._table(frame, self._takes_arrays))
+            except Error:
+                raise
+            except Exception as error:  # The model's own code may raise anything.
+                failure = error
+            if not self._takes_arrays and self.columns is None:  # A step of one's own does not say what it takes.
+                try:
+                    found = work(self._table(frame, as_array=True))
+                except Exception:
+                    pass
+                else:
+                    self._takes_arrays = True
+                    return found
+        cause = " ".join(f"{type(failure).__name__}: {failure}".split())[:200]
+        raise StepError(f"{self._name}{self._culprit(failure)} raises on these rows ({cause})") from failure
+
+    def _table(self, frame: Any, as_array: bool) -> Any:
+        """A fresh one each time, as a step may write into it."""
+        if isinstance(self.thing, Model):
+            return frame if has_names(frame) else frame.to_numpy()
+        names = self.columns
+        if names is not None and has_names(frame):
+            if absent := [name for name in names if name not in frame.columns]:
+                listing = shortlist([*map(str, frame.columns)], 40)
+                raise InputError(f"{self._name}the model needs a column {spell(absent[0])}; the columns are {listing}")
+            return frame[names].copy()
+        if names is not None and len(names) == frame.shape[1]:
+            return frame.set_axis(names, axis=1).copy()
+        if "_VectorizerMixin" in kinds_of(self._first) and frame.shape[1] == 1:
+            return frame.iloc[:, 0].copy()
+        if "DictVectorizer" in kinds_of(self._first):
+            return handed(self._first, frame)
+        is_nameless = "n_features_in_" in getattr(self._first, "__dict__", ()) and bool(kinds_of(self._first))
+        return frame.to_numpy(copy=True) if as_array or is_nameless or not has_names(frame) else frame.copy()
+
+    def _transformed(self, table: Any, count: int) -> Any:
+        for _, step in self.steps[:count]:
+            table = step.transform(table)
+        return table
+
+    def _predicted(self, table: Any) -> Answers:
+        count = len(table)
+        table, last = self._transformed(table, len(self.steps) - 1), self.steps[-1][1]
+        if isinstance(last, Model):
+            return _of_model(last, table)
+        if hasattr(last, "save_raw") and type(last).predict.__module__ == "xgboost.core":
+            import xgboost
+
+            table = xgboost.DMatrix(table, enable_categorical=True)
+        outputs = None
+        if hasattr(last, "predict_proba"):
+            outputs = self._per_row(last.predict_proba(table.copy()), count).astype(np.float64)
+        predicted, classes = self._per_row(last.predict(table), count), getattr(last, "classes_", None)
+        if predicted.shape[1] > 1 or not self._are_labels(predicted[:, 0], classes, outputs is not None):
+            return Answers(None, predicted.astype(np.float64))
+        return Answers(predicted[:, 0], outputs, None if classes is None else np.asarray(classes).tolist())
+
+    def _per_row(self, answer: Any, count: int) -> Array:
+        array = np.asarray(answer)
+        if array.shape[:1] != (count,):
+            raise StepError(f"{self._name}{type(self.thing).__name__} does not give one answer for each row")
+        return array.reshape(count, -1)
+
+    @staticmethod
+    def _are_labels(predicted: Array, classes: Any, has_probabilities: bool) -> bool:
+        if predicted.dtype.kind == "f":
+            if classes is not None and len(classes):
+                return bool(np.isin(predicted, classes).all())
+            return has_probabilities and bool((predicted == np.round(predicted)).all())
+        return predicted.dtype.kind not in "iu" or classes is not None or len(np.unique(predicted)) <= _MOST_LABELS
+
+    def _culprit(self, error: Exception) -> str:
+        """The innermost estimator that was at work."""
+        culprit = self.thing
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            owner = frame.f_locals.get("self")
+            if frame.f_code.co_name in _METHODS and _is_step(owner):
+                culprit = owner
+        function = getattr(getattr(culprit, "func", None), "__name__", None)
+        kind = type(culprit).__name__ + (f" of {function}" if function else "")
+        return next((f"the step {name!r} ({kind})" for name, step in self.steps if name and step is culprit), kind)
+
+
+def _is_step(owner: Any) -> bool:
+    is_estimator = hasattr(owner, "fit") or hasattr(owner, "predict")
+    return is_estimator and _HOLDERS.isdisjoint(kinds_of(owner))
+
+
+def _of_model(model: Model, table: Any) -> Answers:
+    outputs = model.linked(table) if model.outputs else None
+    if model.classes is None:
+        return Answers(None, outputs)
+    if outputs is not None and outputs.shape[1] == 1:
+        outputs = np.hstack([-outputs if getattr(model, "opposite", False) else 1 - outputs, outputs])
+    return Answers(model.predict(table), outputs, list(model.keys or model.classes))
+
+
+def rows_of(frame: Any, rows: Any) -> Any:
+    return frame.iloc[rows].reset_index(drop=True)
+
+
+def unsteadiness(
+    run: Callable[[Any], Any], part: Callable[[Any, Any], Any], same: Callable[[Any, Any], bool], frame: Any
+) -> Unsteady | None:
+    """Whether `run` fails to be a function of each row, on some of `frame`. `part` picks rows of what it gives."""
+    with_gaps = np.flatnonzero(frame.isna().any(axis=1))[: _TRIED_ROWS // 4]
+    frame = rows_of(frame, np.union1d(with_gaps, np.arange(0, len(frame), 1 + len(frame) // _TRIED_ROWS)))
+    before = _random_state()
+    whole = run(frame)
+    if not same(whole, run(frame)) or _random_state() != before:
+        return Unsteady.RANDOM
+    for rows in [0], [len(frame) - 1], list(range(len(frame)))[::-3]:
+        try:
+            if not same(part(whole, rows), run(rows_of(frame, rows))):
+                return Unsteady.BATCH
+        except StepError:
+            return Unsteady.BATCH
+    return None
+
+
+def _random_state() -> object:
+    _, keys, position, *_ = np.random.get_state()
+    return random.getstate(), np.asarray(keys).tobytes(), position

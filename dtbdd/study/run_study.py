@@ -1,0 +1,140 @@
+"""A study of models of which at least one can only be run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dtbdd.checkers.result import Coverage
+from dtbdd.errors import InputError, UsageError
+from dtbdd.formats.front import NUMBERS, WORDS
+from dtbdd.formats.unknown.frames import has_names, pandas_frame
+from dtbdd.formats.unknown.made_up_rows import made_up_rows, varied
+from dtbdd.formats.unknown.runner import Answers, Runner, Unsteady
+from dtbdd.running.budget import Budget
+from dtbdd.space.arrays import Array
+from dtbdd.space.domain import Domain
+from dtbdd.space.features import Naming, Schema
+from dtbdd.space.scope import Scope
+from dtbdd.space.values import Value, as_value, is_absent
+from dtbdd.study import narrowings
+from dtbdd.study.loaded import Loaded, Unread
+from dtbdd.study.options import Options
+from dtbdd.study.user_rows import UserRows
+from dtbdd.tables import opened
+
+
+class RunStudy:
+    """`frame` has the user's rows, if there are any. `obstacle` names the part that is not modelled."""
+
+    def __init__(self, given: Sequence[Loaded | Unread], options: Options, data: Any = None) -> None:
+        self.given, self.options, self.data = tuple(given), options, opened(data)
+        self.budget = Budget(options.timeout)
+        self.error = next(own.error for own in given if isinstance(own, Unread))
+        self.obstacle = self.error.obstacle.partition("; ")[0]
+        self.runners = [Runner(_thing(own), f"{own.path}: " if own.path else "") for own in given]
+        self.frame: Any = None if data is None else pandas_frame(self.data)
+
+    def refuse(self, **asked: Any) -> None:
+        """Raise if one of these options, which need the whole model read, is given."""
+        for name, value in asked.items():
+            if value is not None:
+                self.error.args = (f"{self.error}; --{name} needs a model that is read",)
+                raise self.error
+
+    @cached_property
+    def answers(self) -> list[Answers]:
+        """On the user's rows."""
+        return [runner.answers(self.frame) for runner in self.runners]
+
+    @cached_property
+    def _made_up(self) -> list[Any]:
+        return [frame for frame in made_up_rows(self.runners) if all(own.takes(frame) for own in self.runners)]
+
+    @property
+    def plain_rows(self) -> Any:
+        """Rows that all models take: the user's, or made-up ones. None if there are none."""
+        return self.frame if self.frame is not None else next(iter(self._made_up), None)
+
+    def further_rows(self) -> Iterator[Any]:
+        """Frames to try beyond the user's own, while there is time. A model may raise on any of them."""
+        if self.plain_rows is None:
+            return
+        made_up = self._made_up if self.frame is None else []
+        for frame in *made_up, *varied(self.plain_rows, with_nan=not self.options.within_data):
+            if self.budget.timed_out:
+                return
+            yield frame
+
+    @cached_property
+    def unsteady(self) -> Unsteady | None:
+        if self.plain_rows is None:
+            return None
+        found = [runner.unsteadiness(self.plain_rows) for runner in self.runners]
+        return next((kind for kind in Unsteady if kind in found), None)
+
+    def confirmed(self, runner: Runner, row: Any) -> Answers | None:
+        """The answers for a frame of one row, if anyone who runs it gets them."""
+        if self.unsteady is Unsteady.RANDOM:
+            return None
+        try:
+            return runner.repeats(row, in_batches=self.unsteady is None)
+        except InputError:
+            return None
+
+    def in_domain(self, frame: Any) -> tuple[Schema, Any]:
+        """The columns that the user's domain may speak of, and the rows' values in them."""
+        if replace(self.options.domain, match=None, categories=None) == Domain():
+            return Schema(()), np.empty((len(frame), 0))
+        columns, features = {}, []
+        for name, (_, column) in zip(column_names(frame), frame.items(), strict=True):
+            is_numeric = column.dtype.kind in "iufb"
+            features.append((NUMBERS if is_numeric else replace(WORDS, categories=())).named(name))
+            words = (plain_value(value) for value in column.tolist())
+            columns[name] = column.to_numpy(np.float64, na_value=np.nan) if is_numeric else np.array([*words], object)
+        return Schema(tuple(features), Naming.NAMES), columns
+
+    def outside(self, frame: Any) -> Array:
+        """The rows that the user's domain leaves out."""
+        schema, columns = self.in_domain(frame)
+        if not schema.features:
+            return np.zeros(len(frame), np.bool_)
+        return UserRows(columns, Scope([schema, schema], self.options.domain)).excluded
+
+    def coverage(self, compared: tuple[str, ...], labels_note: str = "") -> Coverage:
+        rows = "made-up rows" if self.frame is None else f"the data's {len(self.frame):,} rows, and mixes of them"
+        lines = [f"inputs: only {rows}, which were run through the real code", f"not read: {self.obstacle}"]
+        if self.unsteady is not None:
+            lines.append(f"a model {self.unsteady}")
+        asked = tuple(narrowings.asked_for(self.options, self.given))
+        dtype, missing = self.options.domain.dtype or "float64", self.options.domain.missing
+        return Coverage(compared, dtype, missing, "name", tuple(lines), labels_note=labels_note, narrowings=asked)
+
+
+def _thing(given: Loaded | Unread) -> Any:
+    if isinstance(given, Loaded):
+        return given.model
+    if given.all_rounds:
+        raise UsageError(f"--all-rounds needs a model that is read, and {given.error.obstacle}")
+    return given.opened.thing
+
+
+def column_names(frame: Any) -> list[str]:
+    return [str(name) if has_names(frame) else f"x{name}" for name in frame.columns]
+
+
+def plain_value(value: Any) -> Value:
+    """Dates and the like count as words."""
+    if is_absent(value):
+        return np.nan
+    if isinstance(value, float | np.floating):
+        return float(value)
+    return as_value(value) if isinstance(value, int | str | np.integer | np.bool_) else str(value)
+
+
+def input_of(row: Any) -> dict[str, Any]:
+    """A frame of one row as a witness shows it."""
+    values = (column.tolist()[0] for _, column in row.items())
+    return dict(zip(column_names(row), (None if own is None else plain_value(own) for own in values), strict=True))

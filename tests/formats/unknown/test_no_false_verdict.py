@@ -1,0 +1,151 @@
+"""Steps that look alike and are not, and steps that are no function of a row."""
+
+import copy
+import pickle
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+import pytest
+from feature_engine.imputation import RandomSampleImputer
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeRegressor
+from xgboost import XGBRegressor
+
+import dtbdd
+from dtbdd.formats.unknown.sameness import Spelling
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+ROWS = pd.DataFrame(np.random.default_rng(0).uniform(1, 9, (120, 2)), columns=["a", "b"])
+TREE = DecisionTreeRegressor(max_depth=5, random_state=0).fit(ROWS, ROWS.a * ROWS.b)
+FAR = 1e7  # No row that is tried has this value, so only the comparison of code can tell the steps apart.
+
+
+def before_tree(step, tree=TREE):
+    return make_pipeline(FunctionTransformer(step).fit(ROWS) if not hasattr(step, "fit") else step, tree)
+
+
+def of_code(expression, **names):
+    scope = {"__name__": "team", "Base": type("Base", (TransformerMixin, BaseEstimator), {}), "FAR": FAR, **names}
+    exec(f"class Step(Base):\n def fit(s, X, y): return s\n def transform(s, X): return {expression}", scope)
+    return scope["Step"]()
+
+
+def with_closure(value):
+    return lambda X: X.replace(FAR, value)
+
+
+def with_default(value):
+    return lambda X, value=value: X.replace(FAR, value)
+
+
+def with_state(value):
+    step = of_code("X.replace(FAR, s.value)")
+    step.value = np.array([value])[0]
+    return step
+
+
+def with_hidden_state(value):
+    step = with_state(value)
+    type(step).__getstate__ = lambda self: {}
+    return step
+
+
+MAKERS = {
+    "constant": lambda value: of_code(f"X.replace(FAR, {value})"),
+    "global": lambda value: of_code("X.replace(FAR, VALUE)", VALUE=value),
+    "helper": lambda value: of_code("helper(X)", helper=with_closure(value)),
+    "closure": with_closure,
+    "default": with_default,
+    "state": with_state,
+    "hidden state": with_hidden_state,
+}
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_only_the_same_code_and_state_is_shared(name):
+    one, same, other = (before_tree(MAKERS[name](value)) for value in (1.0, 1.0, 8.0))
+    far = ROWS.assign(a=FAR)
+    assert (one.predict(far) != other.predict(far)).any()
+    assert dtbdd.compare(one, same, data=ROWS).verdict == "equivalent"
+    assert dtbdd.compare(one, other, data=ROWS).verdict == "unknown"
+    assert dtbdd.compare(one, other, data=far).verdict == "different"
+
+
+def test_code_that_was_pickled_by_value_is_the_same_as_its_copy():
+    step = FunctionTransformer(with_closure(2.0)).fit(ROWS)
+    assert Spelling(step).words == Spelling(pickle.loads(cloudpickle.dumps(step))).words
+
+
+class Counting(TransformerMixin, BaseEstimator):
+    calls = 0
+
+    def fit(self, X, y=None):
+        return self
+
+    def transform(self, X):
+        self.calls += 1
+        return X + (self.calls > 10_000)
+
+
+def hidden_noise(X):
+    return X + getattr(np, "ran" + "dom").normal(size=X.shape)
+
+
+UNSTEADY = {
+    "noise": lambda X: X + np.random.default_rng().normal(size=X.shape),
+    "noise under another name": hidden_noise,
+    "noise on rare rows": lambda X: X.replace(FAR, np.random.default_rng().uniform(1, 9)),
+    "random fill": RandomSampleImputer().fit(ROWS),
+    "batch mean": lambda X: X - X.mean() + 5,
+    "batch fill": lambda X: X.fillna(X.median()),
+    "rank": lambda X: X.rank(pct=True) * 9,
+    "calls": Counting(),
+}
+
+
+@pytest.mark.parametrize("name", UNSTEADY)
+def test_a_step_that_is_no_function_of_its_row_gives_no_verdict_on_a_copy(name):
+    model = before_tree(UNSTEADY[name])
+    for data in None, ROWS:
+        result = dtbdd.compare(model, copy.deepcopy(model), data=data)
+        assert (result.verdict, result.level) == ("unknown", "run")
+
+
+def test_noise_fails_no_property_and_passes_no_gate():
+    model = before_tree(UNSTEADY["noise"])
+    assert dtbdd.check(model, ignores="a", data=ROWS).verdict == "unknown"
+    assert dtbdd.diff(model, model, ROWS, cutoff=20, max_flips=1).gate.status == "undecided"
+
+
+def test_trees_that_differ_only_where_the_derived_columns_cannot_be():
+    def gap(X):
+        return X.assign(a=(X.a - X.b).abs())
+
+    other = copy.deepcopy(TREE)
+    grid = pd.DataFrame({"a": [-2.0, -1.0, 5.0], "b": 0.0})
+    trees = [other.fit(grid, [0, 0, 0]), DecisionTreeRegressor().fit(grid, [1, 0, 0])]
+    assert dtbdd.compare(*trees).verdict == "different"
+    result = dtbdd.compare(*(before_tree(gap, tree) for tree in trees))
+    assert (result.verdict, result.level) == ("unknown", "shared") and "may never give" in result.reason
+
+
+def test_a_narrow_difference_behind_a_shared_step_is_found_on_a_raw_row():
+    grid = pd.DataFrame({"a": [1234.0, 1234.001, 1234.002], "b": 0.0})
+    old, new = (before_tree(lambda X: X, DecisionTreeRegressor().fit(grid, [0, step, 0])) for step in (0, 1))
+    row = pd.DataFrame([dtbdd.compare(old, new).witness.input])
+    assert old.predict(row) != new.predict(row)
+
+
+def test_a_proof_on_dense_tables_says_nothing_of_sparse_ones():
+    """XGBoost takes a sparse matrix's zeros as missing, and a tree that dtbdd has read from it would not."""
+    from dtbdd.formats.sklearn.adapters import ReadModel
+
+    booster = XGBRegressor(n_estimators=2, n_jobs=1).fit(ROWS.to_numpy(), ROWS.a)
+    twin = ReadModel(dtbdd.load(booster).amended(source="another library"))
+    old, new = (before_tree(lambda X: sparse.csr_array(X.replace(FAR, 0).to_numpy()), last) for last in (booster, twin))
+    assert (old.predict(ROWS.assign(a=FAR)) != new.predict(ROWS.assign(a=FAR))).any()
+    assert dtbdd.compare(old, new, data=ROWS, domain=dtbdd.Domain(missing=False)).verdict == "unknown"
