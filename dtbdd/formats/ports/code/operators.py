@@ -137,7 +137,7 @@ class Dynamic:
             names |= _ON_INTEGERS | {"//": "floor quotient", "%": "modulo"}
         if operator not in names:
             raise NotModelledError(f"the operator {operator} on {kind.name}")
-        if operator == "/" and left.type.whole and right.type.whole and not (left.is_raw or right.is_raw):
+        if operator == "/" and FLOAT64 not in (left.type, right.type) and not (left.is_raw or right.is_raw):
             return self._algebra.apply("divide", kind, left, right)
         return self._algebra.apply(names[operator], kind, self.convert(left, kind), self.convert(right, kind))
 
