@@ -16,6 +16,7 @@ NAMES = [
     "unknown_steps",
     "self_check",
     "writing",
+    "ports",
     "counters",
     "trees",
     "startup",

@@ -68,7 +68,9 @@ def _rules(reverse: bool) -> str:
 
 
 def _prove(left: Any, path: Path, **options: Any) -> None:
-    dtbdd.assert_equivalent(left if isinstance(left, dtbdd.Model) else dtbdd.load(left, **options), dtbdd.load(path, **options))
+    dtbdd.assert_equivalent(
+        left if isinstance(left, dtbdd.Model) else dtbdd.load(left, **options), dtbdd.load(path, **options)
+    )
 
 
 def run(quick: bool) -> list[Table]:
@@ -102,8 +104,8 @@ def run(quick: bool) -> list[Table]:
     return [
         Table(
             "Proving ports",
-            f"A LightGBM model of {trees:,} trees with 31 leaves, on {FEATURES} columns. Processor seconds of one run, to "
-            f"read the port and prove it equivalent; and to run {len(rows):,} rows through it, which for C includes "
+            f"A LightGBM model of {trees:,} trees with 31 leaves, on {FEATURES} columns. Processor seconds of one "
+            f"run, to read the port and prove it equivalent; and to run {len(rows):,} rows through it, which for C includes "
             "`gcc -O0`, and for SQL is in DuckDB. The rules have four tests each on 40 columns, and are proved for all "
             "three engines.",
             ["port", "MB", "read and prove", "compile and run rows"],

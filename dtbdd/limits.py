@@ -20,6 +20,7 @@ PROOF_BYTES = 2**28
 PORT_BYTES = 2**27  # Of SQL or code; and again of what its headers and macros add.
 PORT_NESTING = 1_000  # Of parentheses and CASE in SQL.
 PORT_STEPS = 20_000_000  # Statements evaluated, with loops unrolled and calls inlined, and tests followed.
+PORT_EXPANSION_STEPS = 2_000_000  # Of those, for making one tree of one value.
 PORT_INPUT_STEPS = 100  # Operations between an input and a test on it.
 PORT_NODES = 10_000_000
 ENGINE_BYTES = 2**31

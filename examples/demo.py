@@ -1,4 +1,4 @@
-"""A tour on real models: a pipeline, an export whose fault a test misses, a faithful one, reshaped trees, and votes.
+"""A tour on real models: a pipeline, an export whose fault a test misses, a faithful one, reshaped trees, votes and C.
 
 Run it with `make demo`. The models stay in build/demo, or in the folder given, so that each command can be repeated.
 """
@@ -14,6 +14,7 @@ from pathlib import Path
 
 import joblib
 import lightgbm
+import m2cgen
 import numpy as np
 import onnxmltools
 import onnxruntime
@@ -21,7 +22,7 @@ from onnxmltools.convert.common.data_types import FloatTensorType
 from skl2onnx import to_onnx
 from sklearn.compose import ColumnTransformer
 from sklearn.datasets import load_breast_cancer, load_diabetes
-from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -137,6 +138,19 @@ def trees() -> None:
     show("compare vote.json retrained-vote.json --engine walk", DIFFERENT)
 
 
+def port() -> None:
+    heading("6. Generated C with a fault")
+    X, y = load_diabetes(return_X_y=True, scaled=False)
+    X = X[:, :4]
+    forest = RandomForestRegressor(10, max_depth=4, random_state=0).fit(X, y)
+    joblib.dump(forest, "forest.joblib")
+    Path("forest.c").write_text(m2cgen.export_to_c(forest))
+    rows = X.astype(np.float32)
+    gap = np.abs(dtbdd.load("forest.c").predict(rows) - forest.predict(rows)).max()
+    print(f"A forest on the diabetes data, as m2cgen writes it. On the {len(X)} rows it is off by at most {gap:.2g}.")
+    show("compare forest.joblib forest.c --trust-pickle --dtype float32", DIFFERENT)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     onnxruntime.set_default_logger_severity(3)
@@ -146,4 +160,5 @@ if __name__ == "__main__":
     pipeline()
     exports()
     trees()
+    port()
     print(f"\nThe models are in {folder}.")

@@ -113,6 +113,9 @@ class RuleList(Tree):
     def for_rows(self) -> Model:
         return self.stumps
 
+    def __str__(self) -> str:
+        return repr(self)
+
     def _repr_html_(self) -> str | None:
         return None
 

@@ -48,6 +48,9 @@ def save(
 
         export(model, path, source, on, scope, timeout, certificate)
         return
+    if model.port is not None and model.port.variants:
+        remedy = "; --dialect names the one that counts" if model.port.runnable else ""
+        raise UsageError(f"this port is several functions, by engine or by None and NaN, and a file holds one{remedy}")
     with files.naming(path):
         text = part(written.write)(model, on, missing)
     files.write(path, text)

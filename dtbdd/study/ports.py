@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from dtbdd.space.features import Feature, Naming, Schema
-from dtbdd.space.names import match_names
+from dtbdd.space.features import Feature, Kind, Naming, Schema
+from dtbdd.space.names import match_features_named, match_names
 from dtbdd.study.loaded import Loaded
 from dtbdd.trees.model import Model
 from dtbdd.trees.port import in_every_reading
@@ -30,6 +30,7 @@ def _fit(model: Model, other: Model, on: str) -> Model:
         model = _widened(model, len(other.schema.features))
     if model.port is not None and model.port.ignores_case:
         model = _respelt(model, other.schema)
+    model = _with_words(model, other.schema)
     return _at_raw_scores(model, other) if on == "score" else model
 
 
@@ -52,6 +53,21 @@ def _respelt(model: Model, other: Schema) -> Model:
         for feature, at in zip(model.schema.features, places, strict=True)
     )
     return model.amended(schema=replace(model.schema, features=features))
+
+
+def _with_words(model: Model, other: Schema) -> Model:
+    """A column that a port only tests for being missing, if at all, holds whatever the other model has there."""
+    assert model.port is not None
+    if not model.port.untyped:
+        return model
+    features = list(model.schema.features)
+    by_name = Naming.FREE in (model.schema.naming, other.naming) or model.schema.naming is other.naming is Naming.NAMES
+    places = match_features_named(model.schema.names, other.names) if by_name else [*range(len(other.names))]
+    for at in model.port.untyped:
+        place = places[at] if at < len(places) else None
+        if place is not None and other.features[place].categories is not None:
+            features[at] = Feature(features[at].name, Kind.NOMINAL, missing=True, categories=())
+    return model.amended(schema=replace(model.schema, features=tuple(features)))
 
 
 def _at_raw_scores(model: Model, other: Model) -> Model:

@@ -23,6 +23,8 @@ class Port(NamedTuple):
     runnable: Runnable | None = None
     variants: Mapping[str, Any] = MappingProxyType({})  # The other models that the text is, as in another dialect.
     on_real_columns: Callable[[], Any] | None = None  # Reads a query again, for a table of float32.
+    is_rough: bool = False  # Its sums round otherwise than its `Arithmetic` says, though within the same bounds.
+    untyped: tuple[int, ...] = ()  # The features of which no test tells whether they hold numbers or words.
     ignores_case: bool = False  # In the names of its inputs.
     open_ended: bool = False  # It reads an array, which may be longer than its last test shows.
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _GLANCE_SECONDS = 0.002
 _PAIR_SECONDS, _PAIR_SECONDS_PER_NODE = 0.02, 1e-6
 _ALGEBRA_SHARE = 0.4
+_RULES_SECONDS = 1.0
 _WALK_STEPS = 500_000
 
 
@@ -33,7 +34,7 @@ class _Turn(NamedTuple):
 
 def run(question: Question, budget: Budget) -> Outcome:
     if getattr(question, "has_rules", False):
-        return attempt("sat", partial(sat.run_on_rules, question), budget)
+        return _for_rules(question, budget)
     if is_of_diagrams(question):
         from dtbdd.checkers import bdd
 
@@ -49,6 +50,17 @@ def run(question: Question, budget: Budget) -> Outcome:
                 last = replace(last, reason=Reason.TIME)
             break
     return replace(last, gap=min((outcome.gap for outcome in tried if outcome.gap is not None), default=None))
+
+
+def _for_rules(question: Question, budget: Budget) -> Outcome:
+    """A solver suits unrelated rules, and a BDD suits bands on a sum of points."""
+    from dtbdd.checkers import bdd
+
+    solve = partial(sat.run_on_rules, question)
+    outcome = attempt("sat", solve, budget.part(_RULES_SECONDS))
+    if outcome.verdict is Verdict.UNKNOWN:
+        outcome = bdd.ENGINE.decide(question, budget.part(budget.remaining / 3))
+    return attempt("sat", solve, budget) if outcome.verdict is Verdict.UNKNOWN else outcome
 
 
 def _for_sums(question: "SumQuestion", budget: Budget, tried: list[Outcome]) -> Iterator[_Turn]:

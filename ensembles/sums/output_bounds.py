@@ -44,4 +44,5 @@ def band_in_outputs(question: LabelQuestion | LinkedLabels) -> float:
 def _by_other_code(question: ScoreQuestion) -> float:
     """The raw scores agree bit for bit, but each library has an exp of its own, and each exporter its own formula."""
     left, right = ((side.original.library, side.original.stock_export) for side in question.sides)
-    return 0.0 if left == right else sum(side.link_error for side in question.sides)
+    has_port = any(side.original.port is not None for side in question.sides)
+    return 0.0 if left == right and not has_port else sum(side.link_error for side in question.sides)

@@ -13,6 +13,8 @@ from ensembles.sums.side import Side
 
 def same_sums(left: Side, right: Side) -> bool:
     """Whether the runtimes' raw scores are equal bit for bit, before any rounding on the way out."""
+    if any(side.model.port is not None and side.model.port.is_rough for side in (left, right)):
+        return False
     settings = [_settings(side.model) for side in (left, right)]
     if settings[0] != settings[1]:
         return False

@@ -29,7 +29,9 @@ def rows_for(model, random, float32=False, count=40):
     numbers = np.array([end for end in [*ends, *_PLAIN] if end == 0 or not (abs(end) > 1e15 or abs(end) < 1e-30)], kind)
     near = [np.nextafter(numbers[numbers != 0], kind(side)) for side in (-math.inf, math.inf)]
     pool = [*np.concatenate([numbers, *near]).tolist(), *[math.nan] * (len(numbers) // 4)]
-    return [{"a": random.choice(pool), "b": random.choice(pool), "w": random.choice([*WORDS, None])} for _ in range(count)]
+    return [
+        {"a": random.choice(pool), "b": random.choice(pool), "w": random.choice([*WORDS, None])} for _ in range(count)
+    ]
 
 
 def answer(model, row):

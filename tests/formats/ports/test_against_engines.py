@@ -10,7 +10,7 @@ import tempfile
 
 import duckdb
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from dtbdd.errors import UnsupportedError

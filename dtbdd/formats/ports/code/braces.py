@@ -16,6 +16,9 @@ _COMMENTS = {"comment", "line_comment", "block_comment"}
 _DECIMAL_FLOAT = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)([fd]?)")
 _HEX_FLOAT = re.compile(r"0x([0-9a-f]*)\.?([0-9a-f]*)p([-+]?\d{1,4})([fd]?)")
 _ESCAPES = {'\\"': '"', "\\\\": "\\", "\\'": "'", "\\n": "\n", "\\t": "\t"}
+_LEAF = re.compile(
+    rb"([A-Za-z_]\w*) (\+?)= (-?\d+\.\d+(?:e[-+]?\d+)?);"
+)  # Half of a generated file, and quick to read so.
 _SHORT = 200  # Longer expressions seldom come twice.
 _SUBJECT = "the subject of a switch"
 
@@ -67,10 +70,12 @@ def float_literal(text: str) -> Constant | None:
         return None
 
 
-def changes_elsewhere(text: str, name: str) -> bool:
-    """Whether anything but its declaration may write to a global."""
+def changes_elsewhere(text: str, name: str, is_array: bool) -> bool:
+    """Whether anything but its declaration may write to a global. Whoever is handed an array may."""
     word, indices = re.escape(name), r"(?:\s*\[[^\]]*\])*"
     writes = rf"\b{word}\b{indices}\s*(?:(?:[-+*/%|&^]|<<|>>)?=(?!=)|\+\+|--)|(?:\+\+|--|(?<!&)&)\s*{word}\b"
+    if is_array and re.search(rf"\b{word}\b(?!\s*(?:\[|=|\.length))", text):
+        return True
     return len(re.findall(writes, text)) != 1
 
 
@@ -133,6 +138,8 @@ class Lowering(ABC):
         return form.Literal(Constant(re.sub(r"\\.", lambda escape: _ESCAPES[escape[0]], text[1:-1]), TEXT))
 
     def block(self, nodes: list[Any]) -> list[form.Statement]:
+        if len(nodes) == 1 and not nodes[0].type.endswith("declaration"):
+            return self.statement(nodes[0])
         found = [statement for node in nodes for statement in self.statement(node)]
         declares = any(type(statement) is form.Declare for statement in found)
         return [form.Scoped(found, found[0].line)] if declares else found
@@ -140,6 +147,9 @@ class Lowering(ABC):
     def statement(self, node: Any) -> list[form.Statement]:
         kind, field = node.type, node.child_by_field_name
         if kind == "expression_statement":
+            if (leaf := _LEAF.fullmatch(node.text)) is not None:
+                value = form.Literal(Constant(float(leaf[3]), FLOAT64))
+                return [form.Assign(form.Name(leaf[1].decode()), leaf[2].decode(), value, self.line(node))]
             return [statement for own in node.named_children for statement in self.effect(own)]
         if kind in ("compound_statement", "block", "else_clause"):
             return self.block(node.named_children)

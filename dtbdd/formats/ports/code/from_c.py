@@ -34,7 +34,7 @@ def lower_c(text: str, folder: str) -> form.Program:
     source = Preprocessor(folder, _holds)
     source.read(text)
     text = "\n".join(source.lines)
-    is_cpp = re.search(r"(?m)^\s*(namespace|class)\s+\w+\s*[{:]", text) is not None
+    is_cpp = any(re.search(rf"{word}\s+\w+\s*[{{:]", text) for word in ("namespace", "class"))
     root, lowering = parsed(text, "cpp" if is_cpp else "c"), _C(text, source.origins or [1], is_cpp)
     check_syntax(root, "C", lowering.line)
     return form.Program("C", lowering.outermost(root), source.notes)
@@ -87,8 +87,9 @@ class _C(Lowering):
         return found
 
     def _global(self, own: form.Declare, node: Any) -> form.Declare:
-        is_const = own.declared is not None and own.declared.is_const
-        if own.value is None or (not is_const and changes_elsewhere(self.text, own.name)):
+        assert own.declared is not None
+        is_const, is_array = own.declared.is_const, own.declared.depth > 0
+        if own.value is None or (not is_const and changes_elsewhere(self.text, own.name, is_array)):
             return own._replace(value=self.unread(node, f"the global {own.name}, which is set elsewhere,"))
         return own
 

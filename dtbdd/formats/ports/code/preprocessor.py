@@ -20,6 +20,7 @@ _HARMLESS_PRAGMA = re.compile(
     r"once|STDC FP_CONTRACT OFF|(GCC|clang) diagnostic.*|GCC optimize ?\(\"fp-contract=off\"\)"
 )
 _OF_HEADERS = re.compile(r"NAN|INFINITY|NULL|is(nan|inf|finite)|(FLT|DBL|U?INT\d*|U?LONG|SIZE|M|FP)_\w+|HUGE_VAL\w*")
+_ODDITIES = {r"\?\?[=/'()!<>-]": "a trigraph", r"\\[ \t]+\n": "a space between a \\ and the line's end"}
 _INCLUDES = 50
 
 
@@ -48,10 +49,13 @@ class Preprocessor:
         return (f"is read as gcc compiles it without {shortlist(flags)} defined",) if flags else ()
 
     def read(self, text: str, name: str = "", origin: int = 0) -> None:
-        if (odd := re.search(r"\?\?[=/'()!<>-]|\\[ \t]+\n|%:", text)) is not None:
-            raise NotModelledError("a trigraph, or a space after a \\", origin or text.count("\n", 0, odd.start()) + 1)
+        for pattern, what in _ODDITIES.items():
+            if (odd := re.search(pattern, text)) is not None:
+                raise NotModelledError(what, origin or text.count("\n", 0, odd.start()) + 1)
         text = re.sub(r"(?m)^(?:[^\n]*\\\n)+[^\n]*", _spliced, text) if "\\\n" in text else text
-        text = _COMMENT.sub(lambda found: " " + "\n" * found[0].count("\n") if found[1] else found[0], text)
+        text = "\n".join(map(str.lstrip, text.split("\n")))  # Deep trees are mostly indentation.
+        if "//" in text or "/*" in text:
+            text = _COMMENT.sub(_blanked, text)
         nest: list[tuple[bool, bool]] = []  # Per open #if: whether this arm counts, and whether one has counted.
         for number, line in enumerate(text.split("\n"), 1):
             self._line = origin or number
@@ -154,6 +158,19 @@ class Preprocessor:
             pieces += text[start : token.start()], self._expanded(body, active | {token[1]})
             start = at
         return " ".join([*pieces, text[start:]])
+
+
+def _blanked(found: re.Match[str]) -> str:
+    """Line breaks stay, unless they would cut a directive in two."""
+    if found[1] is None:
+        return found[0]
+    breaks = found[0].count("\n")
+    line_start = found.string.rfind("\n", 0, found.start()) + 1
+    if breaks and found.string[line_start] == "#" and not re.match(r"[ \t]*(\n|$)", found.string[found.end() :][:80]):
+        raise NotModelledError(
+            "a comment of several lines inside a directive", found.string.count("\n", 0, line_start) + 1
+        )
+    return " " + "\n" * breaks
 
 
 def _spliced(found: re.Match[str]) -> str:

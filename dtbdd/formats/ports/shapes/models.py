@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache, partial
@@ -19,11 +20,12 @@ from dtbdd.formats.ports.shapes.links import Linked, LinkFinder
 from dtbdd.formats.ports.shapes.rules import RuleCircuit
 from dtbdd.formats.ports.shapes.sums import Sum, as_sum
 from dtbdd.formats.ports.symbols.algebra import Algebra
-from dtbdd.formats.ports.symbols.conditions import Column
+from dtbdd.formats.ports.symbols.conditions import Column, has_order
 from dtbdd.formats.ports.symbols.scalars import BOOLEAN, TEXT, NotModelledError, is_missing
 from dtbdd.formats.ports.symbols.tabulating import Tabulator, TooManyPathsError
-from dtbdd.formats.ports.symbols.values import Choice, Constant, Value, core, number_of, same
+from dtbdd.formats.ports.symbols.values import NULL, Choice, Constant, Value, core, new_site, number_of, same
 from dtbdd.space.features import Lookup, Naming, Schema
+from dtbdd.space.floats import round32
 from dtbdd.space.values import value_order
 from dtbdd.trees.model import NO_PREDICTION, Model
 from dtbdd.trees.port import Port
@@ -47,22 +49,52 @@ class Evaluated:
     lookup: Lookup = Lookup.NAME
     notes: list[str] = field(default_factory=list)
     exp_raises: bool = False
+    guards: tuple[Choice, ...] = ()  # Each is missing where all outputs are, and else 0. `outputs` leave that out.
 
 
 def model_of(port: Evaluated) -> Model:
+    bare = _unguarded(port)
+    decision = as_decision(bare.outputs[-1], port.algebra)
+    if decision is not None and (model := _classifier(bare, decision, bare.outputs[:-1])) is not None:
+        return _exactly(port, model)
     *scores, last = port.outputs
-    decision = as_decision(last, port.algebra)
-    if decision is not None and (model := _classifier(port, decision, scores)) is not None:
-        return model
     if last.type is TEXT or (scores and _is_label(last) and not _is_label(scores[0])):
         return _tree_or_rules(port, scores, last)
-    linked = LinkFinder(port.exp_raises).find(port.outputs)
+    linked = LinkFinder(port.exp_raises).find(bare.outputs)
     sums = [as_sum(score, port.algebra) for score in linked.scores]
     if linked.link == Link() and not linked.float32 and all(len(own.terms) <= 1 for own in sums):
         if not scores and _is_label(last):
             return _tree_or_rules(port, [], last)
         return _tree_or_rules(port, port.outputs, None)
-    return _additive(port, sums, linked)
+    return _additive(bare, sums, linked)
+
+
+def _unguarded(port: Evaluated) -> Evaluated:
+    """Without the checks in front that leave no prediction, as a `raise` does."""
+    while True:
+        choices = [own for own in map(core, port.outputs) if isinstance(own, Choice) and not own.size]
+        if len(choices) < len(port.outputs) or any(own.condition is not choices[0].condition for own in choices):
+            return port
+        first, zero = choices[0], Constant(0, BOOLEAN)
+        if has_order(first.condition):
+            return port
+        if all(isinstance(own.yes, Constant) and own.yes.may_be_missing for own in choices):
+            outputs, arms = [own.no for own in choices], (NULL, zero)
+        elif all(isinstance(own.no, Constant) and own.no.may_be_missing for own in choices):
+            outputs, arms = [own.yes for own in choices], (zero, NULL)
+        else:
+            return port
+        guard = Choice(first.condition, *arms, first.line, new_site())
+        port = replace(port, outputs=outputs, guards=(*port.guards, guard))
+
+
+def _exactly(port: Evaluated, model: Additive) -> Model:
+    """Where the sums leave some labels open, a small tree has them all."""
+    assert model.port is not None
+    if len(port.outputs) == 1 and (model.port.is_rough or model.unmodelled is not None):
+        with suppress(TooManyPathsError):
+            return _tree(port, [], port.outputs[0], Tabulator(_STEPS_OF_A_SMALL_TREE))
+    return model
 
 
 def _is_label(value: Value) -> bool:
@@ -82,7 +114,8 @@ def _facts(port: Evaluated, forest: Forest) -> dict[str, Any]:
 def _about(port: Evaluated, lines: list[int]) -> dict[str, Any]:
     """The features come last, as only all tests together show what a column holds."""
     schema = Schema(tuple(map(feature_of, port.columns)), port.naming, lookup=port.lookup)
-    text = Port(np.array(lines, dtype=np.int32))
+    untyped = tuple(at for at, column in enumerate(port.columns) if not column.holds and not column.declared.whole)
+    text = Port(np.array(lines, dtype=np.int32), untyped=untyped)
     return {"schema": schema, "source": port.source, "notes": tuple(port.notes), "port": text}
 
 
@@ -106,7 +139,7 @@ def _tree_or_rules(port: Evaluated, scores: Sequence[Value], label: Value | None
 def _rule_list(port: Evaluated, output: Value, is_label: bool) -> RuleList:
     @cache
     def tree() -> Tree:
-        tabulator = Tabulator(limits.PORT_STEPS // 10)
+        tabulator = Tabulator(limits.PORT_EXPANSION_STEPS)
         try:
             with at_line(lambda: 0):
                 return with_deep_stack(
@@ -184,15 +217,16 @@ def _classifier(port: Evaluated, decision: Decision, shown: list[Value]) -> Addi
         reaches = number_of(decision.scores[0]) is None  # The score comes first, so it wins a tie.
         classes = classes[::-1] if reaches else classes
         cutoff = number_of(decision.scores[reaches])
-        if sums[0].decimal and linked.link == Link():
+        if linked.link == Link() and (sums[0].decimal or _adds_whole_numbers(model)):
             cutoff, reaches = _between_decimals(model, sums[0], cutoff, reaches)
         rule = _cut(model, linked.link, cutoff, reaches)
         if len(model.base) != 1:
             return None
     elif any(own.decimal for own in sums) and _decimal_places(model) is not None:
-        raise NotModelledError("an arg max over sums of short decimals, which tie exactly,")
+        return None  # Short decimals tie exactly, where their doubles need not.
     # A NULL score still gets some label, which the sums do not show.
-    return replace(model, classes=classes, rule=rule, labels_only=not shown, unmodelled=model.silent)
+    unmodelled = model.silent if any(score.may_be_missing for score in decision.scores) else None
+    return replace(model, classes=classes, rule=rule, labels_only=not shown, unmodelled=unmodelled)
 
 
 def _cut(model: Additive, link: Link, cutoff: Any, reaches: bool) -> LabelRule:
@@ -206,6 +240,11 @@ def _cut(model: Additive, link: Link, cutoff: Any, reaches: bool) -> LabelRule:
     return LabelRule(cut)
 
 
+def _adds_whole_numbers(model: Additive) -> bool:
+    size = np.abs(model.values).sum() + np.abs(model.base).sum()
+    return (model.scale, model.divisor) == (1, 1) and _decimal_places(model) == 0 and bool(size < 2**22)
+
+
 def _decimal_places(model: Additive) -> int | None:
     """So many decimals hold every leaf, if they are few enough for the sums to fall on the same number."""
     numbers = np.append(model.values, model.base)
@@ -214,7 +253,7 @@ def _decimal_places(model: Additive) -> int | None:
 
 
 def _between_decimals(model: Additive, total: Sum, cutoff: Any, reaches: bool) -> tuple[Any, bool]:
-    """Decimals add up exactly, and doubles do not. Half way between two possible sums, both decide alike."""
+    """For sums that are exact. Half way between two possible ones, no rounding of ours and no tie band matters."""
     places = _decimal_places(model)
     if places is None:
         return cutoff, reaches
@@ -232,6 +271,9 @@ def _additive(port: Evaluated, sums: list[Sum], linked: Linked) -> Additive:
         raise NotModelledError("a set of scores that are scaled or rounded in different ways")
     base_first = all(own.base_first or not own.base for own in moving) and any(own.base_first for own in moving)
     sums = sums if base_first else [own.with_base_as_term() for own in sums]
+    if port.guards:
+        parts = [*sums[0].parts[:-1], [*sums[0].parts[-1], *port.guards]]
+        return _additive(replace(port, guards=()), [replace(sums[0], parts=parts), *sums[1:]], linked)
     forest = Forest(port.columns)
     trees = [[port.algebra.tabulator.tree(term) for term in own.terms] for own in sums]
     first_output, groups = _plant(forest, trees, sums)
@@ -240,8 +282,11 @@ def _additive(port: Evaluated, sums: list[Sum], linked: Linked) -> Additive:
     values = _numbers(forest.leaves).reshape(len(forest.leaves), -1)
     silent = np.isnan(values).any(axis=1)
     float32 = moving[0].float32
+    facts = _facts(port, forest)
+    adds_doubles = float32 and bool((round32(values) != values)[~silent].any())
+    facts["port"] = facts["port"]._replace(is_rough=adds_doubles or any(own.is_rough or own.decimal for own in sums))
     return Additive(
-        **_facts(port, forest),
+        **facts,
         values=forest.per_node(np.where(np.isnan(values), 0.0, values), np.float64),
         silent=forest.per_node(silent, np.bool_) if silent.any() else None,
         first_output=np.array(first_output, dtype=np.int32),

@@ -1,13 +1,17 @@
 """A choice between constants as a circuit, for rules whose tree would be too large."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import product
 from typing import Any
 
 from dtbdd.diagrams.circuit import FALSE, TRUE, Circuit
 from dtbdd.formats.ports.symbols.algebra import Algebra
-from dtbdd.formats.ports.symbols.conditions import Both, Condition, Not, Order, Test
-from dtbdd.formats.ports.symbols.scalars import MIRRORED
-from dtbdd.formats.ports.symbols.values import Choice, Constant, Undefined, Value, core
+from dtbdd.formats.ports.symbols.conditions import Both, Condition, Not, Order, Test, any_of, both, either, negate
+from dtbdd.formats.ports.symbols.scalars import NotModelledError, fold, related
+from dtbdd.formats.ports.symbols.tabulating import TooManyPathsError
+from dtbdd.formats.ports.symbols.values import Choice, Constant, Operation, Undefined, Value, core
+
+_MOST_CASES = 100_000
 
 
 class RuleCircuit:
@@ -15,7 +19,8 @@ class RuleCircuit:
 
     def __init__(self, value: Value, algebra: Algebra) -> None:
         self._algebra = algebra
-        self._plain: dict[int, Any] = {}
+        self._made: dict[Any, Any] = {}
+        self._cases_left = _MOST_CASES
         self._choices: list[Choice] = []  # Each comes after its arms.
         self._seen: set[int] = set()
         self.tests: dict[Test, str] = {}
@@ -33,10 +38,10 @@ class RuleCircuit:
                 else:
                     reached[id(arm)] = self.circuit.either(reached.get(id(arm), FALSE), wire)
 
-    def _once(self, part: Any, make: Callable[[], Any]) -> Any:
-        if id(part) not in self._plain:
-            self._plain[id(part)] = part, make()
-        return self._plain[id(part)][1]
+    def _once(self, key: Any, make: Callable[[], Any]) -> Any:
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
 
     def _collected(self, given: Value) -> Value:
         """A choice or a constant."""
@@ -65,16 +70,39 @@ class RuleCircuit:
         elif isinstance(condition, Not):
             self._collect_tests(condition.inner)
         elif isinstance(condition, Order):
-            self._collect_tests(self._once(condition, lambda: self._by_arms(condition)))
+            self._collect_tests(self._once(condition, lambda: self._by_cases(condition)))
 
-    def _by_arms(self, order: Order) -> Condition:
-        relation, left, right = order.relation, core(order.left), core(order.right)
-        if isinstance(left, Constant):
-            relation, left, right = MIRRORED[relation], right, left
-        tree = left if isinstance(left, Choice) else self._algebra.tabulator.tree(left)
-        if isinstance(tree, Choice):
-            return self._algebra.where(tree, relation, right)
-        return self._algebra.compare(relation, tree, right)
+    def _by_cases(self, order: Order) -> Condition:
+        pairs = product(self._cases(order.left).items(), self._cases(order.right).items())
+        return any_of(both(a, b) for (left, a), (right, b) in pairs if related(order.relation, left, right))
+
+    def _cases(self, value: Value) -> dict[Any, Condition]:
+        """Where it is each constant. A sum of points has few of those, however many paths it has."""
+        if isinstance(value, Constant):
+            return {value.value: True}
+        if isinstance(value, Undefined):
+            raise value.refusal()
+        return self._once(("cases", value), lambda: self._gathered(value))
+
+    def _gathered(self, value: Value) -> dict[Any, Condition]:
+        found: dict[Any, Condition] = {}
+        for constant, where in self._each_case(value):
+            self._cases_left -= 1
+            if self._cases_left < 0:
+                raise TooManyPathsError("a result that is neither a sum of trees nor a choice among few values")
+            found[constant] = either(found.get(constant, False), where)
+        return {constant: where for constant, where in found.items() if where is not False}
+
+    def _each_case(self, value: Value) -> Iterator[tuple[Any, Condition]]:
+        if isinstance(value, Choice):
+            for arm, taken in (value.yes, value.condition), (value.no, negate(value.condition)):
+                yield from ((constant, both(taken, where)) for constant, where in self._cases(arm).items())
+        elif isinstance(value, Operation):
+            for cases in product(*(self._cases(operand).items() for operand in value.operands)):
+                constant = fold(value.name, value.type, *(own for own, _ in cases))
+                yield constant, both(cases[0][1], cases[-1][1])
+        else:
+            raise NotModelledError("a result that follows an input itself, and not tests on it,")
 
     def _wire(self, condition: Condition) -> int:
         if isinstance(condition, bool):
@@ -84,7 +112,7 @@ class RuleCircuit:
         if isinstance(condition, Not):
             return self._wire(condition.inner) ^ 1
         if isinstance(condition, Order):
-            return self._wire(self._plain[id(condition)][1])
+            return self._wire(self._made[condition])
         if id(condition) not in self._wires:
             self._wires[id(condition)] = self.circuit.both(self._wire(condition.first), self._wire(condition.second))
         return self._wires[id(condition)]

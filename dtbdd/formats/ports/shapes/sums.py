@@ -6,8 +6,8 @@ from dtbdd.formats.ports.symbols.algebra import Algebra
 from dtbdd.formats.ports.symbols.conditions import has_order
 from dtbdd.formats.ports.symbols.ranges import bounds as bounds_of
 from dtbdd.formats.ports.symbols.ranges import result_bounds
-from dtbdd.formats.ports.symbols.scalars import DECIMAL, FLOAT32, Type
-from dtbdd.formats.ports.symbols.values import Choice, Constant, Operation, Value, core, number_of, operands_of
+from dtbdd.formats.ports.symbols.scalars import DECIMAL, FLOAT32, FLOAT64, Type
+from dtbdd.formats.ports.symbols.values import Choice, Constant, Operation, Value, core, memo_of, number_of, operands_of
 
 
 @dataclass
@@ -21,6 +21,7 @@ class Sum:
     divisor: float = 1.0
     base: float = 0.0
     base_first: bool = False
+    is_rough: bool = False  # The port rounds otherwise than this says, though no more.
 
     @property
     def terms(self) -> list[Value]:
@@ -47,8 +48,12 @@ def as_sum(value: Value, algebra: Algebra) -> Sum:
         value, found.scale = parted
     elif (negated := operands_of(value, "negate")) and not value.type.whole:
         value, found.scale = core(negated[0]), -1.0
+    if (cast := operands_of(value, "cast")) and value.type is FLOAT64:
+        value = core(cast[0])
     found.decimal = value.type is DECIMAL
-    found.parts = _parts(value, found.float32, algebra)
+    if value.type is FLOAT32 and not found.float32 and operands_of(value, "add"):
+        found.float32 = found.is_rough = True
+    found.parts = _parts(value, found, algebra)
     start = number_of(found.parts[0][0])
     if start is not None and (found.scale, found.divisor) == (1, 1) and len(found.terms) > 1:
         if found.base:  # The last constant is then a term like the others.
@@ -89,8 +94,8 @@ def _append(parts: list[list[Value]], term: Value) -> None:
         parts.append([term])
 
 
-def _parts(value: Value, float32: bool, algebra: Algebra) -> list[list[Value]]:
-    added = []
+def _parts(value: Value, total: Sum, algebra: Algebra) -> list[list[Value]]:
+    added, float32 = [], total.float32
     while True:
         algebra.spend()
         if _is_plain(value, "add", float32):
@@ -102,30 +107,41 @@ def _parts(value: Value, float32: bool, algebra: Algebra) -> list[list[Value]]:
         else:
             break
         added.append(term)
-    parts = _guarded(core(value), float32, algebra)
+    parts = _guarded(core(value), total, algebra)
     for term in reversed(added):
-        own = _parts(term, float32, algebra)
+        own = _parts(term, total, algebra)
         if len(own) == len(own[0]) == 1:
             _append(parts, own[0][0])
         elif len(parts) == len(parts[0]) == 1 and (len(own) > 1 or number_of(parts[0][0]) is not None):
             parts, first = own, parts[0][0]
             _append(parts, first)
-        elif len(own) == 1:
-            parts += own
         else:
-            _append(parts, term)
+            parts += own
+            total.is_rough = total.is_rough or len(own) > 1
     return parts
 
 
-def _guarded(value: Value, float32: bool, algebra: Algebra) -> list[list[Value]]:
+def _holds_sums(value: Value) -> bool:
+    if not isinstance(value, Choice) or value.size:
+        return isinstance(value, Operation)
+    memo = memo_of(value)
+    if "sums" not in memo:
+        memo["sums"] = _holds_sums(value.yes) or _holds_sums(value.no)
+    return bool(memo["sums"])
+
+
+def _guarded(value: Value, total: Sum, algebra: Algebra) -> list[list[Value]]:
     """A choice between sums is a sum of choices, as adding zero changes nothing."""
     if not isinstance(value, Choice) or value.size or has_order(value.condition):
         return [[value]]
-    if not (isinstance(value.yes, Operation) or isinstance(value.no, Operation)):
+    if not _holds_sums(value):
         return [[value]]
-    yes, no = _parts(value.yes, float32, algebra), _parts(value.no, float32, algebra)
-    if len(yes) > 1 or len(no) > 1 or len(yes[0]) == len(no[0]) == 1:
+    yes, no = _parts(value.yes, total, algebra), _parts(value.no, total, algebra)
+    first, second = ([term for part in parts for term in part] for parts in (yes, no))
+    if len(first) == len(second) == 1:
         return [[value]]
+    total.is_rough = total.is_rough or len(yes) > 1 or len(no) > 1
+    algebra.spend(len(first) + len(second))
     zero = Constant(0, value.type)
-    arms = [(term, zero) for term in yes[0]] + [(zero, term) for term in no[0]]
-    return [[Choice(value.condition, first, second, value.line, value.site) for first, second in arms]]
+    arms = [(term, zero) for term in first] + [(zero, term) for term in second]
+    return [[Choice(value.condition, *pair, value.line, value.site) for pair in arms]]

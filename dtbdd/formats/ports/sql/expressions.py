@@ -66,11 +66,13 @@ class Expressions:
             raise NotModelledError(f"the column {spell(name.name)}, which the subquery does not give,")
         if found[1] is not None:
             return found
+        if key in place.defined and (place, key) not in self._known:
+            _refuse_lateral(place.defined[key], key, self._dialect)
+            self._known[place, key] = True
         if key not in self.inputs:
             if key in self._query.starred:
                 raise NotModelledError(f"a name that is both an input and a column beside a star, {spell(key)},")
-            spelled = key if self._dialect == "postgres" else name.name
-            self.inputs[key] = Input(Column(spelled, self._numbers), self._numbers)
+            self.inputs[key] = Input(Column(name.name, self._numbers), self._numbers)
         return found[0], self.inputs[key]
 
     def value(self, node: Any, place: Relation) -> Value:
@@ -235,12 +237,21 @@ class Expressions:
             return algebra.choose(equal, Constant(None, operands[0].type), operands[0])
         if kind in _FUNCTIONS:
             return self._of_one_number(_FUNCTIONS[kind], self._number(operands[0]))
-        common, operands = self._alike(operands, operator=False)
         if kind is exp.Coalesce:
-            return reduce(lambda rest, first: algebra.choose(algebra.missing(first), rest, first), operands[::-1])
+            return self._coalesced(operands)
+        common, operands = self._alike(operands, operator=False)
         if kind in (exp.Max, exp.Min) and (len(operands) == 1 or self._dialect != "sqlite"):
             raise NotModelledError(f"the aggregate {node.key.upper()}")
         return reduce(lambda first, second: self._extreme(_EXTREMES[kind], common, first, second), operands)
+
+    def _coalesced(self, operands: list[Value]) -> Value:
+        """A generator repeats the same few at every test."""
+        if (key := tuple(operands)) not in self._known:
+            *firsts, found = self._alike(operands, operator=False)[1]
+            for first in reversed(firsts):
+                found = self.algebra.choose(self.algebra.missing(first), found, first)
+            self._known[key] = found
+        return self._known[key]
 
     def _of_one_number(self, name: str, operand: Value) -> Value:
         kind = operand.type
@@ -329,6 +340,13 @@ class Expressions:
 
 def _never_null(true: Condition, false: Condition) -> bool:
     return negate(true) is false
+
+
+def _refuse_lateral(definition: Any, key: str, dialect: str) -> None:
+    """DuckDB takes a name for an alias of the same SELECT if the table lacks it, which the text does not tell."""
+    uses = (column.this for column in definition.find_all(exp.Column) if not column.is_star)
+    if dialect == "duckdb" and all(key_of(name, dialect) != key for name in uses):
+        raise NotModelledError(f"the name {spell(key)}, which may be an input or an alias of the same SELECT,")
 
 
 def _has_options(node: Any) -> bool:

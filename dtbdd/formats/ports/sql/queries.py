@@ -14,9 +14,9 @@ from dtbdd.errors import LimitError, ParseError, UsageError
 from dtbdd.formats.ports.symbols.scalars import NotModelledError
 from dtbdd.space.matching import shortlist
 
-_OPENING = {TokenType.L_PAREN, TokenType.CASE, TokenType.L_BRACKET, TokenType.L_BRACE}
-_CLOSING = {TokenType.R_PAREN, TokenType.END, TokenType.R_BRACKET, TokenType.R_BRACE}
-_PREFIXES = {TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE}
+_NESTING = {1: "L_PAREN CASE L_BRACKET L_BRACE", -1: "R_PAREN END R_BRACKET R_BRACE", 0: "NOT DASH PLUS TILDE"}
+# By id, as the hash of an enum is slow. Those with 0 are prefixes.
+_DEPTH_CHANGES = {id(TokenType[name]): change for change, names in _NESTING.items() for name in names.split()}
 _CLAUSES = {"joins": "a join", "where": "a filter (WHERE)", "group": "an aggregate (GROUP BY)", "order": "ORDER BY"}
 _ASCII_LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
 
@@ -50,12 +50,12 @@ def _check_nesting(tokens: list[Any]) -> None:
     """The compiled parser has no guard on its own depth."""
     depth = prefixes = 0
     for token in tokens:
-        kind = token.token_type
-        prefixes = prefixes + 1 if kind in _PREFIXES else 0
-        if kind in _OPENING:
-            depth += 1
-        elif kind in _CLOSING:
-            depth = max(depth - 1, 0)
+        change = _DEPTH_CHANGES.get(id(token.token_type))
+        if change is None:
+            prefixes = 0
+            continue
+        depth = max(depth + change, 0)
+        prefixes += change == 0
         if depth + prefixes > limits.PORT_NESTING:
             raise LimitError(f"line {token.line}: the nesting is past the limit of {limits.PORT_NESTING:,}")
 

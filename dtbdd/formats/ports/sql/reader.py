@@ -42,7 +42,7 @@ def _read(text: str, dialect: str | None, column: str | None, numbers: Type) -> 
     on_real = None
     if numbers is FLOAT64:
         on_real = cache(partial(with_deep_stack, partial(_read, text, dialect, column, FLOAT32)))
-    model = with_variants(readings, on_real_columns=on_real, ignores_case=dialect != "postgres")
+    model = with_variants(readings, on_real_columns=on_real, ignores_case=True)
     assert model.port is not None
     others = [ENGINES[own] for own in model.port.variants]
 

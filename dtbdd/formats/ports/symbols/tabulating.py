@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from dtbdd import limits
 from dtbdd.formats.ports.symbols.conditions import Both, Column, Condition, Not, Order, Test, both, negate
 from dtbdd.formats.ports.symbols.scalars import NotModelledError, fold, related
 from dtbdd.formats.ports.symbols.values import Choice, Constant, Operation, Undefined, Value
@@ -28,6 +29,7 @@ class Tabulator:
     def spread(self, value: Value, then: Then, join: Callable[..., Any] | None = None) -> Any:
         """`then` of each constant that `value` can be, joined along the tests that lead there."""
         self._join, self._known = join or _joined, {}
+        self._floor = max(self.steps - limits.PORT_EXPANSION_STEPS, 0)
         return self._walk(value, then)
 
     def known(self, column: Column) -> Test | None:
@@ -121,7 +123,7 @@ class Tabulator:
 
     def _step(self) -> None:
         self.steps -= 1
-        if self.steps < 0:
+        if self.steps < self._floor:
             raise TooManyPathsError("a result that is no sum of trees, and has too many paths to be one tree,")
 
 
