@@ -21,6 +21,7 @@ HEADINGS = {
     "gaps": "The largest gap, against Veritas and CP-SAT",
     "default_gaps": "The largest gap at default size",
     "writing": "Exact exports",
+    "ports": "Proving ports",
     "flips": "Label flips",
     "changes": "The change report",
     "properties": "Properties of one model",

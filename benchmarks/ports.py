@@ -105,9 +105,9 @@ def run(quick: bool) -> list[Table]:
         Table(
             "Proving ports",
             f"A LightGBM model of {trees:,} trees with 31 leaves, on {FEATURES} columns. Processor seconds of one "
-            f"run, to read the port and prove it equivalent; and to run {len(rows):,} rows through it, which for C includes "
-            "`gcc -O0`, and for SQL is in DuckDB. The rules have four tests each on 40 columns, and are proved for all "
-            "three engines.",
+            f"run, to read the port and prove it equivalent; and to run {len(rows):,} rows through it, which for C "
+            "includes `gcc -O0`, and for SQL is in DuckDB. The rules have four tests each on 40 columns, and are "
+            "proved for all three engines.",
             ["port", "MB", "read and prove", "compile and run rows"],
             table,
         )

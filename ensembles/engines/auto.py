@@ -59,7 +59,7 @@ def _for_rules(question: Question, budget: Budget) -> Outcome:
     solve = partial(sat.run_on_rules, question)
     outcome = attempt("sat", solve, budget.part(_RULES_SECONDS))
     if outcome.verdict is Verdict.UNKNOWN:
-        outcome = bdd.ENGINE.decide(question, budget.part(budget.remaining / 3))
+        outcome = attempt("bdd", partial(bdd.run_dd, True, question), budget.part(budget.remaining / 3))
     return attempt("sat", solve, budget) if outcome.verdict is Verdict.UNKNOWN else outcome
 
 

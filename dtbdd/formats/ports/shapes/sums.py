@@ -144,4 +144,4 @@ def _guarded(value: Value, total: Sum, algebra: Algebra) -> list[list[Value]]:
     algebra.spend(len(first) + len(second))
     zero = Constant(0, value.type)
     arms = [(term, zero) for term in first] + [(zero, term) for term in second]
-    return [[Choice(value.condition, *pair, value.line, value.site) for pair in arms]]
+    return [[Choice(value.condition, yes, no, value.line, value.site) for yes, no in arms]]
