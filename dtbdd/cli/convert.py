@@ -21,6 +21,7 @@ _FILES = "FILE.onnx, FILE.json (a snapshot), FILE.dt or FILE.dddmp."
 @click.option("--dtype", type=click.Choice(["float32", "float64"]), help="An ONNX graph's inputs. By default, float64.")
 @click.option("--domain", "domain_file", metavar="FILE.toml", help="Prove an ONNX graph only on these inputs.")
 @click.option("--categories", type=click.Choice(["code", "value"]), help="How an ONNX graph gets categories.")
+@click.option("--like", metavar="STOCK.onnx", help="Keep this graph's input and output names, types and shapes.")
 @certificate_option
 @options.timeout_option
 @options.common
@@ -32,6 +33,7 @@ def command(
     dtype: str | None,
     domain_file: str | None,
     categories: str | None,
+    like: str | None,
     timeout: float,
     certifying: Certifying,
 ) -> int:
@@ -48,14 +50,14 @@ def command(
     options.check_output(output)
     stated = None if domain_file is None else read_domain(domain_file)
     stated = stated if categories is None else replace(stated or Domain(), categories=categories)
-    domain = export_domain(output, dtype, stated, not no_missing, certifying.path)
+    domain = export_domain(output, dtype, stated, not no_missing, certifying.path, like)
     loaded, facts, lines = read(model), dict[str, Any](), list[str]()
     if domain is None:
         save(loaded, output, on=on, missing=not no_missing)
     else:
         from dtbdd.shipping.export import export
 
-        made = certifying.run(export, loaded, output, model, on, domain, timeout)
+        made = certifying.run(export, loaded, output, model, on, domain, timeout, like=like)
         facts, lines = made.to_dict(), made.lines()
     trees, size = (
         (1, None) if isinstance(loaded, Proposition) and written == "DDDMP" else (len(loaded.nodes.roots), loaded.size)

@@ -23,7 +23,7 @@ timeout_option = click.option(
 def input_files() -> list[str]:
     """The files that the running command reads."""
     given = click.get_current_context().params
-    paths = [given[name] for name in ("a", "b", "model", "path", "data", "domain_file") if given.get(name)]
+    paths = [given[name] for name in ("a", "b", "model", "path", "data", "domain_file", "like") if given.get(name)]
     return [*paths, *click.get_current_context().meta.get("--front", ())]
 
 

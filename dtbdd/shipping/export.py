@@ -15,10 +15,13 @@ from dtbdd.errors import InternalError, UndecidedError, UnsupportedError, UsageE
 from dtbdd.formats.onnx.writer.categories import goes_by_code, with_words_settled
 from dtbdd.formats.onnx.writer.columns import Port
 from dtbdd.formats.onnx.writer.graph import Written, write
+from dtbdd.formats.onnx.writer.like import Signature
+from dtbdd.formats.source import Source
 from dtbdd.report.as_text import section_lines
 from dtbdd.report.wording.verdicts import scope_section
 from dtbdd.report.wording.witnesses import difference_text
 from dtbdd.running.budget import Budget
+from dtbdd.shipping.like import domain_like, model_like
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import MISSING_WORD, NONE_WORD, Naming
 from dtbdd.space.matching import shortlist
@@ -41,6 +44,7 @@ class Export(NamedTuple):
     model: Model
     graph: Written
     proof: Result
+    notes: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         ports = {key: [port._asdict() for port in getattr(self.graph, key)] for key in ("inputs", "outputs")}
@@ -54,9 +58,10 @@ class Export(NamedTuple):
         lines = [f"  input   {_port_text(port)}" for port in graph.inputs[:_MOST_NAMES]]
         if len(graph.inputs) > _MOST_NAMES:
             lines.append(f"  and {counted(len(graph.inputs) - _MOST_NAMES, 'more input')}; --json lists all")
-        if not words and schema.naming is Naming.POSITIONS:
+        is_table = not words and len(graph.inputs) == 1
+        if is_table and schema.naming is Naming.POSITIONS:
             lines[0] += ": the model's columns in its own order"
-        elif not words:
+        elif is_table:
             lines[0] += f": the columns {shortlist(graph.columns, _MOST_NAMES)}"
         lines += [f"  output  {_port_text(port)}" for port in graph.outputs]
         if classes is not None and graph.outputs[-1].width == len(classes):
@@ -75,6 +80,7 @@ class Export(NamedTuple):
         same = " and ".join(_SAME[part] for part in self.proof.scope.compared)
         return [
             *lines,
+            *self.notes,
             "",
             f"EQUIVALENT: {same} {self.proof.scope.everywhere}",
             *section_lines([scope_section(self.proof.scope)]),
@@ -82,7 +88,8 @@ class Export(NamedTuple):
 
 
 def _port_text(port: Port) -> str:
-    return f"{spell(port.name)}, {port.dtype} [N{f', {port.width}' if port.width else ''}]"
+    width = "" if port.width is None else f", {port.width or 'any'}"
+    return f"{spell(port.name)}, {port.dtype} [N{width}]"
 
 
 def export(
@@ -93,8 +100,24 @@ def export(
     domain: Domain | None = None,
     timeout: float | None = 60,
     certificate: files.StrPath | None = None,
+    like: files.StrPath | None = None,
 ) -> Export:
-    """Write `model`, which was read from `source`, as ONNX. The domain's `dtype` is that of the graph's inputs."""
+    """Write `model`, which was read from `source`, as ONNX. The domain's `dtype` is that of the graph's inputs.
+
+    With `like`, the graph has the inputs and outputs of the one in that file.
+    """
+    signature, notes, provenance = None, list[str](), _provenance(model, source)
+    if like is not None:
+        if certificate is not None:
+            raise UsageError("--like gives no certificate; `compare --certificate` certifies the two files")
+        with files.naming(like):
+            signature = Signature(Source.of(like).data)
+            domain = domain_like(signature, model, within_declared(model, domain) or Domain())
+            model, notes = model_like(signature, model.on_frames(domain.dtype))
+            if on == "label" and signature.values_output(model):
+                raise UsageError("this graph has scores, which --on label would leave out")
+            on = on if signature.values_output(model) else "label"
+        notes.insert(0, f"The names, types and shapes are those of {os.fspath(like)}.")
     check_certificate_path(certificate, source)
     if certificate is not None and os.path.realpath(certificate) == os.path.realpath(path):
         raise UsageError(f"{os.fspath(path)}: the certificate would replace the graph; choose another name")
@@ -112,12 +135,12 @@ def export(
         domain = replace(domain, categories="code" if by_code else domain.categories)
         settled = with_words_settled(model.on_frames(domain.dtype), domain)
         none_is_missing = _taking_none_as_missing(settled, domain)
-        graph = write(settled, str(domain.dtype), on == "label", by_code, none_is_missing, _provenance(model, source))
+        graph = write(settled, str(domain.dtype), on == "label", by_code, none_is_missing, provenance, signature)
         proof = prove_export(model, graph.data, domain, timeout)
         _accept(proof)
     packed = os.fspath(path).lower().endswith(".gz")
     files.write(path, gzip.compress(graph.data, mtime=0) if packed else graph.data)
-    made = Export(model, graph, proof)
+    made = Export(model, graph, proof, tuple(notes))
     if certificate is not None:
         from dtbdd.certificates.of_verdicts import of_verdict
 

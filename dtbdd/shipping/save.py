@@ -30,6 +30,7 @@ def save(
     domain: Domain | None = None,
     timeout: float | None = 60,
     certificate: files.StrPath | None = None,
+    like: files.StrPath | None = None,
 ) -> None:
     """Write a model: to .onnx, in the notation to .dt, as BDDs to .dddmp, else as a JSON snapshot. A .gz packs it.
 
@@ -37,16 +38,17 @@ def save(
     `on="label"` and `missing=False` give those up. The file is written whole or not at all, and never over `model`.
     An ONNX graph takes float64 unless `dtype` is "float32". It is written only if it is proved, within `timeout`
     seconds, to equal the model on all inputs, or on those of `domain`. The file `certificate` gets that proof.
+    With `like`, the graph keeps the inputs and outputs of the one in that file.
     """
     if on not in ("all", "label"):
         raise UsageError(f"on must be 'all' or 'label', not {on!r}")
-    written, scope = output_format(path), export_domain(path, dtype, domain, missing, certificate)
-    files.check_output(path, [model] if isinstance(model, str | os.PathLike) else [])
+    written, scope = output_format(path), export_domain(path, dtype, domain, missing, certificate, like)
+    files.check_output(path, [own for own in (model, like) if isinstance(own, str | os.PathLike)])
     source, model = model, load(model, trust_pickle)
     if scope is not None:
         from dtbdd.shipping.export import export
 
-        export(model, path, source, on, scope, timeout, certificate)
+        export(model, path, source, on, scope, timeout, certificate, like)
         return
     if model.port is not None and model.port.variants:
         remedy = "; --dialect names the one that counts" if model.port.runnable else ""
@@ -57,9 +59,16 @@ def save(
 
 
 def export_domain(
-    path: files.StrPath, dtype: str | None, domain: Domain | None, missing: bool, certificate: files.StrPath | None
+    path: files.StrPath,
+    dtype: str | None,
+    domain: Domain | None,
+    missing: bool,
+    certificate: files.StrPath | None,
+    like: files.StrPath | None,
 ) -> Domain | None:
     """The inputs on which an ONNX graph must be proved, or None if `path` is for another format."""
+    if like is not None and output_format(path).name != "ONNX":
+        raise UsageError(f"{os.fspath(path)}: --like applies only to .onnx")
     if output_format(path).write:
         if certificate is not None:
             raise UsageError(

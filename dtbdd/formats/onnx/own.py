@@ -12,14 +12,15 @@ import numpy as np
 from dtbdd import limits
 from dtbdd.errors import InputError
 from dtbdd.formats.onnx import link_formulas
-from dtbdd.formats.onnx.expressions import Hole, cast, op
+from dtbdd.formats.onnx.expressions import ML, Hole, cast, op
 from dtbdd.formats.onnx.graph import Graph
 from dtbdd.formats.onnx.matching import Matcher, MismatchError, need
 from dtbdd.formats.onnx.sums import Part, Sum
 from dtbdd.formats.onnx.tensors import Scores
 from dtbdd.formats.onnx.tracing import Trace
 from dtbdd.space.arrays import Array
-from dtbdd.space.values import as_value
+from dtbdd.space.floats import round32
+from dtbdd.space.values import Value, as_value
 from dtbdd.trees.nodes import LEAF
 from ensembles.links import FUNCTION_NAMES, LabelRule, Link
 from ensembles.step_kinds import AFFINE, CURVES
@@ -50,6 +51,12 @@ class _Block(NamedTuple):
     table: Array | None = None
 
 
+class _End(NamedTuple):
+    name: str
+    is_rounded: bool  # To float32.
+    keys: tuple[Value, ...] | None
+
+
 def find(graph: Graph) -> Own | None:
     try:
         return _Reader(graph).read() if graph.is_ours else None
@@ -63,15 +70,36 @@ class _Reader(Matcher):
         self.constants = graph.constants
 
     def read(self) -> Own:
-        outputs = [self.need(op("Identity", _X), name)[_X] for name in self.graph.outputs]
-        need(len(outputs) in (1, 2))
-        listed, classes, place = Hole(1, None), None, None
-        if found := self.match(op("Gather", listed, _X), outputs[0]):
-            classes, place, outputs = tuple(map(as_value, self.constants[found[listed]])), found[_X], outputs[1:]
-        need(len(outputs) < 2)
-        values = outputs[0] if outputs else None
+        ends = [*map(self._end, self.graph.outputs)]
+        labels, others, listed = [], [], Hole(1, None)
+        for end in ends:
+            if (found := self.match(op("Gather", listed, _X), end.name)) and not end.is_rounded:
+                labels.append((tuple(map(as_value, self.constants[found[listed]])), found[_X]))
+            else:
+                others.append(end)
+        need(ends and len(labels) < 2 and len(others) < 2)
+        classes, place = labels[0] if labels else (None, None)
+        values = others[0].name if others else None
         own = self._tree(place, values) or self._sum(place, values, len(classes or ()))
-        return own._replace(fields=own.fields | {"classes": classes})
+        own = own._replace(fields=own.fields | {"classes": classes})
+        if others and others[0].keys is not None:
+            need(others[0].keys == classes or set(others[0].keys) != set(classes or ()))
+            own.fields["keys"] = others[0].keys
+        return _as_float32(own) if others and others[0].is_rounded else own
+
+    def _end(self, name: str) -> _End:
+        """An output without the type and the shape that it has from another graph's signature."""
+        keys, node = None, self.node(name)
+        if node.key == (ML, "ZipMap") and len(node.inputs) == len(node.attribute_names) == 1:
+            keys = *node.integers("classlabels_int64s").tolist(), *node.texts("classlabels_strings")
+            name = node.inputs[0]
+        else:
+            name = self.need(op("Identity", _X), name)[_X]
+        for shape in [-1], [-1, 1]:
+            if found := self.match(op("Reshape", _X, shape), name):
+                name = found[_X]
+        rounded = self.match(cast(_X, np.float32), name)
+        return _End(rounded[_X] if rounded else name, bool(rounded), keys)
 
     def _tree(self, place: str | None, values: str | None) -> Own | None:
         """One tree whose leaves number the rows of a table of labels, of one of values, or of both."""
@@ -234,6 +262,16 @@ class _Reader(Matcher):
         sums = [each.sum for each in trace.outputs if isinstance(each, Scores) and each.link == "identity"]
         need(len(sums) == len(names) and all(total.divisor == 1 for total in sums))
         return trace, sums
+
+
+def _as_float32(own: Own) -> Own:
+    """With values that leave as float32. Raw scores must be so already, or they would not be the sums."""
+    if own.is_tree:
+        return own._replace(fields=own.fields | {"values": round32(own.fields["values"])})
+    if not (own.total.float32 or own.total.output32):
+        need(own.fields["link"] != Link())
+        own.trace.notes.append("rounds its outputs to float32, after the link")
+    return own
 
 
 def _in_turn(blocks: list[tuple[Sum, _Block]]) -> Sum:

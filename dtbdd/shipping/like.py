@@ -1,0 +1,60 @@
+"""What another graph's signature means for a model and its proof."""
+
+from dataclasses import replace
+
+from dtbdd.errors import UnsupportedError, UsageError
+from dtbdd.formats.onnx.writer.like import Signature
+from dtbdd.space.domain import Domain, Range
+from dtbdd.space.floats import round32
+from dtbdd.trees.model import Model
+from dtbdd.trees.tree import Tree
+from ensembles.additive import Additive
+from ensembles.links import Link
+
+
+def domain_like(signature: Signature, model: Model, domain: Domain) -> Domain:
+    """`domain`, narrowed to what the signature's inputs can hold."""
+    if domain.dtype not in (None, signature.dtype):
+        raise UsageError(f"the graph of --like takes {signature.dtype}, so the dtype cannot be {domain.dtype}")
+    features = dict(domain.features)
+    for name, slot in signature.slots(model).items():
+        if slot.port.dtype.startswith("int"):
+            if model.on_int64 is not None:
+                raise UnsupportedError("this pipeline computes otherwise on int64 columns, which is not written")
+            own = features.get(name, Range())
+            is_listed = model.schema.features[model.schema.index[name]].categories is not None
+            features[name] = replace(own, missing=False, integer=own.integer if is_listed else True)
+    takes_codes = not signature.takes_words and any(
+        feature.coded and feature.categories for feature in model.schema.features
+    )
+    return replace(
+        domain,
+        dtype=signature.dtype,
+        features=features,
+        categories=domain.categories or ("code" if takes_codes else None),
+        match=None if signature.goes_by_name(model) else "position",
+    )
+
+
+def model_like(signature: Signature, model: Model) -> tuple[Model, list[str]]:
+    """`model` with the signature's labels if it stores none, and with its precision; and what to say of that."""
+    notes = []
+    theirs = signature.classes
+    if model.indexed and theirs and len(theirs) == len(model.classes or ()) and theirs != model.classes:
+        model = model.amended(classes=theirs, indexed=False)
+        notes.append("The model's file does not store its labels, so they are the other graph's.")
+    values = signature.values_output(model)
+    if values is not None and values.dtype != "float64" and model.outputs:
+        model = _rounded(model)
+        notes.append("The scores are computed as the model computes them, and rounded to float32 on their way out.")
+    return model, notes
+
+
+def _rounded(model: Model) -> Model:
+    """Raw scores that are an output end as float32. A link's outputs are not held to their last digits anyway."""
+    if isinstance(model, Tree):
+        return replace(model, values=round32(model.values))
+    if not isinstance(model, Additive) or model.link != Link() or model.arithmetic.gives_float32:
+        return model
+    rule = model.rule and replace(model.rule, after_link=False)
+    return replace(model, arithmetic=replace(model.arithmetic, output32=True), rule=rule)

@@ -1,0 +1,117 @@
+"""`convert --like`: the service that called the stock export calls ours in the same way."""
+
+import catboost.utils
+import lightgbm
+import numpy as np
+import onnx
+import onnxmltools
+import onnxruntime
+import pandas as pd
+import pytest
+import xgboost
+from onnxmltools.convert.common.data_types import FloatTensorType
+from skl2onnx import to_onnx
+from sklearn import ensemble, tree
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import dtbdd
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.normal(size=(200, 3)).astype(np.float32)
+Y = X[:, 0] * X[:, 1] + X[:, 2]
+WORDS = np.array(["low", "mid", "high"])[np.digitize(Y, [-0.5, 0.5])]
+FRAME = pd.DataFrame({"net pay": X[:, 0], "n": (X[:, 2] * 4).astype(np.int64), "city": WORDS[::-1].astype(object)})
+TYPES = [("float_input", FloatTensorType([None, 3]))]
+SMALL = {"n_estimators": 4, "max_depth": 3}
+
+
+def of_sklearn(model, rows=X, **options):
+    return model, to_onnx(model, rows[:1], options=options or None), rows
+
+
+def of_lightgbm(model):
+    return model, onnxmltools.convert_lightgbm(model, initial_types=TYPES), X
+
+
+def of_xgboost(model):
+    return model, onnxmltools.convert_xgboost(model, initial_types=TYPES), X
+
+
+def of_catboost(model):
+    return model, catboost.utils.convert_to_onnx_object(model), X
+
+
+def pipeline():
+    front = make_column_transformer(
+        (StandardScaler(), ["net pay"]), ("passthrough", ["n"]), (OneHotEncoder(), ["city"])
+    )
+    return make_pipeline(front, ensemble.GradientBoostingClassifier(**SMALL)).fit(FRAME, Y > 0)
+
+
+CATBOOST = {"iterations": 3, "depth": 2, "verbose": 0, "allow_writing_files": False, "thread_count": 1}
+PAIRS = {
+    "forest, maps": lambda: of_sklearn(ensemble.RandomForestClassifier(**SMALL).fit(X, WORDS)),
+    "forest, table": lambda: of_sklearn(ensemble.RandomForestClassifier(**SMALL).fit(X, Y > 0), zipmap=False),
+    "tree": lambda: of_sklearn(tree.DecisionTreeClassifier(max_depth=3).fit(X, WORDS)),
+    "regressor": lambda: of_sklearn(ensemble.GradientBoostingRegressor(**SMALL).fit(X, Y)),
+    "doubles": lambda: of_sklearn(ensemble.RandomForestClassifier(**SMALL).fit(X, WORDS), X.astype(float)),
+    "isolation": lambda: (
+        own := ensemble.IsolationForest(n_estimators=2, max_samples=8).fit(X),
+        to_onnx(own, X[:1], target_opset={"": 17, "ai.onnx.ml": 3}),
+        X,
+    ),
+    "pipeline": lambda: of_sklearn(pipeline(), FRAME),
+    "lightgbm": lambda: of_lightgbm(lightgbm.LGBMClassifier(**SMALL, verbose=-1).fit(X, np.where(Y > 0, 7, 3))),
+    "lightgbm, words": lambda: of_lightgbm(lightgbm.LGBMClassifier(**SMALL, verbose=-1).fit(X, WORDS)),
+    "xgboost": lambda: of_xgboost(xgboost.XGBClassifier(**SMALL, n_jobs=1).fit(X, np.digitize(Y, [-1, 1]))),
+    "catboost": lambda: of_catboost(catboost.CatBoostClassifier(**CATBOOST).fit(X, (Y > 0).astype(int))),
+    "catboost, values": lambda: of_catboost(catboost.CatBoostRegressor(**CATBOOST).fit(X, Y)),
+}
+
+
+def served(path, rows):
+    session = onnxruntime.InferenceSession(path)
+    names = [port.name for port in session.get_inputs()]
+    columns = [rows] if len(names) == 1 else [rows[[name]].to_numpy() for name in rows]
+    return session.run(None, dict(zip(names, columns, strict=True)))
+
+
+def form(output):
+    return [*output[0]] if isinstance(output, list) else (output.dtype, output.shape)
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_the_signature_stays_and_the_answers_are_the_models(name, tmp_path):
+    (model, stock, rows), ours, theirs = PAIRS[name](), tmp_path / "fixed.onnx", tmp_path / "stock.onnx"
+    onnx.save(stock, theirs)
+    dtbdd.save(model, ours, like=theirs)
+    graph = onnx.load(ours).graph
+    assert graph.input == stock.graph.input
+    assert graph.output == stock.graph.output or name == "catboost, values"  # That gives another shape than it declares.
+    outputs = served(ours, rows)
+    assert [*map(form, outputs)] == [*map(form, served(theirs, rows))]
+    if len(outputs) == 1:
+        assert np.array_equal(outputs[0].ravel(), model.predict(rows).astype(outputs[0].dtype))
+    else:
+        assert outputs[0].ravel().tolist() == model.predict(rows).tolist()
+        scores = getattr(model, "predict_proba", None) or model.decision_function
+        np.testing.assert_allclose(pd.DataFrame(outputs[1]).squeeze(), scores(rows), rtol=3e-7)
+    if rows is X:
+        assert dtbdd.compare(model, ours, domain=dtbdd.Domain(dtype="float32"), replay=True)
+
+
+def test_the_command_says_what_it_proved_and_what_does_not_fit(cli, tmp_path):
+    model, stock, _ = PAIRS["lightgbm, words"]()
+    file, ours, theirs = tmp_path / "model.txt", tmp_path / "fixed.onnx", tmp_path / "stock.onnx"
+    model.booster_.save_model(file)
+    onnx.save(stock, theirs)
+    said = cli("convert", file, "--like", theirs, "-o", ours).out
+    assert "EQUIVALENT" in said and "rounded to float32" in said and "float_input, float32 [N, 3]" in said
+    assert served(ours, X)[0].tolist() == model.predict(X).tolist()
+    assert "would replace an input" in cli("convert", file, "--like", theirs, "-o", theirs).err
+    assert "no ONNX graph" in cli("convert", file, "--like", file, "-o", ours).err
+    assert "takes float32" in cli("convert", file, "--like", theirs, "-o", ours, "--dtype", "float64").err
+    lightgbm.LGBMRegressor(**SMALL, verbose=-1).fit(X[:, :2], Y).booster_.save_model(file)
+    assert "has 2 columns" in cli("convert", file, "--like", theirs, "-o", ours).err
