@@ -10,18 +10,27 @@ from dtbdd.cli.certificate_option import Certifying, certificate_option
 from dtbdd.cli.options import read
 from dtbdd.text import counted
 
-_FILES = "FILE.onnx, FILE.json (a snapshot), FILE.dt or FILE.dddmp."
+_FILES = "FILE.onnx, FILE.sql, FILE.c, FILE.json (a snapshot), FILE.dt or FILE.dddmp."
 
 
 @click.command("convert")
 @click.argument("model")
 @click.option("-o", "--output", required=True, metavar="FILE", help=_FILES)
-@click.option("--on", type=click.Choice(["all", "label"]), default="all", help="With label, scores may be dropped.")
+@click.option(
+    "--on",
+    type=click.Choice(["all", "label", "score"]),
+    default="all",
+    help="With label, scores may be dropped. With score, SQL and C give raw scores.",
+)
 @click.option("--no-missing", is_flag=True, help="Let the file drop where NaN goes.")
-@click.option("--dtype", type=click.Choice(["float32", "float64"]), help="An ONNX graph's inputs. By default, float64.")
-@click.option("--domain", "domain_file", metavar="FILE.toml", help="Prove an ONNX graph only on these inputs.")
-@click.option("--categories", type=click.Choice(["code", "value"]), help="How an ONNX graph gets categories.")
+@click.option(
+    "--dtype", type=click.Choice(["float32", "float64"]), help="The inputs of ONNX or SQL. By default, float64."
+)
+@click.option("--domain", "domain_file", metavar="FILE.toml", help="Prove ONNX, SQL or C only on these inputs.")
+@click.option("--categories", type=click.Choice(["code", "value"]), help="How ONNX, SQL or C gets categories.")
 @click.option("--like", metavar="STOCK.onnx", help="Keep this graph's input and output names, types and shapes.")
+@click.option("--table", metavar="NAME", help="The table that the SQL reads.  [default: data]")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="A column that the SQL hands on, as a key. Repeatable.")
 @certificate_option
 @options.timeout_option
 @options.common
@@ -34,19 +43,22 @@ def command(
     domain_file: str | None,
     categories: str | None,
     like: str | None,
+    table: str | None,
+    keep: tuple[str, ...],
     timeout: float,
     certifying: Certifying,
 ) -> int:
-    """Write a model as ONNX, as a JSON snapshot, in the .dt notation, or as BDDs in DDDMP.
+    """Write a model as ONNX, SQL or C, as a JSON snapshot, in the .dt notation, or as BDDs in DDDMP.
 
-    An ONNX graph is read back and compared with the model, and is written only if the two are proved equivalent.
+    ONNX, SQL and C are read back and compared with the model, and are written only if the two are proved equivalent.
     A snapshot holds any model without loss, and opens without the library that trained it.
     """
     from dtbdd.diagrams.proposition import Proposition
-    from dtbdd.shipping.save import export_domain, output_format, save
+    from dtbdd.shipping.save import check_port_options, export_domain, is_port, output_format, save, save_port
     from dtbdd.space.domain import Domain, read_domain
 
     written = output_format(output).name
+    check_port_options(output, on, table, keep)
     options.check_output(output)
     stated = None if domain_file is None else read_domain(domain_file)
     stated = stated if categories is None else replace(stated or Domain(), categories=categories)
@@ -54,6 +66,10 @@ def command(
     loaded, facts, lines = read(model), dict[str, Any](), list[str]()
     if domain is None:
         save(loaded, output, on=on, missing=not no_missing)
+    elif is_port(output):
+        dialect = click.get_current_context().meta["--dialect"]
+        port = save_port(loaded, output, model, on, domain, timeout, dialect, table, keep)
+        facts, lines = port.to_dict(), port.lines()
     else:
         from dtbdd.shipping.export import export
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from dtbdd import files
 from dtbdd.checkers.protocol import Verdict
-from dtbdd.checkers.result import Result
+from dtbdd.checkers.result import Result, Witness
 from dtbdd.comparison.pair_study import PairStudy
 from dtbdd.comparison.verdict import verdict_of
 from dtbdd.errors import InternalError, UndecidedError, UnsupportedError, UsageError
@@ -106,7 +106,7 @@ def export(
 
     With `like`, the graph has the inputs and outputs of the one in that file.
     """
-    signature, notes, provenance = None, list[str](), _provenance(model, source)
+    signature, notes, provenance = None, list[str](), provenance_of(model, source)
     if like is not None:
         if certificate is not None:
             raise UsageError("--like gives no certificate; `compare --certificate` certifies the two files")
@@ -121,13 +121,7 @@ def export(
     check_certificate_path(certificate, source)
     if certificate is not None and os.path.realpath(certificate) == os.path.realpath(path):
         raise UsageError(f"{os.fspath(path)}: the certificate would replace the graph; choose another name")
-    if on == "label" and model.classes is None:
-        raise UsageError("this model has no labels")
-    if model.on_int64 is not None and not (domain and domain.dtype):
-        raise UnsupportedError(
-            "this pipeline computes otherwise on a frame of int64, which a graph of floats cannot tell; "
-            "--dtype float64 writes it as it runs on floats"
-        )
+    check_exportable(model, on, domain)
     domain = within_declared(model, domain)
     domain = replace(domain or Domain(), dtype=(domain and domain.dtype) or "float64")
     with files.naming(path):
@@ -146,6 +140,16 @@ def export(
 
         files.write(certificate, of_verdict(proof, Budget(timeout), made))
     return made
+
+
+def check_exportable(model: Model, on: str, domain: Domain | None) -> None:
+    if on == "label" and model.classes is None:
+        raise UsageError("this model has no labels")
+    if model.on_int64 is not None and not (domain and domain.dtype):
+        raise UnsupportedError(
+            "this pipeline computes otherwise on a frame of int64, which a graph or a port cannot tell; "
+            "--dtype float64 writes it as it runs on floats"
+        )
 
 
 def _taking_none_as_missing(model: Model, domain: Domain) -> set[int]:
@@ -170,12 +174,7 @@ def _accept(proof: Result) -> None:
         raise UndecidedError(f"not written, as the graph is not proved to equal the model: {proof.reason}")
     if (witness := proof.witness) is None:
         return
-    if "rejects" in witness.left:
-        row = ", ".join(f"{spell(name)} = {value}" for name, value in [*witness.input.items()][:_MOST_NAMES])
-        raise UnsupportedError(
-            f"the model gives no prediction for some inputs, which ONNX cannot say, such as {row}; leave them out "
-            "with --no-missing or --domain"
-        )
+    refuse_silence(witness, "ONNX")
     for name, value in witness.input.items():
         if value is None:
             raise UnsupportedError(
@@ -185,7 +184,16 @@ def _accept(proof: Result) -> None:
     raise InternalError(f"not written, as the graph differs from the model: {difference_text(witness)}")
 
 
-def _provenance(model: Model, source: Any) -> dict[str, str]:
+def refuse_silence(witness: Witness, language: str) -> None:
+    if "rejects" in witness.left:
+        row = ", ".join(f"{spell(name)} = {value}" for name, value in [*witness.input.items()][:_MOST_NAMES])
+        raise UnsupportedError(
+            f"the model gives no prediction for some inputs, which {language} cannot say, such as {row}; "
+            "leave them out with --no-missing or --domain"
+        )
+
+
+def provenance_of(model: Model, source: Any) -> dict[str, str]:
     """The SHA-256 of the source's bytes. An object or a folder has none, so there it is that of the snapshot."""
     of = "file"
     if isinstance(source, str | os.PathLike) and os.path.isfile(source):

@@ -1,6 +1,8 @@
 """What another graph's signature means for a model and its proof."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
+
+import numpy as np
 
 from dtbdd.errors import UnsupportedError, UsageError
 from dtbdd.formats.onnx.writer.like import Signature
@@ -9,7 +11,7 @@ from dtbdd.space.floats import round32
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
-from ensembles.links import Link
+from ensembles.links import LabelRule, Link
 
 
 def domain_like(signature: Signature, model: Model, domain: Domain) -> Domain:
@@ -52,8 +54,15 @@ def model_like(signature: Signature, model: Model) -> tuple[Model, list[str]]:
 
 def _rounded(model: Model) -> Model:
     """Raw scores that are an output end as float32. A link's outputs are not held to their last digits anyway."""
-    if isinstance(model, Tree):
-        return replace(model, values=round32(model.values))
+    if isinstance(model, Tree) and model.values is not None:
+        if model.label is not None and (model.label != model.values.argmax(axis=1)).any():
+            return replace(model, values=round32(model.values))
+        # As a sum it keeps its leaves, and `compare` allows for their rounding as it does for the stock export.
+        facts = {own.name: getattr(model, own.name) for own in fields(Model) if own.init}
+        rule = None if model.classes is None else LabelRule()
+        model = Additive(
+            **facts, values=model.values, first_output=np.zeros(1), base=np.zeros(model.outputs), rule=rule
+        )
     if not isinstance(model, Additive) or model.link != Link() or model.arithmetic.gives_float32:
         return model
     rule = model.rule and replace(model.rule, after_link=False)

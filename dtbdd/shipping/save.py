@@ -1,21 +1,27 @@
 """Models to files: ONNX with a proof, the `.dt` notation where it can say them, and the JSON snapshot for all."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dtbdd import files
 from dtbdd.errors import UsageError
 from dtbdd.formats.load import load
 from dtbdd.formats.table import FORMATS, Format, part
 from dtbdd.space.domain import Domain
+from dtbdd.trees.model import Model
+
+if TYPE_CHECKING:
+    from dtbdd.shipping.ports import WrittenPort
 
 _OTHER_FORMATS = {".txt", ".ubj", ".cbm", ".bst", ".pkl", ".pickle", ".joblib", ".pmml", ".xml", ".csv"}
 _OTHER_FORMATS |= {".formula", ".jsonl", ".ndjson", ".toml", ".yaml", ".yml", ".tsv", ".parquet", ".arff", ".xlsx"}
-_OTHER_FORMATS |= {".dot", ".gv", ".svg", ".png", ".pdf", ".html", ".htm", ".md", ".tex", ".py", ".c", ".cpp", ".sql"}
+_OTHER_FORMATS |= {".dot", ".gv", ".svg", ".png", ".pdf", ".html", ".htm", ".md", ".tex", ".py", ".cpp", ".h", ".java"}
 _OTHER_FORMATS |= {".pla", ".blif", ".aig", ".aag", ".bdd", ".wcnf", ".qdimacs", ".opb", ".lp", ".mps", ".proof"}
 _OTHER_FORMATS |= {".ubjson", ".ort", ".pb", ".pt", ".h5", ".npy", ".npz", ".skops", ".mlmodel", ".rds"}
 _OTHER_FORMATS |= {".zip", ".tar", ".bz2", ".xz", ".zst"}
+_PORTS = {".sql": "SQL", ".c": "C"}
 _QUESTIONS = {".cnf", ".dimacs", ".smt2", ".smt"}
 
 
@@ -31,20 +37,26 @@ def save(
     timeout: float | None = 60,
     certificate: files.StrPath | None = None,
     like: files.StrPath | None = None,
+    dialect: str | None = None,
+    table: str | None = None,
+    keep: Sequence[str] = (),
 ) -> None:
-    """Write a model: to .onnx, in the notation to .dt, as BDDs to .dddmp, else as a JSON snapshot. A .gz packs it.
+    """Write a model: to .onnx, .sql or .c, in the notation to .dt, as BDDs to .dddmp, else as a JSON snapshot.
 
     A snapshot loses nothing. The notation is refused if it would lose scores or the routing of NaN, unless
     `on="label"` and `missing=False` give those up. The file is written whole or not at all, and never over `model`.
     An ONNX graph takes float64 unless `dtype` is "float32". It is written only if it is proved, within `timeout`
     seconds, to equal the model on all inputs, or on those of `domain`. The file `certificate` gets that proof.
-    With `like`, the graph keeps the inputs and outputs of the one in that file.
+    With `like`, the graph keeps the inputs and outputs of the one in that file. SQL and C are proved in the same
+    way, and with `on="score"` give raw scores. A query reads `table` in `dialect`, and hands on the columns `keep`.
     """
-    if on not in ("all", "label"):
-        raise UsageError(f"on must be 'all' or 'label', not {on!r}")
     written, scope = output_format(path), export_domain(path, dtype, domain, missing, certificate, like)
+    check_port_options(path, on, table, keep)
     files.check_output(path, [own for own in (model, like) if isinstance(own, str | os.PathLike)])
     source, model = model, load(model, trust_pickle)
+    if scope is not None and is_port(path):
+        save_port(model, path, source, on, scope, timeout, dialect, table, keep)
+        return
     if scope is not None:
         from dtbdd.shipping.export import export
 
@@ -58,6 +70,35 @@ def save(
     files.write(path, text)
 
 
+def is_port(path: files.StrPath) -> bool:
+    return files.extension(path) in _PORTS
+
+
+def check_port_options(path: files.StrPath, on: str, table: str | None, keep: Sequence[str]) -> None:
+    if on not in ("all", "label") and not (on == "score" and is_port(path)):
+        raise UsageError(f"on must be 'all' or 'label', or for SQL and C 'score', not {on!r}")
+    if (table is not None or keep) and files.extension(path) != ".sql":
+        raise UsageError(f"{os.fspath(path)}: --table and --keep apply only to .sql")
+
+
+def save_port(
+    model: Model,
+    path: files.StrPath,
+    source: Any,
+    on: str,
+    domain: Domain,
+    timeout: float | None,
+    dialect: str | None,
+    table: str | None,
+    keep: Sequence[str],
+) -> "WrittenPort":
+    from dtbdd.formats.ports.writer.as_sql import Target
+    from dtbdd.shipping.ports import write_port
+
+    target = Target(dialect, "data" if table is None else table, (keep,) if isinstance(keep, str) else tuple(keep))
+    return write_port(model, path, source, on, domain, timeout, target if files.extension(path) == ".sql" else None)
+
+
 def export_domain(
     path: files.StrPath,
     dtype: str | None,
@@ -66,16 +107,16 @@ def export_domain(
     certificate: files.StrPath | None,
     like: files.StrPath | None,
 ) -> Domain | None:
-    """The inputs on which an ONNX graph must be proved, or None if `path` is for another format."""
+    """The inputs on which a graph or a port must be proved, or None if `path` is for another format."""
     if like is not None and output_format(path).name != "ONNX":
         raise UsageError(f"{os.fspath(path)}: --like applies only to .onnx")
+    if certificate is not None and output_format(path).name != "ONNX":
+        raise UsageError(
+            f"{os.fspath(path)}: only .onnx is written with a certificate; `compare` certifies any two files"
+        )
     if output_format(path).write:
-        if certificate is not None:
-            raise UsageError(
-                f"{os.fspath(path)}: only .onnx is written with a proof; `compare` certifies any two files"
-            )
         if dtype is not None or domain is not None:
-            raise UsageError(f"{os.fspath(path)}: a dtype, a domain or --categories applies only to .onnx")
+            raise UsageError(f"{os.fspath(path)}: a dtype, a domain or --categories applies only to .onnx, .sql and .c")
         return None
     if not isinstance(domain, Domain | None):
         raise UsageError(f"domain must be a dtbdd.Domain, not {type(domain).__name__}")
@@ -88,10 +129,12 @@ def output_format(path: files.StrPath) -> Format:
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"the output must be a path, not {type(path).__name__}")
     extension = files.extension(path)
+    if extension in _PORTS:
+        return Format(_PORTS[extension], "ports:recognise", extension=extension)
     writers = {known.extension: known for known in FORMATS if known.write or known.extension}
     if extension in (_OTHER_FORMATS | _QUESTIONS) - writers.keys():
         hint = "; `dtbdd encode A B` writes a comparison for a solver" if extension in _QUESTIONS else ""
         raise UsageError(
-            f"{os.fspath(path)}: dtbdd writes models as .onnx, .dt, .json or .dddmp, not as {extension}{hint}"
+            f"{os.fspath(path)}: dtbdd writes models as .onnx, .sql, .c, .dt, .json or .dddmp, not as {extension}{hint}"
         )
     return writers.get(extension, writers[""])

@@ -63,8 +63,8 @@ PAIRS = {
         X,
     ),
     "pipeline": lambda: of_sklearn(pipeline(), FRAME),
-    "lightgbm": lambda: of_lightgbm(lightgbm.LGBMClassifier(**SMALL, verbose=-1).fit(X, np.where(Y > 0, 7, 3))),
-    "lightgbm, words": lambda: of_lightgbm(lightgbm.LGBMClassifier(**SMALL, verbose=-1).fit(X, WORDS)),
+    "lightgbm": lambda: of_lightgbm(lightgbm.LGBMClassifier(**SMALL, verbose=-1, n_jobs=1).fit(X, np.where(Y > 0, 7, 3))),
+    "lightgbm, words": lambda: of_lightgbm(lightgbm.LGBMClassifier(**SMALL, verbose=-1, n_jobs=1).fit(X, WORDS)),
     "xgboost": lambda: of_xgboost(xgboost.XGBClassifier(**SMALL, n_jobs=1).fit(X, np.digitize(Y, [-1, 1]))),
     "catboost": lambda: of_catboost(catboost.CatBoostClassifier(**CATBOOST).fit(X, (Y > 0).astype(int))),
     "catboost, values": lambda: of_catboost(catboost.CatBoostRegressor(**CATBOOST).fit(X, Y)),
@@ -89,7 +89,9 @@ def test_the_signature_stays_and_the_answers_are_the_models(name, tmp_path):
     dtbdd.save(model, ours, like=theirs)
     graph = onnx.load(ours).graph
     assert graph.input == stock.graph.input
-    assert graph.output == stock.graph.output or name == "catboost, values"  # That gives another shape than it declares.
+    assert (
+        graph.output == stock.graph.output or name == "catboost, values"
+    )  # That gives another shape than it declares.
     outputs = served(ours, rows)
     assert [*map(form, outputs)] == [*map(form, served(theirs, rows))]
     if len(outputs) == 1:
@@ -113,5 +115,5 @@ def test_the_command_says_what_it_proved_and_what_does_not_fit(cli, tmp_path):
     assert "would replace an input" in cli("convert", file, "--like", theirs, "-o", theirs).err
     assert "no ONNX graph" in cli("convert", file, "--like", file, "-o", ours).err
     assert "takes float32" in cli("convert", file, "--like", theirs, "-o", ours, "--dtype", "float64").err
-    lightgbm.LGBMRegressor(**SMALL, verbose=-1).fit(X[:, :2], Y).booster_.save_model(file)
+    lightgbm.LGBMRegressor(**SMALL, verbose=-1, n_jobs=1).fit(X[:, :2], Y).booster_.save_model(file)
     assert "has 2 columns" in cli("convert", file, "--like", theirs, "-o", ours).err

@@ -13,6 +13,7 @@ import dtbdd
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.onnx.writer import categories
 from tests.soak.subjects import REJECTIONS, Outputs
+from tests.soak.texts import LANGUAGES, Text
 
 # Links are computed with other code for exp and log than the libraries', in float64 and in float32.
 LINK_ERRORS = {False: 1e-14, True: 1e-6}
@@ -78,7 +79,16 @@ def as_relative(subject):
 
 
 def judge(source, run, tables, tally, dtype="float64", exact=True):
-    """Hold the graph to the library's `run` on `tables` and on the model's vectors. Returns a fault, or None.
+    """The graph, and then the SQL or the C; for each engine in turn. Returns a fault, or None."""
+    language = LANGUAGES[len(tables[0]) % len(LANGUAGES)]
+    for own in None, language:
+        if fault := _judge(own, source, run, tables, tally, dtype, exact):
+            return f"as {own or 'ONNX'}, {fault}"
+    return None
+
+
+def _judge(language, source, run, tables, tally, dtype, exact):
+    """Hold the graph, or the text in a `language`, to the library's `run` on `tables` and on the model's vectors.
 
     Labels must be equal, and with `exact` raw scores bit for bit.
     """
@@ -87,18 +97,28 @@ def judge(source, run, tables, tally, dtype="float64", exact=True):
     except UnsupportedError:
         return None  # Counted with the pairs.
     try:
-        graph = Graph(source, model.source.startswith("CatBoost"), dtype=dtype, **_by_code(model))
+        if language:
+            graph = Text(model, language, dtype=dtype, **_by_code(model))
+        else:
+            graph = Graph(source, model.source.startswith("CatBoost"), dtype=dtype, **_by_code(model))
     except UnsupportedError as error:
-        tally.notes["not written", str(error).partition(": ")[2][:80]] += 1
+        tally.notes[f"not written as {language or 'ONNX'}", str(error).partition(": ")[2][:80]] += 1
         return None
     # XGBoost adds dart's trees in one way for a DMatrix, and in another in place, as dtbdd reads a file.
     exact = exact and not (isinstance(source, bytes) and b'"weight_drop"' in source)
-    if dtype == "float64" and not (result := dtbdd.compare(source, graph.data, strict=True, **_by_code(model))):
+    exact = exact and (not language or graph.is_exact)
+    if (
+        not language
+        and dtype == "float64"
+        and not (result := dtbdd.compare(source, graph.data, strict=True, **_by_code(model)))
+    ):
         return f"strict: {result}"
     vectors = dtbdd.vectors(model, domain=dtbdd.Domain(dtype=dtype)).X
     if hasattr(tables[0], "columns") and not goes_by_code(model.schema):
         vectors = pd.DataFrame(vectors).set_axis(tables[0].columns, axis=1)
-    worst = 0.0
+    worst, spread = 0.0, 1.0
+    if language and not graph.is_exact:  # Sums in another type part by a share of their terms, which may cancel.
+        spread = max(1.0, model.entries.reach(model.nodes.roots).max() + np.abs(model.base).max())
     for table in *tables, vectors:
         table = _as_float32(table) if dtype == "float32" else table
         try:
@@ -114,7 +134,7 @@ def judge(source, run, tables, tally, dtype="float64", exact=True):
                 return f"label: {_row(table, wrong[0])} gives {theirs.label[wrong[0]]} and {ours.label[wrong[0]]}"
         for part, gap in _gaps(model, theirs, ours).items():
             float32 = getattr(getattr(model, "arithmetic", None), "gives_float32", False)
-            if gap.max() > (0 if part == "raw" and exact else LINK_ERRORS[float32]):
+            if gap.max() > (0 if part == "raw" and exact else LINK_ERRORS[float32] * spread):
                 return f"{part}: {_row(table, gap.argmax())} is off by {gap.max():.3g} of its size"
             worst = max(worst, gap.max() * (part == "raw"))
     tally.counts["written"] += 1

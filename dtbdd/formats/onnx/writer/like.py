@@ -52,7 +52,9 @@ class Signature:
             raise InputError("this is no ONNX graph with inputs and outputs")
         tables = {name for node in graph.node if node.op_type == "TreeEnsembleRegressor" for name in node.output}
         for entry in self.declared_outputs:
-            if entry.name in tables and len(entry.type.tensor_type.shape.dim) == 1:  # CatBoost declares an axis too few.
+            if (
+                entry.name in tables and len(entry.type.tensor_type.shape.dim) == 1
+            ):  # CatBoost declares an axis too few.
                 entry.type.tensor_type.shape.dim.add(dim_value=1)
         self.inputs, self.outputs = ([*map(self._port, own)] for own in (self.declared_inputs, self.declared_outputs))
         self.classes, self._keys = (_labels(graph, kind) for kind in ("TreeEnsembleClassifier", "ZipMap"))

@@ -12,6 +12,7 @@ from dtbdd.formats.ports.code.operators import Dynamic
 from dtbdd.formats.ports.guards import at_line
 from dtbdd.formats.ports.readings import with_variants
 from dtbdd.formats.ports.shapes.models import Evaluated, model_of
+from dtbdd.formats.ports.stated_labels import stated_labels
 from dtbdd.formats.ports.symbols.conditions import Column
 from dtbdd.formats.ports.symbols.scalars import TEXT, NotModelledError
 from dtbdd.formats.ports.symbols.values import NULL, Constant, Input, Undefined, Value
@@ -34,7 +35,7 @@ def read_code(text: str, language: str, folder: str, entry: str | None) -> Model
 
             program = lower_java(text) if language == "Java" else lower_c(text, folder)
     machine = Machine(language)
-    readings = {"NaN": _read(machine, program, entry)}
+    readings = {"NaN": _read(machine, program, entry, stated_labels(text))}
     if isinstance(machine.operators, Dynamic):
         words = frozenset(column.name for column in machine.operators.asked_which if column.holds == "words")
         if words:
@@ -42,7 +43,7 @@ def read_code(text: str, language: str, folder: str, entry: str | None) -> Model
     return with_variants(readings, open_ended=bool(machine.inputs.elements) and machine.inputs.width is None)
 
 
-def _read(machine: Machine, program: form.Program, entry: str | None) -> Model:
+def _read(machine: Machine, program: form.Program, entry: str | None, labels: dict[Any, Any] | None = None) -> Model:
     with at_line(lambda: machine.algebra.line):
         machine.load(program)
         function = _entry(machine, entry)
@@ -55,7 +56,9 @@ def _read(machine: Machine, program: form.Program, entry: str | None) -> Model:
         lookup = Lookup.NAME if machine.is_python else Lookup.CHECKED
         notes = [f"is the function {function.name}", *program.notes, *call.notes, *_notes_on_none(machine)]
         source = f"{program.language} code"
-        return model_of(Evaluated(outputs, columns, machine.algebra, source, naming, lookup, notes, machine.is_python))
+        return model_of(
+            Evaluated(outputs, columns, machine.algebra, source, naming, lookup, notes, machine.is_python, labels=labels)
+        )
 
 
 def _entry(machine: Machine, wanted: str | None) -> form.Function:

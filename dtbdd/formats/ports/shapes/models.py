@@ -50,6 +50,7 @@ class Evaluated:
     notes: list[str] = field(default_factory=list)
     exp_raises: bool = False
     guards: tuple[Choice, ...] = ()  # Each is missing where all outputs are, and else 0. `outputs` leave that out.
+    labels: dict[Any, Any] | None = None  # Where the text states what each value of its last output stands for.
 
 
 def model_of(port: Evaluated) -> Model:
@@ -58,6 +59,8 @@ def model_of(port: Evaluated) -> Model:
     if decision is not None and (model := _classifier(bare, decision, bare.outputs[:-1])) is not None:
         return _exactly(port, model)
     *scores, last = port.outputs
+    if port.labels is not None:
+        return _tree(port, scores, last, port.algebra.tabulator, tuple(port.labels.values()))
     if last.type is TEXT or (scores and _is_label(last) and not _is_label(scores[0])):
         return _tree_or_rules(port, scores, last)
     linked = LinkFinder(port.exp_raises).find(bare.outputs)
@@ -105,6 +108,12 @@ def _label(constant: Any, kind: Any) -> Any:
     if isinstance(constant, Fraction):
         return int(constant) if constant.denominator == 1 else float(constant)
     return bool(constant) if kind is BOOLEAN else constant
+
+
+def _stated(port: Evaluated, label: Any) -> Any:
+    if port.labels is not None and label not in port.labels:
+        raise NotModelledError("a label that the comment does not list")
+    return label if port.labels is None else port.labels[label]
 
 
 def _facts(port: Evaluated, forest: Forest) -> dict[str, Any]:
@@ -185,7 +194,9 @@ def _tree(
         values = _numbers([leaf[: len(scores)] for leaf in forest.leaves])
         facts["values"] = forest.per_node(np.where(np.isnan(values), 0.0, values), np.float64)
     if label is not None:
-        labels = [None if is_missing(leaf[-1]) else _label(leaf[-1], label.type) for leaf in forest.leaves]
+        labels = [
+            None if is_missing(leaf[-1]) else _stated(port, _label(leaf[-1], label.type)) for leaf in forest.leaves
+        ]
         classes = known or sorted({own for own in labels if own is not None}, key=value_order)
         if scores and len(classes) != len(scores):
             raise NotModelledError(f"a label of {len(classes)} classes beside {len(scores)} scores")
@@ -197,16 +208,22 @@ def _tree(
 
 def _classifier(port: Evaluated, decision: Decision, shown: list[Value]) -> Additive | None:
     """None if the label is not one of sums, or if the scores `shown` beside it are others."""
-    classes = tuple(_label(label.value, label.type) for label in decision.labels)
+    classes = tuple(_stated(port, _label(label.value, label.type)) for label in decision.labels)
     moving = [score for score in decision.scores if number_of(score) is None]
     is_cut = len(decision.scores) == 2 and len(moving) == 1
     linked = LinkFinder(port.exp_raises).find(moving if is_cut else decision.scores)
     sums = [as_sum(score, port.algebra) for score in linked.scores]
-    if linked.link == Link() and all(len(own.terms) <= 1 for own in sums):
+    if linked.link == Link() and all(len(own.terms) <= 1 for own in sums) and port.labels is None:
         return None
     output = LinkFinder(port.exp_raises).find(shown) if shown else linked
-    if len(output.scores) != len(linked.scores) or not all(map(same, output.scores, linked.scores)):
+    # A cut may be on one of two raw scores.
+    among = is_cut and len(output.scores) == 2 and linked.link == Link()
+    among = among and not sums[0].decimal
+    is_first = among and not same(output.scores[1], linked.scores[0])
+    deciding = [output.scores[not is_first]] if among else output.scores
+    if len(deciding) != len(linked.scores) or not all(map(same, deciding, linked.scores)):
         return None
+    sums = [as_sum(score, port.algebra) for score in output.scores] if among else sums
     if linked.link not in (Link(), output.link):
         return None
     if linked.float32 and not all(own.float32 for own in sums) and linked.link == Link():
@@ -217,11 +234,10 @@ def _classifier(port: Evaluated, decision: Decision, shown: list[Value]) -> Addi
         reaches = number_of(decision.scores[0]) is None  # The score comes first, so it wins a tie.
         classes = classes[::-1] if reaches else classes
         cutoff = number_of(decision.scores[reaches])
-        if linked.link == Link() and (sums[0].decimal or _adds_whole_numbers(model)):
+        if linked.link == Link() and not among and (sums[0].decimal or _adds_whole_numbers(model)):
             cutoff, reaches = _between_decimals(model, sums[0], cutoff, reaches)
         rule = _cut(model, linked.link, cutoff, reaches)
-        if len(model.base) != 1:
-            return None
+        rule = replace(rule, first=is_first)
     elif any(own.decimal for own in sums) and _decimal_places(model) is not None:
         return None  # Short decimals tie exactly, where their doubles need not.
     # A NULL score still gets some label, which the sums do not show.

@@ -55,7 +55,9 @@ def as_sum(value: Value, algebra: Algebra) -> Sum:
         found.float32 = found.is_rough = True
     found.parts = _parts(value, found, algebra)
     start = number_of(found.parts[0][0])
-    if start is not None and (found.scale, found.divisor) == (1, 1) and len(found.terms) > 1:
+    if start == 0 and found.base and len(found.parts[0]) > 1:  # Adding to zero changes nothing.
+        del found.parts[0][0]
+    elif start is not None and (found.scale, found.divisor) == (1, 1) and len(found.terms) > 1:
         if found.base:  # The last constant is then a term like the others.
             _append(found.parts, Constant(found.base, value.type))
         found.base, found.base_first = float(start), True

@@ -11,6 +11,7 @@ from dtbdd.formats.ports.shapes.models import Evaluated, model_of
 from dtbdd.formats.ports.sql.dialects import ENGINES
 from dtbdd.formats.ports.sql.expressions import Expressions
 from dtbdd.formats.ports.sql.queries import Query, parse
+from dtbdd.formats.ports.stated_labels import stated_labels
 from dtbdd.formats.ports.symbols.scalars import FLOAT32, FLOAT64, NotModelledError, Type
 from dtbdd.space.matching import shortlist
 from dtbdd.trees.model import Model
@@ -72,6 +73,7 @@ def _in_dialect(text: str, statement: Any, dialect: str, column: str | None, num
                 raise NotModelledError("a result that follows an input itself")
             columns = [own.column for own in expressions.inputs.values()]
             found = Evaluated(outputs, columns, expressions.algebra, "SQL query", exp_raises=dialect == "postgres")
+            found.labels = stated_labels(text) if column is None else None
             model = model_of(found)
     except UnsupportedError as error:
         if len(names) == 1 or column is not None:

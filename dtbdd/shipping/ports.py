@@ -1,0 +1,244 @@
+"""SQL or C that is proved to be the same function before it is written."""
+
+import json
+import os
+import textwrap
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dtbdd import files, limits
+from dtbdd.checkers.protocol import Verdict
+from dtbdd.checkers.result import Result
+from dtbdd.comparison.pair_study import PairStudy
+from dtbdd.comparison.verdict import verdict_of
+from dtbdd.errors import InternalError, UndecidedError, UnsupportedError, UsageError, require
+from dtbdd.formats.onnx.writer.categories import goes_by_code, with_words_settled
+from dtbdd.formats.ports.guards import with_deep_stack
+from dtbdd.formats.ports.stated_labels import statement
+from dtbdd.formats.ports.writer import ending
+from dtbdd.formats.ports.writer.as_c import gives_positions, write_c
+from dtbdd.formats.ports.writer.as_sql import Target, write_sql
+from dtbdd.formats.ports.writer.conditions import takes_words
+from dtbdd.report.as_text import section_lines
+from dtbdd.report.wording.verdicts import scope_section
+from dtbdd.report.wording.witnesses import difference_text
+from dtbdd.shipping.export import check_exportable, provenance_of, refuse_silence
+from dtbdd.space.domain import Domain
+from dtbdd.space.features import Feature, Naming
+from dtbdd.space.matching import shortlist
+from dtbdd.study.options import Options
+from dtbdd.study.readings import none_codes
+from dtbdd.trees.declared import within_declared
+from dtbdd.trees.model import Model
+from dtbdd.trees.tree import Tree
+from ensembles.additive import Additive
+from ensembles.links import Link
+from ensembles.majority import Majority
+from ensembles.sums.side import as_sum
+
+_DIALECTS = "duckdb", "sqlite", "postgres"
+
+
+class WrittenPort(NamedTuple):
+    """A text that was written. `usage` says how to feed it, and `outputs` names what it gives, in order."""
+
+    usage: list[str]
+    outputs: list[str]
+    classes: tuple[Any, ...] | None
+    proof: Result
+    is_exact: bool
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"outputs": self.outputs, "classes": self.classes, "exact": self.is_exact, "proof": self.proof.to_dict()}
+
+    def lines(self) -> list[str]:
+        usage = [textwrap.shorten(line, 300) for line in self.usage]
+        usage = usage if len(usage) <= 50 else [*usage[:40], "...", *usage[-9:]]
+        if not self.is_exact:
+            return [*usage, "", str(self.proof)]
+        same = {"label": "the same label", "score": "the same raw scores, bit for bit,"}
+        claim = f"EQUIVALENT: {' and '.join(same[part] for part in self.proof.scope.compared)}"
+        return [*usage, "", f"{claim} {self.proof.scope.everywhere}", *section_lines([scope_section(self.proof.scope)])]
+
+
+class _Text(NamedTuple):
+    """The `code` must equal `model` on `domain`. Where it is not `exact`, it may differ by rounding."""
+
+    code: str
+    comment_mark: str
+    usage: list[str]
+    outputs: list[str]
+    model: Model
+    domain: Domain
+    read: Callable[[str], Model]
+    exact: bool = True
+
+
+def write_port(
+    model: Model,
+    path: files.StrPath,
+    source: Any,
+    on: str,
+    domain: Domain,
+    timeout: float | None,
+    target: Target | None,
+) -> WrittenPort:
+    """Write `model`, which was read from `source`, as SQL for a `target`, or else as C."""
+    if target is not None and target.dialect not in (None, *_DIALECTS):
+        raise UsageError(f"the dialect is duckdb, sqlite or postgres, not {target.dialect!r}")
+    if os.fspath(path).lower().endswith(".gz"):
+        raise UsageError(f"{os.fspath(path)}: SQL and C are not written packed")
+    check_exportable(model, on, domain)
+    domain = replace(within_declared(model, domain) or Domain(), dtype=domain.dtype or "float64")
+    with files.naming(path):
+        by_code = goes_by_code(model.schema, domain.categories)
+        if target is None and domain.categories is None:
+            by_code = by_code or any(own.coded and takes_words(own, False) for own in model.schema.features)
+        domain = replace(domain, categories="code" if by_code else domain.categories)
+        named = with_words_settled(model.on_frames(domain.dtype), domain)
+        shown, notes = _to_show(named, on)
+        made = _as_c(shown, by_code, domain) if target is None else _as_sql(target, shown, by_code, domain)
+        origin, usage = provenance_of(model, source), [*made.usage, *notes]
+        heading = [f"Written by dtbdd from {_plain(origin['source'])}, and proved against it."]
+        heading.append(f"SHA-256 of its {origin['source_sha256_of']}: {origin['source_sha256']}")
+        comment = "".join(f"{made.comment_mark} {line}".rstrip() + "\n" for line in [*heading, "", *usage])
+        text = f"{comment}\n{made.code}"
+        proof = _proof(made, text, timeout)
+    files.write(path, text)
+    return WrittenPort(usage, made.outputs, shown.classes, proof, made.exact)
+
+
+def _to_show(model: Model, on: str) -> tuple[Model, list[str]]:
+    """The model with just the outputs that the text is to have, and what to say of that."""
+    model = model.amended(keys=None) if model.keys == model.classes else model
+    if model.keys is not None:
+        raise UnsupportedError("a map of scores whose keys are not the model's labels is not written")
+    if on == "score" and not model.outputs:
+        raise UsageError("this model has labels only, and no scores")
+    if isinstance(model, Tree):
+        if on == "score":
+            return model.amended(classes=None, label=None), []
+        return model.amended(values=None) if on == "label" else model, []
+    if not isinstance(model, Additive):
+        return model, []
+    if model.arithmetic.in_float64:
+        raise UnsupportedError("a mean of models that add in different types is written only as ONNX")
+    model = replace(model, opposite=False)  # Of two classes' margins, only the second's is written.
+    if on == "score":
+        return replace(model, classes=None, rule=None, link=Link()), ["The scores are raw."]
+    if not ending.is_written(model.link):
+        if model.rule is None or model.rule.after_link:
+            raise UnsupportedError(f"the link {model.link} is written only as ONNX; --on score gives the raw scores")
+        note = f"The scores are raw: the link {_plain(str(model.link))} is not written."
+        return replace(model, link=Link(), labels_only=model.labels_only or on == "label"), [
+            note
+        ] if on == "all" else []
+    return replace(model, labels_only=True) if on == "label" else model, []
+
+
+def _to_write(model: Model) -> Tree | Additive:
+    if isinstance(model, Majority):  # Counts are exact, and the first class wins a tie.
+        total = as_sum(model, labels=True)
+        return replace(total, base=np.zeros_like(total.base), labels_only=True)
+    assert isinstance(model, Tree | Additive)
+    return model
+
+
+def _as_sql(target: Target, model: Model, by_code: bool, domain: Domain) -> _Text:
+    require("sqlglot", "proving SQL", "dtbdd[sql]")
+    from dtbdd.formats.ports.sql.reader import read_sql
+
+    text, read, outputs = write_sql(_to_write(model), by_code, target)
+    has_type = target.dialect not in (None, "sqlite") or not (
+        isinstance(model, Additive) and model.arithmetic.gives_float32
+    )
+    kind = "REAL" if domain.dtype == "float32" else "DOUBLE PRECISION"
+    usage = [f"Reads these columns of {_plain(target.table)}. A missing value is NULL, and never NaN."]
+    for feature in (model.schema.features[model.schema.index[name]] for name in read):
+        holds = "TEXT" if takes_words(feature, by_code) else kind + _codes(feature, by_code)
+        usage.append(f"  {_plain(feature.name)}: {holds}")
+    usage += [
+        "Gives",
+        *(f"  {name}: {what}" for name, what in zip(outputs, _meanings(model, len(outputs)), strict=True)),
+    ]
+    if model.classes is not None:
+        usage.append(statement(_plain(model.classes), by_position=False))
+    if none_codes(model):
+        usage.append("NULL acts as NaN does in the pipeline, which takes None for an unseen word.")
+    if not has_type:
+        usage.append("SQLite has no float32, so it adds in float64, and its scores differ by rounding.")
+    return _Text(
+        text, "--", usage, outputs, model, domain, partial(read_sql, dialect=target.dialect, column=None), has_type
+    )
+
+
+def _as_c(model: Model, by_code: bool, domain: Domain) -> _Text:
+    from dtbdd.formats.ports.code.reader import read_code
+
+    features = list(model.schema.features)
+    worded = {at for at, feature in enumerate(features) if takes_words(feature, by_code)}
+    usage = ["void predict(const double *x, double *out)", "Compile it as C99 or later, without fast-math.", ""]
+    usage.append(f"x has {len(features):,} numbers. A missing value is NAN.")
+    for at, feature in enumerate(features):
+        usage.append(f"  x[{at}]: {_plain(feature.name)}{_codes(feature, by_code or at in worded, at in worded)}")
+    for at in worded:
+        features[at] = _with_numbered_words(features[at])
+    numbered = model.amended(schema=replace(model.schema, features=tuple(features)))
+    text, count = write_c(_to_write(numbered), by_code)
+    outputs, meanings = [f"out[{at}]" for at in range(count)], _meanings(model, count)
+    usage += [f"out gets {count:,}.", *(f"  {name}: {what}" for name, what in zip(outputs, meanings, strict=True))]
+    if model.classes is not None:
+        usage.append(statement(_plain(model.classes), gives_positions(model.classes)))
+    settings = {name: own for name, own in domain.features.items() if model.schema.index.get(name) not in worded}
+    domain = replace(domain, features=settings, match="position")
+    if numbered.schema.naming is Naming.FREE:
+        numbered = numbered.amended(schema=replace(numbered.schema, naming=Naming.NAMES))
+    return _Text(text, "//", usage, outputs, numbered, domain, partial(read_code, language="C", folder="", entry=None))
+
+
+def _with_numbered_words(feature: Feature) -> Feature:
+    if any(map(feature.makes_up, feature.codes)):
+        raise UnsupportedError(
+            f"the model holds only hashes of the categories of {shortlist([feature.name])}; name all that it was "
+            "trained on with --domain, which `dtbdd domain TRAINING.csv` drafts"
+        )
+    positions = tuple(range(len(feature.codes)))
+    return Feature(feature.name, feature.kind, missing=feature.missing, categories=positions, unseen=feature.unseen)
+
+
+def _codes(feature: Feature, by_code: bool, numbered: bool = False) -> str:
+    if not feature.categories or not (numbered or (by_code and feature.coded)):
+        return ""
+    return f", as its position from 0 in {_plain(feature.categories)}, or -1 for any other"
+
+
+def _meanings(model: Model, count: int) -> list[str]:
+    if model.classes is None:
+        return ["the prediction"] if count == 1 else [f"output {at}" for at in range(count)]
+    owners = model.classes[len(model.classes) - (count - 1) :] if count - 1 <= len(model.classes) else range(count - 1)
+    return [*(f"the score of {_plain(label)}" for label in owners), "the label"]
+
+
+def _plain(thing: Any) -> str:
+    """As ASCII on one line, which can end no comment, not even by a trigraph."""
+    return json.dumps(thing).replace("??", "?\\u003f").replace("{", "\\u007b")
+
+
+def _proof(made: _Text, text: str, timeout: float | None) -> Result:
+    """The verdict on the model against what the text is read as."""
+    limits.check(len(text), limits.PORT_BYTES, "bytes of text to read back")
+    model = made.model.amended(stages=())  # A port has one missing value, which stands for NaN and not for None.
+    options = Options(tol=0.0 if made.exact else None, domain=made.domain, strict=made.exact, timeout=timeout, jobs=1)
+    proof = verdict_of(PairStudy.of((model, with_deep_stack(partial(made.read, text))), options))
+    if proof.verdict is Verdict.UNKNOWN:
+        raise UndecidedError(f"not written, as the text is not proved to equal the model: {proof.reason}")
+    if (witness := proof.witness) is not None:
+        refuse_silence(witness, "a port")
+        if not made.exact:
+            raise UnsupportedError(f"SQLite has no float32, and so differs from the model: {difference_text(witness)}")
+        raise InternalError(f"not written, as the text differs from the model: {difference_text(witness)}")
+    return proof

@@ -1,0 +1,110 @@
+"""`dtbdd convert` to SQL and C, run by the real engines and gcc. The soak holds every kind of model to its library."""
+
+import sqlite3
+from dataclasses import replace
+
+import duckdb
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from sklearn import ensemble, tree
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import dtbdd
+from dtbdd.errors import InternalError, UnsupportedError
+from dtbdd.formats.ports.writer import as_c, as_sql
+from tests.formats.ports.test_against_engines import postgres  # noqa: F401
+from tests.soak.texts import Text
+
+RANDOM = np.random.default_rng(0)
+ODD = ["it's", 'a "b"', "*/ ??/", "x\\\n-- y;", "Zürich"]
+X = pd.DataFrame(RANDOM.normal(size=(200, 3)), columns=["a", "select", 'net "pay" */'])
+Y = X.a * X["select"] + X.iloc[:, 2] + np.arange(200) % 5 - 2
+CLASSES = np.digitize(Y, [-1, 1])
+WORDED = X.assign(city=np.array(ODD, dtype=object)[np.arange(200) % 5])
+CODED = X[["a", "select"]].assign(city=WORDED.city.astype("category"))
+GAPS = X.mask(RANDOM.random(X.shape) < 0.1)
+SMALL = {"n_estimators": 3, "max_depth": 3, "random_state": 0}
+LIGHT = SMALL | {"verbose": -1, "n_jobs": 1, "min_data_per_group": 5}
+FRONT = make_column_transformer((StandardScaler(), list(X)), (OneHotEncoder(handle_unknown="ignore"), ["city"]))
+FITS = {
+    "lightgbm": lambda: lightgbm.LGBMClassifier(**LIGHT).fit(CODED, np.array(ODD)[CLASSES]),
+    "saturated": lambda: lightgbm.LGBMClassifier(**LIGHT, learning_rate=900).fit(CODED, Y > 0),
+    "xgboost": lambda: xgboost.XGBClassifier(**SMALL, n_jobs=1).fit(GAPS, np.append(CLASSES[1:], 3)),
+    "forest": lambda: ensemble.RandomForestClassifier(**SMALL).fit(GAPS, CLASSES),
+    "cut-off": lambda: FixedThresholdClassifier(ensemble.RandomForestClassifier(**SMALL), threshold=0.3).fit(X, Y > 0),
+    "pipeline": lambda: make_pipeline(FRONT, ensemble.GradientBoostingRegressor(**SMALL)).fit(WORDED, Y),
+    "deep": lambda: tree.DecisionTreeClassifier().fit(X.assign(a=np.arange(200))[["a"]], np.arange(200) % 2),
+}
+
+
+@pytest.fixture(scope="module", params=FITS)
+def fitted(request):
+    own = FITS[request.param]()
+    model = dtbdd.load(own)
+    return own, model, pd.DataFrame(dtbdd.vectors(model).X, columns=model.feature_names)
+
+
+@pytest.mark.parametrize("language", ["c", "duckdb", "sqlite", "postgres"])
+def test_the_real_thing_gives_the_librarys_answers(fitted, language, request):
+    own, model, rows = fitted
+    cursor = request.getfixturevalue("postgres")[0] if language == "postgres" else None
+    text = Text(model, language, cursor)
+    found = text(rows)
+    if text.is_exact:
+        assert np.array_equal(found.raw.astype(float), model.scores(rows))
+    if found.label is None:
+        assert np.array_equal(found.values[:, 0], own.predict(rows))
+    else:
+        assert found.label.tolist() == own.predict(rows).tolist()
+        np.testing.assert_allclose(found.values.astype(float), own.predict_proba(rows), atol=1e-6)
+
+
+def test_the_command_writes_what_compare_then_proves(cli, tmp_path):
+    FITS["lightgbm"]().booster_.save_model(model := tmp_path / "model.txt")
+    said = cli("convert", model, "-o", tmp_path / "model.sql", "--table", "shop.sales", "--keep", "id")
+    assert "bit for bit" in said.out and '"city": TEXT' in said.out
+    assert cli("compare", model, tmp_path / "model.sql").code == 0
+    assert cli("convert", model, "-o", tmp_path / "model.c", "--json").json["outputs"][-1] == "out[3]"
+    assert cli("compare", model, tmp_path / "model.c", "--categories", "code").code == 0
+    assert "only to .sql" in cli("convert", model, "-o", tmp_path / "model.c", "--table", "t").err
+
+
+def test_a_vote_and_an_absent_column(tmp_path):
+    dtbdd.save(dtbdd.parse("majority(sky{sun: a, rain: b}, p(a, b), [q < 2](b, c))"), path := tmp_path / "vote.sql")
+    for connection in sqlite3.connect(":memory:"), duckdb.connect():
+        connection.execute("CREATE TABLE data AS SELECT 'rain' AS sky, 1e0 AS p, 1e0 AS q")
+        assert connection.execute(path.read_text()).fetchall() == [("b",)]
+        connection.execute("ALTER TABLE data DROP COLUMN sky")
+        with pytest.raises((sqlite3.Error, duckdb.Error), match="sky"):
+            connection.execute(path.read_text())
+    dtbdd.save(dtbdd.parse("majority(sky{sun: a, rain: b}, p(a, b), [q < 2](b, c))"), tmp_path / "vote.c")
+
+
+def test_a_link_that_is_not_written_is_refused_or_left_out(tmp_path):
+    calibrated = CalibratedClassifierCV(ensemble.GradientBoostingClassifier(**SMALL), cv=2).fit(X, Y > 0)
+    with pytest.raises(UnsupportedError, match="--on score"):
+        dtbdd.save(calibrated, tmp_path / "model.c")
+    forest = ensemble.IsolationForest(n_estimators=2, max_samples=8, random_state=0).fit(X)
+    text = Text(dtbdd.load(forest), "c")
+    assert "is not written" in text.texts["all"] and text(X).label.tolist() == forest.predict(X).tolist()
+
+
+@pytest.mark.parametrize(("writer", "name"), [(as_c, "model.c"), (as_sql, "model.sql")], ids=["c", "sql"])
+def test_a_wrong_text_leaves_no_file(writer, name, tmp_path, monkeypatch):
+    right = writer.tests_of
+
+    def wrong(*arguments):
+        first, *others = right(*arguments)
+        return [first._replace(passing=replace(first.passing, nan=not first.passing.nan)), *others]
+
+    monkeypatch.setattr(writer, "tests_of", wrong)
+    with pytest.raises(InternalError, match="not written"):
+        dtbdd.save(FITS["forest"](), tmp_path / name)
+    assert not list(tmp_path.iterdir())
