@@ -16,6 +16,7 @@ NAMES = [
     "unknown_steps",
     "self_check",
     "writing",
+    "written_ports",
     "ports",
     "counters",
     "trees",

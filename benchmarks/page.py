@@ -21,6 +21,7 @@ HEADINGS = {
     "gaps": "The largest gap, against Veritas and CP-SAT",
     "default_gaps": "The largest gap at default size",
     "writing": "Exact exports",
+    "written_ports": "Exact SQL and C",
     "ports": "Proving ports",
     "flips": "Label flips",
     "changes": "The change report",

@@ -63,7 +63,9 @@ PAIRS = {
         X,
     ),
     "pipeline": lambda: of_sklearn(pipeline(), FRAME),
-    "lightgbm": lambda: of_lightgbm(lightgbm.LGBMClassifier(**SMALL, verbose=-1, n_jobs=1).fit(X, np.where(Y > 0, 7, 3))),
+    "lightgbm": lambda: of_lightgbm(
+        lightgbm.LGBMClassifier(**SMALL, verbose=-1, n_jobs=1).fit(X, np.where(Y > 0, 7, 3))
+    ),
     "lightgbm, words": lambda: of_lightgbm(lightgbm.LGBMClassifier(**SMALL, verbose=-1, n_jobs=1).fit(X, WORDS)),
     "xgboost": lambda: of_xgboost(xgboost.XGBClassifier(**SMALL, n_jobs=1).fit(X, np.digitize(Y, [-1, 1]))),
     "catboost": lambda: of_catboost(catboost.CatBoostClassifier(**CATBOOST).fit(X, (Y > 0).astype(int))),

@@ -57,7 +57,9 @@ def _read(machine: Machine, program: form.Program, entry: str | None, labels: di
         notes = [f"is the function {function.name}", *program.notes, *call.notes, *_notes_on_none(machine)]
         source = f"{program.language} code"
         return model_of(
-            Evaluated(outputs, columns, machine.algebra, source, naming, lookup, notes, machine.is_python, labels=labels)
+            Evaluated(
+                outputs, columns, machine.algebra, source, naming, lookup, notes, machine.is_python, labels=labels
+            )
         )
 
 

@@ -139,7 +139,10 @@ class _Query:
             so_far = [f"{name}_{count}" for name in names]
             is_stored = count % _STAGES_UNTIL_STORED == 0 or count == len(starts)
             self._stages.append((dict(zip(so_far, added, strict=True)), is_stored))
-        return ending.outputs(self, model, sums.by_score(so_far))
+        scores, label = ending.outputs(self, model, sums.by_score(so_far))
+        if model.arithmetic.gives_float32:  # Drivers hand on a REAL by its shortest digits, which are another double.
+            scores = [self.cast(score, False) for score in scores]
+        return scores, label
 
     def _unfolded(self, constant: str) -> str:
         """A first tree without a split stays a tree when it is read back, where constants would be added up."""
