@@ -151,7 +151,8 @@ def _braces(random, types, numbers, tests):
 
 def c_body(random):
     types = "int ¦ unsigned ¦ uint8_t ¦ int8_t ¦ short ¦ long ¦ unsigned long"
-    tests = "isnan(«input») ¦ fabs(«input») < «number» ¦ fmax(«input», 1) > «number» ¦ «whole» < 1u"
+    tests = "isnan(«input») ¦ fabs(«input») < «number» ¦ fmax(«input», 1) > «number» ¦ «whole» < 1u ¦ "
+    tests += "(x[0] >= 0 && x[0] < 9 && (300 >> (int) x[0]) & 1)"
     return "int m[2] = {0}; " + _braces(random, types, "0x1.8p1 ¦ 3u ¦ 010", tests)
 
 

@@ -39,6 +39,8 @@ def case(test):
 POINTS = " + ".join(f"CASE WHEN x{n} > 0 THEN {n % 5 + 1} ELSE 0 END" for n in range(24))
 BANDS = f"SELECT CASE WHEN s >= 50 THEN 'a' WHEN s CUT THEN 'b' ELSE 'c' END FROM (SELECT {POINTS} AS s FROM t) q"
 TENTHS = " + ".join(f"CASE WHEN x{n} > 0 THEN 0.1 ELSE 0 END" for n in range(24))
+MASK = "int f(double a) { unsigned n; return (n = (unsigned) a), a >= 0 && a <= 1e6 && n < 32 && ((52U >> n) & 1); }"
+SECOND = "double g(double *t) { return *t; }\nint f(double a) { double t[] = {1, 2}; return a > g(&t[1]); }"
 PAIRS = {
     "NOT keeps NULL": (case("NOT a <= 1"), case("a > 1"), "", EQUIVALENT),
     "Python's not takes NaN": (case("a > 1"), "def f(a): return 1 if not a <= 1 else 0", "", DIFFERENT),
@@ -63,6 +65,8 @@ PAIRS = {
     "a macro is text": ("#define T 1 + 1\nint f(double a) { return a > T * 2; }", case("a > 3"), "", EQUIVALENT),
     "a float literal": ("int f(float a) { return a <= 0.1f; }", "int f(float a) { return a <= 0.1; }", "", DIFFERENT),
     "an int as a float": ("int f(int a) { return a > 16777216.0f; }", case("a > 16777216"), "--domain", DIFFERENT),
+    "a bit in a mask": (MASK, "def f(a): return int(2 <= a < 3 or 4 <= a < 6)", "", EQUIVALENT),
+    "a pointer into an array": (SECOND, case("a > 2"), "", EQUIVALENT),
     "whole inputs": ("int f(int a) { return a / 10 > 1; }", "int f(int a) { return a >= 20; }", "", EQUIVALENT),
     "Java's equals": ('class M { int f(String w) { return "a".equals(w) ? 1 : 0; } }', case("w = 'a'"), "", EQUIVALENT),
     "equals on null": ('class M { int f(String w) { return w.equals("a") ? 1 : 0; } }', case("w = 'a'"), "", DIFFERENT),

@@ -83,7 +83,7 @@ class Lowering(ABC):
     def __init__(self, text: str, one: Constant, lines: list[int] | None = None) -> None:
         self.text, self._one, self._lines = text, form.Literal(one), lines
         self._known: dict[bytes, form.Expression] = {}
-        self._unread = 0
+        self._placed = 0  # Counts the parts that know their line, and so cannot be shared.
 
     @abstractmethod
     def other_expression(self, node: Any) -> form.Expression: ...
@@ -96,7 +96,7 @@ class Lowering(ABC):
         return row + 1 if self._lines is None else self._lines[min(row, len(self._lines) - 1)]
 
     def unread(self, node: Any, what: str = "") -> form.Unread:
-        self._unread += 1
+        self._placed += 1
         return form.Unread(what or f"the {node.type.replace('_', ' ')}", self.line(node))
 
     def expression(self, node: Any) -> form.Expression:
@@ -105,8 +105,8 @@ class Lowering(ABC):
         text = node.text
         found = self._known.get(text)
         if found is None:
-            unread, found = self._unread, self._expression(node)
-            if unread == self._unread:  # What is not read has a line of its own.
+            placed, found = self._placed, self._expression(node)
+            if placed == self._placed:
                 self._known[text] = found
         return found
 
@@ -179,7 +179,7 @@ class Lowering(ABC):
         if kind == "update_expression":
             operator = "+" if any(child.type == "++" for child in node.children) else "-"
             return [form.Assign(self.expression(parts(node)[0]), operator, self._one, self.line(node))]
-        if kind == "comma_expression":
+        if kind in ("comma_expression", "parenthesized_expression"):
             return [statement for own in parts(node) for statement in self.effect(own)]
         if kind.endswith("declaration") or kind in _COMMENTS:
             return self.statement(node)

@@ -12,7 +12,7 @@ from dtbdd.formats.ports.code.operators import COMPARISONS, Dynamic, Typed
 from dtbdd.formats.ports.symbols.algebra import Algebra
 from dtbdd.formats.ports.symbols.conditions import Condition, any_of, both, either, negate
 from dtbdd.formats.ports.symbols.scalars import NOTHING, TEXT, NotModelledError
-from dtbdd.formats.ports.symbols.values import FALSE, NULL, TRUE, Constant, Input, Undefined, Value, new_site
+from dtbdd.formats.ports.symbols.values import FALSE, NULL, TRUE, Choice, Constant, Input, Undefined, Value, new_site
 
 _TESTS = COMPARISONS | {"is", "in"}
 
@@ -40,7 +40,9 @@ class Evaluator(ABC):
             form.Binary: self._binary,
             form.Logical: self._logical,
             form.Conditional: self._conditional,
-            form.Cast: lambda node: self.operators.convert(self.number(node.operand), node.type),
+            form.Cast: self._cast,
+            form.Address: self._address,
+            form.Comma: self._comma,
             form.Call: self._call,
             form.Items: self._items,
             form.Pairs: self._pairs,
@@ -50,6 +52,9 @@ class Evaluator(ABC):
 
     @abstractmethod
     def call(self, function: form.Function, arguments: list[Any], keywords: dict[str, Any]) -> Any: ...
+
+    @abstractmethod
+    def run(self, statements: list[form.Statement]) -> Any: ...
 
     @abstractmethod
     def store(self, target: form.Expression, value: Any) -> None: ...
@@ -79,7 +84,20 @@ class Evaluator(ABC):
         return self._held(self.find(node.name), node.name)
 
     def _held(self, cell: Cell | None, name: str) -> Any:
-        return self._builtin(name) if cell is None else cell.value
+        if cell is None:
+            return self._builtin(name)
+        return self.memory.narrowed(cell.value) if type(cell.value) is Choice else cell.value
+
+    def _cast(self, node: form.Cast) -> Value:
+        value = self.operators.convert(self.number(node.operand), node.type)
+        return self.memory.narrowed(value) if isinstance(value, Choice) else value
+
+    def _address(self, node: form.Address) -> Array:
+        return self.memory.from_element(self.value(node.element.base), as_count(self.value(node.element.position)))
+
+    def _comma(self, node: form.Comma) -> Any:
+        self.run(list(node.effects))
+        return self.value(node.value)
 
     def _builtin(self, name: str) -> Any:
         return CONSTANTS.get(name) or Builtin(name)
@@ -143,6 +161,8 @@ class Evaluator(ABC):
             return self.memory.array(elements(left) * as_count(right))
         if self.is_python and isinstance(left, Array) and operator == "+":
             return self.memory.array(elements(left) + elements(right))
+        if operator in ("<<", ">>") and isinstance(right, Input) and right.type.whole:
+            right = self.memory.spelt_out(right)  # A category's bit in a mask.
         return self.operators.binary(operator, as_number(left), as_number(right))
 
     def _logical(self, node: form.Logical) -> Any:

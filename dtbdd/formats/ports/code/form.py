@@ -109,6 +109,17 @@ class Comprehension(NamedTuple):
     iterable: Expression
 
 
+class Address(NamedTuple):
+    """That of an element, as an array that starts there."""
+
+    element: Index
+
+
+class Comma(NamedTuple):
+    effects: tuple[Statement, ...]
+    value: Expression
+
+
 class Declare(NamedTuple):
     name: str
     declared: Declared | None

@@ -195,6 +195,11 @@ class _C(Lowering):
             return form.Member(lower(field("argument")), text_of(field("field")))
         if kind == "pointer_expression" and field("operator").type == "*":
             return form.Index(lower(field("argument")), form.Literal(Constant(0, SIGNED[32])))
+        if kind == "pointer_expression" and isinstance(element := lower(field("argument")), form.Index):
+            return form.Address(element)
+        if kind == "comma_expression":
+            self._placed += 1
+            return form.Comma(tuple(self.effect(field("left"))), lower(field("right")))
         if kind == "call_expression":
             arguments = tuple(map(lower, parts(field("arguments"))))
             cast = self._types.get(text_of(field("function")).strip("() "))

@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 from dtbdd import limits
 from dtbdd.formats.ports.code.form import Declared
 from dtbdd.formats.ports.symbols.algebra import Algebra
-from dtbdd.formats.ports.symbols.conditions import Condition
+from dtbdd.formats.ports.symbols.conditions import Both, Column, Condition, Test, both, either, negate
 from dtbdd.formats.ports.symbols.scalars import NotModelledError, Type
-from dtbdd.formats.ports.symbols.values import Choice, Constant, Undefined, Value, new_site
+from dtbdd.formats.ports.symbols.values import Choice, Constant, Input, Undefined, Value, new_site
 
 T = TypeVar("T")
+_SHIFTS = ("<", 0), (">", 63)
 UNSET = Undefined("a variable that is not set for some inputs")
 
 
@@ -46,6 +47,39 @@ class Memory:
         self._algebra = algebra
         self._journal: dict[Cell, Any] = {}  # What the cells held that the current arm has written.
         self.arm = self._arms = 0
+        self._path: list[tuple[Condition, bool]] = []
+
+    def known(self, column: Column) -> Condition:
+        """What the branches around the current arm say of one input."""
+        found: Condition = True
+        pending = [condition if holds else negate(condition) for condition, holds in self._path]
+        while pending:
+            self._algebra.spend()
+            part = pending.pop()
+            if isinstance(part, Both):
+                pending += part.first, part.second
+            elif isinstance(part, Test) and part.column is column:
+                found = both(found, part)
+        return found
+
+    def narrowed(self, value: Choice) -> Value:
+        """Without a last arm that is undefined, if the current branches rule it out."""
+        if not isinstance(value.no, Undefined) or not isinstance(value.condition, Test):
+            return value
+        return value.yes if both(self.known(value.condition.column), negate(value.condition)) is False else value
+
+    def spelt_out(self, value: Input) -> Value:
+        """An integer input as a choice among constants, if the current branches leave it only a few."""
+        algebra, known = self._algebra, self.known(value.column)
+        outside = either(*(algebra.compare(side, value, Constant(end, value.type)) for side, end in _SHIFTS))
+        if both(known, either(outside, algebra.missing(value))) is not False:
+            return value
+        found: Value = Constant(0, value.type)
+        for number in range(1, _SHIFTS[1][1] + 1):
+            constant = Constant(number, value.type)
+            if both(known, is_it := algebra.compare("==", value, constant)) is not False:
+                found = algebra.choose(is_it, constant, found)
+        return found
 
     def cell(self, value: Any, declared: Declared | None = None) -> Cell:
         return Cell(value, declared, self.arm)
@@ -63,6 +97,13 @@ class Memory:
         if not 0 <= position < len(array.cells):
             raise NotModelledError(f"position {position} in an array of {len(array.cells)}")
         return array.cells[position]
+
+    def from_element(self, array: Any, position: int) -> Array:
+        if not position and isinstance(array, Array):
+            return array
+        if not isinstance(array, Array) or array.fresh is not None or not 0 < position <= len(array.cells):
+            raise NotModelledError("a pointer into the middle of the caller's array, or out of an array,")
+        return Array(array.cells[position:], array.type, array.born, array.is_frozen)
 
     def write(self, cell: Cell, value: Any) -> None:
         if cell.is_frozen:
@@ -86,8 +127,11 @@ class Memory:
     ) -> tuple[T, T, int]:
         """What each arm gives, and the branch's site."""
         site, line = new_site() if site is None else site, self._algebra.line
+        self._path.append((condition, True))
         first, in_yes = self._apart(yes)
+        self._path[-1] = condition, False
         second, in_no = self._apart(no)
+        self._path.pop()
         self._algebra.line = line
         changed = in_yes if in_yes.keys() >= in_no.keys() else in_yes | in_no
         arrays = []

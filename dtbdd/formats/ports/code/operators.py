@@ -1,7 +1,7 @@
 """What each language's operators mean: in which type they compute, and what they do with NaN and None."""
 
 from dtbdd.formats.ports.symbols.algebra import Algebra
-from dtbdd.formats.ports.symbols.conditions import Column, Condition, branching, negate
+from dtbdd.formats.ports.symbols.conditions import Column, Condition, both, branching, negate
 from dtbdd.formats.ports.symbols.ranges import bounds
 from dtbdd.formats.ports.symbols.scalars import (
     BOOLEAN,
@@ -40,6 +40,11 @@ class Typed:
             return algebra.convert(value, kind)
         if self._is_java and kind.bits >= 32 and value.is_raw:  # NaN becomes 0, and large numbers the largest.
             return algebra.choose(algebra.missing(value), Constant(0, kind), algebra.apply("truncate", kind, value))
+        if isinstance(value, Input) and not self._is_java:
+            above = algebra.compare(">", value, Constant(kind.low - 1, LONG_INTEGER))
+            inside = both(above, algebra.compare("<", value, Constant(kind.high + 1, LONG_INTEGER)))
+            undefined = Undefined(f"a cast to {kind.name} of what may be NaN or too large", algebra.line)
+            return algebra.choose(inside, algebra.apply("truncate", kind, value), undefined)
         low, high = bounds(value)
         if value.may_be_missing or not kind.low <= low <= high <= kind.high:
             raise NotModelledError(f"a cast to {kind.name} of what may be NaN or too large")
