@@ -68,9 +68,7 @@ def _rules(reverse: bool) -> str:
 
 
 def _prove(left: Any, path: Path, **options: Any) -> None:
-    dtbdd.assert_equivalent(
-        left if isinstance(left, dtbdd.Model) else dtbdd.load(left, **options), dtbdd.load(path, **options)
-    )
+    dtbdd.assert_equivalent(dtbdd.load(left, **options), dtbdd.load(path, **options))
 
 
 def run(quick: bool) -> list[Table]:

@@ -136,6 +136,7 @@ def boosted():
         ("s", "all", "different"),
         ("s", "score", "equivalent"),
         ("s > 0", "all", "equivalent"),
+        ("int(1 / (1 + math.exp(-s)) > 1 - 1 / (1 + math.exp(-s)))", "all", "equivalent"),
         ("s > 0.2", "all", "different"),
         ("s < 0", "all", "different"),
         ("1 / (1 + math.exp(-s)) >= 0.5", "all", "equivalent"),

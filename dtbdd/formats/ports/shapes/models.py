@@ -230,7 +230,9 @@ def _classifier(port: Evaluated, decision: Decision, shown: list[Value]) -> Addi
         return None
     model = _additive(port, sums, output)
     rule = LabelRule(after_link=linked.link != Link())
-    if is_cut:
+    if len(linked.scores) < len(moving):  # The larger of 1 - p and p.
+        rule = _cut(model, linked.link, 0.5, reaches=False)
+    elif is_cut:
         reaches = number_of(decision.scores[0]) is None  # The score comes first, so it wins a tie.
         classes = classes[::-1] if reaches else classes
         cutoff = number_of(decision.scores[reaches])
