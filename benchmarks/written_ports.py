@@ -29,7 +29,9 @@ for (int k = 0; k < %d; k++) entries[k].fvalue = x[k];
 out[0] = out[1] = 0; predict(entries, 0, out);"""
 
 
-def _models(trees: int) -> dict[str, Any]:
+def _models(trees: int) -> dict[str, tuple[Any, Any]]:
+    """Of each kind, one for C and one for SQL: no boosted model suits all the peers."""
+    import lightgbm
     from sklearn import ensemble
 
     random = np.random.default_rng(0)
@@ -37,7 +39,9 @@ def _models(trees: int) -> dict[str, Any]:
     y = X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) + X[:, 3:].sum(axis=1) / 4 + random.normal(size=len(X))
     boosted = ensemble.GradientBoostingRegressor(n_estimators=trees, max_depth=4, max_features=4, random_state=0)
     forest = ensemble.RandomForestClassifier(trees // 4, max_depth=6, random_state=0)
-    return {"boosted": boosted.fit(X, y), "forest": forest.fit(X, (y > 0).astype(int))}
+    light = lightgbm.LGBMRegressor(n_estimators=trees, n_jobs=1, verbose=-1)
+    forest.fit(X, (y > 0).astype(int))
+    return {"boosted": (light.fit(X, y), boosted.fit(X, y)), "forest": (forest, forest)}
 
 
 def _compiled(source: Path, call: str, rows: Any) -> Callable[[], Any]:
@@ -55,7 +59,9 @@ def _in_c(model: Any, folder: Path, rows: Any) -> dict[str, Callable[[], Any]]:
 
     dtbdd.save(model, folder / "ours.c")
     (folder / "m2cgen.c").write_text(m2cgen.export_to_c(model))
-    tl2cgen.generate_c_code(treelite.sklearn.import_model(model), folder / "tl2cgen", params={})
+    is_light = hasattr(model, "booster_")
+    imported = treelite.frontend.from_lightgbm(model.booster_) if is_light else treelite.sklearn.import_model(model)
+    tl2cgen.generate_c_code(imported, folder / "tl2cgen", params={})
     score = "score(x, out);" if hasattr(model, "classes_") else "out[0] = score(x);"
     return {
         "ours": _compiled(folder / "ours.c", "predict(x, out);", rows),
@@ -93,19 +99,19 @@ def run(quick: bool) -> list[Table]:
     sys.setrecursionlimit(20_000)  # The other generators recurse once per tree.
     trees, count = (8, 1_000) if quick else (100, 50_000)
     rows, table = np.random.default_rng(1).normal(size=(count, FEATURES)), list[list[Any]]()
-    for name, model in _models(trees).items():
+    for name, (compiled, model) in _models(trees).items():
         with tempfile.TemporaryDirectory() as place, warnings.catch_warnings(action="ignore"):
             folder = Path(place)
             for runs in (
-                _in_c(model, folder, rows),
+                _in_c(compiled, folder, rows),
                 *(_in_sql(model, folder, rows, own) for own in ("duckdb", "sqlite")),
             ):
                 turns = [[timed(work, 1, time.process_time)[0] for work in runs.values()] for _ in range(REPEATS)]
                 ours, *others = np.min(turns, axis=0).tolist()
                 table += [[name, peer, ours, own, ours / own] for peer, own in zip([*runs][1:], others, strict=True)]
     method = (
-        f"scikit-learn's boosted regressor with {trees} trees of depth 4, and a forest of two classes with {trees // 4} "
-        f"of depth 6, on {count:,} rows. CPU seconds on one thread, the least of {REPEATS} runs. C is compiled by "
-        "`gcc -O2`; a query's time includes its planning."
+        f"A boosted regressor of {trees} trees (LightGBM's for C, scikit-learn's of depth 4 for SQL), and a forest of "
+        f"two classes with {trees // 4} of depth 6, on {count:,} rows. CPU seconds on one thread, the least of "
+        f"{REPEATS} runs. C is compiled by `gcc -O2`; a query's time includes its planning."
     )
     return [Table("Beside other generators", method, ["model", "peer", "ours", "theirs", "ratio"], table)]
