@@ -10,22 +10,26 @@ from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Level, Result, Witness
 from dtbdd.comparison.on_rows import positions, with_line
 from dtbdd.comparison.ran_pair import RanPair, with_tolerance
-from dtbdd.comparison.shared_steps import Shared, hinted_rows, shared_steps
+from dtbdd.comparison.shared_steps import Shared, alike_steps, hinted_rows, shared_steps
 from dtbdd.errors import InputError
 from dtbdd.formats.unknown.runner import rows_of
 from dtbdd.space.matching import shortlist
 from dtbdd.study.options import Options
 from dtbdd.study.run_study import RunStudy, input_of
 
+_BEYOND_ROUNDING = 1e-2
 _CANDIDATES = 3  # Of each frame's rows that differ, so many are run again alone.
 
 
 def verdict_by_running(study: RunStudy) -> tuple[Result, RanPair | None]:
     """With what the models answer on the user's rows."""
-    shared = shared_steps(study)
+    alike = alike_steps(study)
+    on_data = None if study.frame is None else RanPair(study, study.answers)
+    shared = Shared([]) if on_data is not None and _plainly_differ(study, on_data) else shared_steps(study, alike)
     proof = shared.rests if shared.rests is not None and shared.rests.verdict is Verdict.EQUIVALENT else None
     search = _Search(study, with_tolerance(study.options, None if proof is None else proof.bound))
-    on_data = None if study.frame is None else RanPair(study, study.answers, search.options)
+    if on_data is not None and proof is not None:
+        on_data = RanPair(study, study.answers, search.options)
     row = None if on_data is None else search.among(study.frame, on_data)
     if search.witness is None and proof is None:
         search.through(chain(hinted_rows(study, shared), study.further_rows()))
@@ -39,6 +43,12 @@ def verdict_by_running(study: RunStudy) -> tuple[Result, RanPair | None]:
         )
     data = None if on_data is None else _row_counts(on_data)
     return replace(result, data=data, options=study.options.to_dict(), seconds=study.budget.elapsed), on_data
+
+
+def _plainly_differ(study: RunStudy, on_data: RanPair) -> bool:
+    """By more than the tolerance of a proof, so that none need be tried."""
+    differing = np.max([*on_data.severities.values()], axis=0) > _BEYOND_ROUNDING * on_data.size
+    return bool((differing & ~study.outside(study.frame)).any())
 
 
 class _Search:

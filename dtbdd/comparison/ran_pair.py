@@ -52,6 +52,11 @@ class RanPair:
         is_clear = (np.abs(above) >= self.cutoffs.margin).all(axis=0)
         self.severities["label"] = ((self.labels[0] != self.labels[1]) & is_clear).astype(np.float64)
 
+    @property
+    def size(self) -> float:
+        """Of the largest output, and at least 1."""
+        return 1.0 if self.outputs is None else float(np.abs(self.outputs[np.isfinite(self.outputs)]).max(initial=1))
+
     def stand_in(self, schema: Schema) -> Tree:
         """A single leaf with the classes and the kind of outputs that both models have."""
         classes, width = self._own_classes, 0 if self.outputs is None else self.outputs.shape[2]

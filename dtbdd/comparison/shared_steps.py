@@ -31,17 +31,21 @@ class Shared(NamedTuple):
     why_not: str = ""
 
 
-def shared_steps(study: RunStudy) -> Shared:
-    """Call this before the models run, which may change their state."""
+def alike_steps(study: RunStudy) -> list[Spelling]:
+    """The steps that both start with. Call this before the models run, which may change their state."""
     left, right = (runner.steps for runner in study.runners)
     if not all(isinstance(own, Unread) and own.opened.serving is None for own in study.given):
-        return Shared([])
+        return []
     spellings: list[Spelling] = []
     for (_, ours), (_, theirs) in zip(left[:-1], right[:-1], strict=False):
         if (spelling := Spelling(ours)).words != Spelling(theirs).words:
             break
         spellings.append(spelling)
-    steps = left[: len(spellings)]
+    return spellings
+
+
+def shared_steps(study: RunStudy, spellings: list[Spelling]) -> Shared:
+    steps = study.runners[0].steps[: len(spellings)]
     try:
         rests = [_rest(study, side, len(steps)) for side in (0, 1)] if steps else []
     except Error:

@@ -61,23 +61,26 @@ class Caller:
         elif is_from(self._thing, "catboost"):
             answer = getattr(self._thing, method)(table, thread_count=1)
         elif method == "predict" and kinds_of(self._thing) and hasattr(self._thing, "predict_proba"):
-            answer = self._listening(table).predict(table)
+            answer, heard = predict_listening(self._thing, table)
+            self._probabilities = heard if rows is None else self._probabilities
         else:
             answer = getattr(self._thing, method)(table)
         return np.asarray(answer).reshape(len(table), -1)
 
-    def _listening(self, table: Any) -> Any:
-        """A shallow copy of the estimator, which notes its probabilities if it asks itself for those of `table`."""
 
-        def predict_proba(X: Any, *arguments: Any, **options: Any) -> Any:
-            answer = self._thing.predict_proba(X, *arguments, **options)
-            if X is table:
-                self._probabilities = np.array(answer)
-            return answer
+def predict_listening(estimator: Any, table: Any) -> tuple[Any, Array | None]:
+    """What `predict` gives, and the probabilities if on the way it asked itself for those of `table`."""
+    heard: list[Array] = []
 
-        twin = copy.copy(self._thing)
-        vars(twin)["predict_proba"] = predict_proba
-        return twin
+    def predict_proba(X: Any, *arguments: Any, **options: Any) -> Any:
+        answer = estimator.predict_proba(X, *arguments, **options)
+        if X is table:
+            heard.append(np.array(answer))
+        return answer
+
+    twin = copy.copy(estimator)
+    vars(twin)["predict_proba"] = predict_proba
+    return twin.predict(table), heard[-1] if heard else None
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtbdd.errors import Error, InputError, UnsupportedError
-from dtbdd.formats.referee.asking import quietly
+from dtbdd.formats.referee.asking import predict_listening, quietly
 from dtbdd.formats.sklearn.holders import first_step, handed
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.unknown.frames import has_names
@@ -162,10 +162,9 @@ class Runner:
             import xgboost
 
             table = xgboost.DMatrix(table, enable_categorical=True)
-        outputs = None
-        if hasattr(last, "predict_proba"):
-            outputs = self._per_row(last.predict_proba(table.copy()), count).astype(np.float64)
-        predicted, classes = self._per_row(last.predict(table), count), getattr(last, "classes_", None)
+        predicted, outputs = _predictions(last, table)
+        outputs = None if outputs is None else self._per_row(outputs, count).astype(np.float64)
+        predicted, classes = self._per_row(predicted, count), getattr(last, "classes_", None)
         if predicted.shape[1] > 1 or not self._are_labels(predicted[:, 0], classes, outputs is not None):
             return Answers(None, predicted.astype(np.float64))
         return Answers(predicted[:, 0], outputs, None if classes is None else np.asarray(classes).tolist())
@@ -194,6 +193,16 @@ class Runner:
         function = getattr(getattr(culprit, "func", None), "__name__", None)
         kind = type(culprit).__name__ + (f" of {function}" if function else "")
         return next((f"the step {name!r} ({kind})" for name, step in self.steps if name and step is culprit), kind)
+
+
+def _predictions(last: Any, table: Any) -> tuple[Any, Any]:
+    """What `predict` gives, and `predict_proba` if there is one. A library's often works out both at once."""
+    if not hasattr(last, "predict_proba"):
+        return last.predict(table), None
+    if type(last).__module__.startswith(("sklearn.", "lightgbm.")):
+        predicted, heard = predict_listening(last, table.copy())
+        return predicted, last.predict_proba(table) if heard is None else heard
+    return last.predict(table.copy()), last.predict_proba(table)
 
 
 def _is_step(owner: Any) -> bool:
