@@ -95,11 +95,21 @@ def _segments(quick: bool) -> Table:
     )
 
 
-def _command_seconds(*arguments: Any) -> tuple[float, Any]:
-    """The processor time of a whole `dtbdd` process, and its JSON."""
+_DIFF = "from dtbdd.cli.main import main; main()"
+_LIBRARIES = """
+import json, sys, time, joblib, numpy, pandas
+*files, table = sys.argv[1:]
+models, start = [joblib.load(file) for file in files], time.process_time()
+rows = pandas.read_csv(table)
+old, new = (model.predict_proba(rows)[:, 1] > 0.5 for model in models)
+print(json.dumps([time.process_time() - start, numpy.flatnonzero(old != new).tolist()]))
+"""
+
+
+def _process(code: str, *arguments: Any) -> tuple[float, Any]:
+    """The processor time of a whole Python process, and its JSON."""
     before = sum(os.times()[2:4])
-    command = [sys.executable, "-c", "from dtbdd.cli.main import main; main()", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, check=True)
+    done = subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, check=True)
     return sum(os.times()[2:4]) - before, json.loads(done.stdout)
 
 
@@ -107,7 +117,6 @@ def _speed(quick: bool, folder: Path) -> Iterator[Table]:
     import catboost
     import joblib
     import lightgbm
-    import pandas
     import xgboost
     from sklearn import ensemble
 
@@ -122,25 +131,22 @@ def _speed(quick: bool, folder: Path) -> Iterator[Table]:
         makers["CatBoost"] = partial(catboost.CatBoostClassifier, verbose=0, thread_count=1, allow_writing_files=False)
         makers["RandomForest"] = ensemble.RandomForestClassifier
 
-    def libraries(files: list[Path]) -> list[np.ndarray]:
-        rows = pandas.read_csv(table)
-        return [joblib.load(file).predict_proba(rows)[:, 1] for file in files]
-
     rows = []
     for name, make in makers.items():
         files = [folder / f"{name}-{side}.joblib" for side in ("old", "new")]
         for file, (labels, part) in zip(files, trainings, strict=True):
             joblib.dump(make().fit(X[part], labels[part]), file)
-        theirs, (old, new) = _cpu(partial(libraries, files))
+        theirs, (working, flipped) = _process(_LIBRARIES, *files, table)
         pages = "--html", folder / "report.html", "--markdown", folder / "report.md", "--json"
-        ours, found = _command_seconds("diff", *files, "--trust-pickle", "--data", table, *pages)
-        same = found["data"]["flipped"] == np.flatnonzero((old > 0.5) != (new > 0.5)).tolist()
-        rows.append([name, theirs, 3 * theirs + 2, ours, "yes" if same else "NO"])
+        ours, found = _process(_DIFF, "diff", *files, "--trust-pickle", "--data", table, *pages)
+        same = found["data"]["flipped"] == flipped
+        rows.append([name, theirs, working, 3 * theirs + 2, ours, "yes" if same else "NO"])
     yield Table(
         "The report's time",
-        f"Two default models and a CSV file of {size:,} rows and 20 columns. The libraries read the file and predict. "
-        "The report is a whole process of `dtbdd diff --data` with its page, comment and JSON. Processor seconds.",
-        ["models", "libraries' seconds", "three times that, plus 2", "report's seconds", "same flipped rows"],
+        f"Two default models, as joblib files, and a CSV file of {size:,} rows and 20 columns. One process loads the "
+        "models, reads the rows with pandas and predicts. Another runs `dtbdd diff --data` with its page, comment and "
+        "JSON. Processor seconds, with imports.",
+        ["models", "libraries", "of that, after loading", "3 × libraries + 2", "`diff`", "same flipped rows"],
         rows,
     )
     models = [dtbdd.load(folder / f"LightGBM-{side}.joblib", trust_pickle=True) for side in ("old", "new")]

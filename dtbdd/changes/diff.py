@@ -1,5 +1,6 @@
 """How far apart two models are, where, and why."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -47,6 +48,7 @@ from ensembles.sums.side import link_of, numeric_leaves
 _REGION_SECONDS, _ROW_REGION_SECONDS = 3.0, 0.25
 _NOISE_STEPS, _NOISE_SECONDS = 200, 2.0
 _BRIEF_STEPS = 20  # For the gap, where a report on rows is waiting.
+_BRIEF_SHARE_SECONDS = 0.5
 _DEFAULT_TIMEOUT = DefaultTimeout(60)
 _PAGE_SHARE, _PAGE_SECONDS = 0.1, 2.0  # Searches leave the lesser of these for the page.
 
@@ -273,7 +275,8 @@ class _Work:
 
     def _share(self, found: Diff) -> Diff:
         self._budget.report("counting")
-        share = disagreeing_share(found.result, self._budget)
+        budget = self._budget.part(_BRIEF_SHARE_SECONDS if self._is_brief else math.inf)
+        share = disagreeing_share(found.result, budget)
         return replace(found, no_share=share) if isinstance(share, str) else replace(found, share=share, no_share="")
 
     def _gate(self, found: Diff) -> Gate | None:

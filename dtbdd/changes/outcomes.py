@@ -33,7 +33,7 @@ class Outcomes:
     def __init__(self, comparison: Comparison, data: UserRows) -> None:
         self.comparison, self.data, self.question = comparison, data, _score_question(comparison)
         self._labelled = "label" in comparison.questions
-        labels, outputs, gaps = list[list[Array]](), list[list[Array]](), list[Array]()
+        labels, outputs = list[list[Array]](), list[list[Array]]()
 
         def watch(leaves: list[Array]) -> None:
             pair = comparison.pair
@@ -41,12 +41,10 @@ class Outcomes:
                 labels.append([pair.class_numbers[i][pair.models[i].labels_at(leaves[i])] for i in (0, 1)])
             if self.question is not None:
                 outputs.append([self.outputs_at(i, leaves[i]) for i in (0, 1)])
-                gaps.append(np.abs(self.question.gaps(leaves)).max(axis=1))
 
         self.severities = severities_of(comparison, data, watch)
         self.labels: Array | None = np.concatenate(labels, axis=1) if labels else None
         self.outputs: Array | None = np.concatenate(outputs, axis=1) if outputs else None
-        self.score_gaps = np.concatenate(gaps or [np.empty(0)])  # Per row, as a `Gap` measures them.
         self.counted = ~data.skipped
         self.flipped = self.severities["label"] > 0 if self._labelled else None
 

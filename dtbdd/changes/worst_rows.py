@@ -9,6 +9,8 @@ from dtbdd.checkers.result import Witness
 from dtbdd.comparison.gap import Gap
 from dtbdd.comparison.witnesses import evaluate
 
+_CANDIDATES = 256  # Rows are ranked as the libraries compute them, and a gap is between exact sums.
+
 
 def at_least_the_rows(gap: Gap, outcomes: Outcomes) -> Gap:
     """`gap`, with a row in scope as its witness where that is worse."""
@@ -20,8 +22,12 @@ def at_least_the_rows(gap: Gap, outcomes: Outcomes) -> Gap:
     row = int(np.where(in_scope, sizes, -1).argmax())
     if gap.output is not None:
         gap = replace(gap, output=_raised(gap.output, float(sizes[row]), outcomes, row))
-    row = int(np.where(in_scope, outcomes.score_gaps, -1).argmax())
-    return _raised(gap, float(outcomes.score_gaps[row]), outcomes, row)
+    ranks = np.where(in_scope, outcomes.severities.get("score", sizes), -1)
+    rows = np.append(np.argsort(-ranks, kind="stable")[: min(_CANDIDATES, np.count_nonzero(in_scope))], row)
+    models = enumerate(outcomes.comparison.pair.models)
+    leaves = [model.nodes.descend(model.schema.with_derived(data.encoded(side, rows))) for side, model in models]
+    gaps = np.abs(question.gaps(leaves)).max(axis=1)
+    return _raised(gap, float(gaps.max()), outcomes, int(rows[gaps.argmax()]))
 
 
 def _raised(gap: Gap, size: float, outcomes: Outcomes, row: int) -> Gap:

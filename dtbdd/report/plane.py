@@ -10,6 +10,7 @@ from dtbdd.comparison.questions import Comparison
 from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
+from dtbdd.space.floats import round32
 from dtbdd.trees.cell_trees import CellTrees
 from ensembles.sums.scores import ScoreQuestion
 
@@ -58,6 +59,8 @@ def locate(cells: Cells, witness: Witness) -> Array:
         elif math.isnan(number := float(value)):
             fits[span] &= np.isnan(cells.low[span])
         else:
+            if cells.lattice.float32[column]:  # A row of the data can lie between two such cells.
+                number = float(round32(number))
             fits[span] &= (cells.low[span] <= number) & (number <= cells.high[span])
     places = np.flatnonzero(fits)
     return cells.settled((places[np.searchsorted(places, cells.start[:-1])] - cells.start[:-1]).astype(np.int32)[None])[

@@ -243,6 +243,16 @@ def test_every_kind_of_model_has_a_report():
         check_plane(result)
 
 
+def test_a_row_between_two_float32_cells_is_mapped():
+    from sklearn.tree import DecisionTreeClassifier
+
+    x = float(np.float32(0.3))
+    rows = np.array([[x - 2**-10, 0], [x + 2**-10, 0]])
+    old, new = (DecisionTreeClassifier().fit(rows, labels) for labels in ([0, 1], [1, 0]))
+    result = dtbdd.diff(old, new, [[x + 1e-10, 0]]).result
+    assert locate(result.comparison.pair.cells, result.witness).tolist() == result.witness.point.tolist()
+
+
 def test_one_hot_groups_and_missing_branches_are_mapped():
     domain = dtbdd.Domain(one_hot={"colour": ["red", "green", "blue"]})
     result = dtbdd.compare(dtbdd.parse("red(a, green(b, c))"), dtbdd.parse("blue(a, green(b, c))"), domain=domain)
