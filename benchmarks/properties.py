@@ -13,7 +13,7 @@ import dtbdd
 from benchmarks.gap_peers import Answer, Boosted, by_cp_sat, by_veritas, for_veritas
 from benchmarks.harness import Table, timed
 from dtbdd.properties.model_under_check import ModelUnderCheck
-from dtbdd.properties.ranges import Reach, spans
+from dtbdd.properties.reach import Reach, spans
 from dtbdd.running.budget import Budget
 from dtbdd.study.options import Options
 from dtbdd.study.study import Study

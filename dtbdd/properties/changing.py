@@ -28,7 +28,6 @@ from ensembles.optimise.objective import Bounds, OnPoints
 
 _FLOAT64_NOISE, _FLOAT32_NOISE = 2.0**-46, 2.0**-22
 _VISIBLE = 1e-6  # A change in a probability.
-_BETWEEN_CLASSES = "a difference between two classes' raw scores"
 _CANNOT_ALL_MOVE = "A softmax's probabilities cannot all move one way; --on score asks about the raw scores."
 _HIDDEN = "the exact sums move by up to {:.3g}, but the library's rounding hides that; give a larger --tol"
 
@@ -99,8 +98,8 @@ class Changing(Property):
             return Finding("ignores", f"ignores {listed}", claim, Status.UNKNOWN, tuple(names), measure=measure)
         verb = "lowers" if sign > 0 else "raises"
         clauses = [f"{verb} {measure}"] if measure else []
-        if self._of_softmax:
-            clauses, measure = [f"{verb} any class's probability"], _BETWEEN_CLASSES
+        if self.moves is not None and self._of_softmax:
+            clauses, measure = [f"{verb} any class's probability"], _between_classes(self.moves)
         if self.labels and len(classes := self.subject.labels.classes) == 2:
             clauses.append("turns {} from {} to {}".format(label, *map(spell, classes[::-sign])))
         elif self.labels:
@@ -139,7 +138,7 @@ class Changing(Property):
                 best = maximise(moves.objective, change.twin.boxes, budget, best, tol, enough)
         if moves.only_shifts(best.point, tol) and best.lower > tol:
             self.moves = Moves(change, moves.scores, centred=True)
-            self.asked = replace(self.asked, measure=_BETWEEN_CLASSES)
+            self.asked = replace(self.asked, measure=_between_classes(self.moves))
             return self._by_scores(self.moves, budget)
         self._best = best
         found = replace(self.asked, tol=tol, rounding=moves.rounding, largest=Amount(best.lower, best.upper))
@@ -226,3 +225,9 @@ class Changing(Property):
         best = maximise(moves.objective, self.change.twin.boxes, budget, self._best or moves.start())
         examples = self._witnesses.attaining(best.point, best.box, moves.value) if best.lower else ()
         return Amount(best.lower, best.upper, examples)
+
+
+def _between_classes(moves: Moves) -> str:
+    if moves.against_first:
+        return "a difference between a class's raw score and the first class's"
+    return "a difference between two classes' raw scores"

@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -20,7 +21,7 @@ from dtbdd.properties.property import Property, not_proved
 from dtbdd.properties.ranges import Within
 from dtbdd.properties.stability import Stable
 from dtbdd.running.arguments import Jobs
-from dtbdd.running.budget import Budget, Listener
+from dtbdd.running.budget import Budget, Listener, OutOfBudget
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.domain import Domain
 from dtbdd.space.values import Value, spell
@@ -179,7 +180,9 @@ def _with_sizes(inquiries: list[_Holding], findings: list[Finding], budget: Budg
     failed = [at for at, finding in enumerate(findings) if finding.verdict is Status.FAILS]
     sizes = budget.part(budget.remaining * _SIZE_SHARE)
     for done, at in enumerate(failed):
-        findings[at] = inquiries[at].last.measure(findings[at], sizes.part(sizes.remaining / (len(failed) - done)))
+        share = sizes.part(sizes.remaining / (len(failed) - done))
+        with suppress(OutOfBudget), share.watching():
+            findings[at] = inquiries[at].last.measure(findings[at], share)
     return tuple(findings)
 
 

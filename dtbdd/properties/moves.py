@@ -21,6 +21,7 @@ from ensembles.sums.side import Side
 from ensembles.sums.terms import Terms
 
 _PROBES = 48
+_FEW_CLASSES = 16
 _SMALL = 16.0  # Larger leaves, such as sentinels, count as this much towards the default tolerance.
 
 
@@ -127,13 +128,18 @@ class Change:
 class Moves:
     """The largest move of `scores` that a `change` does not allow.
 
-    With `centred`, it is that of the differences between classes, which alone count under a softmax.
+    With `centred`, it is that of the differences between classes, which alone count under a softmax. Of many
+    classes, each is set against the first alone: all other differences follow from those.
     """
 
     def __init__(self, change: Change, scores: Scores, centred: bool = False) -> None:
         self.change, self.scores, self.side = change, scores, scores.side
         rows = np.eye(len(scores.signs))
-        if centred:
+        self.against_first = centred and len(rows) > _FEW_CLASSES
+        if self.against_first:
+            apart = rows[1:] - rows[0]
+            self._mix = np.vstack([apart, -apart]) if change.sign else apart
+        elif centred:
             pairs = permutations(rows, 2) if change.sign else combinations(rows, 2)
             self._mix = np.array([one - other for one, other in pairs])
         else:

@@ -10,7 +10,7 @@ from dtbdd.properties.changing import Changing
 from dtbdd.properties.findings import Amount, Branch, Influence, Profile, Span, Status
 from dtbdd.properties.flips import class_ranks
 from dtbdd.properties.model_under_check import ModelUnderCheck
-from dtbdd.properties.ranges import Reach, spans
+from dtbdd.properties.reach import Reach, spans
 from dtbdd.properties.twins import subtree_ends
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array

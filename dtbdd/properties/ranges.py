@@ -1,131 +1,28 @@
-"""How low and how high the outputs get, and whether they stay within a range."""
+"""Whether the outputs stay within a range."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import partial
 
 import numpy as np
 
-from dtbdd.properties.findings import Amount, Finding, Span, Status
+from dtbdd.deadline import checkpoint
+from dtbdd.properties.findings import Amount, Finding, Status
 from dtbdd.properties.model_under_check import ModelUnderCheck
 from dtbdd.properties.property import Property, not_proved
+from dtbdd.properties.reach import Reach
 from dtbdd.properties.scores import Scores
-from dtbdd.properties.witnesses import Witnesses
 from dtbdd.reasons import Reason
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
-from dtbdd.space.floats import round_down, round_up
+from dtbdd.space.floats import round_down
 from dtbdd.space.values import spell
 from ensembles.optimise.finding import Found, Ways, find
 from ensembles.optimise.maximising import maximise, why_open
 from ensembles.optimise.objective import Bounds
-from ensembles.optimise.objectives import ByParts, FromTops, Largest
-from ensembles.sums.terms import Terms
-
-
-class Reach:
-    """Objectives for how high an output gets, or with the sign -1, how low."""
-
-    def __init__(self, subject: ModelUnderCheck, scores: Scores) -> None:
-        self.subject, self.scores, self.witnesses = subject, scores, Witnesses(subject)
-        self.boxes = subject.boxes
-        self._ends = np.array([[round_down(terms.lower), round_up(terms.upper)] for terms in scores.terms]).T
-        # With many classes, every output asks for the same sums and the same bounds.
-        self._signed, self._linked = cache(self._sum), lru_cache(maxsize=4)(self._link_bounds)
-
-    def of_score(self, score: int, sign: int) -> Largest:
-        def value(points: Array) -> Array:
-            return np.asarray(sign * self.scores.exact(self.subject.leaves(points))[:, score])
-
-        return Largest([self._signed(score, sign)], value, settle=self.subject.settle)
-
-    def ways(self, output: int, sign: int) -> list[tuple[int, int]]:
-        """The scores that can raise it, each with the direction in which."""
-        signs = self.scores.signs[output] * sign
-        return [(score, way) for score, own in enumerate(signs) for way in (1, -1) if not own * way <= 0]
-
-    def of_output(self, output: int, sign: int, as_run: bool = False) -> FromTops:
-        """With `as_run`, in the library's own arithmetic."""
-        scores, ways = self.scores, self.ways(output, sign)
-
-        def value(points: Array) -> Array:
-            leaves = self.subject.leaves(points)
-            outputs = scores.outputs_as_run(leaves) if as_run else scores.link(scores.exact(leaves), exact=True)
-            return np.asarray(sign * outputs[:, output])
-
-        def bound(tops: Array) -> float:
-            ends = self._ends.copy()
-            for (score, way), top in zip(ways, tops, strict=True):
-                ends[int(way > 0), score] = way * top
-            if as_run and scores.rounding.any():
-                ends = np.nextafter(ends + [[-1], [1]] * scores.rounding, [[-math.inf], [math.inf]])
-            return self.linked(ends, output, sign, as_run)
-
-        sums = [self._signed(*way) for way in ways]
-        if len(ways) == 1:
-            return Largest(sums, value, bound, self.subject.settle)
-        return ByParts(sums, value, bound, self.subject.settle, trees=lambda: self.subject.trees)
-
-    def linked(self, ends: Array, output: int, sign: int, as_run: bool = False) -> float:
-        """A bound for scores between two rows."""
-        outputs = self._linked(np.asarray(ends, np.float64).tobytes(), as_run)
-        return sign * float(outputs[int(sign > 0), output])
-
-    def by_trees(self) -> Array:
-        """Bounds on the library's scores, as two rows: its own sums of each tree's extreme leaf."""
-        scores, trees, ends = self.scores, self.subject.trees, np.empty_like(self._ends)
-        model, width = scores.model, scores.side.width
-        if model.arithmetic.addends is not None or not len(trees.roots) or (model.first_output % width).any():
-            return np.asarray(self._ends + [[-2], [2]] * scores.rounding)
-        tree, leaves = np.repeat(np.arange(len(trees.roots)), trees.lengths), np.flatnonzero(trees.test < 0)
-        firsts = np.searchsorted(tree[leaves], np.arange(len(trees.roots)))
-        raws = np.zeros((2, len(scores.model.base)))
-        for column in range(width):
-            ranked = leaves[np.lexsort((scores.side.values[leaves, column], tree[leaves]))]
-            extreme = np.column_stack([ranked[firsts], ranked[np.append(firsts[1:], len(leaves)) - 1]])
-            raws[:, column::width] = np.sort(model.scores_at(trees.origin[extreme]), axis=0)[:, column::width]
-        up, down = np.maximum(scores.basis, 0).T, np.minimum(scores.basis, 0).T
-        ends[0], ends[1] = raws[0] @ up + raws[1] @ down, raws[1] @ up + raws[0] @ down
-        return ends
-
-    def _link_bounds(self, packed: bytes, as_run: bool) -> Array:
-        ends = np.frombuffer(packed).reshape(2, -1)
-        return self.scores.bounds_as_run(ends) if as_run else np.vstack(self.scores.link.bounds(*ends[:, None]))
-
-    def _sum(self, score: int, sign: int) -> Terms:
-        return self.scores.terms[score] if sign > 0 else -self.scores.terms[score]
-
-    def amount(self, goal: FromTops, best: Bounds, sign: int) -> Amount:
-        ends = sorted((sign * best.lower + 0.0, sign * best.upper + 0.0))
-        return Amount(ends[0], ends[1], self.witnesses.attaining(best.point, best.box, goal.value))
-
-
-def spans(reach: Reach, budget: Budget) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
-    """The ranges of the outputs; and those of the scores, if a link makes them other numbers."""
-    scores, found = reach.scores, dict[tuple[int, int], Bounds]()
-    wanted = sorted({way for output in scores.shown for sign in (-1, 1) for way in reach.ways(output, sign)})
-    for done, way in enumerate(wanted):
-        share = budget.part(budget.remaining / (len(wanted) - done))
-        found[way] = maximise(reach.of_score(*way), reach.boxes, share)
-
-    def end(output: int, sign: int) -> Amount:
-        goal, parts = reach.of_output(output, sign), [found[way] for way in reach.ways(output, sign)]
-        known = goal.above(part.upper for part in parts)
-        first = reach.boxes.window()
-        best = Bounds(-math.inf, known, first.centre, first.number)
-        for part in parts or [best]:
-            best = goal.improved(best, part.point[None], part.box)
-        if isinstance(goal, ByParts):
-            best = maximise(replace(goal, sums=[], ceiling=lambda _: known), reach.boxes, budget, best)
-        return reach.amount(goal, best._replace(upper=max(best.lower, best.upper)), sign)
-
-    outputs = tuple(Span(scores.name(at, "output"), end(at, -1), end(at, 1)) for at in scores.shown)
-    if not scores.has_link or scores.after_link:
-        return outputs, ()
-    raw = ([reach.amount(reach.of_score(at, sign), found[at, sign], sign) for sign in (-1, 1)] for at in scores.shown)
-    return outputs, tuple(Span(scores.name(at, "raw score"), *own) for at, own in zip(scores.shown, raw, strict=True))
+from ensembles.optimise.objectives import FromTops, Largest
 
 
 def _excess(goal: FromTops, limit: float, points: Array) -> Array:
@@ -151,6 +48,7 @@ class Within(Property):
         reach, exact, reason = self.reach, True, ""
         pending = list(self._open_limits())
         for done, (output, sign, limit, safe) in enumerate(pending):
+            checkpoint(len(pending) * len(self.subject.trees.test))
             goal = reach.of_output(output, sign, as_run=True)
             share = budget.part(budget.remaining / (len(pending) - done))
             try:
@@ -211,6 +109,7 @@ class Within(Property):
     def measure(self, finding: Finding, budget: Budget) -> Finding:
         reach, found = self.reach, list[tuple[float, float, FromTops, Bounds]]()
         for done, (output, sign, limit) in enumerate(self.limits):
+            checkpoint(len(self.limits) * len(self.subject.trees.test))
             goal, floor = reach.of_output(output, sign), limit + max([0.0, *(own[0] for own in found)])
             share = budget.part(budget.remaining / (len(self.limits) - done))
             best = maximise(goal, reach.boxes, share, floor=floor)

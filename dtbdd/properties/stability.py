@@ -39,17 +39,19 @@ class Stable(Property):
         self.asked = Finding("stable", f"stable {radius:g}", claim, Status.UNKNOWN, measure="rows", narrowing=narrowing)
 
     def decide(self, budget: Budget) -> Finding:
-        self._flips |= dict.fromkeys(np.flatnonzero(~self._may_flip()).tolist(), Found())
+        self._flips |= dict.fromkeys(np.flatnonzero(~self._may_flip(budget)).tolist(), Found())
         self._try_open_rows(budget, lambda share, left: share.steps(_FIRST_STEPS))
         self._try_open_rows(budget, lambda share, left: share.part(share.remaining / left))
         return self._finding(self._reason)
 
-    def _may_flip(self) -> Array:
+    def _may_flip(self, budget: Budget) -> Array:
         """A quick pass over all rows."""
         boxes = self.near.boxes
         is_open = (self.own != NEITHER) & (boxes.low < boxes.high).any(axis=1)
         if self._labels.margins.linear:
             for own in np.unique(self.own[is_open]).tolist():
+                if budget.timed_out:
+                    break
                 rows = np.flatnonzero(is_open & (self.own == own))
                 is_open[rows] = boxes.take(rows).may_meet(self._rivals(own).every)
         return np.asarray(is_open)

@@ -93,11 +93,12 @@ class Twin:
 
     def moving(self, side: Side, weights: Array) -> Terms:
         """Of the weighted raw scores, the trees that test one of the axes. They lack the factor, but for its sign."""
-        terms = side.unscaled(weights * (-1 if side.factor < 0 else 1))
+        feeding = side.feeding(weights)
+        terms = side.unscaled(weights * (-1 if side.factor < 0 else 1), feeding, feeding)
         if not len(terms.trees.roots):
             return terms
         tests = np.logical_or.reduceat(self.touched(terms.trees), terms.trees.roots)
-        return terms.select(np.flatnonzero(tests & side.tree_weights(weights).any(axis=1)))
+        return terms.select(np.flatnonzero(tests))
 
     def difference(self, terms: Terms, cells: Array | None = None) -> Terms:
         """The model's sum less the twin's. With `cells`, each has its one of those on the first axis.

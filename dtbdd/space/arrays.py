@@ -18,3 +18,9 @@ def frozen(values: ArrayLike, dtype: DTypeLike) -> Array:
 def row_products(left: Array, right: Array) -> Array:
     """`left @ right.T`. That wakes BLAS's threads, which spin long after, so it is kept for products that repay it."""
     return np.asarray(np.vecdot(left[:, None], right) if left.size * len(right) < 2**27 else left @ right.T)
+
+
+def weighted_rows(weights: Array, matrix: Array) -> Array:
+    """`weights @ matrix`, in time that goes by the few weights that are not zero."""
+    rows = np.flatnonzero(weights)
+    return np.asarray(weights[rows] @ matrix[rows])

@@ -211,11 +211,12 @@ class _Cutter:
             if position is not None:
                 feature = self.layout.features[model][position]
                 if feature.looks_up(column.by_code):
-                    seen[model] = [feature.code_of(value) for value in values]
+                    seen[model] = feature.codes_of(values)
                 else:
                     numbers = np.array(values, dtype=np.float64)
                     seen[model] = (round32(numbers) if feature.float32 else numbers).tolist()
-        accepted = [cell for cell in range(len(values)) if all(codes[cell] is not None for codes in seen.values())]
+        rejected = {cell for codes in seen.values() for cell, code in enumerate(codes) if code is None}
+        accepted = [cell for cell in range(len(values)) if cell not in rejected]
         kept = [cell for number, cell in enumerate(accepted) if number not in dropped]
         for model, codes in seen.items():
             self.codes[model, index] = np.array([codes[cell] for cell in kept], dtype=np.float64)

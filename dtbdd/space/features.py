@@ -111,6 +111,12 @@ class Feature:
             return math.nan if self.missing else None
         return self.codes.get(value, self.unseen)
 
+    def codes_of(self, values: Sequence[Value]) -> list[float | None]:
+        """`code_of` for many values, of which most are listed."""
+        listed = {} if self.text else self.codes
+        found = map(listed.get, values)
+        return [self.code_of(value) if code is None else code for value, code in zip(values, found, strict=True)]
+
     @property
     def accepted(self) -> ValueSet:
         """Every number that this feature's tests can see."""

@@ -38,7 +38,7 @@ def conditions(cells: Cells, live: Live) -> dict[str, dict[str, Any]]:
     found: dict[str, dict[str, Any]] = {}
     for index in np.flatnonzero(np.isin(cells.column_axis, list(live))).tolist():
         axis = int(cells.column_axis[index])
-        inside, nan = _members(live[axis]), int(cells.nan_cell[axis])
+        inside, nan = members(live[axis]), int(cells.nan_cell[axis])
         numbers = [cell for cell in inside if cell != nan]
         if index in cells.listed:
             entry: dict[str, Any] = {"values": list(dict.fromkeys(cells.listed[index][cell] for cell in numbers))}
@@ -56,7 +56,7 @@ def rule_text(cells: Cells, live: Live) -> str:
     return " and ".join(_axis_text(cells, axis, columns[axis], live[axis]) for axis in sorted(live)) or "everywhere"
 
 
-def _members(mask: int) -> list[int]:
+def members(mask: int) -> list[int]:
     return [cell for cell, bit in enumerate(reversed(bin(mask))) if bit == "1"]
 
 
@@ -74,7 +74,7 @@ def _runs(cells: Cells, axis: int, numbers: list[int]) -> list[tuple[int, int]]:
 
 
 def _axis_text(cells: Cells, axis: int, columns: list[int], mask: int) -> str:
-    inside, column, nan = _members(mask), cells.columns[columns[0]], int(cells.nan_cell[axis])
+    inside, column, nan = members(mask), cells.columns[columns[0]], int(cells.nan_cell[axis])
     name, numbers = spell(column.name), [cell for cell in inside if cell != nan]
     if len(columns) > 1:
         hot = [cells.columns[c].name for c in columns if any(cells.listed[c][cell] for cell in inside)]
@@ -84,7 +84,8 @@ def _axis_text(cells: Cells, axis: int, columns: list[int], mask: int) -> str:
     elif columns[0] in cells.listed and numbers:
         listed = cells.listed[columns[0]]
         negated = column.unseen is not None and any(listed[cell] == column.unseen for cell in numbers)
-        shown = [value for cell, value in enumerate(listed) if cell != nan and (cell in numbers) != negated]
+        held = set(numbers)
+        shown = [value for cell, value in enumerate(listed) if cell != nan and (cell in held) != negated]
         options = [among(name, shown, not negated, as_set=True)]
     elif column.kind is Kind.BOOLEAN and numbers:
         options = [flag(name, cells.low[cells.start[axis] + numbers[0]])]

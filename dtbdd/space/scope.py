@@ -148,7 +148,8 @@ class Scope:
                 listed = [value for value in listed if value != NONE_WORD]
             # The notation's multiway splits say for themselves what they reject.
             if feature.unseen is None and self.schemas[side].naming is not Naming.FREE:
-                values = [v for v in listed if feature.code_of(v) is None and given.admits(v)]
+                coded = zip(listed, feature.codes_of(listed), strict=True)
+                values = [value for value, code in coded if code is None and given.admits(value)]
                 if values and not column.values:
                     raise ScopeError(
                         f"the models share no category of {spell(column.name)}: the {('left', 'right')[side]} one"
@@ -218,9 +219,10 @@ def _by_value(column: Column, features: list[Feature], given: Range) -> Column:
     values, unseen = column.values, None
     if values is None:
         listed = dict.fromkeys(_whole(value) for feature in features for value in feature.categories or ())
-        if made_up := {value for value in listed if any(feature.makes_up(value) for feature in features)}:
+        by_hash = [feature for feature in features if len(feature.identities)]
+        if made_up := {value for feature in by_hash for value in listed if feature.makes_up(value)}:
             # A made-up name only stands in for the real one, which the other model may have.
-            hashing = [feature for feature in features if any(map(feature.makes_up, made_up))]
+            hashing = [feature for feature in by_hash if any(map(feature.makes_up, made_up))]
             codes = {value: tuple(feature.code_of(value) for feature in hashing) for value in listed}
             named = {codes[value] for value in listed if value not in made_up}
             listed = {value: None for value in listed if value not in made_up or codes[value] not in named}
@@ -230,12 +232,14 @@ def _by_value(column: Column, features: list[Feature], given: Range) -> Column:
         fresh = ("other" + "_" * length for length in count()) if words else _numbers_of(column, listed)
         unseen = next((value for value in fresh if value not in listed), None)
         values = (*sorted(listed, key=value_order), *([] if unseen is None else [unseen]))
-    accepted = (v for v in values if all(feature.code_of(v) is not None for feature in features))
+    taken = list(values)
+    for feature in features:
+        taken = [value for value, code in zip(taken, feature.codes_of(taken), strict=True) if code is not None]
     if column.decimals is not None:
-        accepted = (v for v in list(accepted) if isinstance(v, str) or has_decimals(v, column.decimals))
-    bounded = given.min is not None or given.max is not None
-    within = (v for v in accepted if isinstance(v, str) or not bounded or column.low <= v <= column.high)
-    return column._replace(values=tuple(within), unseen=unseen)
+        taken = [value for value in taken if isinstance(value, str) or has_decimals(value, column.decimals)]
+    if given.min is not None or given.max is not None:
+        taken = [value for value in taken if isinstance(value, str) or column.low <= value <= column.high]
+    return column._replace(values=tuple(taken), unseen=unseen)
 
 
 def _only_spells_none(features: list[Feature]) -> bool:

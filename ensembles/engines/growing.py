@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from dtbdd.space.regions import members
 from dtbdd.checkers._walk import Walk
 from dtbdd.checkers.protocol import Votes
 from dtbdd.running.budget import Budget
@@ -80,8 +81,11 @@ def grow(trees: CellTrees, point: Array, claim: Claim, budget: Budget) -> Live:
                         edge = middle
                     else:
                         goal = middle + (-1 if goal > edge else 1)
-        blocks = [[cell for cell in range(ordered, size) if not live[axis] >> cell & 1]]
+        held = set(members(live[axis]))
+        blocks = [[cell for cell in range(ordered, size) if cell not in held]]
         for block in blocks:
+            if budget.expired:
+                break
             if block and not allows(axis, live[axis] | sum(1 << cell for cell in block)) and len(block) > 1:
                 blocks += block[: len(block) // 2], block[len(block) // 2 :]
     return {axis: cells for axis, cells in live.items() if cells.bit_count() < grid.sizes[axis]}

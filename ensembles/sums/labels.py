@@ -13,7 +13,8 @@ from typing import Self
 import numpy as np
 
 from dtbdd.checkers.pair import Pair
-from dtbdd.space.arrays import Array
+from dtbdd.deadline import checkpoint
+from dtbdd.space.arrays import Array, weighted_rows
 from ensembles.rounding import relative_error
 from ensembles.sums.alignment import Alignment
 from ensembles.sums.margins import OWN_ROUNDING, Margins
@@ -159,11 +160,11 @@ class LabelQuestion(SumQuestion):
         need, sentinels = Fraction(needs[0]) + Fraction(needs[1]), self._sentinels[0] + self._sentinels[1]
         most = sum(terms.upper for terms in sentinels)
         places = [{number: place for place, number in enumerate(numbers.tolist())} for numbers in self.numbers]
+        common = places[0].keys() & places[1].keys()
         for first in places[0] if only is None else [only]:
-            for second in places[1].keys() - {first}:
-                shared = first in places[1] and second in places[0]
-                if shared and len(places[0]) > 2 and self._drift(first)[1] - self._drift(second)[0] + most < need:
-                    continue
+            for second in self._rivals(first, places[1].keys() - {first}, common, need - most):
+                checkpoint(len(places[0]) * len(self.trees.test))
+                shared = first in common and second in common
                 sums = []
                 if shared:
                     sums.append(Terms.join([self._difference(first, second).plus(-need), *sentinels]))
@@ -174,6 +175,21 @@ class LabelQuestion(SumQuestion):
                     sums += [Terms.join([margin.plus(-needs[side]), *self._sentinels[side]]) for margin in margins]
                 if all(terms.upper >= 0 for terms in sums):
                     yield sums or [self._margin(0, 0, 0)]  # Models of one class each have no margin but zero.
+
+    def _rivals(self, first: int, others: set[int], common: set[int], need: Fraction) -> Iterator[int]:
+        """The `others` against which the class `first` may gain `need` more in the left model than in the right."""
+        if first not in common or len(self.numbers[0]) <= 2:
+            yield from others
+            return
+        most = self._drift(first)[1] - need
+        if self._lowest_drift > most:  # As in a faithful copy, which so takes no work per pair.
+            yield from others - common
+            return
+        yield from (second for second in others if second not in common or self._drift(second)[0] <= most)
+
+    @cached_property
+    def _lowest_drift(self) -> Fraction:
+        return min(self._drift(number)[0] for number in np.intersect1d(self.numbers[0], self.numbers[1]).tolist())
 
     def plain_parts(self) -> Iterator[tuple["LabelQuestion", int | None]]:
         """Plain questions whose flips make up this one's, each with the class that the left model must then give."""
@@ -199,7 +215,7 @@ class LabelQuestion(SumQuestion):
         weights, offset = [], Fraction(0)
         for side, sign in (0, 1), (1, -1):
             signs = (self.numbers[side] == winner).astype(np.float64) - (self.numbers[side] == rival)
-            weights.append(signs @ self.margins[side].weights)
+            weights.append(weighted_rows(signs, self.margins[side].weights))
             offset += sign * Fraction(signs @ self.margins[side].offsets) * self.scales[side]
         return self.alignment.difference((weights[0], weights[1]), self.scales).plus(offset)
 

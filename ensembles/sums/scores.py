@@ -11,7 +11,7 @@ import numpy as np
 
 from dtbdd.checkers.pair import Pair
 from dtbdd.reasons import Reason
-from dtbdd.space.arrays import Array
+from dtbdd.space.arrays import Array, weighted_rows
 from dtbdd.space.floats import round_up
 from ensembles.step_kinds import LINK_ERROR
 from ensembles.sums.alignment import Alignment
@@ -80,7 +80,8 @@ class ScoreQuestion(SumQuestion):
     def _weights(self, of_outputs: Array) -> tuple[tuple[Array, Array], float]:
         """From weights on the outputs, those on each side's raw scores, and the constant that is left over."""
         left, right = self.outputs
-        return (of_outputs @ left.matrix, of_outputs @ right.matrix), of_outputs @ (left.offset - right.offset)
+        weights = weighted_rows(of_outputs, left.matrix), weighted_rows(of_outputs, right.matrix)
+        return weights, of_outputs @ (left.offset - right.offset)
 
     def _difference(self, of_outputs: Array) -> Terms:
         weights, offset = self._weights(of_outputs)

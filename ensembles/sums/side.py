@@ -130,7 +130,7 @@ class Side:
         Where leaves hold many classes, most subtrees have nothing for the weighted ones. In chosen trees that need
         not stay `whole`, those become leaves.
         """
-        checkpoint(len(self.nodes) * self.width)
+        checkpoint(len(self.nodes) * len(self.model.base))  # Callers ask for one output after another.
         if chosen is not None and self.width > FEW_SCORES and (whole is None or len(whole) < len(self.trees.roots)):
             marked = [self.nodes[:0], *(self._filled[output] for output in np.flatnonzero(weights).tolist())]
             nodes = self.trees.spanning(np.sort(np.concatenate(marked)), chosen, whole)

@@ -15,7 +15,7 @@ from dtbdd.trees.cell_trees import CellTrees
 
 def exact_sum(values: Array) -> Fraction:
     """The sum of floats, without rounding."""
-    terms, total = values.tolist(), Fraction(0)
+    terms, total = values[values != 0].tolist(), Fraction(0)
     while part := math.fsum(terms):
         total += Fraction(part)
         terms.append(-part)

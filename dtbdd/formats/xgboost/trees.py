@@ -1,6 +1,5 @@
 """The trees of an XGBoost document, whose arrays are lists in JSON and NumPy arrays in UBJSON."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -123,18 +122,25 @@ def _leaf_values(trees: Sequence[Entry], sizes: list[int], condition: Array, vec
 
 def _category_sets(tree: Entry, size: int) -> list[tuple[int, ValueSet]]:
     """Each categorical node with the inputs that truncate to one of its categories."""
-    codes = integers(tree["categories"]).tolist()
+    codes = integers(tree["categories"])
     nodes, starts, lengths = (integers(tree[f"categories_{key}"]).tolist() for key in ("nodes", "segments", "sizes"))
     if not len(nodes) == len(starts) == len(lengths) or sum(lengths) > len(codes) or nodes != sorted(set(nodes)):
         tree.fail("has inconsistent lists of categories")
-    if codes and not 0 <= min(codes) <= max(codes) < _CATEGORY_LIMIT:
+    if len(codes) and not 0 <= codes.min() <= codes.max() < _CATEGORY_LIMIT:
         tree["categories"].fail("holds a category that is out of range")
     sets = []
     for node, start, length in zip(nodes, starts, lengths, strict=True):
         if not (0 <= node < size and 0 <= start <= start + length <= len(codes)):
             tree.fail("has a list of categories that is out of range")
-        sets.append((node, ValueSet.of((code, math.nextafter(code + 1, 0)) for code in codes[start : start + length])))
+        sets.append((node, _truncating_to(codes[start : start + length])))
     return sets
+
+
+def _truncating_to(codes: Array) -> ValueSet:
+    """One interval for each run of codes."""
+    codes = np.unique(codes).astype(np.float64)
+    firsts, lasts = codes[np.diff(codes, prepend=-2) > 1], codes[np.diff(codes, append=np.inf) > 1]
+    return ValueSet(tuple(zip(firsts.tolist(), np.nextafter(lasts + 1, 0).tolist(), strict=True)))
 
 
 def _vector_leaves(tree: Entry, rows: Array, width: int) -> Array:
