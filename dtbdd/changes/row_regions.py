@@ -13,7 +13,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.cells import Cells
 from dtbdd.space.conditions import any_of
 from dtbdd.space.floats import MAX64
-from dtbdd.space.regions import Live, conditions, rule_text
+from dtbdd.space.regions import Live, conditions, members, rule_text
 from dtbdd.space.rows import absent_among
 from dtbdd.space.values import Value, spell
 
@@ -42,8 +42,7 @@ class DisagreeingRows:
     def within(self, live: Live) -> Array:
         inside = np.arange(len(self.rows))
         for axis, mask in live.items():
-            cells = np.array([mask >> cell & 1 for cell in range(self._cells.grid.sizes[axis])], dtype=np.bool_)
-            inside = inside[cells[self._points[inside, axis]]]
+            inside = inside[np.isin(self._points[inside, axis], members(mask))]
         return self.rows[inside]
 
     def without_needless_nan(self, live: Live) -> Live:

@@ -8,7 +8,7 @@ from dtbdd.cli import options
 from dtbdd.cli.certificate_option import Certifying, certificate_option
 from dtbdd.cli.git_driver import DriverCommand, GitChange, model_summary
 from dtbdd.cli.options import read, runnable
-from dtbdd.cli.output import answer
+from dtbdd.cli.output import answer, wants_json
 from dtbdd.cli.report_option import report_options
 from dtbdd.cli.table_options import show_notes, table_options, target_classes_option
 from dtbdd.errors import Error
@@ -58,7 +58,8 @@ def command(a: str, b: str, data: str | None, git: bool, read_csv: Any, report: 
         return _for_git(click.get_current_context().meta["git"], table, report, settings)
     report(found := _compared(a, b, table, settings))
     unproved = "" if found.gap or found.verdict == "equivalent" else f"the verdict is {found.verdict}, without a gap"
-    return int(certifying.answer(found.to_dict(), found, _exit_code(found), unproved))
+    document = found.to_dict() if wants_json() else {}  # With many classes it takes longer than the text.
+    return int(certifying.answer(document, found, _exit_code(found), unproved))
 
 
 def _compared(a: str, b: str, table: "Table | None", settings: dict[str, Any]) -> "Diff":

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtbdd.deadline import checkpoint
 from dtbdd.errors import ScopeError, UsageError
 from dtbdd.space import alike
 from dtbdd.space.arrays import Array
@@ -23,6 +24,9 @@ from dtbdd.space.values import Value, ValueSet, before_cast, spell, value_order
 
 _LAST_FINITE_AS_FLOAT32 = float(widen(MAX32))
 _DEFAULT = Range()
+
+
+_NODES_PER_CATEGORY = 10  # A category is handled in Python, and a node in NumPy.
 
 
 class Column(NamedTuple):
@@ -217,6 +221,7 @@ def _without_rejected(column: Column, features: list[Feature]) -> Column:
 
 def _by_value(column: Column, features: list[Feature], given: Range) -> Column:
     values, unseen = column.values, None
+    checkpoint(_NODES_PER_CATEGORY * sum(len(feature.categories or ()) for feature in features))
     if values is None:
         listed = dict.fromkeys(_whole(value) for feature in features for value in feature.categories or ())
         by_hash = [feature for feature in features if len(feature.identities)]

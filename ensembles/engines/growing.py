@@ -6,13 +6,12 @@ from fractions import Fraction
 
 import numpy as np
 
-from dtbdd.space.regions import members
 from dtbdd.checkers._walk import Walk
 from dtbdd.checkers.protocol import Votes
 from dtbdd.running.budget import Budget
 from dtbdd.space._box import Box
 from dtbdd.space.arrays import Array
-from dtbdd.space.regions import Live, box_of
+from dtbdd.space.regions import Live, box_of, members
 from dtbdd.trees.cell_trees import CellTrees
 from ensembles.optimise.objective import from_above
 from ensembles.search import maximise

@@ -35,7 +35,7 @@ def test_memory_does_not_go_by_the_cube_of_the_classes():
 
 def test_ranges_hold_without_any_time():
     model = softmax(np.linspace(0, 1, 20).tolist())
-    rough, exact = (dtbdd.check(model, timeout=timeout).profile.outputs for timeout in (0, None))
+    rough, exact = (dtbdd.check(model, timeout=timeout).profile.ranges for timeout in (0, None))
     for ours, true in zip(rough, exact, strict=True):
         assert ours.least.lower <= true.least.upper <= ours.least.upper + 1e-12
         assert ours.greatest.lower - 1e-12 <= true.greatest.lower <= ours.greatest.upper
