@@ -87,7 +87,7 @@ def _by_cudd(vote: Majority, order: list[int], budget: Budget) -> None:
 
 def _building(quick: bool) -> Table:
     shapes = [("iris", 100, None), ("iris", 1000, None), ("wine", 21, 3), ("breast cancer", 11, 4)]
-    limit, rows = 1 if quick else 15, list[list[Cell]]()
+    limit, rows = 1 if quick else 3, list[list[Cell]]()
     for data, trees, depth in shapes[: 1 if quick else None]:
         vote = _vote(data, trees, depth)
         seconds, diagram = _within(60, partial(_diagram, vote))
@@ -110,7 +110,6 @@ def _probability(quick: bool) -> Table:
         ("breast cancer", _vote, 5, 4, 60),
         ("breast cancer", _forest, 100, None, 10),
     ]
-    pairs.append(("breast cancer", _vote, 5, None, 600))
     rows: list[list[Cell]] = []
     for data, make, trees, depth, timeout in pairs[: 1 if quick else None]:
         X = _DATA[data](return_X_y=True)[0]
