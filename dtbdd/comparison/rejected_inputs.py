@@ -1,5 +1,6 @@
 """Inputs on which one model raises and the other answers."""
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -10,9 +11,10 @@ from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.witnesses import evaluate, outputs_of, witness_of
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
-from dtbdd.space.frame_types import RAISES_ON_INT64, signature_of
+from dtbdd.space.frame_types import NEEDS_A_WORD, RAISES_ON_INT64, columns_with, signature_of, without_words
 from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Unshared
+from dtbdd.space.stages import FILLS_NONE
 from dtbdd.space.values import Value, spell, value_text
 from dtbdd.study.readings import int64_groups
 from dtbdd.study.rejections import raising_counts, rejections, takes
@@ -42,7 +44,7 @@ def find_rejection(comparison: Comparison) -> Witness | Caveat | None:
             place = f"{spell(cells.columns[rejected.column].name)} = {value_text(rejected.value)}"
             detail = f"One model raises on {place}, and the other is not proved to give no prediction there."
             doubt = Caveat("rejects", detail, "" if rejected.value == rejected.value else "--no-missing")
-    return _against_signature(comparison) or doubt
+    return _against_signature(comparison) or _without_words(comparison) or doubt
 
 
 def _against_signature(comparison: Comparison) -> Witness | None:
@@ -54,6 +56,21 @@ def _against_signature(comparison: Comparison) -> Witness | None:
             if (dtype in left[column]) != (dtype in right[column]):
                 what = f"{spell(cells.columns[column].name)} as {dtype}"
                 return _witness(comparison, cells.row(cells.plain_point), int(dtype in left[column]), what)
+    return None
+
+
+def _without_words(comparison: Comparison) -> Witness | None:
+    """An encoder raises on a column of words that are all missing, as in a lone row. An imputer before it does not."""
+    cells = comparison.pair.cells
+    for side in 0, 1:
+        ours, theirs = (comparison.given[own].stages for own in (side, 1 - side))
+        raising = {int(cells.columns_of(side)[at]) for at in columns_with(ours, NEEDS_A_WORD)}
+        filling = {int(cells.columns_of(1 - side)[at]) for at in columns_with(theirs, FILLS_NONE)}
+        for column in sorted(raising & filling):
+            if cells.columns[column].missing and raising_counts(comparison.given, side):
+                row = cells.row(cells.plain_point)
+                row[column] = math.nan
+                return _witness(comparison, row, side, without_words(cells.columns[column].name))
     return None
 
 

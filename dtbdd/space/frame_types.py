@@ -27,6 +27,8 @@ IN_INT64 = "in int64 with"
 """The same fact in the reading for int64 frames, for a step that computes otherwise on them."""
 RAISES_ON_INT64 = "raises on int64 in"
 """The same fact in every reading, for a step that raises if these columns are all int64."""
+NEEDS_A_WORD = "needs a word in the column"
+"""The fact of an encoder that raises on a column of NaN alone, which pandas reads as float64."""
 TAKES_TYPES = "takes only"
 """The fact of a signature, which raises unless a frame has the column in one of these types."""
 
@@ -96,6 +98,14 @@ def in_int64(schema: Schema, stages: Sequence[Stage], rows: Any) -> list[int]:
     return found
 
 
+def columns_with(stages: Sequence[Stage], fact: str) -> set[int]:
+    return {stage.column for stage in stages if fact in dict(stage.facts)}
+
+
+def without_words(name: str) -> str:
+    return f"{spell(name)} as a column of NaN alone"
+
+
 def signature_of(stages: Sequence[Stage]) -> dict[int, tuple[Value, ...]]:
     """For each column whose type a signature enforces, the types that it takes."""
     facts = ((stage.column, dict(stage.facts).get(TAKES_TYPES)) for stage in stages)
@@ -106,9 +116,14 @@ def types_rejected(schema: Schema, stages: Sequence[Stage], rows: Any, is_cast: 
     """Words for types in `rows` on which the model raises. With `is_cast`, they are cast to what a signature asks."""
     groups = peer_groups(stages, len(schema.features), RAISES_ON_INT64)
     signature = {} if is_cast else signature_of(stages)
-    if not groups and not signature:
+    of_words = columns_with(stages, NEEDS_A_WORD)
+    if not groups and not signature and not of_words:
         return None
-    types = [_type_of(column) for column in split_columns(schema, rows)[1]]
+    columns = split_columns(schema, rows)[1]
+    types = [_type_of(column) for column in columns]
+    for at in sorted(of_words):
+        if getattr(columns[at], "dtype", None) == _FLOAT64:
+            return without_words(schema.names[at])
     for group in sorted(map(sorted, groups)):
         if np.result_type(*{types[at] for at in group}).kind in "iu":
             return f"{shortlist([schema.names[at] for at in group], 4)} as int64"

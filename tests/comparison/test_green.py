@@ -16,7 +16,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import dtbdd
 from dtbdd import Domain, compare
@@ -244,3 +244,21 @@ def test_no_export_is_offered_that_would_be_refused():
     pipeline = make_pipeline(make_column_transformer(("passthrough", list(rows))), model).fit(rows, rows.time % 1000)
     result = compare(pipeline, exported(model.booster_, rows.shape[1]))
     assert result.witness is not None and not result.remedy
+
+
+def test_a_lost_imputer_of_words_shows_on_a_lone_row():
+    rows = NUMBERS.assign(colour=np.resize(COLOURS, len(NUMBERS)).astype(object))
+
+    def fitted(*steps):
+        words = make_pipeline(*steps, OneHotEncoder(handle_unknown="ignore", sparse_output=False))
+        front = make_column_transformer((words, ["colour"]), remainder="passthrough")
+        return make_pipeline(front, RandomForestClassifier(2, random_state=0)).fit(rows, EFFECT > 0)
+
+    old, new = fitted(SimpleImputer(strategy="constant", fill_value="missing")), fitted()
+    result = compare(old, new)
+    lone = pd.DataFrame([result.witness.input])
+    assert len(old.predict(lone)) == 1 and result.equivalent_with == ["--no-missing"]
+    with pytest.raises(TypeError):
+        new.predict(lone)
+    assert not dtbdd.diff(old, new, lone, max_flips=0)
+    assert compare(new, fitted()) and dtbdd.diff(old, new, rows, max_flips=0)

@@ -11,6 +11,7 @@ from dtbdd.errors import UnsupportedError
 from dtbdd.formats.front import KEEP, REJECT, Step, Table
 from dtbdd.formats.sklearn.blocks import Block, Column, OnIntegers, name_of
 from dtbdd.space.arrays import Array
+from dtbdd.space.frame_types import NEEDS_A_WORD
 from dtbdd.space.rows import is_absent
 from dtbdd.space.stages import FILLS_NONE, Fact
 from dtbdd.space.values import Value, as_value
@@ -211,7 +212,11 @@ def indicator(step: Any, block: Block) -> Block:
 
 
 def _encoder_input(step: Any, block: Block) -> Iterator[tuple[int, Column]]:
-    return enumerate(block.checked(step, nan=True, form=block.form).columns)
+    for at, column in enumerate(block.checked(step, nan=True, form=block.form).columns):
+        is_as_given = block.form == "frame" and not any(own.facts for own in column.origin.steps)
+        if is_as_given and column.dtype == object and any(isinstance(value, str) for value in step.categories_[at]):
+            column = column.then(Step(name_of(step), facts={NEEDS_A_WORD: True}))
+        yield at, column
 
 
 def _encoding(step: Any, at: int, outputs: Any, unknown: Any, **facts: Any) -> Table:
