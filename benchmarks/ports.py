@@ -78,8 +78,9 @@ def run(quick: bool) -> list[Table]:
     sys.setrecursionlimit(20_000)  # m2cgen recurses once per tree.
 
     trees, chance = 50 if quick else 1000, np.random.default_rng(0)
-    X, rows = chance.normal(size=(5000, FEATURES)), chance.normal(size=(ROWS // 100 if quick else ROWS, FEATURES))
+    X = chance.normal(size=(5000, FEATURES))
     y = X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) + X[:, 3:].sum(axis=1) / 4 + chance.normal(size=len(X))
+    rows = chance.normal(size=(ROWS // 100 if quick else ROWS, FEATURES))
     fitted = lightgbm.LGBMRegressor(n_estimators=trees, learning_rate=0.02, n_jobs=1, verbose=-1).fit(X, y)
     model, table = dtbdd.load(fitted), list[list[Any]]()
     with tempfile.TemporaryDirectory() as folder:
