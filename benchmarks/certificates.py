@@ -72,13 +72,21 @@ def _of_exports(folder: Path, trees: int, rows: int) -> Table:
 
 
 def _row(name: str, ask: Callable[..., Any], models: Any, path: Path) -> list[float | int | str]:
-    plain = timed(partial(ask, *models), 2, time.process_time)[0]
+    plain = timed(partial(ask, *models), 3, time.process_time)[0]
     writing = timed(partial(ask, *models, certificate=path), 1, time.process_time)[0]
     checking, confirmed = timed(partial(dtbdd.verify, path, *models, any_claim=True), 1, time.process_time)
     assert confirmed
     proofs = (proof for claim in json.loads(path.read_text())["claims"] for proof in claim["proofs"])
     boxes = sum(isinstance(step, dict) for proof in proofs for step in proof)
-    return [name, plain, writing, boxes, path.stat().st_size / 1000, checking]
+    return [name, plain, writing, writing / plain, boxes, path.stat().st_size / 1000, checking]
+
+
+def _of_classes(classes: int) -> Any:
+    from xgboost import XGBClassifier
+
+    rows = np.random.default_rng(0).normal(size=(20 * classes, 20))
+    labels = np.argsort(np.argsort(rows[:, 0] + 0.3 * rows[:, 1])) // 20
+    return dtbdd.load(XGBClassifier(n_estimators=20, max_depth=5, n_jobs=1).fit(rows, labels))
 
 
 def _of_votes_and_searches(path: Path, quick: bool) -> Table:
@@ -91,11 +99,13 @@ def _of_votes_and_searches(path: Path, quick: bool) -> Table:
     for features, trees in [(10, 5)] if quick else [(10, 10), (10, 20), (10, 40), (50, 20)]:
         models = [dtbdd.load(model) for model in gaps.retrained(features, trees, 4)]
         rows.append(_row(f"gap of {trees} trees on {features} features", largest_gap, models, path))
+    classes = 10 if quick else 100
+    rows.append(_row(f"{classes} classes against themselves", dtbdd.compare, [_of_classes(classes)] * 2, path))
     return Table(
         "Certificates of votes and searches",
         "CPU seconds in one process, on loaded models. The votes are those above. A gap is the exact largest one "
-        "between two XGBoost models of depth 4 that differ in their seed.",
-        ["claim", "without", "with a certificate", "boxes", "certificate kB", "verify"],
+        "between two XGBoost models of depth 4 that differ in their seed. Writing includes the checker's replay.",
+        ["claim", "without", "with a certificate", "ratio", "boxes", "certificate kB", "verify"],
         rows,
     )
 

@@ -9,15 +9,17 @@ from pathlib import Path
 
 from benchmarks.harness import Table
 
-BASELINE = "0d2a684"
+BASELINE = "309ed52"
 ROOT = Path(__file__).parent.parent
-# For either build: the bounds over time, on one thread.
+COLUMNS = ["library", "threads", "baseline", "its lower", "its upper", "dtbdd", "lower", "upper"]
+COLUMNS += ["as tight after", "speed-up"]
+# For either build: the bounds over CPU time.
 SCRIPT = """
 import json, sys, time, dtbdd
-models, steps = [dtbdd.load(path) for path in sys.argv[2:]], []
+models, steps = [dtbdd.load(path) for path in sys.argv[3:]], []
 start = time.process_time()
 note = lambda engine, lower, upper: upper is None or steps.append([time.process_time() - start, lower, upper])
-gap = dtbdd.max_gap(*models, timeout=float(sys.argv[1]), jobs=1, progress=note)
+gap = dtbdd.max_gap(*models, timeout=float(sys.argv[1]), jobs=int(sys.argv[2]), progress=note)
 note("", gap.lower, gap.upper)
 print(json.dumps(steps))
 """
@@ -35,9 +37,17 @@ def baseline() -> Path:
     return target
 
 
-def bounds_over_time(build: Path, paths: list[Path], limit: float) -> list[list[float]]:
-    command, environment = [sys.executable, "-c", SCRIPT, str(limit), *paths], os.environ | {"PYTHONPATH": str(build)}
+def bounds_over_time(build: Path, paths: list[Path], limit: float, threads: int) -> list[list[float]]:
+    command = [sys.executable, "-c", SCRIPT, str(limit), str(threads), *paths]
+    environment = os.environ | {"PYTHONPATH": str(build)}
     return json.loads(subprocess.run(command, cwd=build, env=environment, check=True, capture_output=True).stdout)
+
+
+def side_by_side(paths: list[Path], limit: float, threads: int) -> list[float | str]:
+    before, low, high = bounds_over_time(baseline(), paths, limit, threads)[-1]
+    ours = bounds_over_time(ROOT, paths, limit, threads)
+    reached = next((at for at, lower, upper in ours if lower >= low - 1e-9 and upper <= high + 1e-9), None)
+    return [before, low, high, *ours[-1], reached or "never", before / reached if reached else ""]
 
 
 def measured(rows: object, labels: object, limit: float, trees: int) -> list[list[float | int | str]]:
@@ -54,26 +64,21 @@ def measured(rows: object, labels: object, limit: float, trees: int) -> list[lis
                 else:
                     model = LGBMClassifier(**settings, subsample_freq=1, verbose=-1, random_state=seed)
                     model.fit(rows, labels).booster_.save_model(path)
-            (before, low, high), ours = (
-                bounds_over_time(baseline(), paths, limit)[-1],
-                bounds_over_time(ROOT, paths, limit),
-            )
-        reached = next((at for at, lower, upper in ours if lower >= low - 1e-9 and upper <= high + 1e-9), None)
-        table.append([name, before, low, high, *ours[-1], reached or "never", before / reached if reached else ""])
+            table += [[name, threads, *side_by_side(paths, limit, threads)] for threads in (1, 2)]
     return table
 
 
 def run(quick: bool) -> list[Table]:
     from sklearn.datasets import make_classification
 
-    limit, trees = (2, 20) if quick else (60, 100)
+    limit, trees = (2, 20) if quick else (30, 100)
     data = make_classification(19_000, 10, n_informative=6, n_redundant=2, flip_y=0.1, random_state=0)
     return [
         Table(
             "The gap between two trainings of default size",
-            f"{trees} trees with `subsample=0.8` and two seeds, on 19,000 rows of 10 features. CPU seconds on one "
-            f"thread, with a time-out of {limit} s. The baseline is a build of commit {BASELINE}, in the same run.",
-            ["library", "baseline", "its lower", "its upper", "dtbdd", "lower", "upper", "as tight after", "speed-up"],
+            f"{trees} trees with `subsample=0.8` and two seeds, on 19,000 rows of 10 features. CPU seconds of all "
+            f"threads, with a time-out of {limit} s. The baseline is a build of commit {BASELINE}, in the same run.",
+            COLUMNS,
             measured(*data, limit, trees),
         )
     ]

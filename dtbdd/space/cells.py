@@ -1,6 +1,7 @@
 """What the cells of a grid stand for: from points back to the models' inputs."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -10,6 +11,7 @@ import numpy as np
 from dtbdd.space import alike
 from dtbdd.space.arrays import Array
 from dtbdd.space.derived import DerivedAxes
+from dtbdd.space.features import traits
 from dtbdd.space.floats import floor32, plainest, round32
 from dtbdd.space.grid import Grid
 from dtbdd.space.lattice import Lattice
@@ -153,10 +155,15 @@ class Cells:
         if isinstance(schema.features, alike.Alike):
             order = np.argsort(schema.features.which, kind="stable")
             groups = np.split(order, np.cumsum(np.bincount(schema.features.which))[:-1])
+            kinds = alike.kinds(schema.features)
         else:
-            groups = list(np.arange(len(columns))[:, None])
+            places_of = defaultdict(list)
+            for place, (feature, column) in enumerate(zip(schema.features, columns.tolist(), strict=True)):
+                places_of[traits(feature) if type(row[column]) is float else place].append(place)
+            groups = [np.array(places) for places in places_of.values()]
+            kinds = [schema.features[places[0]] for places in groups]
         given = np.array(row, dtype=object)[columns]
-        for feature, places in zip(alike.kinds(schema.features), groups, strict=True):
+        for feature, places in zip(kinds, groups, strict=True):
             values = given[places] if len(places) == 1 else given[places].astype(np.float64)
             if feature.categories is None and not feature.float32 and isinstance(values[0], int):
                 encoded[0, places] = float(values[0])

@@ -3,10 +3,11 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from functools import cached_property, lru_cache, partial
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -128,6 +129,14 @@ class Feature:
         end = math.inf if self.infinite else MAX64
         taken = ValueSet(((-end, end),), self.missing)
         return taken if self.rejects is None else taken & ~self.rejects
+
+
+_TRAITS = attrgetter(*(own.name for own in fields(Feature) if own.name != "name"))
+
+
+def traits(feature: Feature) -> Hashable:
+    """Equal for features without categories that differ only in their names, so that work on one does for all."""
+    return _TRAITS(feature) if type(feature) is Feature and feature.categories is None else id(feature)
 
 
 def joined(features: Sequence[Feature], before: Kind = Kind.NOMINAL) -> Feature:

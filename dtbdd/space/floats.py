@@ -67,7 +67,9 @@ def plainest(low: float, high: float, float32: bool = False) -> float:
     if math.isinf(low):
         return low
     whole = float(math.ceil(low))
-    candidates = [whole] if whole < 1e6 else []
+    if whole <= high and whole < 1e6:
+        return whole
+    candidates = []
     magnitude = math.floor(math.log10(low))
     for digits in range(17):
         mantissa = int(f"{low:.{digits}e}".partition("e")[0].replace(".", ""))

@@ -1,7 +1,7 @@
 """The inputs that a verdict covers: those that all the models accept, within the user's domain."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, count
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.categories import coding
 from dtbdd.space.decimals import ceil_decimal, floor_decimal, has_decimals
 from dtbdd.space.domain import Domain, Range
-from dtbdd.space.features import NONE_WORD, Feature, Kind, Naming, Schema, column_number, joined
+from dtbdd.space.features import NONE_WORD, Feature, Kind, Naming, Schema, column_number, joined, traits
 from dtbdd.space.floats import MAX32, MAX64, round32, widen
 from dtbdd.space.matching import match_features, shortlist
 from dtbdd.space.names import match_features_named
@@ -77,6 +77,7 @@ class Scope:
         self.ranges = {self.column_named(name): given for name, given in self.domain.features.items()}
         if len(self.ranges) < len(self.domain.features):
             raise UsageError("the domain names one feature twice, in two spellings")
+        self._first_alike: dict[Hashable, Column] = {}
         self.columns: Sequence[Column]
         if isinstance(matches, alike.Alike):
             self.columns = alike.Alike(alike.apart(matches.which, [*self.ranges]), self._column_at)
@@ -162,7 +163,13 @@ class Scope:
                 yield from (Unshared(index, value, side) for value in values)
 
     def _column_at(self, at: int) -> Column:
-        return self._column(*self._matches[at], self.ranges.get(at, _DEFAULT), at in self._by_code)
+        (name, positions), by_code = self._matches[at], at in self._by_code
+        if at in self.ranges:
+            return self._column(name, positions, self.ranges[at], by_code)
+        key = by_code, *map(traits, self.features(positions))
+        if key not in self._first_alike:
+            self._first_alike[key] = self._column(name, positions, _DEFAULT, by_code)
+        return Column(name, positions, *self._first_alike[key][2:])
 
     def _column(self, name: str, positions: tuple[int | None, ...], given: Range, by_code: bool) -> Column:
         if given.min is not None and given.max is not None and given.min > given.max:

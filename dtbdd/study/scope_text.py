@@ -1,7 +1,7 @@
 """The scope of a comparison, in words."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +10,7 @@ from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.result import Coverage
 from dtbdd.space import alike
 from dtbdd.space.cells import Cells
-from dtbdd.space.features import Kind
+from dtbdd.space.features import Kind, traits
 from dtbdd.space.floats import MAX32
 from dtbdd.space.matching import shortlist
 from dtbdd.space.values import spell
@@ -129,8 +129,16 @@ def _feature_lines(cells: Cells, most_names: int, most_values: int) -> list[str]
     own = [*grouped, *cells.listed, *np.flatnonzero(np.isin(cells.column_axis, list(cells.narrowed))).tolist()]
     keys = alike.apart(alike.kind_numbers(scope.columns), [index for index in own if index < len(scope.columns)])
 
+    special, known = set(own), dict[Hashable, int]()
+
     def text_number(index: int) -> int:
-        return -1 if index in grouped else texts.setdefault(_values(cells, index, most_values), len(texts))
+        if index in grouped:
+            return -1
+        column = scope.columns[index]
+        key = index if index in special else (*column[2:], *map(traits, scope.features(column.positions)))
+        if key not in known:
+            known[key] = texts.setdefault(_values(cells, index, most_values), len(texts))
+        return known[key]
 
     text_of = alike.each(alike.Alike(keys, int), text_number, int)
     order = np.argsort(text_of, kind="stable")

@@ -187,11 +187,15 @@ cdef class Descent:
             self.top -= 1
 
     cdef bint leftover(self, Trail* trail) noexcept nogil:
-        """Close a region that is still open, and say which. False if there is none."""
+        """Close a region that is still open, and say which: first the highest retired one. False if none is."""
         cdef int32_t k, slot
         if self.retirements:
+            slot = 0
+            for k in range(self.retirements):
+                if self.retired[k].bound > self.retired[slot].bound:
+                    slot = k
             self.retirements -= 1
-            trail[0] = self.retired[self.retirements]
+            trail[0], self.retired[slot] = self.retired[slot], self.retired[self.retirements]
             return True
         for k in range(self.top + 1):
             slot = open_slot(&self.pages[k], self.batch.slots)

@@ -195,6 +195,7 @@ cdef class Search:
         cdef Progress progress = self.descent.advance()
         cdef int64_t nodes = self.descent.nodes
         cdef Trail trail
+        cdef Node best
         cdef bint in_vain = self.descent.retirements and self.level > self.need
         self.work += p.n.runs
         if progress == GOING and nodes < 8 * self.wanted_nodes and not in_vain:
@@ -209,11 +210,16 @@ cdef class Search:
         if (progress != OVER or self.descent.retirements) and (self.level > self.need or not nodes):
             return self.split()
         self.keep_if_room(p)
+        cdef bint is_promising = self.descent.retirements and self.descent.leftover(&trail)
+        if is_promising:  # It may well hold a better point, which would close most of the others.
+            self.branch(&best, &self.node, trail.path, trail.depth, min(self.node.bound, trail.bound), p)
         while self.descent.leftover(&trail):
             self.postpone(&self.node, trail.path, trail.depth, min(self.node.bound, trail.bound), self.anchor)
         if self.level > self.need:
             self.postpone(&self.node, NULL, 0, self.level - 1, self.anchor)
         self.finish()
+        if is_promising:
+            self.node, self.busy, self.plunging = best, True, True
         return 0
 
     cdef void keep_if_room(self, Problem* p) noexcept nogil:

@@ -60,6 +60,7 @@ class Incumbent:
         self._point, self._which = np.zeros(sums[0].trees.grid.axes, np.int32), 0
         self._best = self.level = exactly_at(sums[0], self._point)
         self.satisfied = False
+        self._needs: dict[int, tuple[Fraction, int]] = {}  # Per sum, for the last level that was asked about.
         if math.isfinite(floor):
             self.level = max(self.level, Fraction(floor))
         for which in range(len(sums)):
@@ -78,7 +79,14 @@ class Incumbent:
             self.level = max(self.level, level)
 
     def need(self, which: int) -> int:
-        return self.targets[which].scaled.least_above(self.level) if self._floor < math.inf else BEYOND
+        if self._floor == math.inf:
+            return BEYOND
+        level, need = self._needs.get(which, (None, 0))
+        if level is not self.level:
+            level = self.level
+            need = self.targets[which].scaled.least_above(level)
+            self._needs[which] = level, need
+        return need
 
     def climb(self, budget: Budget) -> None:
         """A little local search, for when branch and bound has no room."""

@@ -13,6 +13,7 @@ Region = tuple[int, bytes]
 
 EVERYWHERE: Region = (2 * BEYOND, b"")
 FIRST_STEP, LONGEST_STEP = 4_000, 300_000  # In units of work, of which a millisecond has tens of thousands.
+FIRST_STEP_PER_NODE = 12  # About one pass over the root.
 # Local search's work per unit of branching, which falls while it finds nothing.
 MOST_CLIMBING, USUAL_CLIMBING, LEAST_CLIMBING = 1.0, 0.25, 0.02
 
@@ -24,7 +25,8 @@ class Solver:
         self.search = Search(root, -BEYOND, memory, depth_first)
         self._climber = Climber(forest, root.axes, seed)
         self._axes, self._width = root.axes, forest.grid.axes
-        self._work, self._climbing = FIRST_STEP, MOST_CLIMBING
+        self._work = min(max(FIRST_STEP, FIRST_STEP_PER_NODE * len(forest.test)), LONGEST_STEP)
+        self._climbing = MOST_CLIMBING
 
     def step(self) -> Array | None:
         """Work for a moment. Returns such a point if it meets one."""
