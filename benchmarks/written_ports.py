@@ -17,7 +17,7 @@ import numpy as np
 import dtbdd
 from benchmarks.harness import Table, timed
 
-FEATURES, REPEATS = 10, 5
+FEATURES, REPEATS = 10, 3
 NAMES = [f"x{at}" for at in range(FEATURES)]
 _LOOP = """
 void run(double *rows, int count, double *out) {
@@ -97,7 +97,7 @@ def _in_sql(model: Any, folder: Path, rows: Any, dialect: str) -> dict[str, Call
 
 def run(quick: bool) -> list[Table]:
     sys.setrecursionlimit(20_000)  # The other generators recurse once per tree.
-    trees, count = (8, 1_000) if quick else (100, 50_000)
+    trees, count = (8, 1_000) if quick else (40, 20_000)
     rows, table = np.random.default_rng(1).normal(size=(count, FEATURES)), list[list[Any]]()
     for name, (compiled, model) in _models(trees).items():
         with tempfile.TemporaryDirectory() as place, warnings.catch_warnings(action="ignore"):
