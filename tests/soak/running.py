@@ -164,8 +164,16 @@ def _judged(judge, result, pair, asked, tally):
     if result.verdict == "different":
         return judge.fault_in_different(result, pair, asked)
     tally.counts["banded"] += result.band is not None
-    sources = [subject.source for subject in pair]
-    return judge.fault_in_equivalent(result, pair, asked) or certifying.judge(result, sources, asked, tally)
+    return judge.fault_in_equivalent(result, pair, asked) or _certified(result, pair, asked, tally)
+
+
+def _certified(result, pair, asked, tally):
+    """A certificate is about the files alone, but rows give CatBoost's categories their names."""
+    if "data" in asked:
+        result = _compare(pair, {key: given for key, given in asked.items() if key != "data"})
+    if result.verdict != "equivalent":
+        return None
+    return certifying.judge(result, [subject.source for subject in pair], asked, tally)
 
 
 def _gist(message):
