@@ -59,3 +59,19 @@ def test_each_function_has_the_shape_that_its_bounds_rest_on(name, apart):
         claimed = kind.spread((), (), np.array([[-6.0]]), np.array([[6.0]]), np.array([[apart]]))
     assert kind.turns or not (rises < 0).any()
     assert not (np.abs(rises) > claimed).any()
+
+
+def test_shares_of_a_total_that_may_be_zero_stay_within_their_bounds():
+    low, high = np.zeros((1, 3)), np.array([[1.0, 0.0, 0.0]])
+    least, most = KINDS["normalise"].bounds(low, high, ())
+    shares = KINDS["normalise"].apply(np.vstack([low, high]), (), np.float64)
+    assert ((least <= shares) & (shares <= most)).all()
+
+
+def test_a_piece_of_a_curve_can_round_past_its_end():
+    random, kind = np.random.default_rng(0), KINDS["interpolate"]
+    for _ in range(200):
+        xs, ys = np.sort(random.random((2, 2), dtype=np.float32))
+        numbers, ends = ((*xs.tolist(), 2.0, *ys.tolist(), float(ys[1])),), np.float32([[0], [2]])
+        extremes = kind.apply(kind.rounded_extremes(ends, numbers, np.float32), numbers, np.float32)
+        assert kind.apply(xs[1:, None], numbers, np.float32) <= extremes.max()
