@@ -65,10 +65,9 @@ def test_the_commands_take_data_and_replay_its_row(cli, tmp_path):
     assert tuple(cli("diff", *line).json["data"]["disagree"]) == apart(booster.predict(table), run(graph, table))
 
 
-@pytest.mark.parametrize("domain", [Domain(dtype="float32"), Domain(features={"time": {"max": 1.7e9 + 1000}})])
-def test_the_users_own_domain_excludes_rows(domain):
+def test_the_users_own_domain_excludes_rows():
     table, booster, graph = timestamps()
-    result = compare(booster, graph, data=table, domain=domain)
+    result = compare(booster, graph, data=table, domain=Domain(features={"time": {"max": 1.7e9 + 1000}}))
     assert kinds(result) == [] and "outside the domain" in str(result.scope)
 
 

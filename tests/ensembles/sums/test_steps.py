@@ -62,7 +62,7 @@ def test_each_function_has_the_shape_that_its_bounds_rest_on(name, apart):
 
 
 def test_shares_of_a_total_that_may_be_zero_stay_within_their_bounds():
-    low, high = np.zeros((1, 3)), np.array([[1.0, 0.0, 0.0]])
+    low, high = np.array([[-1.0, 0.0, 0.0]]), np.zeros((1, 3))
     least, most = KINDS["normalise"].bounds(low, high, ())
     shares = KINDS["normalise"].apply(np.vstack([low, high]), (), np.float64)
     assert ((least <= shares) & (shares <= most)).all()
