@@ -23,7 +23,8 @@ def measured(arguments):
         code = run(arguments)
     assert code in (0, 1), (code, arguments, said.getvalue())
     return time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - held
-toys, jobs = json.load(open(sys.argv[1]))
+toys, jobs, most = json.load(open(sys.argv[1]))
+resource.setrlimit(resource.RLIMIT_DATA, (most, most))
 gc.set_threshold(100_000)
 for toy in toys:
     measured(toy)
@@ -43,7 +44,8 @@ print("done")
 """
 LOAD = "import sys, dtbdd; print([dtbdd.load(path, trust_pickle=True) for path in sys.argv[1:]])"
 LOAD_IN_XGBOOST = "import sys, xgboost; print([xgboost.Booster(model_file=path) for path in sys.argv[1:]])"
-COMMANDS = "compare", "diff", "check", "convert", "predict", "--html"
+COMMANDS = "compare", "diff", "check", "convert", "predict", "vectors", "--html", "--certificate"
+MOST_BYTES = 2**31
 
 
 class Size(NamedTuple):
@@ -60,6 +62,8 @@ USUAL = {
     "features": Size(features=100),
     "categories": Size(categories=100),
     "rows": Size(rows=50_000),
+    "many classes": Size(trees=3, classes=100, rows=1_000),
+    "many categories": Size(trees=10, categories=5_000, rows=1_000),
 }
 
 
@@ -83,7 +87,7 @@ def _trained(size: Size) -> Any:
     settings = {"max_depth": 5, "max_bin": 32, "min_child_weight": 0, "learning_rate": 0.05, "colsample_bytree": 0.5}
     kind = xgboost.XGBClassifier if size.classes > 2 else xgboost.XGBRegressor  # Behind a link, a gap takes a search.
     model = kind(n_estimators=size.trees, n_jobs=1, enable_categorical=True, **settings)
-    return model.fit(*_frame(size, 3_000))
+    return model.fit(*_frame(size, max(3_000, 5 * size.classes, 2 * size.categories)))
 
 
 def _edited(model: Path, name: str, trees: slice, factor: float) -> Path:
@@ -109,6 +113,8 @@ def _commands(folder: Path, size: Size) -> dict[str, list[str]]:
         "check": ["check", model, "--ignores", "idle", "--within", "-99:99", *data],
         "convert": ["convert", model, "-o", folder / "model.onnx"],
         "predict": ["predict", model, rows, "-o", folder / "predictions.csv"],
+        "vectors": ["vectors", model, "-o", folder / "vectors.csv"],
+        "--certificate": ["compare", model, near, "--on", "score", "--jobs", 1, "--certificate", folder / "proof"],
         "--html": ["compare", model, far, *data, "--html", folder / "page.html"],
     }
     return {name: [*map(str, arguments)] for name, arguments in commands.items()}
@@ -117,14 +123,19 @@ def _commands(folder: Path, size: Size) -> dict[str, list[str]]:
 def _growth(folder: Path, quick: bool) -> Table:
     toys = [job for n in (2, 3) for job in _commands(folder / f"toy{n}", Size(2, n, 2, 3, 50)).values()]
     jobs, names = [], []
-    for what, usual in USUAL.items():
+    for kind, usual in USUAL.items():
+        if quick and kind.startswith("many"):
+            continue
         usual = usual._replace(trees=usual.trees // 10, rows=usual.rows // 50) if quick else usual
+        what = kind.removeprefix("many ")
         count = getattr(usual, what)
-        sizes = [_commands(folder / f"{what}{n}", usual._replace(**{what: n})) for n in (count, 10 * count)]
-        for command in (command for command in COMMANDS if (command, what) != ("convert", "rows")):
+        sizes = [_commands(folder / f"{kind}{n}", usual._replace(**{what: n})) for n in (count, 10 * count)]
+        for command in COMMANDS:
+            if what == "rows" and "--data" not in sizes[0][command] and command != "predict":
+                continue
             names.append([f"{count:,} {what}", f"`{command}`"])
             jobs += [own[command] for own in sizes]
-    (plan := folder / "plan.json").write_text(json.dumps([toys, jobs * (turns := 1 if quick else 3)]))
+    (plan := folder / "plan.json").write_text(json.dumps([toys, jobs * (turns := 1 if quick else 2), MOST_BYTES]))
     found = np.array([json.loads(line) for line in process("-c", FORKING, plan)[0].splitlines()])
     found = found.reshape(turns, -1, 2, 2).min(axis=0)
     found[..., 1] = np.maximum(found[..., 1] / (2**20 if sys.platform == "darwin" else 2**10), 1)
@@ -136,9 +147,11 @@ def _growth(folder: Path, quick: bool) -> Table:
     return Table(
         "Ten times the size",
         "XGBoost regressors of depth 5, with 100 trees, 20 features and 10,000 rows of `--data` unless the row says "
-        "otherwise; classifiers have 20 trees per class. CPU seconds and peak memory are those beyond start-up, "
-        f"the least of {turns} runs. "
-        "`compare` proves a copy with rounded leaves, `diff` and `compare --html` get a copy with one tree changed, "
+        "otherwise; classifiers have 20 trees per class. From 100 classes on they have 3, and from 5,000 categories on "
+        "there are 10 trees, each with 1,000 rows. CPU seconds and peak memory are those beyond start-up, "
+        f"the least of {turns} runs under a cap of {MOST_BYTES / 2**30:.0f} GB. "
+        "`compare` proves a copy with rounded leaves, also with `--certificate`; `diff` and `compare --html` get a "
+        "copy with one tree changed, "
         "`check` proves an ignored feature and a range, and `convert` writes and proves ONNX.",
         ["usual size", "command", "seconds", "growth", "MB", "growth in memory"],
         table,

@@ -10,11 +10,11 @@ from ensembles.optimise.boxes import ranges_within
 from ensembles.optimise.maximising import _in_turn
 from ensembles.optimise.objective import Aim, Bounds
 from ensembles.optimise.objectives import Largest, try_every_box
-from tests.builders import stump, stumps, subject_of
+from tests.builders import additive, stump, subject_of
 
 
 def summed(*trees):
-    subject = subject_of(stumps(*trees))
+    subject = subject_of(additive(trees))
     return subject.boxes, subject.scores.terms[0]
 
 
