@@ -73,7 +73,7 @@ def __getattr__(name: str) -> Any:
     if name in ("learn", "testing"):
         return importlib.import_module(f"dtbdd.{name}")
     if name == "__version__":
-        return importlib.import_module("importlib.metadata").version("dtbdd")
+        return importlib.import_module("dtbdd.version").VERSION
     if name not in _HOMES:
         raise AttributeError(f"module 'dtbdd' has no attribute {name!r}")
     globals()[name] = value = getattr(importlib.import_module(_HOMES[name]), name)

@@ -17,6 +17,12 @@ from dtbdd.trees.cell_trees import CellTrees
 
 
 class Verdict(StrEnum):
+    """The answer of a comparison. Each member equals its lower-case name, as in `result.verdict == "different"`.
+
+    EQUIVALENT is proved for every input in scope. DIFFERENT comes with a witness. UNKNOWN is neither, and the
+    result's `reason` says why.
+    """
+
     EQUIVALENT = "equivalent"
     DIFFERENT = "different"
     UNKNOWN = "unknown"

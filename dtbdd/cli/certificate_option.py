@@ -45,7 +45,11 @@ class Certifying:
 def certificate_option(command: options.Command) -> options.Command:
     """Add the option. The command gets it as `certifying`."""
 
-    @click.option("--certificate", metavar="FILE", help="Also write a proof that `dtbdd verify` checks.")
+    @click.option(
+        "--certificate",
+        metavar="FILE",
+        help="Also write a certificate: a proof in a file, which `dtbdd verify` checks.",
+    )
     @functools.wraps(command)
     def with_certificate(certificate: str | None, **arguments: Any) -> Any:
         options.check_output(certificate)

@@ -6,6 +6,7 @@ import click
 
 from dtbdd.cli import options
 from dtbdd.cli.certificate_option import Certifying, certificate_option
+from dtbdd.cli.help import Command
 from dtbdd.cli.report_option import report_options
 from dtbdd.cli.table_options import show_notes, table_options
 from dtbdd.running.progress import progress_display
@@ -34,25 +35,71 @@ def _range(context: click.Context, option: click.Parameter, given: tuple[str, ..
     return [click.FLOAT(end, option, context) if end else None for end in given[0].split(":")]
 
 
-@click.command()
-@click.argument("model")
-@click.option("--ignores", multiple=True, metavar="NAME", help="Changing only these features changes nothing.")
-@click.option(
-    "--monotone", multiple=True, metavar="NAME=up|down", callback=_directions, help="The output never moves against it."
+@click.command(
+    "check",
+    cls=Command,
+    examples=["dtbdd check examples/rule.dt --ignores age", "dtbdd check examples/rule.dt"],
+    headings={"Properties": "--ignores --monotone --within --stable", "Data": "--data --near"},
 )
-@click.option("--within", multiple=True, metavar="LOW:HIGH", callback=_range, help="The output stays in this range.")
-@click.option("--stable", type=float, metavar="R", help="No label changes within R of the quantiles around a row.")
-@click.option("--on", type=click.Choice(["all", "label", "score"]), default="all", help="What must not move.")
-@click.option("--tol", type=float, help="How far a score may move. By default, hardly at all.")
+@click.argument("model")
+@click.option(
+    "--ignores",
+    multiple=True,
+    metavar="NAME",
+    help="Changing only this feature changes nothing. Repeat it for features that change together.",
+)
+@click.option(
+    "--monotone",
+    multiple=True,
+    metavar="NAME=up|down",
+    callback=_directions,
+    help="Raising this feature never lowers (up) or never raises (down) the output. Repeatable.",
+)
+@click.option(
+    "--within",
+    multiple=True,
+    metavar="LOW:HIGH",
+    callback=_range,
+    help="The output stays in this range. Either end may be left out.",
+)
+@click.option(
+    "--stable",
+    type=float,
+    metavar="R",
+    help="No row of --data gets another label when each number moves by up to the share R of its column's quantiles.",
+)
+@click.option(
+    "--on",
+    type=click.Choice(["all", "label", "score"]),
+    default="all",
+    help="Hold the labels to the property, the scores (raw scores or outputs), or by default both.",
+)
+@click.option(
+    "--tol", type=float, help="The tolerance: how far a score may move the wrong way. By default, hardly at all."
+)
 @options.scope_options
-@click.option("--strict", is_flag=True, help="Allow the labels no tie band.")
+@click.option(
+    "--strict", is_flag=True, help="Allow no tie band: a label counts even where two classes are all but tied."
+)
 @options.timeout_option
 @options.jobs_options
-@click.option("--cutoff", type=float, metavar="P", help="Decide labels at this probability or value.")
-@click.option("--margin", type=float, metavar="M", help="Count only flips with both inputs this far off.")
+@click.option("--cutoff", type=float, metavar="P", help="Give the second class from this probability or output on.")
+@click.option(
+    "--margin",
+    type=float,
+    metavar="M",
+    help="Count another label only where both inputs are at least this far from the cut-off.",
+)
 @click.option("--data", metavar="ROWS.csv", help="Rows for --stable and --near, and for witnesses to resemble.")
-@click.option("--near", type=float, metavar="R", help="Count only inputs within R of the quantiles around a row.")
-@click.option("--replay", is_flag=True, help="Check the witnesses, or probe rows, on the model's own library.")
+@click.option(
+    "--near",
+    type=float,
+    metavar="R",
+    help="Count only inputs near the rows: each number may move by the share R of its column's quantiles.",
+)
+@click.option(
+    "--replay", is_flag=True, help="Also run the witnesses, or sample inputs, through the model's own library."
+)
 @certificate_option
 @table_options
 @report_options

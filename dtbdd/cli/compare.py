@@ -6,6 +6,7 @@ import click
 
 from dtbdd.cli import options
 from dtbdd.cli.certificate_option import Certifying, certificate_option
+from dtbdd.cli.help import Command
 from dtbdd.cli.options import runnable
 from dtbdd.cli.output import EXIT_CODES
 from dtbdd.cli.report_option import report_options
@@ -13,12 +14,26 @@ from dtbdd.cli.table_options import show_notes, table_options
 from dtbdd.running.progress import progress_display
 
 
-@click.command()
+@click.command(
+    "compare",
+    cls=Command,
+    examples=[
+        "dtbdd compare examples/rule.dt examples/rule-edited.dt",
+        "dtbdd compare examples/rule.dt examples/rule-reshaped.dt --certificate rule.cert",
+    ],
+)
 @options.comparing
 @options.cutoff_options
-@click.option("--data", metavar="ROWS.csv", help="Put the rows of this file in scope as they stand.")
-@click.option("--engine", default="auto", metavar="NAME", help="One engine in place of the automatic choice.")
-@click.option("--replay", is_flag=True, help="Check the witness, or probe rows, on the models' own libraries.")
+@click.option("--data", metavar="ROWS.csv", help="Also compare on the rows of this table: CSV, Parquet or Feather.")
+@click.option(
+    "--engine",
+    default="auto",
+    metavar="NAME",
+    help="Use this engine alone. `dtbdd crosscheck` lists them. By default, dtbdd chooses.",
+)
+@click.option(
+    "--replay", is_flag=True, help="Also run the witness, or sample inputs, through the models' own libraries."
+)
 @certificate_option
 @table_options
 @report_options
@@ -28,7 +43,10 @@ def command(
 ) -> int:
     """Prove two models equivalent, or show an input where they differ.
 
-    Exits with 0 if equivalent, 1 if different, 2 on an error and 3 if unknown or without the certificate.
+    A and B are model files, in any two formats. An input where they differ is called a witness.
+
+    Exits with 0 if equivalent, 1 if different, 2 on an error, and 3 if unknown or if a certificate was asked for and
+    could not be made.
     """
     from dtbdd.comparison.compare import compare
 

@@ -7,27 +7,39 @@ import click
 
 from dtbdd.cli import options
 from dtbdd.cli.certificate_option import Certifying, certificate_option
+from dtbdd.cli.help import Command
 from dtbdd.cli.options import read
 from dtbdd.text import counted
 
-_FILES = "FILE.onnx, FILE.sql, FILE.c, FILE.json (a snapshot), FILE.dt or FILE.dddmp."
+_FILES = "Its ending gives the format: FILE.onnx, FILE.sql, FILE.c, FILE.json (a snapshot), FILE.dt or FILE.dddmp."
 
 
-@click.command("convert")
+@click.command(
+    "convert",
+    cls=Command,
+    examples=["dtbdd convert examples/rule.dt -o rule.json", "dtbdd convert examples/rule.dt -o rule.onnx"],
+    headings={"The file to write": "--output --on --like --table --keep"},
+)
 @click.argument("model")
 @click.option("-o", "--output", required=True, metavar="FILE", help=_FILES)
 @click.option(
     "--on",
     type=click.Choice(["all", "label", "score"]),
     default="all",
-    help="With label, scores may be dropped. With score, SQL and C give raw scores.",
+    help="With label, the file may give labels alone. With score, SQL and C give raw scores.",
 )
 @click.option("--no-missing", is_flag=True, help="Let the file drop where NaN goes.")
 @click.option(
-    "--dtype", type=click.Choice(["float32", "float64"]), help="The inputs of ONNX or SQL. By default, float64."
+    "--dtype",
+    type=click.Choice(["float32", "float64"]),
+    help="The type of the numbers that ONNX or SQL takes. By default, float64.",
 )
 @click.option("--domain", "domain_file", metavar="FILE.toml", help="Prove ONNX, SQL or C only on these inputs.")
-@click.option("--categories", type=click.Choice(["code", "value"]), help="How ONNX, SQL or C gets categories.")
+@click.option(
+    "--categories",
+    type=click.Choice(["code", "value"]),
+    help="Have ONNX, SQL or C take categories as integer codes, or as their values.",
+)
 @click.option("--like", metavar="STOCK.onnx", help="Keep this graph's input and output names, types and shapes.")
 @click.option("--table", metavar="NAME", help="The table that the SQL reads.  [default: data]")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="A column that the SQL hands on, as a key. Repeatable.")

@@ -5,12 +5,18 @@ from typing import Any
 import click
 
 from dtbdd.cli import options
+from dtbdd.cli.help import Command
 from dtbdd.cli.options import loaded
 from dtbdd.cli.output import EXIT_CODES, EXIT_DISAGREEMENT, answer
 from dtbdd.running.progress import progress_display
 
 
-@click.command()
+@click.command(
+    "crosscheck",
+    cls=Command,
+    examples=["dtbdd crosscheck examples/rule.dt examples/rule-edited.dt"],
+    headings={"Your own checkers": "--with"},
+)
 @options.comparing
 @click.option(
     "--with",
@@ -25,10 +31,10 @@ def command(a: str, b: str, commands: tuple[str, ...], **settings: Any) -> int:
 
     Each engine and each program gets the whole timeout. Exits as compare does, or with 4 if any two disagree.
     """
+    from dtbdd.comparison import outside_checkers
     from dtbdd.comparison.crosscheck import crosscheck
-    from dtbdd.comparison.outside_checkers import Command
 
-    checkers = {text: Command.of(text, (a, b)) for text in commands}
+    checkers = {text: outside_checkers.Command.of(text, (a, b)) for text in commands}
     with progress_display() as progress:
         checked = crosscheck(loaded(a, 0), loaded(b, 1), checkers=checkers, progress=progress, **settings)
     answer(checked.to_dict(), checked)

@@ -5,14 +5,22 @@ from typing import Any
 import click
 
 from dtbdd.cli import options
+from dtbdd.cli.help import Command
 from dtbdd.cli.options import input_files, read
 from dtbdd.cli.output import answer
 
 
-@click.command("dedupe")
+@click.command(
+    "dedupe", cls=Command, examples=["dtbdd dedupe examples/rule.dt examples/rule-reshaped.dt examples/rule-edited.dt"]
+)
 @click.argument("sources", nargs=-1, required=True, metavar="TREES...")
-@click.option("-o", "--output", metavar="PATH", help="Write each class's smallest tree to a .jsonl file or a folder.")
-@click.option("--on", type=click.Choice(["all", "label", "score"]), default="all", help="What must be the same.")
+@click.option("-o", "--output", metavar="PATH", help="Write each group's smallest tree to a .jsonl file or a folder.")
+@click.option(
+    "--on",
+    type=click.Choice(["all", "label", "score"]),
+    default="all",
+    help="What must be the same: the labels, the scores, or by default both.",
+)
 @options.scope_options
 @options.common
 def command(sources: tuple[str, ...], output: str | None, on: str, domain: Any) -> None:

@@ -23,19 +23,56 @@ _GIT_SECONDS = 5
 _TABLE_OPTIONS = "ignore", "encoding", "delimiter", "decimal", "header", "skip_empty_rows", "target_classes"
 
 
-@click.command(cls=DriverCommand)
+@click.command(
+    "diff",
+    cls=DriverCommand,
+    examples=[
+        "dtbdd diff examples/rule.dt examples/rule-edited.dt",
+        "dtbdd diff examples/rule.dt examples/rule-edited.dt --data examples/applicants.csv --max-flips 0.1",
+    ],
+    headings={
+        "Data": "--data --target --target-classes --by --within-data --near --probability",
+        "Gate": "--max-gap --max-flips",
+        "Models": "--git",
+    },
+)
 @options.comparing
 @options.cutoff_options
-@click.option("--data", metavar="ROWS.csv", help="Report what changes for the rows of this file.")
-@click.option("--target", metavar="COLUMN", help="Its column of true answers, to tell which model does better.")
+@click.option(
+    "--data", metavar="ROWS.csv", help="Report what changes for the rows of this table: CSV, Parquet or Feather."
+)
+@click.option(
+    "--target", metavar="COLUMN", help="The column of --data with the true answers, to tell which model does better."
+)
 @target_classes_option
 @click.option("--by", multiple=True, metavar="COLUMN", help="Give figures by group, or band: age:25,40,60. Repeatable.")
 @click.option("--within-data", is_flag=True, help="Search only within the ranges and categories of --data.")
-@click.option("--near", "radius", type=float, metavar="R", help="Find the gap within R of the quantiles around a row.")
-@click.option("--max-gap", type=float, metavar="X", help="Fail if outputs, such as probabilities, can differ by more.")
-@click.option("--max-flips", type=float, metavar="SHARE", help="Fail if more of the rows, or of a group, flip.")
-@click.option("--probability", is_flag=True, help="The chance of another label, if the columns are independent.")
-@click.option("--replay", is_flag=True, help="Check the witnesses, or probe rows, on the models' own libraries.")
+@click.option(
+    "--near",
+    "radius",
+    type=float,
+    metavar="R",
+    help="Find the gap only near the rows: each number may move by the share R of its column's quantiles, such as"
+    " 0.05.",
+)
+@click.option(
+    "--max-gap",
+    type=float,
+    metavar="X",
+    help="Fail if the outputs, such as probabilities, can differ by more than X on any input in scope.",
+)
+@click.option(
+    "--max-flips",
+    type=float,
+    metavar="SHARE",
+    help="Fail if more than this share of the rows, or of a group of --by, gets another label. 0.01 is 1%.",
+)
+@click.option(
+    "--probability", is_flag=True, help="Also give the chance of another label, taking the columns as independent."
+)
+@click.option(
+    "--replay", is_flag=True, help="Also run the witnesses, or sample inputs, through the models' own libraries."
+)
 @click.option("--git", is_flag=True, help="In place of A and B, take the arguments of git's external diff driver.")
 @certificate_option
 @table_options
@@ -45,7 +82,8 @@ def command(a: str, b: str, data: str | None, git: bool, read_csv: Any, report: 
     """Report what changes from the old model A to the new model B.
 
     Exits with 0 whatever the verdict, and with 2 on an error. With --max-gap or --max-flips, it exits with 1 if
-    a limit is exceeded and with 3 if that is undecided. It also exits with 3 without the --certificate.
+    a limit is exceeded and with 3 if that is undecided. It also exits with 3 if a certificate was asked for and
+    could not be made.
     """
     table, certifying = None if data is None else read_csv(data), settings["certifying"]
     if git and certifying.path is not None:

@@ -6,12 +6,13 @@ import click
 
 from dtbdd import files
 from dtbdd.cli import options
+from dtbdd.cli.help import Command
 from dtbdd.cli.output import answer
 from dtbdd.cli.table_options import show_notes, table_options
 from dtbdd.text import counted
 
 
-@click.command()
+@click.command("domain", cls=Command, examples=["dtbdd domain examples/applicants.csv --ignore repaid -o domain.toml"])
 @click.argument("data", metavar="DATA.csv")
 @click.option("-o", "--output", metavar="FILE.toml", help="Write the domain here, not to standard output.")
 @table_options

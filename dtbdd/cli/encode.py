@@ -5,11 +5,12 @@ from typing import Any
 import click
 
 from dtbdd.cli import options
+from dtbdd.cli.help import Command
 from dtbdd.cli.options import read
 from dtbdd.cli.output import answer
 
 
-@click.command()
+@click.command("encode", cls=Command, examples=["dtbdd encode examples/rule.dt examples/rule-edited.dt -o differ.cnf"])
 @click.argument("a")
 @click.argument("b")
 @click.option("-o", "--output", required=True, metavar="FILE", help="FILE.cnf for DIMACS, FILE.smt2 for SMT-LIB.")

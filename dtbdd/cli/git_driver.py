@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import click
 
+from dtbdd.cli.help import Command
 from dtbdd.errors import UsageError
 from dtbdd.text import counted
 from dtbdd.trees.model import Model
@@ -43,7 +44,7 @@ class GitChange(NamedTuple):
         return message
 
 
-class DriverCommand(click.Command):
+class DriverCommand(Command):
     """With --git, git's arguments are taken off the end before any is mistaken for an option."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from dtbdd.cli import options
+from dtbdd.cli.help import Command
 from dtbdd.cli.options import read
 from dtbdd.cli.output import answer, wants_json, warn
 from dtbdd.cli.table_options import show_notes, table_options
@@ -14,27 +15,70 @@ _CRITERIA = """What makes a split best: information_gain, gini (the default), ga
 normalized_impurity, twoing, angular, ks or consensus."""
 
 
-@click.command("learn")
+@click.command(
+    "learn",
+    cls=Command,
+    examples=[
+        "dtbdd learn examples/applicants.csv --target repaid --max-depth 2",
+        "dtbdd learn examples/applicants.csv --target repaid --compare-criteria",
+    ],
+    headings={
+        "Data": "--target --task --nominal --weight",
+        "Growing": "--criterion --nominal-splits --bottom-up --clusters-per-class --attribute-cost --error-cost",
+        "Stopping and pruning": "--max-depth --min-samples-leaf --max-impurity --min-gain --validation-fraction --seed",
+        "Studies": "--compare-criteria --holdout --audit",
+        "Output": "--output --no-missing",
+    },
+)
 @click.argument("path", metavar="DATA.csv")
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
 @click.option("-o", "--output", metavar="MODEL", help="Write the tree here (.dt or .json), not to standard output.")
 @click.option("--criterion", metavar="NAME", help=_CRITERIA)
 @click.option("--bottom-up", is_flag=True, help="Follow a hierarchy of clusters, not a criterion.")
-@click.option("--clusters-per-class", default=2, show_default=True, help="For bottom-up; 0 starts from single rows.")
+@click.option(
+    "--clusters-per-class",
+    default=2,
+    show_default=True,
+    help="The clusters that --bottom-up starts from; 0 starts from single rows.",
+)
 @click.option("--compare-criteria", is_flag=True, help="Grow a tree by every strategy, and say which are equivalent.")
-@click.option("--holdout", default=0.25, show_default=True, help="The share of rows on which that measures errors.")
+@click.option(
+    "--holdout", default=0.25, show_default=True, help="The share of rows on which --compare-criteria measures errors."
+)
 @click.option("--audit", metavar="MODEL", help="Grow nothing: list the criteria under which each split is best.")
-@click.option("--task", type=click.Choice(["classification", "regression"]), help="[default: told from the target]")
+@click.option(
+    "--task",
+    type=click.Choice(["classification", "regression"]),
+    help="What the tree predicts. By default, the target's values tell.",
+)
 @click.option("--nominal", multiple=True, metavar="COLUMN", help="This column's numbers are categories. Repeatable.")
-@click.option("--nominal-splits", type=click.Choice(["multiway", "two-way"]), default="multiway", show_default=True)
+@click.option(
+    "--nominal-splits",
+    type=click.Choice(["multiway", "two-way"]),
+    default="multiway",
+    show_default=True,
+    help="Give each category a branch, or split them into two sets.",
+)
 @click.option("--weight", metavar="COLUMN", help="The column that holds each row's weight.")
 @click.option("--max-depth", type=int, help="The most tests on a path.")
 @click.option("--min-samples-leaf", default=1, help="The fewest rows in a branch.")
 @click.option("--max-impurity", default=0.0, help="Stop at this Gini impurity, or variance.")
-@click.option("--min-gain", default=0.0, help="The least score for which a node is split.")
+@click.option("--min-gain", default=0.0, help="The least merit for which a node is split.")
 @click.option("--validation-fraction", type=float, help="Hold out this share of the rows, and prune on it.")
-@click.option("--attribute-cost", type=(str, float), multiple=True, metavar="COLUMN COST", help="Divides its scores.")
-@click.option("--error-cost", type=(str, str, float), multiple=True, metavar="TRUE PREDICTED COST", help="Else 1.")
+@click.option(
+    "--attribute-cost",
+    type=(str, float),
+    multiple=True,
+    metavar="COLUMN COST",
+    help="Divide the merit of splits on this column by COST. Repeatable.",
+)
+@click.option(
+    "--error-cost",
+    type=(str, str, float),
+    multiple=True,
+    metavar="TRUE PREDICTED COST",
+    help="The cost of predicting one class for another. By default, 1. Repeatable.",
+)
 @click.option("--seed", "random_state", type=click.IntRange(0), default=0, help="Chooses the rows that are held out.")
 @click.option("--no-missing", is_flag=True, help="Write .dt even though it cannot say where missing values go.")
 @table_options

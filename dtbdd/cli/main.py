@@ -15,6 +15,7 @@ from dtbdd.cli.output import EXIT_ERROR, EXIT_INTERRUPTED, show_json, warn
 from dtbdd.cli.streams import own_streams
 from dtbdd.errors import Error
 from dtbdd.text import printable
+from dtbdd.version import VERSION
 
 # Each is the function `command` in the module of that name.
 _GROUPS = {
@@ -34,21 +35,23 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return _command(cmd_name)
+        return command_named(cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, COMMANDS))
         for title, names in _GROUPS.items():
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(width), str(_command(name).help).partition("\n")[0]) for name in names])
+                formatter.write_dl(
+                    [(name.ljust(width), str(command_named(name).help).partition("\n")[0]) for name in names]
+                )
 
 
-def _command(name: str) -> click.Command:
+def command_named(name: str) -> click.Command:
     return importlib.import_module(f"dtbdd.cli.{name}").command
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(package_name="dtbdd")
+@click.version_option(VERSION, prog_name="dtbdd")
 def _program() -> None:
     """diff for decision trees and tree ensembles."""
 

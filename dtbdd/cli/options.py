@@ -16,7 +16,12 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 
 timeout_option = click.option(
-    "--timeout", type=float, default=60, show_default=True, metavar="SECONDS", help="Give up after this long."
+    "--timeout",
+    type=float,
+    default=60,
+    show_default=True,
+    metavar="SECONDS",
+    help="Give up after this long; inf sets no limit.",
 )
 
 
@@ -45,12 +50,16 @@ def common(command: Command) -> Command:
     command = _setting("--entry", "The function that is the model, in C, Java or Python.", metavar="NAME")(command)
     command = _setting("--column", "The column of a query that is the model's output.", metavar="NAME")(command)
     dialects = click.Choice(["duckdb", "sqlite", "postgres"])
-    command = _setting("--dialect", "The engine that runs the SQL. By default, each.", type=dialects)(command)
+    command = _setting(
+        "--dialect", "The database that runs a .sql model. By default, each of them.", type=dialects
+    )(command)
     command = _setting("--mean", "Take a pickled list of models as their mean.")(command)
     front = "A saved preprocessor to put before the models. Give it twice for one each."
     command = _setting("--front", front, metavar="FILE", multiple=True)(command)
     command = _setting("--all-rounds", "Keep a boosted model's rounds past its best iteration.")(command)
-    command = _setting("--model-only", "Nothing else in a saved dict or list changes the model's answers.")(command)
+    command = _setting("--model-only", "State that nothing else in a saved dict or list changes the model's outputs.")(
+        command
+    )
     return _setting("--trust-pickle", "Open pickle and joblib files, which can run any code.")(command)
 
 
@@ -89,12 +98,30 @@ def _reading(side: int | None) -> tuple[bool, bool, bool, str | None, bool, "Por
 def scope_options(command: Command) -> Command:
     """Add the options that say which inputs count. The command gets them as `domain`."""
 
-    @click.option("--domain", "domain_file", metavar="FILE.toml", help="Ranges, value lists and one-hot groups.")
-    @click.option("--no-missing", is_flag=True, help="Leave NaN out of the scope.")
+    @click.option(
+        "--domain",
+        "domain_file",
+        metavar="FILE.toml",
+        help="Count only the inputs that this file admits: ranges, lists of values and one-hot groups. `dtbdd domain`"
+        " drafts one.",
+    )
+    @click.option("--no-missing", is_flag=True, help="Leave missing values (NaN and None) out of the scope.")
     @click.option("--no-infinite", is_flag=True, help="Leave infinities out of the scope.")
-    @click.option("--dtype", type=click.Choice(["float32", "float64"]), help="The numbers in scope.")
-    @click.option("--match", type=click.Choice(["name", "position"]), help="How to pair the models' features.")
-    @click.option("--categories", type=click.Choice(["code", "value"]), help="How both models get their categories.")
+    @click.option(
+        "--dtype",
+        type=click.Choice(["float32", "float64"]),
+        help="Count only inputs of this type. Give float32 if numbers are cast to it before the models get them.",
+    )
+    @click.option(
+        "--match",
+        type=click.Choice(["name", "position"]),
+        help="Pair the models' features by name or by position. By default, by name if both have names.",
+    )
+    @click.option(
+        "--categories",
+        type=click.Choice(["code", "value"]),
+        help="State that the models get categories as integer codes, or as their values.",
+    )
     @functools.wraps(command)
     def with_domain(domain_file: str | None, no_missing: bool, no_infinite: bool, **arguments: Any) -> Any:
         from dataclasses import replace
@@ -112,7 +139,12 @@ def scope_options(command: Command) -> Command:
 def jobs_options(command: Command) -> Command:
     """Add the options that say where long searches run. The command gets them as `jobs`."""
 
-    @click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Cores for a long search. By default, all.")
+    @click.option(
+        "--jobs",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="The number of cores for a long search. By default, all.",
+    )
     @click.option("--cluster", metavar="ADDRESS", help="Run long searches on this Dask scheduler.")
     @functools.wraps(command)
     def with_jobs(jobs: int | None, cluster: str | None, **arguments: Any) -> Any:
@@ -128,14 +160,26 @@ def jobs_options(command: Command) -> Command:
 
 def output_options(command: Command) -> Command:
     """Add `on` and `tol`."""
-    on = click.option("--on", type=click.Choice(["all", "label", "score"]), default="all", help="What to compare.")
-    tol = click.option("--tol", type=float, help="How far scores may differ. By default, by storing in float32.")
+    on = click.option(
+        "--on",
+        type=click.Choice(["all", "label", "score"]),
+        default="all",
+        help="Compare the labels, the scores (raw scores or outputs), or by default all that both models give.",
+    )
+    tol = click.option(
+        "--tol",
+        type=float,
+        help="The tolerance: how far raw scores may differ, or outputs if the models have no link in common. By"
+        " default, what storing the leaves in float32 can change.",
+    )
     return on(tol(command))
 
 
 def comparing(command: Command) -> Command:
     """Add all that the commands which compare two models share."""
-    strict = click.option("--strict", is_flag=True, help="Allow the labels no tie band.")
+    strict = click.option(
+        "--strict", is_flag=True, help="Allow no tie band: labels must agree even where two classes are all but tied."
+    )
     for add in (
         jobs_options,
         timeout_option,
@@ -164,11 +208,16 @@ cutoff_option = click.option(
     metavar="P",
     multiple=True,
     callback=_numbers,
-    help="Decide labels at this probability or value. P,Q gives each model its own.",
+    help="Give the second class from this probability or output on. P,Q gives each model its own.",
 )
 
 
 def cutoff_options(command: Command) -> Command:
     """Add `cutoff` and `margin`."""
-    margin = click.option("--margin", type=float, metavar="M", help="Count only flips with both models this far off.")
+    margin = click.option(
+        "--margin",
+        type=float,
+        metavar="M",
+        help="Count another label only where both models are at least this far from the cut-off.",
+    )
     return cutoff_option(margin(command))

@@ -6,18 +6,26 @@ import click
 
 from dtbdd import files
 from dtbdd.cli import options
+from dtbdd.cli.help import Command
 from dtbdd.cli.options import read
 from dtbdd.cli.output import answer, show, wants_json
 from dtbdd.cli.table_options import show_notes, table_options
 
 
-@click.command("predict")
+@click.command(
+    "predict",
+    cls=Command,
+    examples=["dtbdd predict examples/rule.dt examples/applicants.csv"],
+    headings={"Data": "--categories", "Output": "--output --scores"},
+)
 @click.argument("model")
 @click.argument("data", metavar="DATA.csv")
 @click.option("-o", "--output", metavar="FILE", help="Write the CSV here, not to standard output.")
-@click.option("--scores", "with_scores", is_flag=True, help="Add the raw scores, before any link function.")
+@click.option("--scores", "with_scores", is_flag=True, help="Also write the raw scores.")
 @click.option(
-    "--categories", type=click.Choice(["code", "value"]), help="What numbers are where the model lists words."
+    "--categories",
+    type=click.Choice(["code", "value"]),
+    help="Whether numbers in a column of categories are their codes or their values.",
 )
 @table_options
 @options.common

@@ -6,13 +6,14 @@ import click
 
 from dtbdd import files
 from dtbdd.cli import options
+from dtbdd.cli.help import Command
 from dtbdd.cli.options import read
 from dtbdd.cli.output import EXIT_CODES, answer, show, wants_json
 from dtbdd.errors import UndecidedError
 from dtbdd.text import counted
 
 
-@click.command()
+@click.command("prove", cls=Command, examples=["dtbdd prove examples/rule.dt examples/rule-reshaped.dt"])
 @click.argument("a")
 @click.argument("b")
 @click.option("-o", "--output", metavar="FILE", help="Save the proof, for `dtbdd verify`, instead of showing it.")

@@ -4,13 +4,14 @@ import click
 
 from dtbdd import files
 from dtbdd.cli import options
+from dtbdd.cli.help import Command
 from dtbdd.cli.options import read
 from dtbdd.cli.output import answer, warn
 from dtbdd.errors import UndecidedError
 from dtbdd.text import counted
 
 
-@click.command()
+@click.command("rules", cls=Command, examples=["dtbdd rules examples/rule.dt"], headings={"Rules": "--minimise"})
 @click.argument("model")
 @click.option("--minimise", "--minimize", is_flag=True, help="Shorten a Boolean tree's rules with Espresso.")
 @click.option("-o", "--output", metavar="FILE", help="Write the rules to a file.")

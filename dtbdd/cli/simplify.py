@@ -7,6 +7,7 @@ import click
 
 from dtbdd import files
 from dtbdd.cli import options
+from dtbdd.cli.help import Command
 from dtbdd.cli.options import read
 from dtbdd.cli.output import answer, wants_json, warn
 from dtbdd.errors import UnsupportedError
@@ -14,11 +15,26 @@ from dtbdd.errors import UnsupportedError
 _PICKLE_SUFFIXES = (".joblib", ".pkl", ".pickle")
 
 
-@click.command("simplify")
+@click.command(
+    "simplify",
+    cls=Command,
+    examples=["dtbdd simplify examples/rule-reshaped.dt --exact"],
+    headings={"Effort": "--exact"},
+)
 @click.argument("model")
-@click.option("-o", "--output", metavar="FILE", help="FILE.dt, FILE.json, or FILE.joblib for a scikit-learn tree.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="Write the tree to FILE.dt, FILE.json, or FILE.joblib for a scikit-learn tree.",
+)
 @click.option("--exact", is_flag=True, help="Search for the smallest tree.")
-@click.option("--on", type=click.Choice(["all", "label", "score"]), default="all", help="With label, drop the scores.")
+@click.option(
+    "--on",
+    type=click.Choice(["all", "label", "score"]),
+    default="all",
+    help="With label, keep only the labels, which lets more leaves merge.",
+)
 @options.scope_options
 @options.timeout_option
 @options.common

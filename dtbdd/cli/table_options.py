@@ -42,9 +42,11 @@ def table_options(command: Command) -> Command:
 
     @click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave this column of the table out. Repeatable.")
     @click.option("--encoding", metavar="NAME", help="The table's encoding if it is not Unicode, such as cp1252.")
-    @click.option("--delimiter", metavar="CHARACTER", help="What separates its fields.  [default: detected]")
-    @click.option("--decimal", type=click.Choice([".", ","]), help="Its decimal mark.  [default: detected]")
-    @click.option("--header/--no-header", default=None, help="Whether it names its columns.  [default: detected]")
+    @click.option("--delimiter", metavar="CHARACTER", help="What separates the table's fields.  [default: detected]")
+    @click.option("--decimal", type=click.Choice([".", ","]), help="The table's decimal mark.  [default: detected]")
+    @click.option(
+        "--header/--no-header", default=None, help="Whether the table names its columns.  [default: detected]"
+    )
     @click.option("--skip-empty-rows", is_flag=True, help="Rows whose fields are all empty are spacers, not data.")
     @functools.wraps(command)
     def with_reader(ignore: tuple[str, ...], **arguments: Any) -> Any:

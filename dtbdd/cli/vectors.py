@@ -6,6 +6,7 @@ import click
 
 from dtbdd import files
 from dtbdd.cli import options
+from dtbdd.cli.help import Command
 from dtbdd.cli.output import answer
 from dtbdd.cli.table_options import show_notes, table_options
 from dtbdd.errors import UsageError
@@ -14,13 +15,25 @@ if TYPE_CHECKING:
     from dtbdd.space.domain import Domain
 
 
-@click.command()
+@click.command(
+    "vectors",
+    cls=Command,
+    examples=["dtbdd vectors examples/rule.dt -o rows.csv"],
+    headings={"Writing rows": "--output --missing-as", "Checking a port": "--check --on --tol"},
+)
 @click.argument("model")
 @click.option("-o", "--output", metavar="ROWS.csv", help="Write the rows and their expected outputs here.")
 @click.option("--check", "data", metavar="ANSWERS.csv", help="Check what a port gave for those rows.")
-@click.option("--tol", type=float, help="How far its numbers may be off. By default, by rounding.")
-@click.option("--on", type=click.Choice(["all", "label", "score"]), default="all", help="With score, raw scores do.")
-@click.option("--missing-as", metavar="TEXT", help="Write a missing value so, such as NULL.")
+@click.option(
+    "--tol", type=float, help="The tolerance: how far the port's outputs may be off. By default, by rounding."
+)
+@click.option(
+    "--on",
+    type=click.Choice(["all", "label", "score"]),
+    default="all",
+    help="With label, check only the labels. With score, the port may give raw scores.",
+)
+@click.option("--missing-as", metavar="TEXT", help="The text for a missing value, such as NULL.")
 @click.option("--timeout", type=float, metavar="SECONDS", help="Give up after this long. By default, never.")
 @options.scope_options
 @table_options

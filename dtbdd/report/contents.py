@@ -13,7 +13,8 @@ from dtbdd.report.wording.changes import change_report
 from dtbdd.report.wording.properties import check_report
 from dtbdd.report.wording.records import record_section
 from dtbdd.report.wording.verdicts import verdict_report
-from dtbdd.study.provenance import path_of, version
+from dtbdd.study.provenance import path_of
+from dtbdd.version import VERSION
 
 
 def report_on(found: Any, names: Sequence[str] = ("", "")) -> Report:
@@ -36,4 +37,4 @@ def report_on(found: Any, names: Sequence[str] = ("", "")) -> Report:
 def _provenance(found: Result | Diff | Checked) -> dict[str, Any]:
     if isinstance(found, Diff):
         return found.provenance or {}
-    return {"version": version(), **(found.files or {}), "options": found.options}
+    return {"version": VERSION, **(found.files or {}), "options": found.options}

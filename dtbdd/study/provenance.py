@@ -10,6 +10,7 @@ from dtbdd.formats import mlflow
 from dtbdd.formats.source import Source
 from dtbdd.study.loaded import Loaded, Unread
 from dtbdd.study.options import plain_option
+from dtbdd.version import VERSION
 
 
 def provenance(loaded: Sequence[Loaded | Unread], data: Any, options: dict[str, Any]) -> dict[str, Any]:
@@ -17,7 +18,7 @@ def provenance(loaded: Sequence[Loaded | Unread], data: Any, options: dict[str, 
     if any(own.mean for own in loaded):
         options["mean"] = True
     plain = {name: plain_option(given) for name, given in options.items()}
-    return {"version": version(), **hashed_files(loaded, data), "options": plain}
+    return {"version": VERSION, **hashed_files(loaded, data), "options": plain}
 
 
 def hashed_files(loaded: Sequence[Loaded | Unread], data: Any) -> dict[str, Any]:
@@ -37,15 +38,6 @@ def _model_files(given: Loaded | Unread) -> dict[str, Any]:
 
 def path_of(hashed: dict[str, Any] | None, side: str) -> str:
     return (hashed[side]["path"] or "") if hashed else ""
-
-
-def version() -> str:
-    from importlib import metadata
-
-    try:
-        return metadata.version("dtbdd")
-    except metadata.PackageNotFoundError:  # It runs from a source tree.
-        return "unknown"
 
 
 def _file(source: Any) -> dict[str, str | None]:

@@ -3,7 +3,6 @@
 import graphlib
 import json
 from collections.abc import Mapping, Set
-from importlib.metadata import version
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -18,6 +17,7 @@ from dtbdd.formats.onnx.writer.like import Outside, Signature
 from dtbdd.formats.onnx.writer.outputs import computed_in, outputs
 from dtbdd.space.features import Naming
 from dtbdd.trees.model import Model
+from dtbdd.version import VERSION
 
 _OPSETS, _IR_VERSION = {"": 18, ML: 5}, 10
 
@@ -51,7 +51,7 @@ def write(
         metadata = {**metadata, FEATURE_NAMES: json.dumps(names)}
     opsets = [onnx.helper.make_opsetid(*entry) for entry in _OPSETS.items()]
     proto = onnx.ModelProto(ir_version=_IR_VERSION, opset_import=opsets)
-    proto.producer_name, proto.producer_version, proto.graph.name = PRODUCER, version("dtbdd"), "model"
+    proto.producer_name, proto.producer_version, proto.graph.name = PRODUCER, VERSION, "model"
     onnx.helper.set_model_props(proto, {**metadata, "dtbdd_version": proto.producer_version})
     try:
         results = outputs(model, columns, labels_only)
