@@ -18,22 +18,26 @@ from dtbdd.trees.tree import Tree
 from ensembles.diagrams.difference import DIFFER, Difference
 
 _FEW_TREES = 6  # Of both sides. The walk takes polynomial time for these, whatever the size of their diagram.
-_NODES_FOR_SUMS = 100_000
+_BYTES, _PATIENT_BYTES = 2**25, 2**28
 
 
-def disagreeing_share(result: Result, budget: Budget) -> Fraction | str:
-    """The exact share of the cells in which the models differ, or why it is not known."""
+def disagreeing_share(result: Result, budget: Budget, is_patient: bool) -> Fraction | str:
+    """The exact share of the cells in which the models differ, or why it is not known.
+
+    Unless the user `is_patient`, their diagram gets little memory, which also keeps the try short.
+    """
     comparison = result.comparison
     if result.verdict is Verdict.EQUIVALENT and result.exact and "score" not in comparison.sums:
         return Fraction(0)
     if obstacle := _obstacle(comparison):
         return obstacle
     try:
-        return _share(comparison, budget)
+        return _share(comparison, budget, _PATIENT_BYTES if is_patient else _BYTES)
     except OutOfBudget as spent:
         return f"{spent.reason}; raise --timeout"
     except (DiagramTooLargeError, MemoryError):
-        return "their diagram is too large; --probability gives bounds and an estimate for the labels"
+        more = "" if is_patient else "--timeout gives it more room, and "
+        return f"their diagram is too large; {more}--probability gives bounds and an estimate for the labels"
 
 
 def _obstacle(comparison: Comparison) -> str:
@@ -51,17 +55,17 @@ def _obstacle(comparison: Comparison) -> str:
     return ""
 
 
-def _share(comparison: Comparison, budget: Budget) -> Fraction:
+def _share(comparison: Comparison, budget: Budget, most_bytes: int) -> Fraction:
     asked = [question.votes for question in comparison.questions.values() if question.votes]
     if not asked:
-        return _by_diagram(Difference.of_labels(comparison.pair), budget, _NODES_FOR_SUMS)
+        return _by_diagram(Difference.of_labels(comparison.pair), budget, most_bytes)
     votes = asked[0]
     if len(asked) > 1:  # Of two single trees, a label together with its scores is one label.
         label, firsts = number_pairs(asked[0].label, asked[1].label)
         votes = Votes(votes.trees, label, 1, len(firsts))
     if not votes.is_pair:
         try:
-            return _by_diagram(Difference.of_votes(votes), budget, None)
+            return _by_diagram(Difference.of_votes(votes), budget, most_bytes)
         except DiagramTooLargeError:
             if len(votes.trees.roots) > _FEW_TREES:
                 raise
@@ -69,8 +73,8 @@ def _share(comparison: Comparison, budget: Budget) -> Fraction:
     return Fraction(count, votes.grid.points)
 
 
-def _by_diagram(difference: Difference, budget: Budget, most_nodes: int | None) -> Fraction:
-    diagram = difference.diagram(budget, most_nodes)
+def _by_diagram(difference: Difference, budget: Budget, most_bytes: int) -> Fraction:
+    diagram = difference.diagram(budget, most_bytes=most_bytes)
     weights = {axis: [1] * int(diagram.grid.sizes[axis]) for axis in diagram.order.tolist()}
     return diagram.chance(DIFFER, weights, budget.check)
 

@@ -48,7 +48,7 @@ from ensembles.sums.side import link_of, numeric_leaves
 _REGION_SECONDS, _ROW_REGION_SECONDS = 3.0, 0.25
 _NOISE_STEPS, _NOISE_SECONDS = 200, 2.0
 _BRIEF_STEPS = 20  # For the gap, where a report on rows is waiting.
-_BRIEF_SHARE_SECONDS = 0.5
+_SHARE_SECONDS, _BRIEF_SHARE_SECONDS = 10.0, 0.5  # Unless the user is patient.
 _DEFAULT_TIMEOUT = DefaultTimeout(60)
 _PAGE_SHARE, _PAGE_SECONDS = 0.1, 2.0  # Searches leave the lesser of these for the page.
 
@@ -85,8 +85,8 @@ def diff(
     answers, or is those. `by` names columns to give the figures by, as "sex" or in bands as "age:25,40,60".
     `within_data` keeps everything else within that data's ranges. With a `radius`, the gap is that around the rows of
     `near`, or else of `data`, as in `max_gap`. `max_gap`, in the outputs' own units, and `max_flips`, a share of the
-    `probability` asks for the chance that the labels differ, with independent columns from `data` or the `domain`.
     rows and of each group, set the result's `gate`.
+    `probability` asks for the chance that the labels differ, with independent columns from `data` or the `domain`.
     The other arguments are those of `compare`; `timeout` covers all the steps together. With `data`, the gap gets only
     a brief search, unless `timeout`, `max_gap`, `radius` or `certificate` is given.
     The file `certificate` gets a proof of the gap's upper bound, and of the verdict if that is "equivalent".
@@ -132,8 +132,7 @@ def diff(
     features = without_grouping_columns(features, about.groupings, [own.model for own in loaded])
     loaded = with_names_from(features, loaded) if certificate is None else loaded
     study = ChangeStudy(loaded, options, features, progress)
-    is_brief = data is not None and not is_patient
-    work = _Work(study, about, opened(near), max_gap, max_flips, is_brief, probability)
+    work = _Work(study, about, opened(near), max_gap, max_flips, is_patient, probability)
     found = work.run()
     if replay:
         found = _replayed(found, work.study)
@@ -161,10 +160,11 @@ class _Work:
         near: Any,
         max_gap: float | None,
         max_flips: float | None,
-        is_brief: bool,
+        is_patient: bool,
         wants_probability: bool,
     ) -> None:
-        self._about, self._is_brief, self._wants_probability = about, is_brief, wants_probability
+        self._about, self._is_patient, self._wants_probability = about, is_patient, wants_probability
+        self._is_brief = study.data is not None and not is_patient
         self.study, self._max_gap, self._max_flips = study, max_gap, max_flips
         self._around = study.rows if near is None else study.rows_of(near)
         whole = study.budget
@@ -214,7 +214,7 @@ class _Work:
         if self._disagreement is None:
             return found
         self._budget.report("probability")
-        budget = self._budget.part(self._budget.remaining * (0.5 if self._has_gap else 0.8))
+        budget = self._budget.part(self._budget.remaining * (0.8 if self._max_gap is None else 0.5))
         return replace(found, probability=self._disagreement.probability(found.result, budget))
 
     def _rows(self, found: Diff) -> Diff:
@@ -275,8 +275,9 @@ class _Work:
 
     def _share(self, found: Diff) -> Diff:
         self._budget.report("counting")
-        budget = self._budget.part(_BRIEF_SHARE_SECONDS if self._is_brief else math.inf)
-        share = disagreeing_share(found.result, budget)
+        seconds = _BRIEF_SHARE_SECONDS if self._is_brief else _SHARE_SECONDS
+        budget = self._budget.part(math.inf if self._is_patient else seconds)
+        share = disagreeing_share(found.result, budget, self._is_patient)
         return replace(found, no_share=share) if isinstance(share, str) else replace(found, share=share, no_share="")
 
     def _gate(self, found: Diff) -> Gate | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,9 +31,10 @@ _DEVIATIONS = 2.5758293035489004  # Of a normal distribution, for that confidenc
 _MOST_DRAWS, _MOST_DRAWN_CELLS = 200_000, 2**25
 _VISITS_PER_BATCH = 2**20
 _FIRST_WIDTH, _GROWTH = 256, 8
-_MOST_WIDTH = 2**30
+_FIRST_TERMS = 2**12  # Per level of the first round, which with many trees is narrower.
+_NEXT_TO_NOTHING = 1e-9
 # A few trees are counted sooner region by region than in a wider diagram.
-_FEW_TREES, _WIDTH_FOR_FEW = 14, 200_000
+_FEW_TREES, _ROUNDS_FOR_FEW = 14, 1
 _REGIONS_TO_JUDGE_BY, _HOPELESS = 8, 20
 
 
@@ -81,26 +82,34 @@ class Disagreement:
         if "label" not in comparison.questions:
             raise UsageError("--probability needs labels to compare; a regressor gets them from --cutoff")
         self._source = _source(study)
-        self._pair: Pair = (comparison if rows is None else comparison.within(rows.domain_with_all())).pair
+        drawn = comparison if rows is None else comparison.within(rows.domain_with_all())
+        # A verdict says nothing of flips within a margin, or of inputs that are drawn from beyond its scope.
+        self._is_covered_by_verdict = drawn is comparison and not study.options.margin
+        self._pair: Pair = drawn.pair
         self._weights: Weights = even_weights(self._pair) if rows is None else weights_in_data(self._pair, rows)
 
     def probability(self, result: Result, budget: Budget) -> Probability:
         """It never raises for want of time: the bounds and the interval are then wider."""
-        if result.verdict is Verdict.EQUIVALENT and result.exact:
+        if result.verdict is Verdict.EQUIVALENT and result.exact and self._is_covered_by_verdict:
             return self._exactly(Fraction(0))
         refinements = self._refinements(budget)
-        bounds = next(refinements, _Bounds())
-        if not bounds.open:  # Small models need no draws.
-            return self._exactly(bounds.lower)
+        first = next(refinements, _Bounds())
+        if not first.open:  # Small models need no draws.
+            return self._exactly(first.lower)
         points, differ = self._draws(budget.part(budget.remaining / 2))
-        for finer in refinements:
-            bounds = min(bounds, finer, key=lambda own: own.open)
-            if not bounds.open:
-                return self._exactly(bounds.lower)
-        if bounds.diagram is not None:
-            differ = differ[bounds.diagram.outcomes_at(points) == OPEN]
-        lower, upper = round_down(bounds.lower), round_up(bounds.lower + bounds.open)
-        low, estimate, high = (min(upper, lower + share * (upper - lower)) for share in _share_among(differ))
+        best = sampled = _Bounds()
+        for finer in chain([first], refinements):
+            if not finer.open:
+                return self._exactly(finer.lower)
+            best = min(best, finer, key=lambda own: own.open)
+            # Only a diagram tells which of the draws its bounds leave open.
+            if finer.diagram is not None and finer.open < sampled.open:
+                sampled = finer
+        if sampled.diagram is not None:
+            differ = differ[sampled.diagram.outcomes_at(points) == OPEN]
+        lower, upper = round_down(best.lower), round_up(best.lower + best.open)
+        guesses = (float(sampled.lower) + share * float(sampled.open) for share in _share_among(differ))
+        low, estimate, high = (min(max(guess, lower), upper) for guess in guesses)
         return Probability(lower, upper, False, estimate, (low, high), len(differ), self._source)
 
     def _exactly(self, chance: Fraction) -> Probability:
@@ -114,14 +123,14 @@ class Disagreement:
             return
         with suppress(OutOfBudget, MemoryError):
             difference = Difference.of_labels(pair)
-            has_few_trees = len(pair.trees.roots) <= _FEW_TREES
-            rounds = _rounds(difference, weights, _WIDTH_FOR_FEW if has_few_trees else _MOST_WIDTH, budget)
+            rounds = _rounds(difference, weights, budget)
             yield from islice(rounds, 1)
             if (exact := chance_by_walking(pair, weights, budget)) is not None:
                 yield _Bounds(exact, Fraction(0))
-            yield from rounds
-            if has_few_trees:
+            if len(pair.trees.roots) <= _FEW_TREES:
+                yield from islice(rounds, _ROUNDS_FOR_FEW)
                 yield from _by_region(difference, weights, budget)
+            yield from rounds
 
     def _draws(self, budget: Budget) -> tuple[Array, Array]:
         """Random points, and whether the labels differ at each. There is always one batch."""
@@ -145,19 +154,20 @@ def _source(study: PairStudy) -> str:
     return "domain" if study.data is None else "data"
 
 
-def _rounds(difference: Difference, weights: Weights, most_width: int, budget: Budget) -> Iterator[_Bounds]:
-    """From ever more states per level, for as long as the next round promises to fit."""
-    width, turn = _FIRST_WIDTH, budget.part(budget.remaining / 2)  # The first leaves time for the draws.
-    with suppress(DiagramTooLargeError):
-        while width <= most_width:
+def _rounds(difference: Difference, weights: Weights, budget: Budget) -> Iterator[_Bounds]:
+    """From ever more states per level, for as long as the next round promises to fit and to be of use."""
+    width = min(_FIRST_WIDTH, 1 + _FIRST_TERMS // (len(difference.trees.roots) + 1))
+    turn = budget.part(budget.remaining / 2)  # The first leaves time for the draws.
+    with suppress(DiagramTooLargeError, OutOfBudget):
+        while True:
             diagram = difference.likeliest_part(weights, width, turn)
             lower, left_open = (diagram.chance(own, weights, turn.check) for own in (DIFFER, OPEN))
             seconds = turn.elapsed
             yield _Bounds(lower, left_open, diagram)
             growth = min(_GROWTH, budget.remaining / (1.5 * seconds + 1e-9))
-            if growth < 1.5:
+            if growth < 1.5 or (growth < _GROWTH and 1 - left_open < _NEXT_TO_NOTHING):
                 return
-            width, turn = int(width * growth), budget.part()
+            width, turn = math.ceil(width * growth), budget.part()
 
 
 def _by_region(difference: Difference, weights: Weights, budget: Budget) -> Iterator[_Bounds]:

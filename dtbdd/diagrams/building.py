@@ -18,7 +18,7 @@ Join = Callable[[list[Array]], Array]
 """From each tally's outcomes, those of the diagram."""
 
 _DECAY, _DEPTH_THAT_COUNTS = 0.5, 20
-_MOST_BYTES = 2**30
+MOST_BYTES = 2**30
 _STEPS_PER_CHECK = 1_000_000
 # Many states turn out to be one node, so a budget of nodes allows for more of them.
 _STATES_PER_NODE, _FREE_STATES = 8, 500_000
@@ -69,6 +69,7 @@ def build(
     *,
     join: Join | None,
     most_nodes: int | None = None,
+    most_bytes: int = MOST_BYTES,
     beam: Beam | None = None,
 ) -> Diagram:
     """`tallies` cover the trees, and `order` their axes. Raises `DiagramTooLargeError`, and whatever `check` raises.
@@ -84,7 +85,7 @@ def build(
         while not is_done:
             is_done = expansion.expand(level, least, _STEPS_PER_CHECK)
             check()
-            _check_room(expansion, most_nodes)
+            _check_room(expansion, most_nodes, most_bytes)
     target = np.full(expansion.states, -1 if beam is None else ~beam.left_open, dtype=np.int32)
     closed, winners, kept = expansion.closed()
     if join is None:
@@ -148,11 +149,11 @@ def _least_mass(masses: Array, width: int | None) -> float:
     return max(float(np.partition(masses, -width)[-width]), _SOME_MASS)
 
 
-def _check_room(expansion: Expansion, most_nodes: int | None) -> None:
+def _check_room(expansion: Expansion, most_nodes: int | None, most_bytes: int) -> None:
     if most_nodes is not None and expansion.states > _FREE_STATES + _STATES_PER_NODE * most_nodes:
         raise _past(most_nodes)
-    if expansion.bytes > _MOST_BYTES:
-        raise DiagramTooLargeError("the diagram needs more than a gigabyte while it is built")
+    if expansion.bytes > most_bytes:
+        raise DiagramTooLargeError(f"the diagram needs more than {most_bytes >> 20:,} MB while it is built")
 
 
 def _past(most_nodes: int) -> DiagramTooLargeError:

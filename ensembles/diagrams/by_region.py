@@ -15,8 +15,8 @@ from dtbdd.space.grid import Grid
 from dtbdd.trees.nested import Region
 from ensembles.diagrams.difference import DIFFER, Difference
 
-_LOG_WORK = 14.0  # Smaller regions repeat more of each other's work, and larger ones suit no single order.
-_NODES_PER_REGION = 3_000_000
+_LOG_WORK = 14.5  # Smaller regions repeat more of each other's work, and larger ones suit no single order.
+_BYTES_PER_REGION = 2**28
 _GROWTH = 0.6  # A diagram grows about as this power of the product of its trees' leaves.
 
 
@@ -39,7 +39,7 @@ def chances_by_region(
             continue
         if _log_work(difference) <= most_work:
             with suppress(DiagramTooLargeError):
-                diagram = difference.likeliest_part(inside, None, budget, _NODES_PER_REGION)
+                diagram = difference.possible_part(inside, budget, _BYTES_PER_REGION)
                 yield mass, mass * diagram.chance(DIFFER, inside, budget.check), work
                 continue
             most_work = max(_log_work(difference) - 1, 0)

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.protocol import Votes
-from dtbdd.diagrams.building import Beam, build, chosen_order
+from dtbdd.diagrams.building import MOST_BYTES, Beam, build, chosen_order
 from dtbdd.diagrams.diagram import Diagram, Weights
+from dtbdd.diagrams.narrow_order import narrow_order
 from dtbdd.diagrams.tally import Tally, of_vote
 from dtbdd.running.budget import Budget
 from dtbdd.space._box import Box
@@ -45,17 +47,20 @@ class Difference:
         tallies = [of_vote(votes.trees, own, votes.label, votes.weights_of(own)) for own in sides]
         return cls(votes.trees, tallies, [np.arange(votes.classes)] * 2)
 
-    def diagram(self, budget: Budget, most_nodes: int | None = None) -> Diagram:
+    def diagram(self, budget: Budget, most_nodes: int | None = None, most_bytes: int = MOST_BYTES) -> Diagram:
         """With the outcomes AGREE and DIFFER."""
-        order = chosen_order(self.trees)
-        return build(self.trees, self.tallies, order, budget.check, join=self._join, most_nodes=most_nodes)
+        return self._built(narrow_order(self.trees), budget, most_nodes=most_nodes, most_bytes=most_bytes)
 
-    def likeliest_part(
-        self, weights: Weights, width: int | None, budget: Budget, most_nodes: int | None = None
-    ) -> Diagram:
-        """The same from the `width` likeliest states of each level, or all that have a chance. The rest is OPEN."""
-        order, beam = chosen_order(self.trees), Beam(weights, width, OPEN)
-        return build(self.trees, self.tallies, order, budget.check, join=self._join, most_nodes=most_nodes, beam=beam)
+    def possible_part(self, weights: Weights, budget: Budget, most_bytes: int) -> Diagram:
+        """The same from the states that have a chance. The rest is OPEN."""
+        return self._built(narrow_order(self.trees), budget, most_bytes=most_bytes, beam=Beam(weights, None, OPEN))
+
+    def likeliest_part(self, weights: Weights, width: int, budget: Budget) -> Diagram:
+        """The same from the `width` likeliest states of each level."""
+        return self._built(chosen_order(self.trees), budget, beam=Beam(weights, width, OPEN))
+
+    def _built(self, order: Array, budget: Budget, **limits: Any) -> Diagram:
+        return build(self.trees, self.tallies, order, budget.check, join=self._join, **limits)
 
     def within(self, box: Box) -> "Difference":
         """Without the tests that `box` decides, or that then make no difference to their tree."""

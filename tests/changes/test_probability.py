@@ -8,14 +8,19 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.ensemble import RandomForestClassifier
 
 import dtbdd
 from dtbdd import deadline
-from dtbdd.changes import probability
+from dtbdd.changes import counting, probability
+from dtbdd.checkers.pair import Pair
+from dtbdd.diagrams.building import chosen_order
+from dtbdd.diagrams.narrow_order import narrow_order
 from dtbdd.errors import UsageError
-from ensembles.diagrams import by_region
+from dtbdd.running.budget import Budget
+from ensembles import Majority
+from ensembles.diagrams import by_region, difference
 from tests.diagrams.models import weighted_cases
 from tests.ensembles.engines.cases import cases, telling_rows
 
@@ -85,9 +90,46 @@ def test_a_count_that_is_cut_short_has_bounds_and_an_estimate(monkeypatch):
 def test_a_few_trees_are_counted_region_by_region(monkeypatch):
     small = [RandomForestClassifier(3, max_depth=3, random_state=seed).fit(X, Y) for seed in (0, 1)]
     exact = dtbdd.diff(*small, X, on="label", probability=True).probability.fraction
-    monkeypatch.setattr(probability, "_WIDTH_FOR_FEW", 0)
+    monkeypatch.setattr(probability, "_FIRST_WIDTH", 1)
+    monkeypatch.setattr(probability, "_GROWTH", 1)
     monkeypatch.setattr(by_region, "_LOG_WORK", 3)
     assert dtbdd.diff(*small, X, on="label", probability=True).probability.fraction == exact > 0
+
+
+def test_the_estimate_holds_if_only_some_regions_are_counted(monkeypatch):
+    old, new = dtbdd.parse("majority(p(a, a), a, a)"), dtbdd.parse("majority(p(q(a, b), a), a, b)")
+    monkeypatch.setattr(probability, "_rounds", lambda *_: iter([]))
+    # The half without p agrees, so the draws differ half as often as the open half does.
+    regions = [(Fraction(1, 4), Fraction(0), 0.25)] * 2
+    monkeypatch.setattr(probability, "chances_by_region", lambda *_: iter(regions))
+    found = dtbdd.diff(old, new, probability=True).probability
+    assert (found.lower, found.upper) == (0, 0.5) and found.interval[0] <= 0.25 <= found.interval[1]
+
+
+def test_flips_within_a_margin_count_although_the_verdict_forgives_them():
+    old, new = (RandomForestClassifier(9, max_depth=1, random_state=seed).fit(X, Y == 1) for seed in (0, 1))
+    forgiven = dtbdd.diff(old, new, X, on="label", cutoff=0.4, margin=0.39, probability=True)
+    plain = dtbdd.diff(old, new, X, on="label", cutoff=0.4, probability=True)
+    assert forgiven.verdict == "equivalent" and forgiven.probability.fraction == plain.probability.fraction > 0
+
+
+def test_a_searched_order_gives_the_same_count_from_a_smaller_diagram(monkeypatch):
+    rows, answers = load_breast_cancer(return_X_y=True)
+    forests = (RandomForestClassifier(3, max_depth=5, random_state=seed).fit(rows, answers) for seed in (0, 1))
+    both = difference.Difference.of_labels(Pair(*(Majority(forest.estimators_) for forest in forests)))
+    assert sorted(narrow_order(both.trees)) == sorted(chosen_order(both.trees))
+    narrow = both.diagram(Budget())
+    monkeypatch.setattr(difference, "narrow_order", chosen_order)
+    plain = both.diagram(Budget())
+    weights = {axis: range(1, size + 1) for axis, size in enumerate(both.trees.grid.sizes.tolist())}
+    assert narrow.size < plain.size / 2
+    assert len({own.chance(difference.DIFFER, weights, Budget().check) for own in (narrow, plain)}) == 1
+
+
+def test_a_share_gets_little_memory_unless_a_timeout_is_given(monkeypatch):
+    monkeypatch.setattr(counting, "_BYTES", 1000)
+    assert "--timeout gives it more room" in dtbdd.diff(*FORESTS, on="label").no_share
+    assert 0 < dtbdd.diff(*FORESTS, on="label", timeout=60).share < 1
 
 
 def test_the_bounds_stand_if_the_time_runs_out_before_the_models_are_cut(monkeypatch):
