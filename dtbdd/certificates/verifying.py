@@ -114,18 +114,23 @@ def _shortfalls(proved: checker.Checked, study: PairStudy) -> list[Shortfall]:
         found += [Shortfall(f"it assumes {own.assumed}", own.remedy) for own in study.assumptions]
         for reading in study.readings:
             found += _side_conditions(inquiry.ask(reading))
-            if reading.none_in is None:
+            if _is_certified(reading):
                 found += checker.shortfalls(proved.claims, proved.models, _demand(study.comparison(reading)))
     except ScopeError as error:
         return [Shortfall(f"compare would refuse these models, as {error}")]
     return list(dict.fromkeys(found))
 
 
+def _is_certified(reading: Reading) -> bool:
+    """A snapshot holds neither None among words nor the other functions that a port is."""
+    return reading.none_in is None and reading.variant is None
+
+
 class _Certified(Agreement):
-    """`compare`'s inquiry, with the certificate in the engine's place. It cannot speak of None among words."""
+    """`compare`'s inquiry, with the certificate in the engine's place. The engine does what that cannot speak of."""
 
     def of_trees(self, comparison: Comparison, budget: Budget) -> Result:
-        if comparison.reading.none_in is not None:
+        if not _is_certified(comparison.reading):
             return super().of_trees(comparison, budget)
         result = plain_result(comparison, Verdict.EQUIVALENT, "certificate", budget)
         return replace(result, proved_gap=result.tol)
@@ -137,7 +142,9 @@ def _side_conditions(result: Result) -> Iterator[Shortfall]:
         return
     reading, witness = result.comparison.reading, result.witness
     rejects = None if witness is None else (witness.left | witness.right).get("rejects")
-    if witness is not None and rejects is not None:
+    if reading.variant is not None and (left_out := reading.left_out("it is not proved")) is not None:
+        yield Shortfall(f"it does not cover {left_out.summary}", "--any-claim")
+    elif witness is not None and rejects is not None:
         yield Shortfall(f"only one model takes {rejects}", _leaving_out(witness, reading))
     elif reading.none_in is not None:
         yield Shortfall("it does not cover None among words", "--no-missing")

@@ -123,11 +123,25 @@ class Agreement:
 
     def of_trees(self, comparison: Comparison, budget: Budget) -> Result:
         """Whether the trees agree, on the inputs that both models take."""
-        result = decide(comparison, self._engine, budget, self._study.rows)
+        rows = self._study.rows
+        if rows is not None and comparison.reading.variant and rows.scope.names != comparison.reading.scope.names:
+            rows = None  # A function's optional arguments are further inputs.
+        result = decide(comparison, self._engine, budget, rows)
         if result.verdict is Verdict.UNKNOWN and comparison.on_diagrams and not budget.expired:
             with suppress(LimitError):  # No order suits the diagrams, but the trees may be within the limits.
-                result = decide(comparison.as_trees(), self._engine, budget, self._study.rows)
+                result = decide(comparison.as_trees(), self._engine, budget, rows)
+        if comparison.on_diagrams and self._is_within_tol(result.witness):
+            reason = "long lists of rules are compared exactly, and the difference that was found is within --tol"
+            return _unknown(plain_result(comparison, Verdict.UNKNOWN, result.engine, budget), reason)
         return result
+
+    def _is_within_tol(self, witness: Witness | None) -> bool:
+        """For rules that give scores, which stand as labels in a circuit."""
+        tol = self._study.options.tol
+        if witness is None or not tol or all(own.model.classes is not None for own in self._study.loaded):
+            return False
+        left, right = witness.left.get("label"), witness.right.get("label")
+        return isinstance(left, int | float) and isinstance(right, int | float) and abs(left - right) <= tol
 
     def _with_room_for_rounding(self, result: Result) -> Result:
         """A search stops once the exact sums are within the user's tolerance, so it is asked again for less."""

@@ -126,6 +126,7 @@ class TreeCollection:
 
     def _add_model(self, model: Model) -> None:
         model.refuse_silence("dedupe")
+        model.refuse_variants("a class of dedupe")
         tree = model if isinstance(model, Tree) else lone_tree(model)
         if tree is None:
             raise UnsupportedError(

@@ -106,7 +106,12 @@ def check(
     inquiries = [_Holding(study, subjects, make, own, finding, time) for make, own, finding in first]
     findings = _with_sizes(inquiries, [inquiry.settled() for inquiry in inquiries], time)
     profile = profile_of(subject, parts, options.tol, budget) if wants_profile else None
-    scope = study.coverage(subject.coverage(parts), *([] if near is None else [near_rows(near)]))
+    # A port may fail only in another engine, which the scope then has to name.
+    failing = (
+        own.last.subject for own, found in zip(inquiries, findings, strict=True) if found.verdict is Status.FAILS
+    )
+    shown = next((own for own in failing if own.reading.variant is not None), subject)
+    scope = study.coverage(shown.coverage(parts), *([] if near is None else [near_rows(near)]))
     checked = Checked(findings, scope, budget.elapsed, profile, options=options.to_dict(), subject=subject)
     checked = replace(checked, files=hashed_files(study.loaded, study.data))
     if replay:

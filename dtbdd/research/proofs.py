@@ -37,6 +37,7 @@ def provable(source: Any, model: Model) -> Tree:
     with files.naming(source) if isinstance(source, str | os.PathLike) else contextlib.nullcontext():
         if model.classes is None:
             raise UnsupportedError("a proof needs a tree with labels, not a regressor")
+        model.refuse_variants("a proof")
         return single_tree(model, "a proof")
 
 

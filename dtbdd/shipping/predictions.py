@@ -8,7 +8,9 @@ import numpy as np
 
 from dtbdd.errors import InputError, UsageError
 from dtbdd.space.arrays import Array
+from dtbdd.space.rows import encode
 from dtbdd.tables import Table, TextTable, encoded_batches, rows_for
+from dtbdd.trees.dialects import check_engines_agree
 from dtbdd.trees.model import NO_SCORES, Model
 
 _CELLS_PER_BATCH = 2**15
@@ -18,6 +20,10 @@ def predict_table(model: Model, table: Table, with_scores: bool, codes: bool = F
     """A row in which all is missing gets None if the model rejects it, so that the others keep their places."""
     if with_scores and not model.outputs:
         raise UsageError(NO_SCORES)
+    if model.port is not None and model.port.variants:
+        with table.naming_lines():
+            encoded = encode(model.schema, rows_for(table, model.schema, codes))
+            check_engines_agree(model, len(encoded), encoded.__getitem__)
     model = model.for_rows
     if not table.empty.any() or _takes_empty_rows(model, table, codes):
         return _predicted(model, table, with_scores, codes)

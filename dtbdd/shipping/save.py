@@ -62,9 +62,7 @@ def save(
 
         export(model, path, source, on, scope, timeout, certificate, like)
         return
-    if model.port is not None and model.port.variants:
-        remedy = "; --dialect names the one that counts" if model.port.runnable else ""
-        raise UsageError(f"this port is several functions, by engine or by None and NaN, and a file holds one{remedy}")
+    model.refuse_variants("a file")
     with files.naming(path):
         text = part(written.write)(model, on, missing)
     files.write(path, text)

@@ -11,6 +11,8 @@ _SUMMARIES = {
     "float32": "float64 inputs",
     "frames": "frames of other types than float64",
     "none": "None among words",
+    "dialect": "the query in other engines than DuckDB",
+    "call": "the other ways to call the function",
     "rejects": "values on which one model raises",
     "codes": "that both models get the same code for a category",
     "position": "that columns go by position",

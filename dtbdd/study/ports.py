@@ -8,7 +8,7 @@ from dtbdd.space.features import Feature, Kind, Naming, Schema
 from dtbdd.space.names import match_features_named, match_names
 from dtbdd.study.loaded import Loaded
 from dtbdd.trees.model import Model
-from dtbdd.trees.port import in_every_reading
+from dtbdd.trees.port import OTHER_CALLS, in_every_reading
 from ensembles.additive import Additive
 from ensembles.links import Link
 
@@ -20,8 +20,26 @@ def fitted(loaded: Sequence[Loaded], on: str) -> tuple[Loaded, ...]:
     for side in 0, 1:
         own, other = found[side], found[1 - side].model
         if own.model.port is not None:
-            found[side] = replace(own, model=in_every_reading(own.model, partial(_fit, other=other, on=on)))
+            model = _with_arguments(own.model, other)
+            found[side] = replace(own, model=in_every_reading(model, partial(_fit, other=other, on=on)))
     return tuple(found)
+
+
+def _with_arguments(model: Model, other: Model) -> Model:
+    """An optional parameter is an input where the other model reads it. If it is optional there too, both count."""
+    port = model.port
+    if port is None or port.with_given is None:
+        return model
+    read = {name.lower() for name in other.schema.names}
+    if inputs := frozenset(name for name in port.optional if name.lower() in read):
+        return _with_arguments(port.with_given(inputs), other)
+    shared = frozenset(port.optional).intersection(other.port.optional if other.port else ())
+    if not shared:
+        return model
+    given = port.with_given(shared)
+    variants = {"all arguments": given}
+    variants |= {f"all arguments and {name}": given.port.variants.get(name, given) for name in OTHER_CALLS}
+    return model.amended(port=port._replace(variants={**port.variants, **variants}))
 
 
 def _fit(model: Model, other: Model, on: str) -> Model:
@@ -30,7 +48,7 @@ def _fit(model: Model, other: Model, on: str) -> Model:
         model = _widened(model, len(other.schema.features))
     if model.port is not None and model.port.ignores_case:
         model = _respelt(model, other.schema)
-    model = _with_words(model, other.schema)
+    model = _with_words(_with_stated_words(model, other.schema), other.schema)
     return _at_raw_scores(model, other) if on == "score" else model
 
 
@@ -55,14 +73,31 @@ def _respelt(model: Model, other: Schema) -> Model:
     return model.amended(schema=replace(model.schema, features=features))
 
 
+def _with_stated_words(model: Model, other: Schema) -> Model:
+    """C takes a category as its position in a list, which the comment has. The other model may take the word."""
+    assert model.port is not None
+    if not model.port.stated_words:
+        return model
+    features, places = list(model.schema.features), _places(model.schema, other)
+    for at, words in model.port.stated_words.items():
+        place = places[at] if at < len(places) else None
+        if place is not None and other.features[place].categories is not None:
+            coded = other.features[place].coded
+            features[at] = replace(features[at], kind=Kind.NOMINAL, categories=words, coded=coded, infinite=coded)
+    return model.amended(schema=replace(model.schema, features=tuple(features)))
+
+
+def _places(ours: Schema, other: Schema) -> Sequence[int | None]:
+    by_name = Naming.FREE in (ours.naming, other.naming) or ours.naming is other.naming is Naming.NAMES
+    return match_features_named(ours.names, other.names) if by_name else range(len(other.names))
+
+
 def _with_words(model: Model, other: Schema) -> Model:
     """A column that a port only tests for being missing, if at all, holds whatever the other model has there."""
     assert model.port is not None
     if not model.port.untyped:
         return model
-    features = list(model.schema.features)
-    by_name = Naming.FREE in (model.schema.naming, other.naming) or model.schema.naming is other.naming is Naming.NAMES
-    places = match_features_named(model.schema.names, other.names) if by_name else [*range(len(other.names))]
+    features, places = list(model.schema.features), _places(model.schema, other)
     for at in model.port.untyped:
         place = places[at] if at < len(places) else None
         if place is not None and other.features[place].categories is not None:

@@ -35,7 +35,7 @@ class Reading:
     domain: Domain
     frame: str | None = None
     none_in: str | None = None
-    variant: str | None = None  # The dialect, or the way to pass a missing word, in which ports are read.
+    variant: str | None = None  # The dialect, or the way to call a function, in which ports are read.
 
     @classmethod
     def of(cls, models: Sequence[Model], domain: Domain, frame: str | None = None) -> "Reading":
@@ -52,6 +52,8 @@ class Reading:
         """For a further reading that is not proved: why, and the option that leaves it out."""
         if self.variant in ("sqlite", "postgres"):
             return Caveat("dialect", f"In the dialect {self.variant}, {reason}.", "--dialect duckdb")
+        if self.variant is not None:
+            return Caveat("call", f"Called with {self.variant}, {reason}.")
         if self.none_in is not None:
             return Caveat("none", f"With None in {spell(self.none_in)}, {reason}.", "--no-missing")
         if self.frame is not None:
@@ -82,8 +84,17 @@ def in_other_variants(reading: Reading) -> Iterator[Reading]:
         other = replace(reading, models=models, variant=name)
         other = other.within(in_float64(other).domain)
         yield other
-        if name == "None" and not all(name in own for own in variants):  # The other port may have dialects.
+        # A query's dialects and a function's calls come in every combination.
+        if not any(map(_is_query, _having(name, reading.models))) and any(map(_is_query, models)):
             yield from in_other_variants(other)
+
+
+def _having(variant: str, models: Sequence[Model]) -> list[Model]:
+    return [model for model in models if model.port is not None and variant in model.port.variants]
+
+
+def _is_query(model: Model) -> bool:
+    return model.port is not None and model.port.runnable is not None
 
 
 def on_float32_frames(models: Sequence[Model], domain: Domain) -> Reading | None:

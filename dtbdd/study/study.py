@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 from dtbdd import files
@@ -31,6 +31,7 @@ from dtbdd.study.readings import (
 from dtbdd.study.rejections import raising_on_types
 from dtbdd.study.unfit_rows import about_fit
 from dtbdd.trees.declared import within_declared
+from dtbdd.trees.dialects import check_engines_agree
 from dtbdd.trees.model import Model
 
 if TYPE_CHECKING:
@@ -141,6 +142,8 @@ class Study:
         models = reading.models[0], reading.models[-1]  # One model stands on both sides.
         scope = reading.scope if len(reading.models) == 2 else Scope([model.schema for model in models], reading.domain)
         rows = UserRows(data, scope, [none_codes(model) for model in models])
+        for side, model in enumerate(reading.models):
+            check_engines_agree(model, rows.count, partial(rows.encoded, side))
         if stated.dtype is None and (raising := raising_on_types(models, data)):
             rows.reject_all(*raising)
         return rows

@@ -169,6 +169,13 @@ class Model:
             return np.zeros(leaves.shape[1], dtype=np.bool_)
         return np.asarray(self.silent[leaves].any(axis=0))
 
+    def refuse_variants(self, what: str) -> None:
+        """For all that takes a model as one function."""
+        if self.port is not None and self.port.variants:
+            by = "by engine" if self.port.runnable else "by how a missing value is passed"
+            remedy = "; --dialect names the one that counts" if self.port.runnable else ""
+            raise UsageError(f"this port is several functions, {by}, and {what} holds one{remedy}")
+
     def refuse_silence(self, what: str) -> None:
         """For all that takes every leaf as a prediction."""
         if self.silent is not None:
@@ -275,6 +282,7 @@ class Model:
             return object.__reduce_ex__(self, protocol)
         from dtbdd.formats.native.snapshot import write_json
 
+        self.refuse_variants("a pickle")
         return from_snapshot, (write_json(self),)
 
     def _repr_html_(self) -> str | None:

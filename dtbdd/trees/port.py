@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from dtbdd.space.arrays import Array
 
+OTHER_CALLS = "None", "None for numbers", "absent keys"  # The ways in which Python may get a missing value, beside NaN.
+
 
 class Runnable(NamedTuple):
     """A query as `--replay` runs it."""
@@ -27,6 +29,9 @@ class Port(NamedTuple):
     untyped: tuple[int, ...] = ()  # The features of which no test tells whether they hold numbers or words.
     ignores_case: bool = False  # In the names of its inputs.
     open_ended: bool = False  # It reads an array, which may be longer than its last test shows.
+    optional: tuple[str, ...] = ()  # The parameters that keep their default, and could be inputs.
+    with_given: Callable[[frozenset[str]], Any] | None = None  # Reads a function again, with some of those as inputs.
+    stated_words: Mapping[int, tuple[Any, ...]] = MappingProxyType({})  # Per feature, what its numbers stand for.
 
 
 def in_every_reading(model: Any, change: Callable[[Any], Any]) -> Any:

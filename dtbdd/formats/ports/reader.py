@@ -7,6 +7,7 @@ from dtbdd import files, limits
 from dtbdd.errors import InputError, require
 from dtbdd.formats.ports import language_of
 from dtbdd.formats.ports.guards import with_deep_stack
+from dtbdd.formats.ports.stated_inputs import with_stated_inputs
 from dtbdd.formats.source import Source
 from dtbdd.trees.model import Model
 
@@ -25,4 +26,5 @@ def read(source: Source) -> Model:
         return with_deep_stack(partial(read_sql, text, source.of_port.dialect, source.of_port.column))
     from dtbdd.formats.ports.code.reader import read_code
 
-    return with_deep_stack(partial(read_code, text, language, os.path.dirname(source.path), source.of_port.entry))
+    model = with_deep_stack(partial(read_code, text, language, os.path.dirname(source.path), source.of_port.entry))
+    return with_stated_inputs(model, text) if language == "C" else model

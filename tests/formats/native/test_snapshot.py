@@ -118,6 +118,13 @@ def models():
             classes=(0, 1),
             rule=LabelRule(cut=0.5, below=True, first=True),
         ),
+        "mixed": Additive(
+            **two,
+            values=values[:, :1].round(),
+            first_output=np.array([0, 1]),
+            base=np.zeros(2),
+            arithmetic=Arithmetic(float32=True, in_float64=(1,)),
+        ),
         "empty": Additive(**common, nodes=Nodes.of([]), values=np.zeros((0, 1)), first_output=np.zeros(0), base=[1.0]),
     }
 
@@ -156,7 +163,7 @@ def test_the_models_above_use_every_field():
                 pending.append(value)
                 if isinstance(value, np.ndarray) or value != field.default:
                     used.add(field)
-    assert {field.name for field in fields - used} == {"beside"}  # A snapshot is of the model alone.
+    assert {field.name for field in fields - used} == {"beside", "port"}  # Neither is part of the function.
 
 
 @pytest.mark.parametrize("name", ["multiway", "tree", "majority", "additive"])

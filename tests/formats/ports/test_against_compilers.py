@@ -84,6 +84,8 @@ def test_random_python(tmp_path):
     @given(st.randoms(use_true_random=True))
     def check(random):
         text, names = programs.python(random), {}
+        expects_none = random.random() < 0.5
+        text = text.replace("s, v, m = 0, b,", "s, v, m = 0, (1 if b is None else b),") if expects_none else text
         model = programs.read(tmp_path, "f.py", text)
         held.append(model is not None)
         exec(text, names)
@@ -91,13 +93,16 @@ def test_random_python(tmp_path):
             is_word = model.schema.features[2].categories is not None
             as_none = is_word and row["w"] is None and random.random() < 0.5
             row["w"] = math.nan if row["w"] is None or not is_word else row["w"]
+            call, given_row = ("None", row | {"w": None}) if as_none else ("NaN", row)
+            if expects_none and math.isnan(row["b"]) and (as_none or not is_word or isinstance(row["w"], str)):
+                call, given_row = "None for numbers", given_row | {"b": None}
             try:
-                real = names["f"](**row | {"w": None} if as_none else row)
-            except (ValueError, KeyError):
+                real = names["f"](**given_row)
+            except (ValueError, KeyError, TypeError):
                 real = None
-            reading = model.port.variants.get("None", model) if as_none else model
+            reading = model.port.variants.get(call, model)
             ours = programs.answer(reading, row)
-            assert programs.agrees(reading, ours, real), f"{text}\n{row} {as_none=}: {ours} against {real}"
+            assert programs.agrees(reading, ours, real), f"{text}\n{row} {call=}: {ours} against {real}"
 
     check()
     assert sum(held) > 0.6 * len(held)

@@ -19,6 +19,10 @@ _ESCAPES = {'\\"': '"', "\\\\": "\\", "\\'": "'", "\\n": "\n", "\\t": "\t"}
 _LEAF = re.compile(
     rb"([A-Za-z_]\w*) (\+?)= (-?\d+\.\d+(?:e[-+]?\d+)?);"
 )  # Half of a generated file, and quick to read so.
+_WRITE_AFTER = re.compile(r"[\s)]*(?:[-+*/%|&^]|<<|>>>?)?=(?!=)|\s*(?:\+\+|--)|[\s)]*(?:\+\+|--)\s*[;)]")
+_WRITE_BEFORE = re.compile(r"(?:\+\+|--|(?<!&)&)[\s(]*(?:\w+(?:\.|::))*\Z")
+_FOR_EACH = re.compile(r"\bfor\s*\([\w\s]*:\s*\Z")
+_OPENING, _BRACKET = re.compile(r"\s*\["), re.compile(r"[][]")
 _SHORT = 200  # Longer expressions seldom come twice.
 _SUBJECT = "the subject of a switch"
 
@@ -49,7 +53,15 @@ def parts(node: Any) -> list[Any]:
 
 
 def mentions(node: Any) -> Callable[[str], bool]:
-    return lambda name: re.search(rb"\b%b\s*\(" % re.escape(name.encode()), node.text) is not None
+    """Whether a body calls a function. Its comments and strings do not count."""
+
+    def is_called(name: str) -> bool:
+        found = re.finditer(rb"%b(?=\s*\()" % re.escape(name.encode()), node.text)
+        starts = (node.start_byte + own.start() for own in found)
+        named = (node.descendant_for_byte_range(start, start + 1) for start in starts)
+        return any(own.type.endswith("identifier") and text_of(own) == name for own in named)
+
+    return is_called
 
 
 def float_literal(text: str) -> Constant | None:
@@ -70,13 +82,30 @@ def float_literal(text: str) -> Constant | None:
         return None
 
 
-def changes_elsewhere(text: str, name: str, is_array: bool) -> bool:
-    """Whether anything but its declaration may write to a global. Whoever is handed an array may."""
-    word, indices = re.escape(name), r"(?:\s*\[[^\]]*\])*"
-    writes = rf"\b{word}\b{indices}\s*(?:(?:[-+*/%|&^]|<<|>>)?=(?!=)|\+\+|--)|(?:\+\+|--|(?<!&)&)\s*{word}\b"
-    if is_array and re.search(rf"\b{word}\b(?!\s*(?:\[|=|\.length))", text):
-        return True
-    return len(re.findall(writes, text)) != 1
+def changes_elsewhere(text: str, name: str, depth: int) -> bool:
+    """Whether anything but its declaration may write to a variable. Whoever is handed an array, or a row, may."""
+    writes = 0
+    for found in re.finditer(rf"\b{re.escape(name)}\b", text):
+        before = text[max(found.start() - _SHORT, 0) : found.start()]
+        end, indices = _past_indices(text, found.end())
+        is_looped_over = indices + 1 == depth and _FOR_EACH.search(before)
+        if _WRITE_AFTER.match(text, end) or _WRITE_BEFORE.search(before):
+            writes += 1
+        elif indices < depth and not is_looped_over and not text.startswith(".length", end):
+            return True
+    return writes != 1
+
+
+def _past_indices(text: str, at: int) -> tuple[int, int]:
+    """Where the brackets end that follow a name, and how many pairs they are."""
+    count = 0
+    while _OPENING.match(text, at):
+        count, depth = count + 1, 0
+        for bracket in _BRACKET.finditer(text, at):
+            at, depth = bracket.end(), depth + (1 if bracket[0] == "[" else -1)
+            if not depth:
+                break
+    return at, count
 
 
 class Lowering(ABC):

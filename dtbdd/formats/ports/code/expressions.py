@@ -5,26 +5,30 @@ from collections.abc import Callable
 from typing import Any
 
 from dtbdd.formats.ports.code import form
-from dtbdd.formats.ports.code.inputs import Entry, Inputs, Length, MissingMark
+from dtbdd.formats.ports.code.inputs import Calling, Entry, Inputs, Length, MissingMark
 from dtbdd.formats.ports.code.library import CONSTANTS, Builtin, Library, as_count, as_number, elements
 from dtbdd.formats.ports.code.memory import UNSET, Array, Cell, Memory, Record
 from dtbdd.formats.ports.code.operators import COMPARISONS, Dynamic, Typed
 from dtbdd.formats.ports.symbols.algebra import Algebra
-from dtbdd.formats.ports.symbols.conditions import Condition, any_of, both, either, negate
+from dtbdd.formats.ports.symbols.conditions import Condition, Test, any_of, both, either, negate
 from dtbdd.formats.ports.symbols.scalars import NOTHING, TEXT, NotModelledError
 from dtbdd.formats.ports.symbols.values import FALSE, NULL, TRUE, Choice, Constant, Input, Undefined, Value, new_site
 
 _TESTS = COMPARISONS | {"is", "in"}
+_MODULES = "math", "numpy", "pandas"
 
 
 class Evaluator(ABC):
     """`scopes` are the current function's, innermost last. `raised` holds where the program has thrown."""
 
-    def __init__(self, language: str, none_in: frozenset[str] = frozenset()) -> None:
+    def __init__(self, language: str, calling: Calling) -> None:
+        self.calling = calling
         self.language, self.is_python = language, language == "Python"
         self.algebra, self.inputs = Algebra(), Inputs()
         self.memory = Memory(self.algebra)
-        self.operators = Dynamic(self.algebra, none_in) if self.is_python else Typed(self.algebra, language == "Java")
+        self.operators: Typed | Dynamic = Typed(self.algebra, language == "Java")
+        if self.is_python:
+            self.operators = Dynamic(self.algebra, calling.none_in, self.raise_where)
         self.library = Library(language, self.algebra, self.memory, self.operators, self.inputs)
         self.globals: dict[str, Cell] = {}
         self.scopes: list[dict[str, Cell]] = [self.globals]
@@ -69,6 +73,8 @@ class Evaluator(ABC):
         raise NotModelledError(node.what, node.line)
 
     def raise_where(self, condition: Condition) -> None:
+        if isinstance(condition, Test) and both(self.memory.known(condition.column), condition) is False:
+            return
         if condition is not False:
             self.memory.write(
                 self.raised, self.algebra.flag(either(self.algebra.nonzero(self.raised.value), condition))
@@ -84,6 +90,8 @@ class Evaluator(ABC):
         return self._held(self.find(node.name), node.name)
 
     def _held(self, cell: Cell | None, name: str) -> Any:
+        if cell is None and self.is_python and (name in CONSTANTS or name in _MODULES):
+            raise NotModelledError(f"the name {name}, which is neither imported nor defined,")
         if cell is None:
             return self._builtin(name)
         return self.memory.narrowed(cell.value) if type(cell.value) is Choice else cell.value
@@ -123,9 +131,7 @@ class Evaluator(ABC):
         value = as_number(thing)
         if value.type is TEXT:
             raise NotModelledError("text as a condition")
-        if isinstance(self.operators, Dynamic) and value.may_be_missing:
-            return both(negate(self.operators.is_none(value)), self.algebra.nonzero(value))
-        return self.algebra.nonzero(value)
+        return self.operators.truth(value)
 
     def _test(self, operator: str, left: Any, right: Any) -> Condition:
         if operator == "in":
@@ -141,9 +147,10 @@ class Evaluator(ABC):
     def _members(self, thing: Any) -> list[Any]:
         if isinstance(thing, Record) and not thing.is_class:
             return [key for key, _ in thing.entries.values()]
-        if any(isinstance(item, Value) and item.may_be_missing and item is not NULL for item in elements(thing)):
+        items = elements(thing)
+        if any(isinstance(item, Value) and item.may_be_missing and item is not NULL for item in items):
             raise NotModelledError("NaN in a list after `in`, which goes by identity,")
-        return elements(thing)
+        return items
 
     def _unary(self, node: form.Unary) -> Value:
         if node.operator == "!":
@@ -170,7 +177,7 @@ class Evaluator(ABC):
             return self.algebra.flag(self.holds(node))
         left = self.value(node.left)
         condition = self._truth(left)
-        if isinstance(left, Value) and left.type is TRUE.type:
+        if isinstance(left, Value) and left.type is TRUE.type and not left.may_be_missing:
             left = FALSE if node.is_and else TRUE
         arms = [lambda: self.value(node.right), lambda: left]
         return self._either_of(condition, *(arms if node.is_and else arms[::-1]))
@@ -192,10 +199,22 @@ class Evaluator(ABC):
         if isinstance(base, Record) and not base.is_class:
             return self._looked_up(base, position, None)
         if isinstance(base, Input) and isinstance(position, Constant) and position.type is TEXT:
-            return self.inputs.named(base, position.value)
+            return self._field(base, position.value)
         if type(base) is Array and type(position) is Constant:
             return self.element(base, position.value).value
         return self.memory.select(position, lambda at: self.element(base, at).value)
+
+    def _field(self, row: Input, name: str, default: Value | None = None) -> Value:
+        """Without a default, a field that is absent raises."""
+        value = self.inputs.named(row, name)
+        if default is not None and default is not NULL:
+            self.inputs.defaulted.add(name)
+        if name not in self.calling.absent:
+            return value
+        if default is None:
+            self.raise_where(self.algebra.missing(value))
+            return value
+        return self.algebra.choose(self.algebra.missing(value), default, value)
 
     def element(self, base: Any, position: Any) -> Cell:
         if isinstance(base, Input) and self.is_python:
@@ -232,7 +251,7 @@ class Evaluator(ABC):
         if isinstance(base, Array) and self.language == "Java" and name == "length":
             return self.library.length(base)
         if isinstance(base, Input) and self.is_python:
-            return self.inputs.named(base, name)
+            return self._field(base, name)
         if isinstance(base, Undefined):
             raise base.refusal()
         raise NotModelledError(f"the member {name}")
@@ -261,8 +280,8 @@ class Evaluator(ABC):
                 return NULL
             case "Python", "get", [key, *default] if isinstance(base, Record):
                 return self._looked_up(base, as_number(key), default[0] if default else NULL)
-            case "Python", "get", [Constant(value=str(key)), *_] if isinstance(base, Input):
-                return self.inputs.named(base, key)
+            case "Python", "get", [Constant(value=str(key)), *default] if isinstance(base, Input):
+                return self._field(base, key, as_number(default[0]) if default else NULL)
             case "Python", "index", [item]:
                 places = [
                     (as_number(own), Constant(at, self.operators.integer)) for at, own in enumerate(elements(base))
@@ -307,7 +326,7 @@ class Evaluator(ABC):
             self.store(node.target, item)
             results.append(self.value(node.element))
         self.scopes.pop()
-        return self.memory.array(results)
+        return self.memory.iterator(results) if node.is_generator else self.memory.array(results)
 
 
 def _names(target: form.Expression) -> list[str]:

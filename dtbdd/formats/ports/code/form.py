@@ -107,6 +107,7 @@ class Comprehension(NamedTuple):
     element: Expression
     target: Expression
     iterable: Expression
+    is_generator: bool = False
 
 
 class Address(NamedTuple):

@@ -26,6 +26,7 @@ _TYPES |= {f"uint{bits}_t": kind for bits, kind in UNSIGNED.items()}
 _WIDTHS = {"": 32, "short": 16, "long": 64, "long long": 64}
 _INTEGER = re.compile(r"(0x[0-9a-f]{1,16}|0b[01]{1,64}|0[0-7]{0,22}|[1-9]\d{0,19})(u?l{0,2}|l{1,2}u)")
 _ENTRY = re.compile(r"union Entry \{ int missing; (float|double) fvalue; int qvalue; \}")
+_ACTIVE_ATTRIBUTE = re.compile(r"__attribute__[^;{]{0,200}?\b_*(optimize|target|mode|vector_size|cleanup)_*\s*\(")
 _HOLDERS = {"namespace_definition", "class_specifier", "linkage_specification"}
 _ONE = Constant(1, SIGNED[32])
 
@@ -33,7 +34,10 @@ _ONE = Constant(1, SIGNED[32])
 def lower_c(text: str, folder: str) -> form.Program:
     source = Preprocessor(folder, _holds)
     source.read(text)
+    source.check_assumptions()
     text = "\n".join(source.lines)
+    if "__attribute__" in text and (attribute := _ACTIVE_ATTRIBUTE.search(text)) is not None:
+        raise NotModelledError(f"the attribute {attribute[1]}", source.origins[text.count("\n", 0, attribute.start())])
     is_cpp = any(re.search(rf"{word}\s+\w+\s*[{{:]", text) for word in ("namespace", "class"))
     root, lowering = parsed(text, "cpp" if is_cpp else "c"), _C(text, source.origins or [1], is_cpp)
     check_syntax(root, "C", lowering.line)
@@ -87,11 +91,15 @@ class _C(Lowering):
         return found
 
     def _global(self, own: form.Declare, node: Any) -> form.Declare:
-        assert own.declared is not None
-        is_const, is_array = own.declared.is_const, own.declared.depth > 0
-        if own.value is None or (not is_const and changes_elsewhere(self.text, own.name, is_array)):
+        if self._may_change(own):
             return own._replace(value=self.unread(node, f"the global {own.name}, which is set elsewhere,"))
         return own
+
+    def _may_change(self, own: form.Declare) -> bool:
+        assert own.declared is not None
+        if own.value is None:
+            return True
+        return not own.declared.is_const and changes_elsewhere(self.text, own.name, own.declared.depth)
 
     def _type(self, node: Any) -> form.Declared:
         words = text_of(node).split()
@@ -152,6 +160,8 @@ class _C(Lowering):
             if value is None and (b"(" in declarator.text.partition(b"[")[0] or "extern" in _storage(node)):
                 continue
             name, declared, sizes = self._declarator(declarator, self._specified(node))
+            if declared.is_const and _is_movable_pointer(declarator):
+                declared = declared._replace(is_const=False)
             if sizes:
                 initial = self._array(value, declared, sizes, own)
             else:
@@ -170,9 +180,12 @@ class _C(Lowering):
 
     def other_statement(self, node: Any) -> list[form.Statement]:
         if node.type == "declaration":
-            if "static" in _storage(node) and not self._specified(node).is_const:
+            declarations = self._declarations(node)
+            if "static" in _storage(node) and any(map(self._may_change, declarations)):
                 return [self.unread(node, "a static variable, which outlives the call,")]
-            return [*self._declarations(node)]
+            if "extern" in _storage(node):
+                return [self.unread(node, "an extern declaration inside a function")]
+            return [*declarations]
         if node.type == "switch_statement":
             cases = parts(node.child_by_field_name("body"))
             if all(case.type == "case_statement" for case in cases):
@@ -240,6 +253,11 @@ class _C(Lowering):
 
 def _storage(node: Any) -> set[str]:
     return {text_of(child) for child in node.children if child.type == "storage_class_specifier"}
+
+
+def _is_movable_pointer(declarator: Any) -> bool:
+    """In `const char *name`, only the letters are constant."""
+    return re.search(rb"\*(?!\s*const\b)", declarator.text.partition(b"[")[0]) is not None
 
 
 def _integer(text: str) -> Constant | None:

@@ -61,9 +61,9 @@ class _Java(Lowering):
         return found
 
     def _field(self, field: form.Declare, node: Any) -> form.Declare:
-        is_array = field.declared is not None and field.declared.depth > 0
-        is_fixed = "final" in _modifiers(node) and not is_array
-        if field.value is None or (not is_fixed and changes_elsewhere(self.text, field.name, is_array)):
+        depth = 0 if field.declared is None else field.declared.depth
+        is_fixed = "final" in _modifiers(node) and not depth
+        if field.value is None or (not is_fixed and changes_elsewhere(self.text, field.name, depth)):
             return field._replace(value=self.unread(node, f"the field {field.name}, which is set elsewhere,"))
         return field
 

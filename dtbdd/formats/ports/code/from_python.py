@@ -143,7 +143,7 @@ class _Lowering:
             lambda: odd if is_odd else self.block(node.body),
             node.lineno,
             node.name.startswith("_"),
-            lambda name: f"{name}(" in text and re.search(rf"\b{re.escape(name)}\(", text) is not None,
+            lambda name: name in text and _calls(node, name),
             frozenset(_assigned(node.body)),
         )
 
@@ -184,9 +184,10 @@ class _Lowering:
         return _unread(node)
 
     def _argument(self, node: Any) -> form.Expression:
-        if isinstance(node, ast.GeneratorExp):
-            node = ast.copy_location(ast.ListComp(node.elt, node.generators), node)
-        return self._expression(node)
+        if not isinstance(node, ast.GeneratorExp):
+            return self._expression(node)
+        listed = self._expression(ast.copy_location(ast.ListComp(node.elt, node.generators), node))
+        return listed._replace(is_generator=True) if isinstance(listed, form.Comprehension) else listed
 
     def _literal(self, node: ast.Constant) -> form.Expression:
         value = node.value
@@ -196,6 +197,10 @@ class _Lowering:
         if kind is None or (isinstance(value, int) and value > kind.high):
             return form.Unread("this constant", node.lineno)
         return form.Literal(Constant(value, kind))
+
+
+def _calls(node: ast.FunctionDef, name: str) -> bool:
+    return any(isinstance(part, ast.Call) and getattr(part.func, "id", None) == name for part in ast.walk(node))
 
 
 def _yields(node: ast.FunctionDef) -> bool:

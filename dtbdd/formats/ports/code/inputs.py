@@ -5,8 +5,16 @@ from typing import NamedTuple
 
 from dtbdd.formats.ports.code.memory import Array
 from dtbdd.formats.ports.symbols.conditions import Column, Condition, negate
-from dtbdd.formats.ports.symbols.scalars import FLOAT64, NotModelledError, Type
+from dtbdd.formats.ports.symbols.scalars import FLOAT64, NotModelledError, Type, related
 from dtbdd.formats.ports.symbols.values import Input, Value, number_of
+
+
+class Calling(NamedTuple):
+    """How a Python function is called. Otherwise a missing value is NaN, and a parameter keeps its default."""
+
+    none_in: frozenset[str] = frozenset()  # The columns whose missing value is None.
+    absent: frozenset[str] = frozenset()  # The fields that a row lacks where their value is missing.
+    given: frozenset[str] = frozenset()  # The parameters that have a default, and are inputs all the same.
 
 
 class Entry(NamedTuple):
@@ -28,14 +36,21 @@ class Length(NamedTuple):
     """That of the caller's array, which is taken to be as long as the function asks."""
 
     inputs: "Inputs"
+    line: int
 
     def compare(self, operator: str, other: Value) -> Condition:
         wanted = number_of(other)
         if not isinstance(wanted, int) or operator not in ("==", "!=", ">=", "<") or not 0 <= wanted < 100_000:
             raise NotModelledError("this use of the number of inputs")
+        inputs = self.inputs
+        if wanted == 0 and operator in ("==", "!="):
+            return operator == "!="
+        if inputs.width is not None:
+            return inputs.width != wanted if operator == "!=" else related(operator, inputs.width, wanted)
         if operator in ("==", "!="):
-            self.inputs.width = wanted
-        self.inputs.at(wanted - 1)
+            inputs.width = wanted
+        inputs.length_line = self.line
+        inputs.at(wanted - 1)
         return operator in ("==", ">=")
 
 
@@ -50,6 +65,15 @@ class Inputs:
     array: Array | None = None
     type: Type = FLOAT64
     width: int | None = None  # If the function insists on one.
+
+    length_line: int = 0  # That of a test of the array's length, which was taken to pass.
+    defaulted: set[str] = field(default_factory=set)  # The fields that are read with a default.
+
+    def check_length(self) -> None:
+        """Once the function has run. What was assumed must not have led it into a branch for bad calls."""
+        is_read = any(own.column.holds for own in self.elements)
+        if self.length_line and (not is_read or len(self.elements) > (self.width or len(self.elements))):
+            raise NotModelledError("a branch for another number of inputs", self.length_line)
 
     def at(self, position: int) -> Input | None:
         for at in range(len(self.elements), position + 1):

@@ -62,6 +62,9 @@ def elements(thing: Any) -> list[Any]:
         raise thing.refusal()
     if not isinstance(thing, Array) or thing.fresh is not None:
         raise NotModelledError("a loop over what is not an array of known length")
+    if thing.is_iterator and (thing.is_frozen or thing.is_spent):
+        raise NotModelledError("a second pass over a zip, an enumerate or a generator, which is empty by then,")
+    thing.is_spent = True
     return [cell.value for cell in thing.cells]
 
 
@@ -102,7 +105,7 @@ class Library:
         return found | dict.fromkeys(["Double.isNaN", "Float.isNaN"], (self._is_nan, _ONE))
 
     def _of_python(self) -> dict[str, tuple[Callable[..., Any], range]]:
-        array = self._memory.array
+        array, once = self._memory.array, self._memory.iterator
         return {
             **dict.fromkeys(["math.isnan", "numpy.isnan"], (self._is_nan, _ONE)),
             **dict.fromkeys(["pandas.isna", "pandas.isnull"], (lambda value: self._is_absent(value, True), _ONE)),
@@ -114,12 +117,12 @@ class Library:
             "abs": (self._abs, _ONE),
             "float": (self._float, _ONE),
             "int": (self._int, _ONE),
-            "bool": (lambda value: self._algebra.flag(self._algebra.nonzero(as_number(value))), _ONE),
+            "bool": (lambda value: self._algebra.flag(self._operators.truth(as_number(value))), _ONE),
             "len": (self.length, _ONE),
             "range": (self._range, range(1, 4)),
-            "zip": (lambda *all: array([array([*row]) for row in zip(*map(elements, all), strict=False)]), _SOME),
-            "enumerate": (lambda own: array([array([self._whole(n), x]) for n, x in enumerate(elements(own))]), _ONE),
-            "sum": (lambda own: reduce(self._add, elements(own), self._whole(0)), _ONE),
+            "zip": (lambda *all: once([array([*row]) for row in zip(*map(elements, all), strict=False)]), _SOME),
+            "enumerate": (lambda own: once([array([self._whole(n), x]) for n, x in enumerate(elements(own))]), _ONE),
+            "sum": (self._sum, _ONE),
             "max": (lambda *given: self._first_extreme("max", given), _SOME),
             "min": (lambda *given: self._first_extreme("min", given), _SOME),
             "hasattr": (self._has_attribute, _TWO),
@@ -127,6 +130,13 @@ class Library:
 
     def _whole(self, number: int) -> Value:
         return Constant(number, self._operators.integer)
+
+    def _sum(self, thing: Any) -> Value:
+        terms = [as_number(own) for own in elements(thing)]
+        total = reduce(self._add, terms, self._whole(0))
+        if isinstance(self._operators, Dynamic) and sum(not own.type.whole for own in terms) > 2:
+            self._operators.sums[total] = terms
+        return total
 
     def _add(self, total: Value, term: Any) -> Value:
         return self._operators.binary("+", total, as_number(term))
@@ -202,7 +212,7 @@ class Library:
     def length(self, thing: Any) -> Any:
         thing = self._inputs.as_array(thing) if isinstance(thing, Input) else thing
         if thing is self._inputs.array:
-            return Length(self._inputs)
+            return Length(self._inputs, self._algebra.line)
         return self._whole(len(thing.entries if isinstance(thing, Record) else elements(thing)))
 
     def _range(self, *given: Any) -> Array:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from dtbdd import limits
 from dtbdd.formats.ports.code import form
 from dtbdd.formats.ports.code.expressions import Evaluator
+from dtbdd.formats.ports.code.inputs import Calling
 from dtbdd.formats.ports.code.library import as_number, elements
 from dtbdd.formats.ports.code.memory import UNSET, Array, Cell, Record
 from dtbdd.formats.ports.symbols.conditions import Condition, branching, either
@@ -26,8 +27,9 @@ GOES_ON = Exit()
 
 
 class Machine(Evaluator):
-    def __init__(self, language: str, none_in: frozenset[str] = frozenset()) -> None:
-        super().__init__(language, none_in)
+    def __init__(self, language: str, calling: Calling | None = None) -> None:
+        super().__init__(language, calling or Calling())
+        self.overloaded: list[form.Function] = []  # All functions whose name is defined twice.
         self._calls: list[form.Function] = []
         self._statements: dict[type, Callable[[Any], Exit | None]] = {
             form.Declare: self._declare,
@@ -233,6 +235,8 @@ class Machine(Evaluator):
                 self.memory.freeze(default)
             self.store(form.Name(function.name), function)
         elif function.name in self.globals:
+            earlier = self.globals[function.name].value
+            self.overloaded += [earlier, function] if isinstance(earlier, form.Function) else [function]
             self.globals[function.name].value = Undefined(f"{function.name}, which is defined twice,", function.line)
         else:
             self.globals[function.name] = self.memory.cell(function)

@@ -1,5 +1,8 @@
 """What each language's operators mean: in which type they compute, and what they do with NaN and None."""
 
+from collections.abc import Callable
+
+from dtbdd.formats.ports.code.python_sums import may_tie
 from dtbdd.formats.ports.symbols.algebra import Algebra
 from dtbdd.formats.ports.symbols.conditions import Column, Condition, both, branching, negate
 from dtbdd.formats.ports.symbols.ranges import bounds
@@ -49,6 +52,9 @@ class Typed:
         if value.may_be_missing or not kind.low <= low <= high <= kind.high:
             raise NotModelledError(f"a cast to {kind.name} of what may be NaN or too large")
         return algebra.apply("truncate", kind, value)
+
+    def truth(self, value: Value) -> Condition:
+        return self._algebra.nonzero(value)
 
     def promoted(self, kind: Type) -> Type:
         return self.integer if kind.whole and kind.bits < 32 else kind
@@ -109,9 +115,16 @@ class Dynamic:
 
     integer = LONG_INTEGER
 
-    def __init__(self, algebra: Algebra, none_in: frozenset[str]) -> None:
-        self._algebra, self._none_in = algebra, none_in
+    def __init__(self, algebra: Algebra, none_in: frozenset[str], raise_where: Callable[[Condition], None]) -> None:
+        self._algebra, self._none_in, self._raise_where = algebra, none_in, raise_where
         self.asked_which: set[Column] = set()  # Those for which it matters.
+        self.expect_none: set[Column] = set()  # Those that the program itself compares with None.
+        self.sums: dict[Value, list[Value]] = {}  # What `sum` has made of three floats or more.
+
+    def truth(self, value: Value) -> Condition:
+        if value.may_be_missing or (value.is_raw and self._none_in):
+            return both(negate(self._is_none(value, self.asked_which)), self._algebra.nonzero(value))
+        return self._algebra.nonzero(value)
 
     def convert(self, value: Value, kind: Type) -> Value:
         return value if kind is MIXED else self._algebra.convert(value, kind)
@@ -154,21 +167,31 @@ class Dynamic:
         for value, other in (left, right), (right, left):
             if isinstance(other, Constant) and other.value is None:
                 return self.is_none(value)
-        if left is right and self.is_none(left) is not False:
+            if value in self.sums and may_tie(self.sums[value], other):
+                raise NotModelledError("a tie with a sum() of decimals, which Python rounds otherwise from 3.12 on,")
+        if left is right and operator == "==" and self._is_none(left, self.asked_which) is not False:
             return True
         return self._algebra.compare(operator, left, right)
 
     def is_none(self, value: Value) -> Condition:
+        return self._is_none(value, self.expect_none)
+
+    def _is_none(self, value: Value, asked: set[Column]) -> Condition:
         if isinstance(value, Input):
-            self.asked_which.add(value.column)
+            asked.add(value.column)
             return value.column.name in self._none_in and self._algebra.missing(value)
         if isinstance(value, Choice) and (value.may_be_missing or value.is_raw):
             self._algebra.spend()
-            return branching(value.condition, self.is_none(value.yes), self.is_none(value.no))
+            return branching(value.condition, self._is_none(value.yes, asked), self._is_none(value.no, asked))
         if isinstance(value, Undefined):
             raise value.refusal()
         return isinstance(value, Constant) and value.value is None
 
     def _refuse_none(self, *values: Value) -> None:
-        if any(value.may_be_missing and self.is_none(value) is not False for value in values):
-            raise NotModelledError("an operator on what may be None")
+        """An input that is None raises. A None of the program's own is refused."""
+        for value in values:
+            if value.may_be_missing or (value.is_raw and self._none_in):
+                is_none = self._is_none(value, self.asked_which)
+                if is_none is not False and not (value.is_raw and self._none_in):
+                    raise NotModelledError("an operator on what may be None")
+                self._raise_where(is_none)

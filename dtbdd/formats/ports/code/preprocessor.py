@@ -19,7 +19,15 @@ _DEFINITION = re.compile(r"([A-Za-z_]\w*)(?:\(([^)]*)\))?\s*(.*)")
 _HARMLESS_PRAGMA = re.compile(
     r"once|STDC FP_CONTRACT OFF|(GCC|clang) diagnostic.*|GCC optimize ?\(\"fp-contract=off\"\)"
 )
-_OF_HEADERS = re.compile(r"NAN|INFINITY|NULL|is(nan|inf|finite)|(FLT|DBL|U?INT\d*|U?LONG|SIZE|M|FP)_\w+|HUGE_VAL\w*")
+_OF_HEADERS = re.compile(
+    r"NAN|INFINITY|NULL|true|false|bool|linux|unix|assert|is(nan|inf|finite)|HUGE_VAL\w*"
+    r"|(FLT|L?DBL|[US]?CHAR|U?SHRT|U?INT(\d*|PTR|MAX)|U?L?LONG|SIZE|M|FP)_\w+"
+)
+# Of the names that are reserved for the compiler, those that gcc does not define on a 64-bit machine with Linux.
+_RESERVED = re.compile(r"_[A-Z_]\w*")
+_NOT_OF_GCC = re.compile(
+    r"__cplusplus|__FAST_MATH__|__clang\w*|_MSC_VER|_?_WIN\w+|_OPENMP|__(APPLE|CYGWIN|MINGW|AVR|CUDA|INTEL)\w*"
+)
 _ODDITIES = {r"\?\?[=/'()!<>-]": "a trigraph", r"\\[ \t]+\n": "a space between a \\ and the line's end"}
 _INCLUDES = 50
 
@@ -34,19 +42,26 @@ class Preprocessor:
 
     def __init__(self, folder: str, evaluate: Callable[[str], bool]) -> None:
         self._folder, self._evaluate = folder, evaluate
-        predefined = {"__GNUC__": "12", "__STDC__": "1", "FLT_EVAL_METHOD": "0", "FLT_MANT_DIG": "24"}
+        predefined = {"__GNUC__": "12", "__STDC__": "1", "__STDC_VERSION__": "201710L"}
+        predefined |= {"FLT_EVAL_METHOD": "0", "FLT_MANT_DIG": "24"}
         self._macros = {name: Macro(None, body) for name, body in predefined.items()}
         self._any_macro: re.Pattern[str] | None = None
         self._once: set[str] = set()
         self._includes = self._bytes = self._line = 0
         self.lines: list[str] = []
         self.origins: list[int] = []
-        self._assumed: dict[str, None] = {}
+        self._assumed: dict[str, int] = {}  # The macros that were taken as undefined, each with its line.
 
     @property
     def notes(self) -> tuple[str, ...]:
         flags = [name for name in self._assumed if name not in self._macros]
         return (f"is read as gcc compiles it without {shortlist(flags)} defined",) if flags else ()
+
+    def check_assumptions(self) -> None:
+        """Once all is read. A name that the file itself defines later is the guard of a header."""
+        for name, line in self._assumed.items():
+            if name not in self._macros and _RESERVED.fullmatch(name) and not _NOT_OF_GCC.fullmatch(name):
+                raise NotModelledError(f"a condition on {name}, which the compiler may define,", line)
 
     def read(self, text: str, name: str = "", origin: int = 0) -> None:
         for pattern, what in _ODDITIES.items():
@@ -132,7 +147,7 @@ class Preprocessor:
         if name not in self._macros:
             if _OF_HEADERS.fullmatch(name):
                 raise NotModelledError(f"a condition on {name}, which the system's headers may define,")
-            self._assumed[name] = None
+            self._assumed.setdefault(name, self._line)
         return name in self._macros
 
     def _may_expand(self, line: str) -> bool:

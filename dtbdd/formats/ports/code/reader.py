@@ -1,15 +1,18 @@
 """A program as a model: which function is it, and what are its inputs and outputs."""
 
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any
 
-from dtbdd.errors import UnsupportedError, UsageError
+from dtbdd.errors import UnsupportedError
 from dtbdd.formats.ports.code import form
-from dtbdd.formats.ports.code.inputs import Entry
+from dtbdd.formats.ports.code.entries import entry_of
+from dtbdd.formats.ports.code.inputs import Calling, Entry
 from dtbdd.formats.ports.code.library import as_number, elements
 from dtbdd.formats.ports.code.machine import Machine
 from dtbdd.formats.ports.code.memory import UNSET, Array
 from dtbdd.formats.ports.code.operators import Dynamic
-from dtbdd.formats.ports.guards import at_line
+from dtbdd.formats.ports.guards import at_line, with_deep_stack
 from dtbdd.formats.ports.readings import with_variants
 from dtbdd.formats.ports.shapes.models import Evaluated, model_of
 from dtbdd.formats.ports.stated_labels import stated_labels
@@ -19,8 +22,7 @@ from dtbdd.formats.ports.symbols.values import NULL, Constant, Input, Undefined,
 from dtbdd.space.features import Lookup, Naming
 from dtbdd.space.matching import shortlist
 from dtbdd.trees.model import Model
-
-_USUAL_NAMES = "predict", "score", "apply_catboost_model"
+from dtbdd.trees.port import OTHER_CALLS
 
 
 def read_code(text: str, language: str, folder: str, entry: str | None) -> Model:
@@ -34,22 +36,62 @@ def read_code(text: str, language: str, folder: str, entry: str | None) -> Model
             from dtbdd.formats.ports.code.from_java import lower_java
 
             program = lower_java(text) if language == "Java" else lower_c(text, folder)
-    machine = Machine(language)
-    readings = {"NaN": _read(machine, program, entry, stated_labels(text))}
-    if isinstance(machine.operators, Dynamic):
-        words = frozenset(column.name for column in machine.operators.asked_which if column.holds == "words")
-        if words:
-            readings["None"] = _read(Machine(language, words), program, entry)
-    return with_variants(readings, open_ended=bool(machine.inputs.elements) and machine.inputs.width is None)
+    return _in_all_calls(program, entry, stated_labels(text), frozenset())
+
+
+def _in_all_calls(program: form.Program, entry: str | None, labels: Any, given: frozenset[str]) -> Model:
+    """With a reading for each way to pass a missing value that the function tells apart."""
+    machine = Machine(program.language, Calling(given=given))
+    readings = {"NaN": _read(machine, program, entry, labels)}
+    read = {machine.calling: readings["NaN"]}
+    for name, calling in _other_calls(machine).items():
+        if calling not in read:
+            read[calling] = _read(Machine(program.language, calling), program, entry)
+        readings[name] = read[calling]
+    inputs = machine.inputs
+    model = with_variants(readings, open_ended=bool(inputs.elements) and inputs.width is None)
+    function = entry_of(machine, entry) if machine.is_python else None
+    if function is None or inputs.holder is not None or len(inputs.parameters) == len(function.parameters):
+        return model
+    assert model.port is not None
+    with_given = cache(lambda names: with_deep_stack(partial(_in_all_calls, program, entry, labels, given | names)))
+    optional = _optional_inputs(program, function, entry, given)
+    return model.amended(port=model.port._replace(optional=optional, with_given=with_given))
+
+
+def _other_calls(machine: Machine) -> dict[str, Calling]:
+    """Each goes further than the one before, so that the same name means the same call for any function."""
+    operators = machine.operators
+    if not isinstance(operators, Dynamic):
+        return {}
+    words = frozenset(own.name for own in operators.asked_which | operators.expect_none if own.holds == "words")
+    in_words = machine.calling._replace(none_in=words)
+    in_all = in_words._replace(none_in=words | {own.name for own in operators.expect_none})
+    absent = in_all._replace(absent=frozenset(machine.inputs.defaulted))
+    return dict(zip(OTHER_CALLS, (in_words, in_all, absent), strict=True))
+
+
+def _optional_inputs(
+    program: form.Program, function: form.Function, entry: str | None, given: frozenset[str]
+) -> tuple[str, ...]:
+    """The parameters with a default that can be inputs too. The others, such as a cut-off for one, are settings."""
+    found: list[str] = []
+    for name, default in function.defaults.items():
+        if name not in given and isinstance(default, Constant):
+            with suppress(UnsupportedError):
+                _read(Machine("Python", Calling(given=given.union(found, [name]))), program, entry)
+                found.append(name)
+    return tuple(found)
 
 
 def _read(machine: Machine, program: form.Program, entry: str | None, labels: dict[Any, Any] | None = None) -> Model:
     with at_line(lambda: machine.algebra.line):
         machine.load(program)
-        function = _entry(machine, entry)
+        function = entry_of(machine, entry)
         machine.algebra.line = function.line
         call = _Call(machine, function)
         outputs = call.outputs()
+        machine.inputs.check_length()
         raised = machine.algebra.nonzero(machine.raised.value)
         outputs = [machine.algebra.choose(raised, NULL, output) for output in outputs]
         columns, naming = _columns(machine)
@@ -63,26 +105,6 @@ def _read(machine: Machine, program: form.Program, entry: str | None, labels: di
         )
 
 
-def _entry(machine: Machine, wanted: str | None) -> form.Function:
-    if wanted is not None and isinstance(twice := getattr(machine.globals.get(wanted), "value", None), Undefined):
-        raise twice.refusal()
-    functions = {name: cell.value for name, cell in machine.globals.items() if isinstance(cell.value, form.Function)}
-    if wanted is not None:
-        if wanted not in functions:
-            raise UsageError(f"--entry {shortlist([wanted])} is none of the functions: {shortlist([*functions])}")
-        return functions[wanted]
-    candidates = [own for own in functions.values() if own.parameters and own.name != "main"]
-    candidates = [own for own in candidates if not own.is_private] or candidates
-    outermost = [f for f in candidates if not any(g is not f and g.mentions(f.name) for g in candidates)]
-    usual = [own for own in outermost if own.name in _USUAL_NAMES]
-    for found in outermost, usual:
-        if len(found) == 1:
-            return found[0]
-    if not candidates:
-        raise UnsupportedError("the file has no function that takes inputs")
-    raise UsageError(f"--entry must say which function is the model: {shortlist([own.name for own in candidates])}")
-
-
 class _Call:
     """The entry function, called as its parameters suggest."""
 
@@ -93,8 +115,11 @@ class _Call:
 
     def outputs(self) -> list[Value]:
         machine = self._machine
-        required = [own for own in self._function.parameters if own.default is None]
-        if defaults := [own.name for own in self._function.parameters if own.default is not None]:
+        parameters = self._function.parameters
+        required = [own for own in parameters if own.default is None or own.name in machine.calling.given]
+        if all(own.default is not None for own in parameters):  # Without inputs it would be no model.
+            required = parameters
+        if defaults := [own.name for own in parameters if own not in required]:
             self.notes.append(f"is called with its defaults for {shortlist(defaults)}")
         result = machine.call(self._function, [], {own.name: self._argument(own) for own in required})
         if self._written is None or not self._written.cells:
@@ -155,6 +180,12 @@ def _columns(machine: Machine) -> tuple[list[Column], Naming]:
 
 
 def _notes_on_none(machine: Machine) -> list[str]:
-    asked = machine.operators.asked_which if isinstance(machine.operators, Dynamic) else ()
-    numbers = sorted(column.name for column in asked if column.holds != "words")
-    return [f"gets a missing number in {shortlist(numbers)} as NaN, and not as None"] if numbers else []
+    calling, operators, notes = machine.calling, machine.operators, []
+    if calling.absent:
+        notes.append(f"gets a row without the key where {shortlist(sorted(calling.absent))} is missing")
+    if as_none := sorted(calling.none_in - calling.absent):
+        notes.append(f"gets a missing value in {shortlist(as_none)} as None")
+    asked = operators.asked_which - operators.expect_none if isinstance(operators, Dynamic) else ()
+    if numbers := sorted(column.name for column in asked if column.holds != "words"):
+        notes.append(f"gets a missing number in {shortlist(numbers)} as NaN, and not as None")
+    return notes

@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlglot.tokens import TokenType
 
 from dtbdd import limits
-from dtbdd.errors import LimitError, ParseError, UsageError
+from dtbdd.errors import LimitError, ParseError, UnsupportedError, UsageError
 from dtbdd.formats.ports.symbols.scalars import NotModelledError
 from dtbdd.space.matching import shortlist
 
@@ -18,6 +18,8 @@ _NESTING = {1: "L_PAREN CASE L_BRACKET L_BRACE", -1: "R_PAREN END R_BRACKET R_BR
 # By id, as the hash of an enum is slow. Those with 0 are prefixes.
 _DEPTH_CHANGES = {id(TokenType[name]): change for change, names in _NESTING.items() for name in names.split()}
 _CLAUSES = {"joins": "a join", "where": "a filter (WHERE)", "group": "an aggregate (GROUP BY)", "order": "ORDER BY"}
+# The parser takes these for TEXT or an integer. SQLite casts to a number of any kind, and PostgreSQL to one letter.
+_ODD_TYPE = re.compile(r"(?i)\b(string|str|n?char|character|bpchar|long|short|signed)\b")
 _ASCII_LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
 
 
@@ -30,6 +32,8 @@ def parse(text: str, dialect: str) -> Any:
     try:
         tokens = grammar.tokenize(text)
         _check_nesting(tokens)
+        if _ODD_TYPE.search(text):
+            _check_casts(tokens)
         statements = [own for own in grammar.parser().parse(tokens, text) if own and not isinstance(own, exp.Semicolon)]
     except sqlglot.errors.ParseError as error:
         first = error.errors[0] if error.errors else {}
@@ -58,6 +62,13 @@ def _check_nesting(tokens: list[Any]) -> None:
         prefixes += change == 0
         if depth + prefixes > limits.PORT_NESTING:
             raise LimitError(f"line {token.line}: the nesting is past the limit of {limits.PORT_NESTING:,}")
+
+
+def _check_casts(tokens: list[Any]) -> None:
+    for before, token, after in zip(tokens, tokens[1:], [*tokens[2:], tokens[-1]], strict=False):
+        closes = before.token_type is TokenType.ALIAS and after.token_type is TokenType.R_PAREN
+        if (closes or before.token_type is TokenType.DCOLON) and _ODD_TYPE.fullmatch(token.text):
+            raise UnsupportedError(f"line {token.line}: a cast to {token.text.upper()} is not modelled")
 
 
 def line_of(node: Any) -> int:

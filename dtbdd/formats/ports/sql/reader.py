@@ -39,7 +39,7 @@ def _read(text: str, dialect: str | None, column: str | None, numbers: Type) -> 
                 raise
             raise UnsupportedError(f"{error} in {ENGINES[own]}; --dialect names the one engine that counts") from None
     kind = "REAL" if numbers is FLOAT32 else "DOUBLE"
-    table = f"with numbers in {kind} columns and NULL as the missing value"
+    table = f"with all numbers in {kind} columns, not in integer ones, and NULL, never NaN, as the missing value"
     on_real = None
     if numbers is FLOAT64:
         on_real = cache(partial(with_deep_stack, partial(_read, text, dialect, column, FLOAT32)))
