@@ -108,7 +108,7 @@ def _probability(quick: bool) -> Table:
     pairs = [
         ("iris", _forest, 100, None, 60),
         ("breast cancer", _vote, 5, 4, 60),
-        ("breast cancer", _vote, 5, None, 60),
+        ("breast cancer", _vote, 5, None, 300),
         ("breast cancer", _forest, 100, None, 10),
     ]
     rows: list[list[Cell]] = []
