@@ -6,7 +6,11 @@ from typing import Any
 
 
 class Error(Exception):
-    """The root of dtbdd's errors. The message is one line."""
+    """The root of dtbdd's errors. The message is one line.
+
+    `kind` is the word that `--json` prints for it, such as "input", "syntax", "unsupported", "scope", "usage" or
+    "limit".
+    """
 
     kind = "error"
 

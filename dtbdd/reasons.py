@@ -8,7 +8,9 @@ class Reason(StrEnum):
     STEPS = "the search reached its limit"
     MEMORY = "the memory ran out"
     UNCONFIRMED = "the search found a candidate that evaluation does not confirm"
-    ROUNDING = "the exact scores differ by more than tol, but the libraries' rounding hides that; try a larger --tol"
+    ROUNDING = (
+        "the exact scores differ by more than the tolerance, but the libraries' rounding hides that; try a larger --tol"
+    )
     UNREAL = (
         "the answer depends on the values of counters (CTR), and no categories were found that give those values;"
         " try --data"

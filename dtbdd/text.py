@@ -4,6 +4,9 @@ import json
 import math
 from decimal import ROUND_CEILING, Context
 
+# What messages call two models, as the engines know no files. A report puts the files' names in their place.
+MODELS = "the first model", "the second model"
+
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -23,6 +23,8 @@ class Additive(Model):
     """Raw scores `base + scale * (sum of the leaves reached) / divisor`, a link function, and a label rule.
 
     Get one from `dtbdd.load`. A classifier has one score per class, or one score for two classes.
+
+    It has `predict(X)`, `scores(X)`, `feature_names`, `classes` and `size`, as a `dtbdd.Tree` has.
     """
 
     values: Array  # Per node, a row of scores.

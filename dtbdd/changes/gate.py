@@ -83,7 +83,7 @@ def flips_check(limit: float, outcomes: Outcomes | None, study: Study) -> Check:
     one_sided = int(data.one_sided(outcomes.comparison.given).sum())
     flips, rows = int(outcomes.flipped.sum()) + one_sided, int(outcomes.counted.sum()) + one_sided
     share = flips / rows if rows else 0.0
-    reason = f"{flips:,} of {counted(rows, 'row')} flip, a share of {share:.4g}"
+    reason = f"{flips:,} of {counted(rows, 'row')} get another label, a share of {share:.4g}"
     if one_sided:
         reason += f"; that counts {one_sided:,} that only one model takes"
     if rows < data.count:
@@ -105,7 +105,9 @@ def group_flips_check(limit: float, outcomes: Outcomes, grouping: Grouping) -> C
     shares = flips / np.maximum(rows, 1)
     worst = int(np.where(rows > 0, shares, -1).argmax())
     share, where = float(shares[worst]), grouping.name(grouping.values[worst])
-    reason = f"{flips[worst]:,} of {counted(int(rows[worst]), 'row')} with {where} flip, a share of {share:.4g}"
+    reason = (
+        f"{flips[worst]:,} of {counted(int(rows[worst]), 'row')} with {where} get another label, a share of {share:.4g}"
+    )
     others = int(np.count_nonzero(shares > limit)) - 1
     if others > 0:
         reason += f"; it is also exceeded in {counted(others, 'other group')}"

@@ -150,9 +150,9 @@ class Outcomes:
     def output_name(self) -> str:
         """What the outputs are, for a sentence."""
         if self.outputs is None or self.is_regression:
-            return "prediction"
+            return "output"
         left = self.comparison.plain.models[0]
-        what = "probability" if self.are_probabilities else "score"
+        what = "probability" if self.are_probabilities else "output"
         classes = self.classes if left.indexed and self.classes else left.keys or left.classes or ()
         return f"{what} of class {spell(classes[1])}" if len(classes) == 2 and self.outputs.shape[2] <= 2 else what
 

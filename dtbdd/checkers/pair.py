@@ -13,6 +13,7 @@ from dtbdd.running.budget import Budget
 from dtbdd.space import class_lists
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
+from dtbdd.text import MODELS
 from dtbdd.trees.cell_trees import CellTrees, overlay
 from dtbdd.trees.model import SERVED_AS_LABELS, SERVED_AS_SCORES, Model
 from dtbdd.trees.nodes import NO_ROUTE, number_rows
@@ -22,10 +23,10 @@ from dtbdd.trees.tree import Tree
 
 def _refuse_unlike_serving(left: Model, right: Model) -> None:
     """Equal models would pass for equal services."""
-    for side, one, other in ("left", left, right), ("right", right, left):
+    for name, one, other in (MODELS[0], left, right), (MODELS[1], right, left):
         if SERVED_AS_LABELS in one.notes and SERVED_AS_SCORES in other.notes:
             raise ScopeError(
-                f"MLflow serves the {side} model's labels and the other's scores, so their answers cannot be compared;"
+                f"MLflow serves {name}'s labels and the other's scores, so their answers cannot be compared;"
                 " to compare the models alone, give the model files in the folders"
             )
 

@@ -42,7 +42,7 @@ class Level(StrEnum):
 class Witness:
     """An input, and what each model does with it.
 
-    `row` has the left model's columns, then those that only the right one has. `left` and `right` hold the `label`,
+    `row` has the first model's columns, then those that only the second has. `left` and `right` hold the `label`,
     the raw `scores` and the `output` after the link, where the model has them, and a single tree's `path`. A
     model that does not take the input has `rejects` instead.
     """
@@ -69,11 +69,13 @@ class Coverage:
     matched: str
     lines: tuple[str, ...]  # All of it in words.
     labels_by_position: bool = False  # One model's class indices stand for the other's labels.
-    scores_note: str = ""  # Words for the first line, if the link removes some differences.
+    measured_note: str = "outputs"  # What the tolerance is on: those, or the raw scores.
+    offset_note: str = ""  # Words to follow that, if the link removes some differences.
     labels_note: str = ""  # Likewise, if the user gave a cut-off.
     narrowings: tuple[str, ...] = ()  # All that the first line says is left out.
     outputs_note: str = "outputs"  # What to call the scores after the link.
     brief: tuple[str, ...] = ()  # `lines` cut down for a terminal, if they are long.
+    probabilities_of: tuple[tuple[Value, ...] | None, ...] = (None, None)  # Per model, the classes, if it gives those.
 
     @property
     def everywhere(self) -> str:
@@ -86,8 +88,8 @@ class Coverage:
         return "\n".join(self.brief or self.lines)
 
     def to_dict(self) -> dict[str, Any]:
-        shown = {key: value for key, value in vars(self).items() if not key.endswith("_note") and key != "brief"}
-        return strict(shown)
+        keys = "compared dtype missing matched lines labels_by_position narrowings"
+        return strict({key: getattr(self, key) for key in keys.split()})
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,14 @@ class Cause:
 
 @dataclass(frozen=True)
 class Result:
-    """A verdict. It is true if equivalent and false if different; `bool` of an unknown one raises."""
+    """What `compare` found. It is true if equivalent and false if different; `bool` of an unknown one raises.
+
+    `verdict` is a `Verdict`, and `claim` says it in a sentence. `scope` has the inputs and outputs that it is about.
+    If equivalent, no outputs are further apart than `bound`, and labels can differ only within `band` of a tie.
+    If different, `witness` has the `input`, and as `left` and `right` what the first and the second model give;
+    `causes` say what sets the models apart, and `equivalent_with` has the options, if any, under which they are
+    proved equivalent. If unknown, `reason` says why. `str` gives the command's text, and `to_dict()` its JSON.
+    """
 
     verdict: Verdict
     witness: Witness | None
@@ -136,9 +145,9 @@ class Result:
     @property
     def claim(self) -> str:
         """The first line, without the verdict's own word."""
-        from dtbdd.report.wording.verdicts import headline
+        from dtbdd.report.wording.verdicts import headline, names_of
 
-        return headline(self)
+        return names_of(self).in_text(headline(self))
 
     @property
     def points(self) -> list[Array]:

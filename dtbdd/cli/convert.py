@@ -66,6 +66,7 @@ def command(
     A snapshot holds any model without loss, and opens without the library that trained it.
     """
     from dtbdd.diagrams.proposition import Proposition
+    from dtbdd.report.wording.names import Names
     from dtbdd.shipping.save import check_port_options, export_domain, is_port, output_format, save, save_port
     from dtbdd.space.domain import Domain, read_domain
 
@@ -91,6 +92,7 @@ def command(
         (1, None) if isinstance(loaded, Proposition) and written == "DDDMP" else (len(loaded.nodes.roots), loaded.size)
     )
     counts = "one function" if size is None else f"{counted(trees, 'tree')}, {counted(size, 'split')}"
+    lines = list(map(Names.of([model, output]).in_text, lines))
     notes = [f"note: {note}" for note in loaded.notes if domain is None]  # A proof's scope has them.
     text = "\n".join([f"wrote {output} ({written}; {counts})", *lines, *notes])
     document = {"output": output, "format": written, "trees": trees, "size": size, "notes": loaded.notes}

@@ -131,7 +131,7 @@ def _for_git(change: GitChange, table: "Table | None", report: Any, settings: di
             return 0
         found = _compared(old, new, table, settings)
     except Error as error:
-        error.args = (message := change.in_own_names(str(error)),)
+        error.args = (message := options.with_names(change.in_own_names(str(error))),)
         if settings["max_gap"] is not None or settings["max_flips"] is not None:
             raise
         failure = {"error": {"kind": error.kind, "message": message}}

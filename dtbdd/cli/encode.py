@@ -27,5 +27,7 @@ def command(a: str, b: str, output: str, **settings: Any) -> None:
     written = output_format(output)[0]
     options.check_output(output)
     notes = encode(read(a, 0), read(b, 1), output, **settings)
-    text = "\n  ".join([f"wrote {output} ({written}; satisfiable exactly if the models differ)", *notes])
+    text = "\n  ".join(
+        [f"wrote {output} ({written}; satisfiable exactly if the models differ)", *map(options.with_names, notes)]
+    )
     answer({"output": output, "format": written, "notes": notes}, text)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dtbdd import files
+from dtbdd.errors import ScopeError
 
 if TYPE_CHECKING:
     from dtbdd.formats.source import PortOptions
@@ -44,15 +45,37 @@ def _setting(flag: str, help: str, **kind: Any) -> Command:
 json_option = _setting("--json", "Print one JSON object, errors included.")
 
 
+def with_names(text: str) -> str:
+    """A text about the running command's two models, with their files' names."""
+    from dtbdd.report.wording.names import Names
+
+    context = click.get_current_context()
+    paths = context.meta["git"].names if "git" in context.meta else (context.params["a"], context.params["b"])
+    return Names.of(paths).in_text(text)
+
+
+def _naming_models(command: Command) -> Command:
+    @functools.wraps(command)
+    def naming(**arguments: Any) -> Any:
+        try:
+            return command(**arguments)
+        except ScopeError as error:
+            if "b" in arguments:
+                error.args = (with_names(str(error)),)
+            raise
+
+    return naming
+
+
 def common(command: Command) -> Command:
     """Add the options of `read` and of `output.answer`."""
-    command = json_option(command)
+    command = json_option(_naming_models(command))
     command = _setting("--entry", "The function that is the model, in C, Java or Python.", metavar="NAME")(command)
     command = _setting("--column", "The column of a query that is the model's output.", metavar="NAME")(command)
     dialects = click.Choice(["duckdb", "sqlite", "postgres"])
-    command = _setting(
-        "--dialect", "The database that runs a .sql model. By default, each of them.", type=dialects
-    )(command)
+    command = _setting("--dialect", "The database that runs a .sql model. By default, each of them.", type=dialects)(
+        command
+    )
     command = _setting("--mean", "Take a pickled list of models as their mean.")(command)
     front = "A saved preprocessor to put before the models. Give it twice for one each."
     command = _setting("--front", front, metavar="FILE", multiple=True)(command)

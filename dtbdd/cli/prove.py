@@ -26,13 +26,15 @@ def command(a: str, b: str, output: str | None, domain: Any, timeout: float) -> 
     Exits 0 with a proof, 1 with an input where the trees differ, 2 on an error, and 3 if time runs out.
     """
     from dtbdd.logic.narration import narrate
+    from dtbdd.report.as_text import as_text
+    from dtbdd.report.wording.verdicts import verdict_report
     from dtbdd.research.proofs import NoProofError, provable, prove
 
     options.check_output(output)
     try:
         proof = prove(provable(a, read(a, 0)), provable(b, read(b, 1)), domain=domain, timeout=timeout)
     except NoProofError as error:
-        answer(error.result.to_dict(), error.result)
+        answer(error.result.to_dict(), as_text(verdict_report(error.result, (a, b))))
         return EXIT_CODES["different"]
     except UndecidedError as error:
         answer({"verdict": "unknown", "witness": None, "reason": str(error)}, f"unknown: {error}")

@@ -1,5 +1,6 @@
 """`dtbdd verify`."""
 
+import re
 from typing import Any
 
 import click
@@ -41,5 +42,8 @@ def command(proof: str, a: str, b: str, **settings: Any) -> int:
     from dtbdd.research.proofs import verify
 
     verification = verify(proof, loaded(a, 0), loaded(b, 1), **settings)
-    answer(verification.to_dict(), f"{proof}: {verification}")
+    text = f"{proof}: {verification}"
+    if re.search(r"\b(left|right) model\b", str(verification)):  # The checker stands alone, and knows no files.
+        text += f"\nHere left is {a}, and right is {b}."
+    answer(verification.to_dict(), text)
     return 0 if verification else 1

@@ -51,6 +51,9 @@ def compare(
     libraries, and raises if they contradict our reading.
     An "equivalent" is written to the file `certificate` with a proof that `verify` checks, within a `timeout` of its
     own. If none can be made, that raises an error whose `result` is the verdict.
+
+    `domain` narrows the inputs in scope, and `engine` names one engine to use alone. `trust_pickle` opens pickle and
+    joblib files, which can run any code. It returns a `Result`.
     """
     check_certificate_path(certificate, a, b, data)
     options = Options(
@@ -87,7 +90,10 @@ def compare(
 
 
 def assert_equivalent(a: Any, b: Any, **options: Any) -> Result:
-    """Raise an `AssertionError` that shows why, unless `compare(a, b, **options)` proves them equivalent."""
+    """Raise an `AssertionError` that shows why, unless `compare(a, b, **options)` proves them equivalent.
+
+    An unknown verdict raises too. It returns the `Result`.
+    """
     __tracebackhide__ = True
     result = compare(a, b, **options)
     if result.verdict is not Verdict.EQUIVALENT:

@@ -30,6 +30,7 @@ class Crosscheck:
     results: dict[str, Result]
     skipped: dict[str, str]
     checkers: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ("", "")  # Of the models' files, to name them.
 
     @property
     def agree(self) -> bool:
@@ -111,6 +112,9 @@ def crosscheck(
     `checkers` names your own, which are asked after the engines. Each is a function of the two loaded models that
     returns True, False or None, or a command line with {a} and {b}. With `isolate`, a function runs in a forked
     process, which is killed with its children at the deadline.
+
+    The result has the `verdict` and the `witness`, whether all `agree`, and by engine the `results` and why the others
+    were `skipped`.
     """
     outside = _named_checkers({} if checkers is None else checkers, (a, b), isolate)
     options = Options(on=on, tol=tol, domain=stated(domain), strict=strict, timeout=timeout, jobs=jobs)
@@ -131,7 +135,7 @@ def crosscheck(
         results[name] = Result(
             verdict, None, comparison.scope, name, budget.elapsed, exact=said is not None, reason=reason
         )
-    return Crosscheck(results, skipped, tuple(outside))
+    return Crosscheck(results, skipped, tuple(outside), tuple(own.path or "" for own in study.loaded))
 
 
 def _named_checkers(checkers: Mapping[str, Any], given: tuple[Any, Any], isolate: bool) -> dict[str, Checker]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -62,6 +62,7 @@ class Gap:
     radius: float | None = None
     output: "Gap | None" = None  # If asked for, and there is a link: the same for the outputs after it.
     rejection: Witness | None = None  # An input in the domain on which one model raises and the other answers.
+    paths: tuple[str, ...] = field(default=("", ""), compare=False)  # Of the models' files, to name them.
 
     @property
     def exact(self) -> bool:
@@ -89,9 +90,12 @@ class Gap:
     def __str__(self) -> str:
         from dtbdd.report.as_text import block_lines, section_lines
         from dtbdd.report.wording.gaps import gap_blocks
+        from dtbdd.report.wording.names import Names
         from dtbdd.report.wording.verdicts import scope_section
 
-        return "\n".join(block_lines(gap_blocks(self)) + section_lines([scope_section(self.scope)]))
+        names = Names.of(self.paths)
+        scope = names.in_section(scope_section(self.scope))
+        return "\n".join(block_lines(gap_blocks(self, names.short)) + section_lines([scope]))
 
 
 class Limit(NamedTuple):
@@ -136,7 +140,8 @@ class GapSearch:
         if self.around is not None and self.radius is not None:
             gap = self.assuming(gap, list(self.around.mostly_rejected()))
         further = [] if self.radius is None else [near_rows(self.radius)]
-        return replace(gap, scope=study.coverage(gap.scope, *further), seconds=self._budget.elapsed)
+        paths = tuple(own.path or "" for own in study.loaded)
+        return replace(gap, scope=study.coverage(gap.scope, *further), seconds=self._budget.elapsed, paths=paths)
 
     def comparison(self, reading: Reading) -> Comparison:
         comparison = self.study.comparison(reading)

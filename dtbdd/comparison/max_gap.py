@@ -29,12 +29,14 @@ def max_gap(
     progress: Listener | None = None,
     certificate: files.StrPath | None = None,
 ) -> Gap:
-    """The largest |difference| between the scores of `a` and `b`, over all outputs and all inputs in scope.
+    """The largest |difference| between the raw scores of `a` and `b`, over all outputs and all inputs in scope.
 
     With `near`, rows as `compare` takes them for `data`, only inputs around those rows count: each number may move by
-    the share `radius` of its column's quantiles. With `output`, the result's `output` is the gap after the link.
+    the share `radius` of its column's quantiles. With `output`, the result's `output` is the gap in the outputs.
     The other arguments are those of `compare`. At the time-out the bounds still hold, but may not meet.
     The file `certificate` gets a proof of `upper`.
+
+    The result has `lower`, which its `witness` attains, the proved `upper`, and `exact` if the two meet.
     """
     check_certificate_path(certificate, a, b, near)
     if (near is None) != (radius is None):

@@ -17,6 +17,7 @@ from dtbdd.space.domain import Domain
 from dtbdd.study.options import Options
 from dtbdd.study.readings import Reading
 from dtbdd.study.scope_text import coverage
+from dtbdd.text import MODELS
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import NO_ROUTE
 from dtbdd.trees.port import in_every_reading
@@ -220,5 +221,5 @@ def _common_parts(left: Model, right: Model, on: str) -> tuple[str, ...]:
             for m in (left, right)
         ]
         asked = "nothing" if on == "all" else f"no {on}"
-        raise ScopeError(f"there is {asked} to compare: the left model has {has[0]}, the right one {has[1]}")
+        raise ScopeError(f"there is {asked} to compare: {MODELS[0]} has {has[0]}, and {MODELS[1]} has {has[1]}")
     return parts

@@ -13,6 +13,7 @@ from dtbdd.space.values import Value, value_order
 from dtbdd.study.loaded import Loaded
 from dtbdd.study.options import Options
 from dtbdd.study.run_study import RunStudy, plain_value
+from dtbdd.text import MODELS
 from dtbdd.trees.nodes import LEAF, Nodes
 from dtbdd.trees.tree import Tree
 from ensembles.sums.cutoffs import Cutoffs
@@ -123,7 +124,7 @@ def _outputs(answers: list[Answers], classes: tuple[Value, ...] | None) -> Array
     if widths == {1, 2}:  # A lone number stands for the second class.
         return np.array([outputs[:, -1:] for outputs in found])
     if len(widths) > 1:
-        raise ScopeError(f"the left model has {found[0].shape[1]} outputs, and the right one {found[1].shape[1]}")
+        raise ScopeError(f"{MODELS[0]} has {found[0].shape[1]} outputs, and {MODELS[1]} has {found[1].shape[1]}")
     return np.array(found)
 
 

@@ -13,6 +13,7 @@ from dtbdd.space.conditions import flag, missing
 from dtbdd.space.matching import shortlist
 from dtbdd.space.values import Value, spell
 from dtbdd.study.plain_points import OnPoints, plain_point
+from dtbdd.text import MODELS
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import NO_ROUTE
 from dtbdd.trees.printing import condition
@@ -85,7 +86,7 @@ def unshared_causes(comparison: Comparison) -> tuple[Cause, ...]:
     first = scope.unshared[0]
     values = [other.value for other in scope.unshared if other[::2] == first[::2]]
     summary = f"{count:,} {'category' if count == 1 else 'categories'} that only one model takes"
-    lacks = f"the {('left', 'right')[first.rejecting]} model lacks {shortlist(values)}"
+    lacks = f"{MODELS[first.rejecting]} lacks {shortlist(values)}"
     example = f"{spell(scope.columns[first.column].name)}: {lacks}"
     return (Cause("unshared-category", count, summary, example),)
 

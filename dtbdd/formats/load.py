@@ -88,7 +88,11 @@ def _read(found: Format, inner: Source) -> Model:
 
 
 def parse(text: str) -> Tree | Majority:
-    """The tree, or the `majority(...)` of trees, that `text` writes in the `.dt` notation."""
+    """The tree, or the `majority(...)` of trees, that `text` writes in the `.dt` notation.
+
+    For instance, `parse("[age < 25](review, approve)")` gives "review" where the test holds. An error names the line
+    and the column.
+    """
     if not isinstance(text, str):
         raise UsageError(f"parse takes text, not {type(text).__name__}; `load` reads files and fitted models")
     return dt_text.parse(text)

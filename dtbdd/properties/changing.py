@@ -89,8 +89,9 @@ class Changing(Property):
 
     def _asked(self, names: list[str], sign: int, declared: bool) -> Finding:
         scores, listed = self.moves and self.moves.scores, ", ".join(map(spell, names))
-        noun = "output" if scores and scores.after_link else "raw score" if scores and scores.has_link else "score"
-        measure = scores.words(noun) if scores else ""
+        measure = ""
+        if scores:
+            measure = scores.words("raw score" if scores.has_link and not scores.after_link else scores.output_noun)
         label = f"the label{self.subject.cutoffs or ''}"
         if not sign:
             what = " or ".join(filter(None, [measure, label if self.labels else ""]))

@@ -66,11 +66,14 @@ def check(
     """Prove properties of `model` for every input in scope, or find inputs where they fail.
 
     `ignores`: changing only these features changes nothing. `monotone`: for each feature, "up" or "down", the output
-    never moves against it. `within`: the output, after the link, stays from the first number to the second; either may
+    never moves against it. `within`: the output stays from the first number to the second; either may
     be None. `stable`: no label changes within this share of the quantiles around a row of `data`.
     With none of them, the result has the model's `profile`, and the verdicts on the constraints that it declares.
     With `near`, such a share too, only inputs around the rows count. The other arguments are those of `compare`.
     If all hold, the file `certificate` gets a proof that `verify` checks, with the model on both sides.
+
+    The result has the `verdict`, "holds", "fails" or "unknown"; one of its own for each of the `properties`; and the
+    `witnesses` of the first failure. It is true if all hold, and `bool` of an unknown one raises.
     """
     check_certificate_path(certificate, model, data)
     if data is None and (stable is not None or near is not None):

@@ -19,7 +19,7 @@ from dtbdd.space.values import Value, spell
 from dtbdd.study.narrowings import near_rows
 from dtbdd.study.near_rows import Neighbourhoods
 from dtbdd.study.readings import Reading
-from dtbdd.study.scope_text import input_lines
+from dtbdd.study.scope_text import input_lines, probability_classes
 from dtbdd.study.study import Study
 from dtbdd.trees.nodes import NO_ROUTE
 from dtbdd.trees.routing import cut
@@ -149,6 +149,7 @@ class ModelUnderCheck:
         if self.near is not None:
             rest.append(near_rows(self.near.radius))
         has = {"label": self.has_labels, "score": self.scores is not None}
+        classes = probability_classes(self.model)
         return Coverage(
             parts,
             "float32" if self.scope.float32 else "float64",
@@ -158,4 +159,6 @@ class ModelUnderCheck:
             labels_note=str(self.cutoffs or ""),
             narrowings=tuple(f"{part}s not checked" for part, there in has.items() if there and part not in parts),
             brief=() if brief == whole else (*brief, *rest),
+            outputs_note="probabilities" if classes else "outputs",
+            probabilities_of=(classes,),
         )

@@ -38,7 +38,7 @@ class Within(Property):
         self.limits = [(output, sign, limit) for output in scores.shown for sign, limit in ends]
         texts = ["" if math.isinf(end) else spell(int(end) if end.is_integer() else end) for end in (low, high)]
         sides = (f"{word} {text}" for word, text in zip(("below", "above"), texts, strict=True) if text)
-        measure = scores.words("output")
+        measure = scores.words(scores.output_noun)
         claim = f"no input takes {measure} {' or '.join(sides) or 'out of the numbers'}"
         self.asked = Finding(
             "within", f"within {':'.join(texts)}", claim, Status.UNKNOWN, measure=measure, tol=self._tol

@@ -7,6 +7,7 @@ import numpy as np
 
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import spell
+from dtbdd.study.scope_text import probability_classes
 from ensembles.links import Link
 from ensembles.sums.outputs import compared_outputs
 from ensembles.sums.side import Side, link_of
@@ -73,6 +74,10 @@ class Scores:
         if self.after_link:
             return self.outputs_as_run(leaves) if as_run else self.link(self.exact(leaves), exact=True)
         return np.asarray(self.model.scores_at(leaves) @ self.basis.T) if as_run else self.exact(leaves)
+
+    @property
+    def output_noun(self) -> str:
+        return "probability" if probability_classes(self.model) else "output"
 
     def name(self, output: int, noun: str) -> str:
         if not self._classes or (self._last and self._last + 1 != len(self._classes)):

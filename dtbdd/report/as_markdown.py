@@ -21,7 +21,10 @@ _BLOCK_START = re.compile(r"^(\d*)(-(?!-\w)|[+=>]|(?<=\d)[.)](?= |$))")
 
 
 def to_markdown(found: Any, names: Sequence[str] = ("", "")) -> str:
-    """What `compare`, `diff` or `check` found, as a comment for a review. `names` says what to call the models."""
+    """What `compare`, `diff` or `check` found, as a comment for a review. `names` says what to call the models.
+
+    It returns about one screen of GitHub's Markdown. By default the models are called by their files.
+    """
     return as_markdown(report_on(found, names))
 
 

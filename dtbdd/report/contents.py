@@ -28,7 +28,7 @@ def report_on(found: Any, names: Sequence[str] = ("", "")) -> Report:
         raise UsageError("names must be a pair, one for each model")
     elif isinstance(found, Result):
         names = [name or path_of(found.files, side) for name, side in zip(names, ("left", "right"), strict=True)]
-        report, roles = verdict_report(found, names), {"left": "Left", "right": "Right"}
+        report, roles = verdict_report(found, names), {"left": "First", "right": "Second"}
     else:
         report, roles = change_report(found, names), {"left": "Old", "right": "New"}
     return replace(report, sections=[*report.sections, record_section(roles, _provenance(found))])

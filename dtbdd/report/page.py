@@ -11,7 +11,11 @@ from dtbdd.report.templates import render
 
 
 def to_html(found: Any, names: Sequence[str] = ("", "")) -> str:
-    """What `compare`, `diff` or `check` found, as a page of its own. `names` says what to call the models."""
+    """What `compare`, `diff` or `check` found, as a page of its own. `names` says what to call the models.
+
+    It returns the HTML as text, which has no scripts and loads nothing. By default the models are called by their
+    files.
+    """
     report = report_on(found, names)
     called = [name for _, name, _ in report.models if name]
     return str(render("page.html", report=Markup(as_html(report)), verdict=report.verdict, names=called))

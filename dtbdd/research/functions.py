@@ -83,7 +83,11 @@ def to_pyeda(
     max_nodes: int = BDD_NODES,
     trust_pickle: bool = False,
 ) -> Any:
-    """As `to_bdd`, with pyeda's expressions in place of BDDs."""
+    """As `to_bdd`, with pyeda's expressions in place of BDDs.
+
+    Two classes on Boolean features give one expression, and any other model a mapping from each class or score to one.
+    It needs the extra `eda`.
+    """
 
     def build(encoding: Encoding, wires: list[int]) -> list[Any]:
         return conversion.to_pyeda(encoding.netlist, wires)

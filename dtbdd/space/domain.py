@@ -48,6 +48,10 @@ class Domain:
     `features` maps a name to settings: `min`, `max`, `integer`, `decimals`, `missing`, `infinite`, or a list of
     `values`. `one_hot` maps a group's name to its columns, of which exactly one is 1. With `columns`, the header of a
     table, the settings describe that table: the models find their columns in it, and ignore the others.
+
+    `missing=False` leaves out NaN and None, and `infinite=False` infinities. `dtype`, "float32" or "float64", is the
+    type of the numbers. `match` pairs the models' features by "name" or by "position". `categories` states that the
+    models get them by "code" or by "value". `Domain.from_data(table)` drafts a domain that admits every row.
     """
 
     missing: bool = True

@@ -21,6 +21,7 @@ from dtbdd.space.matching import match_features, shortlist
 from dtbdd.space.names import match_features_named
 from dtbdd.space.table_domain import for_models
 from dtbdd.space.values import Value, ValueSet, before_cast, spell, value_order
+from dtbdd.text import MODELS
 
 _LAST_FINITE_AS_FLOAT32 = float(widen(MAX32))
 _DEFAULT = Range()
@@ -157,7 +158,7 @@ class Scope:
                 values = [value for value, code in coded if code is None and given.admits(value)]
                 if values and not column.values:
                     raise ScopeError(
-                        f"the models share no category of {spell(column.name)}: the {('left', 'right')[side]} one"
+                        f"the models share no category of {spell(column.name)}: {MODELS[side]}"
                         f" rejects or misreads {shortlist(values)}"
                     )
                 yield from (Unshared(index, value, side) for value in values)

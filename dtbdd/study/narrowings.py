@@ -8,9 +8,10 @@ from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Column, Scope
 from dtbdd.study.loaded import Loaded, Unread
 from dtbdd.study.options import Options
+from dtbdd.text import MODELS
 
 _MOST_NAMES = 4
-_WHO = {(0,): "the left model does not take", (1,): "the right model does not take", (0, 1): "neither model takes"}
+_WHO = {(0,): f"{MODELS[0]} does not take", (1,): f"{MODELS[1]} does not take", (0, 1): "neither model takes"}
 
 
 def asked_for(options: Options, loaded: Sequence[Loaded | Unread]) -> Iterator[str]:

@@ -13,8 +13,8 @@ from dtbdd.space.cells import Cells
 from dtbdd.space.features import Kind, traits
 from dtbdd.space.floats import MAX32
 from dtbdd.space.matching import shortlist
-from dtbdd.space.values import spell
-from dtbdd.text import counted
+from dtbdd.space.values import Value, spell
+from dtbdd.text import MODELS, counted
 from dtbdd.trees.model import Model
 from ensembles.additive import Additive
 
@@ -33,11 +33,14 @@ def coverage(
     dtype = "float32" if scope.float32 and not (wide and all(wide)) else "float64"
     missing = any(column.missing for column in alike.kinds(scope.columns))
     labels = f"labels (by {'position' if pair.labels_by_position else 'value'}){cutoff}"
-    scores = "scores" + (" (after the link)" if picks else _score_note(question))
+    classes = tuple(map(probability_classes, pair.models))
+    outputs = "probabilities" if all(classes) else "outputs"
+    measured = "raw scores" if question is not None and question.before_link and not picks else outputs
+    scores = measured if picks else measured + _score_note(question)
     first = "compared: " + " and ".join(labels if part == "label" else scores for part in compared)
     whole, brief = input_lines(pair.cells)
     rest = _pair_lines(pair)
-    how = " after the link" if picks else ", a common offset apart," if question and question.centred else ""
+    is_centred = question is not None and question.centred and not picks
     return Coverage(
         compared,
         dtype,
@@ -45,10 +48,12 @@ def coverage(
         scope.matched,
         lines=(first, *whole, *rest),
         labels_by_position="label" in compared and pair.labels_by_position,
-        scores_note=how,
+        measured_note=measured,
+        offset_note=", a common offset apart," if is_centred else "",
         labels_note=cutoff,
         narrowings=tuple(_narrowings(pair, compared)),
-        outputs_note="probabilities" if all(map(_gives_probabilities, pair.models)) else "outputs",
+        outputs_note=outputs,
+        probabilities_of=classes,
         brief=() if brief == whole else (first, *brief, *rest),
     )
 
@@ -58,13 +63,13 @@ def _pair_lines(pair: Pair) -> list[str]:
     if pair.rejects_some:
         lines.append("left out: inputs for which a multiway split has no branch")
     lines.append(f"features: {len(scope.columns):,}, matched {scope.matched}")
-    for side, word in enumerate(("left", "right")):
+    for side, model in enumerate(MODELS):
         if alone := [column.name for column in alike.kinds(scope.columns) if column.positions[1 - side] is None]:
-            lines.append(f"only the {word} model reads {shortlist(alone)}")
-        lines += [f"{word}: {note}" for note in pair.models[side].notes]
+            lines.append(f"only {model} reads {shortlist(alone)}")
+        lines += [f"{model}: {note}" for note in pair.models[side].notes]
     for column, value, rejecting in scope.unshared[:4]:
         place = f"{spell(scope.columns[column].name)} = {spell(value)}"
-        lines.append(f"left out: {place}, which the {('left', 'right')[rejecting]} model rejects or misreads")
+        lines.append(f"left out: {place}, which {MODELS[rejecting]} rejects or misreads")
     return lines
 
 
@@ -77,9 +82,14 @@ def _narrowings(pair: Pair, compared: tuple[str, ...]) -> Iterator[str]:
         if all(has):
             yield f"{part}s not compared"
         else:
-            yield f"only the {'left' if has[0] else 'right'} model has {part}s"
+            yield f"only {MODELS[has.index(True)]} has {part}s"
     if pair.rejects_some or pair.cells.narrowed:
         yield "no value for which a multiway split has no branch"
+
+
+def probability_classes(model: Model) -> tuple[Value, ...] | None:
+    """The classes whose probabilities the model's outputs are. None if they are something else."""
+    return tuple(model.keys or model.classes or ()) if _gives_probabilities(model) else None
 
 
 def _gives_probabilities(model: Model) -> bool:
@@ -93,15 +103,11 @@ def _gives_probabilities(model: Model) -> bool:
 
 
 def _score_note(question: "ScoreQuestion | None") -> str:
-    if question is not None and question.after_link:
-        return (
-            " (after the link, as the wrapper gives them)"
-            if question.wrapped
-            else " (after the link, as the links differ)"
-        )
-    if question is None or not question.before_link:
+    if question is None:
         return ""
-    return " (before the link" + (", which removes an offset common to all classes" if question.centred else "") + ")"
+    if question.after_link:
+        return " (as the wrapper gives them)" if question.wrapped else " (as the models make them in different ways)"
+    return " (but for an offset common to all classes)" if question.before_link and question.centred else ""
 
 
 def input_lines(cells: Cells) -> tuple[list[str], list[str]]:

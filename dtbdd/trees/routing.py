@@ -15,6 +15,7 @@ from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Scope
 from dtbdd.space.splits import Op, Splits
 from dtbdd.space.values import spell
+from dtbdd.text import MODELS
 from dtbdd.trees import _cut
 from dtbdd.trees.cell_trees import CellTrees
 from dtbdd.trees.model import UNMODELLED, Model
@@ -185,6 +186,6 @@ def _refuse(cells: Cells, axis: int, cell: int, model: int) -> None:
     point[axis] = cell
     name, value = spell(cells.columns[column].name), spell(cells.row(point)[column])
     raise ScopeError(
-        f"the {('left', 'right')[model]} model has a split on {name} with no branch for {value}, which the other lists;"
+        f"{MODELS[model]} has a split on {name} with no branch for {value}, which the other lists;"
         " add that branch or a default (*:), or leave the value out with --domain"
     )

@@ -18,6 +18,9 @@ class Tree(Model):
 
     `str(tree)` is its notation. `==` compares shapes; `compare` compares functions.
     Trees with two classes combine with `~`, `&`, `|` and `^`, where the higher class counts as true.
+
+    Like every model, it is immutable and has `predict(X)`, the raw `scores(X)`, `feature_names`, `classes` and its
+    number of splits as `size`. `X` is an array, a data frame, or mappings from names to values.
     """
 
     label: Array | None = None  # Per node, a position in `classes`.

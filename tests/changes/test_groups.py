@@ -93,7 +93,7 @@ def test_max_flips_holds_in_each_group(cli, tmp_path):
     done = run(shares[True] - 0.01, *by)
     worst = done.json["gate"]["checks"][-1]
     assert (done.code, worst["column"], worst["lower"]) == (1, "debt", pytest.approx(shares[True]))
-    assert "with debt missing flip" in worst["reason"]
+    assert "with debt missing get another label" in worst["reason"]
 
 
 def test_models_that_go_by_position_can_be_grouped_by_another_column(cli, tmp_path):

@@ -44,7 +44,7 @@ def test_the_text_has_the_witness_with_both_paths_and_then_the_scope(cli):
     text = cli("compare", "a.dt", "c.dt").out
     places = [
         text.index(part)
-        for part in ("DIFFERENT", "p = 1, q = 0", "label false", "path: p, not q", "label true", "Scope")
+        for part in ("DIFFERENT", "p = 1, q = 0", "class false", "path: p, not q", "class true", "Scope")
     ]
     assert places == sorted(places)
 

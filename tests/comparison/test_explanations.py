@@ -86,8 +86,8 @@ def test_a_gap_comes_with_a_rounding_bound_that_holds_the_real_difference():
     graph = exported(model, 2)
     real, found = np.abs(model.predict(ROWS) - run(graph, ROWS)).max(), diff(model, graph)
     assert found.gap.upper < real <= found.gap.upper + found.gap.rounding
-    (line,) = (line for line in str(found).splitlines() if "Largest score gap" in line)
-    assert f"rounding can add up to {found.gap.rounding:.3g}" in line and "link" not in line
+    (line,) = (line for line in str(found).splitlines() if line.startswith("  Largest gap"))
+    assert f"rounding can add up to {rounded_up(found.gap.rounding)}" in line and "raw" not in line
     assert real <= found.result.bound and rounded_up(found.result.bound) in str(found).splitlines()[0]
 
 
@@ -96,7 +96,7 @@ def test_a_gap_says_that_it_is_before_the_link():
     found = diff(left, right)
     row = np.array([found.gap.witness.row])
     assert found.gap.lower == pytest.approx(abs(left.predict(row, raw_score=True) - right.predict(row, raw_score=True)))
-    assert found.to_dict()["gap"]["before_link"] and "before the link" in found.gap.summary
+    assert found.to_dict()["gap"]["before_link"] and "in the raw scores" in found.gap.summary
 
 
 @pytest.mark.parametrize("kind", [catboost.CatBoost, catboost.CatBoostRegressor])

@@ -37,7 +37,7 @@ def test_causes_name_the_step(pipeline):
     moved[0]["numbers"].mean_[1] += 1
     dense[0].sparse_output_ = False
     assert summaries(pipeline, moved) == ["StandardScaler: the mean of income differs"]
-    assert summaries(pipeline, dense) == ["zeros are missing on the left only"]
+    assert summaries(pipeline, dense) == ["zeros are missing in the first model only"]
 
 
 def test_a_snapshot_loses_nothing(pipeline, tmp_path):

@@ -89,9 +89,9 @@ def test_a_float32_probability_may_round_to_nothing():
 
 def test_the_profile_says_what_it_leaves_out():
     result = dtbdd.check(ROUNDED)
-    assert "rounding can move a sum" in str(result) and result.profile.rounding >= 1
+    assert "rounding can move by up to" in str(result) and result.profile.rounding >= 1
     page = dtbdd.to_html(result, "<my model>")
-    assert "rounding can move a sum" in page and "&lt;my model&gt;" in page
+    assert "rounding can move by up to" in page and "&lt;my model&gt;" in page
     domain = dtbdd.Domain(missing=False, features={"x": {"min": 1}})
     assert dtbdd.check(stumps((0, 0, 0, 1)), domain=domain).profile.unreachable[0].path == ("x <= 0",)
 

@@ -35,7 +35,7 @@ def test_names_stay_text(name):
 def test_the_comment_fits_a_screen_and_leads_with_the_gate():
     found = dtbdd.diff(model(), model("two"), X, target=Y, by=["years old", "region"], max_flips=0.05)
     lines = [line for line in dtbdd.to_markdown(found).splitlines() if line]
-    titles = ["Gate: EXCEEDED", "Decisions", "Segments", "Groups", "Better or worse", "Outputs", "The worst case"]
+    titles = ["Gate: EXCEEDED", "Labels", "Segments", "Groups", "Better or worse", "Outputs", "The worst case"]
     assert [line.removeprefix("#### ") for line in lines if line.startswith("####")] == titles
     assert len(lines) <= 50 and found.segments[0].rule in lines[1]
 

@@ -120,7 +120,7 @@ def test_every_number_of_seven_classes_is_on_paper_and_on_a_phone(browser, seven
     open_cleanly(browser, page, width=715)  # The width of A4 within its margins. A wider page is shrunk, or cut off.
     paper = " ".join(" ".join(own.extract_text() for own in PdfReader(io.BytesIO(browser.printed())).pages).split())
     assert all(" ".join(line) in paper for line in table)
-    assert "Scores count as equal" in paper and "rows disagree" in paper  # Both are folded on a screen.
+    assert "The tolerance for the raw scores" in paper and "rows disagree" in paper  # Both are folded on a screen.
 
 
 def test_a_profile_of_seven_classes_is_readable_on_a_phone(browser, seven_classes, tmp_path):
@@ -136,7 +136,7 @@ def test_no_banner_is_green_above_rows_that_change():
     domain = dtbdd.Domain(features={"x": {"max": 40}})
     found = dtbdd.diff(old, new, {"x": np.arange(100)}, domain=domain)
     assert found.verdict == "equivalent" and '<header class="unknown">' in dtbdd.to_html(found)
-    assert "37 rows of the data get another decision" in str(found).splitlines()[0]
+    assert "37 rows of the data get another label" in str(found).splitlines()[0]
     assert '<header class="equivalent">' in dtbdd.to_html(dtbdd.diff(old, new, {"x": np.arange(30)}, domain=domain))
 
 

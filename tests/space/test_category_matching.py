@@ -74,7 +74,8 @@ def test_a_category_that_only_one_model_takes_is_a_difference():
     for allowed, value, side in (["blue", "white"], "white", "left"), (["blue", "red"], "red", "right"):
         result = compare(left, right, domain=Domain(features={"c": {"values": allowed}}))
         assert result.witness.input == {"c": value} and "rejects" in getattr(result.witness, side)
-        assert f"the {side} model does not take" in str(result).splitlines()[0]
+        role = {"left": "first", "right": "second"}[side]
+        assert f"the {role} model does not take" in str(result).splitlines()[0]
     assert not compare(left, right, replay=True)
     shared = categorical(COLOURS[:2], [0, 1])
     assert (left.predict(matrix(shared)) == right.predict(matrix(shared))).all()

@@ -46,7 +46,7 @@ def test_cells(left, right, domain, row):
 @pytest.mark.parametrize(
     ("left", "right", "domain", "message"),
     [
-        ("c{r: 1, b: 2}", "c{r: 1, b: 2, g: 3}", None, "left model has a split on c with no branch for g"),
+        ("c{r: 1, b: 2}", "c{r: 1, b: 2, g: 3}", None, "first model has a split on c with no branch for g"),
         ("[x <= 1](a, b)", "a", Domain(features={"x": {"min": 2, "max": 1}}), "scope is empty"),
         ("[x <= 1](a, b)", "a", Domain(features={"y": {"min": 2}}), "names y"),
         ("[x <= 1](a, b)", "[x in {red}](a, b)", None, "word red"),

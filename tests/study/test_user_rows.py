@@ -134,7 +134,7 @@ def test_rows_that_only_one_model_takes_are_a_difference(handed):
     assert booster.predict(table) == pytest.approx([0, 1])
     with pytest.raises(ValueError, match="infinity"):
         tree.predict(table)
-    for pair, side in ((tree, booster), "left"), ((booster, tree), "right"):
+    for pair, side in ((tree, booster), "first"), ((booster, tree), "second"):
         result = compare(*pair, tol=1e-9, data=handed(table), domain=domain)
         assert not result and f"the {side} model does not take" in result.claim and result.data["one_sided"] == [1]
     narrow = replace(domain, features={"x": {"max": 5}})

@@ -6,6 +6,7 @@ import numpy as np
 
 from dtbdd.checkers.result import Cause
 from dtbdd.space.values import spell
+from dtbdd.text import MODELS
 from ensembles.additive import Additive
 from ensembles.links import Link
 from ensembles.steps import Step
@@ -18,12 +19,12 @@ def link_causes(left: Link, right: Link) -> Iterator[Cause]:
     name = spell((left if left.folds else right).name)
     shapes = [[[(step.name, len(step.numbers)) for step in steps] for steps in link.folds] for link in (left, right)]
     if shapes[0] != shapes[1]:
-        alone = f"only on the {'left' if left.folds else 'right'}" if not all(shapes) else "the steps differ"
+        alone = f"only in {MODELS[0 if left.folds else 1]}" if not all(shapes) else "the steps differ"
         curves = {step.name for link in (left, right) for steps in link.folds for step in steps}
         if {"interpolate", "nearest"} <= curves:
-            alone = "one side interpolates the isotonic curve, and the other takes its nearest point"
+            alone = "one model interpolates the isotonic curve, and the other takes its nearest point"
         elif left.name == right.name and _starts_with_link(left) != _starts_with_link(right):
-            alone = "one side starts from the probabilities, and the other from the raw scores"
+            alone = "one model starts from the probabilities, and the other from the raw scores"
         yield Cause("link", 1, f"{name}: {alone}", f"{left} became {right}")
         return
     changes = [
@@ -72,6 +73,6 @@ def rule_causes(left: Additive, right: Additive) -> Iterator[Cause]:
     ]
     if all(place.startswith("above") for place in places):
         places[1] = places[1].removeprefix("above ")
-    example = f"the second class wins {places[0]} on the left, {places[1]} on the right"
+    example = f"the second class wins {places[0]} in {MODELS[0]}, {places[1]} in {MODELS[1]}"
     summary = f"{spell(wrappers[0])}: the cut-off differs" if wrappers else "different label rule"
     yield Cause("label-rule", 1, summary, example, "--on score")

@@ -14,8 +14,8 @@ from dtbdd.space.frame_types import IN_INT64, NEEDS_A_WORD, PEERS, RAISES_ON_INT
 from dtbdd.space.matching import shortlist
 from dtbdd.space.stages import FILLS_NONE, Fact
 from dtbdd.space.values import spell
+from dtbdd.text import MODELS
 
-_SIDES = "left", "right"
 _NEUTRAL = {"mean": 0, "offset": 0, "scale": 1, "factor": 1}
 
 
@@ -77,22 +77,20 @@ def _differences(left: _Facts, right: _Facts, unlike: bool) -> Iterator[tuple[st
             if ours != theirs and not _rounded(ours, theirs):
                 yield f"{step}: the {name} of \0 {'differ' if name.endswith('s') else 'differs'}", change
             elif ours != theirs and unlike:
-                yield f"{step}: one side rounds the {name} of \0 to float32", change
+                yield f"{step}: one model rounds the {name} of \0 to float32", change
         elif unlike:
             side = int(key in right)
             (step, fact), other = (left, right)[side][key], (right, left)[side]
             inverse = other.get(({"scale": "factor", "factor": "scale"}.get(name, ""), key[1]))
             if fact is True:
-                yield f"{name} on the {_SIDES[side]} only", ""
+                yield f"{name} in {MODELS[side]} only", ""
             elif inverse is not None and name == "scale" and isinstance(fact, float):
-                change = (
-                    f"divided by {_text(fact)} on the {_SIDES[side]}, times {_text(inverse.fact)} on the other side"
-                )
+                change = f"divided by {_text(fact)} in {MODELS[side]}, times {_text(inverse.fact)} in the other"
                 near = isinstance(inverse.fact, float) and math.isclose(fact * inverse.fact, 1, rel_tol=1e-6)
-                rounds = f"the {_SIDES[1 - side]} model multiplies \0 by a rounded reciprocal"
+                rounds = f"{MODELS[1 - side]} multiplies \0 by a rounded reciprocal"
                 yield f"{step}: {rounds if near else 'the scale of ' + chr(0) + ' differs'}", change
             elif inverse is None and step not in shared[side] and not _has_twin(step, other):
-                yield f"{step}: on \0 in the {_SIDES[side]} model only", f"{name} {_text(fact)}"
+                yield f"{step}: on \0 in {MODELS[side]} only", f"{name} {_text(fact)}"
 
 
 def _has_twin(step: str, other: _Facts) -> bool:

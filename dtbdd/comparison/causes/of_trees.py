@@ -13,7 +13,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.features import Kind
 from dtbdd.space.splits import Op
 from dtbdd.space.values import spell
-from dtbdd.text import counted
+from dtbdd.text import MODELS, counted
 from dtbdd.trees.cell_trees import overlay
 from dtbdd.trees.nodes import LEAF, number_pairs
 from dtbdd.trees.printing import condition
@@ -94,7 +94,7 @@ class _Finder:
         # One tree with a row of scores is not fewer trees than one tree per score.
         alike = self.sides[0].width == self.sides[1].width
         if count and alike and len((left, right)[side]):
-            summary = f"{counted(count, 'extra tree')} on the {('left', 'right')[side]}"
+            summary = f"{counted(count, 'extra tree')} in {MODELS[side]}"
             stopped = self.sides[1 - side].model.stopped_early
             example = f"tree {(left, right)[side][-count]}"
             yield Cause("extra-trees", count, summary, example, "--all-rounds" if stopped else "")
@@ -109,7 +109,7 @@ class _Finder:
     def _whole_model(self) -> Iterator[Cause]:
         models = [side.model for side in self.sides]
         links = [
-            link_of(m) if m.link.slope == 1 else f"{link_of(m)} of {spell(m.link.slope)} times the score"
+            link_of(m) if m.link.slope == 1 else f"{link_of(m)} of {spell(m.link.slope)} times the raw score"
             for m in models
         ]
         if any(model.link.folds for model in models):

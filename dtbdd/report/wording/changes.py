@@ -1,10 +1,7 @@
 """The report on a `diff`, in the order that a reviewer needs."""
 
 import math
-import os
-import re
 from collections.abc import Sequence
-from dataclasses import replace
 from decimal import ROUND_CEILING, Context
 
 from dtbdd.changes.data_report import DataReport
@@ -19,6 +16,7 @@ from dtbdd.report.wording import verdicts
 from dtbdd.report.wording.figures import number, percent
 from dtbdd.report.wording.gaps import gap_blocks
 from dtbdd.report.wording.groups import groups_section, target_section
+from dtbdd.report.wording.names import Names
 from dtbdd.report.wording.probability import probability_section
 from dtbdd.report.wording.rows import flips_text
 from dtbdd.report.wording.segments import far_text, move_text, segments_section, ways_text
@@ -26,17 +24,16 @@ from dtbdd.report.wording.verdicts import row_numbers
 from dtbdd.report.wording.witnesses import witness_blocks
 from dtbdd.space.values import spell
 from dtbdd.study.provenance import path_of
-from dtbdd.text import counted, printable
+from dtbdd.text import counted
 
 _ROLES = "old", "new"
 _RULE_WIDTH = 2_000
-_SIDES = re.compile(r"\b(?:the (?:left|right)|(?:left|right) model)\b")
 
 
-def change_report(found: Diff, names: Sequence[str] = ("", "")) -> Report:
+def change_report(found: Diff, paths: Sequence[str] = ("", "")) -> Report:
     result, changes, flipped = found.result, found.changes, found.flipped_rows or ()
-    names = [name or path_of(found.provenance, side) for name, side in zip(names, verdicts.ROLES, strict=True)]
-    roles = _roles(names)
+    paths = [path or path_of(found.provenance, side) for path, side in zip(paths, verdicts.SIDES, strict=True)]
+    names = Names.of(paths, _ROLES)
     sections = [] if found.gate is None else [_gate_section(found.gate)]
     if found.skipped_rows:
         note = f"A model rejects {counted(len(found.skipped_rows), 'row')}, which the figures leave out."
@@ -49,10 +46,10 @@ def change_report(found: Diff, names: Sequence[str] = ("", "")) -> Report:
         sections.append(on_rows.outputs_section(changes))
     sections.append(probability_section(found.probability))
     if found.gap is not None:
-        sections.append(_worst_case_section(found, found.gap, roles))
-    sections += _detail_sections(found, roles)
-    models = zip(("Old", "New"), names, verdicts.models_of(result), strict=True)
-    return Report(
+        sections.append(_worst_case_section(found, found.gap, _heads(names)))
+    sections += _detail_sections(found, names)
+    models = zip(("Old", "New"), paths, verdicts.models_of(result), strict=True)
+    report = Report(
         result.verdict.value,
         answer(found),
         sections,
@@ -61,14 +58,12 @@ def change_report(found: Diff, names: Sequence[str] = ("", "")) -> Report:
         footer=f"Engine: {result.engine}, {result.seconds:.3f} s",
         tone=_tone(found),
     )
+    return names.in_report(report)
 
 
-def _roles(names: Sequence[str]) -> list[str]:
-    """With the files' names, if those tell the models apart."""
-    files = [printable(os.path.basename(name.rstrip("/"))) for name in names]
-    if not all(files) or files[0] == files[1]:
-        return list(_ROLES)
-    return [f"{role} ({file})" for role, file in zip(_ROLES, files, strict=True)]
+def _heads(names: Names) -> list[str]:
+    """The tables speak of old and new, so a witness has those words too."""
+    return [f"{role} ({file})" if file else role for role, file in zip(names.roles, names.files, strict=True)]
 
 
 def _tone(found: Diff) -> str:
@@ -88,50 +83,39 @@ def _gate_section(gate: Gate) -> Section:
     return Section("gate", "Gate", texts(*map(line, gate.checks)), status=gate.status)
 
 
-def _worst_case_section(found: Diff, gap: Gap, roles: Sequence[str]) -> Section:
+def _worst_case_section(found: Diff, gap: Gap, heads: Sequence[str]) -> Section:
     sentence, worst = _worst_case(found, gap), gap.in_outputs
     blocks = texts(sentence)
     if worst.lower and found.verdict is not Verdict.EQUIVALENT:
         near = "" if worst.row is None else f", near row {worst.row + 1:,},"
         blocks = texts(f"{sentence} This input{near} is the worst{'' if worst.exact else ' that was found'}:")
-        blocks += witness_blocks(worst.witness, roles, verdicts.models_of(found.result), plain=True)
+        blocks += witness_blocks(worst.witness, heads, gap.scope, raw=worst.before_link)
     return Section("gap", "The worst case", blocks, brief=texts(sentence) if found.changes else None)
 
 
-def _naming_sides(section: Section, lines: Sequence[str]) -> Section:
-    """For lines that are worded as in `compare`."""
-    if not any(map(_SIDES.search, lines)):
-        return section
-    return replace(section, blocks=[*section.blocks, Text("Left is the old model, and right the new one.", True)])
-
-
-def _detail_sections(found: Diff, roles: Sequence[str]) -> list[Section]:
+def _detail_sections(found: Diff, names: Names) -> list[Section]:
     """Each is open if nothing above it says more."""
-    result, models = found.result, verdicts.models_of(found.result)
+    result, heads = found.result, _heads(names)
 
     def place(is_open: bool) -> Place:
         return Place.OPEN_DETAIL if is_open else Place.DETAIL
 
     witness: list[Block] = []
     if result.witness is not None:
-        sentence = verdicts.bare_headline(result, "this input", _ROLES)
+        sentence = verdicts.bare_headline(result, "this input")
         witness = texts(f"{sentence[0].upper()}{sentence[1:]}:")
-        witness += witness_blocks(result.witness, roles, models, plain=True) + texts(*verdicts.details(result))
-    gaps = (
-        []
-        if found.gap is None
-        else [*gap_blocks(found.gap, roles, models, plain=True), verdicts.bounds_picture(result)]
-    )
-    causes = verdicts.causes_section(result.causes, "old to new", place(not found.flipped_rows))
+        witness += witness_blocks(result.witness, heads, result.scope) + texts(*verdicts.details(result))
+    gaps = [] if found.gap is None else [*gap_blocks(found.gap, heads), verdicts.bounds_picture(result)]
+    causes = verdicts.causes_section(result.causes, Names(roles=_ROLES), place(not found.flipped_rows))
     return [
         Section("witness", "An input on which they differ", witness, place(not found.changes and not found.gap)),
-        _naming_sides(causes, [f"{cause.summary} {cause.example}" for cause in result.causes]),
+        causes,
         Section("rows", "Data", [Items.of(data_lines(found))], Place.DETAIL),
         Section("extent", "Main regions of disagreement", _extent_blocks(found), place(not found.changes)),
         Section("bounds", "The largest gaps in full", gaps, Place.DETAIL),
         *verdicts.picture_sections(result, Place.DETAIL, _ROLES),
-        verdicts.replay_section(result.replay, Place.DETAIL, _ROLES),
-        _naming_sides(verdicts.scope_section(result.scope, Place.DETAIL), result.scope.lines),
+        verdicts.replay_section(result, names, Place.DETAIL),
+        verdicts.scope_section(result.scope, Place.DETAIL),
     ]
 
 
@@ -161,7 +145,7 @@ def data_lines(found: Diff) -> list[str]:
         return []
     lines = [f"{len(found.rows):,} of {found.rows_checked:,} rows disagree{row_numbers(found.rows)}"]
     if found.flipped_rows is not None and found.flipped_rows != found.rows:
-        lines.append(f"{len(found.flipped_rows):,} get another label, and the others only other scores")
+        lines.append(f"{len(found.flipped_rows):,} get another label, and the others only other outputs")
     if skipped := found.skipped_rows:
         lines.append(f"{len(skipped):,} are rejected by a model, and left out{row_numbers(skipped)}")
     if empty := found.empty_lines:
@@ -181,7 +165,7 @@ def answer(found: Diff) -> str:
 def _what_changes(found: Diff) -> str:
     result, changes, flipped = found.result, found.changes, len(found.flipped_rows or ())
     if result.verdict is not Verdict.DIFFERENT or not changes or not (changes.labels or changes.moves):
-        return verdicts.bare_headline(result, "at least one input", _ROLES) + _outside_the_scope(found)
+        return verdicts.bare_headline(result, "at least one input") + _outside_the_scope(found)
     rows = (found.rows_checked or 0) - len(found.skipped_rows)
     if not found.rows:
         return f"the models agree on all {counted(rows, 'row')} of the data, but differ on other inputs"
@@ -199,7 +183,7 @@ def _what_changes(found: Diff) -> str:
 def _outside_the_scope(found: Diff) -> str:
     if found.verdict is Verdict.DIFFERENT or not found.rows:
         return ""
-    count, what = len(found.flipped_rows or found.rows), "another decision" if found.flipped_rows else "other outputs"
+    count, what = len(found.flipped_rows or found.rows), "another label" if found.flipped_rows else "other outputs"
     return f", but outside the scope {counted(count, 'row')} of the data {'gets' if count == 1 else 'get'} {what}"
 
 
@@ -227,6 +211,8 @@ def _worst_case(found: Diff, gap: Gap) -> str:
     if worst.radius is not None and worst.row is not None:
         where = f"Near the rows, with each number moving by up to {100 * worst.radius:g}% of its column's quantiles,"
     upper = _rounded_up(min(worst.upper, 1.0) if what.startswith("probability") else worst.upper)
+    if what == "output" and gap.scope.outputs_note == "probabilities":
+        what = "probability"
     size = f"by at most {upper}, which is proved"
     assumed = f" That assumes {'; '.join(gap.assumes)}." if gap.assumes else ""
     if not worst.upper:

@@ -3,6 +3,7 @@
 from dtbdd.checkers.protocol import Verdict
 from dtbdd.comparison.crosscheck import Crosscheck
 from dtbdd.report.sections import Items, Report, Section
+from dtbdd.report.wording.names import Names
 from dtbdd.report.wording.verdicts import details, headline, scope_section
 from dtbdd.report.wording.witnesses import witness_blocks
 
@@ -16,6 +17,10 @@ def crosscheck_report(checked: Crosscheck) -> Report:
         word, claim = "disagreement", checked.disagreement
     elif checked.verdict is Verdict.EQUIVALENT:
         claim, remarks = f"{claim}, {headline(checked.best)}", details(checked.best)
+    elif checked.verdict is Verdict.DIFFERENT:
+        claim = f"{claim}, {headline(checked.best)}"
+    else:
+        claim = f"none of {len(checked.of_engines)} engines decided"
     remarks += [
         f"no answer from {name}" for name in checked.checkers if checked.results[name].verdict is Verdict.UNKNOWN
     ]
@@ -26,4 +31,6 @@ def crosscheck_report(checked: Crosscheck) -> Report:
     ]
     lines += [f"{name:<{width}} skipped: {why}" for name, why in checked.skipped.items()]
     sections = [Section("engines", "Engines", [Items.of(lines)]), scope_section(checked.scope)]
-    return Report(word, claim, sections, witness_blocks(checked.witness) if checked.witness else (), remarks)
+    names = Names.of(checked.paths)
+    evidence = witness_blocks(checked.witness, names.short, checked.scope) if checked.witness else ()
+    return names.in_report(Report(word, claim, sections, evidence, remarks))

@@ -8,11 +8,11 @@ from typing import Any
 from dtbdd.checkers.result import Coverage
 from dtbdd.properties.findings import Amount, Checked, Example, Finding, Profile, Span, Status
 from dtbdd.report.sections import Block, Items, Report, Section, Table, Text, texts
+from dtbdd.report.wording.figures import ALL_DIGITS, at_least, at_most, digits_apart, largest_text, settled
 from dtbdd.report.wording.verdicts import described, only_run, row_numbers, scope_section
 from dtbdd.report.wording.witnesses import answers_block, input_block
 from dtbdd.space.values import spell, value_text
 from dtbdd.text import counted, rounded_up
-from dtbdd.trees.model import Model
 
 _SIZES = {"ignores": "effect on", "within": "excess of"}
 _MOST_BRANCHES, _BRANCHES_ON_A_PAGE, _MOST_ROWS = 10, 100, 40
@@ -20,7 +20,7 @@ _MOST_BRANCHES, _BRANCHES_ON_A_PAGE, _MOST_ROWS = 10, 100, 40
 
 def check_report(checked: Checked, name: str = "") -> Report:
     model = checked.subject and checked.subject.model  # A result that was pickled has none.
-    sections = [_finding_section(finding, model) for finding in checked.properties]
+    sections = [_finding_section(finding, checked.scope) for finding in checked.properties]
     if checked.profile:
         sections += _profile_sections(checked.profile)
     sections.append(Section("replay", "Replay", texts(_replay_text(checked.replay))))
@@ -34,10 +34,10 @@ def check_report(checked: Checked, name: str = "") -> Report:
 
 def amount_text(amount: Amount) -> str:
     if amount.exact:
-        return f"{amount.lower:.7g}"
+        return at_most(settled(amount.lower))
     if amount.upper == math.inf:
-        return f"at least {amount.lower:.7g}"
-    return f"{amount.lower:.7g} to {amount.upper:.7g}"
+        return f"at least {at_least(amount.lower)}"
+    return f"{at_least(amount.lower)} to {at_most(amount.upper)}"
 
 
 def headline(checked: Checked) -> str:
@@ -55,10 +55,16 @@ def _of_properties(checked: Checked) -> str:
     if not count:
         return "no property was asked for, and no monotone constraint is stored with the model"
     if checked.verdict is Status.HOLDS:
-        return f"{counted(count, *words)}{_tolerances(checked.properties)} {_whole_scope(checked).everywhere}"
-    titles = [own.title for own in checked.properties if own.verdict is checked.verdict]
-    line = f"{len(titles):,} of {counted(count, *words)}: {'; '.join(titles)}"
-    return f"{line} ({checked.reason})" if checked.verdict is Status.UNKNOWN else line
+        proved = checked.properties[0].claim if count == 1 else f"{counted(count, *words)}, each proved"
+        return f"{proved}{_tolerances(checked.properties) or ','} {_whole_scope(checked).everywhere}"
+    worst = [own for own in checked.properties if own.verdict is checked.verdict]
+    titles = "; ".join(own.title for own in worst)
+    if checked.verdict is Status.UNKNOWN:
+        return f"not decided for {len(worst):,} of {counted(count, *words)}: {titles} ({checked.reason})"
+    failure = _failure(worst[0], checked.scope)
+    if count == 1:
+        return f"{failure} (against {titles})"
+    return f"{failure} ({len(worst):,} of {counted(count, *words)} {'fails' if len(worst) == 1 else 'fail'}: {titles})"
 
 
 def _whole_scope(checked: Checked) -> Coverage:
@@ -77,33 +83,37 @@ def _tolerances(findings: Sequence[Finding]) -> str:
     return f"{text}," if text else ""
 
 
-def statement(finding: Finding) -> str:
+def statement(finding: Finding, scope: Coverage) -> str:
     if finding.verdict is Status.UNKNOWN:
-        return f"not decided, as {finding.reason}: {finding.claim}"
+        return f"not decided, as {finding.reason}. Asked for: {finding.claim}"
     if finding.verdict is Status.FAILS:
-        return f"{_counterexample(finding)}. Asked for: {finding.claim}"
+        return f"{_failure(finding, scope)}. Asked for: {finding.claim}"
     return f"proved: {finding.claim}{_tolerances([finding]).removesuffix(',')}"
 
 
-def _counterexample(finding: Finding) -> str:
+def _failure(finding: Finding, scope: Coverage) -> str:
     """What the witnesses show."""
     if finding.kind == "within":
-        return "the input below leaves the range"
+        return f"the {_output_word(scope)} leaves the range on the input below"
     if len(finding.witnesses) != 2 or finding.kind == "stable":
-        return "the label changes near a row" if finding.kind == "stable" else "this does not hold"
+        return "the label changes near a row" if finding.kind == "stable" else "the property does not hold"
     first, second = finding.witnesses
     apart = _differing(first, second)
     old, new = first.output or first.scores or [], second.output or second.scores or []
     if first.label != second.label:
         what = f"the label goes from {value_text(first.label)} to {value_text(second.label)}"
     elif len(old) == 1 and old != new:
-        what = f"the output {'rises' if new > old else 'falls'}"
+        what = f"the {_output_word(scope)} {'rises' if new > old else 'falls'}"
     else:
-        what = "the scores change"
+        what = f"the {scope.outputs_note if old != new else 'raw scores'} change"
     if len(apart) != 1:
         return f"{what} between the two inputs below"
     values = [value_text(own.input[apart[0]]) for own in (first, second)]
     return f"{what} when {spell(apart[0])} goes from {values[0]} to {values[1]}"
+
+
+def _output_word(scope: Coverage) -> str:
+    return "probability" if scope.probabilities_of[0] else "output"
 
 
 def _differing(first: Example, second: Example) -> list[str]:
@@ -127,22 +137,23 @@ def details(finding: Finding) -> list[str]:
     if most is None or finding.kind == "stable":  # Its size is the count of rows above.
         return lines
     if most.upper and (most.lower or finding.verdict is not Status.HOLDS):
-        bounds = f"{most.lower:.7g} (proved)" if most.exact else f"at least {most.lower:.7g}, at most {most.upper:.7g}"
+        bounds = largest_text(most.lower, most.upper, most.exact)
         lines.append(f"Largest {_SIZES.get(finding.kind, 'violation in')} {finding.measure}: {bounds}.")
     return lines
 
 
-def _finding_section(finding: Finding, model: Model | None) -> Section:
-    sentence = statement(finding)
+def _finding_section(finding: Finding, scope: Coverage) -> Section:
+    sentence = statement(finding, scope)
     blocks = texts(f"{sentence[0].upper()}{sentence[1:]}.")
     if finding.witnesses:
-        blocks += _witness_blocks(finding.witnesses, model)
+        blocks += _witness_blocks(finding, scope)
     title = f"{finding.title}, as declared" if finding.declared else finding.title
     return Section("property", title, blocks + texts(*details(finding)), status=finding.verdict.value)
 
 
-def _witness_blocks(witnesses: Sequence[Example], model: Model | None) -> list[Block]:
+def _witness_blocks(finding: Finding, scope: Coverage) -> list[Block]:
     """The values that the witnesses share; and for each, its own values and what the model gives."""
+    witnesses = finding.witnesses
     first, apart = witnesses[0].input, _differing(witnesses[0], witnesses[-1])
     shared = {name: value for name, value in first.items() if name not in apart}
     blocks: list[Block] = [input_block(shared)] if shared else []
@@ -153,14 +164,30 @@ def _witness_blocks(witnesses: Sequence[Example], model: Model | None) -> list[B
         values = ", ".join(f"{spell(name)} = {value_text(example.input[name])}" for name in apart)
         roles.append(f"with {values}:" if values else "gives")
         sides.append({key: own for key, own in vars(example).items() if own is not None})
-    return [*blocks, answers_block(sides, roles, [model] * len(sides))]
+    classes = [scope.probabilities_of[0]] * len(sides)
+    raw = "raw score" in finding.measure and len(witnesses[0].scores or ()) > 1  # Their outputs may move otherwise.
+    return [*blocks, answers_block(sides, roles, classes, raw, _digits_of_excess(finding))]
+
+
+def _digits_of_excess(finding: Finding) -> int:
+    """So many that an output outside a range does not read as the range's end."""
+    if finding.kind != "within":
+        return 0
+    if finding.largest is None or not finding.largest.lower:
+        return ALL_DIGITS
+    excess, outputs = finding.largest.lower, finding.witnesses[0].output or ()
+    return max((digits_apart(own, own + way * excess / 2) for own in outputs for way in (-1, 1)), default=0)
 
 
 def span_text(span: Span) -> str:
-    if span.least.exact and span.greatest.exact:
-        return f"{span.least.upper:.7g} to {span.greatest.lower:.7g} (proved)"
-    outer = f"{span.least.lower:.7g} to {span.greatest.upper:.7g}"
-    return f"reaches {span.least.upper:.7g} to {span.greatest.lower:.7g}, and is proved to stay within {outer}"
+    """What is proved is rounded outwards, and what is reached inwards."""
+    least, greatest = span.least, span.greatest
+    digits = digits_apart(least.upper, greatest.lower)
+    if least.exact and greatest.exact:
+        return f"{at_least(settled(least.upper), digits)} to {at_most(settled(greatest.lower), digits)} (proved)"
+    reached = f"{at_most(least.upper, digits)} to {at_least(greatest.lower, digits)}"
+    outer = f"{at_least(least.lower, digits)} to {at_most(greatest.upper, digits)}"
+    return f"reaches {reached}, and is proved to stay within {outer}"
 
 
 def ranked_features(profile: Profile) -> list[tuple[str, str, str]]:
@@ -174,7 +201,9 @@ def _profile_sections(profile: Profile) -> list[Section]:
         Items.of([f"{span.name}: {span_text(span)}" for span in profile.ranges + profile.score_ranges])
     ]
     if profile.rounding:
-        note = f"These are of the exact sums. The library's rounding can move a sum by up to {profile.rounding:.3g}."
+        note = (
+            f"These are of exact sums, which the library's rounding can move by up to {rounded_up(profile.rounding)}."
+        )
         spans.append(Text(note, is_note=True))
     title = f"Features: their trend in {profile.subject}"
     if any(own.effect for own in profile.features):

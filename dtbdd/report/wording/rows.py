@@ -17,9 +17,9 @@ MOST_CLASSES = 8
 def flips_text(labels: Labels, flipped: int, note: str) -> str:
     rows = sum(map(sum, labels.counts))
     if not flipped:
-        return f"None of the {counted(rows, 'row')} gets another decision{note}"
+        return f"None of the {counted(rows, 'row')} gets another label{note}"
     verb = "gets" if flipped == 1 else "get"
-    return f"{flipped:,} of {counted(rows, 'row')} ({percent(flipped / rows)}) {verb} another decision{note}"
+    return f"{flipped:,} of {counted(rows, 'row')} ({percent(flipped / rows)}) {verb} another label{note}"
 
 
 def margin_text(labels: Labels) -> str:
@@ -70,12 +70,12 @@ def features_text(mover: Mover) -> str:
 
 def decisions_section(labels: Labels | None, flipped: Sequence[int], note: str) -> Section:
     if labels is None:
-        return Section("decisions", "Decisions", [])
+        return Section("decisions", "Labels", [])
     blocks = texts(flips_text(labels, len(flipped), note) + row_numbers(flipped))
     blocks.append(_decision_table(labels) if len(labels.classes) <= MOST_CLASSES else Items.of(label_changes(labels)))
     if labels.within_margin:
         blocks.append(Text(margin_text(labels), is_note=True))
-    return Section("decisions", "Decisions", blocks, brief=blocks[1:] if flipped else [])
+    return Section("decisions", "Labels", blocks, brief=blocks[1:] if flipped else [])
 
 
 def _decision_table(labels: Labels) -> Table:
@@ -98,8 +98,8 @@ def outputs_section(report: DataReport) -> Section:
 
     lines = moves_lines(moves, len(points.flipped))
     blocks = texts(*lines)
-    if not report.labels and moves.of == "prediction":
-        blocks.append(Text("With --cutoff, this report also says whose prediction crosses a value.", is_note=True))
+    if not report.labels and moves.of == "output":
+        blocks.append(Text("With --cutoff, this report also says whose output crosses a value.", is_note=True))
     blocks.append(Picture(scatter))
     if report.movers:
         blocks.append(Text("The rows that move most (counted from 1), with each feature's share:"))

@@ -8,38 +8,47 @@ from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Cause, Coverage, Level, Result, Witness
 from dtbdd.reasons import Reason
 from dtbdd.report.sections import Item, Items, Picture, Place, Report, Section, Text
-from dtbdd.report.wording.witnesses import output_text, witness_blocks
-from dtbdd.text import counted, rounded_up
+from dtbdd.report.wording.names import ROLES, Names
+from dtbdd.report.wording.witnesses import answers_block, witness_blocks
+from dtbdd.study.provenance import path_of
+from dtbdd.text import MODELS, counted, rounded_up
 from dtbdd.trees.model import NO_PREDICTION, Model
 
-ROLES = "left", "right"
+SIDES = "left", "right"  # The keys of the JSON.
 _WITH_OWN_ADVICE = Reason.ROUNDING, Reason.UNREAL
 
 
-def verdict_report(result: Result, names: Sequence[str] = ("", "")) -> Report:
-    models = models_of(result)
+def verdict_report(result: Result, paths: Sequence[str] = ("", "")) -> Report:
+    """The report lists the models that `paths` names."""
+    names = names_of(result, paths)
     sections = [
         Section("data", "Data", [] if result.data is None else [Text(data_line(result.data))]),
-        causes_section(result.causes, "left to right"),
+        causes_section(result.causes, names),
         *picture_sections(result),
         Section("bounds", "Bounds over time", [bounds_picture(result)]),
-        replay_section(result.replay),
+        replay_section(result, names),
         scope_section(result.scope),
     ]
-    return Report(
+    report = Report(
         result.verdict.value,
         headline(result),
         sections,
-        evidence=witness_blocks(result.witness, models=models) if result.witness else (),
+        evidence=witness_blocks(result.witness, names.short, result.scope) if result.witness else (),
         remarks=details(result),
-        models=[described(*own) for own in zip(("Left", "Right"), names, models, strict=True)],
+        models=[described(*own) for own in zip(("First", "Second"), paths, models_of(result), strict=True)],
         footer=f"Engine: {result.engine}, {result.seconds:.3f} s",
     )
+    return names.in_report(report)
 
 
-def headline(result: Result, where: str = "this input", roles: Sequence[str] = ROLES) -> str:
+def names_of(result: Result, paths: Sequence[str] = ("", "")) -> Names:
+    """A model that `paths` does not name is called by its file."""
+    return Names.of([path or path_of(result.files, side) for path, side in zip(paths, SIDES, strict=True)])
+
+
+def headline(result: Result, where: str = "this input") -> str:
     """What the verdict means for this pair, without the verdict's own word. `where` names the witness."""
-    return bare_headline(result, where, roles) + level_text(result)
+    return bare_headline(result, where) + level_text(result)
 
 
 def level_text(result: Result) -> str:
@@ -55,26 +64,27 @@ def only_run(obstacle: str) -> str:
     return f"; this comes from running rows, and nothing is proved, as {obstacle}"
 
 
-def bare_headline(result: Result, where: str, roles: Sequence[str]) -> str:
+def bare_headline(result: Result, where: str) -> str:
     if result.verdict is Verdict.UNKNOWN:
         return result.reason
     if result.verdict is Verdict.DIFFERENT:
         if result.witness is None:  # An outside checker need not give one.
             return "they differ on some input"
-        return _difference(result.witness, result.scope, where, roles)
+        return _difference(result.witness, result.scope, where)
     return f"{_agreement(result)} {result.scope.everywhere}"
 
 
-def _difference(witness: Witness, scope: Coverage, where: str, roles: Sequence[str]) -> str:
+def _difference(witness: Witness, scope: Coverage, where: str) -> str:
     if witness.frame is not None:
         where += f" in a frame of {witness.frame}"
-    for word, side in zip(roles, (witness.left, witness.right), strict=True):
+    for model, side in zip(MODELS, (witness.left, witness.right), strict=True):
         if side.get("rejects") == NO_PREDICTION:
-            return f"the {word} model gives no prediction for {where}"
+            return f"only one model answers for {where}: {model} gives no prediction"
         if "rejects" in side:
-            return f"the {word} model does not take {where}, and the other one answers"
+            return f"only one model answers for {where}: {model} does not take it"
     if "label" not in witness.left.get("differs", ()):
-        return f"the scores differ on {where}"
+        in_outputs = witness.left.get("output") != witness.right.get("output")
+        return f"the {scope.outputs_note if in_outputs else 'raw scores'} differ on {where}"
     text = f"the labels differ on {where}{scope.labels_note}"
     return f"{text}, at a tie between classes" if witness.tie else text
 
@@ -102,14 +112,14 @@ def _agreement(result: Result) -> str:
 
 def details(result: Result) -> list[str]:
     """What else was established, and what to try."""
-    lines = [caveat.detail for caveat in result.caveats]
+    lines, measured = [caveat.detail for caveat in result.caveats], result.scope.measured_note
     if result.proved_gap:
-        bound = f"{result.proved_gap:.3g} (tol {result.tol:.3g})"
-        lines.append(f"Proved: the exact scores{result.scope.scores_note} differ by at most {bound}.")
+        bound = f"{rounded_up(result.proved_gap)} (tolerance {rounded_up(result.tol)})"
+        lines.append(f"Proved: the exact {measured}{result.scope.offset_note} differ by at most {bound}.")
     elif result.tol and result.proved_gap is None:
-        lines.append(f"Scores count as equal within tol {result.tol:.3g}.")
+        lines.append(f"The tolerance for the {measured} is {result.tol:.3g}.")
     if result.rounding and result.verdict is not Verdict.DIFFERENT:
-        lines.append(f"The libraries' own rounding can move the scores by up to {result.rounding:.3g}.")
+        lines.append(f"The libraries' own rounding can move the {measured} by up to {rounded_up(result.rounding)}.")
     has_advice = result.caveats or result.stopped_by in _WITH_OWN_ADVICE or result.level is not Level.READ
     if result.verdict is Verdict.UNKNOWN and not has_advice:
         advice = "Try a longer --timeout, another --engine or a narrower --domain."
@@ -155,12 +165,12 @@ def described(role: str, name: str, model: Model | None) -> tuple[str, str, str]
     return role, name, ", ".join(filter(None, facts))
 
 
-def causes_section(causes: Sequence[Cause], direction: str, place: Place = Place.MAIN) -> Section:
+def causes_section(causes: Sequence[Cause], names: Names, place: Place = Place.MAIN) -> Section:
     items = []
     for cause in causes:
         text = f"{cause.summary} ({cause.remedy} sets this aside)" if cause.remedy else cause.summary
         items.append(Item(text, [cause.example] if cause.example else []))
-    return Section("causes", f"Causes ({direction})", [Items(items)], place)
+    return Section("causes", "Causes ({} to {})".format(*names.short), [Items(items)], place)
 
 
 def picture_sections(result: Result, place: Place = Place.MAIN, roles: Sequence[str] = ROLES) -> list[Section]:
@@ -185,21 +195,22 @@ def bounds_picture(result: Result) -> Picture:
     return Picture(draw)
 
 
-def replay_section(
-    replay: dict[str, list[dict[str, Any]]] | None, place: Place = Place.MAIN, roles: Sequence[str] = ROLES
-) -> Section:
+def replay_section(result: Result, names: Names, place: Place = Place.MAIN) -> Section:
     items = []
-    for key, rows in (replay or {}).items():
-        side = roles[ROLES.index(key)]
+    for key, rows in (result.replay or {}).items():
+        at = SIDES.index(key)
+        name = names.short[at]
         if not rows or "skipped" in rows[0]:
-            items.append(Item(f"{side:<6} skipped: {rows[0]['skipped'] if rows else 'no probe row is accepted'}"))
+            items.append(Item(f"{name}: skipped: {rows[0]['skipped'] if rows else 'no sample input is accepted'}"))
             continue
-        below = []
-        for who in "theirs", "ours":
-            outputs = {"output" if key == "values" else key: value for key, value in rows[0][who].items()}
-            below.append(f"{who:<7}{output_text(outputs)}")
-        on = "this input" if len(rows) == 1 else f"{len(rows)} probe rows, of which the first gives"
-        items.append(Item(f"{side:<6} {rows[0]['library']} agrees on {on}", below))
+        sides = [
+            {"output" if part == "values" else part: value for part, value in rows[0][who].items()}
+            for who in ("theirs", "ours")
+        ]
+        answers = answers_block(sides, ["library", "dtbdd"], [result.scope.probabilities_of[at]] * 2).answers
+        on = "this input" if len(rows) == 1 else f"{len(rows)} sample inputs, of which the first gives"
+        below = [f"{own.who:<8} {own.summary}" for own in answers]
+        items.append(Item(f"{name}: {rows[0]['library']} agrees on {on}", below))
     return Section("replay", "Replay", [Items(items)], place, brief=[Items.of([own.text for own in items])])
 
 

@@ -16,7 +16,7 @@ from dtbdd.study.options import Options, stated
 
 FORMATS = {".cnf": ("DIMACS", dimacs), ".smt2": ("SMT-LIB", smtlib)}
 _SCORES = (
-    "Scores are exact sums of the stored leaves, before the link. They differ if one is further from the other than"
+    "Raw scores are exact sums of the stored leaves. They differ if one is further from the other than"
     " the tolerance. The libraries' rounding while they add is not in the file."
 )
 _LABELS = (

@@ -70,7 +70,7 @@ class Check:
         return {"passed": self.passed, "proof": False} | asdict(self)
 
     def __str__(self) -> str:
-        what = " and ".join(self.compared)
+        what = " and ".join(own if own in ("labels", "raw scores") else "outputs" for own in self.compared)
         if self.passed:
             return "\n".join([f"PASSED: the {what} agree on {counted(self.rows, 'row')}", *self.notes, _NO_PROOF])
         if self.example is None:

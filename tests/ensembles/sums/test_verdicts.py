@@ -156,7 +156,7 @@ def test_a_large_rescaled_model_has_the_same_labels(thousand):
     [
         (lambda trees: additive(trees, base=[0.5]), "constant offset"),
         (lambda trees: additive(trees, link=Link("exp")), "different link"),
-        (lambda trees: additive([*trees, stump(0, 1, 0, 7), stump(0, 3, 0, 8)]), "2 extra trees on the right"),
+        (lambda trees: additive([*trees, stump(0, 1, 0, 7), stump(0, 3, 0, 8)]), "2 extra trees in the second model"),
         (lambda trees: additive([stump(0, 1, 1, 0.50000006), *trees[1:]]), "1 threshold moved up by one float32 step"),
         (
             lambda trees: additive([trees[0], [Split(Op.LE, 0, 0.5, None, True), (0,), (2,)], trees[2]]),

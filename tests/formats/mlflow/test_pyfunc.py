@@ -161,7 +161,7 @@ def test_labels_are_no_scores(tmp_path):
     assert dtbdd.compare(left, model, trust_pickle=True) and dtbdd.compare(right, model, trust_pickle=True)
     dtbdd.save(load(right), snapshot := tmp_path / "right.json")
     for other in right, snapshot:
-        with pytest.raises(ScopeError, match="serves the left model's labels and the other's scores"):
+        with pytest.raises(ScopeError, match="serves the first model's labels and the other's scores"):
             dtbdd.compare(left, other, trust_pickle=True)
     with pytest.raises(UnsupportedError, match="predict_log_proba"):
         load(serve(right, predict_fn="predict_log_proba"))
@@ -170,7 +170,7 @@ def test_labels_are_no_scores(tmp_path):
 def test_a_classifier_and_its_booster_are_served_otherwise(tmp_path):
     model = xgboost.XGBClassifier(n_estimators=2, n_jobs=1).fit(FRAME, HIGH)
     left, right = save("booster", tmp_path / "left", model.get_booster()), save("booster", tmp_path / "right", model)
-    with pytest.raises(ScopeError, match="right model's labels"):
+    with pytest.raises(ScopeError, match="second model's labels"):
         dtbdd.compare(left, right)
 
 

@@ -42,7 +42,7 @@ def test_no_prediction_is_an_outcome():
     answering = stump(noTrueChildStrategy="returnLastPrediction")  # It gives 0, which a silent leaf holds too.
     result = dtbdd.compare(answering, stump())
     assert math.isnan(result.witness.input["a"]) and SILENT.items() <= result.witness.right.items()
-    assert "the right model gives no prediction" in str(result)
+    assert "the second model gives no prediction" in str(result)
     assert dtbdd.compare(answering, stump(), domain=NO_MISSING) and dtbdd.compare(stump(), stump())
     assert not dtbdd.compare(stump(), stump(cut=2))
     assert dtbdd.load(answering) != dtbdd.load(stump())

@@ -92,7 +92,7 @@ def test_a_witness_names_its_lines_and_its_engine(write, cli):
     done = cli("compare", write("SELECT CASE\nWHEN a > 9 THEN 2\nWHEN a > 1/2 THEN 1 END FROM t"), write(
         "SELECT CASE WHEN a > 9 THEN 2 WHEN a > 0.5 THEN 1 END FROM t"), "--replay")  # fmt: skip
     assert "a <= 9 (line 2), a > 0 (line 3)" in done.out
-    assert "is read as SQLite runs it" in done.out and "left   SQLite" in done.out
+    assert "is read as SQLite runs it" in done.out and "port0.sql: SQLite" in done.out
 
 
 def test_options_pick_the_output(write, cli):

@@ -182,7 +182,7 @@ def test_a_calibrator_counts_by_its_outputs(factor, verdict):
     assert found.verdict == verdict
     assert 0 < np.abs(model.predict_proba(X) - other.predict_proba(X)).max() <= found.gap.upper * (1 + 1e-6)
     assert verdict == "equivalent" or found.result.causes[0].example.startswith("fold 1, the factor")
-    assert "after the link" in found._repr_html_()
+    assert "in the probabilities" in found._repr_html_()
 
 
 def test_the_tolerance_holds_after_a_link_that_stretches():
