@@ -7,6 +7,8 @@ import itertools
 import numpy as np
 import onnxruntime
 import pandas as pd
+from imblearn.over_sampling import RandomOverSampler
+from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from lightgbm import LGBMClassifier, LGBMRegressor
 from onnxmltools.convert.lightgbm.operator_converters.LightGbm import convert_lightgbm
 from onnxmltools.convert.xgboost.operator_converters.XGBoost import convert_xgboost
@@ -17,6 +19,8 @@ from skl2onnx.common.shape_calculator import (
 )
 from sklearn.base import is_classifier
 from sklearn.ensemble import (
+    BaggingClassifier,
+    BaggingRegressor,
     GradientBoostingClassifier,
     GradientBoostingRegressor,
     RandomForestClassifier,
@@ -24,6 +28,7 @@ from sklearn.ensemble import (
     VotingClassifier,
     VotingRegressor,
 )
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -62,6 +67,8 @@ LAST = (
     ),
 )
 _CONSTANTS = "mean_", "scale_", "min_", "center_", "statistics_", "target_mean_", "lambdas_", "quantiles_"
+_ODD_WORDS, _ODD_NUMBERS = (np.nan, None, "unseen"), (np.nan, np.inf, -np.inf, -1.0, 0.5, 1e9)
+_ODD_TABLES, _EDGE_ROWS, _GATED_EVERY = 6, 1_500, 3
 _BY_COLUMN = "imputer_dict_", "right_tail_caps_"
 
 
@@ -72,7 +79,7 @@ def soak_pipelines(random, only, say, tally, place, most):
     pairs = others[:first] + [others[at] for at in first + random.permutation(len(others) - first)]
     models = {name: _loaded(thing) for name, thing in members.items()}
     subjects = {name: _subject(name, members, models[name]) for name in members}
-    judge = _Judge(frame, [model for model in models.values() if not isinstance(model, str)])
+    judge = _Judge(frame, [model for model in models.values() if not isinstance(model, str)], random)
     if only is None:
         _judge_written(members["pipeline"], frame, tally, place)
         _judge_properties(subjects["pipeline"], judge, tally, place)
@@ -104,8 +111,10 @@ def soak_pipelines(random, only, say, tally, place, most):
             tally.notes["unknown", result.reason[:60]] += 1
         if fault:
             tally.wrong(where, f"{result.verdict}, {fault}")
-        if fault := fault_in_gates(np.random.default_rng(number), pair, frame, judge.fault_in_green, tally):
-            tally.wrong(where, f"gate {fault}")
+        if number % _GATED_EVERY == 0:
+            fault = fault_in_gates(np.random.default_rng(number), pair, frame, judge.fault_in_green, tally)
+            if fault:
+                tally.wrong(where, f"gate {fault}")
         if say:
             say(f"{members['pipeline']}\n{names} {dtype}\n{result}")
 
@@ -113,21 +122,23 @@ def soak_pipelines(random, only, say, tally, place, most):
 class _Judge:
     """The models only suggest where to look: on and beside their thresholds."""
 
-    def __init__(self, frame, models):
+    def __init__(self, frame, models, random):
         self.frame, self.models, self.rule = frame, models, Rule()
+        # Each table costs a call of each real pipeline, so a seed takes only some of the odd values.
+        odd = [(name, value) for name in frame for value in (_ODD_WORDS if name in WORDS else _ODD_NUMBERS)]
+        self.odd = [odd[at] for at in random.permutation(len(odd))[:_ODD_TABLES]]
+        self.column = pick(random, *(name for name in frame if name not in WORDS))
         self.tables = functools.cache(self._make_tables)
 
     def _make_tables(self, dtype):
         random, few = np.random.default_rng(0), self.frame.dropna()[:12].reset_index(drop=True)
         parts = {"training": self.frame, "rounded": self.frame.dropna().round()}
-        for name in self.frame:
-            odd = [np.nan, None, "unseen"] if name in WORDS else [np.nan, np.inf, -np.inf, -1.0, 0.5, 1e9]
-            for value in odd:
-                column = pd.Series([value] * len(few), dtype=few[name].dtype)
-                parts[f"{name} = {value}"] = few.assign(**{name: column})
+        for name, value in self.odd:
+            column = pd.Series([value] * len(few), dtype=few[name].dtype)
+            parts[f"{name} = {value}"] = few.assign(**{name: column})
         for numbers in np.float32, np.float64:
             edges = pd.concat([edge_rows(model, self.frame, numbers, random, 1) for model in self.models])
-            edges = typed(edges.reset_index(drop=True), np.float64)
+            edges = typed(edges.sample(min(len(edges), _EDGE_ROWS), random_state=0, ignore_index=True), np.float64)
             odd = np.any([no for model in self.models for no in refusals(model, edges)], axis=0)
             odd |= (edges.select_dtypes("float").abs() > 1e30).any(axis=1)
             if not odd.all():
@@ -155,7 +166,7 @@ def _judge_written(pipeline, frame, tally, place):
 def _judge_properties(subject, judge, tally, place):
     if isinstance(subject.source, str):
         return
-    names = {at: name for at, name in enumerate(judge.frame) if name not in WORDS}
+    names = {at: name for at, name in enumerate(judge.frame) if name == judge.column}
     if fault := fault_in_properties(np.random.default_rng(0), subject, names, judge.tables(None), judge.rule, tally):
         tally.wrong(f"{place} --count 1 [pipelines]", f"property {fault}")
 
@@ -184,7 +195,8 @@ def _relatives(random, tally):
     front = columns(numbers, categories, pick(random, WORDS, WORDS, ["debts", *WORDS]), sparse_threshold=threshold)
     then = pick(random, [], [], [], [MaxAbsScaler()], [StandardScaler(with_mean=False)])
     regressor, classifier, settings = LAST[last]
-    if classes := pick(random, 0, 0, 2, 3):
+    fits_trees = numbers == "tree bins" or categories == "tree codes"  # These refuse a target of two values.
+    if classes := pick(random, 0, 0, 3 if fits_trees else 2, 3):
         target = np.digitize(target, np.quantile(target, np.arange(1, classes) / classes))
         if classifier is not XGBClassifier:
             target = np.array(pick(random, [0, 1, 2], [7, -1, 3], ["low", "mid", "high"]))[target]
@@ -196,7 +208,15 @@ def _relatives(random, tally):
         other = LAST[pick(random, 3, 4)]
         both = [("first", model), ("second", other[bool(classes)](**other[2]))]
         model = VotingClassifier(both, voting="soft") if classes else VotingRegressor(both)
-    pipeline = make_pipeline(front, *then, model).fit(frame, target)
+    elif random.random() < 0.2:
+        model = (BaggingClassifier if classes else BaggingRegressor)(model, 2, random_state=0)
+    if not missing and random.random() < 0.15:
+        front = DictVectorizer(sparse=bool(threshold) and last > 2)
+    if classes and random.random() < 0.3:
+        pipeline = make_sampling_pipeline(front, *then, RandomOverSampler(random_state=0), model)
+    else:
+        pipeline = make_pipeline(front, *then, model)
+    pipeline.fit(_handed(pipeline, frame), target)
     members = {"pipeline": pipeline, "copy": copy.deepcopy(pipeline)}
     try:
         update_registered_converter(XGBRegressor, "XGB", calculate_linear_regressor_output_shapes, convert_xgboost)
@@ -221,8 +241,15 @@ def _relatives(random, tally):
     return frame, members
 
 
+def _handed(pipeline, rows):
+    return rows.to_dict("records") if isinstance(pipeline[0], DictVectorizer) else rows
+
+
 def _edit(random, pipeline):
-    parts = [part for _, part, _ in pipeline[0].transformers_] + list(pipeline[1:-1])
+    if isinstance(pipeline[0], DictVectorizer):
+        pipeline[0].dtype = pick(random, np.float32, np.float64)
+        return "dtype"
+    parts = [part for _, part, _ in pipeline[0].transformers_] + [step for _, step in pipeline.steps[1:-1]]
     steps = [step for part in parts for step in (dict(part.steps).values() if hasattr(part, "steps") else [part])]
     places = [
         (step, name) for step in steps for name in (*_CONSTANTS, "categories_") if getattr(step, name, None) is not None
@@ -253,9 +280,12 @@ def _session(export):
 def _real(member, rows):
     """The labels, if any, and a row of values or probabilities for each of `rows`."""
     if not isinstance(member, bytes):
+        table, last = _handed(member, rows), member[-1]
+        for _, step in member.steps[:-1]:  # Once for both answers.
+            table = table if isinstance(step, RandomOverSampler) else step.transform(table)
         if is_classifier(member):
-            return Outputs(member.predict(rows), member.predict_proba(rows).astype(np.float64))
-        return Outputs(None, member.predict(rows).astype(np.float64)[:, None])
+            return Outputs(last.predict(table), last.predict_proba(table).astype(np.float64))
+        return Outputs(None, last.predict(table).astype(np.float64)[:, None])
     session, rows = _session(member), typed(rows, np.float32)
     rows = rows.astype(dict.fromkeys(rows.select_dtypes("integer").columns, np.float32))
     feed = {port.name: rows[[port.name]].to_numpy() for port in session.get_inputs()}

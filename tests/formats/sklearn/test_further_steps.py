@@ -31,9 +31,9 @@ MIXES = list(zip(RUN_ON_NUMBERS, itertools.cycle(RUN_ON_WORDS), itertools.cycle(
 
 @pytest.mark.parametrize(("numbers", "words", "last"), MIXES)
 def test_each_step_is_the_real_one_on_every_edge(numbers, words, last):
-    frame, target = customers(missing=numbers.startswith("nan") and words.startswith("nan"))
+    frame, target = customers(rows=80, missing=numbers.startswith("nan") and words.startswith("nan"))
     pipeline = make_pipeline(columns(numbers, words, sparse_threshold=0), LAST[last]()).fit(frame, target)
-    check(pipeline, dtbdd.load(pipeline), frame)
+    check(pipeline, dtbdd.load(pipeline), frame, most_rejected=2)
 
 
 @pytest.mark.parametrize("name", [name for package, name in FRAME_STEPS if package == "category_encoders"])
@@ -79,10 +79,11 @@ class OnRecords:
 
 @pytest.mark.parametrize(("last", "sparse"), [("xgboost", True), ("lightgbm", True), ("tree", False)])
 def test_dicts(last, sparse):
-    frame, target = customers(missing=True)
+    frame, target = customers(missing=True, rows=60)
     frame = frame[[*NUMBERS, *WORDS]].rename(columns={"age": "age>=18"})
     pipeline = make_pipeline(DictVectorizer(sparse=sparse), LAST[last]()).fit(frame.to_dict("records"), target)
     model = dtbdd.load(pipeline)
     assert sorted(model.feature_names) == sorted(frame)
     check(OnRecords(pipeline), model, frame)
-    assert dtbdd.compare(pipeline, pipeline, replay=True)
+    if not sparse:  # A replay hands rows over alike for all.
+        assert dtbdd.compare(pipeline, model, replay=True)

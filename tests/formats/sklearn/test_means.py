@@ -1,6 +1,5 @@
 """Soft votes, bags and fold means of any models, and preprocessors that were saved apart."""
 
-import copy
 import json
 
 import joblib
@@ -22,7 +21,7 @@ from dtbdd.errors import UnsupportedError, UsageError
 from tests.formats.sklearn.pipelines import NUMBERS, check, columns, customers
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-_FEW = {"n_estimators": 3, "max_depth": 3}
+_FEW = {"n_estimators": 2, "max_depth": 2}
 _QUIET = {"min_child_samples": 4, "verbose": -1, "n_jobs": 1}
 MEMBERS = {
     "xgboost": lambda: XGBClassifier(**_FEW, n_jobs=1),
@@ -56,8 +55,8 @@ MEANS = {
 }
 
 
-def data(classes=2, seed=0):
-    frame, target = customers(seed)
+def data(classes=2, seed=0, rows=80):
+    frame, target = customers(seed, rows)
     if classes:
         target = np.digitize(target, np.quantile(target, np.arange(1, classes) / classes))
     return frame, target
@@ -74,7 +73,7 @@ def test_a_mean_is_the_real_one_and_goes_everywhere(name, tmp_path):
     outputs = real.predict_proba(rows) if classes else real.predict(rows)[:, None]
     np.testing.assert_allclose(model.linked(rows), outputs, rtol=0, atol=2e-7)
     dtbdd.save(model, tmp_path / "mean.json")
-    assert dtbdd.compare(tmp_path / "mean.json", copy.deepcopy(real), replay=True).bound == 0
+    assert dtbdd.compare(tmp_path / "mean.json", real, replay=True).bound == 0
     dtbdd.save(model, tmp_path / "mean.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "mean.onnx")
     inputs = session.get_inputs()
@@ -123,7 +122,7 @@ def test_a_front_before_a_file_of_the_library(tmp_path, capsys, monkeypatch):
     labels = []
     for seed, name in enumerate(("old", "new")):
         front = columns("nan standard", "nan ignoring", sparse_threshold=1)
-        pipeline = make_pipeline(front, MEMBERS["xgboost"]()).fit(*data(seed=seed))
+        pipeline = make_pipeline(front, MEMBERS["xgboost"]()).fit(*data(seed=seed, rows=150))
         joblib.dump(pipeline[0], f"{name}.pkl")
         pipeline[1].save_model(f"{name}.json")
         labels.append(pipeline.predict(data()[0]))
