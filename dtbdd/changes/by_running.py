@@ -58,6 +58,9 @@ def diff_by_running(
         checks.append(_gap_check(float(max_gap), result, outcomes))
     if checks and study.unsteady is Unsteady.RANDOM:
         checks = undecided(checks, f"a model {study.unsteady}")
+    may_pass = checks and all(own.status == "passed" for own in checks) and result.verdict is not Verdict.EQUIVALENT
+    if may_pass and pair is not None and (doubt := next(study.doubts(), None)):
+        checks = undecided(checks, f"that assumes {doubt.assumed}")
     gate = Gate(tuple(checks)) if checks else None
     return replace(found, gate=gate, result=replace(result, seconds=study.budget.elapsed))
 

@@ -39,7 +39,6 @@ from dtbdd.study.loaded import all_read, loaded_or_unread
 from dtbdd.study.options import Cutoff, DefaultTimeout, Options, stated
 from dtbdd.study.provenance import provenance
 from dtbdd.study.study import check_certificate_path
-from dtbdd.study.unfit_rows import about_fit
 from dtbdd.study.user_rows import UserRows
 from dtbdd.tables import opened
 from dtbdd.tables.targets import split_target
@@ -298,7 +297,7 @@ class _Work:
         return Gate(tuple(checks)) if checks else None
 
     def _unless_unfit(self, checks: list[Check], rows: UserRows | None) -> list[Check]:
-        unfit = None if rows is None else next(about_fit(self.study.on_data.models, rows), None)
+        unfit = None if rows is None else next(self.study.misfits(rows), None)
         return checks if unfit is None else undecided(checks, f"{unfit.detail[0].lower()}{unfit.detail[1:-1]}")
 
     def certified(self, found: Diff, path: files.StrPath) -> Diff:

@@ -34,7 +34,7 @@ class Level(StrEnum):
     """How much of the models dtbdd knows."""
 
     READ = "read"
-    SHARED = "shared"  # All but steps that both have alike.
+    SHARED = "shared"  # All but steps that both have alike, or that a property does not depend on.
     RUN = "run"  # Only what they answer.
 
 

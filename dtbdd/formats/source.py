@@ -55,6 +55,7 @@ class Source:
     # The models at the ends of the pipelines in it, kept for the next reading, each with whether it has such steps.
     last_steps: dict[tuple[int, bool], tuple[Any, Any, bool]] = field(default_factory=dict)
     probed: dict[Any, Any] = field(default_factory=dict)  # What the steps of those pipelines answered to probes.
+    none_stages: dict[Any, Any] = field(default_factory=dict)  # And what they made of None.
     whole: bool = False  # Take what a pickle holds as it is, and look for no model in it.
     # The first source on the way in that is an object, once there is one. Copies of a source share this.
     objects: list["Source"] = field(default_factory=list)

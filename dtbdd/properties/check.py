@@ -129,6 +129,7 @@ def check(
 def _by_running(
     given: Sequence[Loaded | Unread], options: Options, data: Any, certificate: Any, *asked: Any
 ) -> Checked:
+    from dtbdd.properties.around_unknown import with_proofs
     from dtbdd.properties.by_running import check_by_running
     from dtbdd.study.run_study import RunStudy
 
@@ -138,6 +139,7 @@ def _by_running(
     if not names and not signs and within is None and stable is None:
         raise UnsupportedError(f"{study.error}; a profile needs a model that is read, so name a property to try")
     checked = check_by_running(study, names, signs, None if within is None else _ends(within), stable)
+    checked = with_proofs(study, checked, {"monotone": monotone, "within": within}, check)
     return replace(checked, files=hashed_files(given, study.data))
 
 

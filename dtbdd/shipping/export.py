@@ -28,11 +28,11 @@ from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Scope
 from dtbdd.space.values import spell
 from dtbdd.study.options import Options
-from dtbdd.study.readings import none_codes
 from dtbdd.study.study import check_certificate_path
 from dtbdd.text import counted
 from dtbdd.trees.declared import within_declared
 from dtbdd.trees.model import Model
+from dtbdd.trees.nones import none_codes
 
 _MOST_NAMES = 40
 _SAME = {"label": "the same label", "score": "the same raw scores, bit for bit,"}

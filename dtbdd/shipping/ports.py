@@ -31,9 +31,9 @@ from dtbdd.space.domain import Domain
 from dtbdd.space.features import Feature, Naming
 from dtbdd.space.matching import shortlist
 from dtbdd.study.options import Options
-from dtbdd.study.readings import none_codes
 from dtbdd.trees.declared import within_declared
 from dtbdd.trees.model import Model
+from dtbdd.trees.nones import none_codes
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
 from ensembles.links import Link

@@ -10,6 +10,7 @@ _SUMMARIES = {
     "ties": "the labels at near ties",
     "float32": "float64 inputs",
     "frames": "frames of other types than float64",
+    "batches": "that the type in which steps compute on float32 frames does not depend on the batch",
     "none": "None among words",
     "dialect": "the query in other engines than DuckDB",
     "call": "the other ways to call the function",

@@ -29,6 +29,8 @@ RAISES_ON_INT64 = "raises on int64 in"
 """The same fact in every reading, for a step that raises if these columns are all int64."""
 NEEDS_A_WORD = "needs a word in the column"
 """The fact of an encoder that raises on a column of NaN alone, which pandas reads as float64."""
+WIDENS = "widens float32 for"
+"""The fact of a step that makes float64 of a float32 column only in a batch where it puts in one of these numbers."""
 TAKES_TYPES = "takes only"
 """The fact of a signature, which raises unless a frame has the column in one of these types."""
 

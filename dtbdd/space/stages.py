@@ -9,6 +9,9 @@ Fact = Value | tuple[Value, ...]
 
 FILLS_NONE = "fills in None"
 """The fact by which an imputer of words says whether None is missing to it, as NaN is."""
+NONE_ACTS = "None acts"
+"""The fact of a whole pipeline on a column of words. It lists those of the next three that are true."""
+AS_NAN, AS_UNSEEN, RAISES = "as NaN", "as an unseen word", "as an error"
 
 
 class Stage(NamedTuple):

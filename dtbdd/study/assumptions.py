@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from dtbdd.space.caveats import Caveat
-from dtbdd.space.frame_types import peers_of
+from dtbdd.space.frame_types import WIDENS, peers_of
 from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Scope
 from dtbdd.trees.model import Model
@@ -38,6 +38,15 @@ def about_mixed_frames(scope: Scope, models: Sequence[Model]) -> Iterator[Caveat
             "float32 with other types they can round differently."
         )
         yield Caveat("frames", detail, "--dtype float64")
+
+
+def about_batches(models: Sequence[Model]) -> Iterator[Caveat]:
+    """On float32 frames, a row's answer can turn on whether feature-engine fills or caps a value in another row."""
+    for model in models:
+        if step := next((stage.name for stage in model.stages if WIDENS in dict(stage.facts)), None):
+            detail = f"On float32 frames, {step} gives float32 or float64, depending on the batch; give float64."
+            yield Caveat("batches", detail, "--dtype float64")
+            return
 
 
 def _peers(scope: Scope, model: Model, side: int) -> dict[int, set[frozenset[int]]]:

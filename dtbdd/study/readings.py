@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from dtbdd.errors import InputError, ScopeError, UnsupportedError
-from dtbdd.space import alike
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.cutting import cut_scope
 from dtbdd.space.domain import Domain, Range
@@ -18,10 +17,10 @@ from dtbdd.space.frame_types import IN_INT64, RAISES_ON_INT64, in_float32, in_in
 from dtbdd.space.rows import holds_float32
 from dtbdd.space.scope import Scope
 from dtbdd.space.splits import Splits
-from dtbdd.space.stages import FILLS_NONE
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
+from dtbdd.trees.nones import none_codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,30 +199,6 @@ def _without_missing_word(scope: Scope, index: int, models: Sequence[Model]) -> 
     values = tuple(value for value in column.values or () if value != MISSING_WORD)
     ranges[column.name] = replace(ranges.get(column.name, Range()), values=values)
     return replace(scope.domain, features=ranges)
-
-
-def none_codes(model: Model) -> dict[int, float | None]:
-    """For each feature that does not take None as it takes NaN: the code that its tests see, or None if it raises.
-
-    To scikit-learn's encoders None is a word like any unseen one, unless an imputer has filled it in. A graph's string
-    input gets it as the word None.
-    """
-    features = model.schema.features
-    if model.is_graph:
-        return {at: own.code_of("None") for at, own in alike.firsts(features) if _takes_text(own)}
-    facts = [(stage.column, dict(stage.facts)) for stage in model.stages]
-    encoded = {column for column, own in facts if "categories" in own}
-    filled = {column for column, own in facts if own.get(FILLS_NONE)}
-    return {at: features[at].unseen for at in encoded - filled if _holds_words(features[at])}
-
-
-def _takes_text(feature: Feature) -> bool:
-    return feature.text and feature.categories is not None and not len(feature.identities)
-
-
-def _holds_words(feature: Feature) -> bool:
-    """Words that go by a hash are left out: CatBoost raises on None as it does on NaN."""
-    return any(isinstance(value, str) for value in feature.categories or ()) and not len(feature.identities)
 
 
 def _some_value_gives(codes: list[float | None], features: list[Feature], values: list[Value]) -> bool:

@@ -1,6 +1,7 @@
 """A study of models of which at least one can only be run."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -8,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from dtbdd.checkers.result import Coverage
-from dtbdd.errors import InputError, UsageError
+from dtbdd.errors import Error, InputError, UsageError
 from dtbdd.formats.front import NUMBERS, WORDS
 from dtbdd.formats.unknown.frames import has_names, pandas_frame
+from dtbdd.formats.unknown.inside import trees_and_table
 from dtbdd.formats.unknown.made_up_rows import made_up_rows, varied
-from dtbdd.formats.unknown.runner import Answers, Runner, Unsteady
+from dtbdd.formats.unknown.runner import Answers, Runner, Unsteady, rows_of
 from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
+from dtbdd.space.caveats import Caveat
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import Naming, Schema
 from dtbdd.space.scope import Scope
@@ -22,8 +25,12 @@ from dtbdd.space.values import Value, as_value, is_absent
 from dtbdd.study import narrowings
 from dtbdd.study.loaded import Loaded, Unread
 from dtbdd.study.options import Options
+from dtbdd.study.study import Study
+from dtbdd.study.unfit_rows import about_fit
 from dtbdd.study.user_rows import UserRows
 from dtbdd.tables import opened
+
+_SAMPLED_ROWS = 500
 
 
 class RunStudy:
@@ -74,6 +81,18 @@ class RunStudy:
             return None
         found = [runner.unsteadiness(self.plain_rows) for runner in self.runners]
         return next((kind for kind in Unsteady if kind in found), None)
+
+    def doubts(self) -> Iterator[Caveat]:
+        """Why what holds on the user's rows may be no test of the models."""
+        left, right = self.runners[0].order, self.runners[-1].order
+        if self.options.domain.match is None and left != right and sorted(left) == sorted(right):
+            yield Caveat("order", "The models were fitted on other orders of their columns.", "--match name")
+        sample = rows_of(self.frame, np.arange(0, len(self.frame), 1 + len(self.frame) // _SAMPLED_ROWS))
+        for runner in self.runners:
+            with suppress(Error):  # The trees inside may not be read either.
+                if (found := trees_and_table(runner, sample)) is not None:
+                    inner = Study([Loaded.of(found[0])], Options(), found[1])
+                    yield from about_fit(inner.on_data.models, inner.rows_of(inner.data))
 
     def confirmed(self, runner: Runner, row: Any) -> Answers | None:
         """The answers for a frame of one row, if anyone who runs it gets them."""

@@ -1,7 +1,7 @@
 """One question's models, options, rows and time."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
@@ -12,6 +12,7 @@ from dtbdd.errors import UsageError
 from dtbdd.running.budget import Budget, Listener
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.domain import Domain
+from dtbdd.space.rows import holds_float32
 from dtbdd.space.scope import Scope
 from dtbdd.study import assumptions, narrowings
 from dtbdd.study.category_names import with_names_from
@@ -23,7 +24,6 @@ from dtbdd.study.readings import (
     for_table,
     in_float64,
     in_other_variants,
-    none_codes,
     on_float32_frames,
     on_int64_frames,
     with_none,
@@ -33,6 +33,7 @@ from dtbdd.study.unfit_rows import about_fit
 from dtbdd.trees.declared import within_declared
 from dtbdd.trees.dialects import check_engines_agree
 from dtbdd.trees.model import Model
+from dtbdd.trees.nones import none_codes
 
 if TYPE_CHECKING:
     from dtbdd.study.user_rows import UserRows
@@ -115,7 +116,8 @@ class Study:
     def readings(self) -> list[Reading]:
         """Together they cover every ordinary table in the user's domain."""
         whole = on_int64_frames(self.main) if self.domain.dtype is None else None
-        frames = [reading for reading in (self._float32_frames, whole) if reading is not None]
+        narrow = None if self._about_batches else self._float32_frames  # Its witness might need the right batch.
+        frames = [reading for reading in (narrow, whole) if reading is not None]
         found = [self.main, *frames, *with_none(self.main)]
         return [*found, *(other for reading in found for other in in_other_variants(reading))]
 
@@ -154,7 +156,14 @@ class Study:
         found = list(self.assumptions_on_rows)
         if self._float32_frames is not None:
             found += assumptions.about_mixed_frames(self._float32_frames.scope, self._float32_frames.models)
-        return tuple(found)
+        return *found, *self._about_batches
+
+    @cached_property
+    def _about_batches(self) -> list[Caveat]:
+        """Models with the same steps compute in the same type on any batch."""
+        has_float32 = self.domain.dtype != "float64" and not any(model.float64_only for model in self.models)
+        found = list(assumptions.about_batches(self.models)) if has_float32 else []
+        return found if found and len({model.stages for model in self.models}) > 1 else []
 
     @cached_property
     def assumptions_on_rows(self) -> tuple[Caveat, ...]:
@@ -163,7 +172,13 @@ class Study:
 
     def doubts_about(self, rows: "UserRows") -> list[Caveat]:
         """Why what holds on these rows may be no test of the models."""
-        return [*rows.mostly_rejected(), *about_fit(self.on_data.models, rows)]
+        return [*rows.mostly_rejected(), *self.misfits(rows)]
+
+    def misfits(self, rows: "UserRows") -> Iterator[Caveat]:
+        """Why no figure on these rows, high or low, measures the models."""
+        yield from about_fit(self.on_data.models, rows)
+        if self.domain.dtype == "float32" or (self.domain.dtype is None and holds_float32(self.data)):
+            yield from assumptions.about_batches(self.models)
 
     def coverage(self, scope: Coverage, *further: str) -> Coverage:
         """`scope` with every narrowing, whoever asked for it."""

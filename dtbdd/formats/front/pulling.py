@@ -164,7 +164,7 @@ def _taking_numbers(kind: Kind, infinite: bool, rejects: ValueSet | None, float3
     return Step("the model", rejects=~ValueSet(taken.intervals, missing))
 
 
-def _seen(steps: Steps, feature: Feature | None, values: Array) -> tuple[Array, Array]:
+def seen_by(steps: Steps, feature: Feature | None, values: Array) -> tuple[Array, Array]:
     """What the inner model's tests see for raw `values`, and which of these are rejected."""
     values, rejected = run(steps, values)
     if feature is not None and feature.looks_up(values.dtype != object):
@@ -177,7 +177,7 @@ def _seen(steps: Steps, feature: Feature | None, values: Array) -> tuple[Array, 
 
 
 def _constant(origin: Origin, feature: Feature) -> Array:
-    seen, rejected = _seen(origin.steps, feature, column_of([origin.constant]))
+    seen, rejected = seen_by(origin.steps, feature, column_of([origin.constant]))
     if rejected[0]:
         raise UnsupportedError(f"the model rejects the constant that it is given as {spell(feature.name)}")
     return seen
@@ -197,7 +197,7 @@ def _declared(uses: _Uses) -> int:
     sizes, signs = np.geomspace(1e-12, 1e18, 2_000), set[int]()
     for steps, feature, _ in uses:
         if feature is not None:
-            seen, rejected = _seen(steps, feature, np.concatenate([-sizes[::-1], [0], sizes]))
+            seen, rejected = seen_by(steps, feature, np.concatenate([-sizes[::-1], [0], sizes]))
             seen = seen[~rejected & np.isfinite(seen)]
             signs |= {int(way) * feature.monotone for way in np.unique(np.sign(np.diff(seen))) if way}
     return signs.pop() if len(signs) == 1 else 0
@@ -263,7 +263,7 @@ def _run_all(uses: _Uses, values: Array) -> tuple[list[tuple[Array, Array]], Arr
         if before not in shared:
             shared[before], refused = run(before, values)
             rejected |= refused
-        seen, refused = _seen(last, feature, shared[before])
+        seen, refused = seen_by(last, feature, shared[before])
         rejected |= refused
         if len(rows):
             outputs.append((rows, seen))
@@ -293,7 +293,7 @@ def _pull_numbers(raw: Feature, uses: _Uses, tests: _Tests) -> Feature:
         pieces = pieces_of(steps)
         pieces = pieces.then(_entry(feature, words=pieces.ends[0].dtype == object))
         chains.append(pieces)
-        _, rejects_nan = _seen(steps, feature, nan)
+        _, rejects_nan = seen_by(steps, feature, nan)
         taken &= line.set_of(pieces.low, pieces.high, not rejects_nan[0])
     if not taken.intervals:
         raise NoValueError(f"the steps reject every value of {spell(raw.name)}")
@@ -309,7 +309,7 @@ def _pull_numbers(raw: Feature, uses: _Uses, tests: _Tests) -> Feature:
         else:
             _pull_comparisons(pieces, feature.float32, rows[~by_set], tests)
             _pull_sets(pieces, feature.float32, rows[by_set], tests)
-        tests.missing[rows] = tests.old.passes(rows, _seen(steps, feature, nan)[0])[:, 0] & taken.nan
+        tests.missing[rows] = tests.old.passes(rows, seen_by(steps, feature, nan)[0])[:, 0] & taken.nan
     return _taking(raw, taken, line)
 
 

@@ -15,6 +15,7 @@ from dtbdd.space.splits import Op, Split, Splits
 from dtbdd.space.values import Value, ValueSet, before_cast, spell
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
+from dtbdd.trees.nones import ways_of_none
 
 _M = TypeVar("_M", bound=Model)
 
@@ -29,6 +30,7 @@ def common_inputs(members: Sequence[Model], wrapper: str) -> tuple[Schema, list[
         )
     if len({(s.names, s.naming, s.unowned, s.lookup, s.frame_codes) for s in schemas}) > 1:
         raise UnsupportedError(f"the models inside this {wrapper} read different columns, which is not modelled")
+    ways_of_none(stage for member in members for stage in member.stages)  # Raises if they do not agree.
     features = tuple(_common(own, wrapper) for own in zip(*(schema.features for schema in schemas), strict=True))
     return replace(schemas[0], features=features), [_recoded(member, features) for member in members]
 

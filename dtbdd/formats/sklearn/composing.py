@@ -104,9 +104,9 @@ def _transformed(name: str, step: Any, block: Block) -> Block:
 def _joined(step: Any, block: Block) -> Block:
     refuse_overrides(step, "sklearn", *_TRANSFORMING)
     is_union, weights, parts = "FeatureUnion" in kinds_of(step), step.transformer_weights or {}, []
-    branches = list(_branches(step, len(block.columns)))
-    readers = Counter(at for _, _, positions in branches for at in set(positions))
-    for name, part, positions in branches:
+    chosen = list(branches(step, len(block.columns)))
+    readers = Counter(at for _, _, positions in chosen for at in set(positions))
+    for name, part, positions in chosen:
         done = through([(name, part)], block._replace(columns=[block.columns[at] for at in positions]))
         if any(readers[at] > 1 for at in positions):
             refuse_writes([part], f"other parts of its {name_of(step)}")
@@ -119,7 +119,7 @@ def _joined(step: Any, block: Block) -> Block:
     return block.of(columns, "sparse" if sparse else "frame" if frame else "array")
 
 
-def _branches(step: Any, width: int) -> Iterator[tuple[str, Any, Sequence[int]]]:
+def branches(step: Any, width: int) -> Iterator[tuple[str, Any, Sequence[int]]]:
     """The parts that give something, each with its name and the columns that it gets."""
     is_union = "FeatureUnion" in kinds_of(step)
     for name, part, *chosen in step.transformer_list if is_union else step.transformers_:

@@ -18,8 +18,9 @@ from dtbdd.formats.sklearn.probing import Response, Responses, responses
 from dtbdd.formats.sklearn.transformers import facts_of
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import MAX32, widen
+from dtbdd.space.frame_types import WIDENS
 from dtbdd.space.rows import is_absent
-from dtbdd.space.stages import FILLS_NONE
+from dtbdd.space.stages import FILLS_NONE, Fact
 from dtbdd.space.values import Value, ValueSet, as_value
 
 Reader = Callable[[Any, Block], Block]
@@ -66,6 +67,16 @@ def _float_type(column: Column) -> Any:
     return np.float32 if column.dtype == np.float32 else np.float64
 
 
+def _widening(constants: Sequence[Any]) -> dict[str, Fact]:
+    """To put some numbers into a float32 column, pandas makes it float64: NumPy's that float32 does not hold."""
+    import pandas
+
+    narrow = pandas.Series([0], dtype=np.float32)
+    with np.errstate(over="ignore"):
+        wide = tuple(float(own) for own in constants if narrow.where([False], own).dtype == np.float64)
+    return {WIDENS: wide} if wide else {}
+
+
 def _dropping(step: Any, block: Block) -> Block:
     kept = [column for name, column in _given(step, block).items() if name not in step.features_to_drop_]
     return block.of(kept, "frame")
@@ -83,7 +94,7 @@ def _filling(step: Any, block: Block) -> Block:
     found = _probed(step, block, tried)
     for name, response in found.columns.items():
         column, fill = given[name], as_value(response.outputs[name][1])
-        facts = facts_of(fill_value=fill)
+        facts = facts_of(fill_value=fill) | _widening([] if isinstance(fill, str) else [step.imputer_dict_[name]])
         if column.dtype == object:
             facts[FILLS_NONE] = True
         dtype = _numpy_type(found.dtypes[name]) if column.dtype.kind == "f" else column.dtype
@@ -105,14 +116,14 @@ def _encoding(known_to: ByColumn, step: Any, block: Block) -> Block:
     found = _probed(step, block, tried)
     for name, response in found.columns.items():
         known = [as_value(own) for own in tried[name][:-3].tolist()]
-        column = given[name].then(_gate(step, known, response, given[name]))
+        column = given[name].then(_gate(step, known, response))
         block.checks.append(column.origin)
         for output, values in response.outputs.items():
             given[output] = column.then(_look_up(step, known, values), _numpy_type(found.dtypes[output]))
     return block.of([given[name] for name in found.dtypes], "frame" if getattr(step, "return_df", True) else "array")
 
 
-def _gate(step: Any, known: list[Value], response: Response, column: Column) -> Table:
+def _gate(step: Any, known: list[Value], response: Response) -> Table:
     """It lists the categories, and lets through what the step takes. After those came an unseen one, NaN and None."""
     *listed, unseen, nan, _ = (REJECT if rejected else KEEP for rejected in response.rejected)
     on_unseen, on_nan, on_none = (
@@ -120,9 +131,7 @@ def _gate(step: Any, known: list[Value], response: Response, column: Column) -> 
     )
     if on_none not in (on_nan, on_unseen):
         raise UnsupportedError("it takes None neither as NaN nor as an unseen word, which is not modelled")
-    # Past an imputer that fills in NaN alone, None is a value that training never met.
-    left_unfilled = any(earlier.facts.get(FILLS_NONE) is False for earlier in column.origin.steps)
-    facts = facts_of(categories=known) | {FILLS_NONE: on_none == on_nan and not left_unfilled}
+    facts = facts_of(categories=known) | {FILLS_NONE: on_none == on_nan}
     return Table(name_of(step), dict(zip(known, listed, strict=True)), unseen, nan, facts)
 
 
@@ -135,7 +144,8 @@ def _look_up(step: Any, known: list[Value], outputs: Array) -> Table:
 def _piecewise(edges_of: ByColumn, fact: str, step: Any, block: Block) -> Block:
     """For steps that, between two edges, give a constant or leave the value as it is."""
     given, tried, edges = _given(step, block), {}, {}
-    for name, own in edges_of(step).items():
+    given_edges = edges_of(step)
+    for name, own in given_edges.items():
         edges[name] = np.array([edge for edge in own if math.isfinite(edge)], np.float64)
         line = Line(_float_type(given[name]) is np.float32)
         with np.errstate(over="ignore"):
@@ -151,7 +161,7 @@ def _piecewise(edges_of: ByColumn, fact: str, step: Any, block: Block) -> Block:
             if any(isinstance(value, str) for value in values.tolist()):
                 raise UnsupportedError("it names its bins by words, which is not modelled")
             apply = _through_points(points, values[1:].astype(np.float64), _float_type(column))
-            facts = facts_of(**{fact: edges[name]})
+            facts = facts_of(**{fact: edges[name]}) | _widening(given_edges[name] if fact == "caps" else ())
             made = column.then(Step(name_of(step), apply, points.tolist(), rejects, facts), np.float64)
             made = made._replace(dtype=_numpy_type(found.dtypes[output]))
             given[output] = made if made.dtype == column.dtype else made._replace(peers=frozenset())

@@ -57,6 +57,11 @@ def first_step(estimator: Any) -> Any:
     return next(working(steps_of(held)))[1] if has_transformers(held) else held
 
 
+def takes_by_name(step: Any) -> bool:
+    """Whether a frame's columns may come in any order."""
+    return "ColumnTransformer" in kinds_of(step) or type(step).__module__.startswith("feature_engine.")
+
+
 def handed(estimator: Any, table: Any) -> Any:
     """`table` in the form that `estimator` takes."""
     return table.to_dict("records") if "DictVectorizer" in kinds_of(first_step(estimator)) else table

@@ -13,19 +13,21 @@ from dtbdd.errors import Error, InputError, UnsupportedError
 from dtbdd.formats.front import MISSING, NUMBERS, REJECT, UNUSED, WORDS, Origin, Step, Table, pull_back, run
 from dtbdd.formats.sklearn.blocks import Block, Column, OnIntegers, name_of
 from dtbdd.formats.sklearn.composing import Named, refuse_unknown, steps_of, through, working
-from dtbdd.formats.sklearn.holders import handed, has_transformers, innermost, is_mean_of_models, runs_in
+from dtbdd.formats.sklearn.holders import handed, has_transformers, innermost, is_mean_of_models, runs_in, takes_by_name
 from dtbdd.formats.sklearn.integers import integer_stages, into_library, refuse_wrapping
 from dtbdd.formats.sklearn.means import read_mean
+from dtbdd.formats.sklearn.nones import Steps, none_stages
 from dtbdd.formats.sklearn.raw_tables import as_table, category_lists, word_columns
 from dtbdd.formats.sklearn.records import keys_of
+from dtbdd.formats.sklearn.transformers import NeedsObjects
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Lookup, Schema
 from dtbdd.space.floats import round32
-from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, peer_groups, peers_fact, peers_of
-from dtbdd.space.stages import Stage
-from dtbdd.space.values import Value
+from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, WIDENS, peer_groups, peers_fact, peers_of
+from dtbdd.space.stages import NONE_ACTS, Stage
+from dtbdd.space.values import Value, spell
 from dtbdd.trees.model import Model
 
 _PROBE_ROWS = 48
@@ -66,10 +68,52 @@ def read_pipeline(source: Source) -> Model:
     otherwise = list(integer_stages(front.on_int64, raises=False))
     source.integer_steps.extend(stage.name for stage in otherwise)
     stages = [stage for stage in model.stages if {PEERS, RAISES_ON_INT64}.isdisjoint(dict(stage.facts))]
+    stages = _with_none_stages(source, front, model, origins, stages)
+    if not _computes(front):  # The same numbers reach the trees in either type.
+        stages = [own._replace(facts=tuple(fact for fact in own.facts if fact[0] != WIDENS)) for own in stages]
     stages += [*_peer_stages(front), *integer_stages(front.on_int64, raises=True)]
     vars(model)["stages"] = (*stages, *otherwise) if source.int64 else tuple(stages)
     vars(model)["source"] = f"scikit-learn Pipeline with {front.inner.source or 'a dtbdd model'}"
     return model
+
+
+def _with_none_stages(
+    source: Source, front: _Front, model: Model, origins: list[Origin], stages: list[Stage]
+) -> list[Stage]:
+    """They replace those of a pipeline inside the last step, and are the same for each type of frame."""
+    key = id(front.last), *(id(step) for _, step in front.steps)
+    if key not in source.none_stages:
+        with_none = partial(_with_none, front, model.schema, source.float32)
+        source.none_stages[key] = list(none_stages(model, Steps(front.block, origins, front.inner), with_none))
+    own = source.none_stages[key]
+    columns = {stage.column for stage in own}
+    return [stage for stage in stages if stage.column not in columns or NONE_ACTS not in dict(stage.facts)] + own
+
+
+def _computes(front: _Front) -> bool:
+    """Whether a step does more to numbers than to fill or cap them."""
+    steps = {step for column in front.block.columns for step in column.origin.steps}
+    own = any(isinstance(step, Step) and step.apply and step.facts.keys() - {"caps", WIDENS} for step in steps)
+    return own or bool(front.inner.stages)
+
+
+def _refuse_by_type(block: Block, names: Sequence[str] | None, held: Sequence[Any], inner: Model) -> None:
+    """Some pipelines raise on a frame of float64, though they were fitted on the same values in another type."""
+    for origin in block.checks:
+        for step in origin.steps:
+            if isinstance(step, NeedsObjects):
+                name = f"x{origin.column}" if names is None or origin.column is None else names[origin.column]
+                raise UnsupportedError(
+                    f"the pipeline's step {step.name} was fitted on truth values or numbers of the type object in "
+                    f"{spell(name)}, and raises on them as floats, which is not modelled"
+                )
+    is_floats = block.form == "array" and block.columns[0].dtype.kind == "f"
+    has_categories = any(feature.kind is Kind.NOMINAL for feature in inner.schema.features)
+    if is_floats and has_categories and not inner.stages and any(runs_in(own, "catboost") for own in held):
+        raise UnsupportedError(
+            "CatBoost with categorical features behind steps that give an array raises once a column holds floats, "
+            "which is not modelled; let the steps give frames, with set_output"
+        )
 
 
 def _read_behind(source: Source, steps: list[Named], member: Any) -> Model:
@@ -136,8 +180,7 @@ def _raw_columns(steps: list[Named], last: Any) -> tuple[Sequence[str] | None, i
     names = getattr(first, "feature_names_in_", None)
     if names is None or not all(isinstance(name, str) for name in names):
         return None, first.n_features_in_, Lookup.CHECKED
-    by_name = "ColumnTransformer" in kinds_of(first) or type(first).__module__.startswith("feature_engine.")
-    return names, first.n_features_in_, Lookup.NAME if by_name else Lookup.CHECKED
+    return names, first.n_features_in_, Lookup.NAME if takes_by_name(first) else Lookup.CHECKED
 
 
 def _front(source: Source) -> _Front:
@@ -173,6 +216,7 @@ def _front(source: Source) -> _Front:
         )
     words = word_columns(block, inner.schema.features)
     block = traced(words) if words else block
+    _refuse_by_type(block, names, held, inner)
     on_int64 = into_library(traced(words, np.dtype(np.int64)), [] if nested else held, inner.nodes.splits)
     refuse_wrapping(on_int64, inner.nodes.splits)
     _pass_integers_on(on_int64, inner, minds_integers)
@@ -237,20 +281,40 @@ def _loose_ends(checks: Sequence[Origin], origins: Sequence[Origin]) -> list[Ori
     return [o for o in dict.fromkeys(checks) if o.steps and (o.column, o.steps) not in covered]
 
 
+def _real_steps(front: _Front, table: Any) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for _, step in front.steps:
+            try:
+                table = step.transform(handed(step, table))
+            except Exception as error:  # Each step has its own kinds of error.
+                cause = " ".join(str(error).split())[:200]
+                kind = UnsupportedError if front.block.probed else InputError
+                raise kind(f"the pipeline's step {name_of(step)} does not run on plain rows: {cause}") from error
+    return table
+
+
+def _plain_columns(schema: Schema, float32: bool) -> list[Array]:
+    rng = np.random.default_rng(0)
+    return [_probes(feature, rng, float32) for feature in schema.features]
+
+
+def _with_none(front: _Front, schema: Schema, float32: bool, places: Sequence[int]) -> Array | None:
+    """A row of words stands beside it, as pandas infers a type from those."""
+    columns = [column[:2] for column in _plain_columns(schema, float32)]
+    for at in places:
+        columns[at][0] = None
+    try:
+        table = _real_steps(front, as_table(schema, columns, float32))
+    except Error:
+        return None
+    return np.asarray(table.toarray() if hasattr(table, "toarray") else table, object)[0]
+
+
 def _hold_to_library(front: _Front, schema: Schema, float32: bool) -> None:
     """Runs some rows through the real steps, as another version or an edit by hand may compute something else."""
-    rng = np.random.default_rng(0)
-    columns = [_probes(feature, rng, float32) for feature in schema.features]
-    table = as_table(schema, columns, float32)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            for _, step in front.steps:
-                table = step.transform(handed(step, table))
-    except Exception as error:  # Each step has its own kinds of error.
-        cause = " ".join(str(error).split())[:200]
-        kind = UnsupportedError if front.block.probed else InputError
-        raise kind(f"the pipeline's step {name_of(step)} does not run on plain rows: {cause}") from error
+    columns = _plain_columns(schema, float32)
+    table = _real_steps(front, as_table(schema, columns, float32))
     names, wanted = list(map(str, getattr(table, "columns", ()))), front.inner.schema
     moved = wanted.lookup is Lookup.NAME and sorted(names) == sorted(wanted.names) and tuple(names) != wanted.names
     sparse = hasattr(table, "toarray")

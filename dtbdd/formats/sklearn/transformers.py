@@ -30,6 +30,10 @@ class IntegerSquare(Step):
     """The square of an int64, as far as it does not wrap around."""
 
 
+class NeedsObjects(Step):
+    """An encoder that was fitted on truth values or numbers among objects raises on a column of floats."""
+
+
 def facts_of(**facts: Any) -> dict[str, Fact]:
     def plain(thing: Any) -> Value:
         infinite = isinstance(thing, float | np.floating) and math.isinf(thing)
@@ -214,8 +218,11 @@ def indicator(step: Any, block: Block) -> Block:
 def _encoder_input(step: Any, block: Block) -> Iterator[tuple[int, Column]]:
     for at, column in enumerate(block.checked(step, nan=True, form=block.form).columns):
         is_as_given = block.form == "frame" and not any(own.facts for own in column.origin.steps)
-        if is_as_given and column.dtype == object and any(isinstance(value, str) for value in step.categories_[at]):
+        has_words = any(isinstance(value, str) for value in step.categories_[at])
+        if is_as_given and column.dtype == object and has_words:
             column = column.then(Step(name_of(step), facts={NEEDS_A_WORD: True}))
+        elif column.dtype != object and step.categories_[at].dtype == object and not has_words:
+            column = column.then(NeedsObjects(name_of(step)))
         yield at, column
 
 

@@ -11,14 +11,18 @@ import numpy as np
 
 from dtbdd.errors import Error, InputError, UnsupportedError
 from dtbdd.formats.referee.asking import predict_listening, quietly
-from dtbdd.formats.sklearn.holders import first_step, handed
+from dtbdd.formats.sklearn.holders import first_step, handed, takes_by_name
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.unknown.frames import has_names
 from dtbdd.formats.unknown.steps import opened_steps
 from dtbdd.space.arrays import Array
+from dtbdd.space.features import Lookup
+from dtbdd.space.frame_types import types_rejected
 from dtbdd.space.matching import shortlist
+from dtbdd.space.rows import split_columns
 from dtbdd.space.values import spell
 from dtbdd.trees.model import Model
+from dtbdd.trees.nones import none_codes, unseen_word
 
 ROUNDING = 2e-6  # Outputs count as equal within this share of their size: a library's own differ so between runs.
 _MOST_LABELS = 100  # More whole numbers than this are values.
@@ -83,6 +87,13 @@ class Runner:
         names = getattr(self._first, "feature_names_in_", None)
         return list(names) if names is not None and all(isinstance(name, str) for name in names) else None
 
+    @property
+    def order(self) -> list[str]:
+        """Of the columns, if it raises on another."""
+        if isinstance(self.thing, Model):
+            return list(self.thing.schema.names) if self.thing.schema.lookup is Lookup.CHECKED else []
+        return [] if takes_by_name(self._first) else self.columns or []
+
     def answers(self, frame: Any) -> Answers:
         return self._through(self._predicted, frame)
 
@@ -118,7 +129,7 @@ class Runner:
                 raise
             except Exception as error:  # The model's own code may raise anything.
                 failure = error
-            if not self._takes_arrays and self.columns is None:  # A step of one's own does not say what it takes.
+            if self._may_need_arrays(work, frame, failure):
                 try:
                     found = work(self._table(frame, as_array=True))
                 except Exception:
@@ -127,12 +138,26 @@ class Runner:
                     self._takes_arrays = True
                     return found
         cause = " ".join(f"{type(failure).__name__}: {failure}".split())[:200]
-        raise StepError(f"{self._name}{self._culprit(failure)} raises on these rows ({cause})") from failure
+        raise StepError(
+            f"{self._name}{self._named(self._culprit(failure))} raises on these rows ({cause})"
+        ) from failure
+
+    def _may_need_arrays(self, work: Callable[[Any], Any], frame: Any, failure: Exception) -> bool:
+        """A step of one's own does not say what it takes. An array must not get round what it says of the values."""
+        if self._takes_arrays or self.columns is not None or hasattr(self._culprit(failure), "feature_names_in_"):
+            return False
+        if isinstance(failure, ValueError) and "ambiguous" not in str(failure):  # That one is pandas' for `if column:`.
+            return False
+        for row in {0, len(frame) - 1, int(frame.isna().sum(axis=1).argmin())}:
+            with suppress(Exception):
+                work(self._table(rows_of(frame, [row]), as_array=False))
+                return False
+        return True
 
     def _table(self, frame: Any, as_array: bool) -> Any:
         """A fresh one each time, as a step may write into it."""
         if isinstance(self.thing, Model):
-            return frame if has_names(frame) else frame.to_numpy()
+            return self._for_model(self.thing, frame)
         names = self.columns
         if names is not None and has_names(frame):
             if absent := [name for name in names if name not in frame.columns]:
@@ -147,6 +172,26 @@ class Runner:
             return handed(self._first, frame)
         is_nameless = "n_features_in_" in getattr(self._first, "__dict__", ()) and bool(kinds_of(self._first))
         return frame.to_numpy(copy=True) if as_array or is_nameless or not has_names(frame) else frame.copy()
+
+    def _for_model(self, model: Model, frame: Any) -> Any:
+        """`predict` takes None as NaN and any type of column, which the pipeline that was read may not."""
+        table = frame if has_names(frame) else frame.to_numpy()
+        if model.stages and (types := types_rejected(model.schema, model.stages, table, is_cast=True)):
+            raise StepError(f"{self._name}the pipeline raises on {types}")
+        if not (codes := none_codes(model)):
+            return table
+        columns = [np.asarray(column) for column in split_columns(model.schema, table)[1]]
+        for at, code in codes.items():
+            feature, is_none = model.schema.features[at], np.equal(columns[at].astype(object), np.array(None))
+            if not is_none.any():
+                continue
+            if code is None:
+                raise StepError(f"{self._name}the model raises on None in {spell(feature.name)}")
+            word = "None" if model.is_graph else unseen_word(feature)
+            frame = frame.copy()
+            place = frame.columns.get_loc(feature.name) if feature.name in frame.columns else at
+            frame.isetitem(place, np.where(is_none, word, columns[at]))
+        return frame if has_names(frame) else frame.to_numpy()
 
     def _transformed(self, table: Any, count: int) -> Any:
         for _, step in self.steps[:count]:
@@ -170,10 +215,16 @@ class Runner:
         return Answers(predicted[:, 0], outputs, None if classes is None else np.asarray(classes).tolist())
 
     def _per_row(self, answer: Any, count: int) -> Array:
-        array = np.asarray(answer)
-        if array.shape[:1] != (count,):
-            raise StepError(f"{self._name}{type(self.thing).__name__} does not give one answer for each row")
-        return array.reshape(count, -1)
+        with suppress(ValueError, TypeError):  # As for a tuple of labels and probabilities, or a table of both.
+            array = np.asarray(answer)
+            if array.shape[:1] == (count,):
+                array = array.reshape(count, -1)
+                if array.shape[1] > 1:
+                    return array.astype(np.float64)
+                if array.dtype != object or all(own is None or np.isscalar(own) for own in array[:, 0]):
+                    return array
+        kind = type(self.thing).__name__
+        raise StepError(f"{self._name}{kind} does not give one answer for each row: a label, or some numbers")
 
     @staticmethod
     def _are_labels(predicted: Array, classes: Any, has_probabilities: bool) -> bool:
@@ -183,13 +234,20 @@ class Runner:
             return has_probabilities and bool((predicted == np.round(predicted)).all())
         return predicted.dtype.kind not in "iu" or classes is not None or len(np.unique(predicted)) <= _MOST_LABELS
 
-    def _culprit(self, error: Exception) -> str:
+    def _culprit(self, error: Exception) -> Any:
         """The innermost estimator that was at work."""
         culprit = self.thing
         for frame, _ in traceback.walk_tb(error.__traceback__):
-            owner = frame.f_locals.get("self")
-            if frame.f_code.co_name in _METHODS and _is_step(owner):
-                culprit = owner
+            code = frame.f_code
+            if (
+                code.co_name in _METHODS
+                and code.co_argcount
+                and _is_step(own := frame.f_locals.get(code.co_varnames[0]))
+            ):
+                culprit = own
+        return culprit
+
+    def _named(self, culprit: Any) -> str:
         function = getattr(getattr(culprit, "func", None), "__name__", None)
         kind = type(culprit).__name__ + (f" of {function}" if function else "")
         return next((f"the step {name!r} ({kind})" for name, step in self.steps if name and step is culprit), kind)

@@ -106,8 +106,7 @@ class Spelling:
             self._notice(name, watch)
             if name in code.__globals__:
                 yield from (name, used := code.__globals__[name])
-                if isinstance(used, ModuleType) and not _is_known(used):
-                    yield {inner: vars(used)[inner] for inner in names if inner in vars(used)}
+                yield from _members_named(used, names, set())
 
     def _of_object(self, thing: Any, watch: bool) -> Iterator[Any]:
         kind = type(thing)
@@ -145,16 +144,31 @@ class Spelling:
             self.chance = self.chance or name
 
 
+def _members_named(module: Any, names: list[str], seen: set[str]) -> Iterator[Any]:
+    """What code with these `names` can reach in a module of one's own, and in its submodules."""
+    if isinstance(module, ModuleType) and not _is_known(module) and module.__name__ not in seen:
+        seen.add(module.__name__)
+        yield (members := {name: vars(module)[name] for name in names if name in vars(module)})
+        for member in members.values():
+            yield from _members_named(member, names, seen)
+
+
 def _is_known(code: Any) -> bool:
     """Whether this is a library's own. A wrapper can take a library's name, so a function goes by its globals."""
     if isinstance(code, FunctionType):
         module = code.__globals__.get("__name__", "")
         if code.__closure__ and _found_by_name(code) is not code:
             return False
+        if hasattr(code, "__wrapped__") and not _is_of_library(code.__module__):  # As each mixin's `transform` is.
+            return False
     else:
         module = code.__name__ if isinstance(code, ModuleType) else code.__module__
         if isinstance(code, type) and module in ("abc", "types") and _found_by_name(code) is not code:
             return False
+    return _is_of_library(module)
+
+
+def _is_of_library(module: Any) -> bool:
     return str(module).partition(".")[0] in _LIBRARIES
 
 

@@ -42,6 +42,10 @@ def amount_text(amount: Amount) -> str:
 
 def headline(checked: Checked) -> str:
     """What the verdict means, without the verdict's own word."""
+    if checked.obstacle and checked.verdict is Status.HOLDS:
+        return f"{_of_properties(checked)}, whatever the step that is not read gives ({checked.obstacle})"
+    if checked.obstacle and any(own.verdict is Status.HOLDS for own in checked.properties):
+        return f"{_of_properties(checked)}; this comes from running rows, as {checked.obstacle}"
     if checked.obstacle:
         return _of_properties(checked) + only_run(checked.obstacle)
     if checked.profile and checked.profile.timed_out:

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from types import ModuleType
 
 import cloudpickle
 import numpy as np
@@ -10,9 +11,11 @@ import pytest
 from feature_engine.imputation import RandomSampleImputer
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBRegressor
 
 import dtbdd
@@ -91,6 +94,18 @@ class Counting(TransformerMixin, BaseEstimator):
         return X + (self.calls > 10_000)
 
 
+class RareNoise(Counting):
+    def transform(self, X):
+        return X.replace(FAR, np.random.default_rng().uniform(1, 9))
+
+
+def in_submodule(function):
+    package = ModuleType("team")
+    package.tools = ModuleType("team.tools")
+    package.tools.clean = function
+    return of_code("team.tools.clean(X)", team=package)
+
+
 def hidden_noise(X):
     return X + getattr(np, "ran" + "dom").normal(size=X.shape)
 
@@ -99,6 +114,7 @@ UNSTEADY = {
     "noise": lambda X: X + np.random.default_rng().normal(size=X.shape),
     "noise under another name": hidden_noise,
     "noise on rare rows": lambda X: X.replace(FAR, np.random.default_rng().uniform(1, 9)),
+    "noise in a class of a module": RareNoise(),
     "random fill": RandomSampleImputer().fit(ROWS),
     "batch mean": lambda X: X - X.mean() + 5,
     "batch fill": lambda X: X.fillna(X.median()),
@@ -113,6 +129,10 @@ def test_a_step_that_is_no_function_of_its_row_gives_no_verdict_on_a_copy(name):
     for data in None, ROWS:
         result = dtbdd.compare(model, copy.deepcopy(model), data=data)
         assert (result.verdict, result.level) == ("unknown", "run")
+
+
+def test_chance_is_seen_in_a_submodule():
+    assert Spelling(in_submodule(UNSTEADY["noise on rare rows"])).chance
 
 
 def test_noise_fails_no_property_and_passes_no_gate():
@@ -149,3 +169,54 @@ def test_a_proof_on_dense_tables_says_nothing_of_sparse_ones():
     old, new = (before_tree(lambda X: sparse.csr_array(X.replace(FAR, 0).to_numpy()), last) for last in (booster, twin))
     assert (old.predict(ROWS.assign(a=FAR)) != new.predict(ROWS.assign(a=FAR))).any()
     assert dtbdd.compare(old, new, data=ROWS, domain=dtbdd.Domain(missing=False)).verdict == "unknown"
+
+
+class Whole(TransformerMixin, BaseEstimator):
+    """It raises on a frame with NaN, but not on such an array."""
+
+    def fit(self, X, y=None):
+        return self
+
+    def transform(self, X):
+        return X.astype(int)
+
+
+class OnArrays(Whole):
+    def transform(self, X):
+        return X[:, :2]
+
+
+def test_an_array_does_not_get_round_a_step_that_raises_on_a_row():
+    rows = ROWS.assign(a=ROWS.a.where(ROWS.index != 7))
+    lenient = before_tree(lambda X: X.fillna(0).astype(int))
+    with pytest.raises(dtbdd.Error, match=r"'whole' \(Whole\) raises"):
+        dtbdd.diff(lenient, before_tree(Whole()), rows, cutoff=20, max_flips=1)
+    assert dtbdd.diff(TREE, before_tree(OnArrays()), rows, cutoff=20, max_flips=0).gate
+
+
+def test_none_reaches_a_pipeline_that_is_read_as_it_would_the_real_one():
+    rows = pd.DataFrame({"city": pd.Series(["Ayr", "Bath", "Hull", np.nan], dtype=object)})
+    steps = SimpleImputer(strategy="constant", fill_value="Bath"), OneHotEncoder(handle_unknown="ignore")
+    read = make_pipeline(*steps, DecisionTreeClassifier()).fit(rows, [0, 1, 0, 1])
+    ran = make_pipeline(FunctionTransformer(lambda X: X.fillna("Bath")), *read)
+    rows.loc[0, "city"] = None
+    assert (read.predict(rows) != ran.predict(rows)).tolist() == [True, False, False, False]
+    assert dtbdd.diff(read, ran, rows).flipped_rows == (0,)
+
+
+def test_other_orders_of_columns_pass_no_gate():
+    old, new = (make_pipeline(PCA(2), DecisionTreeRegressor()).fit(ROWS[[*own]], ROWS.a) for own in ("ab", "ba"))
+    assert dtbdd.diff(old, new, ROWS, cutoff=5, max_flips=0).gate.status == "undecided"
+    assert dtbdd.diff(old, new, ROWS, cutoff=5, max_flips=0, domain=dtbdd.Domain(match="name")).gate
+
+
+class Holding:
+    def __init__(self, front):
+        self.predict = lambda X: TREE.predict(front(X))
+
+
+def test_rows_on_another_scale_pass_no_gate_through_a_wrapper():
+    bare, scaling = Holding(lambda X: X), Holding(lambda X: X / 100)
+    gate = dtbdd.diff(bare, bare, ROWS * 100, cutoff=20, max_flips=0).gate
+    assert gate.status == "undecided" and "--front" in gate.checks[0].reason
+    assert dtbdd.diff(scaling, scaling, ROWS * 100, cutoff=20, max_flips=0).gate

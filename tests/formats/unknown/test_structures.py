@@ -1,6 +1,7 @@
 import copy
 import json
 import sys
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
@@ -105,7 +106,8 @@ def test_properties_fail_on_real_rows_or_stay_unknown():
     assert rising[0].age[0] < rising[1].age[0] and model.predict(rising[0]) > model.predict(rising[1])
     assert model.predict(within[0]) > 1
     assert dtbdd.check(model, stable=0.1, cutoff=0.8, data=rows).verdict == "fails"
-    unknown = dtbdd.check(model, within=(0, 1e9))
+    assert dtbdd.check(model, within=(0, 1e9))
+    unknown = dtbdd.check(model, monotone={"debts": "up"})
     assert unknown.verdict == "unknown" and "nothing is proved" in str(unknown).partition("\n")[0]
     assert "nothing is proved" in dtbdd.to_html(checked)
 
@@ -153,3 +155,14 @@ def test_no_code_runs_without_trust(folder, monkeypatch):
     for words in ["model.pkl"] * 2, ["model.pkl", "tree.dt", "--mean"], ["tree.dt", "tree.dt", "--front", "model.pkl"]:
         assert run(["compare", *words]) == 2
     assert "team_code" not in sys.modules
+
+
+@pytest.mark.parametrize(
+    "predict",
+    [lambda X: [{"p": 0.5}] * len(X), lambda X: (X.age > 50, X.to_numpy()), lambda X: X.assign(label="deny")],
+    ids=["dicts", "tuple", "table"],
+)
+def test_answers_of_another_form_get_one_clear_line(predict):
+    model = SimpleNamespace(predict=predict)
+    with pytest.raises(InputError, match="does not give one answer for each row"):
+        dtbdd.diff(model, model, data()[0][NUMBERS])
