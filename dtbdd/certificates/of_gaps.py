@@ -39,7 +39,7 @@ def of_gap(
         certificate = Certificate(*(own.model for own in search.study.loaded))
         proofs = {} if equivalent is None else {own.comparison.reading: own for own in certifiable(equivalent)}
         for reading in search.found:
-            if reading.none_in is not None:
+            if not reading.is_in_snapshots:
                 continue
             proof = proofs.pop(reading, None)
             claim = None if proof is None else state_verdict(certificate, proof, budget)

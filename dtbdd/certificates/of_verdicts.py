@@ -57,8 +57,8 @@ def of_verdict(result: Result, budget: Budget, outcome: object = None) -> str:
 
 
 def certifiable(result: Result) -> list[Result]:
-    """The proofs for each type of frame. The checker does not tell None from NaN."""
-    return [proof for proof in result.proofs if proof.comparison.reading.none_in is None]
+    """The proofs for each type of frame. The checker sees only what a snapshot holds."""
+    return [proof for proof in result.proofs if proof.comparison.reading.is_in_snapshots]
 
 
 def state_verdict(certificate: Certificate, result: Result, budget: Budget) -> Claim:

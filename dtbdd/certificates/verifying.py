@@ -114,23 +114,18 @@ def _shortfalls(proved: checker.Checked, study: PairStudy) -> list[Shortfall]:
         found += [Shortfall(f"it assumes {own.assumed}", own.remedy) for own in study.assumptions]
         for reading in study.readings:
             found += _side_conditions(inquiry.ask(reading))
-            if _is_certified(reading):
+            if reading.is_in_snapshots:
                 found += checker.shortfalls(proved.claims, proved.models, _demand(study.comparison(reading)))
     except ScopeError as error:
         return [Shortfall(f"compare would refuse these models, as {error}")]
     return list(dict.fromkeys(found))
 
 
-def _is_certified(reading: Reading) -> bool:
-    """A snapshot holds neither None among words nor the other functions that a port is."""
-    return reading.none_in is None and reading.variant is None
-
-
 class _Certified(Agreement):
     """`compare`'s inquiry, with the certificate in the engine's place. The engine does what that cannot speak of."""
 
     def of_trees(self, comparison: Comparison, budget: Budget) -> Result:
-        if not _is_certified(comparison.reading):
+        if not comparison.reading.is_in_snapshots:
             return super().of_trees(comparison, budget)
         result = plain_result(comparison, Verdict.EQUIVALENT, "certificate", budget)
         return replace(result, proved_gap=result.tol)

@@ -123,13 +123,10 @@ class Agreement:
 
     def of_trees(self, comparison: Comparison, budget: Budget) -> Result:
         """Whether the trees agree, on the inputs that both models take."""
-        rows = self._study.rows
-        if rows is not None and comparison.reading.variant and rows.scope.names != comparison.reading.scope.names:
-            rows = None  # A function's optional arguments are further inputs.
-        result = decide(comparison, self._engine, budget, rows)
+        result = decide(comparison, self._engine, budget, self._study.rows)
         if result.verdict is Verdict.UNKNOWN and comparison.on_diagrams and not budget.expired:
             with suppress(LimitError):  # No order suits the diagrams, but the trees may be within the limits.
-                result = decide(comparison.as_trees(), self._engine, budget, rows)
+                result = decide(comparison.as_trees(), self._engine, budget, self._study.rows)
         if comparison.on_diagrams and self._is_within_tol(result.witness):
             reason = "long lists of rules are compared exactly, and the difference that was found is within --tol"
             return _unknown(plain_result(comparison, Verdict.UNKNOWN, result.engine, budget), reason)

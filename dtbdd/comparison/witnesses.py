@@ -28,6 +28,8 @@ def plain_witness(
 ) -> Witness | None:
     """Both models on a plain input that keeps a `share` of what `measure` is at `point`, like a row of `data`."""
     cells = comparison.pair.cells
+    if data is not None and len(data.columns) != len(cells.scope.columns):  # A function's optional arguments count too.
+        data = None
     target, like = (data and data.nearest(cells, point)) or (cells.plain_point, None)
     point = plain_point(cells, point, target, measure, share, nodes=len(comparison.pair.trees.test))
     row = cells.row(point, like)

@@ -23,9 +23,7 @@ def from_formula(formula: Any) -> Tree:
 
 def to_formula(model: Any, *, trust_pickle: bool = False) -> Formula:
     """The formula of a two-class Boolean tree, unsimplified: 4n connectives for a tree of size n."""
-    loaded = load(model, trust_pickle)
-    loaded.refuse_variants("a formula")
-    return formula_of(loaded)
+    return formula_of(load(model, trust_pickle))
 
 
 def rules(model: Any, *, minimise: bool = False, timeout: float | None = 60, trust_pickle: bool = False) -> list[Rule]:
@@ -34,7 +32,6 @@ def rules(model: Any, *, minimise: bool = False, timeout: float | None = 60, tru
     With `minimise`, Espresso shortens the rules of a Boolean tree within `timeout` seconds, and the result is checked.
     """
     tree, budget = single_tree(load(model, trust_pickle), "writing rules"), Budget(timeout)
-    tree.refuse_variants("a list of rules")
     if not minimise:
         return leaf_rules(tree)
     try:

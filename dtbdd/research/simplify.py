@@ -71,7 +71,6 @@ def simplify(
 def simplified(model: Model, exact: bool, on: str, domain: Domain | None, timeout: float | None) -> Reduction:
     """`simplify`, with the reason for any warning beside the tree."""
     check_on(on)
-    model.refuse_variants("a tree")
     budget = Budget(timeout)
     if isinstance(model, Majority) and on == "score":
         raise UsageError("a vote has labels only, and no scores")

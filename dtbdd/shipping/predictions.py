@@ -9,6 +9,7 @@ import numpy as np
 from dtbdd.errors import InputError, UsageError
 from dtbdd.space.arrays import Array
 from dtbdd.space.rows import encode
+from dtbdd.study.ports import taking
 from dtbdd.tables import Table, TextTable, encoded_batches, rows_for
 from dtbdd.trees.dialects import check_engines_agree
 from dtbdd.trees.model import NO_SCORES, Model
@@ -20,6 +21,7 @@ def predict_table(model: Model, table: Table, with_scores: bool, codes: bool = F
     """A row in which all is missing gets None if the model rejects it, so that the others keep their places."""
     if with_scores and not model.outputs:
         raise UsageError(NO_SCORES)
+    model = taking(model, table)
     if model.port is not None and model.port.variants:
         with table.naming_lines():
             encoded = encode(model.schema, rows_for(table, model.schema, codes))

@@ -1,10 +1,12 @@
 """What a port leaves open, and the model beside it settles."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from dtbdd.space.features import Feature, Kind, Naming, Schema
+from dtbdd.space.frames import as_frame
 from dtbdd.space.names import match_features_named, match_names
 from dtbdd.study.loaded import Loaded
 from dtbdd.trees.model import Model
@@ -13,16 +15,27 @@ from ensembles.additive import Additive
 from ensembles.links import Link
 
 
-def fitted(loaded: Sequence[Loaded], on: str) -> tuple[Loaded, ...]:
-    if len(loaded) != 2:
-        return tuple(loaded)
-    found = list(loaded)
+def fitted(loaded: Sequence[Loaded], on: str, data: Any) -> tuple[Loaded, ...]:
+    found = [own if own.model.port is None else replace(own, model=taking(own.model, data)) for own in loaded]
+    if len(found) != 2:
+        return tuple(found)
     for side in 0, 1:
         own, other = found[side], found[1 - side].model
         if own.model.port is not None:
             model = _with_arguments(own.model, other)
             found[side] = replace(own, model=in_every_reading(model, partial(_fit, other=other, on=on)))
     return tuple(found)
+
+
+def taking(model: Model, data: Any) -> Model:
+    """An optional parameter is an input where the user's rows have a column of its name."""
+    if model.port is None or model.port.with_given is None or data is None:
+        return model
+    first = data[0] if isinstance(data, list) and data else data
+    frame = None if isinstance(first, Mapping) else as_frame(data)
+    header = frame.names if frame is not None else first if isinstance(first, Mapping) else ()
+    names = frozenset(model.port.optional).intersection(header)
+    return model.port.with_given(names) if names else model
 
 
 def _with_arguments(model: Model, other: Model) -> Model:

@@ -44,6 +44,11 @@ class Reading:
     def scope(self) -> Scope:
         return Scope([model.schema for model in self.models], self.domain)
 
+    @property
+    def is_in_snapshots(self) -> bool:
+        """Those hold neither None among words nor the other functions that a port is."""
+        return self.none_in is None and self.variant is None
+
     def within(self, domain: Domain) -> "Reading":
         return replace(self, domain=domain)
 

@@ -45,7 +45,8 @@ class Study:
     def __init__(
         self, loaded: Sequence[Loaded], options: Options, data: Any = None, progress: Listener | None = None
     ) -> None:
-        self.loaded, self.options, self.data, self._progress = fitted(loaded, options.on), options, data, progress
+        self.loaded = fitted(loaded, options.on, data)
+        self.options, self.data, self._progress = options, data, progress
         self.history: list[tuple[float, float, float]] = []  # A search's seconds, lower bound and upper bound.
 
     @classmethod

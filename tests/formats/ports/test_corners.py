@@ -63,6 +63,8 @@ CHANGED = {
         "#if __STDC_VERSION__ >= 199901L\n#define T @\n#else\n#define T 0\n#endif\nint f(double a) { return a > T; }",
     ),
     "a header's guard": ("c", "#ifndef __M_H__\n#define __M_H__\nint f(double a) { return a > @; }\n#endif"),
+    "an enum": ("c", "typedef enum { NO, YES = 3 } y;\ny f(double a) { return a > @ ? YES : NO; }"),
+    "an enum is unsigned": ("c", "enum y { NO };\nint f(double a) { enum y n = NO; return n - 1 > 0 && a > @; }"),
     "a static table": ("c", 'const char *f(double a) { static const char *n[] = {"p", "q"}; return n[a > @]; }'),
     "a loop over a field": (
         "java",
@@ -105,6 +107,13 @@ NOT_READ = [
         "boolean predict(double a) { return !part(a); } boolean predict(float a) { return !part(a); } }",
         "line 2: predict, which is defined twice",
     ),
+    (
+        "c",
+        "int f(double a) { int k = 1;\nswitch (a > 1) { case 0: ; int k; case 1: k = 2; } return k; }",
+        "line 2: a var",
+    ),
+    ("c", "typedef enum { NO = -1, YES } y;\ny f(double a) { return a > 1 ? YES : NO; }", "line 2: the type enum"),
+    ("sql", query("\na > 1 = TRUE"), "line 2: a comparison of a comparison"),
     ("sql", query("\nCAST(w AS CHAR) = 'ab'"), "line 2: a cast to CHAR"),
     ("sql", query("\nCAST(a AS LONG) > 1"), "line 2: a cast to LONG"),
 ]
@@ -141,6 +150,21 @@ def test_a_witness_says_how_the_function_is_called(write, cli, tmp_path):
     assert "b = 1" in compared("an optional argument", "diff", "--data", tmp_path / "rows.csv")
 
 
+def test_an_optional_parameter_takes_its_column(write, cli, tmp_path):
+    text, rows = "def f(a, b=0): return int(a > 0 and b < @)", tmp_path / "rows.csv"
+    old, new = (write("py", text.replace("@", number)) for number in "12")
+    rows.write_text("a,b\n1,1.5\n")
+    assert cli("diff", old, new, "--data", rows, "--max-flips", 0).code == 1
+    assert cli("predict", old, rows).out.split() == ["prediction", "0"]
+    assert len(dtbdd.compare(old, new, data=[{"a": 1, "b": 1.5}]).data["disagree"]) == 1
+    rows.write_text("a\n1\n")
+    assert cli("predict", old, rows).out.split() == ["prediction", "1"]
+    halves = (write("py", text.replace("@", number) + " / 2") for number in "12")
+    assert cli("diff", *halves, "--data", rows, "--max-gap", 0.1).code == 1
+    assert cli("compare", old, old, "--certificate", tmp_path / "proof").code == EQUIVALENT
+    assert [cli("verify", tmp_path / "proof", old, other).code for other in (old, new)] == [0, 1]
+
+
 def test_nothing_takes_one_engine_for_all(write, cli, tmp_path):
     half, point_five, rows = write("sql", query("a > 1/2")), write("sql", query("a > 0.5")), tmp_path / "rows.csv"
     rows.write_text("a\n2\n0.25\n")
@@ -149,8 +173,6 @@ def test_nothing_takes_one_engine_for_all(write, cli, tmp_path):
         ["predict", half, rows],
         ["dedupe", half, point_five],
         ["prove", half, half],
-        ["rules", half],
-        ["simplify", half],
     ):
         done = cli(*words)
         assert done.code == REFUSED and "--dialect names" in done.err, words
@@ -159,6 +181,8 @@ def test_nothing_takes_one_engine_for_all(write, cli, tmp_path):
     assert cli("predict", half, rows).out.split() == ["prediction", "1", "0"]
     assert "other engines than DuckDB" in cli("encode", half, point_five, "-o", tmp_path / "f.smt2").out
     assert "as SQLite runs it" in cli("check", write("sql", query("a > 1/2 AND a < 0.4")), "--ignores", "a").out
+    assert cli("info", half).code == 0
+    assert cli("crosscheck", half, half).code == EQUIVALENT  # Some engines pickle their question for a worker.
     with pytest.raises(Error, match="a pickle holds one"):
         pickle.dumps(dtbdd.load(half))
     assert pickle.loads(pickle.dumps(dtbdd.load(half, dialect="sqlite"))).predict([[0.25]]) == [1]

@@ -108,6 +108,17 @@ def _past_indices(text: str, at: int) -> tuple[int, int]:
     return at, count
 
 
+def _shares_variables(cases: list[list[Any]]) -> bool:
+    declared: set[bytes] = set()
+    for statements in cases:
+        if declared and any(declared.intersection(re.findall(rb"\w+", own.text)) for own in statements):
+            return True
+        for declaration in (own for own in statements if own.type.endswith("declaration")):
+            for declarator in declaration.children_by_field_name("declarator"):
+                declared.update(re.findall(rb"\w+", declarator.text)[:1])
+    return False
+
+
 class Lowering(ABC):
     def __init__(self, text: str, one: Constant, lines: list[int] | None = None) -> None:
         self.text, self._one, self._lines = text, form.Literal(one), lines
@@ -229,6 +240,8 @@ class Lowering(ABC):
         line, subject = self.line(node), form.Name(_SUBJECT)
         if not all(labels for labels, _ in cases[:-1]):
             return [self.unread(node, "a default that is not the last case")]
+        if _shares_variables([statements for _, statements in cases]):
+            return [self.unread(node, "a variable that is declared in one case and used in another")]
         body: list[form.Statement] = [
             form.Declare(_SUBJECT, None, self.expression(node.child_by_field_name("condition")), line)
         ]

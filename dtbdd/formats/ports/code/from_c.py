@@ -27,6 +27,7 @@ _WIDTHS = {"": 32, "short": 16, "long": 64, "long long": 64}
 _INTEGER = re.compile(r"(0x[0-9a-f]{1,16}|0b[01]{1,64}|0[0-7]{0,22}|[1-9]\d{0,19})(u?l{0,2}|l{1,2}u)")
 _ENTRY = re.compile(r"union Entry \{ int missing; (float|double) fvalue; int qvalue; \}")
 _ACTIVE_ATTRIBUTE = re.compile(r"__attribute__[^;{]{0,200}?\b_*(optimize|target|mode|vector_size|cleanup)_*\s*\(")
+_PLAIN_ENUM = re.compile(r"enum ?\w* ?\{(?: ?\w+(?: ?= ?\d{1,9})? ?(?:,|(?=\})))*+ ?\}")
 _HOLDERS = {"namespace_definition", "class_specifier", "linkage_specification"}
 _ONE = Constant(1, SIGNED[32])
 
@@ -83,6 +84,8 @@ class _C(Lowering):
         body = node.child_by_field_name("body") if node.type == "enum_specifier" else None
         found, following = [], form.Literal(Constant(0, SIGNED[32]))
         value: form.Expression = following
+        if body is not None and (tag := node.child_by_field_name("name")) is not None:
+            self._types[f"enum {text_of(tag)}"] = self._type(node)
         for own in parts(body) if body else ():
             name, given = text_of(own.child_by_field_name("name")), own.child_by_field_name("value")
             value = value if given is None else self.expression(given)
@@ -106,6 +109,8 @@ class _C(Lowering):
         name = " ".join(words)
         if name in self._types:
             return self._types[name]
+        if node.type == "enum_specifier" and not self._is_cpp and _PLAIN_ENUM.fullmatch(name):
+            return form.Declared(UNSIGNED[32])  # As in gcc, where no member is negative.
         size = " ".join(word for word in words if word not in ("signed", "unsigned", "int"))
         bits = 8 if size == "char" and len(words) > 1 else _WIDTHS.get(size)
         if bits is not None:

@@ -9,7 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from dtbdd.formats.ports.sql.dialects import NUMERAL, cast_type, common_type, literal
-from dtbdd.formats.ports.sql.queries import Query, Relation, key_of
+from dtbdd.formats.ports.sql.queries import Query, Relation, key_of, line_of
 from dtbdd.formats.ports.symbols.algebra import Algebra
 from dtbdd.formats.ports.symbols.conditions import Column, Condition, any_of, both, either, negate
 from dtbdd.formats.ports.symbols.ranges import bounds
@@ -50,6 +50,7 @@ class Expressions:
 
     def output(self, key: str) -> Value:
         place, node = self._query.result.find(key) or (self._query.result, None)
+        self.algebra.line = line_of(node) or 1
         return self.value(node, place)
 
     def _resolved(self, node: Any, place: Relation) -> tuple[Relation, Any]:
@@ -356,4 +357,4 @@ def _has_options(node: Any) -> bool:
 def _refuse_chain(node: Any) -> None:
     """The engines and the parser do not agree on which of two comparisons binds first."""
     if type(node.this) in _PREDICATES or type(node.this) is exp.Not or type(node.expression) in _CONDITIONS:
-        raise NotModelledError("a comparison of a comparison, without parentheses,")
+        raise NotModelledError("a comparison of a comparison, without parentheses,", line_of(node))
