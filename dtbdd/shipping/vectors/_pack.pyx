@@ -20,6 +20,25 @@ cdef enum:
 
 
 @cython.final
+cdef class Hits:
+    """A table of four columns that grows."""
+
+    cdef int64_t[:, ::1] rows
+    cdef Py_ssize_t count
+
+    def __init__(self):
+        self.rows, self.count = np.empty((1024, 4), np.int64), 0
+
+    cdef inline int add(self, int64_t target, int64_t point, int64_t leaf, int64_t other) except -1:
+        if self.count == self.rows.shape[0]:
+            self.rows = np.concatenate([self.rows, self.rows])
+        cdef int64_t *row = &self.rows[self.count, 0]
+        row[0], row[1], row[2], row[3] = target, point, leaf, other
+        self.count += 1
+        return 0
+
+
+@cython.final
 cdef class Packer:
     cdef readonly object need  # Per target; negative if no point gets there.
     cdef Box box
@@ -31,6 +50,7 @@ cdef class Packer:
     cdef int32_t[::1] waiting, parent
     cdef int64_t[:, ::1] frames, forks
     cdef uint64_t seed
+    cdef Py_ssize_t room  # How many more targets the box may serve.
 
     def __init__(self, grid, plain, test, left, right, roots, values, target_node, target_cell):
         """Targets come sorted by node and cell. `plain` marks the cells that fill what no target decides."""
@@ -66,15 +86,16 @@ cdef class Packer:
         """Up to `rows` boxes that serve up to `most` waiting targets each, as `fills` random points of each."""
         result = np.empty((rows, fills, self.box.axes), np.int32)
         cdef int32_t[:, :, ::1] points = result
-        cdef Py_ssize_t row, served, turn, fill, axis, start
+        cdef Py_ssize_t row, turn, fill, axis, start
         cdef int32_t root
         for row in range(rows):
-            served, start = 0, self.draw(max(trees, 1))
+            self.room, start = most, self.draw(max(trees, 1))
             for turn in range(trees):
                 root = self.roots[first_tree + (start + turn) % trees]
-                while served < most and self.below[root] and self.walk(root, SHARED_STEPS if served else INT64_MAX, -1):
-                    served += 1
-            if not served:
+                while self.room and self.below[root]:
+                    if not self.walk(root, SHARED_STEPS if self.room < most else INT64_MAX, -1):
+                        break
+            if self.room == most:
                 return result[:row]
             for fill in range(fills):
                 for axis in range(self.box.axes):
@@ -91,7 +112,7 @@ cdef class Packer:
         cdef int32_t node, child, leaf, other, cell
         cdef const int32_t *point
         cdef double gap
-        cdef list found = []
+        cdef Hits found = Hits()
         for tree in range(first_tree, first_tree + trees):
             for row in range(points.shape[0]):
                 node, leaf, point = self.roots[tree], -1, &points[row, 0]
@@ -100,7 +121,7 @@ cdef class Packer:
                         for target in range(self.first[node], self.first[node + 1]):
                             if self.waiting[target]:
                                 self.serve(node, target)
-                                found += target, row, node, -1
+                                found.add(target, row, node, -1)
                         break
                     child = self.child_at(node, point)
                     if self.here[node]:
@@ -112,19 +133,23 @@ cdef class Packer:
                             gap = self.gap(leaf, other)
                             if gap > 0 if faint else gap >= self.needs[target]:
                                 self.serve(node, target)
-                                found += target, row, leaf, other
+                                found.add(target, row, leaf, other)
                     node = child
-        return np.array(found, np.int64).reshape(-1, 4)
+        return np.asarray(found.rows)[: found.count]
 
     cdef bint walk(self, int32_t root, int64_t steps, double enough) noexcept nogil:
-        """Narrow the box so that it serves one more target of a tree, a deep one first; or survey them all."""
-        cdef Py_ssize_t top = 1, target, mark, start, stop, tries
+        """Narrow the box so that it serves more targets of a tree, deep ones first; or survey them all.
+
+        True if it stopped short, to start anew: a target that it passed over may fit the narrower box by luck.
+        """
+        cdef Py_ssize_t top = 1, target, mark, start, stop, tries, kept = 0
+        cdef bint passed_over = False
         cdef int32_t node, child, test
         cdef int side
         cdef double need, gap
         self.frames[0, 0], self.frames[0, 1], self.frames[0, 2] = root, self.box.mark(), LEFT
         while top:
-            node, mark, side = self.frames[top - 1, 0], self.frames[top - 1, 1], self.frames[top - 1, 2]
+            node, mark, side = self.frames[top - 1, 0], max(self.frames[top - 1, 1], kept), self.frames[top - 1, 2]
             test = self.test[node]
             self.box.undo(mark)
             if test >= 0 and side <= RIGHT:
@@ -148,7 +173,12 @@ cdef class Packer:
                         self.needs[target] = min(gap, enough)
                     elif gap >= need:
                         self.serve(node, target)
-                        return True
+                        self.room -= 1
+                        if passed_over or not self.room or (test < 0 and self.here[node]):
+                            return True
+                        kept, steps = self.box.mark(), SHARED_STEPS
+                        break
+                    passed_over = True
                     self.box.undo(mark)
                     tries += 1
                     if steps == SHARED_STEPS and tries == SHARED_TRIES:
@@ -230,6 +260,8 @@ cdef class Packer:
     cdef inline Py_ssize_t target_from(self, int32_t node, int64_t cell) noexcept nogil:
         """The node's first target in this cell or a later one."""
         cdef Py_ssize_t target = self.first[node], stop = self.first[node + 1], middle
+        if target < stop and self.cell[stop - 1] == stop - 1 - target:  # It has each cell, as a split on categories does.
+            return min(target + cell, stop)
         while target < stop:
             middle = (target + stop) // 2
             if self.cell[middle] < cell:

@@ -88,8 +88,8 @@ class Choices:
                 starts[row], words = words, words + len(masks[-1])
                 tried.append(np.stack(np.broadcast_arrays(row, self._telling(index, yes))))
         self.grid = Grid(ordered, loose, axis, cuts, starts, np.concatenate(masks))
-        pairs = np.hstack(tried)
-        self._rows, self._tried = pairs[:, np.lexsort(pairs[::-1])]
+        pairs = np.hstack(tried)  # Each split's cells come in their order.
+        self._rows, self._tried = pairs[:, np.argsort(pairs[0], kind="stable")]
 
     def _telling(self, index: int, yes: Array) -> Array:
         """For a test of a set: each category; but of numbers only those where its answer changes, and NaN."""

@@ -44,7 +44,7 @@ class Packing:
         self._unserved, self.hidden = self.live.copy(), (need >= enough / _FAINT) & outputs.hides
         self._serve_all()
         self._search()
-        self.points = np.concatenate(self._kept)[np.unique(self._owner[self._owner >= 0])]
+        self.points = np.concatenate(self._kept)[np.flatnonzero(np.bincount(self._owner[self._owner >= 0]))]
         if not len(self.points):
             self.points = np.zeros((1, choices.grid.axes), dtype=np.int32)
             if not self.sums(self.points).routed.all():
@@ -139,12 +139,12 @@ class Packing:
             useful.append(shown[self.shown(self.outputs.kinds[0], sums, shown)])
             self.hidden[useful[1][:, 0]] = False
         self._unserved[hits[:, 0]] = False
-        firsts = [own[np.unique(own[:, 0], return_index=True)[1]] for own in useful]
-        rows = np.unique(np.concatenate([own[:, 1] for own in firsts]))
-        for own in firsts:
-            self._owner[own[:, 0]] = self._count + np.searchsorted(rows, own[:, 1])
-        self._kept.append(points[rows])
-        self._count += len(rows)
+        firsts = [_first_hits(own) for own in useful]
+        is_kept = np.bincount(np.concatenate([rows for _, rows in firsts]), minlength=len(points)) > 0
+        for targets, rows in firsts:
+            self._owner[targets] = self._count + np.cumsum(is_kept)[rows] - 1
+        self._kept.append(points[is_kept])
+        self._count += len(self._kept[-1])
 
     def _search(self) -> None:
         """Give open targets rows with more freedom, and use that to move each row towards a small margin."""
@@ -168,3 +168,11 @@ class Packing:
                 if not (self._unserved | self.hidden).any():
                     return
             idle = idle + 1 if (wanted == (self._unserved | self.hidden)).all() else 0
+
+
+def _first_hits(hits: Array) -> tuple[Array, Array]:
+    """The targets, and the point of each one's first hit. There can be millions, so nothing is sorted."""
+    first = np.full(hits[:, 0].max(initial=-1) + 1, len(hits))
+    np.minimum.at(first, hits[:, 0], np.arange(len(hits)))
+    targets = np.flatnonzero(first < len(hits))
+    return targets, hits[first[targets], 1]
