@@ -1,5 +1,7 @@
 """Small helpers for text that people read."""
 
+import csv
+import io
 import json
 import math
 from decimal import ROUND_CEILING, Context
@@ -15,6 +17,13 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def quoted(text: str) -> str:
     """`text` as a JSON string in which only quotes, backslashes and unprintable characters are escaped."""
     return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in json.dumps(text, ensure_ascii=False))
+
+
+def csv_field(value: object) -> str:
+    """Quoted where it has to be. The writer quotes only the line breaks that end its own lines, so these have both."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\r\n").writerow([value])
+    return text.getvalue().removesuffix("\r\n")
 
 
 def printable(text: str) -> str:

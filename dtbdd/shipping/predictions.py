@@ -1,7 +1,5 @@
 """A model's output for each row of a table."""
 
-import csv
-import io
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +9,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.rows import encode
 from dtbdd.study.ports import taking
 from dtbdd.tables import Table, TextTable, encoded_batches, rows_for
+from dtbdd.text import csv_field
 from dtbdd.trees.dialects import check_engines_agree
 from dtbdd.trees.model import NO_SCORES, Model
 
@@ -96,6 +95,4 @@ def _cells(column: Array) -> list[str]:
 def _cell(label: object) -> str:
     if label is None:
         return ""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerow([str(label).lower() if isinstance(label, bool) else label])
-    return text.getvalue()[:-1]
+    return csv_field(str(label).lower() if isinstance(label, bool) else label)

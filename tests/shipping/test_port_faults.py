@@ -1,5 +1,7 @@
 """`vectors --check` names a fault of the whole port, and never a cause that would give other answers."""
 
+import csv
+import io
 from dataclasses import replace
 
 import lightgbm
@@ -121,3 +123,32 @@ def test_the_short_cut_for_many_classes_shows_no_more_than_the_whole_softmax(mon
     monkeypatch.setattr(port_outputs, "_MANY_OUTPUTS", 1)
     fast = outputs.shows(*asked)
     assert not slow.all() and not (fast & ~slow).any() and fast.sum() > 0.8 * slow.sum()
+
+
+def test_labels_and_raw_scores_leave_the_link_untested(boosted):
+    _, model, vectors = boosted
+    check = vectors.check({"label": model.predict(vectors.X), "margin": model.scores(vectors.X)})
+    assert check and "sigmoid, so that is not tested" in check.notes[0]
+
+
+@pytest.mark.parametrize("answer", [0.5, "no"])
+def test_answers_that_replace_an_input_do_not_pass_for_our_own_columns(answer, cli, tmp_path):
+    (model := tmp_path / "model.dt").write_text("[prediction < 3](no, [age < 2](no, yes))")
+    cli("vectors", model, "-o", rows := tmp_path / "rows.csv")
+    assert cli("vectors", model, "--check", rows).code == 0
+    pd.read_csv(rows).assign(prediction=answer).to_csv(rows, index=False)
+    said = cli("vectors", model, "--check", rows)
+    assert said.code == 2 and "a name of their own" in said.err
+
+
+def test_the_rows_read_back_with_line_breaks_and_long_integers(cli, tmp_path):
+    text = r'"a\r"{"b\r": [id in {123456789012}]("c\r", d), "e\n,": [n < 1e-7](d, e)}'
+    (model := tmp_path / "model.dt").write_text(text)
+    vectors = dtbdd.vectors(model)
+    header, *rows = csv.reader(io.StringIO(vectors.as_csv(), newline=""))
+    table = pd.DataFrame(rows, columns=header)
+    assert table["a\r"].tolist() == vectors.X["a\r"].tolist() and "123456789012" in table.id.tolist()
+    assert [*map(float, table.n)] == vectors.X.n.tolist()
+    cli("vectors", model, "-o", tmp_path / "rows.csv")
+    cli("predict", model, tmp_path / "rows.csv", "-o", tmp_path / "answers.csv")
+    assert cli("vectors", model, "--check", tmp_path / "answers.csv").code == 0

@@ -153,6 +153,10 @@ def split_off_inputs(given: Any, names: list[str], count: int) -> tuple[Any, Any
     return columns, replace(table, notes=[]) if isinstance(table, Table) else table
 
 
+def has_only_our_columns(given: Any) -> bool:
+    return isinstance(given, Mapping) and all(_OUR_COLUMN.fullmatch(str(name)) for name in given)
+
+
 def id_name(inputs: Sequence[str]) -> str:
     """Of the column that numbers the rows from 1. SQL does not tell names apart by their case."""
     name, taken = "id", {own.lower() for own in inputs}

@@ -1,8 +1,6 @@
 """The rows, what a model gives on them, and the check of a port's answers."""
 
 import contextlib
-import csv
-import io
 import math
 import os
 from collections.abc import Iterator
@@ -13,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd import deadline, files
+from dtbdd import files
 from dtbdd.errors import InputError, UndecidedError, UsageError
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.shipping.vectors.answers import (
@@ -21,6 +19,7 @@ from dtbdd.shipping.vectors.answers import (
     Answer,
     OtherCountError,
     Reader,
+    has_only_our_columns,
     id_name,
     in_order_of_ids,
     split_off_inputs,
@@ -30,6 +29,7 @@ from dtbdd.shipping.vectors.habits import Habits
 from dtbdd.shipping.vectors.packing import Packing
 from dtbdd.shipping.vectors.port_outputs import Outputs, Sums
 from dtbdd.shipping.vectors.rounds import stopped_early, with_other_rounds
+from dtbdd.shipping.vectors.rows_file import csv_of
 from dtbdd.shipping.vectors.suspects import Suspect, suspects
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
@@ -146,6 +146,8 @@ class Vectors:
             try:
                 given, order = in_order_of_ids(given, id_name(self.columns), len(self))
                 answers = self._answers(given, sums, tol, on)
+                if has_only_our_columns(given):
+                    self._refuse_replaced_input(inputs, order)
             except OtherCountError as error:
                 if (check := self._of_other_rounds(given, error.answers, tol, on)) is None:
                     raise
@@ -238,6 +240,8 @@ class Vectors:
     def _blind_spots(self, kinds: set[str]) -> tuple[str, ...]:
         if kinds == {"label"} and self._model.outputs:
             return ("Labels hide most faults; check the scores too.",)
+        if kinds == {"score", "label"} and not self._outputs.picks:
+            return (f"No answer comes after the link, {self._outputs.link}, so that is not tested.",)
         if "score" in kinds or not (hidden := self.to_dict()["hidden"]):
             return ()
         remedy = "; the raw scores would show it" if "score" in self._expected else ""
@@ -249,13 +253,29 @@ class Vectors:
             off = float(np.abs(expected - answer.given).max())
         if answer.kind != "label" and off <= _ROUNDING * np.abs(expected).mean():
             notes.append(f"No answer is off by more than {off:.3g}. If the port rounds, allow for it with --tol.")
-        if inputs is not None:
-            schema = self._model.schema
-            with contextlib.suppress(InputError):
-                seen = encode(schema, rows_for(inputs, schema, codes=any(own.by_code for own in self._choices.columns)))
-                if not np.array_equal(seen[order], self._encoded, equal_nan=True):
-                    notes.append("The inputs beside the answers are not these rows: keep their ids and all digits.")
+        seen = self._inputs_seen(inputs, order)
+        if seen is not None and not np.array_equal(seen, self._encoded, equal_nan=True):
+            notes.append("The inputs beside the answers are not these rows: keep their ids and all digits.")
         return notes
+
+    def _inputs_seen(self, inputs: Any, order: Array) -> Array | None:
+        """Those beside the answers, as the model's tests see them; None if there are none that it can take."""
+        if inputs is None:
+            return None
+        schema, by_code = self._model.schema, any(own.by_code for own in self._choices.columns)
+        try:
+            return encode(schema, rows_for(inputs, schema, codes=by_code))[order]
+        except InputError:
+            return None
+
+    def _refuse_replaced_input(self, inputs: Any, order: Array) -> None:
+        """A port that writes over an input, such as one named prediction, leaves only our own outputs to check."""
+        seen = self._inputs_seen(inputs, order)
+        if inputs is not None and (seen is None or not np.allclose(seen, self._encoded, _ROUNDING, equal_nan=True)):
+            raise InputError(
+                "there is no new column, and the inputs are not those of the rows; "
+                "if the answers replaced an input, give them a name of their own"
+            )
 
     def as_csv(self, *, missing: str | None = None) -> str:
         """The rows' columns, each kind of output, and an id. Numbers read back bit for bit.
@@ -270,9 +290,7 @@ class Vectors:
                     name += "_"
                 table[name] = column
         table[id_name(self.columns)] = np.arange(1, len(self) + 1)
-        text, texts = io.StringIO(), (_texts(column, missing) for column in table.values())
-        csv.writer(text, lineterminator="\n").writerows([table, *zip(*texts, strict=True)])
-        return text.getvalue()
+        return csv_of(table, missing)
 
     def to_dict(self) -> dict[str, Any]:
         """How many `rows` try how many `leaves` and `splits`, and at how many of those a fault can be `hidden`."""
@@ -293,18 +311,6 @@ class Vectors:
 
     def __repr__(self) -> str:
         return f"<Vectors: {counted(len(self), 'row')} of {counted(len(self.columns), 'column')}>"
-
-
-def _texts(column: Array, missing: str | None) -> list[str]:
-    """In the spellings that C, Java and Python all parse."""
-    values = column.tolist()
-    deadline.checkpoint(deadline.SMALL)
-    marks = ("", "NaN", "nan", "NA", "null") if column.dtype == object else ("NaN",)
-    if missing is None:
-        missing = next((mark for mark in marks if mark not in values), "")  # Not one that is a category.
-    elif missing in values:
-        raise UsageError(f"{missing!r} is a category or a label, so it cannot stand for a missing value")
-    return [v if isinstance(v, str) else missing if v != v else spell(v).replace("inf", "Infinity") for v in values]
 
 
 def vectors(
