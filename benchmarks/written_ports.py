@@ -98,20 +98,23 @@ def _in_sql(model: Any, folder: Path, rows: Any, dialect: str) -> dict[str, Call
 def run(quick: bool) -> list[Table]:
     sys.setrecursionlimit(20_000)  # The other generators recurse once per tree.
     trees, count = (8, 1_000) if quick else (40, 20_000)
-    rows, table = np.random.default_rng(1).normal(size=(count, FEATURES)), list[list[Any]]()
+    rows, table = np.random.default_rng(1).normal(size=(10 * count, FEATURES)), list[list[Any]]()
     for name, (compiled, model) in _models(trees).items():
         with tempfile.TemporaryDirectory() as place, warnings.catch_warnings(action="ignore"):
             folder = Path(place)
-            for runs in (
-                _in_c(compiled, folder, rows),
-                *(_in_sql(model, folder, rows, own) for own in ("duckdb", "sqlite")),
+            for size, runs in (
+                (len(rows), _in_c(compiled, folder, rows)),
+                (count, _in_sql(model, folder, rows[:count], "sqlite")),
+                (count, _in_sql(model, folder, rows[:count], "duckdb")),
+                (len(rows), _in_sql(model, folder, rows, "duckdb")),
             ):
                 turns = [[timed(work, 1, time.process_time)[0] for work in runs.values()] for _ in range(REPEATS)]
                 ours, *others = np.min(turns, axis=0).tolist()
-                table += [[name, peer, ours, own, ours / own] for peer, own in zip([*runs][1:], others, strict=True)]
+                for peer, own in zip([*runs][1:], others, strict=True):
+                    table.append([name, peer, size, ours, own, ours / own])
     method = (
         f"A boosted regressor of {trees} trees (LightGBM's for C, scikit-learn's of depth 4 for SQL), and a forest of "
-        f"two classes with {trees // 4} of depth 6, on {count:,} rows. CPU seconds on one thread, the least of "
+        f"two classes with {trees // 4} of depth 6. CPU seconds on one thread, the least of "
         f"{REPEATS} runs. C is compiled by `gcc -O2`; a query's time includes its planning."
     )
-    return [Table("Beside other generators", method, ["model", "peer", "ours", "theirs", "ratio"], table)]
+    return [Table("Beside other generators", method, ["model", "peer", "rows", "ours", "theirs", "ratio"], table)]

@@ -21,14 +21,14 @@ from dtbdd.formats.ports.guards import with_deep_stack
 from dtbdd.formats.ports.stated_labels import statement
 from dtbdd.formats.ports.writer import ending
 from dtbdd.formats.ports.writer.as_c import gives_positions, write_c
-from dtbdd.formats.ports.writer.as_sql import Target, write_sql
+from dtbdd.formats.ports.writer.as_sql import PREDICTION, Target, write_sql
 from dtbdd.formats.ports.writer.conditions import takes_words
 from dtbdd.report.as_text import section_lines
 from dtbdd.report.wording.verdicts import scope_section
 from dtbdd.report.wording.witnesses import difference_text
 from dtbdd.shipping.export import check_exportable, provenance_of, refuse_silence
 from dtbdd.space.domain import Domain
-from dtbdd.space.features import Feature, Naming
+from dtbdd.space.features import Feature, Kind, Naming
 from dtbdd.space.matching import shortlist
 from dtbdd.study.options import Options
 from dtbdd.trees.declared import within_declared
@@ -93,6 +93,7 @@ def write_port(
     if os.fspath(path).lower().endswith(".gz"):
         raise UsageError(f"{os.fspath(path)}: SQL and C are not written packed")
     check_exportable(model, on, domain)
+    narrowed = _narrowings(domain)
     domain = replace(within_declared(model, domain) or Domain(), dtype=domain.dtype or "float64")
     with files.naming(path):
         by_code = goes_by_code(model.schema, domain.categories)
@@ -101,8 +102,9 @@ def write_port(
         domain = replace(domain, categories="code" if by_code else domain.categories)
         named = with_words_settled(model.on_frames(domain.dtype), domain)
         shown, notes = _to_show(named, on)
-        made = _as_c(shown, by_code, domain) if target is None else _as_sql(target, shown, by_code, domain)
-        origin, usage = provenance_of(model, source), [*made.usage, *notes]
+        noun = _noun_of_scores(named, shown, on)
+        made = _as_c(shown, noun, by_code, domain) if target is None else _as_sql(target, shown, noun, by_code, domain)
+        origin, usage = provenance_of(model, source), [*made.usage, *notes, *narrowed]
         heading = [f"Written by dtbdd from {_plain(origin['source'])}, and proved against it."]
         heading.append(f"SHA-256 of its {origin['source_sha256_of']}: {origin['source_sha256']}")
         comment = "".join(f"{made.comment_mark} {line}".rstrip() + "\n" for line in [*heading, "", *usage])
@@ -128,16 +130,48 @@ def _to_show(model: Model, on: str) -> tuple[Model, list[str]]:
     if model.arithmetic.in_float64:
         raise UnsupportedError("a mean of models that add in different types is written only as ONNX")
     model = replace(model, opposite=False)  # Of two classes' margins, only the second's is written.
+    model = _with_base_in_lone_trees(model)
     if on == "score":
         return replace(model, classes=None, rule=None, link=Link()), ["The scores are raw."]
+    if model.classes is None and model.link.folds == Link("exp").as_folds(1, model.arithmetic.gives_float32):
+        model = replace(model, link=Link("exp"))  # A target that was fitted as its logarithm.
     if not ending.is_written(model.link):
         if model.rule is None or model.rule.after_link:
             raise UnsupportedError(f"the link {model.link} is written only as ONNX; --on score gives the raw scores")
-        note = f"The scores are raw: the link {_plain(str(model.link))} is not written."
-        return replace(model, link=Link(), labels_only=model.labels_only or on == "label"), [
-            note
-        ] if on == "all" else []
+        notes = [f"The scores are raw: the link {_plain(str(model.link))} is not written."] if on == "all" else []
+        return replace(model, link=Link(), labels_only=model.labels_only or on == "label"), notes
     return replace(model, labels_only=True) if on == "label" else model, []
+
+
+def _with_base_in_lone_trees(model: Additive) -> Additive:
+    """After one round of boosting a score is a single addition, which would be read back as no sum."""
+    is_one_round = model.values.shape[1] == 1 and model.first_output.tolist() == [*range(len(model.base))]
+    if not is_one_round or (model.scale, model.divisor) != (1, 1) or model.arithmetic.addends is not None:
+        return model
+    dtype = np.float32 if model.arithmetic.float32 else np.float64
+    bases = np.repeat(model.base, np.diff(model.nodes.roots, append=len(model.values)))
+    values = model.values.astype(dtype) + bases.astype(dtype)[:, None]
+    return replace(model, values=values.astype(np.float64), base=np.zeros_like(model.base))
+
+
+def _noun_of_scores(model: Model, shown: Model, on: str) -> str:
+    """Only what the library's `predict` gives is a prediction. Of several labels at once, that is not the sigmoid."""
+    if isinstance(model, Additive) and isinstance(shown, Additive) and on == "all":
+        if shown.classes is not None and shown.link == Link() != model.link:
+            return "raw score"
+        if shown.classes is None and shown.link.name == "sigmoid" and shown.outputs > 1:
+            return "probability"
+    return PREDICTION if shown.classes is None else "score"
+
+
+def _narrowings(domain: Domain) -> list[str]:
+    """For the comment, as whoever is handed the file does not see the proof's scope."""
+    lines = ["It is proved only for numbers that a float32 holds."] if domain.dtype == "float32" else []
+    if not domain.missing:
+        lines.append("It is proved only for rows without a missing value.")
+    if replace(domain, dtype=None, missing=True, categories=None) != Domain():
+        lines.append("It is proved only on the domain that it was written with.")
+    return lines
 
 
 def _to_write(model: Model) -> Tree | Additive:
@@ -148,22 +182,22 @@ def _to_write(model: Model) -> Tree | Additive:
     return model
 
 
-def _as_sql(target: Target, model: Model, by_code: bool, domain: Domain) -> _Text:
+def _as_sql(target: Target, model: Model, noun: str, by_code: bool, domain: Domain) -> _Text:
     require("sqlglot", "proving SQL", "dtbdd[sql]")
     from dtbdd.formats.ports.sql.reader import read_sql
 
-    text, read, outputs = write_sql(_to_write(model), by_code, target)
+    text, read, outputs = write_sql(_to_write(model), by_code, target, noun.replace(" ", "_"))
     has_type = target.dialect not in (None, "sqlite") or not (
         isinstance(model, Additive) and model.arithmetic.gives_float32
     )
     kind = "REAL" if domain.dtype == "float32" else "DOUBLE PRECISION"
-    usage = [f"Reads these columns of {_plain(target.table)}. A missing value is NULL, and never NaN."]
+    usage = [f"Reads these columns of {_plain(target.table)}. A missing value is NULL, or for a number NaN."]
     for feature in (model.schema.features[model.schema.index[name]] for name in read):
         holds = "TEXT" if takes_words(feature, by_code) else kind + _codes(feature, by_code)
         usage.append(f"  {_plain(feature.name)}: {holds}")
     usage += [
         "Gives",
-        *(f"  {name}: {what}" for name, what in zip(outputs, _meanings(model, len(outputs)), strict=True)),
+        *(f"  {name}: {what}" for name, what in zip(outputs, _meanings(model, noun, len(outputs)), strict=True)),
     ]
     if model.classes is not None:
         usage.append(statement(_plain(model.classes), by_position=False))
@@ -176,7 +210,7 @@ def _as_sql(target: Target, model: Model, by_code: bool, domain: Domain) -> _Tex
     )
 
 
-def _as_c(model: Model, by_code: bool, domain: Domain) -> _Text:
+def _as_c(model: Model, noun: str, by_code: bool, domain: Domain) -> _Text:
     from dtbdd.formats.ports.code.reader import read_code
 
     features = list(model.schema.features)
@@ -187,9 +221,10 @@ def _as_c(model: Model, by_code: bool, domain: Domain) -> _Text:
         usage.append(f"  x[{at}]: {_plain(feature.name)}{_codes(feature, by_code or at in worded, at in worded)}")
     for at in worded:
         features[at] = _with_numbered_words(features[at])
+    features = features or [Feature("unused")]  # An array is read back with at least one element.
     numbered = model.amended(schema=replace(model.schema, features=tuple(features)))
     text, count = write_c(_to_write(numbered), by_code)
-    outputs, meanings = [f"out[{at}]" for at in range(count)], _meanings(model, count)
+    outputs, meanings = [f"out[{at}]" for at in range(count)], _meanings(model, noun, count)
     usage += [f"out gets {count:,}.", *(f"  {name}: {what}" for name, what in zip(outputs, meanings, strict=True))]
     if model.classes is not None:
         usage.append(statement(_plain(model.classes), gives_positions(model.classes)))
@@ -211,16 +246,18 @@ def _with_numbered_words(feature: Feature) -> Feature:
 
 
 def _codes(feature: Feature, by_code: bool, numbered: bool = False) -> str:
+    if feature.kind is Kind.NOMINAL and feature.categories is None:
+        return ", as the code that its category had in training"
     if not feature.categories or not (numbered or (by_code and feature.coded)):
         return ""
     return f", as its position from 0 in {_plain(feature.categories)}, or -1 for any other"
 
 
-def _meanings(model: Model, count: int) -> list[str]:
+def _meanings(model: Model, noun: str, count: int) -> list[str]:
     if model.classes is None:
-        return ["the prediction"] if count == 1 else [f"output {at}" for at in range(count)]
+        return ["the prediction"] if count == 1 else [f"the {noun} of output {at}" for at in range(count)]
     owners = model.classes[len(model.classes) - (count - 1) :] if count - 1 <= len(model.classes) else range(count - 1)
-    return [*(f"the score of {_plain(label)}" for label in owners), "the label"]
+    return [*(f"the {noun} of {_plain(label)}" for label in owners), "the label"]
 
 
 def _plain(thing: Any) -> str:

@@ -93,7 +93,8 @@ def save_port(
     from dtbdd.formats.ports.writer.as_sql import Target
     from dtbdd.shipping.ports import write_port
 
-    target = Target(dialect, "data" if table is None else table, (keep,) if isinstance(keep, str) else tuple(keep))
+    kept = (keep,) if isinstance(keep, str) else tuple(dict.fromkeys(keep))
+    target = Target(dialect, "data" if table is None else table, kept)
     return write_port(model, path, source, on, domain, timeout, target if files.extension(path) == ".sql" else None)
 
 

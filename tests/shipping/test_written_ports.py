@@ -1,7 +1,9 @@
 """`dtbdd convert` to SQL and C, run by the real engines and gcc. The soak holds every kind of model to its library."""
 
 import sqlite3
+import subprocess
 from dataclasses import replace
+from functools import cache
 
 import duckdb
 import lightgbm
@@ -11,7 +13,7 @@ import pytest
 import xgboost
 from sklearn import ensemble, tree
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -33,6 +35,7 @@ GAPS = X.mask(RANDOM.random(X.shape) < 0.1)
 SMALL = {"n_estimators": 3, "max_depth": 3, "random_state": 0}
 LIGHT = SMALL | {"verbose": -1, "n_jobs": 1, "min_data_per_group": 5}
 FRONT = make_column_transformer((StandardScaler(), list(X)), (OneHotEncoder(handle_unknown="ignore"), ["city"]))
+LOG = {"func": np.log, "inverse_func": np.exp}
 FITS = {
     "lightgbm": lambda: lightgbm.LGBMClassifier(**LIGHT).fit(CODED, np.array(ODD)[CLASSES]),
     "saturated": lambda: lightgbm.LGBMClassifier(**LIGHT, learning_rate=900).fit(CODED, Y > 0),
@@ -40,27 +43,39 @@ FITS = {
     "forest": lambda: ensemble.RandomForestClassifier(**SMALL).fit(GAPS, CLASSES),
     "cut-off": lambda: FixedThresholdClassifier(ensemble.RandomForestClassifier(**SMALL), threshold=0.3).fit(X, Y > 0),
     "pipeline": lambda: make_pipeline(FRONT, ensemble.GradientBoostingRegressor(**SMALL)).fit(WORDED, Y),
+    "logarithm": lambda: TransformedTargetRegressor(tree.DecisionTreeRegressor(max_depth=3), **LOG).fit(X, np.exp(Y)),
+    "one round": lambda: xgboost.XGBClassifier(n_estimators=1, max_depth=2, n_jobs=1).fit(GAPS, CLASSES),
     "deep": lambda: tree.DecisionTreeClassifier().fit(X.assign(a=np.arange(200))[["a"]], np.arange(200) % 2),
+}
+EVERY = "c", "duckdb", "sqlite", "postgres"
+LANGUAGES = {  # Of the kinds that are there for what only some have.
+    "saturated": ["c", "postgres"],
+    "cut-off": ["c", "duckdb"],
+    "pipeline": ["c", "sqlite"],
+    "logarithm": ["duckdb"],
+    "one round": ["c"],
+    "deep": ["c", "sqlite"],
 }
 
 
-@pytest.fixture(scope="module", params=FITS)
-def fitted(request):
-    own = FITS[request.param]()
+@cache
+def fitted(kind):
+    own = FITS[kind]()
     model = dtbdd.load(own)
     return own, model, pd.DataFrame(dtbdd.vectors(model).X, columns=model.feature_names)
 
 
-@pytest.mark.parametrize("language", ["c", "duckdb", "sqlite", "postgres"])
-def test_the_real_thing_gives_the_librarys_answers(fitted, language, request):
-    own, model, rows = fitted
+@pytest.mark.parametrize(("kind", "language"), [(kind, own) for kind in FITS for own in LANGUAGES.get(kind, EVERY)])
+def test_the_real_thing_gives_the_librarys_answers(kind, language, request):
+    own, model, rows = fitted(kind)
     cursor = request.getfixturevalue("postgres")[0] if language == "postgres" else None
     text = Text(model, language, cursor)
     found = text(rows)
     if text.is_exact:
         assert np.array_equal(found.raw.astype(float), model.scores(rows))
     if found.label is None:
-        assert np.array_equal(found.values[:, 0], own.predict(rows))
+        error = 1e-15 if hasattr(own, "inverse_func") else 0
+        np.testing.assert_allclose(found.values[:, 0].astype(float), own.predict(rows), rtol=error)
     else:
         assert found.label.tolist() == own.predict(rows).tolist()
         np.testing.assert_allclose(found.values.astype(float), own.predict_proba(rows), atol=1e-6)
@@ -85,6 +100,62 @@ def test_a_vote_and_an_absent_column(tmp_path):
         with pytest.raises((sqlite3.Error, duckdb.Error), match="sky"):
             connection.execute(path.read_text())
     dtbdd.save(dtbdd.parse("majority(sky{sun: a, rain: b}, p(a, b), [q < 2](b, c))"), tmp_path / "vote.c")
+
+
+COLUMNS = {  # Per engine, types that numbers are stored in, and how it then stores a missing one.
+    "duckdb": {"DOUBLE": "'NaN'", "DECIMAL(9, 2)": "NULL"},
+    "postgres": {"DOUBLE PRECISION": "'NaN'", "NUMERIC": "'NaN'"},
+    "sqlite": {"REAL": "''", "TEXT": "'NaN'"},
+}
+
+
+@pytest.mark.parametrize("engine", COLUMNS)
+def test_numbers_count_as_the_library_gets_them_from_any_column(engine, request, tmp_path):
+    """As a decimal, 0.3 is above the threshold's 17 digits; as text, 0.3 is above 2.9e-01; and so is NaN."""
+    model = ensemble.HistGradientBoostingClassifier(max_iter=1, learning_rate=1)
+    model.fit([[0.3], [np.nan], [0.5]] * 30, [0, 0, 1] * 30)
+    if engine == "postgres":
+        cursor = request.getfixturevalue("postgres")[0]
+    else:
+        cursor = {"duckdb": duckdb, "sqlite": sqlite3}[engine].connect(":memory:").cursor()
+    for source, expected in (model, [0, 1, 0]), (dtbdd.parse("[x0 <= 0.3](0, 1)"), [0, 1]):
+        for dialect in None, engine:
+            dtbdd.save(source, path := tmp_path / "model.sql", dialect=dialect, keep=["id", "id"])
+            for kind, missing in COLUMNS[engine].items():
+                cursor.execute("DROP TABLE IF EXISTS data")
+                cursor.execute(f"CREATE TABLE data (id INTEGER, x0 {kind})")
+                cursor.execute(f"INSERT INTO data VALUES (0, 0.3), (1, 10), (2, {missing})")
+                cursor.execute(path.read_text())
+                assert [row[-1] for row in sorted(cursor.fetchall())][: len(expected)] == expected
+
+
+def test_a_column_may_have_a_name_that_the_query_uses_itself(tmp_path):
+    dtbdd.save(dtbdd.parse("[x1 < 1]([x0 < 1](a, b), [kept0 < 1](c, d))"), path := tmp_path / "model.sql", keep=["x2"])
+    connection = duckdb.connect()
+    connection.execute("CREATE TABLE data AS SELECT 0 AS x1, true AS x0, 0 AS kept0, 7 AS x2")
+    assert connection.execute(path.read_text()).fetchall() == [(7, "b")]
+
+
+def test_only_what_predict_gives_is_called_a_prediction(cli, tmp_path):
+    xgboost.XGBClassifier(**SMALL, n_jobs=1).fit(X, np.c_[Y > 0, Y > 1]).save_model(model := tmp_path / "model.json")
+    said = cli("convert", model, "-o", path := tmp_path / "model.sql", "--dialect", "duckdb", "--json")
+    assert said.json["outputs"] == ["probability_0", "probability_1"]
+    dtbdd.save(ensemble.AdaBoostClassifier(n_estimators=2).fit(X, CLASSES), path)
+    assert "AS raw_score_2" in path.read_text()
+
+
+def test_the_comment_says_what_the_file_needs(tmp_path):
+    coded = lightgbm.LGBMRegressor(**LIGHT).fit(np.c_[X.a, np.arange(200) % 5], Y, categorical_feature=[1])
+    dtbdd.save(coded, path := tmp_path / "model.c", missing=False, dtype="float32")
+    assert all(words in path.read_text() for words in ("as the code", "a float32 holds", "without a missing value"))
+    dtbdd.save(dtbdd.parse("yes"), path)
+    assert "proved only" not in path.read_text()
+
+
+@pytest.mark.parametrize("flag", ["-ffast-math", "-ffinite-math-only", "-funsafe-math-optimizations"])
+def test_c_does_not_compile_where_it_would_be_wrong(flag, tmp_path):
+    dtbdd.save(dtbdd.parse("[x < 1](a, b)"), path := tmp_path / "model.c")
+    assert "each part of it" in subprocess.run(["gcc", flag, "-E", path], capture_output=True, text=True).stderr
 
 
 def test_a_link_that_is_not_written_is_refused_or_left_out(tmp_path):

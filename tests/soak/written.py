@@ -1,6 +1,7 @@
 """The graphs that dtbdd writes, run in batches on several threads, beside the library that they came from."""
 
 import tempfile
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -79,8 +80,8 @@ def as_relative(subject):
 
 
 def judge(source, run, tables, tally, dtype="float64", exact=True):
-    """The graph, and then the SQL or the C; for each engine in turn. Returns a fault, or None."""
-    language = LANGUAGES[len(tables[0]) % len(LANGUAGES)]
+    """The graph, and then the SQL or the C; the table picks which engine. Returns a fault, or None."""
+    language = LANGUAGES[zlib.crc32(str(tables[0]).encode()) % len(LANGUAGES)]
     for own in None, language:
         if fault := _judge(own, source, run, tables, tally, dtype, exact):
             return f"as {own or 'ONNX'}, {fault}"

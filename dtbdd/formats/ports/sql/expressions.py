@@ -67,7 +67,7 @@ class Expressions:
             raise NotModelledError(f"the column {spell(name.name)}, which the subquery does not give,")
         if found[1] is not None:
             return found
-        if key in place.defined and (place, key) not in self._known:
+        if table is None and key in place.defined and (place, key) not in self._known:
             _refuse_lateral(place.defined[key], key, self._dialect)
             self._known[place, key] = True
         if key not in self.inputs:
@@ -231,6 +231,8 @@ class Expressions:
             algebra.line = next((own.meta["line"] for own in node.dfs() if "line" in own.meta), algebra.line)
             raise NotModelledError(f"{'the aggregate ' if isinstance(node, exp.AggFunc) else ''}{spell(name.upper())}")
         operands = [self.value(own, place) for own in (node.this, *node.expressions)]
+        if kind is exp.Nullif and self._only_drops_nan(node, place):
+            return operands[0]
         if kind is exp.Nullif:
             equal = self._related("==", operands[0], other := self.value(node.expression, place))
             if self._dialect == "postgres" and operands[0].type is not FLOAT32:
@@ -244,6 +246,13 @@ class Expressions:
         if kind in (exp.Max, exp.Min) and (len(operands) == 1 or self._dialect != "sqlite"):
             raise NotModelledError(f"the aggregate {node.key.upper()}")
         return reduce(lambda first, second: self._extreme(_EXTREMES[kind], common, first, second), operands)
+
+    def _only_drops_nan(self, node: Any, place: Relation) -> bool:
+        """Whether it is `NULLIF(CAST(input AS DOUBLE), 'NaN')`. An input's one missing value stands for both."""
+        if type(node.this) is not exp.Cast or not node.expression.is_string or node.expression.this != "NaN":
+            return False
+        given = self.value(node.this.this, place)
+        return isinstance(given, Input) and not given.steps and self.value(node.this, place).type is FLOAT64
 
     def _coalesced(self, operands: list[Value]) -> Value:
         """A generator repeats the same few at every test."""

@@ -12,7 +12,7 @@ from dtbdd.errors import LimitError, UnsupportedError
 from dtbdd.formats.onnx.writer.trees import Forest
 from dtbdd.formats.ports.writer import ending
 from dtbdd.formats.ports.writer.branches import Branches, Part
-from dtbdd.formats.ports.writer.conditions import Test, Words, comparisons, tests_of
+from dtbdd.formats.ports.writer.conditions import Test, Words, comparisons, takes_words, tests_of
 from dtbdd.formats.ports.writer.sums import Sums
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import Value, ValueSet, spell
@@ -39,24 +39,19 @@ class Target(NamedTuple):
     keep: tuple[str, ...]
 
 
-def write_sql(model: Tree | Additive, by_code: bool, target: Target) -> tuple[str, list[str], list[str]]:
-    """The query, and the names of the columns that it reads and of those that it computes."""
+def write_sql(model: Tree | Additive, by_code: bool, target: Target, stem: str) -> tuple[str, list[str], list[str]]:
+    """The query, and the names of the columns that it reads and of those that it computes. `stem` names the scores."""
     query = _Query(model, by_code, target)
     scores, label = query.of_tree(model) if isinstance(model, Tree) else query.of_sum(model)
     results = [*scores, *filter(None, [label])]
-    names = [*_score_names(model, len(scores)), PREDICTION][: len(results)]
-    if label is None and len(scores) == 1:
-        names = [PREDICTION]
+    names = [stem] if len(scores) == 1 else [f"{stem}_{at}" for at in range(len(scores))]
+    if label is not None:
+        names.append(PREDICTION)
     taken = {name.lower() for name in target.keep}
     for at in range(len(names)):
         while names[at] in taken:
             names[at] += "_"
     return query.finish(dict(zip(names, results, strict=True))), list(query.read.values()), names
-
-
-def _score_names(model: Model, count: int) -> list[str]:
-    stem = PREDICTION if model.classes is None else "score"
-    return [f"{stem}_{at}" for at in range(count)] if count > 1 else [stem] * count
 
 
 class _Query:
@@ -66,6 +61,7 @@ class _Query:
         self._tests = tests_of(model.schema, model.nodes.splits, by_code)
         self._names, self._condition = model.schema.names, cache(self._condition_of)
         self.read = {f"x{at}": model.schema.names[at] for at in np.unique(model.nodes.splits.feature).tolist()}
+        self._worded = {f"x{at}" for at, own in enumerate(model.schema.features) if takes_words(own, by_code)}
         spellings = Counter(name.lower() for name in self.read.values())
         if self._dialect != "postgres" and (twice := [name for name, count in spellings.items() if count > 1]):
             raise UnsupportedError(f"two columns differ only in case, as {spell(twice[0])}, and so are one to SQL")
@@ -176,6 +172,18 @@ class _Query:
             ways = [f"({' OR '.join(ways[at : at + _MOST_OPERANDS])})" for at in range(0, len(ways), _MOST_OPERANDS)]
         return " OR ".join(ways) or "FALSE"
 
+    def _input(self, alias: str, name: str) -> str:
+        """A number as the library gets it: a double, whatever the column's type, with NULL for all that is missing."""
+        column = f"t.{_identifier(name)}"  # Without `t`, SQLite takes the name of an absent column for a word.
+        if alias in self._kept or alias in self._worded:
+            return column
+        double = f"CAST({column} AS DOUBLE PRECISION)"
+        number = double if self._dialect == "sqlite" else f"NULLIF({double}, 'NaN')"
+        if self._dialect not in (None, "sqlite"):
+            return number
+        # SQLite imports an empty field or NaN as text, which is above all numbers and casts to 0.
+        return self.first([(f"{double} = 0 AND {column} > CAST(0 AS INTEGER)", "NULL")], number)
+
     def finish(self, results: dict[str, str]) -> str:
         """Each stage hands on just the columns that a later one names."""
         table = ".".join(map(_identifier, self._target.table.split(".")))
@@ -195,8 +203,7 @@ class _Query:
                 ]
             )
             needed.update(_NAME.findall(" ".join(columns.values())))
-        # With the table's alias, SQLite cannot take the name of a column that is absent for a word.
-        inputs = [f"t.{_identifier(name)} AS {alias}" for alias, name in (self._kept | self.read).items()]
+        inputs = [f"{self._input(alias, name)} AS {alias}" for alias, name in (self._kept | self.read).items()]
         selects = [inputs or ["0 AS unused"], *reversed(selects)]
         most = _MOST_COLUMNS.get(self._dialect or "", _MOST_COLUMNS_ANYWHERE)
         if (widest := max(map(len, selects))) > most:
@@ -205,7 +212,7 @@ class _Query:
         *texts, last = (
             "SELECT\n  " + ",\n  ".join(own) + f"\nFROM {source}" for own, source in zip(selects, sources, strict=False)
         )
-        stored = [False, *(is_stored and self._dialect != "duckdb" for _, is_stored in self._stages)]
+        stored = [own and self._dialect != "duckdb" for own in (True, *(is_stored for _, is_stored in self._stages))]
         stages = (f"{stem}{at} AS {'MATERIALIZED ' if stored[at] else ''}(\n{text}\n)" for at, text in enumerate(texts))
         return "WITH " + ",\n".join(stages) + f"\n{last}\n"
 
