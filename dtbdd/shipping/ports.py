@@ -150,7 +150,7 @@ def _with_base_in_lone_trees(model: Additive) -> Additive:
         return model
     dtype = np.float32 if model.arithmetic.float32 else np.float64
     bases = np.repeat(model.base, np.diff(model.nodes.roots, append=len(model.values)))
-    values = model.values.astype(dtype) + bases.astype(dtype)[:, None]
+    values = np.add(model.values, bases[:, None], dtype=dtype)
     return replace(model, values=values.astype(np.float64), base=np.zeros_like(model.base))
 
 

@@ -26,7 +26,8 @@ _OF_HEADERS = re.compile(
 # Of the names that are reserved for the compiler, those that gcc does not define on a 64-bit machine with Linux.
 _RESERVED = re.compile(r"_[A-Z_]\w*")
 _NOT_OF_GCC = re.compile(
-    r"__cplusplus|__FAST_MATH__|__clang\w*|_MSC_VER|_?_WIN\w+|_OPENMP|__(APPLE|CYGWIN|MINGW|AVR|CUDA|INTEL)\w*"
+    r"__cplusplus|__clang\w*|_MSC_VER|_?_WIN\w+|_OPENMP|__(APPLE|CYGWIN|MINGW|AVR|CUDA|INTEL)\w*"
+    r"|__(FAST|ASSOCIATIVE|RECIPROCAL)_MATH__"
 )
 _ODDITIES = {r"\?\?[=/'()!<>-]": "a trigraph", r"\\[ \t]+\n": "a space between a \\ and the line's end"}
 _INCLUDES = 50
@@ -43,7 +44,7 @@ class Preprocessor:
     def __init__(self, folder: str, evaluate: Callable[[str], bool]) -> None:
         self._folder, self._evaluate = folder, evaluate
         predefined = {"__GNUC__": "12", "__STDC__": "1", "__STDC_VERSION__": "201710L"}
-        predefined |= {"FLT_EVAL_METHOD": "0", "FLT_MANT_DIG": "24"}
+        predefined |= {"FLT_EVAL_METHOD": "0", "FLT_MANT_DIG": "24", "__FINITE_MATH_ONLY__": "0"}
         self._macros = {name: Macro(None, body) for name, body in predefined.items()}
         self._any_macro: re.Pattern[str] | None = None
         self._once: set[str] = set()

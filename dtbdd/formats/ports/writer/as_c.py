@@ -17,11 +17,12 @@ from ensembles.additive import Additive
 
 _DEEPEST = 40  # C99 promises 127 blocks within each other, and each `if` makes two.
 _START = """\
+#include <float.h>
 #include <math.h>
 
 #if defined __FAST_MATH__ || defined __ASSOCIATIVE_MATH__ || defined __RECIPROCAL_MATH__ || __FINITE_MATH_ONLY__
 #error "fast-math, and each part of it, changes the sums or the tests for NaN"
-#elif __FLT_EVAL_METHOD__ == 2
+#elif FLT_EVAL_METHOD == 2
 #error "the x87 unit rounds otherwise; compile with -msse2 -mfpmath=sse"
 #endif
 """
