@@ -26,8 +26,9 @@ def strict(item: Any) -> Any:
 
 
 def _finite(values: Collection[Any]) -> bool:
-    """A quick way past a witness of a million floats."""
-    return set(map(type, values)) == {float} and math.isfinite(sum(values))
+    """A quick way past a witness of a million floats, or as many numbers of rows."""
+    kinds = set(map(type, values))
+    return kinds == {int} or (kinds == {float} and math.isfinite(sum(values)))
 
 
 class Level(StrEnum):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcmp
 
 from dtbdd.trees._forks cimport LANES, NODES_PER_ROW, Fork, abreast, make_leaf
 
@@ -94,6 +95,32 @@ def intern(const uint64_t[::1] first, const uint64_t[::1] second):
     return number_array, place_array[:count].copy()
 
 
+cdef bint _is_oblivious(const int32_t *split, const int32_t *no, const uint8_t *op, const double *bound,
+                        int32_t node, int32_t end) noexcept nogil:
+    """Whether each level of a tree has a single comparison, as in CatBoost's: so both branches are always alike."""
+    cdef int32_t size
+    while split[node] >= 0:
+        size = no[node] - node - 1
+        if op[split[node]] >= IN or bound[split[node]] != bound[split[node]]:
+            return False
+        if end - no[node] != size or memcmp(split + node + 1, split + no[node], size * sizeof(int32_t)):
+            return False
+        node, end = node + 1, no[node]
+    return True
+
+
+cdef void _step_down(const double *values, Py_ssize_t width, double bound, int32_t below, int32_t above,
+                     bint nan_is_below, int32_t *nodes, Py_ssize_t count) noexcept nogil:
+    """Move each row on by `below` nodes if its value is at most `bound`, and else by `above`. It takes no branch."""
+    cdef Py_ssize_t row
+    if nan_is_below:
+        for row in range(count):
+            nodes[row] += below + (above - below) * (values[row * width] > bound)
+    else:
+        for row in range(count):
+            nodes[row] += above + (below - above) * (values[row * width] <= bound)
+
+
 def descend(nodes, const double[:, ::1] rows):
     """The leaf that each row reaches in each tree of `nodes`, as an array of shape (trees, rows)."""
     cdef const int32_t[::1] split = nodes.split, no = nodes.no, roots = nodes.roots, feature = nodes.splits.feature
@@ -106,15 +133,26 @@ def descend(nodes, const double[:, ::1] rows):
     result = np.empty((roots.shape[0], rows.shape[0]), np.int32)
     cdef int32_t[:, ::1] leaves = result
     cdef Py_ssize_t tree, row, low, high, middle, done, most = NODES_PER_ROW * rows.shape[0] if rows.shape[1] else 0
-    cdef int32_t node, test, root, end
+    cdef int32_t node, test, root, end, far
     cdef double value
-    cdef bint yes
+    cdef bint yes, are_many = rows.shape[0] >= LANES and len(nodes.splits) > 0
     cdef uint8_t[::1] room = np.empty((min(most, split.shape[0]) + 1) * sizeof(Fork), np.uint8)
     cdef Fork *forks = <Fork *>&room[0]
     cdef Fork *fork
     with nogil:
         for tree in range(roots.shape[0]):
             root, end, done = roots[tree], roots[tree + 1] if tree + 1 < roots.shape[0] else split.shape[0], 0
+            if are_many and _is_oblivious(&split[0], &no[0], &op[0], &bound[0], root, end):
+                for row in range(rows.shape[0]):
+                    leaves[tree, row] = root
+                node = root
+                while split[node] >= 0:
+                    test, far = split[node], no[node] - node
+                    yes = op[test] < GT  # For a value up to the bound.
+                    _step_down(&rows[0, feature[test]], rows.shape[1], bound[test], 1 if yes else far,
+                               far if yes else 1, missing[test] == yes, &leaves[tree, 0], rows.shape[0])
+                    node += 1
+                continue
             if end - root <= most and rows.shape[0] >= LANES:
                 for node in range(root, end):
                     fork, test = forks + node - root, split[node]

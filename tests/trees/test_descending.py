@@ -30,7 +30,15 @@ TREES = st.recursive(
 ROWS = np.array([(first, second) for first in (*NUMBERS, math.nan) for second in (*NUMBERS, math.nan)])
 
 
-@given(st.lists(TREES, min_size=1, max_size=3))
+def oblivious(splits):
+    return [splits[0], *oblivious(splits[1:]) * 2] if splits else [LEAF]
+
+
+OBLIVIOUS = st.lists(SPLITS, max_size=4).map(oblivious)
+NEARLY_OBLIVIOUS = st.builds(lambda split, yes, no: [split, *yes, *no], SPLITS, OBLIVIOUS, OBLIVIOUS)
+
+
+@given(st.lists(TREES | OBLIVIOUS | NEARLY_OBLIVIOUS, min_size=1, max_size=3))
 def test_rows_together_reach_the_leaves_that_each_does_alone(trees):
     nodes = Nodes.of(node for tree in trees for node in tree)
     assert np.array_equal(nodes.descend(ROWS), np.hstack([nodes.descend(row[None]) for row in ROWS]))
