@@ -174,7 +174,9 @@ class Checked:
 
     @property
     def reason(self) -> str:
-        return "" if self._worst is None else self._worst.reason
+        if self._worst is not None:
+            return self._worst.reason
+        return "the time ran out before the profile was complete" if self.profile and self.profile.timed_out else ""
 
     @property
     def witnesses(self) -> tuple[Example, ...]:

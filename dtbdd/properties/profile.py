@@ -12,6 +12,7 @@ from dtbdd.properties.flips import class_ranks
 from dtbdd.properties.model_under_check import ModelUnderCheck
 from dtbdd.properties.reach import Reach, spans
 from dtbdd.properties.twins import subtree_ends
+from dtbdd.reasons import Reason
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.values import spell
@@ -38,13 +39,16 @@ def profile_of(subject: ModelUnderCheck, parts: Sequence[str], tol: float | None
     tested = sorted(filter(counts.__getitem__, names), key=counts.__getitem__)
     trends = {name: "unknown" if counts[name] else "unused" for name in names}
     sizes = {name: Amount(0.0, math.inf if counts[name] else 0.0) for name in names if "score" in parts}
+    reasons: dict[str, list[str]] = {}  # For each feature that got a turn, why its questions stayed open.
     for name, share in _turns(tested, budget.part(budget.remaining / 2)):
-        trends[name] = _trend(subject, name, parts, tol, share)
+        trends[name] = _trend(subject, name, parts, tol, share, reasons.setdefault(name, []))
+    timed_out = any(trends[name] == "unknown" and Reason.TIME in reasons.get(name, [Reason.TIME]) for name in tested)
     reach, first = subject.scores and Reach(subject, subject.scores), budget.remaining * _RANGE_SHARE
     ranges = spans(reach, budget.part(first)) if reach else ((), ())
     for name, share in _turns(tested if sizes else [], budget):
         with suppress(OutOfBudget), share.watching():
             sizes[name] = Changing(subject, [name], 0, parts, tol).size(share)
+        timed_out |= share.timed_out and not sizes[name].exact
     if sizes and not all(size.exact for size in sizes.values()):
         _raise_by_sampling(subject, sizes)
     if reach and _is_open(ranges) and first < budget.remaining < math.inf:
@@ -53,7 +57,7 @@ def profile_of(subject: ModelUnderCheck, parts: Sequence[str], tol: float | None
     about = Changing(subject, [], 0, parts, tol).asked.measure or f"the label{subject.cutoffs or ''}"
     rounding = float(subject.scores.rounding.max()) if subject.scores else 0.0
     is_open = "unknown" in trends.values() or not all(size.exact for size in sizes.values()) or _is_open(ranges)
-    timed_out = is_open and budget.remaining < budget.elapsed  # Some bounds never meet, however long the time.
+    timed_out |= is_open and budget.remaining < budget.elapsed  # Some bounds never meet, however long the time.
     return Profile(*ranges, features, about, *_unreachable(subject), rounding, timed_out)
 
 
@@ -89,10 +93,14 @@ def _turns(names: list[str], budget: Budget) -> Iterator[tuple[str, Budget]]:
             yield name, budget.part(budget.remaining / (len(names) - done))
 
 
-def _trend(subject: ModelUnderCheck, name: str, parts: Sequence[str], tol: float | None, budget: Budget) -> str:
+def _trend(
+    subject: ModelUnderCheck, name: str, parts: Sequence[str], tol: float | None, budget: Budget, reasons: list[str]
+) -> str:
     def verdict(sign: int, share: float) -> Status:
         asked = Changing(subject, [name], sign, parts, tol, witnessed=False)
-        return asked.in_time(budget.part(budget.remaining * share)).verdict
+        finding = asked.in_time(budget.part(budget.remaining * share))
+        reasons.append(finding.reason)
+        return finding.verdict
 
     if (ignored := verdict(0, 1 / 3)) is not Status.FAILS:
         return "unused" if ignored is Status.HOLDS else "unknown"

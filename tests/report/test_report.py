@@ -146,10 +146,20 @@ def test_a_profile_without_time_says_so_and_still_leads_with_the_main_feature():
     X = np.random.default_rng(0).normal(size=(500, 20))
     model = lightgbm.LGBMRegressor(n_estimators=10, verbose=-1, n_jobs=1).fit(X, 5 * X[:, 13] + X.sum(axis=1))
     checked = dtbdd.check(model, timeout=0)
-    assert checked.profile.timed_out and "the time ran out" in checked.claim
+    assert checked.profile.timed_out and str(checked).startswith("PROFILE: the time ran out")
+    assert checked.to_dict()["reason"].startswith("the time ran out")
     assert '<header class="unknown">' in dtbdd.to_html(checked)
     assert ranked_features(checked.profile)[0][0].endswith("13")
     assert not dtbdd.check(dtbdd.parse("[x < 1](0, 1)")).profile.timed_out
+
+
+def test_a_profile_says_that_one_feature_ran_out_of_its_turn(monkeypatch):
+    from dtbdd.properties import profile
+
+    turns = profile._turns
+    monkeypatch.setattr(profile, "_turns", lambda names, budget: turns(names[1:], budget))
+    checked = dtbdd.check(dtbdd.parse("[x < 1](0, [y < 1](1, 2))"))
+    assert "unknown" in [own.trend for own in checked.profile.features] and checked.profile.timed_out
 
 
 def test_a_failed_property_says_what_happens():

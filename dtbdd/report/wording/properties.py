@@ -49,7 +49,8 @@ def headline(checked: Checked) -> str:
     if checked.obstacle:
         return _of_properties(checked) + only_run(checked.obstacle)
     if checked.profile and checked.profile.timed_out:
-        return f"{_of_properties(checked)}; the time ran out before the profile was complete, so try a longer --timeout"
+        late = "the time ran out before the profile was complete, so try a longer --timeout"
+        return f"{_of_properties(checked)}; but {late}" if checked.properties else f"{late}; {_of_properties(checked)}"
     return _of_properties(checked)
 
 
