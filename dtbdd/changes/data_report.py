@@ -57,6 +57,7 @@ class DataReport:
     """A part that does not apply is None. `flips` and `pattern` are about the flips that the segments leave."""
 
     outside: tuple[int, ...]  # The rows that the user's domain leaves out.
+    unanswered: tuple[int, int] = (0, 0)  # How many rows only the old model rejects, and how many only the new one.
     labels: Labels | None = None
     moves: Moves | None = None
     movers: tuple[Mover, ...] = ()
@@ -71,7 +72,7 @@ class DataReport:
         keys = "labels", "moves", "target", "flips"
         parts = {key: getattr(self, key) and asdict(getattr(self, key)) for key in keys}
         listed = {"movers": [*map(asdict, self.movers)], "outside": list(self.outside)}
-        return parts | listed | {"pattern": self.pattern}
+        return parts | listed | {"pattern": self.pattern, "unanswered": list(self.unanswered)}
 
 
 def data_report(
@@ -83,12 +84,14 @@ def data_report(
 ) -> DataReport:
     """`table` has the columns that segments may name, beside those that the models read."""
     outside = tuple(np.flatnonzero(outcomes.data.excluded).tolist())
+    by_old, by_new = (int(np.count_nonzero(own & outcomes.one_sided)) for own in outcomes.data.rejected)
     if not (counted := outcomes.counted).any():
-        return DataReport(outside)
+        return DataReport(outside, (by_old, by_new))
     truth, target = targets or (None, None)
     who = who_changes(outcomes, table, groupings, budget)
     report = DataReport(
         outside,
+        (by_old, by_new),
         labels=None if outcomes.labels is None else _labels(outcomes),
         target=target,
         segments=who.segments,

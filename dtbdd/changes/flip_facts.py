@@ -16,6 +16,7 @@ ONE_WAY, _SHIFT_EVIDENCE = 0.85, 12.0
 _NEAR_ODDS = 3.0  # A probability is near the cut-off if its odds are within this factor of that one's.
 _NEAR_SPREADS = 0.25  # Any other output, if within so many standard deviations of the old outputs.
 _EVEN_SHARE, _EVEN_SPREADS, _EVEN_SPREADS_IN_GROUPS = 0.55, 2.0, 3.0
+_MOVE_BY_CHANCE = 4.0  # The mean of n rows' moves is given so many typical moves over the root of n to spare.
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,23 @@ def has_uneven_group(outcomes: Outcomes, groupings: Sequence[Grouping]) -> bool:
     assert outcomes.flipped is not None
     members = (rows for grouping in groupings for rows in grouping.members(outcomes.flipped))
     return not all(_are_even(ways_of(outcomes, rows), _EVEN_SPREADS_IN_GROUPS) for rows in members)
+
+
+def has_moved_group(outcomes: Outcomes, groupings: Sequence[Grouping]) -> bool:
+    """Whether a named group's scores move by more than a row's typically do. It may be too small for a segment."""
+    if outcomes.outputs is None or not groupings:
+        return False
+    (moves,) = np.diff(outcomes.raw_scores(), axis=0)
+    moves -= np.median(moves, axis=0)
+    typical, places = np.abs(moves).mean(axis=0), np.cumsum(outcomes.counted) - 1
+    for grouping in groupings:
+        for rows in grouping.members(outcomes.counted):
+            if len(rows) < FEWEST_FLIPS:
+                continue
+            least = typical * (1 + _MOVE_BY_CHANCE / math.sqrt(len(rows)))
+            if (np.abs(moves[places[rows]].mean(axis=0)) > least).any():
+                return True
+    return False
 
 
 def ways_of(outcomes: Outcomes, rows: Array) -> Counter[tuple[int, int]]:

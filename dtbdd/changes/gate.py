@@ -80,7 +80,7 @@ def flips_check(limit: float, outcomes: Outcomes | None, study: Study) -> Check:
         return Check("max_flips", limit, "undecided", 0.0, 1.0, "the time ran out before all rows were checked")
     assert outcomes.flipped is not None
     data = outcomes.data
-    one_sided = int(data.one_sided(outcomes.comparison.given).sum())
+    one_sided = int(outcomes.one_sided.sum())
     flips, rows = int(outcomes.flipped.sum()) + one_sided, int(outcomes.counted.sum()) + one_sided
     share = flips / rows if rows else 0.0
     reason = f"{flips:,} of {counted(rows, 'row')} get another label, a share of {share:.4g}"
@@ -97,9 +97,8 @@ def flips_check(limit: float, outcomes: Outcomes | None, study: Study) -> Check:
 def group_flips_check(limit: float, outcomes: Outcomes, grouping: Grouping) -> Check:
     """What the limit on all rows assumes is said there, and keeps the gate from passing."""
     assert outcomes.flipped is not None
-    one_sided = outcomes.data.one_sided(outcomes.comparison.given)
     flips, rows = (
-        np.bincount(grouping.places[marked | one_sided], minlength=len(grouping.values))
+        np.bincount(grouping.places[marked | outcomes.one_sided], minlength=len(grouping.values))
         for marked in (outcomes.flipped, outcomes.counted)
     )
     shares = flips / np.maximum(rows, 1)

@@ -19,6 +19,7 @@ _BANDS = 5
 # and odds of e to this power against that chance.
 _LEAST_SHARE, _LEAST_LIFT, _LEAST_EVIDENCE = 0.25, 2.5, 7.0
 _LEAST_COVER = 0.05  # Of all flips.
+_MOSTLY = 0.75
 SPECK = 0.01  # Of all rows.
 
 
@@ -43,11 +44,13 @@ def rules_for(
     flipped: Array,
     boundary: Boundary | None,
     budget: Budget,
-    covering: Callable[[Array], Array | None] = lambda rows: None,
+    known: Array | None = None,
+    is_better_outline: Callable[[Array], bool] = lambda rows: False,
 ) -> Iterator[Found]:
     """Best first. Each is for the rows that those before it leave.
 
-    `covering` is given a candidate's rows. If a group that is known already accounts for them, it gives that one's.
+    `known` marks the rows of groups that were found already. A candidate whose flips are mostly theirs must be a
+    better outline. One that reaches well beyond them must stand out there, or any wide rule around a group would pass.
     """
     count, random = len(flipped), np.random.default_rng(0)
     pool = np.ones(count, dtype=np.bool_)
@@ -55,7 +58,7 @@ def rules_for(
     if np.count_nonzero(flipped & pool) < least:
         return
     kinds = [random.permutation(np.flatnonzero(flipped == kind)) for kind in (False, True)]
-    fold = np.empty(count, dtype=np.intp)
+    fold = np.empty(count, dtype=np.int8)
     fold[np.concatenate(kinds)] = np.arange(count) % FOLDS
     sample = np.concatenate([own[:most] for own, most in zip(kinds, _SAMPLE, strict=True)])
     stay, flip = (max(1.0, len(own) / most) for own, most in zip(kinds, _SAMPLE, strict=True))
@@ -63,6 +66,14 @@ def rules_for(
 
     def best(among: Array) -> Rule:
         return search.best(Flips(flipped[sample], among[sample], weight), budget)
+
+    def adds_to(groups: Array, rows: Array) -> bool:
+        has_their_flips = 2 * np.count_nonzero(flipped & rows & groups) > np.count_nonzero(flipped & rows)
+        if has_their_flips and not is_better_outline(rows):
+            return False
+        if has_their_flips and np.count_nonzero(rows & groups) >= _MOSTLY * np.count_nonzero(rows):
+            return True
+        return _stands_out(rows & ~groups, pool & ~groups, flipped, boundary)
 
     def held_out(among: Array, rows: Array) -> Array | None:
         if np.count_nonzero(flipped & rows) < least or not _stands_out(rows, pool, flipped, boundary):
@@ -75,13 +86,13 @@ def rules_for(
 
     untried, weak = pool.copy(), 0
     while weak < MOST_WEAK and np.count_nonzero(flipped & untried) >= least:
-        rule = rounded(best(untried), columns, Flips(flipped, untried, np.ones(count)))
+        rule = rounded(best(untried), columns, Flips(flipped, untried, np.broadcast_to(1.0, count)))
         rows = pool & rows_of(rule, columns, count)
         if not rule or not (rows & untried).any():
             return
-        if (known := covering(rows)) is not None:
-            rows |= known
-            pool &= ~rows
+        if known is not None and (known & flipped & rows).any() and not adds_to(known, rows):
+            rows = known
+            pool &= ~known
         elif (unseen := held_out(untried, rows)) is None:
             weak += 1
         else:

@@ -15,6 +15,7 @@ from dtbdd.running.budget import Budget
 from dtbdd.space.arrays import Array
 
 _SAMPLE, _FEWEST_ROWS, _MOST_OUTPUTS, _BANDS = 6_000, 8, 3, 8
+_MEASURED = 20_000  # So many rows show how the rows outside a group move.
 # Typical moves, in spreads of the other rows' moves: the least of a large group, of its rows when they are held out,
 # and of further rows that it takes in.
 _LEAST_SPREADS, _HELD_OUT_SPREADS, _FURTHER_SPREADS = 1.5, 1.2, 1.2
@@ -38,11 +39,13 @@ class MovedGroups:
     """`scores` has the old and the new model's raw scores: a row for each of the data's, and a column per output."""
 
     def __init__(self, columns: Columns, scores: Array, budget: Budget) -> None:
-        scores = scores / (np.abs(scores).max() or 1)
-        self._columns, self._old, self._budget = columns, scores[0], budget
-        self._count, self._moves = scores.shape[1], scores[1] - scores[0]
-        self._sample = np.random.default_rng(0).permutation(self._count)[:_SAMPLE]
-        self._floor = max(_LEAST_SPREAD * float(scores[0].std(axis=0).max()), 1e-6)
+        self._columns, self._budget, self._count = columns, budget, scores.shape[1]
+        unit = max(scores.max(), -scores.min()) or 1
+        self._moves = ((scores[1] - scores[0]) / unit).astype(np.float32)
+        self._levels = (scores[0].max(axis=1) / unit).astype(np.float32)
+        self._measured = np.random.default_rng(0).permutation(self._count)[:_MEASURED].copy()
+        self._sample = self._measured[:_SAMPLE]
+        self._floor = max(_LEAST_SPREAD * float((scores[0][self._measured] / unit).std(axis=0).max()), 1e-6)
         self._fewest = max(_FEWEST_ROWS, SPECK * self._count)
         self.has_suspect = False  # Whether some rows moved far, but failed a test.
 
@@ -119,6 +122,7 @@ class MovedGroups:
 
     def _lines(self, pool: Array) -> list[Array]:
         """Per row and in spreads: the size of its move, then its rise and its fall in the main outputs."""
+        pool = self._measured[pool[self._measured]]
         moves = self._moves - np.median(self._moves[pool], axis=0)
         spread = max(float(np.median(_sizes(moves[pool]))) / 0.6745, self._floor)
         cap = max(_CAP, _CAP_SHARE * float(np.quantile(_sizes(moves[pool]), 1 - SPECK)) / spread)
@@ -136,7 +140,8 @@ class MovedGroups:
         return _Candidate(rule, pool & self._rows(rule), line, pool)
 
     def _unseen(self, candidate: _Candidate) -> Array:
-        unseen, fold = ~self._everyone, np.random.default_rng(1).permutation(self._count) % FOLDS
+        unseen, fold = ~self._everyone, (np.arange(self._count, dtype=np.int32) % FOLDS).astype(np.int8)
+        np.random.default_rng(1).shuffle(fold)
         for held in (fold == number for number in range(FOLDS)):
             rows = candidate.pool & self._rows(self._best(candidate.line, candidate.pool & ~held))
             if np.count_nonzero(rows) <= 3 * np.count_nonzero(candidate.rows):  # Or else it is about other rows.
@@ -150,7 +155,8 @@ class MovedGroups:
 
     def _spreads(self, rows: Array, others: Array, fewest: float | None = None) -> float:
         """How far `rows` typically move from where the `others` go, in spreads of those. 0 if they are no group."""
-        if np.count_nonzero(rows) < (fewest or self._fewest) or np.count_nonzero(others) < _FEWEST_ROWS:
+        others = self._measured[others[self._measured]]
+        if np.count_nonzero(rows) < (fewest or self._fewest) or len(others) < _FEWEST_ROWS:
             return 0.0
         own, rest = self._moves[rows], self._moves[others]
         if _sizes(own).mean() <= _sizes(rest).mean():  # It is the others that move.
@@ -158,11 +164,10 @@ class MovedGroups:
         shift = np.median(rest, axis=0)
         squares = np.square(_sizes(rest - shift))
         # A forest's moves are larger where it is unsure, so the others that had like scores count too.
-        level = self._old.max(axis=1)
-        edges = np.quantile(level[others], np.arange(1, _BANDS) / _BANDS)
-        band = np.searchsorted(edges, level[others])
+        edges = np.quantile(self._levels[others], np.arange(1, _BANDS) / _BANDS)
+        band = np.searchsorted(edges, self._levels[others])
         by_band = np.bincount(band, squares, _BANDS) / np.maximum(np.bincount(band, minlength=_BANDS), 1)
-        alike = by_band[np.searchsorted(edges, level[rows])].mean()
+        alike = by_band[np.searchsorted(edges, self._levels[rows])].mean()
         return float(np.median(_sizes(own - shift)) / max(np.sqrt(max(squares.mean(), alike)), self._floor))
 
 

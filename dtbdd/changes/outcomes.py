@@ -53,6 +53,11 @@ class Outcomes:
         if comparison is not self.comparison:
             self.comparison, self.question = comparison, self.question and _score_question(comparison)
 
+    @cached_property
+    def one_sided(self) -> Array:
+        """The rows on which one model raises and the other answers."""
+        return self.data.one_sided(self.comparison.given)
+
     def outputs_at(self, side: int, leaves: Array) -> Array:
         question = self.question
         assert question is not None
@@ -133,18 +138,18 @@ class Outcomes:
             return None
         return outputs[:, :, np.argsort(numbers)]
 
-    @cached_property
     def raw_scores(self) -> Array:
         """For the counted rows, `outputs` with probabilities as log-odds, where like changes are alike in size."""
         assert self.outputs is not None
-        outputs = self.outputs[:, self.counted]
-        outputs = outputs[:, :, -1:] if self.has_one_output else outputs
+        outputs = (self.outputs[:, :, -1:] if self.has_one_output else self.outputs)[:, self.counted]
         if not self.are_probabilities:
             return outputs
         # A forest's votes reach 0 and 1, and the odds of a class that is out of the running say little.
         reach_the_ends = np.mean((outputs <= 0) | (outputs >= 1)) > 0.001
         spare = 0.2 if reach_the_ends else 0.001 if self.has_one_output else 0.01
-        return np.asarray(np.log((outputs + spare) / (1 - outputs + spare)))
+        for own in outputs:  # In place, as there may be millions of rows.
+            np.log((own + spare) / (1 - own + spare), out=own)
+        return outputs
 
     @cached_property
     def output_name(self) -> str:
@@ -161,13 +166,15 @@ class Outcomes:
         """Per row, the output that stands for it: the second of two classes, or else the one that moved most."""
         assert self.outputs is not None
         if self.outputs.shape[2] == 2 and not self.is_regression:
-            return np.ones(self.data.count, dtype=np.intp)
+            return np.broadcast_to(1, self.data.count)
         return np.asarray(np.abs(self.outputs[1] - self.outputs[0]).argmax(axis=1))
 
     @cached_property
     def values(self) -> Array:
         """Those outputs, with a line per model."""
         assert self.outputs is not None
+        if self.has_one_output:
+            return self.outputs[:, :, -1]
         return self.outputs[:, np.arange(self.data.count), self.shown]
 
     @cached_property

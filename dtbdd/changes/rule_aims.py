@@ -56,9 +56,9 @@ class Rises(Aim):
 
     def __init__(self, moves: Array, pool: Array, fewest: float) -> None:
         self._count, self._fewest = max(1, int(np.count_nonzero(pool))), fewest
-        self.pool, self.weight, self.marked = pool, np.ones(len(moves)), moves > 0
-        self.hits = moves - moves @ pool / self._count
-        self._squares = max(float(self.hits**2 @ pool), 1e-9)
+        self.pool, self.weight, self.marked = pool, np.broadcast_to(1.0, len(moves)), moves > 0
+        self.hits = moves - np.sum(moves, where=pool, dtype=np.float64) / self._count
+        self._squares = max(float(np.sum(self.hits**2, where=pool)), 1e-9)
         self.price = 0.006 + 4 / self._count
 
     def _size(self, rows: Array | float) -> Array:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtbdd.changes.column_words import rule_columns
-from dtbdd.changes.flip_facts import ONE_WAY, FlipFacts, flip_facts, has_uneven_group, pattern, ways_of
+from dtbdd.changes.flip_facts import ONE_WAY, FlipFacts, flip_facts, has_moved_group, has_uneven_group, pattern, ways_of
 from dtbdd.changes.groupings import Grouping
 from dtbdd.changes.held_out import FEWEST_FLIPS, MOST_SEGMENTS, Found, rules_for
 from dtbdd.changes.moved_groups import MovedGroups
@@ -99,7 +99,8 @@ def who_changes(outcomes: Outcomes, table: Frame | None, groupings: Sequence[Gro
         return Who(tuple(segments), facts, "unknown")
     if facts is None:
         return Who(tuple(segments))
-    some_group_moves = bool(segments) or search.has_suspect or has_uneven_group(outcomes, groupings)
+    some_group_moves = bool(segments) or search.has_suspect or bool(outcomes.one_sided.any())
+    some_group_moves = some_group_moves or has_uneven_group(outcomes, groupings) or has_moved_group(outcomes, groupings)
     return Who(tuple(segments), facts, pattern(facts, some_group_moves))
 
 
@@ -120,25 +121,21 @@ class _Search:
         budget.check()
         columns = rule_columns(outcomes.data, models, table, outcomes.counted)
         if some_move:
-            groups = MovedGroups(columns, outcomes.raw_scores, budget)
+            groups = MovedGroups(columns, outcomes.raw_scores(), budget)
             self._found = [(found, rows_of(found.rule, columns, len(self.flipped))) for found in groups.find()]
             self.has_suspect = groups.has_suspect
+            del groups  # Its arrays are as long as the data.
         # A single tree has no boundary to drift along: each leaf that changes its label is a rule.
         are_trees = outcomes.is_read and all(len(model.nodes.roots) == 1 for model in models)
         boundary = None if are_trees else outcomes.boundary
-        for found in islice(rules_for(columns, self.flipped, boundary, budget, self._covering), MOST_SEGMENTS):
+        moved = np.any([rows for _, rows in self._found], axis=0) if self._found else None
+        # Where rows flip one way, the moves outline the group better, as they also show those that do not flip.
+        by_flips = rules_for(columns, self.flipped, boundary, budget, moved, self._flip_both_ways)
+        for found in islice(by_flips, MOST_SEGMENTS):
             rows = rows_of(found.rule, columns, len(self.flipped))
             if self._flip_both_ways(rows):
                 self._found = [own for own in self._found if own[0].spreads is None or not _overlap(own[1], rows)]
             self._found.append((found, rows))
-
-    def _covering(self, rows: Array) -> Array | None:
-        """Where rows flip one way, the moves outline the group better, as they also show those that do not flip."""
-        moved = [inside for found, inside in self._found if found.spreads is not None]
-        if not moved or self._flip_both_ways(rows):
-            return None
-        inside, flips = np.any(moved, axis=0), rows & self.flipped
-        return np.asarray(inside) if 2 * np.count_nonzero(flips & inside) > np.count_nonzero(flips) else None
 
     def _flip_both_ways(self, rows: Array) -> bool:
         ways = ways_of(self._outcomes, self._counted[rows & self.flipped])

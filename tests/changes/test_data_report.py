@@ -131,3 +131,29 @@ def test_a_retraining_is_not_blamed_on_its_scaler():
     shifted = deepcopy(old)
     shifted[0].mean_ += 5
     assert "StandardScaler" in str(dtbdd.diff(old, shifted, rows).result.causes)
+
+
+def test_the_headline_leads_with_rows_that_only_one_model_takes():
+    from sklearn.ensemble import GradientBoostingClassifier
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+
+    rows = np.arange(40.0)[:, None]
+    bare, other = (GradientBoostingClassifier(n_estimators=2).fit(rows, rows[:, 0] > cut) for cut in (20, 30))
+    imputing = make_pipeline(SimpleImputer().fit(rows), bare)
+    rows[:6] = np.nan
+    lead = "DIFFERENT: the {} model rejects 6 of the data's 40 rows, which the {} one answers; "
+    found = dtbdd.diff(imputing, bare, rows)
+    assert str(found).startswith(lead.format("new", "old") + "they agree on the 34 rows that both take\n")
+    assert found.to_dict()["changes"]["unanswered"] == [0, 6]
+    assert str(dtbdd.diff(other, imputing, rows)).startswith(lead.format("old", "new") + "of those that both take, ")
+    assert "the 4 of the data's 10 rows that both take" in str(dtbdd.diff(bare, other, rows[:10], on="label"))
+    narrowed = dtbdd.diff(imputing, bare, rows, domain=dtbdd.Domain(missing=False))
+    assert narrowed.verdict == "equivalent" and "the new model rejects 6" in str(narrowed).splitlines()[0]
+    assert '<header class="unknown">' in dtbdd.to_html(narrowed)
+
+
+def test_single_rows_do_not_crowd_a_large_group_out_of_the_comment():
+    rows = {"x": np.arange(100), "town": [f"t{at}" for at in range(10)] + ["Ayr"] * 90}
+    found = dtbdd.diff(dtbdd.parse("[x < 0](1, 0)"), dtbdd.parse("[x < 60](1, 0)"), rows, by="town")
+    assert "| town = Ayr | 90 |" in dtbdd.to_markdown(found)

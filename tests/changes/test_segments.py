@@ -85,6 +85,28 @@ def test_noise_takes_balanced_flips_near_the_cut_off_and_no_group():
     assert of_rows(old, new, columns={"sex": gains}, by="sex").changes.pattern == "scattered"
 
 
+def test_no_noise_where_a_named_group_moves_that_is_too_small_for_a_segment():
+    random = np.random.default_rng(0)
+    old = np.concatenate([[0.48] * 20, [0.52] * 20, random.uniform(0, 0.1, 260)])
+    new = np.concatenate([1 - old[:40], old[40:] + random.uniform(0, 0.02, 260)])
+    group = np.arange(300) >= 294
+    assert of_rows(old, new, columns={"sex": group}, by="sex").changes.pattern == "noise"
+    assert of_rows(old, new + 0.35 * group, columns={"sex": group}, by="sex").changes.pattern == "scattered"
+
+
+def test_a_wide_rule_does_not_live_on_the_flips_of_a_known_group():
+    random, x = np.random.default_rng(0), np.arange(1000.0)
+    columns, group = {Attribute("x", 0): x}, (x < 250) & (x % 3 == 0)
+    flipped = group | (random.random(len(x)) < 0.08)
+
+    def found(flipped):
+        return list(rules_for(columns, flipped, None, Budget(), group, lambda rows: True))
+
+    assert found(flipped) == [] != list(rules_for(columns, flipped, None, Budget()))
+    (wider,) = found(flipped | (x < 250))
+    assert f1(rows_of(wider.rule, columns, len(x)), x < 250) > 0.95
+
+
 def test_a_group_that_moves_is_found_among_many_ordinary_flips(tmp_path):
     group = ((X["years old"] < 40) & (X.region == "north")).to_numpy()
     make = partial(lightgbm.LGBMClassifier, n_estimators=40, min_child_samples=5, verbose=-1, n_jobs=1)

@@ -36,8 +36,7 @@ def change_report(found: Diff, paths: Sequence[str] = ("", "")) -> Report:
     names = Names.of(paths, _ROLES)
     sections = [] if found.gate is None else [_gate_section(found.gate)]
     if found.skipped_rows:
-        note = f"A model rejects {counted(len(found.skipped_rows), 'row')}, which the figures leave out."
-        sections.append(Section("left-out", "Left out", texts(note)))
+        sections.append(Section("left-out", "Left out", texts(_left_out_text(found))))
     if changes is not None:
         sections.append(on_rows.decisions_section(changes.labels, flipped, result.scope.labels_note))
         sections.append(segments_section(changes, len(flipped)))
@@ -72,7 +71,12 @@ def _tone(found: Diff) -> str:
         return ""
     if found.gate is not None and found.gate.status != "passed":
         return found.gate.status
-    return "unknown" if found.rows else ""
+    return "unknown" if found.rows or _unanswered(found) else ""
+
+
+def _left_out_text(found: Diff) -> str:
+    text = f"A model rejects {counted(len(found.skipped_rows), 'row')}{row_numbers(found.skipped_rows, 8)}"
+    return f"{text}, which the figures leave out."
 
 
 def _gate_section(gate: Gate) -> Section:
@@ -163,12 +167,42 @@ def answer(found: Diff) -> str:
 
 
 def _what_changes(found: Diff) -> str:
-    result, changes, flipped = found.result, found.changes, len(found.flipped_rows or ())
-    if result.verdict is not Verdict.DIFFERENT or not changes or not (changes.labels or changes.moves):
-        return verdicts.bare_headline(result, "at least one input") + _outside_the_scope(found)
+    result, changes, unanswered = found.result, found.changes, _unanswered(found)
+    if result.verdict is not Verdict.DIFFERENT:
+        text = verdicts.bare_headline(result, "at least one input") + _outside_the_scope(found)
+        return f"{text}; but {unanswered}" if unanswered else text
+    if not changes or not (changes.labels or changes.moves):
+        return unanswered or verdicts.bare_headline(result, "at least one input")
     rows = (found.rows_checked or 0) - len(found.skipped_rows)
-    if not found.rows:
-        return f"the models agree on all {counted(rows, 'row')} of the data, but differ on other inputs"
+    if found.rows:
+        text = _what_rows_get(found, changes, rows)
+        return f"{unanswered}; of those that both take, {text[0].lower()}{text[1:]}" if unanswered else text
+    agree = "give the same label to" if "score" not in result.scope.compared else "agree on"
+    if changes.labels and changes.labels.within_margin:
+        agree = "agree, but for labels within the margin, on"
+    if unanswered:
+        return f"{unanswered}; they {agree} the {counted(rows, 'row')} that both take"
+    which = f"all {counted(rows, 'row')} of the data"
+    if found.skipped_rows:
+        which = f"the {rows:,} of the data's {found.rows_checked:,} rows that both take"
+    return f"the models {agree} {which}, but differ on other inputs{_who_moves(changes)}"
+
+
+def _unanswered(found: Diff) -> str:
+    """A clause on the rows that only one model takes, if there are any."""
+    by_old, by_new = found.changes.unanswered if found.changes else (0, 0)
+    if not by_old + by_new:
+        return ""
+    (role, other), count = (_ROLES[::-1], by_new) if by_new else (_ROLES, by_old)
+    text = f"the {role} model rejects {count:,} of the data's {counted(found.rows_checked or 0, 'row')}"
+    text += f", which the {other} one answers"
+    return f"{text}, and answers {by_old:,} that the old one rejects" if by_old and by_new else text
+
+
+def _what_rows_get(found: Diff, changes: DataReport, rows: int) -> str:
+    """Of so many `rows` that both models take, if some disagree."""
+    assert found.rows is not None
+    result, flipped = found.result, len(found.flipped_rows or ())
     if changes.labels and flipped:
         return flips_text(changes.labels, flipped, result.scope.labels_note) + _who_flips(changes, flipped)
     which = f"{len(found.rows):,} of {counted(rows, 'row')}" if len(found.rows) < rows else "every row"

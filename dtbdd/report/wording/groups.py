@@ -14,6 +14,7 @@ from dtbdd.space.values import spell
 from dtbdd.text import counted
 
 _MOST_GROUPS, _FEW_GROUPS = 20, 6  # Of one column; and of all, in a comment.
+_CALM_ROWS = 10  # Groups rank as if each had so many more rows that stay, or single rows would crowd out the rest.
 _TITLES = {
     "accuracy": "accuracy",
     "log_loss": "log loss",
@@ -61,14 +62,16 @@ def _most_changed(groups: Sequence[Group], most: int) -> list[Group]:
 
     def change(at: int) -> tuple[float, float]:
         group = groups[at]
-        return (group.flipped or 0) / group.rows, abs(group.mean["new"] - group.mean["old"]) if group.mean else 0
+        move = abs(group.mean["new"] - group.mean["old"]) if group.mean else 0
+        rows = group.rows + _CALM_ROWS
+        return (group.flipped or 0) / rows, move * group.rows / rows
 
     return [groups[at] for at in sorted(sorted(range(len(groups)), key=change, reverse=True)[:most])]
 
 
 def _more_note(groups: Sequence[Group], shown: Sequence[Group]) -> list[Block]:
     more = len(groups) - len(shown)
-    return texts(f"--json has {counted(more, 'more group')}, with less change.") if more else []
+    return texts(f"--json has {counted(more, 'more group')}, with less change or fewer rows.") if more else []
 
 
 def _decisions_table(groups: Sequence[Group], report: DataReport) -> Table:
