@@ -140,13 +140,24 @@ def _speed(quick: bool, folder: Path) -> Iterator[Table]:
         pages = "--html", folder / "report.html", "--markdown", folder / "report.md", "--json"
         ours, found = _process(_DIFF, "diff", *files, "--trust-pickle", "--data", table, *pages)
         same = found["data"]["flipped"] == flipped
-        rows.append([name, theirs, working, 3 * theirs + 2, ours, "yes" if same else "NO"])
+        after_loading = [working, 3 * working + 2, ours - (theirs - working)]
+        rows.append([name, theirs, 3 * theirs + 2, ours, *after_loading, "yes" if same else "NO"])
     yield Table(
         "The report's time",
         f"Two default models, as joblib files, and a CSV file of {size:,} rows and 20 columns. One process loads the "
         "models, reads the rows with pandas and predicts. Another runs `dtbdd diff --data` with its page, comment and "
-        "JSON. Processor seconds, with imports.",
-        ["models", "libraries", "of that, after loading", "3 × libraries + 2", "`diff`", "same flipped rows"],
+        "JSON. Processor seconds. The second three figures leave out what the libraries take to import and to load "
+        "the models.",
+        [
+            "models",
+            "libraries",
+            "3 × that + 2",
+            "`diff`",
+            "libraries, once loaded",
+            "3 × that + 2",
+            "`diff`, less that loading",
+            "same flipped rows",
+        ],
         rows,
     )
     models = [dtbdd.load(folder / f"LightGBM-{side}.joblib", trust_pickle=True) for side in ("old", "new")]

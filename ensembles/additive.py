@@ -1,6 +1,7 @@
 """A sum of trees: boosted models, and forests that average."""
 
 import math
+import weakref
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -129,8 +130,22 @@ class Additive(Model):
         return self.rule(runtime_scores(self, leaves, inside=True).astype(np.float64))
 
 
+# Each model's last read-only leaves, with their scores. A batch of rows is asked for labels and outputs in turn.
+_LAST_SCORES: weakref.WeakKeyDictionary[Additive, tuple[weakref.ref[Array], bool, Array]] = weakref.WeakKeyDictionary()
+
+
 def runtime_scores(model: Additive, leaves: Array, inside: bool = False) -> Array:
     """The raw scores that the library computes at `leaves`, in its own precision; with `inside`, before `output32`."""
+    if leaves.flags.writeable:
+        return _runtime_scores(model, leaves, inside)
+    inside = inside and model.arithmetic.output32
+    last = _LAST_SCORES.get(model)
+    if last is None or last[0]() is not leaves or last[1] != inside:
+        last = _LAST_SCORES[model] = weakref.ref(leaves), inside, _runtime_scores(model, leaves, inside)
+    return last[2].copy()
+
+
+def _runtime_scores(model: Additive, leaves: Array, inside: bool) -> Array:
     arithmetic = model.arithmetic
     total = _scores_in(np.float32 if arithmetic.float32 else np.float64, model, leaves, inside)
     if arithmetic.in_float64:

@@ -12,7 +12,7 @@ import numpy as np
 
 from dtbdd.deadline import checkpoint
 from dtbdd.errors import InputError, UnsupportedError
-from dtbdd.space.arrays import Array
+from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.cells import Cells
 from dtbdd.space.domain import Domain, Range
@@ -113,7 +113,7 @@ class UserRows:
             rows, leaves = slice(start, start + batch), []
             for side, model in enumerate(models):
                 encoded = model.schema.with_derived(self.encoded(side, rows))
-                leaves.append(model.nodes.descend(encoded))
+                leaves.append(frozen(model.nodes.descend(encoded), np.int32))
                 self.rejected[side][rows] |= model.silent_at(leaves[-1]) | model.nodes.stuck_at(leaves[-1])
             yield rows, leaves
 

@@ -192,11 +192,16 @@ class ScoreQuestion(SumQuestion):
             beyond[row] = self._beyond(exact, np.array([[*map(Fraction, tol[row])]]))[0]
         return beyond
 
+    def _all_far_apart(self, leaves: list[Array], runtime: Array, rows: Array) -> bool:
+        """Whether all these rows are beyond any row's tolerance, as after a retraining. That saves working out each."""
+        most = np.broadcast_to(self.tolerance.most, runtime.shape)
+        return bool(self._beyond(runtime, most)[rows].all() and self._exactly_beyond(leaves, most, rows)[rows].all())
+
     def severity_at(self, leaves: list[Array]) -> Array:
         """Per row, the largest gap if it is above the tolerance both exactly and in the libraries' arithmetic, or 0."""
         runtime = self.gaps(leaves, runtime=True)
         shown = self._beyond(runtime, self.tolerance.least)
-        if shown.any():
+        if shown.any() and not self._all_far_apart(leaves, runtime, shown):
             tol = self.tolerance.at(leaves)
             shown = self._exactly_beyond(leaves, tol, self._beyond(runtime, tol))
         return np.where(shown, np.ptp(runtime, axis=1) if self.centred else np.abs(runtime).max(axis=1), 0.0)

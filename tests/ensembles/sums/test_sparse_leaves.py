@@ -7,12 +7,14 @@ from hypothesis import strategies as st
 
 import dtbdd
 from dtbdd.checkers.pair import Pair
+from dtbdd.space.arrays import frozen
 from dtbdd.space.features import Feature, Schema
 from dtbdd.space.splits import Op, Split
 from dtbdd.trees.nodes import LEAF, Nodes
 from ensembles.additive import Additive, per_output
 from ensembles.sums import tolerance
 from ensembles.sums.scores import ScoreQuestion
+from tests.builders import additive
 
 OUTPUTS = 5
 SEEDS, WIDTHS = st.integers(0, 999), st.sampled_from([1, 3, OUTPUTS])
@@ -76,3 +78,13 @@ def test_a_difference_of_only_the_trees_involved_is_the_whole_one(seed, other, w
     assert np.array_equal(np.transpose([terms.at(points) for terms in question.differences]), expected)
     for output, weights in enumerate(np.eye(OUTPUTS)):
         assert np.array_equal(question.sides[0].terms(weights).at(points), full_rows(left)[at[0], output].sum(axis=0))
+
+
+def test_scores_are_remembered_only_for_the_same_read_only_leaves():
+    model = additive([[Split(Op.LT, 0, 1.0), (1.0,), (2.0,)]])
+    first, second = (frozen([[leaf]], np.int32) for leaf in (1, 2))
+    assert [model.scores_at(own).item() for own in (first, first, second, first)] == [1, 1, 2, 1]
+    changing = np.array([[1]], np.int32)
+    assert model.scores_at(changing).item() == 1
+    changing += 1
+    assert model.scores_at(changing).item() == 2
