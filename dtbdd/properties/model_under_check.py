@@ -19,7 +19,7 @@ from dtbdd.space.values import Value, spell
 from dtbdd.study.narrowings import near_rows
 from dtbdd.study.near_rows import Neighbourhoods
 from dtbdd.study.readings import Reading
-from dtbdd.study.scope_text import input_lines, probability_classes
+from dtbdd.study.scope_text import input_lines, probability_classes, shown_notes
 from dtbdd.study.study import Study
 from dtbdd.trees.nodes import NO_ROUTE
 from dtbdd.trees.routing import cut
@@ -143,7 +143,7 @@ class ModelUnderCheck:
 
     def coverage(self, parts: tuple[str, ...]) -> Coverage:
         whole, brief = input_lines(self.cells)
-        rest = list(self.model.notes)
+        rest = shown_notes(self.model)
         if self.data is not None:
             rest.append(self.data.summary("the model"))
         if self.near is not None:

@@ -66,11 +66,17 @@ def _pair_lines(pair: Pair) -> list[str]:
     for side, model in enumerate(MODELS):
         if alone := [column.name for column in alike.kinds(scope.columns) if column.positions[1 - side] is None]:
             lines.append(f"only {model} reads {shortlist(alone)}")
-        lines += [f"{model}: {note}" for note in pair.models[side].notes]
+        lines += [f"{model}: {note}" for note in shown_notes(pair.models[side])]
     for column, value, rejecting in scope.unshared[:4]:
         place = f"{spell(scope.columns[column].name)} = {spell(value)}"
         lines.append(f"left out: {place}, which {MODELS[rejecting]} rejects or misreads")
     return lines
+
+
+def shown_notes(model: Model) -> list[str]:
+    """Snapshots store the notes, and certificates hash snapshots, so the stored words cannot change."""
+    notes = (note.removesuffix(", after the link") for note in model.notes)
+    return [note.replace("its label after the link", "its label from its outputs") for note in notes]
 
 
 def _narrowings(pair: Pair, compared: tuple[str, ...]) -> Iterator[str]:

@@ -108,3 +108,10 @@ def test_the_first_line_of_check_says_what_happens():
     assert first.startswith("FAILS: the output rises when x0 goes from 11 to 12")
     assert str(dtbdd.check(model, monotone={"x0": "up"})).startswith("HOLDS: raising x0 from one number to another")
     assert "gives  output 1.000001\n" in str(dtbdd.check(model, within=(0, 1), tol=0))
+
+
+def test_stored_notes_are_shown_in_today_s_words():
+    stored = "rounds its outputs to float32, after the link", "picks its label after the link, so exp decides"
+    model = dtbdd.parse("p(1, 0)").amended(notes=stored)
+    for shown in str(dtbdd.compare(model, model)), str(dtbdd.check(model)):
+        assert "link" not in shown and "picks its label from its outputs, so" in shown

@@ -270,7 +270,7 @@ def _as_float32(own: Own) -> Own:
         return own._replace(fields=own.fields | {"values": round32(own.fields["values"])})
     if not (own.total.float32 or own.total.output32):
         need(own.fields["link"] != Link())
-        own.trace.notes.append("rounds its outputs to float32")
+        own.trace.notes.append("rounds its outputs to float32, after the link")
     return own
 
 

@@ -21,9 +21,7 @@ from ensembles.additive import Additive
 from ensembles.arithmetic import Arithmetic
 from ensembles.links import LabelRule, Link
 
-_LAST_DIGIT = (
-    "picks its label from the probabilities, so where two classes are a float or so apart, the runtime's exp decides"
-)
+_LAST_DIGIT = "picks its label after the link, so where two classes are a float or so apart, the runtime's exp decides"
 
 
 def _sorted_out(outputs: list[Tensor]) -> tuple[Label | None, Scores | None]:
