@@ -105,11 +105,18 @@ def made_up_rows(runners: Sequence[Runner]) -> list[Any]:
     """Frames on which all `runners` may answer; none if no columns were found that they take."""
     memory = _Memory(runners)
     if (layout := _layout(memory, runners)) is None:
-        return []
+        return _taken_alone(memory, runners)
     names, as_words = layout
     if names and not all(runner.columns for runner in runners):
         names = _without_derived(memory, runners, names, as_words)
     return [memory.frame(names, style, as_words) for style in (*([None] if memory.spreads else []), *_STYLES)]
+
+
+def _taken_alone(memory: _Memory, runners: Sequence[Runner]) -> list[Any]:
+    """For a model that raises on some rows: the others, in the columns that it remembers."""
+    frame = memory.frame(memory.names or list(range(memory.width)), _STYLES[-1])
+    taken = [at for at in range(_MOST_TRIES) if all(runner.takes(rows_of(frame, [at])) for runner in runners)]
+    return [rows_of(frame, taken)] if taken else []
 
 
 def _layout(memory: _Memory, runners: Sequence[Runner]) -> tuple[list[Any], list[Any]] | None:

@@ -220,3 +220,20 @@ def test_rows_on_another_scale_pass_no_gate_through_a_wrapper():
     gate = dtbdd.diff(bare, bare, ROWS * 100, cutoff=20, max_flips=0).gate
     assert gate.status == "undecided" and "--front" in gate.checks[0].reason
     assert dtbdd.diff(scaling, scaling, ROWS * 100, cutoff=20, max_flips=0).gate
+
+
+class _OnlyBelow:
+    """It raises on a batch with one large value."""
+
+    def __init__(self, label):
+        self.feature_names_in_, self.n_features_in_, self.label = np.array(["x"], dtype=object), 1, label
+
+    def predict(self, rows):
+        if (np.asarray(rows) > 5).any():
+            raise ValueError("too large")
+        return np.full(len(rows), self.label)
+
+
+def test_a_model_that_raises_on_some_made_up_rows_is_tried_on_the_others():
+    witness = dtbdd.compare(_OnlyBelow(0), _OnlyBelow(1)).witness
+    assert witness.row[0] <= 5
