@@ -48,6 +48,11 @@ class Budget:
         return self.timed_out or any(steps[0] < 0 for steps in self._steps)
 
     @property
+    def counts_steps(self) -> bool:
+        """If so, work must not go by the clock, or its result would depend on the load."""
+        return bool(self._steps)
+
+    @property
     def reason(self) -> Reason:
         """Why it has expired."""
         return Reason.TIME if self.timed_out else Reason.STEPS

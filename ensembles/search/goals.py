@@ -37,6 +37,7 @@ class Goal(Protocol):
     level: Fraction
     satisfied: bool
     best_first: bool  # False if `level` never rises, so that any order of the regions is as good.
+    wants_bound: bool  # False if the question is whether a given level is beaten, which only the end answers.
 
     @property
     def targets(self) -> Sequence[Target]: ...
@@ -53,7 +54,8 @@ class Goal(Protocol):
 class Conjunction:
     """The goal that no sum is negative, and its only target. Such points wait in `found`."""
 
-    level, satisfied, best_first, step = Fraction(-1), False, False, 0
+    level, step = Fraction(-1), 0
+    satisfied = best_first = wants_bound = False
 
     def __init__(self, sums: list[Sum], budget: Budget) -> None:
         self._scaled, self._budget = [IntegerSum.of(total) for total in sums], budget

@@ -59,7 +59,7 @@ class Incumbent:
         self._floor, self._enough, self._lock = floor, enough, threading.Lock()
         self._point, self._which = np.zeros(sums[0].trees.grid.axes, np.int32), 0
         self._best = self.level = exactly_at(sums[0], self._point)
-        self.satisfied = False
+        self.satisfied = self.wants_bound = False
         self._needs: dict[int, tuple[Fraction, int]] = {}  # Per sum, for the last level that was asked about.
         if math.isfinite(floor):
             self.level = max(self.level, Fraction(floor))
@@ -77,6 +77,7 @@ class Incumbent:
                 self._best, self._point, self._which = value, point, which
             self.satisfied = round_down(self._best) > self._enough
             self.level = max(self.level, level)
+            self.wants_bound = self.level > self._floor
 
     def need(self, which: int) -> int:
         if self._floor == math.inf:

@@ -16,6 +16,7 @@ FIRST_STEP, LONGEST_STEP = 4_000, 300_000  # In units of work, of which a millis
 FIRST_STEP_PER_NODE = 12  # About one pass over the root.
 # Local search's work per unit of branching, which falls while it finds nothing.
 MOST_CLIMBING, USUAL_CLIMBING, LEAST_CLIMBING = 1.0, 0.25, 0.02
+STRIDE = 0.4  # As in `_search.pyx`. Only speed depends on their being the same.
 
 
 class Solver:
@@ -28,14 +29,31 @@ class Solver:
         self._work = min(max(FIRST_STEP, FIRST_STEP_PER_NODE * len(forest.test)), LONGEST_STEP)
         self._climbing = MOST_CLIMBING
 
-    def step(self) -> Array | None:
-        """Work for a moment. Returns such a point if it meets one."""
+    def step(self, half_strides: bool = False) -> Array | None:
+        """Work for a moment. Returns such a point if it meets one.
+
+        With `half_strides` the bound falls sooner and the search ends later, and a point may fall short of `need`.
+        """
         work, self._work = self._work, min(self._work * 3 // 2, LONGEST_STEP)
-        if (cells := self.search.step(work)) is not None:
+        cells = self._in_half_strides(work) if half_strides else self.search.step(work)
+        if cells is not None:
             point = np.zeros(self._width, np.int32)
             point[self._axes] = cells
             return point
         return None if self.search.done else self._climb(work)
+
+    def _in_half_strides(self, work: int) -> Array | None:
+        """Descents aim at whole strides above `need`. Asking for less moves those levels, and loses no point."""
+        search, need, bound = self.search, self.search.need, self.search.bound
+        half = int(STRIDE * search.reach / 2)
+        if bound is not None and half > 0:
+            halves = max((bound - need - half // 4) // half, 0)
+            if halves % 2:
+                search.need = need - half
+        try:
+            return search.step(work)
+        finally:
+            search.need = need
 
     def _climb(self, work: int) -> Array | None:
         before = self._climber.value

@@ -14,6 +14,7 @@ from ensembles.search.solver import EVERYWHERE, Region, Solver
 
 STOCK = 6  # Where order does not matter, so many regions wait for each other thread: most are soon done.
 BEHIND = Fraction(2, 3)  # A thread is given a region when its own gap is below this share of the giver's.
+LAST_SHARE = 0.35  # Of its time. A search that gets so far is unlikely to end, and turns to lowering its bound.
 
 
 class Worker:
@@ -39,6 +40,7 @@ class ThreadedSearch:
         self._pool: list[tuple[Fraction, int, Region]] = sorted(
             (own.real(own.top), which, EVERYWHERE) for which, own in enumerate(goal.targets)
         )
+        self._late = 0.0 if budget.counts_steps else LAST_SHARE * budget.remaining  # In seconds left.
         self._stopped = False
         self._failure: BaseException | None = None
 
@@ -120,7 +122,8 @@ class ThreadedSearch:
         if region is not None:
             solver.search.add(*region)
         solver.search.need = goal.need(which)
-        if (point := solver.step()) is not None:
+        half_strides = goal.wants_bound and self._budget.remaining < self._late
+        if (point := solver.step(half_strides)) is not None:
             goal.offer(which, point)
 
         with self._changed:

@@ -7,13 +7,15 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from dtbdd.running.budget import Budget
 from dtbdd.trees.cell_trees import CellTrees
+from ensembles.search import maximise, threaded_search
 from ensembles.search._problem import Root
 from ensembles.search._search import Search
-from ensembles.search.solver import EVERYWHERE
+from ensembles.search.solver import EVERYWHERE, Solver
 from ensembles.search.sweepers import SWEEPERS
 from ensembles.search.tree_sums import BEYOND, Forest, IntegerSum, Sum
-from tests.ensembles.search.sums import LEAVES, random_grid, random_sum
+from tests.ensembles.search.sums import LEAVES, hard_sums, random_grid, random_sum
 
 AXES = [(3, 0), (4, 0), (6, 0), (4, 1), (3, 1), (0, 4)]
 
@@ -55,6 +57,45 @@ def test_every_total_that_is_needed_is_met_however_narrowly(seed, count, depth_f
     met, bounds, _ = searched(forest, wanted[0], timid, depth_first=depth_first, sweeper=sweeper)
     assert sorted(set(met)) == wanted
     assert all(bound >= wanted[-1] for bound, best in bounds if best != wanted[-1])
+
+
+def test_half_strides_lose_no_point(unaided):
+    differing = 0
+    for seed in range(8):
+        forest, totals = totals_of(seed)
+        wanted, descents = np.unique(totals)[-5:].tolist(), set()
+        for half_strides in False, True:
+            solver, met = Solver(forest, Root(forest, 2**26), 2**26), set()
+            search = solver.search
+            search.need = wanted[0]
+            search.add(*EVERYWHERE)
+            search.reach = (search.bound - search.need + 1) / 8
+            while search.bound is not None:
+                assert search.bound >= wanted[-1] or wanted[-1] in met
+                if (point := solver.step(half_strides)) is not None:
+                    met.add(forest.total_at(point))
+            assert met >= set(wanted) and search.need == wanted[0]
+            descents.add(search.descents)
+        differing += len(descents) > 1
+    assert differing
+
+
+def test_only_a_search_for_a_bound_that_is_short_of_time_takes_half_strides(monkeypatch):
+    step = Solver.step
+
+    def takes_them(budget, **aim):
+        asked = []
+        monkeypatch.setattr(Solver, "step", lambda solver, half: asked.append(half) or step(solver, half))
+        maximise(hard_sums(10), budget, jobs=1, **aim)
+        assert asked
+        return any(asked)
+
+    assert not takes_them(Budget(1000))
+    monkeypatch.setattr(threaded_search, "LAST_SHARE", 1.0)
+    assert takes_them(Budget(1000))
+    assert not takes_them(Budget())
+    assert not takes_them(Budget(1000).steps(1000))
+    assert not takes_them(Budget(1000), floor=maximise(hard_sums(10), Budget()).upper)
 
 
 def deep_forest(seed, pull):
