@@ -14,6 +14,7 @@ from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from ensembles.search._problem import Root
 from ensembles.search._record import Part
+from ensembles.search.tree_sums import BEYOND
 
 
 class Recording:
@@ -50,7 +51,7 @@ class Recording:
                 raise MemoryError
             part.lower(need)
             if part.bound < need:
-                rows, shift = part.prices(need)
+                rows, shift = _few_prices(part, need)
                 record.append((rows, shift))
                 memory -= rows.nbytes
             elif (cut := part.cut(need)) is None:
@@ -78,6 +79,18 @@ class Recording:
         weight = self._of.scale / Fraction(2**shift)
         number = int(weight) if weight.denominator == 1 else float(weight)
         return {"weights": [[0, number]], "groups": self._grouping, "prices": prices.tolist()}
+
+
+def _few_prices(part: Part, need: int) -> tuple[Array, int]:
+    """As `Part.prices`, without the smallest. Leaving one out raises the bound by at most its size."""
+    part.lower(-BEYOND)  # One more sweep, for more room.
+    room = need - 1 - part.bound
+    for_rounding = room // 8
+    rows, shift = part.prices(part.bound + 1 + for_rounding)
+    sizes = np.abs(rows[:, 3])
+    order = np.argsort(sizes, kind="stable")
+    spared = np.cumsum(sizes[order], dtype=np.float64) < (room - for_rounding) >> shift
+    return np.delete(rows, order[spared], axis=0), shift
 
 
 def _cut_literals(space: Space, axes: list[tuple[int, list[int]]]) -> list[Array]:
