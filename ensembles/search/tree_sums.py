@@ -123,7 +123,10 @@ class Forest:
 
         So it is with NaN in a LightGBM model that saw none. A search that keeps such a cell splits much worse.
         """
-        grid, used = self.grid, np.unique(self.test[self.test >= 0])
+        grid = self.grid
+        if not (grid.loose == 1).any():
+            return np.zeros(grid.axes, np.bool_)
+        used = np.unique(self.test[self.test >= 0])
         used = used[grid.loose[grid.test_axis[used]] == 1]
         goes_left = (grid.masks[grid.test_mask[used]] & np.uint64(1)).astype(bool)
         lowest, stop = np.zeros(grid.axes, np.int32), grid.ordered.copy()

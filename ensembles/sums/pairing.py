@@ -11,6 +11,7 @@ from dtbdd.trees.nodes import number_pairs
 _PROBES = 96
 _LEAST_LIKENESS = 0.8
 _MOST_DISTANCES = 50_000_000
+_FEW_NODES = 10_000
 
 
 def pair_trees(trees: tuple[CellTrees, CellTrees], values: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -19,7 +20,7 @@ def pair_trees(trees: tuple[CellTrees, CellTrees], values: tuple[Array, Array]) 
     found = [np.empty(0, dtype=np.int64)] * 2
     if len(free[0]) and len(free[1]):
         weight = [np.add.reduceat(value, side.roots) for side, value in zip(trees, values, strict=True)]
-        for level in range(5):
+        for level in range(0 if _share_a_shape(trees, values) else 4, 5):
             checkpoint(len(values[0]) + len(values[1]))
             if level < 4:
                 keys = [_hash(trees[i], _node_keys(trees[i], values[i], level))[free[i]] for i in (0, 1)]
@@ -32,6 +33,14 @@ def pair_trees(trees: tuple[CellTrees, CellTrees], values: tuple[Array, Array]) 
                 break
     order = np.argsort(found[0])
     return found[0][order], found[1][order]
+
+
+def _share_a_shape(trees: tuple[CellTrees, CellTrees], values: tuple[Array, Array]) -> bool:
+    """False if no key pairs any trees, as in two trainings. Asking saves time only where calls cost more than nodes."""
+    if len(values[0]) + len(values[1]) > _FEW_NODES:
+        return True
+    left, right = (_hash(trees[i], _node_keys(trees[i], values[i], 3)).tolist() for i in (0, 1))
+    return not set(left).isdisjoint(right)
 
 
 def _node_keys(trees: CellTrees, value: Array, level: int) -> Array:
