@@ -26,7 +26,11 @@ RUNNING = """
 import shlex, sys, time
 import dtbdd
 from dtbdd.cli.main import run
+from dtbdd.running.budget import Budget
+from dtbdd.running.isolation import isolated
 
+asked = "hasattr(__import__('os'), 'fork')"
+assert not eval(asked) and not isolated(Budget(), eval, asked), "the names were not removed"
 codes = [run(shlex.split(line)) for line in sys.argv[1:]]
 late = dtbdd.crosscheck("a.dt", "b.dt", checkers={"late": lambda a, b: time.sleep(9)}, timeout=1)
 print("codes", *codes, late.results["late"].verdict)
