@@ -1,7 +1,7 @@
 """The manual's examples run and print what it shows, its commands exist, and its links lead somewhere.
 
-Each page runs from top to bottom in a folder of its own, which holds `examples/`. A page that links to the tutorial also
-starts with the files that the tutorial's Python writes. How to write a block:
+Each page runs from top to bottom in a folder of its own, which holds `examples/`. A page that links to the tutorial
+also starts with the files that the tutorial's Python writes. How to write a block:
 
 - `python` runs, and shares its names with the page's later blocks. A `text` block right after it is what it prints.
 - `console` runs each `$ command`, and the lines below it are what it prints. `...` stands for any lines if it is alone
