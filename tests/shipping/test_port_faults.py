@@ -152,3 +152,31 @@ def test_the_rows_read_back_with_line_breaks_and_long_integers(cli, tmp_path):
     cli("vectors", model, "-o", tmp_path / "rows.csv")
     cli("predict", model, tmp_path / "rows.csv", "-o", tmp_path / "answers.csv")
     assert cli("vectors", model, "--check", tmp_path / "answers.csv").code == 0
+
+
+def test_nan_that_always_goes_right_is_named_beside_an_infinite_threshold():
+    gaps = np.where(np.arange(300)[:, None] % 3 == np.arange(4), np.nan, X)
+    model = dtbdd.load(RandomForestClassifier(3, max_depth=4, random_state=0).fit(gaps, np.isnan(gaps[:, 0]) ^ (Y > 1)))
+    splits, vectors = model.nodes.splits, dtbdd.vectors(model)
+    assert np.isinf(splits.threshold).any()
+    port = replace(model, nodes=Nodes(replace(splits, missing=np.zeros(len(splits))), model.nodes.split))
+    assert "takes NaN as above every threshold" in vectors.check(port.scores(vectors.X)).notes[0]
+
+
+def test_two_habits_that_cancel_on_some_rows_are_both_named():
+    rounded = np.where(np.arange(300)[:, None] % 7 == np.arange(4), np.nan, X.round(1))
+    model = dtbdd.load(RandomForestClassifier(6, random_state=0).fit(rounded, np.arange(300) % 3 == 0))
+    vectors, splits = dtbdd.vectors(model), replace(model.nodes.splits, missing=np.zeros(len(model.nodes.splits)))
+    notes = " ".join(vectors.check(model.scores_at(Nodes(splits, model.nodes.split).descend(vectors.X))).notes)
+    assert "compares float64 inputs" in notes and "NaN as above" in notes
+
+
+def test_a_habit_and_a_wrong_leaf_are_named_together(boosted):
+    _, model, vectors = boosted
+    port = as_float32(model)
+    leaf, values = np.flatnonzero(model.nodes.split == LEAF)[20], model.values.copy()
+    values[leaf] += 0.1
+    port = replace(port, values=values)
+    check = vectors.check(sigmoid(port.scores(vectors.X)))
+    assert "rounds its thresholds to float32" in check.notes[0]
+    assert leaf in [model.nodes.roots[own.tree] + own.node for own in check.suspects]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from dtbdd.shipping.vectors.port_outputs import Outputs
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Kind
 from dtbdd.space.floats import round32, step32, step64
-from dtbdd.space.splits import Op
+from dtbdd.space.splits import Op, Splits
 from dtbdd.trees.nodes import Nodes
 
 _SAMPLE = 32  # Of the failing rows, and of the passing ones. What gives their answers is then tried on all.
@@ -34,7 +34,15 @@ class Turn(NamedTuple):
     topic: str
     words: str
     inputs: Change | None = None
-    thresholds: Callable[[Array], Array] | None = None
+    splits: Callable[[Splits], Splits] | None = None
+
+
+class Run(NamedTuple):
+    """Trees, all rows as their tests see them, and the raw scores that come of that."""
+
+    nodes: Nodes
+    encoded: Array
+    raw: Array
 
 
 class Habits:
@@ -47,7 +55,7 @@ class Habits:
         self._encoded, columns = choices.encode(packing.points), choices.columns_at(packing.points)
         self._given = np.column_stack([np.empty((len(failed), 0)), *(columns[at] for at in self._numeric)])
         self._sample = np.concatenate([spread(np.flatnonzero(marked), _SAMPLE) for marked in (failed, ~failed)])
-        self._nodes: dict[tuple[Outputs, str], Nodes] = {}
+        self._nodes: dict[tuple[Outputs, tuple[str, ...]], Nodes] = {}
 
     def find(self) -> tuple[list[str], bool]:
         """The fewest habits that give every answer, if any do; and whether they only send rows to other leaves."""
@@ -68,22 +76,41 @@ class Habits:
                         return [*words, ending.words], False
         return [], False
 
+    def partial_causes(self) -> Iterator[tuple[str, Run, Array]]:
+        """Single habits that explain some failures: with the model as it then runs, and the rows that still fail."""
+        outputs, everything = self._packing.outputs, np.arange(len(self._failed))
+        for turn in self._likely:
+            self._packing.budget.check()
+            nodes, encoded = self._turned((turn,), outputs, everything)
+            raw = np.concatenate([outputs.raw(nodes.descend(encoded[rows])) for rows in outputs.batches(len(encoded))])
+            failing = ~self._answer.agrees(outputs.output(self._answer.kind, raw))
+            if failing.sum() < self._failed.sum():
+                yield turn.words, Run(nodes, encoded, raw), failing
+
     def _plain(self, model: Outputs) -> Callable[[Array], Array]:
         return lambda leaves: model.output(self._answer.kind, model.raw(leaves))
 
     def _combinations(self) -> Iterator[tuple[Turn, ...]]:
-        """The fewest first, of the habits that move some rows of the sample, but few of those that pass."""
+        """The fewest first."""
         yield ()
+        for count in range(1, _MOST_AT_ONCE + 1):
+            for turns in combinations(self._likely, count):
+                if len({turn.topic for turn in turns}) == count:
+                    yield turns
+
+    @cached_property
+    def _likely(self) -> list[Turn]:
+        """The habits that move some rows of the sample, but few of those that pass."""
         outputs, passing = self._packing.outputs, ~self._failed[self._sample]
         casts = np.array([outputs.model.schema.features[at].float32 for at in self._numeric], np.bool_)
         usual, likely = self._leaves((), outputs, self._sample), []
+        pass_by_luck = self._failed.mean() > 0.5  # Two habits may cancel on a row, which each alone would spoil.
         for turn in _turns(casts) if self._numeric else ():
             leaves = self._leaves((turn,), outputs, self._sample)
             spoiled = passing & ~self._answer.agrees(self._plain(outputs)(leaves), self._sample)
-            if (leaves != usual).any() and 4 * spoiled.sum() <= passing.sum():
+            if (leaves != usual).any() and (pass_by_luck or 4 * spoiled.sum() <= passing.sum()):
                 likely.append(turn)
-        for count in range(1, _MOST_AT_ONCE + 1):
-            yield from (own for own in combinations(likely, count) if len({turn.topic for turn in own}) == count)
+        return likely
 
     def _gives(self, turns: tuple[Turn, ...], model: Outputs, outputs: Callable[[Array], Array]) -> bool:
         everything = np.arange(len(self._failed))
@@ -94,26 +121,37 @@ class Habits:
         return True
 
     def _leaves(self, turns: tuple[Turn, ...], model: Outputs, rows: Array) -> Array:
+        nodes, encoded = self._turned(turns, model, rows)
+        return nodes.descend(encoded)
+
+    def _turned(self, turns: tuple[Turn, ...], model: Outputs, rows: Array) -> tuple[Nodes, Array]:
         encoded, nodes = self._encoded[rows], model.model.nodes
-        for turn in turns:
+        for count, turn in enumerate(turns, 1):
             if turn.inputs:
                 encoded[:, self._numeric] = turn.inputs(encoded[:, self._numeric], self._given[rows])
-            if turn.thresholds:
-                if (model, turn.words) not in self._nodes:
-                    self._nodes[model, turn.words] = _with_thresholds(nodes, turn.thresholds)
-                nodes = self._nodes[model, turn.words]
-        return nodes.descend(encoded)
+            if turn.splits:
+                key = model, tuple(own.words for own in turns[:count] if own.splits)
+                if key not in self._nodes:
+                    self._nodes[key] = Nodes(turn.splits(nodes.splits), nodes.split)
+                nodes = self._nodes[key]
+        return nodes, encoded
 
 
 def spread(rows: Array, most: int) -> Array:
     return rows[:: 1 + max(len(rows) - 1, 0) // most]
 
 
-def _with_thresholds(nodes: Nodes, change: Callable[[Array], Array]) -> Nodes:
-    threshold, compares = nodes.splits.threshold.copy(), nodes.splits.op < Op.TRUE
+def _with_thresholds(change: Callable[[Array], Array], splits: Splits) -> Splits:
+    threshold, compares = splits.threshold.copy(), splits.op < Op.TRUE
     distinct, which = np.unique(threshold[compares], return_inverse=True)
     threshold[compares] = change(distinct)[which]
-    return Nodes(replace(nodes.splits, threshold=threshold), nodes.split)
+    return replace(splits, threshold=threshold)
+
+
+def _with_nan(is_above: bool, splits: Splits) -> Splits:
+    """No number can stand in for NaN here, as a split that parts only NaN from the rest has an infinite threshold."""
+    says_yes = (splits.op > Op.LT) == is_above
+    return replace(splits, missing=np.where(splits.op < Op.TRUE, says_yes, splits.missing))
 
 
 def _turns(casts: Array) -> Iterator[Turn]:
@@ -130,17 +168,20 @@ def _turns(casts: Array) -> Iterator[Turn]:
         "has its thresholds with 6 digits": partial(_printed, "{:.6g}".format),
         "has its thresholds with 6 decimals": partial(_printed, "{:.6f}".format),
     }
+    roundings = {words: partial(_with_thresholds, change) for words, change in thresholds.items()}
     yield from (Turn("types", words, change) for words, change in inputs.items())
-    yield from (Turn("types", words, None, rounded) for words, rounded in thresholds.items())
+    yield from (Turn("types", words, None, rounded) for words, rounded in roundings.items())
     for words, change in inputs.items():
-        yield from (Turn("types", f"{more}, and {words}", change, rounded) for more, rounded in thresholds.items())
+        yield from (Turn("types", f"{more}, and {words}", change, rounded) for more, rounded in roundings.items())
     if not casts.all():
         words = "does not take -1e-35 for zero, as LightGBM does"
         yield Turn("zero", words, lambda seen, given: np.where(seen == _NEAR_ZERO, 2 * seen, seen))
     for words, towards in ("<, where the model has <=", np.inf), ("<=, where the model has <", -np.inf):
         yield Turn("ties", f"tests {words}", partial(_nudged, casts, towards))
-    for words, number in ("as 0", 0.0), ("as above every threshold", np.inf), ("as below every threshold", -np.inf):
-        yield Turn("missing", f"takes NaN {words}", partial(_filled, number))
+    yield Turn("union", "takes a float64 whose lower 32 bits are all set for missing, as TL2cgen does", _as_union)
+    yield Turn("missing", "takes NaN as 0", lambda seen, given: np.where(np.isnan(seen), 0.0, seen))
+    for side in "above", "below":
+        yield Turn("missing", f"takes NaN as {side} every threshold", None, partial(_with_nan, side == "above"))
 
 
 def _printed(text: Callable[[float], str], numbers: Array) -> Array:
@@ -152,5 +193,5 @@ def _nudged(casts: Array, towards: float, seen: Array, given: Array) -> Array:
     return np.where(casts & (round32(seen) == seen), step32(seen, towards), step64(seen, towards))
 
 
-def _filled(number: float, seen: Array, given: Array) -> Array:
-    return np.where(np.isnan(seen), number, seen)
+def _as_union(seen: Array, given: Array) -> Array:
+    return np.where(given.astype(np.float64).view(np.uint64) & 0xFFFFFFFF == 0xFFFFFFFF, np.nan, seen)

@@ -25,7 +25,7 @@ from dtbdd.shipping.vectors.answers import (
     split_off_inputs,
 )
 from dtbdd.shipping.vectors.choices import Choices
-from dtbdd.shipping.vectors.habits import Habits
+from dtbdd.shipping.vectors.habits import Habits, Run
 from dtbdd.shipping.vectors.packing import Packing
 from dtbdd.shipping.vectors.port_outputs import Outputs, Sums
 from dtbdd.shipping.vectors.rounds import stopped_early, with_other_rounds
@@ -191,14 +191,24 @@ class Vectors:
         """What gives just the port's answers: habits of the whole port, or else faults of a few nodes."""
         try:
             longer = self._other_rounds if stopped_early(self._model) else None
-            habits, only_turn = Habits(self._packing, answer, failed, Outputs(longer) if longer else None).find()
-            found = suspects(self._packing, sums, answer, failed) if only_turn or not habits else ()
+            search = Habits(self._packing, answer, failed, Outputs(longer) if longer else None)
+            habits, only_turn = search.find()
+            run = Run(self._model.nodes, self._encoded, sums.raw)
+            found = suspects(self._packing, run, sums, answer, failed) if only_turn or not habits else ()
+            if not habits and not found:
+                return self._habit_and_nodes(search, sums, answer)
         except OutOfBudget:
             return ["The time ran out before a cause was found; --timeout allows more."], ()
         if not habits:
-            return [] if found else [_NO_CAUSE], found
+            return [], found
         alone = tuple(own for own in found if own.kind == "split" and len(own.rows) == failed.sum())
         return [f"The answers are those of a port that {habit}." for habit in habits], alone
+
+    def _habit_and_nodes(self, search: Habits, sums: Sums, answer: Answer) -> tuple[list[str], tuple[Suspect, ...]]:
+        for habit, run, failing in search.partial_causes():
+            if found := suspects(self._packing, run, sums, answer, failing):
+                return [f"But for the faults below, the answers are those of a port that {habit}."], found
+        return [_NO_CAUSE], ()
 
     @cached_property
     def _other_rounds(self) -> Model | None:

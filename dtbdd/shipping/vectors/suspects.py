@@ -8,7 +8,7 @@ import numpy as np
 
 from dtbdd.shipping.vectors.answers import Answer
 from dtbdd.shipping.vectors.endings import implied_scores, least
-from dtbdd.shipping.vectors.habits import spread
+from dtbdd.shipping.vectors.habits import Run, spread
 from dtbdd.shipping.vectors.packing import Packing
 from dtbdd.shipping.vectors.port_outputs import Sums
 from dtbdd.space.arrays import Array
@@ -43,10 +43,11 @@ class _Fault(NamedTuple):
     explained: Array
 
 
-def suspects(packing: Packing, sums: Sums, answer: Answer, failed: Array) -> tuple[Suspect, ...]:
+def suspects(packing: Packing, run: Run, sums: Sums, answer: Answer, failed: Array) -> tuple[Suspect, ...]:
     """Faults that together give all the answers, if any do. After each stand those that would do in its place."""
-    trial, found, others = _Trial(packing, sums.raw, answer, failed), list[_Fault](), list[list[_Fault]]()
-    candidates = _Candidates(packing, sums, answer, failed)
+    trial, found, others = _Trial(packing, run, answer, failed), list[_Fault](), list[list[_Fault]]()
+    is_moved = ~np.isclose(run.raw, sums.raw, rtol=1e-9).all(axis=1)  # By a habit, so it clears no node of its own way.
+    candidates = _Candidates(packing, sums._replace(raw=run.raw), answer, failed | is_moved)
     while trial.failing.any():
         if len(found) == _MOST_SUSPECTS:
             return ()
@@ -93,9 +94,9 @@ class _Candidates:
 class _Trial:
     """The raw scores of all rows under the faults taken so far, and the rows that are still `failing`."""
 
-    def __init__(self, packing: Packing, raw: Array, answer: Answer, failed: Array) -> None:
-        self._outputs, self._nodes, self._answer = packing.outputs, packing.outputs.model.nodes, answer
-        self._encoded, self._raw, self._budget = packing.choices.encode(packing.points), raw.copy(), packing.budget
+    def __init__(self, packing: Packing, run: Run, answer: Answer, failed: Array) -> None:
+        self._outputs, self._nodes, self._answer = packing.outputs, run.nodes, answer
+        self._encoded, self._raw, self._budget = run.encoded, run.raw.copy(), packing.budget
         self.failing = failed.copy()
 
     def take(self, fault: _Fault) -> None:
