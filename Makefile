@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 COMPILED := setup.py $(shell find dtbdd ensembles -name '*.pyx' -o -name '*.px[di]')
 
-.PHONY: demo test lint soak benchmarks benchmarks-quick clean
+.PHONY: demo test lint reference soak benchmarks benchmarks-quick clean
 
 demo: .venv/.built
 	@$(BIN)/python examples/demo.py
@@ -15,6 +15,9 @@ lint: .venv/.built .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: .venv/.built .venv/.test
+	$(BIN)/python docs/reference/generate.py
 
 soak: .venv/.built .venv/.test
 	$(BIN)/python -m tests.soak

@@ -4,7 +4,7 @@ It exits with 0 if the certificate proves what `dtbdd compare` would claim of th
 and with 2 if a file is damaged. `--help` lists the options, which mean what they mean to `dtbdd compare`.
 
 It needs only the standard library, never searches, and adds in integers and fractions. It trusts that a snapshot says
-what its model does. docs/certificates.md and docs/snapshot.md describe the files.
+what its model does. docs/certificates.md and docs/formats/snapshot.md describe the files.
 
 The parts, in the order in which they stand here. `check`, near the end, calls them in that order too.
 

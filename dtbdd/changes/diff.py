@@ -90,9 +90,10 @@ def diff(
     a brief search, unless `timeout`, `max_gap`, `radius` or `certificate` is given.
     The file `certificate` gets a proof of the gap's upper bound, and of the verdict if that is "equivalent".
 
-    The result has the `verdict` and the whole `result` of `compare`, the `gap`, the `regions` of disagreement, and
-    with `data` the `rows` that disagree, the `flipped_rows`, `segments` and `groups`. It is true if its `gate` has
-    passed, or without a gate if the models are equivalent. `str` gives the command's text, and `to_dict()` its JSON.
+    The result has the `verdict` and the whole `result` of `compare`, the `gap`, the `regions` of disagreement, the
+    `share` of cells or why there is `no_share`, the `probability` and the `provenance`. With `data` it has the `rows`
+    that disagree, the `flipped_rows`, `changes`, `segments` and `groups`. It is true if its `gate` has passed, or
+    without a gate if the models are equivalent. `str` gives the command's text, and `to_dict()` its JSON.
     """
     check_certificate_path(certificate, a, b, data, near)
     check_limits(max_gap, max_flips)

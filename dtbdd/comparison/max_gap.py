@@ -37,6 +37,7 @@ def max_gap(
     The file `certificate` gets a proof of `upper`.
 
     The result has `lower`, which its `witness` attains, the proved `upper`, and `exact` if the two meet.
+    With `near`, `row` is the one that the witness is near to, from 0.
     """
     check_certificate_path(certificate, a, b, near)
     if (near is None) != (radius is None):

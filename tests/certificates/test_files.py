@@ -4,6 +4,7 @@ import ast
 import gzip
 import hashlib
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -133,10 +134,9 @@ def test_files_as_editors_and_git_leave_them():
 
 
 def test_the_checker_knows_every_key_that_the_snapshot_page_lists():
-    page = (SAMPLES.parents[1] / "docs/snapshot.md").read_text()
-    tables = [part for part in page.split("\n\n") if part.startswith("| Key")]
-    keys = {key for table in tables for row in table.split("\n")[2:] for key in row.split("|")[1].split("`")[1::2]}
-    assert {"nodes", "hashed"} <= keys <= {*checker.SNAPSHOT_KEYS.split(), *checker.FEATURE_KEYS.split()}
+    page = (SAMPLES.parents[1] / "docs/formats/snapshot.md").read_text()
+    keys = {key for start in re.findall(r"^- (`.*?`):", page, re.MULTILINE) for key in start.split("`")[1::2]}
+    assert keys == {*checker.SNAPSHOT_KEYS.split(), *checker.FEATURE_KEYS.split()}
 
 
 def test_convert_certifies_the_graph_that_it_writes(cli):

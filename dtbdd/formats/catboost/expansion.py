@@ -1,4 +1,9 @@
-"""Tests on combinations, written out as tests on a model's own columns."""
+"""Tests on combinations, written out as tests on a model's own columns.
+
+A small model's counters of combinations become such tests, so its trees grow. A large model keeps them as tables. In a
+comparison, equal tables stand for one shared unknown number, which is enough for a proof. A difference counts only once
+real categories give it; failing that, the counters of the trees that differ are written out, if they fit.
+"""
 
 from collections.abc import Collection
 from dataclasses import replace

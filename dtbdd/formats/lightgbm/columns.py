@@ -1,4 +1,7 @@
-"""The features of a LightGBM model. Its file lists a data frame's categories, but not which columns they belong to."""
+"""The features of a LightGBM model. Its file lists a data frame's categories, but not which columns they belong to.
+
+The owners are inferred from the columns' order, their training ranges and which of them are categorical.
+"""
 
 import json
 import math

@@ -1,4 +1,12 @@
-"""What a pipeline's last step meets when the frame holds int64, and the table stays in that type up to there."""
+"""What a pipeline's last step meets when the frame holds int64, and the table stays in that type up to there.
+
+Where all the columns that a step gets are int64, these steps depart from what they do on floats:
+
+- LightGBM, given an array, casts to float32, which shows past 2^24.
+- SimpleImputer with "most_frequent" and a number as `missing_values` truncates its fill value.
+- SimpleImputer with "constant" raises, if it was fitted on floats.
+- np.square wraps around past 3,037,000,499. Such numbers are out of scope, and trees that test their squares refused.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,8 @@
-"""XGBoost's binary format, which 3.1 dropped: C structures in a row, here restated as its JSON document."""
+"""XGBoost's binary format, which 3.1 dropped: C structures in a row, here restated as its JSON document.
+
+A file is read as the version that wrote it runs it. Before 1.0 it holds the base as a margin. Before 1.3,
+`binary:logitraw` starts at the logit of the base score, and the base is added last; in `dart` also by 1.3.
+"""
 
 import struct
 from dataclasses import replace

@@ -326,7 +326,7 @@ class Vectors:
 def vectors(
     model: Any, *, domain: Domain | None = None, trust_pickle: bool = False, timeout: float | None = None
 ) -> Vectors:
-    """Rows on which to test any port of `model`: `.X`, with `.expected` outputs, and `.check(outputs)`.
+    """Rows on which to test any port of `model`: `.X` with its `.columns`, `.expected`, and `.check(outputs)`.
 
     They reach every live leaf. At every live split they have the last value that goes one way, the first that goes
     the other, NaN and each category, as far as `domain` admits them. Passing is a test, never a proof.
