@@ -4,7 +4,7 @@ import json
 import os
 import textwrap
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -102,6 +102,7 @@ def write_port(
         domain = replace(domain, categories="code" if by_code else domain.categories)
         named = with_words_settled(model.on_frames(domain.dtype), domain)
         shown, notes = _to_show(named, on)
+        shown = _as_tree_if_lone(shown)
         noun = _noun_of_scores(named, shown, on)
         made = _as_c(shown, noun, by_code, domain) if target is None else _as_sql(target, shown, noun, by_code, domain)
         origin, usage = provenance_of(model, source), [*made.usage, *notes, *narrowed]
@@ -152,6 +153,14 @@ def _with_base_in_lone_trees(model: Additive) -> Additive:
     bases = np.repeat(model.base, np.diff(model.nodes.roots, append=len(model.values)))
     values = np.add(model.values, bases[:, None], dtype=dtype)
     return replace(model, values=values.astype(np.float64), base=np.zeros_like(model.base))
+
+
+def _as_tree_if_lone(model: Model) -> Model:
+    """A sum of one tree, with no link or label, is read back as a tree, whose leaves then have the sum's rounding."""
+    if not isinstance(model, Additive) or len(model.nodes.roots) != 1 or model.link != Link() or model.classes:
+        return model
+    facts = {own.name: getattr(model, own.name) for own in fields(Model) if own.init}
+    return Tree(**facts, values=model.values_at(np.arange(len(model.nodes))[None]).astype(np.float64))
 
 
 def _noun_of_scores(model: Model, shown: Model, on: str) -> str:

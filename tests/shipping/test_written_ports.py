@@ -35,6 +35,7 @@ GAPS = X.mask(RANDOM.random(X.shape) < 0.1)
 SMALL = {"n_estimators": 3, "max_depth": 3, "random_state": 0}
 LIGHT = SMALL | {"verbose": -1, "n_jobs": 1, "min_data_per_group": 5}
 FRONT = make_column_transformer((StandardScaler(), list(X)), (OneHotEncoder(handle_unknown="ignore"), ["city"]))
+ONE_TREE = {"n_estimators": 1, "max_depth": 2, "n_jobs": 1, "multi_strategy": "multi_output_tree"}
 LOG = {"func": np.log, "inverse_func": np.exp}
 FITS = {
     "lightgbm": lambda: lightgbm.LGBMClassifier(**LIGHT).fit(CODED, np.array(ODD)[CLASSES]),
@@ -45,6 +46,7 @@ FITS = {
     "pipeline": lambda: make_pipeline(FRONT, ensemble.GradientBoostingRegressor(**SMALL)).fit(WORDED, Y),
     "logarithm": lambda: TransformedTargetRegressor(tree.DecisionTreeRegressor(max_depth=3), **LOG).fit(X, np.exp(Y)),
     "one round": lambda: xgboost.XGBClassifier(n_estimators=1, max_depth=2, n_jobs=1).fit(GAPS, CLASSES),
+    "one tree": lambda: xgboost.XGBRegressor(**ONE_TREE).fit(GAPS, np.c_[Y, Y * Y]),
     "deep": lambda: tree.DecisionTreeClassifier().fit(X.assign(a=np.arange(200))[["a"]], np.arange(200) % 2),
 }
 EVERY = "c", "duckdb", "sqlite", "postgres"
@@ -54,6 +56,7 @@ LANGUAGES = {  # Of the kinds that are there for what only some have.
     "pipeline": ["c", "sqlite"],
     "logarithm": ["duckdb"],
     "one round": ["c"],
+    "one tree": ["c", "sqlite"],
     "deep": ["c", "sqlite"],
 }
 
@@ -75,7 +78,7 @@ def test_the_real_thing_gives_the_librarys_answers(kind, language, request):
         assert np.array_equal(found.raw.astype(float), model.scores(rows))
     if found.label is None:
         error = 1e-15 if hasattr(own, "inverse_func") else 0
-        np.testing.assert_allclose(found.values[:, 0].astype(float), own.predict(rows), rtol=error)
+        np.testing.assert_allclose(found.values.astype(float).ravel(), own.predict(rows).ravel(), rtol=error)
     else:
         assert found.label.tolist() == own.predict(rows).tolist()
         np.testing.assert_allclose(found.values.astype(float), own.predict_proba(rows), atol=1e-6)
