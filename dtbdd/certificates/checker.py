@@ -4,7 +4,7 @@ It exits with 0 if the certificate proves what `dtbdd compare` would claim of th
 and with 2 if a file is damaged. `--help` lists the options, which mean what they mean to `dtbdd compare`.
 
 It needs only the standard library, never searches, and adds in integers and fractions. It trusts that a snapshot says
-what its model does. docs/certificates.md and docs/formats/snapshot.md describe the files.
+what its model does. The certificate's format stands below, and the snapshot's in docs/formats/snapshot.md.
 
 The parts, in the order in which they stand here. `check`, near the end, calls them in that order too.
 
@@ -16,6 +16,86 @@ The parts, in the order in which they stand here. `check`, near the end, calls t
 4. Proofs. `Replay` follows a proof that no input meets a case. Invariant: the boxes that are waiting, together with
    those that were closed, are the whole scope.
 5. Demands. Parts 1 to 4 show that the claims are true. `shortfalls` shows that they are the ones that were asked for.
+
+THE FORMAT, VERSION 1
+
+A certificate is one strict JSON object. A later version, an unknown key or a repeated one is refused. A number stands
+for exactly the float64 or the integer that it parses to.
+
+The keys of a certificate:
+
+- `dtbdd-certificate`: the version, 1.
+- `text`: the lines that the checker prints. Any others are refused.
+- `sha256`: of the left and the right snapshot's bytes, unpacked and with plain line feeds.
+- `caveats`: the kinds of the verdict's caveats.
+- `claims`: one or more, each with the keys below.
+
+The keys of a claim:
+
+- `frames`: `float32` for a snapshot's `on_float32`, else `float64`.
+- `inputs`: every feature of each model, once.
+- `rising`: optional: two positions in `inputs` with the same values, of which the first is at most the second.
+- `cuts`: optional: tests that no split makes, such as one for NaN alone. Each is an axis and some of its cells, as the
+  bits of a hexadecimal number. Axes count from 1 through `inputs`; the cells are NaN, the `values`, and then the rising
+  intervals between the models' thresholds.
+- `statements`: what holds on those inputs.
+- `example`: literals. The first input that passes them, with NaN before `values` before rising numbers, has to be one
+  that both models accept, so the scope is not empty.
+- `groupings`: lists of disjoint groups of trees. Trees count from 0, through the left model and then the right one.
+- `proofs`: one for each case of each statement, in order.
+
+The keys of an input:
+
+- `left`, `right`: the feature's position in each model, or null.
+- `numbers`: optional: those of a `type`, `float32` or `float64`, from `min` to `max`; with `decimals`, those that such
+  text parses to. An end may be `"Infinity"` or `"-Infinity"`.
+- `values`: optional: further values. Null is any that neither model knows. A pair gives each model its own, as the
+  checker computes no hashes.
+- `missing`, `by_code`: optional: NaN is in scope; a model that takes both codes and categories gets codes.
+- `one_hot`: in place of all values: the number of a group, of whose inputs exactly one is 1.
+
+A *case* is a list of inequalities. Wherever a statement fails, all inequalities of one of its cases hold.
+
+Each `kind` of statement, with its keys and its cases:
+
+- `scores`: each form `of` the list is from `min` to `max`, of which one may be null. A form has pairs of an output and
+  a weight under `left` and `right`, and a constant `plus`. Cases, per form: it is above `max`; it is below `min`.
+- `labels`: where the model `from` gives a class, the other gives its partner in `matches`, which are pairs of
+  positions; a partner of null means never. Optional: the `lead` that the first must exceed, the lead that the other
+  then `keeps`, and each model's `rules` in place of its own. Cases, per pair, and per rival of the partner: that rival
+  is not behind in the other model; then the class beats each of its own rivals. For two single trees and all classes:
+  the partner's position is above the other's label; it is below.
+- `labels` with `scales`: the same claim, if the classes pair up. The two numbers multiply the class totals of the model
+  `from` and of the other. Cases, per class: the scaled totals differ by more than half of the scaled `lead` less the
+  scaled `keeps`, upwards; downwards. Without a `lead` they may not differ, and ties must go alike.
+- `outputs`: after the links they are `within` a number. Fold i goes with fold `folds[i]`, and after their first affine
+  steps the scores are at most `apart`. Cases, per fold and score, as for `scores`.
+
+If a snapshot has `silent` leaves, two cases follow the last statement's: only the left model is silent; only the right
+one is.
+
+A proof is a list of steps: a tree of boxes in preorder, which starts with the whole scope.
+
+- A *literal* divides the box. `n` is the yes branch of split n, counted from 1 through both snapshots' `splits` and
+  then the `cuts`, and `-n` is its no branch. The steps for the part that passes come first.
+- An *object* closes the box. A key that it leaves out keeps its value from the proof's object before.
+
+The keys of such an object:
+
+- `weights`: pairs of an inequality's position and a positive number. At first none.
+- `groups`: a position in `groupings`, or null. A tree in no group is a group of its own. At first null.
+- `prices`: triples of a tree, a literal and an integer. Where the literal holds, that is taken from the tree's group
+  and given to the literal's input. At first none.
+
+The weighted inequalities add up to one sum of trees that is at least 0. The checker takes each group's maximum in the
+box, by walking its trees together, and each input's. The box is closed if the maxima add up to less than 0, or to 0
+where a weighted inequality is strict. A walk is refused past 2^22 plus 64 times the group's nodes, counted as ways to
+reach leaves times trees.
+
+Once a case of one inequality is refuted, its opposite is a fact. Later cases number the facts on from their own
+inequalities.
+
+Inputs that a multiway split cannot route, or that are out of `rising` order, are in no box.
 """
 
 import argparse

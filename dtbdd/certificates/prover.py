@@ -1,4 +1,9 @@
-"""Prove statements about two models, and write them down. The checker replays each proof before it is kept."""
+"""Prove statements about two models, and write them down. The checker replays each proof before it is kept.
+
+Bounds on scores go to the kernel of `search`, without its descents. Labels, directions and multiway splits go to NumPy,
+which is far slower than `search` or `sat`. An export is one box of pairs, and a regrouped vote one box of small groups.
+A bound on two unrelated models has many boxes, with prices.
+"""
 
 import json
 from collections.abc import Iterable, Iterator

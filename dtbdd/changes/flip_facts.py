@@ -1,4 +1,8 @@
-"""What was tested of the flips that no segment holds."""
+"""What was tested of the flips that no segment holds.
+
+A probability is *far* from the cut-off if its odds are over three times or under a third of the cut-off's, so outside
+0.25 to 0.75 at 0.5. Another output is far beyond a quarter of the old outputs' standard deviation.
+"""
 
 import math
 from collections import Counter

@@ -1,4 +1,11 @@
-"""Which rules about flipped rows hold on rows that they were not grown on, and are more than noise."""
+"""Which rules about flipped rows hold on rows that they were not grown on, and are more than noise.
+
+The rule is the one with the best F1 on the flipped rows. At least a quarter of its held-out rows must flip,
+significantly more than by chance and 2.5 times as many. Chance is the flip rate of the other rows. Unless the rule's
+rows move much further than those, it is at least what their moves would do to rows so near the boundary, and the rule's
+flips must be 1% of the data. A rule that reaches well beyond a group found by its moves must pass on those further rows
+alone.
+"""
 
 import math
 from collections.abc import Callable, Iterator

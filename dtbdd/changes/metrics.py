@@ -1,6 +1,10 @@
 """How well each model does against the true answers, and an interval for the change.
 
 Both models meet the same rows, so the interval is for the mean of each row's own difference.
+
+Accuracy gets the normal interval, with half a row added to each of the four outcomes, and AUC gets DeLong's. The others
+get Student's; for RMSE, on each row's share of the root. Of more than two classes, AUC is the mean of each against the
+rest. Under five rows, or for AUC five of a class, there is no interval.
 """
 
 import math

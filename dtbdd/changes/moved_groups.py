@@ -2,6 +2,11 @@
 
 A group that is turned down hides among ordinary flips, but not among ordinary moves. Two trainings differ a little in
 every region, and on enough rows all of that is significant. So a group is judged by the size of its move.
+
+The rule is the one that explains most of the variance of the moves, in log-odds for probabilities. A *spread* is the
+root mean square of the other rows' moves, or of those with like scores if that is larger. The group's median move must
+be about 1.9 spreads if it holds 10% of the rows, and 2.7 if it holds 1%. Smaller groups, and those of under eight rows,
+are left to the search by flips.
 """
 
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""The rows whose outputs moved most, and the features that account for each move."""
+"""The rows whose outputs moved most, and the features that account for each move.
+
+A feature's share is its Shapley value for new less old, estimated from 48 orders in which a row that hardly moves takes
+on this row's values. It is taken before the link where it can be, so trees that both models have get no share.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable

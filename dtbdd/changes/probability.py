@@ -1,4 +1,10 @@
-"""The chance that two models give different labels, if the columns are drawn independently."""
+"""The chance that two models give different labels, if the columns are drawn independently.
+
+The count expands the likeliest states of each level of a diagram, more of them in each round, and adds up in whole
+numbers. Up to 14 trees in all are counted region by region, and two single trees path by path. It takes up to four
+fifths of the time that the verdict leaves, or half with a gate on the gap, and up to a gigabyte. Of up to 200,000
+random inputs, those that the count left open give the estimate.
+"""
 
 import math
 from collections.abc import Iterator

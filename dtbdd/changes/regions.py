@@ -1,4 +1,9 @@
-"""Where two models disagree: the main regions."""
+"""Where two models disagree: the main regions.
+
+A region starts as the inputs that reach the same leaves as a witness. Conditions are then dropped or widened one at a
+time, each only if the whole larger region is proved to differ. A region of scores keeps a gap of half its witness's, or
+under softmax of a quarter of its spread between classes.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

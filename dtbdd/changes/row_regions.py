@@ -1,4 +1,8 @@
-"""Regions that start from a user's rows, and end at readable numbers."""
+"""Regions that start from a user's rows, and end at readable numbers.
+
+They start from the rows that disagree most clearly. Long numbers are rounded inwards, which keeps the proof, and NaN is
+left out of columns that have none. Only the JSON has a region that holds a single row.
+"""
 
 import re
 from collections.abc import Iterator

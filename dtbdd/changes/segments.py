@@ -1,4 +1,8 @@
-"""Segments: short rules that say which rows move far, or get another label."""
+"""Segments: short rules that say which rows move far, or get another label.
+
+Two searches find them: `moved_groups` by moves, and `held_out` by flips. Each goes on past a candidate that fails, and
+runs three more times, without a third of the rows, to test a candidate on that third.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,9 @@
-"""A formula or a BDD against another, a tree or a vote: decided on diagrams, with no tree made for it."""
+"""A formula or a BDD against another, a tree or a vote: decided on diagrams, with no tree made for it.
+
+The diagram keeps its own order of attributes. Against a tree it is narrowed along each path, so the tree needs no BDD.
+Up to 20,000 nodes this runs in the calling process. Past that, the `bdd` engine takes the formula's tree if that has at
+most a million nodes; otherwise it goes on in a worker, with up to two million nodes, and sifts if the order fails.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,4 +1,9 @@
-"""Build the diagram of one tally, or of what two make together."""
+"""Build the diagram of one tally, or of what two make together.
+
+The builder goes down the features, those that a random descent tests most often first. A state holds what is left of
+each tree and the totals so far. Equal states are expanded once, and a state ends as soon as its winner is certain. A
+pass from the bottom then merges equal nodes. A budget of nodes allows for 500,000 states and eight per node on the way.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

@@ -1,4 +1,11 @@
-"""Compare two votes as BDDs, region by region where the whole is too large."""
+"""Compare two votes as BDDs, region by region where the whole is too large.
+
+A feature's cell is written in binary, so every assignment is a point and no constraint between thresholds is left to
+apply. Features that a random descent tests most often go on top. A vote is a counter over its members' BDDs.
+
+An ordinary tree can have an exponentially large BDD. Past the budget of nodes, the scope is split on the weightiest
+root test, the trees are stripped, and each region is compared in an order of its own.
+"""
 
 import math
 from collections import defaultdict

@@ -1,4 +1,7 @@
-"""Two sums of trees as BDDs: one for each thing that a sum's trees can add up to."""
+"""Two sums of trees as BDDs: one for each thing that a sum's trees can add up to.
+
+There may be 200,000 of those. Both models are evaluated wherever two of them meet.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

@@ -1,6 +1,10 @@
 """The ways to split a node on one column, as stacks of count tables.
 
 `sums` has a line per distinct value at the node: its weight per class, then its number of rows.
+
+Two-way splits try every partition of up to eight values. Beyond that they try each value alone and the cuts of the
+values' order by class share, which holds the best partition for two classes and for regression. A two-way test tries
+missing values on each side and alone; a multiway test gives them the default branch.
 """
 
 import functools

@@ -1,4 +1,12 @@
-"""The bottom-up part of bottom-up induction: cluster each class, then join the clusters into one binary hierarchy."""
+"""The bottom-up part of bottom-up induction: cluster each class, then join the clusters into one binary hierarchy.
+
+1. Scale numbers to [0, 1], encode a column's 64 commonest categories one-hot, and cut each class into Ward clusters.
+   Past 10,000 distinct rows in a class, Ward's method runs on an even sample and the others join the nearest cluster.
+2. Join the two nearest centroids that do not share a class until one group is left. A joined group has no class.
+
+The tree then grows from the top: each test is the one with the most information about which half of its group a row
+belongs to, until each leaf is pure.
+"""
 
 import numpy as np
 

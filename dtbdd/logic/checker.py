@@ -1,6 +1,25 @@
 """The proof checker: all that must be right for a verified proof to be true.
 
 It shares no logic with the prover or the engines, and it never searches: each step says where and how it applies.
+
+A proof file is JSON Lines: a header, and then one step a line. The header has:
+
+- `format`: "dtbdd-proof".
+- `version`: 1 if all attributes are Boolean, else 2.
+- `attributes`: in version 2, the values of each attribute that is not Boolean, in the order of its children.
+- `from`, `to`: a tree in preorder. A string is an attribute, and a list of one value a leaf; `[null]` rejects the
+  input.
+
+A step has:
+
+- `step`, which counts from 1, and `axiom`, from 1 to 4.
+- `at`: the way from the root: `1` to a first child, `0` to a second, `[k]` to the child for value k, from 0.
+- `direction`: "forward" rewrites an axiom's left side to its right side, and "backward" the other way. Axiom 2 is the
+  same both ways.
+- `attribute`: p, for axiom 1 backward.
+- `subtree`: y in preorder, for axioms 3 and 4 backward; with `branch`, all the new children in turn.
+- `branch`: k, for axiom 3 on one of `attributes`. Axioms 1 and 2 hold for any number of children, and 3 and 4 become
+  one: under branch k, a repeated test is its own branch k.
 """
 
 import re

@@ -1,6 +1,8 @@
 """Derive a tree from an equivalent one with Zantema's four axioms, following his proof of completeness.
 
 Clean the first tree, reshape it into the cleaned second tree, and undo the second tree's cleaning.
+
+For sizes n and k on a attributes this takes O(nk + na + ka) steps.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,4 +1,9 @@
-"""A smaller tree for a tree or a vote. The caller checks the result."""
+"""A smaller tree for a tree or a vote. The caller checks the result.
+
+A vote's tree comes from its diagram, if that has up to 50,000 nodes and unfolds to 500,000 splits. That suits many
+trees on few features. A few trees on many features share no good order, so a tree in which each branch picks its own
+next test is tried too, for a sum with up to two million regions, and the smaller one is kept.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""From a simplified tree back to a scikit-learn estimator."""
+"""From a simplified tree back to a scikit-learn estimator.
+
+The estimator is a copy with new nodes. Each old leaf's training weight is shared evenly among the new leaves that it
+meets, and sample counts, impurities and feature importances follow from that.
+"""
 
 import copy
 from typing import Any

@@ -1,4 +1,8 @@
-"""Both models on a plane through a witness: all features held, but for the two that matter most."""
+"""Both models on a plane through a witness: all features held, but for the two that matter most.
+
+Those are the two along which the difference is most narrowly confined. An axis has NaN and up to 48 bands nearest the
+witness, and each band is evaluated on both models.
+"""
 
 import math
 from dataclasses import dataclass

@@ -2,6 +2,9 @@
 
 A worker that answers is kept for the next job. Workers are plain interpreters, not `multiprocessing` children: those
 would run the caller's main script again, and cannot start inside a pool.
+
+The deadline, Ctrl-C and SIGTERM kill the worker, and leave no temporary file. It also ends with its parent. Its cap on
+memory, and its immediate end after `kill -9`, rely on Linux; elsewhere an orphan ends two seconds after its deadline.
 """
 
 import atexit

@@ -1,4 +1,11 @@
-"""What a table's columns are like, as the settings of a domain."""
+"""What a table's columns are like, as the settings of a domain.
+
+- Whole numbers and truth values get `min`, `max` and `integer`; past 2^24 also `decimals = 0`, as float32 skips some.
+- Numbers of up to 10 decimals get `min`, `max` and `decimals`, and other numbers `min` and `max`, rounded outwards.
+- Words, and a frame's categories, get `values`, if there are at most 500.
+- Columns of 0 and 1 become a `one_hot` group, where neighbours or columns named alike have one 1 in each row.
+- Each gets `missing`, and `infinite` if it has an infinity.
+"""
 
 import math
 import re

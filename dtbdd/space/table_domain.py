@@ -1,4 +1,8 @@
-"""A domain that describes a table, restated for the models that read it. In doubt, a column is left wider."""
+"""A domain that describes a table, restated for the models that read it. In doubt, a column is left wider.
+
+Where the models get codes, listed categories become their codes, and a range of numbers is widened to hold the codes.
+Words for a model that reads numbers narrow nothing.
+"""
 
 import math
 import unicodedata

@@ -1,4 +1,9 @@
-"""The tally of any model: in whole numbers where it counts, and else with bounds on its rounding."""
+"""The tally of any model: in whole numbers where it counts, and else with bounds on its rounding.
+
+A vote, and a forest whose leaves add up without rounding, have whole totals, so their ties are exact. Any other sum's
+totals decide only by more than all rounding; otherwise the library's own arithmetic does, on the leaves. Behind a
+wrapper's link totals decide nothing, and every combination of leaves is evaluated.
+"""
 
 import math
 from collections.abc import Callable

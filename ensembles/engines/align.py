@@ -1,4 +1,8 @@
-"""For exports and edits: replace each pair of like trees by their difference, and add up the ranges of what is left."""
+"""For exports and edits: replace each pair of like trees by their difference, and add up the ranges of what is left.
+
+Trees are matched by their tests and leaves, then by their tests, then by their outputs on random cells, in any order.
+If the ranges add up to at most the tolerance, the scores are equivalent; if not, `search` takes what is left.
+"""
 
 from dataclasses import replace
 from itertools import islice

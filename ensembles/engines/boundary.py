@@ -2,6 +2,9 @@
 
 With many trees the totals lie densely around a tie, so nearly any real change flips some label. The walk only
 suggests points, from a fixed seed and with a fixed amount of work; both models then judge them.
+
+A walk starts in a leaf where the models differ. Each move works out both models' totals along one whole feature, and
+goes to the cell that is nearest to a tie. Leaves that were only cast to float32 are left to the tie band.
 """
 
 import math

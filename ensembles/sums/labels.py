@@ -1,6 +1,11 @@
 """Do two models, at least one of them a sum, give the same label?
 
 A *margin* is by how much one class leads another. The right model's margins are scaled to the left one's units.
+
+Equal scores prove nothing about labels: the label rules and class lists can differ, and rounding decides a near tie. So
+labels are proved to agree wherever either model's best class leads by more than the *tie band*. That is the tolerance,
+or room for float32 leaves, plus the bound on rounding. A few outsized leaves widen it only for the inputs that reach
+them.
 """
 
 import math

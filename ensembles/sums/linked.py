@@ -1,4 +1,14 @@
-"""Questions about what comes out of a wrapper's link. That is no sum of trees, so proofs go fold by fold."""
+"""Questions about what comes out of a wrapper's link. That is no sum of trees, so proofs go fold by fold.
+
+Each fold's trees cancel against its partner's, and what is left is carried through the steps of both links, whose
+constants may differ. If that bound is above the tolerance, a witness is sought where the folds differ most, and then
+every combination of leaves is tried. An isotonic curve can be so steep that rounding matters, so with one, the
+libraries' own outputs are compared.
+
+A cut-off, or the point where one calibrator passes a half, is pulled back to a raw score by bisection in the library's
+arithmetic. With several folds or classes, labels are proved where the outputs are, up to a tie band of twice the
+tolerance and the bound on rounding.
+"""
 
 import math
 from collections.abc import Iterator

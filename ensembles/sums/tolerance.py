@@ -1,4 +1,15 @@
-"""The default tolerance: each number that a model stores is allowed an error, on the inputs where it applies."""
+"""The default tolerance: each number that a model stores is allowed an error, on the inputs where it applies.
+
+Each leaf that an input reaches, and the base, may be off by what storing it in float32 explains:
+
+- A number of ordinary size, by 2^-23 of that size. Ordinary is up to 4,096 times the lower quartile of the steps
+  between neighbouring leaves, and up to 16 if both models hold the number alike or neither stores float32.
+- A larger one, such as a sentinel or a timestamp, by as much as the largest ordinary one, plus its distance to its
+  float32 copy if the other model stores one. So a huge leaf or a large base excuses nothing else.
+- A float32 model's base under a sigmoid or exp, also by its distance to the other base, up to two float32 steps after
+  the link.
+- Any number, also by 2^-46 of its size, for float64 arithmetic, and by a floor of under 4e-15.
+"""
 
 from fractions import Fraction
 from typing import NamedTuple

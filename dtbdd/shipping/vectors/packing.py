@@ -1,4 +1,9 @@
-"""Few rows, such that a fault at any leaf or split shows in the output of one of them."""
+"""Few rows, such that a fault at any leaf or split shows in the output of one of them.
+
+One row serves many trees. It counts for a split only if the wrong turn there would lead to a leaf of clearly another
+value, where such a leaf exists. If a saturated link or a clear vote would hide that, a bounded search looks for a row
+near the decision boundary; the nodes for which it finds none are hidden.
+"""
 
 from itertools import cycle, pairwise
 

@@ -1,4 +1,14 @@
-"""What `algebra` proves of a group of trees, and how it finds a point where a group does not cancel."""
+"""What `algebra` proves of a group of trees, and how it finds a point where a group does not cancel.
+
+1. Each group is overlaid. Descending its trees together gives the least and the greatest value of their sum, with the
+   additions' own rounding errors. Rounded leaves need groups that are small enough for this; stumps that were merged
+   many at a time form one large group, and are left to `search`.
+2. What is left is squared, if its fingerprints cancel. The square is added up over all points, in integers of any size:
+   one product for each two trees, so at most quadratic in the nodes. The sum is constant just if its variance is zero.
+3. Otherwise it is halved. Keeping a half of the space whose fingerprint is not zero, until each tree is at one leaf,
+   finds a difference however rare. That point and the overlays' extremes are witnesses only if they flip the label or
+   pass the tolerance.
+"""
 
 from fractions import Fraction
 from typing import NamedTuple

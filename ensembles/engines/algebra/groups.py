@@ -1,4 +1,13 @@
-"""Guess which groups of signed trees add up to nothing. A guess is never trusted: each group is proved afterwards."""
+"""Guess which groups of signed trees add up to nothing. A guess is never trusted: each group is proved afterwards.
+
+- Fingerprints find up to four trees that cancel exactly. A fingerprint is a number modulo a prime that depends only on
+  a tree's function, and adds up over trees. Sums of one or two are sorted and matched with their opposites; sums of two
+  among up to 2,500 unmatched trees.
+- Sketches find up to four that cancel but for rounding: the same matching, on a few random projections of each tree's
+  values at random points.
+- Linear relations find groups of any size, among up to 1,500 trees. The null space of the trees' values at random
+  points falls into blocks, one per group.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -1,4 +1,13 @@
-"""Two votes as clauses, linear in the number of nodes."""
+"""Two votes as clauses, linear in the number of nodes.
+
+- A variable says that a feature's cell is below some number. Clauses chain these, so a solution is exactly one point.
+- A clause per leaf says that its path implies its label. A new variable stands for the start of a long path, which
+  keeps the formula linear at any depth.
+- Votes are counted in unary, by totalizers and, for large counts, odd-even merges. Small weights repeat their members,
+  and others are added up in binary.
+- Members that both sides have are encoded and counted once, so a large vote with one changed member is easy, even if
+  that is always outvoted.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

@@ -148,7 +148,7 @@ def test_a_float64_base_gets_no_room_from_its_link():
 
 
 def allowance(own, other, row):
-    """The table in docs/verdicts.md, for one output and without a link."""
+    """The rules in the docstring of `ensembles.sums.tolerance`, for one output and without a link."""
     values, leaves = own.values[:, 0], own.nodes.split == LEAF
     trees = np.split(np.arange(len(values)), own.nodes.roots[1:])
     steps = sorted(abs(step) for nodes in trees for step in np.diff(values[nodes[leaves[nodes]]]) if step)

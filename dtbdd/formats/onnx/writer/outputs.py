@@ -1,4 +1,9 @@
-"""From the table of columns to the label and the values: the trees, their sum, the link and the label rule."""
+"""From the table of columns to the label and the values: the trees, their sum, the link and the label rule.
+
+A TreeEnsemble has one number at a leaf. In a forest whose leaves hold several classes, that is the number of a row in a
+table, which is looked up and added in order. The stock operator adds whole rows while it walks, but it gives only
+float32, and shares the sum out among threads.
+"""
 
 from dataclasses import replace
 from functools import partial, reduce
