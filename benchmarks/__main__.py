@@ -65,8 +65,9 @@ def main() -> None:
             subprocess.run(
                 [sys.executable, "-m", "benchmarks", name, *["--quick"] * options.quick], check=True, cwd=ROOT
             )
-    stored = {name: results / f"{name}.json" for name in NAMES}
-    page.write({name: json.loads(path.read_text()) for name, path in stored.items() if path.exists()}, docs)
+    paths = {name: results / f"{name}.json" for name in NAMES}
+    stored = {name: json.loads(path.read_text()) for name, path in paths.items() if path.exists()}
+    page.write(stored, docs, results)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,12 @@
-"""The benchmarks page: its tables and its plots."""
+"""The benchmarks page: its summary, its tables and its plots."""
 
 import os
 import platform
 import re
 import textwrap
 from pathlib import Path
-from typing import Any
 
-Stored = dict[str, Any]
+from benchmarks.summary import QUOTED, RACES, Row, Stored, find_table, summary_row
 
 HEADINGS = {
     "exports": "Exports against a sample test",
@@ -36,13 +35,24 @@ HEADINGS = {
     "vectors": "Test vectors",
     "vector_growth": "Test vectors for large models",
 }
-INTRODUCTION = """\
-# Benchmarks
-
-`make benchmarks` measures everything here and writes this page; `python -m benchmarks NAME` does one section.
-`make benchmarks-quick` runs small sizes and writes to `build/benchmarks`. Each benchmark makes its own models and
-runs its peer in the same run, so trust the ratios more than the seconds.
+SUMMARY = """\
+A speed-up is the peer's time over dtbdd's, in the same run, so under 1 dtbdd loses. It is the geometric mean of the cases.
+Of two peers the quicker counts, and a time-out counts as its limit.
 """
+INTRODUCTION = """\
+`make benchmarks` measures everything here and writes this page; `python -m benchmarks NAME` does one section.
+`make benchmarks-quick` runs small sizes and writes to `build/benchmarks`. Each benchmark makes its own models. Trust the
+ratios more than the seconds.
+"""
+# A table with a plot or findings leaves its rows to the stored file, but for these, which say more than their findings.
+ALWAYS_SHOWN = (
+    "Checking an export",
+    "Bounds on the gap",
+    "Large jobs",
+    "Distinct trees on Boolean",
+    "Trees against BDDs: which to use when",
+    "Building the diagram",
+)
 
 
 def machine() -> str:
@@ -62,15 +72,49 @@ def _wrapped(text: str, bullet: str = "") -> str:
     return textwrap.fill(text, 120, initial_indent=bullet, subsequent_indent=" " * len(bullet), break_on_hyphens=False)
 
 
-def table_text(table: Stored) -> str:
-    rows = [table["columns"], ["---"] * len(table["columns"]), *table["rows"]] if table["rows"] else []
-    parts = [
-        f"### {table['title']}",
-        _wrapped(table["method"]),
-        "\n".join("| " + " | ".join(map(_cell, row)) + " |" for row in rows),
-        "\n".join(_wrapped(finding, "- ") for finding in table["findings"]),
-    ]
-    return "\n\n".join(filter(None, parts)) + "\n"
+def _grid(columns: list[str], rows: list[Row]) -> str:
+    lines = ["| " + " | ".join(map(_cell, row)) + " |" for row in (columns, *rows)]
+    lines.insert(1, "|---" * len(columns) + "|")
+    return "\n".join(lines)
+
+
+def _anchor(heading: str) -> str:
+    return re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
+
+
+def table_text(table: Stored, with_rows: bool = True, with_title: bool = True) -> str:
+    parts = [f"### {table['title']}"] if with_title else []
+    parts.append(_wrapped(table["method"]))
+    if with_rows and table["rows"]:
+        parts.append(_grid(table["columns"], table["rows"]))
+    if table["findings"]:
+        parts.append("\n".join(_wrapped(finding, "- ") for finding in table["findings"]))
+    return "\n\n".join(parts) + "\n"
+
+
+def _shows_rows(table: Stored) -> bool:
+    return table["title"].startswith(ALWAYS_SHOWN) or not (table["plot"] or table["findings"])
+
+
+def summary(stored: dict[str, Stored]) -> list[str]:
+    """Its paragraphs. What was not measured is left out."""
+    rows = []
+    for race in RACES:
+        table = find_table(stored, race.benchmark, race.table)
+        if table and (row := summary_row(race, table, _anchor(HEADINGS[race.benchmark]))):
+            rows.append(row)
+    parts = [SUMMARY, _grid(["job", "peer", "speed-up", "range", "dtbdd loses"], rows) + "\n"] if rows else []
+    notes = []
+    for benchmark, title in QUOTED:
+        table = find_table(stored, benchmark, title)
+        if table and table["findings"]:
+            notes.append(f"[{title}](#{_anchor(HEADINGS[benchmark])}): {table['findings'][0]}")
+    if "representations" in stored:
+        heading = HEADINGS["representations"]
+        notes.append(f"[{heading}](#{_anchor(heading)}) is answered below, family by family.")
+    if notes:
+        parts.append("".join(f"- {note}\n" for note in notes))
+    return parts
 
 
 def plot(table: Stored, path: Path) -> None:
@@ -122,17 +166,27 @@ def plot(table: Stored, path: Path) -> None:
     figure.savefig(path)
 
 
-def write(stored: dict[str, Stored], docs: Path) -> None:
+def _section(name: str, tables: list[Stored], docs: Path, results: Path) -> list[str]:
+    """Its paragraphs. Its plots are drawn on the way."""
+    for old in (docs / "plots").glob(f"{name}-*.png"):
+        old.unlink()
+    parts = [f"## {HEADINGS[name]}\n"]
+    for number, table in enumerate(tables, 1):
+        parts.append(table_text(table, _shows_rows(table), with_title=table["title"] != HEADINGS[name]))
+        if table["plot"]:
+            plot(table, docs / "plots" / f"{name}-{number}.png")
+            parts.append(f"![{table['title']}](plots/{name}-{number}.png)\n")
+    if not all(map(_shows_rows, tables)):
+        path = Path(os.path.relpath(results / f"{name}.json", docs))
+        parts.append(f"All rows: [{path.name}]({path.as_posix()}).\n")
+    return parts
+
+
+def write(stored: dict[str, Stored], docs: Path, results: Path) -> None:
+    """The page and its plots, in `docs`. It links to the files in `results` that `stored` was read from."""
     (docs / "plots").mkdir(parents=True, exist_ok=True)
-    machines = dict.fromkeys(results["machine"] for results in stored.values() if "machine" in results)
-    parts = [INTRODUCTION, f"Hardware: {'; '.join(machines)}.\n"]
-    for name, results in stored.items():
-        parts.append(f"## {HEADINGS[name]}\n")
-        for old in (docs / "plots").glob(f"{name}-*.png"):
-            old.unlink()
-        for number, table in enumerate(results["tables"], 1):
-            parts.append(table_text(table))
-            if table["plot"]:
-                plot(table, docs / "plots" / f"{name}-{number}.png")
-                parts.append(f"![{table['title']}](plots/{name}-{number}.png)\n")
-    (docs / "benchmarks.md").write_text("\n".join(parts))
+    machines = dict.fromkeys(own["machine"] for own in stored.values() if "machine" in own)
+    parts = ["# Benchmarks\n", *summary(stored), INTRODUCTION, f"Hardware: {'; '.join(machines)}.\n"]
+    for name, own in stored.items():
+        parts += _section(name, own["tables"], docs, results)
+    (docs / "benchmarks.md").write_text("\n".join(parts), encoding="utf-8")
