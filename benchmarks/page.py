@@ -36,13 +36,13 @@ HEADINGS = {
     "vector_growth": "Test vectors for large models",
 }
 SUMMARY = """\
-A speed-up is the peer's time over dtbdd's, in the same run, so under 1 dtbdd loses. It is the geometric mean of the cases.
-Of two peers the quicker counts, and a time-out counts as its limit.
+A speed-up is the peer's time over dtbdd's, in the same run, so under 1 dtbdd loses. It is the geometric mean of the
+cases. Of two peers the quicker counts, and a time-out counts as its limit.
 """
 INTRODUCTION = """\
 `make benchmarks` measures everything here and writes this page; `python -m benchmarks NAME` does one section.
-`make benchmarks-quick` runs small sizes and writes to `build/benchmarks`. Each benchmark makes its own models. Trust the
-ratios more than the seconds.
+`make benchmarks-quick` runs small sizes and writes to `build/benchmarks`. Each benchmark makes its own models. Trust
+the ratios more than the seconds.
 """
 # A table with a plot or findings leaves its rows to the stored file, but for these, which say more than their findings.
 ALWAYS_SHOWN = (
