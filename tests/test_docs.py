@@ -119,7 +119,7 @@ def tutorial_files(tmp_path_factory):
 @each_page
 def test_examples_run_and_print_what_is_shown(page, cli, capsys, request, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    if page != README and any(path == TUTORIAL.resolve() for path, _ in links(page)):
+    if any(path == TUTORIAL.resolve() for path, _ in links(page)):
         shutil.copytree(request.getfixturevalue("tutorial_files"), tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
@@ -176,6 +176,25 @@ def test_links_and_named_files_exist(page):
         if named and not (ROOT / span.content).exists():
             broken.append(span.content)
     assert broken == []
+
+
+def test_the_way_through_the_tutorial_to_any_guide_is_under_400_lines():
+    def lines(page):
+        return len(page.read_text(encoding="utf-8").splitlines())
+
+    guides = {page.resolve() for page in (ROOT / "docs/guides").glob("*.md")}
+    assert {TUTORIAL.resolve(), *guides} <= {path for path, _ in links(README)}
+    assert lines(README) + lines(TUTORIAL) + max(map(lines, guides)) < 400
+
+
+def test_every_page_can_be_reached_from_the_readme():
+    reached, waiting = set(), [README.resolve()]
+    while waiting:
+        page = waiting.pop()
+        if page.suffix == ".md" and page.exists() and page not in reached:
+            reached.add(page)
+            waiting += [path for path, _ in links(page)]
+    assert {page.resolve() for page in PAGES} - reached == set()
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,8 @@ def _left_out_text(found: Diff) -> str:
 def _gate_section(gate: Gate) -> Section:
     def line(check: Check) -> str:
         where = "" if check.column is None else f" by {spell(check.column)}"
-        return f"--{check.name.replace('_', '-')} {check.limit:g}{where} is {check.status}: {check.reason}"
+        status = "met" if check.status == "passed" else check.status  # A limit that "is passed" reads as exceeded.
+        return f"--{check.name.replace('_', '-')} {check.limit:g}{where} is {status}: {check.reason}"
 
     return Section("gate", "Gate", texts(*map(line, gate.checks)), status=gate.status)
 
@@ -129,7 +130,7 @@ def _extent_blocks(found: Diff) -> list[Block]:
         share = f"{100 * float(found.share):.4g}%"
         blocks += texts(f"They disagree in {share} of the cells ({fraction_text(found.share, 40)}).")
     elif found.verdict is not Verdict.EQUIVALENT:
-        blocks += texts(f"There is no share of all cells: {found.no_share}.")
+        blocks += texts(f"There is no total share of cells that differ: {found.no_share}.")
     regions = [region for region in found.regions if region.rows is None or region.rows > 1]
     blocks.append(Items([Item(_rule_text(region), [region.summary], is_rule=True) for region in regions]))
     if found.share or regions:
