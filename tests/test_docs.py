@@ -139,6 +139,7 @@ def test_examples_run_and_print_what_is_shown(page, cli, capsys, request, tmp_pa
             assert shows(block.content, above), above
         elif block.info == "console":
             run_console(block.content, cli)
+    names.clear()  # dd complains if the garbage collector frees a manager before its functions.
 
 
 @each_page
