@@ -151,6 +151,6 @@ def test_the_command_says_that_columns_are_taken_as_independent(cli, tmp_path):
 
 def test_a_share_that_is_missing_says_why():
     found = dtbdd.diff(*FORESTS)
-    assert found.share is None and "--on label" in found.to_dict()["no_share"] and "no share" in str(found)
+    assert found.share is None and "--on label" in found.to_dict()["no_share"] and "no total share" in str(found)
     assert 0 < dtbdd.diff(*FORESTS, on="label").share < 1
     assert "--timeout" in dtbdd.diff(*FORESTS, on="label", timeout=0).no_share
