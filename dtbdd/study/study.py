@@ -1,6 +1,7 @@
 """One question's models, options, rows and time."""
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -39,6 +40,20 @@ if TYPE_CHECKING:
     from dtbdd.study.user_rows import UserRows
 
 
+def _listen(
+    start: float,
+    history: list[tuple[float, float, float]],
+    progress: Listener | None,
+    engine: str,
+    lower: float | None,
+    upper: float | None,
+) -> None:
+    if lower is not None and upper is not None:
+        history.append((time.monotonic() - start, lower, upper))
+    if progress is not None:
+        progress(engine, lower, upper)
+
+
 class Study:
     """One model or two, as the user has asked about them. `data` is an open table, or None."""
 
@@ -73,13 +88,9 @@ class Study:
     @cached_property
     def budget(self) -> Budget:
         """The user's timeout, which runs from when this is first asked for."""
-        return Budget(self.options.timeout, self._listen, self.options.jobs)
-
-    def _listen(self, engine: str, lower: float | None, upper: float | None) -> None:
-        if lower is not None and upper is not None:
-            self.history.append((self.budget.elapsed, lower, upper))
-        if self._progress is not None:
-            self._progress(engine, lower, upper)
+        # The listener must not hold the study: in a cycle, a user's BDD can outlive its manager, and dd complains.
+        listener = partial(_listen, time.monotonic(), self.history, self._progress)
+        return Budget(self.options.timeout, listener, self.options.jobs)
 
     @cached_property
     def models(self) -> tuple[Model, ...]:
