@@ -50,7 +50,8 @@ def _group(X: Any, share: float, random: np.random.Generator) -> np.ndarray:
 
 
 def _report(old: Any, new: Any, X: Any) -> Any:
-    with mock.patch("dtbdd.changes.diff.main_regions", return_value=()):  # They have no say in the segments.
+    """Without the regions and the count of cells, which have no say in the segments."""
+    with mock.patch.multiple("dtbdd.changes.diff", main_regions=lambda *_: (), disagreeing_share=lambda *_: "skipped"):
         return dtbdd.diff(old, new, X, on="label", timeout=None)
 
 
