@@ -1647,6 +1647,10 @@ def scores_apart(statements: list[Json], models: list[Model], demand: Demand) ->
     left, right = models
     if link_of(left) == link_of(right) and link_of(left) in PICKING:
         return 0.0 if picks_agree(statements, models, demand) else INF
+    # Under multi:softmax, an XGBClassifier predicts the same class index as its Booster.
+    is_one_loss = left.doc["source"] == right.doc["source"] and "argmax" in map(link_of, models)
+    if is_one_loss and picks_agree(statements, models, demand):
+        return 0.0
     on_outputs = [own for own in statements if own["kind"] == "outputs" and not is_reordered(models)]
     outputs_apart = min((own["within"] for own in on_outputs), default=INF)
     if not links_are_alike(models):

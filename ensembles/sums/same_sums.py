@@ -26,10 +26,17 @@ def same_sums(left: Side, right: Side) -> bool:
 
 
 def _settings(model: Additive) -> tuple[object, ...]:
-    added_last = model.base * (not model.arithmetic.base_first)
+    is_a_tree = model.arithmetic.base_first or _base_is_last_tree(model)
+    added_last = np.zeros_like(model.base) if is_a_tree else model.base
     wide = model.arithmetic.in_float64
     numbers: Array = np.array([model.scale, model.divisor, *added_last], np.float64 if wide else _dtype(model))
     return _dtype(model), wide, numbers.tolist()
+
+
+def _base_is_last_tree(model: Additive) -> bool:
+    """Whether no step stands between adding the last tree and adding the base."""
+    arithmetic = model.arithmetic
+    return not arithmetic.base_first and not arithmetic.groups and model.scale == model.divisor == 1
 
 
 def _dtype(model: Additive, output: int | None = None) -> type:
@@ -40,18 +47,23 @@ def _addends(side: Side) -> Iterator[Array]:
     """What is added, output by output, as trees with one number per leaf: each node's group, test and number.
 
     Each output is a sum of its own, so it does not matter how the trees of several are interleaved or bundled. Nor do
-    splits between equal leaves, or trees that only add 0. A sum that starts at its base has that as its first tree.
+    splits between equal leaves, or trees that only add 0. A base that is added as a tree would be counts as one.
     """
     model, arithmetic = side.model, side.model.arithmetic
-    for output, base in enumerate(model.base * arithmetic.base_first):
+    for output, base in enumerate(model.base):
         base = _dtype(model, output)(base)
         weights = np.eye(1, len(model.base), output)[0]
         feeding = side.feeding(weights)
         trees, nodes = side.part(weights, feeding, None if arithmetic.addends is None else feeding)
         tree, test, number = _reduced(trees, model.added.at(nodes, output).astype(base.dtype))
         group = np.searchsorted(arithmetic.groups, feeding[tree], side="right")
-        for first, rest in (0, group), (LEAF, test), (base, number):
-            yield np.append(first, rest) if base else rest
+        for of_base, of_trees in (0, group), (LEAF, test), (base, number):
+            if base and arithmetic.base_first:
+                yield np.append(of_base, of_trees)
+            elif base and _base_is_last_tree(model):
+                yield np.append(of_trees, of_base)
+            else:
+                yield of_trees
 
 
 def _reduced(trees: CellTrees, numbers: Array) -> tuple[Array, Array, Array]:

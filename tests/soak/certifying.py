@@ -12,6 +12,10 @@ from dtbdd.running.budget import Budget
 SECONDS = 10
 
 
+def _is_wrapped(model):
+    return hasattr(model, "link") and bool(model.link.folds)
+
+
 def judge(result, sources, asked, tally):
     """Counts the pair as certified or notes what it lacks. Returns the fault, if a file that was written is refused."""
     with tempfile.TemporaryDirectory() as folder:
@@ -22,5 +26,8 @@ def judge(result, sources, asked, tally):
             tally.notes["no certificate", re.sub(r"^.*?: ", "", str(error))] += 1
             return None
         confirmed = dtbdd.verify(path, *sources, on=asked["on"], domain=asked["domain"])
+    if confirmed.accepted_with == ["--on", "score"] and any(map(_is_wrapped, result.comparison.given)):
+        tally.notes["no certificate", "of the labels behind unequal links, but one of the outputs"] += 1
+        return None
     tally.counts["certified"] += bool(confirmed)
     return None if confirmed else f"certificate: {confirmed.reason}"

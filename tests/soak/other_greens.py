@@ -39,6 +39,8 @@ def fault_in_gates(random, pair, data, fault_in_green, tally):
         tally.counts["gates"] += 1
         if found.gate.status == "passed":
             tally.counts["passed"] += 1
+            if any(found is None and own.is_graph for found, own in zip(outputs, pair, strict=True)):
+                return None  # Words that spell numbers are cast to what a graph declares, which `hand` does not do.
             if None in outputs or labels_differ(pair, outputs).any():
                 return "--max-flips 0, although a row flips or a library raises"
     return None

@@ -35,7 +35,8 @@ class Claim(NamedTuple):
     @classmethod
     def of(cls, result):
         compared = result.scope.compared
-        bound = result.bound if "score" in compared else None
+        by_position = any("outputs by position" in words for words in result.scope.narrowings)  # The user's --on score.
+        bound = result.bound if "score" in compared and not by_position else None
         return cls("label" in compared, bound, result.band)
 
 

@@ -115,7 +115,7 @@ def _judge_properties(seed, kin, judge, tally):
     subject = kin.members[seed % len(kin.members)]
     try:
         known = dtbdd.load(subject.source).feature_names
-    except UnsupportedError:
+    except (UnsupportedError, dtbdd.errors.InputError):  # A training can diverge.
         return
     names = {at: known[at] for at in kin.table.numeric if at < len(known)}
     tables = list(judge.tables((subject, subject)))

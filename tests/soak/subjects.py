@@ -110,12 +110,12 @@ def of_xgboost(name, model, layout):
         model = xgboost.Booster({"nthread": 1}, model_file=bytearray(model))
 
     def run(table):
+        named = hasattr(table, "columns")  # An array has no names to check.
         if model is booster and isinstance(source, bytes) and b"weight_drop" in source:  # dart rounds otherwise so.
             kinds = "value", "margin"
-            values, raw = (model.inplace_predict(table, predict_type=kind, validate_features=False) for kind in kinds)
+            values, raw = (model.inplace_predict(table, predict_type=kind, validate_features=named) for kind in kinds)
         elif model is booster:
             matrix = xgboost.DMatrix(table, enable_categorical=True, nthread=1)
-            named = hasattr(table, "columns")  # A DMatrix of an array has no names to check.
             values, raw = (model.predict(matrix, output_margin=m, validate_features=named) for m in (False, True))
         else:
             found, raw = model.predict(table), model.predict(table, output_margin=True)

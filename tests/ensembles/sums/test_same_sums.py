@@ -12,7 +12,7 @@ from dtbdd.trees.nodes import LEAF, Nodes
 from ensembles.additive import Additive
 from ensembles.arithmetic import Arithmetic
 from ensembles.links import LabelRule, Link
-from tests.builders import comparison_of
+from tests.builders import additive, comparison_of, stump
 
 TINY = 2.0**-53  # 1 + TINY is 1, but TINY + TINY + 1 is more.
 ROWS = np.array([[0.0], [1.0]])
@@ -79,3 +79,10 @@ def test_bundling_and_idle_trees_make_no_difference():
     bundled = zero_up_to_0([[1, TINY], [TINY, TINY], [TINY, 1]], **fields)
     assert computes_alike(bundled, zero_up_to_0([TINY, TINY, 1, 0, 1, TINY, TINY], [1, 1, 0, 0, 1, 0, 0], **fields))
     assert not computes_alike(bundled, zero_up_to_0([TINY, 1, 1, TINY, TINY, TINY], [1, 1, 0, 1, 0, 0], **fields))
+
+
+def test_a_base_that_is_added_last_is_a_last_tree_and_no_first_one():
+    trees, constant = [stump(0.1, 0.7), stump(0.2, 0.3)], [(0.6,)]
+    with_base = additive(trees, base=np.array([0.6]))
+    assert dtbdd.compare(with_base, additive([*trees, constant])).bound == 0
+    assert dtbdd.compare(with_base, additive([constant, *trees])).bound > 0
