@@ -161,7 +161,7 @@ class GapSearch:
     def _known(self, comparison: Comparison) -> Gap | None:
         """Readings often put the very same question."""
         for reading, gap in self.found.items():
-            if self.comparison(reading).pair.trees.same_as(comparison.pair.trees):
+            if comparison.asks_the_same_as(self.comparison(reading)):
                 return gap
         return None
 

@@ -71,6 +71,12 @@ class Comparison:
             return self
         return Comparison(self.reading.within(domain), self.options, self._as_sums, self._silence)
 
+    def asks_the_same_as(self, other: "Comparison") -> bool:
+        """Of two readings. A frame's type changes only the tests, but a dialect can change leaves and sums too."""
+        if self.reading.variant is not None or other.reading.variant is not None:
+            return False
+        return self.pair.trees.same_as(other.pair.trees)
+
     def of_models(self, left: Model, right: Model) -> "Comparison":
         """The same questions about other forms of the two models."""
         return Comparison(replace(self.reading, models=(left, right)), self.options, self._as_sums, self._silence)

@@ -116,7 +116,7 @@ class Agreement:
     def _decided_once(self, comparison: Comparison, budget: Budget) -> Result:
         """Readings often put the very same question."""
         for earlier in self._decided:
-            if earlier.comparison.pair.trees.same_as(comparison.pair.trees):
+            if comparison.asks_the_same_as(earlier.comparison):
                 return replace(earlier, scope=comparison.scope, comparison=comparison)
         self._decided.append(self.of_trees(comparison, budget))
         return self._decided[-1]
