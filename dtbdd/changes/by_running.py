@@ -39,7 +39,7 @@ def diff_by_running(
     max_flips: float | None,
 ) -> Diff:
     result, pair = verdict_by_running(study)
-    found, outcomes, checks = Diff(result, None, (), None), None, list[Check]()
+    found, outcomes, checks = Diff(result, None, (), None, no_share="a model is only run"), None, list[Check]()
     if pair is not None and result.data is not None:
         if max_flips is not None and "label" not in pair.severities:
             raise UsageError("--max-flips needs labels to compare; a regressor gets them from --cutoff")

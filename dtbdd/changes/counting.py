@@ -43,7 +43,7 @@ def disagreeing_share(result: Result, budget: Budget, is_patient: bool) -> Fract
 def _obstacle(comparison: Comparison) -> str:
     if "score" in comparison.sums:
         advice = "; --on label counts those of the labels" if "label" in comparison.questions else ""
-        return f"cells are not counted for the scores of a sum, or within a tolerance{advice}"
+        return f"cells are not counted for the outputs of a sum, or within a tolerance{advice}"
     if comparison.cutoffs and comparison.cutoffs.margin:
         return "cells are not counted with --margin"
     if comparison.on_diagrams:

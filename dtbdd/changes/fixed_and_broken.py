@@ -13,6 +13,9 @@ from dtbdd.space.matching import shortlist
 from dtbdd.space.rows import is_absent
 from dtbdd.space.values import Value, as_value, value_order
 
+_NO_LABELS = "The models store no labels"
+_SAY_WHICH = "say which is which, as in --target-classes no=0,yes=1"
+
 
 @dataclass(frozen=True)
 class Accuracy:
@@ -48,7 +51,14 @@ def against_targets(outcomes: Outcomes, targets: Array, column: str | None) -> t
         classes = np.full(len(known), -1)
         classes[known] = [places.get(value, -1) for value in given]
         truth = Truth(known, outcomes.labels != classes, None, classes, outcomes.by_class, outcomes.are_probabilities)
-    return truth, _scored(truth, column, note)
+    accuracy = _scored(truth, column, note)
+    is_guessed = note.startswith(_NO_LABELS)
+    if is_guessed and max(accuracy.old, accuracy.new) < 1 / len(outcomes.classes):
+        raise InputError(
+            "the models store no labels, and with the target's values in sorted order both do worse than chance;"
+            f" {_SAY_WHICH}"
+        )
+    return truth, accuracy
 
 
 def _of_numbers(outcomes: Outcomes, known: Array, given: list[Value]) -> Truth:
@@ -91,13 +101,12 @@ def _class_numbers(outcomes: Outcomes, values: set[Value]) -> tuple[dict[Value, 
         return places, ""
     if all(model.indexed for model in outcomes.comparison.pair.models):
         if len(ranked) == len(classes):
-            note = f"The models store no labels, so their classes are taken to be {shortlist(ranked)}, in that order."
+            note = f"{_NO_LABELS}, so their classes are taken to be {shortlist(ranked)}, in that order."
             return {value: at for at, value in enumerate(ranked)}, note
     elif places:
         return places, f"Neither model has the class {shortlist([v for v in ranked if v not in places])}."
     raise InputError(
-        f"the target has {shortlist(ranked)}, but the models' classes are {shortlist(classes)};"
-        " say which is which, as in --target-classes no=0,yes=1"
+        f"the target has {shortlist(ranked)}, but the models' classes are {shortlist(classes)}; {_SAY_WHICH}"
     )
 
 

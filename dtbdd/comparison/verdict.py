@@ -227,7 +227,8 @@ def _with_bound(result: Result) -> Result:
         return _because(result, [Caveat("rounding", "The link can make anything of the libraries' own rounding.")])
     if _rounds_past_tol(result):
         reach = rounded_up((result.proved_gap or 0.0) + (result.rounding or 0.0))
-        detail = f"With the libraries' own rounding, the scores are within {reach}, which is past --tol."
+        measured = result.scope.measured_note
+        detail = f"With the libraries' own rounding, the {measured} are within {reach}, which is past --tol."
         return _because(result, [Caveat("rounding", detail)])
     return replace(result, bound=bound)
 

@@ -98,7 +98,8 @@ class Reach:
 def spans(reach: Reach, budget: Budget) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
     """The ranges of the outputs; and those of the scores, if a link makes them other numbers."""
     scores, ranges = reach.scores, _Ranges(reach, budget)
-    outputs = tuple(Span(scores.name(at, "output"), ranges.end(at, -1), ranges.end(at, 1)) for at in scores.shown)
+    noun = scores.output_noun
+    outputs = tuple(Span(scores.name(at, noun), ranges.end(at, -1), ranges.end(at, 1)) for at in scores.shown)
     if not scores.has_link or scores.after_link:
         return outputs, ()
     raw = (Span(scores.name(at, "raw score"), ranges.raw_end(at, -1), ranges.raw_end(at, 1)) for at in scores.shown)

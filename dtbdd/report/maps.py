@@ -136,7 +136,7 @@ def _disagreement_fills(plane: Plane) -> tuple[Array, list[tuple[str, str]]]:
     labels, scores = (plane.differs.get(part, nowhere) for part in ("label", "score"))
     key = [(_AGREE, "none")]
     if plane.by_label:
-        key += ([(_SCORES_ONLY, "scores only")] if (scores & ~labels).any() else []) + [(DIFFERENCE, "labels")]
+        key += ([(_SCORES_ONLY, "outputs only")] if (scores & ~labels).any() else []) + [(DIFFERENCE, "labels")]
         return np.where(labels, DIFFERENCE, np.where(scores, _SCORES_ONLY, _AGREE)), key
     gaps, differs = np.abs(plane.values[0] - plane.values[1]), labels | scores
     largest = float(gaps[differs].max(initial=0))

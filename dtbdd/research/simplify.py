@@ -84,7 +84,7 @@ def simplified(model: Model, exact: bool, on: str, domain: Domain | None, timeou
         original = _label_tree(model, domain, budget)
     else:
         advice = "" if model.classes is None else "; --on label (on='label') gives one tree for its labels"
-        raise UnsupportedError(f"the scores of a sum of trees are not simplified{advice}")
+        raise UnsupportedError(f"the outputs of a sum of trees are not simplified{advice}")
     reduction = reduce_tree(original, exact, domain, budget)
     if reduction.tree is not original:
         _check(original, reduction.tree, domain, timeout)

@@ -77,14 +77,12 @@ class Export(NamedTuple):
             lines.append(f"A missing value is NaN{in_words}.")
         if any(f.unseen is None or f.rejects or not f.missing for f in schema.features):
             lines.append("The graph checks nothing: it also answers for inputs that the model rejects.")
-        same = " and ".join(_SAME[part] for part in self.proof.scope.compared)
-        return [
-            *lines,
-            *self.notes,
-            "",
-            f"EQUIVALENT: {same} {self.proof.scope.everywhere}",
-            *section_lines([scope_section(self.proof.scope)]),
-        ]
+        return [*lines, *self.notes, "", *exact_proof_lines(self.proof)]
+
+
+def exact_proof_lines(proof: Result) -> list[str]:
+    same = " and ".join(_SAME[part] for part in proof.scope.compared)
+    return [f"EQUIVALENT: {same} {proof.scope.everywhere}", *section_lines([scope_section(proof.scope)])]
 
 
 def _port_text(port: Port) -> str:
@@ -131,7 +129,7 @@ def export(
         none_is_missing = _taking_none_as_missing(settled, domain)
         graph = write(settled, str(domain.dtype), on == "label", by_code, none_is_missing, provenance, signature)
         proof = prove_export(model, graph.data, domain, timeout)
-        _accept(proof)
+        _accept(proof, model)
     packed = os.fspath(path).lower().endswith(".gz")
     files.write(path, gzip.compress(graph.data, mtime=0) if packed else graph.data)
     made = Export(model, graph, proof, tuple(notes))
@@ -169,7 +167,9 @@ def prove_export(model: Model, data: bytes, domain: Domain, timeout: float | Non
     return verdict_of(PairStudy.of((model, data), options))
 
 
-def _accept(proof: Result) -> None:
+def _accept(proof: Result, model: Model) -> None:
+    if proof.caveats:
+        model.refuse_variants("a graph")
     if proof.verdict is Verdict.UNKNOWN:
         raise UndecidedError(f"not written, as the graph is not proved to equal the model: {proof.reason}")
     if (witness := proof.witness) is None:
@@ -181,6 +181,7 @@ def _accept(proof: Result) -> None:
                 f"{spell(name)} tells the word {NONE_WORD} from a value that is None, and a string input of ONNX "
                 "cannot; if it is never missing, say so with --no-missing or --domain"
             )
+    model.refuse_variants("a graph")
     raise InternalError(f"not written, as the graph differs from the model: {difference_text(witness)}")
 
 

@@ -48,7 +48,7 @@ def model_like(signature: Signature, model: Model) -> tuple[Model, list[str]]:
     values = signature.values_output(model)
     if values is not None and values.dtype != "float64" and model.outputs:
         model = _rounded(model)
-        notes.append("The scores are computed as the model computes them, and rounded to float32 on their way out.")
+        notes.append("The outputs are computed as the model computes them, and rounded to float32 on their way out.")
     return model, notes
 
 

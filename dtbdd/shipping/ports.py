@@ -23,17 +23,18 @@ from dtbdd.formats.ports.writer import ending
 from dtbdd.formats.ports.writer.as_c import gives_positions, write_c
 from dtbdd.formats.ports.writer.as_sql import PREDICTION, Target, write_sql
 from dtbdd.formats.ports.writer.conditions import takes_words
-from dtbdd.report.as_text import section_lines
-from dtbdd.report.wording.verdicts import scope_section
 from dtbdd.report.wording.witnesses import difference_text
-from dtbdd.shipping.export import check_exportable, provenance_of, refuse_silence
+from dtbdd.shipping.export import check_exportable, exact_proof_lines, provenance_of, refuse_silence
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import Feature, Kind, Naming
 from dtbdd.space.matching import shortlist
 from dtbdd.study.options import Options
+from dtbdd.study.scope_text import probability_classes
+from dtbdd.text import counted
 from dtbdd.trees.declared import within_declared
 from dtbdd.trees.model import Model
 from dtbdd.trees.nones import none_codes
+from dtbdd.trees.port import in_every_reading
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
 from ensembles.links import Link
@@ -58,11 +59,8 @@ class WrittenPort(NamedTuple):
     def lines(self) -> list[str]:
         usage = [textwrap.shorten(line, 300) for line in self.usage]
         usage = usage if len(usage) <= 50 else [*usage[:40], "...", *usage[-9:]]
-        if not self.is_exact:
-            return [*usage, "", str(self.proof)]
-        same = {"label": "the same label", "score": "the same raw scores, bit for bit,"}
-        claim = f"EQUIVALENT: {' and '.join(same[part] for part in self.proof.scope.compared)}"
-        return [*usage, "", f"{claim} {self.proof.scope.everywhere}", *section_lines([scope_section(self.proof.scope)])]
+        claim = exact_proof_lines(self.proof) if self.is_exact else [str(self.proof)]
+        return [*usage, "", *claim]
 
 
 class _Text(NamedTuple):
@@ -104,7 +102,10 @@ def write_port(
         shown, notes = _to_show(named, on)
         shown = _as_tree_if_lone(shown)
         noun = _noun_of_scores(named, shown, on)
-        made = _as_c(shown, noun, by_code, domain) if target is None else _as_sql(target, shown, noun, by_code, domain)
+        if target is None:
+            made = _as_c(shown, noun, by_code, domain)
+        else:
+            made = _as_sql(target, shown, _stem(named, shown, on), noun, by_code, domain)
         origin, usage = provenance_of(model, source), [*made.usage, *notes, *narrowed]
         heading = [f"Written by dtbdd from {_plain(origin['source'])}, and proved against it."]
         heading.append(f"SHA-256 of its {origin['source_sha256_of']}: {origin['source_sha256']}")
@@ -133,13 +134,13 @@ def _to_show(model: Model, on: str) -> tuple[Model, list[str]]:
     model = replace(model, opposite=False)  # Of two classes' margins, only the second's is written.
     model = _with_base_in_lone_trees(model)
     if on == "score":
-        return replace(model, classes=None, rule=None, link=Link()), ["The scores are raw."]
+        return replace(model, classes=None, rule=None, link=Link()), []
     if model.classes is None and model.link.folds == Link("exp").as_folds(1, model.arithmetic.gives_float32):
         model = replace(model, link=Link("exp"))  # A target that was fitted as its logarithm.
     if not ending.is_written(model.link):
         if model.rule is None or model.rule.after_link:
             raise UnsupportedError(f"the link {model.link} is written only as ONNX; --on score gives the raw scores")
-        notes = [f"The scores are raw: the link {_plain(str(model.link))} is not written."] if on == "all" else []
+        notes = [f"The link {_plain(str(model.link))} is not written."] if on == "all" else []
         return replace(model, link=Link(), labels_only=model.labels_only or on == "label"), notes
     return replace(model, labels_only=True) if on == "label" else model, []
 
@@ -165,12 +166,32 @@ def _as_tree_if_lone(model: Model) -> Model:
 
 def _noun_of_scores(model: Model, shown: Model, on: str) -> str:
     """Only what the library's `predict` gives is a prediction. Of several labels at once, that is not the sigmoid."""
-    if isinstance(model, Additive) and isinstance(shown, Additive) and on == "all":
-        if shown.classes is not None and shown.link == Link() != model.link:
-            return "raw score"
-        if shown.classes is None and shown.link.name == "sigmoid" and shown.outputs > 1:
-            return "probability"
+    if isinstance(model, Additive) and (on == "score" or _lacks_link(model, shown)):
+        return "raw score"
+    if probability_classes(model) or _gives_several_labels(shown):
+        return "probability"
+    if shown.classes is None:
+        return PREDICTION
+    return "raw score" if isinstance(shown, Additive) and shown.link == Link() else "output"
+
+
+def _stem(model: Model, shown: Model, on: str) -> str:
+    """What the query's columns of numbers are called."""
+    if on == "all" and _lacks_link(model, shown):
+        return "raw_score"
+    if _gives_several_labels(shown):
+        return "probability"
     return PREDICTION if shown.classes is None else "score"
+
+
+def _lacks_link(model: Model, shown: Model) -> bool:
+    if not isinstance(model, Additive) or not isinstance(shown, Additive):
+        return False
+    return shown.classes is not None and shown.link == Link() != model.link
+
+
+def _gives_several_labels(shown: Model) -> bool:
+    return isinstance(shown, Additive) and shown.classes is None and shown.link.name == "sigmoid" and shown.outputs > 1
 
 
 def _narrowings(domain: Domain) -> list[str]:
@@ -191,11 +212,11 @@ def _to_write(model: Model) -> Tree | Additive:
     return model
 
 
-def _as_sql(target: Target, model: Model, noun: str, by_code: bool, domain: Domain) -> _Text:
+def _as_sql(target: Target, model: Model, stem: str, noun: str, by_code: bool, domain: Domain) -> _Text:
     require("sqlglot", "proving SQL", "dtbdd[sql]")
     from dtbdd.formats.ports.sql.reader import read_sql
 
-    text, read, outputs = write_sql(_to_write(model), by_code, target, noun.replace(" ", "_"))
+    text, read, outputs = write_sql(_to_write(model), by_code, target, stem)
     has_type = target.dialect not in (None, "sqlite") or not (
         isinstance(model, Additive) and model.arithmetic.gives_float32
     )
@@ -213,7 +234,7 @@ def _as_sql(target: Target, model: Model, noun: str, by_code: bool, domain: Doma
     if none_codes(model):
         usage.append("NULL acts as NaN does in the pipeline, which takes None for an unseen word.")
     if not has_type:
-        usage.append("SQLite has no float32, so it adds in float64, and its scores differ by rounding.")
+        usage.append("SQLite has no float32, so it adds in float64, and its numbers differ by rounding.")
     return _Text(
         text, "--", usage, outputs, model, domain, partial(read_sql, dialect=target.dialect, column=None), has_type
     )
@@ -225,7 +246,7 @@ def _as_c(model: Model, noun: str, by_code: bool, domain: Domain) -> _Text:
     features = list(model.schema.features)
     worded = {at for at, feature in enumerate(features) if takes_words(feature, by_code)}
     usage = ["void predict(const double *x, double *out)", "Compile it as C99 or later, without fast-math.", ""]
-    usage.append(f"x has {len(features):,} numbers. A missing value is NAN.")
+    usage.append(f"x has {counted(len(features), 'number')}. A missing value is NAN.")
     for at, feature in enumerate(features):
         usage.append(f"  x[{at}]: {_plain(feature.name)}{_codes(feature, by_code or at in worded, at in worded)}")
     for at in worded:
@@ -234,13 +255,16 @@ def _as_c(model: Model, noun: str, by_code: bool, domain: Domain) -> _Text:
     numbered = model.amended(schema=replace(model.schema, features=tuple(features)))
     text, count = write_c(_to_write(numbered), by_code)
     outputs, meanings = [f"out[{at}]" for at in range(count)], _meanings(model, noun, count)
-    usage += [f"out gets {count:,}.", *(f"  {name}: {what}" for name, what in zip(outputs, meanings, strict=True))]
+    usage += [
+        f"out gets {counted(count, 'number')}.",
+        *(f"  {name}: {what}" for name, what in zip(outputs, meanings, strict=True)),
+    ]
     if model.classes is not None:
         usage.append(statement(_plain(model.classes), gives_positions(model.classes)))
     settings = {name: own for name, own in domain.features.items() if model.schema.index.get(name) not in worded}
     domain = replace(domain, features=settings, match="position")
     if numbered.schema.naming is Naming.FREE:
-        numbered = numbered.amended(schema=replace(numbered.schema, naming=Naming.NAMES))
+        numbered = in_every_reading(numbered, lambda own: own.amended(schema=replace(own.schema, naming=Naming.NAMES)))
     return _Text(text, "//", usage, outputs, numbered, domain, partial(read_code, language="C", folder="", entry=None))
 
 
@@ -264,9 +288,9 @@ def _codes(feature: Feature, by_code: bool, numbered: bool = False) -> str:
 
 def _meanings(model: Model, noun: str, count: int) -> list[str]:
     if model.classes is None:
-        return ["the prediction"] if count == 1 else [f"the {noun} of output {at}" for at in range(count)]
+        return [f"the {noun}"] if count == 1 else [f"the {noun} of output {at}" for at in range(count)]
     owners = model.classes[len(model.classes) - (count - 1) :] if count - 1 <= len(model.classes) else range(count - 1)
-    return [*(f"the {noun} of {_plain(label)}" for label in owners), "the label"]
+    return [*(f"the {noun} of class {_plain(label)}" for label in owners), "the label"]
 
 
 def _plain(thing: Any) -> str:
@@ -280,10 +304,13 @@ def _proof(made: _Text, text: str, timeout: float | None) -> Result:
     model = made.model.amended(stages=())  # A port has one missing value, which stands for NaN and not for None.
     options = Options(tol=0.0 if made.exact else None, domain=made.domain, strict=made.exact, timeout=timeout, jobs=1)
     proof = verdict_of(PairStudy.of((model, with_deep_stack(partial(made.read, text))), options))
+    if proof.caveats:
+        model.refuse_variants("the new text")
     if proof.verdict is Verdict.UNKNOWN:
         raise UndecidedError(f"not written, as the text is not proved to equal the model: {proof.reason}")
     if (witness := proof.witness) is not None:
         refuse_silence(witness, "a port")
+        model.refuse_variants("the new text")
         if not made.exact:
             raise UnsupportedError(f"SQLite has no float32, and so differs from the model: {difference_text(witness)}")
         raise InternalError(f"not written, as the text differs from the model: {difference_text(witness)}")

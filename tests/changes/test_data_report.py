@@ -56,6 +56,8 @@ def test_models_without_labels_take_the_targets_values_in_order_and_say_so():
     found = hasty(*boosters, X, target=Y + 1)
     assert found.changes.target.fixed == hasty(*boosters, X, target=Y).changes.target.fixed
     assert "taken to be 1, 2" in str(found)
+    with pytest.raises(dtbdd.Error, match=r"worse than chance.*--target-classes"):
+        hasty(*boosters, X, target=np.where(Y, "bad", "good"))
 
 
 @pytest.mark.parametrize(

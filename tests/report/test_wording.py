@@ -8,7 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_iris
+from sklearn.decomposition import PCA
 from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import dtbdd
@@ -115,3 +117,23 @@ def test_stored_notes_are_shown_in_today_s_words():
     model = dtbdd.parse("p(1, 0)").amended(notes=stored)
     for shown in str(dtbdd.compare(model, model)), str(dtbdd.check(model)):
         assert "link" not in shown and "picks its label from its outputs, so" in shown
+
+
+def test_a_profile_calls_probabilities_by_their_name():
+    fit = GradientBoostingClassifier(n_estimators=2).fit([[0], [1]], [0, 1])
+    assert "probability for class 1: " in str(dtbdd.check(fit))
+
+
+def test_a_step_that_is_only_run_is_named_in_a_short_first_line():
+    rows, classes = load_iris(return_X_y=True)
+    fits = [make_pipeline(PCA(1), DecisionTreeRegressor()).fit(rows[::n], classes[::n]) for n in (1, 2)]
+    first = str(dtbdd.compare(*fits, data=rows)).partition("\n")[0]
+    assert first.endswith("input; nothing is proved beyond that, as the pipeline's step 'pca' (PCA) mixes columns")
+
+
+@pytest.mark.parametrize(("moved", "remedy"), [(0.30000000001, "--dtype float32"), (0.4, "")])
+def test_float32_is_offered_only_if_it_sets_every_moved_threshold_aside(tmp_path, moved, remedy):
+    query = "SELECT CASE WHEN x <= {} THEN 1.5 ELSE 2.5 END + CASE WHEN y <= {} THEN 4.5 ELSE 8.5 END AS z FROM t"
+    (old := tmp_path / "old.sql").write_text(query.format(0.1, 0.3))
+    (new := tmp_path / "new.sql").write_text(query.format(0.10000000001, moved))
+    assert [(cause.count, cause.remedy) for cause in dtbdd.compare(old, new).causes] == [(2, remedy)]

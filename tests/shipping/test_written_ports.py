@@ -182,3 +182,37 @@ def test_a_wrong_text_leaves_no_file(writer, name, tmp_path, monkeypatch):
     with pytest.raises(InternalError, match="not written"):
         dtbdd.save(FITS["forest"](), tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["model.sql", "model.c"])
+@pytest.mark.parametrize(
+    ("fit", "on", "meaning"),
+    [
+        (ensemble.GradientBoostingClassifier(n_estimators=2), "all", "the probability of class 1"),
+        (ensemble.GradientBoostingClassifier(n_estimators=2), "score", "the raw score"),
+        (ensemble.GradientBoostingRegressor(n_estimators=2), "all", "the prediction"),
+        (tree.DecisionTreeClassifier(), "all", "the probability of class 1"),
+    ],
+    ids=["boosted", "raw", "regressor", "tree"],
+)
+def test_the_comment_says_what_each_number_is(tmp_path, name, fit, on, meaning):
+    dtbdd.save(fit.fit([[0], [1], [2]], [0, 1, 1]), tmp_path / name, on=on)
+    assert f": {meaning}\n" in (tmp_path / name).read_text()
+
+
+@pytest.mark.parametrize("name", ["new.c", "new.onnx", "new.sql"])
+def test_a_query_whose_engines_disagree_needs_a_dialect(cli, tmp_path, name):
+    (query := tmp_path / "query.sql").write_text("SELECT CASE WHEN a > 1 THEN 3 / 2 ELSE 0.25 END AS y FROM t")
+    said = cli("convert", query, "-o", tmp_path / name)
+    assert said.code == 2 and "--dialect names the one that counts" in said.err
+    assert cli("convert", query, "-o", tmp_path / name, "--dialect", "duckdb").code == 0
+
+
+@pytest.mark.parametrize("name", ["new.c", "new.onnx"])
+def test_a_query_whose_engines_round_apart_needs_a_dialect(cli, tmp_path, name):
+    rows = pd.DataFrame(np.random.RandomState(0).rand(60, 2), columns=["a", "b"])
+    fit = xgboost.XGBClassifier(n_estimators=3, max_depth=2).fit(rows, rows.a > rows.b)
+    dtbdd.save(fit, query := tmp_path / "query.sql")
+    said = cli("convert", query, "-o", tmp_path / name)
+    assert said.code == 2 and "--dialect names the one that counts" in said.err
+    assert "bit for bit" in cli("convert", query, "-o", tmp_path / name, "--dialect", "duckdb").out

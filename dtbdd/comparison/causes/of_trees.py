@@ -11,6 +11,7 @@ from dtbdd.checkers.result import Cause
 from dtbdd.comparison.causes.of_links import link_causes, rule_causes
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Kind
+from dtbdd.space.floats import floor32
 from dtbdd.space.splits import Op
 from dtbdd.space.values import spell
 from dtbdd.text import MODELS, counted
@@ -171,9 +172,11 @@ class _Finder:
         tests = [side.trees.test[at] for side, at in zip(self.sides, nodes, strict=True)]
         numbers, firsts = number_pairs(*self._moves(*tests))
         counts, found = np.bincount(numbers), {kind: [0, -1] for kind in _SPLIT_CAUSES}
+        groups: dict[str, list[int]] = {kind: [] for kind in _SPLIT_CAUSES}
         for number, first in enumerate(firsts.tolist()):
             for kind in self._kinds(int(tests[0][first]), int(tests[1][first])):
                 found[kind] = [found[kind][0] + int(counts[number]), first if found[kind][1] < 0 else found[kind][1]]
+                groups[kind].append(number)
         dtype = "float32" if self.cells.scope.float32 else "float64"
         for kind, (count, first) in found.items():
             if count:
@@ -181,8 +184,10 @@ class _Finder:
                 left, right = (self._test_text(side, nodes[side][first]) for side in (0, 1))
                 became = f" became {right}" if kind.startswith(("thr", "cat")) and left != right else ""
                 example = f"tree {self._tree_of(nodes[0][first])}: {left}{became}{self._place(nodes, first)}"
-                if kind.startswith("threshold") and dtype == "float64" and self._within_float32(nodes, first):
-                    remedy = "--dtype float32"
+                if kind.startswith("threshold") and dtype == "float64":
+                    of_kind = np.isin(numbers, groups[kind])
+                    if np.array_equal(*(self._last_float32(own[of_kind]) for own in tests)):
+                        remedy = "--dtype float32"
                 yield Cause(kind, count, summary.format(count, "s" if count != 1 else "", dtype=dtype), example, remedy)
 
     def _moves(self, left: Array, right: Array) -> tuple[Array, Array]:
@@ -195,11 +200,10 @@ class _Finder:
         ordered = grid.ordered[axis] > 0
         return np.where(ordered, -1 - axis, left), np.where(ordered, move, right)
 
-    def _within_float32(self, nodes: list[Array], place: int) -> bool:
-        tests = [int(side.trees.test[at[place]]) for side, at in zip(self.sides, nodes, strict=True)]
-        start = self.cells.start[self.grid.test_axis[tests[0]]]
-        tops = [float(self.cells.high[start + self.grid.test_cut[test] - 1]) for test in tests]
-        return math.isclose(*tops, rel_tol=2.0**-23)
+    def _last_float32(self, tests: Array) -> Array:
+        """The largest float32 that each test sends left."""
+        tops = self.cells.high[self.cells.start[self.grid.test_axis[tests]] + self.grid.test_cut[tests] - 1]
+        return floor32(tops)
 
     def _kinds(self, left: int, right: int) -> set[str]:
         axis, cells = int(self.grid.test_axis[left]), self.cells

@@ -23,7 +23,7 @@ _LONGEST_NAME = 499  # CUDD reads a name into a buffer of fixed size.
 def write(model: Model, on: str = "all", missing: bool = True) -> str:
     """One root for a Boolean function. Any other model gets a root per outcome, and then one for the constraint."""
     if model.classes is not None and model.outputs and on != "label":
-        raise UnsupportedError("DDDMP would lose the class scores; give them up with --on label")
+        raise UnsupportedError("DDDMP would lose the classes' probabilities; give them up with --on label")
     budget = Budget(_SECONDS)
     try:
         if isinstance(model, Proposition):

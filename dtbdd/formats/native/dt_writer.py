@@ -61,7 +61,7 @@ def _refuse_losses(model: Model, on: str, missing: bool) -> None:
             )
     losses = {}
     if model.classes is not None and model.outputs and on != "label":
-        losses["the class scores"] = "--on label"
+        losses["the classes' probabilities"] = "--on label"
     if missing and any(feature.missing for feature in tested):
         losses["where NaN goes"] = "--no-missing"
     if losses:

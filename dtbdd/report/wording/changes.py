@@ -248,13 +248,15 @@ def _worst_case(found: Diff, gap: Gap) -> str:
     upper = _rounded_up(min(worst.upper, 1.0) if what.startswith("probability") else worst.upper)
     if what == "output" and gap.scope.outputs_note == "probabilities":
         what = "probability"
-    size = f"by at most {upper}, which is proved"
     assumed = f" That assumes {'; '.join(gap.assumes)}." if gap.assumes else ""
     if not worst.upper:
         return f"{where} the {what} is proved to stay the same, before the libraries' rounding.{assumed}"
     if found.verdict is Verdict.EQUIVALENT:
+        size = f"by at most {upper}, which is proved"
         return f"{where} the {what} moves {size}. The libraries' own rounding comes on top.{assumed}"
-    if not worst.exact:
+    if worst.exact:
+        size = f"by as much as {upper}, and provably by no more"
+    else:
         size = f"by as much as {number(worst.lower)}, and provably by no more than {upper}"
     return f"{where} the {what} moves {size}.{assumed}"
 

@@ -77,7 +77,7 @@ def _more_note(groups: Sequence[Group], shown: Sequence[Group]) -> list[Block]:
 def _decisions_table(groups: Sequence[Group], report: DataReport) -> Table:
     head, labels, has_mean = ["group", "rows"], report.labels, groups[0].mean is not None
     if labels is not None:
-        head += "flipped", f"rate of {labels.names[1]}" if len(labels.names) == 2 else "rate that changes most"
+        head += "flipped", f"get label {labels.names[1]}" if len(labels.names) == 2 else "rate that changes most"
     if has_mean and report.moves is not None:
         head.append(f"mean {report.moves.of}")
     rows = []

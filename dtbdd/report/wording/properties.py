@@ -9,7 +9,7 @@ from dtbdd.checkers.result import Coverage
 from dtbdd.properties.findings import Amount, Checked, Example, Finding, Profile, Span, Status
 from dtbdd.report.sections import Block, Items, Report, Section, Table, Text, texts
 from dtbdd.report.wording.figures import ALL_DIGITS, at_least, at_most, digits_apart, largest_text, settled
-from dtbdd.report.wording.verdicts import described, only_run, row_numbers, scope_section
+from dtbdd.report.wording.verdicts import described, in_brief, only_run, row_numbers, scope_section
 from dtbdd.report.wording.witnesses import answers_block, input_block
 from dtbdd.space.values import spell, value_text
 from dtbdd.text import counted, rounded_up
@@ -43,11 +43,11 @@ def amount_text(amount: Amount) -> str:
 def headline(checked: Checked) -> str:
     """What the verdict means, without the verdict's own word."""
     if checked.obstacle and checked.verdict is Status.HOLDS:
-        return f"{_of_properties(checked)}, whatever the step that is not read gives ({checked.obstacle})"
+        return f"{_of_properties(checked)}, whatever the step that is not read gives ({in_brief(checked.obstacle)})"
     if checked.obstacle and any(own.verdict is Status.HOLDS for own in checked.properties):
-        return f"{_of_properties(checked)}; this comes from running rows, as {checked.obstacle}"
+        return f"{_of_properties(checked)}; only what holds is proved, as {in_brief(checked.obstacle)}"
     if checked.obstacle:
-        return _of_properties(checked) + only_run(checked.obstacle)
+        return _of_properties(checked) + only_run(checked.obstacle, checked.verdict is Status.FAILS)
     if checked.profile and checked.profile.timed_out:
         late = "the time ran out before the profile was complete, so try a longer --timeout"
         return f"{_of_properties(checked)}; but {late}" if checked.properties else f"{late}; {_of_properties(checked)}"

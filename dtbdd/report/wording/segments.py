@@ -10,10 +10,10 @@ from dtbdd.text import counted
 
 _PROVED = {
     "flips": "every input here gets another label",
-    "higher": "the new score is higher for every input here",
-    "lower": "the new score is lower for every input here",
-    "never lower": "the new score is lower for no input here",
-    "never higher": "the new score is higher for no input here",
+    "higher": "the new raw score is higher for every input here",
+    "lower": "the new raw score is lower for every input here",
+    "never lower": "the new raw score is lower for no input here",
+    "never higher": "the new raw score is higher for no input here",
 }
 _NO_RULE = "No rule of up to three conditions was found for them."
 _PATTERNS = {
@@ -69,7 +69,7 @@ def _flips_text(segment: Segment, flipped: int) -> str:
     return (
         f"{segment.flipped:,} of its {segment.rows:,} rows flip ({percent(segment.share)}), {way}. "
         f"That is {percent(segment.flipped / flipped)} of all flips. "
-        f"Of held-out rows, {percent(segment.held_out)} flip."
+        f"Of its rows that were kept back to test the rule, {percent(segment.held_out)} flip."
     )
 
 

@@ -57,11 +57,17 @@ def level_text(result: Result) -> str:
         return ""
     if result.verdict is Verdict.EQUIVALENT:
         return f", behind steps that both share ({result.obstacle})"
-    return only_run(result.obstacle)
+    return only_run(result.obstacle, result.verdict is Verdict.DIFFERENT)
 
 
-def only_run(obstacle: str) -> str:
-    return f"; this comes from running rows, and nothing is proved, as {obstacle}"
+def only_run(obstacle: str, has_witness: bool) -> str:
+    """A witness that was run stands, so the clause must not seem to take it back."""
+    return f"; nothing is proved{' beyond that' if has_witness else ''}, as {in_brief(obstacle)}"
+
+
+def in_brief(obstacle: str) -> str:
+    """For the first line. The scope has it in full."""
+    return obstacle.removesuffix(", which is not modelled")
 
 
 def bare_headline(result: Result, where: str) -> str:
@@ -128,7 +134,7 @@ def details(result: Result) -> list[str]:
         lines.append(f"They are proved equivalent with {' '.join(result.equivalent_with)}.")
         lines += result.way_to_green
     if result.remedy:
-        lines.append(f"For an export that is proved to equal its model, run `{result.remedy}`.")
+        lines.append(f"For an export that is proved to equal its model, run: {result.remedy}")
     return lines
 
 
