@@ -186,7 +186,7 @@ class _Finder:
                 example = f"tree {self._tree_of(nodes[0][first])}: {left}{became}{self._place(nodes, first)}"
                 if kind.startswith("threshold") and dtype == "float64":
                     of_kind = np.isin(numbers, groups[kind])
-                    if np.array_equal(*(self._last_float32(own[of_kind]) for own in tests)):
+                    if self._alike_in_float32(tests[0][of_kind], tests[1][of_kind]):
                         remedy = "--dtype float32"
                 yield Cause(kind, count, summary.format(count, "s" if count != 1 else "", dtype=dtype), example, remedy)
 
@@ -200,10 +200,13 @@ class _Finder:
         ordered = grid.ordered[axis] > 0
         return np.where(ordered, -1 - axis, left), np.where(ordered, move, right)
 
-    def _last_float32(self, tests: Array) -> Array:
-        """The largest float32 that each test sends left."""
-        tops = self.cells.high[self.cells.start[self.grid.test_axis[tests]] + self.grid.test_cut[tests] - 1]
-        return floor32(tops)
+    def _alike_in_float32(self, left: Array, right: Array) -> bool:
+        """Whether no float32 lies between the thresholds of any of these pairs of tests."""
+        axes = self.grid.test_axis[left]
+        if not self.grid.ordered[axes].all():
+            return False
+        tops = [self.cells.high[self.cells.start[axes] + self.grid.test_cut[tests] - 1] for tests in (left, right)]
+        return np.array_equal(floor32(tops[0]), floor32(tops[1]))
 
     def _kinds(self, left: int, right: int) -> set[str]:
         axis, cells = int(self.grid.test_axis[left]), self.cells
