@@ -31,7 +31,7 @@ def test_float32_thresholds_are_widened_so_that_float64_inputs_agree(tmp_path):
 
 def test_losses_are_named_until_they_are_given_up(tmp_path):
     fitted, path = DecisionTreeClassifier(max_depth=3).fit(X, Y > 0), tmp_path / "tree.dt"
-    with pytest.raises(UnsupportedError, match="tree.dt: .*scores and where NaN goes.*--on label --no-missing"):
+    with pytest.raises(UnsupportedError, match="tree.dt: .*probabilities and where NaN goes.*--on label --no-missing"):
         save(fitted, path)
     with pytest.raises(UnsupportedError, match="lose where NaN goes"):
         save(fitted, path, on="label")
