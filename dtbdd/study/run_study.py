@@ -42,7 +42,7 @@ class RunStudy:
         self.error = next(own.error for own in given if isinstance(own, Unread))
         self.obstacle = self.error.obstacle.partition("; ")[0]
         self.runners = [Runner(_thing(own), f"{own.path}: " if own.path else "") for own in given]
-        self.frame: Any = None if data is None else pandas_frame(self.data)
+        self.frame: Any = None if data is None else self._as_stated(pandas_frame(self.data))
 
     def refuse(self, **asked: Any) -> None:
         """Raise if one of these options, which need the whole model read, is given."""
@@ -58,7 +58,14 @@ class RunStudy:
 
     @cached_property
     def _made_up(self) -> list[Any]:
-        return [frame for frame in made_up_rows(self.runners) if all(own.takes(frame) for own in self.runners)]
+        frames = map(self._as_stated, made_up_rows(self.runners))
+        return [frame for frame in frames if all(own.takes(frame) for own in self.runners)]
+
+    def _as_stated(self, frame: Any) -> Any:
+        """The user may have said that every number is cast to float32."""
+        if self.options.domain.dtype != "float32":
+            return frame
+        return frame.astype(dict.fromkeys(frame.select_dtypes("float").columns, "float32"))
 
     @property
     def plain_rows(self) -> Any:

@@ -55,7 +55,8 @@ def in_types(name, table, dtype, **facts):
         yield Handed(name, table, **facts)
     if dtype != "float64":
         yield Handed(f"{name}, float32", cast(np.full(len(frame), True), np.float32), **facts | {"is_data": False})
-    whole = ((numbers == np.round(numbers)) & (np.abs(numbers) <= 2**53)).all(axis=1)
+    largest = 2**53 if hasattr(table, "columns") else 2**24  # LightGBM casts an array of integers, but no frame.
+    whole = ((numbers == np.round(numbers)) & (np.abs(numbers) <= largest)).all(axis=1)
     if dtype is None and whole.any():
         yield Handed(f"{name}, int64", cast(whole, np.int64), **facts | {"is_data": False})
 

@@ -188,7 +188,7 @@ def of_onnx(name, proto, layout):
     def run(table):
         if any(isinstance(x, str) for x in np.asarray(table[:1]).ravel()):
             raise TypeError("a graph takes numbers, though numpy would make them of digits")
-        found = session.run(None, {session.get_inputs()[0].name: np.asarray(table, dtype=np.float32)})
+        found = session.run(None, {session.get_inputs()[0].name: _as_float32(table)})
         if classes is None:
             return Outputs(None, found[0])
         label = None if isinstance(found[0], list) and isinstance(found[0][0], dict) else np.ravel(found.pop(0))
@@ -232,3 +232,8 @@ def of_vote(name, vote, members, layout):
 
     classes = tuple(range(len(members[0].classes_)))
     return Subject(name, vote, run, layout, "sklearn", classes=classes)
+
+
+def _as_float32(table):
+    """Column by column: beside integers, pandas would make an integer of a missing category."""
+    return np.asarray(table.astype(float) if hasattr(table, "columns") else table, dtype=np.float32)

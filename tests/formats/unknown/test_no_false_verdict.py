@@ -237,3 +237,8 @@ class _OnlyBelow:
 def test_a_model_that_raises_on_some_made_up_rows_is_tried_on_the_others():
     witness = dtbdd.compare(_OnlyBelow(0), _OnlyBelow(1)).witness
     assert witness.row[0] <= 5
+
+
+def test_a_witness_that_was_run_keeps_to_the_stated_type():
+    (value,) = dtbdd.compare(_OnlyBelow(0), _OnlyBelow(1), domain=dtbdd.Domain(dtype="float32")).witness.row
+    assert float(np.float32(value)) == value
