@@ -34,12 +34,17 @@ def into_library(block: Block, libraries: Sequence[Any], splits: Splits) -> Bloc
     is_lightgbm = any(runs_in(library, "lightgbm") for library in libraries)
     if not is_lightgbm or block.form != "array" or block.columns[0].dtype.kind != "i":
         return block
-    large = np.abs(_finite_bounds(splits)) >= _EXACT_IN_FLOAT32
+    large = past_float32(splits)
     cast, columns = Step("LightGBM", round32, facts={"integers are cast to float32": True}), list(block.columns)
     for at in np.unique(splits.feature[large]).tolist():
         block.on_integers.append(OnIntegers(cast.name, columns[at]))
         columns[at] = columns[at].then(cast)
     return block._replace(columns=columns)
+
+
+def past_float32(splits: Splits) -> Array:
+    """The tests that can tell an integer from its cast to float32."""
+    return np.asarray(np.abs(_finite_bounds(splits)) >= _EXACT_IN_FLOAT32)
 
 
 def refuse_wrapping(block: Block, splits: Splits) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from dtbdd.errors import UnsupportedError, UsageError
 from dtbdd.formats.front import NUMBERS, UNUSED, Origin, pull_back
 from dtbdd.formats.sklearn.common_inputs import without_casts
+from dtbdd.formats.sklearn.integers import past_float32
 from dtbdd.formats.sklearn.joining import as_sum, side_by_side
 from dtbdd.formats.sklearn.trees import changed, classes_of, kinds_of
 from dtbdd.space.features import Lookup, Naming, Schema
@@ -67,6 +68,11 @@ def _on_columns(member: Model, columns: list[int], bag: Any) -> Model:
     """A bag hands each member an array of some of its columns."""
     names, width = getattr(bag, "feature_names_in_", None), bag.n_features_in_
     features = member.schema.features
+    if member.library == "LightGBM" and past_float32(member.nodes.splits).any():
+        raise UnsupportedError(
+            f"{type(bag).__name__} of LightGBM with thresholds past 2^24 is not modelled; "
+            "it casts a frame of int64 to float32, and one of float64 not"
+        )
     if columns == list(range(width)) and not any(feature.coded for feature in features):
         schema = replace(Schema.of_library(names, features), combinations=member.schema.combinations)
         return replace(member, schema=schema)
