@@ -71,7 +71,7 @@ def measured(rows: object, labels: object, limit: float, trees: int) -> list[lis
 def run(quick: bool) -> list[Table]:
     from sklearn.datasets import make_classification
 
-    limit, trees = (2, 20) if quick else (30, 100)
+    limit, trees = (2, 20) if quick else (90, 100)
     data = make_classification(19_000, 10, n_informative=6, n_redundant=2, flip_y=0.1, random_state=0)
     return [
         Table(

@@ -32,7 +32,7 @@ for job in jobs:
     if not os.fork():
         print(json.dumps(measured(job)), flush=True)
         os._exit(0)
-    assert not os.wait()[1]
+    assert not os.wait()[1], job
 """
 WITH_PANDAS = """
 import sys, pandas, xgboost

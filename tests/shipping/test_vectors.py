@@ -177,3 +177,14 @@ def test_the_empty_word_and_a_missing_one_are_written_apart():
     pipeline = make_pipeline(OneHotEncoder(), RandomForestClassifier(1, bootstrap=False)).fit(words, [0, 1, 2])
     rows = [line.split(",") for line in dtbdd.vectors(pipeline).as_csv().splitlines()[1:]]
     assert {row[0]: row[-2] for row in rows} == {"": "0", "a": "1", "NaN": "2"}
+
+
+def test_many_categories_are_cut_short_for_the_terminal_and_written_alike_in_any_blocks(monkeypatch):
+    words = pd.DataFrame({"w": pd.Series([*(f"w{at}" for at in range(40)), "", np.nan], dtype=object)})
+    forest = RandomForestClassifier(1, bootstrap=False)
+    found = dtbdd.vectors(make_pipeline(OneHotEncoder(), forest).fit(words, np.arange(len(words)) % 2))
+    assert "w39" in found.to_dict()["scope"][0]
+    assert "w39" not in str(found)
+    whole = found.as_csv()
+    monkeypatch.setattr("dtbdd.shipping.vectors.rows_file._ROWS_PER_BLOCK", 5)
+    assert found.as_csv() == whole

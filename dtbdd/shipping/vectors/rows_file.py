@@ -10,36 +10,47 @@ from dtbdd.space.values import Value, spell
 from dtbdd.text import csv_field
 
 _PLAIN_INTEGERS = 1e9  # Arrow gives larger ones an exponent, which a port that reads integers would not take.
+_ROWS_PER_BLOCK = 2**14  # A field takes several times more memory as an object than as text.
 
 
 def csv_of(table: dict[str, Array], missing: str | None) -> str:
-    columns = []
-    for column in table.values():
-        deadline.checkpoint(deadline.SMALL)
-        columns.append(_numbers(column, missing) if column.dtype.kind == "f" else _values(column, missing))
-    lines = map(",".join, [map(_word, table), *zip(*columns, strict=True)])
-    return "\n".join([*lines, ""])
+    columns = list(table.values())
+    marks = [_word(_mark_of_missing(column, missing)) for column in columns]
+    blocks = [",".join(map(_word, table))]
+    for start in range(0, len(columns[0]), _ROWS_PER_BLOCK):
+        rows = slice(start, start + _ROWS_PER_BLOCK)
+        fields = [_fields(column[rows], mark) for column, mark in zip(columns, marks, strict=True)]
+        blocks.append("\n".join(map(",".join, zip(*fields, strict=True))))
+    return "\n".join([*blocks, ""])
 
 
-def _numbers(column: Array, missing: str | None) -> list[str]:
+def _mark_of_missing(column: Array, asked: str | None) -> str:
+    """Never one that is a category or a label."""
+    if column.dtype.kind == "f":
+        return "NaN" if asked is None else asked
+    values = set(column.tolist())
+    if asked is None:
+        marks = ("", "NaN", "nan", "NA", "null") if column.dtype == object else ("NaN",)
+        return next((mark for mark in marks if mark not in values), "")
+    if asked in values:
+        raise UsageError(f"{asked!r} is a category or a label, so it cannot stand for a missing value")
+    return asked
+
+
+def _fields(column: Array, absent: str) -> list[str]:
+    deadline.checkpoint(deadline.SMALL)
+    if column.dtype.kind == "f":
+        return _numbers(column, absent)
+    return [_field(value, absent) for value in column.tolist()]
+
+
+def _numbers(column: Array, absent: str) -> list[str]:
     """Arrow finds the shortest digits that read back several times as fast as Python."""
     data = pa.py_buffer(np.ascontiguousarray(column, np.float64))  # `pa.array` would import pandas.
     texts: list[str] = pa.Array.from_buffers(pa.float64(), len(column), [None, data]).cast(pa.string()).to_pylist()
-    absent = "NaN" if missing is None else _word(missing)
     for at in np.flatnonzero(~(np.abs(column) < _PLAIN_INTEGERS)).tolist():
         texts[at] = _field(float(column[at]), absent)
     return texts
-
-
-def _values(column: Array, missing: str | None) -> list[str]:
-    values = column.tolist()
-    marks = ("", "NaN", "nan", "NA", "null") if column.dtype == object else ("NaN",)
-    if missing is None:
-        missing = next((mark for mark in marks if mark not in values), "")  # Not one that is a category.
-    elif missing in values:
-        raise UsageError(f"{missing!r} is a category or a label, so it cannot stand for a missing value")
-    absent = _word(missing)
-    return [_field(value, absent) for value in values]
 
 
 def _field(value: Value, absent: str) -> str:

@@ -317,7 +317,8 @@ class Vectors:
         tried = f"{counted(found['leaves'], 'leaf', 'leaves')} and {counted(found['splits'], 'split')}"
         lines = [f"{counted(len(self), 'row')} for {tried}", *self._blind_spots({self._outputs.kinds[0]})]
         lines += ["Passing them is a test, never a proof.", "", "Scope"]
-        return "\n".join(lines + [f"  {line}" for line in found["scope"]])
+        _, brief = input_lines(self._choices.cells)
+        return "\n".join(lines + [f"  {line}" for line in brief])
 
     def __repr__(self) -> str:
         return f"<Vectors: {counted(len(self), 'row')} of {counted(len(self.columns), 'column')}>"
