@@ -47,6 +47,7 @@ cdef class Packer:
     cdef const double[:, ::1] values
     cdef double[::1] needs
     cdef int64_t[::1] first, below, here  # Per node: its first target, and how many wait in its subtree and at it.
+    cdef int64_t[::1] served_until  # Per node: none of its targets before this one waits.
     cdef int32_t[::1] waiting, parent
     cdef int64_t[:, ::1] frames, forks
     cdef uint64_t seed
@@ -60,7 +61,7 @@ cdef class Packer:
         self.cell, self.first = target_cell, np.searchsorted(target_node, np.arange(len(test) + 1)).astype(np.int64)
         self.need = np.full(len(target_node), -1.0)
         self.needs, self.waiting = self.need, np.zeros(len(target_node), np.int32)
-        self.below, self.here = np.zeros((2, len(test)), np.int64)
+        self.below, self.here, self.served_until = np.zeros((3, len(test)), np.int64)
         parent, inner = np.full(len(test), -1, np.int32), np.flatnonzero(test >= 0)
         parent[left[inner]] = parent[right[inner]] = inner
         self.parent = parent
@@ -71,7 +72,7 @@ cdef class Packer:
         cdef Py_ssize_t node, target
         self.waiting[:] = counts
         for node in reversed(range(self.test.shape[0])):
-            self.here[node] = 0
+            self.here[node], self.served_until[node] = 0, self.first[node]
             for target in range(self.first[node], self.first[node + 1]):
                 self.here[node] += counts[target]
             self.below[node] = self.here[node]
@@ -271,10 +272,12 @@ cdef class Packer:
         return target
 
     cdef inline (Py_ssize_t, Py_ssize_t) targets_in_box(self, int32_t node) noexcept nogil:
-        """A range that has all of the node's targets whose cells the box holds."""
+        """A range that has all of the node's waiting targets whose cells the box holds. At least one must wait."""
         cdef int64_t cell = self.pinned(self.box.test_axis[self.test[node]]) if self.test[node] >= 0 else -1
         if cell < 0:
-            return self.first[node], self.first[node + 1]
+            while not self.waiting[self.served_until[node]]:
+                self.served_until[node] += 1
+            return self.served_until[node], self.first[node + 1]
         cdef Py_ssize_t target = self.target_from(node, cell)
         return target, min(target + 1, self.first[node + 1])
 

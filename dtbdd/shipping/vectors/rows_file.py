@@ -1,5 +1,8 @@
 """The rows as CSV, in the spellings that C, Java and Python all parse."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 import pyarrow as pa
 
@@ -16,10 +19,11 @@ _ROWS_PER_BLOCK = 2**14  # A field takes several times more memory as an object 
 def csv_of(table: dict[str, Array], missing: str | None) -> str:
     columns = list(table.values())
     marks = [_word(_mark_of_missing(column, missing)) for column in columns]
+    quoted = cache(_word)
     blocks = [",".join(map(_word, table))]
     for start in range(0, len(columns[0]), _ROWS_PER_BLOCK):
         rows = slice(start, start + _ROWS_PER_BLOCK)
-        fields = [_fields(column[rows], mark) for column, mark in zip(columns, marks, strict=True)]
+        fields = [_fields(column[rows], mark, quoted) for column, mark in zip(columns, marks, strict=True)]
         blocks.append("\n".join(map(",".join, zip(*fields, strict=True))))
     return "\n".join([*blocks, ""])
 
@@ -37,11 +41,11 @@ def _mark_of_missing(column: Array, asked: str | None) -> str:
     return asked
 
 
-def _fields(column: Array, absent: str) -> list[str]:
+def _fields(column: Array, absent: str, quoted: Callable[[str], str]) -> list[str]:
     deadline.checkpoint(deadline.SMALL)
     if column.dtype.kind == "f":
         return _numbers(column, absent)
-    return [_field(value, absent) for value in column.tolist()]
+    return [quoted(value) if isinstance(value, str) else _number(value, absent) for value in column.tolist()]
 
 
 def _numbers(column: Array, absent: str) -> list[str]:
@@ -49,13 +53,11 @@ def _numbers(column: Array, absent: str) -> list[str]:
     data = pa.py_buffer(np.ascontiguousarray(column, np.float64))  # `pa.array` would import pandas.
     texts: list[str] = pa.Array.from_buffers(pa.float64(), len(column), [None, data]).cast(pa.string()).to_pylist()
     for at in np.flatnonzero(~(np.abs(column) < _PLAIN_INTEGERS)).tolist():
-        texts[at] = _field(float(column[at]), absent)
+        texts[at] = _number(float(column[at]), absent)
     return texts
 
 
-def _field(value: Value, absent: str) -> str:
-    if isinstance(value, str):
-        return _word(value)
+def _number(value: Value, absent: str) -> str:
     return absent if value != value else spell(value).replace("inf", "Infinity")
 
 
