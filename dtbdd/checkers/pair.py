@@ -25,10 +25,14 @@ def _refuse_unlike_serving(left: Model, right: Model) -> None:
     """Equal models would pass for equal services."""
     for name, one, other in (MODELS[0], left, right), (MODELS[1], right, left):
         if SERVED_AS_LABELS in one.notes and SERVED_AS_SCORES in other.notes:
-            raise ScopeError(
-                f"MLflow serves {name}'s labels and the other's scores, so their answers cannot be compared;"
-                " to compare the models alone, give the model files in the folders"
-            )
+            raise unlike_serving(name)
+
+
+def unlike_serving(name: str) -> ScopeError:
+    return ScopeError(
+        f"MLflow serves {name}'s labels and the other's scores, so their answers cannot be compared;"
+        " to compare the models alone, give the model files in the folders"
+    )
 
 
 class Pair:

@@ -16,6 +16,7 @@ from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Unshared
 from dtbdd.space.stages import FILLS_NONE
 from dtbdd.space.values import Value, spell, value_text
+from dtbdd.study.assumptions import about_dropped_columns
 from dtbdd.study.readings import int64_groups
 from dtbdd.study.rejections import raising_counts, rejections, takes
 from dtbdd.trees.model import Model
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from dtbdd.study.user_rows import UserRows
 
 OTHER_ORDER = "columns in this order"
+OTHER_COLUMNS = "the columns that the other needs"
 _TRIALS = 200
 _FRAME_TYPES = "float64", "int64", "float32", "int32", "bool"
 
@@ -34,6 +36,9 @@ def find_rejection(comparison: Comparison) -> Witness | Caveat | None:
     cells, doubt = comparison.pair.cells, None
     if any(caveat.kind == "order" for caveat in cells.scope.caveats):
         return _witness(comparison, cells.row(cells.plain_point), 1, OTHER_ORDER)
+    if any(about_dropped_columns(cells.scope, comparison.given)):
+        narrower = int(len(comparison.given[1].schema.names) < len(comparison.given[0].schema.names))
+        return _witness(comparison, cells.row(cells.plain_point), narrower, OTHER_COLUMNS)
     if comparison.reading.frame == "int64" and (witness := _raising_on_int64(comparison)):
         return witness
     for rejected in rejections(cells.scope, comparison.given):
@@ -66,6 +71,7 @@ def _without_words(comparison: Comparison) -> Witness | None:
         ours, theirs = (comparison.given[own].stages for own in (side, 1 - side))
         raising = {int(cells.columns_of(side)[at]) for at in columns_with(ours, NEEDS_A_WORD)}
         filling = {int(cells.columns_of(1 - side)[at]) for at in columns_with(theirs, FILLS_NONE)}
+        filling -= {int(cells.columns_of(1 - side)[at]) for at in columns_with(theirs, NEEDS_A_WORD)}  # In a vote.
         for column in sorted(raising & filling):
             if cells.columns[column].missing and raising_counts(comparison.given, side):
                 row = cells.row(cells.plain_point)

@@ -18,7 +18,9 @@ from dtbdd.formats.unknown.sameness import Spelling
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import Naming
 from dtbdd.study.loaded import Loaded, Unread
+from dtbdd.study.rejections import raising_counts
 from dtbdd.study.run_study import RunStudy
+from dtbdd.trees.model import Model
 
 _HINTED_ROWS = 100
 
@@ -85,7 +87,11 @@ def _doubt(study: RunStudy, spellings: list[Spelling], rests: list[Loaded]) -> s
     now = (Spelling(step).words for _, step in left.steps)
     if not _same(table, theirs) or any(before.words != after for before, after in zip(spellings, now, strict=False)):
         return "a shared step changes as it runs"
-    return "" if _take_alike(table, rests) else "the models take the shared steps' table in different ways"
+    if not _take_alike(table, rests):
+        return "the models take the shared steps' table in different ways"
+    if _part_on_infinities([rest.model for rest in rests]):
+        return "only one model takes infinities, which the shared steps may make of ordinary numbers"
+    return ""
 
 
 def _with_gaps(study: RunStudy, rows: Any) -> Any:
@@ -131,6 +137,15 @@ def _take_alike(table: Any, rests: list[Loaded]) -> bool:
     libraries = {tuple(runs_in(end, name) for name in ("xgboost", "lightgbm", "catboost")) for end in ends}
     is_copy = Spelling(rests[0].source).words == Spelling(rests[1].source).words
     return is_copy or (len(libraries) == 1 and not any(map(has_transformers, ends)))
+
+
+def _part_on_infinities(models: list[Model]) -> bool:
+    """A verdict leaves out an infinity on which a model raises. A ratio makes one of a zero."""
+    for left, right in zip(*(model.schema.features for model in models), strict=True):
+        takes = [feature.infinite or feature.unused for feature in (left, right)]
+        if takes[0] != takes[1] and raising_counts(models, takes.index(False)):
+            return True
+    return False
 
 
 def hinted_rows(study: RunStudy, shared: Shared) -> Iterator[Any]:

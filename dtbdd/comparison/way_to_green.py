@@ -11,7 +11,7 @@ from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result, Witness
 from dtbdd.comparison.pair_study import PairStudy
 from dtbdd.comparison.questions import Comparison
-from dtbdd.comparison.rejected_inputs import OTHER_ORDER
+from dtbdd.comparison.rejected_inputs import OTHER_COLUMNS, OTHER_ORDER
 from dtbdd.comparison.verdict import verdict_of
 from dtbdd.errors import Error, InternalError
 from dtbdd.running.budget import OutOfBudget
@@ -27,7 +27,7 @@ _ASSUMES = {
     "--no-infinite": "that no number is ever infinite",
     "--categories code": "that both models get the same code for each category",
     "--match position": "that both models get the same columns in the same order, whatever their names",
-    "--match name": "that each model gets the columns in its own order",
+    "--match name": "that each model gets its own columns, in its own order",
     "--all-rounds": "that a model is run with its rounds past the best iteration",
     "--model-only": "that nothing saved beside a model changes its answers",
     "--on score": "that only the scores are used, and not the labels",
@@ -109,7 +109,7 @@ def _leaving_out(study: PairStudy, result: Result, witness: Witness) -> Iterator
     """The options under which this witness may be none."""
     comparison: Comparison = result.comparison
     rejects = (witness.left | witness.right).get("rejects")
-    if rejects == OTHER_ORDER:
+    if rejects in (OTHER_ORDER, OTHER_COLUMNS):
         yield "--match name"
         return
     if isinstance(rejects, str) and rejects.endswith(" as float64"):

@@ -18,6 +18,8 @@ _SUMMARIES = {
     "codes": "that both models get the same code for a category",
     "position": "that columns go by position",
     "order": "that each model gets its own order of columns",
+    "columns": "that each model gets only its own columns",
+    "signatures": "that the rows are cast to each signature's own types",
     "classes": "that scores in the same place stand for the same class",
     "entries": "that nothing saved beside a model changes its answers",
     "rounding": "that rounding stays within the tolerance",

@@ -26,6 +26,7 @@ class Frame:
     has_header: bool = True  # Otherwise the names only count the columns.
     categorical: frozenset[str] = frozenset()  # Columns that hold categories, however their values look.
     notes: list[str] = field(default_factory=list)  # What was skipped or assumed, for the user to see.
+    arrow: Any = None  # The whole Arrow table that it was taken from, if any.
 
     def __len__(self) -> int:
         return self.count
@@ -166,7 +167,7 @@ def of_arrow(table: Any, null: float | None = None) -> Frame:
         names.append(name)
         columns.append(_values(column, name in categorical, null))
     frame = Frame(names=tuple(names), columns=columns, count=len(table), categorical=frozenset(categorical))
-    return replace(frame, notes=notes, has_header=names != [str(at) for at in range(len(names))])
+    return replace(frame, notes=notes, arrow=table, has_header=names != [str(at) for at in range(len(names))])
 
 
 def _values(column: Any, categorical: bool, null: float | None) -> Array:

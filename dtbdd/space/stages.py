@@ -12,6 +12,8 @@ FILLS_NONE = "fills in None"
 NONE_ACTS = "None acts"
 """The fact of a whole pipeline on a column of words. It lists those of the next three that are true."""
 AS_NAN, AS_UNSEEN, RAISES = "as NaN", "as an unseen word", "as an error"
+COUNTS_COLUMNS = "takes no more and no fewer columns"
+"""The fact of a whole pipeline that takes its columns in any order, but raises unless it gets just those."""
 
 
 class Stage(NamedTuple):

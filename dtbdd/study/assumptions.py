@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from dtbdd.space.caveats import Caveat
-from dtbdd.space.frame_types import WIDENS, peers_of
+from dtbdd.space.features import Lookup, Naming
+from dtbdd.space.frame_types import WIDENS, columns_with, peers_of
 from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Scope
+from dtbdd.space.stages import COUNTS_COLUMNS
 from dtbdd.trees.model import Model
 
 
@@ -14,6 +16,22 @@ def about_columns(scope: Scope) -> Iterator[Caveat]:
     yield from (caveat for caveat in scope.caveats if not (scope.doubt and caveat.kind == "codes"))
     if scope.doubt:
         yield Caveat("codes", f"{scope.doubt[0].upper()}{scope.doubt[1:]}.", "--categories code")
+
+
+def about_dropped_columns(scope: Scope, models: Sequence[Model]) -> Iterator[Caveat]:
+    """A pipeline may need a column only to drop it. If the other model raises on that column, no table suits both."""
+    if len(models) != 2 or scope.domain.match is not None or len({len(model.schema.names) for model in models}) == 1:
+        return
+    if all(map(_wants_just_its_columns, models)):
+        names = shortlist([column.name for column in scope.columns if None in column.positions])
+        yield Caveat("columns", f"One model needs {names}, and the other takes no further column.", "--match name")
+
+
+def _wants_just_its_columns(model: Model) -> bool:
+    """A graph or a port is handed what it declares."""
+    is_library = not model.is_graph and model.port is None and model.schema.naming is Naming.NAMES
+    counts = model.schema.lookup is not Lookup.NAME or bool(columns_with(model.stages, COUNTS_COLUMNS))
+    return is_library and counts
 
 
 def about_saved_entries(models: Sequence[Model]) -> Iterator[Caveat]:

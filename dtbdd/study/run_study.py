@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from dtbdd.checkers.pair import unlike_serving
 from dtbdd.checkers.result import Coverage
-from dtbdd.errors import Error, InputError, UsageError
+from dtbdd.errors import Error, InputError, UnsupportedError, UsageError
 from dtbdd.formats.front import NUMBERS, WORDS
 from dtbdd.formats.unknown.frames import has_names, pandas_frame
 from dtbdd.formats.unknown.inside import trees_and_table
@@ -20,6 +21,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import Naming, Schema
+from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Scope
 from dtbdd.space.values import Value, as_value, is_absent
 from dtbdd.study import narrowings
@@ -29,6 +31,7 @@ from dtbdd.study.study import Study
 from dtbdd.study.unfit_rows import about_fit
 from dtbdd.study.user_rows import UserRows
 from dtbdd.tables import opened
+from dtbdd.trees.model import SERVED_AS_LABELS, SERVED_AS_SCORES
 
 _SAMPLED_ROWS = 500
 
@@ -41,8 +44,11 @@ class RunStudy:
         self.budget = Budget(options.timeout)
         self.error = next(own.error for own in given if isinstance(own, Unread))
         self.obstacle = self.error.obstacle.partition("; ")[0]
-        self.runners = [Runner(_thing(own), f"{own.path}: " if own.path else "") for own in given]
-        self.frame: Any = None if data is None else self._as_stated(pandas_frame(self.data))
+        self.runners = [*map(_runner, given)]
+        _refuse_unlike_serving(given)
+        things = [runner.thing for runner in self.runners]
+        self._indexed: Any = None if data is None else self._as_stated(pandas_frame(self.data, things))
+        self.frame: Any = None if self._indexed is None else self._indexed.reset_index(drop=True)
 
     def refuse(self, **asked: Any) -> None:
         """Raise if one of these options, which need the whole model read, is given."""
@@ -54,7 +60,19 @@ class RunStudy:
     @cached_property
     def answers(self) -> list[Answers]:
         """On the user's rows."""
-        return [runner.answers(self.frame) for runner in self.runners]
+        found = [runner.answers(self.frame) for runner in self.runners]
+        self._refuse_reading_of_index()
+        return found
+
+    def _refuse_reading_of_index(self) -> None:
+        """Rows are mixed and run alone, which loses the frame's index."""
+        if self._indexed.index.equals(self.frame.index) or self.unsteady is Unsteady.RANDOM:
+            return
+        sample = self._indexed[:: 1 + len(self.frame) // _SAMPLED_ROWS]
+        for runner in self.runners:
+            plain = runner.answers(sample.reset_index(drop=True))
+            if runner.takes(sample) and not runner.answers(sample).same_as(plain):
+                raise UnsupportedError("a model reads the rows' index, which is not modelled; make that a column")
 
     @cached_property
     def _made_up(self) -> list[Any]:
@@ -94,6 +112,9 @@ class RunStudy:
         left, right = self.runners[0].order, self.runners[-1].order
         if self.options.domain.match is None and left != right and sorted(left) == sorted(right):
             yield Caveat("order", "The models were fitted on other orders of their columns.", "--match name")
+        ours, theirs = self.runners[0].types_taken, self.runners[-1].types_taken
+        if unlike := [name for name in ours if theirs.get(name, ours[name]) != ours[name]]:
+            yield Caveat("signatures", f"The signatures take {shortlist(unlike)} in other types, and raise on others.")
         sample = rows_of(self.frame, np.arange(0, len(self.frame), 1 + len(self.frame) // _SAMPLED_ROWS))
         for runner in self.runners:
             with suppress(Error):  # The trees inside may not be read either.
@@ -139,12 +160,30 @@ class RunStudy:
         return Coverage(compared, dtype, missing, "name", tuple(lines), labels_note=labels_note, narrowings=asked)
 
 
-def _thing(given: Loaded | Unread) -> Any:
+def _runner(given: Loaded | Unread) -> Runner:
+    name = f"{given.path}: " if given.path else ""
     if isinstance(given, Loaded):
-        return given.model
+        return Runner(given.model, name)
     if given.all_rounds:
         raise UsageError(f"--all-rounds needs a model that is read, and {given.error.obstacle}")
-    return given.opened.thing
+    if (serving := given.opened.serving) is None:
+        return Runner(given.opened.thing, name)
+    if serving.margins or serving.rounds is not None:
+        raise UnsupportedError(f"{name}the signature's params need a model that is read, and {given.error.obstacle}")
+    return Runner(given.opened.thing, name, serving.signature)
+
+
+def _refuse_unlike_serving(given: Sequence[Loaded | Unread]) -> None:
+    if {SERVED_AS_LABELS, SERVED_AS_SCORES} <= {note for own in given for note in _serving_notes(own)}:
+        raise unlike_serving("one model")
+
+
+def _serving_notes(given: Loaded | Unread) -> tuple[str, ...]:
+    if isinstance(given, Loaded):
+        return given.model.notes
+    if (serving := given.opened.serving) is None or not hasattr(given.opened.thing, "predict_proba"):
+        return ()
+    return (SERVED_AS_SCORES if serving.method == "predict_proba" else SERVED_AS_LABELS,)
 
 
 def column_names(frame: Any) -> list[str]:

@@ -180,7 +180,11 @@ class Study:
     @cached_property
     def assumptions_on_rows(self) -> tuple[Caveat, ...]:
         """Those that also hold for what is said of given rows."""
-        return *assumptions.about_columns(self.main.scope), *assumptions.about_saved_entries(self.models)
+        return (
+            *assumptions.about_columns(self.main.scope),
+            *assumptions.about_dropped_columns(self.main.scope, self.models),
+            *assumptions.about_saved_entries(self.models),
+        )
 
     def doubts_about(self, rows: "UserRows") -> list[Caveat]:
         """Why what holds on these rows may be no test of the models."""

@@ -12,11 +12,14 @@ from dtbdd.checkers.result import Cause
 from dtbdd.space.floats import round32
 from dtbdd.space.frame_types import IN_INT64, NEEDS_A_WORD, PEERS, RAISES_ON_INT64, TAKES_TYPES, WIDENS
 from dtbdd.space.matching import shortlist
-from dtbdd.space.stages import FILLS_NONE, NONE_ACTS, Fact
+from dtbdd.space.stages import COUNTS_COLUMNS, FILLS_NONE, NONE_ACTS, Fact
 from dtbdd.space.values import spell
 from dtbdd.text import MODELS
 
 _NEUTRAL = {"mean": 0, "offset": 0, "scale": 1, "factor": 1}
+# Facts about the tables that a model takes, which a witness shows by itself.
+_OF_TABLES = {PEERS, IN_INT64, RAISES_ON_INT64, TAKES_TYPES, WIDENS}
+_OF_TABLES |= {FILLS_NONE, NONE_ACTS, NEEDS_A_WORD, COUNTS_COLUMNS}
 
 
 class _Known(NamedTuple):
@@ -49,7 +52,7 @@ def _facts(pair: Pair, side: int) -> dict[int, _Facts]:
     for stage in pair.models[side].stages:
         column = int(columns[stage.column])
         for name, fact in stage.facts:
-            if name in (PEERS, IN_INT64, RAISES_ON_INT64, TAKES_TYPES, FILLS_NONE, NONE_ACTS, NEEDS_A_WORD, WIDENS):
+            if name in _OF_TABLES:
                 continue
             if name not in _NEUTRAL or fact != _NEUTRAL[name]:
                 facts.setdefault(column, {})[name, seen[column, name]] = _Known(stage.name, fact)

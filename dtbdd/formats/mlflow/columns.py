@@ -10,7 +10,7 @@ from dtbdd.errors import UnsupportedError
 from dtbdd.formats.front import UNUSED
 from dtbdd.formats.front.frames import FRAME_NOTES
 from dtbdd.formats.mlflow.serving import Serving
-from dtbdd.formats.mlflow.signature import DTYPES, Input
+from dtbdd.formats.mlflow.signature import DTYPES, FRAME_TYPES, Input
 from dtbdd.space.features import Feature, Kind, Lookup, Naming
 from dtbdd.space.floats import round32
 from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, TAKES_TYPES, peer_groups
@@ -21,14 +21,6 @@ from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
 
 _WHOLE = "long", "integer"
-# `pyfunc` widens a column, and raises on any other cast.
-_FRAME_TYPES = {
-    "double": ("float64", "float32", "int32"),
-    "float": ("float32",),
-    "long": ("int64", "int32"),
-    "integer": ("int32",),
-    "boolean": ("bool",),
-}
 _ANY_NUMBER = Feature("", missing=True, infinite=True)
 
 
@@ -52,8 +44,8 @@ def behind_signature(model: Model, serving: Serving) -> Model:
     splits = model.nodes.splits
     tested = np.where(splits.feature < width, splits.feature, splits.feature + len(inputs) - width)  # Counters go last.
     nodes = Nodes(replace(splits, feature=tested), model.nodes.split)
-    typed = [(at, column.type) for at, column in enumerate(inputs) if column.type in _FRAME_TYPES]
-    enforced = [Stage("signature", at, ((TAKES_TYPES, _FRAME_TYPES[kind]),)) for at, kind in typed]
+    typed = [(at, column.type) for at, column in enumerate(inputs) if column.type in FRAME_TYPES]
+    enforced = [Stage("signature", at, ((TAKES_TYPES, FRAME_TYPES[kind]),)) for at, kind in typed]
     return replace(model, schema=schema, nodes=nodes, stages=(*enforced, *model.stages))
 
 

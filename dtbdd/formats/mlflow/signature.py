@@ -9,6 +9,15 @@ from dtbdd.formats.entries import Entry, parse_json
 DTYPES = {"double": "float64", "float": "float32", "long": "int64", "integer": "int32", "boolean": "bool"}
 """NumPy's name for each of MLflow's types of numbers."""
 
+FRAME_TYPES = {
+    "double": ("float64", "float32", "int32"),
+    "float": ("float32",),
+    "long": ("int64", "int32"),
+    "integer": ("int32",),
+    "boolean": ("bool",),
+}
+"""The types of a frame that each takes. `pyfunc` widens a column, and raises on any other cast."""
+
 _OF_TENSORS = {dtype: name for name, dtype in DTYPES.items()} | {"str": "string", "object": "string"}
 _NULL = "null", "~", ""  # As YAML's base loader leaves it.
 

@@ -54,9 +54,8 @@ class Inputs:
         elif entry.dtype.kind == "f":
             feature = replace(NUMBERS, float32=entry.dtype == FLOAT)
         elif entry.dtype == object:
-            feature = replace(WORDS, missing=self._graph.is_ours, text=self._graph.is_ours)
-            if feature.text:
-                self._note(_AS_TEXT)
+            feature = replace(WORDS, missing=True, text=True)  # onnxruntime calls `str` on each object.
+            self._note(_AS_TEXT)
         else:
             feature = _integers(entry.dtype)
         if len(entry.shape) > 2:
@@ -126,7 +125,8 @@ class Inputs:
         stored = None if several else self._stored_names()
         raw = Schema.of_library(stored or (names if named else None), self._raw)
         # Of the graphs that dtbdd writes, those that take words have an input per column, even if that is just one.
-        by_name = (several or any(feature.text for feature in self._raw)) and raw.naming is Naming.NAMES
+        takes_words = self._graph.is_ours and any(feature.text for feature in self._raw)
+        by_name = (several or takes_words) and raw.naming is Naming.NAMES
         raw = replace(raw, lookup=Lookup.NAME if by_name else Lookup.POSITION)
         if self._keys:
             return self._with_counters(model, raw, origins)
@@ -177,7 +177,7 @@ def _pulled(model: _M, raw: Schema, origins: list[Origin], checks: list[Origin])
     def with_gaps(origin: Origin) -> Origin:
         if origin.column is None or not raw.features[origin.column].text:
             return origin
-        if not origin.steps or not isinstance(origin.steps[0], WordTable) or origin.steps[0].other is KEEP:
+        if not origin.steps or not isinstance(origin.steps[0], WordTable):
             raise unmodelled("this use of a string input")
         return origin._replace(steps=(_gap_as_word(origin.steps[0]), *origin.steps[1:]))
 
@@ -191,7 +191,8 @@ def _pulled(model: _M, raw: Schema, origins: list[Origin], checks: list[Origin])
 @lru_cache(maxsize=2)  # Chains that share a step share the work.
 def _gap_as_word(table: WordTable) -> WordTable:
     listed = dict(table.listed)
-    return WordTable(table.name, listed, table.other, listed.pop(MISSING_WORD, table.other))
+    fate = listed.pop(MISSING_WORD, table.other)
+    return WordTable(table.name, listed, table.other, MISSING_WORD if fate is KEEP else fate, table.facts)
 
 
 def _integers(dtype: np.dtype) -> Feature:

@@ -59,7 +59,12 @@ def first_step(estimator: Any) -> Any:
 
 def takes_by_name(step: Any) -> bool:
     """Whether a frame's columns may come in any order."""
-    return "ColumnTransformer" in kinds_of(step) or type(step).__module__.startswith("feature_engine.")
+    return "ColumnTransformer" in kinds_of(step) or counts_columns(step)
+
+
+def counts_columns(step: Any) -> bool:
+    """Whether it picks columns by name, and yet raises unless a frame has just its own."""
+    return type(step).__module__.startswith("feature_engine.")
 
 
 def handed(estimator: Any, table: Any) -> Any:

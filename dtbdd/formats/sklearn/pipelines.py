@@ -13,7 +13,15 @@ from dtbdd.errors import Error, InputError, UnsupportedError
 from dtbdd.formats.front import MISSING, NUMBERS, REJECT, UNUSED, WORDS, Origin, Step, Table, pull_back, run
 from dtbdd.formats.sklearn.blocks import Block, Column, OnIntegers, name_of
 from dtbdd.formats.sklearn.composing import Named, refuse_unknown, steps_of, through, working
-from dtbdd.formats.sklearn.holders import handed, has_transformers, innermost, is_mean_of_models, runs_in, takes_by_name
+from dtbdd.formats.sklearn.holders import (
+    counts_columns,
+    handed,
+    has_transformers,
+    innermost,
+    is_mean_of_models,
+    runs_in,
+    takes_by_name,
+)
 from dtbdd.formats.sklearn.integers import integer_stages, into_library, refuse_wrapping
 from dtbdd.formats.sklearn.means import read_mean
 from dtbdd.formats.sklearn.nones import Steps, none_stages
@@ -26,11 +34,12 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Lookup, Schema
 from dtbdd.space.floats import round32
 from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, WIDENS, peer_groups, peers_fact, peers_of
-from dtbdd.space.stages import NONE_ACTS, Stage
+from dtbdd.space.stages import COUNTS_COLUMNS, NONE_ACTS, Stage
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.model import Model
 
 _PROBE_ROWS = 48
+_OF_RAW_COLUMNS = {PEERS, RAISES_ON_INT64, COUNTS_COLUMNS}  # Facts that do not carry over from an inner pipeline.
 
 
 class _Front(NamedTuple):
@@ -67,11 +76,13 @@ def read_pipeline(source: Source) -> Model:
         _hold_to_library(front, model.schema, source.float32)
     otherwise = list(integer_stages(front.on_int64, raises=False))
     source.integer_steps.extend(stage.name for stage in otherwise)
-    stages = [stage for stage in model.stages if {PEERS, RAISES_ON_INT64}.isdisjoint(dict(stage.facts))]
+    stages = [stage for stage in model.stages if _OF_RAW_COLUMNS.isdisjoint(dict(stage.facts))]
     stages = _with_none_stages(source, front, model, origins, stages)
     if not _computes(front):  # The same numbers reach the trees in either type.
         stages = [own._replace(facts=tuple(fact for fact in own.facts if fact[0] != WIDENS)) for own in stages]
     stages += [*_peer_stages(front), *integer_stages(front.on_int64, raises=True)]
+    if any(counts_columns(step) for _, step in front.steps[:1]):
+        stages.append(Stage("Pipeline", 0, ((COUNTS_COLUMNS, True),)))
     vars(model)["stages"] = (*stages, *otherwise) if source.int64 else tuple(stages)
     vars(model)["source"] = f"scikit-learn Pipeline with {front.inner.source or 'a dtbdd model'}"
     return model

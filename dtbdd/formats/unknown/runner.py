@@ -10,17 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtbdd.errors import Error, InputError, UnsupportedError
+from dtbdd.formats.mlflow.signature import FRAME_TYPES, Signature
 from dtbdd.formats.referee.asking import predict_listening, quietly
 from dtbdd.formats.sklearn.holders import first_step, handed, takes_by_name
 from dtbdd.formats.sklearn.trees import kinds_of
-from dtbdd.formats.unknown.frames import has_names
+from dtbdd.formats.unknown.frames import has_names, picked
+from dtbdd.formats.unknown.served import through_signature
 from dtbdd.formats.unknown.steps import opened_steps
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Lookup
-from dtbdd.space.frame_types import types_rejected
-from dtbdd.space.matching import shortlist
+from dtbdd.space.frame_types import signature_of, types_rejected
 from dtbdd.space.rows import split_columns
-from dtbdd.space.values import spell
+from dtbdd.space.values import Value, spell
 from dtbdd.trees.model import Model
 from dtbdd.trees.nones import none_codes, unseen_word
 
@@ -72,10 +73,14 @@ def apart(ours: Array, theirs: Array, tol: float | None = None) -> Array:
 
 
 class Runner:
-    """`thing` is a fitted object, or a model that dtbdd has read. `name` starts its errors."""
+    """`thing` is a fitted object, or a model that dtbdd has read. `name` starts its errors.
 
-    def __init__(self, thing: Any, name: str = "") -> None:
+    With a `signature`, the object gets its rows as MLflow hands them on.
+    """
+
+    def __init__(self, thing: Any, name: str = "", signature: Signature | None = None) -> None:
         self.thing, self._name, self._takes_arrays = thing, name, False
+        self._signature = signature if signature and signature.inputs else None
         self.steps = opened_steps(thing)
         self._first = self.steps[0][1]
         with suppress(UnsupportedError, AttributeError):  # What it holds may be as odd as it is.
@@ -84,6 +89,8 @@ class Runner:
     @property
     def columns(self) -> list[str] | None:
         """The columns that it was fitted on, if it says so."""
+        if self._signature is not None and self._signature.names is not None:
+            return self._signature.names
         names = getattr(self._first, "feature_names_in_", None)
         return list(names) if names is not None and all(isinstance(name, str) for name in names) else None
 
@@ -92,7 +99,15 @@ class Runner:
         """Of the columns, if it raises on another."""
         if isinstance(self.thing, Model):
             return list(self.thing.schema.names) if self.thing.schema.lookup is Lookup.CHECKED else []
-        return [] if takes_by_name(self._first) else self.columns or []
+        return [] if self._signature is not None or takes_by_name(self._first) else self.columns or []
+
+    @property
+    def types_taken(self) -> dict[str, tuple[Value, ...]]:
+        """For each column whose type a signature enforces, the types that it takes."""
+        if isinstance(self.thing, Model):
+            return {self.thing.feature_names[at]: own for at, own in signature_of(self.thing.stages).items()}
+        inputs = enumerate(self._signature.inputs if self._signature is not None else ())
+        return {own.name or f"x{at}": FRAME_TYPES[own.type] for at, own in inputs if own.type in FRAME_TYPES}
 
     def answers(self, frame: Any) -> Answers:
         return self._through(self._predicted, frame)
@@ -158,12 +173,11 @@ class Runner:
         """A fresh one each time, as a step may write into it."""
         if isinstance(self.thing, Model):
             return self._for_model(self.thing, frame)
+        if self._signature is not None:
+            return through_signature(self._signature, frame, self._name)
         names = self.columns
         if names is not None and has_names(frame):
-            if absent := [name for name in names if name not in frame.columns]:
-                listing = shortlist([*map(str, frame.columns)], 40)
-                raise InputError(f"{self._name}the model needs a column {spell(absent[0])}; the columns are {listing}")
-            return frame[names].copy()
+            return picked(frame, names, self._name)
         if names is not None and len(names) == frame.shape[1]:
             return frame.set_axis(names, axis=1).copy()
         if "_VectorizerMixin" in kinds_of(self._first) and frame.shape[1] == 1:
@@ -208,8 +222,11 @@ class Runner:
 
             table = xgboost.DMatrix(table, enable_categorical=True)
         predicted, outputs = _predictions(last, table)
-        outputs = None if outputs is None else self._per_row(outputs, count).astype(np.float64)
         predicted, classes = self._per_row(predicted, count), getattr(last, "classes_", None)
+        has_table_per_label = isinstance(outputs, list) or getattr(outputs, "ndim", 0) == 3
+        if predicted.shape[1] > 1 and has_table_per_label:
+            return Answers(None, np.hstack([predicted, *outputs]))
+        outputs = None if outputs is None else self._per_row(outputs, count).astype(np.float64)
         if predicted.shape[1] > 1 or not self._are_labels(predicted[:, 0], classes, outputs is not None):
             return Answers(None, predicted.astype(np.float64))
         return Answers(predicted[:, 0], outputs, None if classes is None else np.asarray(classes).tolist())

@@ -37,6 +37,17 @@ class Spelling:
         except Exception:  # An object's own code decides what is raised.
             self.words = [object()]
 
+    def vocabularies(self) -> Iterator[set[str]]:
+        """The texts that stand side by side in one list, array, dict or function."""
+        around: list[set[str]] = [set()]
+        for word in self.words:
+            if word == "(":
+                around.append(set())
+            elif word == ")":
+                yield around.pop()
+            elif isinstance(word, tuple) and word[0] is str:
+                around[-1].add(word[1])
+
     def _spell(self, thing: Any, watch: bool) -> None:
         kind = type(thing)
         if kind in _PLAIN:
@@ -113,12 +124,8 @@ class Spelling:
         yield kind
         if kind.__name__ in _GENERATORS and watch:
             self.chance = self.chance or kind.__name__
-        if kind.__module__.startswith("pandas") and hasattr(thing, "to_numpy"):  # Its caches are no state.
-            yield from (
-                repr(getattr(thing, "dtypes", None) if thing.ndim == 1 else list(thing.dtypes)),
-                thing.to_numpy(),
-            )
-            yield [getattr(thing, "name", None), *(axis.to_numpy() for axis in getattr(thing, "axes", ()))]
+        if kind.__module__.startswith("pandas") and hasattr(thing, "to_numpy") and hasattr(thing, "ndim"):
+            yield from _of_pandas(thing)
         elif hasattr(thing, "get_params") and kind.__reduce__ is object.__reduce__ and not hasattr(kind, "__slots__"):
             yield from self._of_estimator(thing, watch)
         else:
@@ -192,9 +199,19 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
+def _of_pandas(thing: Any) -> Iterator[Any]:
+    """A frame, a column, an index or an array of pandas. Its caches are no state."""
+    yield thing.to_numpy()
+    for dtype in [thing.dtype] if thing.ndim == 1 else thing.dtypes:
+        yield from (repr(dtype), getattr(dtype, "categories", None))
+    if thing.ndim == 1:
+        yield getattr(thing, "name", None)
+    yield list(getattr(thing, "axes", ()))
+
+
 def _of_array(array: Any, kind: str) -> Iterator[Any]:
     yield from (kind, repr(array.dtype), array.shape)
     if array.dtype.names:  # The bytes between its fields are not set.
         yield [array[name] for name in array.dtype.names]
     else:
-        yield array.tolist() if array.dtype.kind in "OT" else array.tobytes()
+        yield array.tolist() if array.dtype.kind in "OTU" else array.tobytes()

@@ -105,7 +105,10 @@ def _failure(finding: Finding, scope: Coverage) -> str:
     first, second = finding.witnesses
     apart = _differing(first, second)
     old, new = first.output or first.scores or [], second.output or second.scores or []
-    if first.label != second.label:
+    moves = {(after > before) - (after < before) for before, after in zip(old, new, strict=True)}
+    if finding.kind == "monotone" and len(old) > 2 and moves >= {1, -1}:
+        what = f"some {scope.outputs_note} rise and others fall"
+    elif first.label != second.label:
         what = f"the label goes from {value_text(first.label)} to {value_text(second.label)}"
     elif len(old) == 1 and old != new:
         what = f"the {_output_word(scope)} {'rises' if new > old else 'falls'}"

@@ -1,0 +1,80 @@
+"""Pairs that agree wherever both answer as they were trained to, and the tables on which they may part."""
+
+import copy
+
+import category_encoders
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from feature_engine.selection import DropFeatures
+from skl2onnx import convert_sklearn
+from skl2onnx.common.data_types import FloatTensorType, StringTensorType
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import GradientBoostingClassifier, VotingClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
+
+import dtbdd
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+ROWS = pd.DataFrame({"income": np.arange(120.0), "city": pd.Series(["a", "b", "b", "c"] * 30, dtype=object)})
+IN_B = (ROWS.city == "b").astype(int)
+WITH_A_GAP = ROWS.assign(city=ROWS.city.where(ROWS.index != 3))
+
+
+def encoded(*steps, last=None):
+    words = make_pipeline(*steps, OneHotEncoder(handle_unknown="ignore"))
+    front = make_column_transformer((words, ["city"]), remainder="passthrough")
+    return make_pipeline(front, last or GradientBoostingClassifier(n_estimators=20, random_state=0))
+
+
+def stock_export(pipeline):
+    types = [("income", FloatTensorType([None, 1])), ("city", StringTensorType([None, 1]))]
+    return convert_sklearn(pipeline, initial_types=types).SerializeToString()
+
+
+def labels_of(graph, rows):
+    feed = {"income": rows[["income"]].to_numpy(np.float32), "city": rows[["city"]].to_numpy(object)}
+    return onnxruntime.InferenceSession(graph).run(None, feed)[0]
+
+
+def test_an_export_that_lost_its_imputer_of_words_is_different():
+    whole = encoded(SimpleImputer(strategy="most_frequent")).fit(ROWS, IN_B)
+    cut = copy.deepcopy(whole)
+    cut[0].transformers_[0][1].steps.pop(0)
+    graph = stock_export(cut)
+    result = dtbdd.compare(whole, graph, replay=True)
+    row = pd.DataFrame([result.witness.input]).astype({"city": object})
+    assert whole.predict(row) != labels_of(graph, row)
+    assert dtbdd.compare(cut, graph, data=WITH_A_GAP)
+
+
+@pytest.mark.parametrize("category", ["nan", np.nan])
+def test_a_stock_graph_takes_nan_as_the_word(category):
+    rows = ROWS.assign(city=ROWS.city.where(ROWS.city != "b", category))
+    graph = stock_export(encoded().fit(rows, IN_B))
+    for table in rows, WITH_A_GAP:
+        assert dtbdd.load(graph).predict(table).tolist() == labels_of(graph, table).tolist()
+
+
+def test_a_vote_whose_members_treat_missing_words_otherwise_equals_itself():
+    tree = DecisionTreeClassifier(random_state=0)
+    members = [("a", encoded(last=tree)), ("b", make_pipeline(category_encoders.OrdinalEncoder(), tree))]
+    vote = VotingClassifier(members, voting="soft").fit(ROWS, IN_B)
+    assert dtbdd.compare(vote, vote)
+
+
+def test_a_pipeline_that_needs_a_column_only_to_drop_it_takes_other_tables():
+    bare = DecisionTreeClassifier().fit(ROWS[["income"]], ROWS.income > 60)
+    dropping = make_pipeline(DropFeatures(["city"]).fit(ROWS), bare)
+    for model, rows in (bare, ROWS), (dropping, ROWS[["income"]]):
+        with pytest.raises(ValueError, match="feature names|number of columns"):
+            model.predict(rows)
+    result = dtbdd.compare(bare, dropping)
+    assert (result.verdict, result.equivalent_with) == ("different", ["--match", "name"])
+    assert dtbdd.diff(bare, dropping, data=ROWS, max_flips=0).gate.status == "undecided"
+    picking = make_column_transformer(("passthrough", ["income"])).fit(ROWS)
+    assert dtbdd.compare(bare, make_pipeline(picking, bare))
