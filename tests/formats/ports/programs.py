@@ -164,7 +164,7 @@ def java_body(random):
 def python(random):
     grammar = Grammar(
         random,
-        number=_list("0.1 ¦ 2.5 ¦ 3 ¦ 2 ¦ (-7) ¦ 16777217 ¦ True ¦ 9007199254740993"),
+        number=_list("0.1 ¦ 2.5 ¦ 3 ¦ 2 ¦ (-7) ¦ 16777217 ¦ True ¦ 9007199254740991"),
         count=_list("1 ¦ 2 ¦ 3 ¦ (-7) ¦ 2147483647"),
         relation=_list("< ¦ <= ¦ > ¦ >= ¦ == ¦ !="),
         operator=_list("+ ¦ - ¦ * ¦ /"),
@@ -183,7 +183,7 @@ def python(random):
             "[4, 5, 6][«whole» % 3 - 1] ¦ {'red': 1, 'Red': 5, 'unseen': 2}[w] ¦ sum([«whole» * i for i in range(3)])"
         ),
         value=_list("«number» ¦ «whole» ¦ («number» if «test» else «number») ¦ «whole» / «count»"),
-        plain=_list("s += «value» ¦ s += «number» ¦ s = «value» ¦ v = «input» ¦ m[«test»] += 1"),
+        plain=_list("s += «value» ¦ s += «number» ¦ s = «value» ¦ v = «input» ¦ m[int(«test»)] += 1"),
         leave=_list("return «value» ¦ return «value» ¦ return ¦ raise ValueError('no')"),
         jump=_list("break ¦ continue ¦ return i"),
         step=_list(

@@ -87,7 +87,7 @@ F = "\nint f(double a) { return a > T; }"
 NOT_READ = [
     ("py", "def f(a):\n return math.isnan(a)", "line 2: the name math, which is neither imported"),
     ("py", "P = zip([1], [2])\ndef f(a):\n for t, y in P:\n  if a > t: return y\n return 0", "line 3: a second pass"),
-    ("py", "def g(p): return sum(p) + sum(p)\ndef f(a): return g(a > t for t in [1, 2])", "line 1: a second pass"),
+    ("py", "def g(p): return sum(p) + sum(p)\ndef f(a): return g(a > t for t in [1, 2])", "line 2: a generator"),
     ("py", "def f(x):\n if len(x) >= 9: return 0\n return int(x[0] > 1)", "line 2: a branch for another number"),
     ("py", "def f(x):\n old = len(x) == 1\n return int(x[1] > old)", "line 2: a branch for another number"),
     ("py", "def f(x):\n return sum([0.1 if x[n] > 0 else 0.0 for n in range(10)]) >= 1", "line 2: a tie with a sum()"),

@@ -6,9 +6,10 @@ from typing import Any
 
 from dtbdd.formats.ports.code import form
 from dtbdd.formats.ports.code.inputs import Calling, Entry, Inputs, Length, MissingMark
-from dtbdd.formats.ports.code.library import CONSTANTS, Builtin, Library, as_count, as_number, elements
+from dtbdd.formats.ports.code.library import CONSTANTS, Builtin, Library, as_count, as_number, elements, one_by_one
 from dtbdd.formats.ports.code.memory import UNSET, Array, Cell, Memory, Record
-from dtbdd.formats.ports.code.operators import COMPARISONS, Dynamic, Typed
+from dtbdd.formats.ports.code.numpy_rows import MayBe, refuse_row_attribute
+from dtbdd.formats.ports.code.operators import COMPARISONS, Dynamic, Nonzero, Typed
 from dtbdd.formats.ports.symbols.algebra import Algebra
 from dtbdd.formats.ports.symbols.conditions import Condition, Test, any_of, both, either, negate
 from dtbdd.formats.ports.symbols.scalars import NOTHING, TEXT, NotModelledError
@@ -16,6 +17,7 @@ from dtbdd.formats.ports.symbols.values import FALSE, NULL, TRUE, Choice, Consta
 
 _TESTS = COMPARISONS | {"is", "in"}
 _MODULES = "math", "numpy", "pandas"
+_TAKE_ALL_AT_ONCE = frozenset(map(Builtin, ["sum", "max", "min", "list", "tuple"]))
 
 
 class Evaluator(ABC):
@@ -128,7 +130,7 @@ class Evaluator(ABC):
     def _truth(self, thing: Any) -> Condition:
         if self.is_python and isinstance(thing, Array):
             return bool(elements(thing))
-        value = as_number(thing)
+        value = _as_tested(thing)
         if value.type is TEXT:
             raise NotModelledError("text as a condition")
         return self.operators.truth(value)
@@ -139,7 +141,7 @@ class Evaluator(ABC):
         if isinstance(left, Length | MissingMark):
             return left.compare(operator, as_number(right))
         if operator != "is":
-            return self.operators.compare(operator, as_number(left), as_number(right))
+            return self.operators.compare(operator, _as_tested(left), _as_tested(right))
         if right is not NULL or not isinstance(self.operators, Dynamic):
             raise NotModelledError("`is` with anything but None")
         return isinstance(left, Value) and self.operators.is_none(left)
@@ -155,12 +157,20 @@ class Evaluator(ABC):
     def _unary(self, node: form.Unary) -> Value:
         if node.operator == "!":
             return self.algebra.flag(self.holds(node))
-        return self.operators.unary(node.operator, self.number(node.operand))
+        operand = self.number(node.operand)
+        if isinstance(self.operators, Dynamic) and node.operator != "~":
+            self.operators.scalars.refuse_truth(operand, f"{node.operator} before a truth value")
+        return self.operators.unary(node.operator, operand)
 
     def _binary(self, node: form.Binary) -> Any:
-        if node.operator in _TESTS:
-            return self.algebra.flag(self.holds(node))
-        return self.operate(node.operator, self.value(node.left), self.value(node.right))
+        left, right = self.value(node.left), self.value(node.right)
+        if node.operator not in _TESTS:
+            return self.operate(node.operator, left, right)
+        truth = self.algebra.flag(self._test(node.operator, left, right))
+        are_numbers = all(isinstance(own, Value) and own.type not in (TEXT, NOTHING) for own in (left, right))
+        if isinstance(self.operators, Dynamic) and node.operator in COMPARISONS and are_numbers:
+            return self.operators.marked(truth, MayBe.TRUTH | self.operators.scalars.number_from(left, right))
+        return truth
 
     def operate(self, operator: str, left: Any, right: Any) -> Any:
         if self.is_python and isinstance(left, Array) and operator == "*":
@@ -173,12 +183,12 @@ class Evaluator(ABC):
         return self.operators.binary(operator, as_number(left), as_number(right))
 
     def _logical(self, node: form.Logical) -> Any:
-        if not self.is_python:
+        if not isinstance(self.operators, Dynamic):
             return self.algebra.flag(self.holds(node))
         left = self.value(node.left)
         condition = self._truth(left)
         if isinstance(left, Value) and left.type is TRUE.type and not left.may_be_missing:
-            left = FALSE if node.is_and else TRUE
+            left = self.operators.marked(FALSE if node.is_and else TRUE, self.operators.scalars.of(left))
         arms = [lambda: self.value(node.right), lambda: left]
         return self._either_of(condition, *(arms if node.is_and else arms[::-1]))
 
@@ -200,9 +210,13 @@ class Evaluator(ABC):
             return self._looked_up(base, position, None)
         if isinstance(base, Input) and isinstance(position, Constant) and position.type is TEXT:
             return self._field(base, position.value)
-        if type(base) is Array and type(position) is Constant:
-            return self.element(base, position.value).value
-        return self.memory.select(position, lambda at: self.element(base, at).value)
+        return self.at_position(position, lambda at: self.element(base, at).value)
+
+    def at_position(self, position: Value, then: Callable[[Any], Any]) -> Any:
+        """`then` of each number that an index into an array can be."""
+        if isinstance(self.operators, Dynamic):
+            self.operators.scalars.refuse_truth(position, "a truth value as an index")
+        return self.memory.select(position, then)
 
     def _field(self, row: Input, name: str, default: Value | None = None) -> Value:
         """Without a default, a field that is absent raises."""
@@ -251,6 +265,7 @@ class Evaluator(ABC):
         if isinstance(base, Array) and self.language == "Java" and name == "length":
             return self.library.length(base)
         if isinstance(base, Input) and self.is_python:
+            refuse_row_attribute(name)
             return self._field(base, name)
         if isinstance(base, Undefined):
             raise base.refusal()
@@ -261,8 +276,9 @@ class Evaluator(ABC):
         if isinstance(node.callee, form.Member) and node.callee.name in ("append", "get", "equals", "index"):
             base = self.value(node.callee.base)
             if not isinstance(base, Builtin) and not getattr(base, "is_class", False) and not node.keywords:
-                return self._method(base, node.callee.name, [self.value(own) for own in node.arguments])
-        callee, arguments = self.value(node.callee), [self.value(own) for own in node.arguments]
+                return self._method(base, node.callee.name, self._arguments(node, None))
+        callee = self.value(node.callee)
+        arguments = self._arguments(node, callee)
         if isinstance(callee, form.Function):
             return self.call(callee, arguments, {name: self.value(own) for name, own in node.keywords})
         if isinstance(callee, Builtin) and not node.keywords:
@@ -270,6 +286,13 @@ class Evaluator(ABC):
         if isinstance(callee, Undefined):
             raise callee.refusal()
         raise NotModelledError(f"this call of {getattr(node.callee, 'name', 'a value')}")
+
+    def _arguments(self, node: form.Call, callee: Any) -> list[Any]:
+        """A generator is read as a list, which it equals only if nothing can run between its elements."""
+        has_generator = any(isinstance(own, form.Comprehension) and own.is_generator for own in node.arguments)
+        if has_generator and not (isinstance(callee, Builtin) and callee in _TAKE_ALL_AT_ONCE):
+            raise NotModelledError("a generator that is not used up at once (write a list, [...]),")
+        return [self.value(own) for own in node.arguments]
 
     def _method(self, base: Any, name: str, arguments: list[Any]) -> Any:
         match self.language, name, arguments:
@@ -319,14 +342,18 @@ class Evaluator(ABC):
         return record
 
     def _comprehension(self, node: form.Comprehension) -> Array:
-        items, results = elements(self.value(node.iterable)), []
+        items, results = one_by_one(self.value(node.iterable)), []
         self.scopes.append({name: self.memory.cell(UNSET) for name in _names(node.target)})
         for item in items:
             self.algebra.spend()
             self.store(node.target, item)
             results.append(self.value(node.element))
         self.scopes.pop()
-        return self.memory.iterator(results) if node.is_generator else self.memory.array(results)
+        return self.memory.array(results)
+
+
+def _as_tested(thing: Any) -> Value:
+    return thing if isinstance(thing, Nonzero) else as_number(thing)
 
 
 def _names(target: form.Expression) -> list[str]:

@@ -2,14 +2,15 @@
 
 import math
 import sys
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from dtbdd import limits
 from dtbdd.formats.ports.code.inputs import Inputs, Length
-from dtbdd.formats.ports.code.memory import Array, Memory, Record
-from dtbdd.formats.ports.code.operators import Dynamic, Typed
+from dtbdd.formats.ports.code.memory import Array, Memory, Record, Stream
+from dtbdd.formats.ports.code.numpy_rows import MayBe
+from dtbdd.formats.ports.code.operators import Dynamic, Nonzero, Typed
 from dtbdd.formats.ports.symbols.algebra import Algebra
 from dtbdd.formats.ports.symbols.conditions import Condition, both, either, negate
 from dtbdd.formats.ports.symbols.scalars import FLOAT32, FLOAT64, LONG_INTEGER, NotModelledError, Type
@@ -57,15 +58,22 @@ def as_count(thing: Any) -> int:
     return number
 
 
-def elements(thing: Any) -> list[Any]:
+def one_by_one(thing: Any) -> Iterator[Any]:
+    """Each element as it is when its turn comes. The body of a loop may change the array."""
     if isinstance(thing, Undefined):
         raise thing.refusal()
+    if isinstance(thing, Stream):
+        if thing.is_spent:
+            raise NotModelledError("a second pass over a zip or an enumerate, which is empty by then,")
+        thing.is_spent = True
+        return thing.items
     if not isinstance(thing, Array) or thing.fresh is not None:
         raise NotModelledError("a loop over what is not an array of known length")
-    if thing.is_iterator and (thing.is_frozen or thing.is_spent):
-        raise NotModelledError("a second pass over a zip, an enumerate or a generator, which is empty by then,")
-    thing.is_spent = True
-    return [cell.value for cell in thing.cells]
+    return (cell.value for cell in thing.cells)
+
+
+def elements(thing: Any) -> list[Any]:
+    return list(one_by_one(thing))
 
 
 class Library:
@@ -83,9 +91,9 @@ class Library:
 
     def _of_c(self) -> dict[str, tuple[Callable[..., Any], range]]:
         found: dict[str, Any] = {
-            "isnan": (self._is_nan, _ONE),
-            "isinf": (lambda value: self._algebra.flag(self._is_infinite(value)), _ONE),
-            "isfinite": (self._is_finite, _ONE),
+            "isnan": (partial(self._c_test, "isnan", self._is_nan), _ONE),
+            "isinf": (partial(self._c_test, "isinf", self._is_inf), _ONE),
+            "isfinite": (partial(self._c_test, "isfinite", self._is_finite), _ONE),
             "__builtin_expect": (lambda value, _: value, _TWO),
             "memcpy": (self._copy, _THREE),
             "memset": (self._clear, _THREE),
@@ -101,27 +109,29 @@ class Library:
         }
         found |= {f"Math.{name}": (self._keeping_nan(name), _TWO) for name in ("max", "min")}
         found |= {"Math.abs": (self._abs, _ONE), "Double.isFinite": (self._is_finite, _ONE)}
-        found["Double.isInfinite"] = lambda value: self._algebra.flag(self._is_infinite(value)), _ONE
+        found["Double.isInfinite"] = self._is_inf, _ONE
         return found | dict.fromkeys(["Double.isNaN", "Float.isNaN"], (self._is_nan, _ONE))
 
     def _of_python(self) -> dict[str, tuple[Callable[..., Any], range]]:
-        array, once = self._memory.array, self._memory.iterator
+        array, exp = self._memory.array, self._maths("exp", FLOAT64)
         return {
-            **dict.fromkeys(["math.isnan", "numpy.isnan"], (self._is_nan, _ONE)),
+            "math.isnan": (self._is_nan, _ONE),
+            "numpy.isnan": (self._giving(MayBe.NUMPY_TRUTH, self._is_nan), _ONE),
             **dict.fromkeys(["pandas.isna", "pandas.isnull"], (lambda value: self._is_absent(value, True), _ONE)),
             **dict.fromkeys(["pandas.notna", "pandas.notnull"], (lambda value: self._is_absent(value, False), _ONE)),
-            **dict.fromkeys(["math.exp", "numpy.exp"], (self._maths("exp", FLOAT64), _ONE)),
+            "math.exp": (self._giving(MayBe.PLAIN, exp), _ONE),
+            "numpy.exp": (self._giving(MayBe.NUMPY, self._numpy_exp), _ONE),
             **dict.fromkeys(["list", "tuple"], (lambda thing: array(elements(thing)), _ONE)),
-            "math.isinf": (lambda value: self._algebra.flag(self._is_infinite(value)), _ONE),
+            "math.isinf": (self._is_inf, _ONE),
             "math.isfinite": (self._is_finite, _ONE),
-            "abs": (self._abs, _ONE),
-            "float": (self._float, _ONE),
-            "int": (self._int, _ONE),
+            "abs": (self._python_abs, _ONE),
+            "float": (self._giving(MayBe.PLAIN, self._float), _ONE),
+            "int": (self._giving(MayBe.PLAIN, self._int), _ONE),
             "bool": (lambda value: self._algebra.flag(self._operators.truth(as_number(value))), _ONE),
             "len": (self.length, _ONE),
             "range": (self._range, range(1, 4)),
-            "zip": (lambda *all: once([array([*row]) for row in zip(*map(elements, all), strict=False)]), _SOME),
-            "enumerate": (lambda own: once([array([self._whole(n), x]) for n, x in enumerate(elements(own))]), _ONE),
+            "zip": (self._zip, _SOME),
+            "enumerate": (self._enumerate, _ONE),
             "sum": (self._sum, _ONE),
             "max": (lambda *given: self._first_extreme("max", given), _SOME),
             "min": (lambda *given: self._first_extreme("min", given), _SOME),
@@ -130,6 +140,39 @@ class Library:
 
     def _whole(self, number: int) -> Value:
         return Constant(number, self._operators.integer)
+
+    @property
+    def _python(self) -> Dynamic:
+        assert isinstance(self._operators, Dynamic)
+        return self._operators
+
+    def _giving(self, may_be: MayBe, function: Callable[[Any], Value]) -> Callable[[Any], Value]:
+        """For a function whose result is Python's own, or NumPy's, whatever it is given."""
+        return lambda thing: self._python.marked(function(thing), may_be)
+
+    def _numpy_exp(self, thing: Any) -> Value:
+        if MayBe.TRUTH in self._python.scalars.of(as_number(thing)):
+            raise NotModelledError("numpy.exp of a truth value, which has half precision,")
+        return self._maths("exp", FLOAT64)(thing)
+
+    def _python_abs(self, thing: Any) -> Value:
+        """NumPy's leaves a truth value as one."""
+        may_be = self._python.scalars.of(as_number(thing))
+        return self._python.marked(self._abs(thing), may_be if MayBe.NUMPY in may_be else MayBe.PLAIN)
+
+    def _zip(self, *things: Any) -> Stream:
+        rows = zip(*map(one_by_one, things), strict=False)
+        return Stream(self._memory.array([*row]) for row in rows)
+
+    def _enumerate(self, thing: Any) -> Stream:
+        pairs = enumerate(one_by_one(thing))
+        return Stream(self._memory.array([self._whole(at), item]) for at, item in pairs)
+
+    def _c_test(self, name: str, test: Callable[[Any], Value], thing: Any) -> Value:
+        use = f"the number that {name} gives for yes, which need not be 1 (write {name}(...) != 0),"
+        return self._algebra.choose(
+            self._algebra.nonzero(test(thing)), Nonzero(use, self._algebra.line), self._whole(0)
+        )
 
     def _sum(self, thing: Any) -> Value:
         terms = [as_number(own) for own in elements(thing)]
@@ -164,6 +207,9 @@ class Library:
         if isinstance(value, Input) and not value.steps:
             value.column.read_uncast = True  # A cast makes large numbers infinite.
         return either(*(self._algebra.compare("==", value, end) for end in ends))
+
+    def _is_inf(self, thing: Any) -> Value:
+        return self._algebra.flag(self._is_infinite(thing))
 
     def _is_finite(self, thing: Any) -> Value:
         return self._algebra.flag(both(negate(self._is_infinite(thing)), negate(self._algebra.missing(thing))))
@@ -211,6 +257,8 @@ class Library:
 
     def length(self, thing: Any) -> Any:
         thing = self._inputs.as_array(thing) if isinstance(thing, Input) else thing
+        if isinstance(thing, Stream):
+            raise NotModelledError("the length of a zip or an enumerate")
         if thing is self._inputs.array:
             return Length(self._inputs, self._algebra.line)
         return self._whole(len(thing.entries if isinstance(thing, Record) else elements(thing)))

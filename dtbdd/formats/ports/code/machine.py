@@ -7,11 +7,13 @@ from dtbdd import limits
 from dtbdd.formats.ports.code import form
 from dtbdd.formats.ports.code.expressions import Evaluator
 from dtbdd.formats.ports.code.inputs import Calling
-from dtbdd.formats.ports.code.library import as_number, elements
+from dtbdd.formats.ports.code.library import as_number, elements, one_by_one
 from dtbdd.formats.ports.code.memory import UNSET, Array, Cell, Record
+from dtbdd.formats.ports.code.numpy_rows import MayBe, needs_missing, stays_whole
+from dtbdd.formats.ports.code.operators import Dynamic
 from dtbdd.formats.ports.symbols.conditions import Condition, branching, either
 from dtbdd.formats.ports.symbols.scalars import NotModelledError
-from dtbdd.formats.ports.symbols.values import NULL, Input, Undefined
+from dtbdd.formats.ports.symbols.values import NULL, Input, Undefined, Value
 
 
 class Exit(NamedTuple):
@@ -123,12 +125,9 @@ class Machine(Evaluator):
             self.run(node.step)
 
     def _each(self, node: form.ForEach) -> Iterator[bool]:
-        iterable, at = self.value(node.iterable), 0
-        elements(iterable)
-        while at < len(iterable.cells):  # The body may change the array.
-            self.store(node.target, iterable.cells[at].value)
+        for item in one_by_one(self.value(node.iterable)):
+            self.store(node.target, item)
             yield True
-            at += 1
 
     def _loop(self, body: list[form.Statement], turns: Iterator[bool]) -> Exit:
         for _ in turns:
@@ -184,13 +183,29 @@ class Machine(Evaluator):
         elif isinstance(node.target, form.Index):
             base, position = self.value(node.target.base), self.number(node.target.position)
             change = self.value(node.value)
-            self.memory.select(position, lambda at: self._update(self.element(base, at), node.operator, change))
+
+            def update(at: Any) -> None:
+                self._write_element(base, at, self._updated(self.element(base, at), node.operator, change))
+
+            self.at_position(position, update)
         else:
             cell = self._variable(node.target)
-            self._update(cell, node.operator, self.value(node.value))
+            self._write(cell, self._updated(cell, node.operator, self.value(node.value)))
 
-    def _update(self, cell: Cell, operator: str, change: Any) -> None:
-        self._write(cell, self.operators.binary(operator, as_number(cell.value), as_number(change)))
+    def _updated(self, cell: Cell, operator: str, change: Any) -> Value:
+        return self.operators.binary(operator, as_number(cell.value), as_number(change))
+
+    def _write_element(self, base: Any, position: Any, value: Any) -> None:
+        cell = self.element(base, position)
+        if isinstance(self.operators, Dynamic) and isinstance(base, Input):
+            # The caller's row may be one of NumPy, which casts what it is given to its own type.
+            fills_in = needs_missing(self.memory.known(self.inputs.elements[position].column))
+            if not stays_whole(as_number(value)) and not fills_in:
+                raise NotModelledError(
+                    "a write of a fraction to the caller's row, which a row of integers cuts off (use a variable),"
+                )
+            value = self.operators.marked(value, MayBe.NUMPY)
+        self._write(cell, value)
 
     def _write(self, cell: Cell, value: Any) -> None:
         self.memory.write(cell, self._fitted(value, cell.declared))
@@ -206,7 +221,7 @@ class Machine(Evaluator):
     def store(self, target: form.Expression, value: Any) -> None:
         if isinstance(target, form.Index):
             base = self.value(target.base)
-            self.memory.select(self.number(target.position), lambda at: self._write(self.element(base, at), value))
+            self.at_position(self.number(target.position), lambda at: self._write_element(base, at, value))
         elif isinstance(target, form.Items):
             self._unpack(target.items or (), value)
         else:

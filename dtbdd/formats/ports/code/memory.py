@@ -1,7 +1,7 @@
 """Variables and arrays. A branch on the inputs runs both its arms, and joins what they write."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from dtbdd import limits
@@ -32,8 +32,14 @@ class Array:
     born: int = 0
     is_frozen: bool = False
     fresh: Callable[[int], Any] | None = None  # An array of the caller's has as many elements as are used.
-    is_iterator: bool = False
-    is_spent: bool = False  # Something has gone through its elements.
+
+
+@dataclass(eq=False)
+class Stream:
+    """A zip or an enumerate. It reads each element of its lists only when that is asked for."""
+
+    items: Iterator[Any]
+    is_spent: bool = False  # Something has gone through it, or an earlier call may have.
 
 
 @dataclass(eq=False)
@@ -91,9 +97,6 @@ class Memory:
         declared = None if kind is None else Declared(kind)
         return Array([Cell(value, declared, self.arm) for value in values], kind, self.arm)
 
-    def iterator(self, values: list[Any]) -> Array:
-        return replace(self.array(values), is_iterator=True)
-
     def element(self, array: Array, position: int) -> Cell:
         if array.fresh is not None and position >= len(array.cells):
             limits.check(position, limits.OUTPUTS, "as a position in an array")
@@ -123,6 +126,8 @@ class Memory:
             thing.is_frozen = True
             for cell in thing.cells:
                 self.freeze(cell)
+        elif isinstance(thing, Stream):
+            thing.is_spent = True
         elif isinstance(thing, Record):
             for entry in thing.entries.values():
                 self.freeze(entry if thing.is_class else entry[1])
@@ -173,13 +178,7 @@ class Memory:
             return no
         if isinstance(yes, Value) and isinstance(no, Value):
             return self._algebra.choose(condition, yes, no, site)
-        if (
-            not (isinstance(yes, Array) and isinstance(no, Array))
-            or yes.fresh
-            or no.fresh
-            or yes.is_iterator
-            or no.is_iterator
-        ):
+        if not (isinstance(yes, Array) and isinstance(no, Array)) or yes.fresh or no.fresh:
             return Undefined("a choice between things that are not both numbers, or both arrays,", self._algebra.line)
         if len(yes.cells) != len(no.cells) or yes.type is not no.type:
             return Undefined("a choice between arrays of different lengths", self._algebra.line)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from dtbdd.formats.ports.code.numpy_rows import MayBe, Scalars
 from dtbdd.formats.ports.code.python_sums import may_tie
 from dtbdd.formats.ports.symbols.algebra import Algebra
 from dtbdd.formats.ports.symbols.conditions import Column, Condition, both, branching, negate
@@ -19,11 +20,15 @@ from dtbdd.formats.ports.symbols.scalars import (
     NotModelledError,
     Type,
 )
-from dtbdd.formats.ports.symbols.values import Choice, Constant, Input, Undefined, Value
+from dtbdd.formats.ports.symbols.values import FALSE, TRUE, Choice, Constant, Input, Undefined, Value, number_of
 
 COMPARISONS = frozenset(["<", "<=", ">", ">=", "==", "!="])
 _ON_NUMBERS = {"+": "add", "-": "subtract", "*": "multiply"}
 _ON_INTEGERS = {"&": "and", "|": "or", "^": "xor", "<<": "shift left", ">>": "shift right"}
+
+
+class Nonzero(Undefined):
+    """What C's isnan and the like give for yes. No more is promised, and gcc's isinf can give -1."""
 
 
 class Typed:
@@ -38,7 +43,7 @@ class Typed:
         if value.type is kind or isinstance(value, Undefined):
             return value
         if kind is BOOLEAN:
-            return algebra.flag(algebra.nonzero(value))
+            return algebra.flag(self.truth(value))
         if not kind.whole or value.type.whole:
             return algebra.convert(value, kind)
         if self._is_java and kind.bits >= 32 and value.is_raw:  # NaN becomes 0, and large numbers the largest.
@@ -54,7 +59,13 @@ class Typed:
         return algebra.apply("truncate", kind, value)
 
     def truth(self, value: Value) -> Condition:
-        return self._algebra.nonzero(value)
+        return self._algebra.nonzero(self._zero_or_not(value))
+
+    def _zero_or_not(self, value: Value) -> Value:
+        """For a use to which all numbers but 0 are alike."""
+        if isinstance(value, Choice) and isinstance(value.yes, Nonzero):
+            return self._algebra.choose(value.condition, TRUE, FALSE if number_of(value.no) == 0 else value.no)
+        return TRUE if isinstance(value, Nonzero) else value
 
     def promoted(self, kind: Type) -> Type:
         return self.integer if kind.whole and kind.bits < 32 else kind
@@ -96,6 +107,8 @@ class Typed:
     def compare(self, operator: str, left: Value, right: Value) -> Condition:
         if left.type is TEXT or right.type is TEXT:
             return self._compare_text(operator, left, right)
+        if operator in ("==", "!=") and 0 in (number_of(left), number_of(right)):
+            left, right = self._zero_or_not(left), self._zero_or_not(right)
         if left.type is not right.type:
             kind = self.common(left.type, right.type)
             left, right = self.convert(left, kind), self.convert(right, kind)
@@ -120,6 +133,13 @@ class Dynamic:
         self.asked_which: set[Column] = set()  # Those for which it matters.
         self.expect_none: set[Column] = set()  # Those that the program itself compares with None.
         self.sums: dict[Value, list[Value]] = {}  # What `sum` has made of three floats or more.
+        self.scalars = Scalars()
+
+    def marked(self, value: Value, may_be: MayBe) -> Value:
+        marked = self.scalars.marked(value, may_be)
+        if value in self.sums:
+            self.sums[marked] = self.sums[value]
+        return marked
 
     def truth(self, value: Value) -> Condition:
         if value.may_be_missing or (value.is_raw and self._none_in):
@@ -127,7 +147,9 @@ class Dynamic:
         return self._algebra.nonzero(value)
 
     def convert(self, value: Value, kind: Type) -> Value:
-        return value if kind is MIXED else self._algebra.convert(value, kind)
+        if kind is MIXED or kind is value.type:
+            return value
+        return self.marked(self._algebra.convert(value, kind), self.scalars.number_from(value))
 
     def common(self, first: Type, second: Type) -> Type:
         if first.whole and second.whole:
@@ -142,10 +164,19 @@ class Dynamic:
         if operator == "~":
             raise NotModelledError("the operator ~")
         kind = LONG_INTEGER if value.type.whole else value.type
-        return self.convert(value, kind) if operator == "+" else self._algebra.apply("negate", kind, value)
+        may_be = self.scalars.number_from(value)
+        result = self.convert(value, kind) if operator == "+" else self._algebra.apply("negate", kind, value)
+        return self.marked(result, may_be)
 
     def binary(self, operator: str, left: Value, right: Value) -> Value:
         self._refuse_none(left, right)
+        may_be = self.scalars.result_of(operator, left, right)
+        result = self.marked(self._computed(operator, left, right), may_be)
+        if left.type.whole and right.type.whole:
+            self.scalars.refuse_long_integers(left, right, result)
+        return result
+
+    def _computed(self, operator: str, left: Value, right: Value) -> Value:
         if left.type is right.type is BOOLEAN and operator in ("&", "|"):
             first, second = self._algebra.nonzero(left), self._algebra.nonzero(right)
             return self._algebra.flag(branching(first, *((second, False) if operator == "&" else (True, second))))
@@ -164,6 +195,7 @@ class Dynamic:
             return negate(self.compare("==", left, right))
         if operator != "==" or (left.may_be_missing and right.may_be_missing):
             self._refuse_none(left, right)
+        self.scalars.refuse_long_integers(left, right)
         for value, other in (left, right), (right, left):
             if isinstance(other, Constant) and other.value is None:
                 return self.is_none(value)
