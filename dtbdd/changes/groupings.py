@@ -1,6 +1,7 @@
 """The groups that `--by` asks for: a column's values, or bands of it."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dtbdd.changes.rule_columns import Attribute
-from dtbdd.changes.table_columns import column_values, distinct_values, frame_of, whole_if_possible
+from dtbdd.changes.table_columns import distinct_values, exact_values, frame_of, whole_if_possible
 from dtbdd.errors import UsageError
 from dtbdd.space.arrays import Array
 from dtbdd.space.frames import Frame, as_frame
@@ -77,24 +78,34 @@ def _grouping(frame: Frame, text: str) -> Grouping:
     name, colon, ends = text.rpartition(":")
     if text in frame.names or not colon:
         at = frame.position(text)
-        return _by_value(frame.names[at], column_values(frame, at))
+        return _by_value(frame.names[at], exact_values(frame, at))
     at = frame.position(name)
     try:
-        edges = [float(end) for end in ends.split(",")]
+        edges = [_edge(end) for end in ends.split(",")]
     except ValueError:
         edges = [math.nan]
     if not all(map(math.isfinite, edges)) or any(low >= high for low, high in pairwise(edges)):
         raise UsageError(f"--by {spell(text)}: the ends of bands are rising numbers, as in age:25,40,60")
-    values = column_values(frame, at)
-    if values.dtype == object:
+    values = exact_values(frame, at)
+    if not _are_numbers(values):
         values = frame.numbers(at, ", so --by cannot cut it into bands")
     return _by_band(frame.names[at], values, edges)
+
+
+def _edge(text: str) -> float:
+    """An integer stays exact."""
+    rounded = float(text)
+    return int(text) if math.isfinite(rounded) and text.strip().lstrip("+-").isdigit() else rounded
+
+
+def _are_numbers(values: Array) -> bool:
+    return values.dtype != object or set(map(type, values.tolist())) <= {int, float}
 
 
 def _by_value(column: str, values: Array) -> Grouping:
     distinct = distinct_values(values)
     if len(distinct) > _MOST_GROUPS:
-        advice = "" if values.dtype == object else f"; give bands, as in {spell(column + ':25,40,60')}"
+        advice = f"; give bands, as in {spell(column + ':25,40,60')}" if _are_numbers(values) else ""
         raise UsageError(
             f"--by {spell(column)} makes {len(distinct):,} groups, and {_MOST_GROUPS:,} are the most{advice}"
         )
@@ -106,5 +117,9 @@ def _by_band(column: str, values: Array, edges: list[float]) -> Grouping:
     """A band holds its lower end."""
     ends = [*map(spell, edges)]
     bands = f"under {ends[0]}", *(f"{low} to under {high}" for low, high in pairwise(ends)), f"{ends[-1]} or more"
-    places = np.where(np.isnan(values), len(bands), np.searchsorted(edges, values, side="right"))
+    if values.dtype == object:
+        places = np.array([bisect_right(edges, value) for value in values.tolist()])
+    else:
+        places = np.searchsorted(np.array(edges, np.float64), values, side="right")
+    places[values != values] = len(bands)
     return Grouping(column, (*bands, None), places, in_bands=True)

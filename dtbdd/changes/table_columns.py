@@ -4,16 +4,16 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from dtbdd.errors import InputError
 from dtbdd.space.arrays import Array
-from dtbdd.space.frames import Frame, as_frame, unmasked
+from dtbdd.space.frames import EXACT_INTEGERS, Frame, as_frame, unmasked
 from dtbdd.space.values import Value, as_value, is_absent, value_order
-from dtbdd.tables import TextTable
+from dtbdd.tables import TextTable, fields
 
 _ROWS_TO_TELL_NAMES = 200
 
@@ -37,13 +37,27 @@ def column_values(frame: Frame, at: int) -> Array:
     if frame.is_numeric(at):
         with suppress(InputError):  # As for amounts with a currency sign.
             return frame.numbers(at)
-    given = frame.values(at) if isinstance(frame, TextTable) else np.asarray(frame.columns[at], dtype=object)
+    given = frame.values(at) if isinstance(frame, TextTable) else frame.columns[at].astype(object)
     values = given.tolist()
     if not set(map(type, values)) <= {str}:
         values = [*map(_plain, values)]
     kinds = set(map(type, values))
     are_numbers = kinds <= {int, float} and frame.names[at] not in frame.categorical
     return np.array(values, dtype=np.float64 if are_numbers else object)
+
+
+def exact_values(frame: Frame, at: int) -> Array:
+    """As `column_values`, but integers that float64 would merge, such as long ids, stay Python's own, as objects."""
+    values = column_values(frame, at)
+    if values.dtype == object or not (np.abs(values) >= EXACT_INTEGERS).any():
+        return values
+    if isinstance(frame, TextTable):
+        (cells, codes), decimal = frame.columns[at].coded, frame.decimal_of(at)
+        given = np.array([fields.number(cell.word, decimal) for cell in cells], dtype=object)[codes]
+    else:
+        given = frame.columns[at].astype(object)
+    pairs = zip(given.tolist(), values.tolist(), strict=True)
+    return np.array([int(own) if isinstance(own, Integral) else rounded for own, rounded in pairs], dtype=object)
 
 
 def _plain(value: Any) -> Value:

@@ -15,6 +15,8 @@ from dtbdd.space.matching import shortlist
 from dtbdd.space.names import match_names
 from dtbdd.space.values import absent_among, spell
 
+EXACT_INTEGERS = 2**53  # From here on, float64 merges neighbours.
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Frame:
@@ -177,11 +179,16 @@ def _values(column: Any, categorical: bool, null: float | None) -> Array:
         return _looked_up(column.dictionary_encode(), null)  # One object per word.
     if types.is_dictionary(column.type):
         return np.concatenate([_looked_up(chunk, null) for chunk in column.chunks] or [np.empty(0, dtype=object)])
-    if types.is_decimal(column.type):
+    given, is_decimal = column, types.is_decimal(column.type)
+    if is_decimal:
         column = column.cast("string").cast("float64")  # The direct cast does not give the nearest float.
     if categorical and column.null_count:  # Whole numbers stay whole.
         return np.array(column.to_pylist(), dtype=object)
-    return np.asarray(column.to_numpy())
+    values = np.asarray(column.to_numpy())
+    is_whole = types.is_integer(given.type) or (is_decimal and given.type.scale == 0)
+    if is_whole and values.dtype.kind == "f" and (np.abs(values) >= EXACT_INTEGERS).any():  # Long ids stay apart.
+        return np.array([math.nan if own is None else int(own) for own in given.to_pylist()], dtype=object)
+    return values
 
 
 def _looked_up(coded: Any, null: float | None) -> Array:
