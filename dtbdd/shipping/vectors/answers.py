@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dtbdd.errors import InputError
+from dtbdd.shipping.vectors.headers import Header, Headers
 from dtbdd.shipping.vectors.port_outputs import Outputs, Sums
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round32
@@ -22,7 +23,6 @@ from dtbdd.trees.model import Model
 from ensembles.additive import Additive
 
 STEMS = {"value": "expected", "score": "expected_score", "label": "expected_label"}
-_NUMBERING = re.compile(r"[_ ]?\d+$")
 _OUR_COLUMN = re.compile(r"(expected(?:_score|_label)?)(?:_\d+)?_*")
 
 
@@ -41,6 +41,11 @@ class Answer:
             return np.asarray(((np.abs(ours - theirs) <= self.tolerance[rows]) | (ours == theirs)).all(axis=1))
 
 
+class _Column(NamedTuple):
+    header: Header
+    block: Array  # It may be several columns wide.
+
+
 class OtherCountError(InputError):
     def __init__(self, answers: int, rows: int) -> None:
         advice = "answer each row once, and give the same model and scope options as for the rows"
@@ -49,10 +54,11 @@ class OtherCountError(InputError):
 
 
 class Reader:
-    """Tells from their shape and their numbers which outputs a port's answers are."""
+    """Tells from their names, their shape and their numbers which outputs a port's answers are."""
 
     def __init__(self, outputs: Outputs, expected: dict[str, Array], sums: Sums, tol: float | None) -> None:
         self.outputs, self.expected, self.sums, self.tol, self.count = outputs, expected, sums, tol, len(sums.raw)
+        self._headers = Headers(outputs.model.keys or outputs.model.classes or ())
 
     def read(self, given: Any) -> list[Answer]:
         if isinstance(given, Mapping):
@@ -62,8 +68,9 @@ class Reader:
             return self._of_columns(columns)
         several = isinstance(given, list | tuple) and given and all(_length(part) == self.count for part in given)
         if several and (len(given) != self.count or len({np.ndim(part) for part in given}) > 1):
-            return self._of_columns({f"output {at} of": self._block(part) for at, part in enumerate(given)})
-        return self._of_columns({"": self._block(given)})
+            parts = {f"output {at}": self._block(part) for at, part in enumerate(given)}
+            return self._of_columns(parts, are_named=False)
+        return self._of_columns({"": self._block(given)}, are_named=False)
 
     def _refuse_remarks(self, columns: dict[str, Array]) -> None:
         """Words that are never a label would fail a sound port, and to pass over them could pass a faulty one."""
@@ -85,11 +92,12 @@ class Reader:
             raise OtherCountError(len(block) if block.ndim else 0, self.count)
         return block.reshape(self.count, -1)
 
-    def _of_columns(self, columns: dict[str, Array]) -> list[Answer]:
+    def _of_columns(self, columns: dict[str, Array], are_named: bool = True) -> list[Answer]:
         theirs = {name: block for name, block in columns.items() if not _OUR_COLUMN.fullmatch(name)}
-        groups: dict[str, list[Array]] = {}
+        groups: dict[str, list[_Column]] = {}
         for name, block in (theirs or columns).items():
-            groups.setdefault(_NUMBERING.sub("", name.rstrip("_")), []).append(block)
+            header = self._headers.read(name) if are_named else Header(name)
+            groups.setdefault(header.stem, []).append(_Column(header, block))
         blocks = [block for own in groups.values() for block in own]
         readings = [list(groups.items()), [("", blocks)], [("", blocks[:1]), ("", blocks[1:])]]
         readings.append([("", blocks[:-1]), ("", blocks[-1:])])  # A label may stand before or after the scores.
@@ -98,7 +106,7 @@ class Reader:
         if not fitting:
             named = f" ({shortlist(list(theirs or columns))})" if "" not in columns else ""
             wanted = " or ".join(f"{block.shape[1]} for the {kind}s" for kind, block in self.expected.items())
-            width = sum(block.shape[1] for block in blocks)
+            width = sum(own.block.shape[1] for own in blocks)
             raise InputError(f"the answers' {width} columns{named} are not the model's outputs, which take {wanted}")
         return min(fitting, key=lambda answers: sum(map(self._misses, answers)) / len(answers))
 
@@ -109,14 +117,15 @@ class Reader:
             off = np.median(np.nan_to_num(np.abs(answer.layout(expected) - answer.given), nan=1e9, posinf=1e9))
         return np.count_nonzero(~answer.agrees(expected)) + float(off / (2 + off))
 
-    def _best(self, stem: str, blocks: list[Array]) -> Answer | None:
-        if not blocks:
+    def _best(self, stem: str, columns: list[_Column]) -> Answer | None:
+        if not columns or (order := self._headers.order([own.header for own in columns])) is None:
             return None
+        blocks = [columns[at].block for at in order]
         block = np.hstack([own.astype(object) for own in blocks]) if len(blocks) > 1 else blocks[0]
         kinds = [kind for kind in self.expected if STEMS[kind] == stem] or list(self.expected)
-        return min(self._answers(kinds, block), key=self._misses, default=None)
+        return min(self._answers(kinds, block, columns[0].header), key=self._misses, default=None)
 
-    def _answers(self, kinds: list[str], block: Array) -> Iterator[Answer]:
+    def _answers(self, kinds: list[str], block: Array, header: Header) -> Iterator[Answer]:
         model, numbers = self.outputs.model, _numbers(block)
         float32 = numbers is not None and _is_float32(numbers)
         for kind in kinds:
@@ -127,10 +136,13 @@ class Reader:
             elif kind != "label" and numbers is not None:
                 tolerance = self.outputs.tolerance(kind, self.sums, float32)
                 tolerance = tolerance if self.tol is None else np.full(tolerance.shape, self.tol)
-                if layout := _layout(model, kind, tolerance.shape[1], block.shape[1]):
-                    # 1 - p is rounded too.
-                    extra = (2.0**-23 if float32 else 2.0**-48) * (tolerance.shape[1] < block.shape[1])
-                    yield Answer(kind, numbers, layout, tolerance[:, -block.shape[1] :] + extra)
+                ours, theirs = tolerance.shape[1], block.shape[1]
+                is_first = theirs == 1 and self._headers.names_first_of_two(header, ours)
+                if layout := _layout(model, kind, ours, theirs, is_first):
+                    tolerance = tolerance[:, :1] if is_first else tolerance[:, -theirs:]
+                    if ours == 1 and (theirs == 2 or is_first):  # 1 - p is rounded too.
+                        tolerance = tolerance + (2.0**-23 if float32 else 2.0**-48)
+                    yield Answer(kind, numbers, layout, tolerance)
 
 
 def split_off_inputs(given: Any, names: list[str], count: int) -> tuple[Any, Any]:
@@ -249,13 +261,15 @@ def _positions(classes: tuple[Value, ...], labels: list[Any]) -> Array:
     return np.array([*map(position, labels)], dtype=np.float64)
 
 
-def _layout(model: Model, kind: str, ours: int, theirs: int) -> Callable[[Array], Array] | None:
-    """Of two classes, a port may give both outputs or only the second's."""
-    if ours == theirs:
+def _layout(model: Model, kind: str, ours: int, theirs: int, is_first: bool) -> Callable[[Array], Array] | None:
+    """Of two classes, a port may give both outputs or only one, which is the second's unless it `is_first`."""
+    if ours == theirs and not is_first:
         return np.asarray
-    if len(model.classes or ()) != 2 or {ours, theirs} != {1, 2}:
+    if len(model.classes or ()) != 2 or max(ours, theirs) > 2:
         return None
-    if theirs == 1:
-        return lambda outputs: outputs[:, 1:]
+    if ours == 2:
+        return (lambda outputs: outputs[:, :1]) if is_first else (lambda outputs: outputs[:, 1:])
     total = 0 if kind == "score" or (isinstance(model, Additive) and model.opposite) else 1
+    if is_first:
+        return lambda outputs: total - outputs
     return lambda outputs: np.hstack([total - outputs, outputs])

@@ -1,5 +1,6 @@
 """Other ways than the model's from the leaves to the outputs: a constant, a scale, a link, fewer trees, a vote."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from dtbdd.shipping.vectors.answers import Answer
 from dtbdd.shipping.vectors.port_outputs import Outputs
 from dtbdd.space.arrays import Array
+from dtbdd.space.values import Value, spell
 from ensembles.additive import Additive
 from ensembles.links import Link
 
@@ -17,9 +19,10 @@ _FARTHEST_SCORE = 200.0  # Up to which a link is inverted by bisection.
 
 
 class Ending(NamedTuple):
-    """`outputs` takes leaves of shape (trees, rows)."""
+    """`raw` gives the raw scores of leaves of shape (trees, rows), and `outputs` makes the answers of those."""
 
     words: str
+    raw: Callable[[Array], Array]
     outputs: Callable[[Array], Array]
 
 
@@ -42,7 +45,10 @@ class Endings:
             yield from fitted
 
     def _with_scores(self, words: str, change: Callable[[Array], Array]) -> Ending:
-        return Ending(words, lambda leaves: self._outputs.output(self._kind, change(self._outputs.raw(leaves))))
+        return self._with_sums(words, lambda leaves: change(self._outputs.raw(leaves)))
+
+    def _with_sums(self, words: str, raw: Callable[[Array], Array]) -> Ending:
+        return Ending(words, raw, partial(self._outputs.output, self._kind))
 
     def _votes(self) -> Iterator[Ending]:
         outputs = self._outputs
@@ -53,22 +59,18 @@ class Endings:
         def counted(divisor: int, leaves: Array) -> Array:
             votes = outputs.values[leaves].argmax(axis=2) + width * np.arange(leaves.shape[1])
             counts = np.bincount(votes.ravel(), minlength=width * leaves.shape[1]).reshape(-1, width)
-            return outputs.output(self._kind, counts / divisor)
+            return counts / divisor
 
         words = "counts the trees' votes, where the model averages their probabilities"
-        yield from (Ending(words, partial(counted, divisor)) for divisor in (trees, 1))
+        yield from (self._with_sums(words, partial(counted, divisor)) for divisor in (trees, 1))
 
     def _other_links(self) -> Iterator[Ending]:
         outputs, own = self._outputs, self._outputs.link
-
-        def linked(link: Link, leaves: Array) -> Array:
-            return link(outputs.raw(leaves))
-
         if self._kind == "label" or own.width_after(len(outputs.base)) != len(outputs.base):
             return
         for link in (Link(name) for name in _LINKS if Link(name) != own):
             words = f"has the link {link}, where the model has {own if outputs.is_linked else 'none'}"
-            yield Ending(words, partial(linked, link))
+            yield Ending(words, outputs.raw, link)
 
     def _slips(self) -> Iterator[Ending]:
         base, factor = self._outputs.base, self._outputs.factor
@@ -89,9 +91,12 @@ class Endings:
         counts = np.arange(per_round, trees, per_round)
         left_out = np.arange(trees if model is self._outputs and trees > 1 and len(model.base) * trees < 2**20 else 0)
 
-        def gives(sums: Array, used: Array | int) -> Array:
+        def scores(sums: Array, used: Array | int) -> Array:
             share = np.reshape(trees / np.asarray(used), (-1, 1)) if is_mean else 1
-            return model.output(self._kind, model.base + model.factor * sums * share)
+            return np.asarray(model.base + model.factor * sums * share)
+
+        def gives(sums: Array, used: Array | int) -> Array:
+            return model.output(self._kind, scores(sums, used))
 
         for column, row in enumerate(self._rows.tolist()):
             if not len(counts) + len(left_out):
@@ -107,14 +112,14 @@ class Endings:
             left_out = left_out[self._answer.agrees(gives(without, trees - 1), np.array([row]))]
 
         def with_only(kept: Array, leaves: Array) -> Array:
-            return gives(model.entries.totals(leaves[kept]), len(kept))
+            return scores(model.entries.totals(leaves[kept]), len(kept))
 
         unit, own_count = "trees" if is_mean else "rounds", len(self._outputs.first_output) // per_round
         for count in counts.tolist():
             words = f"runs {count // per_round:,} {unit}, where the model runs {own_count:,}"
-            yield Ending(words, partial(with_only, np.arange(count)))
+            yield self._with_sums(words, partial(with_only, np.arange(count)))
         for tree in left_out.tolist():
-            yield Ending(f"leaves out tree {tree}", partial(with_only, np.delete(np.arange(trees), tree)))
+            yield self._with_sums(f"leaves out tree {tree}", partial(with_only, np.delete(np.arange(trees), tree)))
 
     @cached_property
     def _implied(self) -> Array | None:
@@ -156,8 +161,22 @@ class Endings:
             return
         link, scores = self._outputs.link, self._outputs.raw
         scale, shift = _slope(ours, given, np.ones(ours.shape)), float(np.mean(given - ours))
-        yield Ending(f"multiplies the outputs by {scale:.6g}", lambda leaves: link(scores(leaves)) * scale)
-        yield Ending(f"adds {shift:.6g} to the outputs", lambda leaves: link(scores(leaves)) + shift)
+        yield Ending(f"multiplies the outputs by {scale:.6g}", scores, lambda raw: link(raw) * scale)
+        yield Ending(f"adds {shift:.6g} to the outputs", scores, lambda raw: link(raw) + shift)
+
+
+def other_cutoff(values: Array, labels: Array, classes: tuple[Value, ...]) -> str | None:
+    """In words, the cut-off on the model's `values` that gives a port's `labels`, as positions among two classes."""
+    if len(classes) != 2 or values.shape[1] > 2 or set(labels.tolist()) != {0, 1}:
+        return None
+    low, high = float(values[labels == 0, -1].max()), float(values[labels == 1, -1].min())
+    if not low < high or not math.isfinite(high - low):
+        return None
+    middles = (float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, 18))
+    cutoff = next(own for own in middles if low <= own <= high)
+    relation = "at least" if cutoff > low else "above"
+    rule = f"class {spell(classes[1])} where the output is {relation} {spell(cutoff)}"
+    return f"has another cut-off: it gives {rule} (any from {low:.6g} to {high:.6g} fits these rows)"
 
 
 def implied_scores(outputs: Outputs, answer: Answer, rows: Array) -> Array | None:

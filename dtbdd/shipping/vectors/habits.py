@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtbdd.shipping.vectors.agreement import OtherAnswers
 from dtbdd.shipping.vectors.answers import Answer
-from dtbdd.shipping.vectors.endings import Endings
+from dtbdd.shipping.vectors.endings import Ending, Endings
 from dtbdd.shipping.vectors.packing import Packing
 from dtbdd.shipping.vectors.port_outputs import Outputs
 from dtbdd.space.arrays import Array
@@ -48,7 +49,10 @@ class Run(NamedTuple):
 class Habits:
     """`longer` is the model with the rounds past its best iteration, if it has any."""
 
-    def __init__(self, packing: Packing, answer: Answer, failed: Array, longer: Outputs | None) -> None:
+    def __init__(
+        self, packing: Packing, answer: Answer, others: OtherAnswers, failed: Array, longer: Outputs | None
+    ) -> None:
+        self._others = others
         self._packing, self._answer, self._failed, self._longer = packing, answer, failed, longer
         choices = packing.choices
         self._numeric = [at for at, own in enumerate(choices.columns) if own.kind is Kind.NUMERIC and not own.by_value]
@@ -72,7 +76,7 @@ class Habits:
                 continue
             for model in filter(None, (outputs, self._longer)):
                 for ending in endings.fitting(model, self._leaves(turns, model, sample)):
-                    if self._gives(turns, model, ending.outputs):
+                    if self._gives(turns, model, ending):
                         return [*words, ending.words], False
         return [], False
 
@@ -83,12 +87,15 @@ class Habits:
             self._packing.budget.check()
             nodes, encoded = self._turned((turn,), outputs, everything)
             raw = np.concatenate([outputs.raw(nodes.descend(encoded[rows])) for rows in outputs.batches(len(encoded))])
-            failing = ~self._answer.agrees(outputs.output(self._answer.kind, raw))
+            failing = ~self._agree(self._plain(outputs), raw, everything)
             if failing.sum() < self._failed.sum():
                 yield turn.words, Run(nodes, encoded, raw), failing
 
-    def _plain(self, model: Outputs) -> Callable[[Array], Array]:
-        return lambda leaves: model.output(self._answer.kind, model.raw(leaves))
+    def _plain(self, model: Outputs) -> Ending:
+        return Ending("", model.raw, partial(model.output, self._answer.kind))
+
+    def _agree(self, ending: Ending, raw: Array, rows: Array) -> Array:
+        return np.asarray(self._answer.agrees(ending.outputs(raw), rows) & self._others.agree(raw, rows))
 
     def _combinations(self) -> Iterator[tuple[Turn, ...]]:
         """The fewest first."""
@@ -107,16 +114,16 @@ class Habits:
         pass_by_luck = self._failed.mean() > 0.5  # Two habits may cancel on a row, which each alone would spoil.
         for turn in _turns(casts) if self._numeric else ():
             leaves = self._leaves((turn,), outputs, self._sample)
-            spoiled = passing & ~self._answer.agrees(self._plain(outputs)(leaves), self._sample)
+            spoiled = passing & ~self._agree(self._plain(outputs), outputs.raw(leaves), self._sample)
             if (leaves != usual).any() and (pass_by_luck or 4 * spoiled.sum() <= passing.sum()):
                 likely.append(turn)
         return likely
 
-    def _gives(self, turns: tuple[Turn, ...], model: Outputs, outputs: Callable[[Array], Array]) -> bool:
+    def _gives(self, turns: tuple[Turn, ...], model: Outputs, ending: Ending) -> bool:
         everything = np.arange(len(self._failed))
         for rows in self._sample, *(everything[own] for own in model.batches(len(everything))):
             self._packing.budget.check()
-            if not self._answer.agrees(outputs(self._leaves(turns, model, rows)), rows).all():
+            if not self._agree(ending, ending.raw(self._leaves(turns, model, rows)), rows).all():
                 return False
         return True
 

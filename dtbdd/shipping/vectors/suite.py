@@ -3,7 +3,7 @@
 import contextlib
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
@@ -14,6 +14,7 @@ import numpy as np
 from dtbdd import files
 from dtbdd.errors import InputError, UndecidedError, UsageError
 from dtbdd.running.budget import Budget, OutOfBudget
+from dtbdd.shipping.vectors.agreement import OtherAnswers
 from dtbdd.shipping.vectors.answers import (
     STEMS,
     Answer,
@@ -25,6 +26,7 @@ from dtbdd.shipping.vectors.answers import (
     split_off_inputs,
 )
 from dtbdd.shipping.vectors.choices import Choices
+from dtbdd.shipping.vectors.endings import other_cutoff
 from dtbdd.shipping.vectors.habits import Habits, Run
 from dtbdd.shipping.vectors.packing import Packing
 from dtbdd.shipping.vectors.port_outputs import Outputs, Sums
@@ -58,6 +60,7 @@ class Check:
     example: dict[str, Any] | None = None  # The first failure: its `row`, what was `expected` and what was `given`.
     suspects: tuple[Suspect, ...] = ()
     notes: tuple[str, ...] = ()
+    agreeing: tuple[str, ...] = ()  # Those of `compared` that are right on all rows.
 
     @property
     def passed(self) -> bool:
@@ -70,16 +73,23 @@ class Check:
         return {"passed": self.passed, "proof": False} | asdict(self)
 
     def __str__(self) -> str:
-        what = " and ".join(own if own in ("labels", "raw scores") else "outputs" for own in self.compared)
         if self.passed:
-            return "\n".join([f"PASSED: the {what} agree on {counted(self.rows, 'row')}", *self.notes, _NO_PROOF])
+            first = f"PASSED: the {_kinds(self.compared)} agree on {counted(self.rows, 'row')}"
+            return "\n".join([first, *self.notes, _NO_PROOF])
         if self.example is None:
             return "\n".join([f"FAILED: the answers are not for these {counted(self.rows, 'row')}", *self.notes])
-        lines = [f"FAILED: the {what} differ on {len(self.failures):,} of {counted(self.rows, 'row')}"]
+        differing = [own for own in self.compared if own not in self.agreeing]
+        lines = [f"FAILED: the {_kinds(differing)} differ on {len(self.failures):,} of {counted(self.rows, 'row')}"]
+        if self.agreeing:
+            lines[0] += f"; the {_kinds(self.agreeing)} agree on all"
         expected, given = (" ".join(map(spell, self.example[key][:10])) for key in ("expected", "given"))
         lines.append(f"  row {self.example['row'] + 1:,}, counted from 1: expected {expected}, given {given}")
         lines += [*self.notes, *(["", "The failures point to"] if self.suspects else [])]
         return "\n".join(lines + [f"  {s.summary}: {counted(len(s.rows), 'row')}" for s in self.suspects])
+
+
+def _kinds(compared: Sequence[str]) -> str:
+    return " and ".join(own if own in ("labels", "raw scores") else "outputs" for own in compared)
 
 
 class Vectors:
@@ -159,11 +169,15 @@ class Vectors:
         if not failures and kinds == {"score"} and on != "score":
             return self._without_link(answers[0])
         if not failures:
-            return Check(len(self), compared, (), notes=self._blind_spots(kinds))
-        answer, failed = next(pair for pair in zip(answers, wrong, strict=True) if pair[1].any())
-        notes, found = self._causes(sums, answer, failed)
+            return Check(len(self), compared, (), notes=self._blind_spots(kinds), agreeing=compared)
+        failing = [pair for pair in zip(answers, wrong, strict=True) if pair[1].any()]
+        differing = {self._word(own.kind) for own, _ in failing}
+        agreeing = tuple(word for word in compared if word not in differing)
+        answer, failed = failing[0]
+        notes, found = self._causes(sums, answer, answers, np.any(wrong, axis=0))
         notes += self._other_causes(answer, inputs, order)
-        return Check(len(self), compared, failures, self._example(answer, int(failed.argmax())), found, tuple(notes))
+        example = self._example(answer, int(failed.argmax()))
+        return Check(len(self), compared, failures, example, found, tuple(notes), agreeing)
 
     def _answers(self, given: Any, sums: Sums, tol: float | None, on: str) -> list[Answer]:
         """Those that `on` asks for, the most telling first."""
@@ -187,26 +201,43 @@ class Vectors:
         )
         return Check(len(self), (self._word("value"),), tuple(range(len(self))), example, notes=(note,))
 
-    def _causes(self, sums: Sums, answer: Answer, failed: Array) -> tuple[list[str], tuple[Suspect, ...]]:
-        """What gives just the port's answers: habits of the whole port, or else faults of a few nodes."""
+    def _causes(
+        self, sums: Sums, answer: Answer, answers: list[Answer], failed: Array
+    ) -> tuple[list[str], tuple[Suspect, ...]]:
+        """What gives all of the port's `answers`: habits of the whole port, or else faults of a few nodes.
+
+        They are looked for by `answer`, the most telling one that fails.
+        """
+        others = OtherAnswers(self._outputs, [own for own in answers if own is not answer], sums)
         try:
             longer = self._other_rounds if stopped_early(self._model) else None
-            search = Habits(self._packing, answer, failed, Outputs(longer) if longer else None)
+            search = Habits(self._packing, answer, others, failed, Outputs(longer) if longer else None)
             habits, only_turn = search.find()
             run = Run(self._model.nodes, self._encoded, sums.raw)
-            found = suspects(self._packing, run, sums, answer, failed) if only_turn or not habits else ()
-            if not habits and not found:
-                return self._habit_and_nodes(search, sums, answer)
+            found = suspects(self._packing, run, sums, answer, others, failed) if only_turn or not habits else ()
+            cutoff = None if habits else self._other_cutoff(answer, answers)
+            if not habits and not found and not cutoff:
+                return self._habit_and_nodes(search, sums, answer, others)
         except OutOfBudget:
             return ["The time ran out before a cause was found; --timeout allows more."], ()
+        if cutoff:
+            habits = [cutoff]
         if not habits:
             return [], found
-        alone = tuple(own for own in found if own.kind == "split" and len(own.rows) == failed.sum())
+        alone = tuple(own for own in found if (cutoff or own.kind == "split") and len(own.rows) == failed.sum())
         return [f"The answers are those of a port that {habit}." for habit in habits], alone
 
-    def _habit_and_nodes(self, search: Habits, sums: Sums, answer: Answer) -> tuple[list[str], tuple[Suspect, ...]]:
+    def _other_cutoff(self, answer: Answer, answers: list[Answer]) -> str | None:
+        """Labels come last, so if they are the first `answer` to fail, all numbers are right."""
+        if answer.kind != "label" or self._outputs.picks or sum(own.kind == "label" for own in answers) > 1:
+            return None
+        return other_cutoff(self._expected["value"], answer.given[:, 0], self._model.classes or ())
+
+    def _habit_and_nodes(
+        self, search: Habits, sums: Sums, answer: Answer, others: OtherAnswers
+    ) -> tuple[list[str], tuple[Suspect, ...]]:
         for habit, run, failing in search.partial_causes():
-            if found := suspects(self._packing, run, sums, answer, failing):
+            if found := suspects(self._packing, run, sums, answer, others, failing):
                 return [f"But for the faults below, the answers are those of a port that {habit}."], found
         return [_NO_CAUSE], ()
 

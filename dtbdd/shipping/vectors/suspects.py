@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtbdd.shipping.vectors.agreement import OtherAnswers
 from dtbdd.shipping.vectors.answers import Answer
 from dtbdd.shipping.vectors.endings import implied_scores, least
 from dtbdd.shipping.vectors.habits import Run, spread
@@ -43,9 +44,11 @@ class _Fault(NamedTuple):
     explained: Array
 
 
-def suspects(packing: Packing, run: Run, sums: Sums, answer: Answer, failed: Array) -> tuple[Suspect, ...]:
+def suspects(
+    packing: Packing, run: Run, sums: Sums, answer: Answer, others: OtherAnswers, failed: Array
+) -> tuple[Suspect, ...]:
     """Faults that together give all the answers, if any do. After each stand those that would do in its place."""
-    trial, found, others = _Trial(packing, run, answer, failed), list[_Fault](), list[list[_Fault]]()
+    trial, found, stand_ins = _Trial(packing, run, answer, others, failed), list[_Fault](), list[list[_Fault]]()
     is_moved = ~np.isclose(run.raw, sums.raw, rtol=1e-9).all(axis=1)  # By a habit, so it clears no node of its own way.
     candidates = _Candidates(packing, sums._replace(raw=run.raw), answer, failed | is_moved)
     while trial.failing.any():
@@ -56,10 +59,10 @@ def suspects(packing: Packing, run: Run, sums: Sums, answer: Answer, failed: Arr
             return ()
         best = max(faults, key=lambda fault: len(fault.explained))
         found.append(best)
-        others.append([own for own in faults if own is not best and np.array_equal(own.explained, best.explained)])
+        stand_ins.append([own for own in faults if own is not best and np.array_equal(own.explained, best.explained)])
         trial.take(best)
     listed, room = [], _MOST_SUSPECTS - len(found)
-    for fault, alike in zip(found, others, strict=True):
+    for fault, alike in zip(found, stand_ins, strict=True):
         listed += [fault, *alike[:room]]
         room -= len(alike[:room])
     return tuple(_suspect(packing, fault.node, fault.explained) for fault in listed)
@@ -94,10 +97,10 @@ class _Candidates:
 class _Trial:
     """The raw scores of all rows under the faults taken so far, and the rows that are still `failing`."""
 
-    def __init__(self, packing: Packing, run: Run, answer: Answer, failed: Array) -> None:
+    def __init__(self, packing: Packing, run: Run, answer: Answer, others: OtherAnswers, failed: Array) -> None:
         self._outputs, self._nodes, self._answer = packing.outputs, run.nodes, answer
         self._encoded, self._raw, self._budget = run.encoded, run.raw.copy(), packing.budget
-        self.failing = failed.copy()
+        self._others, self.failing = others, failed.copy()
 
     def take(self, fault: _Fault) -> None:
         self._raw[fault.rows], self.failing[fault.explained] = fault.raw, False
@@ -124,7 +127,8 @@ class _Trial:
         return np.asarray(node + Nodes(tests, split).descend(encoded)[0])
 
     def _agree(self, raw: Array, rows: Array) -> Array:
-        return self._answer.agrees(self._outputs.output(self._answer.kind, raw), rows)
+        agree = self._answer.agrees(self._outputs.output(self._answer.kind, raw), rows)
+        return np.asarray(agree & self._others.agree(raw, rows))
 
     def _wrong_turn(self, node: int, rows: Array, leaves: Array) -> Iterator[_Fault]:
         rows, leaves, no = rows[self.failing[rows]], leaves[self.failing[rows]], int(self._nodes.no[node])

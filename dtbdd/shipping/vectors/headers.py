@@ -1,0 +1,103 @@
+"""Which output a column of answers is, by its name: low, p_low, P(low), prob_1, expected_2."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dtbdd.space.values import Value, spell
+
+_NUMBER = re.compile(r"((?:(?<![^\W_])-)?\d+(?:\.\d+)?)(?=[)\]]?_*$|_[^\W\d]+$)")
+_BY_POSITION = frozenset(["expected", "expected_score", "score"])  # So dtbdd numbers its own columns.
+_OF_A_CLASS = frozenset(["p", "pr", "prob", "proba", "probability", "class"])
+_NEGATIONS = frozenset(["not", "non"])
+
+
+class Header(NamedTuple):
+    """A name without its class or number; and the position of the class that it spells, or else that number."""
+
+    stem: str
+    spelt: int | None = None
+    number: float | None = None
+
+
+class Headers:
+    """Reads names for a model with these classes. A regressor has none, and its outputs are only numbered."""
+
+    def __init__(self, classes: Sequence[Value]) -> None:
+        self._count = len(classes)
+        self._texts = {at: label if isinstance(label, str) else spell(label) for at, label in enumerate(classes)}
+        numbers = {at: text for at, text in self._texts.items() if _NUMBER.fullmatch(text)}
+        self._numbered = {float(text): at for at, text in numbers.items()}
+        self._words = {at: _plain(text) for at, text in self._texts.items() if at not in numbers and _plain(text)}
+
+    def read(self, name: str) -> Header:
+        plain, numbered = _plain(name), _numbered(name)
+        stems = {at: stem for at, word in self._words.items() if (stem := _without(word, plain)) is not None}
+        if not stems:
+            return numbered
+
+        def fit(at: int) -> tuple[int, bool, int, bool]:
+            """p_very_high is not for high. Two classes may also differ only in case or punctuation."""
+            word, text = self._words[at], self._texts[at]
+            return len(word), _without(text, name) is not None, len(text), plain.endswith(word)
+
+        at = max(stems, key=fit)
+        is_usual = numbered.stem in _BY_POSITION or (numbered.stem in _OF_A_CLASS and numbered.number is not None)
+        if is_usual and self._words[at] == numbered.stem:  # p_0 is not for a class named p.
+            return numbered
+        return Header(_plain(stems[at]), spelt=at)
+
+    def order(self, headers: Sequence[Header]) -> list[int] | None:
+        """Per output, the column that holds it. Those that name none fill the gaps. None if two name the same."""
+        places = self._places(headers)
+        named = {place: column for column, place in enumerate(places) if place is not None}
+        others = [column for column, place in enumerate(places) if place is None]
+        if len(named) + len(others) < len(headers):
+            return None
+        return [named[place] if place in named else others.pop(0) for place in range(len(headers))]
+
+    def _places(self, headers: Sequence[Header]) -> list[int | None]:
+        has_all_classes = len(headers) == self._count
+        if has_all_classes and any(own.spelt is not None for own in headers):
+            return [own.spelt for own in headers]
+        numbers = [own.number for own in headers if own.number is not None]
+        stems = {own.stem for own in headers}
+        only_count = stems <= _BY_POSITION or (stems == {""} and numbers == sorted(numbers))
+        are_positions = only_count and set(numbers) <= set(range(len(headers)))
+        if has_all_classes and set(numbers) <= self._numbered.keys() and not are_positions:
+            return [None if own.number is None else self._numbered[own.number] for own in headers]
+        if len(numbers) == len(headers):  # They count from 0 or 1, or are labels that the model does not store.
+            return [sorted(numbers).index(number) for number in numbers]
+        return [None] * len(headers)
+
+    def names_first_of_two(self, header: Header, outputs: int) -> bool:
+        """Of a lone column, which is otherwise the second class's. The model has so many `outputs` of its kind."""
+        if self._count != 2:
+            return False
+        words = set(header.stem.split("_"))
+        if header.spelt is not None:
+            return header.spelt == (1 if words & _NEGATIONS else 0)
+        if header.number is None:
+            return False
+        if words & _OF_A_CLASS:
+            return self._numbered.get(header.number, header.number) == 0
+        # Where the model has one output, output_0 is that one.
+        return header.stem in _BY_POSITION and outputs == 2 and header.number == 0
+
+
+def _numbered(name: str) -> Header:
+    if found := _NUMBER.search(name):
+        return Header(_plain(name[: found.start()] + "_" + name[found.end() :]), number=float(found[1]))
+    return Header(_plain(name))
+
+
+def _plain(name: str) -> str:
+    """In lower case, with one _ between its words."""
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+    return re.sub(r"[\s_.:()\[\]-]+", "_", parted).strip("_").lower()
+
+
+def _without(word: str, name: str) -> str | None:
+    """`name` without the last place where it has `word` as a word of its own; None if it has none."""
+    found = re.fullmatch(rf"(.*)(?<![^\W_]){re.escape(word)}(?![^\W_])(.*)", name) if word in name else None
+    return found and f"{found[1]}_{found[2]}"
