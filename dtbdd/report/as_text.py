@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dtbdd.report.sections import Answers, Block, Input, Items, Place, Report, Section, Table, Text
 from dtbdd.text import printable
 
-_WIDTH, _MOST_FEATURES, _MOST_STEPS, _WIDEST_COLUMN = 108, 40, 16, 40
+_WIDTH, _MOST_FEATURES, _MOST_STEPS, _WIDEST_COLUMN = 108, 200, 16, 40
 
 
 def as_text(report: Report) -> str:
@@ -68,6 +68,7 @@ def _table(block: Table) -> Iterator[str]:
 
 def _input(block: Input) -> list[str]:
     values = _shortened([f"{name} = {value}" for name, value in block.values], _MOST_FEATURES, block.unlisted)
+    is_cut = len(block.values) > _MOST_FEATURES or block.unlisted
     if block.zeros:
         values.append("all others 0")
     lines = ["input "]
@@ -75,7 +76,10 @@ def _input(block: Input) -> list[str]:
         if len(lines[-1]) + len(value) > _WIDTH and lines[-1].endswith(","):
             lines.append(" " * 6)
         lines[-1] += f" {value},"
-    return [*lines[:-1], lines[-1].removesuffix(",")]
+    lines[-1] = lines[-1].removesuffix(",")
+    if is_cut:
+        lines.append("       --json has all of its values")
+    return lines
 
 
 def _answers(block: Answers) -> Iterator[str]:

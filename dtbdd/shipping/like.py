@@ -6,7 +6,7 @@ import numpy as np
 
 from dtbdd.errors import UnsupportedError, UsageError
 from dtbdd.formats.onnx.writer.like import Signature
-from dtbdd.space.domain import Domain, Range
+from dtbdd.space.domain import Domain, IntegerInput
 from dtbdd.space.floats import round32
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
@@ -23,7 +23,7 @@ def domain_like(signature: Signature, model: Model, domain: Domain) -> Domain:
         if slot.port.dtype.startswith("int"):
             if model.on_int64 is not None:
                 raise UnsupportedError("this pipeline computes otherwise on int64 columns, which is not written")
-            own = features.get(name, Range())
+            own = features.get(name, IntegerInput())
             is_listed = model.schema.features[model.schema.index[name]].categories is not None
             features[name] = replace(own, missing=False, integer=own.integer if is_listed else True)
     takes_codes = not signature.takes_words and any(

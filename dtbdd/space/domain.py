@@ -41,6 +41,11 @@ class Range:
         )
 
 
+@dataclass(frozen=True)
+class IntegerInput(Range):
+    """Not the user's say: it leaves out only what an integer input of a graph cannot hold."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Domain:
     """Narrows the inputs that a verdict covers.

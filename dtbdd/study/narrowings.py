@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from dtbdd.space import alike
+from dtbdd.space.domain import IntegerInput
 from dtbdd.space.features import Feature, Kind
 from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Column, Scope
@@ -22,8 +23,12 @@ def asked_for(options: Options, loaded: Sequence[Loaded | Unread]) -> Iterator[s
         yield "no NaN"
     if not domain.has_infinities:
         yield "no infinities"
-    if named := [*domain.features, *domain.one_hot]:
+    integers = [name for name, own in domain.features.items() if isinstance(own, IntegerInput)]
+    stated = [name for name, own in domain.features.items() if not isinstance(own, IntegerInput)]
+    if named := [*stated, *domain.one_hot]:
         yield f"your domain for {shortlist(named, _MOST_NAMES)}"
+    if integers:
+        yield f"only integers for {shortlist(integers, _MOST_NAMES)}, as the graph declares"
     if options.within_data:
         yield "within the data's ranges and categories"
     if domain.match is not None:

@@ -119,3 +119,15 @@ def test_the_command_says_what_it_proved_and_what_does_not_fit(cli, tmp_path):
     assert "takes float32" in cli("convert", file, "--like", theirs, "-o", ours, "--dtype", "float64").err
     lightgbm.LGBMRegressor(**SMALL, verbose=-1, n_jobs=1).fit(X[:, :2], Y).booster_.save_model(file)
     assert "has 2 columns" in cli("convert", file, "--like", theirs, "-o", ours).err
+
+
+def test_an_integer_input_is_not_called_the_users_domain(cli, tmp_path):
+    model, stock, _ = of_sklearn(pipeline(), FRAME)
+    file, theirs, domain = tmp_path / "model.json", tmp_path / "stock.onnx", tmp_path / "domain.toml"
+    dtbdd.save(model, file)
+    onnx.save(stock, theirs)
+    command = "convert", file, "--like", theirs, "-o", tmp_path / "fixed.onnx"
+    said = cli(*command).out
+    assert "only integers for n, as the graph declares" in said and "your domain" not in said
+    domain.write_text("[features.n]\nmin = 0")
+    assert "your domain for n" in cli(*command, "--domain", domain).out
