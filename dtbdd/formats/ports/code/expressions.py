@@ -12,6 +12,7 @@ from dtbdd.formats.ports.code.numpy_rows import MayBe, refuse_row_attribute
 from dtbdd.formats.ports.code.operators import COMPARISONS, Dynamic, Nonzero, Typed
 from dtbdd.formats.ports.symbols.algebra import Algebra
 from dtbdd.formats.ports.symbols.conditions import Condition, Test, any_of, both, either, negate
+from dtbdd.formats.ports.symbols.ranges import bounds
 from dtbdd.formats.ports.symbols.scalars import NOTHING, TEXT, NotModelledError
 from dtbdd.formats.ports.symbols.values import FALSE, NULL, TRUE, Choice, Constant, Input, Undefined, Value, new_site
 
@@ -180,7 +181,14 @@ class Evaluator(ABC):
             return self.memory.array(elements(left) + elements(right))
         if operator in ("<<", ">>") and isinstance(right, Input) and right.type.whole:
             right = self.memory.spelt_out(right)  # A category's bit in a mask.
-        return self.operators.binary(operator, as_number(left), as_number(right))
+        return self.compute(operator, as_number(left), as_number(right))
+
+    def compute(self, operator: str, left: Value, right: Value) -> Value:
+        result = self.operators.binary(operator, left, right)
+        can_raise = operator in ("/", "//", "%") and (self.is_python or result.type.whole)
+        if can_raise and _may_be_zero(right):  # It raises even if the result is never used; but not in NumPy.
+            self.memory.require_unreachable(self.algebra.compare("==", right, FALSE), "a division by zero")
+        return result
 
     def _logical(self, node: form.Logical) -> Any:
         if not isinstance(self.operators, Dynamic):
@@ -350,6 +358,12 @@ class Evaluator(ABC):
             results.append(self.value(node.element))
         self.scopes.pop()
         return self.memory.array(results)
+
+
+def _may_be_zero(divisor: Value) -> bool:
+    """Of a count, or a choice among constants. The sum of exponentials in a softmax is neither."""
+    low, high = bounds(divisor) if divisor.type.whole or divisor.size else (1, 1)
+    return bool(low <= 0 <= high)
 
 
 def _as_tested(thing: Any) -> Value:

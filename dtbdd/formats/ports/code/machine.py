@@ -193,7 +193,7 @@ class Machine(Evaluator):
             self._write(cell, self._updated(cell, node.operator, self.value(node.value)))
 
     def _updated(self, cell: Cell, operator: str, change: Any) -> Value:
-        return self.operators.binary(operator, as_number(cell.value), as_number(change))
+        return self.compute(operator, as_number(cell.value), as_number(change))
 
     def _write_element(self, base: Any, position: Any, value: Any) -> None:
         cell = self.element(base, position)

@@ -9,7 +9,7 @@ from dtbdd.formats.ports.code.form import Declared
 from dtbdd.formats.ports.symbols.algebra import Algebra
 from dtbdd.formats.ports.symbols.conditions import Both, Column, Condition, Test, both, either, negate
 from dtbdd.formats.ports.symbols.scalars import NotModelledError, Type
-from dtbdd.formats.ports.symbols.values import Choice, Constant, Input, Undefined, Value, new_site
+from dtbdd.formats.ports.symbols.values import NULL, Choice, Constant, Input, Undefined, Value, new_site
 
 T = TypeVar("T")
 _SHIFTS = ("<", 0), (">", 63)
@@ -69,6 +69,15 @@ class Memory:
             elif isinstance(part, Test) and part.column is column:
                 found = both(found, part)
         return found
+
+    def require_unreachable(self, condition: Condition, what: str) -> None:
+        """Refuse `what` if the branches around the current arm let `condition` hold."""
+        if condition is False:
+            return
+        reached = self._algebra.choose(condition, Undefined(what, self._algebra.line), NULL)
+        for around, holds in reversed(self._path):
+            reached = self._algebra.choose(around if holds else negate(around), reached, NULL)
+        self._algebra.tabulator.tree(reached)
 
     def narrowed(self, value: Choice) -> Value:
         """Without a last arm that is undefined, if the current branches rule it out."""
