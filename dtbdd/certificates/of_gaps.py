@@ -6,6 +6,7 @@ from dtbdd.certificates.of_verdicts import (
     DIFFERENT_LINKS,
     FEW_BOXES,
     certifiable,
+    certificate_for,
     differences,
     explaining,
     state_outputs,
@@ -36,7 +37,7 @@ def of_gap(
     Between equivalent models the gap is rounding noise. If its bound takes a long search, it `may_loosen` that.
     """
     with explaining(f"the upper bound {upper:.7g}", outcome):
-        certificate = Certificate(*(own.model for own in search.study.loaded))
+        certificate = certificate_for(search.study)
         proofs = {} if equivalent is None else {own.comparison.reading: own for own in certifiable(equivalent)}
         for reading in search.found:
             if not reading.is_in_snapshots:

@@ -20,6 +20,7 @@ from dtbdd.errors import NoCertificateError
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_up
+from dtbdd.study.study import Study
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF
 from ensembles.additive import Additive
@@ -50,10 +51,16 @@ def explaining(what: str, outcome: object = None) -> Iterator[None]:
 def of_verdict(result: Result, budget: Budget, outcome: object = None) -> str:
     """The certificate of an "equivalent", for the models as they were loaded. An error holds `outcome`."""
     with explaining('the verdict "equivalent"', result if outcome is None else outcome):
-        certificate = Certificate(*(own.model for own in result.study.loaded))
+        certificate = certificate_for(result.study)
         for proof in certifiable(result):
             state_verdict(certificate, proof, budget)
         return certificate.text(caveat.kind for caveat in result.caveats)
+
+
+def certificate_for(study: Study) -> Certificate:
+    if not study.main.is_in_snapshots:
+        raise Refused("the query's columns pair by their names, which the checker does not see; put them in order")
+    return Certificate(*(own.model for own in study.loaded))
 
 
 def certifiable(result: Result) -> list[Result]:

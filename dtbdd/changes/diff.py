@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from dtbdd import files
@@ -271,7 +272,8 @@ class _Work:
         gap = search.largest()
         if self._outcomes is not None and self._around is self.study.rows:
             gap = at_least_the_rows(gap, self._outcomes)
-        if result.verdict is Verdict.UNKNOWN and not noise and "score" in gap.witness.left["differs"]:
+        may_refute = result.verdict is Verdict.UNKNOWN and not noise and not self.study.unsettled
+        if may_refute and "score" in gap.witness.left["differs"]:
             reading = max(search.found, key=lambda own: search.found[own].lower)
             refuted = different(search.comparison(reading), gap.witness, "search", budget)
             result = replace(refuted, scope=result.scope, data=result.data, options=result.options, study=result.study)
@@ -298,7 +300,7 @@ class _Work:
         return Gate(tuple(checks)) if checks else None
 
     def _unless_unfit(self, checks: list[Check], rows: UserRows | None) -> list[Check]:
-        unfit = None if rows is None else next(self.study.misfits(rows), None)
+        unfit = next(chain(self.study.unsettled, () if rows is None else self.study.misfits(rows)), None)
         return checks if unfit is None else undecided(checks, f"{unfit.detail[0].lower()}{unfit.detail[1:-1]}")
 
     def certified(self, found: Diff, path: files.StrPath) -> Diff:

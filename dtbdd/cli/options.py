@@ -70,6 +70,8 @@ def _naming_models(command: Command) -> Command:
 def common(command: Command) -> Command:
     """Add the options of `read` and of `output.answer`."""
     command = json_option(_naming_models(command))
+    classes = "The labels of a model that stores only class indices, in the order of those."
+    command = _setting("--classes", classes, metavar="no,yes")(command)
     command = _setting("--entry", "The function that is the model, in C, Java or Python.", metavar="NAME")(command)
     command = _setting("--column", "The column of a query that is the model's output.", metavar="NAME")(command)
     dialects = click.Choice(["duckdb", "sqlite", "postgres"])
@@ -114,7 +116,7 @@ def _reading(side: int | None) -> tuple[bool, bool, bool, str | None, bool, "Por
             "give --front once" + ("" if side is None else " for both models, or twice for one each")
         )
     front = fronts[-1] if side else fronts[0]
-    of_port = PortOptions(flags["--dialect"], flags["--column"], flags["--entry"])
+    of_port = PortOptions(flags["--dialect"], flags["--column"], flags["--entry"], flags["--classes"])
     return flags["--trust-pickle"], flags["--all-rounds"], flags["--model-only"], front, flags["--mean"], of_port
 
 

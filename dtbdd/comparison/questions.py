@@ -63,7 +63,15 @@ class Comparison:
         scope = coverage(self.pair, tuple(self.questions), self.scores, picks, str(self.cutoffs or ""))
         if self.classes.caveats and "label" not in self.questions:
             return replace(scope, narrowings=(*scope.narrowings, "outputs by position, though their classes differ"))
+        if self._has_columns_by_position and ("score" in self.questions or self.cutoffs):
+            return replace(scope, narrowings=(*scope.narrowings, "output columns by position"))
         return scope
+
+    @property
+    def _has_columns_by_position(self) -> bool:
+        order = self.classes.order
+        is_by_labels = order is not None and bool((np.diff(order) < 0).any())
+        return not is_by_labels and any(model.port and model.port.outputs_by_position for model in self.given)
 
     def within(self, domain: Domain) -> "Comparison":
         """The same questions in another domain."""
@@ -147,7 +155,8 @@ class Comparison:
         left, right = map(leaf_scores, self.plain.models)
         order = class_order(*self.plain.models).order
         if {left.shape[1], right.shape[1]} == {1, 2} and any(model.classes for model in self.plain.models):
-            return [left[:, -1:], right[:, -1:]]  # A lone number stands for the second class.
+            at = -1 if order is None or order[0] == 0 else 0  # A lone number stands for its own second class.
+            return [left[:, [at]], right[:, [at]]]
         check_widths(self.plain.models, left.shape[1], right.shape[1])
         return [left, right if order is None else right[:, order]]
 

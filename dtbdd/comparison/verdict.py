@@ -81,7 +81,11 @@ def out_of_time(study: PairStudy, stop: OutOfBudget) -> Result:
 
 
 def _stated(study: PairStudy, result: Result) -> Result:
-    """With all that was asked for."""
+    """With all that was asked for. A difference that rests on an assumption is no verdict either."""
+    witness = result.witness
+    if witness is not None and study.unsettled and "rejects" not in witness.left | witness.right:
+        plain = plain_result(result.comparison, Verdict.UNKNOWN, result.engine, study.budget)
+        result = _because(plain, study.unsettled)
     return replace(result, scope=study.coverage(result.scope), options=study.options.to_dict(), study=study)
 
 

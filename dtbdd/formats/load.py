@@ -1,7 +1,9 @@
 """Models from files, fitted objects and text."""
 
 import contextlib
+import csv
 import os
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -10,9 +12,11 @@ from dtbdd.errors import UnreadError, UnsupportedError, UsageError
 from dtbdd.formats.native import dt_text
 from dtbdd.formats.source import AS_IT_STANDS, PortOptions, Source
 from dtbdd.formats.table import Format, identify, part
-from dtbdd.trees.model import Model
+from dtbdd.trees.model import CLASSES_NAMED, Model
 from dtbdd.trees.tree import Tree
 from ensembles.majority import Majority
+
+_INTEGER = re.compile(r"-?[0-9]{1,18}")
 
 
 def load(
@@ -26,6 +30,7 @@ def load(
     dialect: str | None = None,
     column: str | None = None,
     entry: str | None = None,
+    classes: str | None = None,
 ) -> Model:
     """The model in a file or a fitted object. A file's format is told from its content.
 
@@ -37,8 +42,10 @@ def load(
 
     A .sql, .c, .h, .java or .py file is parsed, and never run. `dialect` is the engine that runs the SQL: "duckdb",
     "sqlite" or "postgres", and by default each of them. `column` names its output, and `entry` the code's function.
+    `classes`, as in "no,yes", gives the labels of a model that stores only their indices, in the order of those.
     """
-    model = read(source_of(source, trust_pickle, all_rounds, front, mean, PortOptions(dialect, column, entry)), source)
+    of_port = PortOptions(dialect, column, entry, classes)
+    model = read(source_of(source, trust_pickle, all_rounds, front, mean, of_port), source)
     return model.amended(beside=()) if model_only and model.beside else model
 
 
@@ -60,7 +67,7 @@ def read(given: Source, name: Any = None) -> Model:
             found, inner = identify(given)
             if inner is not given:
                 vars(given).pop("data", None)  # Once a pickle is open, its bytes only take room.
-            return _read(found, inner)
+            return _with_classes(_read(found, inner), given.of_port.classes)
         except UnsupportedError as error:
             outermost = next((own for own in given.objects if hasattr(own.thing, "predict")), None)
             if outermost is None or isinstance(outermost.thing, Model | type):
@@ -85,6 +92,20 @@ def _read(found: Format, inner: Source) -> Model:
 
         model = served(model, inner)
     return model.amended(notes=model.notes + inner.notes, beside=inner.beside or model.beside) if inner.notes else model
+
+
+def _with_classes(model: Model, listed: str | None) -> Model:
+    """With the user's labels in place of bare indices. A model that has labels of its own keeps them."""
+    if listed is None or not model.indexed or model.classes is None:
+        return model
+    if not isinstance(listed, str):
+        raise UsageError(f'classes is text, as in "no,yes", not {type(listed).__name__}')
+    words = [word.strip() for word in next(csv.reader([" ".join(listed.splitlines())], skipinitialspace=True))]
+    are_numbers = all(_INTEGER.fullmatch(word) for word in words)
+    labels = tuple(map(int, words)) if are_numbers else tuple(words)
+    if not len(labels) == len(set(labels)) == len(model.classes) or "" in words:
+        raise UsageError(f"--classes needs {len(model.classes)} different labels, one for each index, not {listed!r}")
+    return model.amended(classes=labels, indexed=False, notes=(*model.notes, CLASSES_NAMED))
 
 
 def parse(text: str) -> Tree | Majority:

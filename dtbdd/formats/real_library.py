@@ -15,7 +15,7 @@ from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
 from dtbdd.space.rows import encode_column
 from dtbdd.space.values import Value, as_value
-from dtbdd.trees.model import Model
+from dtbdd.trees.model import CLASSES_NAMED, Model
 from ensembles.additive import Additive
 from ensembles.rounding import rounding_bound
 
@@ -32,6 +32,8 @@ def replay(
     columns, and `by_code` says, for all columns or for each, that categories are given as codes. Rows run one at a
     time on one thread. Outputs that differ by more than rounding raise `InternalError`.
     """
+    if CLASSES_NAMED in model.notes:  # Its library knows only the indices.
+        model = model.amended(classes=tuple(range(len(model.classes or ()))), indexed=True)
     prepared = [_prepare(model, row, by_code) for row in rows]
     leaves = (model.nodes.descend(model.schema.with_derived(row.encoded)) for row in prepared)
     results: list[dict[str, Any]] = [

@@ -24,11 +24,12 @@ _PACKED = {
 
 
 class PortOptions(NamedTuple):
-    """How to read SQL or code, as in `load`."""
+    """How to read SQL or code, and the model beside it, as in `load`."""
 
     dialect: str | None = None
     column: str | None = None
     entry: str | None = None
+    classes: str | None = None
 
 
 AS_IT_STANDS = PortOptions()

@@ -43,6 +43,8 @@ def terms_of(first: Tree, second: Tree, domain: Domain | None) -> Terms:
         *(caveat.summary for caveat in scope.caveats),
         "no category that only one model takes" if scope.unshared else "",
     ]
+    if pair.labels_by_position and not (first.has_class_order and second.has_class_order):
+        assumed.append("which label each class index stands for, as --classes says")
     if any(assumed):
         raise UnsupportedError(f"a proof carries no caveat, and this one would assume: {next(filter(None, assumed))}")
     names: dict[int, Value] = {}

@@ -60,7 +60,9 @@ def _closed(schema: Schema, nodes: Nodes) -> Schema:
 def _outcomes(batches: Sequence[Batch], on: str) -> tuple[tuple[str, ...], Array]:
     found: dict[str, Array] = {}
     if all(batch.model.classes is not None for batch in batches):
-        ranks = class_numbers([b.model.classes or () for b in batches], [b.model.indexed for b in batches])
+        models = [batch.model for batch in batches]
+        are_ordered = all(model.has_class_order for model in models)  # Otherwise an index stands for no word.
+        ranks = class_numbers([own.classes or () for own in models], [own.indexed and are_ordered for own in models])
         if on != "score":
             found["label"] = np.concatenate([rank[batch.label] for rank, batch in zip(ranks, batches, strict=True)])
         if on != "label" and all(batch.values is not None for batch in batches):

@@ -94,7 +94,7 @@ def write_port(
     narrowed = _narrowings(domain)
     domain = replace(within_declared(model, domain) or Domain(), dtype=domain.dtype or "float64")
     with files.naming(path):
-        by_code = goes_by_code(model.schema, domain.categories)
+        by_code = _goes_by_code(model, domain)
         if target is None and domain.categories is None:
             by_code = by_code or any(own.coded and takes_words(own, False) for own in model.schema.features)
         domain = replace(domain, categories="code" if by_code else domain.categories)
@@ -114,6 +114,14 @@ def write_port(
         proof = _proof(made, text, timeout)
     files.write(path, text)
     return WrittenPort(usage, made.outputs, shown.classes, proof, made.exact)
+
+
+def _goes_by_code(model: Model, domain: Domain) -> bool:
+    """A port takes categories as a graph would, and is refused for the same reasons."""
+    try:
+        return goes_by_code(model.schema, domain.categories)
+    except UnsupportedError as error:
+        raise UnsupportedError(str(error).replace(" graph ", " port ")) from None
 
 
 def _to_show(model: Model, on: str) -> tuple[Model, list[str]]:

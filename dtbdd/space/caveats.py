@@ -19,6 +19,8 @@ _SUMMARIES = {
     "position": "that columns go by position",
     "order": "that each model gets its own order of columns",
     "classes": "that scores in the same place stand for the same class",
+    "labels": "which label each class index stands for",
+    "integers": "that the data's whole numbers stand in DOUBLE columns",
     "entries": "that nothing saved beside a model changes its answers",
     "rounding": "that rounding stays within the tolerance",
     "unfit": "that a model was made for these rows, though nearly all lie beyond its thresholds in most features",
@@ -43,7 +45,7 @@ class Caveat:
     @property
     def assumed(self) -> str:
         """The same as something that a bound assumes, with the option that states it."""
-        said = self.summary if self.summary.startswith("that ") else f"no {self.summary}"
+        said = self.summary if self.summary.startswith(("that ", "which ")) else f"no {self.summary}"
         return f"{said} (see {self.remedy})" if self.remedy else said
 
     def to_dict(self) -> dict[str, Any]:

@@ -26,6 +26,16 @@ def by_position(lists: Sequence[Classes], indexed: Sequence[bool]) -> bool:
     return any(indexed) and len(real) == 1 and len(set(lists)) > 1 and keep_their_meaning(set(lists))
 
 
+def is_a_guess(indices: Classes, labels: Classes) -> bool:
+    """Whether `labels`, whose order says nothing, could stand for the `indices` in more than one way."""
+    numerals = {*indices, *map(str, indices)}
+    others = [label for label in labels if label not in numerals]
+    free = len(indices) - (len(labels) - len(others))
+    if any(isinstance(label, str) for label in others):
+        return free > 1
+    return free > 1 and by_position([indices, labels], [True, False])
+
+
 def class_numbers(lists: Sequence[Classes], indexed: Sequence[bool]) -> list[Array]:
     """Each list in one common numbering, which keeps the order of a vote's classes."""
     if by_position(lists, indexed):

@@ -9,12 +9,15 @@ import numpy as np
 from dtbdd.errors import ScopeError
 from dtbdd.space import alike
 from dtbdd.space.caveats import Caveat
-from dtbdd.space.features import Lookup, Naming, Schema
-from dtbdd.space.names import are_placeholders, match_features_named, match_names
+from dtbdd.space.features import Lookup, Naming, Schema, column_number
+from dtbdd.space.names import are_placeholders, match_features_named, match_names, numbered
 from dtbdd.space.values import spell
+from dtbdd.text import MODELS
 
 Match = tuple[str, tuple[int | None, ...]]
 """A column's name, and its position in each model that has it."""
+
+_NUMBER_THEM = "rename each for its column, as x0, x1 and so on"
 
 
 class Matching(NamedTuple):
@@ -29,7 +32,7 @@ def match_features(schemas: Sequence[Schema], how: str | None) -> Matching:
         return Matching(_in_order(schemas, schemas[0].names), "by name")
     left, right = schemas
     if Naming.FREE in (left.naming, right.naming):
-        return Matching(_by_name(left, right), "by name")
+        return _with_free_names(left, right, how)
     if how == "position" or (how is None and not left.naming is right.naming is Naming.NAMES):
         # CatBoost picks even numbers for names out of a frame, and a frame of a plain array has them in order.
         numerals = (s.names for s in schemas if s.lookup is Lookup.NAME and all(map(str.isdigit, s.names)))
@@ -74,6 +77,56 @@ def match_features(schemas: Sequence[Schema], how: str | None) -> Matching:
         summary = f"The models want {shortlist(moved)} in different places, so each must get its own order of columns."
         caveats.append(Caveat("order", summary, "--match name"))
     return Matching(matches, "by name, in another order" if moved and not alone else "by name", tuple(caveats))
+
+
+def _with_free_names(left: Schema, right: Schema, how: str | None) -> Matching:
+    """A query, a formula or the notation lists just the names that it tests. Only a name such as x3 has a position."""
+    free, other = (left, right) if left.naming is Naming.FREE else (right, left)
+    if how == "position":
+        return Matching(_by_column_numbers(left, right), "by position")
+    matches = _by_name(left, right)
+    if how == "name" or other.naming is Naming.FREE:
+        return Matching(matches, "by name")
+    side = int(free is not left)
+    alone = [name for name, positions in matches if positions[1 - side] is None]
+    named = [name for name in alone if column_number(name) is None]
+    if named and other.naming is Naming.POSITIONS:
+        raise ScopeError(
+            f"{MODELS[1 - side]} has no names for its columns, so nothing says which of them {MODELS[side]} calls"
+            f" {shortlist(named)}; {_NUMBER_THEM}, or use --match name to treat these as separate inputs"
+        )
+    if alone and not named and len(alone) == len(free.names) and not are_placeholders(other.names):
+        raise ScopeError(
+            f"{MODELS[side]} numbers its columns, as {shortlist(alone)}, and {MODELS[1 - side]} names them; use --match"
+            " position to take x0 as the first column, or --match name to treat these as separate inputs"
+        )
+    return Matching(matches, "by name")
+
+
+def _by_column_numbers(left: Schema, right: Schema) -> list[Match]:
+    """Column N of a model with fixed columns is the xN of one without."""
+    counted = []
+    for model, schema, other in (MODELS[0], left, right), (MODELS[1], right, left):
+        if schema.naming is not Naming.FREE:
+            counted.append(numbered(len(schema.names)))
+            continue
+        placeholders = other.names if other.naming is not Naming.FREE and are_placeholders(other.names) else ()
+        spelt = dict(zip(placeholders, numbered(len(placeholders)), strict=True))
+        counted.append([spelt.get(name, name) for name in schema.names])
+        if named := [name for name in counted[-1] if column_number(name) is None]:
+            raise ScopeError(
+                f"--match position needs an order of inputs, and {model} takes {shortlist(named)} by name alone;"
+                f" {_NUMBER_THEM}, or leave the option out to pair by name"
+            )
+    partners = {name: at for at, name in enumerate(counted[1])}
+    matches: list[Match] = []
+    for at, name in enumerate(counted[0]):
+        partner = partners.pop(name, None)
+        if partner is not None and right.naming is Naming.NAMES:
+            matches.append((right.names[partner], (at, partner)))
+        else:
+            matches.append((left.names[at], (at, partner)))
+    return matches + [(right.names[at], (None, at)) for at in partners.values()]
 
 
 def _in_order(schemas: Sequence[Schema], names: Sequence[str]) -> Sequence[Match]:

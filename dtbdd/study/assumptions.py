@@ -1,12 +1,19 @@
 """What a proof about the models would assume, although it is not proved and the user has not stated it."""
 
 from collections.abc import Iterator, Sequence
+from itertools import permutations
+from typing import TYPE_CHECKING
 
+from dtbdd.space import class_lists
+from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.frame_types import WIDENS, peers_of
 from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Scope
 from dtbdd.trees.model import Model
+
+if TYPE_CHECKING:
+    from dtbdd.study.user_rows import UserRows
 
 
 def about_columns(scope: Scope) -> Iterator[Caveat]:
@@ -24,6 +31,46 @@ def about_saved_entries(models: Sequence[Model]) -> Iterator[Caveat]:
         places = ", ".join(sorted({place for place, _ in unmatched})[:6])
         detail = f"Saved beside a model, and perhaps applied with it, is {places}."
         yield Caveat("entries", detail, "--model-only")
+
+
+def about_labels(models: Sequence[Model]) -> Iterator[Caveat]:
+    """Class indices stand for places in a list of labels, and a port or the notation has no such list."""
+    for bare, text in permutations(models, 2):
+        if not bare.indexed or bare.classes is None or text.has_class_order or text.classes is None:
+            continue
+        if class_lists.is_a_guess(bare.classes, text.classes):
+            detail = (
+                f"One model stores only class indices, and the other gives {shortlist(text.classes)} in no order;"
+                " --classes A,B says that class 0 is A and class 1 is B."
+            )
+            yield Caveat("labels", detail, "--classes")
+
+
+def not_integers(scope: Scope, models: Sequence[Model]) -> list[int]:
+    """The columns on which a query decides otherwise if they hold integers, unless the user has stated their type."""
+    if scope.stated.dtype is not None:
+        return []
+    found: set[int] = set()
+    for side, model in enumerate(models):
+        if model.port is not None:
+            found.update(scope.columns_of(side)[list(model.port.not_integers)].tolist())
+    return sorted(found)
+
+
+def about_integer_columns(rows: "UserRows", models: Sequence[Model]) -> Iterator[Caveat]:
+    """A query is read for DOUBLE columns. A database that is given whole numbers may well hold them as integers."""
+    whole = [rows.scope.names[at] for at in not_integers(rows.scope, models) if _are_whole(rows.columns[at])]
+    if whole:
+        detail = (
+            f"The data has only whole numbers in {shortlist(whole, 4)}, and a query computes otherwise on a column of"
+            " integers; --dtype float64 states that the columns are DOUBLE."
+        )
+        yield Caveat("integers", detail, "--dtype float64")
+
+
+def _are_whole(values: Array) -> bool:
+    numbers = [value for value in set(values.tolist()) if isinstance(value, int | float) and value == value]
+    return bool(numbers) and all(float(number).is_integer() for number in numbers)
 
 
 def about_mixed_frames(scope: Scope, models: Sequence[Model]) -> Iterator[Caveat]:

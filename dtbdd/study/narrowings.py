@@ -9,6 +9,7 @@ from dtbdd.space.scope import Column, Scope
 from dtbdd.study.loaded import Loaded, Unread
 from dtbdd.study.options import Options
 from dtbdd.text import MODELS
+from dtbdd.trees.model import CLASSES_NAMED
 
 _MOST_NAMES = 4
 _WHO = {(0,): f"{MODELS[0]} does not take", (1,): f"{MODELS[1]} does not take", (0, 1): "neither model takes"}
@@ -30,6 +31,8 @@ def asked_for(options: Options, loaded: Sequence[Loaded | Unread]) -> Iterator[s
         yield f"columns by {domain.match}"
     if domain.categories is not None:
         yield f"categories by {domain.categories}"
+    if any(isinstance(own, Loaded) and CLASSES_NAMED in own.model.notes for own in loaded):
+        yield "class indices as --classes names them"
     if any(own.all_rounds for own in loaded):
         yield "with the rounds past the best iteration"
     if any(own.model_only for own in loaded):
@@ -38,6 +41,10 @@ def asked_for(options: Options, loaded: Sequence[Loaded | Unread]) -> Iterator[s
 
 def near_rows(radius: float) -> str:
     return f"only within {radius:g} of the quantiles around a row of the data"
+
+
+def as_doubles(names: Sequence[str]) -> str:
+    return f"{shortlist(names, _MOST_NAMES)} as DOUBLE only: a query computes otherwise on integers"
 
 
 def cannot_be_asked(scope: Scope) -> Iterator[str]:

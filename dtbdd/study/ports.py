@@ -9,6 +9,7 @@ from dtbdd.space.features import Feature, Kind, Naming, Schema
 from dtbdd.space.frames import as_frame
 from dtbdd.space.names import match_features_named, match_names
 from dtbdd.study.loaded import Loaded
+from dtbdd.study.output_columns import with_outputs_paired
 from dtbdd.trees.model import Model
 from dtbdd.trees.port import OTHER_CALLS, in_every_reading
 from ensembles.additive import Additive
@@ -24,7 +25,8 @@ def fitted(loaded: Sequence[Loaded], on: str, data: Any) -> tuple[Loaded, ...]:
         if own.model.port is not None:
             model = _with_arguments(own.model, other)
             found[side] = replace(own, model=in_every_reading(model, partial(_fit, other=other, on=on)))
-    return tuple(found)
+    paired = with_outputs_paired(found[0].model, found[1].model)
+    return tuple(replace(own, model=model) for own, model in zip(found, paired, strict=True))
 
 
 def taking(model: Model, data: Any) -> Model:

@@ -46,8 +46,9 @@ class Reading:
 
     @property
     def is_in_snapshots(self) -> bool:
-        """Those hold neither None among words nor the other functions that a port is."""
-        return self.none_in is None and self.variant is None
+        """Those hold neither None among words nor the other functions that a port is, nor the names of its outputs."""
+        is_rearranged = any(model.port is not None and model.port.is_rearranged for model in self.models)
+        return self.none_in is None and self.variant is None and not is_rearranged
 
     def within(self, domain: Domain) -> "Reading":
         return replace(self, domain=domain)

@@ -168,7 +168,17 @@ class Study:
         found = list(self.assumptions_on_rows)
         if self._float32_frames is not None:
             found += assumptions.about_mixed_frames(self._float32_frames.scope, self._float32_frames.models)
-        return *found, *self._about_batches
+        return *found, *self._about_batches, *self.unsettled
+
+    @cached_property
+    def unsettled(self) -> tuple[Caveat, ...]:
+        """The assumptions on which a difference rests too, and not only a proof."""
+        found: list[Caveat] = []
+        if self.options.on != "score" and self.options.cutoff is None and self.options.margin is None:
+            found += assumptions.about_labels([own.model for own in self.loaded])
+        if assumptions.not_integers(self.main.scope, self.models) and self.rows is not None:
+            found += assumptions.about_integer_columns(self.rows, self.models)
+        return tuple(found)
 
     @cached_property
     def _about_batches(self) -> list[Caveat]:
@@ -189,6 +199,7 @@ class Study:
     def misfits(self, rows: "UserRows") -> Iterator[Caveat]:
         """Why no figure on these rows, high or low, measures the models."""
         yield from about_fit(self.on_data.models, rows)
+        yield from assumptions.about_integer_columns(rows, self.models)
         if self.domain.dtype == "float32" or (self.domain.dtype is None and holds_float32(self.data)):
             yield from assumptions.about_batches(self.models)
 
@@ -196,6 +207,8 @@ class Study:
         """`scope` with every narrowing, whoever asked for it."""
         asked = narrowings.asked_for(self.options, self.loaded)
         unasked = list(narrowings.cannot_be_asked(self.main.scope))
+        if columns := assumptions.not_integers(self.main.scope, self.models):
+            unasked.append(narrowings.as_doubles([self.main.scope.names[at] for at in columns]))
         if self._stated != self.options.domain:
             unasked.append("within the ranges and categories that the file declares")
         return replace(scope, narrowings=(*scope.narrowings, *asked, *further, *unasked))

@@ -28,6 +28,8 @@ NO_SCORES = "this model has labels only, and no scores"
 # The notes of a model from an MLflow folder. It keeps all its outputs, of which `pyfunc` hands back these.
 SERVED_AS_LABELS = "is served by MLflow, which hands back its labels"
 SERVED_AS_SCORES = "is served by MLflow, which hands back its scores"
+CLASSES_NAMED = "stores only class indices, which --classes names"
+_PORTS = "SQL query", "C code", "Java code", "Python code"
 _LEAVES_PER_BATCH = 2**21
 
 
@@ -105,6 +107,18 @@ class Model:
     def is_graph(self) -> bool:
         """Whether it checks nothing, and so answers where the model that it was made from raises."""
         return self.library == "ONNX"
+
+    @property
+    def is_port(self) -> bool:
+        """Whether it was read from SQL or code, or is a snapshot of such a model."""
+        return self.source in _PORTS
+
+    @property
+    def has_class_order(self) -> bool:
+        """A library lists its classes. A text only mentions them, so their order here is ours."""
+        if self.port is not None:
+            return self.port.lists_classes
+        return not self.is_port and self.source != "notation"
 
     def place_of(self, node: int) -> str:
         """For a port, the node's line as it follows a description of the node."""

@@ -1,5 +1,6 @@
 """What a model that was read from SQL or code knows of its text."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import cache
 from types import MappingProxyType
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 from dtbdd.space.arrays import Array
 
 OTHER_CALLS = "None", "None for numbers", "absent keys"  # The ways in which Python may get a missing value, beside NaN.
+UNNAMED_COLUMN = re.compile(r"column \d+ from the end")  # As a query's output without a name is listed.
 
 
 class Runnable(NamedTuple):
@@ -32,6 +34,11 @@ class Port(NamedTuple):
     optional: tuple[str, ...] = ()  # The parameters that keep their default, and could be inputs.
     with_given: Callable[[frozenset[str]], Any] | None = None  # Reads a function again, with some of those as inputs.
     stated_words: Mapping[int, tuple[Any, ...]] = MappingProxyType({})  # Per feature, what its numbers stand for.
+    functions: tuple[str, ...] = ()  # Those of its code that take inputs.
+    lists_classes: bool = False  # A comment states the order of its labels.
+    not_integers: tuple[int, ...] = ()  # The features on which a query decides otherwise in columns of integers.
+    outputs_by_position: bool = False  # The names of a query's columns do not tell the other model's scores apart.
+    is_rearranged: bool = False  # Those names have paired its scores otherwise than its snapshot would.
 
 
 def in_every_reading(model: Any, change: Callable[[Any], Any]) -> Any:
@@ -42,4 +49,4 @@ def in_every_reading(model: Any, change: Callable[[Any], Any]) -> Any:
     variants = {name: change(variant) for name, variant in port.variants.items()}
     read = port.on_real_columns
     on_real_columns = read and cache(lambda: in_every_reading(read(), change))
-    return changed.amended(port=port._replace(variants=variants, on_real_columns=on_real_columns))
+    return changed.amended(port=changed.port._replace(variants=variants, on_real_columns=on_real_columns))

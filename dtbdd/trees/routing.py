@@ -34,11 +34,14 @@ def cut(
     cells, trees = _cut_routable(models, domain, derived)
     if (columns := _columns_before([model.unmodelled for model in models], models, cells, trees)) is not None:
         raise UnsupportedError(f"for some {_values_of(columns, cells)} {UNMODELLED}; {_remedy(columns, cells)}")
-    if not silence and (columns := _columns_before([m.silent for m in models], models, cells, trees)) is not None:
-        raise ScopeError(
-            f"a model gives no prediction for some {_values_of(columns, cells)}, which only compare takes as an "
-            f"outcome; {_remedy(columns, cells)}"
-        )
+    for side in () if silence else range(len(models)):
+        marks = [model.silent if at == side else None for at, model in enumerate(models)]
+        if (columns := _columns_before(marks, models, cells, trees)) is not None:
+            who = MODELS[side] if len(models) == 2 and models[0] is not models[1] else "the model"
+            raise ScopeError(
+                f"{who} gives no prediction for some {_values_of(columns, cells)}, which only compare takes as an "
+                f"outcome; {_remedy(columns, cells)}"
+            )
     return cells, trees
 
 

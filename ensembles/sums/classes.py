@@ -41,7 +41,13 @@ def class_order(left: Model, right: Model) -> ClassOrder:
 
 def check_widths(models: Sequence[Model], left: int, right: int) -> None:
     if left != right:
-        advice = "; try --on label" if all(model.classes is not None for model in models) else ""
+        ways = ["try --on label"] if all(model.classes is not None for model in models) else []
+        for port in (model.port for model in models if model.port is not None):
+            if port.runnable is None:
+                ways.append(f"--entry picks among the functions {shortlist(port.functions)}")
+            else:
+                ways.append(f"--column picks among the query's {shortlist(port.runnable.outputs)}")
+        advice = "".join(f"; {way}" for way in dict.fromkeys(ways))
         raise ScopeError(f"the models give {left} and {right} scores per row{advice}")
 
 

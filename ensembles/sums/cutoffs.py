@@ -37,7 +37,7 @@ class Cutoffs:
             raise UsageError(f"the cut-off is a number, or one for each model, not {cutoff!r}")
         if margin is not None and not (isinstance(margin, Real) and 0 <= margin < math.inf):
             raise UsageError(f"the margin is a number, zero or more, not {margin!r}")
-        lists = [model.classes for model in models]
+        lists = [model.keys if model.port and model.keys else model.classes for model in models]
         if lists[0] and lists[1] and lists[0] == lists[1][::-1]:
             raise UnsupportedError("a cut-off is on the second class, and the models list their classes in reverse")
         for model, level in zip(models, (given[0], given[-1]), strict=True):

@@ -29,6 +29,8 @@ _Facts = dict[tuple[str, int], _Known]  # By name, and by how many of that name 
 
 def step_causes(pair: Pair) -> tuple[Cause, ...]:
     found: dict[str, list[tuple[str, str]]] = {}
+    if any(model.is_port for model in pair.models):  # It keeps no steps, so it may well compute those that it lacks.
+        return ()
     left, right = _facts(pair, 0), _facts(pair, 1)
     for column, unlike in _tested(pair).items():
         for summary, example in dict(_differences(left.get(column, {}), right.get(column, {}), unlike)).items():

@@ -18,7 +18,7 @@ from dtbdd.text import MODELS, counted
 from dtbdd.trees.cell_trees import overlay
 from dtbdd.trees.nodes import LEAF, number_pairs
 from dtbdd.trees.printing import condition
-from ensembles.additive import per_output
+from ensembles.additive import Additive, per_output
 from ensembles.sums.question import SumQuestion
 from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import link_of
@@ -117,9 +117,10 @@ class _Finder:
             yield from link_causes(models[0].link, models[1].link)
         elif links[0] != links[1] and self.scores:
             classifiers = all(model.classes is not None for model in self.pair.models)
-            yield Cause(
-                "link", 1, "different link", f"{links[0]} became {links[1]}", "--on label" if classifiers else ""
-            )
+            remedy = "--on label" if classifiers else ""
+            if _stops_at_raw_scores(*models) or _stops_at_raw_scores(*models[::-1]):
+                remedy = "--on score"
+            yield Cause("link", 1, "different link", f"{links[0]} became {links[1]}", remedy)
         if (question := self.scores) and not question.after_link:
             bases = [question.outputs[i](self._base(i) * float(question.scales[i])) for i in (0, 1)]
             offsets = bases[1] - bases[0]
@@ -295,3 +296,9 @@ class _Finder:
             summary = f"{counted(len(moved), 'tree')} moved to another score"
             example = f"tree {trees[0, moved[0]]}: score {left[moved[0]]} became score {right[moved[0]]}"
             yield Cause("output", len(moved), summary, example)
+
+
+def _stops_at_raw_scores(port: Additive, other: Additive) -> bool:
+    """Whether --on score would compare a port with the other model's raw scores."""
+    is_raw = port.port is not None and port.link.name == "identity"
+    return is_raw and other.port is None and len(port.base) == len(other.base)

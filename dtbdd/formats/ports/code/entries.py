@@ -24,6 +24,12 @@ def entry_of(machine: Machine, wanted: str | None) -> Function:
     return found
 
 
+def functions_of(machine: Machine) -> tuple[str, ...]:
+    """Those that --entry could name."""
+    values = ((name, cell.value) for name, cell in machine.globals.items())
+    return tuple(name for name, own in values if isinstance(own, Function) and own.parameters)
+
+
 def _outermost(functions: Named) -> str:
     candidates = [(name, own) for name, own in functions if own.parameters and name != "main"]
     if not candidates:

@@ -6,7 +6,7 @@ from typing import Any
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.ports.code import form
-from dtbdd.formats.ports.code.entries import entry_of
+from dtbdd.formats.ports.code.entries import entry_of, functions_of
 from dtbdd.formats.ports.code.inputs import Calling, Entry
 from dtbdd.formats.ports.code.library import as_number, elements
 from dtbdd.formats.ports.code.machine import Machine
@@ -49,7 +49,8 @@ def _in_all_calls(program: form.Program, entry: str | None, labels: Any, given: 
             read[calling] = _read(Machine(program.language, calling), program, entry)
         readings[name] = read[calling]
     inputs = machine.inputs
-    model = with_variants(readings, open_ended=bool(inputs.elements) and inputs.width is None)
+    open_ended = bool(inputs.elements) and inputs.width is None
+    model = with_variants(readings, open_ended=open_ended, functions=functions_of(machine))
     function = entry_of(machine, entry) if machine.is_python else None
     if function is None or inputs.holder is not None or len(inputs.parameters) == len(function.parameters):
         return model

@@ -61,12 +61,12 @@ def model_of(port: Evaluated) -> Model:
     *scores, last = port.outputs
     if port.labels is not None:
         return _tree(port, scores, last, port.algebra.tabulator, tuple(port.labels.values()))
-    if last.type is TEXT or (scores and _is_label(last) and not _is_label(scores[0])):
+    if last.type is TEXT or (scores and is_label(last) and not is_label(scores[0])):
         return _tree_or_rules(port, scores, last)
     linked = LinkFinder(port.exp_raises).find(bare.outputs)
     sums = [as_sum(score, port.algebra) for score in linked.scores]
     if linked.link == Link() and not linked.float32 and all(len(own.terms) <= 1 for own in sums):
-        if not scores and _is_label(last):
+        if not scores and is_label(last):
             return _tree_or_rules(port, [], last)
         return _tree_or_rules(port, port.outputs, None)
     return _additive(bare, sums, linked)
@@ -100,7 +100,7 @@ def _exactly(port: Evaluated, model: Additive) -> Model:
     return model
 
 
-def _is_label(value: Value) -> bool:
+def is_label(value: Value) -> bool:
     return value.type.whole or value.type is TEXT
 
 
@@ -124,7 +124,7 @@ def _about(port: Evaluated, lines: list[int]) -> dict[str, Any]:
     """The features come last, as only all tests together show what a column holds."""
     schema = Schema(tuple(map(feature_of, port.columns)), port.naming, lookup=port.lookup)
     untyped = tuple(at for at, column in enumerate(port.columns) if not column.holds and not column.declared.whole)
-    text = Port(np.array(lines, dtype=np.int32), untyped=untyped)
+    text = Port(np.array(lines, dtype=np.int32), untyped=untyped, lists_classes=port.labels is not None)
     return {"schema": schema, "source": port.source, "notes": tuple(port.notes), "port": text}
 
 

@@ -1,7 +1,7 @@
 """SQL's expressions as values, and its three-valued conditions as where they are true or false."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import reduce
 from typing import Any
@@ -44,6 +44,8 @@ class Expressions:
     def __init__(self, query: Query, dialect: str, numbers: Type) -> None:
         self.algebra, self._query, self._dialect, self._numbers = Algebra(), query, dialect, numbers
         self.inputs: dict[str, Input] = {}
+        self.in_arithmetic: set[str] = set()  # The inputs on which the type of their column may decide a result.
+        self.comparisons: list[Condition] = []  # Those of inputs, in the order of their evaluation.
         self._known: dict[tuple[Any, ...], Any] = {}
         self._literals: dict[str, Constant] = {}
         self._converted: dict[tuple[Constant, Type], Value] = {}
@@ -73,8 +75,11 @@ class Expressions:
         if key not in self.inputs:
             if key in self._query.starred:
                 raise NotModelledError(f"a name that is both an input and a column beside a star, {spell(key)},")
-            self.inputs[key] = Input(Column(name.name, self._numbers), self._numbers)
+            self.inputs[key] = self._input(name.name)
         return found[0], self.inputs[key]
+
+    def _input(self, name: str) -> Input:
+        return Input(Column(name, self._numbers), self._numbers)
 
     def value(self, node: Any, place: Relation) -> Value:
         kind = type(node)
@@ -178,6 +183,8 @@ class Expressions:
     def _arithmetic(self, node: Any, place: Relation) -> Value:
         name = _ARITHMETIC[type(node)]
         operands = [self._number(self.value(own, place)) for own in (node.this, node.expression)]
+        if not any(isinstance(own, Constant) and own.type is FLOAT64 for own in operands):
+            self.in_arithmetic.update(_inputs_in(operands))
         kind, operands = self._alike(operands, operator=True)
         if name == "remainder" and not kind.whole:
             raise NotModelledError("the remainder of a number that is no integer")
@@ -197,8 +204,9 @@ class Expressions:
             return self._parsed(value.value, kind)
         if kind is TEXT:
             return self.algebra.convert(self._input_as(value, TEXT), TEXT)
-        if not kind.whole:
-            return self._as(value, kind)
+        return self._as_integer(value, kind) if kind.whole else self._as(value, kind)
+
+    def _as_integer(self, value: Value, kind: Type) -> Value:
         rounding = "round half away" if value.type is DECIMAL else "round half even"
         rounding = "truncate" if self._dialect == "sqlite" else rounding
         if value.is_raw and not value.type.whole:
@@ -309,15 +317,19 @@ class Expressions:
                     self._known[key] = self.holds(defined, inner, wanted)
                 return self._known[key]
         value = self._input_as(self.value(node, place), BOOLEAN)
-        return self.algebra.unequal(value, FALSE) if wanted else self.algebra.compare("==", value, FALSE)
+        return self._compared("!=" if wanted else "==", value, FALSE)
 
     def _related(self, relation: str, left: Value, right: Value) -> Condition:
         exact = self._dialect == "sqlite" and TEXT not in (left.type, right.type)
         if left.type is not right.type and not exact:
             left, right = self._alike((left, right), operator=True)[1]
-        if relation == "!=":
-            return self.algebra.unequal(left, right)
-        return self.algebra.compare(relation, left, right)
+        return self._compared(relation, left, right)
+
+    def _compared(self, relation: str, left: Value, right: Value) -> Condition:
+        found = self.algebra.unequal(left, right) if relation == "!=" else self.algebra.compare(relation, left, right)
+        if left.is_raw or right.is_raw:
+            self.comparisons.append(found)
+        return found
 
     def _is(self, node: Any, place: Relation) -> Condition:
         if isinstance(node.expression, exp.Boolean) and isinstance(node, exp.Is):
@@ -346,6 +358,18 @@ class Expressions:
             for relation, other in zip(relations, values[1:], strict=True)
         ]
         return any_of(parts) if is_list == wanted else negate(any_of(map(negate, parts)))
+
+
+def _inputs_in(values: Sequence[Value]) -> Iterator[str]:
+    """The names of the inputs that these values can be, before any arithmetic."""
+    pending, seen = [own for own in values if own.is_raw], set()
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Input) and all(step[0] not in _ARITHMETIC.values() for step in value.steps):
+            yield value.column.name
+        elif isinstance(value, Choice) and value.is_raw and id(value) not in seen:
+            seen.add(id(value))
+            pending += value.yes, value.no
 
 
 def _never_null(true: Condition, false: Condition) -> bool:

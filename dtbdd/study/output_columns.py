@@ -1,0 +1,195 @@
+"""Which column of a query is which score of the other model. Whoever uses a query reads its columns by name."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from dtbdd.errors import ScopeError
+from dtbdd.space.matching import shortlist
+from dtbdd.space.values import Value
+from dtbdd.trees.model import Model
+from dtbdd.trees.port import UNNAMED_COLUMN, in_every_reading
+from dtbdd.trees.tree import Tree
+from ensembles.additive import Additive
+
+_NUMBER = re.compile(r"(?:(?<![^\W_])-)?\d{1,9}(?:\.\d{1,9})?")
+_PROBABILITY = re.compile(r"p[\W_\d]|.*prob")
+
+Places = list[int | None]
+"""For each of a query's score columns, the score of the other model that its name stands for."""
+
+
+def with_outputs_paired(left: Model, right: Model) -> tuple[Model, Model]:
+    """The models with their scores paired as the names say. A query whose names do not say it all is marked so."""
+    if any(model.port is not None and model.port.is_rearranged for model in (left, right)):
+        return left, right  # They were paired for an earlier study.
+    _refuse_other_labels(left, right)
+    # A query without labels is the easier one to rearrange.
+    if _score_columns(right) and (right.classes is None or not _score_columns(left)):
+        return _paired(right, left)[::-1]
+    return _paired(left, right) if _score_columns(left) else (left, right)
+
+
+def _columns(model: Model) -> list[str]:
+    if model.port is None or model.port.runnable is None:
+        return []
+    return [name.casefold() for name in model.port.runnable.outputs]
+
+
+def _score_columns(model: Model) -> list[str]:
+    return _columns(model) if model.classes is None else _columns(model)[:-1]
+
+
+def _refuse_other_labels(left: Model, right: Model) -> None:
+    ours, theirs = _columns(left), _columns(right)
+    if left.classes is None or right.classes is None or not ours or not theirs:
+        return
+    if ours[-1] != theirs[-1] and (ours[-1] in theirs or theirs[-1] in ours):
+        raise ScopeError(
+            f"one query has its label in {shortlist(ours[-1:])} and the other in {shortlist(theirs[-1:])}, and both"
+            " have a column of that name; --column picks the columns to compare"
+        )
+
+
+def _paired(query: Model, other: Model) -> tuple[Model, Model]:
+    names, classes = _score_columns(query), other.keys or other.classes or ()
+    if not other.outputs:
+        return query, other
+    if len(names) == 1:
+        if len(classes) == 2 and _is_for_the_first(names[0], classes, _score_columns(other)):
+            return in_every_reading(query, partial(_with_keys, keys=classes[::-1])), other
+        return query, other
+    width = len(classes) or len(_score_columns(other)) or other.outputs
+    if (len(names), width) == (2, 1) and query.classes is not None and _score_columns(other):
+        return _paired(other, query)[::-1]
+    if len(names) != width:
+        return query, other
+    found = _places(query, other, classes)
+    if found.count(None) > 1:
+        query = in_every_reading(query, _marked_by_position)
+    if found.count(None) == len(found):
+        return query, other
+    rest = (at for at in range(width) if at not in found)
+    places = [next(rest) if at is None else at for at in found]
+    if places == _places_by_labels(query, classes, width):
+        return query, other
+    if not classes and _has_separate_scores(query, width):
+        return in_every_reading(query, partial(_in_order, places=places)), other
+    if not classes:
+        classes = tuple(_score_columns(other) or range(width))
+        other = in_every_reading(other, partial(_with_keys, keys=classes))
+    return in_every_reading(query, partial(_with_keys, keys=tuple(classes[at] for at in places))), other
+
+
+def _places(query: Model, other: Model, classes: Sequence[Value]) -> Places:
+    assert query.port is not None and query.port.runnable is not None
+    names, theirs = _score_columns(query), _score_columns(other)
+    named = {name: at for at, name in enumerate(theirs) if not UNNAMED_COLUMN.fullmatch(name)}
+    ways = [_each_once([named.get(name) for name in names])]
+    if theirs:
+        ways.append(_by_number(names, [_number_in(name) for name in theirs]))
+    else:
+        # Ours number their columns by position, even where the classes are such numbers in another order.
+        if classes and not query.port.runnable.text.startswith("-- Written by dtbdd"):
+            ways.append(_by_number(names, [*map(_as_number, classes)]))
+            ways.append(_each_once([_word_in(name, classes) for name in names]))
+        ways += [_by_number(names, range(start, start + len(names))) for start in (0, 1)]
+    return min(ways, key=lambda places: places.count(None))
+
+
+def _each_once(places: Places) -> Places:
+    return [at if places.count(at) == 1 else None for at in places]
+
+
+def _by_number(names: Sequence[str], numbers: Sequence[float | None]) -> Places:
+    """All or none, as p_1 is the first of p_1 and p_2, and the second of p_0 and p_1."""
+    own = [_number_in(name) for name in names]
+    if None in own or len(set(own)) < len(own) or set(own) != set(numbers):
+        return [None] * len(names)
+    return [numbers.index(number) for number in own]
+
+
+def _number_in(name: str) -> float | None:
+    found = _NUMBER.findall(name)
+    return float(found[-1]) if found else None
+
+
+def _as_number(label: Value) -> float | None:
+    if isinstance(label, str):
+        return float(label) if _NUMBER.fullmatch(label) else None
+    return float(label)
+
+
+def _word_in(name: str, classes: Sequence[Value]) -> int | None:
+    """The class whose word the name holds. Of "high" and "very high", the longer one counts."""
+    spaced = _spaced(name)
+    words = {_spaced(str(label)): at for at, label in enumerate(classes) if isinstance(label, str | bool)}
+    held = [word for word in words if word.strip() and word in spaced and _as_number(word.strip()) is None]
+    longest = max(held, key=len, default=None)
+    if longest is None or any(word not in longest for word in held):
+        return None
+    is_negated = any(f" {negation}{longest}" in spaced for negation in ("no", "non", "not"))
+    return None if is_negated else words[longest]
+
+
+def _spaced(text: str) -> str:
+    """Its words, each between spaces."""
+    words = re.findall(r"[^\W_]+", text.casefold())
+    return f" {' '.join(words)} "
+
+
+def _is_for_the_first(name: str, classes: Sequence[Value], theirs: Sequence[str]) -> bool:
+    """Whether a lone score is named for the first of two classes. Otherwise it stands for the second."""
+    if theirs:
+        return len(theirs) == 2 and name == theirs[0] and not UNNAMED_COLUMN.fullmatch(name)
+    if _word_in(name, classes) == 0:
+        return True
+    number = _number_in(name)
+    # A score_0 may be a booster's only raw score, and a pd_12m is for no class.
+    is_numbered = name[-1].isdigit() and _PROBABILITY.match(name) is not None
+    return is_numbered and number == _as_number(classes[0])
+
+
+def _places_by_labels(query: Model, classes: Sequence[Value], width: int) -> list[int]:
+    """How the scores would pair without their names."""
+    if query.classes is not None and set(query.classes) == set(classes):
+        return [classes.index(label) for label in query.classes]
+    return list(range(width))
+
+
+def _has_separate_scores(query: Model, width: int) -> bool:
+    """Whether no output turns on another, or on their order."""
+    assert query.port is not None
+    for own in query, *query.port.variants.values():
+        if own.classes is not None or own.outputs != width:
+            return False
+        if isinstance(own, Additive) and (own.link.name == "softmax" or own.arithmetic.groups):
+            return False
+    return True
+
+
+def _marked_by_position(query: Model) -> Model:
+    assert query.port is not None
+    return query.amended(port=query.port._replace(outputs_by_position=True))
+
+
+def _with_keys(model: Model, keys: Sequence[Value]) -> Model:
+    port = None if model.port is None else model.port._replace(is_rearranged=True)
+    return model.amended(keys=tuple(keys), port=port)
+
+
+def _in_order(query: Model, places: list[int]) -> Model:
+    """The query with each column moved to its place."""
+    assert isinstance(query, Tree | Additive) and query.values is not None
+    assert query.port is not None and query.port.runnable is not None
+    order, runnable = np.argsort(places), query.port.runnable
+    runnable = runnable._replace(outputs=tuple(runnable.outputs[at] for at in order))
+    port = query.port._replace(runnable=runnable, is_rearranged=True)
+    if isinstance(query, Tree):
+        return replace(query, values=query.values[:, order], port=port)
+    if query.values.shape[1] == 1:  # Each tree adds to one output.
+        return replace(query, first_output=np.array(places)[query.first_output], base=query.base[order], port=port)
+    return replace(query, values=query.values[:, order], base=query.base[order], port=port)
