@@ -74,9 +74,10 @@ def _paired(query: Model, other: Model) -> tuple[Model, Model]:
         return query, other
     rest = (at for at in range(width) if at not in found)
     places = [next(rest) if at is None else at for at in found]
-    if places == _places_by_labels(query, classes, width):
+    is_folded = not classes and other.outputs != query.outputs  # One of them holds `1 - p, p` as a single score.
+    if places == _places_by_labels(query, classes, width) and not is_folded:
         return query, other
-    if not classes and _has_separate_scores(query, width):
+    if not classes and not is_folded and _has_separate_scores(query, width):
         return in_every_reading(query, partial(_in_order, places=places)), other
     if not classes:
         classes = tuple(_score_columns(other) or range(width))

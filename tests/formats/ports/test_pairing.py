@@ -166,9 +166,9 @@ def test_classes_are_one_for_each_index(booster):
         dtbdd.load(booster, classes="a,b,c")
 
 
-def test_the_command_takes_the_classes_and_replays(booster, write, run):
+def test_the_command_takes_the_classes_and_replays(booster, write, cli):
     port = write(TEXTS["sql"].format("approve", "decline"))
-    assert run("compare", booster, port, "--classes", "decline,approve", "--replay").exit_code == 0
+    assert cli("compare", booster, port, "--classes", "decline,approve", "--replay").code == 0
 
 
 ON_INTEGERS = [

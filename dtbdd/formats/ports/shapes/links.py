@@ -40,6 +40,12 @@ class LinkFinder:
         self._float32 = False
         return Linked([self._uncast(output) for output in outputs], Link(), self._float32)
 
+    def without_complement(self, outputs: list[Value]) -> list[Value]:
+        """Of `[1 - s, s]` in double or in decimals, the second alone, as a classifier of two classes has it."""
+        self._float32 = False
+        is_pair = len(outputs) == 2 and self._is_complement(*outputs)
+        return outputs[1:] if is_pair and not self._float32 else outputs
+
     def _uncast(self, value: Value) -> Value:
         value = core(value)
         self._float32 = self._float32 or value.type is FLOAT32

@@ -215,6 +215,8 @@ def _classifier(port: Evaluated, decision: Decision, shown: list[Value]) -> Addi
     sums = [as_sum(score, port.algebra) for score in linked.scores]
     if linked.link == Link() and all(len(own.terms) <= 1 for own in sums) and port.labels is None:
         return None
+    if is_cut and linked.link == Link() and shown and same(shown[-1], moving[0]):
+        shown = LinkFinder(port.exp_raises).without_complement(shown)
     output = LinkFinder(port.exp_raises).find(shown) if shown else linked
     # A cut may be on one of two raw scores.
     among = is_cut and len(output.scores) == 2 and linked.link == Link()
