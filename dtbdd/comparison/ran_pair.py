@@ -12,6 +12,7 @@ from dtbdd.space.features import Schema
 from dtbdd.space.values import Value, value_order
 from dtbdd.study.loaded import Loaded
 from dtbdd.study.options import Options
+from dtbdd.study.output_columns import classes_spelt
 from dtbdd.study.run_study import RunStudy, plain_value
 from dtbdd.text import MODELS
 from dtbdd.trees.nodes import LEAF, Nodes
@@ -27,7 +28,7 @@ class RanPair:
 
     def __init__(self, study: RunStudy, answers: list[Answers], options: Options | None = None) -> None:
         options = options or study.options
-        answers = _with_indices_as_classes(study, answers)
+        answers = _with_columns_by_name(study, _with_indices_as_classes(study, answers))
         self.classes, self.labels = _labels(answers)
         self.outputs = _outputs(answers, self.classes)
         self._own_classes = self.classes
@@ -84,6 +85,19 @@ def _with_indices_as_classes(study: RunStudy, answers: list[Answers]) -> list[An
             continue
         if classes and len(classes) == len(own.classes or ()):
             answers[side] = Answers(np.array(classes, object)[own.labels.astype(np.intp)], own.outputs, classes)
+    return answers
+
+
+def _with_columns_by_name(study: RunStudy, answers: list[Answers]) -> list[Answers]:
+    """A query's scores are for the classes that their names spell."""
+    answers = list(answers)
+    for side, given in enumerate(study.given):
+        own, classes = answers[side], answers[side - 1].classes
+        if not isinstance(given, Loaded) or own.outputs is None or not classes:
+            continue
+        if (spelt := classes_spelt(given.model, classes)) is not None:
+            outputs = np.hstack([1 - own.outputs, own.outputs]) if own.outputs.shape[1] == 1 else own.outputs
+            answers[side] = Answers(own.labels, outputs[:, [*map(spelt.index, classes)]], classes)
     return answers
 
 

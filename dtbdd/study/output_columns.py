@@ -33,6 +33,17 @@ def with_outputs_paired(left: Model, right: Model) -> tuple[Model, Model]:
     return _paired(left, right) if _score_columns(left) else (left, right)
 
 
+def classes_spelt(model: Model, classes: Sequence[Value]) -> list[Value] | None:
+    """`classes` in the order of a query's score columns, with a lone one last. None if their names say nothing."""
+    names = _score_columns(model)
+    if len(names) == 1 and len(classes) == 2 and _is_for_the_first(names[0], classes, ()):
+        return list(classes[::-1])
+    if len(names) < 2 or len(names) != len(classes):
+        return None
+    found = _places(model, (), classes)
+    return None if found.count(None) == len(found) else [classes[at] for at in _completed(found)]
+
+
 def _columns(model: Model) -> list[str]:
     if model.port is None or model.port.runnable is None:
         return []
@@ -67,13 +78,12 @@ def _paired(query: Model, other: Model) -> tuple[Model, Model]:
         return _paired(other, query)[::-1]
     if len(names) != width:
         return query, other
-    found = _places(query, other, classes)
+    found = _places(query, _score_columns(other), classes)
     if found.count(None) > 1:
         query = in_every_reading(query, _marked_by_position)
     if found.count(None) == len(found):
         return query, other
-    rest = (at for at in range(width) if at not in found)
-    places = [next(rest) if at is None else at for at in found]
+    places = _completed(found)
     is_folded = not classes and other.outputs != query.outputs  # One of them holds `1 - p, p` as a single score.
     if places == _places_by_labels(query, classes, width) and not is_folded:
         return query, other
@@ -85,9 +95,10 @@ def _paired(query: Model, other: Model) -> tuple[Model, Model]:
     return in_every_reading(query, partial(_with_keys, keys=tuple(classes[at] for at in places))), other
 
 
-def _places(query: Model, other: Model, classes: Sequence[Value]) -> Places:
+def _places(query: Model, theirs: Sequence[str], classes: Sequence[Value]) -> Places:
+    """`theirs` are the other model's score columns, if it is a query too."""
     assert query.port is not None and query.port.runnable is not None
-    names, theirs = _score_columns(query), _score_columns(other)
+    names = _score_columns(query)
     named = {name: at for at, name in enumerate(theirs) if not UNNAMED_COLUMN.fullmatch(name)}
     ways = [_each_once([named.get(name) for name in names])]
     if theirs:
@@ -99,6 +110,12 @@ def _places(query: Model, other: Model, classes: Sequence[Value]) -> Places:
             ways.append(_each_once([_word_in(name, classes) for name in names]))
         ways += [_by_number(names, range(start, start + len(names))) for start in (0, 1)]
     return min(ways, key=lambda places: places.count(None))
+
+
+def _completed(places: Places) -> list[int]:
+    """The columns that no name places take the other scores in turn."""
+    rest = (at for at in range(len(places)) if at not in places)
+    return [next(rest) if at is None else at for at in places]
 
 
 def _each_once(places: Places) -> Places:

@@ -91,6 +91,19 @@ def test_columns_pair_with_the_classes_that_they_spell(query, names):
     assert BY_POSITION in compare(model, query(a=HIGH, b=LOW, c=MID), domain=PLAIN).claim
 
 
+def test_columns_pair_by_name_with_a_model_that_is_only_run(query):
+    steps = preprocessing.FunctionTransformer(lambda rows: rows + 0), tree.DecisionTreeClassifier()
+    model = pipeline.make_pipeline(*steps).fit(X, np.repeat(["low", "mid", "high"], 30))
+    assert compare(model, query(low=HIGH, mid=LOW, high=MID), data=X).witness is not None
+    assert compare(model, query(low=LOW, mid=MID, high=HIGH), data=X).data["disagree"] == []
+
+
+def test_a_lone_sigmoid_may_be_for_the_first_class(query):
+    both = query(p_no=f"1 - {SIGMOID}", p_yes=SIGMOID, d=case("'yes'", "'no'", f"{SIGMOID} > 0.5"))
+    assert verdict(both, query(p_no=SIGMOID)) == "different"
+    assert verdict(both, query(p_no=f"1 / (1 + EXP({SUM}))")) == verdict(both, query(p_yes=SIGMOID)) == "equivalent"
+
+
 def test_numbers_are_classes_before_they_are_positions(query):
     model = tree.DecisionTreeClassifier().fit(X, np.repeat([10, 20, 5], 30))
     assert verdict(model, query(p_10=LOW, p_20=MID, p_5=HIGH), domain=PLAIN) == "equivalent"
