@@ -27,14 +27,14 @@ def goes_by_code(schema: Schema, wanted: str | None = None) -> bool:
     # A graph takes numbers without complaint, whether it expects values or codes. So this must not be a guess.
     if lost and recodes_numbers([*schema.unowned, *(f.categories or () for f in schema.features)]):
         raise UnsupportedError(
-            "the file does not say which values all its codes stand for, so the graph must take codes, also for "
+            "the file does not say which values all its codes stand for, so the export must take codes, also for "
             "categories that are numbers; if you can give it those, say --categories code"
         )
     if recodes_numbers(schema.unowned):
         raise UnsupportedError(
             "LightGBM does not store which columns own its lists of categories; if just the columns "
-            f"{shortlist(owners)} had the dtype category, say --categories value for a graph that takes their values, "
-            "or else --categories code for one that takes codes; in Python, domain=dtbdd.Domain(categories=...)"
+            f"{shortlist(owners)} had the dtype category, say --categories value for an export by value, "
+            "or else --categories code for one by code; in Python, domain=dtbdd.Domain(categories=...)"
         )
     return lost
 
