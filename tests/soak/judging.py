@@ -78,7 +78,7 @@ class Judge:
             outputs = [self.rule.answers(subject, handed) for subject in pair]
             if None in outputs:
                 continue
-            for scores in paired_scores(pair, outputs):
+            for scores in paired_scores(pair, outputs) or ():
                 size, allowed = np.fmax(np.abs(scores.left), np.abs(scores.right)), self._explicable(pair, scores)
                 allowed = (allowed + LINK_ERROR) * (1 + size) if scores.linked else allowed + size * 2.0**-50
                 if not ((scores.gap <= allowed) | (scores.gap == 0)).all():

@@ -97,7 +97,8 @@ def _read(machine: Machine, program: form.Program, entry: str | None, labels: di
         outputs = [machine.algebra.choose(raised, NULL, output) for output in outputs]
         columns, naming = _columns(machine)
         lookup = Lookup.NAME if machine.is_python else Lookup.CHECKED
-        notes = [f"is the function {function.name}", *program.notes, *call.notes, *_notes_on_none(machine)]
+        given = ", given numbers as float64 or integers, not as NumPy's float32" if machine.is_python else ""
+        notes = [f"is the function {function.name}{given}", *program.notes, *call.notes, *_notes_on_none(machine)]
         source = f"{program.language} code"
         return model_of(
             Evaluated(
