@@ -26,6 +26,7 @@ def hard():
 @pytest.fixture
 def brief_tasks(monkeypatch):
     monkeypatch.setattr(executor_search, "TASK_SECONDS", 0.001)
+    monkeypatch.setattr(executor_search, "BYTES_PER_SECOND", 2**60)  # Or a fast machine needs only a task or two.
     monkeypatch.setattr(executor_search, "FEWEST_NODES", 2)
     monkeypatch.setattr(executor_search, "PATIENCE", 10**6)
 
@@ -93,7 +94,7 @@ def test_lost_tasks_are_redone(hard, brief_tasks, monkeypatch, caplog, fate, per
     assert ("goes on in this process" in caplog.text) == (period == 1 or fate == "silent")
 
 
-def test_a_task_that_never_returns_keeps_the_bounds_apart(hard):
+def test_a_task_that_never_returns_keeps_the_bounds_apart(hard, brief_tasks):
     sums, truth = hard
     bounds = maximise(sums, Budget(0.3), jobs=Unreliable("silent", 2))
     assert bounds.lower <= truth < bounds.upper
