@@ -37,8 +37,8 @@ def find_rejection(comparison: Comparison) -> Witness | Caveat | None:
     if any(caveat.kind == "order" for caveat in cells.scope.caveats):
         return _witness(comparison, cells.row(cells.plain_point), 1, OTHER_ORDER)
     if any(about_dropped_columns(cells.scope, comparison.given)):
-        narrower = int(len(comparison.given[1].schema.names) < len(comparison.given[0].schema.names))
-        return _witness(comparison, cells.row(cells.plain_point), narrower, OTHER_COLUMNS)
+        lacking = next(column.positions.index(None) for column in cells.columns if None in column.positions)
+        return _witness(comparison, cells.row(cells.plain_point), lacking, OTHER_COLUMNS)
     if comparison.reading.frame == "int64" and (witness := _raising_on_int64(comparison)):
         return witness
     for rejected in rejections(cells.scope, comparison.given):

@@ -19,6 +19,7 @@ _SUMMARIES = {
     "position": "that columns go by position",
     "order": "that each model gets its own order of columns",
     "columns": "that each model gets only its own columns",
+    "words": "that pandas' reading of cells such as NA or 01 is meant; a Parquet file leaves no doubt",
     "signatures": "that the rows are cast to each signature's own types",
     "classes": "that scores in the same place stand for the same class",
     "labels": "which label each class index stands for",

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations
 from typing import TYPE_CHECKING
 
-from dtbdd.space import class_lists
+from dtbdd.space import alike, class_lists
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.features import Lookup, Naming
@@ -27,11 +27,17 @@ def about_columns(scope: Scope) -> Iterator[Caveat]:
 
 def about_dropped_columns(scope: Scope, models: Sequence[Model]) -> Iterator[Caveat]:
     """A pipeline may need a column only to drop it. If the other model raises on that column, no table suits both."""
-    if len(models) != 2 or scope.domain.match is not None or len({len(model.schema.names) for model in models}) == 1:
+    if len(models) != 2 or scope.domain.match is not None:
         return
-    if all(map(_wants_just_its_columns, models)):
-        names = shortlist([column.name for column in scope.columns if None in column.positions])
-        yield Caveat("columns", f"One model needs {names}, and the other takes no further column.", "--match name")
+    names = [column.name for column in alike.kinds(scope.columns) if None in column.positions]
+    if names and all(map(_wants_just_its_columns, models)):
+        yield other_columns(names)
+
+
+def other_columns(names: Sequence[str]) -> Caveat:
+    return Caveat(
+        "columns", f"One model needs {shortlist(names)}, and the other takes no further column.", "--match name"
+    )
 
 
 def _wants_just_its_columns(model: Model) -> bool:

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from dtbdd.errors import ScopeError
+from dtbdd.space.class_names import ClassNames
 from dtbdd.space.matching import shortlist
 from dtbdd.space.values import Value
 from dtbdd.trees.model import Model
@@ -16,7 +17,6 @@ from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
 
 _NUMBER = re.compile(r"(?:(?<![^\W_])-)?\d{1,9}(?:\.\d{1,9})?")
-_PROBABILITY = re.compile(r"p[\W_\d]|.*prob")
 
 Places = list[int | None]
 """For each of a query's score columns, the score of the other model that its name stands for."""
@@ -107,7 +107,7 @@ def _places(query: Model, theirs: Sequence[str], classes: Sequence[Value]) -> Pl
         # Ours number their columns by position, even where the classes are such numbers in another order.
         if classes and not query.port.runnable.text.startswith("-- Written by dtbdd"):
             ways.append(_by_number(names, [*map(_as_number, classes)]))
-            ways.append(_each_once([_word_in(name, classes) for name in names]))
+            ways.append(_each_once(ClassNames(classes).of_several(names)))
         ways += [_by_number(names, range(start, start + len(names))) for start in (0, 1)]
     return min(ways, key=lambda places: places.count(None))
 
@@ -141,34 +141,11 @@ def _as_number(label: Value) -> float | None:
     return float(label)
 
 
-def _word_in(name: str, classes: Sequence[Value]) -> int | None:
-    """The class whose word the name holds. Of "high" and "very high", the longer one counts."""
-    spaced = _spaced(name)
-    words = {_spaced(str(label)): at for at, label in enumerate(classes) if isinstance(label, str | bool)}
-    held = [word for word in words if word.strip() and word in spaced and _as_number(word.strip()) is None]
-    longest = max(held, key=len, default=None)
-    if longest is None or any(word not in longest for word in held):
-        return None
-    is_negated = any(f" {negation}{longest}" in spaced for negation in ("no", "non", "not"))
-    return None if is_negated else words[longest]
-
-
-def _spaced(text: str) -> str:
-    """Its words, each between spaces."""
-    words = re.findall(r"[^\W_]+", text.casefold())
-    return f" {' '.join(words)} "
-
-
 def _is_for_the_first(name: str, classes: Sequence[Value], theirs: Sequence[str]) -> bool:
     """Whether a lone score is named for the first of two classes. Otherwise it stands for the second."""
     if theirs:
         return len(theirs) == 2 and name == theirs[0] and not UNNAMED_COLUMN.fullmatch(name)
-    if _word_in(name, classes) == 0:
-        return True
-    number = _number_in(name)
-    # A score_0 may be a booster's only raw score, and a pd_12m is for no class.
-    is_numbered = name[-1].isdigit() and _PROBABILITY.match(name) is not None
-    return is_numbered and number == _as_number(classes[0])
+    return ClassNames(classes).names_first_of_two(name)
 
 
 def _places_by_labels(query: Model, classes: Sequence[Value], width: int) -> list[int]:

@@ -12,7 +12,7 @@ from dtbdd.checkers.pair import unlike_serving
 from dtbdd.checkers.result import Coverage
 from dtbdd.errors import Error, InputError, UnsupportedError, UsageError
 from dtbdd.formats.front import NUMBERS, WORDS
-from dtbdd.formats.unknown.frames import has_names, pandas_frame
+from dtbdd.formats.unknown.frames import has_names, pandas_frame, with_words_as_written
 from dtbdd.formats.unknown.inside import trees_and_table
 from dtbdd.formats.unknown.made_up_rows import made_up_rows, varied
 from dtbdd.formats.unknown.runner import Answers, Runner, Unsteady, rows_of
@@ -25,6 +25,7 @@ from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Scope
 from dtbdd.space.values import Value, as_value, is_absent
 from dtbdd.study import narrowings
+from dtbdd.study.assumptions import other_columns
 from dtbdd.study.loaded import Loaded, Unread
 from dtbdd.study.options import Options
 from dtbdd.study.study import Study
@@ -48,6 +49,9 @@ class RunStudy:
         _refuse_unlike_serving(given)
         things = [runner.thing for runner in self.runners]
         self._indexed: Any = None if data is None else self._as_stated(pandas_frame(self.data, things))
+        self._as_written = with_words_as_written(self.data, self._indexed, things)
+        if self._as_written is not None and not all(runner.takes(self._indexed) for runner in self.runners):
+            self._indexed, self._as_written = self._as_written, None
         self.frame: Any = None if self._indexed is None else self._indexed.reset_index(drop=True)
 
     def refuse(self, **asked: Any) -> None:
@@ -112,6 +116,10 @@ class RunStudy:
         left, right = self.runners[0].order, self.runners[-1].order
         if self.options.domain.match is None and left != right and sorted(left) == sorted(right):
             yield Caveat("order", "The models were fitted on other orders of their columns.", "--match name")
+        if self.options.domain.match is None and (apart := self._columns_apart()):
+            yield other_columns(apart)
+        if self._turns_on_the_reading():
+            yield Caveat("words", "Cells such as NA or 01 may be words, and that changes answers; give a Parquet file.")
         ours, theirs = self.runners[0].types_taken, self.runners[-1].types_taken
         if unlike := [name for name in ours if theirs.get(name, ours[name]) != ours[name]]:
             yield Caveat("signatures", f"The signatures take {shortlist(unlike)} in other types, and raise on others.")
@@ -121,6 +129,25 @@ class RunStudy:
                 if (found := trees_and_table(runner, sample)) is not None:
                     inner = Study([Loaded.of(found[0])], Options(), found[1])
                     yield from about_fit(inner.on_data.models, inner.rows_of(inner.data))
+
+    def _columns_apart(self) -> list[str]:
+        """Those that only one model has, if no table suits both."""
+        left, right = self.runners[0].columns, self.runners[-1].columns
+        if left is None or right is None or set(left) == set(right) or not has_names(self.frame):
+            return []
+        both = [name for name in self.frame.columns if name in {*left, *right}]
+        for names in left, right, both:
+            rows = self.frame[:_SAMPLED_ROWS].filter(names)
+            if all(runner.takes_as_it_is(rows) for runner in self.runners):
+                return []
+        return sorted(set(left) ^ set(right))
+
+    def _turns_on_the_reading(self) -> bool:
+        """Whether a model answers otherwise for a CSV file's words as written than for pandas' reading of them."""
+        if self._as_written is None or not all(runner.takes(self._as_written) for runner in self.runners):
+            return False
+        pairs = zip(self.runners, self.answers, strict=True)
+        return not all(runner.answers(self._as_written).same_as(answers) for runner, answers in pairs)
 
     def confirmed(self, runner: Runner, row: Any) -> Answers | None:
         """The answers for a frame of one row, if anyone who runs it gets them."""

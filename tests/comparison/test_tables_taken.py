@@ -14,7 +14,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, VotingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import dtbdd
@@ -60,6 +60,13 @@ def test_a_stock_graph_takes_nan_as_the_word(category):
         assert dtbdd.load(graph).predict(table).tolist() == labels_of(graph, table).tolist()
 
 
+def test_the_word_nan_is_tried_where_a_stock_graph_lists_it():
+    rows = ROWS.assign(city=ROWS.city.where(ROWS.city != "c"))
+    front = make_column_transformer((TargetEncoder(), ["city"]), remainder="passthrough")
+    pipeline = make_pipeline(front, GradientBoostingClassifier(n_estimators=20)).fit(rows, rows.city.isna() * 1)
+    assert dtbdd.compare(pipeline, stock_export(pipeline), replay=True).witness.input["city"] == "nan"
+
+
 def test_a_vote_whose_members_treat_missing_words_otherwise_equals_itself():
     tree = DecisionTreeClassifier(random_state=0)
     members = [("a", encoded(last=tree)), ("b", make_pipeline(category_encoders.OrdinalEncoder(), tree))]
@@ -76,5 +83,7 @@ def test_a_pipeline_that_needs_a_column_only_to_drop_it_takes_other_tables():
     result = dtbdd.compare(bare, dropping)
     assert (result.verdict, result.equivalent_with) == ("different", ["--match", "name"])
     assert dtbdd.diff(bare, dropping, data=ROWS, max_flips=0).gate.status == "undecided"
+    renamed = make_pipeline(DropFeatures(["town"]).fit(ROWS.rename(columns={"city": "town"})), bare)
+    assert dtbdd.compare(dropping, renamed).verdict == "different"
     picking = make_column_transformer(("passthrough", ["income"])).fit(ROWS)
     assert dtbdd.compare(bare, make_pipeline(picking, bare))

@@ -131,7 +131,7 @@ class Inputs:
         if self._keys:
             return self._with_counters(model, raw, origins)
         if self._checks or origins != [*map(Origin, range(len(names)))]:
-            return _pulled(model, raw, origins, list(self._checks))
+            return _pulled(model, raw, origins, list(self._checks), self._graph.is_ours)
         casts = zip(raw.features, model.schema.features, strict=True)
         return replace(model, schema=replace(raw, features=tuple(replace(f, float32=t.float32) for f, t in casts)))
 
@@ -171,15 +171,18 @@ class Inputs:
         return model
 
 
-def _pulled(model: _M, raw: Schema, origins: list[Origin], checks: list[Origin]) -> _M:
-    """`pull_back`, where columns of text stay so, and their NaN goes where its word does."""
+def _pulled(model: _M, raw: Schema, origins: list[Origin], checks: list[Origin], is_ours: bool = True) -> _M:
+    """`pull_back`, where columns of text stay so, and their NaN goes where its word does.
+
+    A graph of ours lists that word only to stand for NaN. In any other it is a category too.
+    """
 
     def with_gaps(origin: Origin) -> Origin:
         if origin.column is None or not raw.features[origin.column].text:
             return origin
         if not origin.steps or not isinstance(origin.steps[0], WordTable):
             raise unmodelled("this use of a string input")
-        return origin._replace(steps=(_gap_as_word(origin.steps[0]), *origin.steps[1:]))
+        return origin._replace(steps=(_gap_as_word(origin.steps[0], is_ours), *origin.steps[1:]))
 
     model = pull_back(model, raw, [*map(with_gaps, origins)], [*map(with_gaps, checks)])
     pairs = zip(model.schema.features, raw.features, strict=True)
@@ -189,9 +192,9 @@ def _pulled(model: _M, raw: Schema, origins: list[Origin], checks: list[Origin])
 
 
 @lru_cache(maxsize=2)  # Chains that share a step share the work.
-def _gap_as_word(table: WordTable) -> WordTable:
-    listed = dict(table.listed)
-    fate = listed.pop(MISSING_WORD, table.other)
+def _gap_as_word(table: WordTable, unlists: bool) -> WordTable:
+    fate = table.listed.get(MISSING_WORD, table.other)
+    listed = {word: own for word, own in table.listed.items() if not (unlists and word == MISSING_WORD)}
     return WordTable(table.name, listed, table.other, MISSING_WORD if fate is KEEP else fate, table.facts)
 
 

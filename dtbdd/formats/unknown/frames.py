@@ -33,6 +33,18 @@ def pandas_frame(rows: Any, models: Sequence[Any]) -> Any:
     return frame
 
 
+def with_words_as_written(rows: Any, frame: Any, models: Sequence[Any]) -> Any | None:
+    """The other reading of the CSV file `rows`, whose first is `frame`. None if there is only one."""
+    if not isinstance(rows, TextTable):
+        return None
+    columns, other = CsvColumns(rows, models), None
+    for at, name in enumerate(frame.columns if frame.shape[1] == len(rows.names) else ()):
+        if (written := columns.as_written(at)) is not None:
+            other = frame.copy() if other is None else other
+            other[name] = written
+    return other
+
+
 def has_names(frame: Any) -> bool:
     return list(frame.columns) != list(range(frame.shape[1]))
 

@@ -123,6 +123,17 @@ class Runner:
             return False
         return True
 
+    def takes_as_it_is(self, frame: Any) -> bool:
+        """Whether it answers without our picking its columns for it."""
+        if self._signature is not None:
+            return set(self.columns or ()) <= set(frame.columns)
+        try:
+            with quietly(self.thing, one_thread=True):
+                self._predicted(frame.copy())
+        except Exception:  # The model's own code may raise anything.
+            return False
+        return True
+
     def unsteadiness(self, frame: Any) -> Unsteady | None:
         return unsteadiness(self.answers, Answers.at, Answers.same_as, frame)
 

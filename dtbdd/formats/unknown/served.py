@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from dtbdd.errors import InputError
 from dtbdd.formats.mlflow.signature import DTYPES, Input, Signature
 from dtbdd.formats.unknown.frames import has_names, picked
+from dtbdd.space.values import spell
 
 
 def through_signature(signature: Signature, frame: Any, prefix: str) -> Any:
@@ -18,14 +21,20 @@ def through_signature(signature: Signature, frame: Any, prefix: str) -> Any:
     else:
         frame = frame.set_axis(signature.names or frame.columns, axis=1).copy()
     for at, column in enumerate(inputs):
-        frame.isetitem(at, _cast(frame.iloc[:, at], column))
+        frame.isetitem(at, _cast(frame.iloc[:, at], column, prefix))
     return frame.to_numpy() if signature.as_arrays else frame
 
 
-def _cast(values: Any, column: Input) -> Any:
-    """A table is taken as cast to the signature's types, as far as they can hold its values."""
+def _cast(values: Any, column: Input, prefix: str) -> Any:
+    """A table is taken as cast to the signature's types. `pyfunc` raises on a value that those cannot hold."""
     if column.type not in DTYPES or values.dtype.kind not in "iufb":
         return values
     dtype = DTYPES[column.type]
-    is_exact = dtype.startswith("float") or (values.notna().all() and (values.astype(dtype) == values).all())
-    return values.astype(dtype) if is_exact else values
+    if dtype.startswith("float"):
+        return values.astype(dtype)
+    present = values.dropna()
+    has_gaps = len(present) < len(values)
+    if (has_gaps and column.required) or not (np.isfinite(present).all() and (present.astype(dtype) == present).all()):
+        name = spell(str(values.name))
+        raise InputError(f"{prefix}the signature takes {name} as {column.type}, which cannot hold all of its values")
+    return values if has_gaps else values.astype(dtype)

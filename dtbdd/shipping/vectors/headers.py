@@ -4,19 +4,18 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from dtbdd.space.class_names import ClassNames
 from dtbdd.space.values import Value, spell
 
 _NUMBER = re.compile(r"((?:(?<![^\W_])-)?\d+(?:\.\d+)?)(?=[)\]]?_*$|_[^\W\d]+$)")
 _BY_POSITION = frozenset(["expected", "expected_score", "score"])  # So dtbdd numbers its own columns.
-_OF_A_CLASS = frozenset(["p", "pr", "prob", "proba", "probability", "class"])
-_NEGATIONS = frozenset(["not", "non"])
 
 
 class Header(NamedTuple):
-    """A name without its class or number; and the position of the class that it spells, or else that number."""
+    """A name, its `stem` without a class or number, and that number."""
 
     stem: str
-    spelt: int | None = None
+    name: str = ""
     number: float | None = None
 
 
@@ -24,7 +23,7 @@ class Headers:
     """Reads names for a model with these classes. A regressor has none, and its outputs are only numbered."""
 
     def __init__(self, classes: Sequence[Value]) -> None:
-        self._count = len(classes)
+        self._count, self._names = len(classes), ClassNames(classes)
         self._texts = {at: label if isinstance(label, str) else spell(label) for at, label in enumerate(classes)}
         numbers = {at: text for at, text in self._texts.items() if _NUMBER.fullmatch(text)}
         self._numbered = {float(text): at for at, text in numbers.items()}
@@ -42,10 +41,10 @@ class Headers:
             return len(word), _without(text, name) is not None, len(text), plain.endswith(word)
 
         at = max(stems, key=fit)
-        is_usual = numbered.stem in _BY_POSITION or (numbered.stem in _OF_A_CLASS and numbered.number is not None)
+        is_usual = numbered.stem in _BY_POSITION or numbered.number is not None
         if is_usual and self._words[at] == numbered.stem:  # p_0 is not for a class named p.
             return numbered
-        return Header(_plain(stems[at]), spelt=at)
+        return Header(_plain(stems[at]), name)
 
     def order(self, headers: Sequence[Header]) -> list[int] | None:
         """Per output, the column that holds it. Those that name none fill the gaps. None if two name the same."""
@@ -58,9 +57,11 @@ class Headers:
 
     def _places(self, headers: Sequence[Header]) -> list[int | None]:
         has_all_classes = len(headers) == self._count
-        if has_all_classes and any(own.spelt is not None for own in headers):
-            return [own.spelt for own in headers]
         numbers = [own.number for own in headers if own.number is not None]
+        if has_all_classes and len(numbers) < len(headers):
+            spelt = self._names.of_several([own.name for own in headers])
+            if any(at is not None for at in spelt):
+                return spelt
         stems = {own.stem for own in headers}
         only_count = stems <= _BY_POSITION or (stems == {""} and numbers == sorted(numbers))
         are_positions = only_count and set(numbers) <= set(range(len(headers)))
@@ -74,21 +75,16 @@ class Headers:
         """Of a lone column, which is otherwise the second class's. The model has so many `outputs` of its kind."""
         if self._count != 2:
             return False
-        words = set(header.stem.split("_"))
-        if header.spelt is not None:
-            return header.spelt == (1 if words & _NEGATIONS else 0)
-        if header.number is None:
-            return False
-        if words & _OF_A_CLASS:
-            return self._numbered.get(header.number, header.number) == 0
+        if self._names.names_first_of_two(header.name):
+            return True
         # Where the model has one output, output_0 is that one.
         return header.stem in _BY_POSITION and outputs == 2 and header.number == 0
 
 
 def _numbered(name: str) -> Header:
     if found := _NUMBER.search(name):
-        return Header(_plain(name[: found.start()] + "_" + name[found.end() :]), number=float(found[1]))
-    return Header(_plain(name))
+        return Header(_plain(name[: found.start()] + "_" + name[found.end() :]), name, float(found[1]))
+    return Header(_plain(name), name)
 
 
 def _plain(name: str) -> str:

@@ -5,7 +5,9 @@ import pandas as pd
 import polars
 import pytest
 from feature_engine.imputation import MeanMedianImputer
+from feature_engine.selection import DropFeatures
 from lightgbm import LGBMClassifier
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
@@ -15,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import dtbdd
-from dtbdd.errors import ScopeError, UnsupportedError
+from dtbdd.errors import InputError, ScopeError, UnsupportedError
 from dtbdd.formats.unknown.sameness import Spelling
 from tests.formats.mlflow.folders import FRAME, HIGH, mlflow, save, serve
 
@@ -33,9 +35,16 @@ def light():
     return LGBMClassifier(n_estimators=5, min_child_samples=2, learning_rate=1, verbose=-1, n_jobs=1)
 
 
-def encoding():
+def written(words, folder):
+    rows = pd.DataFrame({"income": INCOME, "kind": np.array(words)[KIND]})
+    lines = [f"{income},{kind}" for income, kind in rows.to_numpy()]
+    (path := folder / "rows.csv").write_text("\n".join(["income,kind", *lines]))
+    return rows, path
+
+
+def encoding(step=with_ratio):
     encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["kind"]), remainder="passthrough")
-    return make_pipeline(FunctionTransformer(with_ratio), encoder, DecisionTreeClassifier(random_state=0))
+    return make_pipeline(FunctionTransformer(step), encoder, DecisionTreeClassifier(random_state=0))
 
 
 def retrained(make, rows):
@@ -46,26 +55,43 @@ def retrained(make, rows):
     return old, new, flipped
 
 
-@pytest.mark.parametrize("words", [("?", "b", "c"), (" a", " b", " c"), ("NA", "DE", "FR"), ("01", "02", "10")])
-def test_a_word_that_the_models_hold_stays_as_written(words, tmp_path):
-    rows = pd.DataFrame({"income": INCOME, "kind": np.array(words)[KIND]})
-    lines = [f"{income},{kind}" for income, kind in rows.to_numpy()]
-    (path := tmp_path / "rows.csv").write_text("\n".join(["income,kind", *lines]))
+@pytest.mark.parametrize("words", [("?", "b", "c"), (" a", " b", " c")])
+def test_a_word_that_pandas_keeps_stays_as_written(words, tmp_path):
+    rows, path = written(words, tmp_path)
     old, new, flipped = retrained(encoding, rows)
     assert dtbdd.diff(old, new, data=path).flipped_rows == flipped
 
 
-def test_a_mark_that_is_a_word_in_another_column_is_missing(tmp_path):
-    rows = pd.DataFrame({"income": INCOME, "kind": np.array([np.nan, "b", "c"], object)[KIND]})
-    rows["country"] = np.array(["NA", "DE"])[np.arange(120) % 2]
+@pytest.mark.parametrize("words", [("NA", "DE", "FR"), ("01", "02", "10")])
+def test_a_word_that_pandas_loses_passes_no_gate(words, tmp_path):
+    rows, path = written(words, tmp_path)
+    old, new, _ = retrained(lambda: encoding(lambda own: own.astype({"kind": object})), rows)
+    assert dtbdd.diff(old, new, data=path, max_flips=0).gate.status != "passed"
 
-    def make():
-        both = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["kind", "country"]))
-        return make_pipeline(FunctionTransformer(with_ratio), both, DecisionTreeClassifier(random_state=0))
 
-    rows.to_csv(path := tmp_path / "rows.csv", index=False, na_rep="NA")
-    old, new, flipped = retrained(make, rows)
-    assert dtbdd.diff(old, new, data=path).flipped_rows == flipped
+@pytest.mark.parametrize(
+    ("words", "step"),
+    [
+        (("NA", "DE", "FR"), lambda rows: rows.fillna("NA")),
+        (("01", "12", "10"), lambda rows: rows.assign(kind=rows.kind.astype(str).str.zfill(2))),
+    ],
+)
+def test_a_word_that_a_step_makes_is_not_taken_to_stand_in_the_rows(words, step, tmp_path):
+    _, path = written(words, tmp_path)
+    rows = pd.read_csv(path)
+    old = encoding(step).fit(rows, IS_HIT)
+    new = make_pipeline(FunctionTransformer(lambda own: own.astype({"kind": str})), *old[1:])
+    flipped = tuple(np.flatnonzero(old.predict(rows) != new.predict(rows)))
+    assert dtbdd.diff(old, new, data=path).flipped_rows == flipped != ()
+
+
+def test_pipelines_that_no_table_suits_pass_no_gate():
+    rows = pd.DataFrame({"income": INCOME, "id": KIND})
+    rest = FunctionTransformer(with_ratio), DecisionTreeClassifier(random_state=0)
+    old = clone(make_pipeline(MeanMedianImputer(), *rest)).fit(rows[["income"]], INCOME > 60)
+    new = clone(make_pipeline(DropFeatures(["id"]), *rest)).fit(rows, INCOME > 60)
+    assert dtbdd.diff(old, new, data=rows, max_flips=0).gate.status == "undecided"
+    assert dtbdd.diff(old, new, data=rows, max_flips=0, domain=dtbdd.Domain(match="name")).gate.status == "passed"
 
 
 def by_hour():
@@ -155,6 +181,12 @@ def test_a_signature_orders_the_columns(folders):
 def test_signatures_of_other_types_pass_no_gate(folders):
     serve(folders[1], {"a": "double", "b": "long", "c": "double"})
     assert gate(folders).gate.status == "undecided"
+
+
+def test_a_signature_raises_on_what_its_type_cannot_hold(folders):
+    serve(folders[1], {"a": "long", "b": "double", "c": "double"})
+    with pytest.raises(InputError, match="takes a as long"):
+        gate(folders)
 
 
 def test_served_labels_are_not_compared_with_served_probabilities(folders):
