@@ -152,7 +152,8 @@ def _growth(folder: Path, quick: bool) -> Table:
         f"the least of {turns} runs under a cap of {MOST_BYTES / 2**30:.0f} GB. "
         "`compare` proves a copy with rounded leaves, also with `--certificate`; `diff` and `compare --html` get a "
         "copy with one tree changed, "
-        "`check` proves an ignored feature and a range, and `convert` writes and proves ONNX.",
+        "`check` proves an ignored feature and a range, and `convert` writes and proves ONNX. "
+        "`vectors` tries each category at each split, so its rows grow faster than the categories.",
         ["usual size", "command", "seconds", "growth", "MB", "growth in memory"],
         table,
         [
