@@ -32,7 +32,9 @@ for job in jobs:
     if not os.fork():
         print(json.dumps(measured(job)), flush=True)
         os._exit(0)
-    assert not os.wait()[1], job
+    if os.wait()[1]:
+        print("failed:", job, file=sys.stderr)
+        sys.exit(2)
 """
 WITH_PANDAS = """
 import sys, pandas, xgboost
@@ -45,7 +47,7 @@ print("done")
 LOAD = "import sys, dtbdd; print([dtbdd.load(path, trust_pickle=True) for path in sys.argv[1:]])"
 LOAD_IN_XGBOOST = "import sys, xgboost; print([xgboost.Booster(model_file=path) for path in sys.argv[1:]])"
 COMMANDS = "compare", "diff", "check", "convert", "predict", "vectors", "--html", "--certificate"
-MOST_BYTES = 2**31
+MOST_BYTES = 3 * 2**30  # Arrow reserves about a third of this without using it.
 
 
 class Size(NamedTuple):
