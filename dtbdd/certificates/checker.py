@@ -542,6 +542,14 @@ def all_cells(count: int) -> int:
     return (1 << count) - 1
 
 
+def cells_at(places: list[int]) -> int:
+    """By way of binary digits, as adding up powers of two takes quadratic time."""
+    digits = ["0"] * (max(places, default=0) + 1)
+    for place in places:
+        digits[place] = "1"
+    return int("".join(reversed(digits)), 2)
+
+
 @cache
 def span(low: int, high: int, others: int) -> int:
     """The cells from `low` up to before `high`, and `others`. The cache stores large sets of cells only once."""
@@ -662,14 +670,14 @@ class Space:
 
     def test(self, side: int, split: Split) -> Test:
         order = self._order(side, split.feature)
-        mask = order.nan_cells if split.nan_passes else 0
+        mask, passing = order.nan_cells if split.nan_passes else 0, list[int]()
         for low, high in split.passing:
             start, end = bisect_left(order.numbers, low), bisect_right(order.numbers, high)
             if order.is_plain and len(split.passing) == 1:  # The same as the last line gives, but shared.
                 skipped = order.nan_cells.bit_length()
                 return order.axis, span(start + skipped, max(start, end) + skipped, mask)
-            mask |= sum(1 << cell for cell in order.cells[start:end])
-        return order.axis, mask
+            passing += order.cells[start:end]
+        return order.axis, mask | cells_at(passing)
 
     def _lay_out(self) -> None:
         """All trees in preorder, so that a split's yes child is the next node.
