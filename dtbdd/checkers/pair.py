@@ -1,5 +1,6 @@
 """Two models over their common cells, and the questions that trees and votes give."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -21,25 +22,21 @@ from dtbdd.trees.routing import cut
 from dtbdd.trees.tree import Tree
 
 
-def _refuse_unlike_serving(left: Model, right: Model) -> None:
-    """Equal models would pass for equal services."""
+def refuse_unlike_serving(left: Sequence[str], right: Sequence[str]) -> None:
+    """By two models' notes. Equal models would pass for equal services."""
     for name, one, other in (MODELS[0], left, right), (MODELS[1], right, left):
-        if SERVED_AS_LABELS in one.notes and SERVED_AS_SCORES in other.notes:
-            raise unlike_serving(name)
-
-
-def unlike_serving(name: str) -> ScopeError:
-    return ScopeError(
-        f"MLflow serves {name}'s labels and the other's scores, so their answers cannot be compared;"
-        " to compare the models alone, give the model files in the folders"
-    )
+        if SERVED_AS_LABELS in one and SERVED_AS_SCORES in other:
+            raise ScopeError(
+                f"MLflow serves {name}'s labels and the other's scores, so their answers cannot be compared;"
+                " to compare the models alone, give the model files in the folders"
+            )
 
 
 class Pair:
     """`trees` holds the left model's trees, then the right one's."""
 
     def __init__(self, left: Model, right: Model, domain: Domain | None = None, silence: bool = False) -> None:
-        _refuse_unlike_serving(left, right)
+        refuse_unlike_serving(left.notes, right.notes)
         self.models = left, right
         self.cells, self.trees = cut(self.models, domain, derived=True, silence=silence)
         self.left_members = len(left.nodes.roots)

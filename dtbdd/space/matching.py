@@ -110,7 +110,7 @@ def _by_column_numbers(left: Schema, right: Schema) -> list[Match]:
         if schema.naming is not Naming.FREE:
             counted.append(numbered(len(schema.names)))
             continue
-        placeholders = other.names if other.naming is not Naming.FREE and are_placeholders(other.names) else ()
+        placeholders = other.names if are_placeholders(other.names) else ()
         spelt = dict(zip(placeholders, numbered(len(placeholders)), strict=True))
         counted.append([spelt.get(name, name) for name in schema.names])
         if named := [name for name in counted[-1] if column_number(name) is None]:

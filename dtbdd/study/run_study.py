@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from dtbdd.checkers.pair import unlike_serving
+from dtbdd.checkers.pair import refuse_unlike_serving
 from dtbdd.checkers.result import Coverage
 from dtbdd.errors import Error, InputError, UnsupportedError, UsageError
 from dtbdd.formats.front import NUMBERS, WORDS
-from dtbdd.formats.unknown.frames import has_names, pandas_frame, with_words_as_written
+from dtbdd.formats.unknown.frames import has_names, pandas_frames
 from dtbdd.formats.unknown.inside import trees_and_table
 from dtbdd.formats.unknown.made_up_rows import made_up_rows, varied
 from dtbdd.formats.unknown.runner import Answers, Runner, Unsteady, rows_of
@@ -46,13 +46,22 @@ class RunStudy:
         self.error = next(own.error for own in given if isinstance(own, Unread))
         self.obstacle = self.error.obstacle.partition("; ")[0]
         self.runners = [*map(_runner, given)]
-        _refuse_unlike_serving(given)
-        things = [runner.thing for runner in self.runners]
-        self._indexed: Any = None if data is None else self._as_stated(pandas_frame(self.data, things))
-        self._as_written = with_words_as_written(self.data, self._indexed, things)
-        if self._as_written is not None and not all(runner.takes(self._indexed) for runner in self.runners):
-            self._indexed, self._as_written = self._as_written, None
+        refuse_unlike_serving(_serving_notes(given[0]), _serving_notes(given[-1]))
+        self._indexed, self._as_written = self._read_rows()
         self.frame: Any = None if self._indexed is None else self._indexed.reset_index(drop=True)
+
+    def _read_rows(self) -> tuple[Any, Any]:
+        """The user's rows with their index, and a CSV file's other reading. That comes first if pandas' one raises."""
+        if self.data is None:
+            return None, None
+        frame, as_written = pandas_frames(self.data, [runner.thing for runner in self.runners])
+        frame = self._as_stated(frame)
+        if as_written is None:
+            return frame, None
+        as_written = self._as_stated(as_written)
+        if all(runner.takes(frame) for runner in self.runners):
+            return frame, as_written
+        return as_written, None
 
     def refuse(self, **asked: Any) -> None:
         """Raise if one of these options, which need the whole model read, is given."""
@@ -75,7 +84,8 @@ class RunStudy:
         sample = self._indexed[:: 1 + len(self.frame) // _SAMPLED_ROWS]
         for runner in self.runners:
             plain = runner.answers(sample.reset_index(drop=True))
-            if runner.takes(sample) and not runner.answers(sample).same_as(plain):
+            indexed = runner.answers_if_any(sample)
+            if indexed is not None and not indexed.same_as(plain):
                 raise UnsupportedError("a model reads the rows' index, which is not modelled; make that a column")
 
     @cached_property
@@ -144,10 +154,10 @@ class RunStudy:
 
     def _turns_on_the_reading(self) -> bool:
         """Whether a model answers otherwise for a CSV file's words as written than for pandas' reading of them."""
-        if self._as_written is None or not all(runner.takes(self._as_written) for runner in self.runners):
+        if self._as_written is None:
             return False
-        pairs = zip(self.runners, self.answers, strict=True)
-        return not all(runner.answers(self._as_written).same_as(answers) for runner, answers in pairs)
+        written = [own for runner in self.runners if (own := runner.answers_if_any(self._as_written)) is not None]
+        return len(written) == len(self.runners) and not all(map(Answers.same_as, written, self.answers))
 
     def confirmed(self, runner: Runner, row: Any) -> Answers | None:
         """The answers for a frame of one row, if anyone who runs it gets them."""
@@ -198,11 +208,6 @@ def _runner(given: Loaded | Unread) -> Runner:
     if serving.margins or serving.rounds is not None:
         raise UnsupportedError(f"{name}the signature's params need a model that is read, and {given.error.obstacle}")
     return Runner(given.opened.thing, name, serving.signature)
-
-
-def _refuse_unlike_serving(given: Sequence[Loaded | Unread]) -> None:
-    if {SERVED_AS_LABELS, SERVED_AS_SCORES} <= {note for own in given for note in _serving_notes(own)}:
-        raise unlike_serving("one model")
 
 
 def _serving_notes(given: Loaded | Unread) -> tuple[str, ...]:

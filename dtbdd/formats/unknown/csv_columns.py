@@ -11,6 +11,7 @@ import numpy as np
 from dtbdd.errors import InputError
 from dtbdd.formats.unknown.sameness import Spelling
 from dtbdd.space.arrays import Array
+from dtbdd.space.frames import EXACT_INTEGERS
 from dtbdd.tables import TextTable
 from dtbdd.tables.fields import Cell
 
@@ -60,7 +61,7 @@ class CsvColumns:
     def _numbers(self, at: int) -> Any:
         numbers = self._table.numbers(at)
         is_whole = all(text.lstrip("+-").isdigit() for text in self._table.columns[at].samples)
-        return numbers.astype(np.int64) if is_whole and np.abs(numbers).max() < 2**53 else numbers
+        return numbers.astype(np.int64) if is_whole and np.abs(numbers).max() < EXACT_INTEGERS else numbers
 
     def _listed(self, at: int) -> set[str]:
         """Steps may rename columns, so a list of words counts as a column's if it has half of that column's words."""

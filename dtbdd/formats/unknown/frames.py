@@ -13,15 +13,21 @@ from dtbdd.space.values import spell
 from dtbdd.tables import Table, TextTable
 
 
-def pandas_frame(rows: Any, models: Sequence[Any]) -> Any:
-    """Columns without names are numbered, as pandas does it. A list of texts is one column."""
+def pandas_frames(rows: Any, models: Sequence[Any]) -> tuple[Any, Any | None]:
+    """The rows as pandas reads them; and for a CSV file with words as the models hold them, if that is another frame.
+
+    Columns without names are numbered, as pandas does it. A list of texts is one column.
+    """
     pandas = require("pandas", "running a model that is not read", "pandas")
     if hasattr(rows, "toarray"):
         raise InputError("sparse rows are ambiguous, as libraries differ on what an absent entry means; densify them")
+    as_written = None
     if isinstance(rows, pandas.DataFrame):
         frame = rows
+    elif isinstance(rows, TextTable):
+        frame, as_written = _of_csv(rows, models)
     elif (own := as_frame(rows)) is not None:
-        frame = _of_frame(own, models)
+        frame = _of_frame(own)
     else:
         try:
             is_one_row = isinstance(rows, Mapping) and not any(map(np.ndim, rows.values()))
@@ -30,19 +36,7 @@ def pandas_frame(rows: Any, models: Sequence[Any]) -> Any:
             raise InputError(f"the data is no table of rows: {error}") from error
     if not len(frame):
         raise InputError("the data has no rows")
-    return frame
-
-
-def with_words_as_written(rows: Any, frame: Any, models: Sequence[Any]) -> Any | None:
-    """The other reading of the CSV file `rows`, whose first is `frame`. None if there is only one."""
-    if not isinstance(rows, TextTable):
-        return None
-    columns, other = CsvColumns(rows, models), None
-    for at, name in enumerate(frame.columns if frame.shape[1] == len(rows.names) else ()):
-        if (written := columns.as_written(at)) is not None:
-            other = frame.copy() if other is None else other
-            other[name] = written
-    return other
+    return frame, as_written
 
 
 def has_names(frame: Any) -> bool:
@@ -57,13 +51,25 @@ def picked(frame: Any, names: list[str], prefix: str) -> Any:
     return frame[names].copy()
 
 
-def _of_frame(own: Frame, models: Sequence[Any]) -> Any:
+def _labels(own: Frame) -> Sequence[Any]:
+    return own.names if own.has_header else range(len(own.names))
+
+
+def _of_csv(table: TextTable, models: Sequence[Any]) -> tuple[Any, Any | None]:
     import pandas
 
-    names = own.names if own.has_header else range(len(own.names))
-    if isinstance(own, TextTable):
-        columns = CsvColumns(own, models)
-        return pandas.DataFrame({name: columns.column(at) for at, name in enumerate(names)})
+    columns, names = CsvColumns(table, models), _labels(table)
+    plain = {name: columns.column(at) for at, name in enumerate(names)}
+    written = {}
+    if len(plain) == len(names):
+        written = {name: own for at, name in enumerate(names) if (own := columns.as_written(at)) is not None}
+    return pandas.DataFrame(plain), pandas.DataFrame(plain | written) if written else None
+
+
+def _of_frame(own: Frame) -> Any:
+    import pandas
+
+    names = _labels(own)
     if own.arrow is None or len(set(own.arrow.column_names)) < own.arrow.num_columns:
         return pandas.DataFrame(dict(zip(names, own.columns, strict=True)))
     frame = own.arrow.to_pandas().rename(columns=str)[list(own.names)]  # With its time zones, categories and index.

@@ -116,12 +116,14 @@ class Runner:
         """What the first `count` steps make of the rows."""
         return self._through(lambda table: self._transformed(table, count), frame)
 
-    def takes(self, frame: Any) -> bool:
+    def answers_if_any(self, frame: Any) -> Answers | None:
         try:
-            self.answers(frame)
+            return self.answers(frame)
         except InputError:
-            return False
-        return True
+            return None
+
+    def takes(self, frame: Any) -> bool:
+        return self.answers_if_any(frame) is not None
 
     def takes_as_it_is(self, frame: Any) -> bool:
         """Whether it answers without our picking its columns for it."""

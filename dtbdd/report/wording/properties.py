@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import gt, lt
 from typing import Any
 
 from dtbdd.checkers.result import Coverage
@@ -105,8 +106,7 @@ def _failure(finding: Finding, scope: Coverage) -> str:
     first, second = finding.witnesses
     apart = _differing(first, second)
     old, new = first.output or first.scores or [], second.output or second.scores or []
-    moves = {(after > before) - (after < before) for before, after in zip(old, new, strict=True)}
-    if finding.kind == "monotone" and len(old) > 2 and moves >= {1, -1}:
+    if finding.kind == "monotone" and len(old) > 2 and any(map(lt, old, new)) and any(map(gt, old, new)):
         what = f"some {scope.outputs_note} rise and others fall"
     elif first.label != second.label:
         what = f"the label goes from {value_text(first.label)} to {value_text(second.label)}"

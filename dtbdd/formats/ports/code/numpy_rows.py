@@ -7,8 +7,8 @@ from dtbdd.formats.ports.symbols.conditions import Condition, Test, negate
 from dtbdd.formats.ports.symbols.ranges import bounds
 from dtbdd.formats.ports.symbols.scalars import BOOLEAN, NotModelledError
 from dtbdd.formats.ports.symbols.values import Choice, Constant, Input, Operation, Undefined, Value, number_of
+from dtbdd.space.frames import EXACT_INTEGERS
 
-_EXACT_UP_TO = 2**53
 _KEEP_TRUTHS = "&", "|", "^"
 _WHOLE_STEPS = "add", "subtract", "multiply", "negate"
 
@@ -117,7 +117,7 @@ def _needs_int(use: str) -> NotModelledError:
 
 
 def _is_long_integer(value: Value) -> bool:
-    return value.type.whole and max(map(abs, bounds(value))) > _EXACT_UP_TO
+    return value.type.whole and max(map(abs, bounds(value))) > EXACT_INTEGERS
 
 
 def stays_whole(value: Value) -> bool:
