@@ -1633,8 +1633,14 @@ def have_same_link(models: list[Model]) -> bool:
     """Where a link has folds of steps, its name is only a title."""
     left, right = (model.link for model in models)
     if left.get("folds") or right.get("folds"):
-        return bool(left.get("folds") == right.get("folds") and left["slope"] == right["slope"])
+        return bool(acting_steps(left) == acting_steps(right) and left["slope"] == right["slope"])
     return bool(left == right)
+
+
+def acting_steps(link: Json) -> list[list[Json]]:
+    """Each fold's steps, but for those that only widen a number to float64."""
+    folds = link.get("folds") or ()
+    return [[step for step in fold if step["name"] != "identity" or step.get("float32")] for fold in folds]
 
 
 def links_are_alike(models: list[Model]) -> bool:

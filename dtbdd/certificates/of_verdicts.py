@@ -27,7 +27,7 @@ from ensembles.additive import Additive
 from ensembles.sums.classes import class_order
 from ensembles.sums.cutoffs import MarginQuestion
 from ensembles.sums.labels import LabelQuestion
-from ensembles.sums.linked import LinkedLabels, LinkedScores
+from ensembles.sums.linked import LinkedLabels, LinkedScores, label_question
 from ensembles.sums.outputs import FOLLOWS_WITHIN
 from ensembles.sums.scores import ScoreQuestion
 from ensembles.sums.side import leaf_scores
@@ -183,6 +183,8 @@ def _labels(claim: Claim, comparison: Comparison, part: str, exact: bool) -> Non
     question = comparison.sums.get(part)
     pair = comparison.pair if question is None else question.pair
     own_rules = comparison.cutoffs is not None or part == "score"
+    if question is None and any(isinstance(model, Additive) for model in pair.models):  # Single trees, or pure leaves.
+        question = label_question(pair, None)
     if isinstance(question, LinkedLabels):
         if len({side.model.rule for side in question.sides}) > 1:
             raise Refused("the label rules differ, and apply after a link that the checker does not evaluate")
@@ -196,7 +198,7 @@ def _labels(claim: Claim, comparison: Comparison, part: str, exact: bool) -> Non
         return None
     if not any(isinstance(model, Additive) for model in pair.models):
         return claim.state(_matching(pair, 0, own_rules))
-    question = cast(LabelQuestion, question or LabelQuestion(pair, None))
+    question = cast(LabelQuestion, question)
     proved = exact and _exactly(claim, comparison, part, question, _matching(pair, 0, own_rules))
     if not proved and not question.band_is_tolerance:
         raise Refused("ties count in a forest or a vote, and the exact sums are not shown to break them alike")

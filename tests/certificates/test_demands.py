@@ -131,3 +131,13 @@ def test_verify_holds_the_tolerance_to_the_libraries_rounding(cli, tmp_path):
     dtbdd.save(replace(large, arithmetic=Arithmetic()), right)
     dtbdd.max_gap(left, right, certificate=proof)
     assert [cli("verify", proof, left, right, "--tol", tol).code for tol in ("0.001", "1")] == [1, 0]
+
+
+def test_a_step_that_only_widens_leaves_two_links_the_same(tmp_path):
+    X = np.arange(40.0)[:, None]
+    model = CalibratedClassifierCV(DecisionTreeClassifier(max_depth=2), method="temperature", ensemble=False)
+    model.fit(X, X[:, 0] % 7 > 3)
+    graph, certificate = tmp_path / "model.onnx", tmp_path / "c.json"
+    dtbdd.save(model, graph)
+    assert dtbdd.compare(model, graph, certificate=certificate)
+    assert dtbdd.verify(certificate, model, graph)
