@@ -18,6 +18,7 @@ from dtbdd.running.budget import OutOfBudget
 from dtbdd.space import alike
 from dtbdd.space.features import MISSING_WORD, NONE_WORD
 from dtbdd.space.floats import round32
+from dtbdd.study.assumptions import not_float32
 from dtbdd.study.loaded import Loaded
 
 _ASSUMES = {
@@ -45,6 +46,8 @@ def with_way_to_green(study: PairStudy, result: Result) -> Result:
     if chosen is None:
         return result
     said = [f"{option} assumes {_ASSUMES[option]}." for option in chosen]
+    if "--dtype float32" in chosen and not_float32(study.main.scope, study.models):
+        said.append("Python must then get those numbers as its own floats, as from tolist(), and not as NumPy's.")
     if result.engine == "data":
         said.append("The rows of your data that differ are then not compared, or not in full.")
     return replace(result, equivalent_with=" ".join(chosen).split(), way_to_green=tuple(said))

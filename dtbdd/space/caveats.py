@@ -24,6 +24,7 @@ _SUMMARIES = {
     "classes": "that scores in the same place stand for the same class",
     "labels": "which label each class index stands for",
     "integers": "that the data's whole numbers stand in DOUBLE columns",
+    "numpy": "that Python gets the data's float32 numbers as its own floats",
     "entries": "that nothing saved beside a model changes its answers",
     "rounding": "that rounding stays within the tolerance",
     "unfit": "that a model was made for these rows, though nearly all lie beyond its thresholds in most features",

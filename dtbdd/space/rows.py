@@ -58,7 +58,7 @@ def split_columns(schema: Schema, rows: Any) -> tuple[int, list[Any], bool]:
 
 def frame_columns(schema: Schema, frame: Frame, codes: bool | None = None) -> list[Any]:
     """The values of each feature. Numbers in place of listed words are `codes`, by default if no word is a numeral."""
-    pairs = zip(schema.features, _with_unowned_codes(schema, _placed(schema, frame)), strict=True)
+    pairs = zip(schema.features, _with_codes(schema, _placed(schema, frame)), strict=True)
     return [_worded(f, column, codes) if f.coded and has_only_words(f) else column for f, column in pairs]
 
 
@@ -84,17 +84,31 @@ def _worded(feature: Feature, column: Any, codes: bool | None) -> Any:
     return np.array([words.get(value, value) for value in given], dtype=object)
 
 
-def _with_unowned_codes(schema: Schema, frame: Frame) -> list[Any]:
+def _with_codes(schema: Schema, frame: Frame) -> list[Any]:
     """As in LightGBM, a data frame's own categorical columns take the lists that the file gives no owner."""
     columns = [frame.typed(at) for at in range(len(frame.names))]
     owners = [at for at, name in enumerate(frame.names) if name in frame.categorical]
     if len(owners) != len(schema.unowned):
+        for at in owners:
+            if schema.frame_codes and schema.features[at].categories is None:
+                _refuse_other_codes(schema.features[at], columns[at])
         return columns
     for at, listed in zip(owners, schema.unowned, strict=True):
         if schema.features[at].categories is None:
             codes = {value: float(code) for code, value in enumerate(listed)}
             columns[at] = np.array([codes.get(value, math.nan) for value in columns[at].tolist()])
     return columns
+
+
+def _refuse_other_codes(feature: Feature, column: Any) -> None:
+    """Without a list, the library takes the codes of a pandas column, and those need not be the ones of training."""
+    if hasattr(column, "cat"):
+        values, codes = np.asarray(column, dtype=object), column.cat.codes.to_numpy()
+        cause = (
+            "stands in a column of the dtype category, but the model lists no categories, and would get the frame's"
+            " own codes; give the numbers that it was trained on, such as .cat.codes"
+        )
+        _refuse(feature, values, (codes >= 0) & (values != codes), cause)
 
 
 def as_table(rows: Any) -> Array:

@@ -52,6 +52,20 @@ def as_doubles(names: Sequence[str]) -> str:
     return f"{shortlist(names, _MOST_NAMES)} as DOUBLE only: a query computes otherwise on integers"
 
 
+def as_python_floats(names: Sequence[str]) -> str:
+    return f"{shortlist(names, _MOST_NAMES)} as Python's floats: a row of NumPy's float32 would round the constants"
+
+
+def as_codes(scope: Scope) -> Iterator[str]:
+    """Of a `category` column, a library without a list takes the codes. A graph or a port must be handed those too."""
+    if scope.domain.categories is not None or len({schema.frame_codes for schema in scope.schemas}) < 2:
+        return
+    nominal = (column for column in alike.kinds(scope.columns) if column.kind is Kind.NOMINAL)
+    names = [own.name for own in nominal if all(f.categories is None for f in scope.features(own.positions))]
+    if names:
+        yield f"{shortlist(names, _MOST_NAMES)} as codes, as neither model lists categories"
+
+
 def cannot_be_asked(scope: Scope) -> Iterator[str]:
     """The kinds of value that are out of scope because a model does not take them."""
     lacking: dict[str, set[int]] = {}

@@ -178,6 +178,7 @@ class Study:
             found += assumptions.about_labels([own.model for own in self.loaded])
         if assumptions.not_integers(self.main.scope, self.models) and self.rows is not None:
             found += assumptions.about_integer_columns(self.rows, self.models)
+        found += assumptions.about_float32_rows(self.main.scope, self.models, self.data)
         return tuple(found)
 
     @cached_property
@@ -204,15 +205,18 @@ class Study:
         """Why no figure on these rows, high or low, measures the models."""
         yield from about_fit(self.on_data.models, rows)
         yield from assumptions.about_integer_columns(rows, self.models)
+        yield from assumptions.about_float32_rows(rows.scope, self.models, rows.source)
         if self.domain.dtype == "float32" or (self.domain.dtype is None and holds_float32(self.data)):
             yield from assumptions.about_batches(self.models)
 
     def coverage(self, scope: Coverage, *further: str) -> Coverage:
         """`scope` with every narrowing, whoever asked for it."""
         asked = narrowings.asked_for(self.options, self.loaded)
-        unasked = list(narrowings.cannot_be_asked(self.main.scope))
+        unasked = [*narrowings.as_codes(self.main.scope), *narrowings.cannot_be_asked(self.main.scope)]
         if columns := assumptions.not_integers(self.main.scope, self.models):
             unasked.append(narrowings.as_doubles([self.main.scope.names[at] for at in columns]))
+        if columns := assumptions.not_float32(self.main.scope, self.models):
+            unasked.append(narrowings.as_python_floats([self.main.scope.names[at] for at in columns]))
         if self._stated != self.options.domain:
             unasked.append("within the ranges and categories that the file declares")
         return replace(scope, narrowings=(*scope.narrowings, *asked, *further, *unasked))

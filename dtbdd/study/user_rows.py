@@ -310,4 +310,5 @@ def _joint_schema(scope: Scope) -> Schema:
         features.append(replace(feature, kind=Kind.BOOLEAN) if column.kind is Kind.BOOLEAN else feature)
     whole = [schema for schema in scope.schemas if len(schema.features) == len(features)]
     naming = joint_naming(scope.schemas, len(features))
-    return Schema(tuple(features), naming, next((schema.unowned for schema in whole if schema.unowned), ()))
+    unowned = next((schema.unowned for schema in whole if schema.unowned), ())
+    return Schema(tuple(features), naming, unowned, frame_codes=any(schema.frame_codes for schema in scope.schemas))

@@ -37,6 +37,7 @@ class Port(NamedTuple):
     functions: tuple[str, ...] = ()  # Those of its code that take inputs.
     lists_classes: bool = False  # A comment states the order of its labels.
     not_integers: tuple[int, ...] = ()  # The features on which a query decides otherwise in columns of integers.
+    not_float32: tuple[int, ...] = ()  # Those on which Python would round its constants, given NumPy's float32.
     outputs_by_position: bool = False  # The names of a query's columns do not tell the other model's scores apart.
     is_rearranged: bool = False  # Those names have paired its scores otherwise than its snapshot would.
 

@@ -29,6 +29,7 @@ class Judge:
             name = " ".join(kind for kind, is_so in zip(marks, marked, strict=True) if is_so)
             self.parts.setdefault(name or "plain", []).append(number)
         self._tables, self._on_codes = functools.cache(self._make_tables), functools.cache(_on_codes)
+        self._on_frame_codes = functools.cache(_on_frame_codes)
 
     def _make_tables(self, layout, dtype, is_data):
         found = []
@@ -59,7 +60,13 @@ class Judge:
         if {subject.library for subject in pair} == {"catboost", "onnx"}:
             # CatBoost exports only a model that never looks at its categories.
             pair = tuple(self._on_codes(subject, layouts(pair)[0]) for subject in pair)
-        return self.rule.fault(claim, pair, tables)
+        return self.rule.fault(claim, self._given_codes(pair), tables)
+
+    def _given_codes(self, pair):
+        """Beside a library that takes a frame's codes, the first line says that a graph must get those too."""
+        if not any(subject.takes_frame_codes for subject in pair):
+            return pair
+        return tuple(self._on_frame_codes(subject) if subject.is_graph else subject for subject in pair)
 
     def fault_in_equivalent(self, result, pair, asked):
         if asked.get("strict") and result.band is not None:
@@ -75,7 +82,7 @@ class Judge:
     def _fault_in_tolerance(self, pair, dtype):
         """A true bound is not enough: by default it may only allow for rounding."""
         for handed in self.tables(pair, dtype):
-            outputs = [self.rule.answers(subject, handed) for subject in pair]
+            outputs = [self.rule.answers(subject, handed) for subject in self._given_codes(pair)]
             if None in outputs:
                 continue
             for scores in paired_scores(pair, outputs) or ():
@@ -125,6 +132,17 @@ class Judge:
 
 def _on_codes(subject, layout):
     return replace(subject, run=lambda table: subject.run(altered(subject, table, layout, "as it is")))
+
+
+def _on_frame_codes(subject):
+    def run(table):
+        if hasattr(table, "columns"):
+            for name in table.select_dtypes("category"):
+                if not subject.layout.words:
+                    table = table.assign(**{name: table[name].cat.codes.replace(-1, np.nan)})
+        return subject.run(table)
+
+    return replace(subject, run=run)
 
 
 def _witness_tables(witness, pair, by_code):

@@ -63,6 +63,10 @@ class Subject:
     def is_graph(self):
         return self.library in ("onnx", "written")
 
+    @property
+    def takes_frame_codes(self):
+        return self.library in ("xgboost", "lightgbm") and not self.layout.categories
+
     def cannot_be_asked(self, handed):
         """A graph's input has a type, and XGBoost documents an unseen category as an error."""
         if self.is_graph:

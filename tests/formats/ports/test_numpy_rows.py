@@ -157,3 +157,48 @@ def test_a_row_of_integers_cuts_off_what_is_written_to_it(tmp_path):
         load(tmp_path, halved)
     filled = "def predict(x):\n    if x[0] != x[0]: x[0] = 1.5\n    x[0] = min(x[0], 9) - 1\n    return int(x[0] > 0)"
     assert load(tmp_path, filled).predict([[np.nan], [1.0], [2.0]]).tolist() == [1, 0, 1]
+
+
+NEAR = np.float32([0.1, 0.3, 0.5, 0.7, 1 / 3, 0.4, 2**24, 2**24 + 2])
+ROWS32 = pd.DataFrame({"a": np.concatenate([NEAR, np.nextafter(NEAR, np.float32(9)), np.nextafter(NEAR, -NEAR)])})
+ROWS32["b"] = ROWS32.a
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "a > 0.1",
+        "0.7 > a",
+        "a in (0.1, 9)",
+        "a * 3 > 1",
+        "a - 0.1 > 0",
+        "-a < -0.1",
+        "abs(a) > 0.1",
+        "max(a, 0) > 0.1",
+        "(a if b > 0 else 0) > 0.1",
+        "a > (0.1 if b > 0 else 0.5)",
+        "a < 16777217",
+        "a > 0.5",
+        "a != a",
+        "math.isnan(a)",
+        "float(a) > 0.1",
+        "float(a) * 3 > 1",
+    ],
+)
+def test_the_claim_names_each_column_that_numpys_float32_would_change(tmp_path, test):
+    text = f"{HEAD}return 'yes' if {test} else 'no'\n"
+    model, run = load(tmp_path, text), function(text)
+    changes = ROWS32.apply(run, axis=1).tolist() != ROWS32.astype(float).apply(run, axis=1).tolist()
+    assert ("a as Python's floats" in str(dtbdd.compare(model, model)).splitlines()[0]) == changes
+    assert dtbdd.compare(model, model, data=ROWS32).verdict == ("unknown" if changes else "equivalent")
+    assert dtbdd.compare(model, model, data=ROWS32.astype(float))
+
+
+def test_float32_rows_pass_no_gate_that_holds_only_for_pythons_floats(tmp_path):
+    texts = [f"{HEAD}return 'yes' if a {relation} 0.1 else 'no'\n" for relation in (">", ">=")]
+    assert (ROWS32.apply(function(texts[0]), axis=1) != ROWS32.apply(function(texts[1]), axis=1)).any()
+    old, new = (load(tmp_path, text) for text in texts)
+    assert dtbdd.diff(old, new, ROWS32.astype(float), max_flips=0)
+    assert dtbdd.diff(old, new, ROWS32, max_flips=0).gate.status == "undecided"
+    assert dtbdd.compare(old, new, data=ROWS32, domain=dtbdd.Domain(dtype="float32")).verdict == "unknown"
+    assert "as from tolist()" in str(dtbdd.compare(old, new))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from dtbdd.formats.ports.code.numpy_rows import MayBe, Scalars
+from dtbdd.formats.ports.code.numpy_rows import MayBe, Scalars, survives_float32
 from dtbdd.formats.ports.code.python_sums import may_tie
 from dtbdd.formats.ports.symbols.algebra import Algebra
 from dtbdd.formats.ports.symbols.conditions import Column, Condition, both, branching, negate
@@ -170,6 +170,7 @@ class Dynamic:
 
     def binary(self, operator: str, left: Value, right: Value) -> Value:
         self._refuse_none(left, right)
+        self.scalars.note_rounding(left, right)
         may_be = self.scalars.result_of(operator, left, right)
         result = self.marked(self._computed(operator, left, right), may_be)
         if left.type.whole and right.type.whole:
@@ -196,6 +197,8 @@ class Dynamic:
         if operator != "==" or (left.may_be_missing and right.may_be_missing):
             self._refuse_none(left, right)
         self.scalars.refuse_long_integers(left, right)
+        if left is not right and not (survives_float32(left) or survives_float32(right)):
+            self.scalars.note_rounding(left, right)
         for value, other in (left, right), (right, left):
             if isinstance(other, Constant) and other.value is None:
                 return self.is_none(value)

@@ -97,14 +97,19 @@ def _read(machine: Machine, program: form.Program, entry: str | None, labels: di
         outputs = [machine.algebra.choose(raised, NULL, output) for output in outputs]
         columns, naming = _columns(machine)
         lookup = Lookup.NAME if machine.is_python else Lookup.CHECKED
-        given = ", given numbers as float64 or integers, not as NumPy's float32" if machine.is_python else ""
-        notes = [f"is the function {function.name}{given}", *program.notes, *call.notes, *_notes_on_none(machine)]
+        notes = [f"is the function {function.name}", *program.notes, *call.notes, *_notes_on_none(machine)]
         source = f"{program.language} code"
-        return model_of(
+        model = model_of(
             Evaluated(
                 outputs, columns, machine.algebra, source, naming, lookup, notes, machine.is_python, labels=labels
             )
         )
+    if not isinstance(machine.operators, Dynamic):
+        return model
+    assert model.port is not None
+    rounding = machine.operators.scalars.not_float32
+    not_float32 = tuple(at for at, own in enumerate(columns) if own in rounding and own.holds == "numbers")
+    return model.amended(port=model.port._replace(not_float32=not_float32))
 
 
 class _Call:
