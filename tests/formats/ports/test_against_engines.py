@@ -90,3 +90,23 @@ def test_random_queries(dialect, request, tmp_path):
 
     check()
     assert sum(held) > 0.6 * len(held)
+
+
+LISTED = "SELECT k, list_extract({}, CASE WHEN a > 1 THEN {} WHEN b IS NULL THEN 1 ELSE 2 END) AS y FROM t"
+
+
+def test_a_list_is_read_as_duckdb_reads_it(tmp_path):
+    query = LISTED.format("[5e-1, -2e0, 7e0]", 3)
+    model = programs.read(tmp_path, "q.sql", query, dialect="duckdb")
+    rows = [{"a": a, "b": b, "w": "w"} for a in (0.0, 2.0, float("nan")) for b in (0.0, float("nan"))]
+    theirs = answers(duckdb.connect(), "duckdb", query, rows, False)
+    assert [programs.answer(model, row) for row in rows] == theirs
+    assert set(theirs) == {0.5, -2, 7}
+
+
+@pytest.mark.parametrize(
+    ("listed", "position"),
+    [("[1e0, 2e0]", own) for own in ("0", "-1", "3", "NULL", "1.5", "b")] + [("[1e0, b]", 1), ("[1e0, 0.1]", 1)],
+)
+def test_any_other_list_or_position_is_refused(tmp_path, listed, position):
+    assert programs.read(tmp_path, "q.sql", LISTED.format(listed, position), dialect="duckdb") is None

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 from sqlglot import exp
@@ -25,7 +25,7 @@ from dtbdd.formats.ports.symbols.scalars import (
     NotModelledError,
     Type,
 )
-from dtbdd.formats.ports.symbols.values import FALSE, NULL, TRUE, Choice, Constant, Input, Value, new_site
+from dtbdd.formats.ports.symbols.values import FALSE, NULL, TRUE, Choice, Constant, Input, Value, new_site, number_of
 from dtbdd.space.values import ValueSet, spell
 
 _RELATIONS = {exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">=", exp.EQ: "==", exp.NEQ: "!="}
@@ -234,6 +234,8 @@ class Expressions:
 
     def _function(self, node: Any, place: Relation) -> Value:
         kind, algebra = type(node), self.algebra
+        if kind is exp.Anonymous and node.name.lower() == "list_extract" and self._dialect == "duckdb":
+            return self._from_list(node.expressions, place)
         if kind not in (exp.Coalesce, exp.Nullif, *_EXTREMES, *_FUNCTIONS) or _has_options(node):
             name = node.name if isinstance(node, exp.Anonymous) else node.key
             algebra.line = next((own.meta["line"] for own in node.dfs() if "line" in own.meta), algebra.line)
@@ -254,6 +256,27 @@ class Expressions:
         if kind in (exp.Max, exp.Min) and (len(operands) == 1 or self._dialect != "sqlite"):
             raise NotModelledError(f"the aggregate {node.key.upper()}")
         return reduce(lambda first, second: self._extreme(_EXTREMES[kind], common, first, second), operands)
+
+    def _from_list(self, operands: list[Any], place: Relation) -> Value:
+        """A literal list of doubles, at a position that tests have chosen. DuckDB counts from 1."""
+        if len(operands) != 2 or type(operands[0]) is not exp.Array:
+            raise NotModelledError("LIST_EXTRACT of anything but a literal list")
+        listed = [self.value(own, place) for own in operands[0].expressions]
+        if not all(isinstance(own, Constant) and own.type is FLOAT64 for own in listed):
+            raise NotModelledError("a list of anything but doubles")
+
+        @cache
+        def at(position: Value) -> Value:
+            self.algebra.spend()
+            if isinstance(position, Choice):
+                yes, no = at(position.yes), at(position.no)
+                return yes if yes is no else Choice(position.condition, yes, no, position.line, position.site)
+            number = number_of(position)
+            if position.type is BOOLEAN or not isinstance(number, int) or not 1 <= number <= len(listed):
+                raise NotModelledError("a position that is computed, or lies outside its list,")
+            return listed[number - 1]
+
+        return at(self.value(operands[1], place))
 
     def _only_drops_nan(self, node: Any, place: Relation) -> bool:
         """Whether it is `NULLIF(CAST(input AS DOUBLE), 'NaN')`. An input's one missing value stands for both."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dtbdd import limits
 from dtbdd.errors import LimitError, UnsupportedError
 from dtbdd.formats.onnx.writer.trees import Forest
 from dtbdd.formats.ports.writer import ending
@@ -117,21 +118,28 @@ class _Query:
         sums, split = Sums(model), np.maximum(model.nodes.split, LEAF)
         names = [f"s{at}" for at in range(len(sums.starts))]
         terms: list[list[str]] = [[] for _ in names]
+        leaves: dict[str, str] = {}  # For a tree whose values are looked up, which of them a row gets.
+        # Reading the lists back takes a step for each node and value.
+        has_lists = self._dialect == "duckdb" and sums.values.size <= limits.PORT_STEPS // 4
         for tree, first in enumerate(sums.first):
             span = model.nodes.span(tree)
             values = sums.values[span].astype(np.float32 if sums.float32 else np.float64).astype(np.float64)
-            for column in np.flatnonzero(values.any(axis=0)).tolist():
-                case = self._case(split[span], values[:, column], _literal, self.number)
-                if not terms[first + column] and not case.startswith("CASE"):
-                    case = self._unfolded(case)
-                terms[first + column].append(self.cast(case, True) if sums.float32 else case)
+            columns = np.flatnonzero(values.any(axis=0)).tolist()
+            looked_up = self._looked_up(split[span], values, leaves) if has_lists and len(columns) > 1 else {}
+            for column in columns:
+                term = looked_up.get(column) or self._case(split[span], values[:, column], _literal, self.number)
+                if not terms[first + column] and column not in looked_up and not term.startswith("CASE"):
+                    term = self._unfolded(term)
+                terms[first + column].append(self.cast(term, True) if sums.float32 else term)
         so_far = [self.number(start, sums.float32) for start in sums.starts]
         starts = range(0, max(1, *map(len, terms)), _TERMS_PER_STAGE)
         for count, at in enumerate(starts, 1):
-            added = (
+            added = [
                 "\n    + ".join([total, *own[at : at + _TERMS_PER_STAGE]])
                 for total, own in zip(so_far, terms, strict=True)
-            )
+            ]
+            if due := {name: leaves.pop(name) for name in _NAME.findall(" ".join(added)) if name in leaves}:
+                self._stages.append((due, False))
             so_far = [f"{name}_{count}" for name in names]
             is_stored = count % _STAGES_UNTIL_STORED == 0 or count == len(starts)
             self._stages.append((dict(zip(so_far, added, strict=True)), is_stored))
@@ -139,6 +147,19 @@ class _Query:
         if model.arithmetic.gives_float32:  # Drivers hand on a REAL by its shortest digits, which are another double.
             scores = [self.cast(score, False) for score in scores]
         return scores, label
+
+    def _looked_up(self, split: Array, values: Array, leaves: dict[str, str]) -> dict[int, str]:
+        """A term for each column that varies, so that a tree is walked once for all classes. It adds to `leaves`."""
+        distinct, which = np.unique(values[split == LEAF], axis=0, return_inverse=True)
+        varying = np.flatnonzero((distinct != distinct[0]).any(axis=0)).tolist()
+        if len(varying) < 2:
+            return {}
+        positions = np.zeros(len(split))
+        positions[split == LEAF] = which.ravel() + 1
+        name = f"leaf{len(leaves)}"
+        leaves[name] = self._case(split, positions, _whole, _whole)
+        lists = {column: ", ".join(map(_literal, distinct[:, column].tolist())) for column in varying}
+        return {column: f"list_extract([{listed}], {name})" for column, listed in lists.items()}
 
     def _unfolded(self, constant: str) -> str:
         """A first tree without a split stays a tree when it is read back, where constants would be added up."""
@@ -220,6 +241,10 @@ class _Query:
 def _literal(number: float) -> str:
     """With an exponent, DuckDB takes it for a double. With fewer than 17 digits, SQLite can miss the last bit."""
     return f"{int(number)}e0" if number == int(number) and abs(number) < 1e9 else f"{number:.16e}"
+
+
+def _whole(number: float) -> str:
+    return str(int(number))
 
 
 def _identifier(name: str) -> str:
