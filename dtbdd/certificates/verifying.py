@@ -74,7 +74,8 @@ def confirm(
     """Check `text`, the content of `path`. With `any_claim`, its scope need only contain a domain that was given."""
     with files.naming(path):
         limits.check(len(text), checker.MOST_BYTES, "bytes")
-    snapshots = [_snapshot(own, text) for own in loaded]
+    study = _TreeStudy(loaded, options)
+    snapshots = [_snapshot(own, text) for own in study.loaded]  # A port is completed by the model beside it.
     try:
         proved = checker.check(text.encode(), snapshots)
     except checker.Refused as error:
@@ -85,7 +86,6 @@ def confirm(
         raise InputError(f"{os.fspath(path)}: {error}") from error
     lines = tuple(proved.text)
     claims = tuple({key: own[key] for key in _CLAIMED if key in own} for own in proved.claims)
-    study = _TreeStudy(loaded, options)
     if any_claim:
         if options.domain != Domain() and not _contains_domain(proved, study, snapshots[0] == snapshots[1]):
             reason = "it holds, but its scope is not known to contain the domain that was given"

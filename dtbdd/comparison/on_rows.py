@@ -46,7 +46,7 @@ def severities_of(
 
 def from_data(comparison: Comparison, data: UserRows, severities: Severities, budget: Budget) -> Result | None:
     """The result for the row in scope on which the models differ most: a flipped label first, a rejection last."""
-    counted = [np.where(data.excluded, 0.0, severity) for severity in severities.values()]
+    counted = [np.where(data.excluded | data.needs_none, 0.0, severity) for severity in severities.values()]
     if any(severity.any() for severity in counted):
         number = int(np.lexsort([-severity for severity in counted[::-1]])[0])
         comparison = comparison.within(data.domain_with(data.row(number)))

@@ -18,7 +18,7 @@ from dtbdd.running.budget import OutOfBudget
 from dtbdd.space import alike
 from dtbdd.space.features import MISSING_WORD, NONE_WORD
 from dtbdd.space.floats import round32
-from dtbdd.study.assumptions import not_float32
+from dtbdd.study.column_types import not_float32
 from dtbdd.study.loaded import Loaded
 
 _ASSUMES = {

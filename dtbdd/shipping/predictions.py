@@ -6,7 +6,10 @@ import numpy as np
 
 from dtbdd.errors import InputError, UsageError
 from dtbdd.space.arrays import Array
-from dtbdd.space.rows import encode
+from dtbdd.space.matching import shortlist
+from dtbdd.space.rows import encode, float32_features, placed
+from dtbdd.space.values import spell
+from dtbdd.study.column_types import numbers_of_query, words_of_query
 from dtbdd.study.ports import taking
 from dtbdd.tables import Table, TextTable, encoded_batches, rows_for
 from dtbdd.text import csv_field
@@ -20,7 +23,7 @@ def predict_table(model: Model, table: Table, with_scores: bool, codes: bool = F
     """A row in which all is missing gets None if the model rejects it, so that the others keep their places."""
     if with_scores and not model.outputs:
         raise UsageError(NO_SCORES)
-    model = taking(model, table)
+    model = _for_its_types(taking(model, table), table)
     if model.port is not None and model.port.variants:
         with table.naming_lines():
             encoded = encode(model.schema, rows_for(table, model.schema, codes))
@@ -34,6 +37,28 @@ def predict_table(model: Model, table: Table, with_scores: bool, codes: bool = F
         " --skip-empty-rows leaves such rows out"
     )
     return _with_gaps(predictions, table.empty), None if scores is None else _with_gaps(scores, table.empty)
+
+
+def _for_its_types(model: Model, table: Table) -> Model:
+    """A query runs on the columns as they are stored. Python gets floats, which is said where that matters."""
+    if isinstance(table, TextTable):
+        return model
+    with table.naming_lines():
+        model.check_columns(table)
+        if model.port is None:
+            return model
+        names, columns, narrow = model.schema.names, placed(model.schema, table), float32_features(model.schema, table)
+        for at in words_of_query(model):
+            if columns.columns[at].dtype.kind in "biuf" and not columns.absent(at).all():
+                raise InputError(f"the query compares {spell(names[at])} with text, and the column holds none")
+        numbers = set(numbers_of_query(model))
+        if numbers & narrow and numbers - narrow:
+            raise InputError("the query reads both float32 and other numbers here; store all of them in one type")
+    if rounded := [names[at] for at in model.port.not_float32 if at in narrow]:
+        table.note(
+            f"took {shortlist(rounded)} as Python's floats; NumPy's float32 would round the function's constants"
+        )
+    return model.on_frames("float32") if numbers & narrow else model
 
 
 def _takes_empty_rows(model: Model, table: Table, codes: bool) -> bool:

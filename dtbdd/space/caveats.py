@@ -24,6 +24,8 @@ _SUMMARIES = {
     "classes": "that scores in the same place stand for the same class",
     "labels": "which label each class index stands for",
     "integers": "that the data's whole numbers stand in DOUBLE columns",
+    "reals": "that the data's float32 numbers stand in DOUBLE columns",
+    "quoted": "that a query gets the data's numbers or truth values as text",
     "numpy": "that Python gets the data's float32 numbers as its own floats",
     "entries": "that nothing saved beside a model changes its answers",
     "rounding": "that rounding stays within the tolerance",

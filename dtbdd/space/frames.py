@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Self
@@ -16,6 +16,7 @@ from dtbdd.space.names import match_names
 from dtbdd.space.values import absent_among, spell
 
 EXACT_INTEGERS = 2**53  # From here on, float64 merges neighbours.
+_NULLABLE_FLOAT32 = "Float32", "float[pyarrow]"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -27,6 +28,9 @@ class Frame:
     count: int
     has_header: bool = True  # Otherwise the names only count the columns.
     categorical: frozenset[str] = frozenset()  # Columns that hold categories, however their values look.
+    widened: frozenset[str] = frozenset()  # Columns that were stored as float32, and are held as float64.
+    # For each column of the dtype category, whether its values are their own codes.
+    own_codes: Mapping[str, bool] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # What was skipped or assumed, for the user to see.
     arrow: Any = None  # The whole Arrow table that it was taken from, if any.
 
@@ -64,6 +68,10 @@ class Frame:
     def typed(self, at: int) -> Any:
         """A column that shows the type in which a pipeline would get it."""
         return self.columns[at]
+
+    def is_float32(self, at: int) -> bool:
+        dtype = str(getattr(self.columns[at], "dtype", ""))
+        return self.names[at] in self.widened or dtype == "float32" or dtype in _NULLABLE_FLOAT32
 
     def is_numeric(self, at: int) -> bool:
         return self.columns[at].dtype.kind in "iuf" and self.names[at] not in self.categorical
@@ -143,9 +151,14 @@ def unmasked(values: Any) -> Any:
 def _of_pandas(frame: Any) -> Frame:
     labels = list(frame.columns)
     names, columns = tuple(map(str, labels)), [column for _, column in frame.items()]
-    categorical = frozenset(name for name, own in zip(names, columns, strict=True) if own.dtype.name == "category")
-    has_header = labels != list(range(len(labels)))
-    return Frame(names=names, columns=columns, count=len(frame), has_header=has_header, categorical=categorical)
+    pairs = zip(names, columns, strict=True)
+    own_codes = {name: _count_up(own.cat.categories.tolist()) for name, own in pairs if own.dtype.name == "category"}
+    found = Frame(names=names, columns=columns, count=len(frame), has_header=labels != list(range(len(labels))))
+    return replace(found, categorical=frozenset(own_codes), own_codes=own_codes)
+
+
+def _count_up(categories: list[Any]) -> bool:
+    return categories == list(range(len(categories)))
 
 
 def of_arrow(table: Any, null: float | None = None) -> Frame:
@@ -157,18 +170,22 @@ def of_arrow(table: Any, null: float | None = None) -> Frame:
 
     from_pandas = table.schema.pandas_metadata or {}
     noted = {entry.get("field_name"): entry for entry in from_pandas.get("columns", ())}
-    names, columns, categorical, notes = [], [], set(), []
+    names, columns, categorical, widened, own_codes, notes = [], [], set(), set(), {}, []
     for name, column in zip(table.column_names, table.columns, strict=True):
         if name in from_pandas.get("index_columns", ()):
             notes.append(f"skipped the saved index {name}")
             continue
         if pyarrow.types.is_dictionary(column.type) or noted.get(name, {}).get("pandas_type") == "categorical":
             categorical.add(name)
-        if noted.get(name, {}).get("numpy_type") in ("Float32", "float[pyarrow]"):
+        if pyarrow.types.is_dictionary(column.type):
+            own_codes[name] = all(_count_up(chunk.dictionary.to_pylist()) for chunk in column.chunks)
+        if noted.get(name, {}).get("numpy_type") in _NULLABLE_FLOAT32:
+            widened.add(name)
             column = column.cast("float64")  # As scikit-learn does with pandas' nullable types.
         names.append(name)
         columns.append(_values(column, name in categorical, null))
     frame = Frame(names=tuple(names), columns=columns, count=len(table), categorical=frozenset(categorical))
+    frame = replace(frame, widened=frozenset(widened), own_codes=own_codes)
     return replace(frame, notes=notes, arrow=table, has_header=names != [str(at) for at in range(len(names))])
 
 

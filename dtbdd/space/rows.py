@@ -20,12 +20,21 @@ from dtbdd.space.values import absent_among, is_absent, spell
 _MISSING_REFUSED = "is missing, which this model does not accept"
 
 
-def encode(schema: Schema, rows: Any) -> Array:
+def encode(schema: Schema, rows: Any, none_words: Mapping[int, str | None] | None = None) -> Array:
     """The matrix for `rows`: a 2-D array, a data frame, a mapping from names to values or columns, or mappings.
 
     Where a library takes both categories and their codes, a plain array of numbers holds codes, as it does there.
+    None is NaN, but for the features in `none_words`: there it is that word, or an error.
     """
-    return schema.with_derived(encode_columns(schema, *split_columns(schema, rows)))
+    count, columns, numbers_are_codes = split_columns(schema, rows)
+    for at, word in (none_words or {}).items():
+        values = flat_column(schema.features[at], columns[at], count)
+        is_none = np.array([value is None for value in values.tolist()], dtype=np.bool_)
+        if word is None:
+            _refuse(schema.features[at], values, is_none, "is an error to this model")
+        elif is_none.any():
+            columns[at] = np.where(is_none, word, values)
+    return schema.with_derived(encode_columns(schema, count, columns, numbers_are_codes))
 
 
 def holds_float32(rows: Any) -> bool:
@@ -34,6 +43,17 @@ def holds_float32(rows: Any) -> bool:
     columns = rows.values() if isinstance(rows, Mapping) else [rows] if frame is None else frame.columns
     types = [getattr(column, "dtype", type(column).__name__) for column in columns]
     return {name for name in (str(dtype).lower() for dtype in types) if name.startswith("float")} == {"float32"}
+
+
+def float32_features(schema: Schema, rows: Any) -> set[int]:
+    """Those whose columns in `rows` are stored as float32."""
+    frame = as_frame(rows)
+    if frame is None:
+        columns = split_columns(schema, rows)[1]
+        return {at for at, column in enumerate(columns) if np.asarray(column).dtype == np.float32}
+    if not any(map(frame.is_float32, range(len(frame.names)))):
+        return set()
+    return set(filter(placed(schema, frame).is_float32, range(len(schema.features))))
 
 
 def split_columns(schema: Schema, rows: Any) -> tuple[int, list[Any], bool]:
@@ -58,11 +78,12 @@ def split_columns(schema: Schema, rows: Any) -> tuple[int, list[Any], bool]:
 
 def frame_columns(schema: Schema, frame: Frame, codes: bool | None = None) -> list[Any]:
     """The values of each feature. Numbers in place of listed words are `codes`, by default if no word is a numeral."""
-    pairs = zip(schema.features, _with_codes(schema, _placed(schema, frame)), strict=True)
+    pairs = zip(schema.features, _with_unowned_codes(schema, placed(schema, frame)), strict=True)
     return [_worded(f, column, codes) if f.coded and has_only_words(f) else column for f, column in pairs]
 
 
-def _placed(schema: Schema, frame: Frame) -> Frame:
+def placed(schema: Schema, frame: Frame) -> Frame:
+    """`frame` with a column for each feature, in order."""
     own = [at for at, name in enumerate(frame.names) if name in schema.index or not is_row_labels(name)]
     frame = frame.only(own) if len(own) >= len(schema.names) else frame
     # pandas counts the columns of a table without a header. XGBoost then stores the counts as names.
@@ -84,31 +105,17 @@ def _worded(feature: Feature, column: Any, codes: bool | None) -> Any:
     return np.array([words.get(value, value) for value in given], dtype=object)
 
 
-def _with_codes(schema: Schema, frame: Frame) -> list[Any]:
+def _with_unowned_codes(schema: Schema, frame: Frame) -> list[Any]:
     """As in LightGBM, a data frame's own categorical columns take the lists that the file gives no owner."""
     columns = [frame.typed(at) for at in range(len(frame.names))]
     owners = [at for at, name in enumerate(frame.names) if name in frame.categorical]
     if len(owners) != len(schema.unowned):
-        for at in owners:
-            if schema.frame_codes and schema.features[at].categories is None:
-                _refuse_other_codes(schema.features[at], columns[at])
         return columns
     for at, listed in zip(owners, schema.unowned, strict=True):
         if schema.features[at].categories is None:
             codes = {value: float(code) for code, value in enumerate(listed)}
             columns[at] = np.array([codes.get(value, math.nan) for value in columns[at].tolist()])
     return columns
-
-
-def _refuse_other_codes(feature: Feature, column: Any) -> None:
-    """Without a list, the library takes the codes of a pandas column, and those need not be the ones of training."""
-    if hasattr(column, "cat"):
-        values, codes = np.asarray(column, dtype=object), column.cat.codes.to_numpy()
-        cause = (
-            "stands in a column of the dtype category, but the model lists no categories, and would get the frame's"
-            " own codes; give the numbers that it was trained on, such as .cat.codes"
-        )
-        _refuse(feature, values, (codes >= 0) & (values != codes), cause)
 
 
 def as_table(rows: Any) -> Array:

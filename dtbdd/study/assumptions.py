@@ -1,23 +1,16 @@
 """What a proof about the models would assume, although it is not proved and the user has not stated it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import permutations
-from typing import TYPE_CHECKING, Any
 
 from dtbdd.space import alike, class_lists
-from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.features import Lookup, Naming
 from dtbdd.space.frame_types import WIDENS, columns_with, peers_of
 from dtbdd.space.matching import shortlist
-from dtbdd.space.rows import holds_float32
 from dtbdd.space.scope import Scope
 from dtbdd.space.stages import COUNTS_COLUMNS
 from dtbdd.trees.model import Model
-from dtbdd.trees.port import Port
-
-if TYPE_CHECKING:
-    from dtbdd.study.user_rows import UserRows
 
 
 def about_columns(scope: Scope) -> Iterator[Caveat]:
@@ -70,51 +63,6 @@ def about_labels(models: Sequence[Model]) -> Iterator[Caveat]:
                 " --classes A,B says that class 0 is A and class 1 is B."
             )
             yield Caveat("labels", detail, "--classes")
-
-
-def not_integers(scope: Scope, models: Sequence[Model]) -> list[int]:
-    """The columns on which a query decides otherwise if they hold integers, unless the user has stated their type."""
-    return [] if scope.stated.dtype is not None else _columns_of_ports(scope, models, lambda port: port.not_integers)
-
-
-def not_float32(scope: Scope, models: Sequence[Model]) -> list[int]:
-    """The columns on which Python decides otherwise if it gets NumPy's float32, unless the user has ruled that out."""
-    return [] if scope.stated.dtype == "float64" else _columns_of_ports(scope, models, lambda port: port.not_float32)
-
-
-def _columns_of_ports(scope: Scope, models: Sequence[Model], features: Callable[[Port], Sequence[int]]) -> list[int]:
-    found: set[int] = set()
-    for side, model in enumerate(models):
-        if model.port is not None:
-            found.update(scope.columns_of(side)[list(features(model.port))].tolist())
-    return sorted(found)
-
-
-def about_integer_columns(rows: "UserRows", models: Sequence[Model]) -> Iterator[Caveat]:
-    """A query is read for DOUBLE columns. A database that is given whole numbers may well hold them as integers."""
-    whole = [rows.scope.names[at] for at in not_integers(rows.scope, models) if _are_whole(rows.columns[at])]
-    if whole:
-        detail = (
-            f"The data has only whole numbers in {shortlist(whole, 4)}, and a query computes otherwise on a column of"
-            " integers; --dtype float64 states that the columns are DOUBLE."
-        )
-        yield Caveat("integers", detail, "--dtype float64")
-
-
-def about_float32_rows(scope: Scope, models: Sequence[Model], data: Any) -> Iterator[Caveat]:
-    """Python is read for its own floats. The rows of a float32 table hold NumPy's."""
-    names = [scope.names[at] for at in not_float32(scope, models)]
-    if names and holds_float32(data):
-        detail = (
-            f"The data is float32, and on such a row NumPy rounds the constants that meet {shortlist(names, 4)};"
-            " put float(...) round the inputs, or give the function and dtbdd the rows as float64."
-        )
-        yield Caveat("numpy", detail)
-
-
-def _are_whole(values: Array) -> bool:
-    numbers = [value for value in set(values.tolist()) if isinstance(value, int | float) and value == value]
-    return bool(numbers) and all(float(number).is_integer() for number in numbers)
 
 
 def about_mixed_frames(scope: Scope, models: Sequence[Model]) -> Iterator[Caveat]:

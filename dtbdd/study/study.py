@@ -15,7 +15,7 @@ from dtbdd.space.caveats import Caveat
 from dtbdd.space.domain import Domain
 from dtbdd.space.rows import holds_float32
 from dtbdd.space.scope import Scope
-from dtbdd.study import assumptions, narrowings
+from dtbdd.study import assumptions, column_types, narrowings
 from dtbdd.study.category_names import with_names_from
 from dtbdd.study.loaded import Loaded, Unread
 from dtbdd.study.options import Options
@@ -156,6 +156,7 @@ class Study:
         models = reading.models[0], reading.models[-1]  # One model stands on both sides.
         scope = reading.scope if len(reading.models) == 2 else Scope([model.schema for model in models], reading.domain)
         rows = UserRows(data, scope, [none_codes(model) for model in models])
+        rows.check_category_columns(reading.models)
         for side, model in enumerate(reading.models):
             check_engines_agree(model, rows.count, partial(rows.encoded, side))
         if stated.dtype is None and (raising := raising_on_types(models, data)):
@@ -176,9 +177,8 @@ class Study:
         found: list[Caveat] = []
         if self.options.on != "score" and self.options.cutoff is None and self.options.margin is None:
             found += assumptions.about_labels([own.model for own in self.loaded])
-        if assumptions.not_integers(self.main.scope, self.models) and self.rows is not None:
-            found += assumptions.about_integer_columns(self.rows, self.models)
-        found += assumptions.about_float32_rows(self.main.scope, self.models, self.data)
+        if any(model.port is not None for model in self.models) and self.rows is not None:
+            found += column_types.about_column_types(self.rows, self.models)
         return tuple(found)
 
     @cached_property
@@ -204,8 +204,7 @@ class Study:
     def misfits(self, rows: "UserRows") -> Iterator[Caveat]:
         """Why no figure on these rows, high or low, measures the models."""
         yield from about_fit(self.on_data.models, rows)
-        yield from assumptions.about_integer_columns(rows, self.models)
-        yield from assumptions.about_float32_rows(rows.scope, self.models, rows.source)
+        yield from column_types.about_column_types(rows, self.models)
         if self.domain.dtype == "float32" or (self.domain.dtype is None and holds_float32(self.data)):
             yield from assumptions.about_batches(self.models)
 
@@ -213,9 +212,9 @@ class Study:
         """`scope` with every narrowing, whoever asked for it."""
         asked = narrowings.asked_for(self.options, self.loaded)
         unasked = [*narrowings.as_codes(self.main.scope), *narrowings.cannot_be_asked(self.main.scope)]
-        if columns := assumptions.not_integers(self.main.scope, self.models):
+        if columns := column_types.not_integers(self.main.scope, self.models):
             unasked.append(narrowings.as_doubles([self.main.scope.names[at] for at in columns]))
-        if columns := assumptions.not_float32(self.main.scope, self.models):
+        if columns := column_types.not_float32(self.main.scope, self.models):
             unasked.append(narrowings.as_python_floats([self.main.scope.names[at] for at in columns]))
         if self._stated != self.options.domain:
             unasked.append("within the ranges and categories that the file declares")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import repeat
 from operator import is_not
 from typing import Any
@@ -22,12 +23,22 @@ from dtbdd.space.frames import as_frame
 from dtbdd.space.headers import place
 from dtbdd.space.lattice import Lattice
 from dtbdd.space.observed import extent
-from dtbdd.space.rows import absent_among, encode_column, flat_column, holds_codes, is_absent, split_columns
+from dtbdd.space.rows import (
+    absent_among,
+    encode_column,
+    flat_column,
+    float32_features,
+    holds_codes,
+    is_absent,
+    placed,
+    split_columns,
+)
 from dtbdd.space.scope import Column, Scope
 from dtbdd.space.table_domain import joint_naming
 from dtbdd.space.values import Value, as_value
 from dtbdd.study.rejections import raising_counts
 from dtbdd.tables import Table, opened, rows_in_scope
+from dtbdd.trees.category_columns import check_category_columns
 from dtbdd.trees.model import Model
 
 _LEAVES_PER_BATCH = 2**20
@@ -53,7 +64,25 @@ class UserRows:
         self.empty_lines = table.empty_lines if isinstance(table, Table) else ()
         if not self.count:
             raise InputError("the data has no rows")
+        self._table, self._schema = table, schema
         self.excluded, self.names = _outside(self.scope, self.columns, self.count), _own_names(table, schema)
+
+    @cached_property
+    def in_float32(self) -> set[int]:
+        """The columns that the data stores so."""
+        return float32_features(self._schema, self._table)
+
+    def check_category_columns(self, models: Sequence[Model]) -> None:
+        frame = as_frame(self._table)
+        if frame is None or not frame.own_codes:
+            return
+        frame = placed(self._schema, frame)
+        for side, model in enumerate(models):
+            places = self.scope.columns_of(side).tolist()
+            # The user may have said that this model gets the codes of the other's list.
+            stated = self.scope.stated.categories == "code"
+            listed = {at for at, own in enumerate(places) if stated and self.scope.columns[own].by_code}
+            check_category_columns(model, frame.only(places), listed)
 
     def _read(self, rows: Any, scope: Scope, schema: Schema) -> None:
         self.count, given, plain_array = split_columns(schema, rows)
@@ -81,6 +110,7 @@ class UserRows:
             self.columns.append(values)
         self._seen: list[list[Array]] = []
         self.rejected: list[Array] = []
+        self.needs_none = np.zeros(self.count, dtype=np.bool_)  # A model rejects the NaN that `columns` has for None.
         last: dict[int, tuple[Feature, Array, Array]] = {}  # Two models that read a column alike share one copy.
         for side, own in enumerate(scope.schemas):
             places = scope.columns_of(side).tolist()
@@ -88,17 +118,14 @@ class UserRows:
                 if c not in last or last[c][0] != feature:
                     last[c] = feature, *_encoded(feature, self.columns[c], scope.columns[c].by_code)
             self._seen.append([last[c][1] for c in places])
-            self.rejected.append(np.any([no_code, *(last[c][2] for c in places)], axis=0))
-            for at, code in self._none_codes[side].items():
-                self._tell_none_apart(side, at, code, given[places[at]])
-
-    def _tell_none_apart(self, side: int, at: int, code: float | None, given: Array) -> None:
-        """For a feature that does not take None as it takes NaN."""
-        is_none = np.array([value is None for value in given.tolist()], dtype=np.bool_)
-        if code is None:
-            self.rejected[side] |= is_none
-        elif is_none.any():
-            self._seen[side][at] = np.where(is_none, code, self._seen[side][at])
+            refusals = [last[c][2] for c in places]
+            for at, code in self._none_codes[side].items():  # These do not take None as they take NaN.
+                is_none = np.array([value is None for value in given[places[at]].tolist()], dtype=np.bool_)
+                self.needs_none |= is_none & refusals[at]
+                refusals[at] = np.where(is_none, code is None, refusals[at])
+                if code is not None and is_none.any():
+                    self._seen[side][at] = np.where(is_none, code, self._seen[side][at])
+            self.rejected.append(np.any([no_code, *refusals], axis=0))
 
     def encoded(self, side: int, rows: slice | Array | list[int]) -> Array:
         """What one model's tests see of these rows."""
@@ -310,5 +337,4 @@ def _joint_schema(scope: Scope) -> Schema:
         features.append(replace(feature, kind=Kind.BOOLEAN) if column.kind is Kind.BOOLEAN else feature)
     whole = [schema for schema in scope.schemas if len(schema.features) == len(features)]
     naming = joint_naming(scope.schemas, len(features))
-    unowned = next((schema.unowned for schema in whole if schema.unowned), ())
-    return Schema(tuple(features), naming, unowned, frame_codes=any(schema.frame_codes for schema in scope.schemas))
+    return Schema(tuple(features), naming, next((schema.unowned for schema in whole if schema.unowned), ()))

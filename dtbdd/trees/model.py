@@ -14,12 +14,14 @@ from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import Schema
 from dtbdd.space.frame_types import in_float32, in_int64
-from dtbdd.space.frames import settled
-from dtbdd.space.rows import encode
+from dtbdd.space.frames import as_frame, settled
+from dtbdd.space.rows import encode, placed
 from dtbdd.space.splits import Splits
 from dtbdd.space.stages import Stage
 from dtbdd.space.values import Value, spell
+from dtbdd.trees.category_columns import check_category_columns
 from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes
+from dtbdd.trees.nones import none_words
 from dtbdd.trees.port import Port
 
 NO_PREDICTION = "no prediction"
@@ -219,12 +221,20 @@ class Model:
     def leaves_for(self, rows: Any) -> Array:
         """The leaves that a user's `rows` reach, with shape (trees, rows)."""
         schema, nodes = self.reading_for(rows)
-        return nodes.descend(encode(schema, rows))
+        return nodes.descend(encode(schema, rows, none_words(self)))
 
     def _on_rows(self, output: Callable[[Array], Array], rows: Any) -> Array:
         rows = settled(rows)
+        self.check_columns(rows)
         schema, nodes = self.reading_for(rows)
-        return np.concatenate([output(leaves) for leaves in self.leaves_of([encode(schema, rows)], nodes)])
+        encoded = encode(schema, rows, none_words(self))
+        return np.concatenate([output(leaves) for leaves in self.leaves_of([encoded], nodes)])
+
+    def check_columns(self, rows: Any) -> None:
+        """Refuse a frame whose types the library would read otherwise than we do."""
+        frame = as_frame(rows)
+        if frame is not None and frame.own_codes:
+            check_category_columns(self, placed(self.schema, frame))
 
     def leaves_of(self, encoded: Iterable[Array], nodes: Nodes) -> Iterator[Array]:
         """The leaves that the rows of these matrices reach, in batches. A row without a prediction is an error."""

@@ -1,16 +1,19 @@
 """What a model makes of None in a column of words."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.space import alike
-from dtbdd.space.features import Feature
+from dtbdd.space.features import NONE_WORD, Feature
 from dtbdd.space.stages import AS_NAN, AS_UNSEEN, FILLS_NONE, NONE_ACTS, RAISES, Stage
 from dtbdd.space.values import Value
-from dtbdd.trees.model import Model
+
+if TYPE_CHECKING:
+    from dtbdd.trees.model import Model
 
 
-def none_codes(model: Model) -> dict[int, float | None]:
+def none_codes(model: "Model") -> dict[int, float | None]:
     """For each feature that does not take None as it takes NaN: the code that its tests see, or None if it raises.
 
     To scikit-learn's encoders None is a word like any unseen one, unless an imputer has filled it in. What the real
@@ -18,7 +21,7 @@ def none_codes(model: Model) -> dict[int, float | None]:
     """
     features = model.schema.features
     if model.is_graph:
-        return {at: own.code_of("None") for at, own in alike.firsts(features) if _takes_text(own)}
+        return {at: own.code_of(NONE_WORD) for at, own in alike.firsts(features) if _takes_text(own)}
     facts = [(stage.column, dict(stage.facts)) for stage in model.stages]
     encoded = {column for column, own in facts if "categories" in own}
     filled = {column for column, own in facts if own.get(FILLS_NONE)}
@@ -32,6 +35,15 @@ def none_codes(model: Model) -> dict[int, float | None]:
         elif AS_NAN not in ways:
             codes[at] = features[at].unseen
     return codes
+
+
+def none_words(model: "Model") -> dict[int, str | None]:
+    """As `none_codes`, with a word that acts as None does in place of each code."""
+    words: dict[int, str | None] = {}
+    for at, code in none_codes(model).items():
+        word = NONE_WORD if model.is_graph else unseen_word(model.schema.features[at])
+        words[at] = None if code is None else word
+    return words
 
 
 def ways_of_none(stages: Iterable[Stage]) -> dict[int, set[Value]]:

@@ -146,15 +146,3 @@ def test_a_missing_value_counts_unless_the_user_leaves_it_out(handed):
     left, right = (DecisionTreeRegressor().fit(table, [0, 1, side]) for side in (0, 1))
     assert diff(left, right, handed(table)).rows == apart(left.predict(table), right.predict(table)) == (2,)
     assert compare(left, right, data=handed(table), domain=Domain(missing=False))
-
-
-@pytest.mark.parametrize("listed", [[10, 20, 30], [2, 1, 0], COLOURS])
-def test_a_category_column_is_refused_where_the_library_would_take_other_codes(listed):
-    table = categorical(listed)
-    codes = pd.DataFrame({table.columns[0]: CODES})
-    old, new = (xgb(codes, effect) for effect in (EFFECT, EFFECT**2))
-    assert apart(old.predict(matrix(table)), old.predict(matrix(codes))) == ()
-    with pytest.raises(dtbdd.Error, match="would get the frame's own codes"):
-        diff(old, new, table)
-    wrong = apart(old.predict(matrix(codes)), new.predict(matrix(codes)))
-    assert diff(old, new, categorical([0, 1, 2])).rows == wrong

@@ -20,10 +20,8 @@ from dtbdd.formats.unknown.steps import opened_steps
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Lookup
 from dtbdd.space.frame_types import signature_of, types_rejected
-from dtbdd.space.rows import split_columns
-from dtbdd.space.values import Value, spell
+from dtbdd.space.values import Value
 from dtbdd.trees.model import Model
-from dtbdd.trees.nones import none_codes, unseen_word
 
 ROUNDING = 2e-6  # Outputs count as equal within this share of their size: a library's own differ so between runs.
 _MOST_LABELS = 100  # More whole numbers than this are values.
@@ -201,24 +199,11 @@ class Runner:
         return frame.to_numpy(copy=True) if as_array or is_nameless or not has_names(frame) else frame.copy()
 
     def _for_model(self, model: Model, frame: Any) -> Any:
-        """`predict` takes None as NaN and any type of column, which the pipeline that was read may not."""
+        """`predict` takes any type of column, which the pipeline that was read may not."""
         table = frame if has_names(frame) else frame.to_numpy()
         if model.stages and (types := types_rejected(model.schema, model.stages, table, is_cast=True)):
             raise StepError(f"{self._name}the pipeline raises on {types}")
-        if not (codes := none_codes(model)):
-            return table
-        columns = [np.asarray(column) for column in split_columns(model.schema, table)[1]]
-        for at, code in codes.items():
-            feature, is_none = model.schema.features[at], np.equal(columns[at].astype(object), np.array(None))
-            if not is_none.any():
-                continue
-            if code is None:
-                raise StepError(f"{self._name}the model raises on None in {spell(feature.name)}")
-            word = "None" if model.is_graph else unseen_word(feature)
-            frame = frame.copy()
-            place = frame.columns.get_loc(feature.name) if feature.name in frame.columns else at
-            frame.isetitem(place, np.where(is_none, word, columns[at]))
-        return frame if has_names(frame) else frame.to_numpy()
+        return table
 
     def _transformed(self, table: Any, count: int) -> Any:
         for _, step in self.steps[:count]:

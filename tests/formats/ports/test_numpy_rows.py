@@ -202,3 +202,12 @@ def test_float32_rows_pass_no_gate_that_holds_only_for_pythons_floats(tmp_path):
     assert dtbdd.diff(old, new, ROWS32, max_flips=0).gate.status == "undecided"
     assert dtbdd.compare(old, new, data=ROWS32, domain=dtbdd.Domain(dtype="float32")).verdict == "unknown"
     assert "as from tolist()" in str(dtbdd.compare(old, new))
+    for rows in ROWS32.assign(unread=0.5), ROWS32.astype("Float32"):
+        assert dtbdd.diff(old, new, rows, max_flips=0).gate.status == "undecided"
+
+
+def test_a_float32_row_rounds_what_is_filled_into_it(tmp_path):
+    text = "def predict(x):\n    if x[0] != x[0]:\n        x[0] = 0.1\n    return 1 if float(x[0]) > 0.1 else 0\n"
+    assert [function(text)(np.array([np.nan], kind)) for kind in (np.float32, np.float64)] == [1, 0]
+    model = load(tmp_path, text)
+    assert "as Python's floats" in str(dtbdd.compare(model, model)).splitlines()[0]

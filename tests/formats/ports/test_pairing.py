@@ -271,3 +271,22 @@ def test_messages_name_the_way_on(booster, query, write):
         dtbdd.diff(query(d=case(1, 0)), query(d="CASE WHEN x > 1 THEN 1 WHEN x <= 1 THEN 0 END"))
     causes = compare(booster, query(raw=SUM.replace("x >", "income >").replace("y >", "income >"))).causes
     assert [cause.remedy for cause in causes if cause.kind == "link"] == ["--on score"]
+
+
+def test_an_index_that_scores_have_picked_can_be_mapped_to_a_label(write):
+    terms = [[case((k + at) % 3 / 8, at / 64, f"x{at} > {k}") for at in range(20)] for k in range(3)]
+    sums = ", ".join(f"{' + '.join(own)} AS s{k}" for k, own in enumerate(terms))
+    scores = f"WITH s AS (SELECT {sums} FROM t)"
+    index = "CASE WHEN s2 > GREATEST(s0, s1) THEN 2 WHEN s1 > s0 THEN 1 ELSE 0 END"
+    direct = "CASE WHEN s0 >= s1 AND s0 >= s2 THEN 'a' WHEN s1 >= s2 THEN 'b' ELSE 'c' END"
+    texts = [direct, *(f"CASE {index} WHEN 0 THEN 'a' WHEN {k} THEN 'b' ELSE 'c' END" for k in (1, 2))]
+    plain, mapped, swapped = (dtbdd.load(write(f"{scores} SELECT {y} AS y FROM s"), dialect="duckdb") for y in texts)
+    assert len(mapped.nodes.roots) == len(plain.nodes.roots) > 1
+    assert (verdict(plain, mapped), verdict(plain, swapped)) == ("equivalent", "different")
+
+
+def test_a_certificate_holds_for_code_that_never_reads_the_last_column(write, tmp_path):
+    model = tree.DecisionTreeRegressor().fit([[0, 0], [1, 0]], [0.25, 0.5])
+    port = write("double f(double *x) { return x[0] <= 0.5 ? 0.25 : 0.5; }", "c")
+    assert compare(model, port, domain=PLAIN, certificate=tmp_path / "c.json")
+    assert dtbdd.verify(tmp_path / "c.json", model, port, domain=PLAIN)

@@ -109,7 +109,10 @@ def _read(machine: Machine, program: form.Program, entry: str | None, labels: di
     assert model.port is not None
     rounding = machine.operators.scalars.not_float32
     not_float32 = tuple(at for at, own in enumerate(columns) if own in rounding and own.holds == "numbers")
-    return model.amended(port=model.port._replace(not_float32=not_float32))
+    if not not_float32:
+        return model
+    note = "is given numbers as Python's floats, not as NumPy's float32"  # A snapshot keeps only this.
+    return model.amended(port=model.port._replace(not_float32=not_float32), notes=(*model.notes, note))
 
 
 class _Call:

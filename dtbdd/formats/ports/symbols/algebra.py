@@ -221,7 +221,7 @@ class Algebra:
         alone = isinstance(left.column, Column) and (left.size or left.type.whole)
         if isinstance(right, Constant) and isinstance(left, Choice | Operation) and alone:
             return self._compare_pieces(relation, left, right.value)
-        if isinstance(right, Constant) and isinstance(left, Choice) and left.type in (TEXT, BOOLEAN):
+        if isinstance(right, Constant) and isinstance(left, Choice) and _is_label(left):
             return self.where(left, relation, right)
         return Order(relation, left, right)
 
@@ -296,6 +296,11 @@ class Algebra:
         if first.is_raw or second.is_raw:
             return self.choose(self.compare(">" if name == "max" else "<", second, first), second, first)
         return self.apply(name, kind, first, second)
+
+
+def _is_label(value: Choice) -> bool:
+    """A whole number is one where scores have picked it, as the index of the largest."""
+    return value.type in (TEXT, BOOLEAN) or (value.type.whole and has_order(value.condition))
 
 
 def _fits(name: str, kind: Type, operands: tuple[Value, ...]) -> bool:

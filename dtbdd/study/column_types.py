@@ -1,0 +1,106 @@
+"""A port is read for doubles and words. On columns of other types it can be another function."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from dtbdd.space.arrays import Array
+from dtbdd.space.caveats import Caveat
+from dtbdd.space.matching import shortlist
+from dtbdd.space.scope import Scope
+from dtbdd.trees.model import Model
+
+if TYPE_CHECKING:
+    from dtbdd.study.user_rows import UserRows
+
+_MOST_NAMES = 4
+
+
+def not_integers(scope: Scope, models: Sequence[Model]) -> list[int]:
+    """The columns on which a query decides otherwise if they hold integers, unless the user has stated their type."""
+    if scope.stated.dtype is not None:
+        return []
+    return _columns(scope, models, lambda model: model.port.not_integers if model.port else ())
+
+
+def not_float32(scope: Scope, models: Sequence[Model]) -> list[int]:
+    """The columns on which Python decides otherwise if it gets NumPy's float32, unless the user has ruled that out."""
+    if scope.stated.dtype == "float64":
+        return []
+    return _columns(scope, models, lambda model: model.port.not_float32 if model.port else ())
+
+
+def numbers_of_query(model: Model) -> list[int]:
+    """The features that could be REAL columns. In SQLite those are doubles too."""
+    if model.port is None or model.port.runnable is None or model.port.runnable.dialect == "sqlite":
+        return []
+    return [at for at, feature in enumerate(model.schema.features) if feature.categories is None]
+
+
+def words_of_query(model: Model) -> list[int]:
+    if model.port is None or model.port.runnable is None:
+        return []
+    return [at for at, feature in enumerate(model.schema.features) if feature.categories]
+
+
+def _columns(scope: Scope, models: Sequence[Model], features: Callable[[Model], Sequence[int]]) -> list[int]:
+    found: set[int] = set()
+    for side, model in enumerate(models):
+        if own := list(features(model)):
+            found.update(scope.columns_of(side)[own].tolist())
+    return sorted(found)
+
+
+def about_column_types(rows: "UserRows", models: Sequence[Model]) -> Iterator[Caveat]:
+    """The user's table shows that the ports may get other types than they were read for."""
+    scope = rows.scope
+
+    def named(columns: list[int]) -> str:
+        return shortlist([scope.names[at] for at in columns], _MOST_NAMES)
+
+    if whole := [at for at in not_integers(scope, models) if _are_whole(rows.columns[at])]:
+        detail = (
+            f"The data has only whole numbers in {named(whole)}, and a query computes otherwise on a column of"
+            " integers; --dtype float64 states that the columns are DOUBLE."
+        )
+        yield Caveat("integers", detail, "--dtype float64")
+    real = [at for at in _columns(scope, models, numbers_of_query) if at in rows.in_float32]
+    if real and scope.stated.dtype is None:
+        detail = (
+            f"The data has float32 in {named(real)}, and a query can decide otherwise on a REAL column;"
+            " --dtype float32 states that all numbers are REAL, and --dtype float64 that they are DOUBLE."
+        )
+        yield Caveat("reals", detail, "--dtype")
+    if rounded := [at for at in not_float32(scope, models) if at in rows.in_float32]:
+        detail = (
+            f"The data has float32 in {named(rounded)}, and on such a row NumPy rounds the function's constants;"
+            " put float(...) round the inputs, or give the function and dtbdd the rows as float64."
+        )
+        yield Caveat("numpy", detail)
+    if cast := [at for at in _columns(scope, models, words_of_query) if _would_be_cast(scope, at, rows.columns[at])]:
+        detail = (
+            f"The data has numbers or truth values in {named(cast)}, which a query compares with text. A database"
+            " would cast that text; write it without quotes, or store the column as text."
+        )
+        yield Caveat("quoted", detail)
+
+
+def _are_whole(values: Array) -> bool:
+    numbers = [value for value in set(values.tolist()) if isinstance(value, int | float) and value == value]
+    return bool(numbers) and all(float(number).is_integer() for number in numbers)
+
+
+def _would_be_cast(scope: Scope, column: int, values: Array) -> bool:
+    """Whether a database would hold these as no text. Of text that all reads as numbers, only the spelling matters."""
+    from dtbdd.tables.fields import meaning
+
+    given = {value for value in set(values.tolist()) if value == value and value is not None}
+    if not all(isinstance(value, str) for value in given):
+        return True
+    meanings = {value: meaning(value) for value in given}
+    if any(isinstance(own, str) for own in meanings.values()):
+        return False
+    for feature in scope.features(scope.columns[column].positions):
+        listed = {meaning(str(word)) for word in feature.codes}
+        if any(own in listed for value, own in meanings.items() if value not in feature.codes):
+            return True
+    return False
