@@ -10,6 +10,7 @@ Where JPMML has its own way, the reader follows it:
 - weightedConfidence and aggregateNodes give no prediction where the strategy would apply.
 - A leaf whose counts are all 0 has its label, and the tree has no scores. If an output asks for probabilities, the
   leaf gives no prediction.
+- An integer target is not rounded: a fraction, or a number past 32 bits, gives no prediction.
 - Targets on a modelChain are ignored.
 - A tie goes to the class that is named first: by a tree's vote, in a leaf's probabilities, or by a regression table.
   This rule adds under 1e-9 to a vote's shares.

@@ -87,9 +87,7 @@ def is_number(text: str) -> bool:
 def _nearest_float32(text: str, number: float) -> float:
     """`number` is the float64 of `text`. Where it lies halfway between two float32, only the text tells the side."""
     below, above = round32([math.nextafter(number, -math.inf), math.nextafter(number, math.inf)]).tolist()
-    if below == above:
-        return below
-    if (below + above) / 2 != number or not math.isfinite(number) or Decimal(text) == Decimal(number):
+    if below == above or (below + above) / 2 != number or not math.isfinite(number) or Decimal(text) == Decimal(number):
         return float(round32(number))
     return below if Decimal(text) < Decimal(number) else above
 

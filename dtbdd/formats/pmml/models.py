@@ -5,20 +5,11 @@ from collections import ChainMap
 from dataclasses import replace
 
 from dtbdd.formats.front import Origin
-from dtbdd.formats.pmml import leaves, segments
+from dtbdd.formats.pmml import leaves, segments, targets
 from dtbdd.formats.pmml.derived import derived_field, expression_in
 from dtbdd.formats.pmml.elements import Element
 from dtbdd.formats.pmml.input_fields import Field, Treatment, is_plain, treated
-from dtbdd.formats.pmml.partial_sums import (
-    Classes,
-    Score,
-    coefficient,
-    expression,
-    in_float32,
-    members_of,
-    passed_over,
-    regression,
-)
+from dtbdd.formats.pmml.partial_sums import Classes, Score, expression, in_float32, members_of, regression
 from dtbdd.formats.pmml.predicates import TAGS, Features
 from dtbdd.formats.pmml.trees import BLENDING, Unfolder
 from dtbdd.space.splits import Op, Split
@@ -73,13 +64,15 @@ class Models:
         self.notes: dict[str, None] = {}
         self._unfolder = Unfolder(self.features)
         self._dictionary = document.within("TransformationDictionary")
-        self._types = {field.get("name"): field.get("dataType", "") for field in document.within("DataDictionary")}
+        self._declared = {field.get("name"): field for field in document.within("DataDictionary")}
         self._treated: dict[tuple[Field, Treatment], Field] = {}  # Many trees treat a field alike.
         self._results: dict[str, Score] = {}  # The document's final outputs that no other is computed from.
 
     def prediction(self, model: Element, inputs: Names) -> Score | Classes:
         """What the document predicts. For a regressor that is the end of its chain of final outputs, if it has any."""
         found = self._read(model, inputs, nested=False, last=True, needs_shares=False)
+        if isinstance(found, Classes):
+            targets.check_classes(model, found.classes, self.data_type)
         ends = {score.identity: name for name, score in self._results.items()}
         if len(ends) > 1:
             model.refuse("several final outputs")
@@ -109,7 +102,7 @@ class Models:
         if isinstance(found, Classes) != classifies:
             model.fail("has another functionName than its last segment")
         if not _is_chain(model):  # JPMML hands on the last segment's prediction as it is.
-            found = self._typed(model, _with_targets(model, found))
+            found = self._typed(model, targets.with_targets(model, found))
         return self._with_outputs(model, found, names, last)
 
     def _names_in(self, model: Element, names: Names, nested: bool) -> Names:
@@ -173,9 +166,10 @@ class Models:
         return segments.combined(group, parts, in_float32(model), self.notes)
 
     def _typed(self, model: Element, found: Score | Classes) -> Score | Classes:
-        """A regressor's value, cast to the type of its target."""
-        targets = [mining.get("name") for mining in model.one("MiningSchema").all("MiningField") if is_target(mining)]
-        return found.cast(self._types.get(targets[0], "")) if targets and isinstance(found, Score) else found
+        named = [mining.get("name") for mining in model.one("MiningSchema").all("MiningField") if is_target(mining)]
+        if isinstance(found, Classes) or not named or named[0] not in self._declared:
+            return found
+        return targets.in_type(model, found, self._declared[named[0]])
 
     def _with_outputs(self, model: Element, found: Score | Classes, names: Names, last: bool) -> Score | Classes:
         """Adds the outputs to `names`, and gives `found` as they show it."""
@@ -184,6 +178,8 @@ class Models:
         for output in outputs:
             feature, name = output.get("feature", "predictedValue"), output.get("name")
             final = last and output.get("isFinalResult", "true") in ("true", "1")
+            if isinstance(found, Classes) and "segmentId" not in output.attributes:
+                targets.check_output(output, found.classes)
             if isinstance(found, Classes) or feature not in ("predictedValue", "transformedValue"):
                 if final and feature in ("transformedValue", "decision") and expression_in(output).tag != "FieldRef":
                     output.refuse(f"the feature {feature} as a result")
@@ -260,22 +256,3 @@ def _needs_shares(model: Element) -> bool:
     """JPMML works out a tree's probabilities only if some output asks for more than the label."""
     own = (output for output in model.within("Output") if "segmentId" not in output.attributes)
     return any(not output.get("feature", "predictedValue").startswith("predicted") for output in own)
-
-
-def _with_targets(model: Element, found: Score | Classes) -> Score | Classes:
-    targets = model.within("Targets")
-    if len(targets) > 1:
-        targets[1].refuse("several targets")
-    if not targets:
-        return found
-    [target] = targets
-    stands_in = any({"defaultValue", "priorProbability"} & value.attributes.keys() for value in target.children)
-    if isinstance(found, Classes):
-        return replace(found, scores=tuple(map(passed_over, found.scores))) if stands_in else found
-    for name in sorted({"min", "max", "castInteger"} & target.attributes.keys()):
-        target.refuse(f"a {name}")
-    float32 = in_float32(model)
-    found = found.times(coefficient(target, "rescaleFactor", 1.0, float32), target)
-    found = found.plus(coefficient(target, "rescaleConstant", 0.0, float32), target)
-    found = replace(found, float32=found.float32 or float32)
-    return passed_over(found) if stands_in else found

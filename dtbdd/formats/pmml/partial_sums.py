@@ -78,6 +78,12 @@ class Score:
     def then(self, link: str, where: Element) -> "Score":
         return replace(self.linear(where), link=link)
 
+    def rescaled(self, values: Array) -> Array:
+        """The outputs of a lone tree with these leaves."""
+        values = values.astype(np.float32) if self.float32 else values
+        values = values * self.scale / self.divisor + self.base
+        return round32(values) if self.float32 or self.rounded else values
+
     def unscaled(self) -> "Score":
         """With the scale and the divisor in the leaves."""
         members = (one._replace(values=one.values * self.scale / self.divisor) for one in self.members)

@@ -18,7 +18,6 @@ from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import Feature, Lookup, Naming, Schema
-from dtbdd.space.floats import round32
 from dtbdd.space.splits import Split
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.model import Model
@@ -102,7 +101,7 @@ def _assembled(found: Score | Classes, width: int, element: Element) -> Model:
     first = scores[0]
     if isinstance(found, Score):
         if len(members) == 1 and first.link == "identity":
-            return Tree(values=_rescaled(values, first), **fields)
+            return Tree(values=first.rescaled(values), **fields)
         fields["link"] = finished(first, element)
     elif found.rule is None:
         return Tree(
@@ -120,13 +119,6 @@ def _assembled(found: Score | Classes, width: int, element: Element) -> Model:
         arithmetic=Arithmetic(float32=float32, output32=rounded and not float32, addends=_addends(members)),
         **fields,
     )
-
-
-def _rescaled(values: Array, score: Score) -> Array:
-    """The outputs of a lone tree with these leaves."""
-    values = values.astype(np.float32) if score.float32 else values
-    values = values * score.scale / score.divisor + score.base
-    return round32(values) if score.float32 or score.rounded else values
 
 
 def _addends(members: list[Member]) -> Array | None:

@@ -78,6 +78,17 @@ def counted_tree(reached=0, probabilities=False, **attributes):
     return document([field("a"), field("y", "string", ("no", "yes"))], model)
 
 
+def ladder(scores, target="y", extra="", function="regression", **attributes):
+    """A tree whose leaf at the position a has that one of the `scores`."""
+    leaves = (tag("Node", simple("a", "lessOrEqual", at), score=score) for at, score in enumerate(scores))
+    root = tag("Node", "<True/>", *leaves)
+    return tag("TreeModel", schema("a", target), extra, root, functionName=function, **attributes)
+
+
+def with_target(model, data_type, classes=()):
+    return document([field("a"), field("y", data_type, classes)], model)
+
+
 def gbm(distribution, start=0.5):
     """As R's pmml package writes a gbm: a branch for missing values, and the first estimate in an output."""
 

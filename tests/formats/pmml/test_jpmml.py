@@ -17,12 +17,16 @@ from tests.formats.pmml.documents import (
     apply,
     counted_tree,
     gbm,
+    ladder,
     random_chain,
     random_document,
     random_rows,
+    schema,
+    segmentation,
     stump,
     tag,
     vote,
+    with_target,
 )
 
 pytestmark = pytest.mark.skipif(not shutil.which("java"), reason="JPMML needs Java")
@@ -97,6 +101,80 @@ def check_ordinary_oddities():
     assert answers(halfway, [[1 + 2**-23, 0]]) == [{"values": [1.0]}]
 
 
+def check_integer_targets():
+    scores, rows = ["-0.0", 2, 2.5, 0.1, 2**31 - 1, 2**31, -(2**31)], [[at] for at in range(7)]
+    tenfold = tag("Targets", tag("Target", field="y", rescaleFactor=10, rescaleConstant=1))
+    last = [
+        tag("MiningModel", schema("a"), segmentation([ladder(scores, own)], "modelChain"), functionName="regression")
+        for own in ("y", "")
+    ]
+    for model, silent in [
+        (ladder(scores), [2, 3, 5]),
+        (ladder(scores, **{"x-mathContext": "float"}), [2, 3, 4, 5]),
+        (ladder(scores, extra=tenfold), [4, 5, 6]),
+        (last[0], [2, 3, 5]),
+        (last[1], []),
+    ]:
+        found = answers(with_target(model, "integer"), rows)
+        assert [at for at, answer in enumerate(found) if answer == SILENT] == silent
+    whole, fractional = ladder([1, 2]), ladder([1, 2.5])
+    assert dtbdd.compare(with_target(whole, "integer"), with_target(whole, "double"))
+    result = dtbdd.compare(with_target(fractional, "integer"), with_target(fractional, "double"), replay=True)
+    assert result.replay["left"][0]["theirs"] == SILENT
+
+
+def jpmml_parts_from(text, twin):
+    """Whether it cannot load `text`, or gives for it what is not the reading of its `twin`."""
+    try:
+        answers(text, [[0], [1]], dtbdd.load(twin))
+    except (InputError, InternalError):
+        return True
+    return False
+
+
+def check_refused_types():
+    def output(data_type=None, feature="predictedValue", **attributes):
+        return tag("OutputField", name="o", feature=feature, dataType=data_type, **attributes)
+
+    def classifier(classes, *outputs):
+        return ladder(classes, extra=tag("Output", *outputs) if outputs else "", function="classification")
+
+    total = tag("MiningModel", schema("a"), segmentation([ladder([1, 2.25], "")] * 2, "sum"), functionName="regression")
+    half = tag("OutputField", apply("/", tag("FieldRef", field="o"), 2), name="h", feature="transformedValue")
+    for model, data_type, twin_type, named in [
+        (total, "integer", "double", "MiningModel with a regression target of the dataType integer"),
+        (ladder([1, 2]), "boolean", "double", "dataType boolean"),
+        (ladder([1, 2]), "date", "double", "dataType date"),
+        (ladder([1, 2], extra=tag("Output", output(), half)), "integer", "double", "no dataType for an integer"),
+        (classifier([0, 2**31]), "integer", "double", "no integer of 32 bits"),
+        (classifier([0, 2.5]), "integer", "double", "a fraction"),
+        (classifier([0, 2]), "boolean", "double", "no boolean"),
+        (classifier([0, 2]).replace("<Node>", '<Node score="x">'), "integer", "string", "x in place of a number"),
+    ]:
+        assert jpmml_parts_from(with_target(model, data_type), with_target(model, twin_type)), named
+        with pytest.raises(dtbdd.Error, match=named):
+            dtbdd.load(with_target(model, data_type))
+    with pytest.raises(UnsupportedError, match="dataType string"):  # JPMML gives words.
+        dtbdd.load(with_target(ladder([1, 2]), "string"))
+    for classes, data_type, own in [
+        (["no", "yes"], "string", output("double")),
+        ([1, 2.5], "double", output("integer")),
+        ([0, 2], "integer", output("boolean")),
+        ([0, 2], "integer", output("double", "probability", value="x")),
+    ]:
+        text, twin = (with_target(classifier(classes, *outputs), data_type) for outputs in ([own], []))
+        assert jpmml_parts_from(text, twin), own
+        with pytest.raises(dtbdd.Error, match="OutputField"):
+            dtbdd.load(text)
+    counted = counted_tree(3, probabilities=True)
+    whole = counted.replace(b'value="no" dataType="double"', b'value="no" dataType="integer"')
+    assert jpmml_parts_from(whole, counted)
+    with pytest.raises(UnsupportedError, match="OutputField with the dataType integer"):
+        dtbdd.load(whole)
+    for data_type in "boolean", "integer", "float", "string":
+        assert SILENT not in answers(with_target(classifier([0, 1], output("double")), data_type), [[0], [1]])
+
+
 def check_replay():
     answering = stump(noTrueChildStrategy="returnLastPrediction")
     [replayed] = dtbdd.compare(stump(), answering, replay=True).replay["left"]
@@ -111,4 +189,6 @@ def test_jpmml_agrees():
     check_random_documents()
     check_ties()
     check_ordinary_oddities()
+    check_integer_targets()
+    check_refused_types()
     check_replay()
