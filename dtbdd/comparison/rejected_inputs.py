@@ -11,12 +11,20 @@ from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.witnesses import evaluate, outputs_of, witness_of
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
-from dtbdd.space.frame_types import NEEDS_A_WORD, RAISES_ON_INT64, columns_with, signature_of, without_words
+from dtbdd.space.frame_types import (
+    DATES,
+    NEEDS_A_WORD,
+    RAISES_ON_INT64,
+    WORDS,
+    columns_with,
+    signature_of,
+    without_words,
+)
 from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Unshared
-from dtbdd.space.stages import FILLS_NONE
+from dtbdd.space.stages import FILLS_NONE, columns_needed
 from dtbdd.space.values import Value, spell, value_text
-from dtbdd.study.assumptions import about_dropped_columns
+from dtbdd.study.assumptions import about_dropped_columns, needed_by_one
 from dtbdd.study.readings import int64_groups
 from dtbdd.study.rejections import raising_counts, rejections, takes
 from dtbdd.trees.model import Model
@@ -27,8 +35,9 @@ if TYPE_CHECKING:
 
 OTHER_ORDER = "columns in this order"
 OTHER_COLUMNS = "the columns that the other needs"
+A_TABLE = "a table"  # How the words start for one with more or fewer columns than the model's own.
 _TRIALS = 200
-_FRAME_TYPES = "float64", "int64", "float32", "int32", "bool"
+_FRAME_TYPES = "float64", "int64", "float32", "int32", "bool", WORDS, DATES
 
 
 def find_rejection(comparison: Comparison) -> Witness | Caveat | None:
@@ -37,8 +46,7 @@ def find_rejection(comparison: Comparison) -> Witness | Caveat | None:
     if any(caveat.kind == "order" for caveat in cells.scope.caveats):
         return _witness(comparison, cells.row(cells.plain_point), 1, OTHER_ORDER)
     if any(about_dropped_columns(cells.scope, comparison.given)):
-        lacking = next(column.positions.index(None) for column in cells.columns if None in column.positions)
-        return _witness(comparison, cells.row(cells.plain_point), lacking, OTHER_COLUMNS)
+        return _with_other_columns(comparison)
     if comparison.reading.frame == "int64" and (witness := _raising_on_int64(comparison)):
         return witness
     for rejected in rejections(cells.scope, comparison.given):
@@ -52,15 +60,28 @@ def find_rejection(comparison: Comparison) -> Witness | Caveat | None:
     return _against_signature(comparison) or _without_words(comparison) or doubt
 
 
+def _with_other_columns(comparison: Comparison) -> Witness | None:
+    cells = comparison.pair.cells
+    row = cells.row(cells.plain_point)
+    for side, name in needed_by_one(cells.scope, comparison.given):
+        return _witness(comparison, row, side, f"{A_TABLE} without {spell(name)}")
+    lacking = next(column.positions.index(None) for column in cells.columns if None in column.positions)
+    return _witness(comparison, row, lacking, OTHER_COLUMNS)
+
+
 def _against_signature(comparison: Comparison) -> Witness | None:
     """Two signatures are called alike, so a column's type that only one of them takes parts the models."""
     cells, stated = comparison.pair.cells, comparison.reading.domain.dtype
     left, right = (_types_taken(model, cells.columns_of(side)) for side, model in enumerate(comparison.given))
-    for column in sorted(left.keys() & right.keys()):
-        for dtype in (stated,) if stated else _FRAME_TYPES:
-            if (dtype in left[column]) != (dtype in right[column]):
+    # A signature with names passes over a column that it does not list, whatever its type.
+    passes_over = comparison.reading.domain.match is None and all(columns_needed(m.stages) for m in comparison.given)
+    for column in sorted(left.keys() | right.keys() if passes_over else left.keys() & right.keys()):
+        ours, theirs = left.get(column, _FRAME_TYPES), right.get(column, _FRAME_TYPES)
+        for dtype in (stated, WORDS, DATES) if stated else _FRAME_TYPES:
+            if (dtype in ours) != (dtype in theirs):
                 what = f"{spell(cells.columns[column].name)} as {dtype}"
-                return _witness(comparison, cells.row(cells.plain_point), int(dtype in left[column]), what)
+                what = what if column in left and column in right else f"{A_TABLE} with {what}"
+                return _witness(comparison, cells.row(cells.plain_point), int(dtype in ours), what)
     return None
 
 

@@ -11,7 +11,7 @@ from dtbdd.checkers.protocol import Verdict
 from dtbdd.checkers.result import Result, Witness
 from dtbdd.comparison.pair_study import PairStudy
 from dtbdd.comparison.questions import Comparison
-from dtbdd.comparison.rejected_inputs import OTHER_COLUMNS, OTHER_ORDER
+from dtbdd.comparison.rejected_inputs import A_TABLE, OTHER_COLUMNS, OTHER_ORDER
 from dtbdd.comparison.verdict import verdict_of
 from dtbdd.errors import Error, InternalError
 from dtbdd.running.budget import OutOfBudget
@@ -109,7 +109,7 @@ def _leaving_out(study: PairStudy, result: Result, witness: Witness) -> Iterator
     """The options under which this witness may be none."""
     comparison: Comparison = result.comparison
     rejects = (witness.left | witness.right).get("rejects")
-    if rejects in (OTHER_ORDER, OTHER_COLUMNS):
+    if rejects in (OTHER_ORDER, OTHER_COLUMNS) or str(rejects).startswith(A_TABLE):
         yield "--match name"
         return
     if isinstance(rejects, str) and rejects.endswith(" as float64"):

@@ -33,6 +33,8 @@ WIDENS = "widens float32 for"
 """The fact of a step that makes float64 of a float32 column only in a batch where it puts in one of these numbers."""
 TAKES_TYPES = "takes only"
 """The fact of a signature, which raises unless a frame has the column in one of these types."""
+WORDS, DATES = "words", "dates"
+"""Those of its types that are no numbers."""
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -130,9 +132,19 @@ def types_rejected(schema: Schema, stages: Sequence[Stage], rows: Any, is_cast: 
         if np.result_type(*{types[at] for at in group}).kind in "iu":
             return f"{shortlist([schema.names[at] for at in group], 4)} as int64"
     for at, taken in signature.items():
-        if types[at].name not in taken:
-            return f"{spell(schema.names[at])} as {types[at].name}"
+        if (given := _type_name(columns[at], taken)) not in taken:
+            return f"{spell(schema.names[at])} as {given}"
     return None
+
+
+def _type_name(column: Array, taken: tuple[Value, ...]) -> str:
+    """A signature takes any objects for words, and else looks at what they are."""
+    if hasattr(column, "has_words"):  # Of a CSV file, and not yet read.
+        return WORDS if column.has_words else _FLOAT64.name
+    values = np.asarray(column)
+    if values.dtype.kind in "OU" and (WORDS in taken or any(isinstance(value, str) for value in values.flat)):
+        return WORDS
+    return DATES if values.dtype.kind == "M" else _type_of(column).name
 
 
 def _type_of(column: Array) -> np.dtype:

@@ -1,5 +1,6 @@
 """What a reader folded into a model's splits, kept so that a cause can name the step."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from dtbdd.space.values import Value
@@ -14,6 +15,8 @@ NONE_ACTS = "None acts"
 AS_NAN, AS_UNSEEN, RAISES = "as NaN", "as an unseen word", "as an error"
 COUNTS_COLUMNS = "takes no more and no fewer columns"
 """The fact of a whole pipeline that takes its columns in any order, but raises unless it gets just those."""
+NEEDS_COLUMN = "raises without the column"
+"""The fact, true or false, of each column behind a signature with names. That passes over any further column."""
 
 
 class Stage(NamedTuple):
@@ -27,3 +30,8 @@ class Stage(NamedTuple):
     name: str
     column: int
     facts: tuple[tuple[str, Fact], ...]
+
+
+def columns_needed(stages: Sequence[Stage]) -> dict[int, bool]:
+    """For each column, whether the model raises without it. Empty unless a signature names them."""
+    return {stage.column: bool(fact) for stage in stages for name, fact in stage.facts if name == NEEDS_COLUMN}

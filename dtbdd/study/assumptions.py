@@ -11,7 +11,7 @@ from dtbdd.space.features import Lookup, Naming
 from dtbdd.space.frame_types import WIDENS, columns_with, peers_of
 from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Scope
-from dtbdd.space.stages import COUNTS_COLUMNS
+from dtbdd.space.stages import COUNTS_COLUMNS, columns_needed
 from dtbdd.trees.model import Model
 
 if TYPE_CHECKING:
@@ -26,12 +26,33 @@ def about_columns(scope: Scope) -> Iterator[Caveat]:
 
 
 def about_dropped_columns(scope: Scope, models: Sequence[Model]) -> Iterator[Caveat]:
-    """A pipeline may need a column only to drop it. If the other model raises on that column, no table suits both."""
+    """A pipeline or a signature may need a column only to drop it, and then raises on the other model's table."""
     if len(models) != 2 or scope.domain.match is not None:
         return
     names = [column.name for column in alike.kinds(scope.columns) if None in column.positions]
     if names and all(map(_wants_just_its_columns, models)):
         yield other_columns(names)
+    elif names := [name for _, name in needed_by_one(scope, models)]:
+        yield Caveat("columns", f"One model needs {shortlist(names)}, and the other does not.", "--match name")
+
+
+def needed_by_one(scope: Scope, models: Sequence[Model]) -> Iterator[tuple[int, str]]:
+    """Where there is a signature: a side, and a column that it raises without and that the other's table may lack.
+
+    A model without a signature is given the columns that it was fitted on.
+    """
+    needs = [columns_needed(model.stages) for model in models]
+    if not any(needs):
+        return
+    for side, other in (0, 1), (1, 0):
+        if not needs[other] and not _is_library(models[other]):
+            continue
+        needs_all = _wants_just_its_columns(models[side])
+        for column in scope.columns:
+            ours, theirs = column.positions[side], column.positions[other]
+            may_lack = theirs is None or not needs[other].get(theirs, True)
+            if ours is not None and may_lack and needs[side].get(ours, needs_all):
+                yield side, column.name
 
 
 def other_columns(names: Sequence[str]) -> Caveat:
@@ -40,11 +61,14 @@ def other_columns(names: Sequence[str]) -> Caveat:
     )
 
 
-def _wants_just_its_columns(model: Model) -> bool:
+def _is_library(model: Model) -> bool:
     """A graph or a port is handed what it declares."""
-    is_library = not model.is_graph and model.port is None and model.schema.naming is Naming.NAMES
+    return not model.is_graph and model.port is None and model.schema.naming is Naming.NAMES
+
+
+def _wants_just_its_columns(model: Model) -> bool:
     counts = model.schema.lookup is not Lookup.NAME or bool(columns_with(model.stages, COUNTS_COLUMNS))
-    return is_library and counts
+    return _is_library(model) and counts and not columns_needed(model.stages)
 
 
 def about_saved_entries(models: Sequence[Model]) -> Iterator[Caveat]:

@@ -133,6 +133,10 @@ class Column:
         """Whether pandas would read it as int64."""
         return all(map(_INT64.fullmatch, self.samples))
 
+    @property
+    def has_words(self) -> bool:
+        return not all(fields.is_number(text) or fields.is_missing_number(text) for text in self.samples)
+
     def numbers(self, part: Part, decimal: str) -> Array:
         """One part as float64, given that each of `samples` is a number with this decimal mark, or missing."""
         marks, signs = self._oddities

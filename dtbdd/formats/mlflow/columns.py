@@ -9,13 +9,15 @@ import numpy as np
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.front import UNUSED
 from dtbdd.formats.front.frames import FRAME_NOTES
+from dtbdd.formats.mlflow.absence import spare_columns
 from dtbdd.formats.mlflow.serving import Serving
 from dtbdd.formats.mlflow.signature import DTYPES, FRAME_TYPES, Input
+from dtbdd.formats.source import Source
 from dtbdd.space.features import Feature, Kind, Lookup, Naming
 from dtbdd.space.floats import round32
-from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, TAKES_TYPES, peer_groups
+from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, TAKES_TYPES, columns_with, peer_groups
 from dtbdd.space.matching import shortlist
-from dtbdd.space.stages import Stage
+from dtbdd.space.stages import COUNTS_COLUMNS, NEEDS_COLUMN, Fact, Stage
 from dtbdd.space.values import Value, ValueSet, spell
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
@@ -24,11 +26,14 @@ _WHOLE = "long", "integer"
 _ANY_NUMBER = Feature("", missing=True, infinite=True)
 
 
-def behind_signature(model: Model, serving: Serving) -> Model:
+def behind_signature(model: Model, source: Source) -> Model:
     """`model` with the signature's names and types. Its own columns keep their places, and further ones follow."""
+    serving = source.serving
+    assert serving is not None
     if not serving.signature.inputs:
         return model
     inputs = placed_inputs(model, serving)
+    enforced = _enforced(model, source, inputs, serving.signature.names)
     width = len(model.schema.features)
     model = _in_types(model, inputs[:width])
     features = [*model.schema.features, *[UNUSED] * (len(inputs) - width)]
@@ -44,9 +49,23 @@ def behind_signature(model: Model, serving: Serving) -> Model:
     splits = model.nodes.splits
     tested = np.where(splits.feature < width, splits.feature, splits.feature + len(inputs) - width)  # Counters go last.
     nodes = Nodes(replace(splits, feature=tested), model.nodes.split)
-    typed = [(at, column.type) for at, column in enumerate(inputs) if column.type in FRAME_TYPES]
-    enforced = [Stage("signature", at, ((TAKES_TYPES, FRAME_TYPES[kind]),)) for at, kind in typed]
     return replace(model, schema=schema, nodes=nodes, stages=(*enforced, *model.stages))
+
+
+def _enforced(model: Model, source: Source, inputs: list[Input], names: list[str] | None) -> list[Stage]:
+    """What `pyfunc` asks of each column, whether or not the model reads it."""
+    spare, listed = spare_columns(model, source, inputs), set(names or ())
+    unlisted = [(at, own.name) for at, own in enumerate(inputs) if own.name is not None and own.name not in listed]
+    if lacking := [name for at, name in unlisted if at not in spare]:
+        _never_served(f"it lacks the model's columns {shortlist(lacking)}")
+    stages = []
+    for at, column in enumerate(inputs):
+        facts: list[tuple[str, Fact]] = [] if names is None else [(NEEDS_COLUMN, at not in spare)]
+        if column.type in FRAME_TYPES:
+            facts.append((TAKES_TYPES, FRAME_TYPES[column.type]))
+        if facts:
+            stages.append(Stage("signature", at, tuple(facts)))
+    return stages
 
 
 def placed_inputs(model: Model, serving: Serving) -> list[Input]:
@@ -63,7 +82,9 @@ def placed_inputs(model: Model, serving: Serving) -> list[Input]:
             nominal = {f.name for f in schema.features if f.kind is Kind.NOMINAL}
             if any((ours in nominal) != (theirs in nominal) for ours, theirs in zip(schema.names, names, strict=False)):
                 _never_served("it moves a categorical column, which CatBoost wants in its place")
-        own = [given.pop(name, Input(name, "any")) for name in schema.names]
+        own = [given.pop(name, Input(name, "any", required=False)) for name in schema.names]
+        if given and columns_with(model.stages, COUNTS_COLUMNS):
+            _never_served(f"it gives {shortlist(list(given))}, and the model takes no further column")
         return [*own, *given.values()]
     ignores_further = library == "CatBoost" and names is not None
     if len(inputs) < len(schema.features) or (len(inputs) > len(schema.features) and not ignores_further):
@@ -114,6 +135,11 @@ def _typed(feature: Feature, column: Input, serving: Serving, library: str) -> F
     # Integers and truth values hold no NaN, unless `pyfunc` lets floats or objects stand in for them.
     missing = column.type not in (*_WHOLE, "boolean") or _takes_gaps(column, serving, library)
     if feature.unused:
+        if column.type not in (*FRAME_TYPES, "any"):
+            raise UnsupportedError(
+                f"the signature's type {spell(column.type[:40])} of {spell(feature.name)} is not modelled; "
+                "give the model's own file"
+            )
         if column.type not in (*_WHOLE, "boolean"):
             return feature
         feature = _ANY_NUMBER.named(feature.name)

@@ -21,7 +21,7 @@ def served(model: Model, source: Source) -> Model:
         raise UnsupportedError(
             "the model takes a data frame's own categories, which no signature lets through; give the model's own file"
         )
-    model = _as_loaded(behind_signature(model, serving), serving)
+    model = _as_loaded(behind_signature(model, source), serving)
     if serving.flavour != "onnx":  # All outputs of a graph are handed back.
         source.notes += (SERVED_AS_LABELS if _gives_labels(model, serving) else SERVED_AS_SCORES,)
     return model

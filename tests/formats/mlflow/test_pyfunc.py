@@ -4,10 +4,14 @@ import logging
 import os
 import random
 
+import catboost
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
+from sklearn.compose import make_column_transformer
+from sklearn.feature_selection import VarianceThreshold
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
@@ -132,6 +136,101 @@ def test_two_signatures_differ_on_a_frame_that_only_one_takes(kind, tmp_path):
         assert ("--dtype float32" in str(result)) == (kind == "float")
     assert not dtbdd.diff(left, right, trust_pickle=True, max_gap=0.1).gate
     assert dtbdd.compare(right, snapshot, trust_pickle=True)
+
+
+def served_answer(folder, frame):
+    return pyfunc_answer(mlflow.pyfunc.load_model(str(folder)), frame)
+
+
+def with_id(kind=None, required=True):
+    inputs = [*(ColSpec("double", name) for name in "abc"), ColSpec("string", "city")]
+    return inputs if kind is None else [*inputs, ColSpec(kind, "id", required=required)]
+
+
+def dropping(frame):
+    """A pipeline that reads a and b, and drops the other columns of `frame`."""
+    front = make_column_transformer(("passthrough", ["a", "b"]))
+    return make_pipeline(front, DecisionTreeRegressor(max_depth=3)).fit(frame, Y)
+
+
+@pytest.mark.parametrize("fitted_with_id", [False, True])
+@pytest.mark.parametrize(
+    ("old", "new", "column", "rejects"),
+    [
+        (with_id(), with_id("double"), None, "a table without id"),
+        (with_id(), with_id("string"), None, "a table without id"),
+        (with_id("double", required=False), with_id("double"), None, "a table without id"),
+        (with_id(), with_id("double", required=False), 7, "a table with id as int64"),
+        (with_id("double"), with_id("string"), 0.5, "id as float64"),
+        (with_id("datetime"), with_id("string"), np.datetime64("2020-01-01"), "id as dates"),
+    ],
+    ids=["gained", "gained words", "now required", "gained optional", "now words", "no more dates"],
+)
+def test_a_column_that_no_tree_reads(old, new, column, rejects, fitted_with_id, tmp_path):
+    model = dropping(CITY.assign(id=0.5) if fitted_with_id else CITY)
+    left, right = (serve(save("columns", tmp_path / name, model), own) for name, own in (("old", old), ("new", new)))
+    table = CITY if column is None else CITY.assign(id=column)
+    assert served_answer(left, table) is not None and served_answer(right, table) is None
+    dtbdd.save(load(right), snapshot := tmp_path / "new.json")
+    result = dtbdd.compare(left, right, trust_pickle=True, replay=True)
+    assert result.witness.right["rejects"] == dtbdd.compare(snapshot, load(left)).witness.left["rejects"] == rejects
+    assert ("--match name" in str(result)) == rejects.startswith("a table")
+    assert not dtbdd.diff(left, right, trust_pickle=True, max_gap=0.1).gate
+    on_rows = {"data": CITY.assign(id=0.5 if column is None else column), "cutoff": 1, "max_flips": 0.1}
+    status = "undecided" if new == with_id("double") else "exceeded"
+    assert dtbdd.diff(left, right, trust_pickle=True, **on_rows).gate.status == status
+    assert dtbdd.diff(left, left, trust_pickle=True, **on_rows).gate
+    assert dtbdd.compare(right, snapshot, trust_pickle=True)
+    assert dtbdd.compare(left, model, trust_pickle=True) or not fitted_with_id
+
+
+@pytest.mark.parametrize(("value", "status"), [(0.5, "passed"), ("x", "exceeded")])
+def test_a_csv_file_has_the_types_that_pandas_reads(value, status, tmp_path):
+    model, data = dropping(CITY), tmp_path / "rows.csv"
+    left = serve(save("columns", tmp_path / "old", model), with_id())
+    right = serve(save("columns", tmp_path / "new", model), with_id("double", required=False))
+    CITY.assign(id=value).to_csv(data, index=False)
+    assert (served_answer(right, pd.read_csv(data)) is None) == (status == "exceeded")
+    assert dtbdd.diff(left, right, data, trust_pickle=True, cutoff=1, max_flips=0.1).gate.status == status
+
+
+def test_a_folder_against_its_model_with_a_dropped_column(tmp_path):
+    model = dropping(CITY)
+    folder = save("columns", tmp_path / "model", model)
+    for inputs in with_id(), with_id()[:2], with_id("double", required=False):
+        assert served_answer(serve(folder, inputs), CITY) == pytest.approx(model.predict(CITY))
+        assert dtbdd.compare(folder, model, trust_pickle=True)
+    assert served_answer(serve(folder, with_id("double")), CITY) is None
+    assert dtbdd.compare(folder, model, trust_pickle=True).witness.left["rejects"] == "a table without id"
+
+
+def test_a_signature_must_list_what_only_a_later_step_drops(tmp_path):
+    frame = FRAME.assign(c=1.0)
+    front = make_column_transformer(("passthrough", ["a", "b", "c"]))
+    model = make_pipeline(front, VarianceThreshold(), DecisionTreeRegressor(max_depth=3)).fit(frame, Y)
+    folder = serve(save("columns", tmp_path / "model", model), dict.fromkeys("ab", "double"))
+    assert served_answer(folder, frame) is None
+    with pytest.raises(UnsupportedError, match="lacks the model's columns c"):
+        load(folder)
+
+
+@pytest.mark.parametrize("name", ["forest", "columns", "lightgbm", "onnx", "named", "words", "nameless"])
+def test_an_optional_column_differs_from_a_required_one_if_the_model_does_without_it(name, tmp_path):
+    frame = CITY if name == "columns" else FRAME
+    if name in MODELS:
+        model = MODELS[name][1]()
+    else:
+        frame = (CITY if name == "words" else FRAME).assign(last=1.0, first=1.0)
+        frame = frame[np.roll(frame.columns, 1)]
+        learner = catboost.CatBoostRegressor(iterations=3, verbose=0, thread_count=1, allow_writing_files=False)
+        model = learner.fit(frame.to_numpy() if name == "nameless" else frame, Y, ["city"] if "city" in frame else None)
+    left, right = (save(name if name in MODELS else "cat-words", tmp_path / own, model) for own in "lr")
+    kinds = {column: "string" if column == "city" else "double" for column in frame}
+    serve(left, kinds)
+    for column in frame:
+        serve(right, [ColSpec(kind, own, required=own != column) for own, kind in kinds.items()])
+        does_without = served_answer(right, frame.drop(columns=column)) is not None
+        assert bool(dtbdd.compare(left, right, trust_pickle=True)) != does_without, column
 
 
 def test_a_pipeline_computes_in_the_signatures_types(tmp_path):
