@@ -11,7 +11,13 @@ import pytest
 import xgboost
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingRegressor, IsolationForest, RandomForestClassifier
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    IsolationForest,
+    RandomForestClassifier,
+)
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -35,6 +41,8 @@ OBJECTS = {
     "tree": lambda: DecisionTreeClassifier(max_depth=3).fit(X, Y),
     "forest": lambda: RandomForestClassifier(**FEW).fit(X, Y),
     "histograms": lambda: HistGradientBoostingRegressor(max_iter=3).fit(X, Y),
+    "boosting": lambda: GradientBoostingClassifier(**FEW).fit(np.nan_to_num(X), Y),
+    "histogram classes": lambda: HistGradientBoostingClassifier(max_iter=3).fit(X, Y),
     "isolation": lambda: IsolationForest(n_estimators=4, random_state=0).fit(X),
     "search": lambda: GridSearchCV(DecisionTreeClassifier(), {"max_depth": [2]}, cv=2).fit(X, Y),
     "pipeline": lambda: make_pipeline(StandardScaler(), DecisionTreeClassifier(max_depth=3)).fit(X, Y),
@@ -78,13 +86,27 @@ def test_a_library_that_answers_otherwise_refuses_the_object(name, monkeypatch):
         lambda table: np.nan_to_num(table, nan=1e9),
     ],
 )
-@pytest.mark.parametrize("name", ["tree", "xgboost", "lightgbm"])
+@pytest.mark.parametrize("name", ["tree", "histogram classes", "xgboost", "lightgbm"])
 def test_the_last_digit_of_a_threshold_and_the_side_of_nan_show(name, change, monkeypatch):
     thing = OBJECTS[name]()
     real = type(thing).predict_proba
     monkeypatch.setattr(type(thing), "predict_proba", lambda self, X, **options: real(self, change(X), **options))
     with pytest.raises(UnsupportedError, match=REFUSAL):
         dtbdd.load(thing)
+
+
+@pytest.mark.parametrize("name", ["tree", "boosting", "histogram classes", "pipeline"])
+def test_work_is_shared_only_for_the_same_values(name, monkeypatch):
+    def writing(self, X):
+        X += 1
+        return real(self, X)
+
+    thing = OBJECTS[name]()
+    real, attributes = type(thing).predict_proba, dict(vars(thing))
+    monkeypatch.setattr(type(thing), "predict_proba", functools.wraps(real)(writing))
+    with pytest.raises(UnsupportedError, match=REFUSAL):
+        dtbdd.load(thing)
+    assert vars(thing).keys() == attributes.keys()
 
 
 def test_a_raise_names_the_row_and_the_error(monkeypatch, cli, tmp_path):

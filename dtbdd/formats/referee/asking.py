@@ -16,6 +16,8 @@ from dtbdd.formats.subclasses import is_from
 from dtbdd.space.arrays import Array
 from dtbdd.trees.model import Model
 
+_WITHOUT_WORKERS = {"BaseDecisionTree", "BaseGradientBoosting"}
+
 
 class Method(NamedTuple):
     name: str
@@ -93,7 +95,7 @@ def quietly(thing: Any, one_thread: bool = True) -> Iterator[None]:
         stack.enter_context(np.errstate(all="ignore"))
         stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
         stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
-        if one_thread and kinds_of(thing):
+        if one_thread and (kinds := kinds_of(thing)) and _WITHOUT_WORKERS.isdisjoint(kinds):
             import joblib
 
             stack.enter_context(joblib.parallel_config(backend="sequential"))

@@ -7,6 +7,7 @@ import numpy as np
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.referee.asking import Caller, Method, methods_of, quietly
+from dtbdd.formats.referee.shared_work import sharing_work
 from dtbdd.formats.referee.tables import Trial, trials
 from dtbdd.formats.runtime import LINK_ERROR, PARSING_ERROR
 from dtbdd.formats.sklearn.runtime import with_all_rounds
@@ -28,8 +29,9 @@ def hold_to_library(source: Source, model: Model) -> None:
     methods = methods_of(thing, model)
     with quietly(thing):
         for trial in trials(source, model):
-            call = Caller(thing, trial.table)
-            for method in methods[-1:] if trial.whole else methods:  # The label rule is the same for all types.
+            asked = methods[-1:] if trial.whole else methods  # The label rule is the same for all types.
+            call = Caller(sharing_work(thing) if len(asked) > 1 else thing, trial.table)
+            for method in asked:
                 if fault := _fault(call, method, model, trial.leaves):
                     raise _refusal(thing, method, model, trial, *fault)
 

@@ -15,6 +15,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.features import Kind, Naming, Schema
 from dtbdd.space.floats import round32
 from dtbdd.space.frame_types import RAISES_ON_INT64, peer_groups
+from dtbdd.space.frames import as_frame
 from dtbdd.trees.model import Model
 
 _LARGEST_WHOLE = 2**53
@@ -66,4 +67,5 @@ def _is_whole(column: Array) -> bool:
 
 def _as_table(model: Model, probes: Probes, categorical: Any, whole: frozenset[int] = frozenset()) -> Trial:
     table = as_table(model.schema, probes.columns(), False, categorical, whole)
-    return Trial(probes, table.copy, model.leaves_for(table), whole)
+    frame = as_frame(table)  # Taken apart once, as that costs more than its rows do.
+    return Trial(probes, table.copy, model.leaves_for(table if frame is None else frame), whole)
