@@ -14,6 +14,7 @@ from dtbdd.diagrams.rule_list import RuleList, RuleStumps, as_outcomes
 from dtbdd.errors import ScopeError
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
+from dtbdd.space.values import spell
 from dtbdd.study.options import Options
 from dtbdd.study.readings import Reading
 from dtbdd.study.scope_text import coverage
@@ -65,6 +66,10 @@ class Comparison:
             return replace(scope, narrowings=(*scope.narrowings, "outputs by position, though their classes differ"))
         if self._has_columns_by_position and ("score" in self.questions or self.cutoffs):
             return replace(scope, narrowings=(*scope.narrowings, "output columns by position"))
+        taken = [model.port.lone_score_of for model in self.given if model.port and model.port.lone_score_of]
+        if taken and ("score" in self.questions or self.cutoffs):
+            words = f"the query's score as that of the class {spell(taken[0])}"
+            return replace(scope, narrowings=(*scope.narrowings, words))
         return scope
 
     @property

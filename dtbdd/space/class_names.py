@@ -38,8 +38,21 @@ class ClassNames:
         """Of a lone column, which is otherwise the second class's."""
         if len(self._texts) != 2:
             return False
+        found = self.of_one(name)
+        return self._hints_at_first(name) if found is None else found == 0
+
+    def of_one(self, name: str) -> int | None:
+        """The class or the position that it spells."""
         found = self._spelt(name)
-        return (_POSITIONS._spelt(name) if found is None else found) == 0
+        return _POSITIONS._spelt(name) if found is None else found
+
+    def _hints_at_first(self, name: str) -> bool:
+        """As churn_risk does for the classes churn and stay. That is only a guess, which a claim has to name."""
+        first, second = map(_squeezed, self._texts)
+        words = _MARKS.split(name.casefold())
+        if first in _NEGATIONS or _NUMBER.fullmatch(first) or second in _squeezed(name):
+            return False
+        return first in words and set(words).isdisjoint(_NEGATIONS)
 
     def _spelt(self, name: str) -> int | None:
         squeezed = _squeezed(name)

@@ -15,6 +15,8 @@ NONE_ACTS = "None acts"
 AS_NAN, AS_UNSEEN, RAISES = "as NaN", "as an unseen word", "as an error"
 COUNTS_COLUMNS = "takes no more and no fewer columns"
 """The fact of a whole pipeline that takes its columns in any order, but raises unless it gets just those."""
+NEEDS_UNUSED = "raises without a column that it drops"
+"""The fact of a whole pipeline whose first step picks the column by name, and which drops it later."""
 NEEDS_COLUMN = "raises without the column"
 """The fact, true or false, of each column behind a signature with names. That passes over any further column."""
 

@@ -9,7 +9,7 @@ from dtbdd.space.features import Lookup, Naming
 from dtbdd.space.frame_types import WIDENS, columns_with, peers_of
 from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Scope
-from dtbdd.space.stages import COUNTS_COLUMNS, columns_needed
+from dtbdd.space.stages import COUNTS_COLUMNS, NEEDS_UNUSED, columns_needed
 from dtbdd.trees.model import Model
 
 
@@ -32,21 +32,21 @@ def about_dropped_columns(scope: Scope, models: Sequence[Model]) -> Iterator[Cav
 
 
 def needed_by_one(scope: Scope, models: Sequence[Model]) -> Iterator[tuple[int, str]]:
-    """Where there is a signature: a side, and a column that it raises without and that the other's table may lack.
+    """A side, and a column that it raises without and that the other's table may lack.
 
     A model without a signature is given the columns that it was fitted on.
     """
     needs = [columns_needed(model.stages) for model in models]
-    if not any(needs):
+    if not any(needs) and not any(None in column.positions for column in alike.kinds(scope.columns)):
         return
     for side, other in (0, 1), (1, 0):
         if not needs[other] and not _is_library(models[other]):
             continue
-        needs_all = _wants_just_its_columns(models[side])
+        needs_all, dropped = _wants_just_its_columns(models[side]), columns_with(models[side].stages, NEEDS_UNUSED)
         for column in scope.columns:
             ours, theirs = column.positions[side], column.positions[other]
             may_lack = theirs is None or not needs[other].get(theirs, True)
-            if ours is not None and may_lack and needs[side].get(ours, needs_all):
+            if ours is not None and may_lack and needs[side].get(ours, needs_all or ours in dropped):
                 yield side, column.name
 
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from dtbdd.space import alike
 from dtbdd.space.domain import IntegerInput
-from dtbdd.space.features import Feature, Kind
+from dtbdd.space.features import MISSING_WORD, NONE_WORD, Feature, Kind
 from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Column, Scope
 from dtbdd.study.loaded import Loaded, Unread
 from dtbdd.study.options import Options
 from dtbdd.text import MODELS
-from dtbdd.trees.model import CLASSES_NAMED
+from dtbdd.trees.model import CLASSES_NAMED, Model
 
 _MOST_NAMES = 4
 _WHO = {(0,): f"{MODELS[0]} does not take", (1,): f"{MODELS[1]} does not take", (0, 1): "neither model takes"}
@@ -64,6 +66,25 @@ def as_codes(scope: Scope) -> Iterator[str]:
     names = [own.name for own in nominal if all(f.categories is None for f in scope.features(own.positions))]
     if names:
         yield f"{shortlist(names, _MOST_NAMES)} as codes, as neither model lists categories"
+
+
+def words_for_gaps(scope: Scope, models: Sequence[Model]) -> Iterator[str]:
+    """A graph's string input gets NaN and None as words. To the other model those would be unseen categories."""
+    if [model.is_graph for model in models].count(True) != 1 or len(models) != 2:
+        return
+    side = int(models[1].is_graph)
+    features, splits, found = models[side].schema.features, models[side].nodes.splits, set[str]()
+    for column in alike.kinds(scope.columns):
+        at = column.positions[side]
+        if at is None or not features[at].text or column.unseen not in (column.values or ()):
+            continue
+        for word in {MISSING_WORD, NONE_WORD}.difference(column.values or ()):
+            codes = np.array([features[at].code_of(word), features[at].unseen], dtype=np.float64)
+            passes = splits.passes(np.flatnonzero(splits.feature == at), codes)
+            if (passes[:, 0] != passes[:, 1]).any():
+                found.add(word)
+    if found:
+        yield f"no word {' or '.join(map(repr, sorted(found)))}, which the graph takes as missing"
 
 
 def cannot_be_asked(scope: Scope) -> Iterator[str]:

@@ -70,9 +70,7 @@ def _paired(query: Model, other: Model) -> tuple[Model, Model]:
     if not other.outputs:
         return query, other
     if len(names) == 1:
-        if len(classes) == 2 and _is_for_the_first(names[0], classes, _score_columns(other)):
-            return in_every_reading(query, partial(_with_keys, keys=classes[::-1])), other
-        return query, other
+        return (_with_lone_score(query, classes, _score_columns(other)) if len(classes) == 2 else query), other
     width = len(classes) or len(_score_columns(other)) or other.outputs
     if (len(names), width) == (2, 1) and query.classes is not None and _score_columns(other):
         return _paired(other, query)[::-1]
@@ -93,6 +91,17 @@ def _paired(query: Model, other: Model) -> tuple[Model, Model]:
         classes = tuple(_score_columns(other) or range(width))
         other = in_every_reading(other, partial(_with_keys, keys=classes))
     return in_every_reading(query, partial(_with_keys, keys=tuple(classes[at] for at in places))), other
+
+
+def _with_lone_score(query: Model, classes: Sequence[Value], theirs: Sequence[str]) -> Model:
+    [name] = _score_columns(query)
+    if _is_for_the_first(name, classes, theirs):
+        classes = classes[::-1]
+        query = in_every_reading(query, partial(_with_keys, keys=classes))
+    # Of 0 and 1 a lone score is that of 1, but words have no such custom.
+    if isinstance(classes[1], str) and not theirs and ClassNames(classes).of_one(name) is None:
+        query = in_every_reading(query, partial(_taken_for, label=classes[1]))
+    return query
 
 
 def _places(query: Model, theirs: Sequence[str], classes: Sequence[Value]) -> Places:
@@ -169,6 +178,11 @@ def _has_separate_scores(query: Model, width: int) -> bool:
 def _marked_by_position(query: Model) -> Model:
     assert query.port is not None
     return query.amended(port=query.port._replace(outputs_by_position=True))
+
+
+def _taken_for(query: Model, label: Value) -> Model:
+    assert query.port is not None
+    return query.amended(port=query.port._replace(lone_score_of=label))
 
 
 def _with_keys(model: Model, keys: Sequence[Value]) -> Model:

@@ -212,6 +212,7 @@ class Study:
         """`scope` with every narrowing, whoever asked for it."""
         asked = narrowings.asked_for(self.options, self.loaded)
         unasked = [*narrowings.as_codes(self.main.scope), *narrowings.cannot_be_asked(self.main.scope)]
+        unasked += narrowings.words_for_gaps(self.main.scope, self.main.models)
         if columns := column_types.not_integers(self.main.scope, self.models):
             unasked.append(narrowings.as_doubles([self.main.scope.names[at] for at in columns]))
         if columns := column_types.not_float32(self.main.scope, self.models):

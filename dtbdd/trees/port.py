@@ -39,6 +39,7 @@ class Port(NamedTuple):
     not_integers: tuple[int, ...] = ()  # The features on which a query decides otherwise in columns of integers.
     not_float32: tuple[int, ...] = ()  # Those on which Python would round its constants, given NumPy's float32.
     outputs_by_position: bool = False  # The names of a query's columns do not tell the other model's scores apart.
+    lone_score_of: Any = None  # The class that its only score is taken for, although the column's name does not say.
     is_rearranged: bool = False  # Those names have paired its scores otherwise than its snapshot would.
 
 

@@ -87,3 +87,30 @@ def test_a_pipeline_that_needs_a_column_only_to_drop_it_takes_other_tables():
     assert dtbdd.compare(dropping, renamed).verdict == "different"
     picking = make_column_transformer(("passthrough", ["income"])).fit(ROWS)
     assert dtbdd.compare(bare, make_pipeline(picking, bare))
+
+
+def test_a_pipeline_that_raises_on_the_others_own_table_is_different():
+    own = ROWS[["income"]]
+    bare = DecisionTreeClassifier().fit(own, ROWS.income > 60)
+    picking = make_pipeline(make_column_transformer(("passthrough", ["income"])).fit(own), bare)
+    both = make_column_transformer(("passthrough", ["income", "city"]), verbose_feature_names_out=False)
+    fronts = [DropFeatures(["city"])], [both.set_output(transform="pandas"), picking[0]]
+    for front in copy.deepcopy(fronts):
+        needing = make_pipeline(*front, copy.deepcopy(bare)).fit(ROWS, ROWS.income > 60)
+        with pytest.raises(ValueError, match="missing|number of columns"):
+            needing.predict(own)
+        for other in bare, picking:
+            result = dtbdd.compare(other, needing)
+            assert (result.verdict, result.equivalent_with) == ("different", ["--match", "name"])
+        assert dtbdd.compare(needing, copy.deepcopy(needing))
+
+
+@pytest.mark.parametrize("labels", [[0, 0, 1], [1, 0, 0]], ids=["NaN apart", "NaN as unseen"])
+def test_the_claim_names_the_word_that_a_graph_takes_as_missing(labels, tmp_path):
+    words = pd.DataFrame({"city": pd.Series(["Ayr", "Bath", np.nan], dtype=object)})
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), DecisionTreeClassifier()).fit(words, labels)
+    dtbdd.save(model, tmp_path / "model.onnx")
+    session, row = onnxruntime.InferenceSession(tmp_path / "model.onnx"), words.assign(city="nan")
+    parts = (session.run(None, {session.get_inputs()[0].name: row.to_numpy()})[0] != model.predict(row)).any()
+    assert parts == labels[-1]
+    assert ("no word 'nan'" in str(dtbdd.compare(model, tmp_path / "model.onnx")).splitlines()[0]) == parts

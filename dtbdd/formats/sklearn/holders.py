@@ -67,6 +67,13 @@ def counts_columns(step: Any) -> bool:
     return type(step).__module__.startswith("feature_engine.")
 
 
+def picked_columns(step: Any) -> list[int]:
+    """Those without which a ColumnTransformer raises, by scikit-learn's own rule."""
+    places = getattr(step, "_transformer_to_input_indices", {})
+    kept = [name for name, own, _ in getattr(step, "transformers_", ()) if own != "drop"]
+    return sorted({int(at) for name in kept for at in places.get(name, ())})
+
+
 def handed(estimator: Any, table: Any) -> Any:
     """`table` in the form that `estimator` takes."""
     return table.to_dict("records") if "DictVectorizer" in kinds_of(first_step(estimator)) else table

@@ -19,6 +19,7 @@ from dtbdd.formats.sklearn.holders import (
     has_transformers,
     innermost,
     is_mean_of_models,
+    picked_columns,
     runs_in,
     takes_by_name,
 )
@@ -34,7 +35,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Lookup, Schema
 from dtbdd.space.floats import round32
 from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, WIDENS, peer_groups, peers_fact, peers_of
-from dtbdd.space.stages import COUNTS_COLUMNS, NONE_ACTS, Stage
+from dtbdd.space.stages import COUNTS_COLUMNS, NEEDS_UNUSED, NONE_ACTS, Stage
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.model import Model
 
@@ -83,6 +84,9 @@ def read_pipeline(source: Source) -> Model:
     stages += [*_peer_stages(front), *integer_stages(front.on_int64, raises=True)]
     if any(counts_columns(step) for _, step in front.steps[:1]):
         stages.append(Stage("Pipeline", 0, ((COUNTS_COLUMNS, True),)))
+    for _, step in front.steps[:1]:
+        dropped = [at for at in picked_columns(step) if front.raw.features[at].unused]
+        stages += [Stage("Pipeline", at, ((NEEDS_UNUSED, True),)) for at in dropped]
     vars(model)["stages"] = (*stages, *otherwise) if source.int64 else tuple(stages)
     vars(model)["source"] = f"scikit-learn Pipeline with {front.inner.source or 'a dtbdd model'}"
     return model

@@ -274,7 +274,7 @@ def test_messages_name_the_way_on(booster, query, write):
 
 
 def test_an_index_that_scores_have_picked_can_be_mapped_to_a_label(write):
-    terms = [[case((k + at) % 3 / 8, at / 64, f"x{at} > {k}") for at in range(20)] for k in range(3)]
+    terms = [[case(f"{(k + at) % 3 / 8}e0", f"{at / 64}e0", f"x{at} > {k}") for at in range(20)] for k in range(3)]
     sums = ", ".join(f"{' + '.join(own)} AS s{k}" for k, own in enumerate(terms))
     scores = f"WITH s AS (SELECT {sums} FROM t)"
     index = "CASE WHEN s2 > GREATEST(s0, s1) THEN 2 WHEN s1 > s0 THEN 1 ELSE 0 END"
@@ -290,3 +290,14 @@ def test_a_certificate_holds_for_code_that_never_reads_the_last_column(write, tm
     port = write("double f(double *x) { return x[0] <= 0.5 ? 0.25 : 0.5; }", "c")
     assert compare(model, port, domain=PLAIN, certificate=tmp_path / "c.json")
     assert dtbdd.verify(tmp_path / "c.json", model, port, domain=PLAIN)
+
+
+@pytest.mark.parametrize(
+    ("name", "label"), [("churn_risk", "churn"), ("p_churn_v2", "churn"), ("no_churn_risk", "stay"), ("risk", "stay")]
+)
+def test_the_claim_names_the_class_that_a_lone_score_is_taken_for(query, name, label):
+    model = tree.DecisionTreeClassifier().fit(X.iloc[[0] * 4 + [2] * 4], ["churn"] * 3 + ["stay"] * 4 + ["churn"])
+    ports = {"churn": query(**{name: case(0.25, 0.75)}), "stay": query(**{name: case(0.75, 0.25)})}
+    faithful = compare(model, ports.pop(label), domain=PLAIN)
+    assert faithful and f"score as that of the class {label}" in str(faithful).splitlines()[0]
+    assert verdict(model, *ports.values(), domain=PLAIN) == "different"
