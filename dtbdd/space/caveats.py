@@ -26,7 +26,7 @@ _SUMMARIES = {
     "integers": "that the data's whole numbers stand in DOUBLE columns",
     "entries": "that nothing saved beside a model changes its answers",
     "rounding": "that rounding stays within the tolerance",
-    "unfit": "that a model was made for these rows, though nearly all lie beyond its thresholds in most features",
+    "unfit": "that a model was made for these rows, though they are on another scale than its thresholds",
     "untested": "that enough rows could be tested",
 }
 

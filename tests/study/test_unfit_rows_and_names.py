@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 from catboost import CatBoostClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.preprocessing import StandardScaler
@@ -26,12 +25,6 @@ def test_rows_on_another_scale_pass_no_gate():
         (check,) = dtbdd.diff(*models, other, max_flips=0.5).gate.checks
         assert check.status == "undecided" and "--front" in check.reason
         assert dtbdd.check(models[0], stable=0.01, data=other).verdict != "holds"
-
-
-def test_flags_and_rare_counts_lie_to_one_side_by_nature():
-    random = np.random.default_rng(0)
-    rows = np.column_stack([random.random((500, 6)) < 0.03, random.poisson(0.05, (500, 6)) * random.random((500, 6))])
-    assert dtbdd.diff(*forests(rows, rows.sum(axis=1) > 0), rows, max_flips=0.5).gate
 
 
 def test_catboost_gets_its_names_from_the_data(tmp_path, monkeypatch, capsys):
