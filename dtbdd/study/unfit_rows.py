@@ -64,11 +64,12 @@ def _unfit(fits: list[_Fit]) -> list[_Fit]:
     far = [fit for fit in off if fit.factor >= _FAR and (fit.beyond == 1 or _have_many_thresholds([fit]))]
     if _use(far) >= _FAR_USE:
         return far
-    # A shift keeps the size of the numbers. In two features it may be a date and an id.
     beyond = [fit for fit in fits if fit.beyond == 1 or (fit.beyond >= _NEARLY_ALL and fit.thresholds > 2)]
-    if len(beyond) >= 3 and 2 * len(beyond) > len(fits) and _have_many_thresholds(beyond):
-        return beyond
-    return []
+    if len(beyond) < 2 or 2 * len(beyond) <= len(fits):
+        return []
+    # A shift keeps the size of the numbers, but so do a later date and id, or one class of a small tree.
+    is_shift = len(beyond) >= 3 and _have_many_thresholds(beyond)
+    return beyond if is_shift or any(fit.factor >= _OFF for fit in beyond) else []
 
 
 def _use(fits: Iterable[_Fit]) -> float:

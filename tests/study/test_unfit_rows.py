@@ -97,6 +97,11 @@ def test_a_shift_of_most_features():
     assert is_unfit(trained(raw, target), raw - 273)
 
 
+def test_a_small_tree_with_all_its_features_a_little_off():
+    raw, _ = table(spread=0.2)
+    assert is_unfit(trained(raw, (raw[:, :2] > 380).all(axis=1), "tree"), 6 * raw)
+
+
 def test_stability_is_not_shown_on_such_rows():
     raw, target = table()
     scaled = stepped(raw, "log", 4)
