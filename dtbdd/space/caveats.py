@@ -29,7 +29,7 @@ _SUMMARIES = {
     "numpy": "that Python gets the data's float32 numbers as its own floats",
     "entries": "that nothing saved beside a model changes its answers",
     "rounding": "that rounding stays within the tolerance",
-    "unfit": "that a model was made for these rows, though nearly all lie beyond its thresholds in most features",
+    "unfit": "that a model was made for these rows, though they are on another scale than its thresholds",
     "untested": "that enough rows could be tested",
 }
 
