@@ -63,6 +63,7 @@ def diff(
     cutoff: Cutoff = None,
     margin: float | None = None,
     within_data: bool = False,
+    any_scale: bool = False,
     near: Any = None,
     radius: float | None = None,
     max_gap: float | None = None,
@@ -85,7 +86,7 @@ def diff(
     answers, or is those. `by` names columns to give the figures by, as "sex" or in bands as "age:25,40,60".
     `within_data` keeps everything else within that data's ranges. With a `radius`, the gap is that around the rows of
     `near`, or else of `data`, as in `max_gap`. `max_gap`, in the outputs' own units, and `max_flips`, a share of the
-    rows and of each group, set the result's `gate`.
+    rows and of each group, set the result's `gate`. With `any_scale`, rows far from the thresholds can pass it.
     `probability` asks for the chance that the labels differ, with independent columns from `data` or the `domain`.
     The other arguments are those of `compare`; `timeout` covers all the steps together. With `data`, the gap gets only
     a brief search, unless `timeout`, `max_gap`, `radius` or `certificate` is given.
@@ -117,6 +118,7 @@ def diff(
         strict=strict,
         near=radius,
         within_data=within_data,
+        any_scale=any_scale,
         timeout=int(timeout) if isinstance(timeout, DefaultTimeout) else timeout,
         jobs=jobs,
     )

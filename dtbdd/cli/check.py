@@ -39,7 +39,7 @@ def _range(context: click.Context, option: click.Parameter, given: tuple[str, ..
     "check",
     cls=Command,
     examples=["dtbdd check examples/rule.dt --ignores age", "dtbdd check examples/rule.dt"],
-    headings={"Properties": "--ignores --monotone --within --stable", "Data": "--data --near"},
+    headings={"Properties": "--ignores --monotone --within --stable", "Data": "--data --any-scale --near"},
 )
 @click.argument("model")
 @click.option(
@@ -91,6 +91,7 @@ def _range(context: click.Context, option: click.Parameter, given: tuple[str, ..
     help="Count another label only where both inputs are at least this far from the cut-off.",
 )
 @click.option("--data", metavar="ROWS.csv", help="Rows for --stable and --near, and for witnesses to resemble.")
+@click.option("--any-scale", is_flag=True, help="Let a property hold on rows that lie far from the thresholds.")
 @click.option(
     "--near",
     type=float,

@@ -31,7 +31,7 @@ _TABLE_OPTIONS = "ignore", "encoding", "delimiter", "decimal", "header", "skip_e
         "dtbdd diff examples/rule.dt examples/rule-edited.dt --data examples/applicants.csv --max-flips 0.1",
     ],
     headings={
-        "Data": "--data --target --target-classes --by --within-data --near --probability",
+        "Data": "--data --target --target-classes --by --within-data --any-scale --near --probability",
         "Gate": "--max-gap --max-flips",
         "Models": "--git",
     },
@@ -47,6 +47,7 @@ _TABLE_OPTIONS = "ignore", "encoding", "delimiter", "decimal", "header", "skip_e
 @target_classes_option
 @click.option("--by", multiple=True, metavar="COLUMN", help="Give figures by group, or band: age:25,40,60. Repeatable.")
 @click.option("--within-data", is_flag=True, help="Search only within the ranges and categories of --data.")
+@click.option("--any-scale", is_flag=True, help="Let a gate pass on rows that lie far from a model's thresholds.")
 @click.option(
     "--near",
     "radius",

@@ -79,7 +79,7 @@ def opened(source: Source, kind: str, load: Callable[[bytes], Any]) -> Source:
 
 
 def _own_code(name: str, module: str) -> str:
-    if module != "__main__":
+    if module.rpartition(".")[2] != "__main__":  # Under `python -m`, the running script has its package's name.
         return f"{name} of the module {module}, which lacks it; put the version that saved it first on PYTHONPATH"
     return (
         f"{name}, which the script or notebook that saved it defined; move that into a module, save the model again, "

@@ -57,6 +57,7 @@ def check(
     margin: float | None = None,
     data: Any = None,
     near: float | None = None,
+    any_scale: bool = False,
     strict: bool = False,
     trust_pickle: bool = False,
     replay: bool = False,
@@ -69,7 +70,8 @@ def check(
     never moves against it. `within`: the output stays from the first number to the second; either may
     be None. `stable`: no label changes within this share of the quantiles around a row of `data`.
     With none of them, the result has the model's `profile`, and the verdicts on the constraints that it declares.
-    With `near`, such a share too, only inputs around the rows count. The other arguments are those of `compare`.
+    With `near`, such a share too, only inputs around the rows count. `any_scale` is as in `diff`.
+    The other arguments are those of `compare`.
     If all hold, the file `certificate` gets a proof that `verify` checks, with the model on both sides.
 
     The result has the `verdict`, "holds", "fails" or "unknown"; one of its own for each of the `properties`; and the
@@ -88,6 +90,7 @@ def check(
         margin=margin,
         strict=strict,
         near=near,
+        any_scale=any_scale,
         timeout=timeout,
         jobs=jobs,
     )

@@ -34,6 +34,7 @@ class Options:
     strict: bool = False
     near: float | None = None  # Only inputs within this share of the quantiles around a row count.
     within_data: bool = False
+    any_scale: bool = False  # The rows are right, however they lie against the thresholds.
     engine: str = "auto"
     timeout: float | None = 60
     jobs: Jobs = None

@@ -133,6 +133,8 @@ class RunStudy:
         ours, theirs = self.runners[0].types_taken, self.runners[-1].types_taken
         if unlike := [name for name in ours if theirs.get(name, ours[name]) != ours[name]]:
             yield Caveat("signatures", f"The signatures take {shortlist(unlike)} in other types, and raise on others.")
+        if self.options.any_scale:
+            return
         sample = rows_of(self.frame, np.arange(0, len(self.frame), 1 + len(self.frame) // _SAMPLED_ROWS))
         for runner in self.runners:
             with suppress(Error):  # The trees inside may not be read either.

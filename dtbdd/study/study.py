@@ -203,7 +203,8 @@ class Study:
 
     def misfits(self, rows: "UserRows") -> Iterator[Caveat]:
         """Why no figure on these rows, high or low, measures the models."""
-        yield from about_fit(self.on_data.models, rows)
+        if not self.options.any_scale:
+            yield from about_fit(self.on_data.models, rows)
         yield from column_types.about_column_types(rows, self.models)
         if self.domain.dtype == "float32" or (self.domain.dtype is None and holds_float32(self.data)):
             yield from assumptions.about_batches(self.models)

@@ -33,7 +33,8 @@ class _Fit(NamedTuple):
     name: str
     use: float  # Its share of the model's splits.
     thresholds: int
-    beyond: float  # The share of the rows that lie beyond all thresholds.
+    beyond: float  # The share of the rows that lie beyond all thresholds, on the fuller side.
+    outside: float  # The same on both sides.
     factor: float  # How many times too large or too small the rows are.
 
 
@@ -48,8 +49,8 @@ def about_fit(models: tuple[Model, ...], rows: "UserRows") -> Iterator[Caveat]:
         if unfit := _unfit(list(_fits(model, rows.encoded(side, sample)))):
             names = [fit.name for fit in sorted(unfit, key=lambda fit: -fit.use)]
             detail = (
-                f"The rows are on another scale than a model's thresholds in {shortlist(names)}; "
-                "if it expects preprocessed rows, give its preprocessor with --front."
+                f"The rows are on another scale than a model's thresholds in {shortlist(names)}; if it expects"
+                " preprocessed rows, give its preprocessor with --front, and if they are right, say --any-scale."
             )
             yield Caveat("unfit", detail, "--front")
             return
@@ -64,12 +65,14 @@ def _unfit(fits: list[_Fit]) -> list[_Fit]:
     far = [fit for fit in off if fit.factor >= _FAR and (fit.beyond == 1 or _have_many_thresholds([fit]))]
     if _use(far) >= _FAR_USE:
         return far
-    beyond = [fit for fit in fits if fit.beyond == 1 or (fit.beyond >= _NEARLY_ALL and fit.thresholds > 2)]
-    if len(beyond) < 2 or 2 * len(beyond) <= len(fits):
-        return []
-    # A shift keeps the size of the numbers, but so do a later date and id, or one class of a small tree.
-    is_shift = len(beyond) >= 3 and _have_many_thresholds(beyond)
-    return beyond if is_shift or any(fit.factor >= _OFF for fit in beyond) else []
+    beyond = [fit for fit in fits if _lies_beyond(fit)]
+    return beyond if len(beyond) >= 2 and 2 * len(beyond) > len(fits) else []
+
+
+def _lies_beyond(fit: _Fit) -> bool:
+    if _have_many_thresholds([fit]):  # They span the column, so rows on both sides of them count.
+        return fit.outside >= _NEARLY_ALL
+    return fit.beyond == 1 or (fit.beyond >= _NEARLY_ALL and fit.thresholds > 2)
 
 
 def _use(fits: Iterable[_Fit]) -> float:
@@ -111,7 +114,8 @@ def _fit(name: str, use: float, values: Array, thresholds: Array) -> _Fit | None
     if beyond < 1 and 2 * counts.max() > len(values):
         return None
     factor = max(_too_large(values, thresholds, cells), _too_small(values, thresholds, cells))
-    return _Fit(name, use, len(thresholds), float(beyond), factor)
+    outside = np.mean((values < thresholds[0]) | (values > thresholds[-1]))
+    return _Fit(name, use, len(thresholds), float(beyond), float(outside), factor)
 
 
 def _too_large(values: Array, thresholds: Array, cells: Array) -> float:

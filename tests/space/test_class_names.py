@@ -9,7 +9,11 @@ from dtbdd.space.class_names import ClassNames
     ("classes", "first", "second"),
     [
         (["No", "Yes"], "no p_no P(No) p_not_yes prob_0", "p_yes p_no_show no_show_risk prob_v0 score_0 p"),
-        (["default", "paid"], "p_default defaultProb p_not_paid", "p_no_default p_non_default prob_default_v0"),
+        (
+            ["default", "paid"],
+            "p_default defaultProb p_not_paid default_risk",
+            "p_no_default p_non_default no_default_risk",
+        ),
         (["Bad", "Good"], "probBad probbad", "probGood badge"),
         (["a", "b"], "p_a", "proba"),
         ([0, 1], "class_0 p0 prob_0.0 output_probability.0", "class_1 output_0 score_0 pd_12m prob_10"),

@@ -97,6 +97,24 @@ def test_a_shift_of_most_features():
     assert is_unfit(trained(raw, target), raw - 273)
 
 
+def test_rows_on_both_sides_of_all_thresholds():
+    raw, target = table()
+    centred = np.log(raw) - 6
+    assert is_unfit(trained(centred, target), 100 * centred)
+
+
+def test_the_user_can_state_that_the_rows_are_right(cli, tmp_path):
+    raw, target = table()
+    own = [MODELS["forest"]().fit(np.log(raw[start:]), target[start:]) for start in (0, 40)]
+    for models in own, [*map(Wrapper, own)]:
+        assert dtbdd.diff(*models, raw, max_flips=1, any_scale=True, timeout=5)
+    dtbdd.save(own[0], path := tmp_path / "model.json")
+    np.savetxt(rows := tmp_path / "rows.csv", raw, delimiter=",")
+    for command in ["diff", path, path, "--max-flips", 0], ["check", path, "--stable", 0.01]:
+        codes = [cli(*command, "--data", rows, *flag).code for flag in ([], ["--any-scale"])]
+        assert codes == [3, 0]
+
+
 def test_a_small_tree_with_all_its_features_a_little_off():
     raw, _ = table(spread=0.2)
     assert is_unfit(trained(raw, (raw[:, :2] > 380).all(axis=1), "tree"), 6 * raw)
@@ -140,9 +158,9 @@ def test_later_rows_drift_and_subgroups_are_ordinary(kind):
 def test_a_date_and_an_id_may_move_past_all_thresholds(kind):
     rows, target = table()
     ids = np.arange(ROWS)
-    models = trained(np.column_stack([rows[:, 0], ids, 1.7e9 + 86_400 * ids]), target | (ids > 300), kind)
+    models = trained(np.column_stack([rows, ids, 1.7e9 + 86_400 * ids]), target | (ids > 300), kind)
     for later in ROWS + ids, ROWS + 10 * ids:
-        assert not is_unfit(models, np.column_stack([rows[:, 0], later, 1.7e9 + 86_400 * later]))
+        assert not is_unfit(models, np.column_stack([rows, later, 1.7e9 + 86_400 * later]))
 
 
 @pytest.mark.parametrize("kind", MODELS)

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -35,7 +35,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Lookup, Schema
 from dtbdd.space.floats import round32
 from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, WIDENS, peer_groups, peers_fact, peers_of
-from dtbdd.space.stages import COUNTS_COLUMNS, NEEDS_UNUSED, NONE_ACTS, Stage
+from dtbdd.space.stages import COUNTS_COLUMNS, LISTS_NUMBERS, NEEDS_UNUSED, NONE_ACTS, Stage
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.model import Model
 
@@ -82,14 +82,25 @@ def read_pipeline(source: Source) -> Model:
     if not _computes(front):  # The same numbers reach the trees in either type.
         stages = [own._replace(facts=tuple(fact for fact in own.facts if fact[0] != WIDENS)) for own in stages]
     stages += [*_peer_stages(front), *integer_stages(front.on_int64, raises=True)]
-    if any(counts_columns(step) for _, step in front.steps[:1]):
-        stages.append(Stage("Pipeline", 0, ((COUNTS_COLUMNS, True),)))
-    for _, step in front.steps[:1]:
-        dropped = [at for at in picked_columns(step) if front.raw.features[at].unused]
-        stages += [Stage("Pipeline", at, ((NEEDS_UNUSED, True),)) for at in dropped]
+    stages += _column_stages(front, model.schema)
     vars(model)["stages"] = (*stages, *otherwise) if source.int64 else tuple(stages)
     vars(model)["source"] = f"scikit-learn Pipeline with {front.inner.source or 'a dtbdd model'}"
     return model
+
+
+def _column_stages(front: _Front, schema: Schema) -> Iterator[Stage]:
+    """What the pipeline asks of a frame's columns, beside their values."""
+    for _, step in front.steps[:1]:
+        if counts_columns(step):
+            yield Stage("Pipeline", 0, ((COUNTS_COLUMNS, True),))
+        for at in picked_columns(step):
+            if schema.features[at].unused:
+                yield Stage("Pipeline", at, ((NEEDS_UNUSED, True),))
+    for column, feature in zip(front.block.columns, front.inner.schema.features, strict=True):
+        raw = column.origin.column
+        is_listed = front.block.form == "frame" and feature.categories and not column.origin.steps
+        if is_listed and raw is not None and schema.features[raw].categories is None:
+            yield Stage(name_of(front.last), raw, ((LISTS_NUMBERS, True),))
 
 
 def _with_none_stages(
