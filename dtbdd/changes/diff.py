@@ -195,7 +195,11 @@ class _Work:
         if self._wants_probability and found.probability is None:
             found = replace(found, probability=Probability.unknown(self.study))
         result = replace(found.result, seconds=self.study.budget.elapsed)
-        return replace(found, result=result, gate=self._gate(found))
+        found = replace(found, result=result, gate=self._gate(found))
+        if self._max_flips is None and found.changes is not None and self.study.rows is not None:
+            unfit = (own.detail for own in self.study.misfits(self.study.rows) if own.kind == "unfit")
+            found = replace(found, unfit=next(unfit, ""))
+        return found
 
     def _verdict(self) -> Result:
         study, rows = self.study, self.study.rows

@@ -33,6 +33,7 @@ class Diff:
     empty_lines: tuple[int, ...] = ()  # Those of a CSV file whose fields are all empty.
     probability: Probability | None = None
     no_share: str = "the time ran out; raise --timeout"
+    unfit: str = ""  # Why the figures on the rows may say nothing of the models, where no gate says so.
 
     def __bool__(self) -> bool:
         """The gate if there is one, and else the verdict. It raises if that is undecided."""

@@ -11,6 +11,7 @@ from typing import Any
 
 from dtbdd.errors import DependencyError, Error, InputError, UsageError
 from dtbdd.formats.bundles import Unpacked, lone_model
+from dtbdd.formats.quiet import catching_warnings
 from dtbdd.formats.source import Source
 
 _PICKLE = re.compile(rb"\x80[\x02-\x05]|\(dp0\nV|\(?l?(?:p0\n)?c(?:copy_?reg\n_reconstructor|catboost\.core\n\w+)\n")
@@ -36,7 +37,7 @@ def opened(source: Source, kind: str, load: Callable[[bytes], Any]) -> Source:
     if not source.trust_pickle:
         what = "a pickle or joblib file runs" if kind == "pickle" else f"a {kind} can run"
         raise UsageError(f"{what} code when opened; if you trust it, pass --trust-pickle (trust_pickle=True)")
-    with warnings.catch_warnings(record=True) as caught:
+    with catching_warnings() as caught:
         warnings.simplefilter("always")
         try:
             thing = load(source.data)

@@ -1,7 +1,6 @@
 """Run rows through a model's own library, and hold dtbdd's reading of the model to what comes back."""
 
 import importlib
-import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from dtbdd.errors import Error, InputError, InternalError
 from dtbdd.formats import table
+from dtbdd.formats.quiet import catching_warnings
 from dtbdd.formats.runtime import LINK_ERROR, PARSING_ERROR, Row, Run
 from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
@@ -41,8 +41,7 @@ def replay(
     ]
     library = "its library"
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with catching_warnings():
             engine = _library_for(source, model) if model.port is None else _engine_for(model)
             if isinstance(engine, str):
                 return [result | {"skipped": engine} for result in results]

@@ -29,6 +29,7 @@ class Frame:
     has_header: bool = True  # Otherwise the names only count the columns.
     categorical: frozenset[str] = frozenset()  # Columns that hold categories, however their values look.
     widened: frozenset[str] = frozenset()  # Columns that were stored as float32, and are held as float64.
+    with_na: frozenset[str] = frozenset()  # Columns of a file in which pandas would give pd.NA for a missing word.
     # For each column of the dtype category, whether its values are their own codes.
     own_codes: Mapping[str, bool] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # What was skipped or assumed, for the user to see.
@@ -72,6 +73,13 @@ class Frame:
     def is_float32(self, at: int) -> bool:
         dtype = str(getattr(self.columns[at], "dtype", ""))
         return self.names[at] in self.widened or dtype == "float32" or dtype in _NULLABLE_FLOAT32
+
+    def holds_pandas_na(self, at: int) -> bool:
+        """Among words. scikit-learn makes NaN of it among numbers."""
+        column = self.columns[at]
+        if not hasattr(column, "isna") or column.dtype.kind not in "OU":
+            return self.names[at] in self.with_na
+        return any(type(value).__name__ == "NAType" for value in column[column.isna()].tolist())
 
     def is_numeric(self, at: int) -> bool:
         return self.columns[at].dtype.kind in "iuf" and self.names[at] not in self.categorical
@@ -170,7 +178,8 @@ def of_arrow(table: Any, null: float | None = None) -> Frame:
 
     from_pandas = table.schema.pandas_metadata or {}
     noted = {entry.get("field_name"): entry for entry in from_pandas.get("columns", ())}
-    names, columns, categorical, widened, own_codes, notes = [], [], set(), set(), {}, []
+    names, columns, own_codes, notes = [], [], {}, []
+    categorical, widened, with_na = set(), set(), set()
     for name, column in zip(table.column_names, table.columns, strict=True):
         if name in from_pandas.get("index_columns", ()):
             notes.append(f"skipped the saved index {name}")
@@ -182,10 +191,12 @@ def of_arrow(table: Any, null: float | None = None) -> Frame:
         if noted.get(name, {}).get("numpy_type") in _NULLABLE_FLOAT32:
             widened.add(name)
             column = column.cast("float64")  # As scikit-learn does with pandas' nullable types.
+        if column.null_count and str(noted.get(name, {}).get("numpy_type")).startswith("string"):
+            with_na.add(name)
         names.append(name)
         columns.append(_values(column, name in categorical, null))
     frame = Frame(names=tuple(names), columns=columns, count=len(table), categorical=frozenset(categorical))
-    frame = replace(frame, widened=frozenset(widened), own_codes=own_codes)
+    frame = replace(frame, widened=frozenset(widened), with_na=frozenset(with_na), own_codes=own_codes)
     return replace(frame, notes=notes, arrow=table, has_header=names != [str(at) for at in range(len(names))])
 
 

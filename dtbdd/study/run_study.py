@@ -13,7 +13,7 @@ from dtbdd.checkers.result import Coverage
 from dtbdd.errors import Error, InputError, UnsupportedError, UsageError
 from dtbdd.formats.front import NUMBERS, WORDS
 from dtbdd.formats.unknown.frames import has_names, pandas_frames
-from dtbdd.formats.unknown.inside import trees_and_table
+from dtbdd.formats.unknown.inside import parts_with_trees
 from dtbdd.formats.unknown.made_up_rows import made_up_rows, varied
 from dtbdd.formats.unknown.runner import Answers, Runner, Unsteady, rows_of
 from dtbdd.running.budget import Budget
@@ -133,26 +133,33 @@ class RunStudy:
         ours, theirs = self.runners[0].types_taken, self.runners[-1].types_taken
         if unlike := [name for name in ours if theirs.get(name, ours[name]) != ours[name]]:
             yield Caveat("signatures", f"The signatures take {shortlist(unlike)} in other types, and raise on others.")
+        yield from self.misfits()
+
+    def misfits(self) -> Iterator[Caveat]:
         if self.options.any_scale:
             return
         sample = rows_of(self.frame, np.arange(0, len(self.frame), 1 + len(self.frame) // _SAMPLED_ROWS))
         for runner in self.runners:
-            with suppress(Error):  # The trees inside may not be read either.
-                if (found := trees_and_table(runner, sample)) is not None:
-                    inner = Study([Loaded.of(found[0])], Options(), found[1])
+            for thing, table in parts_with_trees(runner, sample):
+                with suppress(Error):  # Then a smaller part may be read.
+                    inner = Study([Loaded.of(thing)], Options(), table)
                     yield from about_fit(inner.on_data.models, inner.rows_of(inner.data))
+                    break
 
     def _columns_apart(self) -> list[str]:
-        """Those that only one model has, if no table suits both."""
-        left, right = self.runners[0].columns, self.runners[-1].columns
-        if left is None or right is None or set(left) == set(right) or not has_names(self.frame):
+        """Those that only one model has, if no table suits both. A model that names none may need all the frame's."""
+        if not has_names(self.frame):
+            return []
+        named = [self.runners[side].columns_in(self.frame) for side in (0, -1)]
+        left, right = (list(self.frame.columns) if own is None else own for own in named)
+        if left == right or (None not in named and set(left) == set(right)):
             return []
         both = [name for name in self.frame.columns if name in {*left, *right}]
         for names in left, right, both:
             rows = self.frame[:_SAMPLED_ROWS].filter(names)
             if all(runner.takes_as_it_is(rows) for runner in self.runners):
                 return []
-        return sorted(set(left) ^ set(right))
+        return sorted(set(left) ^ set(right)) or both
 
     def _turns_on_the_reading(self) -> bool:
         """Whether a model answers otherwise for a CSV file's words as written than for pandas' reading of them."""

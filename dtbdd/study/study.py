@@ -156,7 +156,7 @@ class Study:
         models = reading.models[0], reading.models[-1]  # One model stands on both sides.
         scope = reading.scope if len(reading.models) == 2 else Scope([model.schema for model in models], reading.domain)
         rows = UserRows(data, scope, [none_codes(model) for model in models])
-        rows.check_category_columns(reading.models)
+        rows.check_columns(reading.models)
         for side, model in enumerate(reading.models):
             check_engines_agree(model, rows.count, partial(rows.encoded, side))
         if stated.dtype is None and (raising := raising_on_types(models, data)):

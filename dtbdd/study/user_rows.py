@@ -38,7 +38,7 @@ from dtbdd.space.table_domain import joint_naming
 from dtbdd.space.values import Value, as_value
 from dtbdd.study.rejections import raising_counts
 from dtbdd.tables import Table, opened, rows_in_scope
-from dtbdd.trees.category_columns import check_category_columns
+from dtbdd.trees.frame_columns import check_columns, has_odd_columns
 from dtbdd.trees.model import Model
 
 _LEAVES_PER_BATCH = 2**20
@@ -72,9 +72,9 @@ class UserRows:
         """The columns that the data stores so."""
         return float32_features(self._schema, self._table)
 
-    def check_category_columns(self, models: Sequence[Model]) -> None:
+    def check_columns(self, models: Sequence[Model]) -> None:
         frame = as_frame(self._table)
-        if frame is None or not frame.own_codes:
+        if frame is None or not any(has_odd_columns(model, frame) for model in models):
             return
         frame = placed(self._schema, frame)
         for side, model in enumerate(models):
@@ -82,7 +82,7 @@ class UserRows:
             # The user may have said that this model gets the codes of the other's list.
             stated = self.scope.stated.categories == "code"
             listed = {at for at, own in enumerate(places) if stated and self.scope.columns[own].by_code}
-            check_category_columns(model, frame.only(places), listed)
+            check_columns(model, frame.only(places), listed)
 
     def _read(self, rows: Any, scope: Scope, schema: Schema) -> None:
         self.count, given, plain_array = split_columns(schema, rows)

@@ -19,7 +19,7 @@ from dtbdd.space.rows import encode, placed
 from dtbdd.space.splits import Splits
 from dtbdd.space.stages import Stage
 from dtbdd.space.values import Value, spell
-from dtbdd.trees.category_columns import check_category_columns
+from dtbdd.trees.frame_columns import check_columns, has_odd_columns
 from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes
 from dtbdd.trees.nones import none_words
 from dtbdd.trees.port import Port
@@ -54,6 +54,7 @@ class Model:
     declared: Domain | None = None  # The ranges and categories that its file calls valid. Others can meet silence.
     stages: tuple[Stage, ...] = ()  # The steps before the trees, which the splits already account for.
     stock_export: bool = False  # It is an ONNX graph that another tool wrote.
+    gets_array: bool = False  # Its trees get an array, whatever the frame. A snapshot does not keep this.
     float64_only: bool = False  # It was written for float64 frames, and its runtime takes no others.
     # The other entries of the dict or list that it was saved in: each one's place, and a digest of its value.
     beside: tuple[tuple[str, str], ...] = ()
@@ -233,8 +234,8 @@ class Model:
     def check_columns(self, rows: Any) -> None:
         """Refuse a frame whose types the library would read otherwise than we do."""
         frame = as_frame(rows)
-        if frame is not None and frame.own_codes:
-            check_category_columns(self, placed(self.schema, frame))
+        if frame is not None and has_odd_columns(self, frame):
+            check_columns(self, placed(self.schema, frame))
 
     def leaves_of(self, encoded: Iterable[Array], nodes: Nodes) -> Iterator[Array]:
         """The leaves that the rows of these matrices reach, in batches. A row without a prediction is an error."""

@@ -11,10 +11,11 @@ from feature_engine.selection import DropFeatures
 from skl2onnx import convert_sklearn
 from skl2onnx.common.data_types import FloatTensorType, StringTensorType
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.ensemble import GradientBoostingClassifier, VotingClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, TargetEncoder
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import dtbdd
@@ -114,3 +115,31 @@ def test_the_claim_names_the_word_that_a_graph_takes_as_missing(labels, tmp_path
     parts = (session.run(None, {session.get_inputs()[0].name: row.to_numpy()})[0] != model.predict(row)).any()
     assert parts == labels[-1]
     assert ("no word 'nan'" in str(dtbdd.compare(model, tmp_path / "model.onnx")).splitlines()[0]) == parts
+
+
+def picking_income():
+    return make_column_transformer(("passthrough", ["income"]))
+
+
+@pytest.mark.parametrize("front", [[make_union(picking_income())], [FunctionTransformer(), picking_income()]])
+def test_a_step_before_the_one_that_picks_needs_no_further_column(front):
+    wide = ROWS[["income"]].assign(id=np.arange(120.0))
+    narrow = make_pipeline(picking_income(), DecisionTreeClassifier()).fit(wide[["income"]], ROWS.income > 60)
+    model = make_pipeline(*front, DecisionTreeClassifier()).fit(wide, ROWS.income > 60)
+    assert all((model.predict(rows) == narrow.predict(rows)).all() for rows in (wide, wide[["income"]]))
+    assert dtbdd.compare(narrow, model)
+
+
+def without_id(rows):
+    return rows.drop(columns="id")
+
+
+def test_no_gate_passes_where_no_table_suits_a_model_that_is_read_and_one_that_is_run():
+    wide = ROWS[["income"]].assign(id=np.arange(120.0) % 7)
+    bare = DecisionTreeClassifier().fit(wide[["income"]], ROWS.income > 60)
+    picking = make_pipeline(picking_income(), DecisionTreeClassifier()).fit(wide[["income"]], ROWS.income > 60)
+    for step in PCA(), FunctionTransformer(without_id):
+        model = make_pipeline(step, DecisionTreeClassifier()).fit(wide, ROWS.income > 60)
+        assert dtbdd.diff(bare, model, wide, max_flips=0.5).gate.status == "undecided"
+        assert dtbdd.diff(bare, model, wide, max_flips=0.5, domain=dtbdd.Domain(match="name"))
+        assert dtbdd.diff(picking, model, wide, max_flips=0.5)

@@ -1,6 +1,9 @@
 """`load` holds the reading of an object to its own `predict`."""
 
 import functools
+import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import catboost
 import joblib
@@ -175,3 +178,19 @@ def test_it_prints_nothing(capfd):
     capfd.readouterr()
     assert all(dtbdd.load(thing).size for thing in fitted)
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_classifier_whose_first_step_is_a_pipeline_is_read():
+    rows = np.random.default_rng(0).normal(size=(60, 2))
+    model = make_pipeline(make_pipeline(StandardScaler()), DecisionTreeClassifier()).fit(rows, rows[:, 0] > 0)
+    assert dtbdd.load(model).predict(rows).tolist() == model.predict(rows).tolist()
+
+
+def test_loading_in_threads_leaves_the_streams_and_the_warnings_as_they_were():
+    rows = np.random.default_rng(0).normal(size=(60, 2))
+    models = [RandomForestClassifier(5, random_state=seed).fit(rows, rows[:, 0] > 0) for seed in range(12)]
+    dtbdd.load(models[0])  # Imports add filters of their own.
+    before = sys.stdout, sys.stderr, list(warnings.filters)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(dtbdd.load, models))
+    assert (sys.stdout, sys.stderr, warnings.filters) == before

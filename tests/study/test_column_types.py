@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import xgboost
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import BaggingClassifier, HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -71,6 +71,26 @@ def test_a_category_column_is_taken_where_the_libraries_read_its_values():
         dtbdd.diff(model, model, rows.assign(c=rows.c.cat.reorder_categories([3, 2, 1, 0])))
     alone = xgb().fit(PLAIN[["x"]], LABELS)
     assert dtbdd.diff(alone, TREE, TYPED, domain=dtbdd.Domain(match="name")).rows_checked == len(TYPED)
+
+
+def test_a_category_column_is_taken_where_the_booster_gets_an_array():
+    front = make_column_transformer((StandardScaler(), ["x"]), remainder="passthrough")
+    for model in make_pipeline(front, xgb()), BaggingClassifier(xgb(), 2, random_state=0):
+        model.fit(TYPED, LABELS)
+        assert dtbdd.load(model).predict(TYPED).tolist() == answers(model, TYPED)
+        assert dtbdd.diff(TREE, model, TYPED, max_flips=0)
+
+
+def test_pandas_na_among_a_pipelines_words_is_refused(tmp_path):
+    words = pd.DataFrame({"c": pd.Series(["a", "b", np.nan], dtype=object)})
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), DecisionTreeClassifier()).fit(words, [0, 0, 1])
+    rows = words.astype("string")
+    assert answers(model, rows) != answers(model, words)
+    rows.to_parquet(tmp_path / "rows.parquet")
+    for data in rows, rows.astype(object), tmp_path / "rows.parquet":
+        with pytest.raises(dtbdd.Error, match=r"pd\.NA"):
+            dtbdd.diff(model, model, data, max_flips=0)
+    assert dtbdd.diff(model, model, rows[:2], max_flips=0)
 
 
 def test_none_counts_where_a_pipeline_takes_it_and_raises_on_nan():

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from lightgbm import LGBMClassifier
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.preprocessing import MinMaxScaler, QuantileTransformer, RobustScaler, StandardScaler
+from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, QuantileTransformer, RobustScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
@@ -143,6 +145,30 @@ def test_models_that_are_only_run():
     models = [Wrapper(MODELS["forest"]().fit(scaled[start:], target[start:])) for start in (0, 40)]
     assert gate(models, scaled).status == "passed"
     assert "--front" in gate(models, raw).reason
+
+
+ENDS = {
+    "clamping": lambda seed: [QuantileTransformer(n_quantiles=50), MODELS["xgboost"]().set_params(max_depth=2 + seed)],
+    "stumps": lambda seed: [AdaBoostClassifier(n_estimators=20 + seed, random_state=0)],
+    "forest": lambda seed: [MODELS["forest"]().set_params(random_state=seed)],
+    "init": lambda seed: [GradientBoostingClassifier(n_estimators=5 + seed, init=LogisticRegression())],
+}
+
+
+@pytest.mark.parametrize("end", ENDS)
+def test_the_end_of_a_pipeline_that_is_only_run(end):
+    raw, target = table()
+    scaled = stepped(raw, "standard", 4)
+    fronts = [] if end == "init" else [FunctionTransformer(np.fliplr)]
+    models = [make_pipeline(*fronts, *ENDS[end](seed)).fit(scaled, target) for seed in (0, 1)]
+    assert gate(models, scaled).status == "passed"
+    assert "--front" in gate(models, raw).reason
+
+
+def test_a_report_without_a_gate_says_so_too():
+    raw, target = table()
+    models = trained(np.log(raw), target)
+    assert "another scale" in str(dtbdd.diff(*models, raw, timeout=5)).splitlines()[1]
 
 
 @pytest.mark.parametrize("kind", MODELS)

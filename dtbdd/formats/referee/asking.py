@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtbdd.formats.quiet import catching_warnings
+from dtbdd.formats.referee.shared_work import sharing_work
 from dtbdd.formats.sklearn.holders import handed, innermost
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.subclasses import is_from
@@ -46,8 +48,9 @@ class Caller:
     Many an estimator's `predict` calls its own `predict_proba`. That answer is kept, which halves the work.
     """
 
-    def __init__(self, thing: Any, table: Callable[[], Any]) -> None:
+    def __init__(self, thing: Any, table: Callable[[], Any], shares_work: bool = False) -> None:
         self._thing, self._table = thing, table
+        self._twin = sharing_work(thing) if shares_work else thing
         self._probabilities: Array | None = None
 
     def __call__(self, method: str, rows: int | None = None) -> Array:
@@ -63,10 +66,10 @@ class Caller:
         elif is_from(self._thing, "catboost"):
             answer = getattr(self._thing, method)(table, thread_count=1)
         elif method == "predict" and kinds_of(self._thing) and hasattr(self._thing, "predict_proba"):
-            answer, heard = predict_listening(self._thing, table)
+            answer, heard = predict_listening(self._twin, table)
             self._probabilities = heard if rows is None else self._probabilities
         else:
-            answer = getattr(self._thing, method)(table)
+            answer = getattr(self._twin, method)(table)
         return np.asarray(answer).reshape(len(table), -1)
 
 
@@ -89,7 +92,7 @@ def predict_listening(estimator: Any, table: Any) -> tuple[Any, Array | None]:
 def quietly(thing: Any, one_thread: bool = True) -> Iterator[None]:
     """Without warnings or progress lines, and without workers, which take longer to wake than so few rows to run."""
     with contextlib.ExitStack() as stack:
-        stack.enter_context(warnings.catch_warnings())
+        stack.enter_context(catching_warnings())
         warnings.resetwarnings()  # scikit-learn sets each filter anew for each tree of a forest.
         warnings.simplefilter("ignore")
         stack.enter_context(np.errstate(all="ignore"))

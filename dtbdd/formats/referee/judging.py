@@ -7,7 +7,6 @@ import numpy as np
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.referee.asking import Caller, Method, methods_of, quietly
-from dtbdd.formats.referee.shared_work import sharing_work
 from dtbdd.formats.referee.tables import Trial, trials
 from dtbdd.formats.runtime import LINK_ERROR, PARSING_ERROR
 from dtbdd.formats.sklearn.runtime import with_all_rounds
@@ -30,7 +29,7 @@ def hold_to_library(source: Source, model: Model) -> None:
     with quietly(thing):
         for trial in trials(source, model):
             asked = methods[-1:] if trial.whole else methods  # The label rule is the same for all types.
-            call = Caller(sharing_work(thing) if len(asked) > 1 else thing, trial.table)
+            call = Caller(thing, trial.table, shares_work=len(asked) > 1)
             for method in asked:
                 if fault := _fault(call, method, model, trial.leaves):
                     raise _refusal(thing, method, model, trial, *fault)

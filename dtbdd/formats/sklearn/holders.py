@@ -1,9 +1,9 @@
 """The fitted estimators to which searches, wrappers and pipelines hand their table."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from dtbdd.formats.sklearn.composing import steps_of, working
+from dtbdd.formats.sklearn.composing import Named, steps_of, working
 from dtbdd.formats.sklearn.trees import kinds_of
 from dtbdd.formats.subclasses import is_from
 
@@ -57,8 +57,25 @@ def first_step(estimator: Any) -> Any:
     return next(working(steps_of(held)))[1] if has_transformers(held) else held
 
 
+def first_to_look(steps: Sequence[Named]) -> Any:
+    """The first of a pipeline's steps that looks at which columns a frame has. None if there is none."""
+    for _, step in working(steps):
+        is_plain = "FunctionTransformer" in kinds_of(step) and not step.validate and step.feature_names_out is None
+        if not is_plain:
+            return step
+    return None
+
+
+def _branches(step: Any) -> list[Any]:
+    """Of a FeatureUnion, what looks first in each."""
+    kept = [named for named in getattr(step, "transformer_list", ()) if named[1] != "drop"]
+    return [first_to_look([named]) for named in kept]
+
+
 def takes_by_name(step: Any) -> bool:
     """Whether a frame's columns may come in any order."""
+    if branches := _branches(step):
+        return all(takes_by_name(own) and not counts_columns(own) for own in branches)
     return "ColumnTransformer" in kinds_of(step) or counts_columns(step)
 
 
@@ -69,6 +86,8 @@ def counts_columns(step: Any) -> bool:
 
 def picked_columns(step: Any) -> list[int]:
     """Those without which a ColumnTransformer raises, by scikit-learn's own rule."""
+    if branches := _branches(step):
+        return sorted({at for own in branches for at in picked_columns(own)})
     places = getattr(step, "_transformer_to_input_indices", {})
     kept = [name for name, own, _ in getattr(step, "transformers_", ()) if own != "drop"]
     return sorted({int(at) for name in kept for at in places.get(name, ())})

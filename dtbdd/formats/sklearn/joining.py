@@ -59,6 +59,7 @@ def side_by_side(members: Sequence[Additive], wrapper: str) -> Additive:
         divisor=first.divisor if alike else 1.0,
         link=Link(),
         arithmetic=replace(first.arithmetic, float32=float32, addends=addends, in_float64=tuple(in_float64)),
+        gets_array=all(member.gets_array for member in members),
         stopped_early=any(member.stopped_early for member in members),
         notes=tuple(dict.fromkeys(note for member in members for note in member.notes)),
     )

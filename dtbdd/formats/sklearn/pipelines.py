@@ -1,7 +1,6 @@
 """A pipeline as a model over its raw columns."""
 
 import math
-import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -11,10 +10,12 @@ import numpy as np
 
 from dtbdd.errors import Error, InputError, UnsupportedError
 from dtbdd.formats.front import MISSING, NUMBERS, REJECT, UNUSED, WORDS, Origin, Step, Table, pull_back, run
+from dtbdd.formats.quiet import catching_warnings
 from dtbdd.formats.sklearn.blocks import Block, Column, OnIntegers, name_of
 from dtbdd.formats.sklearn.composing import Named, refuse_unknown, steps_of, through, working
 from dtbdd.formats.sklearn.holders import (
     counts_columns,
+    first_to_look,
     handed,
     has_transformers,
     innermost,
@@ -84,6 +85,7 @@ def read_pipeline(source: Source) -> Model:
     stages += [*_peer_stages(front), *integer_stages(front.on_int64, raises=True)]
     stages += _column_stages(front, model.schema)
     vars(model)["stages"] = (*stages, *otherwise) if source.int64 else tuple(stages)
+    vars(model)["gets_array"] = front.block.form != "frame" or front.inner.gets_array
     vars(model)["source"] = f"scikit-learn Pipeline with {front.inner.source or 'a dtbdd model'}"
     return model
 
@@ -93,9 +95,9 @@ def _column_stages(front: _Front, schema: Schema) -> Iterator[Stage]:
     for _, step in front.steps[:1]:
         if counts_columns(step):
             yield Stage("Pipeline", 0, ((COUNTS_COLUMNS, True),))
-        for at in picked_columns(step):
-            if schema.features[at].unused:
-                yield Stage("Pipeline", at, ((NEEDS_UNUSED, True),))
+    for at in picked_columns(first_to_look(front.steps)):
+        if schema.features[at].unused:
+            yield Stage("Pipeline", at, ((NEEDS_UNUSED, True),))
     for column, feature in zip(front.block.columns, front.inner.schema.features, strict=True):
         raw = column.origin.column
         is_listed = front.block.form == "frame" and feature.categories and not column.origin.steps
@@ -206,7 +208,7 @@ def _raw_columns(steps: list[Named], last: Any) -> tuple[Sequence[str] | None, i
     names = getattr(first, "feature_names_in_", None)
     if names is None or not all(isinstance(name, str) for name in names):
         return None, first.n_features_in_, Lookup.CHECKED
-    return names, first.n_features_in_, Lookup.NAME if takes_by_name(first) else Lookup.CHECKED
+    return names, first.n_features_in_, Lookup.NAME if takes_by_name(first_to_look(steps)) else Lookup.CHECKED
 
 
 def _front(source: Source) -> _Front:
@@ -308,8 +310,7 @@ def _loose_ends(checks: Sequence[Origin], origins: Sequence[Origin]) -> list[Ori
 
 
 def _real_steps(front: _Front, table: Any) -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with catching_warnings():
         for _, step in front.steps:
             try:
                 table = step.transform(handed(step, table))

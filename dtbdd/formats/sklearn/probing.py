@@ -1,13 +1,13 @@
 """Ask a real step on data frames what it makes of given values in each of its columns."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dtbdd.errors import UnsupportedError
+from dtbdd.formats.quiet import catching_warnings
 from dtbdd.space.arrays import Array
 
 
@@ -36,8 +36,7 @@ def responses(step: Any, tried: Mapping[Any, Array]) -> Responses:
         column = np.repeat(values[:1], count)
         column[spans[name]] = values
         columns[name] = pandas.Series(column, dtype=column.dtype)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with catching_warnings():
         parts = _answered(step, pandas.DataFrame(columns))
     if not parts or parts[0].index[0] != 0:
         raise UnsupportedError("it raises on values that it was fitted on")

@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,8 +18,11 @@ from dtbdd.formats.unknown.frames import has_names, picked
 from dtbdd.formats.unknown.served import through_signature
 from dtbdd.formats.unknown.steps import opened_steps
 from dtbdd.space.arrays import Array
-from dtbdd.space.features import Lookup
-from dtbdd.space.frame_types import signature_of, types_rejected
+from dtbdd.space.features import Lookup, Naming
+from dtbdd.space.frame_types import columns_with, signature_of, types_rejected
+from dtbdd.space.frames import Frame, as_frame
+from dtbdd.space.rows import placed
+from dtbdd.space.stages import COUNTS_COLUMNS, NEEDS_UNUSED, columns_needed
 from dtbdd.space.values import Value
 from dtbdd.trees.model import Model
 
@@ -123,8 +126,21 @@ class Runner:
     def takes(self, frame: Any) -> bool:
         return self.answers_if_any(frame) is not None
 
+    def columns_in(self, frame: Any) -> list[str] | None:
+        """Its `columns`, as `frame` spells them. None if it does not say, or is handed what it declares."""
+        model = self.thing
+        if not isinstance(model, Model):
+            return self.columns
+        if model.is_graph or model.port is not None or model.schema.naming is not Naming.NAMES:
+            return None
+        return list(placed(model.schema, cast(Frame, as_frame(frame))).names)
+
     def takes_as_it_is(self, frame: Any) -> bool:
         """Whether it answers without our picking its columns for it."""
+        if isinstance(self.thing, Model):
+            return self._suits(self.thing, frame)
+        if self.columns is None:
+            return self.takes(frame)
         if self._signature is not None:
             return set(self.columns or ()) <= set(frame.columns)
         try:
@@ -133,6 +149,19 @@ class Runner:
         except Exception:  # The model's own code may raise anything.
             return False
         return True
+
+    def _suits(self, model: Model, frame: Any) -> bool:
+        """`predict` picks its columns out of any frame, which the library that was read may not."""
+        if model.schema.lookup is Lookup.NAME and not columns_with(model.stages, COUNTS_COLUMNS):
+            dropped, signed = columns_with(model.stages, NEEDS_UNUSED), columns_needed(model.stages)
+            features = enumerate(model.schema.features)
+            return all(own.name in frame for at, own in features if signed.get(at, not own.unused or at in dropped))
+        if not self.takes(frame):
+            return False
+        own = self.columns_in(frame)
+        if own is None or columns_needed(model.stages):
+            return True
+        return set(own) == set(frame.columns) if model.schema.lookup is Lookup.NAME else own == list(frame.columns)
 
     def unsteadiness(self, frame: Any) -> Unsteady | None:
         return unsteadiness(self.answers, Answers.at, Answers.same_as, frame)

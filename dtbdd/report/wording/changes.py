@@ -48,11 +48,12 @@ def change_report(found: Diff, paths: Sequence[str] = ("", "")) -> Report:
         sections.append(_worst_case_section(found, found.gap, _heads(names)))
     sections += _detail_sections(found, names)
     models = zip(("Old", "New"), paths, verdicts.models_of(result), strict=True)
+    details = () if result.verdict is Verdict.DIFFERENT else verdicts.details(result)
     report = Report(
         result.verdict.value,
         answer(found),
         sections,
-        remarks=() if result.verdict is Verdict.DIFFERENT else verdicts.details(result),
+        remarks=[*filter(None, [found.unfit]), *details],
         models=[verdicts.described(*own) for own in models],
         footer=f"Engine: {result.engine}, {result.seconds:.3f} s",
         tone=_tone(found),

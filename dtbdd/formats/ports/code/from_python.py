@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 from functools import reduce
 from typing import Any
 
@@ -10,6 +9,7 @@ from dtbdd.errors import LimitError, ParseError
 from dtbdd.formats.ports.code import form
 from dtbdd.formats.ports.symbols.scalars import FLOAT64, LONG_INTEGER, TEXT
 from dtbdd.formats.ports.symbols.values import FALSE, NULL, TRUE, Constant
+from dtbdd.formats.quiet import catching_warnings
 
 _OPERATORS: dict[type, str] = {
     ast.Add: "+",
@@ -44,8 +44,7 @@ _OPERATORS: dict[type, str] = {
 
 def lower_python(text: str) -> form.Program:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with catching_warnings():
             module = ast.parse(text)
     except SyntaxError as error:
         raise ParseError(f"line {error.lineno or 1}, column {error.offset or 1}: {error.msg}") from None
