@@ -8,6 +8,7 @@ them too.
 """
 
 from collections.abc import Collection, Sequence
+from datetime import date
 from functools import cache
 from typing import Any
 
@@ -19,7 +20,7 @@ from dtbdd.space.features import Schema
 from dtbdd.space.matching import shortlist
 from dtbdd.space.rows import split_columns
 from dtbdd.space.stages import Fact, Stage
-from dtbdd.space.values import Value, spell
+from dtbdd.space.values import Value, absent_among, spell
 
 PEERS = "type shared with"
 """The name of the fact. It holds the first and the last column of each run of peers."""
@@ -121,6 +122,8 @@ def types_rejected(schema: Schema, stages: Sequence[Stage], rows: Any, is_cast: 
     groups = peer_groups(stages, len(schema.features), RAISES_ON_INT64)
     signature = {} if is_cast else signature_of(stages)
     of_words = columns_with(stages, NEEDS_A_WORD)
+    if uncast := without_cast(schema, stages, rows):
+        return uncast
     if not groups and not signature and not of_words:
         return None
     columns = split_columns(schema, rows)[1]
@@ -135,6 +138,58 @@ def types_rejected(schema: Schema, stages: Sequence[Stage], rows: Any, is_cast: 
         if (given := _type_name(columns[at], taken)) not in taken:
             return f"{spell(schema.names[at])} as {given}"
     return None
+
+
+def without_cast(schema: Schema, stages: Sequence[Stage], rows: Any) -> str | None:
+    """Words for a column of `rows` that cannot be cast to what a signature asks, even if no tree reads it."""
+    signature = signature_of(stages)
+    columns = split_columns(schema, rows)[1] if signature else []
+    for at, taken in signature.items():
+        if not _can_be_cast(columns[at], taken):
+            return f"{spell(schema.names[at])} as {_type_name(columns[at], taken)}"
+    return None
+
+
+def _can_be_cast(column: Array, taken: tuple[Value, ...]) -> bool:
+    given = _type_name(column, taken)
+    if DATES in taken:
+        return given == DATES or _are_dates(_present(column))
+    if WORDS in taken or "bool" in taken:  # Anything can be spelled, and truth values have many spellings.
+        return True
+    return all(map(_is_number, _present(column))) if given == WORDS else given != DATES
+
+
+def _present(column: Array) -> list[Any]:
+    if hasattr(column, "distinct_words"):  # Of a CSV file.
+        return list(column.distinct_words)
+    values = np.asarray(column).reshape(-1)
+    return list(values[~absent_among(values)].tolist())
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError, OverflowError):
+        return str(value).lower() in ("true", "false")  # pandas reads these as truth values.
+    return True
+
+
+def _are_dates(values: list[Any]) -> bool:
+    """`pyfunc` has pandas parse words. NumPy, which stands in where that is not installed, takes ISO dates alone."""
+    others = [value for value in values if not isinstance(value, date)]
+    if others and all(map(_is_number, others)):
+        return False
+    try:
+        import pandas
+    except ImportError:
+        words = np.array(others, dtype=object)
+    else:
+        words = pandas.Series(others, dtype=object)
+    try:
+        words.astype("datetime64[ns]")
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return True
 
 
 def _type_name(column: Array, taken: tuple[Value, ...]) -> str:

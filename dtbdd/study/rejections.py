@@ -12,7 +12,7 @@ from dtbdd.space.decimals import ceil_decimal
 from dtbdd.space.domain import Range
 from dtbdd.space.features import Feature, Kind, Naming
 from dtbdd.space.floats import floor32, plainest
-from dtbdd.space.frame_types import signature_of, types_rejected
+from dtbdd.space.frame_types import signature_of, types_rejected, without_cast
 from dtbdd.space.rows import encode_column
 from dtbdd.space.scope import Column, Scope, Unshared
 from dtbdd.space.values import Value, ValueSet, before_cast
@@ -52,10 +52,13 @@ def raising_counts(models: Sequence[Model], side: int) -> bool:
 def raising_on_types(models: Sequence[Model], data: Any) -> tuple[int, str] | None:
     """The side that alone raises on the types of the user's columns, and words for those.
 
-    If both raise, or only one has a signature, the user must be casting the frame before they get it.
+    If both raise, or only one has a signature, the user must be casting the frame before they get it. That
+    does not help where there is no cast.
     """
     is_cast = not all(signature_of(model.stages) for model in models)
     rejected = [types_rejected(model.schema, model.stages, data, is_cast) for model in models]
+    if all(rejected):
+        rejected = [without_cast(model.schema, model.stages, data) for model in models]
     for side, types in enumerate(rejected):
         if types is not None and rejected[1 - side] is None and raising_counts(models, side):
             return side, types

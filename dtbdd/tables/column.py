@@ -137,6 +137,11 @@ class Column:
     def has_words(self) -> bool:
         return not all(fields.is_number(text) or fields.is_missing_number(text) for text in self.samples)
 
+    @property
+    def distinct_words(self) -> list[str]:
+        """The cells that are not missing, each once."""
+        return [cell.word for cell in self.coded[0] if not fields.is_missing_number(cell.word)]
+
     def numbers(self, part: Part, decimal: str) -> Array:
         """One part as float64, given that each of `samples` is a number with this decimal mark, or missing."""
         marks, signs = self._oddities

@@ -36,7 +36,7 @@ def behind_signature(model: Model, source: Source) -> Model:
     enforced = _enforced(model, source, inputs, serving.signature.names)
     width = len(model.schema.features)
     model = _in_types(model, inputs[:width])
-    features = [*model.schema.features, *[UNUSED] * (len(inputs) - width)]
+    features = [*model.schema.features, *(_further(column, model.library) for column in inputs[width:])]
     features = [
         _typed(feature.named(column.name or feature.name), column, serving, model.library)
         for feature, column in zip(features, inputs, strict=True)
@@ -52,12 +52,21 @@ def behind_signature(model: Model, source: Source) -> Model:
     return replace(model, schema=schema, nodes=nodes, stages=(*enforced, *model.stages))
 
 
+def _further(column: Input, library: str) -> Feature:
+    """A column that is not the model's own. CatBoost makes floats of it all the same, which fails on words and NaT."""
+    if library != "CatBoost":
+        return UNUSED
+    if column.type in ("string", "binary"):
+        _does_not_fit(f"it gives the further column {spell(column.name or '')} as words, where CatBoost wants numbers")
+    return replace(UNUSED, missing=column.type != "datetime")
+
+
 def _enforced(model: Model, source: Source, inputs: list[Input], names: list[str] | None) -> list[Stage]:
     """What `pyfunc` asks of each column, whether or not the model reads it."""
     spare, listed = spare_columns(model, source, inputs), set(names or ())
     unlisted = [(at, own.name) for at, own in enumerate(inputs) if own.name is not None and own.name not in listed]
     if lacking := [name for at, name in unlisted if at not in spare]:
-        _never_served(f"it lacks the model's columns {shortlist(lacking)}")
+        _does_not_fit(f"it lacks the model's columns {shortlist(lacking)}")
     stages = []
     for at, column in enumerate(inputs):
         facts: list[tuple[str, Fact]] = [] if names is None else [(NEEDS_COLUMN, at not in spare)]
@@ -77,31 +86,32 @@ def placed_inputs(model: Model, serving: Serving) -> list[Input]:
     if picks and names is not None:
         given = dict(zip(names, inputs, strict=True))
         if absent := [f.name for f in schema.features if f.name not in given and not f.unused]:
-            _never_served(f"it lacks the model's columns {shortlist(absent)}")
+            _does_not_fit(f"it lacks the model's columns {shortlist(absent)}")
         if library == "CatBoost":  # It tells its categorical columns by their places before it reads names.
             nominal = {f.name for f in schema.features if f.kind is Kind.NOMINAL}
             if any((ours in nominal) != (theirs in nominal) for ours, theirs in zip(schema.names, names, strict=False)):
-                _never_served("it moves a categorical column, which CatBoost wants in its place")
+                _does_not_fit("it moves a categorical column, which CatBoost wants in its place")
         own = [given.pop(name, Input(name, "any", required=False)) for name in schema.names]
         if given and columns_with(model.stages, COUNTS_COLUMNS):
-            _never_served(f"it gives {shortlist(list(given))}, and the model takes no further column")
+            _does_not_fit(f"it gives {shortlist(list(given))}, and the model takes no further column")
         return [*own, *given.values()]
     ignores_further = library == "CatBoost" and names is not None
     if len(inputs) < len(schema.features) or (len(inputs) > len(schema.features) and not ignores_further):
-        _never_served(f"it has {len(inputs)} columns, and the model reads {len(schema.features)}")
+        _does_not_fit(f"it has {len(inputs)} columns, and the model reads {len(schema.features)}")
     if named and names is not None and schema.lookup is Lookup.CHECKED and names != list(schema.names):
-        _never_served(f"it gives the columns {shortlist(names)}, and the model wants {shortlist(schema.names)}")
+        _does_not_fit(f"it gives the columns {shortlist(names)}, and the model wants {shortlist(schema.names)}")
     if named and serving.signature.as_arrays:
         wants_frame = picks if library == "scikit-learn" else library == "XGBoost" and serving.is_booster
         if wants_frame:
-            _never_served("it gives an array, and the model wants named columns")
+            _does_not_fit("it gives an array, and the model wants named columns")
     elif picks and len({column.type for column in inputs}) > 1:
         raise UnsupportedError("the signature's types go by position and the model's columns by name; name its columns")
     return inputs
 
 
-def _never_served(cause: str) -> NoReturn:
-    raise UnsupportedError(f"pyfunc cannot run this model behind its signature: {cause}; give the model's own file")
+def _does_not_fit(cause: str) -> NoReturn:
+    """`pyfunc` raises on most such folders, but may answer where a column is optional or CatBoost never tests it."""
+    raise UnsupportedError(f"the signature does not fit the model: {cause}; give the model's own file")
 
 
 def _in_types(model: Model, inputs: list[Input]) -> Model:
@@ -109,7 +119,7 @@ def _in_types(model: Model, inputs: list[Input]) -> Model:
     for group in peer_groups(model.stages, len(inputs), RAISES_ON_INT64):
         if all(inputs[at].type in _WHOLE for at in group):
             names = shortlist([model.feature_names[at] for at in sorted(group)])
-            _never_served(f"it gives {names} as integers, on which the imputer raises")
+            _does_not_fit(f"it gives {names} as integers, on which the imputer raises")
     for stage in model.stages:
         if ("function", "square") in stage.facts and inputs[stage.column].type == "integer":
             name = spell(model.feature_names[stage.column])

@@ -74,7 +74,7 @@ def check_signature(name, folder, rng):
     try:
         model = load(folder)
     except UnsupportedError as error:
-        if "pyfunc cannot run" in str(error):
+        if "does not fit the model" in str(error):
             row = {"a": 1, "b": 0, "c": 1} | ({"city": "ayr"} if name in ("columns", "cat-words") else {})
             row |= {spec.name: 1 for spec in inputs if spec.name == "extra"}
             assert pyfunc_answer(served, as_declared(inputs, row)) is None, (inputs, error)
@@ -194,6 +194,40 @@ def test_a_csv_file_has_the_types_that_pandas_reads(value, status, tmp_path):
     assert dtbdd.diff(left, right, data, trust_pickle=True, cutoff=1, max_flips=0.1).gate.status == status
 
 
+DAY = np.datetime64("2020-01-31")
+
+
+@pytest.mark.parametrize(
+    ("kind", "served", "rejected"),
+    [
+        ("double", [0.5, np.nan], ["SW1A", DAY]),
+        ("float", [np.float32(0.5)], ["SW1A"]),
+        ("datetime", [DAY, "2020-01-31", "01/31/2020"], ["SW1A", "2020-13-45", 0.5]),
+        ("string", ["SW1A"], []),
+    ],
+)
+def test_rows_without_a_cast_to_the_signature_are_rejected(kind, served, rejected, tmp_path):
+    model, file = dropping(CITY.assign(id=0.5)), tmp_path / "rows.csv"
+    folder = serve(save("columns", tmp_path / "model", model), with_id(kind))
+    for values, status in (served, "passed"), (rejected, "exceeded"):
+        for value in values:
+            table = CITY.assign(id=value)
+            table.to_csv(file, index=False)
+            assert (served_answer(folder, table) is None) == (status == "exceeded"), value
+            for data in table, file:
+                gate = dtbdd.diff(model, folder, data, trust_pickle=True, cutoff=1, max_flips=0).gate
+                assert gate.status == status, value
+
+
+def test_a_cast_that_two_signatures_need_hides_no_column_without_one(tmp_path):
+    model, table = dropping(CITY), CITY.assign(id="SW1A")
+    narrow = dict.fromkeys("abc", "float") | {"city": "string"}
+    left, right = (serve(save("columns", tmp_path / own, model), narrow | {"id": own}) for own in ("string", "double"))
+    cast = table.astype(dict.fromkeys("abc", "float32"))
+    assert served_answer(left, cast) is not None and served_answer(right, cast) is None
+    assert dtbdd.diff(left, right, table, trust_pickle=True, cutoff=1, max_flips=0).gate.status == "exceeded"
+
+
 def test_a_folder_against_its_model_with_a_dropped_column(tmp_path):
     model = dropping(CITY)
     folder = save("columns", tmp_path / "model", model)
@@ -252,6 +286,34 @@ def test_catboost_ignores_further_columns_but_their_types_count(tmp_path):
     assert served.predict(FRAME.assign(id=7)) == pytest.approx(model.predict(FRAME.to_numpy()))
     with pytest.raises(InputError, match="feature id.*is missing"):
         served.predict(FRAME.assign(id=np.nan))
+
+
+@pytest.mark.parametrize("name", ["cat-poisson", "cat-bare"])
+def test_catboost_raises_on_words_and_missing_dates_in_a_further_column(name, tmp_path):
+    _, folder, _ = pair(name, tmp_path)
+    for kind, required in ("string", True), ("string", False), ("binary", True):
+        serve(folder, [*with_id()[:3], ColSpec(kind, "id", required=required)])
+        assert served_answer(folder, FRAME.assign(id="k")) is None
+        with pytest.raises(UnsupportedError, match="further column id as words"):
+            load(folder)
+    dated = FRAME.assign(id=DAY)
+    gapped = dated.assign(id=dated.id.where(dated.index > 0))
+    served = load(serve(folder, DOUBLES | {"id": "datetime"}))
+    assert served.predict(dated).shape == served_answer(folder, dated).shape
+    assert dtbdd.compare(folder, folder, replay=True)
+    assert served_answer(folder, gapped) is None
+    with pytest.raises(InputError, match="feature id.*is missing"):
+        served.predict(gapped)
+
+
+def test_a_refusal_does_not_say_that_pyfunc_raises_where_it_answers(tmp_path):
+    learner = catboost.CatBoostRegressor(iterations=3, verbose=0, thread_count=1, allow_writing_files=False)
+    short = serve(save("cat-poisson", tmp_path / "short", learner.fit(FRAME.assign(last=1.0), Y)), DOUBLES)
+    long = serve(save("forest", tmp_path / "long"), [*with_id()[:3], ColSpec("double", "id", required=False)])
+    for folder in short, long:
+        assert served_answer(folder, FRAME) is not None
+        with pytest.raises(UnsupportedError, match="the signature does not fit the model"):
+            load(folder)
 
 
 def test_labels_are_no_scores(tmp_path):
