@@ -161,15 +161,21 @@ def _mapped(element: Element, data_type: str, find: Find) -> Field:
         element.refuse("several fields or a table in another file")
     pair = element.one("FieldColumnPair")
     field = find(pair, pair.get("field"))
-    key, output = pair.get("column").rpartition(":")[2], element.get("outputColumn").rpartition(":")[2]
-    listed: dict[Value, Value] = {}
-    for row in element.within("InlineTable"):
-        value = row.as_value(row.one(output).text, data_type)
-        if listed.setdefault(row.as_value(row.one(key).text, field.data_type), value) != value:
-            row.fail("maps a value that is already mapped")
+    listed = inline_table(element, field.data_type, data_type)
     others = (_optional(element, name, data_type) for name in ("defaultValue", "mapMissingTo"))
-    known = {key: value for key, value in listed.items() if key == key}
-    return field.then(data_type, Table(element.tag, known, next(others), next(others)))
+    return field.then(data_type, Table(element.tag, listed, next(others), next(others)))
+
+
+def inline_table(mapping: Element, key_type: str, data_type: str) -> dict[Value, Value]:
+    """What a MapValues of one field lists."""
+    key = mapping.one("FieldColumnPair").get("column").rpartition(":")[2]
+    output = mapping.get("outputColumn").rpartition(":")[2]
+    listed: dict[Value, Value] = {}
+    for row in mapping.within("InlineTable"):
+        value = row.as_value(row.one(output).text, data_type)
+        if listed.setdefault(row.as_value(row.one(key).text, key_type), value) != value:
+            row.fail("maps a value that is already mapped")
+    return {key: value for key, value in listed.items() if key == key}
 
 
 def _binned(element: Element, data_type: str, field: Field) -> Field:

@@ -147,6 +147,11 @@ def raw_feature(field: Field, mining: Element) -> Feature:
     return replace(feature, name=field.declaration.get("name"))
 
 
+def unread(feature: Feature) -> Feature:
+    """JPMML checks a value only when a test reads it, so the type of this column rules out no number."""
+    return NUMBERS.named(feature.name) if feature.whole or feature.kind is Kind.BOOLEAN else feature
+
+
 def declared_range(field: Field) -> Range | None:
     """The listed values of an input, or else the smallest range that holds its intervals."""
     if field.data_type == "boolean":

@@ -9,6 +9,7 @@ from dtbdd.formats.pmml import leaves, segments, targets
 from dtbdd.formats.pmml.derived import derived_field, expression_in
 from dtbdd.formats.pmml.elements import Element
 from dtbdd.formats.pmml.input_fields import Field, Treatment, is_plain, treated
+from dtbdd.formats.pmml.outputs import check_outputs, feature_of
 from dtbdd.formats.pmml.partial_sums import Classes, Score, expression, in_float32, members_of, regression
 from dtbdd.formats.pmml.predicates import TAGS, Features
 from dtbdd.formats.pmml.trees import BLENDING, Unfolder
@@ -33,6 +34,13 @@ class Names:
         """Derived fields, and outputs that are not read unless something refers to them."""
         self.entries.update({one.get("name"): (one, self) for one in declarations if one.tag != "DefineFunction"})
 
+    def check_free(self, output: Element) -> None:
+        """JPMML raises if an output takes a name that is in use. Only nyoka's repeats of an output are let through."""
+        name = output.get("name")
+        entry = self.entries.get(name)
+        if entry is not None and not (isinstance(entry, tuple) and _meaning(entry[0]) == _meaning(output)):
+            output.refuse(f"the name {spell(name[:60])} of another field")
+
     def _find(self, asker: Element, name: str) -> Field | Score:
         entry = self.entries.get(name) or asker.fail(
             f"refers to {spell(name[:60])}, which is no input or earlier field"
@@ -40,9 +48,7 @@ class Names:
         if isinstance(entry, tuple):
             declaration, owner = entry
             if declaration.tag != "DerivedField":
-                declaration.refuse(
-                    f"the feature {spell(declaration.get('feature', 'predictedValue')[:60])} as an input"
-                )
+                declaration.refuse(f"the feature {spell(feature_of(declaration)[:60])} as an input")
             owner.entries[name] = entry = derived_field(declaration, owner.field)
         return entry
 
@@ -101,8 +107,11 @@ class Models:
             found = self._tree(model, inner, classifies, needs_shares)
         if isinstance(found, Classes) != classifies:
             model.fail("has another functionName than its last segment")
-        if not _is_chain(model):  # JPMML hands on the last segment's prediction as it is.
+        if not segments.is_chain(model):  # JPMML hands on the last segment's prediction as it is.
             found = self._typed(model, targets.with_targets(model, found))
+        check_outputs(model, found, self._target_of(model), self.data_type)
+        for output in model.within("Output"):
+            inner.check_free(output)
         return self._with_outputs(model, found, names, last)
 
     def _names_in(self, model: Element, names: Names, nested: bool) -> Names:
@@ -147,7 +156,7 @@ class Models:
         group, function = model.one("Segmentation"), model.get("functionName")
         method = group.choice("multipleModelMethod", _METHODS[function])
         listed, parts = group.all("Segment") or group.fail("has no Segment"), []
-        chained, needs_shares = _is_chain(model), needs_shares or method.endswith("verage")
+        chained, needs_shares = segments.is_chain(model), needs_shares or method.endswith("verage")
         kept = set[str]()
         for segment in listed:
             inside = [child for child in segment.children if child.tag not in TAGS]
@@ -165,31 +174,26 @@ class Models:
             group.refuse("segments of another functionName")
         return segments.combined(group, parts, in_float32(model), self.notes)
 
-    def _typed(self, model: Element, found: Score | Classes) -> Score | Classes:
+    def _target_of(self, model: Element) -> Element | None:
         named = [mining.get("name") for mining in model.one("MiningSchema").all("MiningField") if is_target(mining)]
-        if isinstance(found, Classes) or not named or named[0] not in self._declared:
-            return found
-        return targets.in_type(model, found, self._declared[named[0]])
+        return self._declared.get(named[0]) if named else None
+
+    def _typed(self, model: Element, found: Score | Classes) -> Score | Classes:
+        target = self._target_of(model)
+        return found if isinstance(found, Classes) or target is None else targets.in_type(model, found, target)
 
     def _with_outputs(self, model: Element, found: Score | Classes, names: Names, last: bool) -> Score | Classes:
         """Adds the outputs to `names`, and gives `found` as they show it."""
         outputs = model.within("Output")
         names.declare(outputs)
         for output in outputs:
-            feature, name = output.get("feature", "predictedValue"), output.get("name")
+            feature, name = feature_of(output), output.get("name")
             final = last and output.get("isFinalResult", "true") in ("true", "1")
-            if isinstance(found, Classes) and "segmentId" not in output.attributes:
-                targets.check_output(output, found.classes)
-            if isinstance(found, Classes) or feature not in ("predictedValue", "transformedValue"):
-                if final and feature in ("transformedValue", "decision") and expression_in(output).tag != "FieldRef":
-                    output.refuse(f"the feature {feature} as a result")
-                if final and feature == "probability" and isinstance(found, Classes) and found.link == Link():
+            if isinstance(found, Classes):
+                if final and feature == "probability" and found.link == Link():
                     cast = (score.cast(output.get("dataType", "")) for score in found.scores)
                     found = replace(found, scores=tuple(cast))
-            elif "segmentId" in output.attributes:
-                if final:
-                    output.refuse("a segmentId")
-            else:
+            elif feature in ("predictedValue", "transformedValue"):
                 score = found if feature == "predictedValue" else self._transformed(output, names)
                 names.entries[name] = score = score.cast(output.choice("dataType", "double float", "double"))
                 if final:
@@ -216,6 +220,10 @@ def inputs_of(model: Element) -> list[Element]:
 
 def is_target(mining: Element) -> bool:
     return mining.get("usageType", "") in ("target", "predicted")
+
+
+def _meaning(field: Element) -> tuple[str, str, str | None]:
+    return field.tag, feature_of(field), field.attributes.get("value")
 
 
 def _treating(model: Element, names: Names) -> list[Element]:
@@ -248,11 +256,7 @@ def _kept_after(model: Element, names: Names, kept: set[str]) -> set[str]:
     return kept | {mining.get("name") for mining in inputs_of(model)}
 
 
-def _is_chain(model: Element) -> bool:
-    return any(group.get("multipleModelMethod") == "modelChain" for group in model.all("Segmentation"))
-
-
 def _needs_shares(model: Element) -> bool:
     """JPMML works out a tree's probabilities only if some output asks for more than the label."""
     own = (output for output in model.within("Output") if "segmentId" not in output.attributes)
-    return any(not output.get("feature", "predictedValue").startswith("predicted") for output in own)
+    return any(not feature_of(output).startswith("predicted") for output in own)

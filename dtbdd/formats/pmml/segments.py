@@ -14,6 +14,10 @@ from ensembles.links import LabelRule
 _LARGEST_TIE_BREAK = 2.0**-30  # As a share of all votes, which is far below any tolerance.
 
 
+def is_chain(model: Element) -> bool:
+    return any(group.get("multipleModelMethod") == "modelChain" for group in model.all("Segmentation"))
+
+
 def combined(
     group: Element, parts: Sequence[Score | Classes], float32: bool, notes: dict[str, None]
 ) -> Score | Classes:

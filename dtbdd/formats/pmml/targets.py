@@ -1,4 +1,4 @@
-"""What a model's `Targets`, and the data types of its target and outputs, make of its prediction."""
+"""What a model's `Targets`, and the data type of its target, make of its prediction."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -52,21 +52,9 @@ def in_type(model: Element, score: Score, target: Element) -> Score:
 
 def check_classes(model: Element, classes: tuple[Value, ...], data_type: str) -> None:
     """JPMML parses every mention of a class on loading, also where no row gets to it."""
-    places = dict.fromkeys(map(_text, classes), model) | dict(_mentions(model))
+    places = dict.fromkeys(map(class_text, classes), model) | dict(_mentions(model))
     for text, where in places.items():
-        _check_class(where, text, data_type)
-
-
-def check_output(output: Element, classes: tuple[Value, ...]) -> None:
-    """JPMML raises on a row whose class or probability does not fit the type of a classifier's output."""
-    if "dataType" not in output.attributes:
-        return
-    feature = output.get("feature", "predictedValue")
-    if feature == "probability":
-        output.choice("dataType", "double float string")
-    elif feature == "predictedValue":
-        for label in classes:
-            _check_class(output, _text(label), output.data_type())
+        check_class(where, text, data_type)
 
 
 def _mentions(model: Element) -> Iterator[tuple[str, Element]]:
@@ -77,19 +65,18 @@ def _mentions(model: Element) -> Iterator[tuple[str, Element]]:
         if element.get("functionName", "classification") != "classification":
             continue
         pending += element.children
-        is_chance = element.tag == "OutputField" and element.get("feature", "") == "probability"
         if element.tag == "Node" and "score" in element.attributes:
             yield element.get("score"), element
-        elif (is_chance or element.tag in ("ScoreDistribution", "TargetValue")) and "value" in element.attributes:
+        elif element.tag in ("ScoreDistribution", "TargetValue") and "value" in element.attributes:
             yield element.get("value"), element
 
 
-def _check_class(where: Element, text: str, data_type: str) -> None:
+def check_class(where: Element, text: str, data_type: str) -> None:
     label = where.as_value(text, data_type)
     if data_type == "integer" and not INTEGERS.holds(np.array([label], dtype=np.float64))[0]:
         where.refuse(f"the class {spell(label)}, which is no integer of 32 bits,")
 
 
-def _text(label: Value) -> str:
+def class_text(label: Value) -> str:
     """A truth value is 0 or 1, which every type takes."""
     return label if isinstance(label, str) else str(float(label)).removesuffix(".0")

@@ -11,11 +11,13 @@ import pytest
 
 import dtbdd
 from dtbdd.errors import InputError, InternalError, ScopeError, UnsupportedError
+from dtbdd.formats.pmml.runtime import _java
 from dtbdd.formats.real_library import replay
 from tests.formats.pmml.documents import (
     SAMPLES,
     apply,
     counted_tree,
+    field,
     gbm,
     ladder,
     random_chain,
@@ -32,6 +34,7 @@ from tests.formats.pmml.documents import (
 pytestmark = pytest.mark.skipif(not shutil.which("java"), reason="JPMML needs Java")
 THOROUGH = os.environ.get("HYPOTHESIS_PROFILE") == "thorough"
 SILENT = {"rejects": "no prediction"}
+FIRST = tag("FieldRef", field="o")
 
 
 def answers(source, rows, model=None):
@@ -175,6 +178,103 @@ def check_refused_types():
         assert SILENT not in answers(with_target(classifier([0, 1], output("double")), data_type), [[0], [1]])
 
 
+def output_field(feature, *children, name="o", **attributes):
+    return tag("OutputField", *children, name=name, feature=feature, **attributes)
+
+
+def with_outputs(text, *outputs):
+    """The document with outputs on its outermost model."""
+    return text.replace(b"</MiningSchema>", f"</MiningSchema>{tag('Output', *outputs)}".encode(), 1)
+
+
+def results(text, row):
+    """All that JPMML hands back, or None if it raises."""
+    import jpmml_evaluator
+    from py4j.protocol import Py4JJavaError
+
+    try:
+        return dict(jpmml_evaluator.make_evaluator(text, backend=_java(jpmml_evaluator), lax=True).evaluate(row))
+    except (jpmml_evaluator.JavaError, Py4JJavaError):
+        return None
+
+
+def check_output_features():
+    """For these features, a file is read just if JPMML runs it."""
+    total = tag("MiningModel", schema("a"), segmentation([ladder([1, 2], "")] * 2, "sum"), functionName="regression")
+    models = [
+        with_target(ladder([1, 2]), "double"),
+        with_target(total, "double"),
+        with_target(ladder(["no", "yes"], function="classification"), "string"),
+        counted_tree(3),
+        vote(("no", "yes"), 1).replace(b'"v0"', b'"a"'),
+    ]
+    features = "predictedValue predictedDisplayValue probability confidence entityId affinity residual warning"
+    outputs = [output_field(feature) for feature in [*features.split(), "standardError", "standardDeviation"]]
+    outputs += [
+        output_field("probability", value="no"),
+        output_field("predictedDisplayValue", dataType="double"),
+        output_field("entityId", dataType="integer"),
+        output_field("entityId", dataType="boolean"),
+        output_field("entityId", segmentId=1),
+        output_field("predictedValue", name="a"),
+        output_field("predictedValue", targetField="y"),
+        output_field("predictedValue", targetField="a"),
+        output_field("predictedValue") * 2,
+        output_field("probability") + output_field("transformedValue", FIRST, name="copy", dataType="double"),
+    ]
+    for model, output in itertools.product(models, outputs):
+        text = with_outputs(model, output)
+        try:
+            is_read = dtbdd.load(text) is not None
+        except (InputError, UnsupportedError):
+            is_read = False
+        assert is_read == (results(text, {"a": 0.0}) is not None), text
+
+
+def check_misleading_outputs():
+    """JPMML runs these, and gives another number under the same name."""
+    tree, name = counted_tree(3), "probability(yes)"
+    honest = with_outputs(tree, output_field("probability", name=name, value="yes"))
+    assert dtbdd.compare(honest, tree)
+    for outputs, named in [
+        ([output_field("probability", name=name, value="Yes")], "which is no class"),
+        ([output_field("probability", name=name, value="no")], "spells another class"),
+        ([output_field("probability", name=name)], "spells another class"),
+        ([output_field("probability", value="no"), output_field("transformedValue", FIRST, name=name)], "spells"),
+    ]:
+        text = with_outputs(tree, *outputs)
+        assert results(text, {"a": 0.0})[name] != results(honest, {"a": 0.0})[name]
+        with pytest.raises(UnsupportedError, match=named):
+            dtbdd.load(text)
+    swapped = (output_field("probability", name=f"P (y={a})", value=b) for a, b in (("no", "yes"), ("yes", "no")))
+    with pytest.raises(UnsupportedError, match="spells another class"):
+        dtbdd.load(with_outputs(tree, *swapped))
+
+
+def check_spark_indices():
+    def with_indices(*indices):
+        rows = (tag("row", tag("input", str(at)), tag("output", str(index))) for at, index in enumerate(indices))
+        pair = tag("FieldColumnPair", field="o", column="input")
+        mapping = tag("MapValues", pair, tag("InlineTable", *rows), outputColumn="output")
+        index = output_field("transformedValue", mapping, name="prediction", optype="categorical", dataType="double")
+        return with_outputs(plain, output_field("predictedValue", optype="categorical", dataType="integer"), index)
+
+    plain = with_target(ladder([0, 1], function="classification"), "integer", (0, 1))
+    assert results(with_indices(0, 1), {"a": 1.0})["prediction"] == 1
+    assert dtbdd.compare(with_indices(0, 1), plain)
+    for text in with_indices(1, 0), with_indices(0):
+        assert results(text, {"a": 1.0}).get("prediction") != 1
+        with pytest.raises(UnsupportedError, match="MapValues that gives the class . another value"):
+            dtbdd.load(text)
+
+
+def check_unread_fields():
+    for data_type in "integer", "boolean":
+        text = stump().replace(field("b").encode(), field("b", data_type).encode())
+        assert answers(text, [[0, -3e9], [0, 1.5]]) == [{"values": [1.0]}] * 2
+        assert dtbdd.compare(text, stump())
+
+
 def check_replay():
     answering = stump(noTrueChildStrategy="returnLastPrediction")
     [replayed] = dtbdd.compare(stump(), answering, replay=True).replay["left"]
@@ -191,4 +291,8 @@ def test_jpmml_agrees():
     check_ordinary_oddities()
     check_integer_targets()
     check_refused_types()
+    check_output_features()
+    check_misleading_outputs()
+    check_spark_indices()
+    check_unread_fields()
     check_replay()
