@@ -22,6 +22,7 @@ _SUMMARIES = {
     "words": "that pandas' reading of cells such as NA or 01 is meant; a Parquet file leaves no doubt",
     "signatures": "that the rows are cast to each signature's own types",
     "classes": "that scores in the same place stand for the same class",
+    "outputs": "that an output's name stands for the same class in both models",
     "labels": "which label each class index stands for",
     "integers": "that the data's whole numbers stand in DOUBLE columns",
     "reals": "that the data's float32 numbers stand in DOUBLE columns",

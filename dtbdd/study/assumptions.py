@@ -76,6 +76,13 @@ def about_saved_entries(models: Sequence[Model]) -> Iterator[Caveat]:
         yield Caveat("entries", detail, "--model-only")
 
 
+def about_named_scores(models: Sequence[Model]) -> Iterator[Caveat]:
+    """Scores are compared class by class, but whoever uses them reads them by name."""
+    left, right = dict(models[0].named_scores), dict(models[-1].named_scores)
+    if names := [name for name in left if right.get(name, left[name]) != left[name]]:
+        yield Caveat("outputs", f"The models give other classes' probabilities under the name {shortlist(names)}.")
+
+
 def about_labels(models: Sequence[Model]) -> Iterator[Caveat]:
     """Class indices stand for places in a list of labels, and a port or the notation has no such list."""
     for bare, text in permutations(models, 2):

@@ -49,15 +49,15 @@ def raising_counts(models: Sequence[Model], side: int) -> bool:
     return rejecting.is_graph or not (other.is_graph or other.port is not None)
 
 
-def raising_on_types(models: Sequence[Model], data: Any) -> tuple[int, str] | None:
+def raising_on_types(models: Sequence[Model], data: Any, is_stated: bool) -> tuple[int, str] | None:
     """The side that alone raises on the types of the user's columns, and words for those.
 
-    If both raise, or only one has a signature, the user must be casting the frame before they get it. That
-    does not help where there is no cast.
+    If both raise, only one has a signature, or the numbers' type `is_stated`, the user must be casting the frame
+    before they get it. That does not help where there is no cast.
     """
     is_cast = not all(signature_of(model.stages) for model in models)
     rejected = [types_rejected(model.schema, model.stages, data, is_cast) for model in models]
-    if all(rejected):
+    if is_stated or all(rejected):
         rejected = [without_cast(model.schema, model.stages, data) for model in models]
     for side, types in enumerate(rejected):
         if types is not None and rejected[1 - side] is None and raising_counts(models, side):

@@ -159,7 +159,7 @@ class Study:
         rows.check_columns(reading.models)
         for side, model in enumerate(reading.models):
             check_engines_agree(model, rows.count, partial(rows.encoded, side))
-        if stated.dtype is None and (raising := raising_on_types(models, data)):
+        if raising := raising_on_types(models, data, is_stated=stated.dtype is not None):
             rows.reject_all(*raising)
         return rows
 
@@ -195,6 +195,7 @@ class Study:
             *assumptions.about_columns(self.main.scope),
             *assumptions.about_dropped_columns(self.main.scope, self.models),
             *assumptions.about_saved_entries(self.models),
+            *(() if self.options.on == "label" else assumptions.about_named_scores(self.models)),
         )
 
     def doubts_about(self, rows: "UserRows") -> list[Caveat]:

@@ -1,6 +1,6 @@
 """Which output fields a model may have. JPMML works out each of them for every row, and raises if it cannot."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.pmml.derived import expression_in, inline_table
@@ -38,6 +38,13 @@ def check_outputs(model: Element, found: Score | Classes, target: Element | None
         sources = zip(model.within("Output"), shown.values(), strict=True)
         shares = {output: source for output, source in sources if feature_of(source) in _SHARES}
         _check_shares(shares, found.classes, data_type)
+
+
+def named_shares(model: Element, data_type: str) -> Iterator[tuple[str, Value]]:
+    """The name of each output that is one class's probability, and that class."""
+    for output in model.within("Output"):
+        if feature_of(output) == "probability" and "value" in output.attributes:
+            yield output.get("name"), output.as_value(output.get("value"), data_type)
 
 
 def _check_target(output: Element, feature: str, target: Element | None) -> None:

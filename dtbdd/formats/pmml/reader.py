@@ -13,6 +13,7 @@ from dtbdd.formats.pmml import elements
 from dtbdd.formats.pmml.elements import Element
 from dtbdd.formats.pmml.input_fields import declared_range, raw_feature, raw_field, unread
 from dtbdd.formats.pmml.models import Models, Names, is_input, is_target
+from dtbdd.formats.pmml.outputs import named_shares
 from dtbdd.formats.pmml.partial_sums import Classes, Ending, Member, Score, finished, scores_of
 from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
@@ -63,6 +64,7 @@ def _read(document: Element) -> Model:
     inner = _assembled(models.prediction(model, names), len(models.features.origins), model)
     bounds = Domain(features=ranges) if ranges and inner.silent is not None else None
     inner = replace(inner, source=f"PMML {model.tag}", notes=tuple(models.notes), declared=bounds)
+    inner = replace(inner, named_scores=tuple(named_shares(model, models.data_type)))
     read = {origin.column for origin in models.features.origins}
     features = tuple(column if at in read else unread(column) for at, column in enumerate(columns))
     return pull_back(inner, Schema(features, Naming.NAMES, lookup=Lookup.NAME), models.features.origins)

@@ -217,6 +217,9 @@ def test_rows_without_a_cast_to_the_signature_are_rejected(kind, served, rejecte
             for data in table, file:
                 gate = dtbdd.diff(model, folder, data, trust_pickle=True, cutoff=1, max_flips=0).gate
                 assert gate.status == status, value
+            stated = dtbdd.Domain(dtype="float64")
+            gate = dtbdd.diff(model, folder, table, trust_pickle=True, cutoff=1, max_flips=0, domain=stated).gate
+            assert gate.status == status, value
 
 
 def test_a_cast_that_two_signatures_need_hides_no_column_without_one(tmp_path):

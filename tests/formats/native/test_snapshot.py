@@ -163,7 +163,8 @@ def test_the_models_above_use_every_field():
                 pending.append(value)
                 if isinstance(value, np.ndarray) or value != field.default:
                     used.add(field)
-    assert {field.name for field in fields - used} == {"beside", "port"}  # Neither is part of the function.
+    no_part_of_the_function = {"beside", "port", "gets_array", "named_scores"}
+    assert {field.name for field in fields - used} == no_part_of_the_function
 
 
 @pytest.mark.parametrize("name", ["multiway", "tree", "majority", "additive"])

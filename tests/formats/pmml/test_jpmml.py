@@ -249,6 +249,10 @@ def check_misleading_outputs():
     swapped = (output_field("probability", name=f"P (y={a})", value=b) for a, b in (("no", "yes"), ("yes", "no")))
     with pytest.raises(UnsupportedError, match="spells another class"):
         dtbdd.load(with_outputs(tree, *swapped))
+    of_yes, of_no = (with_outputs(tree, output_field("probability", name="risk", value=own)) for own in ("yes", "no"))
+    assert results(of_yes, {"a": 0.0})["risk"] != results(of_no, {"a": 0.0})["risk"]
+    assert dtbdd.compare(of_yes, of_no).verdict == "unknown"
+    assert dtbdd.compare(of_yes, of_no, on="label") and dtbdd.compare(of_yes, honest)
 
 
 def check_spark_indices():
