@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from dtbdd.formats.ports.readings import is_same_on_real_columns
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.matching import shortlist
@@ -64,7 +65,8 @@ def about_column_types(rows: "UserRows", models: Sequence[Model]) -> Iterator[Ca
         )
         yield Caveat("integers", detail, "--dtype float64")
     real = [at for at in _columns(scope, models, numbers_of_query) if at in rows.in_float32]
-    if real and scope.stated.dtype is None:
+    queries = filter(numbers_of_query, models)
+    if real and scope.stated.dtype is None and not all(map(is_same_on_real_columns, queries)):
         detail = (
             f"The data has float32 in {named(real)}, and a query can decide otherwise on a REAL column;"
             " --dtype float32 states that all numbers are REAL, and --dtype float64 that they are DOUBLE."

@@ -3,7 +3,10 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from dtbdd.errors import InputError
+from dtbdd.space import alike
 from dtbdd.space.features import Kind, Lookup, Naming
 from dtbdd.space.frames import Frame
 from dtbdd.space.values import spell
@@ -16,44 +19,47 @@ _BOOSTERS = "XGBoost", "LightGBM", "CatBoost"
 
 def has_odd_columns(model: "Model", frame: Frame) -> bool:
     """A quick look, before the columns are matched to features."""
-    if frame.own_codes and _has_booster(model):
+    if frame.own_codes and unlisted_columns(model):
         return True
     return _encodes_words(model) and any(map(frame.holds_pandas_na, range(len(frame.names))))
 
 
 def check_columns(model: "Model", frame: Frame, as_codes: Collection[int] = ()) -> None:
     """`frame` has a column for each feature. The model is known to get the right codes for those `as_codes`."""
-    stepped = {stage.column for stage in model.stages if stage.name != "Pipeline"}
+    stepped, unlisted = _stepped(model), unlisted_columns(model).difference(as_codes)
     for at, (name, feature) in enumerate(zip(frame.names, model.schema.features, strict=True)):
         if at in stepped and feature.categories and _encodes_words(model) and frame.holds_pandas_na(at):
             raise InputError(
                 f"the column {spell(name)} has pd.NA among its words, which steps take otherwise than NaN, and which"
                 " is not modelled; give the pipeline and dtbdd the dtype object, with NaN or None"
             )
-        if name in frame.own_codes and at not in stepped and at not in as_codes and _misreads(model, at, frame):
+        if name in frame.own_codes and at in unlisted and not (frame.own_codes[name] and _takes_codes(model, at)):
             raise InputError(
                 f"the column {spell(name)} has the dtype category, but a model lists no categories for it, and may"
                 " raise or take the frame's own codes; give the plain numbers that its trees were trained on"
             )
 
 
-def _misreads(model: "Model", at: int, frame: Frame) -> bool:
-    """A `category` column without a list.
-
-    XGBoost takes the frame's codes, as LightGBM does if it was trained on an array. Otherwise that raises, as does
-    CatBoost.
-    """
-    schema, feature = model.schema, model.schema.features[at]
-    if not _has_booster(model) or schema.unowned or feature.categories is not None or feature.garbled:
-        return False
-    raises = schema.lookup is Lookup.POSITION and schema.naming is Naming.NAMES
-    return raises or feature.kind is not Kind.NOMINAL or not frame.own_codes[frame.names[at]]
-
-
-def _has_booster(model: "Model") -> bool:
-    """A wrapper or a pipeline may hand the column on as it is."""
+def unlisted_columns(model: "Model") -> frozenset[int]:
+    """Those that reach a booster in a frame's own type, and for which it lists no categories."""
+    if model.handed_on is not None:
+        return model.handed_on
     is_object = model.library in (*_BOOSTERS, "scikit-learn")
-    return is_object and not model.gets_array and any(name in model.source for name in _BOOSTERS)
+    if not is_object or not any(name in model.source for name in _BOOSTERS) or model.schema.unowned:
+        return frozenset()
+    unlisted = alike.each(model.schema.features, lambda own: own.categories is None and not own.garbled)
+    return frozenset(np.flatnonzero(unlisted).tolist()) - _stepped(model)  # A pipeline's snapshot says no more.
+
+
+def _takes_codes(model: "Model", at: int) -> bool:
+    """Of a `category` column without a list. CatBoost raises on that, as LightGBM does if trained on a frame."""
+    schema = model.schema
+    raises = schema.lookup is Lookup.POSITION and schema.naming is Naming.NAMES
+    return schema.frame_codes and schema.features[at].kind is Kind.NOMINAL and not raises
+
+
+def _stepped(model: "Model") -> set[int]:
+    return {stage.column for stage in model.stages if stage.name != "Pipeline"}
 
 
 def _encodes_words(model: "Model") -> bool:

@@ -54,8 +54,8 @@ class Model:
     declared: Domain | None = None  # The ranges and categories that its file calls valid. Others can meet silence.
     stages: tuple[Stage, ...] = ()  # The steps before the trees, which the splits already account for.
     stock_export: bool = False  # It is an ONNX graph that another tool wrote.
-    gets_array: bool = False  # Its trees get an array, whatever the frame. A snapshot does not keep this.
-    named_scores: tuple[tuple[str, Value], ...] = ()  # Each output's name and class. A snapshot does not keep these.
+    handed_on: frozenset[int] | None = None  # A pipeline's or a wrapper's `unlisted_columns`, which no snapshot keeps.
+    named_scores: tuple[tuple[str, Value | None], ...] = ()  # Each output's name and class, which no snapshot keeps.
     float64_only: bool = False  # It was written for float64 frames, and its runtime takes no others.
     # The other entries of the dict or list that it was saved in: each one's place, and a digest of its value.
     beside: tuple[tuple[str, str], ...] = ()

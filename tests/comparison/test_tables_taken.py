@@ -95,7 +95,8 @@ def test_a_pipeline_that_raises_on_the_others_own_table_is_different():
     bare = DecisionTreeClassifier().fit(own, ROWS.income > 60)
     picking = make_pipeline(make_column_transformer(("passthrough", ["income"])).fit(own), bare)
     both = make_column_transformer(("passthrough", ["income", "city"]), verbose_feature_names_out=False)
-    fronts = [DropFeatures(["city"])], [both.set_output(transform="pandas"), picking[0]]
+    fronts = [[DropFeatures(["city"])], [both.set_output(transform="pandas"), picking[0]]]
+    fronts.append([FunctionTransformer(), DropFeatures(["city"])])
     for front in copy.deepcopy(fronts):
         needing = make_pipeline(*front, copy.deepcopy(bare)).fit(ROWS, ROWS.income > 60)
         with pytest.raises(ValueError, match="missing|number of columns"):

@@ -2,13 +2,14 @@
 
 import catboost
 import duckdb
+import joblib
 import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
 import xgboost
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import BaggingClassifier, HistGradientBoostingClassifier
+from sklearn.ensemble import BaggingClassifier, HistGradientBoostingClassifier, RandomForestClassifier, VotingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -27,8 +28,8 @@ def xgb(**settings):
     return xgboost.XGBClassifier(n_estimators=3, n_jobs=1, enable_categorical=True, **settings)
 
 
-def passing_on():
-    front = make_column_transformer((StandardScaler(), ["x"]), remainder="passthrough")
+def passing_on(*parts):
+    front = make_column_transformer((StandardScaler(), ["x"]), *parts, remainder="passthrough")
     return make_pipeline(front.set_output(transform="pandas"), xgb())
 
 
@@ -42,6 +43,8 @@ def answers(model, rows):
 BOOSTERS = {
     "xgboost": xgb,
     "pipeline": passing_on,
+    "also scaled": lambda: passing_on(("passthrough", ["c"]), (StandardScaler(), ["c"])),
+    "vote": lambda: VotingClassifier([("a", make_pipeline(StandardScaler(), TREE)), ("b", xgb())], voting="soft"),
     "lightgbm": lambda: lightgbm.LGBMClassifier(n_estimators=3, n_jobs=1, verbose=-1),
     "catboost": lambda: catboost.CatBoostClassifier(iterations=3, verbose=0, thread_count=1, allow_writing_files=False),
 }
@@ -50,7 +53,7 @@ BOOSTERS = {
 @pytest.mark.parametrize("name", BOOSTERS)
 def test_a_category_column_is_refused_for_a_booster_that_lists_none(name, tmp_path, cli):
     model = BOOSTERS[name]().fit(PLAIN, LABELS)
-    assert answers(model, TYPED) != answers(model, PLAIN)
+    assert answers(model, TYPED) is None or (model.predict_proba(TYPED) != model.predict_proba(PLAIN)).any()
     TYPED.to_feather(tmp_path / "rows.feather")
     listing = HistGradientBoostingClassifier(max_iter=2).fit(TYPED, LABELS)
     for other, rows in (TREE, TYPED), (TREE, tmp_path / "rows.feather"), (listing, TYPED):
@@ -58,8 +61,8 @@ def test_a_category_column_is_refused_for_a_booster_that_lists_none(name, tmp_pa
             dtbdd.diff(other, model, rows, max_flips=0)
     with pytest.raises(dtbdd.Error, match=REFUSED):
         dtbdd.load(model).predict(TYPED)
-    dtbdd.save(model, tmp_path / "model.json")
-    assert REFUSED in cli("predict", tmp_path / "model.json", tmp_path / "rows.feather").err
+    joblib.dump(model, tmp_path / "model.pkl")
+    assert REFUSED in cli("predict", tmp_path / "model.pkl", tmp_path / "rows.feather", "--trust-pickle").err
 
 
 def test_a_category_column_is_taken_where_the_libraries_read_its_values():
@@ -141,6 +144,17 @@ def test_a_query_passes_no_gate_on_columns_of_other_types(tests, column, tmp_pat
         assert dtbdd.diff(old, new, data, max_flips=0).gate.status == "undecided"
     if column.dtype.kind != "f":  # Text has no float32.
         assert dtbdd.diff(old, new, tmp_path / "rows.csv", max_flips=0).gate.status != "passed"
+
+
+@pytest.mark.parametrize("dialect", [None, "duckdb"])
+def test_a_written_query_is_proved_by_default_and_on_float32_rows(dialect, tmp_path):
+    model = RandomForestClassifier(3, max_depth=2, random_state=0).fit(PLAIN / 10, PLAIN.c)
+    dtbdd.save(model, path := tmp_path / "model.sql", dialect=dialect, table="t")
+    assert ("list_extract" in path.read_text()) == bool(dialect)
+    assert dtbdd.compare(model, path, data=(PLAIN / 10).astype("float32"))
+    wide = BOOSTERS["lightgbm"]().fit(PLAIN / 10, LABELS)  # Its tests tell more numbers apart than float32 holds.
+    dtbdd.save(wide, path, dialect=dialect, table="t")
+    assert dtbdd.compare(wide, path, data=(PLAIN / 10).astype("float32"))
 
 
 def test_predict_runs_a_query_on_the_stored_types(tmp_path, cli):

@@ -12,14 +12,14 @@ from dtbdd.checkers.result import Cause
 from dtbdd.space.floats import round32
 from dtbdd.space.frame_types import IN_INT64, NEEDS_A_WORD, PEERS, RAISES_ON_INT64, TAKES_TYPES, WIDENS
 from dtbdd.space.matching import shortlist
-from dtbdd.space.stages import COUNTS_COLUMNS, FILLS_NONE, LISTS_NUMBERS, NEEDS_COLUMN, NEEDS_UNUSED, NONE_ACTS, Fact
+from dtbdd.space.stages import COUNTS_COLUMNS, FILLS_NONE, NEEDS_COLUMN, NEEDS_UNUSED, NONE_ACTS, Fact
 from dtbdd.space.values import spell
 from dtbdd.text import MODELS
 
 _NEUTRAL = {"mean": 0, "offset": 0, "scale": 1, "factor": 1}
 # Facts about the tables that a model takes, which a witness shows by itself.
 _OF_TABLES = {PEERS, IN_INT64, RAISES_ON_INT64, TAKES_TYPES, WIDENS}
-_OF_TABLES |= {FILLS_NONE, NONE_ACTS, NEEDS_A_WORD, COUNTS_COLUMNS, NEEDS_COLUMN, NEEDS_UNUSED, LISTS_NUMBERS}
+_OF_TABLES |= {FILLS_NONE, NONE_ACTS, NEEDS_A_WORD, COUNTS_COLUMNS, NEEDS_COLUMN, NEEDS_UNUSED}
 
 
 class _Known(NamedTuple):

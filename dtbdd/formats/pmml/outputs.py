@@ -1,6 +1,6 @@
 """Which output fields a model may have. JPMML works out each of them for every row, and raises if it cannot."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.pmml.derived import expression_in, inline_table
@@ -40,11 +40,17 @@ def check_outputs(model: Element, found: Score | Classes, target: Element | None
         _check_shares(shares, found.classes, data_type)
 
 
-def named_shares(model: Element, data_type: str) -> Iterator[tuple[str, Value]]:
-    """The name of each output that is one class's probability, and that class."""
+def named_shares(model: Element, data_type: str) -> dict[str, Value | None]:
+    """By the name of each output that is a probability, its class. None stands for the winner."""
+    found: dict[str, Value | None] = {}
     for output in model.within("Output"):
-        if feature_of(output) == "probability" and "value" in output.attributes:
-            yield output.get("name"), output.as_value(output.get("value"), data_type)
+        if feature_of(output) == "probability":
+            has_class = "value" in output.attributes
+            found[output.get("name")] = output.as_value(output.get("value"), data_type) if has_class else None
+        for copy in output.all("FieldRef"):
+            if copy.get("field") in found:
+                found[output.get("name")] = found[copy.get("field")]
+    return found
 
 
 def _check_target(output: Element, feature: str, target: Element | None) -> None:

@@ -64,7 +64,7 @@ def _read(document: Element) -> Model:
     inner = _assembled(models.prediction(model, names), len(models.features.origins), model)
     bounds = Domain(features=ranges) if ranges and inner.silent is not None else None
     inner = replace(inner, source=f"PMML {model.tag}", notes=tuple(models.notes), declared=bounds)
-    inner = replace(inner, named_scores=tuple(named_shares(model, models.data_type)))
+    inner = replace(inner, named_scores=tuple(named_shares(model, models.data_type).items()))
     read = {origin.column for origin in models.features.origins}
     features = tuple(column if at in read else unread(column) for at, column in enumerate(columns))
     return pull_back(inner, Schema(features, Naming.NAMES, lookup=Lookup.NAME), models.features.origins)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from dtbdd.diagrams.rule_list import RuleList
+from dtbdd.errors import UnsupportedError
 from dtbdd.trees.model import Model
 
 
@@ -18,6 +19,20 @@ def with_variants(readings: dict[str, Model], **facts: Any) -> Model:
     assert first.port is not None
     variants = {name: model for name, model in models.items() if not _alike(first, model)}
     return first.amended(port=first.port._replace(variants=variants))
+
+
+def is_same_on_real_columns(query: Model) -> bool:
+    """Whether each engine makes the same tests on float32 numbers in REAL columns, as after a cast to DOUBLE."""
+    try:
+        real = query.on_frames("float32")
+    except UnsupportedError:
+        return False
+    assert query.port is not None and real.port is not None
+    ours, theirs = query.port.variants, real.port.variants
+    pairs = [(query, real), *((ours.get(name, query), theirs.get(name, real)) for name in {*ours, *theirs})]
+    if any(isinstance(own, RuleList) for pair in pairs for own in pair):
+        return False
+    return all(_alike(double, single.amended(schema=double.schema)) for double, single in pairs)
 
 
 def _alike(first: Model, second: Model) -> bool:

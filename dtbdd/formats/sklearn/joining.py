@@ -8,6 +8,7 @@ import numpy as np
 
 from dtbdd.errors import UnsupportedError
 from dtbdd.formats.sklearn.common_inputs import common_inputs
+from dtbdd.trees.frame_columns import unlisted_columns
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
 from dtbdd.trees.tree import Tree
@@ -59,7 +60,7 @@ def side_by_side(members: Sequence[Additive], wrapper: str) -> Additive:
         divisor=first.divisor if alike else 1.0,
         link=Link(),
         arithmetic=replace(first.arithmetic, float32=float32, addends=addends, in_float64=tuple(in_float64)),
-        gets_array=all(member.gets_array for member in members),
+        handed_on=frozenset[int]().union(*map(unlisted_columns, members)),
         stopped_early=any(member.stopped_early for member in members),
         notes=tuple(dict.fromkeys(note for member in members for note in member.notes)),
     )

@@ -75,11 +75,11 @@ def _on_columns(member: Model, columns: list[int], bag: Any) -> Model:
         )
     if columns == list(range(width)) and not any(feature.coded for feature in features):
         schema = replace(Schema.of_library(names, features), combinations=member.schema.combinations)
-        return replace(member, schema=schema, gets_array=True)
+        return replace(member, schema=schema, handed_on=frozenset())
     if any(feature.categories is not None for feature in features):
         raise UnsupportedError(f"{type(bag).__name__} of models with categories is not modelled in this form")
     raw = Schema.of_library(names, [NUMBERS if at in columns else UNUSED for at in range(width)])
-    return pull_back(replace(member, gets_array=True), raw, [Origin(at) for at in columns])
+    return pull_back(replace(member, handed_on=frozenset()), raw, [Origin(at) for at in columns])
 
 
 def mean_of(

@@ -36,8 +36,9 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.features import Feature, Kind, Lookup, Schema
 from dtbdd.space.floats import round32
 from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, WIDENS, peer_groups, peers_fact, peers_of
-from dtbdd.space.stages import COUNTS_COLUMNS, LISTS_NUMBERS, NEEDS_UNUSED, NONE_ACTS, Stage
+from dtbdd.space.stages import COUNTS_COLUMNS, NEEDS_UNUSED, NONE_ACTS, Stage
 from dtbdd.space.values import Value, spell
+from dtbdd.trees.frame_columns import unlisted_columns
 from dtbdd.trees.model import Model
 
 _PROBE_ROWS = 48
@@ -83,26 +84,29 @@ def read_pipeline(source: Source) -> Model:
     if not _computes(front):  # The same numbers reach the trees in either type.
         stages = [own._replace(facts=tuple(fact for fact in own.facts if fact[0] != WIDENS)) for own in stages]
     stages += [*_peer_stages(front), *integer_stages(front.on_int64, raises=True)]
-    stages += _column_stages(front, model.schema)
+    stages += _column_stages(front)
     vars(model)["stages"] = (*stages, *otherwise) if source.int64 else tuple(stages)
-    vars(model)["gets_array"] = front.block.form != "frame" or front.inner.gets_array
+    vars(model)["handed_on"] = _handed_on(front)
     vars(model)["source"] = f"scikit-learn Pipeline with {front.inner.source or 'a dtbdd model'}"
     return model
 
 
-def _column_stages(front: _Front, schema: Schema) -> Iterator[Stage]:
-    """What the pipeline asks of a frame's columns, beside their values."""
-    for _, step in front.steps[:1]:
-        if counts_columns(step):
-            yield Stage("Pipeline", 0, ((COUNTS_COLUMNS, True),))
-    for at in picked_columns(first_to_look(front.steps)):
-        if schema.features[at].unused:
+def _column_stages(front: _Front) -> Iterator[Stage]:
+    """Which columns the pipeline asks of a frame."""
+    first = first_to_look(front.steps)
+    if counts_columns(first):
+        yield Stage("Pipeline", 0, ((COUNTS_COLUMNS, True),))
+    for at in picked_columns(first):
+        if front.raw.features[at].unused:
             yield Stage("Pipeline", at, ((NEEDS_UNUSED, True),))
-    for column, feature in zip(front.block.columns, front.inner.schema.features, strict=True):
-        raw = column.origin.column
-        is_listed = front.block.form == "frame" and feature.categories and not column.origin.steps
-        if is_listed and raw is not None and schema.features[raw].categories is None:
-            yield Stage(name_of(front.last), raw, ((LISTS_NUMBERS, True),))
+
+
+def _handed_on(front: _Front) -> frozenset[int]:
+    """The raw columns that no step changes on their way to one of the last step's `unlisted_columns`."""
+    if front.block.form != "frame":
+        return frozenset()
+    origins = (front.block.columns[at].origin for at in unlisted_columns(front.inner))
+    return frozenset(own.column for own in origins if own.column is not None and not any(s.facts for s in own.steps))
 
 
 def _with_none_stages(

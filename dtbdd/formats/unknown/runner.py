@@ -1,5 +1,6 @@
 """Put rows to any object that has `predict`."""
 
+import copy
 import random
 import traceback
 from collections.abc import Callable
@@ -302,9 +303,9 @@ def _predictions(last: Any, table: Any) -> tuple[Any, Any]:
     if not hasattr(last, "predict_proba"):
         return last.predict(table), None
     if type(last).__module__.startswith(("sklearn.", "lightgbm.")):
-        predicted, heard = predict_listening(last, table.copy())
+        predicted, heard = predict_listening(last, copy.deepcopy(table))
         return predicted, last.predict_proba(table) if heard is None else heard
-    return last.predict(table.copy()), last.predict_proba(table)
+    return last.predict(copy.deepcopy(table)), last.predict_proba(table)
 
 
 def _is_step(owner: Any) -> bool:

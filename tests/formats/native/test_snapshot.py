@@ -163,7 +163,7 @@ def test_the_models_above_use_every_field():
                 pending.append(value)
                 if isinstance(value, np.ndarray) or value != field.default:
                     used.add(field)
-    no_part_of_the_function = {"beside", "port", "gets_array", "named_scores"}
+    no_part_of_the_function = {"beside", "port", "handed_on", "named_scores"}
     assert {field.name for field in fields - used} == no_part_of_the_function
 
 

@@ -252,6 +252,9 @@ def check_misleading_outputs():
     of_yes, of_no = (with_outputs(tree, output_field("probability", name="risk", value=own)) for own in ("yes", "no"))
     assert results(of_yes, {"a": 0.0})["risk"] != results(of_no, {"a": 0.0})["risk"]
     assert dtbdd.compare(of_yes, of_no).verdict == "unknown"
+    copied = output_field("probability", value="no"), output_field("transformedValue", FIRST, name="risk")
+    for other in with_outputs(tree, output_field("probability", name="risk")), with_outputs(tree, *copied):
+        assert dtbdd.compare(of_yes, other).verdict == "unknown"
     assert dtbdd.compare(of_yes, of_no, on="label") and dtbdd.compare(of_yes, honest)
 
 

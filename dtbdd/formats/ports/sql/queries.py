@@ -71,6 +71,10 @@ def _check_casts(tokens: list[Any]) -> None:
             raise UnsupportedError(f"line {token.line}: a cast to {token.text.upper()} is not modelled")
 
 
+def calls(statement: Any, function: str) -> bool:
+    return any(own.name.lower() == function for own in statement.find_all(exp.Anonymous))
+
+
 def line_of(node: Any) -> int:
     """That of its first name or literal; 0 if it has none."""
     for part in node.dfs():

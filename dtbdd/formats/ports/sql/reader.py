@@ -12,7 +12,7 @@ from dtbdd.formats.ports.shapes.models import Evaluated, is_label, model_of
 from dtbdd.formats.ports.sql.dialects import ENGINES
 from dtbdd.formats.ports.sql.expressions import Expressions
 from dtbdd.formats.ports.sql.integer_columns import parting_on_integers
-from dtbdd.formats.ports.sql.queries import Query, parse
+from dtbdd.formats.ports.sql.queries import Query, calls, parse
 from dtbdd.formats.ports.stated_labels import stated_labels
 from dtbdd.formats.ports.symbols.scalars import FLOAT32, FLOAT64, TEXT, NotModelledError, Type
 from dtbdd.formats.ports.symbols.values import Value
@@ -32,6 +32,8 @@ def read_sql(text: str, dialect: str | None, column: str | None) -> Model:
 
 def _read(text: str, dialect: str | None, column: str | None, numbers: Type) -> Model:
     parsed = cache(partial(parse, text))
+    if dialect is None and "list_extract" in text.lower() and calls(parsed("duckdb"), "list_extract"):
+        dialect = "duckdb"  # The others cannot run it.
     is_common = dialect is None and not _PARTING.search(text)
     readings = {}
     for own in [dialect] if dialect else ENGINES:
