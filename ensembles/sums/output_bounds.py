@@ -2,6 +2,9 @@
 
 import math
 
+from dtbdd.trees.model import Model
+from ensembles.additive import Additive
+from ensembles.links import LabelRule
 from ensembles.sums.labels import LabelQuestion
 from ensembles.sums.linked import LinkedLabels, LinkedScores
 from ensembles.sums.scores import ScoreQuestion
@@ -43,6 +46,12 @@ def band_in_outputs(question: LabelQuestion | LinkedLabels) -> float:
 
 def _by_other_code(question: ScoreQuestion) -> float:
     """The raw scores agree bit for bit, but each library has an exp of its own, and each exporter its own formula."""
-    left, right = ((side.original.library, side.original.stock_export) for side in question.sides)
+    left, right = (_whose_link(side.original) for side in question.sides)
     has_port = any(side.original.port is not None for side in question.sides)
     return 0.0 if left == right and not has_port else sum(side.link_error for side in question.sides)
+
+
+def _whose_link(model: Model) -> tuple[object, ...]:
+    """Under multi:softmax, XGBoost itself picks the class from the raw scores, and leaves the link to SciPy."""
+    picks_first = isinstance(model, Additive) and model.link.name == "softmax" and model.rule == LabelRule()
+    return model.library, model.stock_export, picks_first and model.library == "XGBoost"

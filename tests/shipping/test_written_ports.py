@@ -21,6 +21,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import dtbdd
 from dtbdd.errors import InternalError, UnsupportedError
 from dtbdd.formats.ports.writer import as_c, as_sql
+from tests.builders import additive, stump
 from tests.formats.ports.test_against_engines import postgres  # noqa: F401
 from tests.soak.texts import Text
 
@@ -216,3 +217,9 @@ def test_a_query_whose_engines_round_apart_needs_a_dialect(cli, tmp_path, name):
     said = cli("convert", query, "-o", tmp_path / name)
     assert said.code == 2 and "--dialect names the one that counts" in said.err
     assert "bit for bit" in cli("convert", query, "-o", tmp_path / name, "--dialect", "duckdb").out
+
+
+def test_a_second_tree_without_a_split_stays_a_tree(tmp_path):
+    model = additive([stump(1.3673333161671954, 0.7233333237965902), [(-0.18635612925408335,)]])
+    dtbdd.save(model, tmp_path / "model.sql", dialect="duckdb", table="t")
+    assert len(dtbdd.load(tmp_path / "model.sql", dialect="duckdb").nodes.roots) == 2

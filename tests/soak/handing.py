@@ -12,7 +12,8 @@ MAX32 = float(np.finfo(np.float32).max)
 
 def layouts(pair):
     """The forms of table that a user of these two has: those they were trained on, with categories if one has any."""
-    found = list(dict.fromkeys(subject.layout for subject in pair))
+    # Our graph remembers the table of its source, but is handed whatever the library beside it takes.
+    found = list(dict.fromkeys(own.layout for own in sorted(pair, key=lambda own: own.library == "written")))
     return [layout for layout in found if layout.categories] or found
 
 

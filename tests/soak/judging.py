@@ -46,6 +46,8 @@ class Judge:
 
     def tables(self, pair, dtype=None, has_data=False):
         for number, layout in enumerate(layouts(pair)):
+            if _is_only_for_our_graph(layout, pair):
+                continue
             for handed in self._tables(layout, dtype, has_data and number == 0):
                 # XGBoost may take an unseen category for another one, which it documents as an error.
                 if not (handed.name.startswith("unseen") and any(subject.misreads(None) for subject in pair)):
@@ -130,6 +132,12 @@ class Judge:
         return f"witness: {witness.input} claims {claims}, but {seen[0] if seen else 'no table shows that'}"
 
 
+def _is_only_for_our_graph(layout, pair):
+    """It lists a category that is unseen to XGBoost, which documents that as an error."""
+    is_misread = any(subject.misreads(value) for subject in pair for value in layout.categories or ())
+    return is_misread and any(subject.library == "written" for subject in pair)
+
+
 def _on_codes(subject, layout):
     return replace(subject, run=lambda table: subject.run(altered(subject, table, layout, "as it is")))
 
@@ -196,7 +204,8 @@ def _as_claimed(subject, claim, real):
         return claim["output"][0] == real.values[0].argmax()
     width = min(len(claim["output"]), real.values.shape[1])
     claimed, slack = claim["output"][-width:], LINK_ERROR * (subject.link != "identity" or bool(subject.classes))
-    orders = [claimed, claimed[::-1]] if subject.library == "onnx" else [claimed]  # A map has no order.
+    # A map has no order, and a model that is only run is shown in the order of the other's classes.
+    orders = [claimed, claimed[::-1]] if subject.library == "onnx" or subject.name == "classes_ set" else [claimed]
     return any(np.allclose(x, real.values[0, -width:], rtol=1e-5, atol=slack, equal_nan=True) for x in orders)
 
 

@@ -11,7 +11,7 @@ import onnxruntime
 import pandas as pd
 
 import dtbdd
-from dtbdd.errors import UnsupportedError
+from dtbdd.errors import UndecidedError, UnsupportedError
 from dtbdd.formats.onnx.writer import categories
 from tests.soak.subjects import REJECTIONS, Outputs
 from tests.soak.texts import LANGUAGES, Text
@@ -102,7 +102,7 @@ def _judge(language, source, run, tables, tally, dtype, exact):
             graph = Text(model, language, dtype=dtype, **_by_code(model))
         else:
             graph = Graph(source, model.source.startswith("CatBoost"), dtype=dtype, **_by_code(model))
-    except UnsupportedError as error:
+    except (UnsupportedError, UndecidedError) as error:
         tally.notes[f"not written as {language or 'ONNX'}", str(error).partition(": ")[2][:80]] += 1
         return None
     # XGBoost adds dart's trees in one way for a DMatrix, and in another in place, as dtbdd reads a file.

@@ -55,6 +55,8 @@ def classes_of(estimator: Any) -> tuple[Value, ...] | None:
     if getattr(estimator, "n_outputs_", 1) > 1:
         raise UnsupportedError("a classifier with several targets is not modelled; fit and compare one per target")
     labels = (estimator.le_ if "VotingClassifier" in kinds else estimator).classes_
+    if getattr(estimator, "voting", None) == "soft" and not np.array_equal(labels, estimator.classes_):
+        raise changed(estimator, "classes_ names its probabilities otherwise than le_ names its labels")
     if getattr(estimator, "n_classes_", len(labels)) != len(labels):
         raise changed(estimator, "classes_ and n_classes_ disagree")
     return tuple(as_value(label) for label in labels)

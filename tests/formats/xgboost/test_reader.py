@@ -315,3 +315,15 @@ def test_the_scope_says_that_unseen_categories_are_left_out():
     frame = pd.DataFrame({"city": pd.Categorical(["b", "d"] * 10)})
     estimator = xgb.XGBRegressor(n_estimators=1, enable_categorical=True).fit(frame, [0, 1] * 10)
     assert "unseen categories are left out" in str(dtbdd.compare(estimator, estimator))
+
+
+def test_softmax_and_softprob_do_not_give_identical_probabilities():
+    rows = np.random.default_rng(0).normal(size=(200, 2))
+    labels = np.digitize(rows.sum(axis=1), [-1, 0, 1])
+    own, by_scipy = (
+        xgboost.XGBClassifier(n_estimators=3, n_jobs=1, objective=name).fit(rows, labels)
+        for name in ("multi:softprob", "multi:softmax")
+    )
+    gap = np.abs(own.predict_proba(rows) - by_scipy.predict_proba(rows)).max()
+    assert 0 < gap <= dtbdd.compare(own, by_scipy).bound
+    assert dtbdd.compare(by_scipy, by_scipy).bound == 0

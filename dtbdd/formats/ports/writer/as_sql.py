@@ -128,7 +128,7 @@ class _Query:
             looked_up = self._looked_up(split[span], values, leaves) if has_lists and len(columns) > 1 else {}
             for column in columns:
                 term = looked_up.get(column) or self._case(split[span], values[:, column], _literal, self.number)
-                if not terms[first + column] and column not in looked_up and not term.startswith("CASE"):
+                if len(terms[first + column]) < 2 and column not in looked_up and not term.startswith("CASE"):
                     term = self._unfolded(term)
                 terms[first + column].append(self.cast(term, True) if sums.float32 else term)
         so_far = [self.number(start, sums.float32) for start in sums.starts]
@@ -162,7 +162,7 @@ class _Query:
         return {column: f"list_extract([{listed}], {name})" for column, listed in lists.items()}
 
     def _unfolded(self, constant: str) -> str:
-        """A first tree without a split stays a tree when it is read back, where constants would be added up."""
+        """An early tree without a split stays a tree when it is read back, where constants would be added up."""
         if not self.read:
             self.read = {f"x{at}": name for at, name in enumerate(self._names[:1])}
         tests = [(f"{name} IS NULL", f"{constant} + 0") for name in self.read]
