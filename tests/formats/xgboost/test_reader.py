@@ -321,7 +321,7 @@ def test_softmax_and_softprob_do_not_give_identical_probabilities():
     rows = np.random.default_rng(0).normal(size=(200, 2))
     labels = np.digitize(rows.sum(axis=1), [-1, 0, 1])
     own, by_scipy = (
-        xgboost.XGBClassifier(n_estimators=3, n_jobs=1, objective=name).fit(rows, labels)
+        xgb.XGBClassifier(n_estimators=3, n_jobs=1, objective=name).fit(rows, labels)
         for name in ("multi:softprob", "multi:softmax")
     )
     gap = np.abs(own.predict_proba(rows) - by_scipy.predict_proba(rows)).max()
