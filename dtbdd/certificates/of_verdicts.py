@@ -188,6 +188,8 @@ def _labels(claim: Claim, comparison: Comparison, part: str, exact: bool) -> Non
     if isinstance(question, LinkedLabels):
         if len({side.model.rule for side in question.sides}) > 1:
             raise Refused("the label rules differ, and apply after a link that the checker does not evaluate")
+        if "score" not in comparison.questions and not (question.band_is_tolerance or question.computes_alike):
+            raise Refused("ties count in a forest or a vote, and the links are not shown to break them alike")
         return state_outputs(claim, question, question.tol)
     if isinstance(question, MarginQuestion):
         for down, direction in enumerate(question.directions):

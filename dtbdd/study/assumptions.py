@@ -36,6 +36,7 @@ def needed_by_one(scope: Scope, models: Sequence[Model]) -> Iterator[tuple[int, 
 
     A model without a signature is given the columns that it was fitted on.
     """
+    yield from _respelt(scope, models)
     needs = [columns_needed(model.stages) for model in models]
     if not any(needs) and not any(None in column.positions for column in alike.kinds(scope.columns)):
         return
@@ -48,6 +49,18 @@ def needed_by_one(scope: Scope, models: Sequence[Model]) -> Iterator[tuple[int, 
             may_lack = theirs is None or not needs[other].get(theirs, True)
             if ours is not None and may_lack and needs[side].get(ours, needs_all or ours in dropped):
                 yield side, column.name
+
+
+def _respelt(scope: Scope, models: Sequence[Model]) -> Iterator[tuple[int, str]]:
+    """Columns pair although one has `_` for a space. Only LightGBM, which ignores names, takes both spellings."""
+    left, right = (model.schema for model in models)
+    if not all(map(_is_library, models)) or Lookup.POSITION in (left.lookup, right.lookup) or left.names == right.names:
+        return
+    for ours, theirs in (column.positions for column in scope.columns):
+        if ours is None or theirs is None or left.names[ours] == right.names[theirs]:
+            continue
+        if not right.features[theirs].unused:
+            yield 1, right.names[theirs]
 
 
 def other_columns(names: Sequence[str]) -> Caveat:

@@ -7,6 +7,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from catboost import CatBoostRegressor
 from feature_engine.selection import DropFeatures
 from skl2onnx import convert_sklearn
 from skl2onnx.common.data_types import FloatTensorType, StringTensorType
@@ -144,3 +145,13 @@ def test_no_gate_passes_where_no_table_suits_a_model_that_is_read_and_one_that_i
         assert dtbdd.diff(bare, model, wide, max_flips=0.5).gate.status == "undecided"
         assert dtbdd.diff(bare, model, wide, max_flips=0.5, domain=dtbdd.Domain(match="name"))
         assert dtbdd.diff(picking, model, wide, max_flips=0.5)
+
+
+def test_libraries_that_pick_by_name_do_not_take_a_space_for_an_underscore():
+    tables = [pd.DataFrame({name: ROWS.income}) for name in ("net pay", "net_pay")]
+    settings = {"iterations": 2, "verbose": 0, "thread_count": 1, "allow_writing_files": False}
+    old, new = (CatBoostRegressor(**settings).fit(table, ROWS.income) for table in tables)
+    with pytest.raises(Exception, match="net_pay"):
+        new.predict(tables[0])
+    result = dtbdd.compare(old, new)
+    assert (result.verdict, result.equivalent_with) == ("different", ["--match", "name"])

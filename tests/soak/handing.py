@@ -106,7 +106,7 @@ def paired_scores(pair, outputs):
         order = [right.index(label) for label in left]
     elif sorted(widths) == [1, 2]:  # One gives only the second class's probability.
         values = [x[:, -1:] for x in values]
-    if values[0].shape != values[1].shape:
+    if values[0].shape != values[1].shape or (order != slice(None) and len(order) != values[1].shape[1]):
         return None
     linked = any(subject.link != "identity" or subject.classes for subject in pair)
     found = [Scores(values[0], values[1][:, order], linked)]

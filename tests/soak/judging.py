@@ -124,7 +124,8 @@ class Judge:
                     if _shows_rejection(pair, outputs, claims, witness.row):
                         return None
                 elif None not in outputs:
-                    if all(map(_as_claimed, pair, claims, outputs)) and _shows_difference(pair, outputs, claims, asked):
+                    as_claimed = functools.partial(_as_claimed, is_run=result.engine == "running")
+                    if all(map(as_claimed, pair, claims, outputs)) and _shows_difference(pair, outputs, claims, asked):
                         return None
                     seen.append(f"{shown(table)} gives {outputs[0]} and {outputs[1]}")
             if seen and how is None:
@@ -195,7 +196,7 @@ def _shows_rejection(pair, outputs, claims, row):
     return value in (other.layout.categories or ()) and (refuser.misreads(value) or not refuser.layout.categories)
 
 
-def _as_claimed(subject, claim, real):
+def _as_claimed(subject, claim, real, is_run):
     if "label" in claim and real.label is not None and claim["label"] != real.label[0]:
         return False
     if "output" not in claim or real.values is None:
@@ -204,8 +205,8 @@ def _as_claimed(subject, claim, real):
         return claim["output"][0] == real.values[0].argmax()
     width = min(len(claim["output"]), real.values.shape[1])
     claimed, slack = claim["output"][-width:], LINK_ERROR * (subject.link != "identity" or bool(subject.classes))
-    # A map has no order, and a model that is only run is shown in the order of the other's classes.
-    orders = [claimed, claimed[::-1]] if subject.library == "onnx" or subject.name == "classes_ set" else [claimed]
+    # A map has no order, and models that are only run are shown in the first one's order of classes.
+    orders = [claimed, claimed[::-1]] if subject.library == "onnx" or is_run else [claimed]
     return any(np.allclose(x, real.values[0, -width:], rtol=1e-5, atol=slack, equal_nan=True) for x in orders)
 
 
