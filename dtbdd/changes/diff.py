@@ -197,7 +197,7 @@ class _Work:
         result = replace(found.result, seconds=self.study.budget.elapsed)
         found = replace(found, result=result, gate=self._gate(found))
         if self._max_flips is None and found.changes is not None and self.study.rows is not None:
-            unfit = (own.detail for own in self.study.misfits(self.study.rows) if own.kind == "unfit")
+            unfit = (own.detail for own in self.study.on_another_scale(self.study.rows))
             found = replace(found, unfit=next(unfit, ""))
         return found
 

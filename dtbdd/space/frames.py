@@ -160,13 +160,14 @@ def _of_pandas(frame: Any) -> Frame:
     labels = list(frame.columns)
     names, columns = tuple(map(str, labels)), [column for _, column in frame.items()]
     pairs = zip(names, columns, strict=True)
-    own_codes = {name: _count_up(own.cat.categories.tolist()) for name, own in pairs if own.dtype.name == "category"}
+    own_codes = {name: _count_up(own.cat.categories) for name, own in pairs if own.dtype.name == "category"}
     found = Frame(names=names, columns=columns, count=len(frame), has_header=labels != list(range(len(labels))))
     return replace(found, categorical=frozenset(own_codes), own_codes=own_codes)
 
 
-def _count_up(categories: list[Any]) -> bool:
-    return categories == list(range(len(categories)))
+def _count_up(categories: Iterable[Any]) -> bool:
+    """It stops at the first word, as a column may list very many."""
+    return all(category == code for code, category in enumerate(categories))
 
 
 def of_arrow(table: Any, null: float | None = None) -> Frame:
@@ -187,7 +188,7 @@ def of_arrow(table: Any, null: float | None = None) -> Frame:
         if pyarrow.types.is_dictionary(column.type) or noted.get(name, {}).get("pandas_type") == "categorical":
             categorical.add(name)
         if pyarrow.types.is_dictionary(column.type):
-            own_codes[name] = all(_count_up(chunk.dictionary.to_pylist()) for chunk in column.chunks)
+            own_codes[name] = all(_count_up(own.as_py() for own in chunk.dictionary) for chunk in column.chunks)
         if noted.get(name, {}).get("numpy_type") in _NULLABLE_FLOAT32:
             widened.add(name)
             column = column.cast("float64")  # As scikit-learn does with pandas' nullable types.

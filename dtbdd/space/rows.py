@@ -15,7 +15,7 @@ from dtbdd.space.headers import by_number, is_row_labels, place
 from dtbdd.space.matching import shortlist
 from dtbdd.space.names import numbered
 from dtbdd.space.numerals import Numerals, has_only_words
-from dtbdd.space.values import absent_among, is_absent, spell
+from dtbdd.space.values import absent_among, is_absent, nones_among, spell
 
 _MISSING_REFUSED = "is missing, which this model does not accept"
 
@@ -29,7 +29,7 @@ def encode(schema: Schema, rows: Any, none_words: Mapping[int, str | None] | Non
     count, columns, numbers_are_codes = split_columns(schema, rows)
     for at, word in (none_words or {}).items():
         values = flat_column(schema.features[at], columns[at], count)
-        is_none = np.array([value is None for value in values.tolist()], dtype=np.bool_)
+        is_none = nones_among(values)
         if word is None:
             _refuse(schema.features[at], values, is_none, "is an error to this model")
         elif is_none.any():

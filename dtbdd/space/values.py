@@ -42,6 +42,10 @@ def absent_among(values: Array) -> Array:
     return np.array([*map(is_absent, values.tolist())], dtype=np.bool_)
 
 
+def nones_among(values: Array) -> Array:
+    return np.array([value is None for value in values.tolist()], dtype=np.bool_)
+
+
 def as_value(thing: Any) -> Value:
     """A plain Python value for a label or category that a library stores."""
     if isinstance(thing, np.generic):

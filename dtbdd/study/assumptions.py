@@ -5,7 +5,7 @@ from itertools import permutations
 
 from dtbdd.space import alike, class_lists
 from dtbdd.space.caveats import Caveat
-from dtbdd.space.features import Lookup, Naming
+from dtbdd.space.features import Lookup
 from dtbdd.space.frame_types import WIDENS, columns_with, peers_of
 from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Scope
@@ -41,7 +41,7 @@ def needed_by_one(scope: Scope, models: Sequence[Model]) -> Iterator[tuple[int, 
     if not any(needs) and not any(None in column.positions for column in alike.kinds(scope.columns)):
         return
     for side, other in (0, 1), (1, 0):
-        if not needs[other] and not _is_library(models[other]):
+        if not needs[other] and not models[other].has_own_columns:
             continue
         needs_all, dropped = _wants_just_its_columns(models[side]), columns_with(models[side].stages, NEEDS_UNUSED)
         for column in scope.columns:
@@ -54,7 +54,9 @@ def needed_by_one(scope: Scope, models: Sequence[Model]) -> Iterator[tuple[int, 
 def _respelt(scope: Scope, models: Sequence[Model]) -> Iterator[tuple[int, str]]:
     """Columns pair although one has `_` for a space. Only LightGBM, which ignores names, takes both spellings."""
     left, right = (model.schema for model in models)
-    if not all(map(_is_library, models)) or Lookup.POSITION in (left.lookup, right.lookup) or left.names == right.names:
+    if not all(model.has_own_columns for model in models):
+        return
+    if Lookup.POSITION in (left.lookup, right.lookup) or left.names == right.names:
         return
     for ours, theirs in (column.positions for column in scope.columns):
         if ours is None or theirs is None or left.names[ours] == right.names[theirs]:
@@ -69,14 +71,9 @@ def other_columns(names: Sequence[str]) -> Caveat:
     )
 
 
-def _is_library(model: Model) -> bool:
-    """A graph or a port is handed what it declares."""
-    return not model.is_graph and model.port is None and model.schema.naming is Naming.NAMES
-
-
 def _wants_just_its_columns(model: Model) -> bool:
     counts = model.schema.lookup is not Lookup.NAME or bool(columns_with(model.stages, COUNTS_COLUMNS))
-    return _is_library(model) and counts and not columns_needed(model.stages)
+    return model.has_own_columns and counts and not columns_needed(model.stages)
 
 
 def about_saved_entries(models: Sequence[Model]) -> Iterator[Caveat]:

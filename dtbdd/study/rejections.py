@@ -56,7 +56,7 @@ def raising_on_types(models: Sequence[Model], data: Any, is_stated: bool) -> tup
     before they get it. That does not help where there is no cast.
     """
     is_cast = not all(signature_of(model.stages) for model in models)
-    rejected = [types_rejected(model.schema, model.stages, data, is_cast) for model in models]
+    rejected = [] if is_stated else [types_rejected(model.schema, model.stages, data, is_cast) for model in models]
     if is_stated or all(rejected):
         rejected = [without_cast(model.schema, model.stages, data) for model in models]
     for side, types in enumerate(rejected):

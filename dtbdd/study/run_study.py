@@ -133,9 +133,9 @@ class RunStudy:
         ours, theirs = self.runners[0].types_taken, self.runners[-1].types_taken
         if unlike := [name for name in ours if theirs.get(name, ours[name]) != ours[name]]:
             yield Caveat("signatures", f"The signatures take {shortlist(unlike)} in other types, and raise on others.")
-        yield from self.misfits()
+        yield from self._on_another_scale()
 
-    def misfits(self) -> Iterator[Caveat]:
+    def _on_another_scale(self) -> Iterator[Caveat]:
         if self.options.any_scale:
             return
         sample = rows_of(self.frame, np.arange(0, len(self.frame), 1 + len(self.frame) // _SAMPLED_ROWS))

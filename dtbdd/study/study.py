@@ -202,10 +202,13 @@ class Study:
         """Why what holds on these rows may be no test of the models."""
         return [*rows.mostly_rejected(), *self.misfits(rows)]
 
-    def misfits(self, rows: "UserRows") -> Iterator[Caveat]:
-        """Why no figure on these rows, high or low, measures the models."""
+    def on_another_scale(self, rows: "UserRows") -> Iterator[Caveat]:
         if not self.options.any_scale:
             yield from about_fit(self.on_data.models, rows)
+
+    def misfits(self, rows: "UserRows") -> Iterator[Caveat]:
+        """Why no figure on these rows, high or low, measures the models."""
+        yield from self.on_another_scale(rows)
         yield from column_types.about_column_types(rows, self.models)
         if self.domain.dtype == "float32" or (self.domain.dtype is None and holds_float32(self.data)):
             yield from assumptions.about_batches(self.models)

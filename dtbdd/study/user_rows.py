@@ -35,7 +35,7 @@ from dtbdd.space.rows import (
 )
 from dtbdd.space.scope import Column, Scope
 from dtbdd.space.table_domain import joint_naming
-from dtbdd.space.values import Value, as_value
+from dtbdd.space.values import Value, as_value, nones_among
 from dtbdd.study.rejections import raising_counts
 from dtbdd.tables import Table, opened, rows_in_scope
 from dtbdd.trees.frame_columns import check_columns, has_odd_columns
@@ -120,7 +120,7 @@ class UserRows:
             self._seen.append([last[c][1] for c in places])
             refusals = [last[c][2] for c in places]
             for at, code in self._none_codes[side].items():  # These do not take None as they take NaN.
-                is_none = np.array([value is None for value in given[places[at]].tolist()], dtype=np.bool_)
+                is_none = nones_among(given[places[at]])
                 self.needs_none |= is_none & refusals[at]
                 refusals[at] = np.where(is_none, code is None, refusals[at])
                 if code is not None and is_none.any():

@@ -26,9 +26,10 @@ def has_odd_columns(model: "Model", frame: Frame) -> bool:
 
 def check_columns(model: "Model", frame: Frame, as_codes: Collection[int] = ()) -> None:
     """`frame` has a column for each feature. The model is known to get the right codes for those `as_codes`."""
-    stepped, unlisted = _stepped(model), unlisted_columns(model).difference(as_codes)
+    stepped = _stepped(model) if _encodes_words(model) else set()
+    unlisted = unlisted_columns(model).difference(as_codes)
     for at, (name, feature) in enumerate(zip(frame.names, model.schema.features, strict=True)):
-        if at in stepped and feature.categories and _encodes_words(model) and frame.holds_pandas_na(at):
+        if at in stepped and feature.categories and frame.holds_pandas_na(at):
             raise InputError(
                 f"the column {spell(name)} has pd.NA among its words, which steps take otherwise than NaN, and which"
                 " is not modelled; give the pipeline and dtbdd the dtype object, with NaN or None"

@@ -12,7 +12,7 @@ from dtbdd import limits
 from dtbdd.errors import InputError, UnsupportedError, UsageError
 from dtbdd.space.arrays import Array, frozen
 from dtbdd.space.domain import Domain
-from dtbdd.space.features import Schema
+from dtbdd.space.features import Naming, Schema
 from dtbdd.space.frame_types import in_float32, in_int64
 from dtbdd.space.frames import as_frame, settled
 from dtbdd.space.rows import encode, placed
@@ -111,6 +111,11 @@ class Model:
     def is_graph(self) -> bool:
         """Whether it checks nothing, and so answers where the model that it was made from raises."""
         return self.library == "ONNX"
+
+    @property
+    def has_own_columns(self) -> bool:
+        """Whether it is a library's model with named columns. A graph or a port is handed what it declares."""
+        return not self.is_graph and self.port is None and self.schema.naming is Naming.NAMES
 
     @property
     def is_port(self) -> bool:

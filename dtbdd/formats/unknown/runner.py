@@ -19,7 +19,7 @@ from dtbdd.formats.unknown.frames import has_names, picked
 from dtbdd.formats.unknown.served import through_signature
 from dtbdd.formats.unknown.steps import opened_steps
 from dtbdd.space.arrays import Array
-from dtbdd.space.features import Lookup, Naming
+from dtbdd.space.features import Lookup
 from dtbdd.space.frame_types import columns_with, signature_of, types_rejected
 from dtbdd.space.frames import Frame, as_frame
 from dtbdd.space.rows import placed
@@ -132,7 +132,7 @@ class Runner:
         model = self.thing
         if not isinstance(model, Model):
             return self.columns
-        if model.is_graph or model.port is not None or model.schema.naming is not Naming.NAMES:
+        if not model.has_own_columns:
             return None
         return list(placed(model.schema, cast(Frame, as_frame(frame))).names)
 
