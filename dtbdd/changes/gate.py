@@ -12,6 +12,7 @@ from dtbdd.changes.groupings import Grouping
 from dtbdd.changes.outcomes import Outcomes
 from dtbdd.comparison.gap import Gap
 from dtbdd.errors import UndecidedError, UsageError
+from dtbdd.study.python_calls import about_parting_rows
 from dtbdd.study.study import Study
 from dtbdd.text import counted, rounded_up
 
@@ -88,9 +89,12 @@ def flips_check(limit: float, outcomes: Outcomes | None, study: Study) -> Check:
         reason += f"; that counts {one_sided:,} that only one model takes"
     if rows < data.count:
         reason += f"; {data.count - rows:,} more are rejected"
-    assumptions = [*study.assumptions_on_rows, *data.mostly_rejected()]
+    assumptions = [*study.assumptions_on_rows, *data.mostly_rejected(), *about_parting_rows(data, study.models)]
     if share <= limit and (assumptions or not rows):
-        return _assuming(Check("max_flips", limit, "passed", share, 1.0, reason), [own.assumed for own in assumptions])
+        return _assuming(
+            Check("max_flips", limit, "passed", share, 1.0, reason),
+            [*dict.fromkeys(own.assumed for own in assumptions)],
+        )
     return Check("max_flips", limit, _status(share, share, limit), share, share, reason)
 
 

@@ -7,7 +7,7 @@ import click
 
 # The options that several commands share, in the order shown.
 _SHARED = {
-    "Models": "--trust-pickle --all-rounds --model-only --front --mean --dialect --column --entry --classes",
+    "Models": "--trust-pickle --all-rounds --model-only --front --mean --dialect --column --entry --floats --classes",
     "Inputs in scope": "--domain --no-missing --no-infinite --dtype --match --categories",
     "What counts as equal": "--on --tol --strict --cutoff --margin",
     "Data": "--data --ignore --encoding --delimiter --decimal --header --skip-empty-rows",

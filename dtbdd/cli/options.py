@@ -72,6 +72,8 @@ def common(command: Command) -> Command:
     command = json_option(_naming_models(command))
     classes = "The labels of a model that stores only class indices, in the order of those."
     command = _setting("--classes", classes, metavar="no,yes")(command)
+    floats = "How a .py model gets float32 numbers: as Python's floats, or as NumPy's. By default, each way."
+    command = _setting("--floats", floats, type=click.Choice(["python", "numpy"]))(command)
     command = _setting("--entry", "The function that is the model, in C, Java or Python.", metavar="NAME")(command)
     command = _setting("--column", "The column of a query that is the model's output.", metavar="NAME")(command)
     dialects = click.Choice(["duckdb", "sqlite", "postgres"])
@@ -116,7 +118,9 @@ def _reading(side: int | None) -> tuple[bool, bool, bool, str | None, bool, "Por
             "give --front once" + ("" if side is None else " for both models, or twice for one each")
         )
     front = fronts[-1] if side else fronts[0]
-    of_port = PortOptions(flags["--dialect"], flags["--column"], flags["--entry"], flags["--classes"])
+    of_port = PortOptions(
+        flags["--dialect"], flags["--column"], flags["--entry"], flags["--classes"], flags["--floats"]
+    )
     return flags["--trust-pickle"], flags["--all-rounds"], flags["--model-only"], front, flags["--mean"], of_port
 
 

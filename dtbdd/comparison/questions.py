@@ -85,8 +85,10 @@ class Comparison:
         return Comparison(self.reading.within(domain), self.options, self._as_sums, self._silence)
 
     def asks_the_same_as(self, other: "Comparison") -> bool:
-        """Of two readings. A frame's type changes only the tests, but a dialect can change leaves and sums too."""
+        """Of two readings. A frame's type changes only a pipeline's tests, but a port's leaves and sums too."""
         if self.reading.variant is not None or other.reading.variant is not None:
+            return False
+        if self.reading.frame != other.reading.frame and any(model.is_python for model in self.reading.models):
             return False
         return self.pair.trees.same_as(other.pair.trees)
 

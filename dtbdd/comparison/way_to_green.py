@@ -18,12 +18,15 @@ from dtbdd.running.budget import OutOfBudget
 from dtbdd.space import alike
 from dtbdd.space.features import MISSING_WORD, NONE_WORD
 from dtbdd.space.floats import round32
-from dtbdd.study.column_types import not_float32
 from dtbdd.study.loaded import Loaded
+from dtbdd.study.python_calls import has_two_calls
+from dtbdd.study.readings import has_float32_steps
 
 _ASSUMES = {
     "--dtype float32": "that every number is cast to float32 before either model gets it",
     "--dtype float64": "that every frame holds its numbers as float64",
+    "--floats python": "that Python gets float32 numbers as its own floats, as from tolist()",
+    "--floats numpy": "that Python gets float32 numbers as NumPy's, as in a row of an array",
     "--no-missing": "that no value is ever NaN or None",
     "--no-infinite": "that no number is ever infinite",
     "--categories code": "that both models get the same code for each category",
@@ -46,8 +49,6 @@ def with_way_to_green(study: PairStudy, result: Result) -> Result:
     if chosen is None:
         return result
     said = [f"{option} assumes {_ASSUMES[option]}." for option in chosen]
-    if "--dtype float32" in chosen and not_float32(study.main.scope, study.models):
-        said.append("Python must then get those numbers as its own floats, as from tolist(), and not as NumPy's.")
     if result.engine == "data":
         said.append("The rows of your data that differ are then not compared, or not in full.")
     return replace(result, equivalent_with=" ".join(chosen).split(), way_to_green=tuple(said))
@@ -128,9 +129,11 @@ def _leaving_out(study: PairStudy, result: Result, witness: Witness) -> Iterator
     if witness.frame is not None:
         yield "--dtype float64"
     elif study.options.domain.dtype is None and rejects is None:
-        has_steps = any(model.on_float32 is not None for model in study.models)
-        if has_steps or any(round32(value) != value for value in numbers if value == value):
+        goes_by_type = any(has_float32_steps(model) or has_two_calls(model) for model in study.models)
+        if goes_by_type or any(round32(value) != value for value in numbers if value == value):
             yield "--dtype float32"
+    if comparison.reading.domain.dtype == "float32" and any(map(has_two_calls, study.models)):
+        yield "--floats numpy" if comparison.reading.as_python_floats else "--floats python"
     remedies = {cause.remedy for cause in result.causes}
     if "--all-rounds" in remedies:
         yield "--all-rounds"
@@ -157,6 +160,8 @@ def _narrowed(study: PairStudy, chosen: tuple[str, ...], seconds: float) -> Pair
             loaded = tuple(own.with_all_rounds() for own in loaded)
         elif flag == "--model-only":
             loaded = tuple(own.alone() for own in loaded)
+        elif flag == "--floats":
+            loaded = tuple(own.with_floats(value) for own in loaded)
         elif flag == "--on":
             options = replace(options, on=value)
         elif flag == "--no-missing":

@@ -10,6 +10,7 @@ from typing import Any
 from dtbdd import files
 from dtbdd.errors import UnreadError, UnsupportedError, UsageError
 from dtbdd.formats.native import dt_text
+from dtbdd.formats.ports.readings import with_floats
 from dtbdd.formats.source import AS_IT_STANDS, PortOptions, Source
 from dtbdd.formats.table import Format, identify, part
 from dtbdd.trees.model import CLASSES_NAMED, Model
@@ -31,6 +32,7 @@ def load(
     column: str | None = None,
     entry: str | None = None,
     classes: str | None = None,
+    floats: str | None = None,
 ) -> Model:
     """The model in a file or a fitted object. A file's format is told from its content.
 
@@ -43,8 +45,9 @@ def load(
     A .sql, .c, .h, .java or .py file is parsed, and never run. `dialect` is the engine that runs the SQL: "duckdb",
     "sqlite" or "postgres", and by default each of them. `column` names its output, and `entry` the code's function.
     `classes`, as in "no,yes", gives the labels of a model that stores only their indices, in the order of those.
+    `floats` states how Python code gets float32 numbers: "python" as its own floats, or "numpy". By default, both.
     """
-    of_port = PortOptions(dialect, column, entry, classes)
+    of_port = PortOptions(dialect, column, entry, classes, floats)
     model = read(source_of(source, trust_pickle, all_rounds, front, mean, of_port), source)
     return model.amended(beside=()) if model_only and model.beside else model
 
@@ -67,7 +70,8 @@ def read(given: Source, name: Any = None) -> Model:
             found, inner = identify(given)
             if inner is not given:
                 vars(given).pop("data", None)  # Once a pickle is open, its bytes only take room.
-            return _with_classes(_read(found, inner), given.of_port.classes)
+            model = _with_classes(_read(found, inner), given.of_port.classes)
+            return with_floats(model, given.of_port.floats)
         except UnsupportedError as error:
             outermost = next((own for own in given.objects if hasattr(own.thing, "predict")), None)
             if outermost is None or isinstance(outermost.thing, Model | type):

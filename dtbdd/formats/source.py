@@ -30,6 +30,7 @@ class PortOptions(NamedTuple):
     column: str | None = None
     entry: str | None = None
     classes: str | None = None
+    floats: str | None = None
 
 
 AS_IT_STANDS = PortOptions()

@@ -28,6 +28,7 @@ from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Scope
 from dtbdd.space.values import spell
 from dtbdd.study.options import Options
+from dtbdd.study.python_calls import WAYS_OUT, has_two_calls
 from dtbdd.study.study import check_certificate_path
 from dtbdd.text import counted
 from dtbdd.trees.declared import within_declared
@@ -111,6 +112,7 @@ def export(
         with files.naming(like):
             signature = Signature(Source.of(like).data)
             domain = domain_like(signature, model, within_declared(model, domain) or Domain())
+            check_exportable(model, on, domain)
             model, notes = model_like(signature, model.on_frames(domain.dtype))
             if on == "label" and signature.values_output(model):
                 raise UsageError("this graph has scores, which --on label would leave out")
@@ -147,6 +149,11 @@ def check_exportable(model: Model, on: str, domain: Domain | None) -> None:
         raise UnsupportedError(
             "this pipeline computes otherwise on a frame of int64, which a graph or a port cannot tell; "
             "--dtype float64 writes it as it runs on floats"
+        )
+    if domain is not None and domain.dtype == "float32" and has_two_calls(model):
+        raise UnsupportedError(
+            "on float32 numbers this is two functions, as NumPy's round its constants and Python's floats do not; "
+            + WAYS_OUT
         )
 
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from dtbdd.errors import InputError, UsageError
+from dtbdd.formats.ports.readings import stated_floats
 from dtbdd.space.arrays import Array
-from dtbdd.space.matching import shortlist
-from dtbdd.space.rows import encode, float32_features, placed
+from dtbdd.space.rows import encode, float32_features, holds_float32, placed
 from dtbdd.space.values import spell
 from dtbdd.study.column_types import numbers_of_query, words_of_query
 from dtbdd.study.ports import taking
+from dtbdd.study.python_calls import rounds
 from dtbdd.tables import Table, TextTable, encoded_batches, rows_for
 from dtbdd.text import csv_field
 from dtbdd.trees.dialects import check_engines_agree
@@ -54,10 +55,10 @@ def _for_its_types(model: Model, table: Table) -> Model:
         numbers = set(numbers_of_query(model))
         if numbers & narrow and numbers - narrow:
             raise InputError("the query reads both float32 and other numbers here; store all of them in one type")
-    if rounded := [names[at] for at in model.port.not_float32 if at in narrow]:
-        table.note(
-            f"took {shortlist(rounded)} as Python's floats; NumPy's float32 would round the function's constants"
-        )
+    if narrow and rounds(model):
+        if stated_floats(model) == "numpy" and holds_float32(table):
+            return model.on_frames("float32")
+        table.note("took the float32 numbers as Python's floats; NumPy's float32 would round the function's constants")
     return model.on_frames("float32") if numbers & narrow else model
 
 

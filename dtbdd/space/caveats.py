@@ -27,7 +27,7 @@ _SUMMARIES = {
     "integers": "that the data's whole numbers stand in DOUBLE columns",
     "reals": "that the data's float32 numbers stand in DOUBLE columns",
     "quoted": "that a query gets the data's numbers or truth values as text",
-    "numpy": "that Python gets the data's float32 numbers as its own floats",
+    "numpy": "that it does not matter whether Python gets its own floats or NumPy's float32",
     "entries": "that nothing saved beside a model changes its answers",
     "rounding": "that rounding stays within the tolerance",
     "unfit": "that a model was made for these rows, though they are on another scale than its thresholds",

@@ -1,9 +1,9 @@
-"""A port is read for doubles and words. On columns of other types it can be another function."""
+"""A query is read for doubles and words. On columns of other types it can be another function."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from dtbdd.formats.ports.readings import is_same_on_real_columns
+from dtbdd.formats.ports.readings import is_same_on_float32
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.matching import shortlist
@@ -21,13 +21,6 @@ def not_integers(scope: Scope, models: Sequence[Model]) -> list[int]:
     if scope.stated.dtype is not None:
         return []
     return _columns(scope, models, lambda model: model.port.not_integers if model.port else ())
-
-
-def not_float32(scope: Scope, models: Sequence[Model]) -> list[int]:
-    """The columns on which Python decides otherwise if it gets NumPy's float32, unless the user has ruled that out."""
-    if scope.stated.dtype == "float64":
-        return []
-    return _columns(scope, models, lambda model: model.port.not_float32 if model.port else ())
 
 
 def numbers_of_query(model: Model) -> list[int]:
@@ -66,18 +59,12 @@ def about_column_types(rows: "UserRows", models: Sequence[Model]) -> Iterator[Ca
         yield Caveat("integers", detail, "--dtype float64")
     real = [at for at in _columns(scope, models, numbers_of_query) if at in rows.in_float32]
     queries = filter(numbers_of_query, models)
-    if real and scope.stated.dtype is None and not all(map(is_same_on_real_columns, queries)):
+    if real and scope.stated.dtype is None and not all(map(is_same_on_float32, queries)):
         detail = (
             f"The data has float32 in {named(real)}, and a query can decide otherwise on a REAL column;"
             " --dtype float32 states that all numbers are REAL, and --dtype float64 that they are DOUBLE."
         )
         yield Caveat("reals", detail, "--dtype")
-    if rounded := [at for at in not_float32(scope, models) if at in rows.in_float32]:
-        detail = (
-            f"The data has float32 in {named(rounded)}, and on such a row NumPy rounds the function's constants;"
-            " put float(...) round the inputs, or give the function and dtbdd the rows as float64."
-        )
-        yield Caveat("numpy", detail)
     if cast := [at for at in _columns(scope, models, words_of_query) if _would_be_cast(scope, at, rows.columns[at])]:
         detail = (
             f"The data has numbers or truth values in {named(cast)}, which a query compares with text. A database"

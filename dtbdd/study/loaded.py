@@ -8,6 +8,7 @@ from typing import Any
 
 from dtbdd.errors import UnreadError
 from dtbdd.formats.load import read, source_of
+from dtbdd.formats.ports.readings import with_floats
 from dtbdd.formats.source import AS_IT_STANDS, PortOptions, Source
 from dtbdd.trees.model import Model
 
@@ -53,6 +54,9 @@ class Loaded:
         if not self.model.beside:
             return self
         return replace(self, model=self.model.amended(beside=()), model_only=True)
+
+    def with_floats(self, floats: str) -> "Loaded":
+        return replace(self, model=with_floats(self.model, floats), of_port=self.of_port._replace(floats=floats))
 
     def with_all_rounds(self) -> "Loaded":
         return Loaded.of(self.source, self.trust_pickle, True, self.model_only, self.front, self.mean, self.of_port)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from dtbdd.formats.ports.readings import stated_floats
 from dtbdd.space import alike
 from dtbdd.space.domain import IntegerInput
 from dtbdd.space.features import MISSING_WORD, NONE_WORD, Feature, Kind
@@ -16,6 +17,7 @@ from dtbdd.trees.model import CLASSES_NAMED, Model
 
 _MOST_NAMES = 4
 _WHO = {(0,): f"{MODELS[0]} does not take", (1,): f"{MODELS[1]} does not take", (0, 1): "neither model takes"}
+NO_NUMPY_FLOAT32 = "no rows of NumPy's float32, as one model takes only doubles"
 
 
 def asked_for(options: Options, loaded: Sequence[Loaded | Unread]) -> Iterator[str]:
@@ -40,6 +42,10 @@ def asked_for(options: Options, loaded: Sequence[Loaded | Unread]) -> Iterator[s
         yield f"categories by {domain.categories}"
     if any(isinstance(own, Loaded) and CLASSES_NAMED in own.model.notes for own in loaded):
         yield "class indices as --classes names them"
+    stated_calls = {stated_floats(own.model) for own in loaded if isinstance(own, Loaded)}
+    for floats, whose in ("python", "Python's floats"), ("numpy", "NumPy's"):
+        if floats in stated_calls:
+            yield f"float32 numbers as {whose}"
     if any(own.all_rounds for own in loaded):
         yield "with the rounds past the best iteration"
     if any(own.model_only for own in loaded):
@@ -52,10 +58,6 @@ def near_rows(radius: float) -> str:
 
 def as_doubles(names: Sequence[str]) -> str:
     return f"{shortlist(names, _MOST_NAMES)} as DOUBLE only: a query computes otherwise on integers"
-
-
-def as_python_floats(names: Sequence[str]) -> str:
-    return f"{shortlist(names, _MOST_NAMES)} as Python's floats: a row of NumPy's float32 would round the constants"
 
 
 def as_codes(scope: Scope) -> Iterator[str]:

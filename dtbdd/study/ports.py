@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from dtbdd.space.features import Feature, Kind, Naming, Schema
@@ -51,7 +51,15 @@ def _with_arguments(model: Model, other: Model) -> Model:
     shared = frozenset(port.optional).intersection(other.port.optional if other.port else ())
     if not shared:
         return model
-    given = port.with_given(shared)
+    given, on_float32 = port.with_given(shared), partial(model.on_frames, "float32")
+    narrow = cache(lambda: _with_variants_of(given.on_frames("float32"), on_float32()))
+    return _with_variants_of(given, model.amended(port=port._replace(on_float32=narrow)))
+
+
+def _with_variants_of(given: Model, model: Model) -> Model:
+    """`model`, with the calls in which it is `given` all its arguments."""
+    assert given.port is not None and model.port is not None
+    port = model.port
     variants = {"all arguments": given}
     variants |= {f"all arguments and {name}": given.port.variants.get(name, given) for name in OTHER_CALLS}
     return model.amended(port=port._replace(variants={**port.variants, **variants}))

@@ -18,9 +18,11 @@ from dtbdd.space.rows import holds_float32
 from dtbdd.space.scope import Scope
 from dtbdd.space.splits import Splits
 from dtbdd.space.values import Value, spell
+from dtbdd.study import python_calls
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
 from dtbdd.trees.nones import none_codes
+from dtbdd.trees.port import in_every_reading
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,7 @@ class Reading:
     frame: str | None = None
     none_in: str | None = None
     variant: str | None = None  # The dialect, or the way to call a function, in which ports are read.
+    as_python_floats: bool = False  # Python gets the float32 numbers as its own floats.
 
     @classmethod
     def of(cls, models: Sequence[Model], domain: Domain, frame: str | None = None) -> "Reading":
@@ -57,12 +60,14 @@ class Reading:
         """For a further reading that is not proved: why, and the option that leaves it out."""
         if self.variant in ("sqlite", "postgres"):
             return Caveat("dialect", f"In the dialect {self.variant}, {reason}.", "--dialect duckdb")
+        if self.as_python_floats:
+            return Caveat("call", f"Called with {self.variant}, {reason}.", "--floats numpy")
         if self.variant is not None:
             return Caveat("call", f"Called with {self.variant}, {reason}.")
         if self.none_in is not None:
             return Caveat("none", f"With None in {spell(self.none_in)}, {reason}.", "--no-missing")
         if self.frame is not None:
-            detail = f"A pipeline computes in its frame's type, and on {self.frame} frames {reason}."
+            detail = f"A model computes in its frame's type, and on {self.frame} frames {reason}."
             return Caveat("frames", detail, "--dtype float64")
         return None
 
@@ -102,13 +107,42 @@ def _is_query(model: Model) -> bool:
     return model.port is not None and model.port.runnable is not None
 
 
+def counts_float32(models: Sequence[Model]) -> bool:
+    """Whether frames of float32 are in scope. Beside Python, the other model has to take them as they are."""
+    if any(model.float64_only for model in models):
+        return False
+    return any(map(has_float32_steps, models)) or not any(map(python_calls.declares_doubles, models))
+
+
+def has_float32_steps(model: Model) -> bool:
+    return model.on_float32 is not None and not model.is_python
+
+
 def on_float32_frames(models: Sequence[Model], domain: Domain) -> Reading | None:
-    """A pipeline computes in its frame's type. None if that changes nothing, or if such frames do not count."""
-    if domain.dtype is not None or any(model.float64_only for model in models):
+    """A pipeline computes in its frame's type, and so does Python. None if that changes nothing, or does not count."""
+    if domain.dtype is not None or not counts_float32(models):
         return None
-    if all(model.on_float32 is None for model in models):
+    if not any(has_float32_steps(model) or python_calls.rounds(model) for model in models):
+        return None
+    if any(python_calls.about_unmodelled(models)):
         return None
     return Reading.of(models, replace(domain, dtype="float32"), "float32")
+
+
+def in_python_floats(reading: Reading, given: Sequence[Model]) -> Iterator[Reading]:
+    """Python can also get float32 numbers as its own floats, as from `tolist()`. `given` is read for those."""
+    if reading.domain.dtype != "float32" or not any(map(python_calls.has_two_calls, given)):
+        return
+    if reading.frame is not None and not any(map(has_float32_steps, given)):  # The main reading has these inputs.
+        return
+    note = "is given the float32 numbers as Python's own floats, as from tolist()"
+    models = tuple(
+        in_every_reading(wide, lambda own: own.amended(notes=(*own.notes, note)))
+        if python_calls.has_two_calls(wide)
+        else narrow
+        for wide, narrow in zip(given, reading.models, strict=True)
+    )
+    yield replace(reading, models=models, variant="Python's floats", as_python_floats=True)
 
 
 def on_int64_frames(main: Reading) -> Reading | None:

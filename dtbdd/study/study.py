@@ -15,16 +15,18 @@ from dtbdd.space.caveats import Caveat
 from dtbdd.space.domain import Domain
 from dtbdd.space.rows import holds_float32
 from dtbdd.space.scope import Scope
-from dtbdd.study import assumptions, column_types, narrowings
+from dtbdd.study import assumptions, column_types, narrowings, python_calls
 from dtbdd.study.category_names import with_names_from
 from dtbdd.study.loaded import Loaded, Unread
 from dtbdd.study.options import Options
 from dtbdd.study.ports import fitted
 from dtbdd.study.readings import (
     Reading,
+    counts_float32,
     for_table,
     in_float64,
     in_other_variants,
+    in_python_floats,
     on_float32_frames,
     on_int64_frames,
     with_none,
@@ -125,12 +127,19 @@ class Study:
         return on_float32_frames(self.models, self.domain)
 
     @cached_property
+    def _leaves_numpy_out(self) -> bool:
+        if self.domain.dtype is not None or counts_float32(self.models):
+            return False
+        return any(map(python_calls.rounds, self.models))
+
+    @cached_property
     def readings(self) -> list[Reading]:
         """Together they cover every ordinary table in the user's domain."""
         whole = on_int64_frames(self.main) if self.domain.dtype is None else None
         narrow = None if self._about_batches else self._float32_frames  # Its witness might need the right batch.
         frames = [reading for reading in (narrow, whole) if reading is not None]
         found = [self.main, *frames, *with_none(self.main)]
+        found += [other for reading in found for other in in_python_floats(reading, self.models)]
         return [*found, *(other for reading in found for other in in_other_variants(reading))]
 
     @cached_property
@@ -169,6 +178,10 @@ class Study:
         found = list(self.assumptions_on_rows)
         if self._float32_frames is not None:
             found += assumptions.about_mixed_frames(self._float32_frames.scope, self._float32_frames.models)
+        if self.domain.dtype is None and counts_float32(self.models):
+            found += python_calls.about_unmodelled(self.models)
+        if self._leaves_numpy_out and self.rows is not None:
+            found += python_calls.about_other_call(self.rows, self.models)
         return *found, *self._about_batches, *self.unsettled
 
     @cached_property
@@ -200,7 +213,7 @@ class Study:
 
     def doubts_about(self, rows: "UserRows") -> list[Caveat]:
         """Why what holds on these rows may be no test of the models."""
-        return [*rows.mostly_rejected(), *self.misfits(rows)]
+        return [*rows.mostly_rejected(), *self.misfits(rows), *python_calls.about_other_call(rows, self.models)]
 
     def on_another_scale(self, rows: "UserRows") -> Iterator[Caveat]:
         if not self.options.any_scale:
@@ -220,8 +233,8 @@ class Study:
         unasked += narrowings.words_for_gaps(self.main.scope, self.main.models)
         if columns := column_types.not_integers(self.main.scope, self.models):
             unasked.append(narrowings.as_doubles([self.main.scope.names[at] for at in columns]))
-        if columns := column_types.not_float32(self.main.scope, self.models):
-            unasked.append(narrowings.as_python_floats([self.main.scope.names[at] for at in columns]))
+        if self._leaves_numpy_out:
+            unasked.append(narrowings.NO_NUMPY_FLOAT32)
         if self._stated != self.options.domain:
             unasked.append("within the ranges and categories that the file declares")
         return replace(scope, narrowings=(*scope.narrowings, *asked, *further, *unasked))

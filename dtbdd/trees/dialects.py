@@ -1,4 +1,4 @@
-"""What is said of given rows must be true in every engine that a query is read for."""
+"""What is said of given rows must be true in every reading of a port."""
 
 from collections.abc import Callable
 from typing import Any
@@ -18,13 +18,20 @@ def check_engines_agree(model: Model, count: int, encoded: Callable[[slice], Arr
     if model.port is None or model.port.runnable is None:
         return
     for dialect, variant in model.port.variants.items():
-        for start in range(0, count, _ROWS_PER_BATCH):
-            parting = _parting(model.for_rows, variant.for_rows, encoded(slice(start, start + _ROWS_PER_BATCH)))
-            if parting.any():
-                raise UsageError(
-                    f"row {start + parting.argmax() + 1}: the query answers otherwise in the dialect {dialect} than in"
-                    " duckdb; --dialect names the one that counts"
-                )
+        if row := first_parting(model, variant, count, encoded):
+            raise UsageError(
+                f"row {row}: the query answers otherwise in the dialect {dialect} than in duckdb;"
+                " --dialect names the one that counts"
+            )
+
+
+def first_parting(ours: Model, theirs: Model, count: int, encoded: Callable[[slice], Array]) -> int | None:
+    """The number, from 1, of the first row on which two readings of a port answer otherwise."""
+    for start in range(0, count, _ROWS_PER_BATCH):
+        parting = _parting(ours.for_rows, theirs.for_rows, encoded(slice(start, start + _ROWS_PER_BATCH)))
+        if parting.any():
+            return start + int(parting.argmax()) + 1
+    return None
 
 
 def _parting(ours: Model, theirs: Model, rows: Array) -> Any:

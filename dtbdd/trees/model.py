@@ -123,6 +123,10 @@ class Model:
         return self.source in _PORTS
 
     @property
+    def is_python(self) -> bool:
+        return self.source == "Python code"
+
+    @property
     def has_class_order(self) -> bool:
         """A library lists its classes. A text only mentions them, so their order here is ours."""
         if self.port is not None:
@@ -139,14 +143,14 @@ class Model:
         model = copy.copy(self)
         vars(model).update(facts)
         for name in "on_float32", "on_int64":
-            if (reading := getattr(self, name)) is not None:
+            if (reading := getattr(model, name)) is not None:
                 vars(model)[name] = reading.amended(**facts)
         return model
 
     def on_frames(self, dtype: str | None) -> "Model":
         """The model as it runs on frames of this type."""
-        if dtype == "float32" and self.port is not None and self.port.on_real_columns is not None:
-            return self.port.on_real_columns()
+        if dtype == "float32" and self.port is not None and self.port.on_float32 is not None:
+            return self.port.on_float32()
         return {"float32": self.on_float32, "int64": self.on_int64}.get(dtype or "") or self
 
     def in_integers(self, columns: list[int]) -> "Model":

@@ -26,7 +26,7 @@ class Port(NamedTuple):
     lines: Array  # Per node, the line of its test, or of the test that leads to a leaf.
     runnable: Runnable | None = None
     variants: Mapping[str, Any] = MappingProxyType({})  # The other models that the text is, as in another dialect.
-    on_real_columns: Callable[[], Any] | None = None  # Reads a query again, for a table of float32.
+    on_float32: Callable[[], Any] | None = None  # Reads the text again, for REAL columns or NumPy's float32.
     is_rough: bool = False  # Its sums round otherwise than its `Arithmetic` says, though within the same bounds.
     untyped: tuple[int, ...] = ()  # The features of which no test tells whether they hold numbers or words.
     ignores_case: bool = False  # In the names of its inputs.
@@ -37,7 +37,6 @@ class Port(NamedTuple):
     functions: tuple[str, ...] = ()  # Those of its code that take inputs.
     lists_classes: bool = False  # A comment states the order of its labels.
     not_integers: tuple[int, ...] = ()  # The features on which a query decides otherwise in columns of integers.
-    not_float32: tuple[int, ...] = ()  # Those on which Python would round its constants, given NumPy's float32.
     outputs_by_position: bool = False  # The names of a query's columns do not tell the other model's scores apart.
     lone_score_of: Any = None  # The class that its only score is taken for, although the column's name does not say.
     is_rearranged: bool = False  # Those names have paired its scores otherwise than its snapshot would.
@@ -49,6 +48,6 @@ def in_every_reading(model: Any, change: Callable[[Any], Any]) -> Any:
     if port is None:
         return changed
     variants = {name: change(variant) for name, variant in port.variants.items()}
-    read = port.on_real_columns
-    on_real_columns = read and cache(lambda: in_every_reading(read(), change))
-    return changed.amended(port=changed.port._replace(variants=variants, on_real_columns=on_real_columns))
+    read = port.on_float32
+    on_float32 = read and cache(lambda: in_every_reading(read(), change))
+    return changed.amended(port=changed.port._replace(variants=variants, on_float32=on_float32))

@@ -12,6 +12,7 @@ from dtbdd.errors import UnsupportedError
 from dtbdd.formats.entries import Entry
 from dtbdd.formats.native import migration
 from dtbdd.formats.native.counter_tables import read_table, table_fields
+from dtbdd.formats.ports.readings import is_same_on_float32
 from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
 from dtbdd.space.counters import Combination
@@ -114,7 +115,25 @@ def _document(model: Model) -> dict[str, Any]:
     for name in _READINGS:
         if (reading := getattr(model, name)) is not None:
             document[name] = {key: own for key, own in _document(reading).items() if key in _PER_FRAME}
+    if model.is_python and model.port is not None and not is_same_on_float32(model):
+        document["on_float32"] = _numpy_fields(model, document)
     return document
+
+
+def _numpy_fields(model: Model, document: dict[str, Any]) -> dict[str, Any]:
+    """Python's reading for NumPy's float32 is stored as a pipeline's is: as other tests in the same trees."""
+    narrow = model.on_frames("float32")
+    fields = _document(narrow.amended(port=None, notes=model.notes))
+    if _beside_tests(fields) != _beside_tests(document) or not np.array_equal(narrow.nodes.no, model.nodes.no):
+        raise UnsupportedError(
+            "on a row of NumPy's float32 this function makes other trees, which a snapshot cannot hold; "
+            "put float(...) round its inputs"
+        )
+    return {key: own for key, own in fields.items() if key in _PER_FRAME}
+
+
+def _beside_tests(document: dict[str, Any]) -> str:
+    return json.dumps({key: own for key, own in document.items() if key not in _PER_FRAME}, default=_plain)
 
 
 def _split_fields(splits: Splits) -> dict[str, Any]:

@@ -1,12 +1,19 @@
-"""One port can be several models: one for each engine, or for each way to pass a missing word."""
+"""One port can be several models: one for each engine, for each way to pass a missing word, or for float32."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from dtbdd.diagrams.rule_list import RuleList
-from dtbdd.errors import UnsupportedError
+from dtbdd.errors import UnsupportedError, UsageError
 from dtbdd.trees.model import Model
+from dtbdd.trees.port import in_every_reading
+
+FLOATS_STATED = {
+    "python": "gets float32 numbers as Python's floats, as --floats states",
+    "numpy": "gets float32 numbers as NumPy's, as --floats states",
+}
 
 
 def with_variants(readings: dict[str, Model], **facts: Any) -> Model:
@@ -21,17 +28,40 @@ def with_variants(readings: dict[str, Model], **facts: Any) -> Model:
     return first.amended(port=first.port._replace(variants=variants))
 
 
-def is_same_on_real_columns(query: Model) -> bool:
-    """Whether each engine makes the same tests on float32 numbers in REAL columns, as after a cast to DOUBLE."""
+def with_floats(model: Model, floats: str | None) -> Model:
+    """With the user's statement of how Python gets float32 numbers. It stands in a note, which a snapshot keeps."""
+    if floats is not None and floats not in FLOATS_STATED:
+        raise UsageError(f"floats is 'python' or 'numpy', not {floats!r}")
+    if floats is None or not model.is_python or stated_floats(model) == floats:
+        return model
+    if earlier := stated_floats(model):
+        raise UsageError(f"this model was read with --floats {earlier}")
+    stated = in_every_reading(model, lambda own: own.amended(notes=(*own.notes, FLOATS_STATED[floats])))
+    port = stated.port
+    if port is not None and (with_given := port.with_given) is not None:
+        port = port._replace(with_given=cache(lambda names: with_floats(with_given(names), floats)))
+    if floats == "numpy":
+        return stated.amended(port=port)
+    return stated.amended(port=port and port._replace(on_float32=None), on_float32=None)
+
+
+def stated_floats(model: Model) -> str | None:
+    return next((floats for floats, note in FLOATS_STATED.items() if note in model.notes), None)
+
+
+def is_same_on_float32(model: Model) -> bool:
+    """Whether a port makes the same tests on float32 numbers as they are, as after a cast to doubles."""
     try:
-        real = query.on_frames("float32")
+        narrow = model.on_frames("float32")
     except UnsupportedError:
         return False
-    assert query.port is not None and real.port is not None
-    ours, theirs = query.port.variants, real.port.variants
-    pairs = [(query, real), *((ours.get(name, query), theirs.get(name, real)) for name in {*ours, *theirs})]
-    if any(isinstance(own, RuleList) for pair in pairs for own in pair):
-        return False
+    return narrow is model or alike_in_all_variants(model, narrow)
+
+
+def alike_in_all_variants(wide: Model, narrow: Model) -> bool:
+    """But for the types of their inputs."""
+    ours, theirs = ({} if model.port is None else model.port.variants for model in (wide, narrow))
+    pairs = [(wide, narrow), *((ours.get(name, wide), theirs.get(name, narrow)) for name in {*ours, *theirs})]
     return all(_alike(double, single.amended(schema=double.schema)) for double, single in pairs)
 
 

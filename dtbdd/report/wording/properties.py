@@ -133,7 +133,7 @@ def details(finding: Finding) -> list[str]:
     if finding.verdict is Status.FAILS and finding.reason:
         lines.append(finding.reason)
     if finding.witnesses and finding.witnesses[0].frame is not None:
-        lines.append(f"That is in a frame of {finding.witnesses[0].frame}, in whose type the pipeline computes.")
+        lines.append(f"That is in a frame of {finding.witnesses[0].frame}, in whose type the model computes.")
     most = finding.largest
     if finding.rows:
         lines.append(

@@ -96,6 +96,7 @@ def test_random_python(tmp_path):
             call, given_row = ("None", row | {"w": None}) if as_none else ("NaN", row)
             if expects_none and math.isnan(row["b"]) and (as_none or not is_word or isinstance(row["w"], str)):
                 call, given_row = "None for numbers", given_row | {"b": None}
+                given_row |= {} if is_word else {"w": None}
             try:
                 real = names["f"](**given_row)
             except (ValueError, KeyError, TypeError):

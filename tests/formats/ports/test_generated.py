@@ -36,10 +36,10 @@ def test_m2cgen_is_proved_and_a_changed_digit_is_found(name, tmp_path):
     for extension, write in WRITERS.items():
         path, text = tmp_path / f"port.{extension}", write(fitted)
         path.write_text(text)
-        result = dtbdd.compare(model, path, domain=PLAIN)
+        result = dtbdd.compare(model, dtbdd.load(path, floats="python"), domain=PLAIN)
         assert result.verdict == "equivalent", str(result)
         path.write_text(text.replace("input[0]", "input[1]", 1))
-        assert dtbdd.compare(model, path, domain=PLAIN).verdict == "different"
+        assert dtbdd.compare(model, dtbdd.load(path, floats="python"), domain=PLAIN).verdict == "different"
 
 
 @pytest.mark.parametrize("target", [Y, THREE], ids=["regression", "classes"])

@@ -144,7 +144,7 @@ def boosted():
 )
 def test_links_and_cut_offs_go_by_their_structure(boosted, write, result, on, verdict):
     port = write(f"import math\ndef f(x):\n s = {boosted[1]}\n return {result}")
-    found = dtbdd.compare(boosted[0], port, on=on, domain=dtbdd.Domain(missing=False))
+    found = dtbdd.compare(boosted[0], port, on=on, domain=dtbdd.Domain(missing=False, dtype="float64"))
     assert found.verdict == verdict, str(found)
     assert ("stops at the raw score" in str(found)) == (on == "score")
 
@@ -225,3 +225,13 @@ def test_a_snapshot_does_not_hide_the_other_dialects(write, cli, tmp_path):
     query = write(case("a > 1/2"))
     assert "--dialect" in cli("convert", query, "-o", tmp_path / "m.json").err
     assert cli("convert", query, "-o", tmp_path / "m.json", "--dialect", "sqlite").code == 0
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [("row['b'] is None and row['c'] is None", "False"), ("row.get('b', 5) == 5", "row.get('b') == 5")],
+)
+def test_a_branch_that_only_none_reaches_may_ask_for_none_again(write, tests):
+    head = "def f(row):\n row['a'], row.get('b'), row['c']\n"
+    ports = [write(f"{head} return int(row['a'] is None and {test})") for test in tests]
+    assert dtbdd.compare(*ports).verdict == "different"

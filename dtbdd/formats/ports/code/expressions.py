@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dtbdd.formats.ports.code import form
+from dtbdd.formats.ports.code.float32_rows import OnFloat32
 from dtbdd.formats.ports.code.inputs import Calling, Entry, Inputs, Length, MissingMark
 from dtbdd.formats.ports.code.library import CONSTANTS, Builtin, Library, as_count, as_number, elements, one_by_one
 from dtbdd.formats.ports.code.memory import UNSET, Array, Cell, Memory, Record
@@ -27,11 +28,12 @@ class Evaluator(ABC):
     def __init__(self, language: str, calling: Calling) -> None:
         self.calling = calling
         self.language, self.is_python = language, language == "Python"
-        self.algebra, self.inputs = Algebra(), Inputs()
+        self.algebra, self.inputs = Algebra(), Inputs(in_float32=calling.in_float32)
         self.memory = Memory(self.algebra)
         self.operators: Typed | Dynamic = Typed(self.algebra, language == "Java")
         if self.is_python:
-            self.operators = Dynamic(self.algebra, calling.none_in, self.raise_where)
+            operators = OnFloat32 if calling.in_float32 else Dynamic
+            self.operators = operators(self.algebra, calling.none_in, self.raise_where)
         self.library = Library(language, self.algebra, self.memory, self.operators, self.inputs)
         self.globals: dict[str, Cell] = {}
         self.scopes: list[dict[str, Cell]] = [self.globals]
@@ -137,6 +139,8 @@ class Evaluator(ABC):
         return self.operators.truth(value)
 
     def _test(self, operator: str, left: Any, right: Any) -> Condition:
+        if operator == "in" and isinstance(right, Record) and not right.is_class:
+            return any_of(condition for condition, _ in self._matches(right, as_number(left)))
         if operator == "in":
             return any_of(self._test("==", left, item) for item in self._members(right))
         if isinstance(left, Length | MissingMark):
@@ -148,8 +152,6 @@ class Evaluator(ABC):
         return isinstance(left, Value) and self.operators.is_none(left)
 
     def _members(self, thing: Any) -> list[Any]:
-        if isinstance(thing, Record) and not thing.is_class:
-            return [key for key, _ in thing.entries.values()]
         items = elements(thing)
         if any(isinstance(item, Value) and item.may_be_missing and item is not NULL for item in items):
             raise NotModelledError("NaN in a list after `in`, which goes by identity,")
@@ -249,9 +251,13 @@ class Evaluator(ABC):
             position += len(base.cells)
         return self.memory.element(base, position)
 
+    def _matches(self, record: Record, key: Value) -> list[tuple[Condition, Any]]:
+        assert isinstance(self.operators, Dynamic)
+        return [(self.operators.is_key(key, own), value) for own, value in record.entries.values()]
+
     def _looked_up(self, record: Record, key: Value, default: Any) -> Any:
         """Without a default, a key that is not there raises."""
-        matches = [(self.operators.compare("==", key, own), value) for own, value in record.entries.values()]
+        matches = self._matches(record, key)
         if default is None:
             self.raise_where(negate(any_of(condition for condition, _ in matches)))
         found = default
@@ -350,7 +356,10 @@ class Evaluator(ABC):
         return record
 
     def _comprehension(self, node: form.Comprehension) -> Array:
-        items, results = one_by_one(self.value(node.iterable)), []
+        iterable = self.value(node.iterable)
+        if isinstance(iterable, Input) and self._is_float_of_each(node):
+            return self.library.floats_of(iterable)
+        items, results = one_by_one(iterable), []
         self.scopes.append({name: self.memory.cell(UNSET) for name in _names(node.target)})
         for item in items:
             self.algebra.spend()
@@ -358,6 +367,12 @@ class Evaluator(ABC):
             results.append(self.value(node.element))
         self.scopes.pop()
         return self.memory.array(results)
+
+    def _is_float_of_each(self, node: form.Comprehension) -> bool:
+        is_plain = node.element == form.Call(form.Name("float"), (node.target,), ())
+        return (
+            is_plain and isinstance(node.target, form.Name) and node.target.name != "float" and not self.find("float")
+        )
 
 
 def _may_be_zero(divisor: Value) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dtbdd.formats.ports.code.memory import Array
 from dtbdd.formats.ports.symbols.conditions import Column, Condition, negate
-from dtbdd.formats.ports.symbols.scalars import FLOAT64, NotModelledError, Type, related
+from dtbdd.formats.ports.symbols.scalars import FLOAT32, FLOAT64, NotModelledError, Type, related
 from dtbdd.formats.ports.symbols.values import Input, Value, number_of
 
 
@@ -15,6 +15,7 @@ class Calling(NamedTuple):
     none_in: frozenset[str] = frozenset()  # The columns whose missing value is None.
     absent: frozenset[str] = frozenset()  # The fields that a row lacks where their value is missing.
     given: frozenset[str] = frozenset()  # The parameters that have a default, and are inputs all the same.
+    in_float32: bool = False  # Its numbers are NumPy's float32.
 
 
 class Entry(NamedTuple):
@@ -64,6 +65,8 @@ class Inputs:
     holder: Input | None = None  # In Python, the parameter that turned out to hold the others.
     array: Array | None = None
     type: Type = FLOAT64
+    in_float32: bool = False
+    are_floats: bool = False  # The function has put float() round every element.
     width: int | None = None  # If the function insists on one.
 
     length_line: int = 0  # That of a test of the array's length, which was taken to pass.
@@ -75,9 +78,12 @@ class Inputs:
         if self.length_line and (not is_read or len(self.elements) > (self.width or len(self.elements))):
             raise NotModelledError("a branch for another number of inputs", self.length_line)
 
+    def new(self, name: str, declared: Type) -> Input:
+        return Input(Column(name, declared), FLOAT32 if self.in_float32 else declared)
+
     def at(self, position: int) -> Input | None:
         for at in range(len(self.elements), position + 1):
-            self.elements.append(Input(Column(f"x{at}", self.type), self.type))
+            self.elements.append(self.new(f"x{at}", self.type))
         return self.elements[position] if position >= 0 else None
 
     def open(self, parameter: Input) -> None:
@@ -94,5 +100,5 @@ class Inputs:
     def named(self, parameter: Input, name: str) -> Input:
         self.open(parameter)
         if name not in self.fields:
-            self.fields[name] = Input(Column(name, FLOAT64), FLOAT64)
+            self.fields[name] = self.new(name, FLOAT64)
         return self.fields[name]

@@ -125,7 +125,7 @@ class Library:
             "math.isinf": (self._is_inf, _ONE),
             "math.isfinite": (self._is_finite, _ONE),
             "abs": (self._python_abs, _ONE),
-            "float": (self._giving(MayBe.PLAIN, self._float), _ONE),
+            "float": (self._plain_float, _ONE),
             "int": (self._giving(MayBe.PLAIN, self._int), _ONE),
             "bool": (lambda value: self._algebra.flag(self._operators.truth(as_number(value))), _ONE),
             "len": (self.length, _ONE),
@@ -153,12 +153,16 @@ class Library:
     def _numpy_exp(self, thing: Any) -> Value:
         if MayBe.TRUTH in self._python.scalars.of(as_number(thing)):
             raise NotModelledError("numpy.exp of a truth value, which has half precision,")
+        if self._python.has_float32(as_number(thing)):
+            raise NotModelledError("numpy.exp of a float32")
         return self._maths("exp", FLOAT64)(thing)
 
     def _python_abs(self, thing: Any) -> Value:
         """NumPy's leaves a truth value as one."""
         may_be = self._python.scalars.of(as_number(thing))
-        return self._python.marked(self._abs(thing), may_be if MayBe.NUMPY in may_be else MayBe.PLAIN)
+        value = self._python.unary("+", as_number(thing))
+        size = self._python.applied("abs", value.type, value)
+        return self._python.marked(size, may_be if MayBe.NUMPY in may_be else MayBe.PLAIN)
 
     def _zip(self, *things: Any) -> Stream:
         rows = zip(*map(one_by_one, things), strict=False)
@@ -247,7 +251,21 @@ class Library:
         value = as_number(thing)
         if isinstance(value, Constant) and str(value.value).lower().lstrip("+-") in ("nan", "inf", "infinity"):
             return Constant(float(value.value), FLOAT64)
+        if isinstance(value, Input):
+            value.column.use_as("numbers")
         return self._algebra.convert(self._operators.unary("+", value), FLOAT64)
+
+    def floats_of(self, row: Input) -> Array:
+        """`[float(v) for v in row]`. Nothing tells the row's length, so each is converted when it is first read."""
+        inputs = self._inputs
+        so_far = [self._plain_float(cell.value) for cell in inputs.as_array(row).cells]
+        inputs.are_floats = True
+        floats = self._memory.array(so_far)
+        floats.fresh = lambda at: self._plain_float(inputs.at(at))
+        return floats
+
+    def _plain_float(self, thing: Any) -> Value:
+        return self._python.marked(self._float(thing), MayBe.PLAIN)
 
     def _int(self, thing: Any) -> Value:
         value = self._operators.unary("+", as_number(thing))

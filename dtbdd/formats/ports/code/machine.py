@@ -9,7 +9,7 @@ from dtbdd.formats.ports.code.expressions import Evaluator
 from dtbdd.formats.ports.code.inputs import Calling
 from dtbdd.formats.ports.code.library import as_number, elements, one_by_one
 from dtbdd.formats.ports.code.memory import UNSET, Array, Cell, Record
-from dtbdd.formats.ports.code.numpy_rows import MayBe, needs_missing, stays_whole, survives_float32
+from dtbdd.formats.ports.code.numpy_rows import needs_missing, stays_whole
 from dtbdd.formats.ports.code.operators import Dynamic
 from dtbdd.formats.ports.symbols.conditions import Condition, branching, either
 from dtbdd.formats.ports.symbols.scalars import NotModelledError
@@ -204,9 +204,7 @@ class Machine(Evaluator):
                 raise NotModelledError(
                     "a write of a fraction to the caller's row, which a row of integers cuts off (use a variable),"
                 )
-            if not survives_float32(as_number(value)):
-                self.operators.scalars.not_float32.add(self.inputs.elements[position].column)
-            value = self.operators.marked(value, MayBe.NUMPY)
+            value = self.operators.in_row(value)
         self._write(cell, value)
 
     def _write(self, cell: Cell, value: Any) -> None:

@@ -3,9 +3,9 @@
 import copy
 from enum import Flag, auto
 
-from dtbdd.formats.ports.symbols.conditions import Column, Condition, Test, negate
+from dtbdd.formats.ports.symbols.conditions import Condition, Test, negate
 from dtbdd.formats.ports.symbols.ranges import bounds
-from dtbdd.formats.ports.symbols.scalars import BOOLEAN, NotModelledError, to_float32
+from dtbdd.formats.ports.symbols.scalars import BOOLEAN, NotModelledError
 from dtbdd.formats.ports.symbols.values import Choice, Constant, Input, Operation, Undefined, Value, number_of
 from dtbdd.space.frames import EXACT_INTEGERS
 
@@ -53,8 +53,6 @@ class Scalars:
 
     def __init__(self) -> None:
         self._known: dict[Value, MayBe] = {}
-        self._noted: set[Value] = set()
-        self.not_float32: set[Column] = set()  # The columns in which NumPy's float32 would act otherwise than a float.
 
     def of(self, value: Value) -> MayBe:
         if value not in self._known:
@@ -100,16 +98,6 @@ class Scalars:
             return MayBe.NUMPY_TRUTH
         raise _needs_int(f"{operator} between two truth values")
 
-    def note_rounding(self, *operands: Value) -> None:
-        """NumPy 2 rounds to float32 whatever meets one of its float32, and any result."""
-        for value in operands:
-            if value.is_raw and value not in self._noted and MayBe.NUMPY in self.of(value):
-                self._noted.add(value)
-                if isinstance(value, Input):
-                    self.not_float32.add(value.column)
-                elif isinstance(value, Choice):
-                    self.note_rounding(value.yes, value.no)
-
     def refuse_truth(self, value: Value, use: str) -> None:
         if MayBe.NUMPY_TRUTH in self.of(value):
             raise _needs_int(use)
@@ -130,12 +118,6 @@ def _needs_int(use: str) -> NotModelledError:
 
 def _is_long_integer(value: Value) -> bool:
     return value.type.whole and max(map(abs, bounds(value))) > EXACT_INTEGERS
-
-
-def survives_float32(value: Value) -> bool:
-    """Whether it is a constant that a cast to float32 leaves as it is, or that is no finite number."""
-    number = number_of(value)
-    return isinstance(value, Constant) and (number is None or to_float32(number) == number)
 
 
 def stays_whole(value: Value) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from dtbdd.formats.ports.code.numpy_rows import MayBe, Scalars, survives_float32
+from dtbdd.formats.ports.code.numpy_rows import MayBe, Scalars
 from dtbdd.formats.ports.code.python_sums import may_tie
 from dtbdd.formats.ports.symbols.algebra import Algebra
 from dtbdd.formats.ports.symbols.conditions import Column, Condition, both, branching, negate
@@ -24,6 +24,7 @@ from dtbdd.formats.ports.symbols.values import FALSE, TRUE, Choice, Constant, In
 
 COMPARISONS = frozenset(["<", "<=", ">", ">=", "==", "!="])
 _ON_NUMBERS = {"+": "add", "-": "subtract", "*": "multiply"}
+ON_FLOATS = _ON_NUMBERS | {"/": "divide"}
 _ON_INTEGERS = {"&": "and", "|": "or", "^": "xor", "<<": "shift left", ">>": "shift right"}
 
 
@@ -98,7 +99,7 @@ class Typed:
             return self._algebra.apply(_ON_INTEGERS[operator], BOOLEAN, left, right)
         is_shift = operator in ("<<", ">>")
         kind = self.promoted(left.type) if is_shift else self.common(left.type, right.type)
-        names = _ON_NUMBERS | (_ON_INTEGERS | {"/": "quotient", "%": "remainder"} if kind.whole else {"/": "divide"})
+        names = _ON_NUMBERS | _ON_INTEGERS | {"/": "quotient", "%": "remainder"} if kind.whole else ON_FLOATS
         if operator not in names or not (right.type.whole or not is_shift):
             raise NotModelledError(f"the operator {operator} on {kind.name}")
         right = right if is_shift else self.convert(right, kind)
@@ -165,12 +166,22 @@ class Dynamic:
             raise NotModelledError("the operator ~")
         kind = LONG_INTEGER if value.type.whole else value.type
         may_be = self.scalars.number_from(value)
-        result = self.convert(value, kind) if operator == "+" else self._algebra.apply("negate", kind, value)
+        result = self.convert(value, kind) if operator == "+" else self.applied("negate", kind, value)
         return self.marked(result, may_be)
+
+    def applied(self, name: str, kind: Type, value: Value) -> Value:
+        """An operation that keeps a number's type."""
+        return self._algebra.apply(name, kind, value)
+
+    def has_float32(self, value: Value) -> bool:
+        return False
+
+    def in_row(self, value: Value) -> Value:
+        """As the caller's row holds it, which may be one of NumPy."""
+        return self.marked(value, MayBe.NUMPY)
 
     def binary(self, operator: str, left: Value, right: Value) -> Value:
         self._refuse_none(left, right)
-        self.scalars.note_rounding(left, right)
         may_be = self.scalars.result_of(operator, left, right)
         result = self.marked(self._computed(operator, left, right), may_be)
         if left.type.whole and right.type.whole:
@@ -182,9 +193,7 @@ class Dynamic:
             first, second = self._algebra.nonzero(left), self._algebra.nonzero(right)
             return self._algebra.flag(branching(first, *((second, False) if operator == "&" else (True, second))))
         kind = FLOAT64 if operator == "/" else self.common(left.type, right.type)
-        names = _ON_NUMBERS | {"/": "divide"}
-        if kind.whole:
-            names |= _ON_INTEGERS | {"//": "floor quotient", "%": "modulo"}
+        names = ON_FLOATS | _ON_INTEGERS | {"//": "floor quotient", "%": "modulo"} if kind.whole else ON_FLOATS
         if operator not in names:
             raise NotModelledError(f"the operator {operator} on {kind.name}")
         if operator == "/" and FLOAT64 not in (left.type, right.type) and not (left.is_raw or right.is_raw):
@@ -197,8 +206,6 @@ class Dynamic:
         if operator != "==" or (left.may_be_missing and right.may_be_missing):
             self._refuse_none(left, right)
         self.scalars.refuse_long_integers(left, right)
-        if left is not right and not (survives_float32(left) or survives_float32(right)):
-            self.scalars.note_rounding(left, right)
         for value, other in (left, right), (right, left):
             if isinstance(other, Constant) and other.value is None:
                 return self.is_none(value)
@@ -206,7 +213,13 @@ class Dynamic:
                 raise NotModelledError("a tie with a sum() of decimals, which Python rounds otherwise from 3.12 on,")
         if left is right and operator == "==" and self._is_none(left, self.asked_which) is not False:
             return True
-        return self._algebra.compare(operator, left, right)
+        return self._related(operator, left, right)
+
+    def _related(self, relation: str, left: Value, right: Value) -> Condition:
+        return self._algebra.compare(relation, left, right)
+
+    def is_key(self, value: Value, key: Constant) -> Condition:
+        return self.compare("==", value, key)
 
     def is_none(self, value: Value) -> Condition:
         return self._is_none(value, self.expect_none)

@@ -1,6 +1,8 @@
 """A program as a model: which function is it, and what are its inputs and outputs."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -13,16 +15,16 @@ from dtbdd.formats.ports.code.machine import Machine
 from dtbdd.formats.ports.code.memory import UNSET, Array
 from dtbdd.formats.ports.code.operators import Dynamic
 from dtbdd.formats.ports.guards import at_line, with_deep_stack
-from dtbdd.formats.ports.readings import with_variants
+from dtbdd.formats.ports.readings import alike_in_all_variants, with_variants
 from dtbdd.formats.ports.shapes.models import Evaluated, model_of
 from dtbdd.formats.ports.stated_labels import stated_labels
 from dtbdd.formats.ports.symbols.conditions import Column
 from dtbdd.formats.ports.symbols.scalars import TEXT, NotModelledError
-from dtbdd.formats.ports.symbols.values import NULL, Constant, Input, Undefined, Value
-from dtbdd.space.features import Lookup, Naming
+from dtbdd.formats.ports.symbols.values import NULL, Constant, Undefined, Value
+from dtbdd.space.features import Feature, Lookup, Naming
 from dtbdd.space.matching import shortlist
 from dtbdd.trees.model import Model
-from dtbdd.trees.port import OTHER_CALLS
+from dtbdd.trees.port import OTHER_CALLS, in_every_reading
 
 
 def read_code(text: str, language: str, folder: str, entry: str | None) -> Model:
@@ -36,39 +38,66 @@ def read_code(text: str, language: str, folder: str, entry: str | None) -> Model
             from dtbdd.formats.ports.code.from_java import lower_java
 
             program = lower_java(text) if language == "Java" else lower_c(text, folder)
-    return _in_all_calls(program, entry, stated_labels(text), frozenset())
+    return _in_all_calls(program, entry, stated_labels(text), Calling())
 
 
-def _in_all_calls(program: form.Program, entry: str | None, labels: Any, given: frozenset[str]) -> Model:
+def _in_all_calls(program: form.Program, entry: str | None, labels: Any, plain: Calling) -> Model:
     """With a reading for each way to pass a missing value that the function tells apart."""
-    machine = Machine(program.language, Calling(given=given))
-    readings = {"NaN": _read(machine, program, entry, labels)}
-    read = {machine.calling: readings["NaN"]}
-    for name, calling in _other_calls(machine).items():
-        if calling not in read:
-            read[calling] = _read(Machine(program.language, calling), program, entry)
-        readings[name] = read[calling]
+    machine = Machine(program.language, plain)
+    machines, read = [machine], {plain: _read(machine, program, entry, labels)}
+    # A call with None reaches further branches, which may ask the same of further columns.
+    while unread := [calling for calling in _other_calls(machines).values() if calling not in read]:
+        machines.append(Machine(program.language, unread[0]))
+        read[unread[0]] = _read(machines[-1], program, entry)
+    readings = {"NaN": read[plain]} | {name: read[calling] for name, calling in _other_calls(machines).items()}
     inputs = machine.inputs
     open_ended = bool(inputs.elements) and inputs.width is None
     model = with_variants(readings, open_ended=open_ended, functions=functions_of(machine))
-    function = entry_of(machine, entry) if machine.is_python else None
-    if function is None or inputs.holder is not None or len(inputs.parameters) == len(function.parameters):
+    if not machine.is_python or plain.in_float32:
         return model
     assert model.port is not None
-    with_given = cache(lambda names: with_deep_stack(partial(_in_all_calls, program, entry, labels, given | names)))
-    optional = _optional_inputs(program, function, entry, given)
-    return model.amended(port=model.port._replace(optional=optional, with_given=with_given))
+
+    def called(calling: Calling) -> Model:
+        return with_deep_stack(partial(_in_all_calls, program, entry, labels, calling))
+
+    on_float32 = partial(called, plain._replace(in_float32=True))
+    port = model.port._replace(on_float32=cache(partial(_beside, model, on_float32)))
+    function = entry_of(machine, entry)
+    if inputs.holder is None and len(inputs.parameters) != len(function.parameters):
+        with_given = cache(lambda names: called(plain._replace(given=plain.given | names)))
+        port = port._replace(optional=_optional_inputs(program, function, entry, plain.given), with_given=with_given)
+    return model.amended(port=port)
 
 
-def _other_calls(machine: Machine) -> dict[str, Calling]:
+def _beside(wide: Model, read: Callable[[], Model]) -> Model:
+    """The reading for NumPy's float32. Rows are laid out once for both, so it must have the inputs of `wide`."""
+    try:
+        narrow = read()
+    except UnsupportedError as error:
+        raise UnsupportedError(f"on a row of NumPy's float32, {error}") from None
+    if _inputs_of(narrow) != _inputs_of(wide):
+        raise UnsupportedError("on a row of NumPy's float32, the function reads other inputs, which is not modelled")
+    if alike_in_all_variants(wide, narrow):
+        return wide
+    note = "is given NumPy's float32, which rounds its constants unless float(...) is put round the inputs"
+    return in_every_reading(narrow, lambda own: own.amended(notes=(*own.notes, note)))
+
+
+def _inputs_of(model: Model) -> list[Feature]:
+    return [replace(feature, float32=False) for feature in model.schema.features]
+
+
+def _other_calls(machines: list[Machine]) -> dict[str, Calling]:
     """Each goes further than the one before, so that the same name means the same call for any function."""
-    operators = machine.operators
-    if not isinstance(operators, Dynamic):
+    operators = [own.operators for own in machines if isinstance(own.operators, Dynamic)]
+    if not operators:
         return {}
-    words = frozenset(own.name for own in operators.asked_which | operators.expect_none if own.holds == "words")
-    in_words = machine.calling._replace(none_in=words)
-    in_all = in_words._replace(none_in=words | {own.name for own in operators.expect_none})
-    absent = in_all._replace(absent=frozenset(machine.inputs.defaulted))
+    expect_none = [column for own in operators for column in own.expect_none]
+    asked_which = [column for own in operators for column in own.asked_which]
+    words = frozenset(column.name for column in (*asked_which, *expect_none) if column.holds == "words")
+    in_words = machines[0].calling._replace(none_in=words)
+    in_all = in_words._replace(none_in=words | {column.name for column in expect_none})
+    absent = in_all._replace(absent=frozenset(name for own in machines for name in own.inputs.defaulted))
     return dict(zip(OTHER_CALLS, (in_words, in_all, absent), strict=True))
 
 
@@ -99,20 +128,11 @@ def _read(machine: Machine, program: form.Program, entry: str | None, labels: di
         lookup = Lookup.NAME if machine.is_python else Lookup.CHECKED
         notes = [f"is the function {function.name}", *program.notes, *call.notes, *_notes_on_none(machine)]
         source = f"{program.language} code"
-        model = model_of(
+        return model_of(
             Evaluated(
                 outputs, columns, machine.algebra, source, naming, lookup, notes, machine.is_python, labels=labels
             )
         )
-    if not isinstance(machine.operators, Dynamic):
-        return model
-    assert model.port is not None
-    rounding = machine.operators.scalars.not_float32
-    not_float32 = tuple(at for at, own in enumerate(columns) if own in rounding and own.holds == "numbers")
-    if not not_float32:
-        return model
-    note = "is given numbers as Python's floats, not as NumPy's float32"  # A snapshot keeps only this.
-    return model.amended(port=model.port._replace(not_float32=not_float32), notes=(*model.notes, note))
 
 
 class _Call:
@@ -144,7 +164,7 @@ class _Call:
         if declared.depth:
             return self._array(parameter.name, declared)
         if inputs.array is None:
-            inputs.parameters.append(Input(Column(parameter.name, declared.type), declared.type))
+            inputs.parameters.append(inputs.new(parameter.name, declared.type))
             if declared.type is TEXT:
                 inputs.parameters[-1].column.use_as("words")
             return inputs.parameters[-1]
@@ -185,6 +205,11 @@ def _columns(machine: Machine) -> tuple[list[Column], Naming]:
         return [own.column for own in inputs.fields.values()], Naming.FREE
     if inputs.array is not None:
         inputs.at(0)
+        if inputs.are_floats:
+            if machine.calling.none_in:
+                raise NotModelledError("a test for None beside float() of every input, which raises on None,")
+            for own in inputs.elements:
+                own.column.use_as("numbers")
         return [own.column for own in inputs.elements], Naming.POSITIONS
     return [own.column for own in inputs.parameters], Naming.NAMES
 

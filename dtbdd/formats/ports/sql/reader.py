@@ -49,7 +49,7 @@ def _read(text: str, dialect: str | None, column: str | None, numbers: Type) -> 
     if numbers is FLOAT64:
         on_real = cache(partial(with_deep_stack, partial(_read, text, dialect, column, FLOAT32)))
     not_integers = sorted({at for own in readings.values() if own.port for at in own.port.not_integers})
-    model = with_variants(readings, on_real_columns=on_real, ignores_case=True, not_integers=tuple(not_integers))
+    model = with_variants(readings, on_float32=on_real, ignores_case=True, not_integers=tuple(not_integers))
     assert model.port is not None
     others = [ENGINES[own] for own in model.port.variants]
 
