@@ -11,16 +11,9 @@ from dtbdd.comparison.questions import Comparison
 from dtbdd.comparison.witnesses import evaluate, outputs_of, witness_of
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
-from dtbdd.space.frame_types import (
-    DATES,
-    NEEDS_A_WORD,
-    RAISES_ON_INT64,
-    WORDS,
-    columns_with,
-    signature_of,
-    without_words,
-)
+from dtbdd.space.frame_types import RAISES_ON_INT64, columns_with
 from dtbdd.space.matching import shortlist
+from dtbdd.space.rejected_types import DATES, NEEDS_A_WORD, WORDS, signature_of, without_words
 from dtbdd.space.scope import Unshared
 from dtbdd.space.stages import FILLS_NONE, columns_needed
 from dtbdd.space.values import Value, spell, value_text

@@ -12,7 +12,7 @@ from dtbdd.space.decimals import ceil_decimal
 from dtbdd.space.domain import Range
 from dtbdd.space.features import Feature, Kind, Naming
 from dtbdd.space.floats import floor32, plainest
-from dtbdd.space.frame_types import signature_of, types_rejected, without_cast
+from dtbdd.space.rejected_types import signature_of, types_rejected, without_cast
 from dtbdd.space.rows import encode_column
 from dtbdd.space.scope import Column, Scope, Unshared
 from dtbdd.space.values import Value, ValueSet, before_cast

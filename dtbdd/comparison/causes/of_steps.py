@@ -10,8 +10,9 @@ import numpy as np
 from dtbdd.checkers.pair import Pair
 from dtbdd.checkers.result import Cause
 from dtbdd.space.floats import round32
-from dtbdd.space.frame_types import IN_INT64, NEEDS_A_WORD, PEERS, RAISES_ON_INT64, TAKES_TYPES, WIDENS
+from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, WIDENS
 from dtbdd.space.matching import shortlist
+from dtbdd.space.rejected_types import NEEDS_A_WORD, TAKES_TYPES
 from dtbdd.space.stages import COUNTS_COLUMNS, FILLS_NONE, NEEDS_COLUMN, NEEDS_UNUSED, NONE_ACTS, Fact
 from dtbdd.space.values import spell
 from dtbdd.text import MODELS

@@ -15,8 +15,9 @@ from dtbdd.formats.mlflow.signature import DTYPES, FRAME_TYPES, Input
 from dtbdd.formats.source import Source
 from dtbdd.space.features import Feature, Kind, Lookup, Naming
 from dtbdd.space.floats import round32
-from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, TAKES_TYPES, columns_with, peer_groups
+from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, columns_with, peer_groups
 from dtbdd.space.matching import shortlist
+from dtbdd.space.rejected_types import TAKES_TYPES
 from dtbdd.space.stages import COUNTS_COLUMNS, NEEDS_COLUMN, Fact, Stage
 from dtbdd.space.values import Value, ValueSet, spell
 from dtbdd.trees.model import Model

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from dtbdd import limits
 from dtbdd.errors import ParseError, UnsupportedError
 from dtbdd.formats.entries import Entry, parse_json
-from dtbdd.space.frame_types import DATES, WORDS
+from dtbdd.space.rejected_types import DATES, WORDS
 
 DTYPES = {"double": "float64", "float": "float32", "long": "int64", "integer": "int32", "boolean": "bool"}
 """NumPy's name for each of MLflow's types of numbers."""

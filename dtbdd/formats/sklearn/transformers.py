@@ -11,7 +11,7 @@ from dtbdd.errors import UnsupportedError
 from dtbdd.formats.front import KEEP, REJECT, Step, Table
 from dtbdd.formats.sklearn.blocks import Block, Column, OnIntegers, name_of
 from dtbdd.space.arrays import Array
-from dtbdd.space.frame_types import NEEDS_A_WORD
+from dtbdd.space.rejected_types import NEEDS_A_WORD
 from dtbdd.space.rows import is_absent
 from dtbdd.space.stages import FILLS_NONE, Fact
 from dtbdd.space.values import Value, as_value

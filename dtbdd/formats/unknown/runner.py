@@ -20,8 +20,9 @@ from dtbdd.formats.unknown.served import through_signature
 from dtbdd.formats.unknown.steps import opened_steps
 from dtbdd.space.arrays import Array
 from dtbdd.space.features import Lookup
-from dtbdd.space.frame_types import columns_with, signature_of, types_rejected
+from dtbdd.space.frame_types import columns_with
 from dtbdd.space.frames import Frame, as_frame
+from dtbdd.space.rejected_types import signature_of, types_rejected
 from dtbdd.space.rows import placed
 from dtbdd.space.stages import COUNTS_COLUMNS, NEEDS_UNUSED, columns_needed
 from dtbdd.space.values import Value
