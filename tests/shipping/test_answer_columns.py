@@ -95,6 +95,16 @@ def test_a_lone_column_of_two_classes(boosted, name, is_second):
         assert bool(vectors.check({name: 1 - second})) != is_second
 
 
+@pytest.mark.parametrize(
+    ("name", "column", "named"), [("churn_risk", 0, "churn"), ("risk", 1, "stay"), ("p_churn", 0, None)]
+)
+def test_a_pass_names_the_class_that_a_lone_score_is_taken_for(name, column, named):
+    fitted, vectors = forest(["churn", "stay"])
+    check = vectors.check({name: fitted.predict_proba(vectors.X)[:, column]})
+    assert check and check.to_dict()["taken_for"] == named
+    assert (f"of the class {named}" in str(check).splitlines()[0]) == bool(named)
+
+
 def labels(chances, cutoff=0.5):
     return np.where(chances > cutoff, "yes", "no")
 

@@ -34,6 +34,7 @@ class Answer:
     given: Array
     layout: Callable[[Array], Array]
     tolerance: Array
+    taken_for: Value | None = None  # The class of a lone column whose name does not spell it.
 
     def agrees(self, outputs: Array, rows: Array | slice = slice(None)) -> Array:
         ours, theirs = self.layout(outputs), self.given[rows]
@@ -142,7 +143,8 @@ class Reader:
                     tolerance = tolerance[:, :1] if is_first else tolerance[:, -theirs:]
                     if ours == 1 and (theirs == 2 or is_first):  # 1 - p is rounded too.
                         tolerance = tolerance + (2.0**-23 if float32 else 2.0**-48)
-                    yield Answer(kind, numbers, layout, tolerance)
+                    taken_for = self._headers.guess(header, is_first) if theirs == 1 else None
+                    yield Answer(kind, numbers, layout, tolerance, taken_for)
 
 
 def split_off_inputs(given: Any, names: list[str], count: int) -> tuple[Any, Any]:

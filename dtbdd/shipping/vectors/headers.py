@@ -23,7 +23,7 @@ class Headers:
     """Reads names for a model with these classes. A regressor has none, and its outputs are only numbered."""
 
     def __init__(self, classes: Sequence[Value]) -> None:
-        self._count, self._names = len(classes), ClassNames(classes)
+        self._classes, self._count, self._names = classes, len(classes), ClassNames(classes)
         self._texts = {at: label if isinstance(label, str) else spell(label) for at, label in enumerate(classes)}
         numbers = {at: text for at, text in self._texts.items() if _NUMBER.fullmatch(text)}
         self._numbered = {float(text): at for at, text in numbers.items()}
@@ -79,6 +79,12 @@ class Headers:
             return True
         # Where the model has one output, output_0 is that one.
         return header.stem in _BY_POSITION and outputs == 2 and header.number == 0
+
+    def guess(self, header: Header, is_first: bool) -> str | None:
+        """The word that a lone column is taken for, unless its name spells a class. Words have no custom as 1 has."""
+        label = self._classes[0 if is_first else 1] if self._count == 2 else None
+        is_open = header.name and header.stem not in _BY_POSITION and self._names.of_one(header.name) is None
+        return label if isinstance(label, str) and is_open else None
 
 
 def _numbered(name: str) -> Header:

@@ -36,7 +36,7 @@ from dtbdd.shipping.vectors.suspects import Suspect, suspects
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.rows import encode
-from dtbdd.space.values import spell
+from dtbdd.space.values import Value, spell
 from dtbdd.study.loaded import Loaded
 from dtbdd.study.scope_text import input_lines
 from dtbdd.tables import Table, rows_for
@@ -61,6 +61,7 @@ class Check:
     suspects: tuple[Suspect, ...] = ()
     notes: tuple[str, ...] = ()
     agreeing: tuple[str, ...] = ()  # Those of `compared` that are right on all rows.
+    taken_for: Value | None = None  # The class that a lone score is taken for, although its name does not say.
 
     @property
     def passed(self) -> bool:
@@ -75,6 +76,8 @@ class Check:
     def __str__(self) -> str:
         if self.passed:
             first = f"PASSED: the {_kinds(self.compared)} agree on {counted(self.rows, 'row')}"
+            if self.taken_for is not None:
+                first += f" (the port's score as that of the class {spell(self.taken_for)})"
             return "\n".join([first, *self.notes, _NO_PROOF])
         if self.example is None:
             return "\n".join([f"FAILED: the answers are not for these {counted(self.rows, 'row')}", *self.notes])
@@ -169,7 +172,10 @@ class Vectors:
         if not failures and kinds == {"score"} and on != "score":
             return self._without_link(answers[0])
         if not failures:
-            return Check(len(self), compared, (), notes=self._blind_spots(kinds), agreeing=compared)
+            taken_for = next((answer.taken_for for answer in answers if answer.taken_for is not None), None)
+            return Check(
+                len(self), compared, (), notes=self._blind_spots(kinds), agreeing=compared, taken_for=taken_for
+            )
         failing = [pair for pair in zip(answers, wrong, strict=True) if pair[1].any()]
         differing = {self._word(own.kind) for own, _ in failing}
         agreeing = tuple(word for word in compared if word not in differing)

@@ -235,3 +235,11 @@ def test_a_branch_that_only_none_reaches_may_ask_for_none_again(write, tests):
     head = "def f(row):\n row['a'], row.get('b'), row['c']\n"
     ports = [write(f"{head} return int(row['a'] is None and {test})") for test in tests]
     assert dtbdd.compare(*ports).verdict == "different"
+
+
+def test_sorting_by_columns_changes_no_row(write):
+    query = "SELECT id, CASE WHEN a > 1 THEN 1 ELSE 0 END AS y FROM t"
+    assert dtbdd.compare(write(query), write(f"{query} ORDER BY y DESC, region, 1"), replay=True)
+    for clause in "ORDER BY id LIMIT 3", "ORDER BY SUM(a)":
+        with pytest.raises(dtbdd.errors.UnsupportedError):
+            dtbdd.load(write(f"{query} {clause}"))

@@ -17,7 +17,8 @@ from dtbdd.space.matching import shortlist
 _NESTING = {1: "L_PAREN CASE L_BRACKET L_BRACE", -1: "R_PAREN END R_BRACKET R_BRACE", 0: "NOT DASH PLUS TILDE"}
 # By id, as the hash of an enum is slow. Those with 0 are prefixes.
 _DEPTH_CHANGES = {id(TokenType[name]): change for change, names in _NESTING.items() for name in names.split()}
-_CLAUSES = {"joins": "a join", "where": "a filter (WHERE)", "group": "an aggregate (GROUP BY)", "order": "ORDER BY"}
+_CLAUSES = {"joins": "a join", "where": "a filter (WHERE)", "group": "an aggregate (GROUP BY)"}
+_CLAUSES["order"] = "ORDER BY an expression"
 # The parser takes these for TEXT or an integer. SQLite casts to a number of any kind, and PostgreSQL to one letter.
 _ODD_TYPE = re.compile(r"(?i)\b(string|str|n?char|character|bpchar|long|short|signed)\b")
 _ASCII_LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
@@ -136,7 +137,7 @@ class Query:
             return self._inputs
         if not isinstance(node, exp.Select):
             raise NotModelledError(f"{node.key.upper()} in place of one SELECT over one table", line_of(node))
-        self._only(node, "expressions", "from_", "with_")
+        self._only(node, "expressions", "from_", "with_", *(["order"] if _sorts_by_columns(node) else []))
         if (common := node.args.get("with_")) is not None:
             self._only(common, "expressions")
             later = {key_of(own.args["alias"].this, self._dialect) for own in common.expressions}
@@ -200,6 +201,12 @@ class Query:
         if isinstance(node, exp.Column) and place.source is not None:
             return self._is_computed(place.source, key_of(node.this, self._dialect))
         return node is not None
+
+
+def _sorts_by_columns(select: Any) -> bool:
+    """That changes no row. An expression there could aggregate, or raise."""
+    order = select.args.get("order")
+    return order is not None and all(isinstance(own.this, exp.Column | exp.Literal) for own in order.expressions)
 
 
 def _outer_parts(item: Any) -> Any:
