@@ -179,6 +179,7 @@ class _Work:
         self._has_gap = False
         self._disagreement: Disagreement | None = None
         self._outcomes: Outcomes | None = None
+        self._in_other_calls: list[Outcomes] = []
         self._targets: tuple[Truth, Accuracy] | None = None
         self._search: GapSearch | None = None
 
@@ -209,7 +210,12 @@ class _Work:
         if self._max_flips is not None and "label" not in comparison.questions:
             raise UsageError("--max-flips needs labels to compare; a regressor gets them from --cutoff")
         if rows is not None:
+            in_other_calls = []
+            if self._max_flips is not None and self._about.groupings:
+                others = (call for call in study.calls_on_data if call[1] is not rows)
+                in_other_calls = [Outcomes(study.comparison(reading), own) for reading, own in others]
             self._outcomes = Outcomes(comparison, rows)
+            self._in_other_calls = in_other_calls
             if self._about.targets is not None:
                 self._targets = against_targets(self._outcomes, self._about.targets, self._about.target_column)
         self._disagreement = Disagreement(study) if self._wants_probability else None
@@ -296,6 +302,9 @@ class _Work:
         checks, study = [], self.study
         if self._max_flips is not None:
             counts = flips_checks(float(self._max_flips), self._outcomes, study, self._about.groupings)
+            for outcomes in self._in_other_calls:  # A group may do worst in another call than all rows do.
+                others = flips_checks(float(self._max_flips), outcomes, study, self._about.groupings)
+                counts = [max(pair, key=lambda check: check.lower) for pair in zip(counts, others, strict=True)]
             checks += self._unless_unfit(counts, study.rows)
         if self._max_gap is not None:
             # Around other rows, those of the data do not count.

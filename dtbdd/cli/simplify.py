@@ -44,7 +44,7 @@ def command(model: str, output: str | None, exact: bool, on: str, domain: Any, t
     The result is checked equivalent. Without -o it is printed in the .dt notation.
     """
     from dtbdd.formats.native.dt_writer import to_notation
-    from dtbdd.research.simplify import estimator_of, simplified, to_estimator
+    from dtbdd.research.simplify import as_one_tree, estimator_of, to_estimator
     from dtbdd.shipping.save import output_format, save
     from dtbdd.trees.measures import measure
 
@@ -56,7 +56,7 @@ def command(model: str, output: str | None, exact: bool, on: str, domain: Any, t
         output_format(output)
     original = read(model if estimator is None else estimator)
     with files.naming(model):
-        tree, shortfall = simplified(original, exact, on, domain, timeout)
+        tree, shortfall = as_one_tree(original, exact, on, domain, timeout)
     if output is None:
         try:
             text = to_notation(tree, missing=domain.missing).removesuffix("\n")

@@ -21,7 +21,7 @@ from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
 from dtbdd.study.narrowings import near_rows
 from dtbdd.study.plain_points import plain_point
-from dtbdd.study.python_calls import about_other_call
+from dtbdd.study.python_calls import about_other_calls
 from dtbdd.study.readings import Reading
 from dtbdd.study.scope_text import coverage
 from dtbdd.study.side_conditions import settle
@@ -139,7 +139,7 @@ class GapSearch:
             assumptions.append(Caveat("classes", classes.objection or classes.caveats[0].detail))
         gap = settle(self, self.readings, assumptions)
         if self.around is not None and self.radius is not None:
-            gap = self.assuming(gap, [*self.around.mostly_rejected(), *about_other_call(self.around, study.models)])
+            gap = self.assuming(gap, [*self.around.mostly_rejected(), *about_other_calls(self.around, study.models)])
         further = [] if self.radius is None else [near_rows(self.radius)]
         paths = tuple(own.path or "" for own in study.loaded)
         return replace(gap, scope=study.coverage(gap.scope, *further), seconds=self._budget.elapsed, paths=paths)

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from dtbdd.checkers.protocol import Engine
 from dtbdd.comparison.questions import Comparison, unexpanded, unexpanded_if_large
@@ -14,6 +16,9 @@ from dtbdd.study.readings import Reading
 from dtbdd.study.study import Study
 from dtbdd.trees.model import Model
 from ensembles.engines.registry import DIAGRAM_ENGINES, engine_named
+
+if TYPE_CHECKING:
+    from dtbdd.study.user_rows import UserRows
 
 
 class PairStudy(Study):
@@ -39,6 +44,21 @@ class PairStudy(Study):
         if reading not in self._comparisons:
             self._comparisons[reading] = Comparison(reading, self.options, self.engine.as_sums, self.takes_silence)
         return self._comparisons[reading]
+
+    @cached_property
+    def _shown_call(self) -> tuple[Reading, "UserRows"]:
+        """That in which the models part on most rows."""
+        calls = self.calls_on_data
+        return calls[0] if len(calls) == 1 else max(calls, key=lambda call: self._rows_apart(*call))
+
+    def _rows_apart(self, reading: Reading, rows: "UserRows") -> tuple[int, int]:
+        """The number with another label or no answer, and then the number with any difference."""
+        from dtbdd.comparison.on_rows import severities_of
+
+        severities = severities_of(self.comparison(reading), rows)
+        one_sided = rows.one_sided(reading.models)
+        flipped = one_sided | (severities.get("label", 0) > 0)
+        return int(flipped.sum()), int(np.any([one_sided, *severities.values()], axis=0).sum())
 
     @property
     def first_comparison(self) -> Comparison | None:

@@ -60,9 +60,8 @@ def evaluate(comparison: Comparison, row: list[Value], point: Array | None = Non
 
 def witness_of(comparison: Comparison, row: list[Value], left: dict[str, Any], right: dict[str, Any]) -> Witness:
     reading = comparison.reading
-    named = dict(zip(comparison.pair.cells.scope.names, row, strict=True))
+    named = reading.as_given(dict(zip(comparison.pair.cells.scope.names, row, strict=True)))
     if reading.none_in is not None:
-        named = reading.as_given(named)
         row = list(named.values())
     return Witness(named, row, left, right, reading.frame)
 

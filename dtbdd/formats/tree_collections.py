@@ -59,6 +59,7 @@ class TreeCollection:
 
     def __init__(self, read: Callable[[Any], Model]) -> None:
         self.batches: list[Batch] = []
+        self.models: list[Model] = []  # That each batch was made of.
         self.origins: list[Origin] = []
         self._read, self._count = read, 0
         self._nested: treefarms.Reader | None = None
@@ -127,19 +128,24 @@ class TreeCollection:
     def _add_model(self, model: Model) -> None:
         model.refuse_silence("dedupe")
         model.refuse_variants("a class of dedupe")
-        tree = model if isinstance(model, Tree) else lone_tree(model)
-        if tree is None:
-            raise UnsupportedError(
-                "dedupe groups single trees, not ensembles; give it the members, or `simplify` first"
-            )
+        batch = batch_of(model)
         self._flush()
-        self.batches.append(Batch(tree, tree.label, tree.values))
+        self.batches.append(batch)
+        self.models.append(model)
         self._count += 1
 
     def _flush(self) -> None:
         if self._nested is not None:
             self.batches.append(Batch(*self._nested.finish()))
+            self.models.append(self.batches[-1].model)
             self._nested = None
+
+
+def batch_of(model: Model) -> Batch:
+    tree = model if isinstance(model, Tree) else lone_tree(model)
+    if tree is None:
+        raise UnsupportedError("dedupe groups single trees, not ensembles; give it the members, or `simplify` first")
+    return Batch(tree, tree.label, tree.values)
 
 
 def _files_in(path: str) -> list[str]:

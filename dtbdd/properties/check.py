@@ -103,6 +103,8 @@ def check(
     parts = _parts(subject, on)
     wants_profile = ignores is None and monotone is None and within is None and stable is None
     if wants_profile:
+        if study.models[0].is_python:
+            study.models[0].refuse_variants("a profile", study.domain)
         makers = list(_declared(subject, options.tol))
     elif not (makers := list(_makers(parts, options, ignores, monotone, within, stable))):
         raise UsageError("ignores and monotone name no feature, so there is nothing to check")

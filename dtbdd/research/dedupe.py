@@ -2,7 +2,7 @@
 
 import os
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any
@@ -13,13 +13,15 @@ from dtbdd import files
 from dtbdd.errors import UnsupportedError, UsageError
 from dtbdd.formats.load import load
 from dtbdd.formats.native import snapshot
-from dtbdd.formats.tree_collections import Origin, TreeCollection, names_lines
+from dtbdd.formats.tree_collections import Origin, TreeCollection, batch_of, names_lines
 from dtbdd.reduce.collection import Collection
 from dtbdd.reduce.grouping import leaders
 from dtbdd.running.arguments import check_on
 from dtbdd.shipping.save import save
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import Naming
+from dtbdd.study.python_calls import about_unmodelled
+from dtbdd.study.readings import Reading, counts_float32, in_python_floats, on_float32_frames
 from dtbdd.study.scope_text import input_lines
 from dtbdd.text import counted
 from dtbdd.trees.model import Model
@@ -42,9 +44,17 @@ class Classes:
         gathering.gather(source)
         self._batches, self._origins = gathering.batches, gathering.origins
         self._starts = [0, *accumulate(len(batch.model.nodes.roots) for batch in self._batches)]
-        collection = Collection(self._batches, on)
+        first, *others = _readings(gathering.models, domain or Domain())
+        collection = _collected(gathering, first, on)
+        order = np.argsort(collection.sizes, kind="stable")
         self._cells, trees = cut([collection.model], domain)
-        leader = leaders(trees, collection.outcome[trees.origin], np.argsort(collection.sizes, kind="stable"))
+        leader = leaders(trees, collection.outcome[trees.origin], order)
+        for reading in others:  # Trees are alike only if they are so in every reading.
+            other = _collected(gathering, reading, on)
+            trees = cut([other.model], reading.domain)[1]
+            further = leaders(trees, other.outcome[trees.origin], order)
+            numbers, firsts = number_pairs(leader[order], further[order])
+            leader[order] = order[firsts[numbers]]
         class_of, firsts = number_pairs(leader, leader)
         self.on = collection.parts  # What was compared: "label", "score" or both.
         self.trees, self.distinct = len(leader), len(firsts)
@@ -119,6 +129,19 @@ class Classes:
 
     def __repr__(self) -> str:
         return f"<Classes: {self.trees:,} trees, {self.distinct:,} distinct>"
+
+
+def _readings(models: Sequence[Model], domain: Domain) -> list[Reading]:
+    """A pipeline or Python can be another function on float32."""
+    if domain.dtype is None and counts_float32(models) and (unmodelled := next(about_unmodelled(models), None)):
+        raise UnsupportedError(unmodelled.detail)
+    found = [own for own in (Reading.of(models, domain), on_float32_frames(models, domain)) if own is not None]
+    return [*found, *(other for reading in found for other in in_python_floats(reading, models))]
+
+
+def _collected(gathering: TreeCollection, reading: Reading, on: str) -> Collection:
+    parts = zip(gathering.batches, gathering.models, reading.models, strict=True)
+    return Collection([batch if own is given else batch_of(own) for batch, given, own in parts], on)
 
 
 def check_destination(path: files.StrPath, inputs: Iterable[files.StrPath]) -> None:

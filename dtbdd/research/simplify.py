@@ -26,6 +26,7 @@ from dtbdd.running.arguments import check_on
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.domain import Domain
 from dtbdd.space.splits import Op
+from dtbdd.study.python_calls import refuse_two_calls
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import NO_ROUTE, Nodes
 from dtbdd.trees.routing import cut
@@ -61,15 +62,26 @@ def simplify(
     """
     if as_estimator:
         model = estimator_of(model, trust_pickle)
-    loaded = load(model, trust_pickle).on_frames(getattr(domain, "dtype", None))
-    tree, shortfall = simplified(loaded, exact, on, domain, timeout)
+    tree, shortfall = as_one_tree(load(model, trust_pickle), exact, on, domain, timeout)
     if shortfall:
         warnings.warn(shortfall, NotSmallestWarning, stacklevel=2)
     return to_estimator(model, tree) if as_estimator else tree
 
 
-def simplified(model: Model, exact: bool, on: str, domain: Domain | None, timeout: float | None) -> Reduction:
+def as_one_tree(model: Model, exact: bool, on: str, domain: Domain | None, timeout: float | None) -> Reduction:
     """`simplify`, with the reason for any warning beside the tree."""
+    dtype = getattr(domain, "dtype", None)
+    model.refuse_variants("a tree", domain or Domain())
+    refuse_two_calls(model, dtype)
+    found = simplified(model.on_frames(dtype), exact, on, domain, timeout)
+    if not model.is_python:
+        return found
+    # No Python runs the new tree, so no NumPy rounds its thresholds.
+    return found._replace(tree=found.tree.amended(source="notation", notes=(), port=None, on_float32=None))
+
+
+def simplified(model: Model, exact: bool, on: str, domain: Domain | None, timeout: float | None) -> Reduction:
+    """Of the model as it stands, without its other readings."""
     check_on(on)
     budget = Budget(timeout)
     if isinstance(model, Majority) and on == "score":

@@ -5,16 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from dtbdd.errors import InputError, UsageError
-from dtbdd.formats.ports.readings import stated_floats
 from dtbdd.space.arrays import Array
-from dtbdd.space.rows import encode, float32_features, holds_float32, placed
+from dtbdd.space.matching import shortlist
+from dtbdd.space.rows import encode, float32_features, placed
 from dtbdd.space.values import spell
-from dtbdd.study.column_types import numbers_of_query, words_of_query
+from dtbdd.study.column_types import are_whole, numbers_of_query, words_of_query
 from dtbdd.study.ports import taking
 from dtbdd.study.python_calls import rounds
 from dtbdd.tables import Table, TextTable, encoded_batches, rows_for
 from dtbdd.text import csv_field
-from dtbdd.trees.dialects import check_engines_agree
+from dtbdd.trees.calls import is_all_float32, stated_floats
+from dtbdd.trees.dialects import check_engines_agree, first_parting
 from dtbdd.trees.model import NO_SCORES, Model
 
 _CELLS_PER_BATCH = 2**15
@@ -25,10 +26,14 @@ def predict_table(model: Model, table: Table, with_scores: bool, codes: bool = F
     if with_scores and not model.outputs:
         raise UsageError(NO_SCORES)
     model = _for_its_types(taking(model, table), table)
-    if model.port is not None and model.port.variants:
+    if model.port is not None and (model.port.variants or model.port.not_integers):
         with table.naming_lines():
             encoded = encode(model.schema, rows_for(table, model.schema, codes))
             check_engines_agree(model, len(encoded), encoded.__getitem__)
+        if whole := [model.schema.names[at] for at in model.port.not_integers if are_whole(encoded[:, at])]:
+            table.note(f"took {shortlist(whole)} as DOUBLE; the query computes otherwise on a column of integers")
+        if model.is_python:
+            model = _with_gaps_as_nan(model, table, encoded)
     model = model.for_rows
     if not table.empty.any() or _takes_empty_rows(model, table, codes):
         return _predicted(model, table, with_scores, codes)
@@ -56,10 +61,20 @@ def _for_its_types(model: Model, table: Table) -> Model:
         if numbers & narrow and numbers - narrow:
             raise InputError("the query reads both float32 and other numbers here; store all of them in one type")
     if narrow and rounds(model):
-        if stated_floats(model) == "numpy" and holds_float32(table):
+        if stated_floats(model) == "numpy" and is_all_float32(model.schema, table):
             return model.on_frames("float32")
         table.note("took the float32 numbers as Python's floats; NumPy's float32 would round the function's constants")
     return model.on_frames("float32") if numbers & narrow else model
+
+
+def _with_gaps_as_nan(model: Model, table: Table, encoded: Array) -> Model:
+    """A file does not say how Python is handed its gaps, which is said where that matters."""
+    assert model.port is not None
+    for variant in model.port.variants.values():
+        if variant.schema == model.schema and (row := first_parting(model, variant, len(encoded), encoded.__getitem__)):
+            table.note(f"took missing values as NaN; on row {row} the function answers otherwise for None")
+            break
+    return model.amended(port=model.port._replace(variants={}))
 
 
 def _takes_empty_rows(model: Model, table: Table, codes: bool) -> bool:

@@ -24,7 +24,7 @@ _SUMMARIES = {
     "classes": "that scores in the same place stand for the same class",
     "outputs": "that an output's name stands for the same class in both models",
     "labels": "which label each class index stands for",
-    "integers": "that the data's whole numbers stand in DOUBLE columns",
+    "integers": "that whole numbers stand in DOUBLE columns",
     "reals": "that the data's float32 numbers stand in DOUBLE columns",
     "quoted": "that a query gets the data's numbers or truth values as text",
     "numpy": "that it does not matter whether Python gets its own floats or NumPy's float32",
@@ -50,6 +50,10 @@ class Caveat:
         return _SUMMARIES[self.kind]
 
     @property
+    def with_remedy(self) -> str:
+        return f"{self.summary} (see {self.remedy})" if self.remedy else self.summary
+
+    @property
     def assumed(self) -> str:
         """The same as something that a bound assumes, with the option that states it."""
         said = self.summary if self.summary.startswith(("that ", "which ")) else f"no {self.summary}"
@@ -61,7 +65,4 @@ class Caveat:
 
 def unproved(caveats: Iterable[Caveat]) -> str:
     """The reason of an unknown verdict, with the options that would settle it."""
-    parts = []
-    for caveat in caveats:
-        parts.append(f"{caveat.summary} (see {caveat.remedy})" if caveat.remedy else caveat.summary)
-    return "not proved: " + "; ".join(dict.fromkeys(parts))
+    return "not proved: " + "; ".join(dict.fromkeys(caveat.with_remedy for caveat in caveats))

@@ -56,6 +56,21 @@ def float32_features(schema: Schema, rows: Any) -> set[int]:
     return set(filter(placed(schema, frame).is_float32, range(len(schema.features))))
 
 
+def survives_float32(schema: Schema, rows: Any) -> bool:
+    """Whether a cast to float32 changes no number that the model sees uncast, as it does an integer past 2**24."""
+    count, columns, _ = split_columns(schema, rows)
+    for feature, column in zip(schema.features, columns, strict=True):
+        if feature.categories is None and not feature.float32 and not feature.unused:
+            plain = Feature(feature.name, missing=True, infinite=True)
+            try:
+                numbers = encode_column(plain, flat_column(feature, column, count), by_code=False)
+            except InputError:  # It holds no numbers, so nothing is cast.
+                continue
+            if not np.array_equal(round32(numbers), numbers, equal_nan=True):
+                return False
+    return True
+
+
 def split_columns(schema: Schema, rows: Any) -> tuple[int, list[Any], bool]:
     """The number of rows, the values of each feature, and whether numbers among them are codes."""
     if hasattr(rows, "toarray"):

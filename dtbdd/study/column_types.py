@@ -1,11 +1,13 @@
-"""A query is read for doubles and words. On columns of other types it can be another function."""
+"""A query is read for doubles, and a pipeline for one type. On columns of other types each can be another function."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from dtbdd.errors import UnsupportedError
 from dtbdd.formats.ports.readings import is_same_on_float32
 from dtbdd.space.arrays import Array
 from dtbdd.space.caveats import Caveat
+from dtbdd.space.domain import Range
 from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Scope
 from dtbdd.trees.model import Model
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from dtbdd.study.user_rows import UserRows
 
 _MOST_NAMES = 4
+_ROWS_PER_BATCH = 1024
 
 
 def not_integers(scope: Scope, models: Sequence[Model]) -> list[int]:
@@ -44,6 +47,20 @@ def _columns(scope: Scope, models: Sequence[Model], features: Callable[[Model], 
     return sorted(found)
 
 
+def about_stated_integers(scope: Scope, models: Sequence[Model]) -> Iterator[Caveat]:
+    """The user's domain shows that a query may get columns of integers."""
+    if whole := [at for at in not_integers(scope, models) if scope.ranges.get(at, Range()).integer]:
+        yield _on_integers("The domain", [scope.names[at] for at in whole])
+
+
+def _on_integers(source: str, names: Sequence[str]) -> Caveat:
+    detail = (
+        f"{source} has only whole numbers in {shortlist(names, _MOST_NAMES)}, and a query computes otherwise on a"
+        " column of integers; --dtype float64 states that the columns are DOUBLE."
+    )
+    return Caveat("integers", detail, "--dtype float64")
+
+
 def about_column_types(rows: "UserRows", models: Sequence[Model]) -> Iterator[Caveat]:
     """The user's table shows that the ports may get other types than they were read for."""
     scope = rows.scope
@@ -51,12 +68,8 @@ def about_column_types(rows: "UserRows", models: Sequence[Model]) -> Iterator[Ca
     def named(columns: list[int]) -> str:
         return shortlist([scope.names[at] for at in columns], _MOST_NAMES)
 
-    if whole := [at for at in not_integers(scope, models) if _are_whole(rows.columns[at])]:
-        detail = (
-            f"The data has only whole numbers in {named(whole)}, and a query computes otherwise on a column of"
-            " integers; --dtype float64 states that the columns are DOUBLE."
-        )
-        yield Caveat("integers", detail, "--dtype float64")
+    if whole := [at for at in not_integers(scope, models) if are_whole(rows.columns[at])]:
+        yield _on_integers("The data", [scope.names[at] for at in whole])
     real = [at for at in _columns(scope, models, numbers_of_query) if at in rows.in_float32]
     queries = filter(numbers_of_query, models)
     if real and scope.stated.dtype is None and not all(map(is_same_on_float32, queries)):
@@ -73,7 +86,38 @@ def about_column_types(rows: "UserRows", models: Sequence[Model]) -> Iterator[Ca
         yield Caveat("quoted", detail)
 
 
-def _are_whole(values: Array) -> bool:
+def about_mixed_types(rows: "UserRows", models: Sequence[Model]) -> Iterator[Caveat]:
+    """Rows of mixed types are run as float64, while a step that gets only float32 columns computes in those."""
+    for side, model in enumerate(models):
+        if model.stages and model.on_float32 is not None and rows.in_float32 and _moves_a_row(model, rows, side):
+            detail = (
+                "The data mixes float32 with wider numbers, on which a pipeline's steps round otherwise than on"
+                " float64; --dtype float64 states that the frame is cast."
+            )
+            yield Caveat("frames", detail, "--dtype float64")
+            return
+
+
+def _moves_a_row(model: Model, rows: "UserRows", side: int) -> bool:
+    """Whether some row may reach other leaves in the types that the data has."""
+    try:
+        schema, nodes = model.amended(on_int64=None).reading_for(rows.table)
+    except UnsupportedError:  # One column is computed in both types.
+        return True
+    if nodes is model.nodes:
+        return False
+    for start in range(0, rows.count, _ROWS_PER_BATCH):
+        encoded = rows.encoded(side, slice(start, start + _ROWS_PER_BATCH))
+        typed, wide = (
+            nodes.descend(schema.with_derived(encoded)),
+            model.nodes.descend(model.schema.with_derived(encoded)),
+        )
+        if (typed != wide).any():
+            return True
+    return False
+
+
+def are_whole(values: Array) -> bool:
     numbers = [value for value in set(values.tolist()) if isinstance(value, int | float) and value == value]
     return bool(numbers) and all(float(number).is_integer() for number in numbers)
 

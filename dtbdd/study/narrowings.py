@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dtbdd.formats.ports.readings import stated_floats
 from dtbdd.space import alike
 from dtbdd.space.domain import IntegerInput
 from dtbdd.space.features import MISSING_WORD, NONE_WORD, Feature, Kind
@@ -13,11 +12,12 @@ from dtbdd.space.scope import Column, Scope
 from dtbdd.study.loaded import Loaded, Unread
 from dtbdd.study.options import Options
 from dtbdd.text import MODELS
+from dtbdd.trees.calls import stated_floats
 from dtbdd.trees.model import CLASSES_NAMED, Model
 
 _MOST_NAMES = 4
 _WHO = {(0,): f"{MODELS[0]} does not take", (1,): f"{MODELS[1]} does not take", (0, 1): "neither model takes"}
-NO_NUMPY_FLOAT32 = "no rows of NumPy's float32, as one model takes only doubles"
+NO_NUMPY_FLOAT32 = "no float32 frames, as one model takes only doubles"
 
 
 def asked_for(options: Options, loaded: Sequence[Loaded | Unread]) -> Iterator[str]:

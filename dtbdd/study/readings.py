@@ -14,15 +14,16 @@ from dtbdd.space.cutting import cut_scope
 from dtbdd.space.domain import Domain, Range
 from dtbdd.space.features import MISSING_WORD, Feature
 from dtbdd.space.frame_types import IN_INT64, RAISES_ON_INT64, in_float32, in_int64, peer_groups
-from dtbdd.space.rows import holds_float32
+from dtbdd.space.rows import holds_float32, survives_float32
 from dtbdd.space.scope import Scope
 from dtbdd.space.splits import Splits
 from dtbdd.space.values import Value, spell
 from dtbdd.study import python_calls
+from dtbdd.trees.calls import is_all_float32
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
 from dtbdd.trees.nones import none_codes
-from dtbdd.trees.port import in_every_reading
+from dtbdd.trees.port import OTHER_CALLS, in_every_reading
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +74,12 @@ class Reading:
 
     def as_given(self, named: dict[str, Value]) -> dict[str, Any]:
         """An input of this reading, as it stands in the user's table."""
-        if self.none_in not in named or named[self.none_in] == named[self.none_in]:
-            return named
-        return named | {self.none_in: None}
+        nones = {self.none_in}
+        for side, model in enumerate(self.models):
+            if model.port is not None and model.port.none_in:
+                columns = zip(model.schema.names, self.scope.columns_of(side).tolist(), strict=True)
+                nones.update(self.scope.names[at] for name, at in columns if name in model.port.none_in)
+        return {name: None if name in nones and value != value else value for name, value in named.items()}
 
 
 def in_float64(reading: Reading) -> Reading:
@@ -132,8 +136,6 @@ def on_float32_frames(models: Sequence[Model], domain: Domain) -> Reading | None
 def in_python_floats(reading: Reading, given: Sequence[Model]) -> Iterator[Reading]:
     """Python can also get float32 numbers as its own floats, as from `tolist()`. `given` is read for those."""
     if reading.domain.dtype != "float32" or not any(map(python_calls.has_two_calls, given)):
-        return
-    if reading.frame is not None and not any(map(has_float32_steps, given)):  # The main reading has these inputs.
         return
     note = "is given the float32 numbers as Python's own floats, as from tolist()"
     models = tuple(
@@ -198,11 +200,22 @@ def for_table(models: Sequence[Model], domain: Domain, data: Any) -> Reading | N
 def _runs_in_float32(models: Sequence[Model], data: Any) -> bool:
     narrow = [model.on_float32 for model in models if model.on_float32 is not None]
     try:
-        return holds_float32(data) and all(all(in_float32(own.schema, own.stages, data).values()) for own in narrow)
+        if not holds_float32(data) or not all(survives_float32(model.schema, data) for model in models):
+            return False
+        if not all(is_all_float32(model.schema, data) for model in models if python_calls.rounds(model)):
+            return False
+        return all(all(in_float32(own.schema, own.stages, data).values()) for own in narrow)
     except UnsupportedError:  # Some step leaves float32.
         return False
     except InputError:  # Faults of the data are told when it is read.
         return True
+
+
+def in_other_calls(reading: Reading, given: Sequence[Model], has_gaps: bool) -> list[Reading]:
+    """The other ways in which Python can be handed the same rows. `has_gaps` says that some value is missing."""
+    floats = list(in_python_floats(reading, given))
+    variants = (other for own in (reading, *floats) for other in in_other_variants(own)) if has_gaps else ()
+    return [*floats, *(other for other in variants if other.variant in OTHER_CALLS)]
 
 
 def with_none(reading: Reading) -> Iterator[Reading]:

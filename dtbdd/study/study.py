@@ -24,7 +24,9 @@ from dtbdd.study.readings import (
     Reading,
     counts_float32,
     for_table,
+    has_float32_steps,
     in_float64,
+    in_other_calls,
     in_other_variants,
     in_python_floats,
     on_float32_frames,
@@ -108,8 +110,8 @@ class Study:
     @cached_property
     def domain(self) -> Domain:
         """The stated one, narrowed to the data if that was asked for."""
-        if self.options.within_data and self.rows is not None:
-            return replace(self.rows.domain(), dtype=self.options.domain.dtype)
+        if self.options.within_data and self.data is not None:
+            return replace(self._plain_rows.domain(), dtype=self.options.domain.dtype)
         return self._stated
 
     @cached_property
@@ -139,13 +141,28 @@ class Study:
         narrow = None if self._about_batches else self._float32_frames  # Its witness might need the right batch.
         frames = [reading for reading in (narrow, whole) if reading is not None]
         found = [self.main, *frames, *with_none(self.main)]
-        found += [other for reading in found for other in in_python_floats(reading, self.models)]
+        if self.domain.dtype is not None or any(map(has_float32_steps, self.models)):  # Or else `main` has them.
+            found += [other for reading in found for other in in_python_floats(reading, self.models)]
         return [*found, *(other for reading in found for other in in_other_variants(reading))]
 
     @cached_property
     def on_data(self) -> Reading:
         """The models as they run on the user's rows."""
-        return self.reading_for(self.data)
+        return self.reading_for(self.data) if self.data is None else self._shown_call[0]
+
+    @cached_property
+    def calls_on_data(self) -> list[tuple[Reading, "UserRows"]]:
+        """Each way in which the models can be handed the user's rows, with those rows. Only Python has several."""
+        plain, rows = self.reading_for(self.data), self._plain_rows
+        if not any(model.is_python for model in self.models):
+            return [(plain, rows)]
+        others = in_other_calls(plain, self.models, rows.has_gaps)
+        stated = in_other_calls(self._stated_reading(self.data), self.models, rows.has_gaps)
+        return [(plain, rows), *((own, self._rows_in(at, self.data)) for own, at in zip(others, stated, strict=True))]
+
+    @cached_property
+    def _shown_call(self) -> tuple[Reading, "UserRows"]:
+        return self.calls_on_data[0]
 
     def reading_for(self, data: Any) -> Reading:
         reading = for_table(self.models, self.domain, data)
@@ -155,20 +172,28 @@ class Study:
 
     @cached_property
     def rows(self) -> "UserRows | None":
-        return None if self.data is None else self.rows_of(self.data)
+        return None if self.data is None else self._shown_call[1]
+
+    @cached_property
+    def _plain_rows(self) -> "UserRows":
+        return self.rows_of(self.data)
 
     def rows_of(self, data: Any) -> "UserRows":
+        return self._rows_in(self._stated_reading(data), data)
+
+    def _stated_reading(self, data: Any) -> Reading:
+        return for_table(self.models, self._stated, data) or in_float64(Reading.of(self.models, self._stated))
+
+    def _rows_in(self, reading: Reading, data: Any) -> "UserRows":
         from dtbdd.study.user_rows import UserRows
 
-        stated = self._stated
-        reading = for_table(self.models, stated, data) or in_float64(Reading.of(self.models, stated))
         models = reading.models[0], reading.models[-1]  # One model stands on both sides.
         scope = reading.scope if len(reading.models) == 2 else Scope([model.schema for model in models], reading.domain)
         rows = UserRows(data, scope, [none_codes(model) for model in models])
         rows.check_columns(reading.models)
         for side, model in enumerate(reading.models):
             check_engines_agree(model, rows.count, partial(rows.encoded, side))
-        if raising := raising_on_types(models, data, is_stated=stated.dtype is not None):
+        if raising := raising_on_types(models, data, is_stated=self._stated.dtype is not None):
             rows.reject_all(*raising)
         return rows
 
@@ -181,7 +206,7 @@ class Study:
         if self.domain.dtype is None and counts_float32(self.models):
             found += python_calls.about_unmodelled(self.models)
         if self._leaves_numpy_out and self.rows is not None:
-            found += python_calls.about_other_call(self.rows, self.models)
+            found += python_calls.about_other_floats(self.rows, self.models)
         return *found, *self._about_batches, *self.unsettled
 
     @cached_property
@@ -190,8 +215,9 @@ class Study:
         found: list[Caveat] = []
         if self.options.on != "score" and self.options.cutoff is None and self.options.margin is None:
             found += assumptions.about_labels([own.model for own in self.loaded])
-        if any(model.port is not None for model in self.models) and self.rows is not None:
-            found += column_types.about_column_types(self.rows, self.models)
+        if any(model.port is not None for model in self.models):
+            on_rows = [] if self.rows is None else list(column_types.about_column_types(self.rows, self.models))
+            found += on_rows or column_types.about_stated_integers(self.main.scope, self.models)
         return tuple(found)
 
     @cached_property
@@ -213,7 +239,7 @@ class Study:
 
     def doubts_about(self, rows: "UserRows") -> list[Caveat]:
         """Why what holds on these rows may be no test of the models."""
-        return [*rows.mostly_rejected(), *self.misfits(rows), *python_calls.about_other_call(rows, self.models)]
+        return [*rows.mostly_rejected(), *self.misfits(rows), *python_calls.about_other_calls(rows, self.models)]
 
     def on_another_scale(self, rows: "UserRows") -> Iterator[Caveat]:
         if not self.options.any_scale:
@@ -223,6 +249,8 @@ class Study:
         """Why no figure on these rows, high or low, measures the models."""
         yield from self.on_another_scale(rows)
         yield from column_types.about_column_types(rows, self.models)
+        if rows.scope.stated.dtype != "float32" and self._stated.dtype is None:
+            yield from column_types.about_mixed_types(rows, self.models)
         if self.domain.dtype == "float32" or (self.domain.dtype is None and holds_float32(self.data)):
             yield from assumptions.about_batches(self.models)
 

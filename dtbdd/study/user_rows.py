@@ -64,16 +64,20 @@ class UserRows:
         self.empty_lines = table.empty_lines if isinstance(table, Table) else ()
         if not self.count:
             raise InputError("the data has no rows")
-        self._table, self._schema = table, schema
+        self.table, self._schema = table, schema
         self.excluded, self.names = _outside(self.scope, self.columns, self.count), _own_names(table, schema)
 
     @cached_property
     def in_float32(self) -> set[int]:
         """The columns that the data stores so."""
-        return float32_features(self._schema, self._table)
+        return float32_features(self._schema, self.table)
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        return any(absent_among(values).any() for values in self.columns)
 
     def check_columns(self, models: Sequence[Model]) -> None:
-        frame = as_frame(self._table)
+        frame = as_frame(self.table)
         if frame is None or not any(has_odd_columns(model, frame) for model in models):
             return
         frame = placed(self._schema, frame)

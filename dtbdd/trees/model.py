@@ -19,6 +19,7 @@ from dtbdd.space.rows import encode, placed
 from dtbdd.space.splits import Splits
 from dtbdd.space.stages import Stage
 from dtbdd.space.values import Value, spell
+from dtbdd.trees.calls import as_called_on
 from dtbdd.trees.frame_columns import check_columns, has_odd_columns
 from dtbdd.trees.nodes import LEAF, NO_ROUTE, Nodes
 from dtbdd.trees.nones import none_words
@@ -167,7 +168,7 @@ class Model:
 
     def predict(self, X: Any) -> Array:
         """Each row's label, or a regressor's value. `X` is an array, a data frame, or mappings from names to values."""
-        model = self.for_rows
+        model = as_called_on(self, X := settled(X)).for_rows
         return model.predictions(model._on_rows(model.prediction_at, X))  # noqa: SLF001
 
     def prediction_at(self, leaves: Array) -> Array:
@@ -184,11 +185,13 @@ class Model:
         """Each row's raw scores, before any link function, with shape (rows, outputs)."""
         if not self.outputs:
             raise UsageError(NO_SCORES)
-        return self._on_rows(self.scores_at, X)
+        model = as_called_on(self, X := settled(X))
+        return model._on_rows(model.scores_at, X)  # noqa: SLF001
 
     def linked(self, X: Any) -> Array:
         """Each row's scores after the link function."""
-        return self._on_rows(self.values_at, X)
+        model = as_called_on(self, X := settled(X))
+        return model._on_rows(model.values_at, X)  # noqa: SLF001
 
     def silent_at(self, leaves: Array) -> Array:
         """Which rows get no prediction, for `leaves` of shape (trees, rows)."""
@@ -196,12 +199,17 @@ class Model:
             return np.zeros(leaves.shape[1], dtype=np.bool_)
         return np.asarray(self.silent[leaves].any(axis=0))
 
-    def refuse_variants(self, what: str) -> None:
-        """For all that takes a model as one function."""
-        if self.port is not None and self.port.variants:
-            by = "by engine" if self.port.runnable else "by how a missing value is passed"
-            remedy = "; --dialect names the one that counts" if self.port.runnable else ""
-            raise UsageError(f"this port is several functions, {by}, and {what} holds one{remedy}")
+    def refuse_variants(self, what: str, domain: Domain | None = None) -> None:
+        """For all that takes a model as one function. In a `domain` without missing values, Python is one."""
+        if self.port is None or not self.port.variants:
+            return
+        if self.port.runnable:
+            by, remedy = "by engine", "; --dialect names the one that counts"
+        elif domain is None or domain.missing or any(own.missing for own in domain.features.values()):
+            by, remedy = "by how a missing value is passed", "" if domain is None else "; --no-missing leaves those out"
+        else:
+            return
+        raise UsageError(f"this port is several functions, {by}, and {what} holds one{remedy}")
 
     def refuse_silence(self, what: str) -> None:
         """For all that takes every leaf as a prediction."""
@@ -235,7 +243,6 @@ class Model:
         return nodes.descend(encode(schema, rows, none_words(self)))
 
     def _on_rows(self, output: Callable[[Array], Array], rows: Any) -> Array:
-        rows = settled(rows)
         self.check_columns(rows)
         schema, nodes = self.reading_for(rows)
         encoded = encode(schema, rows, none_words(self))

@@ -22,6 +22,17 @@ class Runnable(NamedTuple):
     real_columns: bool
 
 
+class Nones(NamedTuple):
+    """The columns whose missing value Python may get otherwise than as NaN, one set for each of `OTHER_CALLS`."""
+
+    words: frozenset[str] = frozenset()
+    numbers: frozenset[str] = frozenset()
+    absent: frozenset[str] = frozenset()
+
+    def joined(self, other: "Nones") -> "Nones":
+        return Nones(self.words | other.words, self.numbers | other.numbers, self.absent | other.absent)
+
+
 class Port(NamedTuple):
     lines: Array  # Per node, the line of its test, or of the test that leads to a leaf.
     runnable: Runnable | None = None
@@ -32,7 +43,11 @@ class Port(NamedTuple):
     ignores_case: bool = False  # In the names of its inputs.
     open_ended: bool = False  # It reads an array, which may be longer than its last test shows.
     optional: tuple[str, ...] = ()  # The parameters that keep their default, and could be inputs.
-    with_given: Callable[[frozenset[str]], Any] | None = None  # Reads a function again, with some of those as inputs.
+    nones: Nones = Nones()  # Those that the function, or the one beside it, is written for.
+    read_again: Callable[[frozenset[str], Nones], Any] | None = None  # With further inputs of those, and further nones.
+    none_in: frozenset[str] = (
+        frozenset()
+    )  # The columns in which NaN stands for None, or an absent key, in this reading.
     stated_words: Mapping[int, tuple[Any, ...]] = MappingProxyType({})  # Per feature, what its numbers stand for.
     functions: tuple[str, ...] = ()  # Those of its code that take inputs.
     lists_classes: bool = False  # A comment states the order of its labels.

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -89,6 +90,28 @@ def test_steps_that_take_other_columns_together_part_on_mixed_frames():
     assert [caveat.kind for caveat in result.caveats] == ["frames"]
     assert "no other mix" in str(result)
     assert not dtbdd.compare(joint, apart, domain=FLOAT64).caveats
+
+
+def test_large_integers_beside_float32_are_not_cast():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"ltv": np.float32(random.random(400).round(2)), "day": 20240100 + random.integers(0, 4, 400)})
+    front = make_column_transformer((StandardScaler(), ["ltv"]), remainder="passthrough")
+    old, new = (
+        make_pipeline(copy.copy(front), HistGradientBoostingClassifier(max_iter=20, learning_rate=0.5)).fit(
+            rows, (rows.day > day) & (rows.ltv < 0.8)
+        )
+        for day in (20240100, 20240101)
+    )
+    flipped = np.flatnonzero(old.predict(rows) != new.predict(rows))
+    assert len(flipped) and dtbdd.diff(old, new, rows, max_flips=0).flipped_rows == tuple(flipped)
+
+
+def test_no_gate_passes_on_a_mix_of_types_that_rounds_otherwise():
+    fitted = scaled(NUMBERS[:1], NUMBERS[1:])
+    mixed = FRAME[NUMBERS].astype(dict.fromkeys(NUMBERS[1:], np.float32))
+    assert (fitted.predict(mixed) != fitted.predict(mixed.astype(float))).any()
+    assert dtbdd.diff(fitted, fitted, mixed, max_flips=0, cutoff=0.5).gate.status == "undecided"
+    assert dtbdd.diff(fitted, fitted, mixed, max_flips=0, cutoff=0.5, domain=FLOAT64)
 
 
 @pytest.mark.parametrize("wrapped", [False, True])

@@ -7,13 +7,9 @@ import numpy as np
 
 from dtbdd.diagrams.rule_list import RuleList
 from dtbdd.errors import UnsupportedError, UsageError
+from dtbdd.trees.calls import FLOATS_STATED, stated_floats
 from dtbdd.trees.model import Model
 from dtbdd.trees.port import in_every_reading
-
-FLOATS_STATED = {
-    "python": "gets float32 numbers as Python's floats, as --floats states",
-    "numpy": "gets float32 numbers as NumPy's, as --floats states",
-}
 
 
 def with_variants(readings: dict[str, Model], **facts: Any) -> Model:
@@ -38,15 +34,11 @@ def with_floats(model: Model, floats: str | None) -> Model:
         raise UsageError(f"this model was read with --floats {earlier}")
     stated = in_every_reading(model, lambda own: own.amended(notes=(*own.notes, FLOATS_STATED[floats])))
     port = stated.port
-    if port is not None and (with_given := port.with_given) is not None:
-        port = port._replace(with_given=cache(lambda names: with_floats(with_given(names), floats)))
+    if port is not None and (read_again := port.read_again) is not None:
+        port = port._replace(read_again=cache(lambda names, nones: with_floats(read_again(names, nones), floats)))
     if floats == "numpy":
         return stated.amended(port=port)
     return stated.amended(port=port and port._replace(on_float32=None), on_float32=None)
-
-
-def stated_floats(model: Model) -> str | None:
-    return next((floats for floats, note in FLOATS_STATED.items() if note in model.notes), None)
 
 
 def is_same_on_float32(model: Model) -> bool:

@@ -43,7 +43,7 @@ def encode(
         raise UnsupportedError("a model's counters (CTR) on combinations are too many to write out; use compare")
     notes = list(comparison.scope.lines)
     left_out = (reading.left_out("the file does not speak") for reading in study.readings)
-    notes += [f"not in the file: {caveat.summary} (see {caveat.remedy})" for caveat in left_out if caveat is not None]
+    notes += dict.fromkeys(f"not in the file: {caveat.with_remedy}" for caveat in left_out if caveat is not None)
     notes += [_SCORES if question is comparison.scores else _LABELS for question in comparison.sums.values()]
     heading = ["Written by dtbdd. Satisfiable exactly if the two models differ."]
     rejection = find_rejection(comparison)

@@ -164,7 +164,7 @@ def test_m2cgens_xgboost_is_right_only_on_numpys_float32(load):
 def test_beside_a_text_that_takes_doubles_float32_counts_only_if_the_data_has_it(load):
     port, query = load(rule("a > 0.1")), "SELECT CASE WHEN a > 0.1e0 THEN 'yes' ELSE 'no' END AS y FROM t"
     for other in load(query, "other.sql"), dtbdd.parse("[a <= 0.1](no, yes)"):
-        assert "no rows of NumPy's float32" in str(result := dtbdd.compare(other, port)).split("\n")[0]
+        assert "no float32 frames" in str(result := dtbdd.compare(other, port)).split("\n")[0]
         assert result
         assert dtbdd.compare(other, port, data=ROWS32).verdict == "unknown"
         assert dtbdd.diff(other, port, ROWS32, max_flips=0).gate.status == "undecided"
@@ -179,8 +179,9 @@ def test_a_gate_on_float32_rows_holds_for_both_calls(load):
     assert dtbdd.diff(load(above), load(reaching), ROWS32.astype(float), max_flips=0)
     assert dtbdd.diff(load(above), load(reaching), ROWS32, max_flips=0).gate.status == "exceeded"
     assert dtbdd.diff(load(above), load(reaching), ROWS32.assign(b=0.5), max_flips=0).gate.status == "undecided"
+    assert dtbdd.diff(load(above), load(above), ROWS32, max_flips=0)
     # These two agree on NumPy's float32, and not on the same numbers as floats.
-    assert dtbdd.diff(load(above), load(exact), ROWS32, max_flips=0).gate.status == "undecided"
+    assert dtbdd.diff(load(above), load(exact), ROWS32, max_flips=0).gate.status == "exceeded"
     assert dtbdd.diff(load(above), load(exact), ROWS32[1:], max_flips=0)
     assert dtbdd.diff(load(above, floats="numpy"), load(exact), ROWS32, max_flips=0)
     assert not dtbdd.diff(load(above, floats="python"), load(exact), ROWS32, max_flips=0)
@@ -270,3 +271,46 @@ def test_a_statement_is_checked(load):
 def test_float_takes_neither_none_nor_words(load, body):
     with pytest.raises(UnsupportedError):
         load(f"def predict(x):\n    {body}\n")
+
+
+def test_integers_beside_float32_stay_integers(load):
+    old, new = (load(rule(f"b > {day} and a < 0.8")) for day in (20240100, 20240101))
+    rows = pd.DataFrame({"a": np.float32([0.5, 0.6, 0.9]), "b": [20240101, 20240101, 20230505]})
+    assert dtbdd.diff(old, new, rows, max_flips=0).flipped_rows == (0, 1)
+
+
+def test_a_report_shows_the_call_in_which_most_rows_differ(load):
+    fitted = xgboost.XGBRegressor(n_estimators=3, max_depth=3, base_score=0.5, n_jobs=1).fit(X, Y)
+    text, rows = m2cgen.export_to_python(fitted), np.float32(X)
+    moved = np.abs(fitted.predict(rows) - [*map(function(text, "score"), rows.tolist())]) > 1e-3
+    assert list(dtbdd.diff(fitted, load(text), rows).rows) == np.flatnonzero(moved).tolist() != []
+    assert dtbdd.diff(fitted, load(text, floats="numpy"), rows).rows == ()
+
+
+def test_dedupe_and_simplify_heed_the_rounding(load, tmp_path):
+    texts = rule("a >= 0.7"), rule("float(a) >= 0.7"), rule("not a < 0.7 and a == a")
+    assert dtbdd.dedupe(map(load, texts)).classes == dtbdd.dedupe(map(load, texts), domain=FLOAT32).classes
+    assert dtbdd.dedupe(map(load, texts)).classes == [[0, 2], [1]]
+    assert len(dtbdd.dedupe(load(text, floats="python") for text in texts)) == 1
+    port = load(HEAD + "if a > 0.1: return 1\n    if a > 0.2: return 2\n    return 0\n")
+    dtbdd.save(dtbdd.simplify(port), tmp_path / "small.json")
+    assert dtbdd.compare(port, tmp_path / "small.json")
+    with pytest.raises(UnsupportedError, match="--floats"):
+        dtbdd.simplify(port, domain=FLOAT32)
+
+
+def test_a_model_that_is_stated_to_get_numpys_float32_predicts_so(load, tmp_path):
+    text = rule("a > 0.1")
+    dtbdd.save(load(text), tmp_path / "snapshot.json")
+    for model in load(text, floats="numpy"), dtbdd.load(tmp_path / "snapshot.json", floats="numpy"):
+        for rows in ROWS32, ROWS32.astype(float):
+            assert model.predict(rows).tolist() == rows.apply(function(text), axis=1).tolist()
+
+
+@pytest.mark.parametrize(
+    "body", ["a, b = [float(v) for v in x]", "x = [float(v) for v in x]; assert len(x) == 2; a = x[0]"]
+)
+def test_floats_of_a_row_have_its_length(load, body):
+    model = load(f"def predict(x):\n    {body}\n    return int(a > 0.1)\n")
+    assert model.feature_names == ("x0", "x1")
+    assert dtbdd.compare(model, load("def predict(x): return int(float(x[0]) > 0.1)"))

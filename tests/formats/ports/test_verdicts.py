@@ -243,3 +243,10 @@ def test_sorting_by_columns_changes_no_row(write):
     for clause in "ORDER BY id LIMIT 3", "ORDER BY SUM(a)":
         with pytest.raises(dtbdd.errors.UnsupportedError):
             dtbdd.load(write(f"{query} {clause}"))
+
+
+def test_a_domain_of_whole_numbers_may_be_one_of_integer_columns(write):
+    divided, plain = (write(f"CASE WHEN {test} THEN 1 ELSE 0 END") for test in ("x / 100 > 5", "x > 500"))
+    for dtype, verdict in (None, "unknown"), ("float64", "equivalent"):
+        domain = dtbdd.Domain(dtype=dtype, features={"x": {"integer": True}})
+        assert dtbdd.compare(divided, plain, domain=domain).verdict == verdict

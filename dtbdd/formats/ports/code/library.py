@@ -207,9 +207,7 @@ class Library:
 
     def _is_infinite(self, thing: Any) -> Condition:
         ends = (Constant(end, FLOAT64) for end in (math.inf, -math.inf))
-        value = as_number(thing)
-        if isinstance(value, Input) and not value.steps:
-            value.column.read_uncast = True  # A cast makes large numbers infinite.
+        value = self._operators.unary("+", as_number(thing))
         return either(*(self._algebra.compare("==", value, end) for end in ends))
 
     def _is_inf(self, thing: Any) -> Value:
@@ -277,7 +275,11 @@ class Library:
         thing = self._inputs.as_array(thing) if isinstance(thing, Input) else thing
         if isinstance(thing, Stream):
             raise NotModelledError("the length of a zip or an enumerate")
-        if thing is self._inputs.array:
+        if (
+            isinstance(thing, Array)
+            and thing.fresh is not None
+            and (thing is self._inputs.array or self._inputs.are_floats)
+        ):
             return Length(self._inputs, self._algebra.line)
         return self._whole(len(thing.entries if isinstance(thing, Record) else elements(thing)))
 

@@ -228,7 +228,7 @@ class Machine(Evaluator):
             self._write(self._variable(target), value)
 
     def _unpack(self, targets: tuple[form.Expression, ...], value: Any) -> None:
-        if isinstance(value, Input):
+        if isinstance(value, Input) or (isinstance(value, Array) and value.fresh is not None):
             self.inputs.width = len(targets)
             items = [self.element(value, at).value for at in range(len(targets))]
         else:

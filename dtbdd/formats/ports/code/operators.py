@@ -132,7 +132,7 @@ class Dynamic:
     def __init__(self, algebra: Algebra, none_in: frozenset[str], raise_where: Callable[[Condition], None]) -> None:
         self._algebra, self._none_in, self._raise_where = algebra, none_in, raise_where
         self.asked_which: set[Column] = set()  # Those for which it matters.
-        self.expect_none: set[Column] = set()  # Those that the program itself compares with None.
+        self.expect_none: set[Column] = set()  # Those that the program itself tests for None.
         self.sums: dict[Value, list[Value]] = {}  # What `sum` has made of three floats or more.
         self.scalars = Scalars()
 
@@ -143,8 +143,9 @@ class Dynamic:
         return marked
 
     def truth(self, value: Value) -> Condition:
-        if value.may_be_missing or (value.is_raw and self._none_in):
-            return both(negate(self._is_none(value, self.asked_which)), self._algebra.nonzero(value))
+        """`x or 0` and `if not x` are how a function is written for None."""
+        if value.may_be_missing or value.is_raw:
+            return both(negate(self.is_none(value)), self._algebra.nonzero(value))
         return self._algebra.nonzero(value)
 
     def convert(self, value: Value, kind: Type) -> Value:
@@ -226,6 +227,8 @@ class Dynamic:
 
     def _is_none(self, value: Value, asked: set[Column]) -> Condition:
         if isinstance(value, Input):
+            if value.steps or self.scalars.of(value) is MayBe.PLAIN:  # What made it has raised on None.
+                return False
             asked.add(value.column)
             return value.column.name in self._none_in and self._algebra.missing(value)
         if isinstance(value, Choice) and (value.may_be_missing or value.is_raw):

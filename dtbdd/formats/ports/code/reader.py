@@ -24,7 +24,7 @@ from dtbdd.formats.ports.symbols.values import NULL, Constant, Undefined, Value
 from dtbdd.space.features import Feature, Lookup, Naming
 from dtbdd.space.matching import shortlist
 from dtbdd.trees.model import Model
-from dtbdd.trees.port import OTHER_CALLS, in_every_reading
+from dtbdd.trees.port import OTHER_CALLS, Nones, in_every_reading
 
 
 def read_code(text: str, language: str, folder: str, entry: str | None) -> Model:
@@ -38,34 +38,38 @@ def read_code(text: str, language: str, folder: str, entry: str | None) -> Model
             from dtbdd.formats.ports.code.from_java import lower_java
 
             program = lower_java(text) if language == "Java" else lower_c(text, folder)
-    return _in_all_calls(program, entry, stated_labels(text), Calling())
+    return _in_all_calls(program, entry, stated_labels(text), Calling(), Nones())
 
 
-def _in_all_calls(program: form.Program, entry: str | None, labels: Any, plain: Calling) -> Model:
-    """With a reading for each way to pass a missing value that the function tells apart."""
+def _in_all_calls(program: form.Program, entry: str | None, labels: Any, plain: Calling, nones: Nones) -> Model:
+    """With a reading for each way to pass a missing value that the function tells apart, or that `nones` asks for."""
     machine = Machine(program.language, plain)
-    machines, read = [machine], {plain: _read(machine, program, entry, labels)}
+    read = {plain: _read(machine, program, entry, labels)}
+    nones = nones.joined(_nones_of(machine))
     # A call with None reaches further branches, which may ask the same of further columns.
-    while unread := [calling for calling in _other_calls(machines).values() if calling not in read]:
-        machines.append(Machine(program.language, unread[0]))
-        read[unread[0]] = _read(machines[-1], program, entry)
-    readings = {"NaN": read[plain]} | {name: read[calling] for name, calling in _other_calls(machines).items()}
+    while unread := [calling for calling in _other_calls(plain, nones) if calling not in read]:
+        other = Machine(program.language, unread[0])
+        read[unread[0]] = _read(other, program, entry)
+        nones = nones.joined(_nones_of(other))
+    calls = zip(OTHER_CALLS, _other_calls(plain, nones), strict=True)
+    readings = {"NaN": read[plain]} | {name: read[own] for name, own in calls}
     inputs = machine.inputs
     open_ended = bool(inputs.elements) and inputs.width is None
-    model = with_variants(readings, open_ended=open_ended, functions=functions_of(machine))
+    model = with_variants(readings, open_ended=open_ended, functions=functions_of(machine), nones=nones)
     if not machine.is_python or plain.in_float32:
         return model
     assert model.port is not None
 
-    def called(calling: Calling) -> Model:
-        return with_deep_stack(partial(_in_all_calls, program, entry, labels, calling))
+    def called(calling: Calling, further: Nones) -> Model:
+        return with_deep_stack(partial(_in_all_calls, program, entry, labels, calling, nones.joined(further)))
 
-    on_float32 = partial(called, plain._replace(in_float32=True))
-    port = model.port._replace(on_float32=cache(partial(_beside, model, on_float32)))
+    port = model.port._replace(
+        on_float32=cache(partial(_beside, model, partial(called, plain._replace(in_float32=True), nones))),
+        read_again=cache(lambda names, further: called(plain._replace(given=plain.given | names), further)),
+    )
     function = entry_of(machine, entry)
     if inputs.holder is None and len(inputs.parameters) != len(function.parameters):
-        with_given = cache(lambda names: called(plain._replace(given=plain.given | names)))
-        port = port._replace(optional=_optional_inputs(program, function, entry, plain.given), with_given=with_given)
+        port = port._replace(optional=_optional_inputs(program, function, entry, plain.given))
     return model.amended(port=port)
 
 
@@ -87,18 +91,20 @@ def _inputs_of(model: Model) -> list[Feature]:
     return [replace(feature, float32=False) for feature in model.schema.features]
 
 
-def _other_calls(machines: list[Machine]) -> dict[str, Calling]:
+def _nones_of(machine: Machine) -> Nones:
+    operators = machine.operators
+    if not isinstance(operators, Dynamic):
+        return Nones()
+    words = frozenset(own.name for own in operators.asked_which | operators.expect_none if own.holds == "words")
+    numbers = frozenset(own.name for own in operators.expect_none) - words
+    return Nones(words, numbers, frozenset(machine.inputs.defaulted))
+
+
+def _other_calls(plain: Calling, nones: Nones) -> tuple[Calling, ...]:
     """Each goes further than the one before, so that the same name means the same call for any function."""
-    operators = [own.operators for own in machines if isinstance(own.operators, Dynamic)]
-    if not operators:
-        return {}
-    expect_none = [column for own in operators for column in own.expect_none]
-    asked_which = [column for own in operators for column in own.asked_which]
-    words = frozenset(column.name for column in (*asked_which, *expect_none) if column.holds == "words")
-    in_words = machines[0].calling._replace(none_in=words)
-    in_all = in_words._replace(none_in=words | {column.name for column in expect_none})
-    absent = in_all._replace(absent=frozenset(name for own in machines for name in own.inputs.defaulted))
-    return dict(zip(OTHER_CALLS, (in_words, in_all, absent), strict=True))
+    in_all = plain._replace(none_in=nones.words | nones.numbers)
+    absent = plain._replace(none_in=in_all.none_in | nones.absent, absent=nones.absent)
+    return plain._replace(none_in=nones.words), in_all, absent
 
 
 def _optional_inputs(
@@ -128,11 +134,13 @@ def _read(machine: Machine, program: form.Program, entry: str | None, labels: di
         lookup = Lookup.NAME if machine.is_python else Lookup.CHECKED
         notes = [f"is the function {function.name}", *program.notes, *call.notes, *_notes_on_none(machine)]
         source = f"{program.language} code"
-        return model_of(
+        model = model_of(
             Evaluated(
                 outputs, columns, machine.algebra, source, naming, lookup, notes, machine.is_python, labels=labels
             )
         )
+    assert model.port is not None
+    return model.amended(port=model.port._replace(none_in=machine.calling.none_in))
 
 
 class _Call:

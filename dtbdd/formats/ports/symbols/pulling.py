@@ -13,6 +13,7 @@ from dtbdd.space.floats import round_down, round_up
 from dtbdd.space.values import ValueSet, before_cast
 
 _CAST_TO_FLOAT32 = ("cast", FLOAT32, ())
+_ALL_OR_NONE = ("<=", math.inf), (">", math.inf), (">=", -math.inf), ("<", -math.inf)
 _DOUBLE, _BITS = struct.Struct("d"), struct.Struct("q")
 _LAST_RANK = _BITS.unpack(_DOUBLE.pack(math.inf))[0]
 
@@ -33,7 +34,8 @@ def _passing(relation: str, value: Input, constant: Any) -> ValueSet:
         column.use_as("words")
         return ValueSet.points([column.words.setdefault(constant, len(column.words))])
     column.use_as("numbers")
-    if value.steps[:1] != (_CAST_TO_FLOAT32,) and abs(constant) != math.inf:
+    is_all_or_none = (relation, constant) in _ALL_OR_NONE
+    if value.steps[:1] != (_CAST_TO_FLOAT32,) and not is_all_or_none:
         column.read_uncast = True
     if not value.steps:
         return _plainly(relation, constant)

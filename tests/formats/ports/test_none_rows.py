@@ -1,0 +1,128 @@
+"""A database hands Python None where pandas has NaN. A claim on a function that tells them apart holds for both."""
+
+import itertools
+import math
+
+import pandas as pd
+import pytest
+
+import dtbdd
+from dtbdd.errors import InputError, UsageError
+from dtbdd.shipping.predictions import predict_table
+from dtbdd.tables import opened
+
+ROWS = [{"a": None, "g": "x"}, {"a": 5.0, "g": "y"}, {"a": 50.0, "g": "y"}]
+NO_GAPS = dtbdd.Domain(missing=False)
+
+
+@pytest.fixture
+def port(tmp_path):
+    numbers = itertools.count()
+
+    def written(result, head="def f(row):\n    a = row['a']\n"):
+        path = tmp_path / f"port{next(numbers)}.py"
+        path.write_text(f"import math\n{head}    return {result}\n")
+        return path
+
+    return written
+
+
+def real(path, row):
+    names = {}
+    exec(path.read_text(), names)
+    try:
+        return names["f"](row)
+    except (TypeError, KeyError):
+        return "raises"
+
+
+@pytest.mark.parametrize(
+    "results",
+    [
+        ("int((a or 0) < 30)", "int(a is not None and a < 30)"),
+        ("int(a is not None and a < 30)", "int(a < 30)"),
+        ("2 if not a else int(a < 30)", "2 if a == 0 else int(a < 30)"),
+        ("int(a is None or not math.isfinite(a))", "int(not math.isfinite(a) or a is None)"),
+    ],
+)
+def test_where_one_function_is_written_for_none_both_get_it(port, results):
+    ports = [*map(port, results)]
+    for pair in ports, ports[::-1]:
+        assert dtbdd.compare(*pair).witness.input == {"a": None}
+        assert dtbdd.compare(*pair, domain=NO_GAPS)
+    assert real(ports[0], {"a": None}) != real(ports[1], {"a": None})
+    assert real(ports[0], {"a": math.nan}) == real(ports[1], {"a": math.nan})
+
+
+def test_where_one_function_is_written_for_an_absent_key_both_lack_it(port):
+    filled, needed, unfilled = (
+        port(result, "def f(row):\n")
+        for result in ("int(row.get('a', 0) > 1)", "int(row['a'] > 1)", "int((row.get('a') or 0) > 1)")
+    )
+    assert real(filled, {}) != real(needed, {})
+    assert dtbdd.compare(filled, needed).verdict == "different"
+    assert dtbdd.compare(unfilled, port("int((row.get('a', 0) or 0) > 1)", "def f(row):\n"))
+
+
+def test_a_test_of_truth_meets_null(port, tmp_path):
+    (tmp_path / "q.sql").write_text("SELECT CASE WHEN a < 30 THEN 1 ELSE 0 END AS y FROM t")
+    assert dtbdd.compare(port("int((a or 0) < 30)"), tmp_path / "q.sql", replay=True).witness.input == {"a": None}
+    assert dtbdd.compare(port("int((float(a) or 0) < 30)"), tmp_path / "q.sql")
+
+
+def guarded(port, on_none, on_nan="'low'"):
+    return port(f"{on_none} if a is None else {on_nan} if a != a else 'high' if a > 10 else 'low'")
+
+
+def test_a_gate_holds_for_none_and_for_nan(port, tmp_path):
+    pd.DataFrame(ROWS).to_parquet(tmp_path / "rows.parquet")
+    old = guarded(port, "'low'")
+    for rows in ROWS, pd.DataFrame(ROWS), tmp_path / "rows.parquet":
+        for new in guarded(port, "'high'"), guarded(port, "'low'", "'high'"):
+            found = dtbdd.diff(old, new, rows, max_flips=0)
+            assert (found.gate.status, found.flipped_rows) == ("exceeded", (0,))
+            assert dtbdd.diff(old, new, rows, max_flips=0.4)
+    assert dtbdd.diff(old, guarded(port, "'high'"), ROWS[1:], max_flips=0)
+
+
+def test_a_group_may_do_worst_in_another_call(port):
+    head = "def f(row):\n    a, b = row['a'], row['b']\n"
+    old, new = port("int(b > 9)", head), port("int(b > 9 or (b < 2 if a is None else a != a and b > 2))", head)
+    rows = pd.DataFrame({"a": [None] * 3 + [1.0] * 4, "b": [1, 3, 3, 3, 3, 3, 10], "g": list("xyyyyyy")})
+    found = dtbdd.diff(old, new, rows, by="g", max_flips=0.5)
+    assert found.flipped_rows == (1, 2)
+    assert [check.status for check in found.gate.checks] == ["passed", "exceeded"]
+
+
+def test_nothing_passes_near_rows_with_gaps(port):
+    old, new = (port(f"{number} if a is None else 2.5 if a > 10 else 1.5") for number in (0.5, 9.5))
+    assert dtbdd.diff(old, new, ROWS, radius=0.1, max_gap=0.1).gate.status != "passed"
+    assert dtbdd.diff(old, new, ROWS[1:], radius=0.1, max_gap=0.1)
+    assert dtbdd.check(new, within=(1, 3), data=ROWS, near=0.1).verdict == "unknown"
+
+
+def test_predict_takes_none_as_the_function_does(port, tmp_path):
+    path = guarded(port, "'none'", "'nan'")
+    model = dtbdd.load(path)
+    for rows in ROWS, pd.DataFrame(ROWS).to_dict("records"):
+        assert model.predict(rows).tolist() == [real(path, row) for row in rows]
+    with pytest.raises(InputError, match="tells None from NaN"):
+        model.predict([{"a": None}, {"a": math.nan}])
+    (tmp_path / "rows.csv").write_text("a,g\n5,x\n,y\n")
+    table = opened(tmp_path / "rows.csv")
+    assert predict_table(model, table, False)[0].tolist() == ["low", "nan"]
+    assert "row 2" in table.notes[0]
+
+
+def test_what_takes_one_function_needs_gaps_left_out(port):
+    path = port("100.5 if a is None else 2.5 if a > 10 else 1.5")
+    for command in dtbdd.simplify, dtbdd.check:
+        with pytest.raises(UsageError, match="several functions"):
+            command(path)
+        assert command(path, domain=NO_GAPS) is not None
+
+
+@pytest.mark.parametrize("test", ["math.isinf(-a)", "math.isinf(a * 0.5)", "abs(a) == math.inf"])
+def test_a_large_double_is_not_infinite(port, test):
+    assert dtbdd.compare(port(f"int({test})"), port("int(math.isinf(a))"))
+    assert dtbdd.load(port(f"int({test})")).predict([{"a": 1e39}]).tolist() == [0]
