@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 import numpy as np
 
 from dtbdd.errors import UnsupportedError, UsageError
+from dtbdd.formats.onnx.writer.categories import unlisted_categories
 from dtbdd.formats.onnx.writer.like import Signature
 from dtbdd.space.domain import Domain, IntegerInput
 from dtbdd.space.floats import round32
@@ -26,9 +27,10 @@ def domain_like(signature: Signature, model: Model, domain: Domain) -> Domain:
             own = features.get(name, IntegerInput())
             is_listed = model.schema.features[model.schema.index[name]].categories is not None
             features[name] = replace(own, missing=False, integer=own.integer if is_listed else True)
-    takes_codes = not signature.takes_words and any(
-        feature.coded and feature.categories for feature in model.schema.features
-    )
+    schema = model.schema
+    is_listed = any(feature.coded and feature.categories for feature in schema.features)
+    is_unlisted = schema.unowned or unlisted_categories(schema) or any(own.garbled for own in schema.features)
+    takes_codes = not signature.takes_words and (is_listed or is_unlisted)
     return replace(
         domain,
         dtype=signature.dtype,

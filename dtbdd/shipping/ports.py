@@ -16,7 +16,7 @@ from dtbdd.checkers.result import Result
 from dtbdd.comparison.pair_study import PairStudy
 from dtbdd.comparison.verdict import verdict_of
 from dtbdd.errors import InternalError, UndecidedError, UnsupportedError, UsageError, require
-from dtbdd.formats.onnx.writer.categories import goes_by_code, with_words_settled
+from dtbdd.formats.onnx.writer.categories import goes_by_code, has_unplaced_lists, with_words_settled
 from dtbdd.formats.ports.guards import with_deep_stack
 from dtbdd.formats.ports.stated_labels import statement
 from dtbdd.formats.ports.writer import ending
@@ -25,9 +25,11 @@ from dtbdd.formats.ports.writer.as_sql import PREDICTION, Target, write_sql
 from dtbdd.formats.ports.writer.conditions import takes_words
 from dtbdd.report.wording.witnesses import difference_text
 from dtbdd.shipping.export import check_exportable, exact_proof_lines, provenance_of, refuse_silence
+from dtbdd.space.categories import recodes_numbers
 from dtbdd.space.domain import Domain
-from dtbdd.space.features import Feature, Kind, Naming
+from dtbdd.space.features import Feature, Kind, Naming, Schema
 from dtbdd.space.matching import shortlist
+from dtbdd.space.splits import Op
 from dtbdd.study.options import Options
 from dtbdd.study.scope_text import probability_classes
 from dtbdd.text import counted
@@ -96,7 +98,7 @@ def write_port(
     with files.naming(path):
         by_code = goes_by_code(model.schema, domain.categories)
         if target is None and domain.categories is None:
-            by_code = by_code or any(own.coded and takes_words(own, False) for own in model.schema.features)
+            by_code = by_code or _codes_only_words(model.schema)
         domain = replace(domain, categories="code" if by_code else domain.categories)
         named = with_words_settled(model.on_frames(domain.dtype), domain)
         shown, notes = _to_show(named, on)
@@ -114,6 +116,13 @@ def write_port(
         proof = _proof(made, text, timeout)
     files.write(path, text)
     return WrittenPort(usage, made.outputs, shown.classes, proof, made.exact)
+
+
+def _codes_only_words(schema: Schema) -> bool:
+    """C takes words as positions anyway. Going by the library's codes must not make positions of numbers too."""
+    coded = [feature for feature in schema.features if feature.coded]
+    has_words = any(takes_words(feature, False) for feature in coded)
+    return has_words and not recodes_numbers(feature.categories or () for feature in coded)
 
 
 def _to_show(model: Model, on: str) -> tuple[Model, list[str]]:
@@ -222,9 +231,11 @@ def _as_sql(target: Target, model: Model, stem: str, noun: str, by_code: bool, d
     )
     kind = "REAL" if domain.dtype == "float32" else "DOUBLE PRECISION"
     usage = [f"Reads these columns of {_plain(target.table)}. A missing value is NULL, or for a number NaN."]
-    for feature in (model.schema.features[model.schema.index[name]] for name in read):
-        holds = "TEXT" if takes_words(feature, by_code) else kind + _codes(feature, by_code)
+    for at in map(model.schema.index.__getitem__, read):
+        feature = model.schema.features[at]
+        holds = "TEXT" if takes_words(feature, by_code) else kind + _codes(model, at, by_code, "NULL")
         usage.append(f"  {_plain(feature.name)}: {holds}")
+    usage += _unplaced_codes(model, "NULL")
     usage += [
         "Gives",
         *(f"  {name}: {what}" for name, what in zip(outputs, _meanings(model, noun, len(outputs)), strict=True)),
@@ -248,7 +259,8 @@ def _as_c(model: Model, noun: str, by_code: bool, domain: Domain) -> _Text:
     usage = ["void predict(const double *x, double *out)", "Compile it as C99 or later, without fast-math.", ""]
     usage.append(f"x has {counted(len(features), 'number')}. A missing value is NAN.")
     for at, feature in enumerate(features):
-        usage.append(f"  x[{at}]: {_plain(feature.name)}{_codes(feature, by_code or at in worded, at in worded)}")
+        usage.append(f"  x[{at}]: {_plain(feature.name)}{_codes(model, at, by_code, 'NAN')}")
+    usage += _unplaced_codes(model, "NAN")
     for at in worded:
         features[at] = _with_numbered_words(features[at])
     features = features or [Feature("unused")]  # An array is read back with at least one element.
@@ -278,12 +290,27 @@ def _with_numbered_words(feature: Feature) -> Feature:
     return Feature(feature.name, feature.kind, missing=feature.missing, categories=positions, unseen=feature.unseen)
 
 
-def _codes(feature: Feature, by_code: bool, numbered: bool = False) -> str:
+def _codes(model: Model, at: int, by_code: bool, missing: str) -> str:
+    """What the number for a feature's category is, unless it is the category itself."""
+    feature, splits = model.schema.features[at], model.nodes.splits
     if feature.kind is Kind.NOMINAL and feature.categories is None:
         return ", as the code that its category had in training"
-    if not feature.categories or not (numbered or (by_code and feature.coded)):
+    is_coded = by_code and feature.coded
+    if not feature.categories or not (is_coded or takes_words(feature, by_code)):
         return ""
-    return f", as its position from 0 in {_plain(feature.categories)}, or -1 for any other"
+    # LightGBM makes an unseen category NaN. A threshold on ordered ones would take -1 for less than the least.
+    is_ordered = is_coded and (splits.op[splits.feature == at] != Op.IN).any()
+    return f", as its position from 0 in {_plain(feature.categories)}, or {missing if is_ordered else -1} for any other"
+
+
+def _unplaced_codes(model: Model, missing: str) -> list[str]:
+    if not has_unplaced_lists(model.schema):
+        return []
+    return [
+        f"Each column that had the dtype category takes its value's position from 0, or {missing} for any other.",
+        "The model does not store which columns those are. In their order, their categories are",
+        *(f"  {_plain(values)}" for values in model.schema.unowned),
+    ]
 
 
 def _meanings(model: Model, noun: str, count: int) -> list[str]:

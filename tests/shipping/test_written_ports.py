@@ -1,5 +1,6 @@
 """`dtbdd convert` to SQL and C, run by the real engines and gcc. The soak holds every kind of model to its library."""
 
+import json
 import sqlite3
 import subprocess
 from dataclasses import replace
@@ -223,3 +224,50 @@ def test_a_second_tree_without_a_split_stays_a_tree(tmp_path):
     model = additive([stump(1.3673333161671954, 0.7233333237965902), [(-0.18635612925408335,)]])
     dtbdd.save(model, tmp_path / "model.sql", dialect="duckdb", table="t")
     assert len(dtbdd.load(tmp_path / "model.sql", dialect="duckdb").nodes.roots) == 2
+
+
+def graded(grades, **others):
+    """A booster on an ordered category, and its table of values, with gaps."""
+    codes = np.where(np.arange(200) % 7, np.arange(200) % 3, -1)
+    frame = X[["a"]].assign(**others, grade=pd.Categorical.from_codes(codes, grades, ordered=True))
+    return lightgbm.LGBMRegressor(**LIGHT).fit(frame, X.a + codes % 4 * 2), frame
+
+
+@pytest.mark.parametrize("name", ["model.sql", "model.c", "model.onnx"])
+@pytest.mark.parametrize("grades", [["A", "B", "C"], ["1", "2", "3"], [12, 36, 60]], ids=str)
+def test_categories_of_no_known_column_go_by_code_only_if_asked(tmp_path, name, grades):
+    fit, _ = graded(grades, kids=np.arange(200) % 2)
+    with pytest.raises(UnsupportedError, match=r"which column has each list.*--categories code"):
+        dtbdd.save(fit, path := tmp_path / name)
+    dtbdd.save(fit, path, domain=dtbdd.Domain(categories="code"))
+    assert name == "model.onnx" or json.dumps(grades) in path.read_text()
+
+
+@pytest.mark.parametrize("others", [{}, {"kids": np.arange(200) % 2}], ids=["placed", "unplaced"])
+def test_the_comment_gives_codes_on_which_the_query_is_the_library(tmp_path, others):
+    fit, frame = graded(["A", "B", "C"], **others)
+    dtbdd.save(fit, path := tmp_path / "model.sql", domain=dtbdd.Domain(categories="code"))
+    assert "or NULL for any other" in path.read_text()
+    frame["grade"] = frame.grade.cat.rename_categories({"C": "unseen"})
+    connection = sqlite3.connect(":memory:")
+    frame.assign(grade=frame.grade.astype(object).map({"A": 0, "B": 1})).to_sql("data", connection)
+    assert np.array_equal(np.ravel(connection.execute(path.read_text()).fetchall()), fit.predict(frame))
+
+
+@pytest.mark.parametrize("name", ["model.sql", "model.c", "model.onnx"])
+def test_categories_that_xgboost_did_not_store_go_by_code_only_if_asked(tmp_path, name):
+    fit = xgboost.XGBRegressor(**SMALL, n_jobs=1, enable_categorical=True).fit(CODED, Y)
+    document = json.loads(fit.get_booster().save_raw("json"))
+    del document["learner"]["gradient_booster"]["model"]["cats"]  # As before 3.1.
+    (model := tmp_path / "model.json").write_text(json.dumps(document))
+    with pytest.raises(UnsupportedError, match=r"codes of city.*--categories code"):
+        dtbdd.save(model, tmp_path / name)
+    dtbdd.save(model, tmp_path / name, domain=dtbdd.Domain(categories="code"))
+
+
+def test_c_takes_categories_that_are_numbers_by_value_beside_words():
+    frame = CODED.assign(term=pd.Categorical(np.array([12, 36, 60])[CLASSES]))
+    fit = lightgbm.LGBMRegressor(**LIGHT).fit(frame, Y)
+    text = Text(dtbdd.load(fit), "c")
+    assert '"term"\n' in text.texts["all"]
+    assert np.array_equal(text(frame).values.astype(float).ravel(), fit.predict(frame))

@@ -7,28 +7,37 @@ from dataclasses import replace
 from dtbdd.errors import UnsupportedError
 from dtbdd.space.categories import recodes_numbers
 from dtbdd.space.domain import Domain, Range
-from dtbdd.space.features import MISSING_WORD, Feature, Schema
+from dtbdd.space.features import MISSING_WORD, Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Scope
 from dtbdd.space.table_domain import likely_spellings
 from dtbdd.trees.model import Model
 
 _WIDEST_RANGE = 2**18
+_ONLY_BY_CODE = (
+    "so the export must take codes, also for categories that are numbers; if you can give it those, "
+    "say --categories code"
+)
 
 
 def goes_by_code(schema: Schema, wanted: str | None = None) -> bool:
-    """Whether the graph takes codes: if that is `wanted`, or the file does not say which values they stand for."""
+    """Whether an export takes codes. Where those are not the values themselves, the user must have `wanted` that."""
     owners = [feature.name for feature in schema.features if feature.categories is not None]
-    lost = any(feature.garbled for feature in schema.features) or len(owners) < len(schema.unowned)
+    garbled = [feature.name for feature in schema.features if feature.garbled]
+    lost = bool(garbled) or has_unplaced_lists(schema)
     if wanted == "value" and lost:
         raise UnsupportedError("the file does not say which values all its codes stand for; use --categories code")
     if wanted is not None:
         return wanted == "code"
-    # A graph takes numbers without complaint, whether it expects values or codes. So this must not be a guess.
-    if lost and recodes_numbers([*schema.unowned, *(f.categories or () for f in schema.features)]):
+    # An export takes numbers without complaint, be they values or codes, and SQLite words too. So this is no guess.
+    if unlisted := garbled or unlisted_categories(schema):
         raise UnsupportedError(
-            "the file does not say which values all its codes stand for, so the export must take codes, also for "
-            "categories that are numbers; if you can give it those, say --categories code"
+            f"the file does not say which values the codes of {shortlist(unlisted)} stand for, {_ONLY_BY_CODE}"
+        )
+    if lost and (recoded := [values for values in schema.unowned if values != tuple(range(len(values)))]):
+        raise UnsupportedError(
+            f"the file does not say which column has each list of categories, such as {shortlist(recoded[0])}, "
+            + _ONLY_BY_CODE
         )
     if recodes_numbers(schema.unowned):
         raise UnsupportedError(
@@ -37,6 +46,21 @@ def goes_by_code(schema: Schema, wanted: str | None = None) -> bool:
             "or else --categories code for one by code; in Python, domain=dtbdd.Domain(categories=...)"
         )
     return lost
+
+
+def has_unplaced_lists(schema: Schema) -> bool:
+    """Whether a LightGBM file has a list of categories that is no known column's."""
+    return sum(feature.categories is not None for feature in schema.features) < len(schema.unowned)
+
+
+def unlisted_categories(schema: Schema) -> list[str]:
+    """The columns of which XGBoost may have got a frame's codes, as it does before 3.1 without storing the values.
+
+    LightGBM, which goes by position, lists all categories of a frame.
+    """
+    if not schema.frame_codes or schema.naming is not Naming.NAMES or schema.lookup is Lookup.POSITION:
+        return []
+    return [own.name for own in schema.features if own.kind is Kind.NOMINAL and own.categories is None]
 
 
 def with_words_settled(model: Model, domain: Domain) -> Model:
