@@ -26,7 +26,7 @@ _FILES = "Its ending gives the format: FILE.onnx, FILE.sql, FILE.c, FILE.json (a
     "--on",
     type=click.Choice(["all", "label", "score"]),
     default="all",
-    help="With label, the file may give labels alone. With score, SQL and C give raw scores.",
+    help="With label, the file may give labels alone. With score, SQL, C and --like give raw scores.",
 )
 @click.option("--no-missing", is_flag=True, help="Let the file drop where NaN goes.")
 @click.option(
@@ -71,7 +71,7 @@ def command(
     from dtbdd.space.domain import Domain, read_domain
 
     written = output_format(output).name
-    check_port_options(output, on, table, keep)
+    check_port_options(output, on, table, keep, like)
     options.check_output(output)
     stated = None if domain_file is None else read_domain(domain_file)
     stated = stated if categories is None else replace(stated or Domain(), categories=categories)

@@ -113,7 +113,7 @@ def export(
             signature = Signature(Source.of(like).data)
             domain = domain_like(signature, model, within_declared(model, domain) or Domain())
             check_exportable(model, on, domain)
-            model, notes = model_like(signature, model.on_frames(domain.dtype))
+            model, notes = model_like(signature, model.on_frames(domain.dtype), on)
             if on == "label" and signature.values_output(model):
                 raise UsageError("this graph has scores, which --on label would leave out")
             on = on if signature.values_output(model) else "label"
@@ -150,11 +150,21 @@ def check_exportable(model: Model, on: str, domain: Domain | None) -> None:
             "this pipeline computes otherwise on a frame of int64, which a graph or a port cannot tell; "
             "--dtype float64 writes it as it runs on floats"
         )
+    if (names := not_integers(model)) and not (domain and domain.dtype):
+        raise UnsupportedError(
+            f"this query computes otherwise on integers in {shortlist(names)}, which a graph or a port cannot tell; "
+            "--dtype float64 writes it as it runs on DOUBLE columns"
+        )
     if domain is not None and domain.dtype == "float32" and has_two_calls(model):
         raise UnsupportedError(
             "on float32 numbers this is two functions, as NumPy's round its constants and Python's floats do not; "
             + WAYS_OUT
         )
+
+
+def not_integers(model: Model) -> list[str]:
+    """The columns on which a query decides otherwise if they hold integers."""
+    return [model.schema.names[at] for at in model.port.not_integers] if model.port else []
 
 
 def _taking_none_as_missing(model: Model, domain: Domain) -> set[int]:

@@ -9,6 +9,8 @@ from dtbdd.formats.onnx.writer.categories import unlisted_categories
 from dtbdd.formats.onnx.writer.like import Signature
 from dtbdd.space.domain import Domain, IntegerInput
 from dtbdd.space.floats import round32
+from dtbdd.space.values import spell
+from dtbdd.study.scope_text import probability_classes
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
@@ -24,6 +26,10 @@ def domain_like(signature: Signature, model: Model, domain: Domain) -> Domain:
         if slot.port.dtype.startswith("int"):
             if model.on_int64 is not None:
                 raise UnsupportedError("this pipeline computes otherwise on int64 columns, which is not written")
+            if model.port is not None and model.schema.index[name] in model.port.not_integers:
+                raise UnsupportedError(
+                    f"this query computes otherwise on integers in {spell(name)}, which is not written"
+                )
             own = features.get(name, IntegerInput())
             is_listed = model.schema.features[model.schema.index[name]].categories is not None
             features[name] = replace(own, missing=False, integer=own.integer if is_listed else True)
@@ -40,18 +46,46 @@ def domain_like(signature: Signature, model: Model, domain: Domain) -> Domain:
     )
 
 
-def model_like(signature: Signature, model: Model) -> tuple[Model, list[str]]:
-    """`model` with the signature's labels if it stores none, and with its precision; and what to say of that."""
+def model_like(signature: Signature, model: Model, on: str) -> tuple[Model, list[str]]:
+    """`model` with the signature's labels if it stores none, its link and its precision; and what to say of that."""
     notes = []
     theirs = signature.classes
     if model.indexed and theirs and len(theirs) == len(model.classes or ()) and theirs != model.classes:
         model = model.amended(classes=theirs, indexed=False)
         notes.append("The model's file does not store its labels, so they are the other graph's.")
     values = signature.values_output(model)
+    if values is None and on == "score":
+        raise UsageError("this graph has no scores, which --on score is for")
+    if values is not None and model.outputs:
+        _check_link(model, signature.has_link(values), on)
+        if on == "score" and isinstance(model, Additive) and model.link != Link():
+            notes.append(f"{spell(values.name)} has the raw scores, before the link {model.link}.")
+            model = _without_link(model)
     if values is not None and values.dtype != "float64" and model.outputs:
         model = _rounded(model)
         notes.append("The outputs are computed as the model computes them, and rounded to float32 on their way out.")
     return model, notes
+
+
+def _check_link(model: Model, stock_has_link: bool, on: str) -> None:
+    """The service would take raw scores for probabilities, or the other way round, without an error."""
+    if on == "score" and stock_has_link:
+        raise UsageError("this graph gives its scores after a link, so --on score would change what they mean")
+    if isinstance(model, Additive) and model.link != Link():
+        if on != "score" and not stock_has_link:
+            raise UnsupportedError(
+                f"this graph gives raw scores, and the model has the link {model.link}; --on score keeps them raw, "
+                "and without --like you get the model's outputs"
+            )
+    elif stock_has_link and not probability_classes(model):
+        raise UnsupportedError("this graph gives its scores after a link, and the model has none")
+
+
+def _without_link(model: Additive) -> Additive:
+    """Two classes with one score get it and its opposite, as in a stock graph."""
+    if model.link.folds or (model.rule is not None and model.rule.after_link):
+        raise UnsupportedError(f"the model's answer needs the link {model.link}, so its raw scores are not written")
+    return replace(model, link=Link(), opposite=len(model.classes or ()) == 2 and len(model.base) == 1)
 
 
 def _rounded(model: Model) -> Model:

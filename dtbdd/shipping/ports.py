@@ -24,7 +24,7 @@ from dtbdd.formats.ports.writer.as_c import gives_positions, write_c
 from dtbdd.formats.ports.writer.as_sql import PREDICTION, Target, write_sql
 from dtbdd.formats.ports.writer.conditions import takes_words
 from dtbdd.report.wording.witnesses import difference_text
-from dtbdd.shipping.export import check_exportable, exact_proof_lines, provenance_of, refuse_silence
+from dtbdd.shipping.export import check_exportable, exact_proof_lines, not_integers, provenance_of, refuse_silence
 from dtbdd.space.categories import recodes_numbers
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import Feature, Kind, Naming, Schema
@@ -94,6 +94,8 @@ def write_port(
         raise UsageError(f"{os.fspath(path)}: SQL and C are not written packed")
     check_exportable(model, on, domain)
     narrowed = _narrowings(domain)
+    if names := not_integers(model):
+        narrowed.append(f"It is proved only for fractional types in {_plain(names)}: its source differs on integers.")
     domain = replace(within_declared(model, domain) or Domain(), dtype=domain.dtype or "float64")
     with files.naming(path):
         by_code = goes_by_code(model.schema, domain.categories)

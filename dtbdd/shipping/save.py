@@ -48,10 +48,11 @@ def save(
     An ONNX graph takes float64 unless `dtype` is "float32". It is written only if it is proved, within `timeout`
     seconds, to equal the model on all inputs, or on those of `domain`. The file `certificate` gets that proof.
     With `like`, the graph keeps the inputs and outputs of the one in that file. SQL and C are proved in the same
-    way, and with `on="score"` give raw scores. A query reads `table` in `dialect`, and hands on the columns `keep`.
+    way. With `on="score"`, they and a graph with `like` give raw scores. A query reads `table` in `dialect`, and
+    hands on the columns `keep`.
     """
     written, scope = output_format(path), export_domain(path, dtype, domain, missing, certificate, like)
-    check_port_options(path, on, table, keep)
+    check_port_options(path, on, table, keep, like)
     files.check_output(path, [own for own in (model, like) if isinstance(own, str | os.PathLike)])
     source, model = model, load(model, trust_pickle)
     if scope is not None and is_port(path):
@@ -72,9 +73,13 @@ def is_port(path: files.StrPath) -> bool:
     return files.extension(path) in _PORTS
 
 
-def check_port_options(path: files.StrPath, on: str, table: str | None, keep: Sequence[str]) -> None:
-    if on not in ("all", "label") and not (on == "score" and is_port(path)):
-        raise UsageError(f"on must be 'all' or 'label', or for SQL and C 'score', not {on!r}")
+def check_port_options(
+    path: files.StrPath, on: str, table: str | None, keep: Sequence[str], like: files.StrPath | None
+) -> None:
+    if on not in ("all", "label", "score"):
+        raise UsageError(f"on must be 'all', 'label' or 'score', not {on!r}")
+    if on == "score" and not is_port(path) and like is None:
+        raise UsageError(f"{os.fspath(path)}: --on score applies only to .sql and .c, and to .onnx with --like")
     if (table is not None or keep) and files.extension(path) != ".sql":
         raise UsageError(f"{os.fspath(path)}: --table and --keep apply only to .sql")
 

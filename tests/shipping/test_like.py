@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import dtbdd
+from dtbdd.errors import UnsupportedError, UsageError
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(200, 3)).astype(np.float32)
@@ -131,3 +132,67 @@ def test_an_integer_input_is_not_called_the_users_domain(cli, tmp_path):
     assert "only integers for n, as the graph declares" in said and "your domain" not in said
     domain.write_text("[features.n]\nmin = 0")
     assert "your domain for n" in cli(*command, "--domain", domain).out
+
+
+def boosted(labels, **options):
+    return of_sklearn(ensemble.GradientBoostingClassifier(**SMALL).fit(X, labels), **options)
+
+
+RAW = {
+    "two classes": lambda: boosted((Y > 0).astype(int), raw_scores=True),
+    "three classes": lambda: boosted(WORDS, raw_scores=True, zipmap=False),
+    "softmax": lambda: of_xgboost(
+        xgboost.XGBClassifier(**SMALL, n_jobs=1, objective="multi:softmax").fit(X, np.digitize(Y, [-1, 1]))
+    ),
+}
+
+
+def unreadable(stock):
+    """The same function, behind an operator that is not modelled."""
+    trees = next(node for node in stock.graph.node if node.op_type.startswith("TreeEnsemble"))
+    step = onnx.helper.make_node("Shrink", trees.input, ["shrunk"], lambd=0.0)
+    trees.input[0] = "shrunk"
+    stock.graph.node.insert(0, step)
+    with pytest.raises(UnsupportedError):
+        dtbdd.load(stock.SerializeToString())
+    return stock
+
+
+@pytest.mark.parametrize(("name", "is_read"), [*((name, True) for name in RAW), ("three classes", False)])
+def test_raw_scores_stay_raw(name, is_read, tmp_path):
+    (model, stock, rows), ours, theirs = RAW[name](), tmp_path / "fixed.onnx", tmp_path / "stock.onnx"
+    onnx.save(stock if is_read else unreadable(stock), theirs)
+    with pytest.raises(UnsupportedError, match=r"gives raw scores.*--on score"):
+        dtbdd.save(model, ours, like=theirs)
+    dtbdd.save(model, ours, like=theirs, on="score")
+    labels, scores = served(ours, rows)
+    assert labels.tolist() == model.predict(rows).tolist()
+    np.testing.assert_allclose(pd.DataFrame(scores), pd.DataFrame(served(theirs, rows)[1]), atol=1e-5)
+
+
+@pytest.mark.parametrize("is_read", [True, False])
+def test_probabilities_stay_probabilities(is_read, tmp_path):
+    (model, stock, _), ours, theirs = boosted(Y > 0, zipmap=False), tmp_path / "fixed.onnx", tmp_path / "stock.onnx"
+    onnx.save(stock if is_read else unreadable(stock), theirs)
+    dtbdd.save(model, ours, like=theirs)
+    with pytest.raises(UsageError, match="after a link"):
+        dtbdd.save(model, ours, like=theirs, on="score")
+    raw = xgboost.XGBClassifier(**SMALL, n_jobs=1, objective="binary:logitraw").fit(X, Y > 0)
+    with pytest.raises(UnsupportedError, match="the model has none"):
+        dtbdd.save(raw, ours, like=theirs)
+
+
+def test_a_regressor_of_several_targets_returns_what_the_stock_graph_does(tmp_path):
+    model, stock, _ = of_sklearn(ensemble.RandomForestRegressor(**SMALL).fit(X, np.c_[Y, Y * Y]))
+    onnx.save(stock, theirs := tmp_path / "stock.onnx")
+    dtbdd.save(model, ours := tmp_path / "fixed.onnx", like=theirs)
+    assert form(served(ours, X)[0]) == form(served(theirs, X)[0])
+    assert np.array_equal(served(ours, X)[0], model.predict(X).astype(np.float32))
+
+
+def test_a_query_that_divides_integers_gets_no_integer_input(tmp_path):
+    rows = np.arange(10)[:, None]
+    onnx.save(of_sklearn(tree.DecisionTreeRegressor().fit(rows, rows), rows)[1], theirs := tmp_path / "stock.onnx")
+    (query := tmp_path / "query.sql").write_text("SELECT CASE WHEN x / 100 > 5 THEN 1.5 ELSE 0.5 END AS y FROM t")
+    with pytest.raises(UnsupportedError, match="otherwise on integers in x"):
+        dtbdd.save(dtbdd.load(query, dialect="sqlite"), tmp_path / "fixed.onnx", like=theirs)

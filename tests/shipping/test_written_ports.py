@@ -271,3 +271,17 @@ def test_c_takes_categories_that_are_numbers_by_value_beside_words():
     text = Text(dtbdd.load(fit), "c")
     assert '"term"\n' in text.texts["all"]
     assert np.array_equal(text(frame).values.astype(float).ravel(), fit.predict(frame))
+
+
+@pytest.mark.parametrize("name", ["new.c", "new.onnx", "new.sql"])
+def test_a_query_that_computes_otherwise_on_integers_needs_a_dtype(cli, tmp_path, name):
+    (query := tmp_path / "query.sql").write_text("SELECT CASE WHEN x / 100 > 5 THEN 'a' ELSE 'b' END AS y FROM t")
+    answers = (
+        sqlite3.connect(":memory:").execute(f"WITH t(x) AS (SELECT {x}) {query.read_text()}") for x in (550, 550.0)
+    )
+    assert [own.fetchone() for own in answers] == [("b",), ("a",)]
+    command = "convert", query, "-o", tmp_path / name, "--dialect", "sqlite"
+    said = cli(*command)
+    assert said.code == 2 and "on integers in x" in said.err and not (tmp_path / name).exists()
+    assert cli(*command, "--dtype", "float64").code == 0
+    assert name == "new.onnx" or "differs on integers" in (tmp_path / name).read_text()

@@ -1,21 +1,27 @@
 """The inputs and outputs of another graph, put round ours, so that the service which calls that need not change."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtbdd.errors import InputError, UnsupportedError, require
+from dtbdd.errors import Error, InputError, UnsupportedError, require
 from dtbdd.formats.onnx.expressions import ML, Operand, Term, cast, op
+from dtbdd.formats.onnx.reader import read
 from dtbdd.formats.onnx.writer.columns import TABLE, Port
+from dtbdd.formats.source import Source
 from dtbdd.space.features import Naming
 from dtbdd.space.matching import shortlist
 from dtbdd.space.names import match_names
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.model import Model
+from ensembles.additive import Additive
+from ensembles.links import Link
 
 _FLOATS, _INTEGERS = ("float32", "float64"), ("int32", "int64")
 _MAPS = "maps"  # The type of what a ZipMap gives.
+_LINKS = {"Sigmoid", "Softmax", "Softplus", "Exp", "Log", "Pow"}
 
 
 class Outside(str):
@@ -50,12 +56,9 @@ class Signature:
         self.declared_outputs = list(graph.output)
         if not self.declared_inputs or not self.declared_outputs:
             raise InputError("this is no ONNX graph with inputs and outputs")
-        tables = {name for node in graph.node if node.op_type == "TreeEnsembleRegressor" for name in node.output}
+        self._data, self._makers = data, {name: node for node in graph.node for name in node.output}
         for entry in self.declared_outputs:
-            if (
-                entry.name in tables and len(entry.type.tensor_type.shape.dim) == 1
-            ):  # CatBoost declares an axis too few.
-                entry.type.tensor_type.shape.dim.add(dim_value=1)
+            self._declare_as_returned(entry)
         self.inputs, self.outputs = ([*map(self._port, own)] for own in (self.declared_inputs, self.declared_outputs))
         self.classes, self._keys = (_labels(graph, kind) for kind in ("TreeEnsembleClassifier", "ZipMap"))
         for port in self.inputs:
@@ -64,6 +67,34 @@ class Signature:
         if len(floats := {port.dtype for port in self.inputs} & {*_FLOATS}) > 1:
             raise UnsupportedError("inputs of both float32 and float64 are not written, as a proof is for one type")
         self.dtype = floats.pop() if floats else "float64"
+
+    def _declare_as_returned(self, entry: Any) -> None:
+        """Of a regressor's output, CatBoost declares an axis too few, and skl2onnx one column for several."""
+        node, axes = self._makers.get(entry.name), entry.type.tensor_type.shape.dim
+        if node is None or node.op_type != "TreeEnsembleRegressor":
+            return
+        width = next((attribute.i for attribute in node.attribute if attribute.name == "n_targets"), 1)
+        if len(axes) == 1:
+            axes.add(dim_value=width)
+        elif len(axes) == 2 and axes[1].dim_value:
+            axes[1].dim_value = width
+
+    def has_link(self, output: Port) -> bool:
+        """Whether the graph's sums go through a link, such as a sigmoid, on their way to this `output`."""
+        with suppress(Error):
+            stock = read(Source.of(self._data))
+            return isinstance(stock, Additive) and stock.link != Link()
+        # A graph that is not read as a model still shows its operators.
+        pending, seen = [output.name], set[str]()
+        while pending:
+            if (name := pending.pop()) in seen or (node := self._makers.get(name)) is None:
+                continue
+            seen.add(name)
+            if node.op_type in _LINKS or any(map(_is_link, node.attribute)):
+                return True
+            if not node.op_type.startswith("TreeEnsemble"):
+                pending += node.input
+        return False
 
     def _port(self, entry: Any) -> Port:
         if entry.type.sequence_type.elem_type.HasField("map_type"):
@@ -171,6 +202,11 @@ class Signature:
             raise UnsupportedError(f"{spell(port.name)} has {port.width or 1} columns, and the model gives {width}")
         values = cast(values, np.float32) if port.dtype == "float32" else values
         return op("Reshape", values, [-1]) if port.width is None else values
+
+
+def _is_link(attribute: Any) -> bool:
+    """TreeEnsemble numbers its links, and the older operators name them."""
+    return bool(attribute.name == "post_transform" and (attribute.i or attribute.s not in (b"", b"NONE")))
 
 
 def _as_label(label: Term, port: Port) -> Operand:
