@@ -9,7 +9,7 @@ from typing import Any
 
 from dtbdd.errors import ParseError, require
 from dtbdd.formats.ports.code import form
-from dtbdd.formats.ports.symbols.scalars import FLOAT32, FLOAT64, TEXT, to_float32
+from dtbdd.formats.ports.symbols.scalars import BOOLEAN, FLOAT32, FLOAT64, TEXT, to_float32
 from dtbdd.formats.ports.symbols.values import FALSE, TRUE, Constant
 
 _COMMENTS = {"comment", "line_comment", "block_comment"}
@@ -25,6 +25,7 @@ _FOR_EACH = re.compile(r"\bfor\s*\([\w\s]*:\s*\Z")
 _OPENING, _BRACKET = re.compile(r"\s*\["), re.compile(r"[][]")
 _SHORT = 200  # Longer expressions seldom come twice.
 _SUBJECT = "the subject of a switch"
+_AGAIN = "the condition of a do loop"
 
 
 def parsed(text: str, grammar: str) -> Any:
@@ -206,6 +207,8 @@ class Lowering(ABC):
             return [form.Jump(kind.partition("_")[0], line)]
         if kind in ("for_statement", "while_statement"):
             return self._loop(node, line)
+        if kind == "do_statement":
+            return self._do_loop(node, line)
         return self.other_statement(node)
 
     def effect(self, node: Any) -> list[form.Statement]:
@@ -234,6 +237,13 @@ class Lowering(ABC):
         condition = next(map(self.expression, fields("condition")), form.Literal(TRUE))
         loop = form.Loop(condition, self.statement(node.child_by_field_name("body")), step, line)
         return [form.Scoped([*start, loop], line)]
+
+    def _do_loop(self, node: Any, line: int) -> list[form.Statement]:
+        """The condition is the loop's step, so that a `continue` leads to it."""
+        field, again = node.child_by_field_name, form.Name(_AGAIN)
+        step = form.Assign(again, "", self.expression(field("condition")), self.line(field("condition")))
+        start = form.Declare(_AGAIN, form.Declared(BOOLEAN), form.Literal(TRUE), line)
+        return [form.Scoped([start, form.Loop(again, self.statement(field("body")), [step], line)], line)]
 
     def switch(self, node: Any, cases: list[tuple[list[Any], list[Any]]]) -> list[form.Statement]:
         """Each case has its labels, of which a default has none, and its statements. They fall through."""

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from dtbdd.formats.ports.code import form
+from dtbdd.formats.ports.code.array_sizes import sized_elements, without_sizeofs
 from dtbdd.formats.ports.code.braces import (
     Lowering,
     changes_elsewhere,
@@ -55,7 +56,7 @@ def _holds(condition: str) -> bool:
 
 class _C(Lowering):
     def __init__(self, text: str, lines: list[int], is_cpp: bool) -> None:
-        super().__init__(text, _ONE, lines)
+        super().__init__(without_sizeofs(text), _ONE, lines)
         self._is_cpp = is_cpp
         self._types = {name: form.Declared(kind) for name, kind in _TYPES.items()}
 
@@ -224,6 +225,10 @@ class _C(Lowering):
             if cast is not None and cast.type is not None and not cast.depth and len(arguments) == 1:
                 return form.Cast(cast.type, arguments[0])
             return form.Call(lower(field("function")), arguments)
+        if kind == "sizeof_expression" and not self._is_cpp and (sized := sized_elements(node)) is not None:
+            element = self._type(sized[0])
+            if element.type is not None and element.type is not TEXT and not element.depth:
+                return form.Literal(Constant(sized[1] * bytes_of(element.type), UNSIGNED[64]))
         if kind in ("cast_expression", "sizeof_expression", "compound_literal_expression") and field("type"):
             return self._typed(node)
         return self.unread(node)
