@@ -3,7 +3,7 @@
 import json
 import os
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -39,6 +39,7 @@ from dtbdd.trees.nones import none_codes
 from dtbdd.trees.port import in_every_reading
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
+from ensembles.formats.catboost_hash import HashedFeature
 from ensembles.links import Link
 from ensembles.majority import Majority
 from ensembles.sums.side import as_sum
@@ -237,7 +238,7 @@ def _as_sql(target: Target, model: Model, stem: str, noun: str, by_code: bool, d
         feature = model.schema.features[at]
         holds = "TEXT" if takes_words(feature, by_code) else kind + _codes(model, at, by_code, "NULL")
         usage.append(f"  {_plain(feature.name)}: {holds}")
-    usage += _unplaced_codes(model, "NULL")
+    usage += [*_unplaced_codes(model, "NULL"), *_about_the_table(model, read, target.dialect)]
     usage += [
         "Gives",
         *(f"  {name}: {what}" for name, what in zip(outputs, _meanings(model, noun, len(outputs)), strict=True)),
@@ -251,6 +252,18 @@ def _as_sql(target: Target, model: Model, stem: str, noun: str, by_code: bool, d
     return _Text(
         text, "--", usage, outputs, model, domain, partial(read_sql, dialect=target.dialect, column=None), has_type
     )
+
+
+def _about_the_table(model: Model, read: list[str], dialect: str | None) -> Iterator[str]:
+    """What the model does not store of its training table, on which the query may therefore raise."""
+    if model.source.startswith("LightGBM") and any("_" in name for name in read):
+        yield "LightGBM stores a space in a name as _. Where the table has the space, rename the column in a view."
+    features = [model.schema.features[model.schema.index[name]] for name in read]
+    numbers = [feature for feature in features if not takes_words(feature, by_code=False)]
+    if hashed := [feature.name for feature in numbers if isinstance(feature, HashedFeature)]:
+        yield f"CatBoost does not store whether {_plain(hashed)} held numbers or digits as text. Give numbers."
+    if numbers and dialect == "postgres":
+        yield "PostgreSQL casts no BOOLEAN to a double. Cast such a column to INTEGER in a view."
 
 
 def _as_c(model: Model, noun: str, by_code: bool, domain: Domain) -> _Text:
@@ -323,8 +336,9 @@ def _meanings(model: Model, noun: str, count: int) -> list[str]:
 
 
 def _plain(thing: Any) -> str:
-    """As ASCII on one line, which can end no comment, not even by a trigraph."""
-    return json.dumps(thing).replace("??", "?\\u003f").replace("{", "\\u007b")
+    """As JSON in printable characters on one line, which can end no comment, not even by a trigraph."""
+    letters = (own if own.isprintable() else json.dumps(own)[1:-1] for own in json.dumps(thing, ensure_ascii=False))
+    return "".join(letters).replace("??", "?\\u003f").replace("{", "\\u007b")
 
 
 def _proof(made: _Text, text: str, timeout: float | None) -> Result:

@@ -174,6 +174,8 @@ def _values(cells: Cells, index: int, most: int) -> str:
     if index in cells.listed:
         listed = [value for value in cells.listed[index] if value == value]
         known = [value for value in listed if value != column.unseen]
+        if not known and listed:
+            return "any value" + nan
         return shortlist(known, most) + (", or any unseen value" if len(known) < len(listed) else "") + nan
     closed = any(f.looks_up(column.by_code) and f.unseen is None for f in cells.scope.features(column.positions))
     if (axis := int(cells.column_axis[index])) in cells.narrowed or closed:

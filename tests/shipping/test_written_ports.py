@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import replace
 from functools import cache
 
+import catboost
 import duckdb
 import lightgbm
 import numpy as np
@@ -285,3 +286,33 @@ def test_a_query_that_computes_otherwise_on_integers_needs_a_dtype(cli, tmp_path
     assert said.code == 2 and "on integers in x" in said.err and not (tmp_path / name).exists()
     assert cli(*command, "--dtype", "float64").code == 0
     assert name == "new.onnx" or "differs on integers" in (tmp_path / name).read_text()
+
+
+@pytest.mark.parametrize("name", ["model.sql", "model.c"])
+def test_the_comment_spells_names_as_they_are_and_stays_a_comment(tmp_path, name):
+    frame = X.set_axis(["Größe m²", "a\u2028b\x85", "\u202e\U000e0001"], axis=1)
+    fit = tree.DecisionTreeClassifier(max_depth=5).fit(frame, np.where(Y > 0, "grün", "rot"))
+    dtbdd.save(fit, path := tmp_path / name)
+    comment = path.read_text().partition("\n\n")[0]
+    assert '"Größe m²"' in comment and '"grün"' in comment and comment.replace("\n", "").isprintable()
+    assert dtbdd.compare(fit, path)
+
+
+def test_the_scope_has_words_for_a_column_that_is_dropped(cli, tmp_path):
+    front = make_column_transformer((StandardScaler(), ["a"]), (OneHotEncoder(), ["city"]))
+    dtbdd.save(
+        make_pipeline(front, tree.DecisionTreeRegressor(max_depth=2)).fit(WORDED, Y), model := tmp_path / "m.json"
+    )
+    said = cli("convert", model, "-o", tmp_path / "model.c").out
+    assert ": any value" in said and ": , or" not in said
+
+
+def test_the_comment_says_where_the_training_table_may_not_fit(tmp_path):
+    frame = pd.DataFrame({"net pay": X.a, "band": CLASSES.astype(str)})
+    dtbdd.save(
+        lightgbm.LGBMRegressor(**LIGHT).fit(frame[["net pay"]], Y), path := tmp_path / "m.sql", dialect="postgres"
+    )
+    assert "a space in a name" in path.read_text() and "BOOLEAN" in path.read_text()
+    settings = {"verbose": 0, "allow_writing_files": False, "thread_count": 1, "one_hot_max_size": 5}
+    dtbdd.save(catboost.CatBoostRegressor(2, **settings).fit(frame, Y, ["band"]), path)
+    assert '["band"] held numbers or digits' in path.read_text()

@@ -32,6 +32,8 @@ REFUSED = [
     ("sql", f"SELECT b + 1 AS a,\n{CASE} AS y FROM t", "line 2: the name a, which may be an input or an alias"),
     ("sql", "SELECT CASE\nWHEN a > 1 THEN a ELSE 0 END FROM t", "follows a itself"),
     ("sql", "SELECT\nEXP(CASE WHEN a > 1 THEN 800e0 ELSE 0 END) FROM t", "in PostgreSQL; --dialect"),
+    ("sql", "SELECT CASE WHEN a::numeric > 1 THEN 1 END FROM t", "a cast to NUMERIC or DECIMAL"),
+    ("sql", "SELECT IF(a > 1, 'p', 'q') AS u, IF(a > 2, 'p', 'q') AS v FROM t", "text beside the label"),
     ("sql", "SELECT\nCASE WHEN a > THEN", "line 2"),
     ("c", "int f(double *x) {\nstatic int n = 0; return n++; }", "line 2: a static variable"),
     ("c", "int n = 1;\nvoid g(void) { n = 2; }\nint f(double *x) { return x[0] > n; }", "line 1: the global n"),

@@ -59,6 +59,8 @@ def model_of(port: Evaluated) -> Model:
     if decision is not None and (model := _classifier(bare, decision, bare.outputs[:-1])) is not None:
         return _exactly(port, model)
     *scores, last = port.outputs
+    if any(score.type is TEXT for score in scores):
+        raise NotModelledError("an output of text beside the label")
     if port.labels is not None:
         return _tree(port, scores, last, port.algebra.tabulator, tuple(port.labels.values()))
     if last.type is TEXT or (scores and is_label(last) and not is_label(scores[0])):

@@ -41,6 +41,8 @@ def literal(text: str, dialect: str) -> Constant:
 def cast_type(name: str, dialect: str) -> Type:
     if name in ("TEXT", "VARCHAR"):
         return TEXT
+    if name == "DECIMAL":
+        raise NotModelledError("a cast to NUMERIC or DECIMAL")
     if name not in _CASTS:
         raise NotModelledError(f"a cast to {name}")
     if dialect == "sqlite":

@@ -197,7 +197,7 @@ class Expressions:
 
     def _cast(self, node: Any, place: Relation) -> Value:
         target, value = node.args["to"], self.value(node.this, place)
-        if target.expressions:
+        if target.expressions and target.this.name != "DECIMAL":  # The parser gives a bare NUMERIC its default size.
             raise NotModelledError("a cast to a type with a length or a precision")
         kind = cast_type(target.this.name, self._dialect)
         if isinstance(value, Constant) and value.type is TEXT and kind in (FLOAT32, FLOAT64):
