@@ -13,6 +13,6 @@ def test_beside_a_model_of_plain_numbers_the_scope_lists_only_the_categories_tha
 def test_the_first_line_says_that_an_export_must_get_codes(tmp_path):
     frame = pd.DataFrame({"t": [0, 1, 2, 3] * 20})
     model = XGBRegressor(n_estimators=1, enable_categorical=True, feature_types=["c"]).fit(frame, frame.t == 2)
-    dtbdd.save(model, tmp_path / "model.onnx")
+    dtbdd.save(model, tmp_path / "model.onnx", domain=dtbdd.Domain(categories="code"))
     assert "t as codes" in str(dtbdd.compare(model, tmp_path / "model.onnx")).splitlines()[0]
     assert "as codes" not in str(dtbdd.compare(model, model)).splitlines()[0]
