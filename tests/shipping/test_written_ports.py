@@ -1,10 +1,12 @@
 """`dtbdd convert` to SQL and C, run by the real engines and gcc. The soak holds every kind of model to its library."""
 
+import json
 import sqlite3
 import subprocess
 from dataclasses import replace
 from functools import cache
 
+import catboost
 import duckdb
 import lightgbm
 import numpy as np
@@ -223,3 +225,94 @@ def test_a_second_tree_without_a_split_stays_a_tree(tmp_path):
     model = additive([stump(1.3673333161671954, 0.7233333237965902), [(-0.18635612925408335,)]])
     dtbdd.save(model, tmp_path / "model.sql", dialect="duckdb", table="t")
     assert len(dtbdd.load(tmp_path / "model.sql", dialect="duckdb").nodes.roots) == 2
+
+
+def graded(grades, **others):
+    """A booster on an ordered category, and its table of values, with gaps."""
+    codes = np.where(np.arange(200) % 7, np.arange(200) % 3, -1)
+    frame = X[["a"]].assign(**others, grade=pd.Categorical.from_codes(codes, grades, ordered=True))
+    return lightgbm.LGBMRegressor(**LIGHT).fit(frame, X.a + codes % 4 * 2), frame
+
+
+@pytest.mark.parametrize("name", ["model.sql", "model.c", "model.onnx"])
+@pytest.mark.parametrize("grades", [["A", "B", "C"], ["1", "2", "3"], [12, 36, 60]], ids=str)
+def test_categories_of_no_known_column_go_by_code_only_if_asked(tmp_path, name, grades):
+    fit, _ = graded(grades, kids=np.arange(200) % 2)
+    with pytest.raises(UnsupportedError, match=r"which column has each list.*--categories code"):
+        dtbdd.save(fit, path := tmp_path / name)
+    dtbdd.save(fit, path, domain=dtbdd.Domain(categories="code"))
+    assert name == "model.onnx" or json.dumps(grades) in path.read_text()
+
+
+@pytest.mark.parametrize("others", [{}, {"kids": np.arange(200) % 2}], ids=["placed", "unplaced"])
+def test_the_comment_gives_codes_on_which_the_query_is_the_library(tmp_path, others):
+    fit, frame = graded(["A", "B", "C"], **others)
+    dtbdd.save(fit, path := tmp_path / "model.sql", domain=dtbdd.Domain(categories="code"))
+    assert "or NULL for any other" in path.read_text()
+    frame["grade"] = frame.grade.cat.rename_categories({"C": "unseen"})
+    connection = sqlite3.connect(":memory:")
+    frame.assign(grade=frame.grade.astype(object).map({"A": 0, "B": 1})).to_sql("data", connection)
+    assert np.array_equal(np.ravel(connection.execute(path.read_text()).fetchall()), fit.predict(frame))
+
+
+@pytest.mark.parametrize("name", ["model.sql", "model.c", "model.onnx"])
+def test_categories_that_xgboost_did_not_store_go_by_code_only_if_asked(tmp_path, name):
+    fit = xgboost.XGBRegressor(**SMALL, n_jobs=1, enable_categorical=True).fit(CODED, Y)
+    document = json.loads(fit.get_booster().save_raw("json"))
+    del document["learner"]["gradient_booster"]["model"]["cats"]  # As before 3.1.
+    (model := tmp_path / "model.json").write_text(json.dumps(document))
+    with pytest.raises(UnsupportedError, match=r"codes of city.*--categories code"):
+        dtbdd.save(model, tmp_path / name)
+    dtbdd.save(model, tmp_path / name, domain=dtbdd.Domain(categories="code"))
+
+
+def test_c_takes_categories_that_are_numbers_by_value_beside_words():
+    frame = CODED.assign(term=pd.Categorical(np.array([12, 36, 60])[CLASSES]))
+    fit = lightgbm.LGBMRegressor(**LIGHT).fit(frame, Y)
+    text = Text(dtbdd.load(fit), "c")
+    assert '"term"\n' in text.texts["all"]
+    assert np.array_equal(text(frame).values.astype(float).ravel(), fit.predict(frame))
+
+
+@pytest.mark.parametrize("name", ["new.c", "new.onnx", "new.sql"])
+def test_a_query_that_computes_otherwise_on_integers_needs_a_dtype(cli, tmp_path, name):
+    (query := tmp_path / "query.sql").write_text("SELECT CASE WHEN x / 100 > 5 THEN 'a' ELSE 'b' END AS y FROM t")
+    answers = (
+        sqlite3.connect(":memory:").execute(f"WITH t(x) AS (SELECT {x}) {query.read_text()}") for x in (550, 550.0)
+    )
+    assert [own.fetchone() for own in answers] == [("b",), ("a",)]
+    command = "convert", query, "-o", tmp_path / name, "--dialect", "sqlite"
+    said = cli(*command)
+    assert said.code == 2 and "on integers in x" in said.err and not (tmp_path / name).exists()
+    assert cli(*command, "--dtype", "float64").code == 0
+    assert name == "new.onnx" or "differs on integers" in (tmp_path / name).read_text()
+
+
+@pytest.mark.parametrize("name", ["model.sql", "model.c"])
+def test_the_comment_spells_names_as_they_are_and_stays_a_comment(tmp_path, name):
+    frame = X.set_axis(["Größe m²", "a\u2028b\x85", "\u202e\U000e0001"], axis=1)
+    fit = tree.DecisionTreeClassifier(max_depth=5).fit(frame, np.where(Y > 0, "grün", "rot"))
+    dtbdd.save(fit, path := tmp_path / name)
+    comment = path.read_text().partition("\n\n")[0]
+    assert '"Größe m²"' in comment and '"grün"' in comment and comment.replace("\n", "").isprintable()
+    assert dtbdd.compare(fit, path)
+
+
+def test_the_scope_has_words_for_a_column_that_is_dropped(cli, tmp_path):
+    front = make_column_transformer((StandardScaler(), ["a"]), (OneHotEncoder(), ["city"]))
+    dtbdd.save(
+        make_pipeline(front, tree.DecisionTreeRegressor(max_depth=2)).fit(WORDED, Y), model := tmp_path / "m.json"
+    )
+    said = cli("convert", model, "-o", tmp_path / "model.c").out
+    assert ": any value" in said and ": , or" not in said
+
+
+def test_the_comment_says_where_the_training_table_may_not_fit(tmp_path):
+    frame = pd.DataFrame({"net pay": X.a, "band": CLASSES.astype(str)})
+    dtbdd.save(
+        lightgbm.LGBMRegressor(**LIGHT).fit(frame[["net pay"]], Y), path := tmp_path / "m.sql", dialect="postgres"
+    )
+    assert "a space in a name" in path.read_text() and "BOOLEAN" in path.read_text()
+    settings = {"verbose": 0, "allow_writing_files": False, "thread_count": 1, "one_hot_max_size": 5}
+    dtbdd.save(catboost.CatBoostRegressor(2, **settings).fit(frame, Y, ["band"]), path)
+    assert '["band"] held numbers or digits' in path.read_text()
