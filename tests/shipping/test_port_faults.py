@@ -131,6 +131,26 @@ def test_labels_and_raw_scores_leave_the_link_untested(boosted):
     assert check and "sigmoid, so that is not tested" in check.notes[0]
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("name", ["probability", "score", "p", "raw_prob"])
+def test_right_labels_do_not_excuse_a_forgotten_link(classes, name):
+    fitted = lightgbm.LGBMClassifier(n_estimators=3, **SMALL).fit(X, np.arange(300) % classes)
+    vectors = dtbdd.vectors(fitted)
+    raw, labels = fitted.booster_.predict(vectors.X, raw_score=True), dtbdd.load(fitted).predict(vectors.X)
+    for answers in {name: raw, "label": labels}, [raw, labels]:
+        check = vectors.check(answers)
+        assert not check and "leaves out the link" in check.notes[0] and check.agreeing == ("labels",)
+        assert vectors.check(answers, on="score")
+    assert vectors.check({"raw_score": raw, "label": labels})
+
+
+def test_raw_scores_beside_the_outputs_may_not_be_called_probabilities(boosted):
+    _, model, vectors = boosted
+    raw = model.scores(vectors.X)
+    assert vectors.check({"score": raw, "probability": sigmoid(raw)})
+    assert not vectors.check({"score": sigmoid(raw), "probability": raw})
+
+
 @pytest.mark.parametrize("answer", [0.5, "no"])
 def test_answers_that_replace_an_input_do_not_pass_for_our_own_columns(answer, cli, tmp_path):
     (model := tmp_path / "model.dt").write_text("[prediction < 3](no, [age < 2](no, yes))")

@@ -149,7 +149,7 @@ def test_the_command_writes_rows_and_checks_answers(cli, tmp_path):
         given_back.to_csv(answers, index=False)
         assert cli("vectors", model, "--check", answers).code == 0
     assert cli("predict", model, rows, "--scores", "-o", answers).code == 0
-    assert cli("vectors", model, "--check", answers).code == 0
+    assert cli("vectors", model, "--check", answers, "--on", "score").code == 0
     theirs.loc[4, "p1"] += 0.01
     table.round(3).join(theirs).to_csv(answers, index=False)
     done = cli("vectors", model, "--check", answers, "--json")

@@ -34,6 +34,7 @@ class Answer:
     given: Array
     layout: Callable[[Array], Array]
     tolerance: Array
+    header: Header  # Of its first column.
     taken_for: Value | None = None  # The class of a lone column whose name does not spell it.
 
     def agrees(self, outputs: Array, rows: Array | slice = slice(None)) -> Array:
@@ -133,7 +134,7 @@ class Reader:
             if kind == "label" and block.shape[1] == 1:
                 positions = _positions(model.classes or (), block[:, 0].tolist())[:, None]
                 if len(kinds) == 1 or numbers is None or (positions >= 0).mean() > 0.5:
-                    yield Answer(kind, positions, np.asarray, np.zeros(positions.shape))
+                    yield Answer(kind, positions, np.asarray, np.zeros(positions.shape), header)
             elif kind != "label" and numbers is not None:
                 tolerance = self.outputs.tolerance(kind, self.sums, float32)
                 tolerance = tolerance if self.tol is None else np.full(tolerance.shape, self.tol)
@@ -144,7 +145,7 @@ class Reader:
                     if ours == 1 and (theirs == 2 or is_first):  # 1 - p is rounded too.
                         tolerance = tolerance + (2.0**-23 if float32 else 2.0**-48)
                     taken_for = self._headers.guess(header, is_first) if theirs == 1 else None
-                    yield Answer(kind, numbers, layout, tolerance, taken_for)
+                    yield Answer(kind, numbers, layout, tolerance, header, taken_for)
 
 
 def split_off_inputs(given: Any, names: list[str], count: int) -> tuple[Any, Any]:

@@ -9,6 +9,8 @@ from dtbdd.space.values import Value, spell
 
 _NUMBER = re.compile(r"((?:(?<![^\W_])-)?\d+(?:\.\d+)?)(?=[)\]]?_*$|_[^\W\d]+$)")
 _BY_POSITION = frozenset(["expected", "expected_score", "score"])  # So dtbdd numbers its own columns.
+_RAW = re.compile(r"(?:^|_)(?:raw|rawscore|margin|logit|log_?odd|decision_function|expected_score)s?(?:_|$)")
+_PROBABILITY = re.compile(r"prob(?!lem)|(?:^|_)(?:p|pr|chance)(?:_|$)")
 
 
 class Header(NamedTuple):
@@ -17,6 +19,15 @@ class Header(NamedTuple):
     stem: str
     name: str = ""
     number: float | None = None
+
+    @property
+    def says_probability(self) -> bool:
+        return bool(_PROBABILITY.search(self.stem))
+
+    @property
+    def says_raw_score(self) -> bool:
+        """A mere score does not: many ports, and our own queries, call a probability so."""
+        return bool(_RAW.search(self.stem)) and not self.says_probability
 
 
 class Headers:

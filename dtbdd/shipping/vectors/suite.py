@@ -147,7 +147,8 @@ class Vectors:
         """Compare what a port gave for `X`: values, probabilities, labels or raw scores, or a CSV file of them.
 
         Numbers may be off by `tol`, which by default allows for float32 leaves and for rounding while adding. Raw
-        scores alone pass only with `on="score"`. The search for a cause ends after `timeout` seconds.
+        scores in place of the outputs pass only with `on="score"`, or beside labels under a name such as `raw_score`.
+        The search for a cause ends after `timeout` seconds.
         """
         if tol is not None and not (isinstance(tol, int | float | np.floating) and 0 <= tol < math.inf):
             raise UsageError(f"tol must be a number that is not negative, not {tol!r}")
@@ -169,8 +170,8 @@ class Vectors:
         wrong = [~answer.agrees(self._expected[answer.kind]) for answer in answers]
         failures = tuple(np.flatnonzero(np.any(wrong, axis=0)).tolist())
         kinds = {answer.kind for answer in answers}
-        if not failures and kinds == {"score"} and on != "score":
-            return self._without_link(answers[0])
+        if not failures and on != "score" and (unlinked := self._lacking_link(answers)):
+            return self._without_link(unlinked, kinds)
         if not failures:
             taken_for = next((answer.taken_for for answer in answers if answer.taken_for is not None), None)
             return Check(
@@ -199,13 +200,26 @@ class Vectors:
             answers = Reader(self._outputs, {kind: self._expected[kind] for kind in wanted}, sums, tol).read(given)
         return sorted(answers, key=lambda answer: kinds.index(answer.kind))
 
-    def _without_link(self, answer: Answer) -> Check:
+    def _lacking_link(self, answers: list[Answer]) -> Answer | None:
+        """Raw scores that stand where the outputs are due. Right labels are no excuse, as most need no link."""
+        kinds = {answer.kind for answer in answers}
+        has_outputs = "value" in kinds or ("label" in kinds and self._outputs.picks)
+        for answer in answers:
+            is_meant = has_outputs or ("label" in kinds and answer.header.says_raw_score)
+            if answer.kind == "score" and (answer.header.says_probability or not is_meant):
+                return answer
+        return None
+
+    def _without_link(self, answer: Answer, kinds: set[str]) -> Check:
         example = {"row": 0, "expected": self._expected["value"][0].tolist(), "given": answer.given[0].tolist()}
+        agreeing = ("labels",) if "label" in kinds else ()
+        remedy = "name them raw_score, or check only them" if agreeing else "check it"
         note = (
             f"The answers are the right raw scores: those of a port that leaves out the link, {self._outputs.link}. "
-            "If it is meant to stop there, check it with --on score."
+            f"If it is meant to stop there, {remedy} with --on score."
         )
-        return Check(len(self), (self._word("value"),), tuple(range(len(self))), example, notes=(note,))
+        compared = (self._word("value"), *agreeing)
+        return Check(len(self), compared, tuple(range(len(self))), example, notes=(note,), agreeing=agreeing)
 
     def _causes(
         self, sums: Sums, answer: Answer, answers: list[Answer], failed: Array
