@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from dtbdd.errors import ScopeError
-from dtbdd.space.class_names import ClassNames
+from dtbdd.space.class_names import ClassNames, LoneScore, with_signs
 from dtbdd.space.matching import shortlist
 from dtbdd.space.values import Value
 from dtbdd.trees.model import Model
@@ -36,7 +36,7 @@ def with_outputs_paired(left: Model, right: Model) -> tuple[Model, Model]:
 def classes_spelt(model: Model, classes: Sequence[Value]) -> list[Value] | None:
     """`classes` in the order of a query's score columns, with a lone one last. None if their names say nothing."""
     names = _score_columns(model)
-    if len(names) == 1 and len(classes) == 2 and _is_for_the_first(names[0], classes, ()):
+    if len(names) == 1 and len(classes) == 2 and _lone_score(model, classes, outputs=2).is_first:
         return list(classes[::-1])
     if len(names) < 2 or len(names) != len(classes):
         return None
@@ -70,7 +70,7 @@ def _paired(query: Model, other: Model) -> tuple[Model, Model]:
     if not other.outputs:
         return query, other
     if len(names) == 1:
-        return (_with_lone_score(query, classes, _score_columns(other)) if len(classes) == 2 else query), other
+        return (_with_lone_score(query, classes, other) if len(classes) == 2 else query), other
     width = len(classes) or len(_score_columns(other)) or other.outputs
     if (len(names), width) == (2, 1) and query.classes is not None and _score_columns(other):
         return _paired(other, query)[::-1]
@@ -93,29 +93,47 @@ def _paired(query: Model, other: Model) -> tuple[Model, Model]:
     return in_every_reading(query, partial(_with_keys, keys=tuple(classes[at] for at in places))), other
 
 
-def _with_lone_score(query: Model, classes: Sequence[Value], theirs: Sequence[str]) -> Model:
-    [name] = _score_columns(query)
-    if _is_for_the_first(name, classes, theirs):
-        classes = classes[::-1]
-        query = in_every_reading(query, partial(_with_keys, keys=classes))
-    # Of 0 and 1 a lone score is that of 1, but words have no such custom.
-    if isinstance(classes[1], str) and not theirs and ClassNames(classes).of_one(name) is None:
-        query = in_every_reading(query, partial(_taken_for, label=classes[1]))
+def _with_lone_score(query: Model, classes: Sequence[Value], other: Model) -> Model:
+    [name], theirs = _score_columns(query), _score_columns(other)
+    if name in theirs and not UNNAMED_COLUMN.fullmatch(name):
+        is_first, taken_for = len(theirs) == 2 and name == theirs[0], None
+    else:
+        is_first, taken_for = _lone_score(query, classes, other.outputs)
+        if (spelt := classes_spelt(other, classes)) is not None and spelt[0] != classes[0]:
+            is_first = not is_first  # The other is a query too, and has its columns the other way round.
+    if is_first != _has_labels_reversed(query, classes):
+        query = in_every_reading(query, partial(_with_keys, keys=classes[::-1] if is_first else classes))
+    if taken_for is not None:
+        query = in_every_reading(query, partial(_taken_for, label=taken_for))
     return query
+
+
+def _lone_score(query: Model, classes: Sequence[Value], outputs: int) -> LoneScore:
+    [name] = _score_columns(query)
+    return ClassNames(classes).of_lone_score(name, outputs, _is_ours(query), _has_labels_reversed(query, classes))
+
+
+def _has_labels_reversed(query: Model, classes: Sequence[Value]) -> bool:
+    """A query lists last the label that its lone score speaks for."""
+    return query.classes == tuple(classes[::-1])
+
+
+def _is_ours(query: Model) -> bool:
+    """Ours number their columns by position, even where the classes are such numbers in another order."""
+    assert query.port is not None and query.port.runnable is not None
+    return query.port.runnable.text.startswith("-- Written by dtbdd")
 
 
 def _places(query: Model, theirs: Sequence[str], classes: Sequence[Value]) -> Places:
     """`theirs` are the other model's score columns, if it is a query too."""
-    assert query.port is not None and query.port.runnable is not None
     names = _score_columns(query)
     named = {name: at for at, name in enumerate(theirs) if not UNNAMED_COLUMN.fullmatch(name)}
     ways = [_each_once([named.get(name) for name in names])]
     if theirs:
         ways.append(_by_number(names, [_number_in(name) for name in theirs]))
     else:
-        # Ours number their columns by position, even where the classes are such numbers in another order.
-        if classes and not query.port.runnable.text.startswith("-- Written by dtbdd"):
-            ways.append(_by_number(names, [*map(_as_number, classes)]))
+        if classes and not _is_ours(query):
+            ways.append(_by_number([*map(with_signs, names)], [*map(_as_number, classes)]))
             ways.append(_each_once(ClassNames(classes).of_several(names)))
         ways += [_by_number(names, range(start, start + len(names))) for start in (0, 1)]
     return min(ways, key=lambda places: places.count(None))
@@ -148,13 +166,6 @@ def _as_number(label: Value) -> float | None:
     if isinstance(label, str):
         return float(label) if _NUMBER.fullmatch(label) else None
     return float(label)
-
-
-def _is_for_the_first(name: str, classes: Sequence[Value], theirs: Sequence[str]) -> bool:
-    """Whether a lone score is named for the first of two classes. Otherwise it stands for the second."""
-    if theirs:
-        return len(theirs) == 2 and name == theirs[0] and not UNNAMED_COLUMN.fullmatch(name)
-    return ClassNames(classes).names_first_of_two(name)
 
 
 def _places_by_labels(query: Model, classes: Sequence[Value], width: int) -> list[int]:

@@ -52,6 +52,8 @@ def boosted():
         (["<=50K", ">50K"], ["p_<=50K", "p_>50K"]),
         ([False, True], ["prob_False", "prob_True"]),
         ([-1, 0, 1], ["prob_-1", "prob_0", "prob_1"]),
+        ([-1, 0, 1], ["p_neg1", "p_0", "p_1"]),
+        ([-2, -1], ["p_minus2", "p_minus1"]),
         ([2, 10, 30], ["class_2_prob", "class_10_prob", "class_30_prob"]),
         ([1, 2, 3], ["score_0", "score_1", "score_2"]),
         ([1, 2], ["prob_1", "prob_2"]),
@@ -103,6 +105,17 @@ def test_a_pass_names_the_class_that_a_lone_score_is_taken_for(name, column, nam
     check = vectors.check({name: fitted.predict_proba(vectors.X)[:, column]})
     assert check and check.to_dict()["taken_for"] == named
     assert (f"of the class {named}" in str(check).splitlines()[0]) == bool(named)
+
+
+@pytest.mark.parametrize(
+    ("classes", "name", "column"),
+    [([1, 2], "score_1", 0), ([1, 2], "expected_1", 1), ([1, 2], "p", 1), ([-1, 1], "p_neg1", 0), ([-1, 0], "p", 1)],
+)
+def test_a_lone_score_of_other_numbers_than_0_and_1_has_its_class_named(classes, name, column):
+    fitted, vectors = forest(classes)
+    right, wrong = (vectors.check({name: fitted.predict_proba(vectors.X)[:, at]}) for at in (column, 1 - column))
+    assert right and not wrong
+    assert all(f"of the class {classes[column]})" in str(check).splitlines()[0] for check in (right, wrong))
 
 
 def labels(chances, cutoff=0.5):

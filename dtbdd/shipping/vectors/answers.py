@@ -35,7 +35,7 @@ class Answer:
     layout: Callable[[Array], Array]
     tolerance: Array
     header: Header  # Of its first column.
-    taken_for: Value | None = None  # The class of a lone column whose name does not spell it.
+    taken_for: Value | None = None  # The class of a lone column whose name leaves that in doubt.
 
     def agrees(self, outputs: Array, rows: Array | slice = slice(None)) -> Array:
         ours, theirs = self.layout(outputs), self.given[rows]
@@ -139,12 +139,11 @@ class Reader:
                 tolerance = self.outputs.tolerance(kind, self.sums, float32)
                 tolerance = tolerance if self.tol is None else np.full(tolerance.shape, self.tol)
                 ours, theirs = tolerance.shape[1], block.shape[1]
-                is_first = theirs == 1 and self._headers.names_first_of_two(header, ours)
+                is_first, taken_for = self._headers.lone_score(header, ours) if theirs == 1 else (False, None)
                 if layout := _layout(model, kind, ours, theirs, is_first):
                     tolerance = tolerance[:, :1] if is_first else tolerance[:, -theirs:]
                     if ours == 1 and (theirs == 2 or is_first):  # 1 - p is rounded too.
                         tolerance = tolerance + (2.0**-23 if float32 else 2.0**-48)
-                    taken_for = self._headers.guess(header, is_first) if theirs == 1 else None
                     yield Answer(kind, numbers, layout, tolerance, header, taken_for)
 
 

@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dtbdd.space.class_names import ClassNames
+from dtbdd.space.class_names import ClassNames, LoneScore, with_signs
 from dtbdd.space.values import Value, spell
 
 _NUMBER = re.compile(r"((?:(?<![^\W_])-)?\d+(?:\.\d+)?)(?=[)\]]?_*$|_[^\W\d]+$)")
-_BY_POSITION = frozenset(["expected", "expected_score", "score"])  # So dtbdd numbers its own columns.
+_OURS = frozenset(["expected", "expected_score"])
+_BY_POSITION = _OURS | {"score"}  # So dtbdd numbers its own columns.
 _RAW = re.compile(r"(?:^|_)(?:raw|rawscore|margin|logit|log_?odd|decision_function|expected_score)s?(?:_|$)")
 _PROBABILITY = re.compile(r"prob(?!lem)|(?:^|_)(?:p|pr|chance)(?:_|$)")
 
@@ -34,7 +35,7 @@ class Headers:
     """Reads names for a model with these classes. A regressor has none, and its outputs are only numbered."""
 
     def __init__(self, classes: Sequence[Value]) -> None:
-        self._classes, self._count, self._names = classes, len(classes), ClassNames(classes)
+        self._count, self._names = len(classes), ClassNames(classes)
         self._texts = {at: label if isinstance(label, str) else spell(label) for at, label in enumerate(classes)}
         numbers = {at: text for at, text in self._texts.items() if _NUMBER.fullmatch(text)}
         self._numbered = {float(text): at for at, text in numbers.items()}
@@ -42,6 +43,8 @@ class Headers:
 
     def read(self, name: str) -> Header:
         plain, numbered = _plain(name), _numbered(name)
+        if (signed := _numbered(with_signs(name))).number in self._numbered:
+            numbered = signed._replace(name=name)
         stems = {at: stem for at, word in self._words.items() if (stem := _without(word, plain)) is not None}
         if not stems:
             return numbered
@@ -82,20 +85,9 @@ class Headers:
             return [sorted(numbers).index(number) for number in numbers]
         return [None] * len(headers)
 
-    def names_first_of_two(self, header: Header, outputs: int) -> bool:
-        """Of a lone column, which is otherwise the second class's. The model has so many `outputs` of its kind."""
-        if self._count != 2:
-            return False
-        if self._names.names_first_of_two(header.name):
-            return True
-        # Where the model has one output, output_0 is that one.
-        return header.stem in _BY_POSITION and outputs == 2 and header.number == 0
-
-    def guess(self, header: Header, is_first: bool) -> str | None:
-        """The word that a lone column is taken for, unless its name spells a class. Words have no custom as 1 has."""
-        label = self._classes[0 if is_first else 1] if self._count == 2 else None
-        is_open = header.name and header.stem not in _BY_POSITION and self._names.of_one(header.name) is None
-        return label if isinstance(label, str) and is_open else None
+    def lone_score(self, header: Header, outputs: int) -> LoneScore:
+        """The model has so many `outputs` of its kind."""
+        return self._names.of_lone_score(header.name, outputs, by_position=header.stem in _OURS)
 
 
 def _numbered(name: str) -> Header:

@@ -74,15 +74,15 @@ class Check:
         return {"passed": self.passed, "proof": False} | asdict(self)
 
     def __str__(self) -> str:
+        taken = "" if self.taken_for is None else f" (the port's score as that of the class {spell(self.taken_for)})"
         if self.passed:
             first = f"PASSED: the {_kinds(self.compared)} agree on {counted(self.rows, 'row')}"
-            if self.taken_for is not None:
-                first += f" (the port's score as that of the class {spell(self.taken_for)})"
-            return "\n".join([first, *self.notes, _NO_PROOF])
+            return "\n".join([first + taken, *self.notes, _NO_PROOF])
         if self.example is None:
             return "\n".join([f"FAILED: the answers are not for these {counted(self.rows, 'row')}", *self.notes])
         differing = [own for own in self.compared if own not in self.agreeing]
         lines = [f"FAILED: the {_kinds(differing)} differ on {len(self.failures):,} of {counted(self.rows, 'row')}"]
+        lines[0] += taken
         if self.agreeing:
             lines[0] += f"; the {_kinds(self.agreeing)} agree on all"
         expected, given = (" ".join(map(spell, self.example[key][:10])) for key in ("expected", "given"))
@@ -184,7 +184,7 @@ class Vectors:
         notes, found = self._causes(sums, answer, answers, np.any(wrong, axis=0))
         notes += self._other_causes(answer, inputs, order)
         example = self._example(answer, int(failed.argmax()))
-        return Check(len(self), compared, failures, example, found, tuple(notes), agreeing)
+        return Check(len(self), compared, failures, example, found, tuple(notes), agreeing, answer.taken_for)
 
     def _answers(self, given: Any, sums: Sums, tol: float | None, on: str) -> list[Answer]:
         """Those that `on` asks for, the most telling first."""

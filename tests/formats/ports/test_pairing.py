@@ -301,3 +301,49 @@ def test_the_claim_names_the_class_that_a_lone_score_is_taken_for(query, name, l
     faithful = compare(model, ports.pop(label), domain=PLAIN)
     assert faithful and f"score as that of the class {label}" in str(faithful).splitlines()[0]
     assert verdict(model, *ports.values(), domain=PLAIN) == "different"
+
+
+@pytest.mark.parametrize(
+    ("classes", "name", "at"),
+    [
+        ([1, 2], "score_1", 0),
+        ([1, 2], "pred_1", 0),
+        ([1, 2], "p_1", 0),
+        ([1, 2], "p", 1),
+        ([-1, 1], "p_minus1", 0),
+        ([-1, 1], "p_neg1", 0),
+        ([-1, 1], "p_m1", 1),
+        ([0, 1], "output_0", 1),
+    ],
+)
+def test_a_lone_score_of_numbered_classes_is_never_taken_in_silence(query, classes, name, at):
+    model = tree.DecisionTreeClassifier().fit(X.iloc[[0] * 4 + [2] * 4], np.take(classes, [0, 0, 0, 1, 1, 1, 1, 0]))
+    ports = [query(**{name: case(0.25, 0.75)}), query(**{name: case(0.75, 0.25)})]
+    faithful = compare(model, ports.pop(at), domain=PLAIN)
+    assert faithful and f"score as that of the class {classes[at]}" in str(faithful).splitlines()[0]
+    assert verdict(model, *ports, domain=PLAIN) == "different"
+
+
+def test_one_column_of_our_own_query_goes_by_its_position(tmp_path):
+    model = tree.DecisionTreeClassifier(max_depth=1).fit(X, 1 + (X.x % 40 > 25))
+    dtbdd.save(model, path := tmp_path / "ours.sql")
+    assert {verdict(model, dtbdd.load(path, column=name)) for name in ("score_0", "score_1")} == {"equivalent"}
+
+
+@pytest.mark.parametrize("names", ["p_no p_yes", "p_yes p_no"])
+def test_a_lone_score_pairs_by_its_class_with_another_querys_columns(query, names):
+    chances = {"p_no": case(0.25, 0.75), "p_yes": case(0.75, 0.25)}
+    other = query(**{name: chances[name] for name in names.split()}, d=case("'yes'", "'no'"))
+    for right, wrong in ("p_no", "p_yes"), ("p_yes", "p_no"):
+        name = right.replace("p_", "prob_")
+        assert verdict(other, query(**{name: chances[right]})) == "equivalent"
+        assert verdict(other, query(**{name: chances[wrong]})) == "different"
+
+
+def test_a_lone_scores_name_counts_before_the_label_that_it_picks(tmp_path, write):
+    model = lightgbm.LGBMClassifier(n_estimators=3, verbose=-1).fit(X, np.where(X.x > 30, "yes", "no"))
+    dtbdd.save(model, path := tmp_path / "raw.sql", on="score")
+    scores = f"WITH s AS ({path.read_text().rstrip().rstrip(';')}) SELECT 1 / (1 + EXP(prediction)) AS"
+    label = case("'no'", "'yes'", "1 / (1 + EXP(prediction)) > 0.5")
+    found = {name: compare(model, write(f"{scores} {name}, {label} AS d FROM s")) for name in ("p_no", "p_yes", "p")}
+    assert found["p_no"] and not found["p_yes"] and "as that of the class no" in str(found["p"]).splitlines()[0]
