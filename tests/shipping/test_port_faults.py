@@ -151,6 +151,22 @@ def test_raw_scores_beside_the_outputs_may_not_be_called_probabilities(boosted):
     assert not vectors.check({"score": sigmoid(raw), "probability": raw})
 
 
+def test_labels_that_several_causes_give_are_blamed_on_none_alone(boosted):
+    booster, _, vectors = boosted
+    notes = " ".join(vectors.check(booster.predict(vectors.X) > 0.52).notes)
+    assert "runs 7 rounds" in notes and "another cut-off" in notes and "cannot tell these causes apart" in notes
+
+
+def test_the_rows_own_file_passes_with_a_word_that_no_port_was_read(cli, tmp_path, boosted):
+    boosted[0].save_model(model := tmp_path / "model.txt")
+    cli("vectors", model, "-o", rows := tmp_path / "rows.csv")
+    assert "no column of a port was read" in cli("vectors", model, "--check", rows).out.splitlines()[0]
+    table = pd.read_csv(rows, dtype=str, keep_default_na=False)
+    table.assign(p=table.expected).to_csv(rows, index=False)
+    said = cli("vectors", model, "--check", rows, "--json")
+    assert said.code == 0 and not said.json["only_expected"]
+
+
 @pytest.mark.parametrize("answer", [0.5, "no"])
 def test_answers_that_replace_an_input_do_not_pass_for_our_own_columns(answer, cli, tmp_path):
     (model := tmp_path / "model.dt").write_text("[prediction < 3](no, [age < 2](no, yes))")

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtbdd.errors import InputError
+from dtbdd.shipping.vectors.digits import are_float32, are_rounded
 from dtbdd.shipping.vectors.headers import Header, Headers
 from dtbdd.shipping.vectors.port_outputs import Outputs, Sums
 from dtbdd.space.arrays import Array
-from dtbdd.space.floats import round32
 from dtbdd.space.frames import as_frame, unmasked
 from dtbdd.space.headers import is_row_labels
 from dtbdd.space.matching import shortlist
@@ -24,6 +24,7 @@ from ensembles.additive import Additive
 
 STEMS = {"value": "expected", "score": "expected_score", "label": "expected_label"}
 _OUR_COLUMN = re.compile(r"(expected(?:_score|_label)?)(?:_\d+)?_*")
+_EXPLAINED = 3  # A cause has to bring the answers so many times nearer than the model does.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +37,18 @@ class Answer:
     tolerance: Array
     header: Header  # Of its first column.
     taken_for: Value | None = None  # The class of a lone column whose name leaves that in doubt.
+    float32: bool = False  # The numbers have only its digits.
 
     def agrees(self, outputs: Array, rows: Array | slice = slice(None)) -> Array:
         ours, theirs = self.layout(outputs), self.given[rows]
         with np.errstate(invalid="ignore"):
             return np.asarray(((np.abs(ours - theirs) <= self.tolerance[rows]) | (ours == theirs)).all(axis=1))
+
+    def for_causes(self, expected: Array) -> "Answer":
+        """Answers that only just fail would pass with any small change, so a cause is allowed less."""
+        with np.errstate(all="ignore"):
+            times = np.nan_to_num(np.abs(self.layout(expected) - self.given) / self.tolerance).max()
+        return replace(self, tolerance=self.tolerance * (times / _EXPLAINED)) if 1 < times < _EXPLAINED else self
 
 
 class _Column(NamedTuple):
@@ -129,22 +137,30 @@ class Reader:
 
     def _answers(self, kinds: list[str], block: Array, header: Header) -> Iterator[Answer]:
         model, numbers = self.outputs.model, _numbers(block)
-        float32 = numbers is not None and _is_float32(numbers)
+        float32 = numbers is not None and are_float32(numbers)
         for kind in kinds:
             if kind == "label" and block.shape[1] == 1:
                 positions = _positions(model.classes or (), block[:, 0].tolist())[:, None]
                 if len(kinds) == 1 or numbers is None or (positions >= 0).mean() > 0.5:
                     yield Answer(kind, positions, np.asarray, np.zeros(positions.shape), header)
             elif kind != "label" and numbers is not None:
-                tolerance = self.outputs.tolerance(kind, self.sums, float32)
-                tolerance = tolerance if self.tol is None else np.full(tolerance.shape, self.tol)
+                tolerance = self._tolerance(kind, numbers, float32)
                 ours, theirs = tolerance.shape[1], block.shape[1]
                 is_first, taken_for = self._headers.lone_score(header, ours) if theirs == 1 else (False, None)
                 if layout := _layout(model, kind, ours, theirs, is_first):
                     tolerance = tolerance[:, :1] if is_first else tolerance[:, -theirs:]
                     if ours == 1 and (theirs == 2 or is_first):  # 1 - p is rounded too.
                         tolerance = tolerance + (2.0**-23 if float32 else 2.0**-48)
-                    yield Answer(kind, numbers, layout, tolerance, header, taken_for)
+                    yield Answer(kind, numbers, layout, tolerance, header, taken_for, float32)
+
+    def _tolerance(self, kind: str, numbers: Array, float32: bool) -> Array:
+        if self.tol is not None:
+            return np.full(self.expected[kind].shape, self.tol)
+        if not are_rounded(numbers):
+            return self.outputs.tolerance(kind, self.sums, float32 or self.outputs.float32)
+        # What a long sum in float32 may be off by would hide the port's rounding. Allow only for a last cast.
+        last_cast = 2.0**-24 * np.nan_to_num(np.abs(self.expected[kind]), posinf=0)
+        return np.asarray(self.outputs.tolerance(kind, self.sums, float32=False) + last_cast)
 
 
 def split_off_inputs(given: Any, names: list[str], count: int) -> tuple[Any, Any]:
@@ -235,14 +251,6 @@ def _numbers(block: Array) -> Array | None:
         return block.astype(np.float64)
     except (TypeError, ValueError):
         return None
-
-
-def _is_float32(numbers: Array) -> bool:
-    """Whether they are float32 numbers, or what those print as."""
-    sample = np.unique(numbers[np.isfinite(numbers)])
-    sample = sample[:: 1 + len(sample) // 200]
-    pairs = zip(sample.tolist(), round32(sample).tolist(), strict=True)
-    return all(given == cast or given == float(f"{given:.9g}") for given, cast in pairs)
 
 
 def _positions(classes: tuple[Value, ...], labels: list[Any]) -> Array:

@@ -16,6 +16,8 @@ from ensembles.links import Link
 
 _LINKS = "identity", "sigmoid", "softmax", "exp"
 _FARTHEST_SCORE = 200.0  # Up to which a link is inverted by bisection.
+_MOST_DIGITS = 9
+_PER_NUMBER = 4  # A fit with one more number has to come so many times nearer.
 
 
 class Ending(NamedTuple):
@@ -24,6 +26,15 @@ class Ending(NamedTuple):
     words: str
     raw: Callable[[Array], Array]
     outputs: Callable[[Array], Array]
+
+
+class _Fit(NamedTuple):
+    """An ending with `numbers` that were fitted. Its `words` have a gap for each, and its functions take them last."""
+
+    words: str
+    numbers: list[Array]
+    raw: Callable[..., Array]
+    outputs: Callable[..., Array]
 
 
 class Endings:
@@ -41,7 +52,7 @@ class Endings:
         yield from self._fewer_trees(model, leaves)
         if model is self._outputs and self._kind != "label" and not model.picks:
             with np.errstate(all="ignore"):
-                fitted = [*self._moved_scores(model.raw(leaves)), *self._scaled_outputs(model.raw(leaves))]
+                fitted = self._fitted(leaves)
             yield from fitted
 
     def _with_scores(self, words: str, change: Callable[[Array], Array]) -> Ending:
@@ -125,25 +136,56 @@ class Endings:
     def _implied(self) -> Array | None:
         return implied_scores(self._outputs, self._answer, self._rows)
 
-    def _moved_scores(self, raw: Array) -> Iterator[Ending]:
+    def _fitted(self, leaves: Array) -> list[Ending]:
+        """The nearest first, as a constant and a scale may both be within the tolerance of scores that vary little."""
+        outputs = self._outputs
+        ways = [outputs.raw]
+        if isinstance(outputs.model, Additive) and outputs.float32:  # A fit must not take the rounding for a fault.
+            ways.append(outputs.model.scores_at)
+        fits = [fit for way in ways for own in (self._moved_scores, self._scaled_outputs) for fit in own(way, leaves)]
+        fits.sort(key=lambda fit: self._distance(fit, fit.numbers, leaves) * _PER_NUMBER ** len(fit.numbers))
+        return [self._with_fewest_digits(fit, leaves) for fit in fits]
+
+    def _distance(self, fit: _Fit, numbers: list[Array], leaves: Array) -> float:
+        """Of the farthest answer, which is never less than their last digit."""
+        given = self._answer.given[self._rows]
+        apart = np.abs(self._answer.layout(fit.outputs(fit.raw(leaves, *numbers), *numbers)) - given).max()
+        last_digit = np.abs(given).max() * (2.0**-24 if self._answer.float32 else 2.0**-46)
+        return float(max(apart, last_digit)) if np.isfinite(apart) else math.inf
+
+    def _with_fewest_digits(self, fit: _Fit, leaves: Array) -> Ending:
+        """The answers tell only so many digits of a number."""
+        allowed = 1.5 * self._distance(fit, fit.numbers, leaves)
+        shorter = ([_to_digits(own, digits) for own in fit.numbers] for digits in range(1, _MOST_DIGITS + 1))
+        numbers = next((own for own in shorter if self._distance(fit, own, leaves) <= allowed), fit.numbers)
+        words = fit.words.format(*map(_numbers, numbers))
+        return Ending(words, lambda leaves: fit.raw(leaves, *numbers), lambda raw: fit.outputs(raw, *numbers))
+
+    def _moved_scores(self, scores: Callable[[Array], Array], leaves: Array) -> Iterator[_Fit]:
         """A fit needs more distinct rows than it has numbers, or it would match any fault."""
+        raw = scores(leaves)
         theirs, base, distinct = self._implied, self._outputs.base, len(np.unique(raw, axis=0))
         if theirs is None or distinct < 3:
             return
+
+        def fit(words: str, change: Callable[..., Array], *numbers: Array) -> _Fit:
+            def changed(leaves: Array, *own: Array) -> Array:
+                return change(scores(leaves), *own)
+
+            return _Fit(words, [*numbers], changed, lambda raw, *_: self._outputs.output(self._kind, raw))
+
         ours, trees = self._comparable(raw), self._comparable(raw - base)
         weight = self._weights(theirs)
         theirs = np.nan_to_num(theirs, posinf=0, neginf=0)
-        shift = _mean(theirs - ours, weight)
-        yield self._with_scores(f"adds {_numbers(shift)} to the raw scores", lambda raw: raw + shift)
-        scale = _slope(ours, theirs, weight)
-        yield self._with_scores(f"multiplies the raw scores by {scale:.6g}", lambda raw: raw * scale)
+        yield fit("adds {} to the raw scores", np.add, _mean(theirs - ours, weight))
+        yield fit("multiplies the raw scores by {}", np.multiply, _slope(ours, theirs, weight))
         rate = _slope(trees, theirs - (ours - trees), weight)
-        yield self._with_scores(f"multiplies the leaves by {rate:.6g}", lambda raw: base + (raw - base) * rate)
+        yield fit("multiplies the leaves by {}", lambda raw, rate: base + (raw - base) * rate, rate)
         if distinct > 3:
             slope = _slope(ours - _mean(ours, weight), theirs - _mean(theirs, weight), weight)
             offset = _mean(theirs - slope * ours, weight)
-            words = f"multiplies the raw scores by {slope:.6g}, and adds {_numbers(offset)}"
-            yield self._with_scores(words, lambda raw: raw * slope + offset)
+            words = "multiplies the raw scores by {}, and adds {}"
+            yield fit(words, lambda raw, slope, offset: raw * slope + offset, slope, offset)
 
     def _comparable(self, raw: Array) -> Array:
         """A softmax shows only how its scores differ."""
@@ -155,14 +197,18 @@ class Endings:
         linked = self._kind == "value" and self._outputs.is_linked and self._outputs.model.classes is not None
         return np.where(np.isfinite(theirs), np.exp(-2 * np.abs(theirs)) if linked else 1.0, 0.0)
 
-    def _scaled_outputs(self, raw: Array) -> Iterator[Ending]:
-        ours, given = self._answer.layout(self._outputs.output(self._kind, raw)), self._answer.given[self._rows]
+    def _scaled_outputs(self, scores: Callable[[Array], Array], leaves: Array) -> Iterator[_Fit]:
+        ours = self._answer.layout(self._outputs.output(self._kind, scores(leaves)))
         if self._kind != "value" or not self._outputs.is_linked or len(np.unique(ours, axis=0)) < 3:
             return
-        link, scores = self._outputs.link, self._outputs.raw
-        scale, shift = _slope(ours, given, np.ones(ours.shape)), float(np.mean(given - ours))
-        yield Ending(f"multiplies the outputs by {scale:.6g}", scores, lambda raw: link(raw) * scale)
-        yield Ending(f"adds {shift:.6g} to the outputs", scores, lambda raw: link(raw) + shift)
+
+        def raw(leaves: Array, _: Array) -> Array:
+            return scores(leaves)
+
+        link, given = self._outputs.link, self._answer.given[self._rows]
+        scale, shift = _slope(ours, given, np.ones(ours.shape)), np.array([np.mean(given - ours)])
+        yield _Fit("multiplies the outputs by {}", [scale], raw, lambda raw, scale: link(raw) * scale)
+        yield _Fit("adds {} to the outputs", [shift], raw, lambda raw, shift: link(raw) + shift)
 
 
 def other_cutoff(values: Array, labels: Array, classes: tuple[Value, ...]) -> str | None:
@@ -211,10 +257,14 @@ def _mean(numbers: Array, weight: Array) -> Array:
     return np.asarray((numbers * weight).sum(axis=0) / weight.sum(axis=0))
 
 
-def _slope(x: Array, y: Array, weight: Array) -> float:
-    return float((x * y * weight).sum() / (x * x * weight).sum())
+def _slope(x: Array, y: Array, weight: Array) -> Array:
+    return np.array([(x * y * weight).sum() / (x * x * weight).sum()])
+
+
+def _to_digits(numbers: Array, digits: int) -> Array:
+    return np.array([float(f"{number:.{digits}g}") for number in numbers.tolist()])
 
 
 def _numbers(numbers: Array) -> str:
-    texts = [f"{number:.6g}" for number in numbers.tolist()]
+    texts = [f"{number:.{_MOST_DIGITS}g}" for number in numbers.tolist()]
     return texts[0] if len(set(texts)) == 1 else ", ".join(texts[:10]) + (", ..." if len(texts) > 10 else "")

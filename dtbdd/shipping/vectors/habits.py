@@ -38,6 +38,11 @@ class Turn(NamedTuple):
     splits: Callable[[Splits], Splits] | None = None
 
 
+class Cause(NamedTuple):
+    habits: list[str]
+    only_turns: bool  # They only send rows to other leaves.
+
+
 class Run(NamedTuple):
     """Trees, all rows as their tests see them, and the raw scores that come of that."""
 
@@ -61,24 +66,23 @@ class Habits:
         self._sample = np.concatenate([spread(np.flatnonzero(marked), _SAMPLE) for marked in (failed, ~failed)])
         self._nodes: dict[tuple[Outputs, tuple[str, ...]], Nodes] = {}
 
-    def find(self) -> tuple[list[str], bool]:
-        """The fewest habits that give every answer, if any do; and whether they only send rows to other leaves."""
+    def causes(self) -> Iterator[Cause]:
+        """Those that give every answer, with the fewest turns first."""
         outputs, sample = self._packing.outputs, self._sample
         endings = Endings(outputs, self._answer, sample)
         for turns in self._combinations():
             self._packing.budget.check()
             words = [turn.words for turn in turns]
             if turns and self._gives(turns, outputs, self._plain(outputs)):
-                return words, True
+                yield Cause(words, True)
             if self._longer and self._gives(turns, self._longer, self._plain(self._longer)):
-                return [*words, "runs all rounds, where the model stops early, at its best iteration"], False
+                yield Cause([*words, "runs all rounds, where the model stops early, at its best iteration"], False)
             if len(turns) > (2 if self._failed.all() else 1):
                 continue
             for model in filter(None, (outputs, self._longer)):
                 for ending in endings.fitting(model, self._leaves(turns, model, sample)):
                     if self._gives(turns, model, ending):
-                        return [*words, ending.words], False
-        return [], False
+                        yield Cause([*words, ending.words], False)
 
     def partial_causes(self) -> Iterator[tuple[str, Run, Array]]:
         """Single habits that explain some failures: with the model as it then runs, and the rows that still fail."""

@@ -127,8 +127,8 @@ class Outputs:
         return self.link(raw) if kind == "value" else raw
 
     def tolerance(self, kind: str, sums: Sums, float32: bool) -> Array:
-        """How far an answer of this precision may be from each output."""
-        output, slack = self.output(kind, sums.raw), sums.slack32 if float32 or self.float32 else sums.slack64
+        """How far a port that computes in this precision may be from each output."""
+        output, slack = self.output(kind, sums.raw), sums.slack32 if float32 else sums.slack64
         if kind == "label" or (kind == "value" and self.picks):
             return np.zeros(output.shape)
         if kind == "score" or not self.is_linked:
@@ -142,7 +142,7 @@ class Outputs:
         size = np.maximum(np.abs(output), self.model.classes is not None)
         with np.errstate(invalid="ignore"):
             moved = np.nan_to_num(np.maximum(high - output, output - low), posinf=0.0)
-        return np.asarray(moved + 4 * (_UNIT32 if float32 or self.float32 else _UNIT64) * np.nan_to_num(size))
+        return np.asarray(moved + 4 * (_UNIT32 if float32 else _UNIT64) * np.nan_to_num(size))
 
     def moved(self, raw: Array, leaf: Array, change: Array) -> Array:
         """`raw` with each row's `leaf` changed by so much."""
@@ -164,7 +164,7 @@ class Outputs:
 
     def shows(self, kind: str, sums: Sums, row: Array, leaf: Array, other: Array, way: Array) -> Array:
         """Whether each `change` moves its row's output by clearly more than rounding could explain."""
-        output, enough = self.output(kind, sums.raw), 2 * self.tolerance(kind, sums, float32=False)
+        output, enough = self.output(kind, sums.raw), 2 * self.tolerance(kind, sums, self.float32)
         is_lone = self.values.shape[1] == 1 and kind != "label" and not (self.picks or self.link.folds)
         with np.errstate(invalid="ignore"):
             if is_lone and len(self.base) > _MANY_OUTPUTS:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,9 @@ from dtbdd.shipping.vectors.answers import (
     split_off_inputs,
 )
 from dtbdd.shipping.vectors.choices import Choices
+from dtbdd.shipping.vectors.digits import rounding
 from dtbdd.shipping.vectors.endings import other_cutoff
-from dtbdd.shipping.vectors.habits import Habits, Run
+from dtbdd.shipping.vectors.habits import Cause, Habits, Run
 from dtbdd.shipping.vectors.packing import Packing
 from dtbdd.shipping.vectors.port_outputs import Outputs, Sums
 from dtbdd.shipping.vectors.rounds import stopped_early, with_other_rounds
@@ -40,13 +42,15 @@ from dtbdd.space.values import Value, spell
 from dtbdd.study.loaded import Loaded
 from dtbdd.study.scope_text import input_lines
 from dtbdd.tables import Table, rows_for
-from dtbdd.text import counted
+from dtbdd.text import counted, rounded_up
 from dtbdd.trees.declared import within_declared
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF
 
 _NO_PROOF = "This is a test, never a proof: a port can still differ on other inputs."
 _NO_CAUSE = "No fault that dtbdd tried gives just these answers: none of the whole port, nor of a few splits or leaves."
+_NOT_A_PORTS = "Unless the port wrote over those columns, it was not tested: give its answers a column of their own."
+_MOST_RIVALS = 2
 _ROUNDING = 1e-4  # Of the outputs' size: answers that are all this near may only be rounded.
 
 
@@ -62,6 +66,8 @@ class Check:
     notes: tuple[str, ...] = ()
     agreeing: tuple[str, ...] = ()  # Those of `compared` that are right on all rows.
     taken_for: Value | None = None  # The class that a lone score is taken for, although its name does not say.
+    tolerance: float | None = None  # Of a pass: the most that any number was allowed to be off.
+    only_expected: bool = False  # Of a pass: the answers were in the columns that dtbdd writes itself.
 
     @property
     def passed(self) -> bool:
@@ -77,7 +83,12 @@ class Check:
         taken = "" if self.taken_for is None else f" (the port's score as that of the class {spell(self.taken_for)})"
         if self.passed:
             first = f"PASSED: the {_kinds(self.compared)} agree on {counted(self.rows, 'row')}"
-            return "\n".join([first + taken, *self.notes, _NO_PROOF])
+            if self.tolerance:
+                first += f", within {rounded_up(self.tolerance)}"
+            first += taken
+            if self.only_expected:
+                first += "; but no column of a port was read, only dtbdd's own expected ones"
+            return "\n".join([first, *self.notes, _NO_PROOF])
         if self.example is None:
             return "\n".join([f"FAILED: the answers are not for these {counted(self.rows, 'row')}", *self.notes])
         differing = [own for own in self.compared if own not in self.agreeing]
@@ -93,6 +104,13 @@ class Check:
 
 def _kinds(compared: Sequence[str]) -> str:
     return " and ".join(own if own in ("labels", "raw scores") else "outputs" for own in compared)
+
+
+def _rivals(habits: list[str], later: Iterator[Cause], cutoff: str | None) -> list[str]:
+    """Few rows change their label, so other causes that are as simple may change the same ones."""
+    alike = (", and ".join(own.habits) for own in later if len(own.habits) <= len(habits))
+    distinct = dict.fromkeys(own for own in alike if not any(habit in own for habit in habits))
+    return [*filter(None, [cutoff]), *islice(distinct, _MOST_RIVALS)]
 
 
 class Vectors:
@@ -167,21 +185,18 @@ class Vectors:
                     raise
                 return check
         compared = tuple(dict.fromkeys(self._word(answer.kind) for answer in answers))
-        wrong = [~answer.agrees(self._expected[answer.kind]) for answer in answers]
+        wrong = [*map(self._wrong, answers)]
         failures = tuple(np.flatnonzero(np.any(wrong, axis=0)).tolist())
         kinds = {answer.kind for answer in answers}
         if not failures and on != "score" and (unlinked := self._lacking_link(answers)):
             return self._without_link(unlinked, kinds)
         if not failures:
-            taken_for = next((answer.taken_for for answer in answers if answer.taken_for is not None), None)
-            return Check(
-                len(self), compared, (), notes=self._blind_spots(kinds), agreeing=compared, taken_for=taken_for
-            )
+            return self._passed(answers, compared, has_only_our_columns(given))
         failing = [pair for pair in zip(answers, wrong, strict=True) if pair[1].any()]
         differing = {self._word(own.kind) for own, _ in failing}
         agreeing = tuple(word for word in compared if word not in differing)
         answer, failed = failing[0]
-        notes, found = self._causes(sums, answer, answers, np.any(wrong, axis=0))
+        notes, found = self._causes(sums, answer, answers)
         notes += self._other_causes(answer, inputs, order)
         example = self._example(answer, int(failed.argmax()))
         return Check(len(self), compared, failures, example, found, tuple(notes), agreeing, answer.taken_for)
@@ -199,6 +214,19 @@ class Vectors:
         if not answers:
             answers = Reader(self._outputs, {kind: self._expected[kind] for kind in wanted}, sums, tol).read(given)
         return sorted(answers, key=lambda answer: kinds.index(answer.kind))
+
+    def _passed(self, answers: list[Answer], compared: tuple[str, ...], only_expected: bool) -> Check:
+        notes = self._blind_spots({answer.kind for answer in answers})
+        return Check(
+            len(self),
+            compared,
+            failures=(),
+            notes=(_NOT_A_PORTS, *notes) if only_expected else notes,
+            agreeing=compared,
+            taken_for=next((answer.taken_for for answer in answers if answer.taken_for is not None), None),
+            tolerance=max((float(own.tolerance.max()) for own in answers if own.kind != "label"), default=None),
+            only_expected=only_expected,
+        )
 
     def _lacking_link(self, answers: list[Answer]) -> Answer | None:
         """Raw scores that stand where the outputs are due. Right labels are no excuse, as most need no link."""
@@ -221,31 +249,48 @@ class Vectors:
         compared = (self._word("value"), *agreeing)
         return Check(len(self), compared, tuple(range(len(self))), example, notes=(note,), agreeing=agreeing)
 
-    def _causes(
-        self, sums: Sums, answer: Answer, answers: list[Answer], failed: Array
-    ) -> tuple[list[str], tuple[Suspect, ...]]:
+    def _causes(self, sums: Sums, answer: Answer, answers: list[Answer]) -> tuple[list[str], tuple[Suspect, ...]]:
         """What gives all of the port's `answers`: habits of the whole port, or else faults of a few nodes.
 
         They are looked for by `answer`, the most telling one that fails.
         """
-        others = OtherAnswers(self._outputs, [own for own in answers if own is not answer], sums)
+        if rounded := self._rounding(answers):
+            return [f"The answers are those of a port that {rounded}."], ()
+        rest = [own for own in answers if own is not answer]
+        answer, others = answer.for_causes(self._expected[answer.kind]), OtherAnswers(self._outputs, rest, sums)
+        failed = np.any([self._wrong(own) for own in (answer, *rest)], axis=0)
         try:
             longer = self._other_rounds if stopped_early(self._model) else None
             search = Habits(self._packing, answer, others, failed, Outputs(longer) if longer else None)
-            habits, only_turn = search.find()
+            causes = search.causes()
+            habits, only_turns = next(causes, Cause([], False))
             run = Run(self._model.nodes, self._encoded, sums.raw)
-            found = suspects(self._packing, run, sums, answer, others, failed) if only_turn or not habits else ()
-            cutoff = None if habits else self._other_cutoff(answer, answers)
+            found = suspects(self._packing, run, sums, answer, others, failed) if only_turns or not habits else ()
+            cutoff = self._other_cutoff(answer, answers)
             if not habits and not found and not cutoff:
                 return self._habit_and_nodes(search, sums, answer, others)
+            rivals = _rivals(habits, causes, cutoff) if habits and answer.kind == "label" else []
         except OutOfBudget:
             return ["The time ran out before a cause was found; --timeout allows more."], ()
-        if cutoff:
-            habits = [cutoff]
-        if not habits:
+        if not habits and not cutoff:
             return [], found
-        alone = tuple(own for own in found if (cutoff or own.kind == "split") and len(own.rows) == failed.sum())
-        return [f"The answers are those of a port that {habit}." for habit in habits], alone
+        alone = tuple(own for own in found if (not habits or own.kind == "split") and len(own.rows) == failed.sum())
+        if rivals:
+            fitting = [f"The labels fit a port that {words}." for words in (", and ".join(habits), *rivals)]
+            return [*fitting, "Labels cannot tell these causes apart."], alone
+        return [f"The answers are those of a port that {habit}." for habit in habits or (cutoff,)], alone
+
+    def _wrong(self, answer: Answer) -> Array:
+        return ~answer.agrees(self._expected[answer.kind])
+
+    def _rounding(self, answers: list[Answer]) -> str | None:
+        """The one that gives all the answers that fail."""
+        found = {
+            None if own.kind == "label" else rounding(own.layout(self._expected[own.kind]), own.given)
+            for own in answers
+            if self._wrong(own).any()
+        }
+        return found.pop() if len(found) == 1 else None
 
     def _other_cutoff(self, answer: Answer, answers: list[Answer]) -> str | None:
         """Labels come last, so if they are the first `answer` to fail, all numbers are right."""
