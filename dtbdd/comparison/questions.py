@@ -66,7 +66,8 @@ class Comparison:
             return replace(scope, narrowings=(*scope.narrowings, "outputs by position, though their classes differ"))
         if self._has_columns_by_position and ("score" in self.questions or self.cutoffs):
             return replace(scope, narrowings=(*scope.narrowings, "output columns by position"))
-        taken = [model.port.lone_score_of for model in self.given if model.port and model.port.lone_score_of]
+        ports = [model.port for model in self.given if model.port is not None]
+        taken = [port.lone_score_of for port in ports if port.lone_score_of is not None]
         if taken and ("score" in self.questions or self.cutoffs):
             words = f"the query's score as that of the class {spell(taken[0])}"
             return replace(scope, narrowings=(*scope.narrowings, words))

@@ -196,6 +196,8 @@ def _can_be_written(source: Loaded) -> bool:
     model = source.model
     if model.silent is not None or model.beside or model.on_int64 is not None:
         return False
+    if model.port is not None and (model.port.not_integers or model.port.variants):
+        return False
     for feature in alike.kinds(model.schema.features):
         # A graph's string input needs the name of each category, and has two of them for missing values.
         if any(map(feature.makes_up, feature.codes)) or NONE_WORD in feature.codes or MISSING_WORD in feature.codes:

@@ -28,7 +28,7 @@ from dtbdd.space.matching import shortlist
 from dtbdd.space.scope import Scope
 from dtbdd.space.values import spell
 from dtbdd.study.options import Options
-from dtbdd.study.python_calls import WAYS_OUT, has_two_calls
+from dtbdd.study.python_calls import refuse_two_calls
 from dtbdd.study.study import check_certificate_path
 from dtbdd.text import counted
 from dtbdd.trees.declared import within_declared
@@ -131,7 +131,7 @@ def export(
         none_is_missing = _taking_none_as_missing(settled, domain)
         graph = write(settled, str(domain.dtype), on == "label", by_code, none_is_missing, provenance, signature)
         proof = prove_export(model, graph.data, domain, timeout)
-        _accept(proof, model)
+        _accept(proof, model, domain)
     packed = os.fspath(path).lower().endswith(".gz")
     files.write(path, gzip.compress(graph.data, mtime=0) if packed else graph.data)
     made = Export(model, graph, proof, tuple(notes))
@@ -155,11 +155,7 @@ def check_exportable(model: Model, on: str, domain: Domain | None) -> None:
             f"this query computes otherwise on integers in {shortlist(names)}, which a graph or a port cannot tell; "
             "--dtype float64 writes it as it runs on DOUBLE columns"
         )
-    if domain is not None and domain.dtype == "float32" and has_two_calls(model):
-        raise UnsupportedError(
-            "on float32 numbers this is two functions, as NumPy's round its constants and Python's floats do not; "
-            + WAYS_OUT
-        )
+    refuse_two_calls(model, domain and domain.dtype)
 
 
 def not_integers(model: Model) -> list[str]:
@@ -184,21 +180,21 @@ def prove_export(model: Model, data: bytes, domain: Domain, timeout: float | Non
     return verdict_of(PairStudy.of((model, data), options))
 
 
-def _accept(proof: Result, model: Model) -> None:
+def _accept(proof: Result, model: Model, domain: Domain) -> None:
     if proof.caveats:
-        model.refuse_variants("a graph")
+        model.refuse_variants("a graph", domain)
     if proof.verdict is Verdict.UNKNOWN:
         raise UndecidedError(f"not written, as the graph is not proved to equal the model: {proof.reason}")
     if (witness := proof.witness) is None:
         return
     refuse_silence(witness, "ONNX")
-    for name, value in witness.input.items():
+    for name, value in zip(witness.input, witness.row, strict=True):
         if value is None:
             raise UnsupportedError(
                 f"{spell(name)} tells the word {NONE_WORD} from a value that is None, and a string input of ONNX "
                 "cannot; if it is never missing, say so with --no-missing or --domain"
             )
-    model.refuse_variants("a graph")
+    model.refuse_variants("a graph", domain)
     raise InternalError(f"not written, as the graph differs from the model: {difference_text(witness)}")
 
 

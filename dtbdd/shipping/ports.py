@@ -348,12 +348,12 @@ def _proof(made: _Text, text: str, timeout: float | None) -> Result:
     options = Options(tol=0.0 if made.exact else None, domain=made.domain, strict=made.exact, timeout=timeout, jobs=1)
     proof = verdict_of(PairStudy.of((model, with_deep_stack(partial(made.read, text))), options))
     if proof.caveats:
-        model.refuse_variants("the new text")
+        model.refuse_variants("the new text", made.domain)
     if proof.verdict is Verdict.UNKNOWN:
         raise UndecidedError(f"not written, as the text is not proved to equal the model: {proof.reason}")
     if (witness := proof.witness) is not None:
         refuse_silence(witness, "a port")
-        model.refuse_variants("the new text")
+        model.refuse_variants("the new text", made.domain)
         if not made.exact:
             raise UnsupportedError(f"SQLite has no float32, and so differs from the model: {difference_text(witness)}")
         raise InternalError(f"not written, as the text differs from the model: {difference_text(witness)}")

@@ -63,7 +63,7 @@ def save(
 
         export(model, path, source, on, scope, timeout, certificate, like)
         return
-    model.refuse_variants("a file")
+    model.refuse_variants("a file", None if written.name == "snapshot" else Domain(missing=missing))
     with files.naming(path):
         text = part(written.write)(model, on, missing)
     files.write(path, text)

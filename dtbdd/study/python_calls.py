@@ -15,7 +15,7 @@ from dtbdd.trees.model import Model
 if TYPE_CHECKING:
     from dtbdd.study.user_rows import UserRows
 
-WAYS_OUT = "put float(...) round its inputs, or state with --floats which it gets"
+_WAYS_OUT = "put float(...) round its inputs, or state with --floats which it gets"
 _ONLY_FLOATS = "put float(...) round its inputs, or state with --floats python that it gets Python's floats"
 
 
@@ -57,7 +57,7 @@ def about_other_floats(rows: "UserRows", models: Sequence[Model]) -> Iterator[Ca
     """For a proof about just one kind of floats."""
     is_open = rows.scope.stated.dtype == "float32" and any(map(has_two_calls, models))
     if is_open or _read_for_floats_only(rows, models):
-        way_out = WAYS_OUT if is_open else _ONLY_FLOATS
+        way_out = _WAYS_OUT if is_open else _ONLY_FLOATS
         detail = f"The data has float32, and NumPy's float32 rounds the function's constants; {way_out}."
         yield Caveat("numpy", detail, "--floats python")
 
@@ -91,5 +91,5 @@ def refuse_two_calls(model: Model, dtype: str | None) -> None:
     if dtype == "float32" and has_two_calls(model):
         raise UnsupportedError(
             "on float32 numbers this is two functions, as NumPy's round its constants and Python's floats do not; "
-            + WAYS_OUT
+            + _WAYS_OUT
         )

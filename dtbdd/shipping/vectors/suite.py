@@ -40,6 +40,7 @@ from dtbdd.space.domain import Domain
 from dtbdd.space.rows import encode
 from dtbdd.space.values import Value, spell
 from dtbdd.study.loaded import Loaded
+from dtbdd.study.python_calls import refuse_two_calls
 from dtbdd.study.scope_text import input_lines
 from dtbdd.tables import Table, rows_for
 from dtbdd.text import counted, rounded_up
@@ -436,6 +437,7 @@ def vectors(
 
 
 def _vectors(loaded: Loaded, domain: Domain, budget: Budget) -> Vectors:
+    refuse_two_calls(loaded.model, domain.dtype)
     framed = loaded.model.on_frames(domain.dtype)
     with within(budget):
         return Vectors(Packing(Choices(framed, domain), Outputs(framed), budget), loaded, domain)

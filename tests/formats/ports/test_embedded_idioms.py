@@ -8,7 +8,8 @@ import pytest
 import dtbdd
 from dtbdd.errors import UnsupportedError
 
-HEAD = "#include <stdint.h>\n#define COUNT(a) (sizeof(a) / sizeof((a)[0]))\nstatic const int16_t T[] = {1, 3, 5,};\n"
+HEAD = "#include <stdint.h>\n#include <stdlib.h>\n"
+HEAD += "#define COUNT(a) (sizeof(a) / sizeof((a)[0]))\nstatic const int16_t T[] = {1, 3, 5,};\n"
 ROWS = [-1.0, 0.5, 1.0, 2.0, 3.5, 5.0, 7.0]
 BANDS = "int n = 0; for (unsigned i = 0; i < {}; i++) if (x > {}[i]) n++; return n;"
 READ = [
@@ -23,6 +24,7 @@ READ = [
     "int n = 0; do { if (x > 3) break; n = 1; if (x > 1) continue; n = 2; } while (0); return n;",
     "int n = 0, i = 0; do { do { if (x > T[i]) n++; } while (0); i++; } while (i < 3); return n;",
     "do { if (x > 1) return 4; } while (0); return 2;",
+    "int16_t n = x > 1 ? -3 : 2; return abs(n - 1);",
 ]
 REFUSED = [
     "int f(double U[4]) { return sizeof U; } int predict(double x) { double V[4] = {0}; return x > f(V); }",
@@ -34,6 +36,7 @@ REFUSED = [
     "int U[2][3] = {{1}, {2}}; int predict(double x) { return x > sizeof U[0]; }",
     "int *U[2] = {0, 0}; int predict(double x) { return x > sizeof U; }",
     "int predict(double x) { int n = 0; do { n++; } while (n < x); return n; }",
+    "int predict(double x) { return abs(x) > 1; }",
 ]
 
 
@@ -48,5 +51,5 @@ def test_it_is_read_as_gcc_runs_it(tmp_path, body):
 @pytest.mark.parametrize("text", REFUSED)
 def test_the_size_of_anything_but_a_plain_array_and_an_open_loop_are_refused(tmp_path, text):
     (path := tmp_path / "port.c").write_text(HEAD + text)
-    with pytest.raises(UnsupportedError, match="line 4"):
+    with pytest.raises(UnsupportedError, match="line 5"):
         dtbdd.load(path, entry="predict")

@@ -314,3 +314,9 @@ def test_floats_of_a_row_have_its_length(load, body):
     model = load(f"def predict(x):\n    {body}\n    return int(a > 0.1)\n")
     assert model.feature_names == ("x0", "x1")
     assert dtbdd.compare(model, load("def predict(x): return int(float(x[0]) > 0.1)"))
+
+
+def test_vectors_of_float32_need_the_call_stated(load):
+    with pytest.raises(UnsupportedError, match="--floats"):
+        dtbdd.vectors(load(rule("a > 0.1")), domain=FLOAT32)
+    assert len(dtbdd.vectors(load(rule("a > 0.1"), floats="numpy"), domain=FLOAT32))

@@ -126,3 +126,12 @@ def test_what_takes_one_function_needs_gaps_left_out(port):
 def test_a_large_double_is_not_infinite(port, test):
     assert dtbdd.compare(port(f"int({test})"), port("int(math.isinf(a))"))
     assert dtbdd.load(port(f"int({test})")).predict([{"a": 1e39}]).tolist() == [0]
+
+
+@pytest.mark.parametrize("name", ["out.dt", "out.sql", "out.onnx"])
+def test_an_export_needs_gaps_left_out(port, tmp_path, name):
+    path = port("int((a or 0) < 30)")
+    with pytest.raises(UsageError, match="--no-missing"):
+        dtbdd.save(path, tmp_path / name)
+    dtbdd.save(path, tmp_path / name, missing=False)
+    assert dtbdd.compare(path, tmp_path / name, domain=NO_GAPS)

@@ -13,7 +13,7 @@ from dtbdd.formats.ports.code.numpy_rows import MayBe
 from dtbdd.formats.ports.code.operators import Dynamic, Nonzero, Typed
 from dtbdd.formats.ports.symbols.algebra import Algebra
 from dtbdd.formats.ports.symbols.conditions import Condition, both, either, negate
-from dtbdd.formats.ports.symbols.scalars import FLOAT32, FLOAT64, LONG_INTEGER, NotModelledError, Type
+from dtbdd.formats.ports.symbols.scalars import FLOAT32, FLOAT64, LONG_INTEGER, SIGNED, NotModelledError, Type
 from dtbdd.formats.ports.symbols.values import FALSE, NULL, TRUE, Constant, Input, Undefined, Value, number_of
 from dtbdd.space.floats import MAX32
 
@@ -95,6 +95,7 @@ class Library:
             "isinf": (partial(self._c_test, "isinf", self._is_inf), _ONE),
             "isfinite": (partial(self._c_test, "isfinite", self._is_finite), _ONE),
             "__builtin_expect": (lambda value, _: value, _TWO),
+            "abs": (self._c_abs, _ONE),
             "memcpy": (self._copy, _THREE),
             "memset": (self._clear, _THREE),
         }
@@ -194,6 +195,11 @@ class Library:
     def _abs(self, thing: Any) -> Value:
         value = self._operators.unary("+", as_number(thing))
         return self._algebra.apply("abs", value.type, value)
+
+    def _c_abs(self, thing: Any) -> Value:
+        if self._operators.unary("+", as_number(thing)).type is not SIGNED[32]:
+            raise NotModelledError("abs of anything but an int")
+        return self._abs(thing)
 
     def _is_nan(self, thing: Any) -> Value:
         value = self._operators.unary("+", as_number(thing))
