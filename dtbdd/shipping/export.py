@@ -155,7 +155,7 @@ def check_exportable(model: Model, on: str, domain: Domain | None) -> None:
             f"this query computes otherwise on integers in {shortlist(names)}, which a graph or a port cannot tell; "
             "--dtype float64 writes it as it runs on DOUBLE columns"
         )
-    refuse_two_calls(model, domain and domain.dtype)
+    refuse_two_calls(model, None if domain is None else domain.dtype)
 
 
 def not_integers(model: Model) -> list[str]:
