@@ -26,7 +26,7 @@ _SUMMARIES = {
     "labels": "which label each class index stands for",
     "integers": "that whole numbers stand in DOUBLE columns",
     "reals": "that the data's float32 numbers stand in DOUBLE columns",
-    "quoted": "that a query gets the data's numbers or truth values as text",
+    "quoted": "that a query gets text just in the columns that it compares with text",
     "numpy": "that it does not matter whether Python gets its own floats or NumPy's float32",
     "entries": "that nothing saved beside a model changes its answers",
     "rounding": "that rounding stays within the tolerance",

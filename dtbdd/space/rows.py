@@ -126,6 +126,12 @@ def _with_unowned_codes(schema: Schema, frame: Frame) -> list[Any]:
     owners = [at for at, name in enumerate(frame.names) if name in frame.categorical]
     if len(owners) != len(schema.unowned):
         return columns
+    guessed = (at for at, feature in enumerate(schema.features) if feature.coded)
+    if owners and (wrong := next((at for at in guessed if at not in owners), None)) is not None:
+        raise InputError(
+            "the model's file does not say which columns are categories, and was read as if"
+            f" {spell(schema.names[wrong])} were one; in this frame it is none, which is not modelled"
+        )
     for at, listed in zip(owners, schema.unowned, strict=True):
         if schema.features[at].categories is None:
             codes = {value: float(code) for code, value in enumerate(listed)}

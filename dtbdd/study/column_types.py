@@ -28,7 +28,12 @@ def not_integers(scope: Scope, models: Sequence[Model]) -> list[int]:
 
 def numbers_of_query(model: Model) -> list[int]:
     """The features that could be REAL columns. In SQLite those are doubles too."""
-    if model.port is None or model.port.runnable is None or model.port.runnable.dialect == "sqlite":
+    is_sqlite = model.port is not None and model.port.runnable is not None and model.port.runnable.dialect == "sqlite"
+    return [] if is_sqlite else _all_numbers_of_query(model)
+
+
+def _all_numbers_of_query(model: Model) -> list[int]:
+    if model.port is None or model.port.runnable is None:
         return []
     return [at for at, feature in enumerate(model.schema.features) if feature.categories is None]
 
@@ -82,6 +87,12 @@ def about_column_types(rows: "UserRows", models: Sequence[Model]) -> Iterator[Ca
         detail = (
             f"The data has numbers or truth values in {named(cast)}, which a query compares with text. A database"
             " would cast that text; write it without quotes, or store the column as text."
+        )
+        yield Caveat("quoted", detail)
+    if worded := [at for at in _columns(scope, models, _all_numbers_of_query) if at in rows.in_text]:
+        detail = (
+            f"The data has text in {named(worded)}, which a query compares with numbers. A database would raise, or"
+            " cast that text; write the query's values in quotes, or store the column as numbers."
         )
         yield Caveat("quoted", detail)
 

@@ -37,7 +37,7 @@ from dtbdd.space.scope import Column, Scope
 from dtbdd.space.table_domain import joint_naming
 from dtbdd.space.values import Value, as_value, nones_among
 from dtbdd.study.rejections import raising_counts
-from dtbdd.tables import Table, opened, rows_in_scope
+from dtbdd.tables import Table, TextTable, opened, rows_in_scope
 from dtbdd.trees.frame_columns import check_columns, has_odd_columns
 from dtbdd.trees.model import Model
 
@@ -71,6 +71,13 @@ class UserRows:
     def in_float32(self) -> set[int]:
         """The columns that the data stores so."""
         return float32_features(self._schema, self.table)
+
+    @cached_property
+    def in_text(self) -> set[int]:
+        """The columns that the data stores so, even if that spells numbers. A CSV file stores no types."""
+        columns = [] if isinstance(self.table, TextTable) else split_columns(self._schema, self.table)[1]
+        stored = ((at, np.asarray(column).ravel()) for at, column in enumerate(columns))
+        return {at for at, values in stored if values.dtype.kind in "OU" and str in map(type, values.tolist())}
 
     @cached_property
     def has_gaps(self) -> bool:

@@ -30,6 +30,8 @@ def read_schema(names: Sequence[str], infos: Sequence[str], footer: str) -> tupl
     certain = _place(lengths, infos, set()) if lists else {}
     # By default LightGBM's categorical columns are the frame's unordered ones. A user may also have named others.
     placed = certain if len(certain) == len(lists) else _place(lengths, infos, nominal) or certain
+    if any(_has_rival(infos[column], lengths[placed[column]], infos) for column in placed.keys() - certain.keys()):
+        placed = certain
     codes, numbers = (Feature("", kind, missing=True, infinite=True) for kind in (Kind.NOMINAL, Kind.NUMERIC))
     features = [
         Feature("", Kind.NOMINAL, missing=True, infinite=True, categories=lists[placed[i]], unseen=math.nan, coded=True)
@@ -81,6 +83,11 @@ def _place(lengths: list[int], infos: Sequence[str], needs_list: set[int]) -> di
             placed[column] = taking.bit_length() - 1
         after = taking | skipping
     return placed
+
+
+def _has_rival(info: str, length: int, infos: Sequence[str]) -> bool:
+    """Whether a column never held the last code of its list, while a numeric one has the range of an ordered owner."""
+    return 0 <= _largest_code(info) < length - 1 and f"[0:{length - 1}]" in infos
 
 
 def _largest_code(info: str) -> float:

@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 
 import dtbdd
-from dtbdd.errors import ScopeError
+from dtbdd.errors import InputError, ScopeError, UnsupportedError
 
 CODES, COUNT = np.arange(120) % 3, np.arange(120) % 2
 
 
-def trained(categories, ordered=True, rounds=2, **options):
-    frame = pd.DataFrame({"count": COUNT, "grade": pd.Categorical.from_codes(CODES, categories, ordered=ordered)})
+def trained(categories, ordered=True, rounds=2, count=COUNT, **options):
+    frame = pd.DataFrame({"count": count, "grade": pd.Categorical.from_codes(CODES, categories, ordered=ordered)})
     rows = lightgbm.Dataset(frame, CODES * 1.0, **options)
     return lightgbm.train({"verbose": -1, "num_threads": 1, "min_data_per_group": 1}, rows, rounds), frame
 
@@ -28,9 +28,20 @@ def test_differing_lists_without_owners_are_refused_in_snapshots_too(tmp_path):
 
 
 def test_a_wrongly_presumed_owner_proves_nothing():
-    (left, frame), (right, _) = (trained(list(names), categorical_feature=["count"]) for names in ("abc", "cba"))
+    named = {"categorical_feature": ["count"], "count": np.arange(120) // 40}
+    (left, frame), (right, _) = (trained(list(names), **named) for names in ("abc", "cba"))
     assert (left.predict(frame) != right.predict(frame)).any()
     assert dtbdd.compare(left, right).verdict == "unknown"
+    with pytest.raises(InputError, match="as if count were one"):
+        dtbdd.load(left).predict(frame)
+
+
+@pytest.mark.parametrize("categories", [["a", "b", "c"], [2, 0, 1]])
+def test_a_list_does_not_go_to_a_column_that_another_fits_better(categories, tmp_path):
+    booster, frame = trained(categories, categorical_feature=["count"])
+    assert (dtbdd.load(booster).predict(frame) == booster.predict(frame)).all()
+    with pytest.raises(UnsupportedError, match="--categories code"):
+        dtbdd.save(booster, tmp_path / "out.sql")
 
 
 def test_dedupe_does_not_group_on_a_guess():

@@ -3,6 +3,7 @@
 import itertools
 import random
 
+import catboost
 import lightgbm
 import numpy as np
 import pandas
@@ -240,7 +241,7 @@ def test_a_branch_that_only_none_reaches_may_ask_for_none_again(write, tests):
 def test_sorting_by_columns_changes_no_row(write):
     query = "SELECT id, CASE WHEN a > 1 THEN 1 ELSE 0 END AS y FROM t"
     assert dtbdd.compare(write(query), write(f"{query} ORDER BY y DESC, region, 1"), replay=True)
-    for clause in "ORDER BY id LIMIT 3", "ORDER BY SUM(a)":
+    for clause in "ORDER BY id LIMIT 3", "ORDER BY SUM(a)", "ORDER BY 7", "ORDER BY u.id", "ORDER BY 'x'":
         with pytest.raises(dtbdd.errors.UnsupportedError):
             dtbdd.load(write(f"{query} {clause}"))
 
@@ -250,3 +251,14 @@ def test_a_domain_of_whole_numbers_may_be_one_of_integer_columns(write):
     for dtype, verdict in (None, "unknown"), ("float64", "equivalent"):
         domain = dtbdd.Domain(dtype=dtype, features={"x": {"integer": True}})
         assert dtbdd.compare(divided, plain, domain=domain).verdict == verdict
+
+
+def test_text_in_a_column_that_a_query_takes_for_numbers_is_no_agreement(tmp_path):
+    rows = pandas.DataFrame({"zip": pandas.Series(["1", "2", "10"] * 20, dtype=object)})
+    settings = {"iterations": 3, "one_hot_max_size": 9, "verbose": 0, "allow_writing_files": False, "thread_count": 1}
+    fitted = catboost.CatBoostRegressor(**settings).fit(rows, rows.zip == "1", cat_features=["zip"])
+    dtbdd.save(fitted, tmp_path / "zip.sql")
+    assert fitted.predict([["1"]]) != fitted.predict([["01"]])  # To SQLite, both are the number 1.
+    texts = pandas.DataFrame({"zip": ["1", "01"]})
+    assert [own.kind for own in dtbdd.compare(fitted, tmp_path / "zip.sql", data=texts).caveats] == ["quoted"]
+    assert dtbdd.compare(fitted, tmp_path / "zip.sql", data=rows.astype(int))

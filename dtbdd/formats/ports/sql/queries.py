@@ -18,7 +18,6 @@ _NESTING = {1: "L_PAREN CASE L_BRACKET L_BRACE", -1: "R_PAREN END R_BRACKET R_BR
 # By id, as the hash of an enum is slow. Those with 0 are prefixes.
 _DEPTH_CHANGES = {id(TokenType[name]): change for change, names in _NESTING.items() for name in names.split()}
 _CLAUSES = {"joins": "a join", "where": "a filter (WHERE)", "group": "an aggregate (GROUP BY)"}
-_CLAUSES["order"] = "ORDER BY an expression"
 # The parser takes these for TEXT or an integer. SQLite casts to a number of any kind, and PostgreSQL to one letter.
 _ODD_TYPE = re.compile(r"(?i)\b(string|str|n?char|character|bpchar|long|short|signed)\b")
 _ASCII_LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
@@ -137,7 +136,7 @@ class Query:
             return self._inputs
         if not isinstance(node, exp.Select):
             raise NotModelledError(f"{node.key.upper()} in place of one SELECT over one table", line_of(node))
-        self._only(node, "expressions", "from_", "with_", *(["order"] if _sorts_by_columns(node) else []))
+        self._only(node, "expressions", "from_", "with_", "order")
         if (common := node.args.get("with_")) is not None:
             self._only(common, "expressions")
             later = {key_of(own.args["alias"].this, self._dialect) for own in common.expressions}
@@ -169,7 +168,20 @@ class Query:
             relation.defined[key] = item.this if isinstance(item, exp.Alias) else item
         if relation.has_star:
             self.starred |= relation.defined
+        for ordered in select.args["order"].expressions if select.args.get("order") else ():
+            if not self._is_column(ordered.this, relation):  # An expression could aggregate, or raise.
+                raise NotModelledError("ORDER BY anything but a column that is there", line_of(ordered))
         return relation
+
+    def _is_column(self, node: Any, relation: Relation) -> bool:
+        """By its place in the result, or by its name there or in the source."""
+        if isinstance(node, exp.Literal):
+            return node.is_int and 0 < int(node.this) <= len(relation.names()) + relation.has_star
+        if not isinstance(node, exp.Column) or node.is_star or relation.source is None:
+            return False
+        key, table = key_of(node.this, self._dialect), node.table.translate(_ASCII_LOWER)
+        is_in_source = table in ("", relation.source_name) and relation.source.find(key) is not None
+        return is_in_source or (not table and key in relation.defined)
 
     def _only(self, node: Any, *allowed: str) -> None:
         for name, given in node.args.items():
@@ -201,12 +213,6 @@ class Query:
         if isinstance(node, exp.Column) and place.source is not None:
             return self._is_computed(place.source, key_of(node.this, self._dialect))
         return node is not None
-
-
-def _sorts_by_columns(select: Any) -> bool:
-    """That changes no row. An expression there could aggregate, or raise."""
-    order = select.args.get("order")
-    return order is not None and all(isinstance(own.this, exp.Column | exp.Literal) for own in order.expressions)
 
 
 def _outer_parts(item: Any) -> Any:
