@@ -254,7 +254,9 @@ class _Work:
 
     def _regions(self, found: Diff) -> Diff:
         comparison, budget, outcomes = found.result.comparison, self._budget, self._outcomes
-        if found.verdict is not Verdict.DIFFERENT or comparison.on_diagrams or comparison.reading.none_in is not None:
+        if found.verdict is not Verdict.DIFFERENT or comparison.on_diagrams:
+            return found
+        if comparison.reading.none_in is not None or comparison.reading.may_raise:
             return found
         budget.report("regions")
         seconds = min(_ROW_REGION_SECONDS if found.rows else _REGION_SECONDS, budget.remaining / 8)
@@ -292,6 +294,8 @@ class _Work:
         return replace(found, gap=gap, result=result)
 
     def _share(self, found: Diff) -> Diff:
+        if found.verdict is Verdict.DIFFERENT and found.result.comparison.reading.may_raise:
+            return replace(found, no_share="a function raises on some inputs")
         self._budget.report("counting")
         seconds = _BRIEF_SHARE_SECONDS if self._is_brief else _SHARE_SECONDS
         budget = self._budget.part(math.inf if self._is_patient else seconds)

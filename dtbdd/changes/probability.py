@@ -84,7 +84,7 @@ class Disagreement:
 
     def __init__(self, study: PairStudy) -> None:
         rows = study.rows
-        comparison = study.comparison(study.main if rows is None else study.on_data)
+        comparison = study.comparison(study.main if rows is None else study.answering_on_data)
         if "label" not in comparison.questions:
             raise UsageError("--probability needs labels to compare; a regressor gets them from --cutoff")
         self._source = _source(study)

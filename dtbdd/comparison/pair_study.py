@@ -42,7 +42,8 @@ class PairStudy(Study):
 
     def comparison(self, reading: Reading) -> Comparison:
         if reading not in self._comparisons:
-            self._comparisons[reading] = Comparison(reading, self.options, self.engine.as_sums, self.takes_silence)
+            silence = self.takes_silence or reading.may_raise
+            self._comparisons[reading] = Comparison(reading, self.options, self.engine.as_sums, silence)
         return self._comparisons[reading]
 
     @cached_property

@@ -15,7 +15,7 @@ from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
 from dtbdd.space.rows import encode_column
 from dtbdd.space.values import Value, as_value
-from dtbdd.trees.model import CLASSES_NAMED, Model
+from dtbdd.trees.model import CLASSES_NAMED, IN_MIXED_TYPES, Model
 from ensembles.additive import Additive
 from ensembles.rounding import rounding_bound
 
@@ -78,6 +78,8 @@ def replay(
 
 def _library_for(source: Any, model: Model) -> tuple[str, Callable[[], Run]] | str:
     """The library's name and what starts it, or why it cannot run the model."""
+    if IN_MIXED_TYPES in model.notes:
+        return "a row of mixed types is not replayed"
     found, inner = table.identify(Source.of(source, trust_pickle=True))
     if not found.runtime:
         return _NO_LIBRARY

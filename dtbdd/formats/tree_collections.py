@@ -14,6 +14,7 @@ from dtbdd.formats.entries import parse_json
 from dtbdd.formats.native import dt_text, holds_trees, snapshot, treefarms
 from dtbdd.reduce.collection import Batch
 from dtbdd.reduce.sum_as_tree import lone_tree
+from dtbdd.space.domain import Domain
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
 
@@ -57,11 +58,11 @@ class Origin:
 class TreeCollection:
     """Trees in the order in which they are added. `read` turns a path, bytes or a fitted object into a model."""
 
-    def __init__(self, read: Callable[[Any], Model]) -> None:
+    def __init__(self, read: Callable[[Any], Model], domain: Domain) -> None:
         self.batches: list[Batch] = []
         self.models: list[Model] = []  # That each batch was made of.
         self.origins: list[Origin] = []
-        self._read, self._count = read, 0
+        self._read, self._domain, self._count = read, domain, 0
         self._nested: treefarms.Reader | None = None
 
     def gather(self, source: Any) -> None:
@@ -127,7 +128,7 @@ class TreeCollection:
 
     def _add_model(self, model: Model) -> None:
         model.refuse_silence("dedupe")
-        model.refuse_variants("a class of dedupe")
+        model.refuse_variants("a class of dedupe", self._domain)
         batch = batch_of(model)
         self._flush()
         self.batches.append(batch)

@@ -3,8 +3,9 @@
 import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from dtbdd.running.arguments import check_on
 from dtbdd.shipping.save import save
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import Naming
+from dtbdd.space.matching import shortlist
 from dtbdd.study.python_calls import about_unmodelled
 from dtbdd.study.readings import Reading, counts_float32, in_python_floats, on_float32_frames
 from dtbdd.study.scope_text import input_lines
@@ -40,7 +42,7 @@ class Classes:
 
     def __init__(self, source: Any, on: str, domain: Domain | None, read: Callable[[Any], Model]) -> None:
         check_on(on)
-        gathering = TreeCollection(read)
+        gathering = TreeCollection(read, domain or Domain())
         gathering.gather(source)
         self._batches, self._origins = gathering.batches, gathering.origins
         self._starts = [0, *accumulate(len(batch.model.nodes.roots) for batch in self._batches)]
@@ -132,11 +134,31 @@ class Classes:
 
 
 def _readings(models: Sequence[Model], domain: Domain) -> list[Reading]:
-    """A pipeline or Python can be another function on float32."""
-    if domain.dtype is None and counts_float32(models) and (unmodelled := next(about_unmodelled(models), None)):
-        raise UnsupportedError(unmodelled.detail)
-    found = [own for own in (Reading.of(models, domain), on_float32_frames(models, domain)) if own is not None]
+    """A pipeline or Python can be another function on float32, which counts among those that take it."""
+    _refuse_other_calls(models, domain)
+    found = [Reading.of(models, domain)]
+    takes = [counts_float32([model]) for model in models]
+    takers = list(compress(models, takes))
+    if domain.dtype is None and len(takers) > 1:
+        if unmodelled := next(about_unmodelled(takers), None):
+            raise UnsupportedError(unmodelled.detail)
+        if narrow := on_float32_frames(takers, domain):
+            switched = (
+                own.on_frames("float32") if it_does else own for own, it_does in zip(models, takes, strict=True)
+            )
+            found.append(replace(narrow, models=tuple(switched)))
     return [*found, *(other for reading in found for other in in_python_floats(reading, models))]
+
+
+def _refuse_other_calls(models: Sequence[Model], domain: Domain) -> None:
+    """`compare` calls each of two functions in the ways of the other too."""
+    ports = [model.port for model in models if model.is_python and model.port is not None]
+    if len(ports) > 1 and (optional := sorted({name for port in ports for name in port.optional})):
+        raise UnsupportedError(
+            f"functions with a default for {shortlist(optional)} are not grouped; compare takes them"
+        )
+    if domain.admits_missing and len({(port.nones.numbers, port.nones.absent) for port in ports}) > 1:
+        raise UsageError("only some of these functions are written for None; --no-missing leaves missing values out")
 
 
 def _collected(gathering: TreeCollection, reading: Reading, on: str) -> Collection:

@@ -10,11 +10,10 @@ from dtbdd.space.matching import shortlist
 from dtbdd.space.rows import encode, float32_features, placed
 from dtbdd.space.values import spell
 from dtbdd.study.column_types import are_whole, numbers_of_query, words_of_query
-from dtbdd.study.ports import taking
 from dtbdd.study.python_calls import rounds
 from dtbdd.tables import Table, TextTable, encoded_batches, rows_for
 from dtbdd.text import csv_field
-from dtbdd.trees.calls import is_all_float32, stated_floats
+from dtbdd.trees.calls import is_all_float32, stated_floats, taking
 from dtbdd.trees.dialects import check_engines_agree, first_parting
 from dtbdd.trees.model import NO_SCORES, Model
 
@@ -74,7 +73,7 @@ def _with_gaps_as_nan(model: Model, table: Table, encoded: Array) -> Model:
         if variant.schema == model.schema and (row := first_parting(model, variant, len(encoded), encoded.__getitem__)):
             table.note(f"took missing values as NaN; on row {row} the function answers otherwise for None")
             break
-    return model.amended(port=model.port._replace(variants={}))
+    return model.amended(port=model.port._replace(variants={}, optional=()))
 
 
 def _takes_empty_rows(model: Model, table: Table, codes: bool) -> bool:

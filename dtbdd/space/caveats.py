@@ -13,7 +13,7 @@ _SUMMARIES = {
     "batches": "that the type in which steps compute on float32 frames does not depend on the batch",
     "none": "None among words",
     "dialect": "the query in other engines than DuckDB",
-    "call": "the other ways to call the function",
+    "call": "other ways to call the function",
     "rejects": "values on which one model raises",
     "codes": "that both models get the same code for a category",
     "position": "that columns go by position",

@@ -87,6 +87,11 @@ class Domain:
         object.__setattr__(self, "columns", tuple(self.columns))
 
     @property
+    def admits_missing(self) -> bool:
+        """In some column."""
+        return self.missing or any(own.missing for own in self.features.values())
+
+    @property
     def has_infinities(self) -> bool:
         return self.infinite is not False
 

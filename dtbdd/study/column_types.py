@@ -16,13 +16,10 @@ if TYPE_CHECKING:
     from dtbdd.study.user_rows import UserRows
 
 _MOST_NAMES = 4
-_ROWS_PER_BATCH = 1024
 
 
 def not_integers(scope: Scope, models: Sequence[Model]) -> list[int]:
-    """The columns on which a query decides otherwise if they hold integers, unless the user has stated their type."""
-    if scope.stated.dtype is not None:
-        return []
+    """The columns on which a query decides otherwise if they hold integers."""
     return _columns(scope, models, lambda model: model.port.not_integers if model.port else ())
 
 
@@ -73,11 +70,11 @@ def about_column_types(rows: "UserRows", models: Sequence[Model]) -> Iterator[Ca
     def named(columns: list[int]) -> str:
         return shortlist([scope.names[at] for at in columns], _MOST_NAMES)
 
-    if whole := [at for at in not_integers(scope, models) if are_whole(rows.columns[at])]:
+    if not rows.is_cast and (whole := [at for at in not_integers(scope, models) if are_whole(rows.columns[at])]):
         yield _on_integers("The data", [scope.names[at] for at in whole])
     real = [at for at in _columns(scope, models, numbers_of_query) if at in rows.in_float32]
     queries = filter(numbers_of_query, models)
-    if real and scope.stated.dtype is None and not all(map(is_same_on_float32, queries)):
+    if real and not rows.is_cast and not all(map(is_same_on_float32, queries)):
         detail = (
             f"The data has float32 in {named(real)}, and a query can decide otherwise on a REAL column;"
             " --dtype float32 states that all numbers are REAL, and --dtype float64 that they are DOUBLE."
@@ -98,34 +95,12 @@ def about_column_types(rows: "UserRows", models: Sequence[Model]) -> Iterator[Ca
 
 
 def about_mixed_types(rows: "UserRows", models: Sequence[Model]) -> Iterator[Caveat]:
-    """Rows of mixed types are run as float64, while a step that gets only float32 columns computes in those."""
-    for side, model in enumerate(models):
-        if model.stages and model.on_float32 is not None and rows.in_float32 and _moves_a_row(model, rows, side):
-            detail = (
-                "The data mixes float32 with wider numbers, on which a pipeline's steps round otherwise than on"
-                " float64; --dtype float64 states that the frame is cast."
-            )
-            yield Caveat("frames", detail, "--dtype float64")
-            return
-
-
-def _moves_a_row(model: Model, rows: "UserRows", side: int) -> bool:
-    """Whether some row may reach other leaves in the types that the data has."""
+    """Rows on which the steps compute one column in both float32 and float64 are run as float64."""
     try:
-        schema, nodes = model.amended(on_int64=None).reading_for(rows.table)
-    except UnsupportedError:  # One column is computed in both types.
-        return True
-    if nodes is model.nodes:
-        return False
-    for start in range(0, rows.count, _ROWS_PER_BATCH):
-        encoded = rows.encoded(side, slice(start, start + _ROWS_PER_BATCH))
-        typed, wide = (
-            nodes.descend(schema.with_derived(encoded)),
-            model.nodes.descend(model.schema.with_derived(encoded)),
-        )
-        if (typed != wide).any():
-            return True
-    return False
+        for model in models if rows.in_float32 else ():
+            model.float32_columns(rows.table)
+    except UnsupportedError as error:
+        yield Caveat("frames", f"O{str(error)[1:]}.", "--dtype float64")
 
 
 def are_whole(values: Array) -> bool:

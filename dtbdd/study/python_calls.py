@@ -47,7 +47,7 @@ def about_unmodelled(models: Sequence[Model]) -> Iterator[Caveat]:
 
 def _read_for_floats_only(rows: "UserRows", models: Sequence[Model]) -> list[int]:
     """The sides of the models that may get NumPy's float32 from these rows, and are run on them as on floats."""
-    if rows.scope.stated.dtype is not None:
+    if rows.is_cast or rows.scope.stated.dtype == "float32":
         return []
     sides = [side for side, model in enumerate(models) if rounds(model)]
     return [side for side in sides if not rows.in_float32.isdisjoint(rows.scope.columns_of(side).tolist())]

@@ -13,14 +13,14 @@ from dtbdd.space.caveats import Caveat
 from dtbdd.space.cutting import cut_scope
 from dtbdd.space.domain import Domain, Range
 from dtbdd.space.features import MISSING_WORD, Feature
-from dtbdd.space.frame_types import IN_INT64, RAISES_ON_INT64, in_float32, in_int64, peer_groups
-from dtbdd.space.rows import holds_float32, survives_float32
+from dtbdd.space.frame_types import IN_INT64, RAISES_ON_INT64, in_float32, peer_groups
+from dtbdd.space.rows import float32_features, holds_float32, survives_float32
 from dtbdd.space.scope import Scope
 from dtbdd.space.splits import Splits
 from dtbdd.space.values import Value, spell
 from dtbdd.study import python_calls
 from dtbdd.trees.calls import is_all_float32
-from dtbdd.trees.model import Model
+from dtbdd.trees.model import IN_MIXED_TYPES, Model
 from dtbdd.trees.nodes import Nodes
 from dtbdd.trees.nones import none_codes
 from dtbdd.trees.port import OTHER_CALLS, in_every_reading
@@ -39,6 +39,7 @@ class Reading:
     none_in: str | None = None
     variant: str | None = None  # The dialect, or the way to call a function, in which ports are read.
     as_python_floats: bool = False  # Python gets the float32 numbers as its own floats.
+    is_mixed: bool = False  # Some steps compute in float32 and others do not, as on the user's table.
 
     @classmethod
     def of(cls, models: Sequence[Model], domain: Domain, frame: str | None = None) -> "Reading":
@@ -52,7 +53,7 @@ class Reading:
     def is_in_snapshots(self) -> bool:
         """Those hold neither None among words nor the other functions that a port is, nor the names of its outputs."""
         is_rearranged = any(model.port is not None and model.port.is_rearranged for model in self.models)
-        return self.none_in is None and self.variant is None and not is_rearranged
+        return self.none_in is None and self.variant is None and not is_rearranged and not self.is_mixed
 
     def within(self, domain: Domain) -> "Reading":
         return replace(self, domain=domain)
@@ -72,13 +73,24 @@ class Reading:
             return Caveat("frames", detail, "--dtype float64")
         return None
 
-    def as_given(self, named: dict[str, Value]) -> dict[str, Any]:
-        """An input of this reading, as it stands in the user's table."""
-        nones = {self.none_in}
+    @cached_property
+    def nones(self) -> set[int]:
+        """The columns whose missing value Python gets as None."""
+        found: set[int] = set()
         for side, model in enumerate(self.models):
             if model.port is not None and model.port.none_in:
                 columns = zip(model.schema.names, self.scope.columns_of(side).tolist(), strict=True)
-                nones.update(self.scope.names[at] for name, at in columns if name in model.port.none_in)
+                found.update(at for name, at in columns if name in model.port.none_in)
+        return found
+
+    @property
+    def may_raise(self) -> bool:
+        """Whether it is a further call in which Python raises on some rows, as an unguarded test does on None."""
+        return self.variant is not None and any(model.is_python and model.silent is not None for model in self.models)
+
+    def as_given(self, named: dict[str, Value]) -> dict[str, Any]:
+        """An input of this reading, as it stands in the user's table."""
+        nones = {self.none_in, *(self.scope.names[at] for at in self.nones)}
         return {name: None if name in nones and value != value else value for name, value in named.items()}
 
 
@@ -96,7 +108,7 @@ def in_other_variants(reading: Reading) -> Iterator[Reading]:
     for name in names:
         models = tuple(own.get(name, model) for own, model in zip(variants, reading.models, strict=True))
         other = replace(reading, models=models, variant=name)
-        other = other.within(in_float64(other).domain)
+        other = _with_none_as_in_python(other.within(in_float64(other).domain))
         yield other
         # A query's dialects and a function's calls come in every combination.
         if not any(map(_is_query, _having(name, reading.models))) and any(map(_is_query, models)):
@@ -187,14 +199,27 @@ def for_table(models: Sequence[Model], domain: Domain, data: Any) -> Reading | N
     narrow = on_float32_frames(models, domain)
     if narrow is not None and _runs_in_float32(models, data):
         return narrow
-    if domain.dtype is not None or all(model.on_int64 is None for model in models):
+    if domain.dtype is not None or not any(model.on_int64 is not None or has_float32_steps(model) for model in models):
         return None
     main, own, whole = in_float64(Reading.of(models, domain)), [], set[int]()
+    is_mixed = False
     for side, model in enumerate(models):
-        columns = [] if model.on_int64 is None else in_int64(model.schema, model.on_int64.stages, data)
-        own.append(model.in_integers(columns))
+        narrow_columns, columns = _float32_columns(model, data), model.int64_columns(data)
+        typed = model.in_types(narrow_columns, columns)
+        own.append(typed.amended(notes=(*typed.notes, IN_MIXED_TYPES)) if narrow_columns else typed)
+        is_mixed |= bool(narrow_columns)
         whole.update(main.scope.columns_of(side)[columns].tolist())
-    return _in_integers(main, own, whole)
+    found = _in_integers(main, own, whole)
+    if not is_mixed:
+        return found
+    return Reading(tuple(own), replace(domain, dtype="float64") if found is None else found.domain, is_mixed=True)
+
+
+def _float32_columns(model: Model, data: Any) -> list[int]:
+    try:
+        return model.float32_columns(data) if has_float32_steps(model) and float32_features(model.schema, data) else []
+    except (UnsupportedError, InputError):  # The one leaves gates undecided, and the other is told when it is read.
+        return []
 
 
 def _runs_in_float32(models: Sequence[Model], data: Any) -> bool:
@@ -225,7 +250,7 @@ def with_none(reading: Reading) -> Iterator[Reading]:
         return
     codes = [none_codes(model) for model in models]
     columns = {int(scope.columns_of(side)[at]) for side, own in enumerate(codes) for at in own}
-    for index in sorted(columns):
+    for index in sorted(columns - none_columns(reading)):  # Python's own calls have those.
         column = scope.columns[index]
         if not scope.may_be_missing(index) or column.by_code:
             continue
@@ -236,11 +261,34 @@ def with_none(reading: Reading) -> Iterator[Reading]:
         ]
         if _some_value_gives(seen, features, [*(column.values or ()), math.nan]):
             continue
-        changed = list(models)
-        for side, at in places:
-            if at in codes[side]:
-                changed[side] = _with_nan_as(models[side], at, codes[side][at])
-        yield Reading(tuple(changed), _without_missing_word(scope, index, models), none_in=column.name)
+        changed = _with_none_in(reading, index)
+        yield Reading(changed.models, changed.domain, none_in=column.name)
+
+
+def none_columns(reading: Reading) -> set[int]:
+    """Those in which Python gets None, in this call or in another that is not the same to it."""
+    if not any(model.is_python for model in reading.models):
+        return set()
+    return reading.nones.union(*(other.nones for other in in_other_variants(reading) if other.variant in OTHER_CALLS))
+
+
+def _with_none_as_in_python(reading: Reading) -> Reading:
+    """The other model gets the same rows."""
+    if not any(model.stages or model.is_graph for model in reading.models):
+        return reading
+    for index in sorted(reading.nones):
+        if reading.scope.may_be_missing(index) and not reading.scope.columns[index].by_code:
+            reading = _with_none_in(reading, index)
+    return reading
+
+
+def _with_none_in(reading: Reading, index: int) -> Reading:
+    """With NaN in one column going where None does."""
+    models = list(reading.models)
+    for side, at in enumerate(reading.scope.columns[index].positions):
+        if at is not None and at in (codes := none_codes(models[side])):
+            models[side] = _with_nan_as(models[side], at, codes[at])
+    return replace(reading, models=tuple(models), domain=_without_missing_word(reading.scope, index, reading.models))
 
 
 def _without_missing_word(scope: Scope, index: int, models: Sequence[Model]) -> Domain:

@@ -29,6 +29,7 @@ from dtbdd.study.readings import (
     in_other_calls,
     in_other_variants,
     in_python_floats,
+    none_columns,
     on_float32_frames,
     on_int64_frames,
     with_none,
@@ -150,6 +151,11 @@ class Study:
         """The models as they run on the user's rows."""
         return self.reading_for(self.data) if self.data is None else self._shown_call[0]
 
+    @property
+    def answering_on_data(self) -> Reading:
+        """For work that needs every leaf to be a prediction."""
+        return self.calls_on_data[0][0] if self.on_data.may_raise else self.on_data
+
     @cached_property
     def calls_on_data(self) -> list[tuple[Reading, "UserRows"]]:
         """Each way in which the models can be handed the user's rows, with those rows. Only Python has several."""
@@ -189,11 +195,16 @@ class Study:
 
         models = reading.models[0], reading.models[-1]  # One model stands on both sides.
         scope = reading.scope if len(reading.models) == 2 else Scope([model.schema for model in models], reading.domain)
-        rows = UserRows(data, scope, [none_codes(model) for model in models])
+        by_call = none_columns(reading) if len(reading.models) == 2 else set()  # There the call says what a gap is.
+        codes = [
+            {at: code for at, code in none_codes(model).items() if scope.columns_of(side)[at] not in by_call}
+            for side, model in enumerate(models)
+        ]
+        rows = UserRows(data, scope, codes, is_cast=self._stated.dtype is not None)
         rows.check_columns(reading.models)
         for side, model in enumerate(reading.models):
             check_engines_agree(model, rows.count, partial(rows.encoded, side))
-        if raising := raising_on_types(models, data, is_stated=self._stated.dtype is not None):
+        if raising := raising_on_types(models, data, is_stated=rows.is_cast):
             rows.reject_all(*raising)
         return rows
 
@@ -217,7 +228,9 @@ class Study:
             found += assumptions.about_labels([own.model for own in self.loaded])
         if any(model.port is not None for model in self.models):
             on_rows = [] if self.rows is None else list(column_types.about_column_types(self.rows, self.models))
-            found += on_rows or column_types.about_stated_integers(self.main.scope, self.models)
+            found += on_rows
+            if not on_rows and self.domain.dtype is None:
+                found += column_types.about_stated_integers(self.main.scope, self.models)
         return tuple(found)
 
     @cached_property
@@ -249,7 +262,7 @@ class Study:
         """Why no figure on these rows, high or low, measures the models."""
         yield from self.on_another_scale(rows)
         yield from column_types.about_column_types(rows, self.models)
-        if rows.scope.stated.dtype != "float32" and self._stated.dtype is None:
+        if not rows.is_cast:
             yield from column_types.about_mixed_types(rows, self.models)
         if self.domain.dtype == "float32" or (self.domain.dtype is None and holds_float32(self.data)):
             yield from assumptions.about_batches(self.models)
@@ -259,7 +272,7 @@ class Study:
         asked = narrowings.asked_for(self.options, self.loaded)
         unasked = [*narrowings.as_codes(self.main.scope), *narrowings.cannot_be_asked(self.main.scope)]
         unasked += narrowings.words_for_gaps(self.main.scope, self.main.models)
-        if columns := column_types.not_integers(self.main.scope, self.models):
+        if self.domain.dtype is None and (columns := column_types.not_integers(self.main.scope, self.models)):
             unasked.append(narrowings.as_doubles([self.main.scope.names[at] for at in columns]))
         if self._leaves_numpy_out:
             unasked.append(narrowings.NO_NUMPY_FLOAT32)

@@ -52,10 +52,17 @@ class UserRows:
 
     `rejected` has, for each model, the rows that it does not take. `excluded` has those outside the user's domain.
     `names` has what the data calls each column. `none_codes` says where a model takes None otherwise than NaN.
+    With `is_cast`, the user has stated the numbers' type. The scope does not tell, as a reading may set one too.
     """
 
-    def __init__(self, source: Any, scope: Scope, none_codes: Sequence[Mapping[int, float | None]] = ({}, {})) -> None:
-        self.source, self._none_codes = source, none_codes
+    def __init__(
+        self,
+        source: Any,
+        scope: Scope,
+        none_codes: Sequence[Mapping[int, float | None]] = ({}, {}),
+        is_cast: bool = False,
+    ) -> None:
+        self.source, self._none_codes, self.is_cast = source, none_codes, is_cast
         self.rejected_types: str | None = None
         table, schema = opened(source), _joint_schema(scope)
         rows = rows_in_scope(table, schema, scope)

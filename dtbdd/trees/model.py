@@ -32,6 +32,7 @@ NO_SCORES = "this model has labels only, and no scores"
 SERVED_AS_LABELS = "is served by MLflow, which hands back its labels"
 SERVED_AS_SCORES = "is served by MLflow, which hands back its scores"
 CLASSES_NAMED = "stores only class indices, which --classes names"
+IN_MIXED_TYPES = "is run in the types of the data's columns, of which some are float32"
 _PORTS = "SQL query", "C code", "Java code", "Python code"
 _LEAVES_PER_BATCH = 2**21
 
@@ -154,12 +155,22 @@ class Model:
             return self.port.on_float32()
         return {"float32": self.on_float32, "int64": self.on_int64}.get(dtype or "") or self
 
-    def in_integers(self, columns: list[int]) -> "Model":
-        """The model as it runs on frames in which its steps keep just these columns in int64."""
-        if self.on_int64 is None or not columns:
-            return self
-        schema, nodes = _with_columns_of(self.on_int64, columns, self.schema, self.nodes)
-        return replace(self, schema=schema, nodes=nodes)
+    def in_types(self, narrow: list[int], whole: list[int]) -> "Model":
+        """The model as it runs on frames in which its steps keep just these columns in float32, and these in int64."""
+        schema, nodes = self.schema, self.nodes
+        for reading, columns in (self.on_float32, narrow), (self.on_int64, whole):
+            if reading is not None:
+                schema, nodes = _with_columns_of(reading, columns, schema, nodes)
+        return self if nodes is self.nodes else replace(self, schema=schema, nodes=nodes)
+
+    def float32_columns(self, rows: Any) -> list[int]:
+        """Those that its steps compute in float32 on `rows`."""
+        if self.on_float32 is None:
+            return []
+        return [at for at, is_narrow in in_float32(self.schema, self.on_float32.stages, rows).items() if is_narrow]
+
+    def int64_columns(self, rows: Any) -> list[int]:
+        return [] if self.on_int64 is None else in_int64(self.schema, self.on_int64.stages, rows)
 
     @property
     def for_rows(self) -> "Model":
@@ -205,7 +216,7 @@ class Model:
             return
         if self.port.runnable:
             by, remedy = "by engine", "; --dialect names the one that counts"
-        elif domain is None or domain.missing or any(own.missing for own in domain.features.values()):
+        elif domain is None or domain.admits_missing:
             by, remedy = "by how a missing value is passed", "" if domain is None else "; --no-missing leaves those out"
         else:
             return
@@ -277,14 +288,8 @@ class Model:
 
     def reading_for(self, rows: Any) -> tuple[Schema, Nodes]:
         """Each column's feature and tests, from the reading for the type in which its steps compute on `rows`."""
-        schema, nodes = self.schema, self.nodes
-        if self.on_float32 is not None:
-            narrow = in_float32(self.schema, self.on_float32.stages, rows)
-            schema, nodes = _with_columns_of(self.on_float32, [at for at in narrow if narrow[at]], schema, nodes)
-        if self.on_int64 is not None:
-            whole = in_int64(self.schema, self.on_int64.stages, rows)
-            schema, nodes = _with_columns_of(self.on_int64, whole, schema, nodes)
-        return schema, nodes
+        typed = self.in_types(self.float32_columns(rows), self.int64_columns(rows))
+        return typed.schema, typed.nodes
 
     def _checked_labels(self, label: Any) -> Array:
         """`label` with a position in `classes` at every leaf and 0 elsewhere."""

@@ -86,7 +86,8 @@ def test_steps_that_take_other_columns_together_part_on_mixed_frames():
     joint, apart = scaled(NUMBERS), scaled(NUMBERS[:2], NUMBERS[2:])
     mixed = typed(FRAME[NUMBERS], np.float32).astype({"debts": int})
     assert (joint.predict(mixed) != apart.predict(mixed)).any()
-    result = dtbdd.compare(joint, apart, data=mixed)
+    assert dtbdd.compare(joint, apart, data=mixed).verdict == "different"
+    result = dtbdd.compare(joint, apart)
     assert [caveat.kind for caveat in result.caveats] == ["frames"]
     assert "no other mix" in str(result)
     assert not dtbdd.compare(joint, apart, domain=FLOAT64).caveats
@@ -106,12 +107,13 @@ def test_large_integers_beside_float32_are_not_cast():
     assert len(flipped) and dtbdd.diff(old, new, rows, max_flips=0).flipped_rows == tuple(flipped)
 
 
-def test_no_gate_passes_on_a_mix_of_types_that_rounds_otherwise():
-    fitted = scaled(NUMBERS[:1], NUMBERS[1:])
+def test_rows_of_mixed_types_are_run_in_those():
+    apart, joint = scaled(NUMBERS[:1], NUMBERS[1:]), scaled(NUMBERS)
     mixed = FRAME[NUMBERS].astype(dict.fromkeys(NUMBERS[1:], np.float32))
-    assert (fitted.predict(mixed) != fitted.predict(mixed.astype(float))).any()
-    assert dtbdd.diff(fitted, fitted, mixed, max_flips=0, cutoff=0.5).gate.status == "undecided"
-    assert dtbdd.diff(fitted, fitted, mixed, max_flips=0, cutoff=0.5, domain=FLOAT64)
+    moved = np.flatnonzero(np.abs(apart.predict(mixed) - joint.predict(mixed)) > 1e-4)
+    assert len(moved) and dtbdd.diff(apart, joint, mixed, replay=True).rows == tuple(moved)
+    assert dtbdd.diff(apart, joint, mixed, domain=FLOAT64).rows == ()
+    assert dtbdd.diff(apart, apart, mixed, max_flips=0, cutoff=0.5)
 
 
 @pytest.mark.parametrize("wrapped", [False, True])

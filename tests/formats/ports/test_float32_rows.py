@@ -320,3 +320,15 @@ def test_vectors_of_float32_need_the_call_stated(load):
     with pytest.raises(UnsupportedError, match="--floats"):
         dtbdd.vectors(load(rule("a > 0.1")), domain=FLOAT32)
     assert len(dtbdd.vectors(load(rule("a > 0.1"), floats="numpy"), domain=FLOAT32))
+
+
+def test_short_integers_leave_a_row_float32(load):
+    texts = rule("a > 0.1 and b > 3"), rule("float(a) > 0.1 and b > 3")
+    rows = pd.DataFrame({"a": np.float32([0.1, 0.5, 0]), "b": np.int8([5, 5, 5])})
+    assert [rows.apply(function(text), axis=1)[0] for text in texts] == ["no", "yes"]
+    assert dtbdd.diff(*map(load, texts), rows).flipped_rows == (0,)
+
+
+def test_a_third_model_does_not_hide_the_rounding_from_dedupe(load):
+    ports = [load(rule("a > 0.1")), load(rule("float(a) > 0.1")), dtbdd.parse("[a <= 0.1](no, yes)")]
+    assert dtbdd.dedupe(ports).classes == [[0], [1, 2]]

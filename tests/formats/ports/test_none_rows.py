@@ -5,9 +5,13 @@ import math
 
 import pandas as pd
 import pytest
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 
 import dtbdd
-from dtbdd.errors import InputError, UsageError
+from dtbdd.errors import InputError, UnsupportedError, UsageError
 from dtbdd.shipping.predictions import predict_table
 from dtbdd.tables import opened
 
@@ -135,3 +139,43 @@ def test_an_export_needs_gaps_left_out(port, tmp_path, name):
         dtbdd.save(path, tmp_path / name)
     dtbdd.save(path, tmp_path / name, missing=False)
     assert dtbdd.compare(path, tmp_path / name, domain=NO_GAPS)
+
+
+@pytest.mark.parametrize("parameter", ["b", "b=0"])
+def test_a_parameter_with_a_default_shares_its_none(port, parameter):
+    guarding = port("int(b is not None and b > 5)", "def f(a, b=None):\n")
+    assert dtbdd.compare(guarding, port("int(b > 5)", f"def f(a, {parameter}):\n")).witness.input["b"] is None
+    assert dtbdd.load(guarding).predict([{"a": 1, "b": 9}, {"a": 1, "b": None}]).tolist() == [1, 0]
+
+
+def test_diff_takes_a_new_guard_against_none(port):
+    old, new = port("2.5 if a > 10 else 1.5"), port("2.5 if a is not None and a > 10 else 1.5")
+    found = dtbdd.diff(old, new, ROWS[1:], max_flips=0, cutoff=2, probability=True)
+    assert found and found.result.witness.input == {"a": None} and "None" in str(found)
+    gaps = dtbdd.diff(old, new, ROWS, max_flips=0, cutoff=2, probability=True, radius=0.1)
+    assert gaps.gate.status == "exceeded" and str(gaps)
+    assert dtbdd.diff(old, new, max_gap=0.1).gate.status == "undecided"
+    assert dtbdd.diff(old, new, max_gap=0.1, domain=NO_GAPS)
+
+
+def test_a_pipeline_gets_none_just_where_python_does(port):
+    rows = pd.DataFrame({"a": pd.Series(["n", "n", "n", "s", "e"] * 4, dtype=object)})
+    steps = SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore"), DecisionTreeClassifier()
+    fitted = make_pipeline(*steps).fit(rows, (rows.a == "n").astype(int))
+    faithful, filling = port("int(a == 'n' or a != a)"), port("int(a == 'n' or a is None or a != a)")
+    for gap in None, math.nan:
+        gaps = pd.DataFrame({"a": pd.Series(["n", gap, "s"], dtype=object)})
+        assert fitted.predict(gaps).tolist() == [real(faithful, row) for row in gaps.to_dict("records")]
+        assert dtbdd.diff(fitted, faithful, gaps, max_flips=0, on="label")
+    assert dtbdd.compare(fitted, faithful, on="label")
+    assert dtbdd.compare(fitted, filling, on="label").witness.input == {"a": None}
+    assert dtbdd.compare(fitted, port("int(a == 'n' or (a != a and a is not None) or a is None)"), on="label").witness
+
+
+def test_dedupe_groups_no_functions_that_another_call_may_part(port):
+    plain, filled = port("int(a > 100)"), port("int((a or 0) > 100)")
+    with pytest.raises(UsageError, match="--no-missing"):
+        dtbdd.dedupe([plain, filled])
+    assert len(dtbdd.dedupe([plain, filled, port("0 if not a else int(a > 100)")], domain=NO_GAPS)) == 1
+    with pytest.raises(UnsupportedError, match="a default for b"):
+        dtbdd.dedupe([port(f"{label} if b > 0 else int(a > 1)", "def f(a, b=0):\n") for label in (1, 2)])

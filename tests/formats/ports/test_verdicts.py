@@ -262,3 +262,14 @@ def test_text_in_a_column_that_a_query_takes_for_numbers_is_no_agreement(tmp_pat
     texts = pandas.DataFrame({"zip": ["1", "01"]})
     assert [own.kind for own in dtbdd.compare(fitted, tmp_path / "zip.sql", data=texts).caveats] == ["quoted"]
     assert dtbdd.compare(fitted, tmp_path / "zip.sql", data=rows.astype(int))
+
+
+def test_the_types_of_the_data_count_beside_a_model_that_casts_to_float32(write):
+    rows = pandas.DataFrame({"x": [400, 500, 501, 600]})
+    fitted = tree.DecisionTreeClassifier().fit(rows, (rows.x > 500).astype(int))
+    divided = write("CASE WHEN x / 100 > 5.005 THEN 1 ELSE 0 END")  # On integers, 501 / 100 is 5.
+    assert dtbdd.diff(fitted, divided, rows, max_flips=0).gate.status == "undecided"
+    assert dtbdd.diff(fitted, divided, rows, max_flips=0, domain=dtbdd.Domain(dtype="float64"))
+    rounded = write("def f(x, unread=None):\n return int(x > 500.99999)")
+    mixed = rows.astype("float32").assign(other=0.5)
+    assert dtbdd.diff(fitted, rounded, mixed, max_flips=0).gate.status == "undecided"
