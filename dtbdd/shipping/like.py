@@ -7,10 +7,11 @@ import numpy as np
 from dtbdd.errors import UnsupportedError, UsageError
 from dtbdd.formats.onnx.writer.categories import unlisted_categories
 from dtbdd.formats.onnx.writer.like import Signature
+from dtbdd.formats.onnx.writer.stock_scores import last_links, scoring_model
+from dtbdd.shipping.meanings import Meaning, link_of, meaning_of
 from dtbdd.space.domain import Domain, IntegerInput
 from dtbdd.space.floats import round32
 from dtbdd.space.values import spell
-from dtbdd.study.scope_text import probability_classes
 from dtbdd.trees.model import Model
 from dtbdd.trees.tree import Tree
 from ensembles.additive import Additive
@@ -57,33 +58,63 @@ def model_like(signature: Signature, model: Model, on: str) -> tuple[Model, list
     if values is None and on == "score":
         raise UsageError("this graph has no scores, which --on score is for")
     if values is not None and model.outputs:
-        _check_link(model, signature.has_link(values), on)
-        if on == "score" and isinstance(model, Additive) and model.link != Link():
-            notes.append(f"{spell(values.name)} has the raw scores, before the link {model.link}.")
-            model = _without_link(model)
+        model, said = _with_same_meaning(signature, values.name, model, on)
+        notes += said
     if values is not None and values.dtype != "float64" and model.outputs:
         model = _rounded(model)
         notes.append("The outputs are computed as the model computes them, and rounded to float32 on their way out.")
     return model, notes
 
 
-def _check_link(model: Model, stock_has_link: bool, on: str) -> None:
+def _with_same_meaning(signature: Signature, output: str, model: Model, on: str) -> tuple[Model, list[str]]:
     """The service would take raw scores for probabilities, or the other way round, without an error."""
-    if on == "score" and stock_has_link:
-        raise UsageError("this graph gives its scores after a link, so --on score would change what they mean")
-    if isinstance(model, Additive) and model.link != Link():
-        if on != "score" and not stock_has_link:
-            raise UnsupportedError(
-                f"this graph gives raw scores, and the model has the link {model.link}; --on score keeps them raw, "
-                "and without --like you get the model's outputs"
+    (theirs, stock_has_link), ours, link = _stock_meaning(signature, output), meaning_of(model), link_of(model)
+    is_regressor = theirs is Meaning.VALUES and not signature.is_classifier
+    if on == "score" and link is not None:
+        assert isinstance(model, Additive)
+        if theirs is not Meaning.MARGINS and (stock_has_link or not is_regressor):
+            raise UsageError(
+                f"this graph gives {theirs}, so --on score would change what its output {spell(output)} means"
             )
-    elif stock_has_link and not probability_classes(model):
-        raise UnsupportedError("this graph gives its scores after a link, and the model has none")
+        return _without_link(model), [f"{spell(output)} has the raw scores, before the link {link}."]
+    if ours is not theirs and not is_regressor:
+        has_margins = theirs is Meaning.MARGINS and link is not None and not _needs_link(model)
+        advice = "--on score keeps them raw, and " if has_margins else ""
+        raise UnsupportedError(
+            f"this graph gives {theirs}, and the model {ours}; {advice}without --like you get the model's outputs"
+        )
+    if is_regressor and link is not None and not stock_has_link:
+        return model, [
+            f"The other graph lacks the model's link, {link}. In an export of this model that is a fault, now "
+            f"repaired: {spell(output)} has the model's predictions, so the service must not apply the link itself."
+        ]
+    return model, []
+
+
+def _stock_meaning(signature: Signature, output: str) -> tuple[Meaning, bool]:
+    """What the other graph gives as `output`, and whether that comes after a link."""
+    if (stock := scoring_model(signature.stock, output)) is not None:
+        return meaning_of(stock, signature.is_classifier), link_of(stock) is not None
+    links = last_links(signature.stock, output)
+    if links and links <= {"Sigmoid", "Softmax"}:
+        return Meaning.PROBABILITIES, True
+    if not signature.is_classifier:
+        return Meaning.VALUES, bool(links)
+    if links and links.isdisjoint(["Log", "Pow", "Softplus"]):
+        return Meaning.PROBABILITIES, True
+    raise UnsupportedError(
+        f"this graph's {spell(output)} is not read as a sum of trees, so it may be probabilities or raw scores; "
+        "without --like you get the model's outputs"
+    )
+
+
+def _needs_link(model: Model) -> bool:
+    return isinstance(model, Additive) and bool(model.link.folds or (model.rule and model.rule.after_link))
 
 
 def _without_link(model: Additive) -> Additive:
     """Two classes with one score get it and its opposite, as in a stock graph."""
-    if model.link.folds or (model.rule is not None and model.rule.after_link):
+    if _needs_link(model):
         raise UnsupportedError(f"the model's answer needs the link {model.link}, so its raw scores are not written")
     return replace(model, link=Link(), opposite=len(model.classes or ()) == 2 and len(model.base) == 1)
 

@@ -170,16 +170,73 @@ def test_raw_scores_stay_raw(name, is_read, tmp_path):
     np.testing.assert_allclose(pd.DataFrame(scores), pd.DataFrame(served(theirs, rows)[1]), atol=1e-5)
 
 
+def forest(labels, **options):
+    return of_sklearn(ensemble.RandomForestClassifier(**SMALL).fit(X, labels), **options)
+
+
+def bagged(labels, **options):
+    return of_sklearn(ensemble.BaggingClassifier(tree.DecisionTreeClassifier(max_depth=2), 3).fit(X, labels), **options)
+
+
 @pytest.mark.parametrize("is_read", [True, False])
-def test_probabilities_stay_probabilities(is_read, tmp_path):
-    (model, stock, _), ours, theirs = boosted(Y > 0, zipmap=False), tmp_path / "fixed.onnx", tmp_path / "stock.onnx"
+@pytest.mark.parametrize("labels", [(Y > 0).astype(int), WORDS], ids=["two", "three"])
+@pytest.mark.parametrize("kind", [boosted, forest, bagged])
+def test_probabilities_stay_probabilities(kind, labels, is_read, tmp_path):
+    stock, ours, theirs = kind(labels)[1], tmp_path / "fixed.onnx", tmp_path / "stock.onnx"
     onnx.save(stock if is_read else unreadable(stock), theirs)
-    dtbdd.save(model, ours, like=theirs)
-    with pytest.raises(UsageError, match="after a link"):
+    model = lightgbm.LGBMClassifier(**SMALL, verbose=-1, n_jobs=1).fit(X, labels)
+    for own in model, forest(labels)[0]:
+        dtbdd.save(own, ours, like=theirs)
+        np.testing.assert_allclose(pd.DataFrame(served(ours, X)[1]), own.predict_proba(X), atol=1e-6)
+    with pytest.raises(UsageError, match="gives probabilities, so --on score"):
         dtbdd.save(model, ours, like=theirs, on="score")
     raw = xgboost.XGBClassifier(**SMALL, n_jobs=1, objective="binary:logitraw").fit(X, Y > 0)
-    with pytest.raises(UnsupportedError, match="the model has none"):
+    with pytest.raises(UnsupportedError, match="gives probabilities, and the model raw scores"):
         dtbdd.save(raw, ours, like=theirs)
+
+
+@pytest.mark.parametrize("on", ["all", "score"])
+@pytest.mark.parametrize("labels", [(Y > 0).astype(int), WORDS], ids=["two", "three"])
+def test_a_forest_has_no_raw_scores_to_give(labels, on, tmp_path):
+    onnx.save(boosted(labels, raw_scores=True)[1], theirs := tmp_path / "stock.onnx")
+    with pytest.raises(UnsupportedError, match="gives raw scores, and the model probabilities; without"):
+        dtbdd.save(forest(labels)[0], tmp_path / "fixed.onnx", like=theirs, on=on)
+
+
+def test_scores_of_unknown_meaning_are_refused(tmp_path):
+    model, stock, _ = forest(WORDS, zipmap=False)
+    maker = next(node for node in stock.graph.node if "probabilities" in node.output)
+    maker.output[[*maker.output].index("probabilities")] = "shares"
+    stock.graph.node.append(onnx.helper.make_node("Tan", ["shares"], ["probabilities"]))
+    onnx.save(stock, theirs := tmp_path / "stock.onnx")
+    with pytest.raises(UnsupportedError, match="may be probabilities or raw scores"):
+        dtbdd.save(model, tmp_path / "fixed.onnx", like=theirs)
+
+
+UNLINKED = {
+    "logistic": lambda: of_xgboost(xgboost.XGBRegressor(**SMALL, n_jobs=1, objective="reg:logistic").fit(X, Y > 0)),
+    "poisson": lambda: of_catboost(catboost.CatBoostRegressor(**CATBOOST, loss_function="Poisson").fit(X, np.abs(Y))),
+}
+
+
+@pytest.mark.parametrize("name", UNLINKED)
+def test_a_regressors_missing_link_is_repaired(name, cli, tmp_path):
+    (model, stock, _), ours, theirs = UNLINKED[name](), tmp_path / "fixed.onnx", tmp_path / "stock.onnx"
+    onnx.save(stock, theirs)
+    dtbdd.save(model, file := tmp_path / "model.json")
+    assert not np.allclose(served(theirs, X)[0].ravel(), model.predict(X), atol=0.1)
+    assert "lacks the model's link" in cli("convert", file, "--like", theirs, "-o", ours).out
+    np.testing.assert_allclose(served(ours, X)[0].ravel(), model.predict(X), rtol=1e-6)
+
+
+def test_a_regressor_replaces_one_with_another_link(tmp_path):
+    poisson, stock, _ = of_lightgbm(lightgbm.LGBMRegressor(**SMALL, verbose=-1, objective="poisson").fit(X, np.abs(Y)))
+    onnx.save(stock, theirs := tmp_path / "stock.onnx")
+    model = ensemble.RandomForestRegressor(**SMALL).fit(X, np.abs(Y))
+    dtbdd.save(model, ours := tmp_path / "fixed.onnx", like=theirs)
+    np.testing.assert_allclose(served(ours, X)[0].ravel(), model.predict(X), rtol=1e-6)
+    with pytest.raises(UsageError, match="gives predicted values, so --on score"):
+        dtbdd.save(poisson, ours, like=theirs, on="score")
 
 
 def test_a_regressor_of_several_targets_returns_what_the_stock_graph_does(tmp_path):

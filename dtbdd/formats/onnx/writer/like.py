@@ -1,27 +1,22 @@
 """The inputs and outputs of another graph, put round ours, so that the service which calls that need not change."""
 
+import copy
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtbdd.errors import Error, InputError, UnsupportedError, require
+from dtbdd.errors import InputError, UnsupportedError, require
 from dtbdd.formats.onnx.expressions import ML, Operand, Term, cast, op
-from dtbdd.formats.onnx.reader import read
 from dtbdd.formats.onnx.writer.columns import TABLE, Port
-from dtbdd.formats.source import Source
 from dtbdd.space.features import Naming
 from dtbdd.space.matching import shortlist
 from dtbdd.space.names import match_names
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.model import Model
-from ensembles.additive import Additive
-from ensembles.links import Link
 
 _FLOATS, _INTEGERS = ("float32", "float64"), ("int32", "int64")
 _MAPS = "maps"  # The type of what a ZipMap gives.
-_LINKS = {"Sigmoid", "Softmax", "Softplus", "Exp", "Log", "Pow"}
 
 
 class Outside(str):
@@ -48,15 +43,16 @@ class Signature:
         from google.protobuf.message import DecodeError
 
         try:
-            graph = self._onnx.load_model_from_string(data).graph
+            self.stock = self._onnx.load_model_from_string(data)
         except DecodeError:
             raise InputError("this is no ONNX graph, or it is cut off") from None
+        graph = copy.deepcopy(self.stock.graph)  # Its outputs' shapes are put right below.
         constants = {tensor.name for tensor in graph.initializer}
         self.declared_inputs = [entry for entry in graph.input if entry.name not in constants]
         self.declared_outputs = list(graph.output)
         if not self.declared_inputs or not self.declared_outputs:
             raise InputError("this is no ONNX graph with inputs and outputs")
-        self._data, self._makers = data, {name: node for node in graph.node for name in node.output}
+        self._makers = {name: node for node in graph.node for name in node.output}
         for entry in self.declared_outputs:
             self._declare_as_returned(entry)
         self.inputs, self.outputs = ([*map(self._port, own)] for own in (self.declared_inputs, self.declared_outputs))
@@ -79,22 +75,9 @@ class Signature:
         elif len(axes) == 2 and axes[1].dim_value:
             axes[1].dim_value = width
 
-    def has_link(self, output: Port) -> bool:
-        """Whether the graph's sums go through a link, such as a sigmoid, on their way to this `output`."""
-        with suppress(Error):
-            stock = read(Source.of(self._data))
-            return isinstance(stock, Additive) and stock.link != Link()
-        # A graph that is not read as a model still shows its operators.
-        pending, seen = [output.name], set[str]()
-        while pending:
-            if (name := pending.pop()) in seen or (node := self._makers.get(name)) is None:
-                continue
-            seen.add(name)
-            if node.op_type in _LINKS or any(map(_is_link, node.attribute)):
-                return True
-            if not node.op_type.startswith("TreeEnsemble"):
-                pending += node.input
-        return False
+    @property
+    def is_classifier(self) -> bool:
+        return bool(self.classes or self._keys) or len(self.outputs) > 1
 
     def _port(self, entry: Any) -> Port:
         if entry.type.sequence_type.elem_type.HasField("map_type"):
@@ -202,11 +185,6 @@ class Signature:
             raise UnsupportedError(f"{spell(port.name)} has {port.width or 1} columns, and the model gives {width}")
         values = cast(values, np.float32) if port.dtype == "float32" else values
         return op("Reshape", values, [-1]) if port.width is None else values
-
-
-def _is_link(attribute: Any) -> bool:
-    """TreeEnsemble numbers its links, and the older operators name them."""
-    return bool(attribute.name == "post_transform" and (attribute.i or attribute.s not in (b"", b"NONE")))
 
 
 def _as_label(label: Term, port: Port) -> Operand:
