@@ -118,6 +118,42 @@ def test_a_lone_score_of_other_numbers_than_0_and_1_has_its_class_named(classes,
     assert all(f"of the class {classes[column]})" in str(check).splitlines()[0] for check in (right, wrong))
 
 
+@pytest.mark.parametrize("name", ["probability", "p_1", "score", "confidence"])
+def test_a_column_named_as_a_score_is_no_label(name):
+    fitted, vectors = forest([0, 1])
+    check = vectors.check({name: fitted.predict(vectors.X)})
+    assert not check and "rounds its answers to whole numbers" in check.notes[0]
+    fitted, vectors = forest([0, 1, 2])
+    with pytest.raises(InputError, match="if it holds labels, name it label"):
+        vectors.check({name: fitted.predict(vectors.X)})
+
+
+@pytest.mark.parametrize("classes", [[0, 1], ["no", "yes"], [3, 7]])
+@pytest.mark.parametrize("names", [("probability", "label"), ("output", "label"), ("risk", "y"), None])
+def test_a_rounded_probability_beside_the_labels_fails(classes, names):
+    fitted, vectors = forest(classes)
+    given = fitted.predict_proba(vectors.X)[:, 1].round(), fitted.predict(vectors.X)
+    check = vectors.check(dict(zip(names, given, strict=True)) if names else given)
+    assert not check and check.agreeing == ("labels",)
+
+
+@pytest.mark.parametrize("name", ["prediction", "y", "output", "class", "scored_labels", "most_probable"])
+def test_labels_may_have_any_other_name(name):
+    fitted, vectors = forest([0, 1])
+    given = {name: fitted.predict(vectors.X)}
+    assert vectors.check(given) and vectors.check(given | {"probability": fitted.predict_proba(vectors.X)[:, 1]})
+
+
+def test_probabilities_of_pure_leaves_and_labels_given_twice_pass():
+    fitted = RandomForestClassifier(1, random_state=0).fit(X, (Y > 0).astype(int))
+    vectors = dtbdd.vectors(fitted)
+    given = fitted.predict(vectors.X)
+    assert vectors.check({"probability": given}) and vectors.check({"probability": given, "label": given})
+    fitted, vectors = forest(["no", "yes"])
+    given = fitted.predict(vectors.X)
+    assert vectors.check({"label": given, "class_index": (given == "yes").astype(int)})
+
+
 def labels(chances, cutoff=0.5):
     return np.where(chances > cutoff, "yes", "no")
 

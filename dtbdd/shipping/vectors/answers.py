@@ -111,14 +111,28 @@ class Reader:
         blocks = [block for own in groups.values() for block in own]
         readings = [list(groups.items()), [("", blocks)], [("", blocks[:1]), ("", blocks[1:])]]
         readings.append([("", blocks[:-1]), ("", blocks[-1:])])  # A label may stand before or after the scores.
-        found = ([self._best(stem, own) for stem, own in reading] for reading in readings[: 4 if theirs else 1])
+        found = map(self._of_groups, readings[: 4 if theirs else 1])
         fitting = [[a for a in answers if a] for answers in found if answers and None not in answers]
         if not fitting:
             named = f" ({shortlist(list(theirs or columns))})" if "" not in columns else ""
             wanted = " or ".join(f"{block.shape[1]} for the {kind}s" for kind, block in self.expected.items())
             width = sum(own.block.shape[1] for own in blocks)
+            if width == 1 and blocks[0].header.says_number and "label" in self.expected:
+                wanted += "; if it holds labels, name it label"
             raise InputError(f"the answers' {width} columns{named} are not the model's outputs, which take {wanted}")
         return min(fitting, key=lambda answers: sum(map(self._misses, answers)) / len(answers))
+
+    def _of_groups(self, groups: list[tuple[str, list[_Column]]]) -> list[Answer | None]:
+        """Beside the labels, a column of 0 and 1 is a rounded probability, unless it too is named as labels."""
+        answers = [self._best(stem, own) for stem, own in groups]
+        labels = {at: own for at, own in enumerate(answers) if own and own.kind == "label"}
+        if len(labels) < 2:
+            return answers
+        as_numbers = {at: self._best(*groups[at], may_be_label=False) for at in labels}
+        certain = [at for at, own in labels.items() if own.header.says_label or not _are_bits(as_numbers[at])]
+        for at in labels.keys() - (certain or [min(labels, key=lambda at: self._misses(labels[at]))]):
+            answers[at] = as_numbers[at]
+        return answers
 
     def _misses(self, answer: Answer) -> float:
         """The rows that fail; and if all do, then less than one more for how far off they are."""
@@ -127,12 +141,13 @@ class Reader:
             off = np.median(np.nan_to_num(np.abs(answer.layout(expected) - answer.given), nan=1e9, posinf=1e9))
         return np.count_nonzero(~answer.agrees(expected)) + float(off / (2 + off))
 
-    def _best(self, stem: str, columns: list[_Column]) -> Answer | None:
+    def _best(self, stem: str, columns: list[_Column], may_be_label: bool = True) -> Answer | None:
         if not columns or (order := self._headers.order([own.header for own in columns])) is None:
             return None
         blocks = [columns[at].block for at in order]
         block = np.hstack([own.astype(object) for own in blocks]) if len(blocks) > 1 else blocks[0]
         kinds = [kind for kind in self.expected if STEMS[kind] == stem] or list(self.expected)
+        kinds = [kind for kind in kinds if may_be_label or kind != "label"]
         return min(self._answers(kinds, block, columns[0].header), key=self._misses, default=None)
 
     def _answers(self, kinds: list[str], block: Array, header: Header) -> Iterator[Answer]:
@@ -141,7 +156,7 @@ class Reader:
         for kind in kinds:
             if kind == "label" and block.shape[1] == 1:
                 positions = _positions(model.classes or (), block[:, 0].tolist())[:, None]
-                if len(kinds) == 1 or numbers is None or (positions >= 0).mean() > 0.5:
+                if len(kinds) == 1 or numbers is None or (not header.says_number and (positions >= 0).mean() > 0.5):
                     yield Answer(kind, positions, np.asarray, np.zeros(positions.shape), header)
             elif kind != "label" and numbers is not None:
                 tolerance = self._tolerance(kind, numbers, float32)
@@ -240,6 +255,10 @@ def _cells(table: TextTable, at: int) -> Array:
 
 class _Bare(str):
     """A word that had no quotes, so that spaces round it may be stray."""
+
+
+def _are_bits(answer: Answer | None) -> bool:
+    return answer is not None and bool(np.isin(answer.given, (0, 1)).all())
 
 
 def _length(thing: Any) -> int:

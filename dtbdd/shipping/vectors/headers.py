@@ -11,7 +11,9 @@ _NUMBER = re.compile(r"((?:(?<![^\W_])-)?\d+(?:\.\d+)?)(?=[)\]]?_*$|_[^\W\d]+$)"
 _OURS = frozenset(["expected", "expected_score"])
 _BY_POSITION = _OURS | {"score"}  # So dtbdd numbers its own columns.
 _RAW = re.compile(r"(?:^|_)(?:raw|rawscore|margin|logit|log_?odd|decision_function|expected_score)s?(?:_|$)")
-_PROBABILITY = re.compile(r"prob(?!lem)|(?:^|_)(?:p|pr|chance)(?:_|$)")
+_PROBABILITY = re.compile(r"prob(?!lem|able)|(?:^|_)(?:p|pr|chance)(?:_|$)")
+_SCORE = re.compile(r"(?:^|_)(?:score|confidence|likelihood)s?(?:_|$)")
+_LABEL = re.compile(r"(?:^|_)(?:label|class)(?:e?s)?(?:_|$)")
 
 
 class Header(NamedTuple):
@@ -29,6 +31,16 @@ class Header(NamedTuple):
     def says_raw_score(self) -> bool:
         """A mere score does not: many ports, and our own queries, call a probability so."""
         return bool(_RAW.search(self.stem)) and not self.says_probability
+
+    @property
+    def says_number(self) -> bool:
+        """A probability or any score, and so no label."""
+        return self.says_probability or self.says_raw_score or bool(_SCORE.search(self.stem))
+
+    @property
+    def says_label(self) -> bool:
+        """class_1 does not: it is that class's score."""
+        return bool(_LABEL.search(self.stem)) and self.number is None and not self.says_number
 
 
 class Headers:
