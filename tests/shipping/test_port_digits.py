@@ -4,6 +4,7 @@ import lightgbm
 import numpy as np
 import pytest
 import xgboost
+from sklearn.tree import DecisionTreeRegressor
 
 import dtbdd
 
@@ -67,3 +68,26 @@ def test_noise_just_past_the_tolerance_has_no_cause(priced, size):
     most = size * vectors.check(right.astype(np.float32)).tolerance
     check = vectors.check((right + np.random.default_rng(0).uniform(0, most, len(right))).astype(np.float32))
     assert not check and "No fault" in check.notes[0] and not check.suspects
+
+
+@pytest.mark.parametrize("constant", [0, 0.5, np.nan])
+def test_constant_answers_are_named_as_such(priced, constant):
+    _, vectors, right = priced
+    check = vectors.check(np.full(len(right), constant))
+    assert check.notes == ("The port's outputs are the same on every row.",) and not check.suspects
+
+
+def test_probabilities_of_zero_are_not_blamed_on_leaves():
+    vectors = dtbdd.vectors(lightgbm.LGBMClassifier(n_estimators=1, num_leaves=4, verbose=-1).fit(X, X[:, 0] > 0))
+    check = vectors.check({"probability": np.zeros(len(vectors))})
+    assert "outputs are the same on every row" in check.notes[0] and not check.suspects
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+@pytest.mark.parametrize("printed", ["%.5g", "%.3g", "%.2f"])
+@pytest.mark.parametrize("precision", [np.float64, np.float32])
+def test_a_tiny_models_printed_digits_are_not_blamed_on_leaves(depth, printed, precision):
+    fitted = DecisionTreeRegressor(max_depth=depth).fit(X, np.exp(2 * X[:, 0]))
+    vectors = dtbdd.vectors(fitted)
+    check = vectors.check([float(printed % precision(own)) for own in fitted.predict(vectors.X)])
+    assert not check and "rounds its answers to" in check.notes[0] and not check.suspects

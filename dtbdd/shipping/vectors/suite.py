@@ -255,6 +255,8 @@ class Vectors:
 
         They are looked for by `answer`, the most telling one that fails.
         """
+        if self._is_constant(answer):
+            return [f"The port's {_kinds([self._word(answer.kind)])} are the same on every row."], ()
         if rounded := self._rounding(answers):
             return [f"The answers are those of a port that {rounded}."], ()
         rest = [own for own in answers if own is not answer]
@@ -284,14 +286,21 @@ class Vectors:
     def _wrong(self, answer: Answer) -> Array:
         return ~answer.agrees(self._expected[answer.kind])
 
+    def _is_constant(self, answer: Answer) -> bool:
+        """If all rows that fail end in the same leaves, one faulty split or leaf may be why, and says more."""
+        if not np.array_equal(answer.given[1:], answer.given[:-1], equal_nan=True):
+            return False
+        expected = self._expected[answer.kind]
+        leaves = next(self._outputs.leaves(self._encoded[self._wrong(answer)]))
+        return bool((expected != expected[0]).any() and (leaves != leaves[:, :1]).any())
+
     def _rounding(self, answers: list[Answer]) -> str | None:
         """The one that gives all the answers that fail."""
-        found = {
-            None if own.kind == "label" else rounding(own.layout(self._expected[own.kind]), own.given)
-            for own in answers
-            if self._wrong(own).any()
-        }
-        return found.pop() if len(found) == 1 else None
+        failing = [own for own in answers if self._wrong(own).any()]
+        if any(own.kind == "label" for own in failing):
+            return None
+        expected = np.hstack([own.layout(self._expected[own.kind]) for own in failing])
+        return rounding(expected, np.hstack([own.given for own in failing]))
 
     def _other_cutoff(self, answer: Answer, answers: list[Answer]) -> str | None:
         """Labels come last, so if they are the first `answer` to fail, all numbers are right."""
