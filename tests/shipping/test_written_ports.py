@@ -316,3 +316,23 @@ def test_the_comment_says_where_the_training_table_may_not_fit(tmp_path):
     settings = {"verbose": 0, "allow_writing_files": False, "thread_count": 1, "one_hot_max_size": 5}
     dtbdd.save(catboost.CatBoostRegressor(2, **settings).fit(frame, Y, ["band"]), path)
     assert '["band"] held numbers or digits' in path.read_text()
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+@pytest.mark.parametrize(
+    "months", [["01", "02", "03", "10", "11"], ["8", "9", "10", "11", "12"], [1, 2, 3, 5000, 6000]], ids=str
+)
+def test_digits_in_a_column_of_text_are_words(months, is_named, tmp_path):
+    frame = pd.DataFrame({"month": np.array(months, dtype=object)[np.arange(200) % 5], "a": X.a}).infer_objects()
+    settings = {"verbose": 0, "allow_writing_files": False, "thread_count": 1, "one_hot_max_size": 5}
+    model = catboost.CatBoostRegressor(20, depth=3, **settings)
+    model.fit(*((frame, Y, ["month"]) if is_named else (frame.to_numpy(object), Y, [0])))
+    domain = dtbdd.Domain.from_data(frame)
+    dtbdd.save(model, path := tmp_path / "m.sql", domain=domain)
+    table = frame if is_named else frame.set_axis(["x0", "x1"], axis=1)
+    assert f'"{table.columns[0]}": TEXT' in path.read_text()
+    table.to_sql("data", connection := sqlite3.connect(":memory:"), index=False)
+    for found in pd.read_sql(path.read_text(), connection), duckdb.query_df(table, "data", path.read_text()).df():
+        assert np.array_equal(found.prediction, model.predict(frame.to_numpy(object)))
+    dtbdd.save(model, path := tmp_path / "m.c", domain=domain)
+    assert all(f'"{month}"' in path.read_text() for month in months)

@@ -64,11 +64,20 @@ def unlisted_categories(schema: Schema) -> list[str]:
 
 
 def with_words_settled(model: Model, domain: Domain) -> Model:
-    """`model` with the domain's names for categories that it knows by hash, and the word nan as a word if it can be."""
+    """`model` with the domain's names for categories that it knows by hash, and the word nan as a word if it can be.
+
+    A hash is of the text, so 10 and "10" are one category. In a column of text it is the word.
+    """
     schema, features = model.schema, list(model.schema.features)
     for at, feature in enumerate(features):
         if any(map(feature.makes_up, feature.codes)):
             features[at] = _named(feature, domain)
+    if hashed := [at for at, feature in enumerate(features) if len(feature.identities)]:
+        ranges = Scope([schema], domain).ranges
+        for at in hashed:
+            listed = (*features[at].codes, *(ranges.get(at, Range()).values or ()))
+            if any(isinstance(value, str) for value in listed):
+                features[at] = replace(features[at], categories=tuple(map(str, features[at].codes)))
     if torn := [at for at, feature in enumerate(features) if feature.missing and MISSING_WORD in feature.codes]:
         columns = Scope([schema], domain).columns
         for at in torn:
