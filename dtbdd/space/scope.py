@@ -245,7 +245,7 @@ def _by_value(column: Column, features: list[Feature], given: Range) -> Column:
         fresh = ("other" + "_" * length for length in count()) if words else _numbers_of(column, listed)
         unseen = next((value for value in fresh if value not in listed), None)
         values = (*sorted(listed, key=value_order), *([] if unseen is None else [unseen]))
-    taken = list(values)
+    taken = _without_digits_as_numbers(values, features)
     for feature in features:
         taken = [value for value, code in zip(taken, feature.codes_of(taken), strict=True) if code is not None]
     if column.decimals is not None:
@@ -253,6 +253,16 @@ def _by_value(column: Column, features: list[Feature], given: Range) -> Column:
     if given.min is not None or given.max is not None:
         taken = [value for value in taken if isinstance(value, str) or column.low <= value <= column.high]
     return column._replace(values=tuple(taken), unseen=unseen)
+
+
+def _without_digits_as_numbers(values: Sequence[Value], features: list[Feature]) -> list[Value]:
+    """A hash is the same for 10 and "10". Where its model knows words too, the column is text, and 10 is no value."""
+    hashed = [feature for feature in features if len(feature.identities)]
+    words = {value for value in values if isinstance(value, str)} if hashed else set()
+    if not any(value in words and not feature.makes_up(value) for feature in hashed for value in feature.codes):
+        return list(values)
+    plain = {value for feature in features if not len(feature.identities) for value in feature.codes}
+    return [value for value in values if isinstance(value, str) or value in plain or str(value) not in words]
 
 
 def _only_spells_none(features: list[Feature]) -> bool:
