@@ -37,6 +37,8 @@ def of_gap(
     Between equivalent models the gap is rounding noise. If its bound takes a long search, it `may_loosen` that.
     """
     with explaining(f"the upper bound {upper:.7g}", outcome):
+        if all(reading.is_mixed for reading in search.found):
+            raise Refused("it is for the data's mix of float32 and other types, and the checker knows only one type")
         certificate = certificate_for(search.study)
         proofs = {} if equivalent is None else {own.comparison.reading: own for own in certifiable(equivalent)}
         for reading in search.found:

@@ -207,6 +207,8 @@ class _Work:
         comparison = study.comparison(study.plainest if rows is None else study.on_data)
         needs_gap = "--max-gap" if self._max_gap is not None else "" if study.options.near is None else "--near"
         self._has_gap = _has_gap(comparison, needs_gap)
+        if not needs_gap and any(reading.may_raise for reading in study.readings):
+            self._has_gap = False
         if self._max_flips is not None and "label" not in comparison.questions:
             raise UsageError("--max-flips needs labels to compare; a regressor gets them from --cutoff")
         if rows is not None:

@@ -28,6 +28,7 @@ from dtbdd.errors import UsageError
 from dtbdd.running.budget import Budget, OutOfBudget
 from dtbdd.space.arrays import Array
 from dtbdd.space.floats import round_down, round_up
+from dtbdd.study.readings import refuse_raising
 from dtbdd.trees.nodes import NO_ROUTE
 from ensembles.diagrams.by_region import chances_by_region
 from ensembles.diagrams.difference import DIFFER, OPEN, Difference
@@ -84,7 +85,8 @@ class Disagreement:
 
     def __init__(self, study: PairStudy) -> None:
         rows = study.rows
-        comparison = study.comparison(study.main if rows is None else study.answering_on_data)
+        comparison = study.comparison(study.main if rows is None else study.on_data)
+        refuse_raising([comparison.reading], "a probability")
         if "label" not in comparison.questions:
             raise UsageError("--probability needs labels to compare; a regressor gets them from --cutoff")
         self._source = _source(study)

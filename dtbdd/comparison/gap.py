@@ -22,7 +22,7 @@ from dtbdd.space.caveats import Caveat
 from dtbdd.study.narrowings import near_rows
 from dtbdd.study.plain_points import plain_point
 from dtbdd.study.python_calls import about_other_calls
-from dtbdd.study.readings import Reading
+from dtbdd.study.readings import Reading, refuse_raising
 from dtbdd.study.scope_text import coverage
 from dtbdd.study.side_conditions import settle
 from ensembles.optimise.boxes import Boxes
@@ -126,9 +126,10 @@ class GapSearch:
         self._verdict, self._steps = verdict, steps
         self.study, self.around, self._budget, self._output, self._limit = study, around, budget, output, limit
         self.radius = study.options.near
-        self.readings = [own for own in study.readings if not own.may_raise]
+        self.readings = study.readings
         if around is not None and self.radius is not None:
-            self.readings = [study.answering_on_data if around is study.rows else study.reading_for(around.source)]
+            self.readings = [study.on_data if around is study.rows else study.reading_for(around.source)]
+        refuse_raising(self.readings, "a largest gap")
         self.found: dict[Reading, Gap] = {}
 
     def largest(self) -> Gap:
@@ -137,8 +138,6 @@ class GapSearch:
         classes = class_order(*self.comparison(self.readings[0]).plain.models)
         if classes.objection or classes.caveats:
             assumptions.append(Caveat("classes", classes.objection or classes.caveats[0].detail))
-        if self.radius is None and len(self.readings) < len(study.readings) and study.domain.admits_missing:
-            assumptions.append(Caveat("call", "A function raises on None.", "--no-missing"))
         gap = settle(self, self.readings, assumptions)
         if self.around is not None and self.radius is not None:
             gap = self.assuming(gap, [*self.around.mostly_rejected(), *about_other_calls(self.around, study.models)])

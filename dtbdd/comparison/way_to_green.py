@@ -16,6 +16,7 @@ from dtbdd.comparison.verdict import verdict_of
 from dtbdd.errors import Error, InternalError
 from dtbdd.running.budget import OutOfBudget
 from dtbdd.space import alike
+from dtbdd.space.categories import OWNERS_IN_DOUBT
 from dtbdd.space.features import MISSING_WORD, NONE_WORD
 from dtbdd.space.floats import round32
 from dtbdd.study.loaded import Loaded
@@ -126,7 +127,7 @@ def _leaving_out(study: PairStudy, result: Result, witness: Witness) -> Iterator
         yield "--no-infinite"
     if rejects is None and not _trees_align(comparison):
         return
-    if witness.frame is not None:
+    if witness.frame is not None or comparison.reading.is_mixed:
         yield "--dtype float64"
     elif study.options.domain.dtype is None and rejects is None:
         goes_by_type = any(has_float32_steps(model) or has_two_calls(model) for model in study.models)
@@ -194,7 +195,7 @@ def _can_be_written(source: Loaded) -> bool:
     from dtbdd.formats.onnx.writer.categories import goes_by_code
 
     model = source.model
-    if model.silent is not None or model.beside or model.on_int64 is not None:
+    if model.silent is not None or model.beside or model.on_int64 is not None or OWNERS_IN_DOUBT in model.notes:
         return False
     if model.port is not None and (model.port.not_integers or model.port.variants):
         return False

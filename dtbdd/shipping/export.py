@@ -22,6 +22,7 @@ from dtbdd.report.wording.verdicts import scope_section
 from dtbdd.report.wording.witnesses import difference_text
 from dtbdd.running.budget import Budget
 from dtbdd.shipping.like import domain_like, model_like
+from dtbdd.space.categories import OWNERS_IN_DOUBT
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import MISSING_WORD, NONE_WORD, Naming
 from dtbdd.space.matching import shortlist
@@ -154,6 +155,11 @@ def check_exportable(model: Model, on: str, domain: Domain | None) -> None:
         raise UnsupportedError(
             f"this query computes otherwise on integers in {shortlist(names)}, which a graph or a port cannot tell; "
             "--dtype float64 writes it as it runs on DOUBLE columns"
+        )
+    if OWNERS_IN_DOUBT in model.notes and not (domain and domain.categories):
+        raise UnsupportedError(
+            "the file does not say which columns own its lists of categories, and a numeric one fits too; if just "
+            "its categorical columns had the dtype category, say --categories value"
         )
     refuse_two_calls(model, None if domain is None else domain.dtype)
 

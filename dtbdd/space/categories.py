@@ -10,6 +10,7 @@ from dtbdd.space.features import Feature, Schema
 from dtbdd.space.matching import Match, shortlist
 from dtbdd.space.values import Value
 
+OWNERS_IN_DOUBT = "its categorical columns are taken to own its lists of categories, though an ordered one could"
 _REMEDY = "--categories code"
 _IF_CODES = f"if both models get the same codes, say so with {_REMEDY}"
 _NO_OWNER = f"the models' category lists differ, and LightGBM does not store which columns own them; {_IF_CODES}"

@@ -1,29 +1,28 @@
 """The ways in which an ordinary table can reach the models. Each makes other trees of them, or other inputs."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from dtbdd.errors import InputError, ScopeError, UnsupportedError
+from dtbdd.errors import ScopeError
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.cutting import cut_scope
 from dtbdd.space.domain import Domain, Range
 from dtbdd.space.features import MISSING_WORD, Feature
-from dtbdd.space.frame_types import IN_INT64, RAISES_ON_INT64, in_float32, peer_groups
-from dtbdd.space.rows import float32_features, holds_float32, survives_float32
+from dtbdd.space.frame_types import IN_INT64, RAISES_ON_INT64, peer_groups
 from dtbdd.space.scope import Scope
 from dtbdd.space.splits import Splits
 from dtbdd.space.values import Value, spell
 from dtbdd.study import python_calls
-from dtbdd.trees.calls import is_all_float32
-from dtbdd.trees.model import IN_MIXED_TYPES, Model
+from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import Nodes
 from dtbdd.trees.nones import none_codes
 from dtbdd.trees.port import OTHER_CALLS, in_every_reading
+from dtbdd.trees.routing import has_silence
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,15 +82,26 @@ class Reading:
                 found.update(at for name, at in columns if name in model.port.none_in)
         return found
 
-    @property
+    @cached_property
     def may_raise(self) -> bool:
         """Whether it is a further call in which Python raises on some rows, as an unguarded test does on None."""
-        return self.variant is not None and any(model.is_python and model.silent is not None for model in self.models)
+        if self.variant is None or not any(model.is_python and model.silent is not None for model in self.models):
+            return False
+        return has_silence(self.models, self.domain)
 
     def as_given(self, named: dict[str, Value]) -> dict[str, Any]:
         """An input of this reading, as it stands in the user's table."""
         nones = {self.none_in, *(self.scope.names[at] for at in self.nones)}
         return {name: None if name in nones and value != value else value for name, value in named.items()}
+
+
+def refuse_raising(readings: Iterable[Reading], what: str) -> None:
+    for reading in readings:
+        if reading.may_raise:
+            raise ScopeError(
+                f"called with {reading.variant}, a function raises on some inputs, and {what} needs an answer for "
+                "each; leave those out with --no-missing or --domain"
+            )
 
 
 def in_float64(reading: Reading) -> Reading:
@@ -163,7 +173,7 @@ def on_int64_frames(main: Reading) -> Reading | None:
     """A few steps compute otherwise on integers, or raise. None if there is no such step, or no whole row in scope."""
     groups = [*int64_groups(main, IN_INT64), *int64_groups(main, RAISES_ON_INT64)]
     whole = {column for own in groups for group in own for column in group}
-    return _in_integers(main, [model.on_frames("int64") for model in main.models], whole)
+    return in_integers(main, [model.on_frames("int64") for model in main.models], whole)
 
 
 def int64_groups(reading: Reading, fact: str) -> list[set[frozenset[int]]]:
@@ -176,7 +186,7 @@ def int64_groups(reading: Reading, fact: str) -> list[set[frozenset[int]]]:
     return found
 
 
-def _in_integers(main: Reading, models: Sequence[Model], whole: set[int]) -> Reading | None:
+def in_integers(main: Reading, models: Sequence[Model], whole: set[int]) -> Reading | None:
     if not whole:
         return None
     scope = main.scope
@@ -192,55 +202,6 @@ def _in_integers(main: Reading, models: Sequence[Model], whole: set[int]) -> Rea
     except ScopeError:
         return None
     return Reading(tuple(models), domain, "int64")
-
-
-def for_table(models: Sequence[Model], domain: Domain, data: Any) -> Reading | None:
-    """The models as they run on `data`, if the types of its columns make other models of them than float64 does."""
-    narrow = on_float32_frames(models, domain)
-    if narrow is not None and _runs_in_float32(models, data):
-        return narrow
-    if domain.dtype is not None or not any(model.on_int64 is not None or has_float32_steps(model) for model in models):
-        return None
-    main, own, whole = in_float64(Reading.of(models, domain)), [], set[int]()
-    is_mixed = False
-    for side, model in enumerate(models):
-        narrow_columns, columns = _float32_columns(model, data), model.int64_columns(data)
-        typed = model.in_types(narrow_columns, columns)
-        own.append(typed.amended(notes=(*typed.notes, IN_MIXED_TYPES)) if narrow_columns else typed)
-        is_mixed |= bool(narrow_columns)
-        whole.update(main.scope.columns_of(side)[columns].tolist())
-    found = _in_integers(main, own, whole)
-    if not is_mixed:
-        return found
-    return Reading(tuple(own), replace(domain, dtype="float64") if found is None else found.domain, is_mixed=True)
-
-
-def _float32_columns(model: Model, data: Any) -> list[int]:
-    try:
-        return model.float32_columns(data) if has_float32_steps(model) and float32_features(model.schema, data) else []
-    except (UnsupportedError, InputError):  # The one leaves gates undecided, and the other is told when it is read.
-        return []
-
-
-def _runs_in_float32(models: Sequence[Model], data: Any) -> bool:
-    narrow = [model.on_float32 for model in models if model.on_float32 is not None]
-    try:
-        if not holds_float32(data) or not all(survives_float32(model.schema, data) for model in models):
-            return False
-        if not all(is_all_float32(model.schema, data) for model in models if python_calls.rounds(model)):
-            return False
-        return all(all(in_float32(own.schema, own.stages, data).values()) for own in narrow)
-    except UnsupportedError:  # Some step leaves float32.
-        return False
-    except InputError:  # Faults of the data are told when it is read.
-        return True
-
-
-def in_other_calls(reading: Reading, given: Sequence[Model], has_gaps: bool) -> list[Reading]:
-    """The other ways in which Python can be handed the same rows. `has_gaps` says that some value is missing."""
-    floats = list(in_python_floats(reading, given))
-    variants = (other for own in (reading, *floats) for other in in_other_variants(own)) if has_gaps else ()
-    return [*floats, *(other for other in variants if other.variant in OTHER_CALLS)]
 
 
 def with_none(reading: Reading) -> Iterator[Reading]:

@@ -13,20 +13,18 @@ from dtbdd.errors import UsageError
 from dtbdd.running.budget import Budget, Listener
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.domain import Domain
-from dtbdd.space.rows import holds_float32
 from dtbdd.space.scope import Scope
 from dtbdd.study import assumptions, column_types, narrowings, python_calls
 from dtbdd.study.category_names import with_names_from
+from dtbdd.study.category_owners import about_owners
 from dtbdd.study.loaded import Loaded, Unread
 from dtbdd.study.options import Options
 from dtbdd.study.ports import fitted
 from dtbdd.study.readings import (
     Reading,
     counts_float32,
-    for_table,
     has_float32_steps,
     in_float64,
-    in_other_calls,
     in_other_variants,
     in_python_floats,
     none_columns,
@@ -35,6 +33,7 @@ from dtbdd.study.readings import (
     with_none,
 )
 from dtbdd.study.rejections import raising_on_types
+from dtbdd.study.table_readings import for_table, in_other_calls
 from dtbdd.study.unfit_rows import about_fit
 from dtbdd.trees.declared import within_declared
 from dtbdd.trees.dialects import check_engines_agree
@@ -142,6 +141,8 @@ class Study:
         narrow = None if self._about_batches else self._float32_frames  # Its witness might need the right batch.
         frames = [reading for reading in (narrow, whole) if reading is not None]
         found = [self.main, *frames, *with_none(self.main)]
+        if self.data is not None and not self._about_batches and (own := self.calls_on_data[0][0]).is_mixed:
+            found.append(own)  # The user has shown that such frames occur.
         if self.domain.dtype is not None or any(map(has_float32_steps, self.models)):  # Or else `main` has them.
             found += [other for reading in found for other in in_python_floats(reading, self.models)]
         return [*found, *(other for reading in found for other in in_other_variants(reading))]
@@ -150,11 +151,6 @@ class Study:
     def on_data(self) -> Reading:
         """The models as they run on the user's rows."""
         return self.reading_for(self.data) if self.data is None else self._shown_call[0]
-
-    @property
-    def answering_on_data(self) -> Reading:
-        """For work that needs every leaf to be a prediction."""
-        return self.calls_on_data[0][0] if self.on_data.may_raise else self.on_data
 
     @cached_property
     def calls_on_data(self) -> list[tuple[Reading, "UserRows"]]:
@@ -262,9 +258,10 @@ class Study:
         """Why no figure on these rows, high or low, measures the models."""
         yield from self.on_another_scale(rows)
         yield from column_types.about_column_types(rows, self.models)
+        yield from about_owners(rows, self.models)
         if not rows.is_cast:
             yield from column_types.about_mixed_types(rows, self.models)
-        if self.domain.dtype == "float32" or (self.domain.dtype is None and holds_float32(self.data)):
+        if self.domain.dtype == "float32" or (self.domain.dtype is None and rows.in_float32):
             yield from assumptions.about_batches(self.models)
 
     def coverage(self, scope: Coverage, *further: str) -> Coverage:

@@ -45,6 +45,12 @@ def cut(
     return cells, trees
 
 
+def has_silence(models: Sequence[Model], domain: Domain) -> bool:
+    """Whether some input in scope gets no prediction from one of them."""
+    cells, trees = _cut_routable(models, domain, derived=True)
+    return _columns_before([model.silent for model in models], models, cells, trees) is not None
+
+
 def silence_in(model: Model, domain: Domain) -> tuple[set[str], set[str]] | None:
     """The features whose tests lead to silent leaves, and all that are tested. None if the model always answers."""
     cells, trees = _cut_routable([model], domain, derived=True)

@@ -107,6 +107,17 @@ def test_large_integers_beside_float32_are_not_cast():
     assert len(flipped) and dtbdd.diff(old, new, rows, max_flips=0).flipped_rows == tuple(flipped)
 
 
+@pytest.mark.parametrize("narrow", [NUMBERS, NUMBERS[1:]])
+def test_a_proof_covers_the_types_that_the_data_has(narrow, tmp_path):
+    fitted = scaled(NUMBERS[:1], NUMBERS[1:])
+    dtbdd.save(fitted, tmp_path / "doubles.onnx")
+    rows = FRAME[NUMBERS].dropna()[:1].astype(dict.fromkeys(narrow, np.float32))
+    assert dtbdd.compare(fitted, tmp_path / "doubles.onnx", data=rows.astype(float))
+    witness = dtbdd.compare(fitted, tmp_path / "doubles.onnx", data=rows).witness
+    row = pd.DataFrame([witness.input]).astype(float).astype(dict.fromkeys(narrow, np.float32))
+    assert fitted.predict(row) != fitted.predict(row.astype(float))
+
+
 def test_rows_of_mixed_types_are_run_in_those():
     apart, joint = scaled(NUMBERS[:1], NUMBERS[1:]), scaled(NUMBERS)
     mixed = FRAME[NUMBERS].astype(dict.fromkeys(NUMBERS[1:], np.float32))

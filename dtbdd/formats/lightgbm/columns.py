@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from dtbdd.errors import InputError
 from dtbdd.formats.entries import Entry
+from dtbdd.space.categories import OWNERS_IN_DOUBT
 from dtbdd.space.features import Feature, Kind, Lookup, Schema
 from dtbdd.space.values import Value
 
@@ -30,8 +31,6 @@ def read_schema(names: Sequence[str], infos: Sequence[str], footer: str) -> tupl
     certain = _place(lengths, infos, set()) if lists else {}
     # By default LightGBM's categorical columns are the frame's unordered ones. A user may also have named others.
     placed = certain if len(certain) == len(lists) else _place(lengths, infos, nominal) or certain
-    if any(_has_rival(infos[column], lengths[placed[column]], infos) for column in placed.keys() - certain.keys()):
-        placed = certain
     codes, numbers = (Feature("", kind, missing=True, infinite=True) for kind in (Kind.NOMINAL, Kind.NUMERIC))
     features = [
         Feature("", Kind.NOMINAL, missing=True, infinite=True, categories=lists[placed[i]], unseen=math.nan, coded=True)
@@ -45,6 +44,8 @@ def read_schema(names: Sequence[str], infos: Sequence[str], footer: str) -> tupl
         schema = replace(schema, unowned=tuple(lists))
     if unplaced := len(lists) - len(placed):
         return schema, (f"the file does not tell which columns own {unplaced} of its category lists; they take codes",)
+    if any(_has_rival(infos[column], lengths[placed[column]], infos) for column in placed.keys() - certain.keys()):
+        return schema, (OWNERS_IN_DOUBT,)
     return schema, ()
 
 

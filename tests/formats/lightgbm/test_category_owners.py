@@ -36,12 +36,27 @@ def test_a_wrongly_presumed_owner_proves_nothing():
         dtbdd.load(left).predict(frame)
 
 
-@pytest.mark.parametrize("categories", [["a", "b", "c"], [2, 0, 1]])
-def test_a_list_does_not_go_to_a_column_that_another_fits_better(categories, tmp_path):
-    booster, frame = trained(categories, categorical_feature=["count"])
-    assert (dtbdd.load(booster).predict(frame) == booster.predict(frame)).all()
-    with pytest.raises(UnsupportedError, match="--categories code"):
+def test_no_export_or_gate_rests_on_a_doubtful_owner(tmp_path):
+    booster, frame = trained([3, 1, 2], categorical_feature=["count"])
+    with pytest.raises(UnsupportedError, match="--categories value"):
         dtbdd.save(booster, tmp_path / "out.sql")
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    assert dtbdd.diff(booster, booster, tmp_path / "rows.csv", max_flips=0, cutoff=1).gate.status == "undecided"
+
+
+def test_no_gate_takes_a_files_numbers_for_codes_unasked(tmp_path):
+    booster, frame = trained([3, 1, 2])
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    assert dtbdd.diff(booster, booster, tmp_path / "rows.csv", max_flips=0, cutoff=1).gate.status == "undecided"
+    assert dtbdd.diff(booster, booster, frame, max_flips=0, cutoff=1)
+
+
+def test_an_unused_last_category_stays_with_its_column(tmp_path):
+    frame = pd.DataFrame({"kids": np.arange(120) % 4, "grade": pd.Categorical.from_codes(CODES, [1, 2, 3, 4])})
+    booster = lightgbm.train({"verbose": -1, "min_data_per_group": 1}, lightgbm.Dataset(frame, CODES == 0), 2)
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    assert (dtbdd.load(booster).predict(frame.astype(int)) == booster.predict(frame)).all()
+    assert dtbdd.diff(booster, booster, tmp_path / "rows.csv", max_flips=0, cutoff=0.5)
 
 
 def test_dedupe_does_not_group_on_a_guess():

@@ -91,12 +91,12 @@ def test_random_python(tmp_path):
         exec(text, names)
         for row in programs.rows_for(model, random, count=25) if model else ():
             is_word = model.schema.features[2].categories is not None
-            as_none = is_word and row["w"] is None and random.random() < 0.5
             row["w"] = math.nan if row["w"] is None or not is_word else row["w"]
-            call, given_row = ("None", row | {"w": None}) if as_none else ("NaN", row)
-            if expects_none and math.isnan(row["b"]) and (as_none or not is_word or isinstance(row["w"], str)):
-                call, given_row = "None for numbers", given_row | {"b": None}
-                given_row |= {} if is_word else {"w": None}
+            words = {"w"} if is_word else model.port.nones.words  # Only None may reach its words.
+            calls = {"NaN": set(), "None": words, "None for numbers": words | model.port.nones.numbers}
+            assert not expects_none or "b" in calls["None for numbers"]
+            call = random.choice([*calls])
+            given_row = {name: None if name in calls[call] and own != own else own for name, own in row.items()}
             try:
                 real = names["f"](**given_row)
             except (ValueError, KeyError, TypeError):

@@ -11,7 +11,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import dtbdd
-from dtbdd.errors import InputError, UnsupportedError, UsageError
+from dtbdd.errors import InputError, ScopeError, UnsupportedError, UsageError
 from dtbdd.shipping.predictions import predict_table
 from dtbdd.tables import opened
 
@@ -152,10 +152,21 @@ def test_diff_takes_a_new_guard_against_none(port):
     old, new = port("2.5 if a > 10 else 1.5"), port("2.5 if a is not None and a > 10 else 1.5")
     found = dtbdd.diff(old, new, ROWS[1:], max_flips=0, cutoff=2, probability=True)
     assert found and found.result.witness.input == {"a": None} and "None" in str(found)
-    gaps = dtbdd.diff(old, new, ROWS, max_flips=0, cutoff=2, probability=True, radius=0.1)
+    assert found.gap is None
+    gaps = dtbdd.diff(old, new, ROWS, max_flips=0, cutoff=2)
     assert gaps.gate.status == "exceeded" and str(gaps)
-    assert dtbdd.diff(old, new, max_gap=0.1).gate.status == "undecided"
+    for asked in {"max_gap": 0.1}, {"radius": 0.1}, {"probability": True, "cutoff": 2}:
+        with pytest.raises(ScopeError, match="called with None"):
+            dtbdd.diff(old, new, ROWS, **asked)
     assert dtbdd.diff(old, new, max_gap=0.1, domain=NO_GAPS)
+    assert dtbdd.diff(old, new, ROWS[1:], max_gap=0.1, within_data=True)
+
+
+def test_no_gap_is_bounded_without_a_call_that_raises(port):
+    head = "def f(a, plan='basic'):\n    if plan not in ('basic', 'gold'): raise ValueError\n"
+    old, new = (port(f"0.1 if plan == 'basic' or a > 1 else {number}", head) for number in (0.3, 0.9))
+    with pytest.raises(ScopeError, match="called with all arguments"):
+        dtbdd.diff(old, new, max_gap=0.1, domain=NO_GAPS)
 
 
 def test_a_pipeline_gets_none_just_where_python_does(port):

@@ -278,6 +278,6 @@ def test_the_types_of_the_data_count_beside_a_model_that_casts_to_float32(write)
 def test_digits_among_catboosts_words_are_words_to_a_query_too(tmp_path):
     rows = pandas.DataFrame({"month": pandas.Series(["a", "b", "10", "11"] * 20, dtype=object)})
     settings = {"iterations": 5, "one_hot_max_size": 9, "verbose": 0, "allow_writing_files": False, "thread_count": 1}
-    fitted = catboost.CatBoostRegressor(**settings).fit(rows, rows.index % 4, cat_features=["month"])
+    fitted = catboost.CatBoostRegressor(**settings).fit(rows, [0, 1, 2, 3] * 20, cat_features=["month"])
     dtbdd.save(fitted, tmp_path / "month.sql")
     assert dtbdd.compare(fitted, tmp_path / "month.sql", replay=True)

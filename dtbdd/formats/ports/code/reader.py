@@ -229,6 +229,8 @@ def _notes_on_none(machine: Machine) -> list[str]:
     if as_none := sorted(calling.none_in - calling.absent):
         notes.append(f"gets a missing value in {shortlist(as_none)} as None")
     asked = operators.asked_which - operators.expect_none if isinstance(operators, Dynamic) else ()
-    if numbers := sorted(column.name for column in asked if column.holds != "words"):
+    if numbers := sorted(
+        column.name for column in asked if column.holds != "words" and column.name not in calling.none_in
+    ):
         notes.append(f"gets a missing number in {shortlist(numbers)} as NaN, and not as None")
     return notes
