@@ -122,7 +122,10 @@ class Changing(Property):
     def _by_scores(self, moves: Moves, budget: Budget) -> Finding:
         change, best = self.change, moves.start()
         if not best.lower and moves.treewise():
-            return replace(self.asked, verdict=Status.HOLDS, largest=Amount(0.0, 0.0), tol=self._tol or 0.0)
+            found = replace(self.asked, verdict=Status.HOLDS, largest=Amount(0.0, 0.0), tol=self._tol or 0.0)
+            # The library's interpolation wavers in the last place, even where its curve is flat.
+            wavers = any(step.name == "interpolate" for steps in moves.scores.link.folds for step in steps)
+            return self._with_bound(found, moves, 0.0) if change.sign and wavers else found
         tol = _FLOAT64_NOISE * moves.size if self._tol is None else self._tol
 
         def severity(points: Array) -> Array:

@@ -139,3 +139,13 @@ def test_counters_move_with_what_they_read(monkeypatch):
     greatest = dtbdd.check(model).profile.ranges[0].greatest
     assert model.predict_proba(frame(greatest.witnesses))[0, 1] == pytest.approx(greatest.lower)
     assert model.predict_proba(PEOPLE)[:, 1].max() <= greatest.upper
+
+
+def test_the_bound_covers_an_isotonic_curve_that_wavers():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(200, 1))
+    inner = XGBClassifier(n_estimators=20, max_depth=3, monotone_constraints=(1,), n_jobs=1)
+    model = CalibratedClassifierCV(inner, method="isotonic", cv=2).fit(rows, rows[:, 0] + random.normal(size=200) > 0)
+    fall = -np.diff(model.predict_proba(np.sort(rows, axis=0))[:, 1]).min()
+    checked = dtbdd.check(model, monotone={"x0": "up"}, on="score")
+    assert checked and 0 < fall <= checked.properties[0].bound
