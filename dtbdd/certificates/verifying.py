@@ -21,6 +21,7 @@ from dtbdd.comparison.verdict import Agreement
 from dtbdd.errors import InputError, ScopeError
 from dtbdd.formats.native.snapshot import write_json
 from dtbdd.running.budget import Budget
+from dtbdd.space.categories import OWNERS_IN_DOUBT
 from dtbdd.space.domain import Domain
 from dtbdd.study.loaded import Loaded
 from dtbdd.study.options import Options
@@ -101,8 +102,15 @@ def _snapshot(loaded: Loaded, text: str) -> bytes:
         data = files.read_bytes(loaded.path)
         if data.startswith(b"{") and checker.digest_of(data) in text:
             return data
-    snapshot = write_json(loaded.model).encode()
-    if loaded.model.beside and checker.digest_of(snapshot) not in text:  # It may have been made with --model-only.
+    model = loaded.model
+    snapshot = write_json(model).encode()
+    if checker.digest_of(snapshot) in text:
+        return snapshot
+    if OWNERS_IN_DOUBT in model.notes:  # Release 0.2 read the same trees without this note.
+        model = model.amended(notes=tuple(note for note in model.notes if note != OWNERS_IN_DOUBT))
+        if checker.digest_of(earlier := write_json(model).encode()) in text:
+            return earlier
+    if loaded.model.beside:  # It may have been made with --model-only.
         return write_json(loaded.alone().model).encode()
     return snapshot
 

@@ -41,7 +41,7 @@ def command(
     options.check_output(output)
     loaded, table = read(model), read_csv(data)
     scored = with_scores or (wants_json() and loaded.outputs > 0)
-    predictions, scores = predict_table(loaded, table, scored, codes=categories == "code")
+    predictions, scores = predict_table(loaded, table, scored, categories)
     show_notes(table)
     if output is not None:
         files.write(output, as_csv(predictions, scores if with_scores else None))

@@ -127,7 +127,7 @@ def _leaving_out(study: PairStudy, result: Result, witness: Witness) -> Iterator
         yield "--no-infinite"
     if rejects is None and not _trees_align(comparison):
         return
-    if witness.frame is not None or comparison.reading.is_mixed:
+    if witness.frame is not None:
         yield "--dtype float64"
     elif study.options.domain.dtype is None and rejects is None:
         goes_by_type = any(has_float32_steps(model) or has_two_calls(model) for model in study.models)

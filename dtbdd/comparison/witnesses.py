@@ -63,7 +63,7 @@ def witness_of(comparison: Comparison, row: list[Value], left: dict[str, Any], r
     named = reading.as_given(dict(zip(comparison.pair.cells.scope.names, row, strict=True)))
     if reading.none_in is not None:
         row = list(named.values())
-    return Witness(named, row, left, right, reading.frame)
+    return Witness(named, row, left, right, "the data's types" if reading.is_mixed else reading.frame)
 
 
 def _is_tie(comparison: Comparison, leaves: list[Array], sides: tuple[dict[str, Any], dict[str, Any]]) -> bool:

@@ -13,6 +13,7 @@ from dtbdd.formats.quiet import catching_warnings
 from dtbdd.formats.runtime import LINK_ERROR, PARSING_ERROR, Row, Run
 from dtbdd.formats.source import Source
 from dtbdd.space.arrays import Array
+from dtbdd.space.floats import round32
 from dtbdd.space.rows import encode_column
 from dtbdd.space.values import Value, as_value
 from dtbdd.trees.model import CLASSES_NAMED, IN_MIXED_TYPES, Model
@@ -34,6 +35,8 @@ def replay(
     """
     if CLASSES_NAMED in model.notes:  # Its library knows only the indices.
         model = model.amended(classes=tuple(range(len(model.classes or ()))), indexed=True)
+    if IN_MIXED_TYPES in model.notes:
+        rows = [_as_stored(model, row) for row in rows]
     prepared = [_prepare(model, row, by_code) for row in rows]
     leaves = (model.nodes.descend(model.schema.with_derived(row.encoded)) for row in prepared)
     results: list[dict[str, Any]] = [
@@ -78,8 +81,6 @@ def replay(
 
 def _library_for(source: Any, model: Model) -> tuple[str, Callable[[], Run]] | str:
     """The library's name and what starts it, or why it cannot run the model."""
-    if IN_MIXED_TYPES in model.notes:
-        return "a row of mixed types is not replayed"
     found, inner = table.identify(Source.of(source, trust_pickle=True))
     if not found.runtime:
         return _NO_LIBRARY
@@ -99,6 +100,12 @@ def _engine_for(model: Model) -> tuple[str, Callable[[], Run]] | str:
     if model.port is None or model.port.runnable is None:
         return "code is parsed, and never run"
     return table.part("ports.sql.runtime:engine_for")(model.port.runnable, model)
+
+
+def _as_stored(model: Model, values: Sequence[Value]) -> list[Value]:
+    """As a table holds them whose columns of float32 are the model's."""
+    pairs = zip(model.schema.features, values, strict=False)
+    return [float(round32(own)) if feature.float32 and isinstance(own, float) else own for feature, own in pairs]
 
 
 def _prepare(model: Model, values: Sequence[Value], by_code: bool | Sequence[bool]) -> Row:

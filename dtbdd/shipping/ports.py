@@ -25,7 +25,7 @@ from dtbdd.formats.ports.writer.as_sql import PREDICTION, Target, write_sql
 from dtbdd.formats.ports.writer.conditions import takes_words
 from dtbdd.report.wording.witnesses import difference_text
 from dtbdd.shipping.export import check_exportable, exact_proof_lines, not_integers, provenance_of, refuse_silence
-from dtbdd.space.categories import recodes_numbers
+from dtbdd.space.categories import OWNERS_IN_DOUBT, recodes_numbers
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import Feature, Kind, Naming, Schema
 from dtbdd.space.matching import shortlist
@@ -238,7 +238,7 @@ def _as_sql(target: Target, model: Model, stem: str, noun: str, by_code: bool, d
         feature = model.schema.features[at]
         holds = "TEXT" if takes_words(feature, by_code) else kind + _codes(model, at, by_code, "NULL")
         usage.append(f"  {_plain(feature.name)}: {holds}")
-    usage += [*_unplaced_codes(model, "NULL"), *_about_the_table(model, read, target.dialect)]
+    usage += [*_unplaced_codes(model, by_code, "NULL"), *_about_the_table(model, read, target.dialect)]
     usage += [
         "Gives",
         *(f"  {name}: {what}" for name, what in zip(outputs, _meanings(model, noun, len(outputs)), strict=True)),
@@ -275,7 +275,7 @@ def _as_c(model: Model, noun: str, by_code: bool, domain: Domain) -> _Text:
     usage.append(f"x has {counted(len(features), 'number')}. A missing value is NAN.")
     for at, feature in enumerate(features):
         usage.append(f"  x[{at}]: {_plain(feature.name)}{_codes(model, at, by_code, 'NAN')}")
-    usage += _unplaced_codes(model, "NAN")
+    usage += _unplaced_codes(model, by_code, "NAN")
     for at in worded:
         features[at] = _with_numbered_words(features[at])
     features = features or [Feature("unused")]  # An array is read back with at least one element.
@@ -311,6 +311,8 @@ def _codes(model: Model, at: int, by_code: bool, missing: str) -> str:
     if feature.kind is Kind.NOMINAL and feature.categories is None:
         return ", as the code that its category had in training"
     is_coded = by_code and feature.coded
+    if is_coded and OWNERS_IN_DOUBT in model.notes:
+        return ""
     if not feature.categories or not (is_coded or takes_words(feature, by_code)):
         return ""
     # LightGBM makes an unseen category NaN. A threshold on ordered ones would take -1 for less than the least.
@@ -318,8 +320,8 @@ def _codes(model: Model, at: int, by_code: bool, missing: str) -> str:
     return f", as its position from 0 in {_plain(feature.categories)}, or {missing if is_ordered else -1} for any other"
 
 
-def _unplaced_codes(model: Model, missing: str) -> list[str]:
-    if not has_unplaced_lists(model.schema):
+def _unplaced_codes(model: Model, by_code: bool, missing: str) -> list[str]:
+    if not has_unplaced_lists(model.schema) and not (by_code and OWNERS_IN_DOUBT in model.notes):
         return []
     return [
         f"Each column that had the dtype category takes its value's position from 0, or {missing} for any other.",

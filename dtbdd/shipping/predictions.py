@@ -7,8 +7,9 @@ import numpy as np
 from dtbdd.errors import InputError, UsageError
 from dtbdd.space.arrays import Array
 from dtbdd.space.matching import shortlist
-from dtbdd.space.rows import encode, float32_features, placed
+from dtbdd.space.rows import encode, float32_features, placed, split_columns
 from dtbdd.space.values import spell
+from dtbdd.study.category_owners import check_owners
 from dtbdd.study.column_types import are_whole, numbers_of_query, words_of_query
 from dtbdd.study.python_calls import rounds
 from dtbdd.tables import Table, TextTable, encoded_batches, rows_for
@@ -20,11 +21,16 @@ from dtbdd.trees.model import NO_SCORES, Model
 _CELLS_PER_BATCH = 2**15
 
 
-def predict_table(model: Model, table: Table, with_scores: bool, codes: bool = False) -> tuple[Array, Array | None]:
+def predict_table(
+    model: Model, table: Table, with_scores: bool, categories: str | None = None
+) -> tuple[Array, Array | None]:
     """A row in which all is missing gets None if the model rejects it, so that the others keep their places."""
     if with_scores and not model.outputs:
         raise UsageError(NO_SCORES)
-    model = _for_its_types(taking(model, table), table)
+    model, codes = _for_its_types(taking(model, table), table), categories == "code"
+    with table.naming_lines():
+        schema = model.schema
+        check_owners(model, table, categories, lambda: split_columns(schema, rows_for(table, schema, codes))[1])
     if model.port is not None and (model.port.variants or model.port.not_integers):
         with table.naming_lines():
             encoded = encode(model.schema, rows_for(table, model.schema, codes))

@@ -98,9 +98,10 @@ class Reading:
 def refuse_raising(readings: Iterable[Reading], what: str) -> None:
     for reading in readings:
         if reading.may_raise:
+            remedy = "--no-missing or --domain" if reading.domain.admits_missing else "--domain"
             raise ScopeError(
                 f"called with {reading.variant}, a function raises on some inputs, and {what} needs an answer for "
-                "each; leave those out with --no-missing or --domain"
+                f"each; leave those out with {remedy}"
             )
 
 

@@ -16,7 +16,7 @@ from dtbdd.space.domain import Domain
 from dtbdd.space.scope import Scope
 from dtbdd.study import assumptions, column_types, narrowings, python_calls
 from dtbdd.study.category_names import with_names_from
-from dtbdd.study.category_owners import about_owners
+from dtbdd.study.category_owners import about_owners, check_owners
 from dtbdd.study.loaded import Loaded, Unread
 from dtbdd.study.options import Options
 from dtbdd.study.ports import fitted
@@ -200,6 +200,7 @@ class Study:
         rows.check_columns(reading.models)
         for side, model in enumerate(reading.models):
             check_engines_agree(model, rows.count, partial(rows.encoded, side))
+            check_owners(model, rows.table, self._stated.categories, partial(rows.columns_of, side))
         if raising := raising_on_types(models, data, is_stated=rows.is_cast):
             rows.reject_all(*raising)
         return rows

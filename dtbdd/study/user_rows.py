@@ -145,6 +145,9 @@ class UserRows:
                     self._seen[side][at] = np.where(is_none, code, self._seen[side][at])
             self.rejected.append(np.any([no_code, *refusals], axis=0))
 
+    def columns_of(self, side: int) -> list[Array]:
+        return [self.columns[at] for at in self.scope.columns_of(side).tolist()]
+
     def encoded(self, side: int, rows: slice | Array | list[int]) -> Array:
         """What one model's tests see of these rows."""
         return np.column_stack([np.empty((self.count, 0))[rows], *(seen[rows] for seen in self._seen[side])])

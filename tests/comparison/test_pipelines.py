@@ -113,7 +113,9 @@ def test_a_proof_covers_the_types_that_the_data_has(narrow, tmp_path):
     dtbdd.save(fitted, tmp_path / "doubles.onnx")
     rows = FRAME[NUMBERS].dropna()[:1].astype(dict.fromkeys(narrow, np.float32))
     assert dtbdd.compare(fitted, tmp_path / "doubles.onnx", data=rows.astype(float))
-    witness = dtbdd.compare(fitted, tmp_path / "doubles.onnx", data=rows).witness
+    result = dtbdd.compare(fitted, tmp_path / "doubles.onnx", data=rows, replay=True)
+    assert "in a frame of the data's types" in str(result) and "skipped" not in str(result)
+    witness = result.witness
     row = pd.DataFrame([witness.input]).astype(float).astype(dict.fromkeys(narrow, np.float32))
     assert fitted.predict(row) != fitted.predict(row.astype(float))
 

@@ -39,7 +39,7 @@ from dtbdd.space.frame_types import IN_INT64, PEERS, RAISES_ON_INT64, WIDENS, pe
 from dtbdd.space.stages import COUNTS_COLUMNS, NEEDS_UNUSED, NONE_ACTS, Stage
 from dtbdd.space.values import Value, spell
 from dtbdd.trees.frame_columns import unlisted_columns
-from dtbdd.trees.model import Model
+from dtbdd.trees.model import IN_MIXED_TYPES, Model
 
 _PROBE_ROWS = 48
 _OF_RAW_COLUMNS = {PEERS, RAISES_ON_INT64, COUNTS_COLUMNS}  # Facts that do not carry over from an inner pipeline.
@@ -170,12 +170,15 @@ def pipeline_tables(source: Source, model: Model) -> Callable[[Sequence[Value]],
     if not any(map(has_transformers, innermost(source.thing))):
         return None
     categorical = categorical_columns(source)
-    float32 = any(feature.float32 for feature in model.schema.features)
+    narrow = {at for at, feature in enumerate(model.schema.features) if feature.float32}
+    float32 = bool(narrow) and IN_MIXED_TYPES not in model.notes
     whole = frozenset[int]().union(*peer_groups(model.stages, len(model.schema.features), IN_INT64))
 
     def table_of(row: Sequence[Value]) -> Any:
         columns = [np.array([value], object) for value in row]
-        return handed(source.thing, as_table(model.schema, columns, float32, categorical, whole))
+        return handed(
+            source.thing, as_table(model.schema, columns, float32, categorical, whole, () if float32 else narrow)
+        )
 
     return table_of
 

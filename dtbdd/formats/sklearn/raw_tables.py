@@ -69,17 +69,18 @@ def as_table(
     float32: bool,
     categorical: Mapping[int | None, Sequence[Value]] = {},
     whole: Collection[int] = (),
+    narrow: Collection[int] = (),
 ) -> Any:
     """In a data frame if the columns have names. The `categorical` ones are pandas categories, with these listed.
 
-    The columns in `whole` are int64. If only some are, that takes a data frame too.
+    The columns in `whole` are int64, and those in `narrow` float32. If only some are, that takes a data frame too.
     """
     columns = [
-        column.astype(np.int64) if at in whole else _typed(feature, column, float32, at in categorical)
+        column.astype(np.int64) if at in whole else _typed(feature, column, float32 or at in narrow, at in categorical)
         for at, (feature, column) in enumerate(zip(schema.features, columns, strict=True))
     ]
     named = schema.naming is Naming.NAMES
-    if not named and len(whole) in (0, len(columns)):
+    if not named and {len(whole), len(narrow)} <= {0, len(columns)}:
         return np.column_stack(columns)
     import pandas
 

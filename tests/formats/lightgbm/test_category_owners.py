@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 import dtbdd
-from dtbdd.errors import InputError, ScopeError, UnsupportedError
+from dtbdd.errors import InputError, ScopeError, UnsupportedError, UsageError
+from dtbdd.shipping.predictions import predict_table
+from dtbdd.tables import opened
 
 CODES, COUNT = np.arange(120) % 3, np.arange(120) % 2
 
@@ -36,17 +38,29 @@ def test_a_wrongly_presumed_owner_proves_nothing():
         dtbdd.load(left).predict(frame)
 
 
-def test_no_export_or_gate_rests_on_a_doubtful_owner(tmp_path):
-    booster, frame = trained([3, 1, 2], categorical_feature=["count"])
-    with pytest.raises(UnsupportedError, match="--categories value"):
+@pytest.mark.parametrize(
+    "options", [{}, {"categorical_feature": ["count"]}, {"categorical_feature": ["count"], "count": COUNT + 1}]
+)
+def test_no_table_is_read_by_a_doubtful_owner(options, tmp_path):
+    frame = pd.DataFrame({"count": options.get("count", COUNT)})
+    frame["grade"] = pd.Categorical.from_codes(np.arange(120) // 24, [1, 2, 3, 4, 5], ordered=True)
+    frame["other"] = np.arange(120) % 5 if not options else 0.5 * CODES
+    rows = lightgbm.Dataset(frame, frame.grade == 2, categorical_feature=options.get("categorical_feature", "auto"))
+    booster = lightgbm.train({"verbose": -1, "min_data_per_group": 1}, rows, 2)
+    frame.to_csv(path := tmp_path / "rows.csv", index=False)
+    with pytest.raises(UsageError, match="could be one"):
+        dtbdd.diff(booster, booster, path)
+    with pytest.raises(UsageError, match="could be one"):
+        predict_table(dtbdd.load(booster), opened(path), False)
+    with pytest.raises(UnsupportedError, match="--categories"):
         dtbdd.save(booster, tmp_path / "out.sql")
-    frame.to_csv(tmp_path / "rows.csv", index=False)
-    assert dtbdd.diff(booster, booster, tmp_path / "rows.csv", max_flips=0, cutoff=1).gate.status == "undecided"
+    dtbdd.save(booster, tmp_path / "out.sql", domain=dtbdd.Domain(categories="code"))
+    assert "does not store which columns" in (tmp_path / "out.sql").read_text()
 
 
 def test_no_gate_takes_a_files_numbers_for_codes_unasked(tmp_path):
     booster, frame = trained([3, 1, 2])
-    frame.to_csv(tmp_path / "rows.csv", index=False)
+    frame.assign(grade=CODES).to_csv(tmp_path / "rows.csv", index=False)
     assert dtbdd.diff(booster, booster, tmp_path / "rows.csv", max_flips=0, cutoff=1).gate.status == "undecided"
     assert dtbdd.diff(booster, booster, frame, max_flips=0, cutoff=1)
 
@@ -75,3 +89,10 @@ def test_unordered_categories_still_give_a_witness():
 def test_a_frame_names_the_owners_for_predict(categories):
     booster, frame = trained(categories)
     assert (dtbdd.load(booster).predict(frame) == booster.predict(frame)).all()
+
+
+def test_a_certificate_of_the_model_without_the_doubt_still_holds(tmp_path):
+    booster, _ = trained(["a", "b", "c"], categorical_feature=["count"])
+    earlier = dtbdd.load(booster).amended(notes=())
+    assert dtbdd.load(booster).notes and dtbdd.compare(earlier, earlier, certificate=tmp_path / "c.json")
+    assert dtbdd.verify(tmp_path / "c.json", booster, booster)
