@@ -106,7 +106,7 @@ def _snapshot(loaded: Loaded, text: str) -> bytes:
     snapshot = write_json(model).encode()
     if checker.digest_of(snapshot) in text:
         return snapshot
-    if OWNERS_IN_DOUBT in model.notes:  # Release 0.2 read the same trees without this note.
+    if OWNERS_IN_DOUBT in model.notes:  # Stored certificates name the snapshot without this note.
         model = model.amended(notes=tuple(note for note in model.notes if note != OWNERS_IN_DOUBT))
         if checker.digest_of(earlier := write_json(model).encode()) in text:
             return earlier
