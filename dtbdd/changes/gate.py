@@ -91,10 +91,8 @@ def flips_check(limit: float, outcomes: Outcomes | None, study: Study) -> Check:
         reason += f"; {data.count - rows:,} more are rejected"
     assumptions = [*study.assumptions_on_rows, *data.mostly_rejected(), *about_parting_rows(data, study.models)]
     if share <= limit and (assumptions or not rows):
-        return _assuming(
-            Check("max_flips", limit, "passed", share, 1.0, reason),
-            [*dict.fromkeys(own.assumed for own in assumptions)],
-        )
+        assumed = list(dict.fromkeys(own.assumed for own in assumptions))
+        return _assuming(Check("max_flips", limit, "passed", share, 1.0, reason), assumed)
     return Check("max_flips", limit, _status(share, share, limit), share, share, reason)
 
 

@@ -23,7 +23,7 @@ from dtbdd.space.domain import Domain
 from dtbdd.space.features import Naming
 from dtbdd.space.matching import shortlist
 from dtbdd.study.python_calls import about_unmodelled
-from dtbdd.study.readings import Reading, counts_float32, in_python_floats, on_float32_frames
+from dtbdd.study.readings import Reading, counts_float32, has_float32_steps, in_python_floats, on_float32_frames
 from dtbdd.study.scope_text import input_lines
 from dtbdd.text import counted
 from dtbdd.trees.model import Model
@@ -137,6 +137,8 @@ def _readings(models: Sequence[Model], domain: Domain) -> list[Reading]:
     """A pipeline or Python can be another function on float32, which counts among those that take it."""
     _refuse_other_calls(models, domain)
     found = [Reading.of(models, domain)]
+    if not any(model.is_python or has_float32_steps(model) for model in models):
+        return found
     takes = [counts_float32([model]) for model in models]
     takers = list(compress(models, takes))
     if domain.dtype is None and len(takers) > 1:

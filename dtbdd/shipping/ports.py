@@ -16,7 +16,7 @@ from dtbdd.checkers.result import Result
 from dtbdd.comparison.pair_study import PairStudy
 from dtbdd.comparison.verdict import verdict_of
 from dtbdd.errors import InternalError, UndecidedError, UnsupportedError, UsageError, require
-from dtbdd.formats.onnx.writer.categories import goes_by_code, has_unplaced_lists, with_words_settled
+from dtbdd.formats.onnx.writer.categories import goes_by_code, with_words_settled
 from dtbdd.formats.ports.guards import with_deep_stack
 from dtbdd.formats.ports.stated_labels import statement
 from dtbdd.formats.ports.writer import ending
@@ -25,7 +25,7 @@ from dtbdd.formats.ports.writer.as_sql import PREDICTION, Target, write_sql
 from dtbdd.formats.ports.writer.conditions import takes_words
 from dtbdd.report.wording.witnesses import difference_text
 from dtbdd.shipping.export import check_exportable, exact_proof_lines, not_integers, provenance_of, refuse_silence
-from dtbdd.space.categories import OWNERS_IN_DOUBT, recodes_numbers
+from dtbdd.space.categories import OWNERS_IN_DOUBT, has_unplaced_lists, recodes_numbers
 from dtbdd.space.domain import Domain
 from dtbdd.space.features import Feature, Kind, Naming, Schema
 from dtbdd.space.matching import shortlist

@@ -44,7 +44,7 @@ def coding(schemas: Sequence[Schema], matches: Sequence[Match], wanted: str | No
     if lost:
         doubt = f"only one model lists the categories of {shortlist(lost)}, and the other takes whatever codes"
         doubt += f" a data frame gives them; {_IF_CODES}"
-    unplaced = any(len(_owners(s)) < len(s.unowned) for s in schemas) and not all(map(_lists, schemas))
+    unplaced = any(map(has_unplaced_lists, schemas)) and not all(map(_lists, schemas))
     what = f"The categories of {shortlist(assumed)}" if assumed else "Categories"
     summary = f"{what} are compared by code: the verdict holds only if both models get the same code for each value."
     return Coding(by_code, [Caveat("codes", summary, _REMEDY)] if assumed or unplaced else [], doubt)
@@ -81,7 +81,7 @@ def _ownership_doubt(schemas: Sequence[Schema], positions: Sequence[tuple[int | 
     all_coded = all(f.coded for schema in schemas for f in alike.kinds(schema.features) if f.categories is not None)
     if all_coded and _lists(schemas[0]) == _lists(schemas[1]) and all(left == right for left, right in positions):
         return ""  # Any data frame gets the same codes from both.
-    if any(len(_owners(schema)) < len(schema.unowned) for schema in schemas):
+    if any(map(has_unplaced_lists, schemas)):
         raise ScopeError(_NO_OWNER)
     owners = [_owners(schema) for schema in schemas]
     agreed = all((left in owners[0]) == (right in owners[1]) for left, right in positions)
@@ -96,6 +96,11 @@ def refuse_unlike_lists(schemas: Sequence[Schema]) -> None:
             raise ScopeError(_NO_OWNER.partition(";")[0])
         if not all(own for _, own in lists):
             raise ScopeError("some models list their categories, and others take whatever codes a data frame gives")
+
+
+def has_unplaced_lists(schema: Schema) -> bool:
+    """Whether a LightGBM file has a list of categories that is no known column's."""
+    return len(_owners(schema)) < len(schema.unowned)
 
 
 def _owners(schema: Schema) -> set[int]:

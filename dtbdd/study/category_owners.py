@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dtbdd.errors import UsageError
-from dtbdd.space.categories import OWNERS_IN_DOUBT, recodes_numbers
+from dtbdd.space.categories import OWNERS_IN_DOUBT, has_unplaced_lists, recodes_numbers
 from dtbdd.space.caveats import Caveat
 from dtbdd.space.frames import as_frame
 from dtbdd.space.values import Value, spell
@@ -25,15 +25,11 @@ def _leaves_open(model: Model, table: Any, stated: str | None) -> bool:
     return frame is not None and len(frame.categorical) != len(lists)
 
 
-def _takes_codes(model: Model) -> bool:
-    return sum(feature.coded for feature in model.schema.features) < len(model.schema.unowned)
-
-
 def check_owners(model: Model, table: Any, stated: str | None, columns: Callable[[], Sequence[Any]]) -> None:
     """Refuse a table in which a column that is read as it stands may hold a list's values."""
     if not _leaves_open(model, table, stated):
         return
-    takes_codes = _takes_codes(model)
+    takes_codes = has_unplaced_lists(model.schema)
     if stated == "value" and not takes_codes:
         return
     held = list(zip(model.schema.features, map(_values, columns()), strict=True))
@@ -53,7 +49,8 @@ def check_owners(model: Model, table: Any, stated: str | None, columns: Callable
 
 
 def about_owners(rows: "UserRows", models: Sequence[Model]) -> Iterator[Caveat]:
-    if any(_takes_codes(model) and _leaves_open(model, rows.table, rows.scope.stated.categories) for model in models):
+    unplaced = (model for model in models if has_unplaced_lists(model.schema))
+    if any(_leaves_open(model, rows.table, rows.scope.stated.categories) for model in unplaced):
         detail = "The file does not say which columns are categories, so the data's numbers were taken as codes."
         yield Caveat("codes", detail, "--categories code")
 

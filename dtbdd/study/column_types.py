@@ -96,8 +96,10 @@ def about_column_types(rows: "UserRows", models: Sequence[Model]) -> Iterator[Ca
 
 def about_mixed_types(rows: "UserRows", models: Sequence[Model]) -> Iterator[Caveat]:
     """Rows on which the steps compute one column in both float32 and float64 are run as float64."""
+    if not rows.in_float32:
+        return
     try:
-        for model in models if rows.in_float32 else ():
+        for model in models:
             model.float32_columns(rows.table)
     except UnsupportedError as error:
         yield Caveat("frames", f"O{str(error)[1:]}.", "--dtype float64")

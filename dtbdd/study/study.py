@@ -156,9 +156,10 @@ class Study:
     def calls_on_data(self) -> list[tuple[Reading, "UserRows"]]:
         """Each way in which the models can be handed the user's rows, with those rows. Only Python has several."""
         plain, rows = self.reading_for(self.data), self._plain_rows
-        if not any(model.is_python for model in self.models):
+        has_python = any(model.is_python for model in self.models)
+        others = in_other_calls(plain, self.models, rows.has_gaps) if has_python else []
+        if not others:
             return [(plain, rows)]
-        others = in_other_calls(plain, self.models, rows.has_gaps)
         stated = in_other_calls(self._stated_reading(self.data), self.models, rows.has_gaps)
         return [(plain, rows), *((own, self._rows_in(at, self.data)) for own, at in zip(others, stated, strict=True))]
 

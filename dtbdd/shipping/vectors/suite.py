@@ -3,8 +3,8 @@
 import contextlib
 import math
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
 from itertools import islice
@@ -26,6 +26,7 @@ from dtbdd.shipping.vectors.answers import (
     in_order_of_ids,
     split_off_inputs,
 )
+from dtbdd.shipping.vectors.check import Check, kinds_text
 from dtbdd.shipping.vectors.choices import Choices
 from dtbdd.shipping.vectors.digits import rounding
 from dtbdd.shipping.vectors.endings import other_cutoff
@@ -38,73 +39,19 @@ from dtbdd.shipping.vectors.suspects import Suspect, suspects
 from dtbdd.space.arrays import Array
 from dtbdd.space.domain import Domain
 from dtbdd.space.rows import encode
-from dtbdd.space.values import Value, spell
 from dtbdd.study.loaded import Loaded
 from dtbdd.study.python_calls import refuse_two_calls
 from dtbdd.study.scope_text import input_lines
 from dtbdd.tables import Table, rows_for
-from dtbdd.text import counted, rounded_up
+from dtbdd.text import counted
 from dtbdd.trees.declared import within_declared
 from dtbdd.trees.model import Model
 from dtbdd.trees.nodes import LEAF
 
-_NO_PROOF = "This is a test, never a proof: a port can still differ on other inputs."
 _NO_CAUSE = "No fault that dtbdd tried gives just these answers: none of the whole port, nor of a few splits or leaves."
 _NOT_A_PORTS = "Unless the port wrote over those columns, it was not tested: give its answers a column of their own."
 _MOST_RIVALS = 2
 _ROUNDING = 1e-4  # Of the outputs' size: answers that are all this near may only be rounded.
-
-
-@dataclass(frozen=True)
-class Check:
-    """How a port did. It is true if all rows passed. `failures` are rows, counted from 0."""
-
-    rows: int
-    compared: tuple[str, ...]
-    failures: tuple[int, ...]
-    example: dict[str, Any] | None = None  # The first failure: its `row`, what was `expected` and what was `given`.
-    suspects: tuple[Suspect, ...] = ()
-    notes: tuple[str, ...] = ()
-    agreeing: tuple[str, ...] = ()  # Those of `compared` that are right on all rows.
-    taken_for: Value | None = None  # The class that a lone score is taken for, although its name does not say.
-    tolerance: float | None = None  # Of a pass: the most that any number was allowed to be off.
-    only_expected: bool = False  # Of a pass: the answers were in the columns that dtbdd writes itself.
-
-    @property
-    def passed(self) -> bool:
-        return not self.failures
-
-    def __bool__(self) -> bool:
-        return self.passed
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"passed": self.passed, "proof": False} | asdict(self)
-
-    def __str__(self) -> str:
-        taken = "" if self.taken_for is None else f" (the port's score as that of the class {spell(self.taken_for)})"
-        if self.passed:
-            first = f"PASSED: the {_kinds(self.compared)} agree on {counted(self.rows, 'row')}"
-            if self.tolerance:
-                first += f", within {rounded_up(self.tolerance)}"
-            first += taken
-            if self.only_expected:
-                first += "; but no column of a port was read, only dtbdd's own expected ones"
-            return "\n".join([first, *self.notes, _NO_PROOF])
-        if self.example is None:
-            return "\n".join([f"FAILED: the answers are not for these {counted(self.rows, 'row')}", *self.notes])
-        differing = [own for own in self.compared if own not in self.agreeing]
-        lines = [f"FAILED: the {_kinds(differing)} differ on {len(self.failures):,} of {counted(self.rows, 'row')}"]
-        lines[0] += taken
-        if self.agreeing:
-            lines[0] += f"; the {_kinds(self.agreeing)} agree on all"
-        expected, given = (" ".join(map(spell, self.example[key][:10])) for key in ("expected", "given"))
-        lines.append(f"  row {self.example['row'] + 1:,}, counted from 1: expected {expected}, given {given}")
-        lines += [*self.notes, *(["", "The failures point to"] if self.suspects else [])]
-        return "\n".join(lines + [f"  {s.summary}: {counted(len(s.rows), 'row')}" for s in self.suspects])
-
-
-def _kinds(compared: Sequence[str]) -> str:
-    return " and ".join(own if own in ("labels", "raw scores") else "outputs" for own in compared)
 
 
 def _rivals(habits: list[str], later: Iterator[Cause], cutoff: str | None) -> list[str]:
@@ -256,7 +203,7 @@ class Vectors:
         They are looked for by `answer`, the most telling one that fails.
         """
         if self._is_constant(answer):
-            return [f"The port's {_kinds([self._word(answer.kind)])} are the same on every row."], ()
+            return [f"The port's {kinds_text([self._word(answer.kind)])} are the same on every row."], ()
         if rounded := self._rounding(answers):
             return [f"The answers are those of a port that {rounded}."], ()
         rest = [own for own in answers if own is not answer]

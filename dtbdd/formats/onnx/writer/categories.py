@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dtbdd.errors import UnsupportedError
-from dtbdd.space.categories import recodes_numbers
+from dtbdd.space.categories import has_unplaced_lists, recodes_numbers
 from dtbdd.space.domain import Domain, Range
 from dtbdd.space.features import MISSING_WORD, Feature, Kind, Lookup, Naming, Schema
 from dtbdd.space.matching import shortlist
@@ -46,11 +46,6 @@ def goes_by_code(schema: Schema, wanted: str | None = None) -> bool:
             "or else --categories code for one by code; in Python, domain=dtbdd.Domain(categories=...)"
         )
     return lost
-
-
-def has_unplaced_lists(schema: Schema) -> bool:
-    """Whether a LightGBM file has a list of categories that is no known column's."""
-    return sum(feature.categories is not None for feature in schema.features) < len(schema.unowned)
 
 
 def unlisted_categories(schema: Schema) -> list[str]:

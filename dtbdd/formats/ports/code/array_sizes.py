@@ -45,9 +45,9 @@ def _declarations(root: Any, name: str) -> list[Any]:
 
 def _is_declared(name: Any) -> bool:
     parent = name.parent
-    return parent.type in ("enumerator", "parenthesized_declarator") or name in parent.children_by_field_name(
-        "declarator"
-    )
+    if parent.type in ("enumerator", "parenthesized_declarator"):
+        return True
+    return name in parent.children_by_field_name("declarator")
 
 
 def _length(array: Any, value: Any) -> int | None:

@@ -369,10 +369,9 @@ class Evaluator(ABC):
         return self.memory.array(results)
 
     def _is_float_of_each(self, node: form.Comprehension) -> bool:
-        is_plain = node.element == form.Call(form.Name("float"), (node.target,), ())
-        return (
-            is_plain and isinstance(node.target, form.Name) and node.target.name != "float" and not self.find("float")
-        )
+        if not isinstance(node.target, form.Name) or node.target.name == "float" or self.find("float"):
+            return False
+        return node.element == form.Call(form.Name("float"), (node.target,), ())
 
 
 def _may_be_zero(divisor: Value) -> bool:
