@@ -102,6 +102,8 @@ def write_port(
         by_code = goes_by_code(model.schema, domain.categories)
         if target is None and domain.categories is None:
             by_code = by_code or _codes_only_words(model.schema)
+        if target is not None and target.dialect in (None, "sqlite") and domain.categories is None:
+            _refuse_guessed_words(model.schema)
         domain = replace(domain, categories="code" if by_code else domain.categories)
         named = with_words_settled(model.on_frames(domain.dtype), domain)
         shown, notes = _to_show(named, on)
@@ -119,6 +121,16 @@ def write_port(
         proof = _proof(made, text, timeout)
     files.write(path, text)
     return WrittenPort(usage, made.outputs, shown.classes, proof, made.exact)
+
+
+def _refuse_guessed_words(schema: Schema) -> None:
+    """The other engines raise on words in a column of numbers, and so show a wrong guess."""
+    names = [feature.name for feature in schema.features if takes_words(feature, by_code=False)]
+    if schema.unowned and names:
+        raise UnsupportedError(
+            "the file does not say which columns own its lists of words, and SQLite would not notice a wrong guess; "
+            f"if the words are in {shortlist(names)}, say --categories value, or name another --dialect"
+        )
 
 
 def _codes_only_words(schema: Schema) -> bool:

@@ -1,5 +1,7 @@
 """LightGBM stores a frame's category lists without their columns. No guess at the owners may prove anything."""
 
+import sqlite3
+
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -96,3 +98,14 @@ def test_a_certificate_of_the_model_without_the_doubt_still_holds(tmp_path):
     earlier = dtbdd.load(booster).amended(notes=())
     assert dtbdd.load(booster).notes and dtbdd.compare(earlier, earlier, certificate=tmp_path / "c.json")
     assert dtbdd.verify(tmp_path / "c.json", booster, booster)
+
+
+def test_no_query_for_sqlite_rests_on_a_guessed_owner_of_words(tmp_path):
+    booster, _ = trained(["a", "b", "c"], categorical_feature=["count"], count=np.arange(120) // 40)
+    for dialect in None, "sqlite":
+        with pytest.raises(UnsupportedError, match="if the words are in count, say --categories value"):
+            dtbdd.save(booster, tmp_path / "out.sql", dialect=dialect)
+    booster, frame = trained(["a", "b", "c"], ordered=False)
+    dtbdd.save(booster, tmp_path / "out.sql", domain=dtbdd.Domain(categories="value"))
+    frame.astype({"grade": str}).to_sql("data", connection := sqlite3.connect(":memory:"), index=False)
+    assert (pd.read_sql((tmp_path / "out.sql").read_text(), connection).prediction == booster.predict(frame)).all()

@@ -231,5 +231,8 @@ def named_models():
 @pytest.mark.parametrize("name", ["query", *named_models()])
 def test_a_model_equals_the_port_that_was_written_from_it(name, extension, write, tmp_path):
     model = write("sql", query("b > 1 AND w = 'p'")) if name == "query" else named_models()[name]()
-    dtbdd.save(model, tmp_path / f"written.{extension}")
+    is_guessed = (name, extension) == ("lightgbm", "sql")  # Its constant column could own the words too.
+    dtbdd.save(
+        model, tmp_path / f"written.{extension}", domain=dtbdd.Domain(categories="value" if is_guessed else None)
+    )
     dtbdd.assert_equivalent(model, tmp_path / f"written.{extension}")

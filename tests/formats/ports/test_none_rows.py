@@ -25,7 +25,7 @@ def port(tmp_path):
 
     def written(result, head="def f(row):\n    a = row['a']\n"):
         path = tmp_path / f"port{next(numbers)}.py"
-        path.write_text(f"import math\n{head}    return {result}\n")
+        path.write_text(f"import math, pandas\n{head}    return {result}\n")
         return path
 
     return written
@@ -45,6 +45,7 @@ def real(path, row):
     [
         ("int((a or 0) < 30)", "int(a is not None and a < 30)"),
         ("int(a is not None and a < 30)", "int(a < 30)"),
+        ("0 if pandas.isna(a) else int(a < 30)", "int(a < 30)"),
         ("2 if not a else int(a < 30)", "2 if a == 0 else int(a < 30)"),
         ("int(a is None or not math.isfinite(a))", "int(not math.isfinite(a) or a is None)"),
     ],

@@ -208,6 +208,7 @@ class Library:
         return self._algebra.flag(self._algebra.missing(value))
 
     def _is_absent(self, thing: Any, wanted: bool) -> Value:
+        self._python.is_none(as_number(thing))  # The function is thus written for None too.
         absent = self._algebra.missing(as_number(thing))
         return self._algebra.flag(absent if wanted else negate(absent))
 
